@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::lanes::{Cpu, Lanes, WIDTH, vectorized, zeroed};
 use super::likelihood::Batch;
 use super::network::Network;
-use super::optimizer::Scratch;
+use super::scratch::Scratch;
 
 /// Kingma and Ba's constants, which the paper uses too.
 const BETA_1: f64 = 0.9;

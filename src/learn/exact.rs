@@ -22,8 +22,8 @@ use pulp::Simd;
 use super::inverse::Inverse;
 use super::lanes::{Cpu, Lanes, Tile, WIDTH, unrolled, vectorized, zeroed};
 use super::likelihood::{Batch, Likelihood};
-use super::network::Network;
-use super::optimizer::{Diverged, Scratch};
+use super::network::{Diverged, Network};
+use super::scratch::Scratch;
 
 /// The least prior variance of a weight, and what each sample of a long pass adds to it.
 const MIN_PRIOR: f64 = 0.03;

@@ -14,11 +14,12 @@ mod likelihood;
 mod network;
 mod optimizer;
 mod printed;
+mod scratch;
 mod tuning;
 
 pub use likelihood::{Batch, Likelihood, softmax};
-pub use network::{Network, Shape};
-pub use optimizer::{Diverged, Optimizer, evaluate};
+pub use network::{Diverged, Network, Shape};
+pub use optimizer::{Optimizer, evaluate};
 pub use tuning::{Method, RobbinsMonro, Tuning};
 
 #[cfg(test)]

@@ -8,6 +8,10 @@ use pulp::{Arch, Simd, WithSimd};
 use super::lanes::{Cpu, Lanes, WIDTH, zeroed};
 use crate::random::Random;
 
+/// The weights or the optimizer's state are no longer usable.
+#[derive(Debug, PartialEq)]
+pub struct Diverged;
+
 /// The layers of a multilayer perceptron with tanh units and linear outputs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shape {

@@ -7,10 +7,11 @@ use pulp::{Arch, Simd, WithSimd};
 use super::descent::{self, Adam};
 use super::exact::Exact;
 use super::inverse::Inverse;
-use super::lanes::{Cpu, Lanes, Tile, WIDTH};
-use super::likelihood::{Batch, Group};
-use super::network::{Network, Shape};
+use super::lanes::{Cpu, WIDTH};
+use super::likelihood::Batch;
+use super::network::{Diverged, Network, Shape};
 use super::printed::Printed;
+use super::scratch::Scratch;
 use super::tuning::{Method, Tuning};
 
 /// The default η of `ang-paper`, times the samples in a batch. Four times this can diverge.
@@ -21,10 +22,6 @@ const ONLINE_RATE: f64 = 0.01;
 const ONLINE_CAUTION: f64 = 8.0;
 /// Above the usual 0.001, since these networks are small and their samples few.
 const ADAM_RATE: f64 = 0.005;
-
-/// The weights or the optimizer's state are no longer usable.
-#[derive(Debug, PartialEq)]
-pub struct Diverged;
 
 /// One of the methods, with its state.
 #[derive(Clone, Debug)]
@@ -52,16 +49,6 @@ enum Rule {
 crate::stored!(enum Rule {
     0 => Exact(exact: Exact), 1 => Printed(printed: Printed), 2 => Sgd, 3 => Adam(adam: Adam),
 });
-
-/// A thread's working memory. An update reads nothing in it that it has not written itself.
-#[derive(Default)]
-pub(super) struct Scratch {
-    pub group: Group,
-    pub tiles: Vec<Tile>,
-    pub sums: Vec<Tile>,
-    pub vector: Vec<Lanes>,
-    pub step: Vec<Lanes>,
-}
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 

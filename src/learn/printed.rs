@@ -9,7 +9,7 @@ use super::inverse::Inverse;
 use super::lanes::{Cpu, Tile, WIDTH, vectorized, zeroed};
 use super::likelihood::Batch;
 use super::network::Network;
-use super::optimizer::Scratch;
+use super::scratch::Scratch;
 
 #[derive(Clone, Debug)]
 pub struct Printed {
