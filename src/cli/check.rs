@@ -6,9 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::config::{Config, Model, Source, Task, spell};
+use crate::config::{Config, Model, Source};
 use crate::fault::printable;
-use crate::time::Micros;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,30 +70,9 @@ fn source(source: &Source) -> String {
 fn describe(model: &Model) -> Vec<String> {
     let target = source(&model.target);
     let on_own_topic = |input: &Source| input.topic == model.target.topic;
-    let mut lines = vec![match &model.task {
-        Task::Estimate { classes, step } => {
-            let when = match model.inputs.iter().any(on_own_topic) {
-                true => "for each message".to_owned(),
-                false => format!("as inputs arrive, at most every {}", spell(*step)),
-            };
-            match classes.is_empty() {
-                true => format!("estimates {target}, {when}"),
-                false => format!("classifies {target} as {}, {when}", classes.join(" or ")),
-            }
-        }
-        Task::ForecastReadings { ahead } => {
-            let plural = if *ahead == 1 { "" } else { "s" };
-            format!("forecasts {target}, {ahead} reading{plural} ahead, for each message")
-        }
-        Task::ForecastClock { step, ahead, curve } => format!(
-            "forecasts {target}, {}{} ahead, every {} (time zone {})",
-            if *curve { "for each step up to " } else { "" },
-            spell(step * *ahead as Micros),
-            spell(*step),
-            model.zone.iana_name().unwrap_or("by rule"),
-        ),
-        Task::Themes { count } => format!("finds {count} themes in {target}"),
-    }];
+    let paced_by_target = model.inputs.iter().any(on_own_topic);
+    let zone = model.zone.iana_name().unwrap_or("by rule");
+    let mut lines = vec![model.task.sentence(&target, paced_by_target, zone)];
     lines.extend(model.inputs.iter().map(|i| format!("using {}", source(i))));
     let apart = [
         (model.target.topic.wildcards() > 0).then(|| "matching topic".to_owned()),

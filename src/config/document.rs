@@ -2,7 +2,9 @@
 //!
 //! A message never quotes the line or a value of the wrong type: either may hold a password.
 
+use std::io::Read;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
@@ -314,5 +316,17 @@ pub fn spell(duration: Micros) -> String {
     match duration {
         _ if duration > 2 * DAY && duration % DAY == 0 => format!("{}d", duration / DAY),
         _ => crate::time::spell(duration),
+    }
+}
+
+/// A config, or a secret that it names.
+pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
+    const MAX_BYTES: u64 = 4 << 20;
+    let mut file = std::fs::File::open(path)?.take(MAX_BYTES);
+    let mut text = String::new();
+    encoding_rs_io::DecodeReaderBytes::new(&mut file).read_to_string(&mut text)?;
+    match file.limit() {
+        0 => Err(std::io::Error::other("it is past the limit of 4 MB")),
+        _ => Ok(text),
     }
 }

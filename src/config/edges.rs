@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use super::document::{Checked, Item, Problem, Table};
+use super::document::{Checked, Item, Problem, Table, read_text};
 use super::{Broker, Certificate, Http, Login, Mqtt, Protocol, Secret, keys};
 use crate::time::{HOUR, SECOND};
 
@@ -41,7 +41,7 @@ impl Edges<'_> {
 
     /// The message leaves out the path, in case a password was written in its place.
     fn contents(&mut self, item: &Item, path: &Path) -> Option<String> {
-        let error = match super::read_text(path) {
+        let error = match read_text(path) {
             Ok(text) => return Some(text),
             Err(error) => error,
         };

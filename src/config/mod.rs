@@ -7,19 +7,20 @@ mod keys;
 mod machine;
 mod model;
 mod print;
+mod read;
 mod settings;
 mod source;
+mod task;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
 
 pub use connection::*;
-use document::{Checked, Document, Item};
+use document::{Checked, Document, Item, read_text};
 pub use document::{Problem, parse_zone, spell};
 use edges::Edges;
 pub use edges::Unavailable;
@@ -27,6 +28,7 @@ pub use keys::closest;
 pub use machine::system_zone;
 pub use settings::*;
 pub use source::MAX_INPUTS;
+pub use task::Task;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -106,15 +108,4 @@ impl Config {
 
 fn read_config(path: &Path) -> anyhow::Result<String> {
     read_text(path).with_context(|| format!("cannot read the config {}", path.display()))
-}
-
-fn read_text(path: &Path) -> std::io::Result<String> {
-    const MAX_BYTES: u64 = 4 << 20;
-    let mut file = std::fs::File::open(path)?.take(MAX_BYTES);
-    let mut text = String::new();
-    encoding_rs_io::DecodeReaderBytes::new(&mut file).read_to_string(&mut text)?;
-    match file.limit() {
-        0 => Err(std::io::Error::other("it is past the limit of 4 MB")),
-        _ => Ok(text),
-    }
 }

@@ -1,21 +1,11 @@
 //! One `[model.NAME]` table to a checked model.
 
 use jiff::tz::TimeZone;
-use toml::de::DeValue;
 
-use super::document::{Checked, Item, Table, spell};
-use super::{Learning, Model, Task, keys, source};
+use super::document::{Checked, Item, Table};
+use super::{Learning, Model, Task, keys, source, task};
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
-use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
-/// Predictions wait in memory for their labels, one for each step or reading of the horizon.
-const MAX_AHEAD: usize = 10_000;
-/// Four days of quarter hours.
-const MAX_CURVE_STEPS: usize = 400;
-const MIN_STEP: Micros = 100 * MILLISECOND;
-const MAX_HORIZON: Micros = 366 * DAY;
-const MAX_CLASSES: usize = 100;
-const MAX_THEMES: usize = 100;
 const MAX_LAYERS: usize = 8;
 const MAX_PARAMETERS: usize = 1_000_000;
 /// A full inverse Fisher for about 5,000 parameters.
@@ -39,7 +29,7 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
     let table = item.table()?;
     table.allow(keys::MODEL)?;
     let target = source::target(&table)?;
-    let task = task(&table)?;
+    let task = task::read(&table)?;
     let mut model = Model {
         name: name.to_owned(),
         meaning: 0,
@@ -57,108 +47,10 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
     Ok(model)
 }
 
-fn task(table: &Table) -> Checked<Task> {
-    if table.has("text") {
-        let numeric = [
-            "target",
-            "inputs",
-            "horizon",
-            "step",
-            "curve",
-            "classes",
-            "counter",
-            "range",
-            "missing",
-            "optimizer",
-            "hidden",
-            "skip",
-            "replay",
-            "tracker",
-            "rate",
-            "prior",
-        ];
-        table.refuse(&numeric, "is not for a text model; leave it out")?;
-        const DEFAULT_THEMES: usize = 10;
-        let count = table.read("themes", |i| i.count(2..=MAX_THEMES))?;
-        let count = count.unwrap_or(DEFAULT_THEMES);
-        return Ok(Task::Themes { count });
-    }
-    let why = "needs text, the field with the words (\"\" for the whole payload)";
-    table.refuse(&["themes"], why)?;
-    let step = table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))?;
-    let curve = table.read("curve", Item::flag)?.unwrap_or(false);
-    let needs_clock = "needs a horizon in clock time, such as \"6h\"";
-    let horizon = table.get("horizon");
-    if curve && horizon.as_ref().is_none_or(|h| h.integer().is_some()) {
-        table.refuse(&["curve"], needs_clock)?;
-    }
-    let Some(horizon) = horizon else {
-        return Ok(Task::Estimate {
-            classes: table.read("classes", classes)?.unwrap_or_default(),
-            step: step.unwrap_or(SECOND),
-        });
-    };
-    let why = "cannot go with a horizon: a classifier tells the class now. To forecast an on/off \
-               value, leave out classes; the forecast is then the chance of \"on\"";
-    table.refuse(&["classes"], why)?;
-    if horizon.integer().is_some() {
-        table.refuse(&["step"], needs_clock)?;
-        let ahead = horizon.count(1..=MAX_AHEAD)?;
-        return Ok(Task::ForecastReadings { ahead });
-    }
-    let horizon = horizon.duration(MIN_STEP..=MAX_HORIZON)?;
-    let most = if curve { MAX_CURVE_STEPS } else { MAX_AHEAD };
-    let usual = default_step(horizon, most);
-    let step = step.unwrap_or(usual);
-    let why = if horizon % step != 0 {
-        "step must divide the horizon".to_owned()
-    } else if horizon / step > most as Micros {
-        let what = if curve { "curve" } else { "horizon" };
-        format!("a {what} has at most {most} steps, not {}", horizon / step)
-    } else {
-        let ahead = (horizon / step) as usize;
-        return Ok(Task::ForecastClock { step, ahead, curve });
-    };
-    let message = format!("{why}; try a step of \"{}\"", spell(usual));
-    Err(table.fail("step", message))
-}
-
-/// The round duration that divides the horizon into about six. Up to a week it is an hour at most,
-/// so that a daily rhythm still shows.
-fn default_step(horizon: Micros, most_steps: usize) -> Micros {
-    let sixtieths = [1, 2, 3, 5, 10, 15, 20, 30];
-    let round = ([100, 200, 250, 500].map(|n| n * MILLISECOND).into_iter())
-        .chain(sixtieths.map(|n| n * SECOND))
-        .chain(sixtieths.map(|n| n * MINUTE))
-        .chain([1, 2, 3, 6, 12, 24].map(|n| n * HOUR));
-    let misfit = |step: Micros| (horizon as f64 / step as f64 / 6.0).ln().abs();
-    round
-        .filter(|&step| horizon % step == 0 && horizon / step <= most_steps as Micros)
-        .filter(|&step| step <= HOUR || horizon > 7 * DAY)
-        .min_by(|&a, &b| misfit(a).total_cmp(&misfit(b)))
-        .unwrap_or(horizon)
-}
-
-fn classes(item: &Item) -> Checked<Vec<String>> {
-    let classes = item.list(|class| match (class.value(), class.integer()) {
-        (_, Some(number)) => Ok(number.to_string()),
-        (DeValue::Boolean(flag), _) => Ok(flag.to_string()),
-        _ => Ok(class.name()?.trim().to_owned()),
-    })?;
-    let distinct: std::collections::HashSet<_> = classes.iter().map(|c| c.to_lowercase()).collect();
-    let whole = distinct.len() == classes.len() && !distinct.contains("");
-    if !whole || !(2..=MAX_CLASSES).contains(&classes.len()) {
-        return Err(item.must_be(format!(
-            "2 to {MAX_CLASSES} different names, such as [\"off\", \"on\"]"
-        )));
-    }
-    Ok(classes)
-}
-
 fn learning(table: &Table, task: &Task) -> Checked<Learning> {
     const TEXT_BATCH: usize = 32;
     let (mut usual, mut steps) = (Learning::default(), RobbinsMonro::default());
-    if matches!(task, Task::Themes { .. }) {
+    if task.is_text() {
         (usual.batch, steps) = (TEXT_BATCH, RobbinsMonro::THEMES);
     }
     let positive = |item: &Item| match item.number()? {
@@ -208,14 +100,14 @@ fn check_whole(model: &Model, table: &Table) -> Checked<()> {
         let why = "must be a field beside the target, such as \"id\"";
         table.refuse(&["instance"], why)?;
     }
-    let Task::Estimate { classes, .. } = &model.task else {
+    if !model.task.is_estimate() {
         return Ok(());
-    };
+    }
     if model.inputs.is_empty() {
         let message = "needs a horizon to forecast, such as \"30m\", or inputs to estimate from";
         return Err(table.fail("inputs", message));
     }
-    if !classes.is_empty() && (model.target.counter || model.target.range.is_some()) {
+    if model.task.classifies() && (model.target.counter || model.target.range.is_some()) {
         let why = "cannot go with counter or range, which are for numbers";
         table.refuse(&["classes"], why)?;
     }
@@ -223,10 +115,8 @@ fn check_whole(model: &Model, table: &Table) -> Checked<()> {
 }
 
 fn check_size(model: &Model, table: &Table) -> Checked<()> {
-    let outputs = match &model.task {
-        Task::Themes { .. } => return Ok(()),
-        Task::Estimate { classes, .. } => classes.len().max(1),
-        Task::ForecastReadings { .. } | Task::ForecastClock { .. } => 1,
+    let Some(outputs) = model.task.outputs() else {
+        return Ok(());
     };
     let learning = &model.learning;
     let shape = Shape {

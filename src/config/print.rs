@@ -17,8 +17,15 @@ fn count(count: usize) -> Value {
     Value::Integer(count as i64)
 }
 
+impl Settings {
+    /// Text without secrets, from which `from_toml` gives equal settings. The journal holds it.
+    pub fn to_toml(&self) -> String {
+        settings(self)
+    }
+}
+
 /// Every default is written out, so that the text means the same to a release with other defaults.
-pub(super) fn settings(settings: &Settings) -> String {
+fn settings(settings: &Settings) -> String {
     let limits = settings.limits;
     let mut text = format!(
         "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
@@ -34,7 +41,7 @@ pub(super) fn settings(settings: &Settings) -> String {
 }
 
 fn entries(model: &Model) -> Entries {
-    let is_text = matches!(model.task, Task::Themes { .. });
+    let is_text = model.task.is_text();
     let mut entries = source(&model.target, if is_text { "text" } else { "target" });
     let inputs = model.inputs.iter().map(|input| {
         let entries = source(input, "field").into_iter();
@@ -43,19 +50,7 @@ fn entries(model: &Model) -> Entries {
     if !is_text {
         entries.push(("inputs", Value::Array(inputs.collect())));
     }
-    match &model.task {
-        Task::Estimate { classes, step } => {
-            entries.push(("step", spell(*step).into()));
-            entries.extend((!classes.is_empty()).then(|| ("classes", classes.clone().into())));
-        }
-        Task::ForecastReadings { ahead } => entries.push(("horizon", count(*ahead))),
-        Task::ForecastClock { step, ahead, curve } => entries.extend([
-            ("horizon", spell(step * *ahead as i64).into()),
-            ("step", spell(*step).into()),
-            ("curve", (*curve).into()),
-        ]),
-        Task::Themes { count: themes } => entries.push(("themes", count(*themes))),
-    }
+    entries.extend(model.task.entries());
     let zone = DateTimePrinter::new().time_zone_to_string(&model.zone).ok();
     let names = [
         ("instance", model.instance.clone()),
@@ -95,7 +90,7 @@ fn learning(model: &Model) -> Entries {
         ("window", count(learning.window)),
         ("seed", learning.seed.cast_signed().into()),
     ];
-    if !matches!(model.task, Task::Themes { .. }) {
+    if !model.task.is_text() {
         let hidden = learning.hidden.iter().map(|&units| count(units));
         entries.extend([
             ("optimizer", tuning.method.name().into()),

@@ -146,10 +146,9 @@ fn misfit(
     let own = input.topic == target.topic;
     let wildcards = input.topic.wildcards();
     let same = |other: &Source| other.topic == input.topic && other.field == input.field;
-    let is_estimate = matches!(task, Task::Estimate { .. });
     let why = if earlier.len() == MAX_INPUTS {
         &format!("is one more than the limit of {MAX_INPUTS}")
-    } else if same(target) && is_estimate {
+    } else if same(target) && task.is_estimate() {
         "is the target itself, which would give the answer away; leave it out"
     } else if same(target) && input.counter == target.counter && !input.ahead {
         "is the target itself, whose history a forecast already uses; leave it out"
@@ -166,7 +165,7 @@ fn misfit(
         "cannot have a wildcard, because instance tells the devices apart; name one topic"
     } else if wildcards > 0 && wildcards != target.topic.wildcards() {
         "must have no wildcard, or as many as the model's topic, so that they join on one device"
-    } else if input.ahead && !matches!(task, Task::ForecastClock { .. }) {
+    } else if input.ahead && task.clock_step().is_none() {
         "looks ahead, which needs a horizon in clock time, such as horizon = \"6h\""
     } else if input.ahead && input.time.is_none() {
         "looks ahead, so it needs time = \"…\", the field with the times of its values"

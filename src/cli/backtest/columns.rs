@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::bail;
 
 use super::args::{Args, usage};
-use crate::config::{Model, Source, Task, closest};
+use crate::config::{Model, Source, closest};
 use crate::decode::table::{Layout, TableError};
 
 /// The columns of a Home Assistant history export.
@@ -142,8 +142,7 @@ impl Columns {
         }
         let needs_time = match model {
             Some(model) => {
-                model.sources().any(|source| source.counter)
-                    || matches!(model.task, Task::ForecastClock { .. })
+                model.sources().any(|source| source.counter) || model.task.clock_step().is_some()
             }
             None => {
                 args.options.counter

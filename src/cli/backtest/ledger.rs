@@ -72,14 +72,14 @@ impl<'m> Ledger<'m> {
             bounds,
             naive: number.naive,
         };
-        let (now, step, ahead) = match *self.task {
-            Task::ForecastReadings { ahead } => (prediction.reading as i64, 1, ahead),
-            Task::ForecastClock { step, ahead, .. } => {
-                (prediction.time - step * ahead as Micros, step, ahead)
-            }
-            _ => return settle(&entry(outcome(number.actual, number.value, number.bounds))),
+        let Some(ahead) = self.task.steps_ahead() else {
+            return settle(&entry(outcome(number.actual, number.value, number.bounds)));
         };
-        let by_clock = matches!(self.task, Task::ForecastClock { .. });
+        let (now, step) = match self.task.clock_step() {
+            Some(step) => (prediction.time - step * ahead as Micros, step),
+            None => (prediction.reading as i64, 1),
+        };
+        let by_clock = self.task.clock_step().is_some();
 
         while let Some(first) = self.open.first_entry().filter(|first| first.key().0 <= now) {
             let ((due, _), mut due_entry) = first.remove_entry();
@@ -117,9 +117,9 @@ impl<'m> Ledger<'m> {
 
     /// Settles the forecasts for after the last row, except those whose time nobody knows.
     pub fn close(self, settle: Settle) -> anyhow::Result<()> {
-        match self.task {
-            Task::ForecastReadings { .. } if self.timed => Ok(()),
-            _ => self.open.values().try_for_each(settle),
+        if self.timed && self.task.clock_step().is_none() {
+            return Ok(());
         }
+        self.open.values().try_for_each(settle)
     }
 }

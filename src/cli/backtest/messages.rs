@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::recording::Recording;
 use super::rows::{Rows, TimedRow};
-use crate::config::{Model, Task};
+use crate::config::Model;
 use crate::decode::Number;
 use crate::engine::{Event, EventKind};
 use crate::time::{Micros, timestamp};
@@ -115,7 +115,8 @@ impl<'r> Messages<'r> {
         self.recording.span.set(Some([first, self.now]));
 
         let mut messages = Vec::new();
-        if let Task::ForecastClock { step, ahead, .. } = self.model.task {
+        let task = &self.model.task;
+        if let Some((step, ahead)) = task.clock_step().zip(task.steps_ahead()) {
             for series in &mut self.ahead {
                 let reach = step * (ahead as Micros + 1);
                 let message = series.message(self.now, reach, self.recording, self.model)?;
@@ -202,12 +203,7 @@ fn value(
     recording: &Recording,
     model: &Model,
 ) -> anyhow::Result<Value> {
-    let is_text = match &model.task {
-        Task::Themes { .. } => true,
-        Task::Estimate { classes, .. } => series == 0 && classes.contains(&cell),
-        _ => false,
-    };
-    if is_text {
+    if model.task.is_text() || (series == 0 && model.task.classes().contains(&cell)) {
         return Ok(cell.into());
     }
     let number = (recording.layout).number(recording.columns.series[series].column, &cell);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::ledger::{Entry, Outcome};
-use crate::config::{Model, Task};
+use crate::config::Model;
 use crate::time::timestamp;
 
 pub struct Out<'p> {
@@ -38,17 +38,21 @@ impl<'p> Out<'p> {
             path,
             writer: csv::Writer::from_path(path).with_context(|| failure(path))?,
             has_time: timed,
-            has_row: !matches!(model.task, Task::ForecastClock { .. }),
-            has_lead: matches!(model.task, Task::ForecastClock { curve: true, .. }),
+            has_row: model.task.clock_step().is_none(),
+            has_lead: model.task.has_curve(),
         };
-        let names: &[&str] = match model.task {
-            Task::Themes { .. } => &["theme", "anomaly", "words"],
-            _ => &["actual", "predicted", "lower", "upper", "anomaly"],
+        let names: &[&str] = match model.task.is_text() {
+            true => &["theme", "anomaly", "words"],
+            false => &["actual", "predicted", "lower", "upper", "anomaly"],
         };
         let mut names: Vec<String> = names.iter().map(|&name| name.to_owned()).collect();
-        if let Task::Estimate { classes, .. } = &model.task {
-            names.extend(classes.iter().map(|class| format!("p_{class}")));
-        }
+        names.extend(
+            model
+                .task
+                .classes()
+                .iter()
+                .map(|class| format!("p_{class}")),
+        );
         out.line(["time", "row", "lead"].map(String::from), names)?;
         Ok(out)
     }

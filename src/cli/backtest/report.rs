@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::ledger::{Entry, Outcome};
 use super::recording::Recording;
-use crate::config::{Model, Task, spell};
+use crate::config::{Model, spell};
 use crate::fault::printable;
 use crate::model::{ANOMALY_THRESHOLD, Detail, Dropped, Score};
 use crate::time::{Micros, timestamp};
@@ -98,44 +98,26 @@ pub fn title(model: &Model) -> String {
     } else {
         ""
     };
-    let what = match &model.task {
-        Task::Estimate { classes, .. } if classes.is_empty() => "estimated".to_owned(),
-        Task::Estimate { .. } => "classified".to_owned(),
-        Task::ForecastReadings { ahead: 1 } => "1 row ahead".to_owned(),
-        Task::ForecastReadings { ahead } => format!("{ahead} rows ahead"),
-        &Task::ForecastClock { step, ahead, .. } => {
-            format!(
-                "{} ahead in steps of {}",
-                spell(step * ahead as Micros),
-                spell(step)
-            )
-        }
-        Task::Themes { count } => format!("in {count} themes"),
-    };
+    let what = model.task.caption();
     format!("{}{rate}, {what}", printable(&model.target.field, 100))
 }
 
 /// Whether an entry is at the model's full horizon, and not at an earlier step of its curve.
 pub fn is_at_horizon(entry: &Entry, model: &Model) -> bool {
-    !matches!(model.task, Task::ForecastClock { ahead, .. } if entry.lead < ahead)
+    entry.lead >= model.task.steps_ahead().unwrap_or(0)
 }
 
 impl<'m> Report<'m> {
     pub fn new(model: &'m Model) -> Self {
-        let (leads, themes) = match model.task {
-            Task::ForecastClock {
-                ahead, curve: true, ..
-            } => (ahead, 0),
-            Task::Themes { count } => (0, count),
-            _ => (0, 0),
-        };
+        let task = &model.task;
+        let leads = task.steps_ahead().filter(|_| task.has_curve()).unwrap_or(0);
         Self {
             model,
             predictions: 0,
             anomalies: 0,
             sums: Default::default(),
             leads: vec![Sums::default(); leads],
-            themes: vec![0; themes],
+            themes: vec![0; task.themes().unwrap_or(0)],
         }
     }
 
@@ -214,7 +196,7 @@ impl<'m> Report<'m> {
         /// About as many lines for the steps of a curve.
         const LEAD_LINES: usize = 6;
         let task = &self.model.task;
-        let classifies = matches!(task, Task::Estimate { classes, .. } if !classes.is_empty());
+        let classifies = task.classifies();
         let mut line = |[label, count, error, baseline, last]: [&str; 5]| {
             let _ = writeln!(
                 text,
@@ -229,7 +211,7 @@ impl<'m> Report<'m> {
             ("all rows".to_owned(), &self.sums[0]),
             (format!("after the first {WARM_UP} rows"), &self.sums[1]),
         ];
-        if let Task::ForecastClock { step, .. } = task {
+        if let Some(step) = task.clock_step() {
             let stride = self.leads.len().div_ceil(LEAD_LINES);
             let leads = (1..self.leads.len()).filter(|&lead| lead == 1 || lead % stride == 0);
             let label = |lead| format!("  {} ahead", spell(step * lead as Micros));

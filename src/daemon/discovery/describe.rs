@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::config::Task;
 use crate::engine::Identity;
 use crate::fault::printable;
 use crate::model::ANOMALY_THRESHOLD;
@@ -13,19 +12,9 @@ pub fn id_prefix(node: &str) -> String {
     format!("angd_{:08x}_", fingerprint(node) as u32)
 }
 
-/// What the main entity is called. It also decides which other entities there are.
-fn role(task: &Task) -> &'static str {
-    match task {
-        Task::Estimate { classes, .. } if classes.is_empty() => "Estimate",
-        Task::Estimate { .. } => "Class",
-        Task::ForecastReadings { .. } | Task::ForecastClock { .. } => "Forecast",
-        Task::Themes { .. } => "Theme",
-    }
-}
-
 /// It outlasts edits to the model, so that dashboards and history do too.
 pub fn id(prefix: &str, from: &Identity) -> String {
-    let name = format!("{} {}", role(&from.model.task), from.topic);
+    let name = format!("{} {}", from.model.task.noun(), from.topic);
     format!("{prefix}{:016x}", fingerprint(&name))
 }
 
@@ -55,23 +44,23 @@ fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
         }
         sensor
     };
-    let mut main = match &model.task {
-        Task::Themes { .. } => {
-            json!({ "value_template": "{{ (value_json.words | join(' '))[:255] or None }}" })
-        }
-        Task::Estimate { classes, .. } if !classes.is_empty() => json!({
+    let mut main = if model.task.is_text() {
+        json!({ "value_template": "{{ (value_json.words | join(' '))[:255] or None }}" })
+    } else if model.task.classifies() {
+        json!({
             "value_template": "{{ value_json.value }}",
             "device_class": "enum",
-            "options": classes,
-        }),
-        _ => number("value"),
+            "options": model.task.classes(),
+        })
+    } else {
+        number("value")
     };
     let has_bounds = main.get("suggested_display_precision").is_some();
     main["json_attributes_topic"] = state_topic.into();
     main["json_attributes_template"] = "{{ dict(value_json.items() | selectattr(0, 'in', \
         ['time', 'issued', 'curve', 'probabilities', 'theme', 'themes'])) | to_json }}"
         .into();
-    let mut entities = vec![(role(&model.task), main)];
+    let mut entities = vec![(model.task.noun(), main)];
     if has_bounds {
         entities.extend([("Lower", number("lower")), ("Upper", number("upper"))]);
     }

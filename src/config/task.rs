@@ -1,0 +1,303 @@
+//! The kinds of model: how each is read and printed, and what the rest of the program may ask of
+//! it. Outside `model`, code asks for a property here and does not match on the kind.
+
+use toml::Value;
+use toml::de::DeValue;
+
+use super::document::{Checked, Item, Table, spell};
+use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
+
+/// Predictions wait in memory for their labels, one for each step or reading of the horizon.
+const MAX_AHEAD: usize = 10_000;
+/// Four days of quarter hours.
+const MAX_CURVE_STEPS: usize = 400;
+const MIN_STEP: Micros = 100 * MILLISECOND;
+const MAX_HORIZON: Micros = 366 * DAY;
+const MAX_CLASSES: usize = 100;
+const MAX_THEMES: usize = 100;
+
+/// What a model predicts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    /// What is it now? A classifier if there are classes (then at least two). Has an input.
+    /// `step` is the least time between predictions when every input is on another topic.
+    Estimate {
+        classes: Vec<String>,
+        step: Micros,
+    },
+    /// What will it be `ahead` readings from now?
+    ForecastReadings {
+        ahead: usize,
+    },
+    /// What will it be `ahead` steps from now?
+    ForecastClock {
+        step: Micros,
+        ahead: usize,
+        curve: bool,
+    },
+    Themes {
+        count: usize,
+    },
+}
+
+impl Task {
+    /// The kind, as the status shows it.
+    pub fn name(&self) -> &'static str {
+        self.names()[0]
+    }
+
+    /// What one of its predictions is called. Home Assistant's ids are made from it, so it must
+    /// never change.
+    pub fn noun(&self) -> &'static str {
+        self.names()[1]
+    }
+
+    fn names(&self) -> [&'static str; 2] {
+        match self {
+            Self::Estimate { classes, .. } if classes.is_empty() => ["estimate", "Estimate"],
+            Self::Estimate { .. } => ["classifier", "Class"],
+            Self::ForecastReadings { .. } | Self::ForecastClock { .. } => ["forecast", "Forecast"],
+            Self::Themes { .. } => ["themes", "Theme"],
+        }
+    }
+
+    /// Empty unless it is a classifier.
+    pub fn classes(&self) -> &[String] {
+        match self {
+            Self::Estimate { classes, .. } => classes,
+            _ => &[],
+        }
+    }
+
+    pub fn classifies(&self) -> bool {
+        !self.classes().is_empty()
+    }
+
+    /// Whether it tells the target from the inputs of the same moment, as a number or a class.
+    pub fn is_estimate(&self) -> bool {
+        matches!(self, Self::Estimate { .. })
+    }
+
+    /// Whether its target is words.
+    pub fn is_text(&self) -> bool {
+        self.themes().is_some()
+    }
+
+    pub fn themes(&self) -> Option<usize> {
+        match *self {
+            Self::Themes { count } => Some(count),
+            _ => None,
+        }
+    }
+
+    /// The step of a forecast in clock time.
+    pub fn clock_step(&self) -> Option<Micros> {
+        match *self {
+            Self::ForecastClock { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
+    /// A forecast's horizon, in clock steps if it has them and otherwise in readings.
+    pub fn steps_ahead(&self) -> Option<usize> {
+        match *self {
+            Self::ForecastReadings { ahead } | Self::ForecastClock { ahead, .. } => Some(ahead),
+            _ => None,
+        }
+    }
+
+    /// Whether it forecasts every step up to the horizon.
+    pub fn has_curve(&self) -> bool {
+        matches!(self, Self::ForecastClock { curve: true, .. })
+    }
+
+    /// A forecast's horizon as the status shows it: "30m", "1 reading" or "6 readings".
+    pub fn horizon_text(&self) -> Option<String> {
+        self.horizon_in("reading")
+    }
+
+    fn horizon_in(&self, unit: &str) -> Option<String> {
+        Some(match (self.clock_step(), self.steps_ahead()?) {
+            (Some(step), ahead) => spell(step * ahead as Micros),
+            (None, 1) => format!("1 {unit}"),
+            (None, ahead) => format!("{ahead} {unit}s"),
+        })
+    }
+
+    /// What the model does with `target`, and when, for `angd check`. `paced_by_target` tells
+    /// whether an input comes in the target's own messages.
+    pub fn sentence(&self, target: &str, paced_by_target: bool, zone: &str) -> String {
+        let horizon = self.horizon_text().unwrap_or_default();
+        match self {
+            Self::Estimate { classes, step } => {
+                let when = match paced_by_target {
+                    true => "for each message".to_owned(),
+                    false => format!("as inputs arrive, at most every {}", spell(*step)),
+                };
+                match classes.is_empty() {
+                    true => format!("estimates {target}, {when}"),
+                    false => format!("classifies {target} as {}, {when}", classes.join(" or ")),
+                }
+            }
+            Self::ForecastReadings { .. } => {
+                format!("forecasts {target}, {horizon} ahead, for each message")
+            }
+            Self::ForecastClock { step, curve, .. } => format!(
+                "forecasts {target}, {}{horizon} ahead, every {} (time zone {zone})",
+                if *curve { "for each step up to " } else { "" },
+                spell(*step),
+            ),
+            Self::Themes { count } => format!("finds {count} themes in {target}"),
+        }
+    }
+
+    /// The words after a column's name in the title of a backtest.
+    pub fn caption(&self) -> String {
+        let horizon = self.horizon_in("row").unwrap_or_default();
+        match self {
+            Self::Estimate { classes, .. } if classes.is_empty() => "estimated".to_owned(),
+            Self::Estimate { .. } => "classified".to_owned(),
+            Self::ForecastReadings { .. } => format!("{horizon} ahead"),
+            Self::ForecastClock { step, .. } => {
+                format!("{horizon} ahead in steps of {}", spell(*step))
+            }
+            Self::Themes { count } => format!("in {count} themes"),
+        }
+    }
+
+    /// The most features that its network starts with, given so many inputs.
+    pub(super) fn features(&self, inputs: usize) -> usize {
+        /// The most features that a forecast takes from its target's history and the calendar.
+        const HISTORY_FEATURES: usize = 20;
+        match self {
+            Self::Estimate { .. } => inputs,
+            Self::ForecastReadings { .. } | Self::ForecastClock { .. } => {
+                HISTORY_FEATURES + 2 * inputs
+            }
+            Self::Themes { .. } => 0,
+        }
+    }
+
+    /// The outputs of its network, if it has one.
+    pub(super) fn outputs(&self) -> Option<usize> {
+        (!self.is_text()).then(|| self.classes().len().max(1))
+    }
+
+    /// The settings from which [`read`] gives this task.
+    pub(super) fn entries(&self) -> Vec<(&'static str, Value)> {
+        let count = |count: usize| Value::Integer(count as i64);
+        match self {
+            Self::Estimate { classes, step } => {
+                let mut entries = vec![("step", spell(*step).into())];
+                entries.extend((!classes.is_empty()).then(|| ("classes", classes.clone().into())));
+                entries
+            }
+            Self::ForecastReadings { ahead } => vec![("horizon", count(*ahead))],
+            Self::ForecastClock { step, ahead, curve } => vec![
+                ("horizon", spell(step * *ahead as Micros).into()),
+                ("step", spell(*step).into()),
+                ("curve", (*curve).into()),
+            ],
+            Self::Themes { count: themes } => vec![("themes", count(*themes))],
+        }
+    }
+}
+
+/// The kind of model that a `[model.NAME]` table's keys ask for.
+pub(super) fn read(table: &Table) -> Checked<Task> {
+    if table.has("text") {
+        let numeric = [
+            "target",
+            "inputs",
+            "horizon",
+            "step",
+            "curve",
+            "classes",
+            "counter",
+            "range",
+            "missing",
+            "optimizer",
+            "hidden",
+            "skip",
+            "replay",
+            "tracker",
+            "rate",
+            "prior",
+        ];
+        table.refuse(&numeric, "is not for a text model; leave it out")?;
+        const DEFAULT_THEMES: usize = 10;
+        let count = table.read("themes", |i| i.count(2..=MAX_THEMES))?;
+        let count = count.unwrap_or(DEFAULT_THEMES);
+        return Ok(Task::Themes { count });
+    }
+    let why = "needs text, the field with the words (\"\" for the whole payload)";
+    table.refuse(&["themes"], why)?;
+    let step = table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))?;
+    let curve = table.read("curve", Item::flag)?.unwrap_or(false);
+    let needs_clock = "needs a horizon in clock time, such as \"6h\"";
+    let horizon = table.get("horizon");
+    if curve && horizon.as_ref().is_none_or(|h| h.integer().is_some()) {
+        table.refuse(&["curve"], needs_clock)?;
+    }
+    let Some(horizon) = horizon else {
+        return Ok(Task::Estimate {
+            classes: table.read("classes", classes)?.unwrap_or_default(),
+            step: step.unwrap_or(SECOND),
+        });
+    };
+    let why = "cannot go with a horizon: a classifier tells the class now. To forecast an on/off \
+               value, leave out classes; the forecast is then the chance of \"on\"";
+    table.refuse(&["classes"], why)?;
+    if horizon.integer().is_some() {
+        table.refuse(&["step"], needs_clock)?;
+        let ahead = horizon.count(1..=MAX_AHEAD)?;
+        return Ok(Task::ForecastReadings { ahead });
+    }
+    let horizon = horizon.duration(MIN_STEP..=MAX_HORIZON)?;
+    let most = if curve { MAX_CURVE_STEPS } else { MAX_AHEAD };
+    let usual = default_step(horizon, most);
+    let step = step.unwrap_or(usual);
+    let why = if horizon % step != 0 {
+        "step must divide the horizon".to_owned()
+    } else if horizon / step > most as Micros {
+        let what = if curve { "curve" } else { "horizon" };
+        format!("a {what} has at most {most} steps, not {}", horizon / step)
+    } else {
+        let ahead = (horizon / step) as usize;
+        return Ok(Task::ForecastClock { step, ahead, curve });
+    };
+    let message = format!("{why}; try a step of \"{}\"", spell(usual));
+    Err(table.fail("step", message))
+}
+
+/// The round duration that divides the horizon into about six. Up to a week it is an hour at most,
+/// so that a daily rhythm still shows.
+fn default_step(horizon: Micros, most_steps: usize) -> Micros {
+    let sixtieths = [1, 2, 3, 5, 10, 15, 20, 30];
+    let round = ([100, 200, 250, 500].map(|n| n * MILLISECOND).into_iter())
+        .chain(sixtieths.map(|n| n * SECOND))
+        .chain(sixtieths.map(|n| n * MINUTE))
+        .chain([1, 2, 3, 6, 12, 24].map(|n| n * HOUR));
+    let misfit = |step: Micros| (horizon as f64 / step as f64 / 6.0).ln().abs();
+    round
+        .filter(|&step| horizon % step == 0 && horizon / step <= most_steps as Micros)
+        .filter(|&step| step <= HOUR || horizon > 7 * DAY)
+        .min_by(|&a, &b| misfit(a).total_cmp(&misfit(b)))
+        .unwrap_or(horizon)
+}
+
+fn classes(item: &Item) -> Checked<Vec<String>> {
+    let classes = item.list(|class| match (class.value(), class.integer()) {
+        (_, Some(number)) => Ok(number.to_string()),
+        (DeValue::Boolean(flag), _) => Ok(flag.to_string()),
+        _ => Ok(class.name()?.trim().to_owned()),
+    })?;
+    let distinct: std::collections::HashSet<_> = classes.iter().map(|c| c.to_lowercase()).collect();
+    let whole = distinct.len() == classes.len() && !distinct.contains("");
+    if !whole || !(2..=MAX_CLASSES).contains(&classes.len()) {
+        return Err(item.must_be(format!(
+            "2 to {MAX_CLASSES} different names, such as [\"off\", \"on\"]"
+        )));
+    }
+    Ok(classes)
+}
