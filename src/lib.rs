@@ -23,7 +23,9 @@ pub mod http;
 pub mod mqtt;
 pub mod store;
 
+pub mod backtest;
 pub mod daemon;
+pub mod scan;
 pub mod simulate;
 
 pub mod cli;

@@ -4,10 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
-
-use super::Cli;
 
 /// Ends angd(1) with what `--help` has no room for.
 const FILES: &str = "\
@@ -25,19 +22,18 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    write(&args.folder).with_context(|| format!("cannot write to {}", args.folder.display()))
+pub fn run(args: Args, all: clap::Command) -> anyhow::Result<()> {
+    write(&args.folder, all).with_context(|| format!("cannot write to {}", args.folder.display()))
 }
 
-fn write(share: &Path) -> std::io::Result<()> {
+fn write(share: &Path, all: clap::Command) -> std::io::Result<()> {
     let folder = |name| {
         let folder = share.join(name);
         fs::create_dir_all(&folder).map(|()| folder)
     };
-    clap_mangen::generate_to(Cli::command().after_long_help(FILES), folder("man/man1")?)?;
+    clap_mangen::generate_to(all.clone().after_long_help(FILES), folder("man/man1")?)?;
 
     // Completions would offer hidden commands too.
-    let all = Cli::command();
     let mut command = clap::Command::new("angd")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(all.get_subcommands().filter(|c| !c.is_hide_set()));

@@ -12,7 +12,7 @@ mod status;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Learns from MQTT sensor streams as they arrive, and publishes predictions
 #[derive(Parser)]
@@ -54,7 +54,7 @@ pub fn main() -> ExitCode {
         Command::Status(args) => status::run(args),
         Command::Backtest(args) => backtest::run(*args),
         Command::Reset(args) => reset::run(args),
-        Command::Generate(args) => generate::run(args),
+        Command::Generate(args) => generate::run(args, Cli::command()),
     };
     exit_status(result)
 }

@@ -6,8 +6,9 @@
 
 use smallvec::smallvec;
 
-use super::record::{Kind, Node, Record, Text, close};
-use super::{MAX_DEPTH, MAX_VALUES, Records, senml, too_many_values};
+use super::limits::{MAX_DEPTH, MAX_VALUES, too_many_values};
+use super::record::{Kind, Node, Record, Records, Text, close};
+use super::senml;
 use crate::fault::{Fault, Reason};
 
 pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {

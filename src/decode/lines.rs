@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::record::{Kind, Node, OwnTime, Record, Text, close};
-use super::{MAX_VALUES, Records, stamp, too_many_values};
+use super::limits::{MAX_VALUES, too_many_values};
+use super::record::{Kind, Node, OwnTime, Record, Records, Text, close};
+use super::stamp;
 use crate::fault::{Fault, Reason, printable};
 
 /// The parts between those delimiters that are neither in double quotes nor after a backslash.

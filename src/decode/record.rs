@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Content, Value};
+use super::value::{Content, Value};
 use crate::time::Micros;
+
+pub(super) type Records<'a> = smallvec::SmallVec<[Record<'a>; 1]>;
 
 pub(super) type Text<'a> = Cow<'a, [u8]>;
 

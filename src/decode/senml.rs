@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Kind, Node, OwnTime, Record, Text, close};
-use super::{Number, Records};
+use super::Number;
+use super::record::{Kind, Node, OwnTime, Record, Records, Text, close};
 use crate::time::{Micros, SECOND};
 
 /// RFC 8428 takes smaller times as relative to now.

@@ -1,8 +1,10 @@
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::*;
+use crate::fault::Reason;
 use crate::random::Random;
-use crate::time::{HOUR, SECOND};
+use crate::time::{HOUR, Micros, SECOND};
 
 /// 2026-03-01T10:15:00Z.
 const NOW: Micros = 1_772_360_100 * SECOND;

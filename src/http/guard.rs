@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
+use super::files::PAGE;
 use crate::config::Http;
 
 /// Trusted types with no policy make the browser refuse any text that is set as markup.
@@ -70,7 +71,7 @@ pub async fn token(State(settings): State<Arc<Http>>, request: Request, next: Ne
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"angd\"")];
     let body = match request.uri().path() {
         // The page then asks for the token.
-        "/" => Html(super::PAGE).into_response(),
+        "/" => Html(PAGE).into_response(),
         _ => "angd needs its token, in the header Authorization: Bearer TOKEN\n".into_response(),
     };
     (StatusCode::UNAUTHORIZED, challenge, body).into_response()

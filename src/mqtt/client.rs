@@ -1,14 +1,15 @@
 //! The handle by which any thread or task uses a connection.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use anyhow::bail;
-use tokio::sync::{Notify, mpsc, watch};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::DropGuard;
 
-use super::outbox::Outbox;
+use super::outbox::{Counts, Outbox};
+use super::shared::Shared;
 use super::{Event, Events, Options, Publish, Receipt, session, tls};
 
 /// Keeps a connection until it is closed, or its last clone is dropped.
@@ -17,32 +18,6 @@ pub struct Client {
     shared: Arc<Shared>,
     options: watch::Sender<Options>,
     _abandon: Arc<DropGuard>,
-}
-
-#[derive(Default)]
-pub(super) struct Shared {
-    outbox: Mutex<Outbox>,
-    /// Tells the session that there is something to write.
-    pub work: Notify,
-    /// Tells those who wait that the outbox may have shrunk.
-    pub progress: Notify,
-    pub closing: CancellationToken,
-    pub closed: CancellationToken,
-}
-
-impl Shared {
-    pub fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    pub connections: u64,
-    /// Messages sent, apart from retained ones.
-    pub published: u64,
-    /// Messages dropped from a full outbox, or too large for the broker.
-    pub dropped: u64,
 }
 
 impl Client {

@@ -10,10 +10,10 @@ use tokio::io::{AsyncReadExt, ReadHalf};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::client::Shared;
 use super::dial::{Connection, Stream};
 use super::incoming::{Decoder, Incoming};
 use super::outgoing::{Outgoing, keep_alive_seconds};
+use super::shared::Shared;
 use super::{Event, Options, Publish, Receipt, tls};
 use crate::fault::printable;
 

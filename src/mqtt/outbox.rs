@@ -8,10 +8,10 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncWrite, WriteHalf};
 
+use super::Publish;
 use super::dial::Stream;
 use super::incoming::Terms;
 use super::outgoing::{Outgoing, Version};
-use super::{Counts, Publish};
 
 /// Past this the oldest messages are dropped. A day's curve from each of 10,000 instances fits.
 const MAX_BYTES: usize = 64 << 20;
@@ -21,6 +21,15 @@ const WRITE_BYTES: usize = 64 << 10;
 const IN_FLIGHT: u16 = 100;
 /// Lower packet ids are the session's own.
 pub const FIRST_MESSAGE_ID: u16 = 4;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub connections: u64,
+    /// Messages sent, apart from retained ones.
+    pub published: u64,
+    /// Messages dropped from a full outbox, or too large for the broker.
+    pub dropped: u64,
+}
 
 /// Acknowledgements keep their place among the messages, so that a broker which is slow to read
 /// our messages is also slow to send us more.

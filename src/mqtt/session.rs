@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
-use super::client::Shared;
 use super::dial::dial;
 use super::live::{End, Live};
+use super::shared::Shared;
 use super::{Event, Options, Session};
 use crate::fault::printable;
 

@@ -5,9 +5,24 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use super::{Hints, TableError};
+use encoding_rs::Encoding;
+
+use super::TableError;
 use crate::decode::stamp::Stamp;
 use crate::decode::{Number, number};
+
+/// What the user knows about a table.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// Names of columns, which tell the header from the titles above it.
+    pub names: Vec<String>,
+    /// UTF-8 by default. A byte order mark overrules it.
+    pub encoding: Option<&'static Encoding>,
+    /// `.` or `,`.
+    pub decimal: Option<char>,
+    /// A column holds running text, so spaces do not separate.
+    pub prose: bool,
+}
 
 const SAMPLE_ROWS: usize = 500;
 /// Excel's limit.

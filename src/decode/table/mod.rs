@@ -1,5 +1,6 @@
 //! Tables as people save them, read one row at a time.
 
+mod error;
 mod layout;
 #[cfg(test)]
 mod tests;
@@ -7,12 +8,11 @@ mod times;
 
 use std::io::{self, Read};
 
-use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Number, number};
-use crate::fault::printable;
-pub use layout::Layout;
+pub use error::TableError;
+pub use layout::{Hints, Layout};
 pub use times::{Clock, Survey};
 
 /// The start of a table that its layout is judged by.
@@ -22,30 +22,6 @@ const MAX_ROW_BYTES: u64 = 4 << 20;
 
 /// Put after the file. It reads as a blank line, unless a quote is still open.
 const END: &[u8] = b"\n\x1a";
-
-/// What is wrong with a table, and what to do about it.
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{}", printable(.0, 1500))]
-pub struct TableError(pub String);
-
-impl From<io::Error> for TableError {
-    fn from(error: io::Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-/// What the user knows about a table.
-#[derive(Clone, Debug, Default)]
-pub struct Hints {
-    /// Names of columns, which tell the header from the titles above it.
-    pub names: Vec<String>,
-    /// UTF-8 by default. A byte order mark overrules it.
-    pub encoding: Option<&'static Encoding>,
-    /// `.` or `,`.
-    pub decimal: Option<char>,
-    /// A column holds running text, so spaces do not separate.
-    pub prose: bool,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {

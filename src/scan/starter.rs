@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::PASSWORD;
 use super::fold::{Family, families};
 use super::names::{self, Name};
 use super::survey::{Survey, Tally};
@@ -10,6 +9,9 @@ use crate::config::{Mqtt, Settings};
 use crate::decode::Format;
 use crate::fault::printable;
 use crate::mqtt::{Client, Options};
+
+/// Where both the scan and the config that it prints find the broker's password.
+pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
 
 /// More than anyone will read through, and well inside the daemon's own limit.
 pub const MAX_MODELS: usize = 200;

@@ -1,4 +1,4 @@
-//! `angd backtest`: replays a recorded table through the engine, and scores the predictions.
+//! Replays a recorded table through the engine, and scores the predictions.
 
 mod args;
 mod chart;
@@ -12,7 +12,6 @@ mod report;
 mod rows;
 mod seed;
 
-use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
@@ -32,12 +31,13 @@ use report::Report;
 /// Events given to the engine at once.
 const RUN: usize = 256;
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    let chosen = model::Chosen::new(&args)?;
-    let seed = seed::Seed::prepare(&args, &chosen)?;
+/// Returns the report. `warn` is told of what was skipped, also when that leaves nothing to score.
+pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
+    let chosen = model::Chosen::new(args)?;
+    let seed = seed::Seed::prepare(args, &chosen)?;
     let in_file = || args.file.display().to_string();
-    let recording = Recording::open(&args, &chosen).with_context(in_file)?;
-    let model = Arc::new(chosen.model(&args, &recording.columns)?);
+    let recording = Recording::open(args, &chosen).with_context(in_file)?;
+    let model = Arc::new(chosen.model(args, &recording.columns)?);
     args.check_outputs()?;
 
     let timed = recording.columns.is_timed();
@@ -57,13 +57,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     out.map_or(Ok(()), Out::finish)?;
 
     let dropped = engine.models(end).into_iter().flat_map(|m| m.dropped);
-    for warning in recording
-        .warnings()
-        .into_iter()
-        .chain(dropped.map(report::warning))
-    {
-        eprintln!("warning: {warning}");
-    }
+    let skipped = recording.warnings().into_iter();
+    skipped.chain(dropped.map(report::warning)).for_each(warn);
     ensure!(
         report.has_predictions(),
         "{}: no prediction was made; there are too few rows in which \"{}\" and the inputs have values",
@@ -75,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(seed) = seed {
         text += &seed.plant(&mut engine)?;
     }
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
+    Ok(text)
 }
 
 /// Returns the engine as the last row left it, and that row's time.

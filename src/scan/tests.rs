@@ -1,8 +1,10 @@
 use std::path::Path;
 
+use super::starter::PASSWORD;
 use super::survey::{MAX_FIELDS_PER_TOPIC, MAX_TOPICS};
 use super::*;
-use crate::config::{Config, Model, Settings};
+use crate::config::{Config, Model, Mqtt, Settings};
+use crate::mqtt::Options;
 
 /// Hears each `TOPIC PAYLOAD` line once a second, with `$` in the payload rising from 10.
 fn survey(lines: &str, seconds: u32) -> Survey {

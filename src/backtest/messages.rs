@@ -5,20 +5,13 @@ use std::collections::VecDeque;
 use anyhow::Context;
 use serde_json::{Map, Value};
 
+use super::model::{TIME_FIELD, topic};
 use super::recording::Recording;
 use super::rows::{Rows, TimedRow};
 use crate::config::Model;
 use crate::decode::Number;
 use crate::engine::{Event, EventKind};
 use crate::time::{Micros, timestamp};
-
-/// No column has this name, because a header loses the spaces around it.
-pub const TIME_FIELD: &str = " time";
-
-/// The topic of the rows, or of the series at this index if it is known ahead.
-pub fn topic(ahead: Option<usize>) -> String {
-    ahead.map_or("table".to_owned(), |index| format!("table/{index}"))
-}
 
 /// The row that an event came from.
 #[derive(Clone, Copy, Default)]

@@ -7,10 +7,17 @@ use toml::{Table, Value};
 
 use super::args::{Args, usage};
 use super::columns::Columns;
-use super::messages::{self, TIME_FIELD};
 use crate::config::{Config, Model, Problem, Settings, system_zone};
 use crate::decode::Format;
 use crate::topic::Filter;
+
+/// No column has this name, because a header loses the spaces around it.
+pub const TIME_FIELD: &str = " time";
+
+/// The topic of the rows, or of the series at this index if it is known ahead.
+pub fn topic(ahead: Option<usize>) -> String {
+    ahead.map_or("table".to_owned(), |index| format!("table/{index}"))
+}
 
 pub struct Chosen {
     /// The config and the model in it, if the model is from one.
@@ -77,7 +84,7 @@ impl Chosen {
         model.instance = None;
         let sources = [&mut model.target].into_iter().chain(&mut model.inputs);
         for (index, (source, series)) in sources.zip(&columns.series).enumerate() {
-            let topic = messages::topic(source.ahead.then_some(index));
+            let topic = topic(source.ahead.then_some(index));
             source.topic = Filter::new(&topic).map_err(anyhow::Error::msg)?;
             source.field = series.name.clone();
             source.format = Format::Auto;
@@ -116,7 +123,7 @@ fn settings(args: &Args, columns: &Columns) -> Table {
         "target"
     };
     table([
-        ("topic", Some(messages::topic(None).into())),
+        ("topic", Some(topic(None).into())),
         (target, Some(columns.series[0].name.as_str().into())),
         ("inputs", list(&inputs.collect::<Vec<_>>())),
         ("horizon", horizon),

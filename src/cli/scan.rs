@@ -1,26 +1,16 @@
 //! `angd scan`: listens to a broker, shows what it heard, and prints a starter config.
 
-mod fold;
-mod names;
-mod starter;
-mod survey;
-#[cfg(test)]
-mod tests;
-
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::error::ErrorKind;
 
 use crate::config::{Certificate, Mqtt};
-use crate::mqtt::{Client, Event, Options};
+use crate::mqtt::{Client, Options};
+use crate::scan::listen;
+use crate::scan::starter::{self, PASSWORD};
 use crate::topic::{self, Filter};
-use survey::Survey;
-
-/// Where both the scan and the config that it prints find the broker's password.
-const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
 
 #[derive(clap::Args)]
 #[command(after_help = "The config goes to standard output: angd scan --url URL > angd.toml")]
@@ -98,47 +88,4 @@ fn broker(args: &Args) -> Result<Mqtt> {
         ));
     }
     Ok(mqtt)
-}
-
-async fn listen(options: Options, seconds: u32) -> Result<Survey> {
-    let broker = Client::describe(&options);
-    // Not `Client::connect`: a broker may send retained messages before it grants the subscription.
-    let (sender, mut events) = crate::mqtt::events();
-    let client = Client::start(options, sender);
-    let mut survey = Survey::default();
-    let mut since = None;
-    let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
-    let mut end = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-    loop {
-        let event = tokio::select! {
-            Some(event) = events.recv() => event,
-            () = &mut end, if since.is_some() => break,
-            _ = &mut interrupt => break,
-        };
-        let at = since.map_or(0.0, |since: Instant| since.elapsed().as_secs_f64());
-        match event {
-            Event::Messages(messages) => {
-                for message in messages {
-                    let at = (!message.retained).then_some(at);
-                    survey.hear(&message.topic, &message.payload, at);
-                }
-            }
-            Event::Subscribed {
-                refusal: Some(why), ..
-            } => bail!("broker {broker}: {why}; name the topics that you may read with --topic"),
-            Event::Subscribed { .. } if since.is_none() => {
-                eprintln!("Listening to {broker} for {seconds} s. Ctrl-C ends it early.");
-                let now = *since.insert(Instant::now());
-                let length = Duration::from_secs(seconds.into());
-                end.as_mut().reset((now + length).into());
-            }
-            Event::Down(why) if since.is_none() => bail!("broker {broker}: {why}"),
-            Event::Down(why) => eprintln!("warning: {why}; trying again"),
-            Event::Subscribed { .. } | Event::Connected { .. } => {}
-        }
-    }
-    survey.seconds = since.map_or(0.0, |since| since.elapsed().as_secs_f64());
-    drop(events);
-    client.close().await;
-    Ok(survey)
 }

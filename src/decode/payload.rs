@@ -1,0 +1,30 @@
+//! A payload to records, in whichever format it has.
+
+use smallvec::SmallVec;
+
+use super::record::Record;
+use super::{json, lines};
+use crate::fault::Fault;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// JSON, SenML or a plain value.
+    #[default]
+    Auto,
+    Csv,
+    Influx,
+}
+
+/// The records in a payload, oldest first. Most payloads hold one; several Influx or CSV lines, or
+/// a SenML pack with several times, hold one for each time. There is always at least one.
+pub fn parse(payload: &[u8], format: Format) -> Result<SmallVec<[Record<'_>; 1]>, Fault> {
+    let mut payload = payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(payload);
+    while let [rest @ .., 0 | b' ' | b'\r' | b'\n'] = payload {
+        payload = rest;
+    }
+    match format {
+        Format::Auto => json::parse(payload.trim_ascii()),
+        Format::Csv => lines::csv(payload),
+        Format::Influx => lines::influx(payload),
+    }
+}

@@ -1,0 +1,23 @@
+//! The daemon's own condition, apart from its models'.
+
+use serde::{Deserialize, Serialize};
+
+/// What the daemon knows of itself. It is to be had even when the engine is stuck.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    /// The broker's address, without credentials.
+    pub broker: String,
+    /// Why the broker cannot be used now; `None` while connected and subscribed.
+    pub broker_problem: Option<String>,
+    /// Why state cannot be written now.
+    pub disk_problem: Option<String>,
+    /// Why the last reload was refused.
+    pub config_problem: Option<String>,
+    pub engine_stuck: bool,
+    pub uptime_seconds: u64,
+    pub messages_received: u64,
+    pub predictions_published: u64,
+    /// Dropped from a full outbox.
+    pub predictions_dropped: u64,
+    pub reconnects: u64,
+}

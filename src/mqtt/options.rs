@@ -1,0 +1,58 @@
+//! What a client connects to, and on which terms.
+
+use super::tls;
+use crate::config::{Limits, Mqtt};
+
+/// How many unacknowledged messages a broker may send. Mosquitto queues only 1,000 beyond these.
+pub const RECEIVE_MAXIMUM: u16 = 16_384;
+
+/// What a client connects to, and as whom.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub mqtt: Mqtt,
+    pub client_id: String,
+    pub session: Session,
+    /// Subscribed to at QoS 1, again after each connection.
+    pub filters: Vec<String>,
+    /// Whether a message waits for [`Batch::acknowledge`].
+    pub manual_acks: bool,
+    /// A longer payload arrives cut short, though still longer than this.
+    pub payload_bytes: usize,
+    /// A retained topic that says `online` while every filter is granted, and `offline` otherwise.
+    pub presence: Option<String>,
+}
+
+impl Options {
+    /// A clean session under an id of its own, which starts with `name`.
+    pub fn new(mqtt: Mqtt, name: &str, filters: &[&str]) -> Self {
+        Self {
+            mqtt,
+            client_id: format!("{name}-{}", random_hex::<4>()),
+            session: Session::Clean,
+            filters: filters.iter().map(|&filter| filter.into()).collect(),
+            manual_acks: false,
+            payload_bytes: Limits::default().payload_bytes,
+            presence: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Session {
+    Clean,
+    /// The broker queues messages between connections. `held` has the filters that an earlier run
+    /// may have left subscribed. If they are unknown, the broker's session is discarded first.
+    Persistent {
+        held: Option<Vec<String>>,
+    },
+}
+
+/// `N` bytes from the system's generator, in hexadecimal.
+pub fn random_hex<const N: usize>() -> String {
+    let mut bytes = [0; N];
+    tls::provider()
+        .secure_random
+        .fill(&mut bytes)
+        .expect("the system has a random number generator");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
