@@ -4,26 +4,20 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 jobs:
   check:
-    name: ${{ matrix.stages }}
     runs-on: ubuntu-latest
     container:
       image: rust:1.95-bookworm
       options: --init
     timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        # Together these are all the stages of .ci/run, grouped by the build that they share.
-        stages:
-          - format scripts clippy tests
-          - slow shared browser home-assistant package install
-          - arm64
     steps:
       - uses: actions/checkout@v4
         with:
@@ -36,4 +30,19 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - name: Run the checks, leaving out those that need the recorded data in ../shared
-        run: .ci/run --without-shared ${{ matrix.stages }}
+        run: .ci/run --without-shared
+
+  long:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    container:
+      image: rust:1.95-bookworm
+      options: --init
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - name: Count 200 kills and ten million messages, and try the arm64 package
+        run: .ci/run endurance arm64-package

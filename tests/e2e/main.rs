@@ -1,5 +1,6 @@
-//! End-to-end tests, which drive the real binaries. Those marked `#[ignore]` need Mosquitto, a
-//! browser or the shared data; `.ci/run` runs them on the release build.
+//! End-to-end tests, which drive the real binaries. Those marked `#[ignore]` are slow or need
+//! Mosquitto, and `.ci/run` runs them against the release build. A test that reads `../shared` is
+//! ignored too, and belongs in a module named `shared`: that is how `.ci/run` finds it.
 
 mod support;
 

@@ -1,6 +1,6 @@
 //! `angd check`, every config that the project shows, and the payloads of real devices.
 
-mod payloads;
+mod shared;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
 }
 
 fn check(config: &Path, environment: &[(&str, &str)]) -> (Option<i32>, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+    let mut command = Command::new(crate::support::binary("angd"));
     command.args(["check", "--config"]).arg(config);
     command.env_remove("CREDENTIALS_DIRECTORY");
     let Output {
@@ -70,21 +70,6 @@ fn every_config_in_the_manual_passes() {
         }
     }
     assert!(count >= 5);
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn the_config_in_the_design_passes_as_written() {
-    let design = fs::read_to_string(project("../shared/design.md")).unwrap();
-    let block = design
-        .split("```toml\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next();
-    let (status, stdout, stderr) = check(&write(&TempDir::new().unwrap(), block.unwrap()), &[]);
-    assert_eq!(status, Some(0), "{stderr}");
-    assert_eq!(stdout.matches("publishes to").count(), 6);
 }
 
 #[test]

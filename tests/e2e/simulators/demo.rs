@@ -25,7 +25,7 @@ impl Demo {
     fn start(args: &[&str]) -> Self {
         LazyLock::force(&TAKEN);
         let (home, output) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let child = Command::new(env!("CARGO_BIN_EXE_angd"))
+        let child = Command::new(crate::support::binary("angd"))
             .arg("demo")
             .args(args)
             .current_dir(&home)

@@ -4,25 +4,22 @@
 mod demo;
 #[cfg(feature = "broker")]
 mod optimizers;
+mod shared;
 
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Angd, Broker, Mosquitto, free_port};
+use crate::support::{Angd, Broker, Mosquitto, binary, free_port};
 
 const BENCHMARKS: &str = include_str!("../../../config/benchmarks.toml");
 const PAPER: &str = include_str!("../../../config/paper.toml");
-const MACKEY_GLASS: &str = env!("CARGO_BIN_EXE_angd-sim-mackey-glass");
-const SPIRAL: &str = env!("CARGO_BIN_EXE_angd-sim-spiral");
-const ROAD: &str = env!("CARGO_BIN_EXE_angd-sim-road");
-const ROAD_DATA: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../shared/data/road3d_half.csv"
-);
+const MACKEY_GLASS: &str = "angd-sim-mackey-glass";
+const SPIRAL: &str = "angd-sim-spiral";
+const ROAD: &str = "angd-sim-road";
 
 fn run(simulator: &str, args: &[&str]) -> Output {
-    Command::new(simulator).args(args).output().unwrap()
+    Command::new(binary(simulator)).args(args).output().unwrap()
 }
 
 /// The result of a run in which no prediction is missing.
@@ -61,21 +58,6 @@ fn mackey_glass_beats_the_paper(broker: &Broker) {
     );
 }
 
-fn spiral_and_road_meet_their_targets(broker: &Broker) {
-    let angd = Angd::start(broker, BENCHMARKS);
-    let mut accuracies = ["0", "1", "2"].map(|seed| {
-        let result = score(SPIRAL, &angd, &["--seed", seed]);
-        assert!(result["train_samples"] == 200_000 && result["test_samples"] == 2_000);
-        result["test_accuracy"].as_f64().unwrap()
-    });
-    accuracies.sort_by(f64::total_cmp);
-    assert!(accuracies[1] >= 0.9, "{accuracies:?}");
-
-    let road = score(ROAD, &angd, &["--data", ROAD_DATA, "--epochs", "2"]);
-    assert!(road["train_samples"] == 150_000 && road["test_samples"] == 68_481);
-    assert!(road["test_nmse"].as_f64().unwrap() <= 0.3);
-}
-
 #[test]
 #[cfg(feature = "broker")]
 fn mackey_glass_beats_the_paper_through_the_embedded_broker() {
@@ -86,19 +68,6 @@ fn mackey_glass_beats_the_paper_through_the_embedded_broker() {
 #[ignore = "needs Mosquitto"]
 fn mackey_glass_beats_the_paper_through_mosquitto() {
     mackey_glass_beats_the_paper(&Mosquitto::start().broker());
-}
-
-#[test]
-#[cfg(feature = "broker")]
-#[ignore = "needs the shared data"]
-fn spiral_and_road_meet_their_targets_through_the_embedded_broker() {
-    spiral_and_road_meet_their_targets(&Broker::Embedded);
-}
-
-#[test]
-#[ignore = "needs Mosquitto and the shared data"]
-fn spiral_and_road_meet_their_targets_through_mosquitto() {
-    spiral_and_road_meet_their_targets(&Mosquitto::start().broker());
 }
 
 #[test]
@@ -140,7 +109,7 @@ fn a_simulator_tells_a_missing_daemon_from_one_with_another_config() {
 fn a_simulator_gives_no_score_when_its_daemon_dies() {
     let mut angd = Angd::start(&Broker::Embedded, BENCHMARKS);
     let watcher = angd.client(&["angd/mackey_glass/+/prediction"]);
-    let simulator = Command::new(MACKEY_GLASS)
+    let simulator = Command::new(binary(MACKEY_GLASS))
         .args(["--url", &angd.url, "--rate", "50"])
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -7,7 +7,7 @@ mod server;
 use std::process::{Command, Output};
 
 fn angd(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+    let mut command = Command::new(crate::support::binary("angd"));
     command.args(arguments);
     command
         .env_remove("ANGD_HTTP_TOKEN")

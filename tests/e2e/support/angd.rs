@@ -87,7 +87,8 @@ impl Angd {
 
     /// The binary with a subcommand and this config.
     pub fn command(&self, subcommand: &str) -> Command {
-        let words = [&self.wrapper[..], &[env!("CARGO_BIN_EXE_angd")]].concat();
+        let angd = super::binary("angd");
+        let words = [&self.wrapper[..], &[angd.as_str()]].concat();
         let mut command = Command::new(words[0]);
         command
             .args(&words[1..])

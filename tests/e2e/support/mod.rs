@@ -15,6 +15,14 @@ pub use mosquitto::Mosquitto;
 /// Generous, because tests share a small machine.
 pub const DEADLINE: Duration = Duration::from_secs(60);
 
+/// The path of one of the project's programs: in the folder `ANGD_TEST_BINARIES`, or else as it was
+/// built with these tests. So the tests can drive a release without being compiled again.
+pub fn binary(name: &str) -> String {
+    let built = env!("CARGO_BIN_EXE_angd").trim_end_matches("/angd");
+    let folder = std::env::var("ANGD_TEST_BINARIES").unwrap_or_else(|_| built.to_owned());
+    format!("{folder}/{name}")
+}
+
 /// Polls until `probe` has a value, and fails the test if the deadline comes first.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

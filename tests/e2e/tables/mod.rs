@@ -1,10 +1,9 @@
 //! `angd backtest`, on tables that the tests make and on recorded ones.
 
-mod accuracy;
 mod daemon;
 mod files;
-mod recorded;
 mod scores;
+mod shared;
 
 use std::collections::HashMap;
 use std::fs;
@@ -33,7 +32,7 @@ struct Run {
 fn attempt(table: impl AsRef<[u8]>, options: &str) -> Run {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("in.csv"), table).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+    let mut command = Command::new(crate::support::binary("angd"));
     command.current_dir(&folder).env("TZ", "UTC");
     command.args(["backtest", "in.csv"]);
     command.args(options.split(' ').map(|option| option.replace('~', " ")));

@@ -109,7 +109,7 @@ fn backtest_gives_the_daemons_themes_and_anomalies() {
     let [table, out] = ["log.csv", "out.csv"].map(|name| angd.folder.path().join(name));
     let rows: String = lines.iter().map(|line| format!("info,{line}\n")).collect();
     fs::write(&table, format!("level,line\n{rows}")).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_angd"))
+    let output = Command::new(crate::support::binary("angd"))
         .arg("backtest")
         .arg(&table)
         .args(["--text", "line", "--themes", "4", "--out"])

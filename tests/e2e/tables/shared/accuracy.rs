@@ -8,7 +8,6 @@ use angd::model::{ANOMALY_THRESHOLD, Answer};
 use angd::time::{DAY, MINUTE};
 use nalgebra::{DMatrix, DVector};
 
-use super::recorded::shared;
 use super::*;
 
 const TURBINE: &str = "NOX,AT,AP,AH,AFDP,GTEP,TIT,TAT,TEY,CDP";

@@ -1,5 +1,7 @@
 //! Public sensor data, each file as it was published.
 
+mod accuracy;
+
 use super::*;
 
 pub fn shared(name: &str) -> Vec<u8> {
