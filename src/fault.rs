@@ -28,10 +28,17 @@ pub enum Reason {
     Panic,
 }
 
-crate::stored!(enum Reason {
-    0 => Malformed, 1 => TooLarge, 2 => NoField, 3 => Missing, 4 => Invalid, 5 => OutOfRange,
-    6 => BadTime, 7 => Late, 8 => Repeated, 9 => Limit, 10 => Panic,
-});
+impl crate::stored::Mirror for Reason {
+    type Stored = String;
+
+    fn store(&self) -> String {
+        self.name().to_owned()
+    }
+
+    fn restore(name: String) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
+}
 
 impl Reason {
     pub fn name(self) -> &'static str {

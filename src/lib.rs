@@ -15,7 +15,11 @@ pub mod topic;
 
 pub mod config;
 
+pub mod signal;
+
 pub mod model;
+
+pub mod migrate;
 
 pub mod engine;
 

@@ -7,7 +7,7 @@ pub struct Random {
     state: u64,
 }
 
-crate::stored!(Random { state: u64 });
+crate::mirror!(Random { state });
 
 /// Scrambles a word so that every bit of it affects every bit of the result.
 pub fn mix(word: u64) -> u64 {

@@ -20,6 +20,11 @@ pub fn timestamp(moment: Micros) -> Timestamp {
     Timestamp::from_microsecond(moment).unwrap_or(Timestamp::MAX)
 }
 
+/// The end of the step that `time` lies in.
+pub fn end_of_step(time: Micros, step: Micros) -> Micros {
+    time.saturating_add(step - 1).div_euclid(step) * step
+}
+
 /// A duration as a config would spell it, such as `1h 30m`.
 pub fn spell(duration: Micros) -> String {
     format!("{:#}", jiff::SignedDuration::from_micros(duration))

@@ -82,14 +82,11 @@ impl<'c> Seed<'c> {
     }
 
     /// Returns a line that says what was done.
-    pub fn plant(self, engine: &mut Engine) -> anyhow::Result<String> {
+    pub fn plant(self, engine: &Engine) -> anyhow::Result<String> {
         self.check_vacant()?;
         let instances = engine.changed().into_iter().filter(|id| id.key.is_some());
-        let mut checkpoints: Vec<_> = instances.filter_map(|id| engine.checkpoint(&id)).collect();
-        for checkpoint in &mut checkpoints {
-            checkpoint.id.key = Some(self.key.clone());
-            checkpoint.last_event = 0;
-        }
+        let transplant = |id| engine.transplant(&id, self.model.clone().into(), &self.key);
+        let checkpoints = instances.filter_map(transplant).collect();
         let folder = &self.config.state_dir;
         store::seed(folder, checkpoints)?;
         Ok(format!(

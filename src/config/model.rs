@@ -43,7 +43,7 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
     };
     check_whole(&model, &table)?;
     check_size(&model, &table)?;
-    model.meaning = super::print::meaning(&model);
+    model.meaning = model.what_it_predicts();
     Ok(model)
 }
 

@@ -1,4 +1,4 @@
-//! Settings back to text: in full for the journal, and in essence for a model's meaning.
+//! Settings back to text, for the journal and the checkpoints.
 
 use std::fmt::Write;
 
@@ -7,9 +7,8 @@ use toml::Value;
 
 use super::document::spell;
 use super::source::FORMATS;
-use super::{Model, Settings, Source, Task};
+use super::{Model, Settings, Source};
 use crate::learn::RobbinsMonro;
-use crate::topic::fingerprint;
 
 type Entries = Vec<(&'static str, Value)>;
 
@@ -24,6 +23,17 @@ impl Settings {
     }
 }
 
+impl Model {
+    /// Its table, as a config of its own.
+    pub fn to_toml(&self) -> String {
+        let mut text = format!("\n[model.{}]\n", Value::from(self.name.as_str()));
+        for (key, value) in entries(self) {
+            let _ = writeln!(text, "{key} = {value}");
+        }
+        text
+    }
+}
+
 /// Every default is written out, so that the text means the same to a release with other defaults.
 fn settings(settings: &Settings) -> String {
     let limits = settings.limits;
@@ -31,12 +41,7 @@ fn settings(settings: &Settings) -> String {
         "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
         limits.payload_bytes, limits.instances, limits.memory_bytes
     );
-    for model in &settings.models {
-        let _ = writeln!(text, "\n[model.{}]", Value::from(model.name.as_str()));
-        for (key, value) in entries(model) {
-            let _ = writeln!(text, "{key} = {value}");
-        }
-    }
+    text.extend(settings.models.iter().map(|model| model.to_toml()));
     text
 }
 
@@ -112,47 +117,4 @@ fn learning(model: &Model) -> Entries {
             .filter_map(|(k, v)| Some((k, v?.into()))),
     );
     entries
-}
-
-/// Stored state is filed under this hash, so the text behind it must never change for a config
-/// that was valid. It therefore depends on no library's way of printing.
-pub(super) fn meaning(model: &Model) -> u64 {
-    fn spell_out(value: &Value) -> String {
-        match value {
-            Value::String(text) => format!("{}:{text}", text.len()),
-            Value::Integer(number) => number.to_string(),
-            Value::Float(number) => format!("{:x}", number.to_bits()),
-            Value::Boolean(flag) => flag.to_string(),
-            Value::Array(list) => list.iter().map(|value| spell_out(value) + ",").collect(),
-            Value::Datetime(_) | Value::Table(_) => unreachable!("not among the values below"),
-        }
-    }
-    let mut entries = Entries::new();
-    for source in model.sources() {
-        entries.extend([
-            ("topic", source.topic.as_str().into()),
-            ("field", source.field.as_str().into()),
-            ("counter", source.counter.into()),
-            ("ahead", source.ahead.into()),
-        ]);
-    }
-    entries.push(("instance", model.instance.as_deref().unwrap_or("").into()));
-    entries.extend(match &model.task {
-        Task::Estimate { classes, step } => {
-            vec![
-                ("classes", classes.clone().into()),
-                ("step", (*step).into()),
-            ]
-        }
-        Task::ForecastReadings { ahead } => vec![("readings", count(*ahead))],
-        Task::ForecastClock { step, ahead, curve } => vec![
-            ("step", (*step).into()),
-            ("steps", count(*ahead)),
-            ("curve", (*curve).into()),
-        ],
-        Task::Themes { count: themes } => vec![("themes", count(*themes))],
-    });
-    entries.extend(learning(model));
-    let line = |(key, value): &(&str, Value)| format!("{key}={}\n", spell_out(value));
-    fingerprint(&entries.iter().map(line).collect::<String>())
 }

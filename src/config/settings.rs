@@ -51,7 +51,7 @@ impl Default for Limits {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub name: String,
-    /// A stable hash of every setting that stored state depends on.
+    /// A stable hash of what it predicts, under which its state is filed.
     pub meaning: u64,
     /// The model's own topic, with its `target` or `text`.
     pub target: Source,
@@ -123,6 +123,44 @@ impl Model {
     /// The target, then the inputs.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         [&self.target].into_iter().chain(&self.inputs)
+    }
+
+    /// The text behind this hash must never change, and must hold no default.
+    pub(super) fn what_it_predicts(&self) -> u64 {
+        let Source {
+            topic,
+            field,
+            counter,
+            ..
+        } = &self.target;
+        let nature = match (self.task.is_text(), counter) {
+            (true, _) => "text",
+            (false, true) => "rate",
+            (false, false) => "value",
+        };
+        let instance = self.instance.as_deref().unwrap_or("");
+        let classes = self.task.classes().iter().map(String::as_str);
+        let parts = [nature, topic.as_str(), field, instance]
+            .into_iter()
+            .chain(classes);
+        topic::fingerprint(
+            &parts
+                .map(|part| format!("{}:{part}", part.len()))
+                .collect::<String>(),
+        )
+    }
+
+    /// Whether what one of them has learned serves the other as it is. They have the same meaning.
+    pub fn learns_like(&self, other: &Self) -> bool {
+        fn values(input: &Source) -> (&Filter, &str, bool, bool) {
+            (&input.topic, &input.field, input.counter, input.ahead)
+        }
+        (&self.task, &self.learning) == (&other.task, &other.learning)
+            && self
+                .inputs
+                .iter()
+                .map(values)
+                .eq(other.inputs.iter().map(values))
     }
 
     /// A topic filter for the predictions of all of its instances.

@@ -101,13 +101,16 @@ fn the_default_step_is_round_and_about_a_sixth() {
 }
 
 #[test]
-fn meaning_follows_only_what_state_depends_on() {
+fn a_meaning_follows_only_what_is_predicted() {
     let meaning = model(FORECAST).meaning;
     let all = Settings::from_toml(EVERYTHING).unwrap().models;
     let all: Vec<u64> = all.iter().map(|model| model.meaning).collect();
-    // A change here makes every user's models start afresh.
+    let released = Settings::from_toml(EVERYTHING).unwrap().models;
     assert_eq!(
-        all,
+        released
+            .iter()
+            .map(|model| crate::migrate::meaning(model))
+            .collect::<Vec<_>>(),
         [
             4168978918278688511,
             8045701835337508993,
@@ -115,21 +118,38 @@ fn meaning_follows_only_what_state_depends_on() {
             11449532050639099509
         ]
     );
+    // A change here makes every user's models start afresh.
+    assert_eq!(
+        all,
+        [
+            10247497396967200970,
+            9350472689442303765,
+            14894481303316041967,
+            10629179054938931277
+        ]
+    );
 
     let same = "range = [0, 9]|missing = -1|stale = '1h'|delay = '1s'|time = 'ts'|unit = 'C'|\
         format = 'influx'|timezone = '+01:00'|step = '300s'|optimizer = 'ang'|hidden = 12";
-    let other = "step = '10m'|curve = true|counter = true|inputs = ['h']|instance = 'id'|\
+    let retrained = "step = '10m'|curve = true|inputs = ['h']|\
         optimizer = 'adam'|hidden = [1, 2]|skip = false|batch = 9|window = 99|replay = 1|\
         tracker = false|rate = 1|prior = 1|tau = 7|kappa = 0.9|seed = 1";
-    let with = |line| model(&format!("{FORECAST}{line}")).meaning;
-    for line in same.split('|') {
-        assert_eq!(with(line), meaning, "{line}");
+    let with = |line| model(&format!("{FORECAST}{line}"));
+    for (lines, alike) in [(same, true), (retrained, false)] {
+        for line in lines.split('|') {
+            assert_eq!(
+                (with(line).meaning, with(line).learns_like(&with(""))),
+                (meaning, alike),
+                "{line}"
+            );
+        }
     }
+    assert_eq!(model(&FORECAST.replace("\"30m\"", "6")).meaning, meaning);
     let mut seen = std::collections::HashSet::from([meaning]);
-    for line in other.split('|') {
-        assert!(seen.insert(with(line)), "{line}");
+    for line in ["counter = true", "instance = 'id'"] {
+        assert!(seen.insert(with(line).meaning), "{line}");
     }
-    for (old, new) in [("a/+", "b/+"), ("\"t\"", "\"u\""), ("\"30m\"", "6")] {
+    for (old, new) in [("a/+", "b/+"), ("\"t\"", "\"u\"")] {
         assert!(seen.insert(model(&FORECAST.replace(old, new)).meaning));
     }
 }

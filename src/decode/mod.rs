@@ -16,6 +16,6 @@ mod value;
 pub use limits::{MAX_DEPTH, MAX_VALUES};
 pub use number::Number;
 pub use payload::{Format, parse};
-pub use record::Record;
+pub use record::{Record, Records};
 pub use stamp::DateOrder;
 pub use value::Value;

@@ -13,6 +13,8 @@ pub enum Format {
     Auto,
     Csv,
     Influx,
+    /// The whole payload as one value, whatever it looks like: for a text model without a field.
+    Whole,
 }
 
 /// The records in a payload, oldest first. Most payloads hold one; several Influx or CSV lines, or
@@ -26,5 +28,6 @@ pub fn parse(payload: &[u8], format: Format) -> Result<SmallVec<[Record<'_>; 1]>
         Format::Auto => json::parse(payload.trim_ascii()),
         Format::Csv => lines::csv(payload),
         Format::Influx => lines::influx(payload),
+        Format::Whole => Ok(smallvec::smallvec![Record::plain(payload)]),
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::value::{Content, Value};
 use crate::time::Micros;
 
-pub(super) type Records<'a> = smallvec::SmallVec<[Record<'a>; 1]>;
+pub type Records<'a> = smallvec::SmallVec<[Record<'a>; 1]>;
 
 pub(super) type Text<'a> = Cow<'a, [u8]>;
 
@@ -73,7 +73,14 @@ pub struct Record<'a> {
     pub(super) time: Option<OwnTime>,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    pub(super) fn plain(payload: &'a [u8]) -> Self {
+        Self {
+            nodes: vec![Node::plain(Text::default(), payload)],
+            time: None,
+        }
+    }
+
     /// The value at a dotted path, or `None` if there is no such field. The empty path is the
     /// payload itself, if that is a plain value.
     pub fn get(&self, path: &str) -> Option<Value<'_>> {

@@ -1,11 +1,13 @@
-//! All instances, spread over the workers, and when each wants a tick.
+//! All instances, spread over the workers, and the events that each wants.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Mutex;
 
-use super::worker::{Delivery, Job, Product, Slot, Worker};
-use super::{Event, Output};
+use super::run::Run;
+use super::slot::{Job, Slot, Wishes};
+use super::types::Output;
+use super::worker::{Delivery, Product, Worker};
 use crate::time::Micros;
 
 /// With fewer jobs than this for the other threads, waking them costs more than it saves.
@@ -25,6 +27,7 @@ pub struct Crew {
     /// Started when first needed.
     pool: Option<rayon::ThreadPool>,
     dues: BTreeSet<(Micros, Address)>,
+    retraining: BTreeSet<Address>,
     deliveries: u64,
 }
 
@@ -41,6 +44,7 @@ impl Crew {
             workers,
             pool: None,
             dues: BTreeSet::new(),
+            retraining: BTreeSet::new(),
             deliveries: 0,
         }
     }
@@ -50,8 +54,8 @@ impl Crew {
     }
 
     pub fn insert(&mut self, mut slot: Slot) -> Address {
-        let due = slot.instance.due(&slot.plan);
-        slot.due = due;
+        let wishes = slot.current_wishes();
+        slot.wishes = wishes;
         let worker = (0..self.workers.len())
             .min_by_key(|worker| self.workers[*worker].len())
             .unwrap_or(0);
@@ -59,16 +63,29 @@ impl Crew {
             worker,
             slot: self.workers[worker].insert(slot),
         };
-        self.dues.extend(due.map(|due| (due, address)));
+        self.note(address, Wishes::default(), wishes);
         address
     }
 
     pub fn remove(&mut self, address: Address) -> Box<Slot> {
         let slot = self.workers[address.worker].remove(address.slot);
-        if let Some(due) = slot.due {
-            self.dues.remove(&(due, address));
-        }
+        self.note(address, slot.wishes, Wishes::default());
         slot
+    }
+
+    fn note(&mut self, address: Address, old: Wishes, new: Wishes) {
+        old.tick
+            .inspect(|due| _ = self.dues.remove(&(*due, address)));
+        self.dues.extend(new.tick.map(|due| (due, address)));
+        match new.slice {
+            true => self.retraining.insert(address),
+            false => self.retraining.remove(&address),
+        };
+    }
+
+    /// One instance retrains to the end before the next begins.
+    pub fn next_retraining(&self) -> Option<&Slot> {
+        self.retraining.first().map(|address| self.slot(*address))
     }
 
     pub fn slot(&self, address: Address) -> &Slot {
@@ -117,7 +134,7 @@ impl Crew {
     }
 
     /// Does the queued work, and appends what it gave in the order in which it was queued.
-    pub fn run(&mut self, events: &[Event], output: &mut Output) {
+    pub fn run(&mut self, run: &Run, output: &mut Output) {
         let longest = self
             .workers
             .iter()
@@ -138,7 +155,7 @@ impl Crew {
                 .filter(|worker| !worker.queue.is_empty()),
         );
         let next = || waiting.lock().ok()?.next();
-        let work = || std::iter::from_fn(next).for_each(|worker| worker.run(events));
+        let work = || std::iter::from_fn(next).for_each(|worker| worker.run(run));
         match self.pool.as_ref().filter(|_| shared) {
             Some(pool) => pool.in_place_scope(|scope| {
                 scope.spawn_broadcast(|_, _| work());
@@ -157,10 +174,8 @@ impl Crew {
             match product.map(|(_, product)| product) {
                 Some(Product::Prediction(published)) => output.predictions.push(published),
                 Some(Product::Notice(notice)) => output.notices.push(notice),
-                Some(Product::Due(slot, old, new)) => {
-                    let address = Address { worker, slot };
-                    old.inspect(|old| _ = self.dues.remove(&(*old, address)));
-                    self.dues.extend(new.map(|new| (new, address)));
+                Some(Product::Wishes(slot, old, new)) => {
+                    self.note(Address { worker, slot }, old, new)
                 }
                 None => {}
             }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::crew::Address;
 use super::lobby::Lobby;
-use super::worker::Slot;
-use super::{Identity, StateId};
-use crate::config::Model;
+use super::slot::{Slot, Wishes};
+use super::types::{Identity, StateId};
+use crate::config::{Model, Settings};
 use crate::model::{Drops, Instance, Plan};
+use crate::stored::{self, Unfit};
 use crate::topic;
 
 #[derive(Default)]
@@ -20,14 +21,16 @@ pub struct Shared {
     pub past_counts: [u64; 4],
 }
 
-crate::stored!(Shared {
-    drops: Drops,
-    lobby: Lobby,
-    past_counts: [u64; 4]
+crate::mirror!(Shared {
+    drops,
+    lobby,
+    past_counts
 });
 
 pub struct Fleet {
     pub plan: Arc<Plan>,
+    /// That of the latest checkpoint with other settings, which the next one is likely to share.
+    earlier: Option<Arc<Plan>>,
     pub instances: HashMap<Arc<str>, Address>,
     /// The same, in the order of their keys.
     pub sorted: std::collections::BTreeMap<Arc<str>, Address>,
@@ -45,6 +48,7 @@ impl Fleet {
         Self {
             instance_bytes: Instance::full_bytes(&plan) as u64,
             plan,
+            earlier: None,
             instances: HashMap::new(),
             sorted: Default::default(),
             shared: Shared::default(),
@@ -71,7 +75,14 @@ impl Fleet {
         }
     }
 
-    pub fn slot(&self, key: &str, instance: Instance, last_event: u64) -> Slot {
+    /// For an instance with the plan that it was trained under.
+    pub fn slot(
+        &self,
+        key: &str,
+        (instance, trained): (Instance, Arc<Plan>),
+        last_event: u64,
+    ) -> Slot {
+        let edited = !Arc::ptr_eq(&trained, &self.plan) && !trained.model.learns_like(self.model());
         let identity = Identity {
             model: self.model().clone(),
             key: key.to_owned(),
@@ -79,13 +90,34 @@ impl Fleet {
         };
         Slot {
             identity: Arc::new(identity),
-            plan: self.plan.clone(),
+            plan: if edited { trained } else { self.plan.clone() },
+            next: edited.then(|| self.plan.clone()),
             instance,
             last_event,
             restored_through: last_event,
             changed: false,
-            due: None,
+            wishes: Wishes::default(),
         }
+    }
+
+    /// The plan for the settings in a checkpoint.
+    pub fn plan_for(&mut self, toml: &str) -> Result<Arc<Plan>, Unfit> {
+        let known = self
+            .earlier
+            .iter()
+            .chain([&self.plan])
+            .find(|plan| plan.toml == toml);
+        if let Some(plan) = known {
+            return Ok(plan.clone());
+        }
+        let settings = Settings::from_toml(toml)
+            .map_err(|error| Unfit(format!("its settings cannot be read: {error:#}")))?;
+        let model = settings
+            .models
+            .into_iter()
+            .find(|model| model.meaning == self.model().meaning);
+        let plan = Plan::new(model.ok_or_else(Unfit::section::<stored::Settings>)?);
+        Ok(self.earlier.insert(plan.into()).clone())
     }
 
     pub fn enter(&mut self, key: &str, address: Address) {

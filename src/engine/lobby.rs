@@ -17,7 +17,12 @@ pub struct Waiting {
     pub payload: Vec<u8>,
 }
 
-crate::stored!(Waiting { event: u64, arrival: i64, topic: String, payload: Vec<u8> });
+crate::mirror!(Waiting {
+    event,
+    arrival,
+    topic,
+    payload
+});
 
 impl Waiting {
     fn bytes(&self) -> usize {
@@ -32,7 +37,7 @@ pub struct Lobby {
     bytes: usize,
 }
 
-crate::stored!(Lobby { messages: BTreeMap<(String, String), Waiting>, bytes: usize });
+crate::mirror!(Lobby { messages, bytes });
 
 impl Lobby {
     pub fn put(&mut self, key: &str, filter: &str, message: Waiting) {

@@ -1,8 +1,9 @@
 //! The limits on instances and their memory.
 
-use super::routing::Match;
-use super::{Engine, Output};
-use crate::fault::{Fault, Reason};
+use super::run::Run;
+use super::state::Engine;
+use super::types::{Event, Output};
+
 use crate::time::HOUR;
 
 impl Engine {
@@ -30,15 +31,21 @@ impl Engine {
     }
 
     /// At a limit, forgets the instances that were abandoned untrained; at most once an hour.
-    pub(super) fn make_room(&mut self, found: &Match, output: &mut Output) -> Result<(), Fault> {
-        let event = &found.events[found.event];
-        if self.over_limit(found.model).is_some()
+    /// An error says which limit one more instance of the model would pass.
+    pub(super) fn make_room(
+        &mut self,
+        model: usize,
+        run: &Run,
+        event: &Event,
+        output: &mut Output,
+    ) -> Result<(), String> {
+        if self.over_limit(model).is_some()
             && self
                 .swept
                 .is_none_or(|swept| (event.at - swept).abs() >= HOUR)
         {
             self.swept = Some(event.at);
-            self.crew.run(found.events, output);
+            self.crew.run(run, output);
             for fleet in self.fleets.iter_mut().filter(|fleet| !fleet.is_single()) {
                 let abandoned = fleet.sorted.iter().filter(|(_, address)| {
                     self.crew
@@ -64,12 +71,6 @@ impl Engine {
                 }
             }
         }
-        match self.over_limit(found.model) {
-            Some(why) => Err(Fault::new(
-                Reason::Limit,
-                format!("no instance for {}: {why}; see [limits]", found.topic),
-            )),
-            None => Ok(()),
-        }
+        self.over_limit(model).map_or(Ok(()), Err)
     }
 }

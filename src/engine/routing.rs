@@ -1,95 +1,45 @@
 //! Finds the instances that a message is for, and makes those that it calls for.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::fleet::Fleet;
 use super::lobby::Waiting;
-use super::worker::Job;
-use super::{Engine, Event, EventKind, Notice, NoticeKind, Output};
-use crate::config::Task;
-use crate::decode;
+use super::run::Run;
+use super::slot::Job;
+use super::state::Engine;
+use super::types::{EventKind, Notice, NoticeKind, Output};
+use crate::decode::{self, Record};
 use crate::fault::{Fault, Reason};
 use crate::model::{Instance, Plan, Route, no_field};
-
 use crate::topic;
 
 /// A longer key would make a topic that some brokers refuse.
 const MAX_KEY_BYTES: usize = 512;
 
-/// The models' routes as (model, route), by the first level of their filter, so that a message
-/// meets only those that may match it.
-#[derive(Default)]
-pub struct Index {
-    by_first_level: HashMap<String, Vec<(usize, usize)>>,
-    /// Those that start with a wildcard. The lists above have them too.
-    anywhere: Vec<(usize, usize)>,
-}
-
-fn first_level(topic: &str) -> &str {
-    topic.split_once('/').map_or(topic, |(first, _)| first)
-}
-
-impl Index {
-    pub fn new(fleets: &[Fleet]) -> Self {
-        let mut index = Self::default();
-        // Only a filter that spells out angd's own prefix may read what angd publishes.
-        index
-            .by_first_level
-            .insert(topic::PREFIX.to_owned(), Vec::new());
-        for (model, fleet) in fleets.iter().enumerate() {
-            for (route, Route { filter, .. }) in fleet.plan.routes.iter().enumerate() {
-                match first_level(filter.as_str()) {
-                    "+" | "#" => index.anywhere.push((model, route)),
-                    level => index
-                        .by_first_level
-                        .entry(level.to_owned())
-                        .or_default()
-                        .push((model, route)),
-                }
-            }
-        }
-        for (_, routes) in index
-            .by_first_level
-            .iter_mut()
-            .filter(|(level, _)| *level != topic::PREFIX)
-        {
-            routes.extend(&index.anywhere);
-            routes.sort_unstable();
-        }
-        index
-    }
-
-    pub fn candidates(&self, topic: &str) -> &[(usize, usize)] {
-        self.by_first_level
-            .get(first_level(topic))
-            .unwrap_or(&self.anywhere)
-    }
-}
-
 /// A message that matches one route of one model.
 #[derive(Clone, Copy)]
-pub struct Match<'a> {
-    pub events: &'a [Event],
-    pub event: usize,
-    pub model: usize,
-    pub route: usize,
-    pub topic: &'a str,
-    pub payload: &'a [u8],
+struct Match<'a, 'e> {
+    run: &'a Run<'e>,
+    event: usize,
+    model: usize,
+    route: usize,
+    topic: &'a str,
+    payload: &'a [u8],
+}
+
+impl<'a> Match<'a, '_> {
+    fn records(&self, route: &Route) -> Result<&'a [Record<'a>], Fault> {
+        let records = self.run.records(self.event, route.format);
+        records.map_err(|fault| fault.clone().on(self.topic))
+    }
 }
 
 /// Checks that a message has a value that an instance could start from.
 fn check_fields(plan: &Plan, route: &Route, found: &Match) -> Result<(), Fault> {
-    if matches!(plan.model.task, Task::Themes { .. }) && plan.model.target.field.is_empty() {
-        return Ok(());
-    }
-    let records =
-        decode::parse(found.payload, route.format).map_err(|fault| fault.on(found.topic))?;
+    let records = found.records(route)?;
     let source = plan.source(route.sources[0]);
-    let text = matches!(plan.model.task, Task::Themes { .. })
-        || !route.has_target()
-        || !plan.classes().is_empty();
+    let text = plan.model.task.is_text() || !route.has_target() || !plan.classes().is_empty();
     let usable = |value: decode::Value| {
         text || !source.field.is_empty() || value.number() != decode::Number::Invalid
     };
@@ -105,32 +55,28 @@ fn check_fields(plan: &Plan, route: &Route, found: &Match) -> Result<(), Fault> 
     }
 }
 
-/// The devices that a message speaks of, by the model's `instance` field.
-fn devices(plan: &Plan, route: &Route, field: &str, found: &Match) -> Result<Vec<String>, Fault> {
-    let records =
-        decode::parse(found.payload, route.format).map_err(|fault| fault.on(found.topic))?;
-    let mut devices: Vec<String> = records
-        .iter()
-        .filter_map(|record| plan.device(record))
-        .collect();
-    devices.sort_unstable();
-    devices.dedup();
-    /// Each device reads the whole payload, so their number must be bounded.
-    const MAX_DEVICES: usize = 256;
-    match devices.len() {
-        0 => Err(no_field(field, found.topic, &records[0])),
-        1..=MAX_DEVICES => Ok(devices),
-        _ => Err(Fault::new(
-            Reason::TooLarge,
-            format!("one message speaks of more than {MAX_DEVICES} devices"),
-        )
-        .on(found.topic)),
+/// The devices that a message speaks of, by the model's `instance` field, each with its records.
+fn devices(
+    plan: &Plan,
+    route: &Route,
+    field: &str,
+    found: &Match,
+) -> Result<BTreeMap<String, Vec<usize>>, Fault> {
+    let (records, mut devices) = (found.records(route)?, BTreeMap::<_, Vec<_>>::new());
+    for (index, record) in records.iter().enumerate() {
+        if let Some(device) = plan.device(record) {
+            devices.entry(device).or_default().push(index);
+        }
+    }
+    match devices.is_empty() {
+        true => Err(no_field(field, found.topic, &records[0])),
+        false => Ok(devices),
     }
 }
 
 impl Engine {
-    pub(super) fn route(&mut self, events: &[Event], event: usize, output: &mut Output) {
-        let EventKind::Message { topic, payload, .. } = &events[event].kind else {
+    pub(super) fn route(&mut self, run: &Run, event: usize, output: &mut Output) {
+        let EventKind::Message { topic, payload, .. } = &run.events[event].kind else {
             return;
         };
         let candidates: SmallVec<[(usize, usize); 8]> = self.index.candidates(topic).into();
@@ -140,7 +86,7 @@ impl Engine {
                 continue;
             };
             let found = Match {
-                events,
+                run,
                 event,
                 model,
                 route,
@@ -156,7 +102,7 @@ impl Engine {
     fn refuse(&mut self, found: &Match, fault: Fault, output: &mut Output) {
         let (fleet, event) = (
             &mut self.fleets[found.model],
-            found.events[found.event].number,
+            found.run.events[found.event].number,
         );
         if let Some(shared) = fleet.shared_for(event) {
             shared.drops.count(&fault);
@@ -190,12 +136,10 @@ impl Engine {
             .as_ref()
             .filter(|_| route.filter == model.target.topic)
         {
-            for device in devices(&fleet.plan, route, field, found)? {
+            for (device, records) in devices(&fleet.plan, route, field, found)? {
                 let parts: SmallVec<[&str; 4]> =
                     captures.iter().copied().chain([device.as_str()]).collect();
-                if let Err(fault) =
-                    self.deliver(found, &parts, Some(device.as_str().into()), output)
-                {
+                if let Err(fault) = self.deliver(found, &parts, Some(records), output) {
                     self.refuse(found, fault, output);
                 }
             }
@@ -206,7 +150,7 @@ impl Engine {
                     found.event,
                     Job::Message {
                         route: found.route,
-                        device: None,
+                        records: None,
                     },
                 );
             }
@@ -221,7 +165,7 @@ impl Engine {
         &mut self,
         found: &Match,
         parts: &[&str],
-        device: Option<Box<str>>,
+        records: Option<Vec<usize>>,
         output: &mut Output,
     ) -> Result<(), Fault> {
         self.key.clear();
@@ -232,7 +176,7 @@ impl Engine {
                 found.event,
                 Job::Message {
                     route: found.route,
-                    device,
+                    records,
                 },
             );
             return Ok(());
@@ -261,11 +205,24 @@ impl Engine {
             }
             checked => checked?,
         }
-        self.make_room(found, output)?;
+        self.make_room(
+            found.model,
+            found.run,
+            &found.run.events[found.event],
+            output,
+        )
+        .map_err(|why| {
+            Fault::new(
+                Reason::Limit,
+                format!("no instance for {}: {why}; see [limits]", found.topic),
+            )
+        })?;
         let fleet = &mut self.fleets[found.model];
-        let address = self.crew.insert(fleet.slot(&key, Instance::new(&plan), 0));
+        let address = self
+            .crew
+            .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
         fleet.enter(&key, address);
-        let number = found.events[found.event].number;
+        let number = found.run.events[found.event].number;
         let mut earlier: SmallVec<[(&str, Waiting); 4]> = SmallVec::new();
         for (index, Route { filter, .. }) in plan
             .routes
@@ -298,14 +255,17 @@ impl Engine {
             found.event,
             Job::Message {
                 route: found.route,
-                device,
+                records,
             },
         );
         Ok(())
     }
 
     fn keep_waiting(&mut self, found: &Match, key: &str) {
-        let (fleet, event) = (&mut self.fleets[found.model], &found.events[found.event]);
+        let (fleet, event) = (
+            &mut self.fleets[found.model],
+            &found.run.events[found.event],
+        );
         let plan = fleet.plan.clone();
         if let Some(shared) = fleet.shared_for(event.number) {
             let message = Waiting {

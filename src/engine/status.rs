@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::fleet::Fleet;
-use super::{Engine, Identity, ModelStatus};
-use crate::config::{Task, spell};
+use super::slot::Slot;
+use super::state::Engine;
+use super::types::{Identity, ModelStatus};
 use crate::model::{Detail, InstanceStatus, Prediction, Score, State};
 use crate::time::Micros;
 
@@ -31,29 +32,19 @@ impl Engine {
             fleet.shared.drops.clone(),
             Vec::new(),
         );
-        for instance in fleet
+        for Slot { instance, plan, .. } in fleet
             .sorted
             .values()
-            .map(|address| &self.crew.slot(*address).instance)
+            .map(|address| self.crew.slot(*address))
         {
-            states[instance.state(now) as usize] += 1;
+            states[instance.state(plan, now) as usize] += 1;
             counts
                 .iter_mut()
                 .zip(instance.counts())
                 .for_each(|(total, count)| *total = total.saturating_add(count));
             drops.merge(instance.drops());
-            scores.extend(instance.score(&fleet.plan));
+            scores.extend(instance.score(plan));
         }
-        let (kind, horizon) = match model.task {
-            Task::Estimate { .. } if fleet.plan.classes().is_empty() => ("estimate", None),
-            Task::Estimate { .. } => ("classifier", None),
-            Task::ForecastReadings { ahead: 1 } => ("forecast", Some("1 reading".to_owned())),
-            Task::ForecastReadings { ahead } => ("forecast", Some(format!("{ahead} readings"))),
-            Task::ForecastClock { step, ahead, .. } => {
-                ("forecast", Some(spell(step * ahead as i64)))
-            }
-            Task::Themes { .. } => ("themes", None),
-        };
         let errors = mean(scores.iter().map(|score| score.error))
             .zip(mean(scores.iter().map(|score| score.baseline)));
         let coverage = mean(scores.iter().filter_map(|score| score.coverage));
@@ -61,11 +52,11 @@ impl Engine {
             (states, counts);
         ModelStatus {
             name: model.name.clone(),
-            kind: kind.to_owned(),
+            kind: model.task.name().to_owned(),
             topic: model.target.topic.as_str().to_owned(),
             target: model.target.field.clone(),
             counter: model.target.counter,
-            horizon,
+            horizon: model.task.horizon_text(),
             unit: model.unit.clone(),
             classes: fleet.plan.classes().to_vec(),
             instance_count: fleet.instances.len(),
@@ -88,10 +79,6 @@ impl Engine {
                 coverage,
             }),
         }
-    }
-
-    fn named(&self, model: &str) -> Option<&Fleet> {
-        self.fleets.iter().find(|fleet| fleet.model().name == model)
     }
 
     /// How many of a model's instances have `search` in their key (in any letter case), and those
@@ -117,10 +104,8 @@ impl Engine {
             found.len(),
             shown
                 .map(|(key, address)| {
-                    self.crew
-                        .slot(**address)
-                        .instance
-                        .status(&fleet.plan, key, now)
+                    let slot = self.crew.slot(**address);
+                    slot.instance.status(&slot.plan, key, now)
                 })
                 .collect(),
         )
@@ -128,12 +113,8 @@ impl Engine {
 
     pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {
         let fleet = self.named(model)?;
-        Some(
-            self.crew
-                .slot(*fleet.instances.get(key)?)
-                .instance
-                .detail(&fleet.plan, key, now),
-        )
+        let slot = self.crew.slot(*fleet.instances.get(key)?);
+        Some(slot.instance.detail(&slot.plan, key, now))
     }
 
     /// Every instance with its state and its latest prediction, if that has not expired.
@@ -149,7 +130,7 @@ impl Engine {
         slots.map(move |slot| {
             (
                 &slot.identity,
-                slot.instance.state(now),
+                slot.instance.state(&slot.plan, now),
                 slot.instance.latest(&slot.plan, now),
             )
         })

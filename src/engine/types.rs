@@ -27,6 +27,11 @@ pub enum EventKind {
         retained: bool,
     },
     Tick,
+    /// Lets one instance do a few milliseconds of retraining.
+    Slice {
+        model: String,
+        key: String,
+    },
 }
 
 /// What a run of events gave, in the order of the events.
@@ -89,6 +94,8 @@ pub struct Checkpoint {
     pub id: StateId,
     /// Events up to this one are part of the state, and are skipped if they come again.
     pub last_event: u64,
+    /// The state format that the body is in.
+    pub format: u32,
     pub body: Vec<u8>,
 }
 

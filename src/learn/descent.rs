@@ -58,7 +58,29 @@ pub fn descend<S: Simd>(cpu: Cpu<S>, theta: &mut [f64], rate: f64, direction: &[
 pub struct Adam {
     moments: Vec<[Lanes; 2]>,
 }
-crate::stored!(Adam { moments: Vec<[Lanes; 2]> });
+
+impl crate::stored::Mirror for Adam {
+    type Stored = Vec<[f64; 2]>;
+
+    fn store(&self) -> Self::Stored {
+        let pairs = |[mean, square]: &[Lanes; 2]| mean.at.into_iter().zip(square.at);
+        self.moments
+            .iter()
+            .flat_map(pairs)
+            .map(Into::into)
+            .collect()
+    }
+
+    fn restore(stored: Self::Stored) -> Option<Self> {
+        let mut adam = Self::new(stored.len());
+        for (weight, pair) in stored.into_iter().enumerate() {
+            for (lanes, value) in adam.moments[weight / WIDTH].iter_mut().zip(pair) {
+                lanes.at[weight % WIDTH] = value;
+            }
+        }
+        Some(adam)
+    }
+}
 
 impl Adam {
     pub fn new(parameters: usize) -> Self {

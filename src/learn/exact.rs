@@ -43,10 +43,10 @@ pub struct Exact {
     /// How many samples the Fisher matrix sums over.
     pub samples: u64,
 }
-crate::stored!(Exact {
-    inverse: Inverse,
-    noise: f64,
-    samples: u64
+crate::mirror!(Exact {
+    inverse,
+    noise,
+    samples
 });
 
 impl Exact {

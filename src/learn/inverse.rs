@@ -10,6 +10,7 @@ use pulp::Simd;
 
 use super::descent::descend;
 use super::lanes::{Cpu, Lanes, Tile, WIDTH, unrolled, vectorized, zeroed};
+use crate::stored::{self, Mirror};
 
 #[derive(Clone, Debug)]
 pub struct Inverse {
@@ -17,7 +18,48 @@ pub struct Inverse {
     sizes: Vec<usize>,
     tiles: Vec<Tile>,
 }
-crate::stored!(Inverse { sizes: Vec<usize>, tiles: Vec<[Lanes; 8]> });
+
+impl Mirror for Inverse {
+    type Stored = stored::Inverse;
+
+    fn store(&self) -> stored::Inverse {
+        let mut triangles = Vec::with_capacity(self.sizes.iter().map(|size| triangle(*size)).sum());
+        for (row, tiles) in rows(&self.sizes) {
+            let cells = self.tiles[tiles].as_flattened()[..=row].iter();
+            triangles.extend(cells.map(|column| column.at[row % WIDTH]));
+        }
+        let sizes = self.sizes.clone();
+        stored::Inverse { sizes, triangles }
+    }
+
+    fn restore(stored::Inverse { sizes, triangles }: stored::Inverse) -> Option<Self> {
+        let plausible = sizes.iter().all(|size| *size <= triangles.len());
+        if !plausible || sizes.iter().map(|size| triangle(*size)).sum::<usize>() != triangles.len()
+        {
+            return None;
+        }
+        let mut tiles = vec![Tile::default(); tile_count(&sizes)];
+        let mut values = triangles.as_slice();
+        for (row, band) in rows(&sizes) {
+            let (own, columns) = (values.split_off(..=row)?, tiles[band].as_flattened_mut());
+            for (column, value) in columns.iter_mut().zip(own) {
+                column.at[row % WIDTH] = *value;
+            }
+            // A tile on the diagonal holds both of its halves.
+            let on_diagonal = &own[row / WIDTH * WIDTH..];
+            columns[row].at[..on_diagonal.len()].copy_from_slice(on_diagonal);
+        }
+        Some(Self { sizes, tiles })
+    }
+}
+
+/// Each row's number in its block, with the tiles of its band.
+fn rows(sizes: &[usize]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    blocks(sizes).flat_map(|block| {
+        let start = move |band: usize| block.tiles.start + triangle(band);
+        (0..block.weights.len()).map(move |row| (row, start(row / WIDTH)..start(row / WIDTH + 1)))
+    })
+}
 
 /// Where a diagonal block is among the weights, the bands and the tiles.
 struct Block {

@@ -16,7 +16,6 @@ pub const WIDTH: usize = 8;
 pub struct Lanes {
     pub at: [f64; WIDTH],
 }
-crate::stored!(Lanes { at: [f64; 8] });
 
 /// A square of numbers, column by column.
 pub type Tile = [Lanes; WIDTH];

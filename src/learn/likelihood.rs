@@ -27,7 +27,6 @@ pub enum Likelihood {
     Gaussian,
     Softmax,
 }
-crate::stored!(enum Likelihood { 0 => Gaussian, 1 => Softmax });
 
 /// A mini-batch of scaled samples.
 #[derive(Clone, Copy)]

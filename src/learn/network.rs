@@ -23,7 +23,12 @@ pub struct Shape {
     /// A linear connection from the inputs straight to the outputs.
     pub skip: bool,
 }
-crate::stored!(Shape { inputs: usize, hidden: Vec<usize>, outputs: usize, skip: bool });
+crate::mirror!(Shape {
+    inputs,
+    hidden,
+    outputs,
+    skip
+});
 
 /// One layer's place among the signals, which are the inputs and then each layer's units.
 ///
@@ -76,7 +81,7 @@ pub struct Network {
     shape: Shape,
     theta: Vec<f64>,
 }
-crate::stored!(Network { shape: Shape, theta: Vec<f64> });
+crate::mirror!(Network { shape, theta });
 
 /// The standard deviation of a new hidden unit's bias, beside weights whose sum has about 1.
 const BIAS_SPREAD: f64 = 0.5;
@@ -135,6 +140,20 @@ impl Network {
             Arch::new().dispatch(Forward(self, signals));
             out.copy_from_slice(&signals[signals.len() - self.shape.outputs..]);
         });
+    }
+
+    /// Sets the weights of one input to zero.
+    pub fn mute_input(&mut self, input: usize) {
+        let mut weights = self.theta.as_mut_slice();
+        for layer in self.shape.layers() {
+            let own;
+            (own, weights) = weights.split_at_mut(layer.weights());
+            if layer.sources.start == 0 || layer.skipping > 0 {
+                let position = layer.unit_weights() - self.shape.inputs + input;
+                own.chunks_exact_mut(layer.unit_weights())
+                    .for_each(|unit| unit[position] = 0.0);
+            }
+        }
     }
 
     /// Appends inputs with zero weights, so the function is unchanged. Needs a new optimizer.

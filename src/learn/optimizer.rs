@@ -13,6 +13,7 @@ use super::network::{Diverged, Network, Shape};
 use super::printed::Printed;
 use super::scratch::Scratch;
 use super::tuning::{Method, Tuning};
+use crate::stored::{self, Mirror};
 
 /// The default η of `ang-paper`, times the samples in a batch. Four times this can diverge.
 const PAPER_RATE: f64 = 0.1;
@@ -32,11 +33,11 @@ pub struct Optimizer {
     steps: u64,
     rule: Rule,
 }
-crate::stored!(Optimizer {
-    tuning: Tuning,
-    parameters: usize,
-    steps: u64,
-    rule: Rule
+crate::mirror!(Optimizer {
+    tuning,
+    parameters,
+    steps,
+    rule
 });
 
 #[derive(Clone, Debug)]
@@ -46,9 +47,28 @@ enum Rule {
     Sgd,
     Adam(Adam),
 }
-crate::stored!(enum Rule {
-    0 => Exact(exact: Exact), 1 => Printed(printed: Printed), 2 => Sgd, 3 => Adam(adam: Adam),
-});
+
+impl Mirror for Rule {
+    type Stored = stored::Rule;
+
+    fn store(&self) -> stored::Rule {
+        match self {
+            Self::Exact(exact) => stored::Rule::Exact(exact.store()),
+            Self::Printed(printed) => stored::Rule::Printed(printed.store()),
+            Self::Sgd => stored::Rule::Sgd,
+            Self::Adam(adam) => stored::Rule::Adam(adam.store()),
+        }
+    }
+
+    fn restore(stored: stored::Rule) -> Option<Self> {
+        match stored {
+            stored::Rule::Exact(exact) => Exact::restore(exact).map(Self::Exact),
+            stored::Rule::Printed(printed) => Printed::restore(printed).map(Self::Printed),
+            stored::Rule::Sgd => Some(Self::Sgd),
+            stored::Rule::Adam(adam) => Adam::restore(adam).map(Self::Adam),
+        }
+    }
+}
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 

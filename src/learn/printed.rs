@@ -19,7 +19,11 @@ pub struct Printed {
     /// The online form's ε, if it is constant and not 1/t.
     pub epsilon: Option<f64>,
 }
-crate::stored!(Printed { inverse: Inverse, updates: u64, epsilon: Option<f64> });
+crate::mirror!(Printed {
+    inverse,
+    updates,
+    epsilon
+});
 
 impl Printed {
     pub fn new(inverse: Inverse) -> Self {

@@ -16,9 +16,18 @@ pub enum Method {
     Sgd,
     Adam,
 }
-crate::stored!(enum Method {
-    0 => Ang, 1 => AngPaper, 2 => AngOnline, 3 => AngBlock, 4 => Sng, 5 => Sgd, 6 => Adam,
-});
+
+impl crate::stored::Mirror for Method {
+    type Stored = String;
+
+    fn store(&self) -> String {
+        self.name().to_owned()
+    }
+
+    fn restore(name: String) -> Option<Self> {
+        Self::ALL.into_iter().find(|method| method.name() == name)
+    }
+}
 
 impl Method {
     pub const ALL: [Self; 7] = [
@@ -72,8 +81,11 @@ pub struct Tuning {
     pub prior: Option<f64>,
     pub schedule: Option<RobbinsMonro>,
 }
-crate::stored!(Tuning {
-    method: Method, rate: Option<f64>, prior: Option<f64>, schedule: Option<RobbinsMonro>,
+crate::mirror!(Tuning {
+    method,
+    rate,
+    prior,
+    schedule
 });
 
 /// The step (τ + t)^−κ.
@@ -82,10 +94,7 @@ pub struct RobbinsMonro {
     tau: f64,
     kappa: f64,
 }
-crate::stored!(RobbinsMonro {
-    tau: f64,
-    kappa: f64
-});
+crate::mirror!(RobbinsMonro { tau, kappa });
 
 impl Default for RobbinsMonro {
     fn default() -> Self {

@@ -1,50 +1,31 @@
-//! Readings to samples to predictions.
+//! Trusted values to samples to predictions. Each group below imports only from those above it.
 
-// From messages to trusted values.
-mod cadence;
-mod clock;
-mod counter;
-mod guard;
-mod route;
-mod sensors;
-mod series;
-mod track;
-
-// From samples to a trained network.
-mod learner;
-mod pass;
-mod scales;
-mod window;
-
-// From a network to a prediction that can be trusted.
-mod calendar;
-mod classifier;
-mod contest;
-mod echo;
-mod estimator;
-mod forecaster;
-mod history;
-mod interval;
-mod linear;
-mod regressor;
-mod rivals;
-mod tracker;
-
-// The kinds of model, and the instance that runs one.
-mod estimate;
-mod forecast;
-mod instance;
-pub mod themes;
-
-// What comes out.
+// What every kind of model takes and gives.
+mod drops;
+mod plan;
 mod prediction;
-mod report;
 mod scoreboard;
+mod sensors;
 mod status;
 
+mod train;
+
+mod experts;
+
+mod kind;
+
+// One folder for each kind.
+mod estimate;
+mod forecast;
+pub mod themes;
+
+mod instance;
+
+pub use drops::Drops;
 pub use instance::{Instance, Message};
-pub use learner::{Learner, Row};
+pub use kind::Effects;
+pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
-pub use route::{Plan, Route, no_field};
-pub use sensors::{Drops, Effects};
 pub use status::*;
+#[cfg(test)]
+pub use train::POISON;

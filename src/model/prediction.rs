@@ -2,7 +2,33 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use crate::stored::{self, Mirror};
 use crate::time::{Micros, timestamp};
+
+/// A predicted number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub value: f64,
+    /// The 90% interval.
+    pub bounds: Option<[f64; 2]>,
+}
+
+impl Point {
+    pub fn bare(value: f64) -> Self {
+        Self {
+            value,
+            bounds: None,
+        }
+    }
+
+    /// Applies `change` to the value and to both bounds.
+    pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self {
+            value: change(self.value),
+            bounds: self.bounds.map(|bounds| bounds.map(change)),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
@@ -65,14 +91,76 @@ pub struct ThemeWeights {
     pub words: Vec<String>,
 }
 
-crate::stored!(Prediction { time: i64, issued: i64, answer: Answer, anomaly: Option<f64>, reading: u64, learned: u64 });
-crate::stored!(enum Answer { 0 => Number(answer: Numeric), 1 => Class(answer: Class), 2 => Themes(answer: ThemeWeights) });
-crate::stored!(Numeric {
-    value: f64, bounds: Option<[f64; 2]>, curve: Vec<CurvePoint>, observed: Option<f64>, actual: Option<f64>, naive: f64,
+crate::mirror!(Prediction {
+    time,
+    issued,
+    answer,
+    anomaly,
+    reading,
+    learned
 });
-crate::stored!(CurvePoint { time: i64, value: f64, bounds: Option<[f64; 2]> });
-crate::stored!(Class { value: String, probabilities: Vec<(String, f64)>, observed: Option<String>, naive: String });
-crate::stored!(ThemeWeights { weights: Vec<f64>, theme: usize, words: Vec<String> });
+crate::mirror!(Point { value, bounds });
+crate::mirror!(Numeric {
+    value,
+    bounds,
+    curve,
+    observed,
+    actual,
+    naive
+});
+crate::mirror!(Class {
+    value,
+    probabilities,
+    observed,
+    naive
+});
+crate::mirror!(ThemeWeights {
+    weights,
+    theme,
+    words
+});
+
+impl Mirror for CurvePoint {
+    type Stored = (i64, stored::Point);
+
+    fn store(&self) -> Self::Stored {
+        (
+            self.time,
+            stored::Point {
+                value: self.value,
+                bounds: self.bounds,
+            },
+        )
+    }
+
+    fn restore((time, stored::Point { value, bounds }): Self::Stored) -> Option<Self> {
+        Some(Self {
+            time,
+            value,
+            bounds,
+        })
+    }
+}
+
+impl Mirror for Answer {
+    type Stored = stored::Answer;
+
+    fn store(&self) -> stored::Answer {
+        match self {
+            Self::Number(number) => stored::Answer::Number(number.store()),
+            Self::Class(class) => stored::Answer::Class(class.store()),
+            Self::Themes(themes) => stored::Answer::Themes(themes.store()),
+        }
+    }
+
+    fn restore(stored: stored::Answer) -> Option<Self> {
+        match stored {
+            stored::Answer::Number(number) => Mirror::restore(number).map(Self::Number),
+            stored::Answer::Class(class) => Mirror::restore(class).map(Self::Class),
+            stored::Answer::Themes(themes) => Mirror::restore(themes).map(Self::Themes),
+        }
+    }
+}
 
 impl Prediction {
     pub fn is_finite(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{ChartPoint, Score};
+use super::prediction::Point;
+use super::status::{ChartPoint, Score};
 use crate::time::{Micros, timestamp};
 
 /// The running figures are over about this many labels.
@@ -19,19 +20,10 @@ const MAX_STRIDE: u64 = 256;
 pub struct Outcome {
     pub time: Micros,
     pub actual: f64,
-    pub predicted: Option<Promise>,
+    /// With what the baseline said.
+    pub predicted: Option<(Point, f64)>,
     pub anomaly: Option<f64>,
 }
-
-/// A prediction that was published.
-#[derive(Clone, Copy, Debug)]
-pub struct Promise {
-    pub value: f64,
-    pub bounds: Option<[f64; 2]>,
-    pub naive: f64,
-}
-
-crate::stored!(Promise { value: f64, bounds: Option<[f64; 2]>, naive: f64 });
 
 #[derive(Clone, Debug, Default)]
 pub struct Scoreboard {
@@ -47,9 +39,15 @@ pub struct Scoreboard {
     stride: u64,
 }
 
-crate::stored!(Scoreboard {
-    count: u64, error: f64, baseline: f64, bounded: u64, coverage: f64,
-    points: VecDeque<(i64, [f32; 5])>, scores: VecDeque<(i64, [f32; 3])>, stride: u64,
+crate::mirror!(Scoreboard {
+    count,
+    error,
+    baseline,
+    bounded,
+    coverage,
+    points,
+    scores,
+    stride
 });
 
 /// The shortest decimal that the `f32` stands for, so that 21.3 is not shown as 21.299999.
@@ -63,6 +61,14 @@ fn known(value: f32) -> Option<f64> {
 impl Scoreboard {
     pub const FULL_BYTES: usize = 32 * CHART_POINTS + 24 * CHART_SCORES;
 
+    /// Keeps the chart of the labels, but not the score, which was that of other settings.
+    pub fn restart(&mut self) {
+        *self = Self {
+            points: std::mem::take(&mut self.points),
+            ..Self::default()
+        };
+    }
+
     pub fn record(&mut self, outcome: Outcome, classes: bool) {
         let Outcome {
             time,
@@ -71,17 +77,19 @@ impl Scoreboard {
             anomaly,
         } = outcome;
         let [lower, upper] = predicted
-            .and_then(|promise| promise.bounds)
+            .and_then(|(point, _)| point.bounds)
             .unwrap_or([f64::NAN; 2]);
         if self.points.len() >= CHART_POINTS {
             self.points.pop_front();
         }
-        let value = predicted.map_or(f64::NAN, |promise| promise.value);
+        let value = predicted.map_or(f64::NAN, |(point, _)| point.value);
         self.points.push_back((
             time,
             [actual, value, lower, upper, anomaly.unwrap_or(f64::NAN)].map(|v| v as f32),
         ));
-        let Some(promise) = predicted else { return };
+        let Some((point, naive)) = predicted else {
+            return;
+        };
         let loss = |value: f64| {
             if classes {
                 f64::from(value != actual)
@@ -92,9 +100,9 @@ impl Scoreboard {
         self.count += 1;
         // Later labels weigh more from the first, so that the untrained start is soon forgotten.
         let rate = (3.0 / (self.count + 2) as f64).max(1.0 / MEMORY);
-        self.error += rate * (loss(promise.value) - self.error);
-        self.baseline += rate * (loss(promise.naive) - self.baseline);
-        if promise.bounds.is_some() {
+        self.error += rate * (loss(point.value) - self.error);
+        self.baseline += rate * (loss(naive) - self.baseline);
+        if point.bounds.is_some() {
             self.bounded += 1;
             self.coverage += (f64::from((lower..=upper).contains(&actual)) - self.coverage)
                 / (self.bounded as f64).min(MEMORY);

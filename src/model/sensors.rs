@@ -1,62 +1,20 @@
-//! An instance's view of its sources: their series, and the clock that they share.
+//! An instance's view of its sources: their series, their history, and the clock that they share.
 
-use super::clock::Clock;
-use super::learner::Row;
-use super::route::{Field, Plan, Route};
+use smallvec::SmallVec;
+
+use super::plan::{Plan, Route};
+use super::prediction::Point;
 use super::scoreboard::Scoreboard;
-use super::series::{Series, Taken, features};
-use super::track::Keep;
-use super::{Dropped, Prediction};
-use crate::fault::{Fault, Reason};
+use super::train::Row;
+use crate::fault::Fault;
+use crate::signal::{Cell, Clock, Field, Floor, Grain, History, Keep, Series, Taken, source_name};
 use crate::time::Micros;
 
-/// What an instance gives back for an event.
-#[derive(Default)]
-pub struct Effects {
-    pub predictions: Vec<Prediction>,
-    pub faults: Vec<Fault>,
-    pub news: Vec<String>,
-}
+/// A value for each source, the target's first.
+pub type Cells = SmallVec<[Cell; 8]>;
 
-/// How often each reason has come up, with its latest example.
-#[derive(Clone, Debug, Default)]
-pub struct Drops {
-    counts: Vec<(Reason, u64, String)>,
-}
-
-crate::stored!(Drops { counts: Vec<(Reason, u64, String)> });
-
-impl Drops {
-    pub fn count(&mut self, fault: &Fault) {
-        self.add(fault.reason, 1, &fault.detail);
-    }
-
-    fn add(&mut self, reason: Reason, times: u64, detail: &str) {
-        match self.counts.iter_mut().find(|(known, ..)| *known == reason) {
-            Some((_, count, example)) => {
-                *count = count.saturating_add(times);
-                detail.clone_into(example);
-            }
-            None => self.counts.push((reason, times, detail.to_owned())),
-        }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        other
-            .counts
-            .iter()
-            .for_each(|(reason, count, example)| self.add(*reason, *count, example));
-    }
-
-    pub fn list(&self) -> Vec<Dropped> {
-        let dropped = |(reason, count, example): &(Reason, u64, String)| Dropped {
-            reason: *reason,
-            count: *count,
-            example: example.clone(),
-        };
-        self.counts.iter().map(dropped).collect()
-    }
-}
+/// The most inputs that have left the config whose history is kept.
+const MAX_RETIRED: usize = 32;
 
 /// A record's fields, at a time on the instance's clock.
 pub struct Reading<'a> {
@@ -91,25 +49,31 @@ impl Reading<'_> {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct Sensors {
     pub clock: Clock,
     /// The target's, then each input's.
     pub series: Vec<Series>,
-    /// The values that the text inputs have had, together.
+    /// The names and words of inputs that have left the config. In the history, their columns
+    /// follow those of `series`, so that undoing the edit loses nothing.
+    pub retired: Vec<(String, Vec<(String, u8)>)>,
+    pub history: History,
+    /// The target's.
+    pub floor: Floor,
+    /// How many words the text inputs have had, together. Each has a feature, its indicator.
     pub indicators: u8,
     pub readings: u64,
     pub learned: u64,
     pub scoreboard: Scoreboard,
 }
 
-crate::stored!(Sensors { clock: Clock, series: Vec<Series>, indicators: u8, readings: u64, learned: u64, scoreboard: Scoreboard });
-
 impl Sensors {
-    pub fn new(inputs: usize) -> Self {
+    pub fn new(inputs: usize, grain: Grain) -> Self {
         Self {
             clock: Clock::default(),
             series: vec![Series::default(); 1 + inputs],
+            retired: Vec::new(),
+            history: History::new(grain),
+            floor: Floor::default(),
             indicators: 0,
             readings: 0,
             learned: 0,
@@ -127,10 +91,10 @@ impl Sensors {
         plan: &Plan,
         reading: &Reading,
         keep: Keep,
-        effects: &mut Effects,
+        faults: &mut Vec<Fault>,
     ) -> Option<Taken> {
         self.readings += 1;
-        self.fill(plan, reading, keep, effects)
+        self.fill(plan, reading, keep, faults)
     }
 
     /// As `take`, for old news, which does not count as a reading.
@@ -139,7 +103,7 @@ impl Sensors {
         plan: &Plan,
         reading: &Reading,
         keep: Keep,
-        effects: &mut Effects,
+        faults: &mut Vec<Fault>,
     ) -> Option<Taken> {
         let mut target = None;
         for (index, field) in reading.present() {
@@ -168,7 +132,7 @@ impl Sensors {
                 } else {
                     format!("\"{}\"", source.field)
                 };
-                effects.faults.push(Fault::new(
+                faults.push(Fault::new(
                     reason,
                     format!("{name} on {} {why}", reading.topic),
                 ));
@@ -188,13 +152,99 @@ impl Sensors {
         reading.timed && reading.present().all(repeats)
     }
 
-    /// The inputs as they were at `time`.
-    pub fn features_at(&self, time: Micros) -> Row {
-        let entries = self
-            .inputs()
-            .iter()
-            .map(|input| input.track.at(time).copied());
-        features(entries, self.inputs().len(), self.indicators)
+    /// The inputs that a prediction needs: all but those that an edit added and that have not come yet.
+    pub fn joined_inputs(&self) -> impl Iterator<Item = &Series> {
+        self.inputs().iter().filter(|input| !input.is_awaited())
+    }
+
+    /// The inputs as they were at `time`, after a place for the label.
+    pub fn cells_at(&self, time: Micros) -> Cells {
+        let inputs = self.inputs().iter().map(|input| input.cell_at(time));
+        std::iter::once(Cell::MISSING).chain(inputs).collect()
+    }
+
+    pub fn cells_of(&self, row: u64) -> Cells {
+        (0..self.series.len())
+            .map(|column| self.history.cell(row, column))
+            .collect()
+    }
+
+    /// Each input's value, NaN if it has none, and then the indicators of the text inputs.
+    pub fn features(&self, cells: &[Cell]) -> Row {
+        let inputs = self.inputs().len();
+        let mut x = Row::from_elem(0.0, inputs + usize::from(self.indicators));
+        for (input, cell) in cells[1..].iter().enumerate() {
+            x[input] = cell.value;
+            if let Some(set) = cell
+                .indicator
+                .and_then(|index| x.get_mut(inputs + usize::from(index)))
+            {
+                *set = 1.0;
+            }
+        }
+        x
+    }
+
+    /// Keeps a prediction to the values that the target can take.
+    pub fn limit(&self, plan: &Plan, point: Point) -> Point {
+        point.map(|value| self.floor.limit(value, plan.model.target.range))
+    }
+
+    /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.
+    pub fn rearrange(&mut self, old: &Plan, new: &Plan, grain: Grain) {
+        let active = old
+            .model
+            .sources()
+            .map(source_name)
+            .zip(self.series.drain(..));
+        let retired = self
+            .retired
+            .drain(..)
+            .map(|(name, words)| (name, Series::added(words)));
+        let mut before: Vec<_> = active.chain(retired).enumerate().collect();
+        let mut columns = Vec::new();
+        for (index, name) in new.model.sources().map(source_name).enumerate() {
+            // The target is the same by the model's meaning, whatever its name.
+            let found = before
+                .iter()
+                .position(|(_, (known, _))| index == 0 || *known == name);
+            let (column, series) = match found.map(|found| before.remove(found)) {
+                Some((column, (_, series))) => (Some(column), series),
+                None => (None, Series::added(Vec::new())),
+            };
+            columns.push((
+                column,
+                series.cadence.is_regular().then(|| series.cadence.usual()),
+            ));
+            self.series.push(series);
+        }
+        before.retain(|(column, _)| self.history.has_values(*column));
+        for (column, (name, series)) in before.into_iter().take(MAX_RETIRED) {
+            columns.push((Some(column), None));
+            self.retired.push((name, series.words));
+        }
+        self.history.rearrange(grain, &columns);
+    }
+
+    /// Names each input, with the sum of `moves` over its features: `each` of them in turn, and
+    /// after those of all inputs its indicators.
+    pub fn importance(&self, plan: &Plan, moves: &[f64], each: usize) -> Vec<(String, f64)> {
+        let indicators = each * self.inputs().len();
+        let share = |(index, series): (usize, &Series)| {
+            let features = (each * index..each * (index + 1))
+                .chain(series.indicators().map(|word| indicators + word));
+            let source = plan.source(1 + index);
+            let name = if source.topic == plan.model.target.topic {
+                source.field.clone()
+            } else {
+                plan.describe(1 + index)
+            };
+            (
+                name,
+                features.filter_map(|feature| moves.get(feature)).sum(),
+            )
+        };
+        self.inputs().iter().enumerate().map(share).collect()
     }
 
     pub fn rewind(&mut self, plan: &Plan, time: Micros) {

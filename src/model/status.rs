@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Prediction;
-use super::themes::ThemeSummary;
+use super::prediction::Prediction;
 use crate::fault::Reason;
 
 /// An observation with an anomaly score at or above this is worth an alarm.
@@ -92,4 +91,12 @@ pub struct ChartPoint {
     pub lower: Option<f64>,
     pub upper: Option<f64>,
     pub anomaly: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ThemeSummary {
+    /// Each theme's top words.
+    pub words: Vec<Vec<String>>,
+    /// Each theme's share of the messages over time, oldest first.
+    pub shares: Vec<(Timestamp, Vec<f32>)>,
 }

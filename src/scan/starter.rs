@@ -196,7 +196,7 @@ fn model(family: &Family, called: &str) -> String {
     let apart = apart.then_some("each device is learned apart");
     table.set("topic", &*family.filter, apart.unwrap_or_default());
     match first.topic.format {
-        Format::Auto => {}
+        Format::Auto | Format::Whole => {}
         Format::Csv => table.set("format", "csv", "columns count from 0"),
         Format::Influx => table.set("format", "influx", ""),
     }

@@ -6,12 +6,10 @@ use std::collections::VecDeque;
 pub const REMEMBERED: usize = 16_384;
 
 /// Oldest first: 16 bits of packet id, 16 of the topic's checksum and 32 of the payload's.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, bincode::Encode, bincode::Decode)]
 pub struct Deliveries {
     prints: VecDeque<u64>,
 }
-
-crate::stored!(Deliveries { prints: VecDeque<u64> });
 
 fn print(packet_id: u16, topic: &str, payload: &[u8]) -> u64 {
     let topic = crc32fast::hash(topic.as_bytes()) & 0xffff;

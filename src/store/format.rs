@@ -53,14 +53,13 @@ pub fn unseal<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<&'a [u8], Unreadab
     }
 }
 
+#[derive(bincode::Encode, bincode::Decode)]
 struct Head {
     model: String,
     meaning: u64,
     key: Option<String>,
     last_event: u64,
 }
-
-stored!(Head { model: String, meaning: u64, key: Option<String>, last_event: u64 });
 
 pub fn write_checkpoint(checkpoint: &Checkpoint) -> Vec<u8> {
     let head = stored::encode(&Head {
@@ -90,6 +89,7 @@ pub fn read_checkpoint(bytes: &[u8]) -> Result<Checkpoint, Unreadable> {
             key: head.key,
         },
         last_event: head.last_event,
+        format: 2,
         body: body.to_vec(),
     })
 }
@@ -107,6 +107,7 @@ mod tests {
                 key: Some("küche".into()),
             },
             last_event: 99,
+            format: 2,
             body: (0..40).collect(),
         };
         let bytes = write_checkpoint(&checkpoint);

@@ -26,7 +26,7 @@ pub enum Record {
 }
 
 /// All that a replay needs to start here. It opens each segment, and follows each change.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, bincode::Encode, bincode::Decode)]
 pub struct Context {
     pub last_event: u64,
     /// From `Settings::to_toml`.
@@ -35,21 +35,12 @@ pub struct Context {
     pub deliveries: Deliveries,
 }
 
-stored!(Context {
-    last_event: u64,
-    settings: String,
-    subscriptions: Option<Subscriptions>,
-    deliveries: Deliveries,
-});
-
 /// The filters that an outside broker may hold for a client id.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, bincode::Encode, bincode::Decode)]
 pub struct Subscriptions {
     pub client_id: String,
     pub filters: Vec<String>,
 }
-
-stored!(Subscriptions { client_id: String, filters: Vec<String> });
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {

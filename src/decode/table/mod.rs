@@ -23,7 +23,7 @@ const MAX_ROW_BYTES: u64 = 4 << 20;
 /// Put after the file. It reads as a blank line, unless a quote is still open.
 const END: &[u8] = b"\n\x1a";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, bincode::Encode, bincode::Decode)]
 pub struct Row {
     /// Among the data rows, from 1.
     pub number: u64,
@@ -32,7 +32,6 @@ pub struct Row {
     /// so that any of them may be out of place.
     pub cells: Option<Vec<String>>,
 }
-crate::stored!(Row { number: u64, line: u64, cells: Option<Vec<String>> });
 
 pub struct Table<'r> {
     pub layout: Layout,

@@ -1,6 +1,6 @@
 //! Many instances: limits, floods, panics and changes of the config.
 
-use super::*;
+use crate::engine::rig::*;
 
 const FLEET: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1";
 
@@ -29,36 +29,79 @@ fn a_flood_of_inputs_for_devices_that_never_come_takes_bounded_memory() {
 }
 
 #[test]
-fn a_panic_costs_only_its_message() {
-    let config = "[model.m]\ntopic = 't'\nhorizon = 1";
-    let (mut rig, mut control) = (Rig::with_config(config), Rig::with_config(config));
-    for i in 0..50 {
-        assert!(i != 20 || rig.send("t", str::from_utf8(POISON).unwrap()).is_empty());
+fn a_panic_in_the_middle_of_an_update_costs_only_its_message() {
+    const MODEL: &str = "topic = 'd/+'\ntarget = 'y'\ninputs = ['a']";
+    let (mut rig, mut control, mut random) = (Rig::new(MODEL), Rig::new(MODEL), Random::new(1));
+    for i in 0..600 {
+        // The sample that fills a batch.
+        if i == 399 {
+            assert!(
+                rig.send("d/struck", json!({"y": crate::model::POISON, "a": 0}))
+                    .is_empty()
+            );
+            assert_eq!(rig.instances()[1].state, State::WarmingUp);
+            rig.retrain();
+        }
+        let a = random.normal();
+        let payload = json!({"y": 3.0 + a.sin() + 0.1 * random.normal(), "a": a});
         assert_eq!(
-            rig.report("t", i % 7, SECOND),
-            control.report("t", i % 7, SECOND)
+            rig.send("d/other", &payload),
+            control.send("d/other", &payload)
+        );
+        let [struck, spared] =
+            [&mut rig, &mut control].map(|rig| rig.report("d/struck", &payload, SECOND));
+        assert_eq!(struck.len(), spared.len());
+        assert!(
+            struck
+                .iter()
+                .zip(&spared)
+                .all(|(a, b)| (value(a) - value(b)).abs() < 1e-3),
+            "{i}"
         );
     }
     assert_eq!(rig.dropped(Reason::Panic).0, 1);
 }
 
 #[test]
-fn a_new_config_keeps_the_models_whose_meaning_is_the_same() {
+fn only_a_change_of_what_is_predicted_starts_afresh_and_can_be_undone() {
     let mut rig = Rig::with_config(FLEET);
     rig.send("d/a", 1);
-    assert!(
-        rig.engine
-            .configure(settings(&format!("{FLEET}\nrange = [0, 9]")))
-            .is_empty()
-    );
-    assert_eq!(rig.send("d/a", 2)[0].reading, 2);
-    let unsaved = rig.engine.configure(settings(&FLEET.replace("= 1", "= 2")));
-    assert_eq!(rig.send("d/a", 3)[0].reading, 1);
+    for (reading, edited) in [
+        (2, format!("{FLEET}\nrange = [0, 9]")),
+        (3, FLEET.replace("= 1", "= 2")),
+    ] {
+        assert!(rig.engine.configure(settings(&edited)).is_empty());
+        assert_eq!(rig.send("d/a", 2)[0].reading, reading);
+    }
+
+    let unsaved = rig
+        .engine
+        .configure(settings(&format!("{FLEET}\ncounter = true")));
+    rig.send("d/a", 3);
+    assert_eq!(rig.status().readings, 1);
     rig.engine.configure(settings(FLEET));
     unsaved
         .iter()
         .for_each(|checkpoint| rig.engine.restore(checkpoint).unwrap());
-    assert_eq!(rig.send("d/a", 4)[0].reading, 3);
+    assert_eq!(rig.send("d/a", 4)[0].reading, 4);
+}
+
+#[test]
+fn a_message_may_speak_of_thousands_of_devices() {
+    let mut rig =
+        Rig::new("topic = 't'\nformat = 'influx'\ntarget = 'v'\ninstance = 'id'\nhorizon = 1");
+    let line = |i: i64| {
+        format!(
+            "air,id=d{} v={i} {}\n",
+            i % 2000,
+            (START + i / 2000 * SECOND) * 1000
+        )
+    };
+    assert_eq!(
+        rig.send("t", (0..6000).map(line).collect::<String>()).len(),
+        6000
+    );
+    assert!(rig.keys().len() == 2000 && rig.instances().iter().all(|status| status.readings == 3));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The same events give the same predictions, on any number of threads and across restarts.
 
-use super::*;
+use crate::engine::rig::*;
 
 const MODELS: &str = "
 [model.m]
@@ -125,6 +125,59 @@ fn checkpoints_taken_at_different_moments_and_a_replay_give_an_unbroken_run() {
         );
         assert_eq!(restarted.models(rig.now), rig.engine.models(rig.now));
     }
+}
+
+#[test]
+fn a_replay_across_an_edit_gives_an_unbroken_run_whenever_the_checkpoints_were_taken() {
+    let edited = MODELS
+        .replace("horizon = '1m'", "horizon = '2m'")
+        .replace("['a', 'mode']", "['mode']")
+        .replace("'adam'", "'sgd'");
+    let (rig, mut random) = (troubled(6), Random::new(6));
+    let (before, after) = rig.events.split_at(rig.events.len() / 2);
+    let (mut live, mut checkpoints) = (Rig::with_config(MODELS), Vec::new());
+    let mut play = |live: &mut Rig, events: &[Event]| {
+        for event in events {
+            live.now = event.at;
+            live.apply(event.kind.clone());
+            if let Some(slice) = live.engine.next_slice().filter(|_| random.below(4) == 0) {
+                live.apply(slice);
+            }
+            // Each instance's is taken at a moment of its own, before, during or after retraining.
+            let taken = |id: &crate::engine::StateId| {
+                checkpoints
+                    .iter()
+                    .any(|taken: &crate::engine::Checkpoint| taken.id == *id)
+            };
+            let near = event.number.abs_diff(after[0].number) < 150;
+            let next = live
+                .engine
+                .changed()
+                .into_iter()
+                .find(|id| id.key.is_some() && !taken(id));
+            if let Some(id) = next.filter(|_| near && random.below(14) == 0) {
+                checkpoints.extend(live.engine.checkpoint(&id));
+            }
+        }
+    };
+    play(&mut live, before);
+    let edit = live.events.len();
+    live.engine.configure(settings(&edited));
+    play(&mut live, after);
+
+    let (mut restarted, mut output) = (Engine::new(settings(MODELS), 2), Output::default());
+    checkpoints
+        .iter()
+        .for_each(|checkpoint| restarted.restore(checkpoint).unwrap());
+    restarted.apply(&live.events[..edit], &mut output);
+    restarted.configure(settings(&edited));
+    restarted.apply(&live.events[edit..], &mut output);
+    let last = checkpoints
+        .iter()
+        .map(|checkpoint| checkpoint.last_event)
+        .max()
+        .unwrap();
+    assert!(last > edit as u64 + 50 && published(&output, last) == published(&live.output, last));
 }
 
 #[test]

@@ -46,9 +46,15 @@ pub struct Lda {
     start_left: f64,
 }
 
-crate::stored!(Lda {
-    batch: usize, window: usize, schedule: RobbinsMonro, lambda: Vec<f64>, totals: Vec<f64>,
-    counts: Vec<f64>, documents: u64, start_left: f64,
+crate::mirror!(Lda {
+    batch,
+    window,
+    schedule,
+    lambda,
+    totals,
+    counts,
+    documents,
+    start_left
 });
 
 impl Lda {
@@ -71,6 +77,11 @@ impl Lda {
         settings(self) == settings(other)
             && self.lambda.len() == words * self.themes()
             && self.counts.len() == self.lambda.len()
+    }
+
+    /// Goes on with the settings of `other`, which has as many themes.
+    pub fn retune(&mut self, other: &Self) {
+        (self.batch, self.window, self.schedule) = (other.batch, other.window, other.schedule);
     }
 
     pub fn themes(&self) -> usize {

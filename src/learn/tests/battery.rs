@@ -1,7 +1,7 @@
 //! What every optimizer must do, on both likelihoods.
 
 use super::*;
-use crate::stored::{decode, encode};
+use crate::stored::{Mirror, decode, encode};
 
 /// Each method with a Gaussian, a two-class and a three-class network of the default kind.
 fn cases() -> impl Iterator<Item = (Method, Shape)> {
@@ -89,7 +89,7 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
         let (mut network, mut optimizer, mut random) = start(method, &shape);
         let problem = Problem::new(&shape, 100, &mut random);
         learn(&mut optimizer, &mut network, &problem, 24);
-        let stored = encode(&(&network, &optimizer));
+        let stored = encode(&(network.store(), optimizer.store()));
 
         // Leave NaN all over this thread's scratch memory.
         let wide = super::shape(9, &[20], 5, true);
@@ -100,13 +100,14 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
 
         learn(&mut optimizer, &mut network, &problem, 13);
         let restored = std::thread::spawn(move || {
-            let (mut network, mut optimizer): (Network, Optimizer) = decode(&stored).unwrap();
+            let (mut network, mut optimizer): (Network, Optimizer) =
+                Mirror::restore(decode(&stored).unwrap()).unwrap();
             assert!(optimizer.fits(&tuning(method), &shape));
             learn(&mut optimizer, &mut network, &problem, 13);
-            encode(&(network, optimizer))
+            encode(&(network, optimizer).store())
         });
         assert!(
-            restored.join().unwrap() == encode(&(network, optimizer)),
+            restored.join().unwrap() == encode(&(network, optimizer).store()),
             "{method:?}"
         );
     }
@@ -187,12 +188,9 @@ fn a_state_fits_only_its_own_method_and_shape_and_has_the_size_stated() {
                 ..shape.clone()
             }
         ));
-        assert!(
-            encode(&optimizer)
-                .len()
-                .abs_diff(method.state_bytes(&shape))
-                < 100
-        );
+        // Stored, a matrix has neither the padding nor the upper halves of its diagonal tiles.
+        let (stored, held) = (encode(&optimizer.store()).len(), method.state_bytes(&shape));
+        assert!((held / 8..held + 100).contains(&stored), "{method:?}");
     }
 }
 

@@ -1,12 +1,13 @@
 //! A soft sensor, whose inputs are all on other topics: it predicts as they come, and its labels
 //! wait for the inputs of their time.
 
-use super::{Estimate, unpaired};
+use super::kind::Estimate;
+use super::predictor::FromInputs;
 use crate::config::Task;
-use crate::model::route::Plan;
-use crate::model::sensors::{Effects, Reading, Sensors};
-use crate::model::series::Series;
-use crate::model::track::Keep;
+use crate::model::kind::Context;
+use crate::model::plan::Plan;
+use crate::model::sensors::Reading;
+use crate::signal::{Keep, Series};
 use crate::time::{MILLISECOND, Micros};
 
 /// A soft sensor waits this long for the other inputs of the same scan.
@@ -19,101 +20,91 @@ fn step(plan: &Plan) -> Micros {
     }
 }
 
-impl Estimate {
-    pub fn tick(
-        &mut self,
-        plan: &Plan,
-        sensors: &mut Sensors,
-        gateway: Micros,
-        effects: &mut Effects,
-    ) {
-        if let Some((time, _)) = self.unpublished.take_if(|(_, due)| *due <= gateway) {
+impl<P: FromInputs> Estimate<P> {
+    pub(super) fn publish_due(&mut self, cx: &mut Context, gateway: Micros) {
+        if let Some((time, _)) = self.labels.unpublished.take_if(|(_, due)| *due <= gateway) {
             let earliest = self
+                .labels
                 .published
-                .map_or(time, |published| time.max(published + step(plan)));
-            if earliest == time || !sensors.clock.is_replaying() {
-                self.publish(plan, sensors, earliest, None, effects);
+                .map_or(time, |published| time.max(published + step(cx.plan)));
+            if earliest == time || !cx.sensors.clock.is_replaying() {
+                self.publish(cx, earliest, None);
             }
         }
     }
 
-    pub(super) fn take_inputs(
-        &mut self,
-        plan: &Plan,
-        sensors: &mut Sensors,
-        reading: &Reading,
-        effects: &mut Effects,
-    ) {
+    pub(super) fn take_inputs(&mut self, cx: &mut Context, reading: &Reading) {
+        let step = step(cx.plan);
         let may_publish = |published: Option<Micros>, time: Micros| {
-            published.is_none_or(|published| time >= published + step(plan))
+            published.is_none_or(|published| time >= published + step)
         };
-        if let Some((time, _)) = self.unpublished.filter(|(time, _)| {
-            reading.timed && reading.time > time + GATHER && may_publish(self.published, *time)
+        if let Some((time, _)) = self.labels.unpublished.filter(|(time, _)| {
+            reading.timed
+                && reading.time > time + GATHER
+                && may_publish(self.labels.published, *time)
         }) {
-            self.publish(plan, sensors, time, None, effects);
+            self.publish(cx, time, None);
         }
-        self.learn_waiting(plan, sensors, reading.time, effects);
-        sensors.take(plan, reading, Keep::Day, effects);
+        self.learn_waiting(cx, reading.time);
+        cx.sensors
+            .take(cx.plan, reading, Keep::Day, &mut cx.effects.faults);
         if self
+            .labels
             .published
             .is_some_and(|published| reading.time <= published)
         {
             return;
         }
         let time = self
+            .labels
             .unpublished
             .map_or(reading.time, |(time, _)| time.max(reading.time));
         let scanned = |input: &Series| {
             input
-                .track
+                .timeline
                 .last()
-                .is_some_and(|entry| entry.time > time - GATHER.min(step(plan)))
+                .is_some_and(|entry| entry.time > time - GATHER.min(step))
         };
-        if may_publish(self.published, time) && sensors.inputs().iter().all(scanned) {
-            self.publish(plan, sensors, time, None, effects);
-            return self.learn_waiting(plan, sensors, time, effects);
+        if may_publish(self.labels.published, time) && cx.sensors.joined_inputs().all(scanned) {
+            self.publish(cx, time, None);
+            return self.learn_waiting(cx, time);
         }
         let wait = self
+            .labels
             .published
-            .map_or(0, |published| published + step(plan) - time)
+            .map_or(0, |published| published + step - time)
             .max(GATHER);
-        self.unpublished = Some((
+        self.labels.unpublished = Some((
             time,
-            self.due()
-                .unwrap_or(Micros::MAX)
+            self.labels
+                .unpublished
+                .map_or(Micros::MAX, |(_, due)| due)
                 .min(reading.arrival + wait),
         ));
     }
 
     /// Learns the labels from before `time`, and those for whose time every input has come.
-    pub(super) fn learn_waiting(
-        &mut self,
-        plan: &Plan,
-        sensors: &mut Sensors,
-        time: Micros,
-        effects: &mut Effects,
-    ) {
-        while let Some(&(at, y)) = self.waiting.front() {
+    pub(super) fn learn_waiting(&mut self, cx: &mut Context, time: Micros) {
+        while let Some(&(at, y)) = self.labels.waiting.front() {
             if at >= time
-                && !sensors
-                    .inputs()
-                    .iter()
-                    .all(|input| input.track.last().is_some_and(|entry| entry.time >= at))
+                && !cx
+                    .sensors
+                    .joined_inputs()
+                    .all(|input| input.timeline.last().is_some_and(|entry| entry.time >= at))
             {
                 break;
             }
-            self.waiting.pop_front();
-            if let Some((unpublished, _)) = self.unpublished.filter(|(unpublished, _)| {
+            self.labels.waiting.pop_front();
+            if let Some((unpublished, _)) = self.labels.unpublished.filter(|(unpublished, _)| {
                 *unpublished <= at
                     && self
+                        .labels
                         .published
-                        .is_none_or(|published| *unpublished >= published + step(plan))
+                        .is_none_or(|published| *unpublished >= published + step(cx.plan))
             }) {
-                self.publish(plan, sensors, unpublished, None, effects);
+                self.publish(cx, unpublished, None);
             }
-            let x = sensors.features_at(at);
-            effects.faults.extend(unpaired(&x, at));
-            self.learn(plan, sensors, &x, at, y);
+            self.learn_past(cx, at, y);
         }
     }
 }

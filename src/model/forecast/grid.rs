@@ -1,23 +1,60 @@
-//! The steps of a forecast in clock time: when each is closed, and with which readings.
+//! Cuts a forecast's readings into steps: when each is closed, and with which values.
 
-use super::{Closing, Forecast};
-use crate::model::forecaster::Horizon;
-use crate::model::route::Plan;
-use crate::model::sensors::{Effects, Reading, Sensors};
-use crate::model::series::features;
-use crate::time::{Micros, SECOND};
+use std::collections::VecDeque;
+
+use crate::model::plan::Plan;
+use crate::model::prediction::Point;
+use crate::model::sensors::{Cells, Reading, Sensors};
+use crate::signal::Grain;
+use crate::time::{Micros, SECOND, end_of_step};
 
 /// How long a step waits for timestamped readings that are still on their way.
 const GRACE: Micros = 2 * SECOND;
 /// The most steps that one reading or tick works through; any before them are passed over.
 const MAX_CATCH_UP: i64 = 4096;
 
-/// The end of the step that `time` lies in.
-fn end_of_step(time: Micros, step: Micros) -> Micros {
-    (time + step - 1).div_euclid(step) * step
+/// How a step came to be closed.
+#[derive(Clone, Copy)]
+pub struct Closing {
+    pub end: Micros,
+    /// The time of the reading that closed it, if that is later than its end.
+    pub issued: Micros,
+    /// Whether angd was listening at the time. If not, a held value is no label, and a forecast
+    /// from it would be old news.
+    pub witnessed: bool,
 }
 
-impl Forecast {
+/// Where a forecast stands among its steps, apart from what it has learned.
+#[derive(Clone, Debug, Default)]
+pub struct Grid {
+    /// The end of the last step that was closed.
+    pub closed: Option<Micros>,
+    /// Steps so far, those passed over included.
+    pub steps: u64,
+    /// The end of the last step that the learners were given.
+    pub taught: Option<Micros>,
+    /// Published forecasts, with the step and the time that each is for, and the baseline's.
+    pub promises: VecDeque<(u64, Micros, (Point, f64))>,
+    /// The target in the latest reading, and whether one in the open step was withheld.
+    pub observed: Option<f64>,
+    pub withheld: bool,
+    /// Whether the target's readings carry their own time.
+    pub timed: bool,
+    /// The target's last known value, which stands in while others are withheld.
+    pub last_known: Option<f64>,
+}
+crate::mirror!(Grid {
+    closed,
+    steps,
+    taught,
+    promises,
+    observed,
+    withheld,
+    timed,
+    last_known
+});
+
+impl Grid {
     /// How long after its end a step is closed, if no reading has closed it.
     fn patience(&self, plan: &Plan, sensors: &Sensors, step: Micros) -> Micros {
         let cadence = &sensors.series[0].cadence;
@@ -34,8 +71,7 @@ impl Forecast {
     }
 
     /// The gateway's time at which the open step is to be closed. A stale target has none.
-    pub fn due(&self, plan: &Plan, sensors: &Sensors) -> Option<Micros> {
-        let step = Horizon::of(&plan.model).step?;
+    pub fn due(&self, plan: &Plan, sensors: &Sensors, step: Micros) -> Option<Micros> {
         let end = self.closed? + step;
         let waiting = !sensors.clock.is_replaying() && end <= sensors.series[0].fresh_until?;
         waiting.then(|| {
@@ -45,69 +81,63 @@ impl Forecast {
         })
     }
 
-    pub fn tick(
-        &mut self,
+    /// The steps that a tick closes.
+    pub fn overdue(
+        &self,
         plan: &Plan,
-        sensors: &mut Sensors,
+        sensors: &Sensors,
         gateway: Micros,
-        effects: &mut Effects,
-    ) {
-        let Some(step) = Horizon::of(&plan.model).step else {
-            return;
-        };
-        if self.due(plan, sensors).is_some_and(|due| due <= gateway) {
-            let now = sensors.clock.projected(gateway) - self.patience(plan, sensors, step);
-            self.close_through(plan, sensors, now, now - step.max(GRACE), effects);
+        step: Micros,
+    ) -> Vec<Closing> {
+        if self
+            .due(plan, sensors, step)
+            .is_none_or(|due| due > gateway)
+        {
+            return Vec::new();
         }
+        let now = sensors.clock.projected(gateway) - self.patience(plan, sensors, step);
+        self.ended_by(sensors, now, now - step.max(GRACE), step)
     }
 
-    /// Closes every step that ends by `time`. Those that end by `deaf_until` went unwitnessed.
-    fn close_through(
-        &mut self,
-        plan: &Plan,
-        sensors: &mut Sensors,
+    /// The open steps that end by `time`. Those that end by `deaf_until` went unwitnessed.
+    fn ended_by(
+        &self,
+        sensors: &Sensors,
         time: Micros,
         deaf_until: Micros,
-        effects: &mut Effects,
-    ) {
-        let (Some(step), Some(closed)) = (Horizon::of(&plan.model).step, self.closed) else {
-            return;
+        step: Micros,
+    ) -> Vec<Closing> {
+        let Some((closed, fresh_until)) = self.closed.zip(sensors.series[0].fresh_until) else {
+            return Vec::new();
         };
         let last = time.div_euclid(step);
         let first = (closed.div_euclid(step) + 1).max(last - MAX_CATCH_UP);
         // A step has a value if the target held for half of it.
-        let fresh = sensors.series[0]
-            .fresh_until
-            .map_or(i64::MIN, |until| (until + step / 2).div_euclid(step));
-        for end in (first..=last.min(fresh)).map(|index| index * step) {
-            self.close(
-                plan,
-                sensors,
-                Closing {
-                    end,
-                    issued: end,
-                    witnessed: end > deaf_until,
-                },
-                step,
-                effects,
-            );
-        }
+        let fresh = (fresh_until + step / 2).div_euclid(step);
+        let closing = |end| Closing {
+            end,
+            issued: end,
+            witnessed: end > deaf_until,
+        };
+        (first..=last.min(fresh))
+            .map(|index| closing(index * step))
+            .collect()
     }
 
-    pub(super) fn take_on_grid(
+    /// The steps to close before a reading is taken, and the one that the reading itself closes.
+    pub fn around(
         &mut self,
         plan: &Plan,
-        sensors: &mut Sensors,
+        sensors: &Sensors,
         reading: &Reading,
         step: Micros,
-        effects: &mut Effects,
-    ) {
+    ) -> (Vec<Closing>, Option<Closing>) {
         let time = reading.time_of(0, plan);
         if self
             .closed
             .is_some_and(|closed| time < closed - 2 * step - GRACE)
         {
-            self.rewind(plan);
+            self.rewind();
         }
         let cadence = &sensors.series[0].cadence;
         let has_target = reading.present().any(|(source, _)| source == 0);
@@ -124,69 +154,71 @@ impl Forecast {
         } else {
             time - 2 * step.max(GRACE)
         };
-        self.close_through(plan, sensors, before, deaf_until, effects);
-        self.take_target(plan, sensors, reading, effects);
         let on_the_edge = (time.rem_euclid(step) == 0 && has_target).then_some(time);
-        match own_step
+        let own = own_step
             .or(on_the_edge)
-            .filter(|end| self.closed.is_none_or(|closed| *end > closed))
-        {
-            Some(end) if self.closed.is_some() || sensors.series[0].fresh_until.is_some() => {
-                self.close(
-                    plan,
-                    sensors,
-                    Closing {
-                        end,
-                        issued: end.max(time),
-                        witnessed: true,
-                    },
-                    step,
-                    effects,
-                );
-            }
-            // The steps while the target was stale are over, whatever comes now.
-            _ => self.pass_over(end_of_step(time, step) - step, step),
-        }
+            .filter(|end| self.closed.is_none_or(|closed| *end > closed));
+        (
+            self.ended_by(sensors, before, deaf_until, step),
+            own.map(|end| Closing {
+                end,
+                issued: end.max(time),
+                witnessed: true,
+            }),
+        )
     }
 
     /// Gives up on the steps that end by `end`.
-    fn pass_over(&mut self, end: Micros, step: Micros) {
+    pub fn pass_over(&mut self, end: Micros, step: Micros) {
         if let Some(closed) = self.closed.filter(|closed| *closed < end) {
-            self.skip(((end - closed) / step) as u64);
+            self.steps = self.steps.saturating_add(((end - closed) / step) as u64);
             self.closed = Some(end);
         }
     }
 
-    fn close(
+    /// Closes a step, and gives each source's value in it. Its parts go to the history.
+    pub fn close(
         &mut self,
         plan: &Plan,
         sensors: &mut Sensors,
         closing: Closing,
         step: Micros,
-        effects: &mut Effects,
-    ) {
+    ) -> Cells {
         self.pass_over(closing.end - step, step);
         self.closed = Some(closing.end);
-        let (inputs, indicators) = (sensors.inputs().len(), sensors.indicators);
-        let mut entries = sensors
-            .series
-            .iter_mut()
-            .enumerate()
-            .map(|(index, series)| {
-                series.close_step(plan.source(index), closing.end, closing.issued, step)
-            });
-        let y = entries.next().flatten().map(|entry| entry.value);
-        let x = features(entries, inputs, indicators);
-        let stand_in = self
-            .last_known
-            .filter(|_| self.wild && !sensors.series[0].is_stale(closing.end));
-        self.forecast(
-            plan,
-            sensors,
-            closing,
-            (y.or(stand_in), y.is_some() && closing.witnessed),
-            &x,
-            effects,
-        );
+        if let Some(part) = Grain::Steps(step).part().filter(|_| closing.witnessed) {
+            for end in (0..step / part)
+                .rev()
+                .map(|later| closing.end - later * part)
+            {
+                let series = sensors.series.iter().zip(plan.model.sources());
+                let cells: Cells = series
+                    .map(|(series, source)| series.part(source, end, part))
+                    .collect();
+                sensors.history.record_part(end, &cells);
+            }
+        }
+        let series = sensors.series.iter_mut().zip(plan.model.sources());
+        series
+            .map(|(series, source)| series.close_step(source, closing.end, closing.issued, step))
+            .collect()
+    }
+
+    /// After the clock has been set back: what was promised will never meet its label.
+    pub fn rewind(&mut self) {
+        self.closed = None;
+        self.promises.clear();
+    }
+
+    /// Counts a step, and returns what was promised for it.
+    pub fn advance(&mut self) -> Option<(Point, f64)> {
+        self.steps += 1;
+        let mut promised = None;
+        while let Some((due, _, promise)) =
+            self.promises.pop_front_if(|(due, ..)| *due <= self.steps)
+        {
+            promised = (due == self.steps).then_some(promise);
+        }
+        promised
     }
 }

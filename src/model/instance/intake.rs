@@ -1,46 +1,61 @@
 //! From a message to the readings in it.
 
-use super::{Instance, Message, Work};
-use crate::decode::{self, Record, Value};
+use super::state::Instance;
+use crate::decode::Record;
 use crate::fault::{Fault, Reason};
-use crate::model::forecast::Forecast;
-use crate::model::route::{Field, Plan, Route, no_field};
-use crate::model::sensors::{Effects, Reading, Sensors};
-use crate::model::series::number;
-use crate::model::{Answer, Prediction};
+use crate::model::kind::Effects;
+use crate::model::plan::{Plan, Route, no_field};
+use crate::model::sensors::Reading;
+use crate::signal::{Field, number};
 use crate::time::{DAY, Micros, timestamp};
 
+/// While it retrains, an instance learns this many rows of its history for each reading, so that
+/// it catches up even if it is given no slices.
+const CATCH_UP: usize = 4;
+
+/// A message on one of a model's routes.
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub topic: &'a str,
+    /// Of the payload.
+    pub checksum: u32,
+    /// The payload's records that are for this instance, or why it has none.
+    pub records: Result<&'a [&'a Record<'a>], &'a Fault>,
+    pub retained: bool,
+    /// The gateway's time.
+    pub arrival: Micros,
+    pub route: usize,
+}
+
 impl Instance {
+    pub fn take(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) {
+        self.heard = message.arrival;
+        if !self.is_old_news(plan, message) {
+            self.accounted(effects, |this, effects| {
+                if let Err(fault) = this.read(plan, message, effects) {
+                    effects.faults.push(fault);
+                }
+            });
+        }
+    }
+
     /// Whether this is a retained message that was already seen, as at each reconnect.
-    pub(super) fn is_old_news(&mut self, plan: &Plan, message: &Message) -> bool {
+    fn is_old_news(&mut self, plan: &Plan, message: &Message) -> bool {
         self.payloads.resize(plan.routes.len(), [0; 2]);
-        let (seen, checksum) = (
-            &mut self.payloads[message.route],
-            crc32fast::hash(message.payload),
-        );
+        let (seen, checksum) = (&mut self.payloads[message.route], message.checksum);
         let known = message.retained && seen.contains(&checksum);
         seen[usize::from(message.retained)] = checksum;
         known
     }
 
-    pub(super) fn read(
-        &mut self,
-        plan: &Plan,
-        message: &Message,
-        effects: &mut Effects,
-    ) -> Result<(), Fault> {
+    fn read(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) -> Result<(), Fault> {
         let route = &plan.routes[message.route];
-        if matches!(self.work, Work::Themes(_)) && plan.model.target.field.is_empty() {
-            self.take_text(message, &Value::plain(message.payload), None, effects);
-            return Ok(());
-        }
-        let records = decode::parse(message.payload, route.format)
-            .map_err(|fault| fault.on(message.topic))?;
+        let records = message
+            .records
+            .map_err(|fault| fault.clone().on(message.topic))?;
         let mut lacking = None;
         let mut used = false;
-        for record in records.iter().filter(|record| {
-            message.device.is_none() || plan.device(record).as_deref() == message.device
-        }) {
+        for record in records {
             match self.take_record(plan, route, message, record, effects) {
                 Ok(()) => used = true,
                 Err(fault) => lacking = Some(fault),
@@ -62,14 +77,6 @@ impl Instance {
         if route.ahead {
             return self.take_ahead(plan, route, message, record, effects);
         }
-        if let Work::Themes(_) = self.work {
-            let text = record
-                .get(&plan.model.target.field)
-                .ok_or_else(|| lacks(0))?;
-            let device = self.device_time(plan, route, message, record, effects);
-            self.take_text(message, &text, device, effects);
-            return Ok(());
-        }
         let mut fields = plan.fields(route, record);
         if fields.iter().all(|field| *field == Field::Absent) {
             return Err(lacks(route.sources[0]));
@@ -88,8 +95,14 @@ impl Instance {
                     .map(|(source, _)| lacks(*source)),
             );
         }
-        let device = self.device_time(plan, route, message, record, effects);
-        let time = self.follower_time(device, message);
+        let device = self.device_time(
+            plan,
+            route,
+            (message.topic, message.arrival),
+            record,
+            effects,
+        );
+        let time = self.follower_time(device, message.arrival);
         if message.retained && route.has_target() {
             fields[0] = Field::Absent;
         }
@@ -102,11 +115,8 @@ impl Instance {
             arrival: message.arrival,
         };
         if message.retained {
-            let keep = match &self.work {
-                Work::Estimate(work) => work.keep(plan),
-                _ => Forecast::keep(plan),
-            };
-            self.sensors.fill(plan, &reading, keep, effects);
+            self.sensors
+                .fill(plan, &reading, self.kind.keep(plan), &mut effects.faults);
         } else if route.leads {
             self.lead(plan, reading, device, effects);
         } else {
@@ -130,11 +140,8 @@ impl Instance {
             );
             return effects.faults.push(Fault::new(Reason::Repeated, detail));
         }
-        match &mut self.work {
-            Work::Estimate(work) => work.take(plan, &mut self.sensors, reading, effects),
-            Work::Forecast(work) => work.take(plan, &mut self.sensors, reading, behind, effects),
-            Work::Themes(_) => {}
-        }
+        self.relearn(plan, CATCH_UP);
+        self.with_kind(plan, effects, |kind, cx| kind.take(cx, reading, behind));
     }
 
     fn take_ahead(
@@ -160,9 +167,7 @@ impl Instance {
             times.push(time);
         }
         // What is known from now on must not reach a step that is already over.
-        if let Work::Forecast(work) = &mut self.work {
-            work.tick(plan, &mut self.sensors, message.arrival, effects);
-        }
+        self.with_kind(plan, effects, |kind, cx| kind.tick(cx, message.arrival));
         for &index in &route.sources {
             let source = plan.source(index);
             match series(&source.field) {
@@ -181,40 +186,5 @@ impl Instance {
             }
         }
         Ok(())
-    }
-
-    fn take_text(
-        &mut self,
-        message: &Message,
-        text: &Value,
-        device: Option<Micros>,
-        effects: &mut Effects,
-    ) {
-        let (Work::Themes(themes), false) = (&mut self.work, message.retained) else {
-            return;
-        };
-        let Some(text) = text.text() else {
-            return effects.faults.push(Fault::new(
-                Reason::Missing,
-                format!("the message on {} has no text", message.topic),
-            ));
-        };
-        let time = device.unwrap_or(message.arrival);
-        let (weights, anomaly) = themes.observe(text, time);
-        self.sensors.readings += 1;
-        self.sensors.learned += 1;
-        let Sensors {
-            readings: reading,
-            learned,
-            ..
-        } = self.sensors;
-        effects.predictions.push(Prediction {
-            time,
-            issued: time,
-            answer: Answer::Themes(weights),
-            anomaly,
-            reading,
-            learned,
-        });
     }
 }

@@ -1,12 +1,12 @@
 //! Gives each reading its time on the instance's clock, whatever the device's clock says.
 
-use super::{Instance, Message, Work};
+use super::state::Instance;
 use crate::decode::Record;
 use crate::fault::{Fault, Reason};
-use crate::model::clock::{Stamp, TOLERANCE, is_unset};
-use crate::model::forecaster::Horizon;
-use crate::model::route::{Plan, Route, no_field};
-use crate::model::sensors::{Effects, Reading};
+use crate::model::kind::Effects;
+use crate::model::plan::{Plan, Route, no_field};
+use crate::model::sensors::Reading;
+use crate::signal::{Stamp, TOLERANCE, is_unset};
 use crate::time::{Micros, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
@@ -22,40 +22,33 @@ impl Instance {
         &self,
         plan: &Plan,
         route: &Route,
-        message: &Message,
+        (topic, arrival): (&str, Micros),
         record: &Record,
         effects: &mut Effects,
     ) -> Option<Micros> {
         let time = match &route.time {
-            None => Ok(record.own_time(message.arrival)?),
+            None => Ok(record.own_time(arrival)?),
             Some(field) => match record.get(field) {
                 Some(value) => value
-                    .time(
-                        &plan.model.zone,
-                        self.sensors.clock.expected(message.arrival),
-                    )
-                    .map_err(|fault| fault.on(message.topic)),
+                    .time(&plan.model.zone, self.sensors.clock.expected(arrival))
+                    .map_err(|fault| fault.on(topic)),
                 None => Err(Fault {
                     reason: Reason::BadTime,
-                    ..no_field(field, message.topic, record)
+                    ..no_field(field, topic, record)
                 }),
             },
         };
-        let time = time.and_then(|time| match is_unset(time, message.arrival) {
-            true => Err(bad_time(
-                message.topic,
-                time,
-                "so the device's clock is not set",
-            )),
+        let time = time.and_then(|time| match is_unset(time, arrival) {
+            true => Err(bad_time(topic, time, "so the device's clock is not set")),
             false => Ok(time),
         });
         time.map_err(|fault| effects.faults.push(fault)).ok()
     }
 
     /// The time of a reading that does not move the clock.
-    pub(super) fn follower_time(&self, device: Option<Micros>, message: &Message) -> Micros {
+    pub(super) fn follower_time(&self, device: Option<Micros>, arrival: Micros) -> Micros {
         let clock = &self.sensors.clock;
-        let now = clock.now(message.arrival);
+        let now = clock.now(arrival);
         // A recording may run ahead of its leading sensor by a step; a live device may not.
         let ahead = if clock.is_replaying() || clock.latest().is_none() {
             Micros::MAX
@@ -105,14 +98,10 @@ impl Instance {
                     .news
                     .push(format!("the clock was set back to {}", timestamp(time)));
                 self.sensors.rewind(plan, time);
-                match &mut self.work {
-                    Work::Estimate(work) => work.rewind(),
-                    Work::Forecast(work) => work.rewind(plan),
-                    Work::Themes(_) => {}
-                }
+                self.kind.rewind();
                 (time, false)
             }
-            Stamp::Suspect(time) if Horizon::of(&plan.model).step.is_some() => {
+            Stamp::Suspect(time) if self.kind.grain(plan).step().is_some() => {
                 self.suspect = Some((time, reading.fields.to_vec()));
                 return;
             }

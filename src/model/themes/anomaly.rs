@@ -14,10 +14,10 @@ pub struct Usual {
     variance: f64,
 }
 
-crate::stored!(Usual {
-    count: u64,
-    mean: f64,
-    variance: f64
+crate::mirror!(Usual {
+    count,
+    mean,
+    variance
 });
 
 impl Usual {

@@ -18,7 +18,7 @@ pub struct Shares {
     sums: BTreeMap<Micros, Vec<f64>>,
 }
 
-crate::stored!(Shares { period: Micros, sums: BTreeMap<Micros, Vec<f64>> });
+crate::mirror!(Shares { period, sums });
 
 impl Shares {
     pub fn new() -> Self {

@@ -12,27 +12,27 @@ const GRACE: u64 = 10_000;
 const MAX_REPEATS: u64 = 100;
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct Word {
     word: String,
     last_message: u64,
     /// In how many messages it came again.
     repeats: u64,
 }
 
-crate::stored!(Entry {
-    word: String,
-    last_message: u64,
-    repeats: u64
+crate::mirror!(Word {
+    word,
+    last_message,
+    repeats
 });
 
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
-    entries: Vec<Entry>,
+    entries: Vec<Word>,
     /// Only ever looked up, so its order affects nothing. Built again when it is out of date.
     index: HashMap<String, usize>,
 }
 
-crate::stored!(Vocabulary { entries: Vec<Entry> } skip { index });
+crate::mirror!(Vocabulary { entries } skip { index });
 
 impl Vocabulary {
     pub fn len(&self) -> usize {
@@ -56,7 +56,7 @@ impl Vocabulary {
             return number;
         }
         self.index.insert(word.clone(), self.len());
-        self.entries.push(Entry {
+        self.entries.push(Word {
             word,
             last_message: message,
             repeats: 0,

@@ -1,0 +1,126 @@
+//! State out of the engine, and into it.
+
+use std::sync::Arc;
+
+use super::state::Engine;
+use super::types::{Checkpoint, StateId};
+use crate::config::Model;
+use crate::migrate;
+use crate::model::{Instance, Plan};
+use crate::stored::{self, FORMAT, Mirror, Sections, Unfit};
+
+impl Engine {
+    /// The state that changed since its last `checkpoint` or `restore`.
+    ///
+    /// A replay makes new instances from the model's own state (key `None`), so in a round of
+    /// checkpoints that one is to be taken first and stored last.
+    pub fn changed(&self) -> Vec<StateId> {
+        let mut ids = Vec::new();
+        for fleet in &self.fleets {
+            ids.extend(fleet.changed.then(|| fleet.id(None)));
+            let changed = fleet
+                .sorted
+                .iter()
+                .filter(|(_, address)| self.crew.slot(**address).changed);
+            ids.extend(changed.map(|(key, _)| fleet.id(Some(key))));
+        }
+        ids
+    }
+
+    fn position(&self, id: &StateId) -> Option<usize> {
+        self.fleets
+            .iter()
+            .position(|fleet| fleet.model().name == id.model && fleet.model().meaning == id.meaning)
+    }
+
+    /// The state as it is now, which then counts as unchanged. `None` if it no longer exists.
+    pub fn checkpoint(&mut self, id: &StateId) -> Option<Checkpoint> {
+        let position = self.position(id)?;
+        let fleet = &mut self.fleets[position];
+        let (last_event, body) = match &id.key {
+            None => {
+                fleet.changed = false;
+                let mut sections = Sections::default();
+                sections.put(&fleet.shared.store());
+                (fleet.last_event, sections.to_bytes())
+            }
+            Some(key) => {
+                let slot = self.crew.slot_mut(*fleet.instances.get(key.as_str())?);
+                slot.changed = false;
+                (slot.last_event, slot.instance.store(&slot.plan))
+            }
+        };
+        Some(Checkpoint {
+            id: id.clone(),
+            last_event,
+            format: FORMAT,
+            body,
+        })
+    }
+
+    /// An instance's state as that of the instance `key` of `model`, which must differ from its
+    /// own model only in where the values come from.
+    pub fn transplant(&self, from: &StateId, model: Arc<Model>, key: &str) -> Option<Checkpoint> {
+        let instances = &self.fleets[self.position(from)?].instances;
+        let slot = self.crew.slot(*instances.get(from.key.as_deref()?)?);
+        let id = StateId {
+            model: model.name.clone(),
+            meaning: model.meaning,
+            key: Some(key.to_owned()),
+        };
+        Some(Checkpoint {
+            id,
+            last_event: 0,
+            format: FORMAT,
+            body: slot.instance.store(&Plan::new(model)),
+        })
+    }
+
+    /// Puts stored state in place, whatever the limits. An error says why it does not fit, and
+    /// changes nothing.
+    ///
+    /// An instance that was stored under other settings will retrain. One in format 1 does not know
+    /// its settings, so the model must have those of its time.
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<(), String> {
+        self.try_restore(checkpoint).map_err(|Unfit(why)| why)
+    }
+
+    fn try_restore(&mut self, checkpoint: &Checkpoint) -> Result<(), Unfit> {
+        let Checkpoint {
+            id,
+            last_event,
+            format,
+            body,
+        } = checkpoint;
+        let position = self
+            .position(id)
+            .ok_or_else(|| Unfit("the config has no such model".into()))?;
+        let (fleet, migrated) = (&mut self.fleets[position], *format != FORMAT);
+        let sections = match (migrated, &id.key) {
+            (false, _) => Sections::from_bytes(body)?,
+            (true, None) => migrate::model(body)?,
+            (true, Some(_)) => migrate::instance(body, &fleet.plan)?,
+        };
+        let Some(key) = &id.key else {
+            fleet.shared = sections.restore()?;
+            (fleet.last_event, fleet.restored_through, fleet.changed) =
+                (*last_event, *last_event, migrated);
+            return Ok(());
+        };
+        if key.is_empty() != fleet.is_single() {
+            return Err(Unfit("its key does not fit the model's topic".into()));
+        }
+        let plan = fleet.plan_for(&sections.get::<stored::Settings>()?.toml)?;
+        let mut slot = fleet.slot(
+            key,
+            (Instance::restore(&plan, &sections)?, plan),
+            *last_event,
+        );
+        slot.changed = migrated;
+        if let Some(address) = fleet.leave(key) {
+            self.crew.remove(address);
+        }
+        fleet.enter(key, self.crew.insert(slot));
+        Ok(())
+    }
+}

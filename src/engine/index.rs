@@ -1,0 +1,57 @@
+//! Which routes a topic may match.
+
+use std::collections::HashMap;
+
+use super::fleet::Fleet;
+use crate::model::Route;
+use crate::topic;
+
+/// The models' routes as (model, route), by the first level of their filter, so that a message
+/// meets only those that may match it.
+#[derive(Default)]
+pub struct Index {
+    by_first_level: HashMap<String, Vec<(usize, usize)>>,
+    /// Those that start with a wildcard. The lists above have them too.
+    anywhere: Vec<(usize, usize)>,
+}
+
+fn first_level(topic: &str) -> &str {
+    topic.split_once('/').map_or(topic, |(first, _)| first)
+}
+
+impl Index {
+    pub fn new(fleets: &[Fleet]) -> Self {
+        let mut index = Self::default();
+        // Only a filter that spells out angd's own prefix may read what angd publishes.
+        index
+            .by_first_level
+            .insert(topic::PREFIX.to_owned(), Vec::new());
+        for (model, fleet) in fleets.iter().enumerate() {
+            for (route, Route { filter, .. }) in fleet.plan.routes.iter().enumerate() {
+                match first_level(filter.as_str()) {
+                    "+" | "#" => index.anywhere.push((model, route)),
+                    level => index
+                        .by_first_level
+                        .entry(level.to_owned())
+                        .or_default()
+                        .push((model, route)),
+                }
+            }
+        }
+        for (_, routes) in index
+            .by_first_level
+            .iter_mut()
+            .filter(|(level, _)| *level != topic::PREFIX)
+        {
+            routes.extend(&index.anywhere);
+            routes.sort_unstable();
+        }
+        index
+    }
+
+    pub fn candidates(&self, topic: &str) -> &[(usize, usize)] {
+        self.by_first_level
+            .get(first_level(topic))
+            .unwrap_or(&self.anywhere)
+    }
+}

@@ -1,0 +1,180 @@
+//! An engine on a simulated clock, for the tests of every part that it runs.
+
+pub use std::f64::consts::TAU;
+use std::sync::Arc;
+
+pub use serde_json::json;
+
+pub use super::{Engine, Event, EventKind, NoticeKind, Output};
+use crate::config::Settings;
+pub use crate::fault::Reason;
+pub use crate::model::{Answer, InstanceStatus, Numeric, Prediction, State};
+pub use crate::random::Random;
+pub use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, timestamp};
+
+/// 2026-03-02T00:00:00Z, a Monday.
+pub const START: Micros = 1_772_409_600 * SECOND;
+
+pub fn settings(toml: &str) -> Arc<Settings> {
+    Arc::new(Settings::from_toml(&format!("timezone = \"UTC\"\n{toml}")).unwrap())
+}
+
+/// An engine, with the gateway's clock and all that went in and came out.
+pub struct Rig {
+    pub engine: Engine,
+    pub now: Micros,
+    pub events: Vec<Event>,
+    pub output: Output,
+}
+
+impl Rig {
+    /// With one model, `m`.
+    pub fn new(model: &str) -> Self {
+        Self::with_config(&format!("[model.m]\n{model}"))
+    }
+
+    pub fn with_config(toml: &str) -> Self {
+        Self {
+            engine: Engine::new(settings(toml), 1),
+            now: START,
+            events: Vec::new(),
+            output: Output::default(),
+        }
+    }
+
+    pub fn apply(&mut self, kind: EventKind) -> Vec<Prediction> {
+        let before = self.output.predictions.len();
+        let event = Event {
+            number: self.events.len() as u64 + 1,
+            at: self.now,
+            kind,
+        };
+        self.engine
+            .apply(std::slice::from_ref(&event), &mut self.output);
+        self.events.push(event);
+        self.output.predictions[before..]
+            .iter()
+            .map(|published| published.prediction.clone())
+            .collect()
+    }
+
+    pub fn message(
+        &mut self,
+        topic: &str,
+        payload: impl ToString,
+        retained: bool,
+    ) -> Vec<Prediction> {
+        let (topic, payload) = (topic.to_owned(), payload.to_string().into());
+        self.apply(EventKind::Message {
+            topic,
+            payload,
+            retained,
+        })
+    }
+
+    pub fn send(&mut self, topic: &str, payload: impl ToString) -> Vec<Prediction> {
+        self.message(topic, payload, false)
+    }
+
+    /// Lets time pass, with a tick whenever the engine wants one.
+    pub fn wait(&mut self, duration: Micros) -> Vec<Prediction> {
+        let (end, mut predictions) = (self.now + duration, Vec::new());
+        while let Some(due) = self.engine.next_tick().filter(|due| *due < end) {
+            self.now = self.now.max(due);
+            predictions.extend(self.apply(EventKind::Tick));
+            assert_ne!(self.engine.next_tick(), Some(due), "a tick did nothing");
+        }
+        self.now = end;
+        predictions
+    }
+
+    /// Takes a new config for the model `m`, and gives it no slice yet.
+    pub fn edit(&mut self, model: &str) {
+        self.engine
+            .configure(settings(&format!("[model.m]\n{model}")));
+    }
+
+    /// Gives slices for as long as they are wanted, and returns how many that took.
+    pub fn retrain(&mut self) -> usize {
+        std::iter::from_fn(|| self.engine.next_slice().map(|slice| self.apply(slice))).count()
+    }
+
+    /// The sentences that were logged.
+    pub fn news(&self) -> Vec<&str> {
+        let kinds = self.output.notices.iter().map(|notice| &notice.kind);
+        kinds
+            .filter_map(|kind| match kind {
+                NoticeKind::News(news) => Some(news.as_str()),
+                NoticeKind::Dropped(_) => None,
+            })
+            .collect()
+    }
+
+    /// Sends a message, then waits.
+    pub fn report(&mut self, topic: &str, payload: impl ToString, wait: Micros) -> Vec<Prediction> {
+        let mut predictions = self.send(topic, payload);
+        predictions.extend(self.wait(wait));
+        predictions
+    }
+
+    pub fn predictions(&self) -> Vec<Prediction> {
+        self.output
+            .predictions
+            .iter()
+            .map(|published| published.prediction.clone())
+            .collect()
+    }
+
+    pub fn instances(&self) -> Vec<InstanceStatus> {
+        self.engine.instances("m", "", 0..usize::MAX, self.now).1
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.instances()
+            .into_iter()
+            .map(|status| status.key)
+            .collect()
+    }
+
+    pub fn status(&self) -> InstanceStatus {
+        self.instances().remove(0)
+    }
+
+    /// How often the first model dropped something for a reason, and its latest example.
+    pub fn dropped(&self, reason: Reason) -> (u64, String) {
+        let mut dropped = self.engine.models(self.now).remove(0).dropped.into_iter();
+        dropped
+            .find(|dropped| dropped.reason == reason)
+            .map(|dropped| (dropped.count, dropped.example))
+            .unwrap_or_default()
+    }
+}
+
+pub fn numeric(prediction: &Prediction) -> &Numeric {
+    match &prediction.answer {
+        Answer::Number(numeric) => numeric,
+        other => panic!("{other:?}"),
+    }
+}
+
+pub fn value(prediction: &Prediction) -> f64 {
+    numeric(prediction).value
+}
+
+pub fn rms(errors: impl IntoIterator<Item = f64>) -> f64 {
+    let squares: Vec<f64> = errors.into_iter().map(|error| error * error).collect();
+    assert!(!squares.is_empty());
+    (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
+}
+
+/// A room's temperature over the day.
+pub fn daily(time: Micros) -> f64 {
+    20.0 + 3.0 * (TAU * time.rem_euclid(DAY) as f64 / DAY as f64).sin()
+}
+
+/// The error of forecasts of `daily`.
+pub fn daily_error(predictions: &[Prediction]) -> f64 {
+    rms(predictions
+        .iter()
+        .map(|prediction| value(prediction) - daily(prediction.time)))
+}

@@ -1,0 +1,146 @@
+//! One instance in the engine, and the jobs that it is given.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::lobby::Waiting;
+use super::run::Run;
+use super::types::{EventKind, Identity};
+use crate::decode::{self, Record};
+use crate::fault::{Fault, Reason};
+use crate::model::{Effects, Instance, Message, Plan};
+use crate::time::Micros;
+
+pub struct Slot {
+    pub identity: Arc<Identity>,
+    /// The settings that the instance fits.
+    pub plan: Arc<Plan>,
+    /// After an edit: those that it takes up with its next job. Waiting for a job spreads a fleet's
+    /// work, and lets a replay pass older settings without touching a newer checkpoint.
+    pub next: Option<Arc<Plan>>,
+    pub instance: Instance,
+    pub last_event: u64,
+    /// Events up to this one were in the checkpoint that it came from.
+    pub restored_through: u64,
+    pub changed: bool,
+    /// As the engine has them on record.
+    pub wishes: Wishes,
+}
+
+/// The events that an instance wants.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Wishes {
+    pub tick: Option<Micros>,
+    pub slice: bool,
+}
+
+pub enum Job {
+    /// With the `instance` setting, only some of its records are for this instance.
+    Message {
+        route: usize,
+        records: Option<Vec<usize>>,
+    },
+    /// An input that came before the instance existed.
+    Earlier {
+        route: usize,
+        message: Box<Waiting>,
+    },
+    Tick,
+    Slice,
+}
+
+fn pick<'a>(records: &'a [Record<'a>], only: Option<&[usize]>) -> SmallVec<[&'a Record<'a>; 1]> {
+    match only {
+        Some(indexes) => indexes.iter().map(|index| &records[*index]).collect(),
+        None => records.iter().collect(),
+    }
+}
+
+impl Slot {
+    pub fn current_wishes(&self) -> Wishes {
+        Wishes {
+            tick: self.instance.due(&self.plan),
+            slice: self.next.is_some() || self.instance.is_retraining(),
+        }
+    }
+
+    /// Does a job, and returns what the instance wants next. A panic costs only this job, and a
+    /// replay meets it in the same place.
+    pub fn guarded(&mut self, job: &Job, run: &Run, event: usize, effects: &mut Effects) -> Wishes {
+        let work = AssertUnwindSafe(|| {
+            self.work(job, run, event, effects);
+            self.current_wishes()
+        });
+        catch_unwind(work).unwrap_or_else(|panic| {
+            let why = (panic.downcast_ref::<&str>().copied())
+                .or(panic.downcast_ref::<String>().map(String::as_str));
+            let mut fault = Fault::new(
+                Reason::Panic,
+                format!("the model failed: {}", why.unwrap_or("no reason given")),
+            );
+            if let EventKind::Message { topic, .. } = &run.events[event].kind {
+                fault = fault.on(topic);
+            }
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                self.instance.recover(&self.plan, &fault)
+            }));
+            *effects = Effects {
+                faults: vec![fault],
+                ..Effects::default()
+            };
+            // A tick that failed would fail again at once.
+            Wishes {
+                tick: None,
+                slice: self.instance.is_retraining(),
+            }
+        })
+    }
+
+    fn work(&mut self, job: &Job, run: &Run, event: usize, effects: &mut Effects) {
+        if let Some(next) = self.next.take() {
+            // Should this panic, what is left fits the new plan.
+            let mut instance = std::mem::replace(&mut self.instance, Instance::new(&next));
+            let old = std::mem::replace(&mut self.plan, next);
+            instance.adapt(&old, &self.plan, effects);
+            self.instance = instance;
+        }
+        let (plan, at) = (&*self.plan, run.events[event].at);
+        match (job, &run.events[event].kind) {
+            (Job::Earlier { route, message }, _) => {
+                let decoded = decode::parse(&message.payload, plan.routes[*route].format);
+                let records = decoded.as_deref().map(|records| pick(records, None));
+                let message = Message {
+                    topic: &message.topic,
+                    checksum: crc32fast::hash(&message.payload),
+                    records: records.as_deref().map_err(|fault| *fault),
+                    retained: true,
+                    arrival: message.arrival,
+                    route: *route,
+                };
+                self.instance.take(plan, &message, effects);
+            }
+            (
+                Job::Message { route, records },
+                EventKind::Message {
+                    topic, retained, ..
+                },
+            ) => {
+                let decoded = run.records(event, plan.routes[*route].format);
+                let records = decoded.map(|all| pick(all, records.as_deref()));
+                let message = Message {
+                    topic,
+                    checksum: run.checksum(event),
+                    records: records.as_deref().map_err(|fault| *fault),
+                    retained: *retained,
+                    arrival: at,
+                    route: *route,
+                };
+                self.instance.take(plan, &message, effects);
+            }
+            (Job::Slice, _) => self.instance.slice(plan),
+            _ => self.instance.tick(plan, at, effects),
+        }
+    }
+}

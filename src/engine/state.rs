@@ -1,0 +1,153 @@
+//! The engine itself: its settings, and the events that it is given.
+
+use std::sync::Arc;
+
+use super::crew::Crew;
+use super::fleet::Fleet;
+use super::index::Index;
+use super::run::Run;
+use super::slot::Job;
+use super::types::{Checkpoint, Event, EventKind, Output, StateId};
+use crate::config::Settings;
+use crate::model::Instance;
+use crate::time::Micros;
+
+pub struct Engine {
+    pub(super) settings: Arc<Settings>,
+    pub(super) fleets: Vec<Fleet>,
+    pub(super) index: Index,
+    pub(super) crew: Crew,
+    /// When abandoned instances were last looked for.
+    pub(super) swept: Option<Micros>,
+    /// Room for an instance's key.
+    pub(super) key: String,
+}
+
+impl Engine {
+    /// The number of threads changes no result.
+    pub fn new(settings: Arc<Settings>, threads: usize) -> Self {
+        let (fleets, index, crew) = (Vec::new(), Index::default(), Crew::new(threads));
+        let mut engine = Self {
+            settings: settings.clone(),
+            fleets,
+            index,
+            crew,
+            swept: None,
+            key: String::new(),
+        };
+        engine.configure(settings);
+        engine
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    /// Takes new settings. A model with the same name and meaning keeps its state, and
+    /// retrains if it must; any other starts empty, ready for `restore`.
+    /// Returns the unsaved state of the models that went.
+    pub fn configure(&mut self, settings: Arc<Settings>) -> Vec<Checkpoint> {
+        let stays = |id: &StateId| {
+            settings
+                .models
+                .iter()
+                .any(|model| model.name == id.model && model.meaning == id.meaning)
+        };
+        let unsaved = self
+            .changed()
+            .iter()
+            .filter(|id| !stays(id))
+            .filter_map(|id| self.checkpoint(id))
+            .collect();
+        let mut fleets: Vec<Fleet> = settings.models.iter().cloned().map(Fleet::new).collect();
+        for old in std::mem::take(&mut self.fleets) {
+            let slots: Vec<_> = old
+                .sorted
+                .values()
+                .map(|address| self.crew.remove(*address))
+                .collect();
+            let Some(fleet) = fleets
+                .iter_mut()
+                .find(|fleet| fleet.id(None) == old.id(None))
+            else {
+                continue;
+            };
+            for slot in slots {
+                let mut moved = fleet.slot(
+                    &slot.identity.key,
+                    (slot.instance, slot.plan),
+                    slot.last_event,
+                );
+                (moved.changed, moved.restored_through) = (slot.changed, slot.restored_through);
+                fleet.enter(&slot.identity.key, self.crew.insert(moved));
+            }
+            (fleet.shared, fleet.changed) = (old.shared, old.changed);
+            (fleet.last_event, fleet.restored_through) = (old.last_event, old.restored_through);
+        }
+        for fleet in fleets
+            .iter_mut()
+            .filter(|fleet| fleet.is_single() && fleet.instances.is_empty())
+        {
+            fleet.enter(
+                "",
+                self.crew.insert(fleet.slot(
+                    "",
+                    (Instance::new(&fleet.plan), fleet.plan.clone()),
+                    0,
+                )),
+            );
+        }
+        (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
+        unsaved
+    }
+
+    /// Applies events in order, and appends to `output`. How a stream is cut into runs changes no
+    /// result; long runs are spread over the threads. A panic in a model costs only that message.
+    pub fn apply(&mut self, events: &[Event], output: &mut Output) {
+        /// Their decoded payloads are held together.
+        const RUN: usize = 1024;
+        /// An input that a whole fleet shares makes a job for each instance.
+        const MAX_QUEUED: usize = 1 << 16;
+        for run in events.chunks(RUN).map(Run::new) {
+            for (index, event) in run.events.iter().enumerate() {
+                match &event.kind {
+                    EventKind::Message { .. } => self.route(&run, index, output),
+                    EventKind::Tick => {
+                        self.crew.run(&run, output);
+                        self.crew.deliver_tick(index, event.at);
+                    }
+                    EventKind::Slice { model, key } => {
+                        if let Some(address) = self
+                            .named(model)
+                            .and_then(|fleet| fleet.instances.get(key.as_str()))
+                        {
+                            self.crew.deliver(*address, index, Job::Slice);
+                        }
+                    }
+                }
+                if self.crew.queued() >= MAX_QUEUED {
+                    self.crew.run(&run, output);
+                }
+            }
+            self.crew.run(&run, output);
+        }
+    }
+
+    pub(super) fn named(&self, model: &str) -> Option<&Fleet> {
+        self.fleets.iter().find(|fleet| fleet.model().name == model)
+    }
+
+    /// The event that would take some retraining further, if any is to be done.
+    pub fn next_slice(&self) -> Option<EventKind> {
+        let identity = &self.crew.next_retraining()?.identity;
+        Some(EventKind::Slice {
+            model: identity.model.name.clone(),
+            key: identity.key.clone(),
+        })
+    }
+
+    /// The earliest time at which a tick would do something.
+    pub fn next_tick(&self) -> Option<Micros> {
+        self.crew.next_due()
+    }
+}

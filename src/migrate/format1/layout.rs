@@ -1,0 +1,317 @@
+//! The bytes of format 1, which never change.
+//!
+//! A type that is taken from `stored` has the same layout there. Before one of those changes, its
+//! present form is to be copied here.
+
+use bincode::Decode;
+use bincode::de::Decoder;
+use bincode::error::DecodeError;
+
+use crate::stored::{
+    Cadence, Class, ClassTracker, Clock, Drift, Echo, Features, Floor, Guard, Interval, Lobby,
+    Meter, Network, Numeric, Observation, Pass, Point, Random, Rhythm, RobbinsMonro, Scale,
+    Scoreboard, ThemeWeights, Themes, Timeline, Window,
+};
+
+/// An enum whose tag is one byte.
+macro_rules! tagged {
+    ($name:ident { $($tag:literal => $variant:ident $(($type:ty))?),* $(,)? }) => {
+        pub enum $name {
+            $($variant $(($type))?),*
+        }
+
+        impl<C> Decode<C> for $name {
+            fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+                match u8::decode(decoder)? {
+                    $($tag => Ok(Self::$variant $((<$type>::decode(decoder)?))?),)*
+                    _ => Err(DecodeError::Other(concat!("unknown kind of ", stringify!($name)))),
+                }
+            }
+        }
+        bincode::impl_borrow_decode!($name);
+    };
+}
+
+tagged!(Work { 0 => Estimate(Box<Estimate>), 1 => Forecast(Box<Forecast>), 2 => Themes(Box<Themes>) });
+tagged!(Estimator { 0 => Number(Box<Rivals<Gauge, (Head, Memento)>>), 1 => Class(Box<Rivals<Classifier, Vec<f64>>>) });
+tagged!(Rule { 0 => Exact(Exact), 1 => Printed(Printed), 2 => Sgd, 3 => Adam(Vec<[[f64; 8]; 2]>) });
+tagged!(Field { 0 => Absent, 1 => Missing, 2 => Number(f64), 3 => Switch(f64), 4 => Text(String) });
+tagged!(Answer { 0 => Number(Numeric), 1 => Class(Class), 2 => Themes(ThemeWeights) });
+
+/// By their tags.
+pub const METHODS: [&str; 7] = [
+    "ang",
+    "ang-paper",
+    "ang-online",
+    "ang-block",
+    "sng",
+    "sgd",
+    "adam",
+];
+pub const REASONS: [&str; 11] = [
+    "malformed",
+    "too_large",
+    "no_field",
+    "missing",
+    "invalid",
+    "out_of_range",
+    "bad_time",
+    "late",
+    "repeated",
+    "limit",
+    "panic",
+];
+
+pub type Drops = Vec<(u8, u64, String)>;
+
+#[derive(Decode)]
+pub struct Shared {
+    pub drops: Drops,
+    pub lobby: Lobby,
+    pub past_counts: [u64; 4],
+}
+
+#[derive(Decode)]
+pub struct Instance {
+    pub sensors: Sensors,
+    pub work: Work,
+    pub drops: Drops,
+    pub predictions: u64,
+    pub heard: i64,
+    pub suspect: Option<(i64, Vec<Field>)>,
+    pub payloads: Vec<[u32; 2]>,
+    pub latest: Option<Prediction>,
+}
+
+#[derive(Decode)]
+pub struct Prediction {
+    pub time: i64,
+    pub issued: i64,
+    pub answer: Answer,
+    pub anomaly: Option<f64>,
+    pub reading: u64,
+    pub learned: u64,
+}
+
+#[derive(Decode)]
+pub struct Sensors {
+    pub clock: Clock,
+    pub series: Vec<Series>,
+    pub indicators: u8,
+    pub readings: u64,
+    pub learned: u64,
+    pub scoreboard: Scoreboard,
+}
+
+#[derive(Decode)]
+pub struct Series {
+    pub track: Timeline,
+    pub cadence: Cadence,
+    pub guard: Guard,
+    pub counter: Meter,
+    pub words: Vec<(String, u8)>,
+    pub numeric: bool,
+    pub seen: bool,
+    pub fresh_until: Option<i64>,
+}
+
+#[derive(Decode)]
+pub struct Estimate {
+    pub estimator: Estimator,
+    pub floor: Floor,
+    pub rhythm: Rhythm,
+    pub latest_label: Option<f64>,
+    pub self_contained: bool,
+    pub waiting: Vec<(i64, f64)>,
+    pub observation: Observation,
+    pub published: Option<i64>,
+    pub unpublished: Option<(i64, i64)>,
+}
+
+#[derive(Decode)]
+pub struct Forecast {
+    pub rivals: Rivals<Forecaster, (Vec<Head>, Vec<Memento>)>,
+    pub floor: Floor,
+    pub closed: Option<i64>,
+    pub steps: u64,
+    pub promises: Vec<(u64, i64, (Point, f64))>,
+    pub observed: Option<f64>,
+    pub wild: bool,
+    pub timed: bool,
+    pub last_known: Option<f64>,
+}
+
+#[derive(Decode)]
+pub struct Rivals<P, M> {
+    pub veteran: P,
+    pub newcomer: Option<P>,
+    pub calm: [M; 2],
+    pub contest: Contest,
+}
+
+#[derive(Decode)]
+pub struct Contest {
+    pub veteran: Form,
+    pub challenge: Option<Challenge>,
+    pub _burst: (u32, Option<u64>),
+    pub led: Option<u64>,
+    pub leads: u32,
+}
+
+#[derive(Decode)]
+pub struct Challenge {
+    pub form: Form,
+    pub started: u64,
+    pub leading: Option<u64>,
+    pub _shock: bool,
+}
+
+#[derive(Decode)]
+pub struct Form {
+    pub count: u64,
+    pub usual: f64,
+    pub _errors: [f64; 3],
+    pub naive: f64,
+    pub surprises: u32,
+}
+
+#[derive(Decode)]
+pub struct Gauge {
+    pub regressor: Regressor,
+    pub head: Head,
+}
+
+#[derive(Decode)]
+pub struct Classifier {
+    pub learner: Learner,
+    pub tracker: ClassTracker,
+}
+
+#[derive(Decode)]
+pub struct Forecaster {
+    pub history: Features,
+    pub bands: Vec<(Regressor, usize)>,
+    pub heads: Vec<Head>,
+    pub pending: Vec<Vec<Pending>>,
+    pub steps: u64,
+    pub adjacent: bool,
+    pub echo: Echo,
+}
+
+#[derive(Decode)]
+pub struct Pending {
+    pub due: u64,
+    pub from: f64,
+    pub guess: Option<Guess>,
+    pub features: Vec<f64>,
+}
+
+/// `experts` are ridge regression and the network.
+#[derive(Decode)]
+pub struct Guess {
+    pub value: f64,
+    pub reach: Option<[f64; 2]>,
+    pub plain: f64,
+    pub terms: [f64; 7],
+    pub experts: [f64; 2],
+}
+
+/// `ridge` is its moments and its weights.
+#[derive(Decode)]
+pub struct Regressor {
+    pub learner: Learner,
+    pub ridge: (Vec<f64>, Vec<f64>),
+    pub rescalings: u64,
+    pub blend: [f64; 2],
+    pub _difference: f64,
+    pub drift: Drift,
+    pub overlap: Option<f64>,
+}
+
+#[derive(Decode)]
+pub struct Memento {
+    pub weights: Vec<f64>,
+    pub _blend: [f64; 3],
+}
+
+#[derive(Decode)]
+pub struct Head {
+    pub tracker: Tracker,
+    pub interval: Interval,
+    pub label: Option<f64>,
+}
+
+/// Its terms are three averages of the error, the way to "same as before", the drift, the
+/// averaged network less the latest, and the network less ridge regression.
+#[derive(Decode)]
+pub struct Tracker {
+    pub recent: [f64; 3],
+    pub gram: [[f64; 7]; 7],
+    pub moment: [f64; 7],
+    pub weights: [f64; 7],
+    pub variance: f64,
+    pub count: u64,
+}
+
+#[derive(Decode)]
+pub struct Learner {
+    pub network: Network,
+    pub optimizer: Optimizer,
+    pub average: Network,
+    pub window: Window,
+    pub scales: Vec<Scale>,
+    pub pass: Pass,
+    pub random: Random,
+    pub horizon: Option<f64>,
+    pub rescalings: u64,
+    pub samples: u64,
+    pub passes: u64,
+    pub fallbacks: u64,
+}
+
+#[derive(Decode)]
+pub struct Optimizer {
+    pub method: u8,
+    pub rate: Option<f64>,
+    pub prior: Option<f64>,
+    pub schedule: Option<RobbinsMonro>,
+    pub parameters: usize,
+    pub steps: u64,
+    pub rule: Rule,
+}
+
+#[derive(Decode)]
+pub struct Exact {
+    pub inverse: Inverse,
+    pub noise: f64,
+    pub samples: u64,
+}
+
+#[derive(Decode)]
+pub struct Printed {
+    pub inverse: Inverse,
+    pub updates: u64,
+    pub epsilon: Option<f64>,
+}
+
+/// For each block, the tiles of 8 by 8 on and below its diagonal, band by band. A tile goes column
+/// by column.
+#[derive(Decode)]
+pub struct Inverse {
+    pub sizes: Vec<usize>,
+    pub tiles: Vec<[[f64; 8]; 8]>,
+}
+
+impl<P, M> Rivals<P, M> {
+    pub fn leader(&self) -> &P {
+        let leads = self
+            .contest
+            .challenge
+            .as_ref()
+            .is_some_and(|challenge| challenge.leading.is_some());
+        self.newcomer
+            .as_ref()
+            .filter(|_| leads)
+            .unwrap_or(&self.veteran)
+    }
+}

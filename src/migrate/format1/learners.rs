@@ -1,0 +1,332 @@
+//! What was learned, in today's stored types. Weights and windows go over as they are; the blend
+//! and the tracker's part in it become the experts' shares.
+
+use super::layout::{self as old, METHODS};
+use crate::stored::{self, Point};
+
+/// In the order of every list of them below.
+pub const EXPERTS: [&str; 4] = ["same", "ridge", "network", "averaged network"];
+/// The tracker's terms that are still a tracker's.
+const TRACKED: [usize; 4] = [0, 1, 2, 4];
+const SAME: usize = 3;
+const AVERAGED: usize = 5;
+const NETWORK: usize = 6;
+
+fn inverse(old::Inverse { sizes, tiles }: old::Inverse) -> Option<stored::Inverse> {
+    let (mut tiles, mut triangles) = (tiles.as_slice(), Vec::with_capacity(64 * tiles.len()));
+    for size in &sizes {
+        for band in 0..size.div_ceil(8) {
+            let columns = tiles.split_off(..=band)?.as_flattened();
+            for row in 8 * band..(8 * band + 8).min(*size) {
+                triangles.extend(columns[..=row].iter().map(|column| column[row % 8]));
+            }
+        }
+    }
+    Some(stored::Inverse { sizes, triangles })
+}
+
+fn optimizer(optimizer: old::Optimizer) -> Option<stored::Optimizer> {
+    let old::Optimizer {
+        method,
+        rate,
+        prior,
+        schedule,
+        parameters,
+        steps,
+        rule,
+    } = optimizer;
+    let rule = match rule {
+        old::Rule::Exact(exact) => stored::Rule::Exact(stored::Exact {
+            inverse: inverse(exact.inverse)?,
+            noise: exact.noise,
+            samples: exact.samples,
+        }),
+        old::Rule::Printed(printed) => stored::Rule::Printed(stored::Printed {
+            inverse: inverse(printed.inverse)?,
+            updates: printed.updates,
+            epsilon: printed.epsilon,
+        }),
+        old::Rule::Sgd => stored::Rule::Sgd,
+        old::Rule::Adam(bands) => {
+            let pairs = bands
+                .into_iter()
+                .flat_map(|[mean, square]| mean.into_iter().zip(square));
+            stored::Rule::Adam(pairs.map(Into::into).collect())
+        }
+    };
+    let method = (*METHODS.get(usize::from(method))?).to_owned();
+    Some(stored::Optimizer {
+        tuning: stored::Tuning {
+            method,
+            rate,
+            prior,
+            schedule,
+        },
+        parameters,
+        steps,
+        rule,
+    })
+}
+
+fn learner(old: old::Learner) -> Option<stored::Learner> {
+    Some(stored::Learner {
+        fit: stored::Fit {
+            network: old.network,
+            optimizer: optimizer(old.optimizer)?,
+            average: old.average,
+            fallbacks: old.fallbacks,
+        },
+        window: old.window,
+        scales: old.scales,
+        pass: old.pass,
+        random: old.random,
+        horizon: old.horizon,
+        rescalings: old.rescalings,
+        samples: old.samples,
+        passes: old.passes,
+    })
+}
+
+/// The network's share beside ridge regression, as format 1's release worked it out.
+fn share(regressor: &old::Regressor) -> f64 {
+    let squared = (regressor.learner.samples as f64).powi(2);
+    let expected = 0.75 * squared / (squared + 200.0 * 200.0);
+    let doubt = 40.0 * regressor.overlap.unwrap_or(1.0).sqrt();
+    ((regressor.blend[0] + doubt * expected) / (regressor.blend[1] + doubt)).clamp(0.0, 1.0)
+}
+
+fn dot(a: &[f64; 7], b: &[f64; 7]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Each expert's distance from the old blend is a sum of the old tracker's terms. So the tracker's
+/// sums give the products of the experts' errors, but for a constant that changes no share.
+fn head(old: old::Head, share: f64) -> stored::Head {
+    let old::Tracker {
+        recent,
+        gram,
+        moment,
+        weights,
+        variance,
+        count,
+    } = old.tracker;
+    let mut distances = [[0.0; 7]; 4];
+    distances[0][SAME] = 1.0;
+    distances[1][NETWORK] = -share;
+    (distances[2][NETWORK], distances[2][AVERAGED]) = (1.0 - share, -0.5);
+    (distances[3][NETWORK], distances[3][AVERAGED]) = (1.0 - share, 0.5);
+    // The terms times the error that is left once the tracker's part, or all but that, is taken off.
+    let moment_after = |tracked: bool| -> [f64; 7] {
+        let part = std::array::from_fn(|term| {
+            if TRACKED.contains(&term) == tracked {
+                weights[term]
+            } else {
+                0.0
+            }
+        });
+        std::array::from_fn(|term| moment[term] - dot(&gram[term], &part))
+    };
+    let (corrected, mixed) = (moment_after(true), moment_after(false));
+    let product = |a: &[f64; 7], b: &[f64; 7]| {
+        dot(a, &gram.map(|row| dot(&row, b))) - dot(a, &corrected) - dot(b, &corrected)
+    };
+    let products = distances
+        .iter()
+        .flat_map(|a| distances.iter().map(|b| product(a, b)));
+
+    let rest = 1.0 - weights[SAME];
+    let network = (rest * share + weights[NETWORK]) / 2.0;
+    let shares = [
+        weights[SAME],
+        rest - 2.0 * network,
+        network - weights[AVERAGED],
+        network + weights[AVERAGED],
+    ]
+    .map(|share| share.max(0.0));
+    let total: f64 = shares.iter().sum();
+    stored::Head {
+        weights: stored::Weights {
+            shares: shares.map(|share| share / total).to_vec(),
+            products: products.collect(),
+            variance,
+            count,
+        },
+        tracker: stored::Tracker {
+            recent,
+            gram: TRACKED.map(|row| TRACKED.map(|column| gram[row][column])),
+            moment: TRACKED.map(|term| mixed[term]),
+            weights: TRACKED.map(|term| weights[term]),
+            variance,
+            count,
+        },
+        interval: old.interval,
+        label: old.label,
+    }
+}
+
+fn panel(old: old::Regressor, heads: impl Iterator<Item = old::Head>) -> Option<stored::Panel> {
+    let (share, (moments, weights)) = (share(&old), old.ridge);
+    let ridge = stored::encode(&stored::Ridge {
+        moments,
+        weights,
+        rescalings: old.rescalings,
+    });
+    Some(stored::Panel {
+        learner: learner(old.learner)?,
+        experts: vec![Vec::new(), ridge, Vec::new(), Vec::new()],
+        drift: old.drift,
+        heads: heads.map(|old| head(old, share)).collect(),
+    })
+}
+
+fn pending(old: old::Pending) -> stored::Pending {
+    let draft = |old::Guess {
+                     value,
+                     reach,
+                     plain,
+                     terms,
+                     experts: [ridge, network],
+                 }| stored::Draft {
+        point: Point {
+            value,
+            bounds: reach.map(|[below, above]| [value - below, value + above]),
+        },
+        mixed: plain,
+        terms: TRACKED.map(|term| terms[term]),
+        said: vec![
+            plain + terms[SAME],
+            ridge,
+            network - terms[AVERAGED] / 2.0,
+            network + terms[AVERAGED] / 2.0,
+        ],
+    };
+    stored::Pending {
+        due: old.due,
+        from: old.from,
+        draft: old.guess.map(draft),
+        features: old.features,
+    }
+}
+
+fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
+    stored::Surprise {
+        count: form.count,
+        usual: form.usual,
+        naive: form.naive,
+        latest: form.surprises,
+        raised,
+    }
+}
+
+fn rivals<P, M, Q>(
+    old: old::Rivals<P, M>,
+    predictor: impl Fn(P) -> Option<Q>,
+    memento: impl Fn(M) -> Vec<stored::Memento>,
+) -> Option<stored::Rivals<Q>> {
+    let (now, contest) = (old.contest.veteran.count, old.contest);
+    let mut trial = None;
+    if let Some((newcomer, challenge)) = old.newcomer.zip(contest.challenge) {
+        let age = now.saturating_sub(challenge.started);
+        // A leading newcomer has had a third of the veteran's error, or thereabouts.
+        let (shares, products) = match challenge.leading {
+            Some(_) => (vec![0.0, 1.0], vec![144.0, 48.0, 48.0, 16.0]),
+            None => (vec![1.0, 0.0], vec![0.0; 4]),
+        };
+        trial = Some(stored::Trial {
+            newcomer: predictor(newcomer)?,
+            surprise: surprise(&challenge.form, false),
+            weights: stored::Weights {
+                shares,
+                products,
+                variance: 0.0,
+                count: 0,
+            },
+            age,
+            led: challenge.leading.map(|_| age),
+            spares: contest.leads < 3,
+        });
+    }
+    Some(stored::Rivals {
+        veteran: predictor(old.veteran)?,
+        surprise: surprise(&contest.veteran, trial.is_some()),
+        calm: old.calm.map(memento),
+        trial,
+        rested: contest.led.map_or(u64::MAX, |led| now.saturating_sub(led)),
+    })
+}
+
+pub fn number(
+    old: old::Rivals<old::Gauge, (old::Head, old::Memento)>,
+) -> Option<stored::Rivals<stored::Number>> {
+    let share = share(&old.veteran.regressor);
+    let number = |gauge: old::Gauge| {
+        Some(stored::Number {
+            panel: panel(gauge.regressor, std::iter::once(gauge.head))?,
+        })
+    };
+    rivals(old, number, |(old, memento)| {
+        vec![stored::Memento {
+            weights: memento.weights,
+            heads: vec![head(old, share)],
+        }]
+    })
+}
+
+pub fn classifier(
+    old: old::Rivals<old::Classifier, Vec<f64>>,
+) -> Option<stored::Rivals<stored::Classifier>> {
+    let classifier = |old: old::Classifier| {
+        Some(stored::Classifier {
+            learner: learner(old.learner)?,
+            tracker: old.tracker,
+        })
+    };
+    rivals(old, classifier, |weights| {
+        vec![stored::Memento {
+            weights,
+            heads: Vec::new(),
+        }]
+    })
+}
+
+pub fn forecast(
+    old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
+) -> Option<stored::Rivals<stored::Bands>> {
+    let bands = |old: old::Forecaster| {
+        let mut heads = old.heads.into_iter();
+        let panels = old
+            .bands
+            .into_iter()
+            .map(|(regressor, leads)| panel(regressor, heads.by_ref().take(leads)));
+        Some(stored::Bands {
+            features: old.history,
+            panels: panels.collect::<Option<_>>()?,
+            pending: old
+                .pending
+                .into_iter()
+                .map(|lead| lead.into_iter().map(pending).collect())
+                .collect(),
+            steps: old.steps,
+            adjacent: old.adjacent,
+            echo: old.echo,
+        })
+    };
+    let shares: Vec<_> = old
+        .veteran
+        .bands
+        .iter()
+        .map(|(regressor, leads)| (share(regressor), *leads))
+        .collect();
+    rivals(old, bands, |(heads, mementos)| {
+        let mut heads = heads.into_iter();
+        let memento = |(old, &(share, leads)): (old::Memento, _)| stored::Memento {
+            weights: old.weights,
+            heads: heads
+                .by_ref()
+                .take(leads)
+                .map(|old| head(old, share))
+                .collect(),
+        };
+        mementos.into_iter().zip(&shares).map(memento).collect()
+    })
+}

@@ -1,0 +1,10 @@
+//! Format 1: one positional layout for a whole instance, and no history.
+
+mod history;
+mod layout;
+mod learners;
+mod meaning;
+mod sections;
+
+pub use meaning::meaning;
+pub use sections::{instance, model};

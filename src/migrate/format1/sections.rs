@@ -1,0 +1,196 @@
+//! A checkpoint of format 1, as today's sections.
+
+use super::layout::{self as old, REASONS};
+use super::{history, learners};
+use crate::config::Model;
+use crate::model::Plan;
+use crate::signal::{Grain, History, source_name};
+use crate::stored::{self, Mirror, Sections, Unfit};
+
+fn decode<T: bincode::Decode<()>>(body: &[u8]) -> Result<T, Unfit> {
+    stored::decode(body).map_err(|error| Unfit(format!("its contents cannot be read: {error}")))
+}
+
+fn drops(old: old::Drops) -> stored::Drops {
+    let named = |(reason, count, example): (u8, _, _)| {
+        Some((
+            (*REASONS.get(usize::from(reason))?).to_owned(),
+            count,
+            example,
+        ))
+    };
+    stored::Drops {
+        counts: old.into_iter().filter_map(named).collect(),
+    }
+}
+
+/// What a model holds itself.
+pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
+    let (old, mut sections): (old::Shared, _) = (decode(body)?, Sections::default());
+    sections.put(&stored::Shared {
+        drops: drops(old.drops),
+        lobby: old.lobby,
+        past_counts: old.past_counts,
+    });
+    Ok(sections)
+}
+
+/// `plan` has the settings that the instance was stored under.
+pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
+    let (old, mut sections): (old::Instance, _) = (decode(body)?, Sections::default());
+    let sensors = old.sensors;
+    let floor = work(old.work, &plan.model, &sensors, &mut sections)
+        .filter(|_| sensors.series.len() == 1 + plan.model.inputs.len())
+        .ok_or_else(|| Unfit("it does not fit the model's settings".into()))?;
+    sections.put(&stored::Settings {
+        toml: plan.toml.clone(),
+    });
+    sections.put(&stored::Books {
+        readings: sensors.readings,
+        learned: sensors.learned,
+        predictions: old.predictions,
+        drops: drops(old.drops),
+        heard: old.heard,
+        suspect: old
+            .suspect
+            .map(|(time, fields)| (time, fields.into_iter().map(field).collect())),
+        payloads: old.payloads,
+        latest: old.latest.map(prediction),
+    });
+    sections.put(&stored::Sources {
+        clock: sensors.clock,
+        series: plan
+            .model
+            .sources()
+            .map(source_name)
+            .zip(sensors.series.into_iter().map(series))
+            .collect(),
+        retired: Vec::new(),
+        indicators: sensors.indicators,
+        floor,
+    });
+    sections.put(&sensors.scoreboard);
+    Ok(sections)
+}
+
+fn series(old: old::Series) -> stored::Series {
+    stored::Series {
+        timeline: old.track,
+        cadence: old.cadence,
+        guard: old.guard,
+        meter: old.counter,
+        words: old.words,
+        numeric: old.numeric,
+        seen: old.seen,
+        fresh_until: old.fresh_until,
+        added: false,
+    }
+}
+
+fn field(old: old::Field) -> stored::Field {
+    match old {
+        old::Field::Absent => stored::Field::Absent,
+        old::Field::Missing => stored::Field::Missing,
+        old::Field::Number(value) => stored::Field::Number(value),
+        old::Field::Switch(value) => stored::Field::Switch(value),
+        old::Field::Text(text) => stored::Field::Text(text),
+    }
+}
+
+fn prediction(old: old::Prediction) -> stored::Prediction {
+    let answer = match old.answer {
+        old::Answer::Number(number) => stored::Answer::Number(number),
+        old::Answer::Class(class) => stored::Answer::Class(class),
+        old::Answer::Themes(themes) => stored::Answer::Themes(themes),
+    };
+    stored::Prediction {
+        time: old.time,
+        issued: old.issued,
+        answer,
+        anomaly: old.anomaly,
+        reading: old.reading,
+        learned: old.learned,
+    }
+}
+
+fn layout(features: Vec<String>) -> stored::Layout {
+    stored::Layout {
+        features,
+        experts: learners::EXPERTS.map(str::to_owned).to_vec(),
+    }
+}
+
+/// The features that format 1's forecasts had.
+fn forecast_features(model: &Model) -> Vec<String> {
+    let own = match model.task.clock_step() {
+        None => "level,lag 1,lag 2,lag 3,lag 4,lag 6,lag 8,lag 12,average 1,average 4,average 16",
+        Some(_) => {
+            "level,lag 1,lag 2,average 1,average 4,average 16,change yesterday,usual change,\
+            usual change on this weekday,change over a day,usual level,sine,cosine,sine of twice,cosine of twice"
+        }
+    };
+    let own = own
+        .split(',')
+        .chain(model.task.has_curve().then_some("lead"))
+        .map(str::to_owned);
+    let inputs = model.inputs.iter().map(source_name);
+    own.chain(inputs.flat_map(|name| [name.clone(), format!("trend of {name}")]))
+        .collect()
+}
+
+/// Adds the history and the kind's own sections, and returns the target's floor.
+fn work(
+    work: old::Work,
+    model: &Model,
+    sensors: &old::Sensors,
+    sections: &mut Sections,
+) -> Option<stored::Floor> {
+    match work {
+        old::Work::Themes(themes) => {
+            sections.put(&History::new(Grain::Lines).store());
+            sections.put(&*themes);
+            model
+                .task
+                .is_text()
+                .then(|| crate::signal::Floor::default().store())
+        }
+        old::Work::Forecast(old) => {
+            sections.put(&history::of_forecast(model, sensors, &old)?.store());
+            sections.put(&layout(forecast_features(model)));
+            sections.put(&learners::forecast(old.rivals)?);
+            sections.put(&stored::Grid {
+                closed: old.closed,
+                steps: old.steps,
+                taught: old.closed,
+                promises: old.promises,
+                observed: old.observed,
+                withheld: old.wild,
+                timed: old.timed,
+                last_known: old.last_known,
+            });
+            Some(old.floor)
+        }
+        old::Work::Estimate(old) => {
+            let learner = match &old.estimator {
+                old::Estimator::Number(rivals) => &rivals.leader().regressor.learner,
+                old::Estimator::Class(rivals) => &rivals.leader().learner,
+            };
+            sections.put(&history::of_estimate(model, sensors, &learner.window)?.store());
+            sections.put(&layout(model.inputs.iter().map(source_name).collect()));
+            match old.estimator {
+                old::Estimator::Number(rivals) => sections.put(&learners::number(*rivals)?),
+                old::Estimator::Class(rivals) => sections.put(&learners::classifier(*rivals)?),
+            }
+            sections.put(&stored::Labels {
+                rhythm: old.rhythm,
+                latest: old.latest_label,
+                self_contained: old.self_contained,
+                waiting: old.waiting,
+                observation: old.observation,
+                published: old.published,
+                unpublished: old.unpublished,
+            });
+            Some(old.floor)
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The messages and values that were not used.
+
+use super::status::Dropped;
+use crate::fault::{Fault, Reason};
+
+/// How often each reason has come up, with its latest example.
+#[derive(Clone, Debug, Default)]
+pub struct Drops {
+    counts: Vec<(Reason, u64, String)>,
+}
+
+crate::mirror!(Drops { counts });
+
+impl Drops {
+    pub fn count(&mut self, fault: &Fault) {
+        self.add(fault.reason, 1, &fault.detail);
+    }
+
+    fn add(&mut self, reason: Reason, times: u64, detail: &str) {
+        match self.counts.iter_mut().find(|(known, ..)| *known == reason) {
+            Some((_, count, example)) => {
+                *count = count.saturating_add(times);
+                detail.clone_into(example);
+            }
+            None => self.counts.push((reason, times, detail.to_owned())),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other
+            .counts
+            .iter()
+            .for_each(|(reason, count, example)| self.add(*reason, *count, example));
+    }
+
+    pub fn list(&self) -> Vec<Dropped> {
+        let dropped = |(reason, count, example): &(Reason, u64, String)| Dropped {
+            reason: *reason,
+            count: *count,
+            example: example.clone(),
+        };
+        self.counts.iter().map(dropped).collect()
+    }
+}

@@ -1,0 +1,37 @@
+//! What a predictor of a number has to do.
+
+use crate::config::Learning;
+use crate::model::train::Learner;
+
+/// A sample whose label is not known yet.
+pub struct Question<'a> {
+    /// The window, the scales and the network, which all experts share.
+    pub learner: &'a Learner,
+    pub x: &'a [f64],
+    /// The features as the network takes them.
+    pub scaled: &'a [f64],
+    /// The label if nothing has changed, and from 0 to 1 how much that still says.
+    pub unchanged: (f64, f64),
+}
+
+pub trait Expert: Send {
+    /// Stands for it in stored state.
+    fn name(&self) -> &'static str;
+
+    /// Its share before any error has been seen, beside the others' and after this many samples.
+    fn standing(&self, samples: f64) -> f64;
+
+    fn predict(&self, question: &Question) -> f64;
+
+    /// Called when the learner has taken a sample, and without one when it has forgotten some.
+    fn learn(&mut self, _: &Learner, _sample: Option<(&[f64], f64)>, _: &Learning) {}
+
+    /// The bytes of its stored type, if it has state of its own.
+    fn store(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    fn restore(&mut self, _bytes: &[u8]) -> Option<()> {
+        Some(())
+    }
+}

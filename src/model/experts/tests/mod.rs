@@ -1,0 +1,2 @@
+mod shocks;
+mod trust;

@@ -1,0 +1,154 @@
+//! The one rule for which predictor to trust.
+//!
+//! Each has a share, and the shares are those whose mix would have had the least recent loss:
+//!
+//! ```text
+//! minimise  wᵀ C w + doubt · |w − w₀|²     with  w ≥ 0  and  Σ w = 1
+//! ```
+//!
+//! C is a fading sum of the products of their errors, and w₀ their standing before any error was
+//! seen. Unlike weights by each one's own loss, these reward a predictor that errs differently.
+
+use super::drift::dot;
+use crate::stored::{self, Mirror};
+
+/// How readily the shares move. All three are counted in samples.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// How many errors are remembered.
+    pub memory: f64,
+    /// What the standing counts for.
+    pub doubt: f64,
+    /// The most that one sample counts for, however small the errors have been.
+    pub leverage: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Weights<const N: usize> {
+    shares: [f64; N],
+    products: [[f64; N]; N],
+    /// Of the mix's recent errors. Products are in this unit, so a noisy spell does not drown a quiet one.
+    variance: f64,
+    count: u64,
+}
+
+fn normalised<const N: usize>(standing: [f64; N]) -> [f64; N] {
+    let total: f64 = standing.iter().sum();
+    standing.map(|share| share / total)
+}
+
+impl<const N: usize> Weights<N> {
+    pub fn new(standing: [f64; N]) -> Self {
+        Self {
+            shares: normalised(standing),
+            products: [[0.0; N]; N],
+            variance: 0.0,
+            count: 0,
+        }
+    }
+
+    pub fn shares(&self) -> &[f64; N] {
+        &self.shares
+    }
+
+    pub fn mix(&self, values: &[f64; N]) -> f64 {
+        // Measured from the first, so that values which agree give exactly that.
+        values[0] + dot(&self.shares, &values.map(|value| value - values[0]))
+    }
+
+    pub fn learn(&mut self, errors: [f64; N], standing: [f64; N], patience: Patience) {
+        self.count += 1;
+        let rate = (1.0 / self.count as f64)
+            .max(0.01)
+            .max(1.0 / patience.memory);
+        self.variance += rate * (self.mix(&errors).powi(2) - self.variance);
+        let unit = self.variance.max(dot(&errors, &errors) / patience.leverage);
+        if !unit.is_normal() {
+            return;
+        }
+        let keep = 1.0 - 1.0 / patience.memory;
+        for (row, error) in self.products.iter_mut().zip(errors) {
+            for (product, other) in row.iter_mut().zip(errors) {
+                *product = keep * *product + error * other / unit;
+            }
+        }
+        self.descend(normalised(standing), patience.doubt);
+    }
+
+    /// Moves the best amount between each pair in turn. The optimum moves slowly, so one sweep for
+    /// each sample keeps up with it.
+    fn descend(&mut self, standing: [f64; N], doubt: f64) {
+        for i in 0..N {
+            for j in 0..i {
+                let (c, w) = (&self.products, &mut self.shares);
+                let slope = |k: usize| dot(&c[k], w) + doubt * (w[k] - standing[k]);
+                let curvature = c[i][i] + c[j][j] - 2.0 * c[i][j] + 2.0 * doubt;
+                let moved = ((slope(j) - slope(i)) / curvature).max(-w[i]).min(w[j]);
+                (w[i], w[j]) = (w[i] + moved, w[j] - moved);
+            }
+        }
+    }
+}
+
+impl<const N: usize> Mirror for Weights<N> {
+    type Stored = stored::Weights;
+
+    fn store(&self) -> stored::Weights {
+        stored::Weights {
+            shares: self.shares.to_vec(),
+            products: self.products.as_flattened().to_vec(),
+            variance: self.variance,
+            count: self.count,
+        }
+    }
+
+    fn restore(stored: stored::Weights) -> Option<Self> {
+        Some(Self {
+            shares: stored.shares.try_into().ok()?,
+            products: stored.products.as_chunks().0.try_into().ok()?,
+            variance: stored.variance,
+            count: stored.count,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Random;
+
+    const PATIENCE: Patience = Patience {
+        memory: 4000.0,
+        doubt: 1.0,
+        leverage: 1000.0,
+    };
+
+    fn shares(errors: impl Fn([f64; 3]) -> [f64; 3]) -> [f64; 3] {
+        let (mut weights, mut random) = (Weights::new([1.0; 3]), Random::new(1));
+        for _ in 0..20_000 {
+            weights.learn(
+                errors([(); 3].map(|()| random.normal())),
+                [1.0; 3],
+                PATIENCE,
+            );
+        }
+        weights.shares
+    }
+
+    #[test]
+    fn independent_errors_are_weighed_by_the_inverse_of_their_variance() {
+        let found = shares(|[a, b, c]| [a, 2.0 * b, 2.0 * c]);
+        for (share, right) in found.into_iter().zip([4.0 / 6.0, 1.0 / 6.0, 1.0 / 6.0]) {
+            assert!((share - right).abs() < 0.02, "{found:?}");
+        }
+    }
+
+    #[test]
+    fn one_that_only_repeats_anothers_errors_larger_gets_no_share() {
+        let found = shares(|[a, b, _]| [a, 2.0 * a, b]);
+        assert!(
+            found[1] == 0.0 && (found[0] - 0.5).abs() < 0.02,
+            "{found:?}"
+        );
+    }
+}

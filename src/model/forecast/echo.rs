@@ -1,0 +1,31 @@
+//! An odd reading spoils the forecasts that are made from it, and the ordinary readings that
+//! those are for must not raise a second alarm.
+
+use super::features::LONGEST_LAG;
+use crate::model::experts::Head;
+use crate::model::status::ANOMALY_THRESHOLD;
+
+#[derive(Clone, Debug, Default)]
+pub struct Echo {
+    /// The latest reading or, if that was odd, what was expected in its place.
+    sound: f64,
+    /// For how many more labels the forecasts may be spoilt.
+    left: u64,
+}
+
+crate::mirror!(Echo { sound, left });
+
+impl Echo {
+    /// The anomaly score of a label, whose forecast was made `lead` steps before it.
+    pub fn anomaly(&mut self, head: &Head, expected: f64, actual: f64, lead: usize) -> Option<f64> {
+        let nearer = self.left > 0 && (actual - self.sound).abs() < (actual - expected).abs();
+        let expected = if nearer { self.sound } else { expected };
+        let anomaly = head.anomaly(expected, actual)?;
+        (self.sound, self.left) = if anomaly >= ANOMALY_THRESHOLD {
+            (expected, (lead + LONGEST_LAG) as u64)
+        } else {
+            (actual, self.left.saturating_sub(1))
+        };
+        Some(anomaly)
+    }
+}

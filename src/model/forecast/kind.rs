@@ -1,0 +1,413 @@
+//! Learns from each step, forecasts from it, and publishes.
+
+use std::ops::Range;
+
+use super::bands::{Bands, Moment, Stepped};
+use super::grid::{Closing, Grid};
+use super::horizon::Horizon;
+use crate::fault::{Fault, Reason};
+use crate::model::experts::{self, Predictor, Rivals};
+use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, CurvePoint, Numeric, Point, Prediction};
+use crate::model::scoreboard::Outcome;
+use crate::model::sensors::{Cells, Reading, Sensors};
+use crate::model::status::{ChartPoint, Detail};
+use crate::signal::{Cell, Entry, Grain, Keep};
+use crate::stored::{Layout, Mirror, Sections, Unfit};
+use crate::time::{HOUR, Micros, SECOND, end_of_step, timestamp};
+
+pub struct Forecast {
+    horizon: Horizon,
+    grid: Grid,
+    rivals: Rivals<Bands>,
+}
+
+fn local(plan: &Plan, time: Micros) -> Micros {
+    time + i64::from(plan.model.zone.to_offset(timestamp(time)).seconds()) * SECOND
+}
+
+impl Forecast {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            horizon: Horizon::of(&plan.model),
+            grid: Grid::default(),
+            rivals: Rivals::new(Bands::new(&plan.model)),
+        }
+    }
+
+    fn layout(&self, plan: &Plan) -> Layout {
+        Layout {
+            features: self.horizon.feature_names(&plan.model),
+            experts: experts::names(),
+        }
+    }
+
+    /// Takes a reading on the model's own topic, and returns its label.
+    fn take_target(&mut self, cx: &mut Context, reading: &Reading) -> Option<f64> {
+        let target = cx
+            .sensors
+            .take(cx.plan, reading, self.keep(cx.plan), &mut cx.effects.faults)
+            .unwrap_or_default();
+        (self.grid.observed, self.grid.timed) = (target.observed, reading.timed);
+        self.grid.withheld |= target.is_withheld();
+        target.trusted
+    }
+
+    fn take_on_grid(&mut self, cx: &mut Context, reading: &Reading, step: Micros) {
+        let (earlier, own) = self.grid.around(cx.plan, cx.sensors, reading, step);
+        earlier
+            .into_iter()
+            .for_each(|closing| self.close(cx, closing, step));
+        self.take_target(cx, reading);
+        let started = self.grid.closed.is_some() || cx.sensors.series[0].fresh_until.is_some();
+        match own.filter(|_| started) {
+            Some(closing) => self.close(cx, closing, step),
+            // The steps while the target was stale are over, whatever comes now.
+            None => self
+                .grid
+                .pass_over(end_of_step(reading.time_of(0, cx.plan), step) - step, step),
+        }
+    }
+
+    fn close(&mut self, cx: &mut Context, closing: Closing, step: Micros) {
+        let mut cells = self.grid.close(cx.plan, cx.sensors, closing, step);
+        let stands_in = self.grid.withheld && !cx.sensors.series[0].is_stale(closing.end);
+        let from = cells[0]
+            .known()
+            .or(self.grid.last_known.filter(|_| stands_in));
+        if !closing.witnessed {
+            cells[0] = Cell::MISSING;
+        }
+        self.step(cx, closing, from, &cells);
+    }
+
+    /// With a horizon in readings, each message is a step.
+    fn take_as_step(&mut self, cx: &mut Context, reading: &Reading) {
+        let (label, time) = (self.take_target(cx, reading), reading.time_of(0, cx.plan));
+        let (target, mut cells) = (&cx.sensors.series[0], cx.sensors.cells_at(reading.time));
+        let from = target
+            .cell_at(time)
+            .known()
+            .or(self.grid.last_known.filter(|_| !target.is_stale(time)));
+        cells[0] = label.map_or(Cell::MISSING, Cell::number);
+        self.step(
+            cx,
+            Closing {
+                end: time,
+                issued: time,
+                witnessed: true,
+            },
+            from,
+            &cells,
+        );
+    }
+
+    /// Gives the learners a step, after the gap before it. They forecast `from` a value, which is
+    /// the label in `cells` or stands in for it. `ahead` gives an input's value at a lead.
+    fn teach(
+        &mut self,
+        plan: &Plan,
+        sensors: &Sensors,
+        (end, from, cells): (Micros, Option<f64>, &Cells),
+        ahead: impl Fn(usize, usize) -> Option<f64>,
+    ) -> Stepped {
+        let model = &*plan.model;
+        if let Some((step, taught)) = self.horizon.step.zip(self.grid.taught.replace(end)) {
+            // After the clock was set back, no pending forecast can meet its label.
+            let gap = if end > taught {
+                ((end - taught) / step - 1).max(0) as u64
+            } else {
+                self.horizon.steps as u64
+            };
+            self.rivals
+                .all_mut()
+                .filter(|_| gap > 0)
+                .for_each(|bands| bands.skip(gap));
+        }
+        let x = sensors.features(cells);
+        let (inputs, indicators) = x.split_at(model.inputs.len());
+        let moment = Moment {
+            local: self.horizon.step.map_or(end, |_| local(plan, end)),
+            y: from,
+            is_label: cells[0].known().is_some(),
+            inputs,
+            indicators,
+            ahead: &|input, lead| {
+                model.inputs[input]
+                    .ahead
+                    .then(|| ahead(input, lead).unwrap_or(f64::NAN))
+            },
+        };
+        self.rivals.step(
+            &model.learning,
+            || Bands::new(model),
+            |bands, learn| bands.step(&moment, learn, model),
+        )
+    }
+
+    /// Learns from a step, scores what was promised for it, and publishes a forecast `from` a value.
+    fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
+        let (horizon, end, actual) = (self.horizon, closing.end, cells[0].known());
+        let time_at = |lead: usize| end + horizon.step.unwrap_or(0) * lead as i64;
+        let retraining = cx.sensors.history.is_replaying();
+        let Stepped {
+            points,
+            anomaly,
+            learned,
+        } = if retraining {
+            // The learners are still in the past, so this is "same as now", as at the start.
+            Stepped {
+                points: horizon
+                    .leads()
+                    .filter_map(|_| from.map(Point::bare))
+                    .collect(),
+                anomaly: None,
+                learned: actual.is_some(),
+            }
+        } else {
+            let ahead =
+                |input: usize, lead| cx.sensors.inputs()[input].timeline.between(time_at(lead));
+            self.teach(cx.plan, cx.sensors, (end, from, cells), ahead)
+        };
+        let sensors = &mut *cx.sensors;
+        sensors.history.record(end, cells);
+        sensors.learned += u64::from(learned);
+        let anomaly = if std::mem::take(&mut self.grid.withheld) {
+            Some(1.0)
+        } else {
+            anomaly
+        };
+        let predicted = self.grid.advance();
+        if let Some(actual) = actual {
+            sensors.scoreboard.record(
+                Outcome {
+                    time: end,
+                    actual,
+                    predicted,
+                    anomaly,
+                },
+                false,
+            );
+            sensors.floor.learn(actual);
+        }
+        self.grid.last_known = from.or(self.grid.last_known);
+
+        let limited = |(lead, point)| {
+            let Point { value, bounds } = sensors.limit(cx.plan, point);
+            CurvePoint {
+                time: time_at(lead),
+                value,
+                bounds,
+            }
+        };
+        let curve: Vec<CurvePoint> = horizon.leads().zip(points).map(limited).collect();
+        let Some((
+            naive,
+            &CurvePoint {
+                time,
+                value,
+                bounds,
+            },
+        )) = from.zip(curve.last()).filter(|_| closing.witnessed)
+        else {
+            return;
+        };
+        if !retraining {
+            let due = self.grid.steps + horizon.steps as u64;
+            self.grid
+                .promises
+                .push_back((due, time, (Point { value, bounds }, naive)));
+        }
+        let curve = if horizon.curve { curve } else { Vec::new() };
+        cx.effects.predictions.push(Prediction {
+            time,
+            issued: closing.issued,
+            answer: Answer::Number(Numeric {
+                value,
+                bounds,
+                curve,
+                observed: self.grid.observed,
+                actual,
+                naive,
+            }),
+            anomaly,
+            reading: sensors.readings,
+            learned: sensors.learned,
+        });
+    }
+
+    /// The usual day and week come from the hours that are older than the history's steps.
+    fn recall_hours(&mut self, plan: &Plan, sensors: &Sensors) {
+        let hours: Vec<_> = sensors.history.earlier_hours().collect();
+        for calendar in self.rivals.all_mut().filter_map(Bands::calendar) {
+            for &[(earlier, before), (end, mean)] in hours.array_windows() {
+                if end - earlier == HOUR {
+                    calendar.recall(local(plan, end), [before, mean]);
+                }
+            }
+        }
+    }
+}
+
+impl Kind for Forecast {
+    fn grain(&self, plan: &Plan) -> Grain {
+        Horizon::of(&plan.model)
+            .step
+            .map_or(Grain::Readings, Grain::Steps)
+    }
+
+    fn full_bytes(&self, plan: &Plan) -> usize {
+        Bands::full_bytes(&plan.model)
+            + plan.model.inputs.len() * self.keep(plan).entries() * size_of::<Entry>()
+    }
+
+    fn keep(&self, plan: &Plan) -> Keep {
+        let grain = self.grain(plan);
+        grain
+            .part()
+            .or(grain.step())
+            .map_or(Keep::Latest, Keep::Steps)
+    }
+
+    fn needed(&self, _: &Plan) -> Range<usize> {
+        0..1
+    }
+
+    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool) {
+        if !reading.route.has_target() {
+            self.tick(cx, reading.arrival);
+            cx.sensors
+                .take(cx.plan, reading, self.keep(cx.plan), &mut cx.effects.faults);
+            return;
+        }
+        let time = reading.time_of(0, cx.plan);
+        if behind && self.grid.closed.is_none_or(|closed| time <= closed) {
+            let detail = format!(
+                "the reading on {} is for {}, and later ones have come",
+                reading.topic,
+                timestamp(time)
+            );
+            return cx.effects.faults.push(Fault::new(Reason::Late, detail));
+        }
+        match self.horizon.step {
+            Some(step) => self.take_on_grid(cx, reading, step),
+            None => self.take_as_step(cx, reading),
+        }
+    }
+
+    fn due(&self, plan: &Plan, sensors: &Sensors) -> Option<Micros> {
+        self.grid.due(plan, sensors, self.horizon.step?)
+    }
+
+    fn tick(&mut self, cx: &mut Context, gateway: Micros) {
+        let Some(step) = self.horizon.step else {
+            return;
+        };
+        for closing in self.grid.overdue(cx.plan, cx.sensors, gateway, step) {
+            self.close(cx, closing, step);
+        }
+    }
+
+    fn rewind(&mut self) {
+        if self.horizon.step.is_some() {
+            self.grid.rewind();
+        }
+    }
+
+    fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        let Grid {
+            steps,
+            timed,
+            last_known,
+            ..
+        } = self.grid;
+        *self = Self::new(plan);
+        let closed = self.horizon.step.and(sensors.history.latest());
+        self.grid = Grid {
+            closed,
+            steps,
+            timed,
+            last_known,
+            ..Grid::default()
+        };
+        self.recall_hours(plan, sensors);
+    }
+
+    /// The history has no old weather forecasts, so an `ahead` input has the latest for its time.
+    fn relearn(&mut self, plan: &Plan, sensors: &Sensors, row: u64) {
+        let (history, cells) = (&sensors.history, sensors.cells_of(row));
+        let (end, step) = (history.time(row), self.horizon.step.unwrap_or(0));
+        let ahead = |input: usize, lead: usize| {
+            let (later, time) = (row + lead as u64, end + step * lead as i64);
+            match later < history.rows().end && history.time(later) == time {
+                true => history.cell(later, 1 + input).known(),
+                false => sensors.inputs()[input].timeline.between(time),
+            }
+        };
+        self.teach(plan, sensors, (end, cells[0].known(), &cells), ahead);
+    }
+
+    fn slice_rows(&self, plan: &Plan) -> usize {
+        let cost = (8 + self.horizon.leads().count()) * (8 + plan.model.inputs.len()).pow(2);
+        (64 * 9 * 144 / cost).max(1)
+    }
+
+    fn progress(&self) -> Progress {
+        self.rivals.progress()
+    }
+
+    fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
+        let point = |(_, time, (point, _)): &(u64, Micros, (Point, f64))| {
+            let (lower, upper) = point.bounds.map(|[lower, upper]| (lower, upper)).unzip();
+            ChartPoint {
+                time: timestamp(*time),
+                observed: None,
+                predicted: Some(point.value),
+                lower,
+                upper,
+                anomaly: None,
+            }
+        };
+        let by_clock = self.horizon.step.is_some();
+        detail.ahead = self
+            .grid
+            .promises
+            .iter()
+            .filter(|_| by_clock)
+            .map(point)
+            .collect();
+
+        let Some(learner) = self.rivals.leader().learners().last() else {
+            return;
+        };
+        let moves = learner.sensitivities();
+        let (recent, own) = (self.horizon.recent_features(), self.horizon.own_features());
+        let sum = |features| {
+            moves
+                .get(features)
+                .map_or(0.0, |moves: &[f64]| moves.iter().sum())
+        };
+        detail
+            .importance
+            .push(("its recent values".to_owned(), sum(0..recent)));
+        detail
+            .importance
+            .extend(by_clock.then(|| ("time of day and week".to_owned(), sum(recent..own))));
+        detail
+            .importance
+            .extend(sensors.importance(plan, moves.get(own..).unwrap_or_default(), 2));
+    }
+
+    fn store(&self, plan: &Plan, sections: &mut Sections) {
+        sections.put(&self.grid.store());
+        sections.put(&self.layout(plan));
+        sections.put(&self.rivals.store());
+    }
+
+    fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
+        self.grid = sections.restore()?;
+        self.rivals
+            .load(sections, self.layout(plan), |bands| bands.fits(&plan.model))
+    }
+}

@@ -1,0 +1,128 @@
+//! What an instance says about itself.
+
+use super::state::Instance;
+use crate::model::drops::Drops;
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, Prediction};
+use crate::model::status::{Detail, InstanceStatus, Score, State};
+use crate::signal::Grain;
+use crate::time::{DAY, Micros, timestamp};
+
+impl Instance {
+    /// Whether a source has yet to give a value.
+    fn waits_for(&self, plan: &Plan, source: usize) -> bool {
+        match self.kind.grain(plan) {
+            Grain::Lines => self.sensors.readings == 0,
+            _ => self.sensors.series[source].fresh_until.is_none(),
+        }
+    }
+
+    pub fn state(&self, plan: &Plan, gateway: Micros) -> State {
+        let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
+        let needed = || {
+            self.kind
+                .needed(plan)
+                .filter(|source| !series[*source].is_awaited())
+        };
+        if needed()
+            .chain([0])
+            .any(|source| self.waits_for(plan, source))
+        {
+            State::Waiting
+        } else if needed().any(|source| series[source].is_out(now)) {
+            State::Stale
+        } else if self.kind.progress().passes > 0 && !self.is_retraining() {
+            State::Predicting
+        } else {
+            State::WarmingUp
+        }
+    }
+
+    /// Whether it has learned next to nothing, and has heard nothing for a day.
+    pub fn is_abandoned(&self, gateway: Micros, plan: &Plan) -> bool {
+        self.sensors.learned < plan.model.learning.batch as u64 && gateway - self.heard > DAY
+    }
+
+    /// The latest prediction, unless its moment has passed or its sensor is stale.
+    pub fn latest(&self, plan: &Plan, gateway: Micros) -> Option<&Prediction> {
+        let by_clock = self.kind.grain(plan).step();
+        let expired = |latest: &Prediction| {
+            by_clock.is_some_and(|step| latest.time + step < self.sensors.clock.projected(gateway))
+        };
+        self.latest
+            .as_ref()
+            .filter(|latest| !expired(latest) && self.state(plan, gateway) != State::Stale)
+    }
+
+    pub fn score(&self, plan: &Plan) -> Option<Score> {
+        self.sensors.scoreboard.score(!plan.classes().is_empty())
+    }
+
+    /// Its readings, labelled samples, predictions and fallbacks.
+    pub fn counts(&self) -> [u64; 4] {
+        let fallbacks = self.kind.progress().fallbacks;
+        [
+            self.sensors.readings,
+            self.sensors.learned,
+            self.predictions,
+            fallbacks,
+        ]
+    }
+
+    pub fn drops(&self) -> &Drops {
+        &self.drops
+    }
+
+    pub fn status(&self, plan: &Plan, key: &str, gateway: Micros) -> InstanceStatus {
+        let now = self.sensors.clock.projected(gateway);
+        let series = &self.sensors.series;
+        let sources = |wanted: &dyn Fn(usize) -> bool| {
+            (0..series.len())
+                .filter(|index| wanted(*index))
+                .map(|index| plan.describe(index))
+                .collect()
+        };
+        let [readings, learned, _, fallbacks] = self.counts();
+        InstanceStatus {
+            key: key.to_owned(),
+            state: self.state(plan, gateway),
+            waiting_for: sources(&|source| self.waits_for(plan, source)),
+            // An estimate's labels may be as rare as they like.
+            stale: sources(&|index| {
+                index >= self.kind.needed(plan).start && series[index].is_out(now)
+            }),
+            readings,
+            learned,
+            last_reading: (readings > 0).then(|| timestamp(self.heard)),
+            dropped: self.drops.list(),
+            score: self.score(plan),
+            pass: self.kind.progress().passes,
+            fallbacks,
+            value: self.latest.as_ref().map(|latest| match &latest.answer {
+                Answer::Number(number) => number.value.into(),
+                Answer::Class(class) => class.value.as_str().into(),
+                Answer::Themes(themes) => themes.words.join(" ").into(),
+            }),
+            anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
+        }
+    }
+
+    pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
+        let mut detail = Detail {
+            status: self.status(plan, key, gateway),
+            past: self.sensors.scoreboard.points(),
+            ahead: Vec::new(),
+            scores: self.sensors.scoreboard.scores(),
+            importance: Vec::new(),
+            themes: None,
+            latest: self.latest.clone(),
+        };
+        self.kind.describe(plan, &self.sensors, &mut detail);
+        let shares = &mut detail.importance;
+        let total: f64 = shares.iter().map(|(_, share)| share).sum();
+        shares.retain(|_| total.is_normal() && detail.status.pass > 0);
+        shares.iter_mut().for_each(|(_, share)| *share /= total);
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        detail
+    }
+}

@@ -1,0 +1,86 @@
+//! Learns the history again, a slice at a time: after an edit, an upgrade or a panic.
+
+use super::kinds;
+use super::state::{Busy, Instance};
+use crate::fault::Fault;
+use crate::model::kind::Effects;
+use crate::model::plan::Plan;
+
+impl Instance {
+    pub fn is_retraining(&self) -> bool {
+        self.sensors.history.is_replaying()
+    }
+
+    pub(super) fn start_over(&mut self, plan: &Plan) {
+        self.sensors.history.start_replay();
+        self.kind.start_over(plan, &mut self.sensors);
+    }
+
+    /// Goes from one model's settings to another's, which predicts the same thing.
+    pub fn adapt(&mut self, old: &Plan, new: &Plan, effects: &mut Effects) {
+        if old.model.task.name() != new.model.task.name() {
+            self.kind = kinds::new(new);
+        }
+        self.sensors.rearrange(old, new, self.kind.grain(new));
+        self.sensors.scoreboard.restart();
+        (self.suspect, self.latest) = (None, None);
+        self.payloads.clear();
+        self.start_over(new);
+        if self.sensors.readings > 0 {
+            effects.news.push(self.what_was_kept(new));
+        }
+    }
+
+    fn what_was_kept(&self, plan: &Plan) -> String {
+        let history = &self.sensors.history;
+        let (rows, hours) = (history.rows().count(), history.earlier_hours().count());
+        let mut news = match (self.is_retraining(), self.kind.progress().passes) {
+            (false, 1..) => {
+                return "keeps all that it has learned, under the new settings".to_owned();
+            }
+            _ => format!("retrains under the new settings, from {rows} samples of its history"),
+        };
+        if hours > 0 {
+            news += &format!(" and {hours} hourly means before them");
+        }
+        let lacking = (1..self.sensors.series.len()).filter(|input| !history.has_values(*input));
+        let lacking: Vec<_> = lacking.map(|input| plan.describe(input)).collect();
+        if !lacking.is_empty() {
+            news += &format!(
+                "; there is no history of {}, which will join in as values come",
+                lacking.join(", ")
+            );
+        }
+        crate::fault::printable(&news, 1000)
+    }
+
+    /// Does a few milliseconds of retraining.
+    pub fn slice(&mut self, plan: &Plan) {
+        self.relearn(plan, self.kind.slice_rows(plan));
+    }
+
+    pub(super) fn relearn(&mut self, plan: &Plan, rows: usize) {
+        self.busy = Busy::Retraining;
+        for _ in 0..rows {
+            let Some(row) = self.sensors.history.next_replayed() else {
+                break;
+            };
+            self.kind.relearn(plan, &self.sensors, row);
+        }
+        self.busy = Busy::No;
+    }
+
+    /// Counts a panic. A learner that it struck may be half updated, so it is built anew; and if
+    /// it is the history that it cannot learn, it starts from nothing.
+    pub fn recover(&mut self, plan: &Plan, fault: &Fault) {
+        self.drops.count(fault);
+        let struck = std::mem::replace(&mut self.busy, Busy::No);
+        if struck != Busy::No {
+            self.kind = kinds::new(plan);
+            self.start_over(plan);
+        }
+        if struck == Busy::Retraining {
+            self.sensors.history.stop_replay();
+        }
+    }
+}

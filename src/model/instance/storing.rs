@@ -1,0 +1,83 @@
+//! An instance as the sections of a checkpoint.
+
+use super::state::Instance;
+use crate::model::kind::Restored;
+use crate::model::plan::Plan;
+use crate::signal::{History, source_name};
+use crate::stored::{self, Books, Mirror, Sections, Sources, Unfit};
+
+impl Instance {
+    /// Its sources are named as in `plan`.
+    pub fn store(&self, plan: &Plan) -> Vec<u8> {
+        let (sensors, mut sections) = (&self.sensors, Sections::default());
+        sections.put(&stored::Settings {
+            toml: plan.toml.clone(),
+        });
+        sections.put(&Books {
+            readings: sensors.readings,
+            learned: sensors.learned,
+            predictions: self.predictions,
+            drops: self.drops.store(),
+            heard: self.heard,
+            suspect: self.suspect.store(),
+            payloads: self.payloads.clone(),
+            latest: self.latest.store(),
+        });
+        sections.put(&Sources {
+            clock: sensors.clock.store(),
+            series: plan
+                .model
+                .sources()
+                .map(source_name)
+                .zip(sensors.series.store())
+                .collect(),
+            retired: sensors.retired.clone(),
+            indicators: sensors.indicators,
+            floor: sensors.floor.store(),
+        });
+        sections.put(&sensors.history.store());
+        sections.put(&sensors.scoreboard.store());
+        self.kind.store(plan, &mut sections);
+        sections.to_bytes()
+    }
+
+    /// `plan` has the settings that the sections were stored with.
+    pub fn restore(plan: &Plan, sections: &Sections) -> Result<Self, Unfit> {
+        let mut this = Self::new(plan);
+        this.restore_books(sections.get()?)
+            .ok_or_else(Unfit::section::<Books>)?;
+        this.restore_sources(plan, sections.get()?)
+            .ok_or_else(Unfit::section::<Sources>)?;
+        let history: History = sections.restore()?;
+        if !history.fits(this.kind.grain(plan)) {
+            return Err(Unfit::section::<stored::History>());
+        }
+        (this.sensors.history, this.sensors.scoreboard) = (history, sections.restore()?);
+        if this.kind.restore(plan, sections)? == Restored::WithoutLearner {
+            this.start_over(plan);
+        }
+        Ok(this)
+    }
+
+    fn restore_books(&mut self, books: Books) -> Option<()> {
+        (self.sensors.readings, self.sensors.learned) = (books.readings, books.learned);
+        (self.predictions, self.heard, self.payloads) =
+            (books.predictions, books.heard, books.payloads);
+        (self.drops, self.suspect, self.latest) =
+            Mirror::restore((books.drops, books.suspect, books.latest))?;
+        Some(())
+    }
+
+    fn restore_sources(&mut self, plan: &Plan, sources: Sources) -> Option<()> {
+        let (sensors, (names, series)): (_, (Vec<_>, Vec<_>)) =
+            (&mut self.sensors, sources.series.into_iter().unzip());
+        (sensors.retired, sensors.indicators) = (sources.retired, sources.indicators);
+        (sensors.clock, sensors.series, sensors.floor) =
+            Mirror::restore((sources.clock, series, sources.floor))?;
+        plan.model
+            .sources()
+            .map(source_name)
+            .eq(names)
+            .then_some(())
+    }
+}

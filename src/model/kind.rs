@@ -1,0 +1,129 @@
+//! What a kind of model has to do. The instance around it keeps the clock, the sources, the
+//! history and the books.
+
+use std::ops::Range;
+
+use super::experts::{Predictor, Rivals};
+use super::plan::Plan;
+use super::prediction::Prediction;
+use super::sensors::{Reading, Sensors};
+use super::status::Detail;
+use crate::fault::Fault;
+use crate::signal::{Grain, Keep};
+use crate::stored::{Layout, Mirror, Section, Sections, Unfit};
+use crate::time::Micros;
+
+/// What an instance gives back for an event.
+#[derive(Default)]
+pub struct Effects {
+    pub predictions: Vec<Prediction>,
+    pub faults: Vec<Fault>,
+    pub news: Vec<String>,
+}
+
+/// All that a kind works with, beside its own state.
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub sensors: &'a mut Sensors,
+    pub effects: &'a mut Effects,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    /// Zero until it has learned a mini-batch.
+    pub passes: u64,
+    pub fallbacks: u64,
+    /// Whether it is recovering from a shock.
+    pub shaken: bool,
+}
+
+#[derive(PartialEq)]
+pub enum Restored {
+    Whole,
+    /// What was learned is another release's, and has to be rebuilt from the history.
+    WithoutLearner,
+}
+
+pub trait Kind: Send {
+    /// What it keeps a history of.
+    fn grain(&self, plan: &Plan) -> Grain;
+
+    /// The memory that its own state grows to.
+    fn full_bytes(&self, plan: &Plan) -> usize;
+
+    /// How much of each input's recent past it needs.
+    fn keep(&self, _: &Plan) -> Keep {
+        Keep::Latest
+    }
+
+    /// The sources without which there is no prediction. The target is 0.
+    fn needed(&self, _: &Plan) -> Range<usize> {
+        0..0
+    }
+
+    /// Takes a reading; one that is `behind` is older than another that was taken. While the
+    /// history is being replayed, a sample goes there and is not learned.
+    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool);
+
+    /// The gateway's time at which a tick would do something.
+    fn due(&self, _: &Plan, _: &Sensors) -> Option<Micros> {
+        None
+    }
+
+    fn tick(&mut self, _: &mut Context, _gateway: Micros) {}
+
+    /// The clock has been set back.
+    fn rewind(&mut self) {}
+
+    /// Makes ready to learn the history, under settings that may be new.
+    fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors);
+
+    /// Learns one row of the history.
+    fn relearn(&mut self, plan: &Plan, sensors: &Sensors, row: u64);
+
+    /// How many rows take about two milliseconds to learn.
+    fn slice_rows(&self, _: &Plan) -> usize {
+        64
+    }
+
+    fn progress(&self) -> Progress;
+
+    /// Adds what only this kind can show.
+    fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);
+
+    fn store(&self, plan: &Plan, sections: &mut Sections);
+
+    /// Called on a new one.
+    fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit>;
+}
+
+/// What the kinds that train networks do alike.
+impl<P: Predictor> Rivals<P> {
+    pub fn progress(&self) -> Progress {
+        let learner = self.leader().learners().last();
+        Progress {
+            passes: learner.map_or(0, |learner| learner.passes()),
+            fallbacks: learner.map_or(0, |learner| learner.fallbacks()),
+            shaken: self.is_shaken(),
+        }
+    }
+
+    /// Takes up what was learned, if that has this release's `layout`.
+    pub fn load(
+        &mut self,
+        sections: &Sections,
+        layout: Layout,
+        fits: impl Fn(&P) -> bool,
+    ) -> Result<Restored, Unfit>
+    where
+        <Self as Mirror>::Stored: Section,
+    {
+        let same = sections.find()? == Some(layout);
+        let Some(stored) = same.then(|| sections.find()).transpose()?.flatten() else {
+            return Ok(Restored::WithoutLearner);
+        };
+        let whole = Self::restore(stored).filter(|rivals| rivals.all().all(&fits));
+        *self = whole.ok_or_else(Unfit::section::<<Self as Mirror>::Stored>)?;
+        Ok(Restored::Whole)
+    }
+}

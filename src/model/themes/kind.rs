@@ -1,0 +1,107 @@
+//! A text model as a kind of model.
+
+use super::model::Themes;
+use super::words::words;
+use crate::fault::{Fault, Reason};
+use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, Prediction};
+use crate::model::sensors::{Reading, Sensors};
+use crate::model::status::Detail;
+use crate::signal::{Field, Grain};
+use crate::stored::{self, Mirror, Sections, Unfit};
+
+/// Joins a line's words in the history. No word has it.
+const SEPARATOR: &str = "\n";
+
+pub struct Text {
+    themes: Themes,
+}
+
+impl Text {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            themes: Themes::new(count(plan), &plan.model.learning),
+        }
+    }
+}
+
+fn count(plan: &Plan) -> usize {
+    plan.model.task.themes().unwrap_or(1)
+}
+
+impl Kind for Text {
+    fn grain(&self, _: &Plan) -> Grain {
+        Grain::Lines
+    }
+
+    fn full_bytes(&self, _: &Plan) -> usize {
+        Themes::full_bytes(self.themes.count())
+    }
+
+    fn take(&mut self, cx: &mut Context, reading: &Reading, _: bool) {
+        let Field::Text(text) = &reading.fields[0] else {
+            let detail = format!("the message on {} has no text", reading.topic);
+            return cx.effects.faults.push(Fault::new(Reason::Missing, detail));
+        };
+        let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
+        let line = words.join(SEPARATOR);
+        let learned =
+            (!sensors.history.is_replaying()).then(|| self.themes.observe_words(words, time));
+        sensors.history.record_line(time, line);
+        sensors.readings += 1;
+        sensors.learned += 1;
+        if let Some((weights, anomaly)) = learned {
+            cx.effects.predictions.push(Prediction {
+                time,
+                issued: time,
+                answer: Answer::Themes(weights),
+                anomaly,
+                reading: sensors.readings,
+                learned: sensors.learned,
+            });
+        }
+    }
+
+    /// The themes hold more than the history does, so they stay unless their number changes.
+    fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        if self.themes.count() == count(plan) && !self.themes.is_empty() {
+            self.themes.retune(&plan.model.learning);
+            sensors.history.stop_replay();
+        } else {
+            *self = Self::new(plan);
+        }
+    }
+
+    fn relearn(&mut self, _: &Plan, sensors: &Sensors, row: u64) {
+        let (time, line) = sensors.history.line(row);
+        self.themes
+            .observe_words(line.split(SEPARATOR).map(str::to_owned).collect(), time);
+    }
+
+    fn progress(&self) -> Progress {
+        Progress {
+            passes: self.themes.batches(),
+            ..Progress::default()
+        }
+    }
+
+    fn describe(&self, _: &Plan, _: &Sensors, detail: &mut Detail) {
+        detail.themes = Some(self.themes.summary());
+    }
+
+    fn store(&self, _: &Plan, sections: &mut Sections) {
+        sections.put(&self.themes.store());
+    }
+
+    fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
+        let Some(stored) = sections.find::<stored::Themes>()? else {
+            return Ok(Restored::WithoutLearner);
+        };
+        let fits = |themes: &Themes| themes.fits(count(plan), &plan.model.learning);
+        self.themes = Themes::restore(stored)
+            .filter(fits)
+            .ok_or_else(Unfit::section::<stored::Themes>)?;
+        Ok(Restored::Whole)
+    }
+}

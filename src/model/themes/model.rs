@@ -1,0 +1,158 @@
+//! A bounded vocabulary, and online LDA over mini-batches of messages.
+
+use super::anomaly::Usual;
+use super::shares::{self, Shares};
+use super::vocabulary::{self, Vocabulary};
+use super::words::{self, words};
+use crate::config::Learning;
+use crate::learn::RobbinsMonro;
+use crate::learn::lda::{Lda, largest};
+use crate::model::prediction::ThemeWeights;
+use crate::model::status::ThemeSummary;
+use crate::random::Random;
+use crate::time::Micros;
+
+/// Enough to recognise a kind of message.
+const TOP_WORDS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Themes {
+    vocabulary: Vocabulary,
+    lda: Lda,
+    random: Random,
+    messages: u64,
+    top_words: Vec<Vec<String>>,
+    usual: Usual,
+    shares: Shares,
+}
+
+crate::mirror!(Themes {
+    vocabulary,
+    lda,
+    random,
+    messages,
+    top_words,
+    usual,
+    shares
+});
+
+impl Themes {
+    pub fn new(count: usize, learning: &Learning) -> Self {
+        let schedule = learning.tuning.schedule.unwrap_or(RobbinsMonro::THEMES);
+        Self {
+            vocabulary: Vocabulary::default(),
+            lda: Lda::new(count, learning.batch, learning.window, schedule),
+            random: Random::new(learning.seed),
+            messages: 0,
+            top_words: vec![Vec::new(); count],
+            usual: Usual::default(),
+            shares: Shares::new(),
+        }
+    }
+
+    /// The most memory that such a model grows to.
+    pub fn full_bytes(count: usize) -> usize {
+        /// A word's text, with its place in a list or an index.
+        const WORD_BYTES: usize = words::MAX_WORD_BYTES + 64;
+        let per_theme = (2 * vocabulary::CAPACITY + 2 * shares::PERIODS) * size_of::<f64>();
+        2 * vocabulary::CAPACITY * WORD_BYTES + count * (per_theme + TOP_WORDS * WORD_BYTES)
+    }
+
+    /// Whether state that was read from disk is whole, and fits these settings.
+    pub fn fits(&self, count: usize, learning: &Learning) -> bool {
+        let fresh = Self::new(count, learning);
+        self.lda.fits(&fresh.lda, self.vocabulary.len()) && self.top_words.len() == count
+    }
+
+    /// A message's themes and anomaly score, from the earlier messages alone. Then it is learned.
+    pub fn observe(&mut self, text: &str, time: Micros) -> (ThemeWeights, Option<f64>) {
+        self.observe_words(words(text), time)
+    }
+
+    /// Goes on under other settings, which changes nothing that it has learned.
+    pub fn retune(&mut self, learning: &Learning) {
+        self.lda.retune(&Self::new(self.count(), learning).lda);
+    }
+
+    pub fn count(&self) -> usize {
+        self.top_words.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.messages == 0
+    }
+
+    pub(super) fn observe_words(
+        &mut self,
+        words: Vec<String>,
+        time: Micros,
+    ) -> (ThemeWeights, Option<f64>) {
+        if let Some(keep) = self.vocabulary.make_room(words.len()) {
+            self.lda.retain_words(&keep);
+        }
+        self.messages += 1;
+        let known = self.vocabulary.len();
+        let numbers: Vec<usize> = (words.into_iter())
+            .map(|word| self.vocabulary.number(word, self.messages))
+            .collect();
+        let all_new = numbers.iter().all(|&number| number >= known);
+        (self.lda).add_words(self.vocabulary.len() - known, all_new, &mut self.random);
+
+        let weights = self.lda.infer(&numbers);
+        let anomaly = self
+            .usual
+            .score(self.strangeness(&numbers, known, &weights));
+        let theme = largest(weights.iter().copied());
+        if self.top_words[theme].is_empty() {
+            self.name(theme);
+        }
+        let words = self.top_words[theme].clone();
+        self.shares.add(time, &weights);
+        if self.lda.end_document() {
+            (0..weights.len()).for_each(|theme| self.name(theme));
+        }
+        (
+            ThemeWeights {
+                weights,
+                theme,
+                words,
+            },
+            anomaly,
+        )
+    }
+
+    /// The mean over a message's words of 1 for a word never seen, and otherwise of up to a half,
+    /// by how unlikely the message's themes make it. The first `known` words were seen before.
+    fn strangeness(&self, words: &[usize], known: usize, weights: &[f64]) -> f64 {
+        let of_word = |&word: &usize| {
+            if word < known {
+                0.5 * self.lda.surprise(word, weights)
+            } else {
+                1.0
+            }
+        };
+        words.iter().map(of_word).sum::<f64>() / words.len() as f64
+    }
+
+    fn name(&mut self, theme: usize) {
+        let top = self.lda.top_words(theme, TOP_WORDS).into_iter();
+        self.top_words[theme] = top.map(|word| self.vocabulary.word(word).into()).collect();
+    }
+
+    /// Mini-batches learned.
+    pub fn batches(&self) -> u64 {
+        self.lda.batches()
+    }
+
+    /// Each known word, with its λ in every theme.
+    pub fn lambda(&self) -> impl Iterator<Item = (&str, &[f64])> {
+        (0..self.vocabulary.len()).map(|word| (self.vocabulary.word(word), self.lda.row(word)))
+    }
+
+    pub fn summary(&self) -> ThemeSummary {
+        ThemeSummary {
+            words: self.top_words.clone(),
+            shares: self.shares.series(),
+        }
+    }
+}

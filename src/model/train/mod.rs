@@ -1,0 +1,13 @@
+//! The window, the passes, the scales and the mini-batches around one network.
+
+mod fit;
+mod learner;
+mod pass;
+mod scales;
+mod window;
+
+#[cfg(test)]
+pub use learner::POISON;
+pub use learner::{Learner, Row};
+pub use scales::Scale;
+pub use window::Window;

@@ -1,0 +1,102 @@
+//! One shuffled sweep of the window.
+
+use crate::random::mix;
+
+/// After this many separate runs of outliers, they are part of the signal.
+const OUTLIER_RUNS: u32 = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Pass {
+    rows: u64,
+    done: u64,
+    key: u64,
+    /// Fresh samples outside the pass's scales, and how many separate runs of outliers came.
+    outside: u64,
+    outlier_runs: u32,
+    in_run: bool,
+}
+
+crate::mirror!(Pass {
+    rows,
+    done,
+    key,
+    outside,
+    outlier_runs,
+    in_run
+});
+
+impl Pass {
+    pub fn new(rows: usize, key: u64) -> Self {
+        Self {
+            rows: rows as u64,
+            key,
+            ..Self::default()
+        }
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.done >= self.rows
+    }
+
+    pub fn end(&mut self) {
+        self.done = self.rows;
+    }
+
+    /// Without replay, fresh samples make up the pass.
+    pub fn count(&mut self, samples: usize) {
+        self.done += samples as u64;
+    }
+
+    /// Notes whether a fresh sample is an outlier or merely clipped, and ends early if such samples
+    /// keep coming.
+    pub fn watch(&mut self, outlier: bool, clipped: bool) {
+        self.outside += u64::from(outlier || clipped);
+        self.outlier_runs += u32::from(outlier && !self.in_run);
+        self.in_run = outlier;
+        if self.outlier_runs >= OUTLIER_RUNS || self.outside > self.rows / 20 {
+            self.end();
+        }
+    }
+
+    /// The next row of a keyed permutation, which needs no memory: a Feistel network over the
+    /// next even power of two, walked until it lands inside the window.
+    pub fn next(&mut self) -> Option<usize> {
+        if self.is_over() {
+            return None;
+        }
+        let half = self.rows.next_power_of_two().ilog2().div_ceil(2).max(1);
+        let mask = (1 << half) - 1;
+        let mut row = self.done;
+        self.done += 1;
+        loop {
+            let (mut left, mut right) = (row >> half, row & mask);
+            for round in 0..3 {
+                (left, right) = (right, left ^ (mix(self.key ^ (round << 32) ^ right) & mask));
+            }
+            row = left << half | right;
+            if row < self.rows {
+                return Some(row as usize);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_visits_every_row_once_in_a_shuffled_order() {
+        for rows in [1, 2, 7, 64, 1000, 8192] {
+            let mut pass = Pass::new(rows, 5);
+            let mut order: Vec<usize> = std::iter::from_fn(|| pass.next()).collect();
+            assert!(rows < 7 || !order.is_sorted());
+            order.sort_unstable();
+            assert_eq!(order, (0..rows).collect::<Vec<_>>());
+        }
+    }
+}

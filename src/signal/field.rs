@@ -1,0 +1,78 @@
+//! One value of a reading, as decoded.
+
+use crate::decode::{Number, Value};
+use crate::fault::printable;
+use crate::stored::{self, Mirror};
+
+/// A field of a reading.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Field {
+    Absent,
+    Missing,
+    Number(f64),
+    /// On or off, as 1 or 0.
+    Switch(f64),
+    Text(String),
+}
+
+impl Mirror for Field {
+    type Stored = stored::Field;
+
+    fn store(&self) -> stored::Field {
+        match self {
+            Self::Absent => stored::Field::Absent,
+            Self::Missing => stored::Field::Missing,
+            Self::Number(value) => stored::Field::Number(*value),
+            Self::Switch(value) => stored::Field::Switch(*value),
+            Self::Text(text) => stored::Field::Text(text.clone()),
+        }
+    }
+
+    fn restore(stored: stored::Field) -> Option<Self> {
+        Some(match stored {
+            stored::Field::Absent => Self::Absent,
+            stored::Field::Missing => Self::Missing,
+            stored::Field::Number(value) => Self::Number(value),
+            stored::Field::Switch(value) => Self::Switch(value),
+            stored::Field::Text(text) => Self::Text(text),
+        })
+    }
+}
+
+/// Enough of a value for a message, and more than a text input may have.
+const SHOWN_CHARS: usize = 60;
+
+impl Field {
+    pub fn of(value: &Value) -> Self {
+        match value.number() {
+            Number::Value(number) => Self::Number(number),
+            Number::Switch(on) => Self::Switch(f64::from(on)),
+            Number::Missing => Self::Missing,
+            Number::Invalid => Self::Text(printable(value.text().unwrap_or("{…}"), SHOWN_CHARS)),
+        }
+    }
+
+    /// The index of the class that a value names: by its text, or else as `1.0` names `1` and
+    /// `true` names `on`.
+    pub fn class(value: &Value, classes: &[String]) -> Self {
+        let text = value.text().unwrap_or_default();
+        let field = Self::of(value);
+        let same_number = |class: &String| match (&field, Self::of(&Value::plain(class.as_bytes())))
+        {
+            (Self::Number(a) | Self::Switch(a), Self::Number(b) | Self::Switch(b)) => *a == b,
+            _ => false,
+        };
+        let found = (classes.iter().position(|class| class == text))
+            .or_else(|| {
+                classes
+                    .iter()
+                    .position(|class| class.to_lowercase() == text.to_lowercase())
+            })
+            .or_else(|| classes.iter().position(same_number));
+        match (found, field) {
+            (Some(index), _) => Self::Switch(index as f64),
+            (None, Self::Missing) => Self::Missing,
+            (None, _) => Self::Text(printable(text, SHOWN_CHARS)),
+        }
+    }
+}

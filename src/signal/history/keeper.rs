@@ -1,0 +1,238 @@
+//! What is kept, for how long, and how it follows an edit of the model.
+
+use std::ops::Range;
+
+use super::lines::{self, Lines};
+use super::resample::{Column, Mean, resample};
+use super::table::{BLOCK, Cell, Table};
+use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, end_of_step};
+
+/// A week of five minutes, for a step of an hour.
+const PARTS: usize = 2048;
+/// Eight weeks, also just after the oldest block has gone.
+const HOURS: usize = 8 * 7 * 24 + BLOCK;
+
+/// What a model learns from, one at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grain {
+    /// A label with its inputs.
+    Samples,
+    /// Each reading of a forecast's target.
+    Readings,
+    /// Steps of the clock, of this length.
+    Steps(Micros),
+    Lines,
+}
+
+impl Grain {
+    pub fn step(self) -> Option<Micros> {
+        match self {
+            Self::Steps(step) => Some(step),
+            _ => None,
+        }
+    }
+
+    /// The width of the parts that a step is also kept in, so that the step can be made shorter.
+    pub fn part(self) -> Option<Micros> {
+        /// Up to a day, a step has at most this many.
+        const MOST: Micros = 12;
+        let step = self.step()?;
+        let round = [
+            100 * MILLISECOND,
+            SECOND,
+            5 * SECOND,
+            10 * SECOND,
+            MINUTE,
+            5 * MINUTE,
+        ];
+        let fine = round.into_iter().find(|part| step / part <= MOST);
+        let part = fine.or((step <= 2 * DAY).then_some(HOUR))?;
+        (part < step && step % part == 0).then_some(part)
+    }
+
+    /// Whether its rows are too short to reach back eight weeks.
+    fn needs_hours(self) -> bool {
+        self == Self::Readings || self.step().is_some_and(|step| step < HOUR)
+    }
+}
+
+/// Column 0 is the target's, and the inputs' follow.
+#[derive(Clone, Debug)]
+pub struct History {
+    /// What the model has learned from.
+    rows: Table,
+    parts: Option<Table>,
+    /// Hourly means, and that of the hour which is still open.
+    hours: Option<(Table, Mean)>,
+    lines: Lines,
+    /// While the model retrains: the next row for it.
+    replay: Option<u64>,
+}
+crate::mirror!(History {
+    rows,
+    parts,
+    hours,
+    lines,
+    replay
+});
+
+impl History {
+    /// The most rows that it holds.
+    pub const ROWS: usize = 4096;
+
+    pub fn new(grain: Grain) -> Self {
+        Self {
+            rows: Table::new(grain.step().unwrap_or(0)),
+            parts: grain.part().map(Table::new),
+            hours: grain
+                .needs_hours()
+                .then(|| (Table::new(HOUR), Mean::default())),
+            lines: Lines::default(),
+            replay: None,
+        }
+    }
+
+    /// The memory that a history grows to.
+    pub fn full_bytes(grain: Grain, columns: usize) -> usize {
+        let parts = grain.part().map_or(0, |_| PARTS);
+        let hours = if grain.needs_hours() { HOURS } else { 0 };
+        match grain {
+            Grain::Lines => lines::MAX_BYTES,
+            _ => Table::bytes(Self::ROWS + parts + hours, columns),
+        }
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        let hours = self.hours.as_ref().map(|(hours, _)| hours);
+        [hours, Some(&self.rows), self.parts.as_ref()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Whether a history that was read from disk is whole, and has this grain.
+    pub fn fits(&self, grain: Grain) -> bool {
+        let width = |table: &Table| table.width;
+        self.tables().all(Table::is_whole)
+            && self
+                .tables()
+                .map(width)
+                .eq(Self::new(grain).tables().map(width))
+    }
+
+    pub fn record(&mut self, time: Micros, cells: &[Cell]) {
+        self.rows.push(time, cells, Self::ROWS);
+        if let Some((hours, open)) = &mut self.hours {
+            let end = end_of_step(time, HOUR);
+            let before = std::mem::replace(&mut open.end, end);
+            if let Some(means) = (before != end).then(|| open.take()).flatten() {
+                hours.push(before, &means, HOURS);
+            }
+            open.add(cells.iter().copied());
+        }
+    }
+
+    pub fn record_part(&mut self, end: Micros, cells: &[Cell]) {
+        if let Some(parts) = &mut self.parts {
+            parts.push(end, cells, PARTS);
+        }
+    }
+
+    pub fn record_line(&mut self, time: Micros, line: String) {
+        self.lines.push(time, line);
+    }
+
+    /// The numbers of the rows, or of the lines, that it holds.
+    pub fn rows(&self) -> Range<u64> {
+        Some(self.lines.rows())
+            .filter(|lines| !lines.is_empty())
+            .unwrap_or(self.rows.rows())
+    }
+
+    pub fn time(&self, row: u64) -> Micros {
+        self.rows.time(row)
+    }
+
+    pub fn cell(&self, row: u64, column: usize) -> Cell {
+        self.rows.cell(row, column)
+    }
+
+    pub fn line(&self, row: u64) -> (Micros, &str) {
+        self.lines.get(row)
+    }
+
+    /// The time of the latest row.
+    pub fn latest(&self) -> Option<Micros> {
+        self.rows.rows().next_back().map(|row| self.time(row))
+    }
+
+    /// The target's hourly means from before the first row, each with the end of its hour.
+    pub fn earlier_hours(&self) -> impl Iterator<Item = (Micros, f64)> {
+        let first = self
+            .rows
+            .rows()
+            .next()
+            .map_or(Micros::MAX, |row| self.time(row));
+        let hours = self.hours.iter().flat_map(|(hours, _)| {
+            hours
+                .rows()
+                .filter_map(|row| Some((hours.time(row), hours.cell(row, 0).known()?)))
+        });
+        hours.take_while(move |(end, _)| *end <= first)
+    }
+
+    pub fn has_values(&self, column: usize) -> bool {
+        self.tables().any(|table| {
+            table
+                .rows()
+                .any(|row| table.cell(row, column).known().is_some())
+        })
+    }
+
+    /// Makes every row one that is still to be learned.
+    pub fn start_replay(&mut self) {
+        self.replay = Some(self.rows().start).filter(|_| !self.rows().is_empty());
+    }
+
+    pub fn stop_replay(&mut self) {
+        self.replay = None;
+    }
+
+    /// While it is, the model learns nothing as it comes: the replay will get there.
+    pub fn is_replaying(&self) -> bool {
+        self.replay.is_some()
+    }
+
+    pub fn next_replayed(&mut self) -> Option<u64> {
+        let rows = self.rows();
+        let row = Some(self.replay.take()?.max(rows.start)).filter(|row| *row < rows.end)?;
+        self.replay = Some(row + 1).filter(|next| *next < rows.end);
+        Some(row)
+    }
+
+    /// Takes another grain and other columns. Each of those is given as the column that it was
+    /// before, if any, and the time between its source's reports, if that is regular.
+    pub fn rearrange(&mut self, grain: Grain, columns: &[(Option<usize>, Option<Micros>)]) {
+        let column = |&(from, interval)| Column { from, interval };
+        let columns: Vec<Column> = columns.iter().map(column).collect();
+        let table = |width: Micros, capacity: usize| {
+            let mut tables = vec![&self.rows];
+            if width > 0 {
+                // Parts are only for a step that the rows are too long for.
+                let finer = self.tables().filter(|table| table.width <= width);
+                tables = finer
+                    .filter(|table| table.width >= self.rows.width || self.rows.width > width)
+                    .collect();
+            }
+            resample(&tables, &columns, width, capacity)
+        };
+        *self = Self {
+            rows: table(grain.step().unwrap_or(0), Self::ROWS),
+            parts: grain.part().map(|part| table(part, PARTS)),
+            hours: grain
+                .needs_hours()
+                .then(|| (table(HOUR, HOURS), Mean::default())),
+            replay: None,
+            lines: std::mem::take(&mut self.lines),
+        };
+    }
+}

@@ -1,0 +1,179 @@
+//! Rows of values with their times, in the order in which they came.
+//!
+//! Rows are not placed by their times, so a gap costs no room and a wrong clock erases nothing.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::time::Micros;
+
+/// Rows are allocated and dropped this many at a time.
+pub const BLOCK: usize = 64;
+const NO_INDICATOR: u8 = u8::MAX;
+
+/// One source's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cell {
+    /// NaN if it has none.
+    pub value: f64,
+    /// For a word, which of the instance's indicators it sets.
+    pub indicator: Option<u8>,
+}
+
+impl Cell {
+    pub const MISSING: Self = Self::number(f64::NAN);
+
+    pub const fn number(value: f64) -> Self {
+        Self {
+            value,
+            indicator: None,
+        }
+    }
+
+    pub fn known(self) -> Option<f64> {
+        (!self.value.is_nan()).then_some(self.value)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Block {
+    times: Vec<Micros>,
+    /// Values are `f32` offsets from these, so that 123,456,720 ± 3 keeps its detail.
+    origins: Vec<f64>,
+    offsets: Vec<f32>,
+    /// Empty until the block has a word.
+    indicators: Vec<u8>,
+}
+crate::mirror!(Block {
+    times,
+    origins,
+    offsets,
+    indicators
+});
+
+impl Block {
+    fn new(columns: usize) -> Self {
+        Self {
+            times: Vec::with_capacity(BLOCK),
+            origins: vec![f64::NAN; columns],
+            offsets: Vec::with_capacity(BLOCK * columns),
+            indicators: Vec::new(),
+        }
+    }
+
+    fn push(&mut self, time: Micros, cells: &[Cell]) {
+        /// Origins are multiples of this. Most are then zero, and equal values stay equal.
+        const ROUND: f64 = 4096.0;
+        self.times.push(time);
+        let cells = cells.iter().chain(std::iter::repeat(&Cell::MISSING));
+        for (origin, cell) in self.origins.iter_mut().zip(cells) {
+            if origin.is_nan() {
+                *origin = (cell.value / ROUND).trunc() * ROUND;
+            }
+            if let Some(indicator) = cell.indicator {
+                self.indicators.resize(self.offsets.len(), NO_INDICATOR);
+                self.indicators.push(indicator);
+            }
+            self.offsets.push((cell.value - *origin) as f32);
+        }
+    }
+
+    fn cell(&self, row: usize, column: usize) -> Cell {
+        let Some(origin) = self.origins.get(column) else {
+            return Cell::MISSING;
+        };
+        let at = row * self.origins.len() + column;
+        Cell {
+            value: origin + f64::from(self.offsets[at]),
+            indicator: self
+                .indicators
+                .get(at)
+                .copied()
+                .filter(|indicator| *indicator != NO_INDICATOR),
+        }
+    }
+}
+
+/// Rows are numbered from the first that it ever had.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The time that a row stands for, up to its own; zero if each is a single reading.
+    pub width: Micros,
+    /// All but the last are full.
+    blocks: VecDeque<Block>,
+    dropped: u64,
+}
+crate::mirror!(Table {
+    width,
+    blocks,
+    dropped
+});
+
+impl Table {
+    pub fn new(width: Micros) -> Self {
+        Self {
+            width,
+            blocks: VecDeque::new(),
+            dropped: 0,
+        }
+    }
+
+    pub fn bytes(rows: usize, columns: usize) -> usize {
+        let block = size_of::<Block>() + columns * size_of::<f64>();
+        rows * (size_of::<Micros>() + columns * size_of::<f32>()) + rows / BLOCK * block
+    }
+
+    pub fn is_whole(&self) -> bool {
+        let whole = |(index, block): (usize, &Block)| {
+            let least = if index + 1 < self.blocks.len() {
+                BLOCK
+            } else {
+                1
+            };
+            (least..=BLOCK).contains(&block.times.len())
+                && block.offsets.len() == block.times.len() * block.origins.len()
+        };
+        self.width >= 0 && self.dropped < 1 << 60 && self.blocks.iter().enumerate().all(whole)
+    }
+
+    /// Appends a row. At `capacity` rows, the oldest block goes first.
+    pub fn push(&mut self, time: Micros, cells: &[Cell], capacity: usize) {
+        if self
+            .blocks
+            .back()
+            .is_none_or(|block| block.times.len() == BLOCK)
+        {
+            if self.blocks.len() >= capacity / BLOCK {
+                self.blocks.pop_front();
+                self.dropped += BLOCK as u64;
+            }
+            self.blocks.push_back(Block::new(cells.len()));
+        }
+        if let Some(block) = self.blocks.back_mut() {
+            block.push(time, cells);
+        }
+    }
+
+    pub fn rows(&self) -> Range<u64> {
+        let held = self
+            .blocks
+            .back()
+            .map_or(0, |last| (self.blocks.len() - 1) * BLOCK + last.times.len());
+        self.dropped..self.dropped + held as u64
+    }
+
+    fn locate(&self, row: u64) -> (&Block, usize) {
+        let index = (row - self.dropped) as usize;
+        (&self.blocks[index / BLOCK], index % BLOCK)
+    }
+
+    pub fn time(&self, row: u64) -> Micros {
+        let (block, row) = self.locate(row);
+        block.times[row]
+    }
+
+    pub fn cell(&self, row: u64, column: usize) -> Cell {
+        let (block, row) = self.locate(row);
+        block.cell(row, column)
+    }
+}

@@ -1,0 +1,388 @@
+//! The target and each input as a series of trusted values.
+
+use super::cadence::Cadence;
+use super::field::Field;
+use super::guard::{Guard, is_sane};
+use super::history::Cell;
+use super::meter::{Meter, per_hour};
+use super::timeline::{Entry, Keep, Timeline};
+use crate::config::Source;
+use crate::fault::Reason;
+use crate::time::{HOUR, MINUTE, Micros};
+
+/// The most values of one text input, and of all an instance's together.
+const MAX_WORDS: usize = 16;
+const MAX_INDICATORS: u8 = 48;
+const MAX_WORD_CHARS: usize = 32;
+/// The most points that an `ahead` input keeps.
+const MAX_POINTS: usize = 4096;
+
+/// Why a value was not taken, and what to say of it after the field's name.
+pub type Refusal = (Reason, String);
+
+/// What became of a field.
+#[derive(Default)]
+pub struct Taken {
+    /// The value as decoded; for a counter, its rate.
+    pub observed: Option<f64>,
+    /// The same, unless it was withheld as wild.
+    pub trusted: Option<f64>,
+    pub refusal: Option<Refusal>,
+}
+
+impl Taken {
+    pub fn is_withheld(&self) -> bool {
+        self.observed.is_some() && self.trusted.is_none()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    pub timeline: Timeline,
+    pub cadence: Cadence,
+    guard: Guard,
+    meter: Meter,
+    /// The values that it has had as a text input, each with its indicator.
+    pub words: Vec<(String, u8)>,
+    /// Whether it has given a number. Text is then a fault.
+    numeric: bool,
+    /// Whether its field has ever been in a message.
+    pub seen: bool,
+    /// When its latest value goes stale; `None` until it has had one.
+    pub fresh_until: Option<Micros>,
+    /// Whether an edit added it to a model that was already running.
+    added: bool,
+}
+
+crate::mirror!(Series {
+    timeline,
+    cadence,
+    guard,
+    meter,
+    words,
+    numeric,
+    seen,
+    fresh_until,
+    added
+});
+
+/// What stands for a source in stored state: all that says which values it gives.
+pub fn source_name(source: &Source) -> String {
+    let Source {
+        topic,
+        field,
+        counter,
+        ahead,
+        ..
+    } = source;
+    let (rate, ahead) = (
+        if *counter { "rate of " } else { "" },
+        if *ahead { " ahead" } else { "" },
+    );
+    format!("{rate}{field:?} on {:?}{ahead}", topic.as_str())
+}
+
+/// The number in a field, if the source's settings allow it.
+pub fn number(source: &Source, field: &Field) -> Result<f64, Refusal> {
+    match field {
+        Field::Number(value) if source.missing.contains(value) => Err((
+            Reason::Missing,
+            format!("is {value}, which stands for no value"),
+        )),
+        Field::Number(value) if !source.counter => in_range(source, *value),
+        Field::Number(value) | Field::Switch(value) => Ok(*value),
+        Field::Absent | Field::Missing => Err((Reason::Missing, "has no value".into())),
+        Field::Text(text) => Err((
+            Reason::Invalid,
+            format!("is \"{text}\", which is not a number"),
+        )),
+    }
+}
+
+/// For a counter, the range is that of its rate.
+fn in_range(source: &Source, value: f64) -> Result<f64, Refusal> {
+    match source.range {
+        Some([low, high]) if value < low || value > high => Err((
+            Reason::OutOfRange,
+            format!("is {value:?}, outside the range {low} to {high}"),
+        )),
+        _ => Ok(value),
+    }
+}
+
+impl Series {
+    /// For an input that an edit adds, with the words that it had if it was an input before.
+    pub fn added(words: Vec<(String, u8)>) -> Self {
+        Self {
+            words,
+            added: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the model goes on without it, until its first value.
+    pub fn is_awaited(&self) -> bool {
+        self.added && self.fresh_until.is_none()
+    }
+
+    pub fn cell_at(&self, time: Micros) -> Cell {
+        self.timeline.at(time).map_or(Cell::MISSING, |entry| Cell {
+            value: entry.value,
+            indicator: entry.indicator,
+        })
+    }
+
+    /// The value over a part of the step that is being closed.
+    pub fn part(&self, source: &Source, end: Micros, width: Micros) -> Cell {
+        let value = if source.ahead {
+            self.timeline.between(end)
+        } else if source.counter {
+            // A meter's entry is its rate over the time before it.
+            self.timeline
+                .after(end)
+                .or(self.timeline.at(end))
+                .map(|entry| entry.value)
+        } else {
+            self.timeline.mean(end, width)
+        };
+        Cell {
+            value: value.unwrap_or(f64::NAN),
+            ..self.cell_at(end)
+        }
+    }
+
+    pub fn is_stale(&self, now: Micros) -> bool {
+        self.fresh_until.is_some_and(|until| now > until)
+    }
+
+    /// Whether it is stale, or has said that it has no value and left it at that.
+    pub fn is_out(&self, now: Micros) -> bool {
+        let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
+        self.is_stale(now) || self.fresh_until.is_some() && self.timeline.last().is_some_and(gone)
+    }
+
+    /// Whether this very field was already taken at this time.
+    pub fn repeats(&self, source: &Source, time: Micros, field: &Field) -> bool {
+        self.timeline
+            .before(time)
+            .filter(|entry| entry.time == time)
+            .is_some_and(|entry| match number(source, field) {
+                Ok(value) => source.counter || entry.value == value || entry.value.is_nan(),
+                Err(_) => entry.value.is_nan() || entry.indicator.is_some(),
+            })
+    }
+
+    /// Takes a field that a message has. An input gives the instance's count of `indicators`, and
+    /// may then be text. `timed` says that the time is the device's own.
+    pub fn take(
+        &mut self,
+        source: &Source,
+        (time, timed): (Micros, bool),
+        field: &Field,
+        keep: Keep,
+        indicators: Option<&mut u8>,
+    ) -> Taken {
+        self.seen = true;
+        let indicator = match (field, indicators) {
+            (Field::Text(text), Some(count)) => self.indicator(text, count),
+            _ => None,
+        };
+        let value = if indicator.is_some() {
+            Ok(0.0)
+        } else {
+            number(source, field)
+        };
+        if source.counter && !timed && self.cadence.is_regular() {
+            self.meter.expect(time, self.cadence.usual());
+        }
+        self.numeric |= value.is_ok() && matches!(field, Field::Number(_));
+        self.cadence.report(
+            time,
+            indicator.map_or(*value.as_ref().unwrap_or(&f64::NAN), f64::from),
+            source.counter,
+        );
+        let until = time.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
+        let (taken, value) = match value {
+            Ok(reading) if source.counter => self.count(source, time, reading),
+            value => self.admit(value),
+        };
+        if !value.is_nan() {
+            self.fresh_until = self.fresh_until.max(Some(until));
+        }
+        self.timeline.trim(keep, time);
+        self.timeline.insert(Entry {
+            time,
+            until,
+            value,
+            indicator,
+        });
+        taken
+    }
+
+    /// With the value for the timeline.
+    fn admit(&mut self, value: Result<f64, Refusal>) -> (Taken, f64) {
+        let taken = match value {
+            Ok(value) if self.guard.admits(value) => Taken {
+                observed: Some(value),
+                trusted: Some(value),
+                refusal: None,
+            },
+            Ok(value) => {
+                let refusal = (
+                    Reason::OutOfRange,
+                    format!("is {value:?}, far outside all that it has been"),
+                );
+                Taken {
+                    observed: Some(value).filter(|value| value.is_finite()),
+                    trusted: None,
+                    refusal: Some(refusal),
+                }
+            }
+            Err(refusal) => Taken {
+                refusal: Some(refusal),
+                ..Taken::default()
+            },
+        };
+        let value = taken.trusted.unwrap_or(f64::NAN);
+        (taken, value)
+    }
+
+    fn count(&mut self, source: &Source, time: Micros, reading: f64) -> (Taken, f64) {
+        let Some((increase, took)) = self.meter.read(time, reading) else {
+            return (
+                Taken::default(),
+                self.timeline.at(time).map_or(f64::NAN, |entry| entry.value),
+            );
+        };
+        let (taken, value) = self.admit(in_range(source, per_hour(increase, took)));
+        if taken.trusted.is_some() {
+            self.meter.gain(increase, took);
+        }
+        (taken, value)
+    }
+
+    /// The indicator of a text value, if the input is one of a few words.
+    fn indicator(&mut self, text: &str, count: &mut u8) -> Option<u8> {
+        let word = text.to_lowercase();
+        if let Some((_, indicator)) = self
+            .words
+            .iter()
+            .find(|(known, _)| *known == word)
+            .filter(|_| !self.numeric)
+        {
+            return Some(*indicator);
+        }
+        let is_word = word.contains(char::is_alphabetic) && word.chars().count() <= MAX_WORD_CHARS;
+        if self.numeric || !is_word || self.words.len() >= MAX_WORDS || *count >= MAX_INDICATORS {
+            return None;
+        }
+        self.words.push((word, *count));
+        *count += 1;
+        Some(*count - 1)
+    }
+
+    pub fn indicators(&self) -> impl Iterator<Item = usize> {
+        self.words
+            .iter()
+            .map(|(_, indicator)| usize::from(*indicator))
+    }
+
+    /// Takes a series about the future, in place of what was known of those times.
+    pub fn take_points(
+        &mut self,
+        source: &Source,
+        mut points: Vec<(Micros, f64)>,
+        now: Option<Micros>,
+    ) {
+        self.seen = true;
+        points.sort_by_key(|(time, _)| *time);
+        let past = now.map_or(0, |now| {
+            points
+                .partition_point(|(time, _)| *time <= now)
+                .saturating_sub(1)
+        });
+        let points = &points[past..points.len().min(past + MAX_POINTS)];
+        let (Some(first), Some(last)) = (points.first(), points.last()) else {
+            return;
+        };
+        self.timeline.clear_between(first.0, last.0);
+        // A point holds as far as its neighbours are apart; a lone one, as far as from the last.
+        let spacing = points.windows(2).map(|pair| pair[1].0 - pair[0].0).max();
+        let spacing = spacing
+            .or(self
+                .timeline
+                .before(first.0)
+                .map(|entry| first.0 - entry.time))
+            .unwrap_or(HOUR);
+        for &(time, value) in points {
+            let value = if is_sane(value) { value } else { f64::NAN };
+            let until = time.saturating_add(source.stale.unwrap_or(spacing));
+            self.timeline.insert(Entry {
+                time,
+                until,
+                value,
+                indicator: None,
+            });
+            self.fresh_until = self.fresh_until.max((!value.is_nan()).then_some(until));
+        }
+        self.timeline.keep_last(2 * MAX_POINTS);
+    }
+
+    /// Closes the step that ends at `end`, and gives its value. Readings up to `known` have come.
+    pub fn close_step(
+        &mut self,
+        source: &Source,
+        end: Micros,
+        known: Micros,
+        step: Micros,
+    ) -> Cell {
+        let as_it_is = !self.cadence.is_known() || self.cadence.is_about_once_every(step);
+        let held = self
+            .timeline
+            .at(if as_it_is { known } else { end })
+            .copied();
+        let value = if source.ahead {
+            self.timeline.between(end)
+        } else if source.counter {
+            // A meter that reports on change says by its silence that it has not moved.
+            let on_change = !as_it_is && !self.cadence.is_regular() || self.cadence.falls_silent();
+            match self.meter.close_step() {
+                (gained, took) if on_change && held.is_some() && !self.was_stale(end - step) => {
+                    Some(
+                        self.meter
+                            .spread(gained, took.min(self.cadence.usual()), step),
+                    )
+                }
+                (gained, took) if took > 0 => Some(per_hour(gained, took)),
+                _ => held.map(|entry| entry.value),
+            }
+        } else if as_it_is {
+            held.map(|entry| entry.value)
+        } else {
+            self.timeline.mean(end, step)
+        };
+        self.timeline.forget_before(end - step);
+        Cell {
+            value: value.unwrap_or(f64::NAN),
+            indicator: value.and(held).and_then(|entry| entry.indicator),
+        }
+    }
+
+    fn was_stale(&self, time: Micros) -> bool {
+        self.timeline
+            .before(time)
+            .is_none_or(|entry| time > entry.until)
+    }
+
+    /// After the clock has been set back to `time`.
+    pub fn rewind(&mut self, source: &Source, time: Micros) {
+        if !source.ahead {
+            self.timeline.rewind(time);
+            self.fresh_until = self
+                .fresh_until
+                .and(self.timeline.last().map(|entry| entry.until));
+        }
+        self.cadence.rewind();
+        self.meter = Meter::default();
+    }
+}

@@ -1,0 +1,119 @@
+//! What every instance has, whatever its kind, and what a model holds itself.
+
+use bincode::{Decode, Encode};
+
+use super::sections::sections;
+use super::signal::Field;
+
+sections!(
+    Settings: "settings" 1,
+    Books: "books" 1,
+    Scoreboard: "score" 1,
+    Shared: "model" 1,
+);
+
+/// The model's settings when the instance was stored, as TOML with every default written out.
+#[derive(Encode, Decode)]
+pub struct Settings {
+    pub toml: String,
+}
+
+#[derive(Encode, Decode)]
+pub struct Books {
+    pub readings: u64,
+    pub learned: u64,
+    pub predictions: u64,
+    pub drops: Drops,
+    pub heard: i64,
+    pub suspect: Option<(i64, Vec<Field>)>,
+    pub payloads: Vec<[u32; 2]>,
+    pub latest: Option<Prediction>,
+}
+
+/// Each reason by its name, with its count and its latest example.
+#[derive(Encode, Decode)]
+pub struct Drops {
+    pub counts: Vec<(String, u64, String)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Point {
+    pub value: f64,
+    pub bounds: Option<[f64; 2]>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Scoreboard {
+    pub count: u64,
+    pub error: f64,
+    pub baseline: f64,
+    pub bounded: u64,
+    pub coverage: f64,
+    pub points: Vec<(i64, [f32; 5])>,
+    pub scores: Vec<(i64, [f32; 3])>,
+    pub stride: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Prediction {
+    pub time: i64,
+    pub issued: i64,
+    pub answer: Answer,
+    pub anomaly: Option<f64>,
+    pub reading: u64,
+    pub learned: u64,
+}
+
+#[derive(Encode, Decode)]
+pub enum Answer {
+    Number(Numeric),
+    Class(Class),
+    Themes(ThemeWeights),
+}
+
+#[derive(Encode, Decode)]
+pub struct Numeric {
+    pub value: f64,
+    pub bounds: Option<[f64; 2]>,
+    pub curve: Vec<(i64, Point)>,
+    pub observed: Option<f64>,
+    pub actual: Option<f64>,
+    pub naive: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Class {
+    pub value: String,
+    pub probabilities: Vec<(String, f64)>,
+    pub observed: Option<String>,
+    pub naive: String,
+}
+
+#[derive(Encode, Decode)]
+pub struct ThemeWeights {
+    pub weights: Vec<f64>,
+    pub theme: usize,
+    pub words: Vec<String>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Shared {
+    pub drops: Drops,
+    pub lobby: Lobby,
+    pub past_counts: [u64; 4],
+}
+
+/// By the key of the instance and the filter.
+#[derive(Encode, Decode)]
+pub struct Lobby {
+    pub messages: Vec<((String, String), Waiting)>,
+    pub bytes: usize,
+}
+
+#[derive(Encode, Decode)]
+pub struct Waiting {
+    pub event: u64,
+    pub arrival: i64,
+    pub topic: String,
+    pub payload: Vec<u8>,
+}

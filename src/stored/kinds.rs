@@ -1,0 +1,274 @@
+//! The state of each kind of model. What it has learned is a section of its own, which is rebuilt
+//! from the history when its version or its `Layout` is not this release's.
+
+use bincode::{Decode, Encode};
+
+use super::instance::Point;
+use super::learn::{Lda, Learner, Random};
+use super::sections::sections;
+
+sections!(
+    Layout: "layout" 1,
+    Grid: "grid" 1,
+    Labels: "labels" 1,
+    Rivals<Bands>: "forecast" 1,
+    Rivals<Number>: "estimate" 1,
+    Rivals<Classifier>: "classifier" 1,
+    Themes: "themes" 1,
+);
+
+/// The names of the network's features and of the experts, in the order of every list of them.
+#[derive(Debug, PartialEq, Encode, Decode)]
+pub struct Layout {
+    pub features: Vec<String>,
+    pub experts: Vec<String>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Rivals<P> {
+    pub veteran: P,
+    pub surprise: Surprise,
+    pub calm: [Vec<Memento>; 2],
+    pub trial: Option<Trial<P>>,
+    pub rested: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Trial<P> {
+    pub newcomer: P,
+    pub surprise: Surprise,
+    pub weights: Weights,
+    pub age: u64,
+    pub led: Option<u64>,
+    pub spares: bool,
+}
+
+#[derive(Encode, Decode)]
+pub struct Surprise {
+    pub count: u64,
+    pub usual: f64,
+    pub naive: f64,
+    pub latest: u32,
+    pub raised: bool,
+}
+
+#[derive(Encode, Decode)]
+pub struct Memento {
+    pub weights: Vec<f64>,
+    pub heads: Vec<Head>,
+}
+
+/// `products` is a square matrix, row by row.
+#[derive(Encode, Decode)]
+pub struct Weights {
+    pub shares: Vec<f64>,
+    pub products: Vec<f64>,
+    pub variance: f64,
+    pub count: u64,
+}
+
+/// Each expert's state is the bytes of its own stored type, or empty.
+#[derive(Encode, Decode)]
+pub struct Panel {
+    pub learner: Learner,
+    pub experts: Vec<Vec<u8>>,
+    pub drift: Drift,
+    pub heads: Vec<Head>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Ridge {
+    pub moments: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub rescalings: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Drift {
+    pub weights: Vec<f64>,
+    pub covariance: Vec<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Head {
+    pub weights: Weights,
+    pub tracker: Tracker,
+    pub interval: Interval,
+    pub label: Option<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Tracker {
+    pub recent: [f64; 3],
+    pub gram: [[f64; 4]; 4],
+    pub moment: [f64; 4],
+    pub weights: [f64; 4],
+    pub variance: f64,
+    pub count: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Interval {
+    pub count: u64,
+    pub fast: f64,
+    pub slow: f64,
+    pub untracked: f64,
+    pub reach: [f64; 2],
+    pub tail: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Draft {
+    pub point: Point,
+    pub mixed: f64,
+    pub terms: [f64; 4],
+    pub said: Vec<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Grid {
+    pub closed: Option<i64>,
+    pub steps: u64,
+    pub taught: Option<i64>,
+    pub promises: Vec<(u64, i64, (Point, f64))>,
+    pub observed: Option<f64>,
+    pub withheld: bool,
+    pub timed: bool,
+    pub last_known: Option<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Bands {
+    pub features: Features,
+    pub panels: Vec<Panel>,
+    pub pending: Vec<Vec<Pending>>,
+    pub steps: u64,
+    pub adjacent: bool,
+    pub echo: Echo,
+}
+
+#[derive(Encode, Decode)]
+pub struct Pending {
+    pub due: u64,
+    pub from: f64,
+    pub draft: Option<Draft>,
+    pub features: Vec<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Features {
+    pub levels: Vec<f64>,
+    pub averages: [f64; 3],
+    pub trends: Vec<f64>,
+    pub span: f64,
+    pub calendar: Option<Calendar>,
+    pub breaks: Breaks,
+}
+
+#[derive(Encode, Decode)]
+pub struct Breaks {
+    pub largest: [f64; 3],
+    pub steps: u64,
+    pub last: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Calendar {
+    pub step: i64,
+    pub changes: [Cycle; 3],
+    pub levels: Cycle,
+    pub origin: Option<f64>,
+    pub over_a_day: f64,
+    pub slot: i64,
+    pub change: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Cycle {
+    pub means: Vec<f32>,
+    pub visits: Vec<u8>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Echo {
+    pub sound: f64,
+    pub left: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Labels {
+    pub rhythm: Rhythm,
+    pub latest: Option<f64>,
+    pub self_contained: bool,
+    pub waiting: Vec<(i64, f64)>,
+    pub observation: Observation,
+    pub published: Option<i64>,
+    pub unpublished: Option<(i64, i64)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Rhythm {
+    pub last: Option<i64>,
+    pub usual: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Observation {
+    pub observed: Option<f64>,
+    pub actual: Option<f64>,
+    pub anomaly: Option<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Number {
+    pub panel: Panel,
+}
+
+#[derive(Encode, Decode)]
+pub struct Classifier {
+    pub learner: Learner,
+    pub tracker: ClassTracker,
+}
+
+#[derive(Encode, Decode)]
+pub struct ClassTracker {
+    pub recent: Vec<[f64; 3]>,
+    pub weights: [f64; 4],
+    pub fisher: [[f64; 4]; 4],
+}
+
+#[derive(Encode, Decode)]
+pub struct Themes {
+    pub vocabulary: Vocabulary,
+    pub lda: Lda,
+    pub random: Random,
+    pub messages: u64,
+    pub top_words: Vec<Vec<String>>,
+    pub usual: Usual,
+    pub shares: Shares,
+}
+
+#[derive(Encode, Decode)]
+pub struct Vocabulary {
+    pub entries: Vec<Word>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Word {
+    pub word: String,
+    pub last_message: u64,
+    pub repeats: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Usual {
+    pub count: u64,
+    pub mean: f64,
+    pub variance: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Shares {
+    pub period: i64,
+    pub sums: Vec<(i64, Vec<f64>)>,
+}

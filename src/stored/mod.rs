@@ -1,0 +1,21 @@
+//! The stored format: plain types that stand apart from the working ones, so that no refactoring
+//! can change a byte on disk. ARCHITECTURE.md says how to change one.
+
+mod codec;
+mod instance;
+mod kinds;
+mod learn;
+mod mirror;
+mod sections;
+mod signal;
+
+pub use codec::{decode, encode};
+pub use instance::*;
+pub use kinds::*;
+pub use learn::*;
+pub use mirror::Mirror;
+pub use sections::{Section, Sections, Unfit};
+pub use signal::*;
+
+/// The state format that this release writes.
+pub const FORMAT: u32 = 2;

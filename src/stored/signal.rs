@@ -1,0 +1,150 @@
+//! What an instance knows of its sources. Times are microseconds since 1970.
+
+use bincode::{Decode, Encode};
+
+use super::sections::sections;
+
+sections!(Sources: "sources" 1, History: "history" 1);
+
+/// The target comes first. A series that is `retired` belongs to an input that left the config.
+#[derive(Encode, Decode)]
+pub struct Sources {
+    pub clock: Clock,
+    pub series: Vec<(String, Series)>,
+    pub retired: Vec<(String, Vec<(String, u8)>)>,
+    pub indicators: u8,
+    pub floor: Floor,
+}
+
+#[derive(Encode, Decode)]
+pub struct Lag {
+    pub count: u32,
+    pub latest: i64,
+    pub since: i64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Clock {
+    pub latest: Option<i64>,
+    pub offset: i64,
+    pub replaying: bool,
+    pub gap: i64,
+    pub lag: Option<Lag>,
+    pub suspect: Option<i64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Series {
+    pub timeline: Timeline,
+    pub cadence: Cadence,
+    pub guard: Guard,
+    pub meter: Meter,
+    pub words: Vec<(String, u8)>,
+    pub numeric: bool,
+    pub seen: bool,
+    pub fresh_until: Option<i64>,
+    pub added: bool,
+}
+
+#[derive(Encode, Decode)]
+pub struct Entry {
+    pub time: i64,
+    pub until: i64,
+    pub value: f64,
+    pub indicator: Option<u8>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Timeline {
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Cadence {
+    pub last: Option<(i64, f64)>,
+    pub intervals: Vec<i64>,
+    pub usual: i64,
+    pub steady: bool,
+    pub silences: f64,
+    pub repeats: f64,
+    pub repeated: bool,
+    pub rest: Option<(f64, u32)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Guard {
+    pub ranges: [Option<[f64; 2]>; 2],
+    pub count: u32,
+    pub run: u32,
+    pub episodes: [f64; 4],
+}
+
+#[derive(Encode, Decode)]
+pub struct Meter {
+    pub last: Option<(i64, f64)>,
+    pub dip: Option<(i64, f64, u32)>,
+    pub gained: f64,
+    pub took: i64,
+    pub owed: (f64, i64),
+    pub backlog: Option<i64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Floor {
+    pub level: Option<f64>,
+    pub at: f64,
+    pub below: f64,
+    pub all: f64,
+    pub latest: f64,
+    pub been_negative: bool,
+}
+
+#[derive(Encode, Decode)]
+pub enum Field {
+    Absent,
+    Missing,
+    Number(f64),
+    Switch(f64),
+    Text(String),
+}
+
+/// The columns of its tables are the series of `Sources` and then the retired ones, in that order.
+#[derive(Encode, Decode)]
+pub struct History {
+    pub rows: Table,
+    pub parts: Option<Table>,
+    pub hours: Option<(Table, Mean)>,
+    pub lines: Lines,
+    pub replay: Option<u64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Table {
+    pub width: i64,
+    pub blocks: Vec<Block>,
+    pub dropped: u64,
+}
+
+/// A row for each time, as offsets from the columns' origins. `indicators` is empty or laid out
+/// likewise, with 255 for a value that is no word.
+#[derive(Encode, Decode)]
+pub struct Block {
+    pub times: Vec<i64>,
+    pub origins: Vec<f64>,
+    pub offsets: Vec<f32>,
+    pub indicators: Vec<u8>,
+}
+
+/// For each column: the sum, the count, and the latest indicator.
+#[derive(Encode, Decode)]
+pub struct Mean {
+    pub end: i64,
+    pub columns: Vec<(f64, u32, Option<u8>)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Lines {
+    pub lines: Vec<(i64, String)>,
+    pub bytes: usize,
+    pub dropped: u64,
+}
