@@ -68,6 +68,7 @@ impl Link {
             session: Session::Persistent { held },
             manual_acks: true,
             presence: Some(topic::STATUS.into()),
+            checks_delivery: config.mqtt.address.is_some(),
             ..Options::new(config.mqtt.clone(), "angd", &[])
         };
         let (sender, events) = mqtt::events();

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use crate::http::Health;
+use crate::http::{Health, Undelivered};
 use crate::mqtt::Counts;
 use crate::time::{Micros, SECOND};
 
@@ -60,12 +60,19 @@ impl Vitals {
     }
 
     pub fn report(&self, counts: Counts) -> Health {
+        let undelivered = counts.undelivered.iter().map(|one| Undelivered {
+            reason: one.cause.name().into(),
+            count: one.count,
+            example: one.example.clone(),
+            seconds_ago: one.latest.elapsed().as_secs(),
+        });
         Health {
             engine_stuck: self.uptime() - self.last_beat() > STUCK_AFTER,
             uptime_seconds: (self.uptime() / SECOND) as u64,
             messages_received: self.messages_received.load(Relaxed),
             predictions_published: counts.published,
-            predictions_dropped: counts.dropped,
+            predictions_dropped: counts.undelivered.iter().map(|one| one.count).sum(),
+            undelivered: undelivered.collect(),
             reconnects: counts.connections.saturating_sub(1),
             ..self.health().clone()
         }

@@ -17,7 +17,19 @@ pub struct Health {
     pub uptime_seconds: u64,
     pub messages_received: u64,
     pub predictions_published: u64,
-    /// Dropped from a full outbox.
+    /// The sum of `undelivered`.
     pub predictions_dropped: u64,
+    #[serde(default)]
+    pub undelivered: Vec<Undelivered>,
     pub reconnects: u64,
+}
+
+/// The predictions that did not reach the broker's subscribers for one reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undelivered {
+    pub reason: String,
+    pub count: u64,
+    pub example: String,
+    /// Since the latest.
+    pub seconds_ago: u64,
 }

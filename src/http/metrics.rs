@@ -55,8 +55,16 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
     count("messages_received", help, health.messages_received);
     let help = "Predictions sent to the broker";
     count("predictions_published", help, health.predictions_published);
-    let help = "Predictions dropped because the broker was gone or far behind";
+    let help = "Predictions that were not delivered, for any reason";
     count("predictions_dropped", help, health.predictions_dropped);
+
+    let undelivered = Family::<Labels, Counter>::default();
+    for one in &health.undelivered {
+        let labels = vec![("reason", one.reason.clone())];
+        undelivered.get_or_create(&labels).inc_by(one.count);
+    }
+    let help = "Predictions that were not delivered, by reason";
+    registry.register("predictions_undelivered", help, undelivered);
 }
 
 fn per_model(registry: &mut Registry, models: &[ModelStatus]) {

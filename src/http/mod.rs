@@ -11,5 +11,5 @@ mod server;
 pub mod wording;
 
 pub use backend::{Backend, Query};
-pub use health::Health;
+pub use health::{Health, Undelivered};
 pub use server::serve;

@@ -1,9 +1,13 @@
 //! The status in plain words, the same on the page and in `angd status`.
 
-use super::Health;
+use super::{Health, Undelivered};
 use crate::engine::ModelStatus;
 use crate::fault::printable;
 use crate::model::{InstanceStatus, Score, State};
+use crate::time::{SECOND, spell};
+
+/// How long lost predictions stay a problem: long enough to span the usual steps of a forecast.
+const RECENT_SECONDS: u64 = 3600;
 
 /// A sentence on each thing that is wrong with the daemon.
 pub fn problems(health: &Health) -> Vec<String> {
@@ -17,8 +21,24 @@ pub fn problems(health: &Health) -> Vec<String> {
         health.disk_problem.as_ref().map(disk),
         health.config_problem.as_ref().map(config),
     ];
-    let problems = problems.into_iter().flatten();
+    let lost = health.undelivered.iter().filter_map(undelivered);
+    let problems = problems.into_iter().flatten().chain(lost);
     problems.map(|problem| printable(&problem, 1000)).collect()
+}
+
+fn predictions_were(count: u64) -> String {
+    match count {
+        1 => "1 prediction was".to_owned(),
+        _ => format!("{count} predictions were"),
+    }
+}
+
+fn undelivered(lost: &Undelivered) -> Option<String> {
+    (lost.seconds_ago <= RECENT_SECONDS).then(|| {
+        let (count, ago) = (predictions_were(lost.count), lost.seconds_ago as i64);
+        let (ago, example) = (spell(ago * SECOND), &lost.example);
+        format!("{count} not delivered, the latest {ago} ago: {example}")
+    })
 }
 
 fn target(model: &ModelStatus) -> String {
@@ -95,6 +115,22 @@ pub fn verdict(score: &Score) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lost_predictions_are_a_problem_while_they_are_recent() {
+        let lost = |seconds_ago| Undelivered {
+            reason: "refused".into(),
+            count: 3,
+            example: "why".into(),
+            seconds_ago,
+        };
+        let health = Health {
+            undelivered: vec![lost(120), lost(2 * RECENT_SECONDS)],
+            ..Health::default()
+        };
+        let expected = "3 predictions were not delivered, the latest 2m ago: why";
+        assert_eq!(problems(&health), [expected]);
+    }
 
     #[test]
     fn a_verdict_claims_no_more_than_the_score_shows() {

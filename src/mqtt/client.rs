@@ -8,8 +8,9 @@ use anyhow::bail;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::DropGuard;
 
-use super::outbox::{Counts, Outbox};
+use super::outbox::Outbox;
 use super::shared::Shared;
+use super::undelivered::Counts;
 use super::{Event, Events, Options, Publish, Receipt, session, tls};
 
 /// Keeps a connection until it is closed, or its last clone is dropped.
@@ -126,7 +127,7 @@ impl Client {
     }
 
     pub fn counts(&self) -> Counts {
-        self.shared.outbox().counts
+        self.shared.outbox().counts.clone()
     }
 
     /// Sends what is left and disconnects, or gives up after a few seconds.

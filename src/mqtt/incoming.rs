@@ -10,6 +10,7 @@ use super::{Message, Receipt};
 /// A topic with its length, and a packet id.
 const LONGEST_PUBLISH_HEADER: usize = 2 + u16::MAX as usize + 2;
 const PUBLISH_TYPE: u8 = 3;
+const ACK_TYPE: u8 = 4;
 
 pub enum Incoming {
     Accepted(Terms),
@@ -67,6 +68,8 @@ impl Decoder {
         let packet = if kept < length {
             self.skip = length - kept;
             from_v4(self.oversize(header, kept)?)
+        } else if self.buffer[0] >> 4 == ACK_TYPE {
+            ack(&self.buffer.split_to(header + length)[header..])?
         } else if self.version == Version::V5 {
             from_v5(v5::Packet::read(&mut self.buffer, None).map_err(|e| e.to_string())?)
         } else {
@@ -107,6 +110,23 @@ fn fixed_header(bytes: &[u8]) -> Result<Option<(usize, usize)>, String> {
     Ok(None)
 }
 
+/// Not left to rumqttc, which takes Mosquitto's answer to a message past `message_size_limit` for a
+/// bad packet.
+fn ack(body: &[u8]) -> Result<Incoming, String> {
+    let Some((id, rest)) = body.split_first_chunk() else {
+        return Err("an acknowledgement has no packet id".into());
+    };
+    let refusal = match rest.first() {
+        None | Some(..0x80) => None,
+        Some(0x87) => Some("not authorised".to_owned()),
+        Some(0x90) => Some("the topic is invalid".to_owned()),
+        Some(0x95) => Some("too large".to_owned()),
+        Some(0x97) => Some("over a quota".to_owned()),
+        Some(code) => Some(format!("reason code {code:#x}")),
+    };
+    Ok(Incoming::Ack(u16::from_be_bytes(*id), refusal))
+}
+
 fn message(topic: String, payload: Bytes, retained: bool, dup: bool, packet_id: u16) -> Incoming {
     Incoming::Message(Message {
         topic,
@@ -134,12 +154,6 @@ fn from_v5(packet: v5::Packet) -> Incoming {
             let topic = String::from_utf8_lossy(&p.topic).into_owned();
             message(topic, p.payload, p.retain, p.dup, p.pkid)
         }
-        v5::Packet::PubAck(ack) => match ack.reason {
-            v5::PubAckReason::Success | v5::PubAckReason::NoMatchingSubscribers => {
-                Incoming::Ack(ack.pkid, None)
-            }
-            reason => Incoming::Ack(ack.pkid, Some(format!("{reason:?}"))),
-        },
         v5::Packet::SubAck(ack) => {
             let refusal = |code| match code {
                 v5::SubscribeReasonCode::Success(_) => None,
@@ -168,7 +182,6 @@ fn from_v4(packet: v4::Packet) -> Incoming {
             Old::NotAuthorized => Incoming::Refused(New::NotAuthorized),
         },
         v4::Packet::Publish(p) => message(p.topic, p.payload, p.retain, p.dup, p.pkid),
-        v4::Packet::PubAck(ack) => Incoming::Ack(ack.pkid, None),
         v4::Packet::SubAck(ack) => {
             let refusal =
                 |code| (code == v4::SubscribeReasonCode::Failure).then(|| "Failure".into());

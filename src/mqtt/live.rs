@@ -68,10 +68,13 @@ impl<'a> Live<'a> {
         if !resumed {
             held.clear();
         }
+        let checked = options.checks_delivery;
         Self {
             shared,
             options,
-            number: shared.outbox().attach(writer, decoder.version, terms),
+            number: shared
+                .outbox()
+                .attach(writer, decoder.version, terms, checked),
             reader,
             decoder,
             keep_alive: Duration::from_secs(keep_alive.max(1).into()),
@@ -254,7 +257,7 @@ impl<'a> Live<'a> {
                     "the broker refused the status message ({reason}), and may drop predictions \
                      too; let this user publish to angd/#"
                 ),
-                Incoming::Ack(id, _) => self.shared.outbox().delivered(id),
+                Incoming::Ack(id, refusal) => self.shared.outbox().answered(id, refusal),
                 Incoming::Subscribed(reasons) => {
                     let answers = self.asked.0.iter().zip(reasons);
                     let refused = answers.filter_map(|(filter, why)| Some((filter.clone(), why?)));

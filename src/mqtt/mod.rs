@@ -7,6 +7,7 @@
 
 #[cfg(feature = "broker")]
 pub mod broker;
+mod checks;
 mod client;
 mod dial;
 mod incoming;
@@ -20,8 +21,9 @@ mod shared;
 #[cfg(all(test, feature = "broker"))]
 mod tests;
 mod tls;
+mod undelivered;
 
 pub use client::{Batch, Client};
 pub use message::{Event, Events, Message, Publish, Receipt, events};
 pub use options::{Options, RECEIVE_MAXIMUM, Session, random_hex};
-pub use outbox::Counts;
+pub use undelivered::Counts;

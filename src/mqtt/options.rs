@@ -20,6 +20,8 @@ pub struct Options {
     pub payload_bytes: usize,
     /// A retained topic that says `online` while every filter is granted, and `offline` otherwise.
     pub presence: Option<String>,
+    /// Whether to ask the broker now and then if it takes the messages at QoS 0.
+    pub checks_delivery: bool,
 }
 
 impl Options {
@@ -33,6 +35,7 @@ impl Options {
             manual_acks: false,
             payload_bytes: Limits::default().payload_bytes,
             presence: None,
+            checks_delivery: false,
         }
     }
 }

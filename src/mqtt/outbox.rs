@@ -4,32 +4,30 @@ use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncWrite, WriteHalf};
 
 use super::Publish;
+use super::checks::Checks;
 use super::dial::Stream;
 use super::incoming::Terms;
 use super::outgoing::{Outgoing, Version};
+use super::undelivered::{Cause, Counts, refused};
+use crate::fault::printable;
 
 /// Past this the oldest messages are dropped. A day's curve from each of 10,000 instances fits.
 const MAX_BYTES: usize = 64 << 20;
+/// The protocol's own limit.
+const LARGEST_PACKET: u32 = (1 << 28) - 1;
 /// How much is encoded for one write.
 const WRITE_BYTES: usize = 64 << 10;
 /// Unacknowledged QoS 1 messages, unless the broker allows fewer.
 const IN_FLIGHT: u16 = 100;
 /// Lower packet ids are the session's own.
-pub const FIRST_MESSAGE_ID: u16 = 4;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    pub connections: u64,
-    /// Messages sent, apart from retained ones.
-    pub published: u64,
-    /// Messages dropped from a full outbox, or too large for the broker.
-    pub dropped: u64,
-}
+const CHECK_ID: u16 = 4;
+const FIRST_MESSAGE_ID: u16 = 5;
 
 /// Acknowledgements keep their place among the messages, so that a broker which is slow to read
 /// our messages is also slow to send us more.
@@ -54,11 +52,40 @@ struct Link {
     wire: BytesMut,
     version: Version,
     terms: Terms,
+    checks: Option<Checks>,
 }
 
 impl Link {
     fn put(&mut self, packet: Outgoing) -> bool {
         packet.write(self.version, self.terms.packet_bytes, &mut self.wire)
+    }
+
+    /// Encodes a message for the first time, and counts it. False if it is too large to be sent.
+    fn send(&mut self, message: Publish, id: u16, may_check: bool, counts: &mut Counts) -> bool {
+        let (topic, length) = (message.topic.clone(), message.payload.len());
+        let (dup, retained) = (false, message.retain);
+        let watched = id == 0 && !retained;
+        let is_due = |checks: &Checks| checks.is_due(&topic, Instant::now());
+        // A check is a few bytes longer, and may not fit where the plain message does.
+        let as_check = watched
+            && may_check
+            && self.checks.as_ref().is_some_and(is_due)
+            && self.put(Outgoing::Check(message.clone(), CHECK_ID));
+        if !as_check && !self.put(Outgoing::Publish { message, id, dup }) {
+            let why = format!(
+                "one on {} has {length} bytes, and the broker takes no packet over {}; raise its \
+                 limit, or publish a shorter curve",
+                printable(&topic, 200),
+                self.terms.packet_bytes.unwrap_or(LARGEST_PACKET)
+            );
+            counts.lose(Cause::TooLarge, 1, why);
+            return false;
+        }
+        counts.published += u64::from(!retained);
+        if let Some(checks) = self.checks.as_mut().filter(|_| watched) {
+            checks.sent(&topic, as_check, counts);
+        }
+        true
     }
 }
 
@@ -74,7 +101,11 @@ impl Outbox {
             match self.queue.pop_front() {
                 Some(Item::Message(oldest)) => {
                     self.bytes -= size(&oldest);
-                    self.counts.dropped += 1;
+                    let why = format!(
+                        "the broker is gone or slow, and the oldest of {} MB that wait were dropped",
+                        MAX_BYTES >> 20
+                    );
+                    self.counts.lose(Cause::Backlog, 1, why);
                 }
                 Some(Item::Ack { connection, id }) => self.write_ack(connection, id),
                 None => break,
@@ -99,10 +130,17 @@ impl Outbox {
         }
     }
 
-    /// The broker has acknowledged a message.
-    pub fn delivered(&mut self, id: u16) {
-        if let Some(position) = self.unacknowledged.iter().position(|sent| sent.0 == id) {
-            self.unacknowledged.remove(position);
+    /// The broker has acknowledged a message, with a reason if it did not take it.
+    pub fn answered(&mut self, id: u16, refusal: Option<String>) {
+        let checks = self.link.as_mut().and_then(|link| link.checks.as_mut());
+        if let Some(checks) = checks.filter(|_| id == CHECK_ID) {
+            return checks.answered(refusal, Instant::now(), &mut self.counts);
+        }
+        let position = self.unacknowledged.iter().position(|sent| sent.0 == id);
+        let sent = position.and_then(|position| self.unacknowledged.remove(position));
+        if let Some(((_, message), reason)) = sent.zip(refusal) {
+            self.counts
+                .lose(Cause::Refused, 1, refused(&message.topic, &reason));
         }
     }
 
@@ -119,12 +157,14 @@ impl Outbox {
         writer: WriteHalf<Box<dyn Stream>>,
         version: Version,
         terms: Terms,
+        checked: bool,
     ) -> u64 {
         let link = self.link.insert(Link {
             writer,
             wire: BytesMut::new(),
             version,
             terms,
+            checks: (checked && version == Version::V5).then(Checks::default),
         });
         for (id, message) in self.unacknowledged.iter().cloned() {
             let dup = true;
@@ -175,13 +215,15 @@ impl Outbox {
                 .receive_maximum
                 .unwrap_or(IN_FLIGHT)
                 .min(IN_FLIGHT);
+            let checking = link.checks.as_ref().is_some_and(Checks::is_pending);
+            let in_flight = self.unacknowledged.len() + usize::from(checking);
             match self.queue.pop_front() {
                 None => return,
                 Some(Item::Ack { connection, id }) => self.write_ack(connection, id),
                 Some(Item::Message(message)) => {
                     let mut id = 0;
                     if message.at_least_once {
-                        if self.unacknowledged.len() >= window.into() {
+                        if in_flight >= window.into() {
                             return self.queue.push_front(Item::Message(message));
                         }
                         id = self.last_id.wrapping_add(1).max(FIRST_MESSAGE_ID);
@@ -189,12 +231,10 @@ impl Outbox {
                         self.unacknowledged.push_back((id, message.clone()));
                     }
                     self.bytes -= size(&message);
-                    let (dup, retained) = (false, message.retain);
-                    if link.put(Outgoing::Publish { message, id, dup }) {
-                        self.counts.published += u64::from(!retained);
-                    } else {
-                        self.counts.dropped += 1;
-                        self.delivered(id);
+                    // One place is left for the presence, which does not wait its turn.
+                    let may_check = in_flight + 1 < window.into();
+                    if !link.send(message, id, may_check, &mut self.counts) && id != 0 {
+                        self.unacknowledged.pop_back();
                     }
                 }
             }
@@ -208,7 +248,12 @@ mod tests {
 
     fn attach(outbox: &mut Outbox) -> u64 {
         let stream: Box<dyn Stream> = Box::new(tokio::io::empty());
-        outbox.attach(tokio::io::split(stream).1, Version::V311, Terms::default())
+        outbox.attach(
+            tokio::io::split(stream).1,
+            Version::V311,
+            Terms::default(),
+            false,
+        )
     }
 
     #[test]
@@ -228,7 +273,8 @@ mod tests {
         for number in 0..100 {
             outbox.publish(Publish::at_most_once(number.to_string(), payload.clone()));
         }
-        assert_eq!(outbox.counts.dropped, 37);
+        let lost = &outbox.counts.undelivered[0];
+        assert_eq!((lost.cause, lost.count), (Cause::Backlog, 37));
         assert!(matches!(&outbox.queue[0], Item::Message(oldest) if oldest.topic == "37"));
     }
 }

@@ -9,6 +9,8 @@ use crate::time::SECOND;
 
 /// How long a broker keeps a persistent session for a client that has gone: 30 days.
 const SESSION_EXPIRY_SECONDS: u32 = 30 * 24 * 3600;
+/// A check that a broker has queued for an absent subscriber must not reach it as a fresh message.
+const CHECK_EXPIRY_SECONDS: u32 = 30;
 const V5_QOS_1: rumqttc::v5::mqttbytes::QoS = rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
 const V4_QOS_1: rumqttc::QoS = rumqttc::QoS::AtLeastOnce;
 
@@ -28,6 +30,8 @@ pub enum Outgoing<'a> {
         id: u16,
         dup: bool,
     },
+    /// A message of QoS 0, sent at QoS 1 with this id for the sake of the broker's answer.
+    Check(Publish, u16),
     Ack(u16),
     Subscribe(u16, &'a [String]),
     Unsubscribe(u16, Vec<String>),
@@ -81,6 +85,18 @@ impl Outgoing<'_> {
                 payload: message.payload,
                 properties: None,
             }),
+            Self::Check(message, pkid) => v5::Packet::Publish(v5::Publish {
+                dup: false,
+                qos: V5_QOS_1,
+                retain: message.retain,
+                topic: message.topic.into(),
+                pkid,
+                payload: message.payload,
+                properties: Some(v5::PublishProperties {
+                    message_expiry_interval: Some(CHECK_EXPIRY_SECONDS),
+                    ..Default::default()
+                }),
+            }),
             Self::Ack(id) => v5::Packet::PubAck(v5::PubAck::new(id, None)),
             Self::Subscribe(pkid, filters) => v5::Packet::Subscribe(v5::Subscribe {
                 pkid,
@@ -127,6 +143,10 @@ impl Outgoing<'_> {
                 pkid: id,
                 payload: message.payload,
             }),
+            Self::Check(message, id) => {
+                let dup = false;
+                Self::Publish { message, id, dup }.v4()
+            }
             Self::Ack(id) => v4::Packet::PubAck(v4::PubAck::new(id)),
             Self::Subscribe(pkid, filters) => {
                 let filter = |path: &String| v4::SubscribeFilter::new(path.clone(), V4_QOS_1);

@@ -3,6 +3,7 @@
 mod scan;
 #[cfg(feature = "broker")]
 mod server;
+mod undelivered;
 
 use std::process::{Command, Output};
 

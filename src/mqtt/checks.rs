@@ -1,0 +1,100 @@
+//! Finds out whether the broker takes what is sent at QoS 0.
+//!
+//! A broker drops such a message without a word, whether for its access rules or its size. MQTT 5
+//! answers one at QoS 1 with the reason, so now and then a message goes at QoS 1 as a check. It is
+//! never sent again, and its answer stands for its family: the topics with the same first two
+//! levels, which for predictions are one model's.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::undelivered::{Cause, Counts, refused};
+
+/// Rare, because a subscriber at QoS 1 that is away has each check queued until it expires.
+const AFTER_ACCEPTANCE: Duration = Duration::from_secs(3600);
+const AFTER_REFUSAL: Duration = Duration::from_secs(1);
+
+/// What is known on one connection.
+#[derive(Default)]
+pub struct Checks {
+    families: HashMap<String, Family>,
+    /// The topic of the one check that awaits its answer, and the messages that it stands for.
+    pending: Option<(String, u64)>,
+}
+
+struct Family {
+    due: Instant,
+    refusal: Option<String>,
+}
+
+fn family(topic: &str) -> &str {
+    let end = topic.match_indices('/').nth(1);
+    end.map_or(topic, |(end, _)| &topic[..end])
+}
+
+impl Checks {
+    pub fn is_due(&self, topic: &str, now: Instant) -> bool {
+        let known = || self.families.get(family(topic));
+        self.pending.is_none() && known().is_none_or(|known| known.due <= now)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    /// Notes a message that was written, as a check or not.
+    pub fn sent(&mut self, topic: &str, as_check: bool, counts: &mut Counts) {
+        let name = family(topic);
+        if as_check {
+            self.pending = Some((topic.to_owned(), 1));
+        } else if let Some((_, count)) = self.pending.as_mut().filter(|p| family(&p.0) == name) {
+            *count += 1;
+        } else if let Some(why) = self.families.get(name).and_then(|f| f.refusal.clone()) {
+            counts.lose(Cause::Refused, 1, why);
+        }
+    }
+
+    pub fn answered(&mut self, refusal: Option<String>, now: Instant, counts: &mut Counts) {
+        let Some((topic, count)) = self.pending.take() else {
+            return;
+        };
+        let refusal = refusal.map(|reason| refused(&topic, &reason));
+        let mut due = now + AFTER_ACCEPTANCE;
+        if let Some(why) = &refusal {
+            counts.lose(Cause::Refused, count, why.clone());
+            due = now + AFTER_REFUSAL;
+        }
+        let known = Family { due, refusal };
+        self.families.insert(family(&topic).to_owned(), known);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_counts_for_its_family_alone_until_a_check_is_accepted() {
+        let (mut checks, mut counts, start) =
+            (Checks::default(), Counts::default(), Instant::now());
+        let mut round = |topics: &[&str], now, refusal: Option<&str>| {
+            let checked = topics.iter().map(|topic| {
+                let due = checks.is_due(topic, now);
+                checks.sent(topic, due, &mut counts);
+                due
+            });
+            let checked: Vec<bool> = checked.collect();
+            checks.answered(refusal.map(String::from), now, &mut counts);
+            (checked, counts.undelivered[0].count)
+        };
+        let topics = ["angd/a/1/p", "angd/b/p", "angd/a/2/p"];
+        let no = Some("not authorised");
+        assert_eq!(round(&topics, start, no), (vec![true, false, false], 2));
+        assert_eq!(round(&topics, start, None), (vec![false, true, false], 4));
+        let later = start + AFTER_REFUSAL;
+        assert_eq!(round(&topics, later, None), (vec![true, false, false], 4));
+        assert_eq!(round(&topics, later, None), (vec![false; 3], 4));
+        let later = later + AFTER_ACCEPTANCE;
+        assert_eq!(round(&topics, later, no), (vec![true, false, false], 6));
+    }
+}
