@@ -3,7 +3,8 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -12,8 +13,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-/// Twenty browsers' worth, and an eighth of the usual limit on open files. More wait their turn.
+/// Twenty browsers' worth, and an eighth of the usual limit on open files. One more takes the place
+/// of the one that has been quiet for longest, so that idle ones cannot keep a health check out.
 const MAX_CONNECTIONS: usize = 128;
 /// A connection is closed after this long without an answer sent on it.
 const IDLE: Duration = Duration::from_secs(20);
@@ -21,12 +24,44 @@ const IDLE: Duration = Duration::from_secs(20);
 pub struct Bounded {
     listener: TcpListener,
     room: Arc<Semaphore>,
+    open: Vec<Weak<Place>>,
+    started: Instant,
+}
+
+/// What the listener knows of a connection.
+struct Place {
+    started: Instant,
+    /// When bytes last came or went, in nanoseconds since `started`.
+    active: AtomicU64,
+    evicted: CancellationToken,
+    _room: OwnedSemaphorePermit,
+}
+
+impl Place {
+    fn touch(&self) {
+        let now = self.started.elapsed().as_nanos() as u64;
+        self.active.store(now, Relaxed);
+    }
 }
 
 impl Bounded {
     pub fn new(listener: TcpListener) -> Self {
-        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { listener, room }
+        Self {
+            listener,
+            room: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            open: Vec::new(),
+            started: Instant::now(),
+        }
+    }
+
+    fn make_room(&mut self) {
+        self.open.retain(|place| place.strong_count() > 0);
+        if self.room.available_permits() == 0 {
+            let open = self.open.iter().filter_map(Weak::upgrade);
+            if let Some(quietest) = open.min_by_key(|place| place.active.load(Relaxed)) {
+                quietest.evicted.cancel();
+            }
+        }
     }
 }
 
@@ -35,12 +70,22 @@ impl Listener for Bounded {
     type Addr = SocketAddr;
 
     async fn accept(&mut self) -> (Connection, SocketAddr) {
-        let place = self.room.clone().acquire_owned().await;
         let (stream, peer) = Listener::accept(&mut self.listener).await;
+        self.make_room();
+        let room = self.room.clone().acquire_owned().await;
+        let place = Arc::new(Place {
+            started: self.started,
+            active: 0.into(),
+            evicted: CancellationToken::new(),
+            _room: room.expect("the semaphore is never closed"),
+        });
+        place.touch();
+        self.open.push(Arc::downgrade(&place));
         let connection = Connection {
             stream,
             idle: Box::pin(sleep(IDLE)),
-            _place: place.expect("the semaphore is never closed"),
+            evicted: Box::pin(place.evicted.clone().cancelled_owned()),
+            place,
         };
         (connection, peer)
     }
@@ -53,11 +98,15 @@ impl Listener for Bounded {
 pub struct Connection {
     stream: TcpStream,
     idle: Pin<Box<Sleep>>,
-    _place: OwnedSemaphorePermit,
+    evicted: Pin<Box<WaitForCancellationFutureOwned>>,
+    place: Arc<Place>,
 }
 
 impl Connection {
     fn check(&mut self, context: &mut Context) -> io::Result<()> {
+        if self.evicted.as_mut().poll(context).is_ready() {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
         match self.idle.as_mut().poll(context) {
             Poll::Ready(()) => Err(io::ErrorKind::TimedOut.into()),
             Poll::Pending => Ok(()),
@@ -72,7 +121,9 @@ impl AsyncRead for Connection {
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
         self.check(context)?;
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let read = ready!(Pin::new(&mut self.stream).poll_read(context, buffer));
+        self.place.touch();
+        Poll::Ready(read)
     }
 }
 
@@ -85,6 +136,7 @@ impl AsyncWrite for Connection {
         self.check(context)?;
         let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes));
         self.idle.as_mut().reset(Instant::now() + IDLE);
+        self.place.touch();
         Poll::Ready(written)
     }
 
@@ -99,26 +151,40 @@ impl AsyncWrite for Connection {
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::AsyncReadExt;
-    use tokio::time::timeout;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;
 
-    #[tokio::test]
-    async fn a_silent_connection_gives_its_place_to_one_that_waits() {
-        let mut bounded = Bounded::new(TcpListener::bind("127.0.0.1:0").await.unwrap());
-        bounded.room.forget_permits(MAX_CONNECTIONS - 1);
+    async fn with_room(room: usize) -> (Bounded, SocketAddr) {
+        let bounded = Bounded::new(TcpListener::bind("127.0.0.1:0").await.unwrap());
+        bounded.room.forget_permits(MAX_CONNECTIONS - room);
         let address = bounded.local_addr().unwrap();
-        let _first = TcpStream::connect(address).await.unwrap();
-        let second = TcpStream::connect(address).await.unwrap();
-        let (mut silent, _) = bounded.accept().await;
-        let moment = Duration::from_millis(50);
-        assert!(timeout(moment, bounded.accept()).await.is_err());
+        (bounded, address)
+    }
 
-        silent.idle.as_mut().reset(Instant::now() + moment);
+    #[tokio::test]
+    async fn a_silent_connection_is_closed_in_time() {
+        let (mut bounded, address) = with_room(1).await;
+        let _visitor = TcpStream::connect(address).await.unwrap();
+        let (mut silent, _) = bounded.accept().await;
+        silent.idle.as_mut().reset(Instant::now());
         let error = silent.read_u8().await.unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::TimedOut);
-        drop(silent);
-        assert_eq!(bounded.accept().await.1, second.local_addr().unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_newcomer_takes_the_place_of_the_quietest_and_not_of_the_oldest() {
+        let (mut bounded, address) = with_room(2).await;
+        let mut visitors = Vec::new();
+        for _ in 0..3 {
+            visitors.push(TcpStream::connect(address).await.unwrap());
+        }
+        let (mut oldest, mut quiet) = (bounded.accept().await.0, bounded.accept().await.0);
+        oldest.write_u8(1).await.unwrap();
+        let served = async move { quiet.read_u8().await.unwrap_err().kind() };
+        let ((_, peer), end) = tokio::join!(bounded.accept(), tokio::spawn(served));
+        assert_eq!(end.unwrap(), io::ErrorKind::ConnectionAborted);
+        assert_eq!(peer, visitors[2].local_addr().unwrap());
+        oldest.write_u8(2).await.unwrap();
     }
 }
