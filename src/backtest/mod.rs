@@ -1,8 +1,10 @@
 //! Replays a recorded table through the engine, and scores the predictions.
 
 mod args;
+mod census;
 mod chart;
 mod columns;
+mod input;
 mod ledger;
 mod messages;
 mod model;
@@ -89,9 +91,15 @@ fn replay(
     let mut engine = Engine::new(Arc::new(settings), 1);
     let mut messages = Messages::new(recording, model)?;
     let mut ledger = Ledger::new(model, recording.columns.is_timed());
-    let style =
-        ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} rows, {eta} left")?;
-    let progress = ProgressBar::new(recording.row_count).with_style(style);
+    let (rows, template) = match recording.row_count() {
+        0 => (None, "{human_pos} rows"),
+        rows => (
+            Some(rows),
+            "{wide_bar} {human_pos} of {human_len} rows, {eta} left",
+        ),
+    };
+    let progress = rows.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let progress = progress.with_style(ProgressStyle::with_template(template)?);
     let mut output = Output::default();
     while let Some((events, places)) = messages.next_run(RUN)? {
         engine.apply(&events, &mut output);
@@ -102,6 +110,7 @@ fn replay(
         progress.set_position(messages.rows_read());
     }
     progress.finish_and_clear();
+    recording.check_whole()?;
     ledger.close(&mut settle)?;
     Ok((engine, messages.now()))
 }

@@ -152,7 +152,7 @@ impl<'m> Report<'m> {
     }
 
     pub fn text(&self, recording: &Recording, detail: Option<Detail>) -> String {
-        let mut text = format!("{}\n{} rows", title(self.model), recording.row_count);
+        let mut text = format!("{}\n{} rows", title(self.model), recording.row_count());
         if let Some(span) = recording
             .span
             .get()
@@ -161,7 +161,7 @@ impl<'m> Report<'m> {
             let [first, last] = span.map(timestamp);
             let _ = write!(text, " from {first:.0} to {last:.0}");
         }
-        if let Some(zone) = &recording.local_zone {
+        if let Some(zone) = recording.local_zone() {
             let name = zone.iana_name().unwrap_or("local time");
             let _ = write!(text, ", its times taken as {name}");
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::iter::Peekable;
 use std::os::unix::fs::FileExt;
 
-use super::recording::Recording;
+use super::recording::{Pass, Recording};
 use crate::decode::table::{Row, TableError};
 use crate::stored;
 use crate::time::{DAY, Micros, SECOND};
@@ -36,10 +36,12 @@ impl<'r> Rows<'r> {
         let columns = &recording.columns;
         let series = series.iter().map(|&index| &columns.series[index]);
         let mut streams: Vec<Stream<Row>> = Vec::new();
+        let mut pass = if notes { Pass::Leading } else { Pass::Other };
         if let Some([names, values]) = columns.long {
             // A Home Assistant export has all of one sensor before the next, so each needs a pass.
             for series in series {
-                let rows = recording.rows(&[values, names])?;
+                let rows =
+                    recording.rows(&[values, names], std::mem::replace(&mut pass, Pass::Other))?;
                 streams.push(Box::new(rows.filter_map(|mut row| {
                     let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
                     let wanted = name.map_or(true, |name| name.as_ref() == Some(&series.name));
@@ -48,7 +50,7 @@ impl<'r> Rows<'r> {
             }
         } else {
             let wanted: Vec<usize> = series.map(|series| series.column).collect();
-            streams.push(Box::new(recording.rows(&wanted)?));
+            streams.push(Box::new(recording.rows(&wanted, pass)?));
         }
         let streams = streams.into_iter().map(|rows| {
             let rows = if recording.newest_first {
