@@ -322,7 +322,7 @@ pub fn spell(duration: Micros) -> String {
 /// A config, or a secret that it names.
 pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
     const MAX_BYTES: u64 = 4 << 20;
-    let mut file = std::fs::File::open(path)?.take(MAX_BYTES);
+    let mut file = std::fs::File::open(path)?.take(MAX_BYTES + 1);
     let mut text = String::new();
     encoding_rs_io::DecodeReaderBytes::new(&mut file).read_to_string(&mut text)?;
     match file.limit() {

@@ -8,7 +8,7 @@ use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
 
 const MAX_LAYERS: usize = 8;
 const MAX_PARAMETERS: usize = 1_000_000;
-/// A full inverse Fisher for about 5,000 parameters.
+/// A full inverse Fisher for about 7,200 parameters.
 const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 /// The window holds 4 bytes for each feature of each sample.
 const MAX_WINDOW_BYTES: usize = 128 << 20;
