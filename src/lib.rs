@@ -27,6 +27,8 @@ pub mod http;
 pub mod mqtt;
 pub mod store;
 
+pub mod durable;
+
 pub mod backtest;
 pub mod daemon;
 pub mod scan;

@@ -65,7 +65,8 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let mut restart_costs = Vec::new();
     for devices in bench.size([1000, 10_000], [200, 2000]) {
         let stage = Stage::new()?;
-        angd::store::seed(&stage.state_dir(), veterans(&bench.plant, devices)?)?;
+        let disk = angd::store::Disk::open(&stage.state_dir(), || ())?;
+        angd::durable::seed(disk, veterans(&bench.plant, devices)?)?;
         let state = checkpoints(&stage, SystemTime::UNIX_EPOCH)?
             .iter()
             .sum::<f64>()

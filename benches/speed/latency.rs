@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use angd::store::ROUND_JOURNAL_BYTES;
+use angd::durable::ROUND_JOURNAL_BYTES;
 use angd::time::{HOUR, MINUTE, SECOND};
 use anyhow::{Context, Result, ensure};
 use rumqttc::QoS;
@@ -23,9 +23,10 @@ const STALL_MICROS: f64 = 1e6 / RATE;
 fn approach_checkpoint(stage: &Stage, load: &mut Load, readings: usize) -> Result<()> {
     let journal = || -> Result<f64> {
         let files = files(&stage.state_dir().join("journal"))?;
-        files
-            .iter()
-            .map(|file| Ok(file.metadata()?.len() as f64))
+        // A segment ends in zeros, which are room for more records.
+        let written = |bytes: Vec<u8>| bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0);
+        (files.iter())
+            .map(|file| Ok(written(std::fs::read(file)?) as f64))
             .sum()
     };
     loop {

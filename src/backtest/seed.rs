@@ -7,8 +7,9 @@ use anyhow::ensure;
 use super::args::{Args, usage};
 use super::model::Chosen;
 use crate::config::{Config, Model};
+use crate::durable::{self, Durable};
 use crate::engine::Engine;
-use crate::store::{self, Store};
+use crate::store::Disk;
 use crate::topic;
 
 pub struct Seed<'c> {
@@ -63,8 +64,9 @@ impl<'c> Seed<'c> {
     /// Opening the store also fails while a daemon runs.
     fn check_vacant(&self) -> anyhow::Result<()> {
         let settings = Some(self.config.settings.clone());
-        let store = Store::open(&self.config.state_dir, settings, 1, Arc::new(|| true))?;
-        let detail = store.engine().detail(&self.model.name, &self.key, 0);
+        let disk = Disk::open(&self.config.state_dir, || ())?;
+        let durable = Durable::open(disk, settings, 1, Arc::new(|| true))?;
+        let detail = durable.engine().detail(&self.model.name, &self.key, 0);
         let learned = detail.map_or(0, |detail| detail.status.learned);
         ensure!(
             self.replace || learned == 0,
@@ -88,7 +90,7 @@ impl<'c> Seed<'c> {
         let transplant = |id| engine.transplant(&id, self.model.clone().into(), &self.key);
         let checkpoints = instances.filter_map(transplant).collect();
         let folder = &self.config.state_dir;
-        store::seed(folder, checkpoints)?;
+        durable::seed(Disk::open(folder, || ())?, checkpoints)?;
         Ok(format!(
             "\nSeeded {} in {}.\n",
             self.name(),

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use anyhow::ensure;
+
 use crate::config::Config;
 use crate::daemon::logging;
+use crate::durable;
 use crate::fault::printable;
-use crate::store;
+use crate::store::Disk;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +38,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Some(path) => Config::inspect(&path)?.0.state_dir,
         None => args.place.state_dir.unwrap_or_default(),
     };
-    store::reset(&state_dir, &args.model, args.instance.as_deref())?;
+    let place = state_dir.display();
+    ensure!(Disk::exists(&state_dir), "there is no state in {place}");
+    let disk = Disk::open(&state_dir, || ())?;
+    durable::reset(disk, &args.model, args.instance.as_deref())?;
     let model = printable(&args.model, 100);
     match args.instance {
         Some(key) => println!(

@@ -2,14 +2,15 @@
 
 use std::net::SocketAddr;
 
+use anyhow::Context;
 use tokio::sync::mpsc;
 
 use super::discovery::Discovery;
 use crate::config::Config;
+use crate::durable::Durable;
 #[cfg(feature = "broker")]
 use crate::mqtt::broker::Broker;
 use crate::mqtt::{self, Client, Event, Events, Options, Session};
-use crate::store::Store;
 use crate::topic;
 
 pub struct Link {
@@ -53,13 +54,26 @@ impl Plan {
     }
 }
 
+/// It is made on first use.
+fn own_client_id(durable: &mut Durable) -> std::io::Result<String> {
+    const NOTE: &str = "client-id";
+    if let Some(id) = durable.note(NOTE)? {
+        return Ok(id.trim().into());
+    }
+    let id = format!("angd-{}", mqtt::random_hex::<6>());
+    durable.write_note(NOTE, &format!("{id}\n"))?;
+    Ok(id)
+}
+
 impl Link {
-    pub async fn start(config: &Config, store: &Store) -> anyhow::Result<(Self, Events)> {
+    pub async fn start(config: &Config, durable: &mut Durable) -> anyhow::Result<(Self, Events)> {
         let client_id = match &config.mqtt.client_id {
             Some(id) => id.clone(),
-            None => store.client_id(|| format!("angd-{}", mqtt::random_hex::<6>()))?,
+            None => {
+                own_client_id(durable).context("cannot keep a client id in the state folder")?
+            }
         };
-        let known = store
+        let known = durable
             .subscriptions()
             .filter(|known| known.client_id == client_id);
         let held = known.map(|known| known.filters.clone());

@@ -1,8 +1,8 @@
 //! Wires tasks, channels, signals and systemd.
 //!
 //! ```text
-//! broker ─▶ client task ─▶ engine's thread: journal, acknowledge, apply ─▶ socket
-//!                          HTTP queries ─▶ ┘      └─▶ disk thread: syncs, checkpoints
+//! broker ─▶ client task ─▶ engine's thread: journal, apply, publish, acknowledge ─▶ socket
+//!                          HTTP queries ─▶ ┘      └─▶ disk threads: syncs, checkpoints
 //! ```
 
 pub mod discovery;
@@ -17,20 +17,21 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{error, info};
 
 use crate::config::Config;
+use crate::durable::{self, Durable};
 use crate::http::{Backend, Health};
 use crate::mqtt;
-use crate::store::{self, Store};
+use crate::store::Disk;
 use link::Link;
 pub use vitals::Vitals;
 use web::Web;
 use worker::{Inputs, Reload, Worker};
 
-const _: () = assert!(store::REMEMBERED >= mqtt::RECEIVE_MAXIMUM as usize);
+const _: () = assert!(durable::REMEMBERED >= mqtt::RECEIVE_MAXIMUM as usize);
 
 /// A running daemon. It stops when its shutdown token is cancelled, or when it is dropped.
 pub struct Daemon {
@@ -63,8 +64,9 @@ impl Daemon {
         vitals: Arc<Vitals>,
     ) -> anyhow::Result<Self> {
         let shutdown = shutdown.child_token();
-        let store = open(&config, &vitals, &shutdown).await?;
-        let (link, events) = Link::start(&config, &store).await?;
+        let synced = Arc::new(Notify::new());
+        let mut durable = open(&config, &vitals, &shutdown, synced.clone()).await?;
+        let (link, events) = Link::start(&config, &mut durable).await?;
         vitals.health().broker = link.describe();
 
         let (queries, asked) = mpsc::channel(16);
@@ -74,12 +76,13 @@ impl Daemon {
         let backend = Backend { queries, health };
         let (web, http) = Web::start(&config.http, &backend).await;
 
-        let worker = Worker::new(store, &link, config.home_assistant, vitals.clone());
+        let worker = Worker::new(durable, &link, config.home_assistant, vitals.clone());
         let drained = CancellationToken::new();
         let inputs = Inputs {
             events,
             queries: asked,
             reloads: reloaded,
+            synced,
             shutdown: shutdown.clone(),
             _working: drained.clone().drop_guard(),
         };
@@ -176,7 +179,8 @@ async fn open(
     config: &Config,
     vitals: &Arc<Vitals>,
     shutdown: &CancellationToken,
-) -> anyhow::Result<Store> {
+    synced: Arc<Notify>,
+) -> anyhow::Result<Durable> {
     let (vitals, shutdown) = (vitals.clone(), shutdown.clone());
     let progress = Arc::new(move || {
         vitals.beat();
@@ -188,9 +192,12 @@ async fn open(
         threads,
         ..
     } = config.clone();
-    let open = move || Store::open(&state_dir, Some(settings), threads, progress);
-    let store = tokio::task::spawn_blocking(open).await??;
-    let models = store.engine().models(vitals::wall_clock());
+    let open = move || {
+        let disk = Disk::open(&state_dir, move || synced.notify_one())?;
+        Durable::open(disk, Some(settings), threads, progress)
+    };
+    let durable = tokio::task::spawn_blocking(open).await??;
+    let models = durable.engine().models(vitals::wall_clock());
     info!(
         "angd {} has its state in {} (models: {}, instances: {})",
         env!("CARGO_PKG_VERSION"),
@@ -201,5 +208,5 @@ async fn open(
             .map(|model| model.instance_count)
             .sum::<usize>()
     );
-    Ok(store)
+    Ok(durable)
 }

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Daemon, Vitals};
 use crate::config::Config;
+use crate::durable::Interrupted;
 use crate::fault::printable;
-use crate::store::Interrupted;
 
 /// How much more time systemd is asked for, each time that a start or a reload has made progress.
 const EXTENSION_MICROS: u32 = 60_000_000;
@@ -77,6 +77,7 @@ fn status(daemon: &Daemon) -> String {
     let broker = health.broker_problem.unwrap_or("connected".into());
     let mut parts = vec![format!("broker {}: {broker}", health.broker)];
     parts.extend(health.disk_problem);
+    parts.extend(health.state_losses.into_iter().next());
     parts.extend(
         health
             .config_problem

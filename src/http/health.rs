@@ -11,6 +11,15 @@ pub struct Health {
     pub broker_problem: Option<String>,
     /// Why state cannot be written now.
     pub disk_problem: Option<String>,
+    /// What was found damaged or gone since the start, or was skipped.
+    #[serde(default)]
+    pub state_losses: Vec<String>,
+    /// Left out because they kill the process.
+    #[serde(default)]
+    pub events_skipped: u64,
+    /// The disk cannot keep up, so messages are acknowledged before they are synced.
+    #[serde(default)]
+    pub acknowledging_ahead: bool,
     /// Why the last reload was refused.
     pub config_problem: Option<String>,
     pub engine_stuck: bool,

@@ -53,6 +53,8 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
     count("broker_reconnects", help, health.reconnects);
     let help = "Messages taken from the broker";
     count("messages_received", help, health.messages_received);
+    let help = "Events left out because they kill the process";
+    count("events_skipped", help, health.events_skipped);
     let help = "Predictions sent to the broker";
     count("predictions_published", help, health.predictions_published);
     let help = "Predictions that were not delivered, for any reason";

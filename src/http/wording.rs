@@ -15,14 +15,19 @@ pub fn problems(health: &Health) -> Vec<String> {
     let disk = |why| format!("What angd learns is not being saved: {why}");
     let config = |why| format!("The last reload was refused, so the old config still runs: {why}");
     let stuck = "The engine is stuck, and predicts nothing. See the log, and restart angd.";
+    let ahead = "The disk cannot keep up, so readings are acknowledged before they are synced. \
+        A power cut could lose the last 5 s of them.";
+    let loss = |what| format!("The stored state is not whole: {what}");
     let problems = [
         health.engine_stuck.then(|| stuck.to_owned()),
         health.broker_problem.as_ref().map(broker),
         health.disk_problem.as_ref().map(disk),
+        health.acknowledging_ahead.then(|| ahead.to_owned()),
         health.config_problem.as_ref().map(config),
     ];
     let lost = health.undelivered.iter().filter_map(undelivered);
     let problems = problems.into_iter().flatten().chain(lost);
+    let problems = problems.chain(health.state_losses.iter().map(loss));
     problems.map(|problem| printable(&problem, 1000)).collect()
 }
 

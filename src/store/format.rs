@@ -1,97 +1,107 @@
-//! The start that every state file shares, and the bytes of a checkpoint. Pure.
+//! The bytes around a checkpoint and around the journal's records, by which damage shows. Pure.
 
-use crate::engine::{Checkpoint, StateId};
-use crate::stored;
+use bytes::{Buf, BufMut, Bytes};
 
-/// Rises whenever the bytes of any state change, those inside a checkpoint's body included.
-pub const VERSION: u32 = 1;
-/// The magic number, the version and the checksum. No later version may change these.
-pub const HEADER_BYTES: usize = 16;
+use super::seam::{Found, Records};
+use crate::stored::FORMAT;
+
+/// The magic number, the format and the checksum. No later format may change these.
+const HEADER_BYTES: usize = 16;
+/// A record's length and checksum.
+const FRAME_BYTES: usize = 8;
 const CHECKPOINT_MAGIC: &[u8; 8] = b"ANGDCKPT";
+const SEGMENT_MAGIC: &[u8; 8] = b"ANGDJRNL";
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Unreadable {
-    #[error("{0}")]
-    Damaged(String),
-    #[error(
-        "it was written by a newer angd (state format {0}; this one reads {VERSION}), and is left \
-         untouched; run that version, or choose another state_dir"
-    )]
-    Newer(u32),
-}
+#[error(
+    "it was written by a newer angd (state format {0}; this one reads {FORMAT}), and is left \
+     untouched; run that version, or choose another state_dir"
+)]
+pub struct Newer(pub u32);
 
-fn checksum(magic_and_version: &[u8], content: &[u8]) -> [u8; 4] {
+fn header(magic: &[u8; 8], format: u32, content: &[u8]) -> Vec<u8> {
+    let mut header = [&magic[..], &format.to_le_bytes()].concat();
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(magic_and_version);
+    hasher.update(&header);
     hasher.update(content);
-    hasher.finalize().to_le_bytes()
+    header.put_u32_le(hasher.finalize());
+    header
 }
 
-pub fn seal(magic: &[u8; 8], version: u32, content: &[&[u8]]) -> Vec<u8> {
-    let version = version.to_le_bytes();
-    let mut bytes = [&[&magic[..], &version, &[0; 4]], content]
-        .concat()
-        .concat();
-    let sum = checksum(&bytes[..12], &bytes[HEADER_BYTES..]);
-    bytes[12..HEADER_BYTES].copy_from_slice(&sum);
-    bytes
-}
-
-/// The content. The checksum is tested first, so that a flipped bit cannot pass for a version.
-pub fn unseal<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<&'a [u8], Unreadable> {
-    let damaged = |how: &str| Err(Unreadable::Damaged(how.into()));
-    let Some((header, content)) = bytes.split_first_chunk::<HEADER_BYTES>() else {
-        return damaged("it is cut short");
+/// The format that a header tells, or `None` if it or the content behind it is damaged. The
+/// checksum is tested first, so that a flipped bit cannot pass for a newer format.
+fn format_of(magic: &[u8; 8], bytes: &[u8]) -> Result<Option<u32>, Newer> {
+    let Some((found, content)) = bytes.split_at_checked(HEADER_BYTES) else {
+        return Ok(None);
     };
-    if header[..8] != *magic || header[12..] != checksum(&header[..12], content) {
-        return damaged("its checksum is wrong");
-    }
-    match u32::from_le_bytes([header[8], header[9], header[10], header[11]]) {
-        VERSION => Ok(content),
-        0 => damaged("it has no version"),
-        newer => Err(Unreadable::Newer(newer)),
+    match (&found[magic.len()..]).get_u32_le() {
+        format if format == 0 || header(magic, format, content) != found => Ok(None),
+        format if format > FORMAT => Err(Newer(format)),
+        format => Ok(Some(format)),
     }
 }
 
-#[derive(bincode::Encode, bincode::Decode)]
-struct Head {
-    model: String,
-    meaning: u64,
-    key: Option<String>,
-    last_event: u64,
+/// What goes before these bytes.
+pub fn checkpoint_header(content: &[u8]) -> Vec<u8> {
+    header(CHECKPOINT_MAGIC, FORMAT, content)
 }
 
-pub fn write_checkpoint(checkpoint: &Checkpoint) -> Vec<u8> {
-    let head = stored::encode(&Head {
-        model: checkpoint.id.model.clone(),
-        meaning: checkpoint.id.meaning,
-        key: checkpoint.id.key.clone(),
-        last_event: checkpoint.last_event,
-    });
-    let length = (head.len() as u32).to_le_bytes();
-    seal(
-        CHECKPOINT_MAGIC,
-        VERSION,
-        &[&length, &head, &checkpoint.body],
-    )
-}
-
-pub fn read_checkpoint(bytes: &[u8]) -> Result<Checkpoint, Unreadable> {
-    let parts = unseal(CHECKPOINT_MAGIC, bytes)?.split_first_chunk();
-    let (head, body) = parts
-        .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize))
-        .ok_or_else(|| Unreadable::Damaged("its head is cut short".into()))?;
-    let head: Head = stored::decode(head).map_err(|e| Unreadable::Damaged(e.to_string()))?;
-    Ok(Checkpoint {
-        id: StateId {
-            model: head.model,
-            meaning: head.meaning,
-            key: head.key,
+pub fn read_checkpoint(file: Bytes) -> Result<Found, Newer> {
+    Ok(match format_of(CHECKPOINT_MAGIC, &file)? {
+        Some(format) => Found::Sound {
+            format,
+            bytes: file.slice(HEADER_BYTES..),
         },
-        last_event: head.last_event,
-        format: 2,
-        body: body.to_vec(),
+        None => Found::Damaged("its checksum is wrong".into()),
     })
+}
+
+pub fn segment_header() -> Vec<u8> {
+    header(SEGMENT_MAGIC, FORMAT, &[])
+}
+
+/// Appends a record, which is not empty.
+pub fn frame(record: &[u8], segment: &mut Vec<u8>) {
+    segment.put_u32_le(record.len() as u32);
+    segment.put_u32_le(crc32fast::hash(record));
+    segment.put_slice(record);
+}
+
+/// The records, and where the last sound one ends.
+pub fn read_segment(file: &Bytes) -> Result<(Records, usize), Newer> {
+    // Zeros are room that was made for records, or that a power cut left unfilled.
+    let written = file.iter().rposition(|&byte| byte != 0);
+    let written = written.map_or(0, |last| last + 1);
+    let format = format_of(SEGMENT_MAGIC, &file[..file.len().min(HEADER_BYTES)])?;
+    let mut records = Records {
+        format: format.unwrap_or(FORMAT),
+        damaged: format.is_none() && written >= HEADER_BYTES,
+        ..Records::default()
+    };
+    let mut end = HEADER_BYTES;
+    while let Some((mut next, mut record)) = frame_at(file, end) {
+        if record.is_none() {
+            records.damaged |= next < written;
+            // If its length is intact, one damaged record costs no other.
+            (next, record) = frame_at(file, next).unwrap_or_default();
+        }
+        let Some(record) = record else { break };
+        records.sound.push(record);
+        end = next;
+    }
+    records.torn = written.saturating_sub(end);
+    Ok((records, end.min(file.len())))
+}
+
+/// Where the frame at `start` ends, and its record if that is sound.
+fn frame_at(file: &Bytes, start: usize) -> Option<(usize, Option<Bytes>)> {
+    let mut rest = file.get(start..)?;
+    let length = rest.try_get_u32_le().ok()? as usize;
+    let checksum = rest.try_get_u32_le().ok()?;
+    let record = rest.get(..length)?;
+    let sound = length > 0 && crc32fast::hash(record) == checksum;
+    let end = start + FRAME_BYTES + length;
+    Some((end, sound.then(|| file.slice_ref(record))))
 }
 
 #[cfg(test)]
@@ -100,29 +110,59 @@ mod tests {
 
     #[test]
     fn every_flipped_bit_and_every_cut_of_a_checkpoint_is_damage() {
-        let checkpoint = Checkpoint {
-            id: StateId {
-                model: "room".into(),
-                meaning: 7,
-                key: Some("küche".into()),
-            },
-            last_event: 99,
-            format: 2,
-            body: (0..40).collect(),
-        };
-        let bytes = write_checkpoint(&checkpoint);
-        assert_eq!(read_checkpoint(&bytes), Ok(checkpoint));
-        let damaged = |bytes: &[u8]| matches!(read_checkpoint(bytes), Err(Unreadable::Damaged(_)));
-        for bit in 0..8 * bytes.len() {
-            let mut flipped = bytes.clone();
+        let bytes: Bytes = (0..40).collect();
+        let file = [&checkpoint_header(&bytes), &bytes[..]].concat();
+        let read = |file: &[u8]| read_checkpoint(Bytes::copy_from_slice(file)).unwrap();
+        let format = FORMAT;
+        assert_eq!(read(&file), Found::Sound { format, bytes });
+        let damaged = |file: &[u8]| matches!(read(file), Found::Damaged(_));
+        for bit in 0..8 * file.len() {
+            let mut flipped = file.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);
-            assert!(damaged(&flipped) && damaged(&bytes[..bit / 8]), "bit {bit}");
+            assert!(damaged(&flipped) && damaged(&file[..bit / 8]), "bit {bit}");
         }
     }
 
     #[test]
-    fn a_sound_file_of_a_later_version_is_newer_and_not_damaged() {
-        let bytes = seal(CHECKPOINT_MAGIC, VERSION + 1, &[b"anything"]);
-        assert_eq!(read_checkpoint(&bytes), Err(Unreadable::Newer(VERSION + 1)));
+    fn a_sound_file_of_a_later_format_is_newer_and_not_damaged() {
+        let file = header(CHECKPOINT_MAGIC, FORMAT + 1, &[]);
+        assert_eq!(read_checkpoint(file.into()), Err(Newer(FORMAT + 1)));
+    }
+
+    /// A segment, its records, and where each ends.
+    fn segment() -> (Vec<u8>, Vec<Vec<u8>>, Vec<usize>) {
+        let records: Vec<_> = (1..7).map(|byte| vec![byte; 5 * byte as usize]).collect();
+        let (mut file, mut ends) = (segment_header(), Vec::new());
+        for record in &records {
+            frame(record, &mut file);
+            ends.push(file.len());
+        }
+        (file, records, ends)
+    }
+
+    #[test]
+    fn a_segment_cut_anywhere_gives_its_whole_records_and_no_damage() {
+        let (file, records, ends) = segment();
+        for (cut, zeros) in (0..=file.len()).flat_map(|cut| [(cut, 0), (cut, 4096)]) {
+            let left = [&file[..cut], &vec![0; zeros]].concat();
+            let (read, end) = read_segment(&left.into()).unwrap();
+            let whole = ends.iter().filter(|&&end| end <= cut).count();
+            assert_eq!(read.sound, records[..whole]);
+            assert!(!read.damaged, "{cut} {zeros}");
+            if whole > 0 {
+                assert_eq!(end, ends[whole - 1]);
+                assert_eq!(read.torn > 0, cut > end);
+            }
+        }
+    }
+
+    #[test]
+    fn a_flipped_bit_inside_a_record_costs_only_that_record() {
+        let (mut file, mut records, ends) = segment();
+        file[ends[2] - 1] ^= 4;
+        records.remove(2);
+        let (read, _) = read_segment(&file.into()).unwrap();
+        assert_eq!(read.sound, records);
+        assert!(read.damaged);
     }
 }

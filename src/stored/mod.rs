@@ -3,6 +3,7 @@
 
 mod codec;
 mod instance;
+pub mod journal;
 mod kinds;
 mod learn;
 mod mirror;

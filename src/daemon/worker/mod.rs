@@ -1,6 +1,9 @@
-//! The engine's thread: it takes what is waiting, journals it, acknowledges it, and applies it.
+//! The engine's thread: it takes what is waiting, journals it, applies it, publishes, and
+//! acknowledges what the disk has made safe.
 
-mod changes;
+mod devices;
+mod filters;
+mod report;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -8,84 +11,102 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
-use super::discovery::{Announcement, Discovery};
+use super::discovery::Announcement;
 use super::link::Link;
-use super::logging::Throttle;
 use super::vitals::{Vitals, wall_clock};
+use crate::config::Settings;
+use crate::durable::{Arrival, Durable, Receipts};
 use crate::engine::Output;
 use crate::http::Query;
 use crate::mqtt::{Client, Event, Events, Message, Publish, Receipt, Session};
-use crate::store::{Arrival, Store};
 use crate::time::{MILLISECOND, Micros, SECOND};
-pub use changes::Reload;
+use devices::Devices;
+use filters::Filters;
+use report::Report;
 
 /// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
 const RUN_MESSAGES: usize = 1024;
 const RUN_BYTES: usize = 1 << 20;
-/// A run of at most this many is soon applied, so its acknowledgements share its predictions' write.
-const SHORT_RUN: usize = 8;
 /// Ticks that fall due closer together than this are sent as one.
 const TICK_SPACING: Micros = 10 * MILLISECOND;
-/// How long a stop writes checkpoints: well inside systemd's default timeout of 90 s.
+/// A tick moves the models' time on, so it waits this long for what a broker has queued.
+const CATCH_UP: Micros = 2 * SECOND;
+/// How long a stop waits for the last sync, and then writes checkpoints: together well inside
+/// systemd's default timeout of 90 s.
+const SYNC_PATIENCE: Duration = Duration::from_secs(10);
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Inputs {
     pub events: Events,
     pub queries: mpsc::Receiver<Query>,
     pub reloads: mpsc::Receiver<Reload>,
+    /// Notified after each sync of the journal.
+    pub synced: Arc<Notify>,
     pub shutdown: CancellationToken,
     /// Dropped once the last message is answered, which is before the last checkpoints.
     pub _working: DropGuard,
 }
 
+pub struct Reload {
+    pub settings: Arc<Settings>,
+    pub home_assistant: bool,
+    /// What the client will subscribe to next.
+    pub filters: Vec<String>,
+    pub done: oneshot::Sender<anyhow::Result<()>>,
+}
+
 pub struct Worker {
-    store: Store,
+    durable: Durable,
     client: Client,
-    client_id: String,
-    /// Whether the broker keeps our session.
+    /// Whether the broker is an outside one, which keeps our session.
     persistent: bool,
-    /// What the client has been told to subscribe to.
-    filters: Vec<String>,
-    discovery: Option<Discovery>,
+    filters: Filters,
+    devices: Devices,
     vitals: Arc<Vitals>,
-    throttle: Throttle,
-    /// Of the messages that the journal does not have yet.
-    receipts: Vec<Receipt>,
+    report: Report,
+    receipts: Receipts<Receipt>,
+    /// Those that may be acknowledged.
+    released: Vec<Receipt>,
     output: Output,
-    announcements: Vec<Announcement>,
     /// The uptime from which a tick may be sent; `None` while readings cannot reach us.
     ticks_from: Option<Micros>,
     next_second: Micros,
-    /// When Home Assistant's devices may next be stored: a growing fleet must not wear the disk.
-    next_devices: Micros,
 }
 
 impl Worker {
-    pub fn new(store: Store, link: &Link, home_assistant: bool, vitals: Arc<Vitals>) -> Self {
+    pub fn new(
+        mut durable: Durable,
+        link: &Link,
+        home_assistant: bool,
+        vitals: Arc<Vitals>,
+    ) -> Self {
         let options = link.options();
-        let mut worker = Self {
-            store,
+        let persistent = options.session != Session::Clean;
+        let mut devices = Devices::new(options.client_id.clone());
+        devices.turn(home_assistant, false, &mut durable);
+        let mut filters = Filters::new(options.client_id.clone());
+        filters.expect(&mut durable, options.filters.clone());
+        let mut report = Report::new(vitals.clone());
+        report.state(&durable);
+        Self {
+            durable,
             client: link.client.clone(),
-            client_id: options.client_id.clone(),
-            persistent: options.session != Session::Clean,
-            filters: Vec::new(),
-            discovery: None,
+            persistent,
+            filters,
+            devices,
             vitals,
-            throttle: Throttle::default(),
-            receipts: Vec::new(),
+            report,
+            // The embedded broker reads no more from a publisher until it has answered it.
+            receipts: Receipts::new(!persistent),
+            released: Vec::new(),
             output: Output::default(),
-            announcements: Vec::new(),
             ticks_from: None,
             next_second: 0,
-            next_devices: 0,
-        };
-        worker.set_discovery(home_assistant);
-        worker.expect_filters(options.filters.clone());
-        worker
+        }
     }
 
     /// Works until the shutdown, finishes what it has accepted, and stores the state.
@@ -100,9 +121,11 @@ impl Worker {
             self.take(event, &mut inputs.events);
             self.finish_run();
         }
+        (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
+        self.send();
         drop(inputs);
-        self.store_devices();
-        let finished = self.store.checkpoint_all(STOP_PATIENCE);
+        self.devices.store(&mut self.durable);
+        let finished = self.durable.checkpoint_all(STOP_PATIENCE);
         match finished
             .context("stopped without checkpoints; the journal has all that was acknowledged")?
         {
@@ -115,28 +138,33 @@ impl Worker {
     async fn serve(&mut self, inputs: &mut Inputs) {
         let mut stop = std::pin::pin!(inputs.shutdown.cancelled());
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-        let mut timer_due = 0;
+        let (mut timer_due, mut retraining) = (0, false);
         loop {
             tokio::select! {
                 () = &mut stop => return,
-                Some(event) = inputs.events.recv(), if !self.store.is_full() => {
+                Some(event) = inputs.events.recv(), if !self.durable.is_full() => {
                     self.take(event, &mut inputs.events);
                 }
                 Some(query) = inputs.queries.recv() => {
                     // A query only reads, so one that fails need not stop the learning.
-                    let engine = self.store.engine();
+                    let engine = self.durable.engine();
                     let _ = catch_unwind(AssertUnwindSafe(|| query(engine, wall_clock())));
                 }
                 Some(reload) = inputs.reloads.recv() => self.reload(reload),
+                () = inputs.synced.notified() => {}
+                // Whatever else is ready goes first.
+                () = tokio::task::yield_now(), if retraining => {}
                 () = &mut timer => timer_due = Micros::MAX,
             }
             self.tick();
-            let uptime = self.finish_run();
-            if uptime >= self.next_second {
-                self.every_second(uptime);
+            self.finish_run();
+            // A run of its own, so that the predictions before it do not wait.
+            retraining = !self.durable.is_full() && self.durable.record_slice(wall_clock());
+            if retraining {
+                self.finish_run();
             }
-            let due = self.store.maintain(uptime).min(self.next_second);
-            let due = self.tick_due().map_or(due, |tick| tick.min(due));
+            let uptime = self.vitals.uptime();
+            let due = self.maintain(uptime);
             // Under load the timer is seldom touched: waking too early does no harm.
             if due < timer_due {
                 timer_due = due;
@@ -148,7 +176,7 @@ impl Worker {
 
     /// Records an event, and those that wait behind it.
     fn take(&mut self, first: Event, events: &mut Events) {
-        let at = wall_clock();
+        let (at, uptime) = (wall_clock(), self.vitals.uptime());
         let (mut count, mut bytes) = (0, 0);
         let mut next = Some(first);
         while let Some(event) = next {
@@ -157,113 +185,124 @@ impl Worker {
                     count += messages.len();
                     for message in messages {
                         bytes += message.payload.len();
-                        self.message(message, at);
+                        self.message(message, at, uptime);
                     }
                 }
-                Event::Connected { resumed: false } if self.persistent => {
-                    self.store.forget_deliveries()
+                Event::Connected { resumed } if self.persistent => {
+                    self.receipts.reconnected();
+                    if !resumed {
+                        self.durable.forget_deliveries();
+                    }
                 }
                 Event::Connected { .. } => {}
                 Event::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
                 Event::Down(cause) => {
                     self.ticks_from = None;
-                    self.broker_problem(Some(cause));
+                    self.report.broker(Some(cause));
                 }
             }
             let room = count < RUN_MESSAGES && bytes < RUN_BYTES;
             next = room.then(|| events.try_recv().ok()).flatten();
         }
-        self.vitals
-            .messages_received
-            .fetch_add(count as u64, Relaxed);
+        (self.vitals.messages_received).fetch_add(count as u64, Relaxed);
     }
 
-    fn message(&mut self, message: Message, at: Micros) {
-        let Message {
-            topic,
-            payload,
-            retained,
-            dup,
-            packet_id,
-            receipt,
-        } = message;
-        if !matches!(receipt, Receipt::None) {
-            self.receipts.push(receipt);
+    fn message(&mut self, message: Message, at: Micros, uptime: Micros) {
+        let engine = self.durable.engine();
+        if !(self.devices).take(&message.topic, &message.payload, engine, at) {
+            let arrival = Arrival {
+                topic: message.topic,
+                payload: message.payload,
+                retained: message.retained,
+                dup: message.dup,
+                packet_id: message.packet_id,
+            };
+            self.durable.record(at, arrival);
         }
-        let (engine, out) = (self.store.engine(), &mut self.announcements);
-        let discovery = self.discovery.as_mut();
-        if !discovery
-            .is_some_and(|discovery| discovery.on_message(&topic, &payload, engine, at, out))
-        {
-            self.store.record(
-                at,
-                Arrival {
-                    topic,
-                    payload,
-                    retained,
-                    dup,
-                    packet_id,
-                },
-            );
+        if !matches!(message.receipt, Receipt::None) {
+            self.receipts.hold(message.receipt, &self.durable, uptime);
         }
+    }
+
+    fn subscribed(&mut self, filters: Vec<String>, refusal: Option<String>) {
+        if self.persistent {
+            self.filters.confirmed(&mut self.durable, filters);
+        }
+        if self.ticks_from.is_none() {
+            let wait = if self.persistent { CATCH_UP } else { 0 };
+            self.ticks_from = Some(self.vitals.uptime() + wait);
+            (self.devices).turn(self.devices.is_on(), true, &mut self.durable);
+            self.devices.announce(self.durable.engine());
+        }
+        self.report.broker(refusal);
+    }
+
+    fn reload(&mut self, reload: Reload) {
+        let outcome = self.durable.configure(reload.settings);
+        if outcome.is_ok() {
+            let connected = self.ticks_from.is_some();
+            self.filters.expect(&mut self.durable, reload.filters);
+            (self.devices).turn(reload.home_assistant, connected, &mut self.durable);
+            self.devices.announce(self.durable.engine());
+            self.durable.commit(self.vitals.uptime());
+        }
+        let _ = reload.done.send(outcome);
     }
 
     /// The uptime at which to send the next tick.
     fn tick_due(&self) -> Option<Micros> {
-        let from = self.ticks_from.filter(|_| !self.store.is_full())?;
-        let wait = self
-            .store
-            .engine()
-            .next_tick()?
-            .saturating_sub(wall_clock());
+        let from = self.ticks_from.filter(|_| !self.durable.is_full())?;
+        let wait = (self.durable.engine().next_tick()?).saturating_sub(wall_clock());
         Some(from.max(self.vitals.uptime().saturating_add(wait.min(SECOND))))
     }
 
     fn tick(&mut self) {
-        if self
-            .tick_due()
-            .is_some_and(|due| due <= self.vitals.uptime())
-        {
-            self.store.record_tick(wall_clock());
+        if (self.tick_due()).is_some_and(|due| due <= self.vitals.uptime()) {
+            self.durable.record_tick(wall_clock());
             self.ticks_from = Some(self.vitals.uptime() + TICK_SPACING);
         }
     }
 
-    /// Journals, acknowledges, applies and publishes. Returns the uptime at its start.
-    fn finish_run(&mut self) -> Micros {
+    /// Journals, applies and publishes.
+    fn finish_run(&mut self) {
         let uptime = self.vitals.beat();
-        let journaled = self.store.commit(uptime);
-        if journaled && (self.receipts.len() > SHORT_RUN || !self.persistent) {
-            self.send(true);
-        }
-        self.store.apply(&mut self.output);
-        self.send(journaled);
-        for notice in self.output.notices.drain(..) {
-            self.throttle.notice(notice, uptime);
-        }
-        uptime
+        self.durable.commit(uptime);
+        self.durable.apply(&mut self.output);
+        self.send();
+        self.report.notices(&mut self.output.notices, uptime);
     }
 
-    fn send(&mut self, journaled: bool) {
-        let receipts = if journaled { self.receipts.len() } else { 0 };
-        if receipts == 0 && self.output.predictions.is_empty() && self.announcements.is_empty() {
+    /// Does what is due between runs, and returns the uptime at which more will be.
+    fn maintain(&mut self, uptime: Micros) -> Micros {
+        if uptime >= self.next_second {
+            self.next_second = uptime + SECOND;
+            let connected = self.ticks_from.is_some();
+            (self.devices).every_second(connected, &mut self.durable, uptime);
+            self.report.state(&self.durable);
+        }
+        let due = self.durable.maintain(uptime).min(self.next_second);
+        let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
+        self.report.acknowledging(self.receipts.is_ahead(), uptime);
+        self.send();
+        (sync.into_iter().chain(self.tick_due())).fold(due, Micros::min)
+    }
+
+    fn send(&mut self) {
+        let (devices, predictions) = (&mut self.devices, &mut self.output.predictions);
+        if self.released.is_empty() && predictions.is_empty() && devices.announcements.is_empty() {
             return;
         }
         let mut batch = self.client.batch();
-        self.receipts
-            .drain(..receipts)
-            .for_each(|receipt| batch.acknowledge(receipt));
-        let mut predictions = self.output.predictions.drain(..);
+        (self.released.drain(..)).for_each(|receipt| batch.acknowledge(receipt));
+        let mut predictions = predictions.drain(..);
         loop {
             let next = predictions.next();
-            if let Some((discovery, published)) = self.discovery.as_mut().zip(next.as_ref()) {
-                discovery.on_prediction(published, &mut self.announcements);
-            }
+            next.iter().for_each(|next| devices.on_prediction(next));
             for Announcement {
                 topic,
                 payload,
                 retain,
-            } in self.announcements.drain(..)
+            } in devices.announcements.drain(..)
             {
                 batch.publish(Publish {
                     retain,
@@ -272,30 +311,6 @@ impl Worker {
             }
             let Some(published) = next else { break };
             batch.publish(Publish::at_most_once(&published.from.topic, published.json));
-        }
-    }
-
-    fn every_second(&mut self, uptime: Micros) {
-        self.next_second = uptime + SECOND;
-        if let Some(discovery) = self
-            .discovery
-            .as_mut()
-            .filter(|_| self.ticks_from.is_some())
-        {
-            discovery.on_tick(self.store.engine(), wall_clock(), &mut self.announcements);
-            self.send(false);
-        }
-        if uptime >= self.next_devices {
-            self.store_devices();
-        }
-        let problem = self.store.problem();
-        let before = std::mem::replace(&mut self.vitals.health().disk_problem, problem.clone());
-        match problem {
-            Some(problem) if before.is_none() => {
-                error!("{problem}; angd goes on, and keeps trying")
-            }
-            None if before.is_some() => info!("the state can be written again"),
-            _ => {}
         }
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use rustix::process::{Pid, Resource, Rlimit, geteuid, getrlimit, prlimit};
 
-use super::plant::{MODELS, PREDICTIONS, Plant, files};
+use super::plant::{MODELS, PREDICTIONS, Plant, files, written};
 use crate::support::{Angd, Mosquitto, wait_until};
 
 fn limit_files(angd: &Angd, bytes: Option<u64>) {
@@ -19,11 +19,8 @@ fn limit_files(angd: &Angd, bytes: Option<u64>) {
 
 /// Leaves room for a record and a half, and returns once the daemon has met the end of it.
 fn fill_disk(angd: &Angd, publish: impl FnOnce()) {
-    let journal = files(&angd.state_dir().join("journal"))
-        .pop_last()
-        .unwrap()
-        .1;
-    limit_files(angd, Some(journal + 250));
+    let segment = files(&angd.state_dir().join("journal")).pop_last();
+    limit_files(angd, Some(written(&segment.unwrap().0) + 250));
     publish();
     wait_for_complaint(angd);
 }

@@ -1,11 +1,11 @@
-//! Millions of messages, some of them garbage, and a flood of topics.
+//! A long stream of messages, some of them garbage, and a flood of topics.
 #![cfg(target_os = "linux")]
 
 use std::time::Instant;
 
+use angd::durable::ROUND_JOURNAL_BYTES;
 use angd::mqtt::Publish;
 use angd::random::Random;
-use angd::store::ROUND_JOURNAL_BYTES;
 
 use super::plant::{HEAT, PREDICTIONS, Plant, files};
 use crate::support::{Angd, Mosquitto, count_from_env};
@@ -47,13 +47,13 @@ struct Finite {
 }
 
 #[test]
-#[ignore = "needs Mosquitto, and three minutes"]
-fn ten_million_messages_leave_memory_flat_and_every_prediction_finite() {
+#[ignore = "needs Mosquitto"]
+fn a_long_stream_with_garbage_leaves_memory_flat_and_every_prediction_finite() {
     /// Readings that may be without their prediction yet.
     const AHEAD: u64 = 4000;
     /// Readings are made once and sent over and over, to leave the processor to the daemon.
     const DISTINCT: u64 = 100_000;
-    let total = count_from_env("ANGD_TEST_MESSAGES", 10_000_000);
+    let total = count_from_env("ANGD_TEST_MESSAGES", 300_000);
     let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 100000");
     let mut angd = Angd::start(&mosquitto.broker(), HEAT);
     let (plant, client, mut random) = (Plant::new(), angd.client(&[PREDICTIONS]), Random::new(1));

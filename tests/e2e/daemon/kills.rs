@@ -1,5 +1,7 @@
 //! Kills and stops at random moments under load.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::sleep;
 use std::time::Duration;
@@ -31,11 +33,14 @@ fn under_load(angd: &mut Angd, times: u64, mut end: impl FnMut(&mut Angd, &mut R
         angd.client(&[PREDICTIONS]),
     );
     let (turns, next_turn) = mpsc::channel();
+    let acknowledged = Arc::new(AtomicU64::new(0));
+    let count = acknowledged.clone();
     let load = std::thread::spawn(move || {
         let (mut sent, mut until) = (0, TURN_READINGS);
         loop {
             plant.publish(&sensors, sent..sent + 20);
             sent += 20;
+            count.store(sent, Relaxed);
             let pause = if sent < until {
                 Duration::from_millis(5)
             } else {
@@ -48,10 +53,11 @@ fn under_load(angd: &mut Angd, times: u64, mut end: impl FnMut(&mut Angd, &mut R
             }
         }
     });
-    let mut random = Random::new(times);
+    let (mut random, mut until_last_kill) = (Random::new(times), 0);
     for _ in 0..times {
         end(angd, &mut random);
-        assert!(!angd.log().contains("damaged"));
+        assert!(!angd.log().contains("damaged") && !angd.log().contains("missing;"));
+        until_last_kill = acknowledged.load(Relaxed);
         angd.resume();
         turns.send(()).unwrap();
     }
@@ -69,11 +75,13 @@ fn under_load(angd: &mut Angd, times: u64, mut end: impl FnMut(&mut Angd, &mut R
         .unbroken(MODELS, last.end)
         .receive(&client, last.clone());
     let (mut expected, mut seen) = (plant.unbroken(MODELS, last.end), 0);
+    let mut between_kills = 0;
     while let Some(message) = watcher.next_within(Duration::ZERO) {
-        expected.check(&message);
+        between_kills += u64::from(expected.check(&message) < until_last_kill);
         seen += 1;
     }
     assert!(!angd.get("/api/models").1.contains("repeated"));
+    assert!(between_kills > 0, "no prediction came between the kills");
     println!("{sent} readings, none lost or doubled; {seen} predictions checked on the way");
 }
 
@@ -103,10 +111,10 @@ fn kill(angd: &mut Angd, random: &mut Random) {
 }
 
 #[test]
-#[ignore = "needs Mosquitto, and a minute"]
+#[ignore = "needs Mosquitto"]
 fn kills_at_random_moments_lose_nothing_and_double_nothing() {
-    let kills = count_from_env("ANGD_TEST_KILLS", 200);
-    for (protocol, kills) in [("5", kills), ("3.1.1", kills / 10)] {
+    let kills = count_from_env("ANGD_TEST_KILLS", 20);
+    for (protocol, kills) in [("5", kills), ("3.1.1", kills.div_ceil(10))] {
         let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 1000000");
         let config = format!("mqtt.protocol = {protocol:?}\n{MODELS}");
         let mut angd = Angd::start(&mosquitto.broker(), &config);

@@ -2,13 +2,18 @@
 
 mod brokers;
 mod disk;
+mod edits;
 mod endurance;
 mod fixture;
 mod kills;
+mod losses;
 mod outages;
 mod plant;
+mod power;
 mod reload;
 mod running;
 mod state;
 mod systemd;
+mod unused;
+mod upgrade;
 mod wear;

@@ -191,3 +191,10 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, u64> {
     }
     found
 }
+
+/// A segment's length, without the zeros that are room for more records.
+pub fn written(segment: &Path) -> u64 {
+    let bytes = std::fs::read(segment).unwrap();
+    let last = bytes.iter().rposition(|&byte| byte != 0);
+    last.map_or(0, |last| last as u64 + 1)
+}

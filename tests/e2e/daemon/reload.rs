@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use super::plant::{HEAT, MODELS, PREDICTIONS, Plant};
 use crate::support::{Angd, Broker, Mosquitto, wait_until};
 
-fn reload(angd: &Angd, config: &str) {
+pub fn reload(angd: &Angd, config: &str) {
     let reloads = || angd.log().matches("reloaded the config").count();
     let before = reloads();
     angd.configure(config);
@@ -46,10 +46,13 @@ fn a_changed_model_starts_afresh_and_undoing_the_edit_brings_it_back() {
     plant.publish(&client, 0..100);
     expected.receive(&client, 0..100);
 
-    reload(&angd, &MODELS.replace("horizon = 1", "horizon = 2"));
+    reload(
+        &angd,
+        &MODELS.replace("target = \"load\"", "target = \"air\""),
+    );
     assert!(
         angd.log()
-            .contains("model \"next\" has changed its meaning, and starts afresh")
+            .contains("model \"next\" predicts something else now, and starts afresh")
     );
     assert_eq!(angd.log().matches("afresh").count(), 1);
     let afresh = angd.client(&["angd/next/+/prediction"]);

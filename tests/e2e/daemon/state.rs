@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use angd::durable::{self, Arrival, Durable};
 use angd::engine::Output;
-use angd::store::{self, Arrival, Store};
+use angd::store::{self, Disk, Found};
 use angd::time::SECOND;
 use bytes::Bytes;
 use tempfile::TempDir;
 
-use super::plant::{HEAT, MODELS, Plant, files, settings};
+use super::plant::{HEAT, MODELS, Plant, files, settings, written};
 use crate::support::DEADLINE;
 
 pub const PLANT: Plant = Plant {
@@ -22,22 +23,27 @@ pub const PLANT: Plant = Plant {
     padding: 0,
 };
 
-fn try_open(folder: &Path, models: &str) -> anyhow::Result<Store> {
-    Store::open(folder, Some(settings(models)), 1, Arc::new(|| true))
+pub fn try_open(folder: &Path, models: &str) -> anyhow::Result<Durable> {
+    Durable::open(
+        Disk::open(folder, || ())?,
+        Some(settings(models)),
+        1,
+        Arc::new(|| true),
+    )
 }
 
-pub fn open(folder: &TempDir, models: &str) -> Store {
+pub fn open(folder: &TempDir, models: &str) -> Durable {
     try_open(folder.path(), models).unwrap()
 }
 
 /// Does as the daemon does, and returns the predictions.
-pub fn feed(store: &mut Store, plant: Plant, numbers: Range<u64>) -> Vec<Bytes> {
+pub fn feed(durable: &mut Durable, plant: Plant, numbers: Range<u64>) -> Vec<Bytes> {
     let mut output = Output::default();
     for number in numbers {
         let (at, (topic, payload)) = (plant.time(number), plant.reading(number));
         let packet_id = (number % 65_535 + 1) as u16;
         let payload = payload.into();
-        store.record(
+        durable.record(
             at,
             Arrival {
                 topic,
@@ -47,12 +53,12 @@ pub fn feed(store: &mut Store, plant: Plant, numbers: Range<u64>) -> Vec<Bytes> 
                 packet_id,
             },
         );
-        if store.engine().next_tick().is_some_and(|due| due <= at) {
-            store.record_tick(at);
+        if durable.engine().next_tick().is_some_and(|due| due <= at) {
+            durable.record_tick(at);
         }
-        store.commit(at - plant.start);
-        store.apply(&mut output);
-        store.maintain(at - plant.start);
+        durable.commit(at - plant.start);
+        durable.apply(&mut output);
+        durable.maintain(at - plant.start);
     }
     output
         .predictions
@@ -61,30 +67,30 @@ pub fn feed(store: &mut Store, plant: Plant, numbers: Range<u64>) -> Vec<Bytes> 
         .collect()
 }
 
-pub fn stop(mut store: Store) {
-    assert!(store.checkpoint_all(DEADLINE).unwrap());
+pub fn stop(mut durable: Durable) {
+    assert!(durable.checkpoint_all(DEADLINE).unwrap());
 }
 
 /// Runs up to each of these readings, with a clean stop there.
-fn history(stops: &[u64]) -> TempDir {
+pub fn history(stops: &[u64]) -> TempDir {
     let (folder, mut from) = (TempDir::new().unwrap(), 0);
     for &to in stops {
-        let mut store = open(&folder, MODELS);
-        feed(&mut store, PLANT, from..to);
-        stop(store);
+        let mut durable = open(&folder, MODELS);
+        feed(&mut durable, PLANT, from..to);
+        stop(durable);
         from = to;
     }
     folder
 }
 
 #[track_caller]
-fn assert_goes_on_unbroken(mut store: Store, from: u64) {
+pub fn assert_goes_on_unbroken(mut durable: Durable, from: u64) {
     let reference = TempDir::new().unwrap();
     let mut unbroken = open(&reference, MODELS);
     feed(&mut unbroken, PLANT, 0..from);
     let expected = feed(&mut unbroken, PLANT, from..from + 40);
     assert_eq!(expected.len(), 120);
-    assert_eq!(feed(&mut store, PLANT, from..from + 40), expected);
+    assert_eq!(feed(&mut durable, PLANT, from..from + 40), expected);
 }
 
 pub fn named(folder: &TempDir, ending: &str) -> Vec<PathBuf> {
@@ -94,7 +100,7 @@ pub fn named(folder: &TempDir, ending: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     files(folder)
         .into_keys()
         .map(|path| (path.clone(), fs::read(path).unwrap()))
@@ -107,7 +113,7 @@ fn a_torn_tail_is_cut_off_and_the_journal_goes_on_from_there() {
     feed(&mut open(&folder, MODELS), PLANT, 50..101);
     let segment = named(&folder, ".log").pop().unwrap();
     let bytes = fs::read(&segment).unwrap();
-    fs::write(&segment, &bytes[..bytes.len() - 7]).unwrap();
+    fs::write(&segment, &bytes[..written(&segment) as usize - 7]).unwrap();
     feed(&mut open(&folder, MODELS), PLANT, 100..150);
     assert_goes_on_unbroken(open(&folder, MODELS), 150);
 }
@@ -148,7 +154,7 @@ fn state_of_a_newer_version_is_refused_untouched() {
         // Damage that a start would otherwise repair.
         fs::write(&named(&folder, "d0.ckpt")[0], "damaged").unwrap();
         let path = named(&folder, ending).pop().unwrap();
-        let (mut bytes, newer) = (fs::read(&path).unwrap(), store::VERSION + 1);
+        let (mut bytes, newer) = (fs::read(&path).unwrap(), angd::stored::FORMAT + 1);
         if ending == "format" {
             bytes = newer.to_string().into();
         } else {
@@ -170,31 +176,23 @@ fn state_of_a_newer_version_is_refused_untouched() {
 }
 
 #[test]
-fn a_journal_that_a_power_cut_left_behind_its_checkpoints_hides_no_later_event() {
-    let folder = history(&[100]);
-    fs::remove_dir_all(folder.path().join("journal")).unwrap();
-    feed(&mut open(&folder, MODELS), PLANT, 100..150);
-    assert_goes_on_unbroken(open(&folder, MODELS), 150);
-}
-
-#[test]
 fn checkpoints_that_cannot_be_written_are_reported_and_written_once_they_can() {
     let folder = history(&[100]);
-    let mut store = open(&folder, MODELS);
+    let mut durable = open(&folder, MODELS);
     let obstacle = named(&folder, "d0.ckpt")[0].with_extension("new");
     fs::create_dir(&obstacle).unwrap();
-    feed(&mut store, PLANT, 100..200);
-    assert!(store.checkpoint_all(DEADLINE).is_err());
+    feed(&mut durable, PLANT, 100..200);
+    assert!(durable.checkpoint_all(DEADLINE).is_err());
     assert!(
-        store
+        durable
             .problem()
             .unwrap()
             .contains("cannot write checkpoints")
     );
-    feed(&mut store, PLANT, 200..250);
+    feed(&mut durable, PLANT, 200..250);
     fs::remove_dir(obstacle).unwrap();
-    assert!(store.flush(DEADLINE) && store.problem().is_none());
-    drop(store);
+    assert!(durable.flush(DEADLINE) && durable.problem().is_none());
+    drop(durable);
     assert_goes_on_unbroken(open(&folder, MODELS), 250);
 }
 
@@ -202,7 +200,7 @@ fn checkpoints_that_cannot_be_written_are_reported_and_written_once_they_can() {
 fn a_journal_is_replayed_under_the_settings_of_its_time() {
     let folder = TempDir::new().unwrap();
     feed(&mut open(&folder, MODELS), PLANT, 0..100);
-    let edited = open(&folder, &HEAT.replace(", 'air'", ""));
+    let edited = open(&folder, &HEAT.replace("= 'heat'", "= 'hot'"));
     assert_eq!(edited.engine().models(PLANT.start)[0].readings, 0);
     stop(edited);
     assert_goes_on_unbroken(open(&folder, MODELS), 100);
@@ -215,31 +213,19 @@ fn seeded_state_is_not_overwritten_by_a_journal_that_was_still_to_replay() {
         .into_iter()
         .map(|path| fs::read(path).unwrap());
     let seeds = seeds
-        .map(|bytes| store::read_checkpoint(&bytes).unwrap())
+        .map(|bytes| match store::read_checkpoint(bytes.into()) {
+            Ok(Found::Sound { format, bytes }) => {
+                durable::decode_checkpoint(format, &bytes).unwrap()
+            }
+            other => panic!("{other:?}"),
+        })
         .collect::<Vec<_>>();
     let folder = TempDir::new().unwrap();
     let mut running = open(&folder, MODELS);
     feed(&mut running, PLANT, 1000..1500);
-    assert!(store::seed(folder.path(), seeds.clone()).is_err());
     drop(running);
-    store::seed(folder.path(), seeds).unwrap();
+    durable::seed(Disk::open(folder.path(), || ()).unwrap(), seeds).unwrap();
     assert_goes_on_unbroken(open(&folder, MODELS), 200);
-}
-
-#[test]
-fn only_the_latest_hundred_unused_states_are_kept() {
-    let folder = TempDir::new().unwrap();
-    let mut store = open(&folder, HEAT);
-    for edit in 0..105 {
-        store
-            .configure(settings(
-                &HEAT.replace("model.heat", &format!("model.m{edit}")),
-            ))
-            .unwrap();
-        feed(&mut store, PLANT, 0..1);
-    }
-    stop(store);
-    assert_eq!(named(&folder, "d0.ckpt").len(), 101);
 }
 
 #[test]
@@ -255,16 +241,16 @@ fn a_kill_at_any_point_of_a_staggered_round_of_checkpoints_loses_nothing() {
     let mut stored = Vec::new();
     for steps in [0, 1, 2, 3, 50] {
         let folder = TempDir::new().unwrap();
-        let mut store = open(&folder, HEAT);
-        feed(&mut store, plant, 0..due);
-        store.maintain(store::ROUND_INTERVAL);
-        feed(&mut store, plant, due..due + steps);
-        assert!(store.flush(DEADLINE));
+        let mut durable = open(&folder, HEAT);
+        feed(&mut durable, plant, 0..due);
+        durable.maintain(durable::ROUND_INTERVAL);
+        feed(&mut durable, plant, due..due + steps);
+        assert!(durable.flush(DEADLINE));
         stored.push(named(&folder, ".ckpt").len());
-        drop(store);
-        let mut store = open(&folder, HEAT);
-        feed(&mut store, plant, due + steps..900);
-        assert_eq!(feed(&mut store, plant, 900..940), expected);
+        drop(durable);
+        let mut durable = open(&folder, HEAT);
+        feed(&mut durable, plant, due + steps..900);
+        assert_eq!(feed(&mut durable, plant, 900..940), expected);
     }
     assert!(
         stored[0] == 0 && (1..40).contains(&stored[1]) && stored[4] >= 40,

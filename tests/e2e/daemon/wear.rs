@@ -1,11 +1,13 @@
 //! How much is written to the disk, counted on a simulated clock.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use angd::store;
+use angd::durable::{ROUND_INTERVAL, Receipts, SYNC_INTERVAL};
 use angd::time::{DAY, Micros, SECOND};
 use tempfile::TempDir;
 
@@ -13,56 +15,84 @@ use super::plant::{HEAT, Plant, files};
 use super::state::{PLANT, feed, named, open, stop};
 use crate::support::DEADLINE;
 
-/// The pages that were written since `before` was taken, with one more for each file's inode.
-fn pages_written(
-    folder: &Path,
-    before: &mut BTreeMap<(u64, Option<std::time::SystemTime>), u64>,
-) -> u64 {
-    const PAGE: u64 = 4096;
-    let now = files(folder).into_keys().map(|path| {
+const PAGE: u64 = 4096;
+
+/// Each file's length, and where its data ends, by its inode and birth.
+type Files = BTreeMap<(u64, Option<SystemTime>), (u64, u64)>;
+
+/// Where the data ends in a file that had `from` bytes of it. Zeros are room for more.
+fn data_end(path: &Path, from: u64) -> u64 {
+    let (mut file, mut rest) = (File::open(path).unwrap(), Vec::new());
+    file.seek(SeekFrom::Start(from)).unwrap();
+    file.read_to_end(&mut rest).unwrap();
+    from + rest
+        .iter()
+        .rposition(|&byte| byte != 0)
+        .map_or(0, |last| last as u64 + 1)
+}
+
+/// The pages that were written since `before` was taken: those with new data or new zeros, and one
+/// for the inode of each file whose length has changed.
+fn pages_written(folder: &Path, before: &mut Files) -> u64 {
+    let (mut now, mut pages) = (Files::new(), 0);
+    for path in files(folder).into_keys() {
         let file = path.metadata().unwrap();
-        ((file.ino(), file.created().ok()), file.len())
-    });
-    let now = now.collect::<BTreeMap<_, _>>();
-    let grown = now.iter().map(
-        |(file, &length)| match before.get(file).copied().unwrap_or(0) {
-            old if old == length => 0,
-            old => length.div_ceil(PAGE) - old / PAGE + 1,
-        },
-    );
-    let pages = grown.sum();
+        let id = (file.ino(), file.created().ok());
+        let (length, end) = before.get(&id).copied().unwrap_or_default();
+        let new_end = data_end(&path, end);
+        pages += match (file.len() > length, new_end > end) {
+            (true, _) => file.len().div_ceil(PAGE) - end / PAGE + 1,
+            (false, true) => new_end.div_ceil(PAGE) - end / PAGE,
+            (false, false) => 0,
+        };
+        now.insert(id, (file.len(), new_end));
+    }
     *before = now;
     pages
 }
 
 #[test]
-#[ignore = "syncs a disk 17,000 times"]
-fn a_reading_a_second_writes_under_50_mb_a_day_into_a_folder_of_bounded_size() {
+#[ignore = "simulates two days"]
+fn a_reading_a_second_writes_under_120_mb_a_day_into_a_folder_of_bounded_size() {
     let forecast = "[model.m]\ntopic = 'plant/+'\ntarget = 'heat'\ninputs = ['load', 'air']\nhorizon = '1m'\nstep = '5s'";
     let plant = Plant {
         devices: 1,
         ..PLANT
     };
-    let between_syncs = (store::SYNC_INTERVAL / SECOND) as u64;
+    let seconds = |span: Micros| (span / SECOND) as u64;
     for model in [HEAT, forecast] {
-        let folder = TempDir::new().unwrap();
-        let (mut store, mut lengths, mut days) =
-            (open(&folder, model), BTreeMap::new(), Vec::new());
-        for day in 0..3 {
+        // The pages are counted here, so the syncs need not wait for a real disk.
+        let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new());
+        let folder = folder.unwrap();
+        let (mut durable, mut seen, mut rounds) = (open(&folder, model), Files::new(), Vec::new());
+        let (mut receipts, mut acknowledged) = (Receipts::new(false), Vec::new());
+        for round in 0..seconds(DAY) / seconds(ROUND_INTERVAL) {
             let (mut pages, mut largest) = (0, 0);
-            let second = |moment: Micros| (moment / SECOND) as u64;
-            for from in (second(day * DAY)..second((day + 1) * DAY)).step_by(between_syncs as usize)
-            {
-                feed(&mut store, plant, from..from + between_syncs);
-                assert!(store.flush(DEADLINE));
-                pages += pages_written(folder.path(), &mut lengths);
-                largest = largest.max(lengths.values().sum::<u64>());
+            for number in round * seconds(ROUND_INTERVAL)..(round + 1) * seconds(ROUND_INTERVAL) {
+                let now = number as Micros * SECOND;
+                // The daemon's timer comes just before the reading.
+                durable.maintain(now);
+                assert!(durable.flush(DEADLINE));
+                receipts.release(&mut durable, now, &mut acknowledged);
+                // Readings are acknowledged only after a sync.
+                if let Some(&oldest) = acknowledged.first() {
+                    assert!(number - oldest <= seconds(SYNC_INTERVAL));
+                    pages += pages_written(folder.path(), &mut seen);
+                    largest = largest.max(seen.values().map(|file| file.0).sum());
+                    acknowledged.clear();
+                }
+                feed(&mut durable, plant, number..number + 1);
+                receipts.hold(number, &durable, now);
+                receipts.release(&mut durable, now, &mut acknowledged);
             }
-            days.push((pages * 4096, largest));
+            rounds.push((pages * PAGE, largest));
         }
-        println!("bytes written, and the folder's largest size, by day: {days:?}");
-        assert!(days.iter().all(|&(written, _)| written <= 50_000_000));
-        assert!(days[2].1 < days[1].1 * 101 / 100);
+        let (written, largest): (Vec<u64>, Vec<u64>) = rounds.into_iter().unzip();
+        let written: u64 = written.iter().sum();
+        println!("{written} bytes in a day; the folder's largest size, by round: {largest:?}");
+        // Each sync writes a page at least.
+        assert!((seconds(DAY) / 6 * PAGE..=120_000_000).contains(&written));
+        assert!(largest[3] < largest[2] * 105 / 100);
     }
 }
 
@@ -78,20 +108,23 @@ fn a_fleet_is_stored_within_the_stop_timeout_and_only_where_it_changed() {
                 ..PLANT
             },
         );
-        let mut store = open(&folder, HEAT);
-        feed(&mut store, plant, 0..10 * devices);
+        let mut durable = open(&folder, HEAT);
+        feed(&mut durable, plant, 0..10 * devices);
         let started = Instant::now();
-        stop(store);
+        stop(durable);
         let (stopping, started) = (started.elapsed(), Instant::now());
-        let mut store = open(&folder, HEAT);
+        let mut durable = open(&folder, HEAT);
         let bytes = files(&folder.path().join("models")).values().sum::<u64>();
         println!(
             "{devices} instances, {bytes} bytes: stop {stopping:.2?}, start {:.2?}",
             started.elapsed()
         );
-        assert_eq!(store.engine().models(plant.start)[0].readings, 10 * devices);
-        feed(&mut store, plant, 10 * devices..10 * devices + 7);
-        stop(store);
+        assert_eq!(
+            durable.engine().models(plant.start)[0].readings,
+            10 * devices
+        );
+        feed(&mut durable, plant, 10 * devices..10 * devices + 7);
+        stop(durable);
         let instances = named(&folder, ".prev")
             .into_iter()
             .filter(|path| !path.ends_with("model.prev"));

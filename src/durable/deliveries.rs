@@ -5,13 +5,14 @@ use std::collections::VecDeque;
 /// A broker may hold no more unacknowledged messages than this, so any DUP is among them.
 pub const REMEMBERED: usize = 16_384;
 
-/// Oldest first: 16 bits of packet id, 16 of the topic's checksum and 32 of the payload's.
-#[derive(Clone, Debug, Default, PartialEq, bincode::Encode, bincode::Decode)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Deliveries {
-    prints: VecDeque<u64>,
+    /// Oldest first.
+    pub prints: VecDeque<u64>,
 }
 
-fn print(packet_id: u16, topic: &str, payload: &[u8]) -> u64 {
+/// 16 bits of packet id, 16 of the topic's checksum and 32 of the payload's.
+pub fn print(packet_id: u16, topic: &str, payload: &[u8]) -> u64 {
     let topic = crc32fast::hash(topic.as_bytes()) & 0xffff;
     u64::from(packet_id) << 48 | u64::from(topic) << 32 | u64::from(crc32fast::hash(payload))
 }

@@ -1,0 +1,245 @@
+//! The engine, with all that it takes to bring it back.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use bytes::Bytes;
+
+use super::edits;
+use super::loader::Progress;
+use super::record::{Entry, Subscriptions};
+use super::recovery::recover;
+use super::state::State;
+use super::suspects::Suspects;
+use super::writer::Writer;
+use crate::config::Settings;
+use crate::engine::{Engine, Event, EventKind, Output};
+use crate::store::{Change, Store};
+use crate::time::Micros;
+
+/// The journal's length stands for the time that a replay takes, and a slice takes as long as this
+/// many bytes of messages.
+const SLICE_WEIGHT_BYTES: u64 = 16 << 10;
+
+/// A message as the broker delivered it.
+pub struct Arrival {
+    pub topic: String,
+    pub payload: Bytes,
+    pub retained: bool,
+    pub dup: bool,
+    /// 0 at QoS 0.
+    pub packet_id: u16,
+}
+
+/// Dropping it is like a kill: it loses nothing that was committed.
+///
+/// Each `at` is a time on the gateway's clock, and each `now` is the time since it was opened, on a
+/// clock that never jumps.
+pub struct Durable {
+    pub(super) state: State,
+    pub(super) writer: Writer,
+    suspects: Suspects,
+    losses: Vec<String>,
+    events_skipped: u64,
+}
+
+impl Durable {
+    /// Brings an engine to where it was. It then has `settings`, if given.
+    pub fn open(
+        store: impl Store + 'static,
+        settings: Option<Arc<Settings>>,
+        threads: usize,
+        progress: Progress,
+    ) -> anyhow::Result<Self> {
+        let (place, mut store) = (store.place(), Box::new(store) as Box<dyn Store>);
+        let open = || {
+            let mut suspects = Suspects::read(&*store);
+            let given = settings.as_ref();
+            let found = recover(&mut *store, &mut suspects, given, threads, &progress)?;
+            let mut durable = Self {
+                writer: Writer::new(store, &found)?,
+                state: found.state,
+                suspects,
+                losses: Vec::new(),
+                events_skipped: found.events_skipped,
+            };
+            durable.configure(settings.unwrap_or_else(|| durable.engine().settings().clone()))?;
+            durable.writer.sync();
+            anyhow::Ok(durable)
+        };
+        open().with_context(|| format!("cannot use the state in {place}"))
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.state.engine
+    }
+
+    /// Takes new settings, between runs. After an error the old ones hold.
+    pub fn configure(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
+        let (state, writer) = (&mut self.state, &mut self.writer);
+        let store = &*writer.store;
+        let before = state.engine.settings().clone();
+        let mut switch = || {
+            state.switch(store, settings.clone())?;
+            anyhow::Ok(state.backlog.groups(store)?)
+        };
+        let held = match switch() {
+            Ok(held) => held,
+            Err(error) => return state.switch(store, before).and(Err(error)),
+        };
+        let findings = state.findings.close();
+        let used = state.groups();
+        let unused = (writer.unused).sort(held, &used, writer.now, &mut state.backlog);
+        edits::announce(&before, &settings, &findings.loaded, &unused);
+        writer.rounds.state_bytes += findings.bytes;
+        writer.rounds.urgent |= findings.wants_round();
+        findings.log(&store.place());
+        self.losses.extend(findings.losses);
+        let text = settings.to_toml();
+        if text != state.context.settings {
+            state.context.settings = text;
+            self.record_context();
+        }
+        Ok(())
+    }
+
+    pub fn subscriptions(&self) -> Option<&Subscriptions> {
+        self.state.context.subscriptions.as_ref()
+    }
+
+    pub fn set_subscriptions(&mut self, subscriptions: Subscriptions) {
+        if self.subscriptions() != Some(&subscriptions) {
+            self.state.context.subscriptions = Some(subscriptions);
+            self.record_context();
+            // With no record of them, a start discards the session and what is not acknowledged.
+            self.writer.sync();
+        }
+    }
+
+    /// The broker has started a new session, whose packet ids have nothing to do with the old.
+    pub fn forget_deliveries(&mut self) {
+        if std::mem::take(&mut self.state.context.deliveries) != Default::default() {
+            self.record_context();
+        }
+    }
+
+    fn record_context(&mut self) {
+        self.writer.append_context(&self.state.context);
+    }
+
+    /// Adds a message to the run, unless it is a redelivery.
+    pub fn record(&mut self, at: Micros, arrival: Arrival) {
+        let Arrival {
+            topic,
+            mut payload,
+            retained,
+            dup,
+            packet_id,
+        } = arrival;
+        let oversize = payload.len() > self.engine().settings().limits.payload_bytes;
+        if oversize {
+            payload = Bytes::new();
+        }
+        if retained && self.suspects.has_killed(&topic, &payload) {
+            self.events_skipped += 1;
+        } else if !(dup && (self.state.context.deliveries).contains(packet_id, &topic, &payload)) {
+            let kind = EventKind::Message {
+                topic,
+                payload,
+                retained,
+            };
+            self.record_event(at, kind, packet_id, oversize);
+        }
+    }
+
+    pub fn record_tick(&mut self, at: Micros) {
+        self.record_event(at, EventKind::Tick, 0, false);
+    }
+
+    /// Adds a slice of retraining to the run, if the engine wants one. Returns whether it does.
+    pub fn record_slice(&mut self, at: Micros) -> bool {
+        let Some(slice) = self.engine().next_slice() else {
+            return false;
+        };
+        self.record_event(at, slice, 0, false);
+        self.writer.rounds.journal_bytes += SLICE_WEIGHT_BYTES;
+        true
+    }
+
+    fn record_event(&mut self, at: Micros, kind: EventKind, packet_id: u16, oversize: bool) {
+        let number = self.state.context.last_event + 1;
+        let entry = Entry {
+            event: Event { number, at, kind },
+            packet_id,
+            oversize,
+        };
+        self.writer.append_entry(&entry);
+        self.state.admit(entry);
+    }
+
+    /// Writes the journal. Returns whether it has everything, which then outlives a kill.
+    pub fn commit(&mut self, now: Micros) -> bool {
+        self.writer.commit(now)
+    }
+
+    /// Applies the run, also if the journal could not take it yet.
+    pub fn apply(&mut self, output: &mut Output) {
+        self.state.apply(output);
+    }
+
+    /// Does a small step of whatever is due, and returns when it should next be called. To be
+    /// called between runs, and after each sync.
+    pub fn maintain(&mut self, now: Micros) -> Micros {
+        self.writer.maintain(&mut self.state, now)
+    }
+
+    /// Waits until the store has done all that it was given. Returns whether it has.
+    pub fn flush(&mut self, patience: Duration) -> bool {
+        self.writer.flush(&mut self.state, patience)
+    }
+
+    /// Syncs the journal and stores all that changed, for as long as `patience` lasts. Returns
+    /// whether it finished; if not, the next start replays the rest.
+    pub fn checkpoint_all(&mut self, patience: Duration) -> anyhow::Result<bool> {
+        let finished = self.writer.checkpoint_all(&mut self.state, patience);
+        self.problem()
+            .map_or(Ok(finished), |problem| bail!(problem))
+    }
+
+    /// Whether so much waits for a failing disk that no more should be recorded.
+    pub fn is_full(&self) -> bool {
+        self.writer.journal.is_full()
+    }
+
+    /// Why state cannot be written now.
+    pub fn problem(&self) -> Option<String> {
+        let problem = self.writer.problem()?;
+        Some(format!("{}: {problem}", self.writer.store.place()))
+    }
+
+    /// A sentence on each part of the state that has been found damaged or gone, or was skipped.
+    pub fn losses(&self) -> &[String] {
+        &self.losses
+    }
+
+    /// How many events were left out since the start, because they kill the process.
+    pub fn events_skipped(&self) -> u64 {
+        self.events_skipped
+    }
+
+    pub fn note(&self, name: &str) -> io::Result<Option<String>> {
+        self.writer.store.note(name)
+    }
+
+    /// The note is stored when this returns.
+    pub fn write_note(&mut self, name: &str, text: &str) -> io::Result<()> {
+        self.writer.store.write_note(name, text)
+    }
+
+    /// The note is stored in the background.
+    pub fn submit_note(&mut self, name: &'static str, text: String) {
+        self.state.backlog.push(Change::Note(name, text));
+    }
+}

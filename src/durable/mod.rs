@@ -1,0 +1,37 @@
+//! The engine made durable: a journal of its events, and checkpoints of its state.
+//!
+//! A run of events is recorded, committed to the journal, and only then applied. A message is
+//! acknowledged once the journal is synced. A start loads the checkpoints and replays the journal.
+//! All of it goes through a [`Store`](crate::store::Store), and time is an argument, so that a
+//! year's writes and hundreds of power cuts fit in a test.
+
+mod backlog;
+mod checkpoint;
+mod deliveries;
+mod edits;
+mod engine;
+mod journal;
+mod loader;
+mod offline;
+mod receipts;
+mod record;
+mod recovery;
+mod rounds;
+mod state;
+mod suspects;
+mod unused;
+mod upgrade;
+mod window;
+mod writer;
+
+pub use checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
+pub use deliveries::REMEMBERED;
+pub use engine::{Arrival, Durable};
+pub use journal::SYNC_INTERVAL;
+pub use loader::Progress;
+pub use offline::{reset, seed};
+pub use receipts::Receipts;
+pub use record::{Record, Subscriptions};
+pub use recovery::Interrupted;
+pub use rounds::{ROUND_INTERVAL, ROUND_JOURNAL_BYTES};
+pub use unused::KEPT_FOR;

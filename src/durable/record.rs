@@ -1,0 +1,180 @@
+//! What the journal's records say. Pure.
+//!
+//! Events are laid out by hand: they are written for every message, and their size is most of
+//! what an SD card has to bear.
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::deliveries::Deliveries;
+use crate::engine::{Event, EventKind};
+use crate::stored::{self, journal as layout};
+
+const CONTEXT: u8 = 1;
+const TICK: u8 = 2;
+const MESSAGE: u8 = 3;
+const SLICE: u8 = 4;
+const RETAINED: u8 = 1;
+const OVERSIZE: u8 = 2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Context(Context),
+    Event(Entry),
+}
+
+/// All that a replay needs to start here. It opens each segment, and follows each change.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Context {
+    pub last_event: u64,
+    /// From `Settings::to_toml`.
+    pub settings: String,
+    pub subscriptions: Option<Subscriptions>,
+    pub deliveries: Deliveries,
+}
+
+/// The filters that an outside broker may hold for a client id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subscriptions {
+    pub client_id: String,
+    pub filters: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub event: Event,
+    /// 0 unless it is a message at QoS 1.
+    pub packet_id: u16,
+    /// The payload was past the limit, and is left out.
+    pub oversize: bool,
+}
+
+impl Context {
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        bytes.put_u8(CONTEXT);
+        bytes.extend(stored::encode(&layout::Context {
+            last_event: self.last_event,
+            settings: self.settings.clone(),
+            subscriptions: (self.subscriptions.clone()).map(|held| (held.client_id, held.filters)),
+            deliveries: self.deliveries.prints.iter().copied().collect(),
+        }));
+    }
+
+    fn read(bytes: &[u8]) -> Option<Self> {
+        let context: layout::Context = stored::decode(bytes).ok()?;
+        let prints = context.deliveries.into();
+        Some(Self {
+            last_event: context.last_event,
+            settings: context.settings,
+            subscriptions: (context.subscriptions)
+                .map(|(client_id, filters)| Subscriptions { client_id, filters }),
+            deliveries: Deliveries { prints },
+        })
+    }
+}
+
+impl Entry {
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        let mut start = |tag| {
+            bytes.put_u8(tag);
+            bytes.put_u64_le(self.event.number);
+            bytes.put_i64_le(self.event.at);
+        };
+        match &self.event.kind {
+            EventKind::Tick => start(TICK),
+            EventKind::Slice { model, key } => {
+                start(SLICE);
+                put_text(bytes, model);
+                put_text(bytes, key);
+            }
+            EventKind::Message {
+                topic,
+                payload,
+                retained,
+            } => {
+                start(MESSAGE);
+                let flags = (u8::from(*retained) * RETAINED) | (u8::from(self.oversize) * OVERSIZE);
+                bytes.put_u8(flags);
+                bytes.put_u16_le(self.packet_id);
+                put_text(bytes, topic);
+                bytes.put_slice(payload);
+            }
+        }
+    }
+
+    fn read(tag: u8, mut bytes: &[u8]) -> Option<Self> {
+        let (number, at) = (bytes.try_get_u64_le().ok()?, bytes.try_get_i64_le().ok()?);
+        let (mut flags, mut packet_id) = (0, 0);
+        let kind = match tag {
+            TICK => EventKind::Tick,
+            SLICE => EventKind::Slice {
+                model: get_text(&mut bytes)?,
+                key: get_text(&mut bytes)?,
+            },
+            MESSAGE => {
+                (flags, packet_id) = (bytes.try_get_u8().ok()?, bytes.try_get_u16_le().ok()?);
+                EventKind::Message {
+                    topic: get_text(&mut bytes)?,
+                    // A copy, so that no payload keeps its whole segment in memory.
+                    payload: Bytes::copy_from_slice(bytes),
+                    retained: flags & RETAINED != 0,
+                }
+            }
+            _ => return None,
+        };
+        Some(Self {
+            event: Event { number, at, kind },
+            packet_id,
+            oversize: flags & OVERSIZE != 0,
+        })
+    }
+}
+
+impl Record {
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        match bytes.split_first()? {
+            (&CONTEXT, rest) => Context::read(rest).map(Self::Context),
+            (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
+        }
+    }
+}
+
+fn put_text(bytes: &mut Vec<u8>, text: &str) {
+    bytes.put_u32_le(text.len() as u32);
+    bytes.put_slice(text.as_bytes());
+}
+
+fn get_text(bytes: &mut &[u8]) -> Option<String> {
+    let length = bytes.try_get_u32_le().ok()? as usize;
+    Some(str::from_utf8(bytes.split_off(..length)?).ok()?.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_event_is_read_as_it_was_written() {
+        let message = |retained| EventKind::Message {
+            topic: "état/x".into(),
+            payload: "5.5".into(),
+            retained,
+        };
+        let (model, key) = ("room".into(), "küche".into());
+        for (kind, packet_id, oversize) in [
+            (EventKind::Slice { model, key }, 0, false),
+            (EventKind::Tick, 0, false),
+            (message(true), 513, false),
+            (message(false), 0, true),
+        ] {
+            let (number, at) = (7, -3);
+            let entry = Entry {
+                event: Event { number, at, kind },
+                packet_id,
+                oversize,
+            };
+            let mut bytes = Vec::new();
+            entry.write(&mut bytes);
+            assert_eq!(Record::read(&bytes), Some(Record::Event(entry)));
+        }
+    }
+}

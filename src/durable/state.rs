@@ -1,0 +1,127 @@
+//! The engine with its run of events: what live work and a replay both go through.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::backlog::Backlog;
+use super::checkpoint::{self, group_of};
+use super::loader::{Findings, Loader, Progress};
+use super::record::{Context, Entry};
+use super::upgrade;
+use crate::config::{Limits, Settings};
+use crate::engine::{Checkpoint, Engine, Event, EventKind, Output};
+use crate::store::{Change, Group, Store};
+
+pub struct State {
+    pub engine: Engine,
+    pub context: Context,
+    /// Events that are recorded, and not yet applied.
+    pub run: Vec<Event>,
+    pub backlog: Backlog,
+    /// The models' own states, which a round takes first and stores last.
+    pub taken: Vec<Checkpoint>,
+    pub findings: Findings,
+    pub progress: Progress,
+    /// During a replay: the events from the journal's first up to its latest context.
+    pub replayed: Option<RangeInclusive<u64>>,
+    /// Stands for every payload past the limit.
+    oversize: Bytes,
+}
+
+impl State {
+    pub fn new(threads: usize, progress: Progress) -> Self {
+        let settings = Settings {
+            models: Vec::new(),
+            limits: Limits::default(),
+        };
+        Self {
+            engine: Engine::new(settings.into(), threads),
+            context: Context::default(),
+            run: Vec::new(),
+            backlog: Backlog::default(),
+            taken: Vec::new(),
+            findings: Findings::default(),
+            progress,
+            replayed: None,
+            oversize: Bytes::new(),
+        }
+    }
+
+    /// Takes note that the journal has this event.
+    pub fn remember(&mut self, entry: &Entry) {
+        self.context.last_event = self.context.last_event.max(entry.event.number);
+        if let EventKind::Message { topic, payload, .. } = &entry.event.kind
+            && entry.packet_id != 0
+        {
+            (self.context.deliveries).remember(entry.packet_id, topic, payload);
+        }
+    }
+
+    /// Remembers an event, and adds it to the run.
+    pub fn admit(&mut self, mut entry: Entry) {
+        self.remember(&entry);
+        if let EventKind::Message { payload, .. } = &mut entry.event.kind
+            && entry.oversize
+        {
+            let length = self.engine.settings().limits.payload_bytes + 1;
+            if self.oversize.len() != length {
+                self.oversize = vec![0; length].into();
+            }
+            *payload = self.oversize.clone();
+        }
+        self.run.push(entry.event);
+    }
+
+    pub fn apply(&mut self, output: &mut Output) {
+        if !self.run.is_empty() {
+            self.engine.apply(&self.run, output);
+            self.run.clear();
+            for id in output.forgotten.drain(..) {
+                self.backlog.push(Change::Forget(checkpoint::name(&id)));
+            }
+        }
+    }
+
+    /// The groups that the engine's settings use.
+    pub fn groups(&self) -> Vec<Group> {
+        let models = self.engine.settings().models.iter();
+        models.map(|model| group_of(model)).collect()
+    }
+
+    /// Gives the engine new settings, stores the models that go, and loads those that come.
+    pub fn switch(&mut self, store: &dyn Store, settings: Arc<Settings>) -> anyhow::Result<()> {
+        let before = self.groups();
+        let (instances, own): (Vec<_>, Vec<_>) = (self.engine.configure(settings.clone()))
+            .into_iter()
+            .partition(|state| state.id.key.is_some());
+        let now = self.groups();
+        let gone = |state: &mut Checkpoint| !now.contains(&checkpoint::name(&state.id).group);
+        let taken = self.taken.extract_if(.., gone);
+        for state in instances.into_iter().chain(taken).chain(own) {
+            self.backlog.push(checkpoint::save(&state));
+        }
+        let mut loader = Loader {
+            engine: &mut self.engine,
+            store,
+            findings: &mut self.findings,
+            progress: &self.progress,
+            first_event: self.replayed.as_ref().map(|events| *events.start()),
+            repairs: Vec::new(),
+        };
+        let position = (self.replayed.as_ref()).map_or(self.context.last_event, |all| *all.end());
+        for model in &settings.models {
+            if !before.contains(&group_of(model)) {
+                let home = upgrade::home(&mut loader, model, &self.backlog)?;
+                loader.load(model, &home, &self.backlog)?;
+                loader.hand_over(&mut self.backlog);
+            }
+            upgrade::merge(&mut loader, model, position, &self.backlog)?;
+            loader.hand_over(&mut self.backlog);
+        }
+        // A checkpoint is ahead of a journal that has lost its end.
+        self.context.last_event = self.context.last_event.max(self.findings.last_event);
+        Ok(())
+    }
+}
