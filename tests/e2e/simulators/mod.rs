@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::support::{Angd, Broker, Mosquitto, binary, free_port};
 
 const BENCHMARKS: &str = include_str!("../../../config/benchmarks.toml");
+#[cfg(feature = "broker")]
 const PAPER: &str = include_str!("../../../config/paper.toml");
 const MACKEY_GLASS: &str = "angd-sim-mackey-glass";
 const SPIRAL: &str = "angd-sim-spiral";
