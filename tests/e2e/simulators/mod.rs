@@ -6,7 +6,7 @@ mod demo;
 mod optimizers;
 mod shared;
 
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
@@ -112,8 +112,8 @@ fn a_simulator_gives_no_score_when_its_daemon_dies() {
     let watcher = angd.client(&["angd/mackey_glass/+/prediction"]);
     let simulator = Command::new(binary(MACKEY_GLASS))
         .args(["--url", &angd.url, "--rate", "50"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped())
         .spawn()
         .unwrap();
     watcher.next();
