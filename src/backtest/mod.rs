@@ -50,7 +50,7 @@ pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
     let mut out = out.transpose()?;
     let mut chart = args.svg.as_ref().map(|path| Chart::new(path, timed));
     let mut report = Report::new(&model);
-    let (mut engine, end) = replay(&recording, &model, |entry| {
+    let (engine, end) = replay(&recording, &model, |entry| {
         report.add(entry);
         chart.iter_mut().for_each(|chart| chart.add(entry, &model));
         out.as_mut().map_or(Ok(()), |out| out.write(entry))
@@ -70,7 +70,7 @@ pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
     chart.map_or(Ok(()), |chart| chart.draw(&model))?;
     let mut text = report.text(&recording, engine.detail(&model.name, "", end));
     if let Some(seed) = seed {
-        text += &seed.plant(&mut engine)?;
+        text += &seed.plant(&engine)?;
     }
     Ok(text)
 }
