@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hangup = signal(SignalKind::hangup())?;
         let shutdown = CancellationToken::new();
-        let daemon = Daemon::start(config(state.path())?, shutdown.clone()).await?;
+        let daemon = Daemon::start_disposable(config(state.path())?, shutdown.clone()).await?;
         let shown = tokio::select! {
             shown = show(&daemon, args.once) => shown,
             () = daemon.stopping() => Ok(()),

@@ -29,7 +29,7 @@ use crate::store::Disk;
 use link::Link;
 pub use vitals::Vitals;
 use web::Web;
-use worker::{Inputs, Reload, Worker};
+use worker::{Acknowledge, Inputs, Reload, Worker};
 
 const _: () = assert!(durable::REMEMBERED >= mqtt::RECEIVE_MAXIMUM as usize);
 
@@ -53,15 +53,28 @@ pub struct Daemon {
 
 impl Daemon {
     /// Recovers the state and starts to serve. It does not wait for an outside broker.
-    pub async fn start(config: Config, shutdown: CancellationToken) -> anyhow::Result<Self> {
-        Self::start_with(config, shutdown, Arc::default()).await
-    }
-
-    /// As `start`, for a caller that watches the recovery's progress.
-    pub async fn start_with(
+    /// `vitals` show the recovery's progress.
+    pub async fn start(
         config: Config,
         shutdown: CancellationToken,
         vitals: Arc<Vitals>,
+    ) -> anyhow::Result<Self> {
+        Self::launch(config, shutdown, vitals, Acknowledge::AfterSync).await
+    }
+
+    /// As `start`, with a state folder that will be thrown away, so that no sender waits for it.
+    pub async fn start_disposable(
+        config: Config,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        Self::launch(config, shutdown, Arc::default(), Acknowledge::AtOnce).await
+    }
+
+    async fn launch(
+        config: Config,
+        shutdown: CancellationToken,
+        vitals: Arc<Vitals>,
+        acknowledge: Acknowledge,
     ) -> anyhow::Result<Self> {
         let shutdown = shutdown.child_token();
         let synced = Arc::new(Notify::new());
@@ -76,7 +89,13 @@ impl Daemon {
         let backend = Backend { queries, health };
         let (web, http) = Web::start(&config.http, &backend).await;
 
-        let worker = Worker::new(durable, &link, config.home_assistant, vitals.clone());
+        let worker = Worker::new(
+            durable,
+            &link,
+            config.home_assistant,
+            acknowledge,
+            vitals.clone(),
+        );
         let drained = CancellationToken::new();
         let inputs = Inputs {
             events,

@@ -36,7 +36,7 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     let vitals = Arc::<Vitals>::default();
     tokio::spawn(watchdog(vitals.clone()));
     notify(&[NotifyState::Status("loading the state")]);
-    let starting = Daemon::start_with(config, shutdown, vitals.clone());
+    let starting = Daemon::start(config, shutdown, vitals.clone());
     let mut daemon = match patiently(&vitals, starting).await {
         Err(error) if error.is::<Interrupted>() => return Ok(()),
         started => started?,

@@ -59,6 +59,12 @@ pub struct Reload {
     pub done: oneshot::Sender<anyhow::Result<()>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Acknowledge {
+    AfterSync,
+    AtOnce,
+}
+
 pub struct Worker {
     durable: Durable,
     client: Client,
@@ -68,6 +74,7 @@ pub struct Worker {
     devices: Devices,
     vitals: Arc<Vitals>,
     report: Report,
+    acknowledge: Acknowledge,
     receipts: Receipts<Receipt>,
     /// Those that may be acknowledged.
     released: Vec<Receipt>,
@@ -82,6 +89,7 @@ impl Worker {
         mut durable: Durable,
         link: &Link,
         home_assistant: bool,
+        acknowledge: Acknowledge,
         vitals: Arc<Vitals>,
     ) -> Self {
         let options = link.options();
@@ -100,6 +108,7 @@ impl Worker {
             devices,
             vitals,
             report,
+            acknowledge,
             // The embedded broker reads no more from a publisher until it has answered it.
             receipts: Receipts::new(!persistent),
             released: Vec::new(),
@@ -219,8 +228,10 @@ impl Worker {
             };
             self.durable.record(at, arrival);
         }
-        if !matches!(message.receipt, Receipt::None) {
-            self.receipts.hold(message.receipt, &self.durable, uptime);
+        match (message.receipt, self.acknowledge) {
+            (Receipt::None, _) => {}
+            (receipt, Acknowledge::AtOnce) => self.released.push(receipt),
+            (receipt, Acknowledge::AfterSync) => self.receipts.hold(receipt, &self.durable, uptime),
         }
     }
 

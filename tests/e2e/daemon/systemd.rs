@@ -93,7 +93,7 @@ async fn the_beat_stops_while_the_engine_is_stuck() {
     let angd = Angd::prepare(&Broker::Embedded, HEAT);
     let config = Config::load(&angd.config_file()).unwrap();
     let vitals = Arc::<Vitals>::default();
-    let daemon = Daemon::start_with(config, Default::default(), vitals.clone())
+    let daemon = Daemon::start(config, Default::default(), vitals.clone())
         .await
         .unwrap();
     let ((release, held), (entered, stuck)) =
