@@ -49,8 +49,11 @@ impl Window {
         let paused = self.pause_begins().is_some_and(|pause| pause <= now);
         if let Some((_, _, last)) = self.burst.take() {
             let until = now + ON_THE_HEELS.min(now - last);
-            self.guess =
-                (paused && self.waiting == self.most_waiting).then_some((self.waiting, until));
+            // To take a few messages for the window costs many syncs, so for that no more may ever
+            // have waited. Beyond those it proves nothing: Mosquitto 2.0.11 overshoots its window
+            // whenever it has a queue.
+            let likely = self.waiting >= FEW || self.waiting == self.most_waiting;
+            self.guess = (paused && likely).then_some((self.waiting, until));
         }
         self.waiting = self.waiting.saturating_sub(count);
     }
@@ -73,5 +76,29 @@ impl Window {
 
     pub fn is_full(&self) -> bool {
         self.size.is_some_and(|(size, _)| self.waiting >= size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After 400 messages have waited, `count` wait through a pause, and half as many follow.
+    fn sync_comes_at_half(count: usize) -> bool {
+        let (mut window, mut now) = (Window::default(), 0);
+        for burst in [400, count] {
+            (0..burst).for_each(|_| window.received(now));
+            now += 10 * MILLISECOND;
+            window.acknowledged(burst, now);
+            now += MILLISECOND;
+        }
+        (0..count / 2).for_each(|_| window.received(now));
+        window.sync_due(count / 2, now) == Some(now)
+    }
+
+    #[test]
+    fn a_window_is_found_after_the_broker_has_overshot_it_unless_it_is_tiny() {
+        assert!(sync_comes_at_half(20));
+        assert!(!sync_comes_at_half(2));
     }
 }

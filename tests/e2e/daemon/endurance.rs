@@ -53,7 +53,9 @@ fn a_long_stream_with_garbage_leaves_memory_flat_and_every_prediction_finite() {
     const AHEAD: u64 = 4000;
     /// Readings are made once and sent over and over, to leave the processor to the daemon.
     const DISTINCT: u64 = 100_000;
-    let total = count_from_env("ANGD_TEST_MESSAGES", 300_000);
+    /// By then the windows are full, and a round of checkpoints has come.
+    const WARM_UP: u64 = 300_000;
+    let total = count_from_env("ANGD_TEST_MESSAGES", 400_000);
     let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 100000");
     let mut angd = Angd::start(&mosquitto.broker(), HEAT);
     let (plant, client, mut random) = (Plant::new(), angd.client(&[PREDICTIONS]), Random::new(1));
@@ -97,7 +99,8 @@ fn a_long_stream_with_garbage_leaves_memory_flat_and_every_prediction_finite() {
     }
     let all = format!("messages_received_total {total}\n");
     crate::support::wait_until("every message", || angd.get("/metrics").1.contains(&all));
-    let [early, late] = [&memory[10..30], &memory[30..]].map(|part| *part.iter().max().unwrap());
+    let (early, late) = memory.split_at((100 * WARM_UP / total).clamp(30, 90) as usize);
+    let [early, late] = [early, late].map(|part| *part.iter().max().unwrap());
     println!(
         "{total} messages in {:.0?}; resident {early} KiB early and {late} KiB later; \
          the state folder reached {largest_folder} bytes",
