@@ -43,7 +43,7 @@ pub fn stays_flat() -> Result<bool> {
             used.push(kib);
         }
     }
-    let bound = Themes::full_bytes(THEMES, &learning(0)) as f64 / 1024.0;
+    let bound = Themes::full_bytes(THEMES) as f64 / 1024.0;
     println!("\nThe limit on memory counts the model as {bound:.0} KiB");
     Ok(used[2] < 1.1 * used[0] && used[2] <= bound)
 }
