@@ -88,7 +88,7 @@ fn the_settings_of_learning() {
         ([1024, 1025], "to 1024", "batch = #"),
         ([64, 65], "to 64", "replay = #"),
         ([10_000_000, 10_000_001], "to 10000000", "window = #"),
-        ([86_400, 86_401], "1d", "delay = '#s'"),
+        ([86_400, 86_401], "24h", "delay = '#s'"),
     ] {
         edge(counts, words, |count| estimate(count, setting));
     }
