@@ -6,6 +6,7 @@ mod support;
 
 mod config;
 mod daemon;
+mod layout;
 mod limits;
 mod simulators;
 mod status;
