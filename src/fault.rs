@@ -26,6 +26,8 @@ pub enum Reason {
     Limit,
     /// The model failed on this message.
     Panic,
+    /// A prediction was not a finite number, and was not published.
+    NotFinite,
 }
 
 impl crate::stored::Mirror for Reason {
@@ -54,6 +56,7 @@ impl Reason {
             Self::Repeated => "repeated",
             Self::Limit => "limit",
             Self::Panic => "panic",
+            Self::NotFinite => "not_finite",
         }
     }
 }

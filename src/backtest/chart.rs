@@ -66,7 +66,7 @@ impl<'p> Chart<'p> {
                 bounds,
                 ..
             } => (actual, Some(predicted), bounds),
-            Outcome::Class(class) => {
+            Outcome::Class(class, _) => {
                 let index = |name: &String| {
                     Some(class.probabilities.iter().position(|p| p.0 == *name)? as f64)
                 };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::messages::Place;
 use crate::config::{Model, Task};
-use crate::model::{Answer, Class, Prediction, ThemeWeights};
+use crate::model::{Answer, Class, Guesser, Guesses, Prediction, ThemeWeights};
 use crate::time::Micros;
 
 /// A prediction beside what came true.
@@ -26,9 +26,10 @@ pub enum Outcome {
         actual: Option<f64>,
         predicted: f64,
         bounds: Option<[f64; 2]>,
-        naive: f64,
+        guesses: Guesses,
     },
-    Class(Class),
+    /// With the indexes of the classes that the simple guesses name.
+    Class(Class, Guesses),
     Themes(ThemeWeights),
 }
 
@@ -37,6 +38,7 @@ type Settle<'s> = &'s mut dyn FnMut(&Entry) -> anyhow::Result<()>;
 pub struct Ledger<'m> {
     task: &'m Task,
     timed: bool,
+    guesser: Guesser,
     /// By the step's time or the reading's count that they are for, then by lead.
     open: BTreeMap<(i64, usize), Entry>,
 }
@@ -44,7 +46,13 @@ pub struct Ledger<'m> {
 impl<'m> Ledger<'m> {
     pub fn new(model: &'m Model, timed: bool) -> Self {
         let (task, open) = (&model.task, BTreeMap::new());
-        Self { task, timed, open }
+        let guesser = Guesser::new(task.clock_step(), task.classes().len());
+        Self {
+            task,
+            timed,
+            guesser,
+            open,
+        }
     }
 
     pub fn enter(
@@ -63,23 +71,51 @@ impl<'m> Ledger<'m> {
         };
         let number = match prediction.answer {
             Answer::Number(number) => number,
-            Answer::Class(class) => return settle(&entry(Outcome::Class(class))),
+            Answer::Class(class) => {
+                let index = |name: &String| {
+                    self.task
+                        .classes()
+                        .iter()
+                        .position(|known| known == name)
+                        .unwrap_or(0) as f64
+                };
+                let guesses = self.guesser.guesses(place.time, index(&class.naive));
+                class
+                    .observed
+                    .iter()
+                    .for_each(|name| self.guesser.learn(place.time, index(name)));
+                return settle(&entry(Outcome::Class(class, guesses)));
+            }
             Answer::Themes(themes) => return settle(&entry(Outcome::Themes(themes))),
         };
-        let outcome = |actual, predicted, bounds| Outcome::Number {
+        let outcome = |actual, predicted, bounds, guesses| Outcome::Number {
             actual,
             predicted,
             bounds,
-            naive: number.naive,
+            guesses,
         };
         let Some(ahead) = self.task.steps_ahead() else {
-            return settle(&entry(outcome(number.actual, number.value, number.bounds)));
+            let guesses = self.guesser.guesses(place.time, number.naive);
+            number
+                .actual
+                .inspect(|actual| self.guesser.learn(place.time, *actual));
+            return settle(&entry(outcome(
+                number.actual,
+                number.value,
+                number.bounds,
+                guesses,
+            )));
         };
         let (now, step) = match self.task.clock_step() {
             Some(step) => (prediction.time - step * ahead as Micros, step),
             None => (prediction.reading as i64, 1),
         };
         let by_clock = self.task.clock_step().is_some();
+
+        number.actual.inspect(|actual| {
+            self.guesser
+                .learn(if by_clock { now } else { place.time }, *actual)
+        });
 
         while let Some(first) = self.open.first_entry().filter(|first| first.key().0 <= now) {
             let ((due, _), mut due_entry) = first.remove_entry();
@@ -104,12 +140,18 @@ impl<'m> Ledger<'m> {
             .then_some((ahead, number.value, number.bounds));
         for (lead, value, bounds) in curve.chain(single) {
             let due = now + step * lead as i64;
+            let time = if by_clock { due } else { place.time };
             self.open.entry((due, lead)).or_insert_with(|| Entry {
                 row: place.row + lead as u64,
-                time: if by_clock { due } else { place.time },
+                time,
                 lead,
                 anomaly: None,
-                ..entry(outcome(None, value, bounds))
+                ..entry(outcome(
+                    None,
+                    value,
+                    bounds,
+                    self.guesser.guesses(time, number.naive),
+                ))
             });
         }
         Ok(())

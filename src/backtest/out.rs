@@ -79,7 +79,7 @@ impl<'p> Out<'p> {
                 let [lower, upper] = [0, 1].map(|side| cell(bounds.map(|bounds| bounds[side])));
                 vec![cell(actual), cell(Some(predicted)), lower, upper, anomaly]
             }
-            Outcome::Class(class) => {
+            Outcome::Class(class, _) => {
                 let actual = inert(class.observed.as_deref().unwrap_or_default());
                 let cells = [actual, inert(&class.value), cell(None), cell(None), anomaly];
                 let probabilities = class.probabilities.iter().map(|&(_, p)| cell(Some(p)));

@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use super::ledger::{Entry, Outcome};
 use super::recording::Recording;
-use crate::config::{Model, spell};
+use crate::config::{Model, Task, spell};
 use crate::fault::printable;
-use crate::model::{ANOMALY_THRESHOLD, Detail, Dropped, Score};
+use crate::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally};
 use crate::time::{Micros, timestamp};
 
 /// The rows that the second score leaves out, in which any learner is still guessing.
@@ -14,49 +14,44 @@ const WARM_UP: u64 = 200;
 
 #[derive(Clone, Default)]
 struct Sums {
-    count: u64,
-    /// Squared errors, or for a classifier mistakes.
-    error: f64,
-    baseline: f64,
-    with_bounds: u64,
-    inside: u64,
+    tally: Tally,
     log_loss: f64,
 }
 
 impl Sums {
-    fn add(&mut self, outcome: &Outcome) {
+    fn add(&mut self, outcome: &Outcome, task: &Task) {
         /// One sure mistake must not make the loss infinite.
         const LEAST_CHANCE: f64 = 1e-6;
+        let scoring = Scoring {
+            classes: task.classifies(),
+            horizon: task.steps_ahead().unwrap_or(1) as u64,
+            memory: None,
+        };
         match outcome {
             &Outcome::Number {
                 actual: Some(actual),
-                predicted,
+                predicted: value,
                 bounds,
-                naive,
+                guesses,
             } => {
-                self.error += (predicted - actual).powi(2);
-                self.baseline += (naive - actual).powi(2);
-                self.with_bounds += u64::from(bounds.is_some());
-                self.inside +=
-                    u64::from(bounds.is_some_and(|[low, high]| (low..=high).contains(&actual)));
+                self.tally
+                    .add(actual, (Point { value, bounds }, guesses), scoring);
             }
-            Outcome::Class(class) if let Some(actual) = &class.observed => {
-                self.error += f64::from(class.value != *actual);
-                self.baseline += f64::from(class.naive != *actual);
-                let chance = class.probabilities.iter().find(|(name, _)| name == actual);
-                self.log_loss -= chance.map_or(0.0, |&(_, p)| p).max(LEAST_CHANCE).ln();
+            Outcome::Class(class, guesses) if let Some(actual) = &class.observed => {
+                let index = |name: &String| {
+                    task.classes()
+                        .iter()
+                        .position(|known| known == name)
+                        .unwrap_or(0)
+                };
+                self.log_loss -= class.probabilities[index(actual)].1.max(LEAST_CHANCE).ln();
+                self.tally.add(
+                    index(actual) as f64,
+                    (Point::bare(index(&class.value) as f64), *guesses),
+                    scoring,
+                );
             }
-            _ => return,
-        }
-        self.count += 1;
-    }
-
-    fn score(&self, classifies: bool) -> Score {
-        let mean = |sum: f64| (sum / self.count as f64).powf(if classifies { 1.0 } else { 0.5 });
-        Score {
-            error: mean(self.error),
-            baseline: mean(self.baseline),
-            coverage: (self.with_bounds > 0).then(|| self.inside as f64 / self.with_bounds as f64),
+            _ => {}
         }
     }
 }
@@ -128,7 +123,7 @@ impl<'m> Report<'m> {
             .get_mut(entry.lead.wrapping_sub(1))
             .filter(|_| is_warm)
         {
-            sums.add(&entry.outcome);
+            sums.add(&entry.outcome, &self.model.task);
         }
         if !is_at_horizon(entry, self.model) {
             return;
@@ -140,7 +135,7 @@ impl<'m> Report<'m> {
                 .is_some_and(|score| score >= ANOMALY_THRESHOLD),
         );
         for sums in &mut self.sums[..1 + usize::from(is_warm)] {
-            sums.add(&entry.outcome);
+            sums.add(&entry.outcome, &self.model.task);
         }
         if let Outcome::Themes(themes) = &entry.outcome {
             self.themes[themes.theme] += 1;
@@ -184,7 +179,7 @@ impl<'m> Report<'m> {
                     );
                 }
             }
-            None if self.sums[0].count == 0 => {
+            None if self.sums[0].tally.count == 0 => {
                 text += "No prediction met a value to score it by.\n"
             }
             None => self.write_scores(&mut text),
@@ -217,27 +212,29 @@ impl<'m> Report<'m> {
             let label = |lead| format!("  {} ahead", spell(step * lead as Micros));
             lines.extend(leads.map(|lead| (label(lead), &self.leads[lead - 1])));
         }
-        for (label, sums) in lines.into_iter().filter(|(_, sums)| sums.count > 0) {
-            let score = sums.score(classifies);
+        for (label, sums) in lines.into_iter().filter(|(_, sums)| sums.tally.count > 0) {
+            let score = sums.tally.score(classifies, 1);
             let errors = [score.error, score.baseline];
             let [error, baseline] = errors.map(if classifies { percent } else { figure });
             let last = match classifies {
-                true => figure(sums.log_loss / sums.count as f64),
+                true => figure(sums.log_loss / sums.tally.count as f64),
                 false => score.coverage.map_or("-".to_owned(), percent),
             };
-            line([&label, &sums.count.to_string(), &error, &baseline, &last]);
+            line([
+                &label,
+                &sums.tally.count.to_string(),
+                &error,
+                &baseline,
+                &last,
+            ]);
         }
-        let score = self.sums[usize::from(self.sums[1].count > 0)].score(classifies);
-        let verdict = match score.beats_baseline() {
-            true => format!(
-                "The error is {} below",
-                percent(1.0 - score.error / score.baseline)
-            ),
-            false => "The error is no lower than".to_owned(),
-        };
-        let _ = writeln!(
-            text,
-            "\n{verdict} that of the baseline, which repeats the latest known value."
-        );
+        let tally = &self.sums[usize::from(self.sums[1].tally.count > 0)].tally;
+        if let glitch @ 1.. = tally.left_out() {
+            let _ = writeln!(
+                text,
+                "\nThe scores leave out {glitch} of the predictions, which one glitch spoiled."
+            );
+        }
+        let _ = writeln!(text, "\n{}.", tally.score(classifies, 1).verdict());
     }
 }

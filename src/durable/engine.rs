@@ -158,6 +158,10 @@ impl Durable {
         self.record_event(at, EventKind::Tick, 0, false);
     }
 
+    pub fn record_connected(&mut self, at: Micros) {
+        self.record_event(at, EventKind::Connected, 0, false);
+    }
+
     /// Adds a slice of retraining to the run, if the engine wants one. Returns whether it does.
     pub fn record_slice(&mut self, at: Micros) -> bool {
         let Some(slice) = self.engine().next_slice() else {

@@ -8,11 +8,15 @@ use bytes::{Buf, BufMut, Bytes};
 use super::deliveries::Deliveries;
 use crate::engine::{Event, EventKind};
 use crate::stored::{self, journal as layout};
+use crate::time::Micros;
 
-const CONTEXT: u8 = 1;
+/// Format 1 has its context without the time of the connection.
+const FORMAT_1_CONTEXT: u8 = 1;
 const TICK: u8 = 2;
 const MESSAGE: u8 = 3;
 const SLICE: u8 = 4;
+const CONNECTED: u8 = 5;
+const CONTEXT: u8 = 6;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -30,6 +34,8 @@ pub struct Context {
     pub settings: String,
     pub subscriptions: Option<Subscriptions>,
     pub deliveries: Deliveries,
+    /// The time of the latest `Connected` event.
+    pub connected: Option<Micros>,
 }
 
 /// The filters that an outside broker may hold for a client id.
@@ -51,6 +57,7 @@ pub struct Entry {
 impl Context {
     pub fn write(&self, bytes: &mut Vec<u8>) {
         bytes.put_u8(CONTEXT);
+        bytes.put_i64_le(self.connected.unwrap_or(Micros::MIN));
         bytes.extend(stored::encode(&layout::Context {
             last_event: self.last_event,
             settings: self.settings.clone(),
@@ -59,7 +66,7 @@ impl Context {
         }));
     }
 
-    fn read(bytes: &[u8]) -> Option<Self> {
+    fn read(bytes: &[u8], connected: Micros) -> Option<Self> {
         let context: layout::Context = stored::decode(bytes).ok()?;
         let prints = context.deliveries.into();
         Some(Self {
@@ -68,6 +75,7 @@ impl Context {
             subscriptions: (context.subscriptions)
                 .map(|(client_id, filters)| Subscriptions { client_id, filters }),
             deliveries: Deliveries { prints },
+            connected: (connected != Micros::MIN).then_some(connected),
         })
     }
 }
@@ -81,6 +89,7 @@ impl Entry {
         };
         match &self.event.kind {
             EventKind::Tick => start(TICK),
+            EventKind::Connected => start(CONNECTED),
             EventKind::Slice { model, key } => {
                 start(SLICE);
                 put_text(bytes, model);
@@ -106,6 +115,7 @@ impl Entry {
         let (mut flags, mut packet_id) = (0, 0);
         let kind = match tag {
             TICK => EventKind::Tick,
+            CONNECTED => EventKind::Connected,
             SLICE => EventKind::Slice {
                 model: get_text(&mut bytes)?,
                 key: get_text(&mut bytes)?,
@@ -132,7 +142,11 @@ impl Entry {
 impl Record {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         match bytes.split_first()? {
-            (&CONTEXT, rest) => Context::read(rest).map(Self::Context),
+            (&FORMAT_1_CONTEXT, rest) => Context::read(rest, Micros::MIN).map(Self::Context),
+            (&CONTEXT, mut rest) => {
+                let connected = rest.try_get_i64_le().ok()?;
+                Context::read(rest, connected).map(Self::Context)
+            }
             (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
         }
     }

@@ -164,6 +164,9 @@ impl Replay<'_> {
             context.deliveries = std::mem::take(&mut state.context.deliveries);
         }
         context.last_event = context.last_event.max(state.context.last_event);
+        context
+            .connected
+            .inspect(|time| state.engine.listen_since(*time));
         state.context = context;
         Ok(())
     }
@@ -214,6 +217,7 @@ fn skipping(Entry { event, .. }: &Entry) -> String {
         }
         EventKind::Slice { model, .. } => format!("retraining of \"{}\"", printable(model, 100)),
         EventKind::Tick => "a tick of the clock".into(),
+        EventKind::Connected => "a connection".into(),
     };
     let (number, time) = (event.number, timestamp(event.at));
     format!("event {number} is skipped, because two starts died at it: {what}, from {time}")

@@ -52,6 +52,9 @@ impl State {
     /// Takes note that the journal has this event.
     pub fn remember(&mut self, entry: &Entry) {
         self.context.last_event = self.context.last_event.max(entry.event.number);
+        if entry.event.kind == EventKind::Connected {
+            self.context.connected = Some(entry.event.at);
+        }
         if let EventKind::Message { topic, payload, .. } = &entry.event.kind
             && entry.packet_id != 0
         {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use super::run::Run;
 use super::slot::{Job, Slot, Wishes};
-use super::types::Output;
+use super::types::{Identity, Notice, NoticeKind, Output};
 use super::worker::{Delivery, Product, Worker};
 use crate::time::Micros;
 
@@ -28,6 +28,9 @@ pub struct Crew {
     pool: Option<rayon::ThreadPool>,
     dues: BTreeSet<(Micros, Address)>,
     retraining: BTreeSet<Address>,
+    /// The sum of what the instances wish for, and those whose wish has lately grown.
+    pub extra_bytes: u64,
+    pub grown: Vec<Address>,
     deliveries: u64,
 }
 
@@ -45,6 +48,8 @@ impl Crew {
             pool: None,
             dues: BTreeSet::new(),
             retraining: BTreeSet::new(),
+            extra_bytes: 0,
+            grown: Vec::new(),
             deliveries: 0,
         }
     }
@@ -77,10 +82,27 @@ impl Crew {
         old.tick
             .inspect(|due| _ = self.dues.remove(&(*due, address)));
         self.dues.extend(new.tick.map(|due| (due, address)));
+        self.extra_bytes = self.extra_bytes + new.extra_bytes - old.extra_bytes;
         match new.slice {
             true => self.retraining.insert(address),
             false => self.retraining.remove(&address),
         };
+    }
+
+    /// Has an instance give up what it can of its extra memory.
+    pub fn economise(&mut self, address: Address, why: &str) -> Option<Notice> {
+        let slot = self.slot_mut(address);
+        let fault = slot.instance.economise(&slot.plan, why)?;
+        let (new, Identity { model, key, .. }) = (slot.current_wishes(), &*slot.identity);
+        let notice = Notice {
+            event: slot.last_event,
+            model: model.clone(),
+            key: key.clone(),
+            kind: NoticeKind::Dropped(fault),
+        };
+        let old = std::mem::replace(&mut slot.wishes, new);
+        self.note(address, old, new);
+        Some(notice)
     }
 
     /// One instance retrains to the end before the next begins.
@@ -175,7 +197,10 @@ impl Crew {
                 Some(Product::Prediction(published)) => output.predictions.push(published),
                 Some(Product::Notice(notice)) => output.notices.push(notice),
                 Some(Product::Wishes(slot, old, new)) => {
-                    self.note(Address { worker, slot }, old, new)
+                    let address = Address { worker, slot };
+                    self.note(address, old, new);
+                    self.grown
+                        .extend((new.extra_bytes > old.extra_bytes).then_some(address));
                 }
                 None => {}
             }

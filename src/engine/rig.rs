@@ -88,6 +88,24 @@ impl Rig {
         predictions
     }
 
+    /// Lets time pass while angd is not running.
+    pub fn outage(&mut self, duration: Micros) {
+        self.now += duration;
+        self.apply(EventKind::Connected);
+    }
+
+    /// Sends each value on the topic `t`, and returns all that was published.
+    pub fn series(
+        &mut self,
+        values: impl IntoIterator<Item = f64>,
+        every: Micros,
+    ) -> Vec<Prediction> {
+        values
+            .into_iter()
+            .flat_map(|value| self.report("t", value, every))
+            .collect()
+    }
+
     /// Takes a new config for the model `m`, and gives it no slice yet.
     pub fn edit(&mut self, model: &str) {
         self.engine

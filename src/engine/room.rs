@@ -1,5 +1,6 @@
 //! The limits on instances and their memory.
 
+use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
 use super::types::{Event, Output};
@@ -7,26 +8,34 @@ use super::types::{Event, Output};
 use crate::time::HOUR;
 
 impl Engine {
+    /// Why this much more memory would pass the limit, if it would.
+    fn lacks_memory(&self, more: u64) -> Option<String> {
+        let counted = |fleet: &Fleet| fleet.instances.len() as u64 * fleet.instance_bytes;
+        let (reserved, limit) = (
+            self.fleets.iter().map(counted).sum::<u64>(),
+            self.settings.limits.memory_bytes,
+        );
+        (reserved + self.crew.extra_bytes + more > limit)
+            .then(|| format!("the limit of {} MB of memory is reached", limit >> 20))
+    }
+
     /// Why one more instance of a model would pass a limit, if it would.
     fn over_limit(&self, model: usize) -> Option<String> {
-        let limits = self.settings.limits;
-        let reserved: u64 = self
-            .fleets
-            .iter()
-            .map(|fleet| fleet.instances.len() as u64 * fleet.instance_bytes)
-            .sum();
-        if self.crew.len() >= limits.instances {
-            Some(format!(
-                "the limit of {} instances is reached",
-                limits.instances
-            ))
-        } else if reserved + self.fleets[model].instance_bytes > limits.memory_bytes {
-            Some(format!(
-                "the limit of {} MB of memory is reached",
-                limits.memory_bytes >> 20
-            ))
-        } else {
-            None
+        match self.settings.limits.instances {
+            limit if self.crew.len() >= limit => {
+                Some(format!("the limit of {limit} instances is reached"))
+            }
+            _ => self.lacks_memory(self.fleets[model].instance_bytes),
+        }
+    }
+
+    /// Does the queued work. Instances that it made grow past the limit on memory shrink again.
+    pub(super) fn work(&mut self, run: &Run, output: &mut Output) {
+        self.crew.run(run, output);
+        while let Some(address) = self.crew.grown.pop() {
+            if let Some(why) = self.lacks_memory(0) {
+                output.notices.extend(self.crew.economise(address, &why));
+            }
         }
     }
 
@@ -45,7 +54,7 @@ impl Engine {
                 .is_none_or(|swept| (event.at - swept).abs() >= HOUR)
         {
             self.swept = Some(event.at);
-            self.crew.run(run, output);
+            self.work(run, output);
             for fleet in self.fleets.iter_mut().filter(|fleet| !fleet.is_single()) {
                 let abandoned = fleet.sorted.iter().filter(|(_, address)| {
                     self.crew

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use super::types::{Event, EventKind};
 use crate::decode::{self, Format, Record, Records};
 use crate::fault::Fault;
+use crate::time::Micros;
 
 /// Filled by whichever thread needs it first.
 #[derive(Default)]
@@ -16,13 +17,16 @@ struct Decoded<'e> {
 
 pub struct Run<'e> {
     pub events: &'e [Event],
+    /// Since when messages have been able to reach angd.
+    pub listening: Micros,
     decoded: Vec<Decoded<'e>>,
 }
 
 impl<'e> Run<'e> {
-    pub fn new(events: &'e [Event]) -> Self {
+    pub fn new(events: &'e [Event], listening: Micros) -> Self {
         Self {
             events,
+            listening,
             decoded: events.iter().map(|_| Decoded::default()).collect(),
         }
     }

@@ -29,11 +29,13 @@ pub struct Slot {
     pub wishes: Wishes,
 }
 
-/// The events that an instance wants.
+/// What an instance wants of the engine.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Wishes {
     pub tick: Option<Micros>,
     pub slice: bool,
+    /// Memory, beyond what every instance of its model is counted at.
+    pub extra_bytes: u64,
 }
 
 pub enum Job {
@@ -63,6 +65,7 @@ impl Slot {
         Wishes {
             tick: self.instance.due(&self.plan),
             slice: self.next.is_some() || self.instance.is_retraining(),
+            extra_bytes: self.instance.extra_bytes(&self.plan) as u64,
         }
     }
 
@@ -94,6 +97,7 @@ impl Slot {
             Wishes {
                 tick: None,
                 slice: self.instance.is_retraining(),
+                ..self.wishes
             }
         })
     }
@@ -117,6 +121,8 @@ impl Slot {
                     records: records.as_deref().map_err(|fault| *fault),
                     retained: true,
                     arrival: message.arrival,
+                    listening: run.listening,
+                    share: 1.0,
                     route: *route,
                 };
                 self.instance.take(plan, &message, effects);
@@ -128,6 +134,10 @@ impl Slot {
                 },
             ) => {
                 let decoded = run.records(event, plan.routes[*route].format);
+                let share = records
+                    .as_ref()
+                    .zip(decoded.ok())
+                    .map_or(1.0, |(own, all)| own.len() as f64 / all.len() as f64);
                 let records = decoded.map(|all| pick(all, records.as_deref()));
                 let message = Message {
                     topic,
@@ -135,12 +145,14 @@ impl Slot {
                     records: records.as_deref().map_err(|fault| *fault),
                     retained: *retained,
                     arrival: at,
+                    listening: run.listening,
+                    share,
                     route: *route,
                 };
                 self.instance.take(plan, &message, effects);
             }
             (Job::Slice, _) => self.instance.slice(plan),
-            _ => self.instance.tick(plan, at, effects),
+            _ => self.instance.tick(plan, at, run.listening, effects),
         }
     }
 }

@@ -19,6 +19,7 @@ pub struct Engine {
     pub(super) crew: Crew,
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
+    listening: Micros,
     /// Room for an instance's key.
     pub(super) key: String,
 }
@@ -33,6 +34,7 @@ impl Engine {
             index,
             crew,
             swept: None,
+            listening: Micros::MIN,
             key: String::new(),
         };
         engine.configure(settings);
@@ -41,6 +43,11 @@ impl Engine {
 
     pub fn settings(&self) -> &Arc<Settings> {
         &self.settings
+    }
+
+    /// Gives the time of the latest `Connected` event, for a replay that starts after it.
+    pub fn listen_since(&mut self, time: Micros) {
+        self.listening = time;
     }
 
     /// Takes new settings. A model with the same name and meaning keeps its state, and
@@ -108,12 +115,15 @@ impl Engine {
         const RUN: usize = 1024;
         /// An input that a whole fleet shares makes a job for each instance.
         const MAX_QUEUED: usize = 1 << 16;
-        for run in events.chunks(RUN).map(Run::new) {
+        let spells = events.split_inclusive(|event| event.kind == EventKind::Connected);
+        for events in spells.flat_map(|spell| spell.chunks(RUN)) {
+            let run = Run::new(events, self.listening);
             for (index, event) in run.events.iter().enumerate() {
                 match &event.kind {
                     EventKind::Message { .. } => self.route(&run, index, output),
+                    EventKind::Connected => self.listening = event.at,
                     EventKind::Tick => {
-                        self.crew.run(&run, output);
+                        self.work(&run, output);
                         self.crew.deliver_tick(index, event.at);
                     }
                     EventKind::Slice { model, key } => {
@@ -126,10 +136,10 @@ impl Engine {
                     }
                 }
                 if self.crew.queued() >= MAX_QUEUED {
-                    self.crew.run(&run, output);
+                    self.work(&run, output);
                 }
             }
-            self.crew.run(&run, output);
+            self.work(&run, output);
         }
     }
 

@@ -47,6 +47,12 @@ impl Engine {
         }
         let errors = mean(scores.iter().map(|score| score.error))
             .zip(mean(scores.iter().map(|score| score.baseline)));
+        let mut guesses: Vec<_> = scores.iter().map(|score| score.guess).collect();
+        guesses.sort_unstable();
+        let guess = guesses
+            .chunk_by(PartialEq::eq)
+            .max_by_key(|same| same.len())
+            .map(|commonest| commonest[0]);
         let coverage = mean(scores.iter().filter_map(|score| score.coverage));
         let ([waiting, warming_up, predicting, stale], [readings, learned, predictions, fallbacks]) =
             (states, counts);
@@ -73,9 +79,10 @@ impl Engine {
             predictions,
             fallbacks,
             dropped: drops.list(),
-            score: errors.map(|(error, baseline)| Score {
+            score: errors.zip(guess).map(|((error, baseline), guess)| Score {
                 error,
                 baseline,
+                guess,
                 coverage,
             }),
         }

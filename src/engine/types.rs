@@ -27,6 +27,9 @@ pub enum EventKind {
         retained: bool,
     },
     Tick,
+    /// Messages can reach angd again. A sensor's silence before this was not its own, and what
+    /// comes at once may be a backlog.
+    Connected,
     /// Lets one instance do a few milliseconds of retraining.
     Slice {
         model: String,

@@ -68,7 +68,7 @@ impl From<Score> for Verdict {
     fn from(score: Score) -> Self {
         Self {
             beats_baseline: score.beats_baseline(),
-            text: wording::verdict(&score),
+            text: score.verdict(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Health, Undelivered};
 use crate::engine::ModelStatus;
 use crate::fault::printable;
-use crate::model::{InstanceStatus, Score, State};
+use crate::model::{InstanceStatus, State};
 use crate::time::{SECOND, spell};
 
 /// How long lost predictions stay a problem: long enough to span the usual steps of a forecast.
@@ -88,6 +88,20 @@ pub fn census(model: &ModelStatus) -> String {
 
 /// An instance's state, with its cause.
 pub fn activity(status: &InstanceStatus) -> String {
+    let mut text = state(status);
+    if let Some(why) = &status.not_learning {
+        text += &format!(". Not learning: {why}");
+    }
+    if !status.fault_codes.is_empty() {
+        text += &format!(
+            ". Taken for a fault code: {}",
+            status.fault_codes.join(", ")
+        );
+    }
+    text
+}
+
+fn state(status: &InstanceStatus) -> String {
     let (state, cause, sources) = match status.state {
         State::Waiting => ("Waiting", " for", &status.waiting_for),
         State::WarmingUp => {
@@ -106,20 +120,10 @@ pub fn activity(status: &InstanceStatus) -> String {
     }
 }
 
-/// Whether the model is any good.
-pub fn verdict(score: &Score) -> String {
-    const BASELINE: &str = "the baseline, which repeats the last value";
-    if !score.beats_baseline() {
-        return format!("No better than {BASELINE}");
-    }
-    // Rounded down, so that 100% means no error at all.
-    let gain = (100.0 * (1.0 - score.error / score.baseline)).floor();
-    format!("{gain}% less error than {BASELINE}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Score;
 
     #[test]
     fn lost_predictions_are_a_problem_while_they_are_recent() {
@@ -143,14 +147,16 @@ mod tests {
             (0.5, 2.0, "75% less error"),
             (1e-4, 1.0, "99% less error"),
             (0.99, 1.0, "No better"),
-            (3.0, 1.0, "No better"),
+            (3.0, 1.0, "Worse than the baseline, which takes the mean"),
             (0.0, 0.0, "No better"),
         ] {
-            let verdict = verdict(&Score {
+            let verdict = Score {
+                guess: crate::model::Guess::Mean,
                 error,
                 baseline,
                 coverage: None,
-            });
+            }
+            .verdict();
             assert!(verdict.starts_with(start), "{verdict}");
         }
     }

@@ -26,6 +26,10 @@ impl Drops {
         }
     }
 
+    pub fn retract(&mut self, reason: Reason) {
+        self.counts.retain(|(known, ..)| *known != reason);
+    }
+
     pub fn merge(&mut self, other: &Self) {
         other
             .counts

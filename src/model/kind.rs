@@ -51,8 +51,16 @@ pub trait Kind: Send {
     /// The memory that its own state grows to.
     fn full_bytes(&self, plan: &Plan) -> usize;
 
+    /// What it will take beyond that, as things stand: for a newcomer, a day of inputs or words.
+    fn extra_bytes(&self, _: &Plan, _: &Sensors) -> usize {
+        0
+    }
+
+    /// Gives up what it can of that.
+    fn economise(&mut self, _: &mut Sensors) {}
+
     /// How much of each input's recent past it needs.
-    fn keep(&self, _: &Plan) -> Keep {
+    fn keep(&self, _: &Plan, _: &Sensors) -> Keep {
         Keep::Latest
     }
 
@@ -105,6 +113,14 @@ impl<P: Predictor> Rivals<P> {
             passes: learner.map_or(0, |learner| learner.passes()),
             fallbacks: learner.map_or(0, |learner| learner.fallbacks()),
             shaken: self.is_shaken(),
+        }
+    }
+
+    /// `bytes` gives the size of one predictor with this many indicators of words.
+    pub fn extra_bytes(&self, sensors: &Sensors, bytes: impl Fn(usize) -> usize) -> usize {
+        match (self.all().count(), usize::from(sensors.indicators)) {
+            (1, 0) => 0,
+            (predictors, indicators) => predictors * bytes(indicators) - bytes(0),
         }
     }
 

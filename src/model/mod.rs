@@ -7,6 +7,7 @@ mod prediction;
 mod scoreboard;
 mod sensors;
 mod status;
+mod tally;
 
 mod train;
 
@@ -27,5 +28,6 @@ pub use kind::Effects;
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
 pub use status::*;
+pub use tally::{Guesser, Guesses, Scoring, Tally};
 #[cfg(test)]
 pub use train::POISON;

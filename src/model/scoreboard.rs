@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
+use super::plan::Plan;
 use super::prediction::Point;
-use super::status::{ChartPoint, Score};
+use super::status::{ChartPoint, Guess, Score};
+use super::tally::{Guesser, Guesses, Scoring, Tally};
 use crate::time::{Micros, timestamp};
 
 /// The running figures are over about this many labels.
-const MEMORY: f64 = 1000.0;
+const MEMORY: u64 = 1000;
 /// A score needs this many.
 const ENOUGH: u64 = 16;
 const CHART_POINTS: usize = 240;
@@ -20,19 +22,15 @@ const MAX_STRIDE: u64 = 256;
 pub struct Outcome {
     pub time: Micros,
     pub actual: f64,
-    /// With what the baseline said.
-    pub predicted: Option<(Point, f64)>,
+    /// With the simple guesses of that moment.
+    pub predicted: Option<(Point, Guesses)>,
     pub anomaly: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Scoreboard {
-    count: u64,
-    /// Mean squared errors, or shares of wrong classes.
-    error: f64,
-    baseline: f64,
-    bounded: u64,
-    coverage: f64,
+    pub guesser: Guesser,
+    tally: Tally,
     /// The observed and predicted values, the bounds and the anomaly score; NaN where unknown.
     points: VecDeque<(Micros, [f32; 5])>,
     scores: VecDeque<(Micros, [f32; 3])>,
@@ -40,11 +38,8 @@ pub struct Scoreboard {
 }
 
 crate::mirror!(Scoreboard {
-    count,
-    error,
-    baseline,
-    bounded,
-    coverage,
+    guesser,
+    tally,
     points,
     scores,
     stride
@@ -59,17 +54,27 @@ fn known(value: f32) -> Option<f64> {
 }
 
 impl Scoreboard {
-    pub const FULL_BYTES: usize = 32 * CHART_POINTS + 24 * CHART_SCORES;
+    pub const FULL_BYTES: usize = 32 * CHART_POINTS + 24 * CHART_SCORES + 16 * 288;
 
-    /// Keeps the chart of the labels, but not the score, which was that of other settings.
-    pub fn restart(&mut self) {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            guesser: Guesser::new(plan.model.task.clock_step(), plan.classes().len()),
+            tally: Tally::default(),
+            points: VecDeque::new(),
+            scores: VecDeque::new(),
+            stride: 0,
+        }
+    }
+
+    /// Keeps the chart of the labels, but not the score, which was that of another learner.
+    pub fn restart(&mut self, plan: &Plan) {
         *self = Self {
             points: std::mem::take(&mut self.points),
-            ..Self::default()
+            ..Self::new(plan)
         };
     }
 
-    pub fn record(&mut self, outcome: Outcome, classes: bool) {
+    pub fn record(&mut self, outcome: Outcome, plan: &Plan) {
         let Outcome {
             time,
             actual,
@@ -87,27 +92,21 @@ impl Scoreboard {
             time,
             [actual, value, lower, upper, anomaly.unwrap_or(f64::NAN)].map(|v| v as f32),
         ));
-        let Some((point, naive)) = predicted else {
-            return;
-        };
-        let loss = |value: f64| {
-            if classes {
-                f64::from(value != actual)
-            } else {
-                (value - actual).powi(2)
-            }
-        };
-        self.count += 1;
-        // Later labels weigh more from the first, so that the untrained start is soon forgotten.
-        let rate = (3.0 / (self.count + 2) as f64).max(1.0 / MEMORY);
-        self.error += rate * (loss(point.value) - self.error);
-        self.baseline += rate * (loss(naive) - self.baseline);
-        if point.bounds.is_some() {
-            self.bounded += 1;
-            self.coverage += (f64::from((lower..=upper).contains(&actual)) - self.coverage)
-                / (self.bounded as f64).min(MEMORY);
-        }
+        self.guesser.learn(time, actual);
+        let Some(predicted) = predicted else { return };
+        let (task, memory) = (&plan.model.task, Some(MEMORY));
+        let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
+        self.tally.add(
+            actual,
+            predicted,
+            Scoring {
+                classes,
+                horizon,
+                memory,
+            },
+        );
         if let Some(score) = self
+            .tally
             .count
             .is_multiple_of(self.stride.max(1))
             .then(|| self.score(classes))
@@ -136,12 +135,7 @@ impl Scoreboard {
     }
 
     pub fn score(&self, classes: bool) -> Option<Score> {
-        let unit = |loss: f64| if classes { loss } else { loss.sqrt() };
-        (self.count >= ENOUGH).then(|| Score {
-            error: unit(self.error),
-            baseline: unit(self.baseline),
-            coverage: (self.bounded >= ENOUGH).then_some(self.coverage),
-        })
+        (self.tally.count >= ENOUGH).then(|| self.tally.score(classes, ENOUGH))
     }
 
     pub fn points(&self) -> Vec<ChartPoint> {
@@ -159,7 +153,8 @@ impl Scoreboard {
         self.points.iter().map(point).collect()
     }
 
-    pub fn scores(&self) -> Vec<(jiff::Timestamp, Score)> {
+    /// Each is said to be against `guess`, though an earlier one may have been against another.
+    pub fn scores(&self, guess: Guess) -> Vec<(jiff::Timestamp, Score)> {
         let score = |(time, values): &(Micros, [f32; 3])| {
             let [error, baseline, coverage] = values.map(known);
             Some((
@@ -167,6 +162,7 @@ impl Scoreboard {
                 Score {
                     error: error?,
                     baseline: baseline?,
+                    guess,
                     coverage,
                 },
             ))

@@ -7,7 +7,9 @@ use super::prediction::Point;
 use super::scoreboard::Scoreboard;
 use super::train::Row;
 use crate::fault::Fault;
-use crate::signal::{Cell, Clock, Field, Floor, Grain, History, Keep, Series, Taken, source_name};
+use crate::signal::{
+    Cell, Clock, Field, Floor, Grain, History, Keep, Series, Taken, When, source_name,
+};
 use crate::time::Micros;
 
 /// A value for each source, the target's first.
@@ -17,6 +19,7 @@ pub type Cells = SmallVec<[Cell; 8]>;
 const MAX_RETIRED: usize = 32;
 
 /// A record's fields, at a time on the instance's clock.
+#[derive(Clone, Copy)]
 pub struct Reading<'a> {
     pub topic: &'a str,
     pub route: &'a Route,
@@ -26,6 +29,10 @@ pub struct Reading<'a> {
     pub timed: bool,
     /// The gateway's time.
     pub arrival: Micros,
+    /// Since when angd has been listening, on the instance's clock.
+    pub listening: Micros,
+    /// Whether it may have waited at the broker, and nothing tells for how long.
+    pub queued: bool,
 }
 
 impl Reading<'_> {
@@ -64,21 +71,56 @@ pub struct Sensors {
     pub readings: u64,
     pub learned: u64,
     pub scoreboard: Scoreboard,
+    /// How many more samples or steps the event at hand may make it work through.
+    pub allowance: usize,
+    /// Whether the limit on memory has denied it a day of inputs.
+    pub cramped: bool,
 }
 
 impl Sensors {
-    pub fn new(inputs: usize, grain: Grain) -> Self {
+    pub fn new(plan: &Plan, grain: Grain) -> Self {
         Self {
             clock: Clock::default(),
-            series: vec![Series::default(); 1 + inputs],
+            series: vec![Series::default(); 1 + plan.model.inputs.len()],
             retired: Vec::new(),
             history: History::new(grain),
             floor: Floor::default(),
             indicators: 0,
             readings: 0,
             learned: 0,
-            scoreboard: Scoreboard::default(),
+            scoreboard: Scoreboard::new(plan),
+            allowance: 0,
+            cramped: false,
         }
+    }
+
+    /// Whether the event at hand may have another sample or step answered. If not, that is left to
+    /// be learned from the history, in slices.
+    pub fn spend(&mut self) -> bool {
+        if self.allowance == 0 {
+            self.history.defer();
+            return false;
+        }
+        self.allowance -= 1;
+        true
+    }
+
+    /// Takes back the first values of any source that has since shown them to be unreal. Returns
+    /// whether one had been learned.
+    pub fn reconsider(&mut self) -> bool {
+        let mut learned = false;
+        for (column, series) in self.series.iter_mut().enumerate() {
+            if series
+                .second_thoughts()
+                .is_some_and(|unreal| self.history.discard(column, unreal))
+            {
+                learned = true;
+                if column == 0 {
+                    self.floor = Floor::default();
+                }
+            }
+        }
+        learned
     }
 
     pub fn inputs(&self) -> &[Series] {
@@ -115,7 +157,12 @@ impl Sensors {
             };
             let mut taken = self.series[index].take(
                 source,
-                (reading.time_of(index, plan), reading.timed),
+                When {
+                    time: reading.time_of(index, plan),
+                    timed: reading.timed,
+                    listening: reading.listening,
+                    queued: reading.queued,
+                },
                 field,
                 keep,
                 indicators,
@@ -187,7 +234,7 @@ impl Sensors {
 
     /// Keeps a prediction to the values that the target can take.
     pub fn limit(&self, plan: &Plan, point: Point) -> Point {
-        point.map(|value| self.floor.limit(value, plan.model.target.range))
+        point.map(|value| self.floor.limit(value, &plan.model.target))
     }
 
     /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.

@@ -27,6 +27,10 @@ pub struct InstanceStatus {
     pub waiting_for: Vec<String>,
     /// The sources that have fallen silent, likewise.
     pub stale: Vec<String>,
+    /// The values that are taken for fault codes, each as `VALUE from SOURCE`.
+    pub fault_codes: Vec<String>,
+    /// Why it has stopped learning, if readings come and it has.
+    pub not_learning: Option<String>,
     pub readings: u64,
     pub learned: u64,
     pub last_reading: Option<Timestamp>,
@@ -53,13 +57,54 @@ pub struct Dropped {
 pub struct Score {
     /// The root mean squared error in the target's units; for a classifier, the share it got wrong.
     pub error: f64,
-    /// The same for the naive baseline, which repeats the latest known label.
+    /// The same for the best of the simple guesses, and which one that is.
     pub baseline: f64,
+    pub guess: Guess,
     /// The share of labels inside the 90% interval.
     pub coverage: Option<f64>,
 }
 
+/// A prediction that needs no model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guess {
+    LastValue,
+    Mean,
+    UsualDay,
+    CommonestClass,
+}
+
+impl Guess {
+    /// What a baseline that makes this guess does.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::LastValue => "repeats the last value",
+            Self::Mean => "takes the mean",
+            Self::UsualDay => "follows the usual day",
+            Self::CommonestClass => "takes the commonest class",
+        }
+    }
+}
+
 impl Score {
+    pub fn is_worse(&self) -> bool {
+        self.error > 1.02 * self.baseline
+    }
+
+    /// Whether the model is any good, in words.
+    pub fn verdict(&self) -> String {
+        let how = match (self.beats_baseline(), self.is_worse()) {
+            // Rounded down, so that 100% means no error at all.
+            (true, _) => format!(
+                "{}% less error than",
+                (100.0 * (1.0 - self.error / self.baseline)).floor()
+            ),
+            (_, true) => "Worse than".to_owned(),
+            _ => "No better than".to_owned(),
+        };
+        format!("{how} the baseline, which {}", self.guess.describe())
+    }
+
     /// A lead of under 2% is within the noise of these figures.
     pub fn beats_baseline(&self) -> bool {
         self.error < 0.98 * self.baseline

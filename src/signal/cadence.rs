@@ -43,13 +43,25 @@ crate::mirror!(Cadence {
 });
 
 impl Cadence {
-    pub fn report(&mut self, time: Micros, value: f64, is_meter: bool) {
+    /// angd has been listening since `listening`, and knows nothing of an interval that began before.
+    pub fn report(&mut self, time: Micros, value: f64, is_meter: bool, listening: Micros) {
         let (before, old) = *self.last.get_or_insert((time, value));
         if time <= before {
             return;
         }
         self.last = Some((time, value));
         let interval = time - before;
+        // Zigbee2MQTT sends a device's cached values just before its new one. That is one report.
+        let second_half = self.repeated
+            && value != old
+            && self
+                .intervals
+                .back()
+                .is_some_and(|last| interval < last / 20);
+        if second_half || (before..=time).contains(&listening) {
+            self.repeated = false;
+            return;
+        }
         self.silences /= 1.0 + interval as f64 / SILENCE_MEMORY;
         let silence = self.usual > 0 && interval > self.missed_reports();
         self.rest = self
@@ -108,6 +120,11 @@ impl Cadence {
         } else {
             DAY.max(self.missed_reports())
         }
+    }
+
+    /// The time of the latest report.
+    pub fn latest(&self) -> Option<Micros> {
+        self.last.map(|(time, _)| time)
     }
 
     /// Zero until it is known.

@@ -12,6 +12,9 @@ const SLEW: Micros = 2 * SECOND;
 /// A device's clock has been set back once this many readings in a row have gone on from there.
 const CONFIRMATIONS: u32 = 3;
 
+/// A backlog is no longer than this between two current readings.
+const MAX_BACKLOG: u32 = 256;
+
 /// The time of a leading reading.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stamp {
@@ -29,13 +32,15 @@ pub enum Stamp {
 struct Lag {
     count: u32,
     latest: Micros,
-    /// When the first of them arrived.
+    /// The time of the first of them, and when it arrived.
+    first: Micros,
     since: Micros,
 }
 
 crate::mirror!(Lag {
     count,
     latest,
+    first,
     since
 });
 
@@ -49,7 +54,10 @@ pub struct Clock {
     /// A long interval among the recent ones.
     gap: Micros,
     lag: Option<Lag>,
-    suspect: Option<Micros>,
+    /// The latest timestamp that leapt ahead, and whether it is the very last one.
+    suspect: Option<(Micros, bool)>,
+    /// Where the clock was before its latest leap. Readings from there on are a backlog.
+    left_off: Option<Micros>,
 }
 
 crate::mirror!(Clock {
@@ -58,7 +66,8 @@ crate::mirror!(Clock {
     replaying,
     gap,
     lag,
-    suspect
+    suspect,
+    left_off
 });
 
 /// Whether a device's timestamp shows that its clock was never set.
@@ -101,23 +110,53 @@ impl Clock {
         self.gap
     }
 
-    /// Whether a timestamp goes on from the suspect one before it.
-    pub fn confirms(&self, device: Micros) -> bool {
-        self.suspect
-            .zip(self.latest)
-            .is_some_and(|(suspect, latest)| device > latest + (suspect - latest) / 2)
+    /// This clock less the gateway's, if it keeps the gateway's pace.
+    pub fn offset(&self) -> Option<Micros> {
+        (!self.replaying).then_some(self.offset)
     }
 
-    /// Takes the suspect timestamp as true.
-    pub fn accept_suspect(&mut self, arrival: Micros) {
-        if let Some(time) = self.suspect.take() {
-            self.advance(time, arrival);
+    fn leap(&self) -> Micros {
+        if self.gap > 0 {
+            (16 * self.gap).max(10 * MINUTE)
+        } else {
+            2 * DAY
         }
+    }
+
+    /// If a timestamp goes on from a suspect one, takes that as true. Older readings may have come
+    /// between the two, when a gateway sends its backlog between fresh ones.
+    pub fn confirm(&mut self, device: Micros, arrival: Micros) -> bool {
+        let confirmed =
+            self.suspect
+                .zip(self.latest)
+                .filter(|((suspect, last), latest)| match last {
+                    true => device > latest + (suspect - latest) / 2,
+                    false => {
+                        *latest < *suspect
+                            && (*suspect..=(suspect + self.leap()).min(arrival + TOLERANCE))
+                                .contains(&device)
+                    }
+                });
+        if let Some(((suspect, _), latest)) = confirmed {
+            (self.suspect, self.left_off) = (None, Some(latest));
+            self.advance(suspect, arrival);
+        }
+        confirmed.is_some()
+    }
+
+    /// From now on it shows the gateway's time, since the device's has stopped.
+    pub fn join_gateway(&mut self) {
+        self.offset = 0;
+    }
+
+    /// Moves it to a time that was worked out for a reading, at the gateway's pace still.
+    pub fn place(&mut self, time: Micros) {
+        self.latest = self.latest.max(Some(time));
     }
 
     /// Moves the clock by a leading reading.
     pub fn lead(&mut self, device: Option<Micros>, arrival: Micros) -> Stamp {
-        self.suspect = None;
+        self.suspect = self.suspect.map(|(time, _)| (time, false));
         let Some(time) = device else {
             return self.follow_gateway(arrival);
         };
@@ -129,14 +168,12 @@ impl Clock {
         if time < latest {
             return self.fall_behind(time, latest, arrival, agrees);
         }
-        let leap = if self.gap > 0 {
-            (16 * self.gap).max(10 * MINUTE)
-        } else {
-            2 * DAY
-        };
-        if !agrees && time - self.projected(arrival).max(latest) > leap {
-            self.suspect = Some(time);
+        if time - self.projected(arrival).max(latest) > self.leap() && !agrees {
+            self.suspect = Some((time, true));
             return Stamp::Suspect(time);
+        }
+        if time - latest > self.leap() {
+            self.left_off = Some(latest);
         }
         self.advance(time, arrival);
         Stamp::Current(time)
@@ -189,14 +226,22 @@ impl Clock {
             _ => Lag {
                 count: 1,
                 latest: time,
+                first: time,
                 since: arrival,
             },
         };
         self.lag = Some(lag);
         let was_ahead = agrees && latest - time > 2 * TOLERANCE;
         // A backlog comes in a burst. A clock that was set back goes on at the usual pace.
-        let persists = lag.count >= CONFIRMATIONS
-            && (latest - time > DAY || arrival - lag.since > self.gap.max(SLEW));
+        let paced = arrival - lag.since > self.gap.max(SLEW)
+            && time - lag.first < 2 * (arrival - lag.since);
+        // A recording that starts again comes in a burst too, but not from where the clock left off.
+        let fills_gap = self.left_off.is_some_and(|left_off| time >= left_off)
+            && (lag.count < MAX_BACKLOG || !self.replaying);
+        let restarted =
+            !fills_gap && (latest - time > DAY || arrival - lag.since > self.gap.max(SLEW));
+        let persists =
+            lag.count >= CONFIRMATIONS && latest - time > TOLERANCE && (paced || restarted);
         if !was_ahead && !persists {
             return Stamp::Behind(time);
         }
@@ -207,6 +252,7 @@ impl Clock {
             gap: self.gap,
             lag: None,
             suspect: None,
+            left_off: None,
         };
         Stamp::Rewound(time)
     }

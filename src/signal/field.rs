@@ -43,6 +43,15 @@ impl Mirror for Field {
 const SHOWN_CHARS: usize = 60;
 
 impl Field {
+    /// The same for the same value, and seldom for another.
+    pub fn checksum(&self) -> u64 {
+        match self {
+            Self::Absent | Self::Missing => 0,
+            Self::Number(value) | Self::Switch(value) => value.to_bits(),
+            Self::Text(text) => crate::topic::fingerprint(text),
+        }
+    }
+
     pub fn of(value: &Value) -> Self {
         match value.number() {
             Number::Value(number) => Self::Number(number),

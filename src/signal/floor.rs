@@ -1,7 +1,9 @@
 //! The floor at which a target rests.
 
+use crate::config::Source;
+
 /// The level that a target does not go below: one at which it often rests, as solar power does at
-/// night, or else zero for as long as it has never been negative.
+/// night, or else zero if it is an amount that has never been negative.
 #[derive(Clone, Debug, Default)]
 pub struct Floor {
     level: Option<f64>,
@@ -11,6 +13,7 @@ pub struct Floor {
     all: f64,
     latest: f64,
     been_negative: bool,
+    gait: Gait,
 }
 
 crate::mirror!(Floor {
@@ -19,13 +22,73 @@ crate::mirror!(Floor {
     below,
     all,
     latest,
-    been_negative
+    been_negative,
+    gait
 });
+
+/// Tells a level that wanders, like a temperature, from an amount, like a load. Only the first can
+/// cross zero. An amount moves in jumps, or comes near zero again and again without going lower.
+#[derive(Clone, Debug, Default)]
+struct Gait {
+    count: u64,
+    /// Running means: of the value, and of its squared distance from that.
+    mean: f64,
+    variance: f64,
+    /// Of the size of the changes that are not zero, and of their square.
+    change: [f64; 2],
+    range: [f64; 2],
+    /// How often it has come near zero since its lowest value.
+    approaches: u32,
+}
+crate::mirror!(Gait {
+    count,
+    mean,
+    variance,
+    change,
+    range,
+    approaches
+});
+
+impl Gait {
+    fn learn(&mut self, before: f64, y: f64) {
+        const MEMORY: u64 = 4096;
+        /// Near zero, as a share of the highest value.
+        const NEAR: f64 = 0.1;
+        if self.count == 0 {
+            (self.count, self.mean, self.range) = (1, y, [y; 2]);
+        } else if y != before {
+            self.count = self.count.saturating_add(1);
+            let (rate, change) = (1.0 / self.count.min(MEMORY) as f64, (y - before).abs());
+            self.mean += rate * (y - self.mean);
+            self.variance += rate * ((y - self.mean).powi(2) - self.variance);
+            self.change[0] += rate * (change - self.change[0]);
+            self.change[1] += rate * (change * change - self.change[1]);
+            let [low, high] = self.range;
+            let approach = u32::from(y < NEAR * high && before >= NEAR * high);
+            // A new low that is hardly lower is no way through.
+            self.approaches = if y < low - 0.1 * NEAR * high {
+                0
+            } else {
+                self.approaches.saturating_add(approach)
+            };
+            self.range = [low.min(y), high.max(y)];
+        }
+    }
+
+    fn wanders(&self) -> bool {
+        const ENOUGH: u64 = 32;
+        const APPROACHES: u32 = 8;
+        let [change, square] = self.change;
+        // Gaussian changes have 1.57 in the first test; white noise has 2 in the second.
+        let even = square < 3.0 * change * change && square < 0.5 * self.variance;
+        even && self.count >= ENOUGH && self.approaches < APPROACHES
+    }
+}
 
 impl Floor {
     pub fn learn(&mut self, y: f64) {
         const KEEP: f64 = 1.0 - 1.0 / 4096.0;
-        self.latest = y;
+        self.gait.learn(std::mem::replace(&mut self.latest, y), y);
         self.been_negative |= y < 0.0;
         let level = *self.level.get_or_insert(y);
         self.at = KEEP * self.at + f64::from(y == level);
@@ -38,13 +101,15 @@ impl Floor {
     }
 
     /// Keeps a predicted value above the floor, and inside the configured range.
-    pub fn limit(&self, value: f64, range: Option<[f64; 2]>) -> f64 {
+    pub fn limit(&self, value: f64, source: &Source) -> f64 {
         let rests = self.at >= 8.0 && self.at >= 0.02 * self.all;
         let floor = self.level.filter(|level| rests && self.latest >= *level);
         let value = floor
-            .or((!self.been_negative).then_some(0.0))
+            .or((!self.been_negative && (source.counter || !self.gait.wanders())).then_some(0.0))
             .map_or(value, |floor| value.max(floor));
-        range.map_or(value, |[low, high]| value.max(low).min(high))
+        source
+            .range
+            .map_or(value, |[low, high]| value.max(low).min(high))
     }
 }
 
@@ -52,16 +117,20 @@ impl Floor {
 mod tests {
     use super::*;
 
+    fn source() -> Source {
+        Source::new(crate::topic::Filter::new("t").unwrap(), String::new())
+    }
+
     #[test]
     fn the_floor_is_where_the_target_rests() {
         let mut floor = Floor::default();
         (0..500).for_each(|i| floor.learn(if i % 2 == 0 { -3.0 } else { f64::from(i) }));
-        assert_eq!(floor.limit(-10.0, None), -3.0);
+        assert_eq!(floor.limit(-10.0, &source()), -3.0);
         floor.learn(-50.0);
         floor.learn(7.0);
-        assert_eq!(floor.limit(-10.0, None), -3.0);
+        assert_eq!(floor.limit(-10.0, &source()), -3.0);
         let mut none = Floor::default();
         (0..500).for_each(|i| none.learn(f64::from(i).sin()));
-        assert_eq!(none.limit(-10.0, None), -10.0);
+        assert_eq!(none.limit(-10.0, &source()), -10.0);
     }
 }

@@ -2,17 +2,21 @@
 
 mod cadence;
 mod clock;
+mod device_clock;
 mod field;
 mod floor;
-mod guard;
 mod history;
+mod judge;
 mod meter;
 mod series;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use clock::{Clock, Stamp, TOLERANCE, is_unset};
+pub use device_clock::DeviceClock;
 pub use field::Field;
 pub use floor::Floor;
 pub use history::{Cell, Grain, History};
-pub use series::{Series, Taken, number, source_name};
+pub use series::{MAX_POINTS, Series, Taken, When, number, source_name};
 pub use timeline::{Entry, Keep};

@@ -2,8 +2,8 @@
 
 use super::cadence::Cadence;
 use super::field::Field;
-use super::guard::{Guard, is_sane};
 use super::history::Cell;
+use super::judge::{Judge, Verdict, is_sane};
 use super::meter::{Meter, per_hour};
 use super::timeline::{Entry, Keep, Timeline};
 use crate::config::Source;
@@ -15,22 +15,42 @@ const MAX_WORDS: usize = 16;
 const MAX_INDICATORS: u8 = 48;
 const MAX_WORD_CHARS: usize = 32;
 /// The most points that an `ahead` input keeps.
-const MAX_POINTS: usize = 4096;
+pub const MAX_POINTS: usize = 4096;
 
 /// Why a value was not taken, and what to say of it after the field's name.
 pub type Refusal = (Reason, String);
+
+/// When a value came.
+#[derive(Clone, Copy)]
+pub struct When {
+    pub time: Micros,
+    /// Whether that is when it was measured, and not just when it arrived.
+    pub timed: bool,
+    /// Since when angd has been listening.
+    pub listening: Micros,
+    /// Whether it may have waited at the broker for an unknown time.
+    pub queued: bool,
+}
 
 /// What became of a field.
 #[derive(Default)]
 pub struct Taken {
     /// The value as decoded; for a counter, its rate.
     pub observed: Option<f64>,
-    /// The same, unless it was withheld as wild.
+    /// The same, unless the judge doubts it.
     pub trusted: Option<f64>,
     pub refusal: Option<Refusal>,
 }
 
 impl Taken {
+    fn trusted(value: f64) -> Self {
+        Self {
+            observed: Some(value),
+            trusted: Some(value),
+            refusal: None,
+        }
+    }
+
     pub fn is_withheld(&self) -> bool {
         self.observed.is_some() && self.trusted.is_none()
     }
@@ -40,7 +60,7 @@ impl Taken {
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
-    guard: Guard,
+    judge: Judge,
     meter: Meter,
     /// The values that it has had as a text input, each with its indicator.
     pub words: Vec<(String, u8)>,
@@ -52,18 +72,21 @@ pub struct Series {
     pub fresh_until: Option<Micros>,
     /// Whether an edit added it to a model that was already running.
     added: bool,
+    /// Whether its latest value was withheld.
+    pub doubting: bool,
 }
 
 crate::mirror!(Series {
     timeline,
     cadence,
-    guard,
+    judge,
     meter,
     words,
     numeric,
     seen,
     fresh_until,
-    added
+    added,
+    doubting
 });
 
 /// What stands for a source in stored state: all that says which values it gives.
@@ -158,7 +181,10 @@ impl Series {
     /// Whether it is stale, or has said that it has no value and left it at that.
     pub fn is_out(&self, now: Micros) -> bool {
         let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
-        self.is_stale(now) || self.fresh_until.is_some() && self.timeline.last().is_some_and(gone)
+        self.is_stale(now)
+            || !self.doubting
+                && self.fresh_until.is_some()
+                && self.timeline.last().is_some_and(gone)
     }
 
     /// Whether this very field was already taken at this time.
@@ -173,11 +199,16 @@ impl Series {
     }
 
     /// Takes a field that a message has. An input gives the instance's count of `indicators`, and
-    /// may then be text. `timed` says that the time is the device's own.
+    /// may then be text.
     pub fn take(
         &mut self,
         source: &Source,
-        (time, timed): (Micros, bool),
+        When {
+            time,
+            timed,
+            listening,
+            queued,
+        }: When,
         field: &Field,
         keep: Keep,
         indicators: Option<&mut u8>,
@@ -192,7 +223,9 @@ impl Series {
         } else {
             number(source, field)
         };
-        if source.counter && !timed && self.cadence.is_regular() {
+        if queued {
+            self.meter.interrupt();
+        } else if source.counter && !timed && self.cadence.is_regular() {
             self.meter.expect(time, self.cadence.usual());
         }
         self.numeric |= value.is_ok() && matches!(field, Field::Number(_));
@@ -200,14 +233,19 @@ impl Series {
             time,
             indicator.map_or(*value.as_ref().unwrap_or(&f64::NAN), f64::from),
             source.counter,
+            if queued { time } else { listening },
         );
         let until = time.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
         let (taken, value) = match value {
             Ok(reading) if source.counter => self.count(source, time, reading),
-            value => self.admit(value),
+            value => self.admit(time, value),
         };
-        if !value.is_nan() {
-            self.fresh_until = self.fresh_until.max(Some(until));
+        if self.timeline.last().is_none_or(|last| last.time <= time) {
+            self.doubting = taken.is_withheld();
+            // A sensor that reports is not stale, whatever it says.
+            if !value.is_nan() || self.doubting {
+                self.fresh_until = Some(until);
+            }
         }
         self.timeline.trim(keep, time);
         self.timeline.insert(Entry {
@@ -220,45 +258,61 @@ impl Series {
     }
 
     /// With the value for the timeline.
-    fn admit(&mut self, value: Result<f64, Refusal>) -> (Taken, f64) {
-        let taken = match value {
-            Ok(value) if self.guard.admits(value) => Taken {
-                observed: Some(value),
-                trusted: Some(value),
-                refusal: None,
-            },
-            Ok(value) => {
-                let refusal = (
-                    Reason::OutOfRange,
-                    format!("is {value:?}, far outside all that it has been"),
+    fn admit(&mut self, time: Micros, value: Result<f64, Refusal>) -> (Taken, f64) {
+        let value = match value {
+            Ok(value) => value,
+            Err(refusal) => {
+                return (
+                    Taken {
+                        refusal: Some(refusal),
+                        ..Taken::default()
+                    },
+                    f64::NAN,
                 );
-                Taken {
-                    observed: Some(value).filter(|value| value.is_finite()),
-                    trusted: None,
-                    refusal: Some(refusal),
-                }
             }
-            Err(refusal) => Taken {
-                refusal: Some(refusal),
-                ..Taken::default()
-            },
         };
-        let value = taken.trusted.unwrap_or(f64::NAN);
-        (taken, value)
+        // A switch, a class or a word has no size to judge.
+        let why = match self.numeric.then(|| self.judge.judge(time, value)) {
+            None | Some(Verdict::Trusted) => return (Taken::trusted(value), value),
+            Some(Verdict::Doubted) => {
+                "far outside all that it has been; it is not learned unless more like it come"
+            }
+            Some(Verdict::FaultCode) => "again, exactly, so it is taken for a fault code",
+        };
+        let refusal = Some((Reason::OutOfRange, format!("is {value:?}, {why}")));
+        (
+            Taken {
+                observed: value.is_finite().then_some(value),
+                trusted: None,
+                refusal,
+            },
+            f64::NAN,
+        )
     }
 
-    fn count(&mut self, source: &Source, time: Micros, reading: f64) -> (Taken, f64) {
-        let Some((increase, took)) = self.meter.read(time, reading) else {
-            return (
-                Taken::default(),
-                self.timeline.at(time).map_or(f64::NAN, |entry| entry.value),
-            );
+    /// While a meter's rate cannot be told, the last one holds.
+    fn count(&mut self, source: &Source, time: Micros, total: f64) -> (Taken, f64) {
+        let Some((rate, took)) = self.meter.read((time, total), &mut self.judge) else {
+            return (Taken::default(), self.cell_at(time).value);
         };
-        let (taken, value) = self.admit(in_range(source, per_hour(increase, took)));
-        if taken.trusted.is_some() {
-            self.meter.gain(increase, took);
+        if let Err(refusal) = in_range(source, rate) {
+            return self.admit(time, Err(refusal));
         }
-        (taken, value)
+        self.judge.believe(time, rate);
+        self.meter.gain(rate, took);
+        (Taken::trusted(rate), rate)
+    }
+
+    /// Once enough has come to judge the first values by, takes back those that were not real, and
+    /// gives the test for them.
+    pub fn second_thoughts(&mut self) -> Option<impl Fn(f64) -> bool> {
+        let judge = Some(&self.judge).filter(|judge| judge.has_just_come_of_age())?;
+        self.timeline.discard(|value| judge.is_far(value));
+        Some(|value| judge.is_far(value))
+    }
+
+    pub fn fault_codes(&self) -> impl Iterator<Item = f64> {
+        self.judge.fault_codes()
     }
 
     /// The indicator of a text value, if the input is one of a few words.
@@ -306,6 +360,7 @@ impl Series {
             return;
         };
         self.timeline.clear_between(first.0, last.0);
+        self.timeline.keep_last(2 * MAX_POINTS - points.len());
         // A point holds as far as its neighbours are apart; a lone one, as far as from the last.
         let spacing = points.windows(2).map(|pair| pair[1].0 - pair[0].0).max();
         let spacing = spacing
@@ -325,7 +380,6 @@ impl Series {
             });
             self.fresh_until = self.fresh_until.max((!value.is_nan()).then_some(until));
         }
-        self.timeline.keep_last(2 * MAX_POINTS);
     }
 
     /// Closes the step that ends at `end`, and gives its value. Readings up to `known` have come.
@@ -345,7 +399,8 @@ impl Series {
             self.timeline.between(end)
         } else if source.counter {
             // A meter that reports on change says by its silence that it has not moved.
-            let on_change = !as_it_is && !self.cadence.is_regular() || self.cadence.falls_silent();
+            let on_change = !self.meter.repeats_itself()
+                && (!as_it_is && !self.cadence.is_regular() || self.cadence.falls_silent());
             match self.meter.close_step() {
                 (gained, took) if on_change && held.is_some() && !self.was_stale(end - step) => {
                     Some(
@@ -383,6 +438,6 @@ impl Series {
                 .and(self.timeline.last().map(|entry| entry.until));
         }
         self.cadence.rewind();
-        self.meter = Meter::default();
+        self.meter.interrupt();
     }
 }

@@ -89,7 +89,13 @@ impl Timeline {
         let count = self.count_to(entry.time);
         match count.checked_sub(1).map(|last| &mut self.entries[last]) {
             Some(same) if same.time == entry.time => *same = entry,
-            _ => self.entries.insert(count, entry),
+            _ => {
+                // Doubling would take memory that is not counted.
+                if self.entries.len() == self.entries.capacity() {
+                    self.entries.reserve_exact(4 + self.entries.len() / 8);
+                }
+                self.entries.insert(count, entry);
+            }
         }
     }
 
@@ -125,6 +131,21 @@ impl Timeline {
         self.keep_last(keep.entries() - room);
     }
 
+    /// Gives back the memory for all but the latest entries.
+    pub fn shrink(&mut self) {
+        self.keep_last(Keep::Latest.entries());
+        self.entries.shrink_to_fit();
+    }
+
+    /// Takes the values from the entries that `unreal` picks.
+    pub fn discard(&mut self, unreal: impl Fn(f64) -> bool) {
+        let picked = self
+            .entries
+            .iter_mut()
+            .filter(|entry| !entry.value.is_nan() && unreal(entry.value));
+        picked.for_each(|entry| entry.value = f64::NAN);
+    }
+
     pub fn keep_last(&mut self, count: usize) {
         self.entries
             .drain(..self.entries.len().saturating_sub(count));
@@ -134,7 +155,7 @@ impl Timeline {
     /// mean, weighted by how long each held, or else into the first of them.
     fn thin(&mut self, spared: usize, width: Micros, mean: bool) {
         let old = self.entries.len().saturating_sub(spared);
-        let mut thinned = VecDeque::with_capacity(self.entries.len());
+        let mut thinned = VecDeque::with_capacity(self.entries.capacity());
         for (index, entry) in self.entries.iter().enumerate() {
             let end = self
                 .entries

@@ -3,7 +3,7 @@
 use bincode::{Decode, Encode};
 
 use super::sections::sections;
-use super::signal::Field;
+use super::signal::{DeviceClock, Field};
 
 sections!(
     Settings: "settings" 1,
@@ -28,6 +28,15 @@ pub struct Books {
     pub suspect: Option<(i64, Vec<Field>)>,
     pub payloads: Vec<[u32; 2]>,
     pub latest: Option<Prediction>,
+    pub clocks: Vec<DeviceClock>,
+    pub backlog: Option<Backlog>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Backlog {
+    pub arrival: i64,
+    pub until: i64,
+    pub first: Option<Vec<Field>>,
 }
 
 /// Each reason by its name, with its count and its latest example.
@@ -44,14 +53,30 @@ pub struct Point {
 
 #[derive(Encode, Decode)]
 pub struct Scoreboard {
-    pub count: u64,
-    pub error: f64,
-    pub baseline: f64,
-    pub bounded: u64,
-    pub coverage: f64,
+    pub guesser: Guesser,
+    pub tally: Tally,
     pub points: Vec<(i64, [f32; 5])>,
     pub scores: Vec<(i64, [f32; 3])>,
     pub stride: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Guesser {
+    pub count: u64,
+    pub mean: f64,
+    pub day: Vec<(f64, u8)>,
+    pub open: (i64, f64, u32),
+    pub classes: Vec<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Tally {
+    pub count: u64,
+    pub means: [f64; 4],
+    pub aside: [f64; 4],
+    pub episode: Option<(u64, u64)>,
+    pub bounded: u64,
+    pub coverage: f64,
 }
 
 #[derive(Encode, Decode)]

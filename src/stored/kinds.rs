@@ -27,20 +27,19 @@ pub struct Layout {
 #[derive(Encode, Decode)]
 pub struct Rivals<P> {
     pub veteran: P,
-    pub surprise: Surprise,
+    pub newcomer: Option<Trial<P>>,
+    pub reserve: Option<Trial<P>>,
+    pub surprises: [Surprise; 3],
     pub calm: [Vec<Memento>; 2],
-    pub trial: Option<Trial<P>>,
     pub rested: u64,
 }
 
 #[derive(Encode, Decode)]
 pub struct Trial<P> {
-    pub newcomer: P,
-    pub surprise: Surprise,
+    pub predictor: P,
     pub weights: Weights,
     pub age: u64,
     pub led: Option<u64>,
-    pub spares: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -50,6 +49,7 @@ pub struct Surprise {
     pub naive: f64,
     pub latest: u32,
     pub raised: bool,
+    pub calmed: u64,
 }
 
 #[derive(Encode, Decode)]
@@ -130,11 +130,12 @@ pub struct Grid {
     pub closed: Option<i64>,
     pub steps: u64,
     pub taught: Option<i64>,
-    pub promises: Vec<(u64, i64, (Point, f64))>,
+    pub promises: Vec<(u64, i64, (Point, [f64; 3]))>,
     pub observed: Option<f64>,
     pub withheld: bool,
     pub timed: bool,
     pub last_known: Option<f64>,
+    pub unknown: u64,
 }
 
 #[derive(Encode, Decode)]
@@ -162,14 +163,6 @@ pub struct Features {
     pub trends: Vec<f64>,
     pub span: f64,
     pub calendar: Option<Calendar>,
-    pub breaks: Breaks,
-}
-
-#[derive(Encode, Decode)]
-pub struct Breaks {
-    pub largest: [f64; 3],
-    pub steps: u64,
-    pub last: u64,
 }
 
 #[derive(Encode, Decode)]

@@ -100,9 +100,6 @@ pub struct Window {
 pub struct Scale {
     pub mean: f64,
     pub sd: f64,
-    pub span: f64,
-    pub low: f64,
-    pub high: f64,
     pub seen: [f64; 2],
 }
 
@@ -111,9 +108,7 @@ pub struct Pass {
     pub rows: u64,
     pub done: u64,
     pub key: u64,
-    pub outside: u64,
-    pub outlier_runs: u32,
-    pub in_run: bool,
+    pub clipped: u64,
 }
 
 #[derive(Encode, Decode)]

@@ -20,6 +20,7 @@ pub struct Sources {
 pub struct Lag {
     pub count: u32,
     pub latest: i64,
+    pub first: i64,
     pub since: i64,
 }
 
@@ -30,20 +31,32 @@ pub struct Clock {
     pub replaying: bool,
     pub gap: i64,
     pub lag: Option<Lag>,
-    pub suspect: Option<i64>,
+    pub suspect: Option<(i64, bool)>,
+    pub left_off: Option<i64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct DeviceClock {
+    pub last: Option<(i64, i64)>,
+    pub interval: i64,
+    pub live: bool,
+    pub values: u64,
+    pub changes: u32,
+    pub skew: i64,
 }
 
 #[derive(Encode, Decode)]
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
-    pub guard: Guard,
+    pub judge: Judge,
     pub meter: Meter,
     pub words: Vec<(String, u8)>,
     pub numeric: bool,
     pub seen: bool,
     pub fresh_until: Option<i64>,
     pub added: bool,
+    pub doubting: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -72,21 +85,45 @@ pub struct Cadence {
 }
 
 #[derive(Encode, Decode)]
-pub struct Guard {
+pub struct Judge {
     pub ranges: [Option<[f64; 2]>; 2],
-    pub count: u32,
-    pub run: u32,
-    pub episodes: [f64; 4],
+    pub count: u64,
+    pub records: u32,
+    pub spell: (u64, i64),
+    pub doubts: Vec<Doubt>,
+    pub run: (u32, u32),
+}
+
+#[derive(Encode, Decode)]
+pub struct Doubt {
+    pub value: f64,
+    pub readings: u32,
+    pub episodes: u32,
 }
 
 #[derive(Encode, Decode)]
 pub struct Meter {
-    pub last: Option<(i64, f64)>,
-    pub dip: Option<(i64, f64, u32)>,
+    pub changed: Option<(i64, f64)>,
+    pub increase: f64,
+    pub repeats: u32,
+    pub rate: Option<f64>,
+    pub accounted: i64,
+    pub jump: Option<Jump>,
+    pub falls: u32,
+    pub counts_backwards: bool,
+    pub tick: f64,
+    pub waits: Vec<(i64, bool)>,
     pub gained: f64,
     pub took: i64,
     pub owed: (f64, i64),
     pub backlog: Option<i64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Jump {
+    pub to: (i64, f64),
+    pub rate: f64,
+    pub repeats: u32,
 }
 
 #[derive(Encode, Decode)]
@@ -97,6 +134,17 @@ pub struct Floor {
     pub all: f64,
     pub latest: f64,
     pub been_negative: bool,
+    pub gait: Gait,
+}
+
+#[derive(Encode, Decode)]
+pub struct Gait {
+    pub count: u64,
+    pub mean: f64,
+    pub variance: f64,
+    pub change: [f64; 2],
+    pub range: [f64; 2],
+    pub approaches: u32,
 }
 
 #[derive(Encode, Decode)]

@@ -197,13 +197,15 @@ impl Worker {
                         self.message(message, at, uptime);
                     }
                 }
-                Event::Connected { resumed } if self.persistent => {
-                    self.receipts.reconnected();
-                    if !resumed {
+                Event::Connected { resumed } => {
+                    self.durable.record_connected(at);
+                    if self.persistent {
+                        self.receipts.reconnected();
+                    }
+                    if self.persistent && !resumed {
                         self.durable.forget_deliveries();
                     }
                 }
-                Event::Connected { .. } => {}
                 Event::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
                 Event::Down(cause) => {
                     self.ticks_from = None;

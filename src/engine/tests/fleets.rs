@@ -105,6 +105,64 @@ fn a_message_may_speak_of_thousands_of_devices() {
 }
 
 #[test]
+fn a_year_in_one_message_is_bounded_work_and_is_learned_in_slices() {
+    let mut rig = Rig::new("topic = 't'\nformat = 'influx'\ntarget = 'v'\nhorizon = '1m'");
+    let line = |hour: i64| {
+        format!(
+            "air v={} {}\n",
+            daily(hour * HOUR),
+            (START - 365 * DAY + hour * HOUR) * 1000
+        )
+    };
+    let made = rig.send("t", (0..8760).map(line).collect::<String>());
+    assert!(
+        made.len() < 10_000 && rig.dropped(Reason::TooLarge).0 == 1,
+        "{}",
+        made.len()
+    );
+    assert!(rig.retrain() > 1 && rig.status().readings == 8760);
+}
+
+#[test]
+fn instances_that_would_grow_past_the_limit_on_memory_do_without() {
+    let run = |memory: &str| {
+        let mut rig = Rig::with_config(&format!(
+            "[limits]\nmemory = '{memory}'\n[model.m]\ntopic = 'd/+'\ntarget = 'y'\ninputs = ['a', 'b']"
+        ));
+        for i in 0..30_000 {
+            let label = json!({"y": i % 7});
+            (0..4)
+                .filter(|_| i % 600 == 0)
+                .for_each(|device| _ = rig.send(&format!("d/{device}"), &label));
+            (0..4).for_each(|device| {
+                _ = rig.send(&format!("d/{device}"), json!({"a": i % 7, "b": i % 5}))
+            });
+            rig.wait(SECOND);
+            rig.output.predictions.clear();
+        }
+        assert_eq!(rig.dropped(Reason::Limit).0 > 0, memory != "100MB");
+        let ids = rig.engine.changed();
+        ids.iter()
+            .map(|id| rig.engine.checkpoint(id).unwrap().body.len())
+            .sum::<usize>()
+    };
+    let [roomy, cramped] = ["100MB", "2500KB"].map(run);
+    assert!(
+        roomy > 2500 << 10 && cramped < 2500 << 10,
+        "{roomy} and {cramped}"
+    );
+}
+
+#[test]
+fn a_forecast_from_one_stray_message_makes_room() {
+    let mut rig =
+        Rig::with_config("[limits]\ninstances = 1\n[model.m]\ntopic = 'd/+'\nhorizon = '30m'");
+    rig.report("d/stray", 1, 2 * DAY);
+    rig.send("d/real", 1);
+    assert_eq!(rig.keys(), ["real"]);
+}
+
+#[test]
 fn only_instances_that_changed_need_a_checkpoint() {
     let mut rig = Rig::with_config(FLEET);
     (0..5).for_each(|i| _ = rig.send(&format!("d/{i}"), 1));

@@ -3,6 +3,7 @@
 export interface Score {
   error: number;
   baseline: number;
+  guess: "last_value" | "mean" | "usual_day" | "commonest_class";
   coverage: number | null;
 }
 

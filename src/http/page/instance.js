@@ -126,7 +126,7 @@ function errors(model, { scores }) {
     model.kind === "classifier" ? (/** @type {string} */ _, /** @type {number} */ share) => percent(share) : undefined;
   return card(
     title,
-    "Lower is better. The baseline just repeats the last value.",
+    "Lower is better. The baseline is the best of the simple guesses.",
     chart({
       title,
       times: scores.map(([time]) => moment(time)),

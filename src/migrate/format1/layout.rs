@@ -8,9 +8,8 @@ use bincode::de::Decoder;
 use bincode::error::DecodeError;
 
 use crate::stored::{
-    Cadence, Class, ClassTracker, Clock, Drift, Echo, Features, Floor, Guard, Interval, Lobby,
-    Meter, Network, Numeric, Observation, Pass, Point, Random, Rhythm, RobbinsMonro, Scale,
-    Scoreboard, ThemeWeights, Themes, Timeline, Window,
+    Cadence, Calendar, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network, Numeric,
+    Observation, Point, Random, Rhythm, RobbinsMonro, ThemeWeights, Themes, Timeline, Window,
 };
 
 /// An enum whose tag is one byte.
@@ -155,7 +154,7 @@ pub struct Contest {
     pub challenge: Option<Challenge>,
     pub _burst: (u32, Option<u64>),
     pub led: Option<u64>,
-    pub leads: u32,
+    pub _leads: u32,
 }
 
 #[derive(Decode)]
@@ -300,6 +299,82 @@ pub struct Printed {
 pub struct Inverse {
     pub sizes: Vec<usize>,
     pub tiles: Vec<[[f64; 8]; 8]>,
+}
+
+#[derive(Decode)]
+pub struct Clock {
+    pub latest: Option<i64>,
+    pub offset: i64,
+    pub replaying: bool,
+    pub gap: i64,
+    pub _lag: Option<(u32, i64, i64)>,
+    pub suspect: Option<i64>,
+}
+
+#[derive(Decode)]
+pub struct Guard {
+    pub ranges: [Option<[f64; 2]>; 2],
+    pub count: u32,
+    pub _withheld: (u32, [f64; 4]),
+}
+
+#[derive(Decode)]
+pub struct Meter {
+    pub last: Option<(i64, f64)>,
+    pub _dip: Option<(i64, f64, u32)>,
+    pub gained: f64,
+    pub took: i64,
+    pub owed: (f64, i64),
+    pub backlog: Option<i64>,
+}
+
+#[derive(Decode)]
+pub struct Floor {
+    pub level: Option<f64>,
+    pub at: f64,
+    pub below: f64,
+    pub all: f64,
+    pub latest: f64,
+    pub been_negative: bool,
+}
+
+#[derive(Decode)]
+pub struct Scale {
+    pub mean: f64,
+    pub sd: f64,
+    pub _bounds: [f64; 3],
+    pub seen: [f64; 2],
+}
+
+#[derive(Decode)]
+pub struct Pass {
+    pub rows: u64,
+    pub done: u64,
+    pub key: u64,
+    pub clipped: u64,
+    pub _runs: (u32, bool),
+}
+
+#[derive(Decode)]
+pub struct Features {
+    pub levels: Vec<f64>,
+    pub averages: [f64; 3],
+    pub trends: Vec<f64>,
+    pub span: f64,
+    pub calendar: Option<Calendar>,
+    pub _breaks: ([f64; 3], u64, u64),
+}
+
+#[derive(Decode)]
+pub struct Scoreboard {
+    pub count: u64,
+    pub error: f64,
+    pub baseline: f64,
+    pub bounded: u64,
+    pub coverage: f64,
+    pub points: Vec<(i64, [f32; 5])>,
+    pub scores: Vec<(i64, [f32; 3])>,
+    pub stride: u64,
 }
 
 impl<P, M> Rivals<P, M> {

@@ -69,6 +69,13 @@ fn optimizer(optimizer: old::Optimizer) -> Option<stored::Optimizer> {
 }
 
 fn learner(old: old::Learner) -> Option<stored::Learner> {
+    let old::Pass {
+        rows,
+        done,
+        key,
+        clipped,
+        ..
+    } = old.pass;
     Some(stored::Learner {
         fit: stored::Fit {
             network: old.network,
@@ -77,8 +84,17 @@ fn learner(old: old::Learner) -> Option<stored::Learner> {
             fallbacks: old.fallbacks,
         },
         window: old.window,
-        scales: old.scales,
-        pass: old.pass,
+        scales: old
+            .scales
+            .into_iter()
+            .map(|old::Scale { mean, sd, seen, .. }| stored::Scale { mean, sd, seen })
+            .collect(),
+        pass: stored::Pass {
+            rows,
+            done,
+            key,
+            clipped,
+        },
         random: old.random,
         horizon: old.horizon,
         rescalings: old.rescalings,
@@ -142,7 +158,7 @@ fn head(old: old::Head, share: f64) -> stored::Head {
         network - weights[AVERAGED],
         network + weights[AVERAGED],
     ]
-    .map(|share| share.max(0.0));
+    .map(|share| share.max(-0.1));
     let total: f64 = shares.iter().sum();
     stored::Head {
         weights: stored::Weights {
@@ -215,6 +231,7 @@ fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
         naive: form.naive,
         latest: form.surprises,
         raised,
+        calmed: form.count,
     }
 }
 
@@ -224,35 +241,44 @@ fn rivals<P, M, Q>(
     memento: impl Fn(M) -> Vec<stored::Memento>,
 ) -> Option<stored::Rivals<Q>> {
     let (now, contest) = (old.contest.veteran.count, old.contest);
-    let mut trial = None;
-    if let Some((newcomer, challenge)) = old.newcomer.zip(contest.challenge) {
-        let age = now.saturating_sub(challenge.started);
-        // A leading newcomer has had a third of the veteran's error, or thereabouts.
-        let (shares, products) = match challenge.leading {
-            Some(_) => (vec![0.0, 1.0], vec![144.0, 48.0, 48.0, 16.0]),
-            None => (vec![1.0, 0.0], vec![0.0; 4]),
-        };
-        trial = Some(stored::Trial {
-            newcomer: predictor(newcomer)?,
-            surprise: surprise(&challenge.form, false),
-            weights: stored::Weights {
-                shares,
-                products,
-                variance: 0.0,
-                count: 0,
-            },
-            age,
-            led: challenge.leading.map(|_| age),
-            spares: contest.leads < 3,
-        });
-    }
-    Some(stored::Rivals {
+    let trial = |predictor, challenge: &old::Challenge| stored::Trial {
+        predictor,
+        weights: stored::Weights {
+            shares: vec![1.0, 0.0],
+            products: vec![0.0; 4],
+            variance: 0.0,
+            count: 0,
+        },
+        age: now.saturating_sub(challenge.started),
+        led: None,
+    };
+    let mut rivals = stored::Rivals {
         veteran: predictor(old.veteran)?,
-        surprise: surprise(&contest.veteran, trial.is_some()),
+        newcomer: None,
+        reserve: None,
+        surprises: [
+            surprise(&contest.veteran, contest.challenge.is_some()),
+            surprise(&contest.veteran, false),
+            surprise(&contest.veteran, true),
+        ],
         calm: old.calm.map(memento),
-        trial,
         rested: contest.led.map_or(u64::MAX, |led| now.saturating_sub(led)),
-    })
+    };
+    if let Some((newcomer, challenge)) = old.newcomer.zip(contest.challenge) {
+        rivals.surprises[1] = surprise(&challenge.form, false);
+        let newcomer = predictor(newcomer)?;
+        // A veteran that had lost the lead had gone back to before the shock, as a reserve does.
+        if challenge.leading.is_some() {
+            rivals.reserve = Some(trial(
+                std::mem::replace(&mut rivals.veteran, newcomer),
+                &challenge,
+            ));
+            rivals.surprises.swap(0, 1);
+        } else {
+            rivals.newcomer = Some(trial(newcomer, &challenge));
+        }
+    }
+    Some(rivals)
 }
 
 pub fn number(
@@ -298,8 +324,22 @@ pub fn forecast(
             .bands
             .into_iter()
             .map(|(regressor, leads)| panel(regressor, heads.by_ref().take(leads)));
+        let old::Features {
+            levels,
+            averages,
+            trends,
+            span,
+            calendar,
+            ..
+        } = old.history;
         Some(stored::Bands {
-            features: old.history,
+            features: stored::Features {
+                levels,
+                averages,
+                trends,
+                span,
+                calendar,
+            },
             panels: panels.collect::<Option<_>>()?,
             pending: old
                 .pending

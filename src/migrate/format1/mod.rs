@@ -5,6 +5,7 @@ mod layout;
 mod learners;
 mod meaning;
 mod sections;
+mod sources;
 
 pub use meaning::meaning;
 pub use sections::{instance, model};

@@ -1,7 +1,7 @@
 //! A checkpoint of format 1, as today's sections.
 
 use super::layout::{self as old, REASONS};
-use super::{history, learners};
+use super::{history, learners, sources};
 use crate::config::Model;
 use crate::model::Plan;
 use crate::signal::{Grain, History, source_name};
@@ -39,7 +39,7 @@ pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
 pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
     let (old, mut sections): (old::Instance, _) = (decode(body)?, Sections::default());
     let sensors = old.sensors;
-    let floor = work(old.work, &plan.model, &sensors, &mut sections)
+    let (history, floor) = work(old.work, &plan.model, &sensors, &mut sections)
         .filter(|_| sensors.series.len() == 1 + plan.model.inputs.len())
         .ok_or_else(|| Unfit("it does not fit the model's settings".into()))?;
     sections.put(&stored::Settings {
@@ -56,35 +56,12 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
             .map(|(time, fields)| (time, fields.into_iter().map(field).collect())),
         payloads: old.payloads,
         latest: old.latest.map(prediction),
+        clocks: Vec::new(),
+        backlog: None,
     });
-    sections.put(&stored::Sources {
-        clock: sensors.clock,
-        series: plan
-            .model
-            .sources()
-            .map(source_name)
-            .zip(sensors.series.into_iter().map(series))
-            .collect(),
-        retired: Vec::new(),
-        indicators: sensors.indicators,
-        floor,
-    });
-    sections.put(&sensors.scoreboard);
+    sections.put(&history.store());
+    sources::put(sensors, floor, &history, &plan.model, &mut sections);
     Ok(sections)
-}
-
-fn series(old: old::Series) -> stored::Series {
-    stored::Series {
-        timeline: old.track,
-        cadence: old.cadence,
-        guard: old.guard,
-        meter: old.counter,
-        words: old.words,
-        numeric: old.numeric,
-        seen: old.seen,
-        fresh_until: old.fresh_until,
-        added: false,
-    }
 }
 
 fn field(old: old::Field) -> stored::Field {
@@ -138,44 +115,48 @@ fn forecast_features(model: &Model) -> Vec<String> {
         .collect()
 }
 
-/// Adds the history and the kind's own sections, and returns the target's floor.
+/// Adds the kind's own sections, and returns the history and the target's floor.
 fn work(
     work: old::Work,
     model: &Model,
     sensors: &old::Sensors,
     sections: &mut Sections,
-) -> Option<stored::Floor> {
+) -> Option<(History, Option<old::Floor>)> {
     match work {
         old::Work::Themes(themes) => {
-            sections.put(&History::new(Grain::Lines).store());
             sections.put(&*themes);
             model
                 .task
                 .is_text()
-                .then(|| crate::signal::Floor::default().store())
+                .then(|| (History::new(Grain::Lines), None))
         }
         old::Work::Forecast(old) => {
-            sections.put(&history::of_forecast(model, sensors, &old)?.store());
+            let history = history::of_forecast(model, sensors, &old)?;
             sections.put(&layout(forecast_features(model)));
             sections.put(&learners::forecast(old.rivals)?);
             sections.put(&stored::Grid {
                 closed: old.closed,
                 steps: old.steps,
                 taught: old.closed,
-                promises: old.promises,
+                promises: old
+                    .promises
+                    .into_iter()
+                    .map(|(step, time, (point, last))| (step, time, (point, [last; 3])))
+                    .collect(),
                 observed: old.observed,
                 withheld: old.wild,
                 timed: old.timed,
                 last_known: old.last_known,
+                unknown: 0,
             });
-            Some(old.floor)
+            Some((history, Some(old.floor)))
         }
         old::Work::Estimate(old) => {
             let learner = match &old.estimator {
                 old::Estimator::Number(rivals) => &rivals.leader().regressor.learner,
                 old::Estimator::Class(rivals) => &rivals.leader().learner,
             };
-            sections.put(&history::of_estimate(model, sensors, &learner.window)?.store());
+            let history = history::of_estimate(model, sensors, &learner.window)?;
             sections.put(&layout(model.inputs.iter().map(source_name).collect()));
             match old.estimator {
                 old::Estimator::Number(rivals) => sections.put(&learners::number(*rivals)?),
@@ -190,7 +171,7 @@ fn work(
                 published: old.published,
                 unpublished: old.unpublished,
             });
-            Some(old.floor)
+            Some((history, Some(old.floor)))
         }
     }
 }

@@ -159,12 +159,8 @@ impl FromInputs for Classifier {
         }
     }
 
-    fn full_bytes(plan: &Plan) -> usize {
-        Learner::full_bytes(
-            plan.model.inputs.len(),
-            plan.classes().len(),
-            &plan.model.learning,
-        )
+    fn full_bytes(features: usize, plan: &Plan) -> usize {
+        Learner::full_bytes(features, plan.classes().len(), &plan.model.learning)
     }
 
     fn fits(&self, plan: &Plan) -> bool {
@@ -200,10 +196,10 @@ impl FromInputs for Classifier {
         }
         softmax(&mut logits);
         // Only a wrong class counts as a miss, or mere doubt would pass for a shock.
-        let miss = |p: f64| (1.0 - 2.0 * p).max(0.0);
+
         let miss = Miss {
-            error: miss(logits[class]),
-            published: miss(probabilities[class]),
+            error: (1.0 - 2.0 * logits[class]).max(0.0),
+            published: 1.0 - probabilities[class],
             naive: 0.0,
             range: 0.0,
         };

@@ -44,6 +44,21 @@ fn is_complete(sensors: &Sensors, cells: &[Cell]) -> bool {
     inputs.all(|(input, cell)| cell.known().is_some() || input.is_awaited())
 }
 
+fn unpaired(cx: &Context, cells: &[Cell], time: Micros) -> Fault {
+    let lacking = (1..cells.len()).find(|source| {
+        cells[*source].known().is_none() && !cx.sensors.series[*source].is_awaited()
+    });
+    let (input, time) = (cx.plan.describe(lacking.unwrap_or(0)), timestamp(time));
+    Fault::new(
+        Reason::Missing,
+        format!("{input} had no value at {time}, the time of a label"),
+    )
+}
+
+fn day_of_inputs(plan: &Plan) -> usize {
+    plan.model.inputs.len() * Keep::Day.entries() * size_of::<Entry>()
+}
+
 /// Keeps an answer to the values that the target can take, and returns it as the score counts it.
 fn settle(cx: &Context, answer: &mut Answer) -> Option<Point> {
     match answer {
@@ -113,15 +128,14 @@ impl<P: FromInputs> Estimate<P> {
         let outcome = Outcome {
             time,
             actual: y,
-            predicted: predicted.map(|point| (point, naive)),
+            predicted: predicted
+                .map(|point| (point, cx.sensors.scoreboard.guesser.guesses(time, naive))),
             anomaly: anomaly.flatten(),
         };
         cells[0] = Cell::number(y);
         let sensors = &mut *cx.sensors;
         sensors.history.record(time, &cells);
-        sensors
-            .scoreboard
-            .record(outcome, !cx.plan.classes().is_empty());
+        sensors.scoreboard.record(outcome, cx.plan);
         sensors.floor.learn(y);
         sensors.learned += 1;
         answer
@@ -133,21 +147,18 @@ impl<P: FromInputs> Estimate<P> {
         if is_complete(cx.sensors, &cells) {
             self.learn(cx, cells, time, y);
         } else {
-            let why = format!(
-                "an input had no value at {}, the time of a label",
-                timestamp(time)
-            );
-            cx.effects.faults.push(Fault::new(Reason::Missing, why));
+            cx.effects.faults.push(unpaired(cx, &cells, time));
         }
     }
 
-    /// `None` while an input is stale, or none has a value.
+    /// `None` while an input is stale, or none has said anything.
     fn predict(&self, cx: &Context, cells: &[Cell], time: Micros, missed: f64) -> Option<Answer> {
         let alive = cx
             .sensors
             .joined_inputs()
             .all(|input| input.fresh_until.is_some_and(|until| time <= until));
-        if !alive || cells.iter().all(|cell| cell.known().is_none()) {
+        let doubting = cx.sensors.inputs().iter().any(|input| input.doubting);
+        if !alive || !doubting && cells.iter().all(|cell| cell.known().is_none()) {
             return None;
         }
         let mut answer =
@@ -161,19 +172,22 @@ impl<P: FromInputs> Estimate<P> {
     /// Predicts from the inputs at `time`, and learns the label that came with them, if any.
     pub(super) fn publish(&mut self, cx: &mut Context, time: Micros, label: Option<(Micros, f64)>) {
         (self.labels.published, self.labels.unpublished) = (Some(time), None);
+        let answers = cx.sensors.spend();
         let cells = cx.sensors.cells_at(time);
         let missed = self.labels.rhythm.missed(position(cx, time));
         let naive = self.labels.latest.unwrap_or(0.0);
         let now = label.filter(|(at, _)| *at == time && is_complete(cx.sensors, &cells));
         // The usual case needs one prediction, not one to publish and one to learn from.
         let at_once = now.is_some() && missed == 0.0 && !cx.sensors.history.is_replaying();
-        let mut answer = (!at_once)
+        let mut answer = (answers && !at_once)
             .then(|| self.predict(cx, &cells, time, missed))
             .flatten();
         if let Some((_, y)) = now {
-            answer = answer.or(self.learn(cx, cells, time, y).filter(|_| at_once));
+            answer = answer.or(self.learn(cx, cells.clone(), time, y).filter(|_| at_once));
         } else if let Some((at, y)) = label.filter(|(at, _)| *at != time) {
             self.learn_past(cx, at, y);
+        } else if label.is_some() && cx.effects.faults.is_empty() {
+            cx.effects.faults.push(unpaired(cx, &cells, time));
         }
         let Observation {
             observed,
@@ -212,19 +226,33 @@ where
     }
 
     fn full_bytes(&self, plan: &Plan) -> usize {
-        let keep = if labels_may_be_late(plan) {
-            Keep::Day
-        } else {
-            Keep::Latest
-        };
-        P::full_bytes(plan) + plan.model.inputs.len() * keep.entries() * size_of::<Entry>()
+        P::full_bytes(plan.model.inputs.len(), plan)
+            + if labels_may_be_late(plan) {
+                day_of_inputs(plan)
+            } else {
+                0
+            }
     }
 
-    fn keep(&self, plan: &Plan) -> Keep {
-        if self.labels.self_contained && !labels_may_be_late(plan) {
-            Keep::Latest
-        } else {
-            Keep::Day
+    fn extra_bytes(&self, plan: &Plan, sensors: &Sensors) -> usize {
+        let lone_labels = !labels_may_be_late(plan)
+            && sensors.readings > 0
+            && matches!(self.keep(plan, sensors), Keep::Day);
+        let learners = self.rivals.extra_bytes(sensors, |words| {
+            P::full_bytes(plan.model.inputs.len() + words, plan)
+        });
+        learners + if lone_labels { day_of_inputs(plan) } else { 0 }
+    }
+
+    fn economise(&mut self, sensors: &mut Sensors) {
+        self.rivals.end_trials();
+        sensors.cramped |= !self.labels.self_contained;
+    }
+
+    fn keep(&self, plan: &Plan, sensors: &Sensors) -> Keep {
+        match labels_may_be_late(plan) || !self.labels.self_contained && !sensors.cramped {
+            true => Keep::Day,
+            false => Keep::Latest,
         }
     }
 
@@ -238,9 +266,12 @@ where
             return self.take_inputs(cx, reading);
         }
         let time = reading.time_of(0, plan);
-        let target = cx
-            .sensors
-            .take(plan, reading, self.keep(plan), &mut cx.effects.faults);
+        let target = cx.sensors.take(
+            plan,
+            reading,
+            self.keep(plan, cx.sensors),
+            &mut cx.effects.faults,
+        );
         if !reading.route.has_target() {
             return;
         }

@@ -46,8 +46,8 @@ impl FromInputs for Number {
         }
     }
 
-    fn full_bytes(plan: &Plan) -> usize {
-        Panel::full_bytes(plan.model.inputs.len(), 1, &plan.model.learning)
+    fn full_bytes(features: usize, plan: &Plan) -> usize {
+        Panel::full_bytes(features, 1, &plan.model.learning)
     }
 
     fn fits(&self, plan: &Plan) -> bool {

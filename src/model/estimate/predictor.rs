@@ -11,7 +11,7 @@ pub type Judged = Option<(Answer, Option<f64>)>;
 pub trait FromInputs: Predictor + Send {
     fn new(features: usize, plan: &Plan) -> Self;
 
-    fn full_bytes(plan: &Plan) -> usize;
+    fn full_bytes(features: usize, plan: &Plan) -> usize;
 
     /// Whether state that was read from disk is whole, and fits the model.
     fn fits(&self, plan: &Plan) -> bool;

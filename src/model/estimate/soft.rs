@@ -104,6 +104,7 @@ impl<P: FromInputs> Estimate<P> {
             }) {
                 self.publish(cx, unpublished, None);
             }
+            cx.sensors.spend();
             self.learn_past(cx, at, y);
         }
     }

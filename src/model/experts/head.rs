@@ -13,7 +13,7 @@ pub struct Head {
     pub(super) weights: Weights<COUNT>,
     pub(super) tracker: Tracker,
     pub(super) interval: Interval,
-    /// The latest label that was within the known range.
+    /// The latest label.
     pub(super) label: Option<f64>,
 }
 crate::mirror!(Head {

@@ -15,6 +15,12 @@ use crate::stored::{self, Mirror};
 const ESTIMATE_REACH: f64 = 2.0;
 const FORECAST_REACH: f64 = 0.25;
 
+/// How readily the experts' shares move.
+const ESTIMATE_MEMORY: f64 = 1000.0;
+const FORECAST_MEMORY: f64 = 4000.0;
+const DOUBT: f64 = 3.0;
+const LEVERAGE: f64 = 1000.0;
+
 pub struct Panel {
     pub learner: Learner,
     experts: [Box<dyn Expert>; COUNT],
@@ -155,34 +161,33 @@ impl Panel {
             error: (y - draft.mixed).abs(),
             published: (y - draft.point.value).abs(),
             naive: (y - naive).abs(),
-            range: self.learner.label_scale().span,
+            range: self.learner.label_scale().span(),
         }
     }
 
     /// No error counts for much more than the label's range.
     fn bounded(&self, error: f64) -> f64 {
         let label = self.learner.label_scale();
-        let bound = label.span + label.sd;
+        let bound = label.span() + label.sd;
         error.min(bound).max(-bound)
     }
 
     /// Teaches a head the error of one of its predictions.
     pub fn correct(&mut self, head: usize, draft: &Draft, y: f64) {
         self.heads[head].interval.learn(draft.point, draft.mixed, y);
-        if self.learner.label_scale().is_outlier(y) {
-            return;
-        }
+
         // A forecast's errors share their cause for as long as its horizon.
         let overlap = self.learner.horizon().unwrap_or(1.0);
+        let memory = self
+            .learner
+            .horizon()
+            .map_or(ESTIMATE_MEMORY, |_| FORECAST_MEMORY);
         let patience = Patience {
-            memory: if self.learner.horizon().is_some() {
-                4000.0
-            } else {
-                1000.0
-            },
-            doubt: 5.0 * overlap.powf(0.5),
-            leverage: 1000.0,
+            memory,
+            doubt: DOUBT * overlap.sqrt(),
+            leverage: LEVERAGE,
         };
+        // The experts are judged on what the tracker leaves, so that neither learns the other's part.
         let corrected = y - (draft.point.value - draft.mixed);
         let errors = draft.said.map(|said| self.bounded(corrected - said));
         let (error, standing) = (self.bounded(y - draft.mixed), self.standing());
@@ -194,9 +199,7 @@ impl Panel {
 
     /// `draft` is what was predicted for this sample.
     pub fn learn(&mut self, x: &[f64], y: f64, draft: Option<&Draft>, settings: &Learning) {
-        let drifts = settings.tracker
-            && self.learner.horizon().is_none()
-            && !self.learner.label_scale().is_outlier(y);
+        let drifts = settings.tracker && self.learner.horizon().is_none();
         if let Some(draft) = draft.filter(|_| drifts) {
             self.drift
                 .learn(&self.learner.scaled(x), self.bounded(y - draft.mixed));

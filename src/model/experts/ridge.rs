@@ -63,7 +63,7 @@ impl Ridge {
     }
 
     fn add(&mut self, scales: &[Scale], x: impl Iterator<Item = f64>, y: f64) {
-        if y.is_nan() || scales[0].is_outlier(y) {
+        if y.is_nan() {
             return;
         }
         let mut values: Row = centred(scales, x).collect();

@@ -1,19 +1,40 @@
-//! Recovery from shocks. When a trained predictor's errors jump, a newcomer is trained beside it
-//! from then on, and the one with the larger share is published. While the newcomer leads, the
-//! veteran learns nothing, so a fault that passes costs it nothing. If the change lasts, the
-//! newcomer takes its place.
+//! Recovery from shocks. When a trained predictor's errors jump, nobody can tell yet whether the
+//! signal has changed or a fault will pass. So the veteran learns on, beside a newcomer that knows
+//! only what has come since, and a reserve that knows only what came before. The rule that weighs
+//! the experts weighs each of those against the one that is published.
 
 use super::panel::Memento;
 use super::trial::{Miss, Surprise, Trial};
+use super::weights::Patience;
 use crate::config::Learning;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
 
 /// What comes again within this many samples, like a daily load or a quiet night, is part of the
-/// signal: the veteran has to learn it.
+/// signal: no reserve undoes it.
 const RECURRENCE: u64 = 8192;
+/// A newcomer that has not led for this many samples goes.
+const PROBATION: u64 = 512;
+/// After this many, a change has lasted: the reserve goes, and a newcomer that leads is the veteran.
+const TENURE: u64 = 4096;
 /// A shock is noticed within this many samples of its start.
 const NOTICE: usize = 32;
+
+/// A newcomer has to be clearly better over some dozens of samples. The reserve is quicker.
+const NEWCOMER: Patience = Patience {
+    memory: 64.0,
+    doubt: 4.0,
+    leverage: 64.0,
+};
+const RESERVE: Patience = Patience {
+    memory: 16.0,
+    doubt: 2.0,
+    leverage: 1.0,
+};
+
+fn errors(other: Option<Miss>, own: Option<Miss>) -> Option<[f64; 2]> {
+    Some([other?.published, own?.published])
+}
 
 pub trait Predictor: Mirror {
     /// One for each learner.
@@ -26,11 +47,14 @@ pub trait Predictor: Mirror {
 
 pub struct Rivals<P> {
     veteran: P,
-    surprise: Surprise,
+    newcomer: Option<Box<Trial<P>>>,
+    /// The veteran as it was before the shock. It predicts, and learns nothing.
+    reserve: Option<Box<Trial<P>>>,
+    /// The veteran's, the newcomer's and the reserve's.
+    surprises: [Surprise; 3],
     /// The veteran at two calm moments, the older first.
     calm: [Vec<Memento>; 2],
-    trial: Option<Box<Trial<P>>>,
-    /// Samples since a newcomer last took the lead.
+    /// Samples since a newcomer or a reserve last led.
     rested: u64,
 }
 
@@ -39,30 +63,47 @@ impl<P: Predictor> Rivals<P> {
         Self {
             calm: [veteran.memento(), veteran.memento()],
             veteran,
-            surprise: Surprise::default(),
-            trial: None,
+            newcomer: None,
+            reserve: None,
+            surprises: Default::default(),
             rested: RECURRENCE,
         }
     }
 
     /// The one whose predictions are published.
     pub fn leader(&self) -> &P {
-        let leading = self.trial.as_ref().filter(|trial| trial.newcomer_leads());
-        leading.map_or(&self.veteran, |trial| &trial.newcomer)
+        let leading = self.newcomer.as_ref().filter(|trial| trial.leads());
+        leading.map_or(&self.veteran, |trial| &trial.predictor)
     }
 
     /// Whether there is a newcomer that has led.
     pub fn is_shaken(&self) -> bool {
-        self.trial.as_ref().is_some_and(|trial| trial.led.is_some())
+        self.newcomer
+            .as_ref()
+            .is_some_and(|trial| trial.led.is_some())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &P> {
-        std::iter::once(&self.veteran).chain(self.trial.as_ref().map(|trial| &trial.newcomer))
+        let trials = self.newcomer.iter().chain(&self.reserve);
+        std::iter::once(&self.veteran).chain(trials.map(|trial| &trial.predictor))
     }
 
     pub fn all_mut(&mut self) -> impl Iterator<Item = &mut P> {
-        std::iter::once(&mut self.veteran)
-            .chain(self.trial.as_mut().map(|trial| &mut trial.newcomer))
+        let trials = self.newcomer.iter_mut().chain(&mut self.reserve);
+        std::iter::once(&mut self.veteran).chain(trials.map(|trial| &mut trial.predictor))
+    }
+
+    /// Keeps only the one that leads.
+    pub fn end_trials(&mut self) {
+        self.reserve = None;
+        if let Some(trial) = self.newcomer.take().filter(|trial| trial.leads()) {
+            self.surprises.swap(0, 1);
+            self.replace_veteran(trial.predictor);
+        }
+    }
+
+    fn replace_veteran(&mut self, veteran: P) {
+        (self.calm, self.veteran) = ([veteran.memento(), veteran.memento()], veteran);
     }
 
     fn flat_features(&self) -> usize {
@@ -78,64 +119,78 @@ impl<P: Predictor> Rivals<P> {
         mut step: impl FnMut(&mut P, bool) -> (T, Option<Miss>),
     ) -> T {
         let (flat, rested) = (self.flat_features(), self.rested >= RECURRENCE);
-        let learns = !self
-            .trial
-            .as_ref()
-            .is_some_and(|trial| trial.spares && trial.newcomer_leads());
-        let (mut result, miss) = step(&mut self.veteran, learns);
-        let mut shock = miss.is_some_and(|miss| self.watch_veteran(miss, learns, rested));
-        if let Some(trial) = &mut self.trial {
-            let (own, rival) = step(&mut trial.newcomer, true);
-            let shaken = rival.is_some_and(|miss| trial.surprise.note(miss, false));
-            rival.inspect(|miss| trial.surprise.get_used_to(*miss));
-            if trial.newcomer_leads() {
-                (result, shock) = (own, shaken);
+        let (mut result, mut miss) = step(&mut self.veteran, true);
+        let mut shock = miss.is_some_and(|miss| self.surprises[0].note(miss, rested));
+        miss.inspect(|miss| self.surprises[0].get_used_to(*miss));
+        self.rested = self.rested.saturating_add(1);
+        if let Some(trial) = &mut self.newcomer {
+            let ((own, own_miss), led) = (step(&mut trial.predictor, true), trial.leads());
+            let shaken = own_miss.is_some_and(|miss| self.surprises[1].note(miss, false));
+            own_miss.inspect(|miss| self.surprises[1].get_used_to(*miss));
+            trial.weigh(errors(miss, own_miss), NEWCOMER);
+            if led {
+                (result, miss, self.rested) = (own, own_miss, 0);
+                // It is a second shock only if the veteran does not know it either.
+                shock = shaken && self.surprises[0].is_raised();
             }
-            miss.inspect(|miss| self.try_newcomer(*miss, rival, settings));
+        }
+        if let Some(trial) = &mut self.reserve {
+            let (_, own) = step(&mut trial.predictor, false);
+            own.inspect(|miss| _ = self.surprises[2].note(*miss, false));
+            // Only which of them was nearer counts. Else the fault's errors would outweigh all that follows.
+            let relative = |[other, own]: [f64; 2]| {
+                [other, own].map(|error| error / other.hypot(own).max(f64::MIN_POSITIVE))
+            };
+            trial.weigh(errors(miss, own).map(relative), RESERVE);
         }
         // What was learned from an input that was stuck is wrong, but its errors never jump.
-        let woke =
-            self.flat_features() < flat && self.surprise.is_seasoned() && self.trial.is_none();
-        if shock || woke {
-            self.trial = Some(Box::new(Trial::new(fresh(), rested)));
+        let woke = self.flat_features() < flat
+            && self.surprises[0].is_seasoned()
+            && self.newcomer.is_none();
+        if shock && rested && self.surprises[0].is_seasoned() && self.reserve.is_none() {
+            self.surprises[2] = self.surprises[0].clone();
+            self.reserve = self
+                .as_it_was(settings)
+                .map(|reserve| Box::new(Trial::new(reserve)));
         }
+        if shock || woke {
+            (self.newcomer, self.surprises[1]) =
+                (Some(Box::new(Trial::new(fresh()))), Surprise::default());
+        }
+        self.decide(miss.is_some());
         result
     }
 
-    /// Returns whether a shock begins.
-    fn watch_veteran(&mut self, miss: Miss, learns: bool, rested: bool) -> bool {
-        self.rested = self.rested.saturating_add(1);
-        let shock = self.surprise.note(miss, rested);
-        if learns {
-            self.surprise.get_used_to(miss);
-        }
-        if self.trial.is_none() && self.surprise.is_good_moment() {
-            self.calm.swap(0, 1);
-            self.calm[1] = self.veteran.memento();
-        }
-        shock
+    /// A copy of the veteran without the samples of the shock that has just been noticed.
+    fn as_it_was(&self, settings: &Learning) -> Option<P> {
+        let mut copy = P::restore(self.veteran.store())?;
+        copy.roll_back(&self.calm[0], NOTICE, settings);
+        Some(copy)
     }
 
-    fn try_newcomer(&mut self, veteran: Miss, newcomer: Option<Miss>, settings: &Learning) {
-        let Some(mut trial) = self.trial.take() else {
-            return;
-        };
-        let had_led = trial.led.is_some();
-        trial.weigh(veteran, newcomer);
-        if trial.newcomer_leads() && !had_led {
-            self.rested = 0;
-            if trial.spares {
-                self.veteran
-                    .roll_back(&self.calm[0], trial.age as usize + NOTICE, settings);
-            }
+    fn decide(&mut self, labelled: bool) {
+        // The fault has passed when the reserve's errors are as they were before it.
+        let passed = !self.surprises[2].is_raised();
+        if let Some(trial) = self.reserve.take_if(|trial| passed && trial.leads()) {
+            (self.newcomer, self.rested) = (None, 0);
+            self.surprises.swap(0, 2);
+            self.replace_veteran(trial.predictor);
         }
-        if trial.is_won() {
-            *self = Self {
-                surprise: trial.surprise,
-                ..Self::new(trial.newcomer)
-            };
-        } else if !trial.is_lost() {
-            self.trial = Some(trial);
+        // A leading newcomer may mean that the signal has only fallen quiet, which surprises no reserve.
+        let idle = self.newcomer.is_none() && self.surprises[2].calm_for() > PROBATION;
+        self.reserve.take_if(|trial| trial.age > TENURE || idle);
+        self.newcomer
+            .take_if(|trial| trial.age.saturating_sub(trial.led.unwrap_or(0)) > PROBATION);
+        if self
+            .newcomer
+            .as_ref()
+            .is_some_and(|trial| trial.age > TENURE && trial.leads())
+        {
+            self.end_trials();
+        }
+        if labelled && self.surprises[0].is_good_moment() {
+            self.calm.swap(0, 1);
+            self.calm[1] = self.veteran.memento();
         }
     }
 }
@@ -146,9 +201,10 @@ impl<P: Mirror> Mirror for Rivals<P> {
     fn store(&self) -> Self::Stored {
         stored::Rivals {
             veteran: self.veteran.store(),
-            surprise: self.surprise.store(),
+            newcomer: self.newcomer.store(),
+            reserve: self.reserve.store(),
+            surprises: self.surprises.store(),
             calm: self.calm.store(),
-            trial: self.trial.store(),
             rested: self.rested,
         }
     }
@@ -156,9 +212,10 @@ impl<P: Mirror> Mirror for Rivals<P> {
     fn restore(stored: Self::Stored) -> Option<Self> {
         Some(Self {
             veteran: P::restore(stored.veteran)?,
-            surprise: Mirror::restore(stored.surprise)?,
+            newcomer: Mirror::restore(stored.newcomer)?,
+            reserve: Mirror::restore(stored.reserve)?,
+            surprises: Mirror::restore(stored.surprises)?,
             calm: Mirror::restore(stored.calm)?,
-            trial: Mirror::restore(stored.trial)?,
             rested: stored.rested,
         })
     }

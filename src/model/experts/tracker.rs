@@ -10,7 +10,7 @@ pub const RATES: [f64; 3] = [1.0, 0.25, 0.03];
 
 /// The regression goes by about this many errors, and its prior counts as this many.
 const MEMORY: f64 = 8000.0;
-const PRIOR: f64 = 20.0;
+const PRIOR: f64 = 30.0;
 /// No one sample may count for more than this many, however small the errors have been.
 const MAX_LEVERAGE: f64 = 1000.0;
 

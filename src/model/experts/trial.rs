@@ -1,4 +1,4 @@
-//! Tells from a predictor's errors when a shock has come, and tries a newcomer against it. It
+//! Tells from a predictor's errors when a shock has come, and tries others against it. It
 //! knows nothing of what they predict.
 
 use super::weights::{Patience, Weights};
@@ -14,16 +14,15 @@ const SETTLED: u64 = 64;
 const MEMORY: f64 = 1024.0;
 /// Recent errors are about this many.
 const RECENT: f64 = 16.0;
-/// A newcomer that has not led for this many samples goes.
-const PROBATION: u64 = 512;
-/// One that leads after this many replaces the veteran.
-const TENURE: u64 = 4096;
+/// By this many errors a predictor is past its first days, when features start to move all the time.
+const SEASONED: u64 = 512;
 
 /// The size of one prediction's error.
 #[derive(Clone, Copy, Debug)]
 pub struct Miss {
     /// Without the tracker's correction, which would hide that what was learned no longer holds.
     pub error: f64,
+    /// With it.
     pub published: f64,
     /// The error of "same as before"; zero if there is none to compare with.
     pub naive: f64,
@@ -40,15 +39,17 @@ pub struct Surprise {
     naive: f64,
     /// One bit for each of the last 32 errors.
     latest: u32,
-    /// Whether a shock has begun, and is not over.
+    /// Whether a shock has begun, and is not over; and the count at which one last went on.
     raised: bool,
+    calmed: u64,
 }
 crate::mirror!(Surprise {
     count,
     usual,
     naive,
     latest,
-    raised
+    raised,
+    calmed
 });
 
 impl Surprise {
@@ -68,11 +69,26 @@ impl Surprise {
             self.latest << 1 | u32::from(self.count > SETTLED && miss.error > SURPRISE * expected);
         let was = self.raised;
         self.raised = self.latest.count_ones() >= if was { CALM + 1 } else { SHOCK };
+        if self.raised {
+            self.calmed = self.count;
+        }
         self.raised && !was
     }
 
-    /// Counts an error towards the usual one.
+    /// Errors since a shock was last going on.
+    pub fn calm_for(&self) -> u64 {
+        self.count.saturating_sub(self.calmed)
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.raised
+    }
+
+    /// Counts an error towards the usual one, unless that would hide a shock that is building up.
     pub fn get_used_to(&mut self, miss: Miss) {
+        if self.latest.count_ones() > CALM && !self.raised {
+            return;
+        }
         let known = self.count > SETTLED && self.usual > 0.0;
         let cap = if known {
             miss.range.max(2.0 * SURPRISE * self.usual)
@@ -88,69 +104,50 @@ impl Surprise {
         self.count.is_multiple_of(32) && self.latest.count_ones() <= CALM
     }
 
-    /// Whether the predictor is past its first days, when features start to move all the time.
     pub fn is_seasoned(&self) -> bool {
-        self.count > PROBATION
+        self.count > SEASONED
     }
 }
 
-/// A newcomer beside the veteran.
+/// A predictor that is tried against the one that is published.
 pub struct Trial<P> {
-    pub newcomer: P,
-    pub surprise: Surprise,
-    /// The veteran's, then the newcomer's.
+    pub predictor: P,
+    /// The other's, then its own.
     weights: Weights<2>,
     pub age: u64,
     /// The age at which it last led.
     pub led: Option<u64>,
-    /// Whether the veteran is spared the samples that come while the newcomer leads.
-    pub spares: bool,
 }
 
 impl<P> Trial<P> {
-    /// The veteran has all the standing, so a newcomer leads only with about half its error.
-    const STANDING: [f64; 2] = [1.0, 0.0];
+    /// Whichever leads has all the standing, so the lead changes only by a clear margin.
+    fn standing(leads: bool) -> [f64; 2] {
+        [f64::from(!leads), f64::from(leads)]
+    }
 
-    pub fn new(newcomer: P, spares: bool) -> Self {
+    pub fn new(predictor: P) -> Self {
         Self {
-            newcomer,
-            surprise: Surprise::default(),
-            weights: Weights::new(Self::STANDING),
+            predictor,
+            weights: Weights::new(Self::standing(false)),
             age: 0,
             led: None,
-            spares,
         }
     }
 
-    pub fn newcomer_leads(&self) -> bool {
+    pub fn leads(&self) -> bool {
         self.weights.shares()[1] > 0.5
     }
 
-    /// `newcomer` is `None` until that has made a prediction.
-    pub fn weigh(&mut self, veteran: Miss, newcomer: Option<Miss>) {
+    /// Takes the other's error and its own, if both made a prediction.
+    pub fn weigh(&mut self, errors: Option<[f64; 2]>, patience: Patience) {
         self.age += 1;
-        if let Some(newcomer) = newcomer {
-            let patience = Patience {
-                memory: RECENT,
-                doubt: 1.5 * RECENT,
-                leverage: RECENT,
-            };
-            let k: f64 = 0.0;
-            let size = |miss: Miss| miss.error * (1.0 - k) + k * miss.published;
+        if let Some(errors) = errors {
             self.weights
-                .learn([size(veteran), size(newcomer)], Self::STANDING, patience);
+                .learn(errors, Self::standing(self.leads()), patience);
         }
-        if self.newcomer_leads() {
+        if self.leads() {
             self.led = Some(self.age);
         }
-    }
-
-    pub fn is_lost(&self) -> bool {
-        self.age.saturating_sub(self.led.unwrap_or(0)) > PROBATION
-    }
-
-    pub fn is_won(&self) -> bool {
-        self.age > TENURE && self.newcomer_leads()
     }
 }
 
@@ -159,23 +156,19 @@ impl<P: Mirror> Mirror for Trial<P> {
 
     fn store(&self) -> Self::Stored {
         stored::Trial {
-            newcomer: self.newcomer.store(),
-            surprise: self.surprise.store(),
+            predictor: self.predictor.store(),
             weights: self.weights.store(),
             age: self.age,
             led: self.led,
-            spares: self.spares,
         }
     }
 
     fn restore(stored: Self::Stored) -> Option<Self> {
         Some(Self {
-            newcomer: P::restore(stored.newcomer)?,
-            surprise: Mirror::restore(stored.surprise)?,
+            predictor: P::restore(stored.predictor)?,
             weights: Mirror::restore(stored.weights)?,
             age: stored.age,
             led: stored.led,
-            spares: stored.spares,
         })
     }
 }

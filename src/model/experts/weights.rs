@@ -3,7 +3,7 @@
 //! Each has a share, and the shares are those whose mix would have had the least recent loss:
 //!
 //! ```text
-//! minimise  wᵀ C w + doubt · |w − w₀|²     with  w ≥ 0  and  Σ w = 1
+//! minimise  wᵀ C w + doubt · |w − w₀|²     with  w ≥ −0.1  and  Σ w = 1
 //! ```
 //!
 //! C is a fading sum of the products of their errors, and w₀ their standing before any error was
@@ -11,6 +11,10 @@
 
 use super::drift::dot;
 use crate::stored::{self, Mirror};
+
+/// How far a share may fall below zero. The mix can then go a little beyond all of them, which
+/// undoes the shrinking of a young one.
+const SHORT: f64 = 0.1;
 
 /// How readily the shares move. All three are counted in samples.
 #[derive(Clone, Copy)]
@@ -58,15 +62,15 @@ impl<const N: usize> Weights<N> {
 
     pub fn learn(&mut self, errors: [f64; N], standing: [f64; N], patience: Patience) {
         self.count += 1;
-        let rate = (1.0 / self.count as f64)
-            .max(0.01)
-            .max(1.0 / patience.memory);
+        let rate = 1.0 / (self.count as f64).min(patience.memory);
+        let before = self.variance;
         self.variance += rate * (self.mix(&errors).powi(2) - self.variance);
         let unit = self.variance.max(dot(&errors, &errors) / patience.leverage);
         if !unit.is_normal() {
             return;
         }
-        let keep = 1.0 - 1.0 / patience.memory;
+        // What was learned in a quiet spell must not outweigh the larger errors that follow it.
+        let keep = (1.0 - 1.0 / patience.memory) * (before / self.variance).min(1.0);
         for (row, error) in self.products.iter_mut().zip(errors) {
             for (product, other) in row.iter_mut().zip(errors) {
                 *product = keep * *product + error * other / unit;
@@ -83,7 +87,9 @@ impl<const N: usize> Weights<N> {
                 let (c, w) = (&self.products, &mut self.shares);
                 let slope = |k: usize| dot(&c[k], w) + doubt * (w[k] - standing[k]);
                 let curvature = c[i][i] + c[j][j] - 2.0 * c[i][j] + 2.0 * doubt;
-                let moved = ((slope(j) - slope(i)) / curvature).max(-w[i]).min(w[j]);
+                let moved = ((slope(j) - slope(i)) / curvature)
+                    .max(-w[i] - SHORT)
+                    .min(w[j] + SHORT);
                 (w[i], w[j]) = (w[i] + moved, w[j] - moved);
             }
         }
@@ -144,11 +150,8 @@ mod tests {
     }
 
     #[test]
-    fn one_that_only_repeats_anothers_errors_larger_gets_no_share() {
+    fn one_that_only_repeats_anothers_errors_larger_gets_the_least_share() {
         let found = shares(|[a, b, _]| [a, 2.0 * a, b]);
-        assert!(
-            found[1] == 0.0 && (found[0] - 0.5).abs() < 0.02,
-            "{found:?}"
-        );
+        assert!(found[1] == -SHORT && found[0] > 0.5, "{found:?}");
     }
 }

@@ -130,12 +130,13 @@ impl Bands {
         }
     }
 
-    pub fn full_bytes(model: &Model) -> usize {
+    pub fn full_bytes(model: &Model, indicators: usize) -> usize {
+        let features = features(model) + indicators;
         let horizon = Horizon::of(model);
         let band = |leads: RangeInclusive<usize>| {
             // About one forecast in each step waits with its features.
-            let sampled = leads.end() * features(model) * size_of::<f64>();
-            sampled + Panel::full_bytes(features(model), leads.count(), &model.learning)
+            let sampled = leads.end() * features * size_of::<f64>();
+            sampled + Panel::full_bytes(features, leads.count(), &model.learning)
         };
         let bands: usize = horizon.bands().into_iter().map(band).sum();
         Features::full_bytes(horizon.step)

@@ -12,45 +12,6 @@ const READING_LAGS: &[usize] = &[1, 2, 3, 4, 6, 8, LONGEST_LAG];
 pub const LONGEST_LAG: usize = 12;
 /// The moving averages reach this many horizons back.
 const SPANS: [f64; 3] = [1.0, 4.0, 16.0];
-/// A step this many times the third largest on record is a break in the signal, not a movement.
-const BREAK: f64 = 4.0;
-/// After a break this many times that step, the past says nothing about the present.
-const UNRELATED: f64 = 100.0;
-/// Breaks closer together than this many steps are one episode.
-const EPISODE: u64 = 32;
-
-/// Tells a break, such as a glitch or a sensor that was swapped, from a movement.
-#[derive(Clone, Debug, Default)]
-struct Breaks {
-    /// The three largest steps on record, largest first. They fade over a window's length.
-    largest: [f64; 3],
-    steps: u64,
-    last: u64,
-}
-
-crate::mirror!(Breaks {
-    largest,
-    steps,
-    last
-});
-
-impl Breaks {
-    fn is_break(&mut self, change: f64, learn: bool) -> bool {
-        self.steps += 1;
-        let size = change.abs();
-        let broke =
-            self.steps > 2 * EPISODE && self.largest[2] > 0.0 && size > BREAK * self.largest[2];
-        if learn && (!broke || self.steps - self.last > EPISODE) {
-            self.largest = self.largest.map(|step| step * (1.0 - 1.0 / 8192.0));
-            self.largest[2] = self.largest[2].max(size);
-            self.largest.sort_by(|a, b| b.total_cmp(a));
-            if broke {
-                self.last = self.steps;
-            }
-        }
-        broke
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Features {
@@ -61,7 +22,6 @@ pub struct Features {
     trends: Vec<f64>,
     span: f64,
     calendar: Option<Calendar>,
-    breaks: Breaks,
 }
 
 crate::mirror!(Features {
@@ -69,8 +29,7 @@ crate::mirror!(Features {
     averages,
     trends,
     span,
-    calendar,
-    breaks
+    calendar
 });
 
 impl Features {
@@ -82,7 +41,6 @@ impl Features {
             trends: vec![f64::NAN; inputs],
             span: horizon.max(2) as f64,
             calendar: step.map(Calendar::new),
-            breaks: Breaks::default(),
         }
     }
 
@@ -144,10 +102,6 @@ impl Features {
         let latest = self.levels.front().copied();
         let Some(y) = y.or(latest) else { return };
         let change = y - latest.unwrap_or(y);
-        let broke = self.breaks.is_break(change, learn);
-        if broke && change.abs() > UNRELATED * self.breaks.largest[2] {
-            self.levels.clear();
-        }
         if self.levels.is_empty() {
             self.averages = [y; 3];
         }
@@ -155,6 +109,13 @@ impl Features {
         self.levels.push_front(y);
         for (average, spans) in self.averages.iter_mut().zip(SPANS) {
             *average += 2.0 / (1.0 + spans * self.span) * (y - *average);
+        }
+        // One that is kept from learning a fault must not remember it in its averages either.
+        if !learn {
+            let [low, high] = self.levels.iter().fold([y; 2], |[low, high], level| {
+                [low.min(*level), high.max(*level)]
+            });
+            self.averages = self.averages.map(|average| average.max(low).min(high));
         }
         for (trend, input) in self
             .trends
@@ -169,8 +130,7 @@ impl Features {
             };
         }
         if let Some(calendar) = self.calendar.as_mut().filter(|_| adjacent && learn) {
-            // A break would come back as the usual change at this time of day.
-            calendar.push(local, y, if broke { 0.0 } else { change });
+            calendar.push(local, y, change);
         }
     }
 

@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
 use crate::model::sensors::{Cells, Reading, Sensors};
+use crate::model::tally::Guesses;
 use crate::signal::Grain;
 use crate::time::{Micros, SECOND, end_of_step};
 
 /// How long a step waits for timestamped readings that are still on their way.
 const GRACE: Micros = 2 * SECOND;
-/// The most steps that one reading or tick works through; any before them are passed over.
-const MAX_CATCH_UP: i64 = 4096;
 
 /// How a step came to be closed.
 #[derive(Clone, Copy)]
@@ -19,9 +18,6 @@ pub struct Closing {
     pub end: Micros,
     /// The time of the reading that closed it, if that is later than its end.
     pub issued: Micros,
-    /// Whether angd was listening at the time. If not, a held value is no label, and a forecast
-    /// from it would be old news.
-    pub witnessed: bool,
 }
 
 /// Where a forecast stands among its steps, apart from what it has learned.
@@ -33,8 +29,8 @@ pub struct Grid {
     pub steps: u64,
     /// The end of the last step that the learners were given.
     pub taught: Option<Micros>,
-    /// Published forecasts, with the step and the time that each is for, and the baseline's.
-    pub promises: VecDeque<(u64, Micros, (Point, f64))>,
+    /// Published forecasts, with the step and the time that each is for, and the simple guesses.
+    pub promises: VecDeque<(u64, Micros, (Point, Guesses))>,
     /// The target in the latest reading, and whether one in the open step was withheld.
     pub observed: Option<f64>,
     pub withheld: bool,
@@ -42,6 +38,8 @@ pub struct Grid {
     pub timed: bool,
     /// The target's last known value, which stands in while others are withheld.
     pub last_known: Option<f64>,
+    /// Steps since the last that had a value of its own.
+    pub unknown: u64,
 }
 crate::mirror!(Grid {
     closed,
@@ -51,7 +49,8 @@ crate::mirror!(Grid {
     observed,
     withheld,
     timed,
-    last_known
+    last_known,
+    unknown
 });
 
 impl Grid {
@@ -81,9 +80,9 @@ impl Grid {
         })
     }
 
-    /// The steps that a tick closes.
+    /// The steps that a tick closes. Those that ended longer ago passed while angd was not running.
     pub fn overdue(
-        &self,
+        &mut self,
         plan: &Plan,
         sensors: &Sensors,
         gateway: Micros,
@@ -99,28 +98,35 @@ impl Grid {
         self.ended_by(sensors, now, now - step.max(GRACE), step)
     }
 
-    /// The open steps that end by `time`. Those that end by `deaf_until` went unwitnessed.
+    /// The open steps that end by `time`. Those that end by `deaf_until` are passed over: nobody
+    /// saw that the last value held, so it is no label, and a forecast from it would be old news.
     fn ended_by(
-        &self,
+        &mut self,
         sensors: &Sensors,
         time: Micros,
         deaf_until: Micros,
         step: Micros,
     ) -> Vec<Closing> {
+        if deaf_until > Micros::MIN {
+            self.pass_over(deaf_until.min(time).div_euclid(step) * step, step);
+        }
         let Some((closed, fresh_until)) = self.closed.zip(sensors.series[0].fresh_until) else {
             return Vec::new();
         };
-        let last = time.div_euclid(step);
-        let first = (closed.div_euclid(step) + 1).max(last - MAX_CATCH_UP);
         // A step has a value if the target held for half of it.
-        let fresh = (fresh_until + step / 2).div_euclid(step);
-        let closing = |end| Closing {
-            end,
-            issued: end,
-            witnessed: end > deaf_until,
+        let (first, last) = (
+            closed.div_euclid(step) + 1,
+            time.min(fresh_until + step / 2).div_euclid(step),
+        );
+        // The first has the readings, and the latest are worth most. Between them a value only holds.
+        let latest = (first + 1).max(last.saturating_sub(sensors.allowance as i64) + 3)..=last;
+        let closing = |index: i64| Closing {
+            end: index * step,
+            issued: index * step,
         };
-        (first..=last.min(fresh))
-            .map(|index| closing(index * step))
+        (first..=last.min(first))
+            .chain(latest)
+            .map(closing)
             .collect()
     }
 
@@ -149,10 +155,14 @@ impl Grid {
             .filter(|next| (time - next).abs() <= step * 3 / 4);
         let own_step = as_it_is.then(|| next.unwrap_or(end_of_step(time - step / 2, step)));
         let before = own_step.map_or(time - 1, |end| end - step);
-        let deaf_until = if reading.timed {
-            Micros::MIN
-        } else {
-            time - 2 * step.max(GRACE)
+        // A reading with its own time vouches for the steps before it, unless angd was away then.
+        let away = cadence
+            .latest()
+            .is_some_and(|latest| (latest..=time).contains(&reading.listening));
+        let deaf_until = match (reading.timed, away) {
+            (false, _) => time - 2 * step.max(GRACE),
+            (true, true) => reading.listening - step.max(cadence.usual()),
+            (true, false) => Micros::MIN,
         };
         let on_the_edge = (time.rem_euclid(step) == 0 && has_target).then_some(time);
         let own = own_step
@@ -163,7 +173,6 @@ impl Grid {
             own.map(|end| Closing {
                 end,
                 issued: end.max(time),
-                witnessed: true,
             }),
         )
     }
@@ -186,7 +195,7 @@ impl Grid {
     ) -> Cells {
         self.pass_over(closing.end - step, step);
         self.closed = Some(closing.end);
-        if let Some(part) = Grain::Steps(step).part().filter(|_| closing.witnessed) {
+        if let Some(part) = Grain::Steps(step).part() {
             for end in (0..step / part)
                 .rev()
                 .map(|later| closing.end - later * part)
@@ -211,7 +220,7 @@ impl Grid {
     }
 
     /// Counts a step, and returns what was promised for it.
-    pub fn advance(&mut self) -> Option<(Point, f64)> {
+    pub fn advance(&mut self) -> Option<(Point, Guesses)> {
         self.steps += 1;
         let mut promised = None;
         while let Some((due, _, promise)) =

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::bands::{Bands, Moment, Stepped};
 use super::grid::{Closing, Grid};
 use super::horizon::Horizon;
+use crate::config::Source;
 use crate::fault::{Fault, Reason};
 use crate::model::experts::{self, Predictor, Rivals};
 use crate::model::kind::{Context, Kind, Progress, Restored};
@@ -13,7 +14,7 @@ use crate::model::prediction::{Answer, CurvePoint, Numeric, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Reading, Sensors};
 use crate::model::status::{ChartPoint, Detail};
-use crate::signal::{Cell, Entry, Grain, Keep};
+use crate::signal::{Cell, Entry, Grain, Keep, MAX_POINTS};
 use crate::stored::{Layout, Mirror, Sections, Unfit};
 use crate::time::{HOUR, Micros, SECOND, end_of_step, timestamp};
 
@@ -47,7 +48,12 @@ impl Forecast {
     fn take_target(&mut self, cx: &mut Context, reading: &Reading) -> Option<f64> {
         let target = cx
             .sensors
-            .take(cx.plan, reading, self.keep(cx.plan), &mut cx.effects.faults)
+            .take(
+                cx.plan,
+                reading,
+                self.keep(cx.plan, cx.sensors),
+                &mut cx.effects.faults,
+            )
             .unwrap_or_default();
         (self.grid.observed, self.grid.timed) = (target.observed, reading.timed);
         self.grid.withheld |= target.is_withheld();
@@ -71,14 +77,13 @@ impl Forecast {
     }
 
     fn close(&mut self, cx: &mut Context, closing: Closing, step: Micros) {
-        let mut cells = self.grid.close(cx.plan, cx.sensors, closing, step);
-        let stands_in = self.grid.withheld && !cx.sensors.series[0].is_stale(closing.end);
+        let cells = self.grid.close(cx.plan, cx.sensors, closing, step);
+        let stands_in =
+            cx.sensors.series[0].doubting && !cx.sensors.series[0].is_stale(closing.end);
         let from = cells[0]
             .known()
             .or(self.grid.last_known.filter(|_| stands_in));
-        if !closing.witnessed {
-            cells[0] = Cell::MISSING;
-        }
+
         self.step(cx, closing, from, &cells);
     }
 
@@ -96,7 +101,6 @@ impl Forecast {
             Closing {
                 end: time,
                 issued: time,
-                witnessed: true,
             },
             from,
             &cells,
@@ -150,6 +154,7 @@ impl Forecast {
     fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
         let (horizon, end, actual) = (self.horizon, closing.end, cells[0].known());
         let time_at = |lead: usize| end + horizon.step.unwrap_or(0) * lead as i64;
+        let answers = cx.sensors.spend();
         let retraining = cx.sensors.history.is_replaying();
         let Stepped {
             points,
@@ -160,7 +165,7 @@ impl Forecast {
             Stepped {
                 points: horizon
                     .leads()
-                    .filter_map(|_| from.map(Point::bare))
+                    .map_while(|_| from.filter(|_| answers).map(Point::bare))
                     .collect(),
                 anomaly: None,
                 learned: actual.is_some(),
@@ -187,14 +192,28 @@ impl Forecast {
                     predicted,
                     anomaly,
                 },
-                false,
+                cx.plan,
             );
             sensors.floor.learn(actual);
         }
         self.grid.last_known = from.or(self.grid.last_known);
 
-        let limited = |(lead, point)| {
-            let Point { value, bounds } = sensors.limit(cx.plan, point);
+        self.grid.unknown = if actual.is_some() {
+            0
+        } else {
+            self.grid.unknown + 1
+        };
+        // From a value that is older than the horizon, the usual errors say nothing.
+        let blind = self.grid.unknown > horizon.steps as u64;
+        let limited = |(lead, point): (usize, Point)| {
+            let Point { value, bounds } = sensors.limit(
+                cx.plan,
+                if blind {
+                    Point::bare(point.value)
+                } else {
+                    point
+                },
+            );
             CurvePoint {
                 time: time_at(lead),
                 value,
@@ -209,15 +228,20 @@ impl Forecast {
                 value,
                 bounds,
             },
-        )) = from.zip(curve.last()).filter(|_| closing.witnessed)
+        )) = from.zip(curve.last())
         else {
             return;
         };
         if !retraining {
             let due = self.grid.steps + horizon.steps as u64;
-            self.grid
-                .promises
-                .push_back((due, time, (Point { value, bounds }, naive)));
+            self.grid.promises.push_back((
+                due,
+                time,
+                (
+                    Point { value, bounds },
+                    sensors.scoreboard.guesser.guesses(time, naive),
+                ),
+            ));
         }
         let curve = if horizon.curve { curve } else { Vec::new() };
         cx.effects.predictions.push(Prediction {
@@ -258,11 +282,27 @@ impl Kind for Forecast {
     }
 
     fn full_bytes(&self, plan: &Plan) -> usize {
-        Bands::full_bytes(&plan.model)
-            + plan.model.inputs.len() * self.keep(plan).entries() * size_of::<Entry>()
+        let entries = |source: &Source| {
+            if source.ahead {
+                2 * MAX_POINTS
+            } else {
+                Keep::Steps(0).entries()
+            }
+        };
+        Bands::full_bytes(&plan.model, 0)
+            + plan.model.sources().map(entries).sum::<usize>() * size_of::<Entry>()
     }
 
-    fn keep(&self, plan: &Plan) -> Keep {
+    fn extra_bytes(&self, plan: &Plan, sensors: &Sensors) -> usize {
+        self.rivals
+            .extra_bytes(sensors, |words| Bands::full_bytes(&plan.model, words))
+    }
+
+    fn economise(&mut self, _: &mut Sensors) {
+        self.rivals.end_trials();
+    }
+
+    fn keep(&self, plan: &Plan, _: &Sensors) -> Keep {
         let grain = self.grain(plan);
         grain
             .part()
@@ -277,8 +317,12 @@ impl Kind for Forecast {
     fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool) {
         if !reading.route.has_target() {
             self.tick(cx, reading.arrival);
-            cx.sensors
-                .take(cx.plan, reading, self.keep(cx.plan), &mut cx.effects.faults);
+            cx.sensors.take(
+                cx.plan,
+                reading,
+                self.keep(cx.plan, cx.sensors),
+                &mut cx.effects.faults,
+            );
             return;
         }
         let time = reading.time_of(0, cx.plan);
@@ -358,7 +402,7 @@ impl Kind for Forecast {
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        let point = |(_, time, (point, _)): &(u64, Micros, (Point, f64))| {
+        let point = |(_, time, (point, _)): &(u64, Micros, (Point, _))| {
             let (lower, upper) = point.bounds.map(|[lower, upper]| (lower, upper)).unzip();
             ChartPoint {
                 time: timestamp(*time),

@@ -41,7 +41,8 @@ fn irregular_readings_give_one_forecast_a_step_on_the_clocks_grid() {
     }
     assert!(predictions.len() >= 4 * 288);
     let score = rig.status().score.unwrap();
-    assert!(score.error < 0.3 * score.baseline, "{score:?}");
+    // "Same as now" has 0.28.
+    assert!(score.error < 0.08, "{score:?}");
 }
 
 #[test]
@@ -67,7 +68,7 @@ fn a_sensor_that_reports_once_a_step_gives_its_readings_as_they_are() {
 #[test]
 fn two_minutes_of_a_kettle_count_for_two_minutes() {
     let mut rig = Rig::new("topic = 't'\nhorizon = '1h'\nstep = '30m'");
-    for (watts, minutes) in [(0, 3), (5, 1), (0, 83), (3000, 2), (0, 70)] {
+    for (watts, minutes) in [(0, 3), (500, 1), (0, 83), (3000, 2), (0, 70)] {
         rig.report("t", watts, minutes * MINUTE);
     }
     assert_eq!(actuals(&rig.predictions())[2..], [0.0, 200.0, 0.0, 0.0]);
@@ -75,21 +76,29 @@ fn two_minutes_of_a_kettle_count_for_two_minutes() {
 
 #[test]
 fn a_load_that_comes_at_the_same_time_each_day_is_foreseen() {
-    let (mut rig, mut random) = (Rig::new(ROOM), Random::new(5));
-    let load = |time: Micros| if time % DAY / HOUR == 17 { 2000.0 } else { 0.5 };
-    while rig.now < START + 16 * DAY {
-        rig.report(
-            "t",
-            load(rig.now) * (1.0 + 0.02 * random.normal()),
-            5 * MINUTE,
-        );
+    for (hours, standby) in [(1, 0.5), (1, 2.0), (2, 100.0), (4, 0.5), (8, 5.0)] {
+        let (mut rig, mut random) = (Rig::new(ROOM), Random::new(hours as u64));
+        let load = |time: Micros| {
+            if (9..9 + hours).contains(&(time % DAY / HOUR)) {
+                2000.0
+            } else {
+                standby
+            }
+        };
+        while rig.now < START + 16 * DAY {
+            rig.report(
+                "t",
+                load(rig.now) * (1.0 + 0.02 * random.normal()),
+                5 * MINUTE,
+            );
+        }
+        let predictions = rig.predictions();
+        let error = rms(predictions[10 * 288..]
+            .iter()
+            .map(|made| value(made) - load(made.time)));
+        // "Same as now" has 408.
+        assert!(error < 50.0, "{hours} h over {standby}: {error}");
     }
-    let predictions = rig.predictions();
-    let error = rms(predictions[predictions.len() - 3 * 288..]
-        .iter()
-        .map(|made| value(made) - load(made.time)));
-    // "Same as now" has 408.
-    assert!(error < 100.0, "{error}");
 }
 
 #[test]

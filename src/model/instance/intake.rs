@@ -6,6 +6,7 @@ use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route, no_field};
 use crate::model::sensors::Reading;
+use crate::random::mix;
 use crate::signal::{Field, number};
 use crate::time::{DAY, Micros, timestamp};
 
@@ -24,12 +25,17 @@ pub struct Message<'a> {
     pub retained: bool,
     /// The gateway's time.
     pub arrival: Micros,
+    /// Since when, on the gateway's clock, angd has been listening.
+    pub listening: Micros,
     pub route: usize,
+    /// This instance's share of the payload's records.
+    pub share: f64,
 }
 
 impl Instance {
     pub fn take(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) {
         self.heard = message.arrival;
+        self.allow(plan, message.share);
         if !self.is_old_news(plan, message) {
             self.accounted(effects, |this, effects| {
                 if let Err(fault) = this.read(plan, message, effects) {
@@ -61,6 +67,12 @@ impl Instance {
                 Err(fault) => lacking = Some(fault),
             }
         }
+        if self.sensors.allowance == 0 {
+            let detail = "the message is too much work at once; the rest of it is learned bit by bit, and not answered";
+            effects
+                .faults
+                .push(Fault::new(Reason::TooLarge, detail).on(message.topic));
+        }
         lacking.filter(|_| !used).map_or(Ok(()), Err)
     }
 
@@ -78,8 +90,24 @@ impl Instance {
             return self.take_ahead(plan, route, message, record, effects);
         }
         let mut fields = plan.fields(route, record);
+        let never_seen = |this: &Self| {
+            route
+                .sources
+                .iter()
+                .copied()
+                .find(|source| !this.sensors.series[*source].seen)
+        };
+        let unseen = never_seen(self);
+        // A partial update may leave out every field that has come before.
         if fields.iter().all(|field| *field == Field::Absent) {
-            return Err(lacks(route.sources[0]));
+            return unseen
+                .filter(|_| {
+                    !route
+                        .sources
+                        .iter()
+                        .any(|source| self.sensors.series[*source].seen)
+                })
+                .map_or(Ok(()), |source| Err(lacks(source)));
         }
         // A field that has never come may be misspelt. Saying so ever more rarely is enough.
         if (self.sensors.readings + 1).is_power_of_two() {
@@ -95,13 +123,26 @@ impl Instance {
                     .map(|(source, _)| lacks(*source)),
             );
         }
+        let values = fields
+            .iter()
+            .fold(0, |sum, field| mix(sum) ^ field.checksum());
         let device = self.device_time(
             plan,
-            route,
+            message.route,
             (message.topic, message.arrival),
             record,
             effects,
         );
+        let device = device.and_then(|stamp| {
+            self.sound_time(
+                plan,
+                message.route,
+                (message.topic, message.arrival),
+                stamp,
+                values,
+                effects,
+            )
+        });
         let time = self.follower_time(device, message.arrival);
         if message.retained && route.has_target() {
             fields[0] = Field::Absent;
@@ -113,14 +154,24 @@ impl Instance {
             time,
             timed: device.is_some(),
             arrival: message.arrival,
+            listening: self.listening_since(message.listening),
+            queued: false,
         };
         if message.retained {
-            self.sensors
-                .fill(plan, &reading, self.kind.keep(plan), &mut effects.faults);
+            self.sensors.fill(
+                plan,
+                &reading,
+                self.kind.keep(plan, &self.sensors),
+                &mut effects.faults,
+            );
         } else if route.leads {
             self.lead(plan, reading, device, effects);
         } else {
             self.apply(plan, &reading, false, effects);
+        }
+        // So the fields that had not come were not misspelt.
+        if unseen.is_some() && self.sensors.series.iter().all(|series| series.seen) {
+            self.drops.retract(Reason::NoField);
         }
         Ok(())
     }
@@ -140,8 +191,12 @@ impl Instance {
             );
             return effects.faults.push(Fault::new(Reason::Repeated, detail));
         }
-        self.relearn(plan, CATCH_UP);
+        if self.is_retraining() && self.sensors.allowance > CATCH_UP {
+            self.sensors.allowance -= CATCH_UP;
+            self.relearn(plan, CATCH_UP);
+        }
         self.with_kind(plan, effects, |kind, cx| kind.take(cx, reading, behind));
+        self.reconsider(plan);
     }
 
     fn take_ahead(

@@ -1,5 +1,6 @@
 //! One running model: its state, its score and what it publishes.
 
+mod backlog;
 mod intake;
 mod kinds;
 mod report;

@@ -38,9 +38,10 @@ impl Instance {
         }
     }
 
-    /// Whether it has learned next to nothing, and has heard nothing for a day.
+    /// Whether it has had next to no readings, and has heard nothing for a day.
     pub fn is_abandoned(&self, gateway: Micros, plan: &Plan) -> bool {
-        self.sensors.learned < plan.model.learning.batch as u64 && gateway - self.heard > DAY
+        self.sensors.learned.min(self.sensors.readings) < plan.model.learning.batch as u64
+            && gateway - self.heard > DAY
     }
 
     /// The latest prediction, unless its moment has passed or its sensor is stale.
@@ -91,6 +92,8 @@ impl Instance {
             stale: sources(&|index| {
                 index >= self.kind.needed(plan).start && series[index].is_out(now)
             }),
+            fault_codes: self.fault_codes(plan),
+            not_learning: self.not_learning(plan, now),
             readings,
             learned,
             last_reading: (readings > 0).then(|| timestamp(self.heard)),
@@ -107,12 +110,55 @@ impl Instance {
         }
     }
 
+    fn fault_codes(&self, plan: &Plan) -> Vec<String> {
+        let series = self
+            .sensors
+            .series
+            .iter()
+            .enumerate()
+            .filter(|(source, _)| !plan.source(*source).counter);
+        let codes = series
+            .flat_map(|(source, series)| series.fault_codes().map(move |code| (source, code)));
+        codes
+            .map(|(source, code)| format!("{code:?} from {}", plan.describe(source)))
+            .collect()
+    }
+
+    /// The other reasons are in its state: that it waits for a source, or that one is stale.
+    fn not_learning(&self, plan: &Plan, now: Micros) -> Option<String> {
+        const FAULTS: u32 = 3;
+        let (faults, latest) = &self.hindrance;
+        let target = &self.sensors.series[0];
+        let silent = target
+            .cadence
+            .latest()
+            .filter(|_| target.is_stale(now) && !self.kind.needed(plan).contains(&0));
+        let silent = silent.map(|last| {
+            format!(
+                "{} has given no label since {}",
+                plan.describe(0),
+                timestamp(last)
+            )
+        });
+        // A forecast learns once a step, however many faults its other readings have.
+        let step = self
+            .kind
+            .grain(plan)
+            .step()
+            .filter(|_| target.cell_at(now).known().is_some());
+        (*faults >= FAULTS && step.is_none())
+            .then(|| latest.clone())
+            .or(silent)
+    }
+
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
         let mut detail = Detail {
             status: self.status(plan, key, gateway),
             past: self.sensors.scoreboard.points(),
             ahead: Vec::new(),
-            scores: self.sensors.scoreboard.scores(),
+            scores: self.score(plan).map_or(Vec::new(), |score| {
+                self.sensors.scoreboard.scores(score.guess)
+            }),
             importance: Vec::new(),
             themes: None,
             latest: self.latest.clone(),

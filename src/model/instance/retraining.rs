@@ -5,6 +5,7 @@ use super::state::{Busy, Instance};
 use crate::fault::Fault;
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
+use crate::model::sensors::Sensors;
 
 impl Instance {
     pub fn is_retraining(&self) -> bool {
@@ -22,12 +23,40 @@ impl Instance {
             self.kind = kinds::new(new);
         }
         self.sensors.rearrange(old, new, self.kind.grain(new));
-        self.sensors.scoreboard.restart();
-        (self.suspect, self.latest) = (None, None);
+
+        (self.suspect, self.latest, self.backlog) = (None, None, None);
+        self.clocks.clear();
         self.payloads.clear();
         self.start_over(new);
+        self.restart_score(new);
         if self.sensors.readings > 0 {
             effects.news.push(self.what_was_kept(new));
+        }
+    }
+
+    /// The simple guesses learn the history too, so that the new score is a fair one.
+    fn restart_score(&mut self, plan: &Plan) {
+        let Sensors {
+            history,
+            scoreboard,
+            ..
+        } = &mut self.sensors;
+        scoreboard.restart(plan);
+        for row in history.rows().filter(|_| !plan.model.task.is_text()) {
+            history
+                .cell(row, 0)
+                .known()
+                .inspect(|label| scoreboard.guesser.learn(history.time(row), *label));
+        }
+    }
+
+    /// Nothing can tell whether a source's first values are real. If they prove not to be, the
+    /// little that was learned so far is learned again without them.
+    pub(super) fn reconsider(&mut self, plan: &Plan) {
+        if self.sensors.reconsider() {
+            self.start_over(plan);
+            self.restart_score(plan);
+            self.slice(plan);
         }
     }
 

@@ -1,14 +1,15 @@
 //! All of an instance's state, and the books that it keeps on its work.
 
 use super::kinds;
+use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
 use crate::model::kind::{Context, Effects, Kind};
 use crate::model::plan::Plan;
 use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
-use crate::signal::{Field, History};
-use crate::time::Micros;
+use crate::signal::{DeviceClock, Field, History, Keep};
+use crate::time::{Micros, timestamp};
 
 /// What an instance is in the middle of. After a panic, it says what may be half done.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +18,21 @@ pub(super) enum Busy {
     Learning,
     Retraining,
 }
+
+/// Readings without timestamps that come, after a gap, in what may be a burst.
+#[derive(Clone, Debug)]
+pub(super) struct Backlog {
+    /// The gateway's time at the latest of them, and that by which the burst is over.
+    pub arrival: Micros,
+    pub until: Micros,
+    /// The first, while it is the only one.
+    pub first: Option<Vec<Field>>,
+}
+crate::mirror!(Backlog {
+    arrival,
+    until,
+    first
+});
 
 pub struct Instance {
     pub(super) sensors: Sensors,
@@ -30,6 +46,11 @@ pub struct Instance {
     /// For each route, checksums of its latest payload and of its latest retained one.
     pub(super) payloads: Vec<[u32; 2]>,
     pub(super) latest: Option<Prediction>,
+    /// For each route, the clock of the device behind it.
+    pub(super) clocks: Vec<DeviceClock>,
+    pub(super) backlog: Option<Backlog>,
+    /// How many events in a row had a fault while nothing was learned, and the latest of those.
+    pub(super) hindrance: (u32, String),
     pub(super) busy: Busy,
 }
 
@@ -37,7 +58,7 @@ impl Instance {
     pub fn new(plan: &Plan) -> Self {
         let kind = kinds::new(plan);
         Self {
-            sensors: Sensors::new(plan.model.inputs.len(), kind.grain(plan)),
+            sensors: Sensors::new(plan, kind.grain(plan)),
             kind,
             drops: Drops::default(),
             predictions: 0,
@@ -45,6 +66,9 @@ impl Instance {
             suspect: None,
             payloads: Vec::new(),
             latest: None,
+            clocks: Vec::new(),
+            backlog: None,
+            hindrance: Default::default(),
             busy: Busy::No,
         }
     }
@@ -58,16 +82,55 @@ impl Instance {
         FIXED + Scoreboard::FULL_BYTES + kind.full_bytes(plan) + history
     }
 
+    /// What it will take beyond that, as things stand.
+    pub fn extra_bytes(&self, plan: &Plan) -> usize {
+        self.kind.extra_bytes(plan, &self.sensors)
+    }
+
+    /// Gives up what it can of that, because the limit on memory is reached, and says so.
+    pub fn economise(&mut self, plan: &Plan, why: &str) -> Option<Fault> {
+        let before = self.extra_bytes(plan);
+        self.kind.economise(&mut self.sensors);
+        if matches!(self.kind.keep(plan, &self.sensors), Keep::Latest) {
+            self.sensors
+                .series
+                .iter_mut()
+                .for_each(|series| series.timeline.shrink());
+        }
+        let detail = format!(
+            "{why}, so it keeps no second network after a change, and no day of inputs for late labels"
+        );
+        let fault = (self.extra_bytes(plan) < before).then(|| Fault::new(Reason::Limit, detail))?;
+        self.drops.count(&fault);
+        Some(fault)
+    }
+
     /// The gateway's time at which a tick would do something.
     pub fn due(&self, plan: &Plan) -> Option<Micros> {
-        self.kind.due(plan, &self.sensors)
+        self.backlog
+            .as_ref()
+            .map(|backlog| backlog.until)
+            .or_else(|| self.kind.due(plan, &self.sensors))
     }
 
     /// `effects` must be empty, as for every event.
-    pub fn tick(&mut self, plan: &Plan, gateway: Micros, effects: &mut Effects) {
+    pub fn tick(&mut self, plan: &Plan, gateway: Micros, listening: Micros, effects: &mut Effects) {
+        self.allow(plan, 1.0);
         self.accounted(effects, |this, effects| {
+            this.end_backlog(plan, listening, effects);
             this.with_kind(plan, effects, |kind, cx| kind.tick(cx, gateway));
         });
+    }
+
+    /// Bounds the work for an event, of which this instance has a `share`.
+    pub(super) fn allow(&mut self, plan: &Plan, share: f64) {
+        /// About a tenth of a second, and never less than the longest curve.
+        const SLICES: usize = 64;
+        const WHOLE_EVENT: usize = 400;
+        /// Enough for each device in a gateway's batch.
+        const LEAST: usize = 16;
+        let whole = (SLICES * self.kind.slice_rows(plan)).max(WHOLE_EVENT);
+        self.sensors.allowance = ((share * whole as f64) as usize).max(LEAST);
     }
 
     pub(super) fn with_kind(
@@ -94,7 +157,7 @@ impl Instance {
         effects: &mut Effects,
         work: impl FnOnce(&mut Self, &mut Effects),
     ) {
-        let before = self.kind.progress();
+        let (before, learned) = (self.kind.progress(), self.sensors.learned);
         work(self, effects);
         let after = self.kind.progress();
         let news = match (before.shaken, after.shaken) {
@@ -107,7 +170,21 @@ impl Instance {
             ),
         };
         effects.news.extend(news.map(Into::into));
-        effects.predictions.retain(Prediction::is_finite);
+        for prediction in effects
+            .predictions
+            .extract_if(.., |prediction| !prediction.is_finite())
+        {
+            let detail = format!(
+                "the prediction for {} was not a finite number",
+                timestamp(prediction.time)
+            );
+            effects.faults.push(Fault::new(Reason::NotFinite, detail));
+        }
+        if self.sensors.learned > learned {
+            self.hindrance.0 = 0;
+        } else if let Some(fault) = effects.faults.last() {
+            self.hindrance = (self.hindrance.0.saturating_add(1), fault.detail.clone());
+        }
         effects
             .faults
             .iter()

@@ -22,6 +22,8 @@ impl Instance {
             suspect: self.suspect.store(),
             payloads: self.payloads.clone(),
             latest: self.latest.store(),
+            clocks: self.clocks.store(),
+            backlog: self.backlog.store(),
         });
         sections.put(&Sources {
             clock: sensors.clock.store(),
@@ -65,6 +67,7 @@ impl Instance {
             (books.predictions, books.heard, books.payloads);
         (self.drops, self.suspect, self.latest) =
             Mirror::restore((books.drops, books.suspect, books.latest))?;
+        (self.clocks, self.backlog) = Mirror::restore((books.clocks, books.backlog))?;
         Some(())
     }
 

@@ -2,12 +2,12 @@
 
 use super::state::Instance;
 use crate::decode::Record;
-use crate::fault::{Fault, Reason};
+use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::Effects;
-use crate::model::plan::{Plan, Route, no_field};
+use crate::model::plan::{Plan, no_field};
 use crate::model::sensors::Reading;
 use crate::signal::{Stamp, TOLERANCE, is_unset};
-use crate::time::{Micros, timestamp};
+use crate::time::{Micros, SECOND, spell, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
     Fault::new(
@@ -21,12 +21,12 @@ impl Instance {
     pub(super) fn device_time(
         &self,
         plan: &Plan,
-        route: &Route,
+        route: usize,
         (topic, arrival): (&str, Micros),
         record: &Record,
         effects: &mut Effects,
     ) -> Option<Micros> {
-        let time = match &route.time {
+        let time = match &plan.routes[route].time {
             None => Ok(record.own_time(arrival)?),
             Some(field) => match record.get(field) {
                 Some(value) => value
@@ -43,6 +43,75 @@ impl Instance {
             false => Ok(time),
         });
         time.map_err(|fault| effects.faults.push(fault)).ok()
+    }
+
+    /// A device's timestamp on the instance's clock; `None` if the device's clock is stuck.
+    pub(super) fn sound_time(
+        &mut self,
+        plan: &Plan,
+        route: usize,
+        (topic, arrival): (&str, Micros),
+        stamp: Micros,
+        values: u64,
+        effects: &mut Effects,
+    ) -> Option<Micros> {
+        self.clocks.resize_with(plan.routes.len(), Default::default);
+        if !self.clocks[route].note(stamp, arrival, values) {
+            effects.faults.push(bad_time(
+                topic,
+                stamp,
+                "as it was before, so the device's clock is stuck",
+            ));
+            if plan.routes[route].leads {
+                self.sensors.clock.join_gateway();
+            }
+            return None;
+        }
+        // A label may be old, so only an input's age can be put down to its clock.
+        if let Some(reference) = self
+            .reference(plan)
+            .filter(|_| !plan.routes[route].has_target())
+        {
+            let (before, clock) = (self.clocks[route].skew, &mut self.clocks[route]);
+            clock.align(reference);
+            if (clock.skew - before).abs() > TOLERANCE && clock.skew != 0 {
+                let (way, by) = (
+                    if clock.skew > 0 { "ahead" } else { "behind" },
+                    spell(clock.skew.abs() / SECOND * SECOND),
+                );
+                effects.news.push(format!(
+                    "the clock on {} is {by} {way}; its timestamps are corrected",
+                    printable(topic, 200)
+                ));
+            }
+        }
+        Some(stamp - self.clocks[route].skew)
+    }
+
+    /// How far the clock that the inputs are aligned to is off the gateway's. A soft sensor goes by
+    /// the gateway's if any of its inputs does, and else by its first input's.
+    fn reference(&self, plan: &Plan) -> Option<Micros> {
+        if !plan.soft_sensor {
+            return self.sensors.clock.offset();
+        }
+        let inputs = || {
+            plan.routes
+                .iter()
+                .zip(&self.clocks)
+                .filter(|(route, _)| route.leads)
+        };
+        match inputs().any(|(_, clock)| clock.is_on_time()) {
+            true => Some(0),
+            false => inputs().find_map(|(_, clock)| clock.offset()),
+        }
+    }
+
+    /// From the gateway's time to the instance's. A recording knows no outage.
+    pub(super) fn listening_since(&self, gateway: Micros) -> Micros {
+        self.sensors
+            .clock
+            .offset()
+            .map_or(Micros::MIN, |offset| gateway.saturating_add(offset))
     }
 
     /// The time of a reading that does not move the clock.
@@ -64,13 +133,25 @@ impl Instance {
     pub(super) fn lead(
         &mut self,
         plan: &Plan,
+        mut reading: Reading,
+        device: Option<Micros>,
+        effects: &mut Effects,
+    ) {
+        if device.is_none() && self.takes_as_backlog(plan, &mut reading, effects) {
+            return;
+        }
+        self.follow(plan, reading, device, effects);
+    }
+
+    pub(super) fn follow(
+        &mut self,
+        plan: &Plan,
         reading: Reading,
         device: Option<Micros>,
         effects: &mut Effects,
     ) {
         let held = self.suspect.take();
-        if device.is_some_and(|device| self.sensors.clock.confirms(device)) {
-            self.sensors.clock.accept_suspect(reading.arrival);
+        if device.is_some_and(|device| self.sensors.clock.confirm(device, reading.arrival)) {
             if let Some((time, fields)) = &held {
                 self.apply(
                     plan,

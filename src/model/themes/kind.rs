@@ -46,8 +46,8 @@ impl Kind for Text {
         };
         let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
         let line = words.join(SEPARATOR);
-        let learned =
-            (!sensors.history.is_replaying()).then(|| self.themes.observe_words(words, time));
+        let learned = (sensors.spend() && !sensors.history.is_replaying())
+            .then(|| self.themes.observe_words(words, time));
         sensors.history.record_line(time, line);
         sensors.readings += 1;
         sensors.learned += 1;

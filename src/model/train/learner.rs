@@ -16,9 +16,6 @@ use crate::random::Random;
 /// Features, outputs or the like. The usual number of them needs no allocation.
 pub type Row = SmallVec<[f64; 32]>;
 
-/// A value this many spans outside the recurring range is an outlier: not learned, and not scaled for.
-const ESTIMATE_MARGIN: f64 = 4.0;
-const FORECAST_MARGIN: f64 = 30.0;
 /// The weights are averaged over the latest eighth of all updates, and at most over this many.
 const AVERAGED: f64 = 300.0;
 
@@ -200,7 +197,7 @@ impl Learner {
         }
         self.window.push(y, x, settings.window);
         self.samples += 1;
-        self.watch_scales(x, y);
+        self.watch_scales();
         if self.samples.is_multiple_of(settings.batch as u64) {
             self.train(settings);
         }
@@ -250,15 +247,18 @@ impl Learner {
     }
 
     /// Ends the pass early once its scales no longer describe the stream.
-    fn watch_scales(&mut self, x: &[f64], y: f64) {
-        let (mut outlier, mut clipped, mut woke) = (false, false, false);
-        for (scale, value) in self.scales.iter_mut().zip(std::iter::once(&y).chain(x)) {
-            scale.see(*value);
-            outlier |= scale.is_outlier(*value);
-            clipped |= scale.clips(*value);
+    fn watch_scales(&mut self) {
+        let (mut clipped, mut woke) = (false, false);
+        // As the window holds it, which is rounded as the values behind the scales were.
+        let latest = self.window.latest(1).flat_map(|row| self.window.row(row));
+        for (scale, value) in self.scales.iter_mut().zip(latest) {
+            scale.see(value);
+            clipped |= scale.clips(value);
             woke |= scale.sd == 0.0 && (value - scale.mean).abs() > 0.0;
         }
-        self.pass.watch(outlier, clipped);
+        if clipped {
+            self.pass.count_clipped();
+        }
         if woke {
             self.pass.end();
         }
@@ -269,10 +269,7 @@ impl Learner {
     fn take_scales(&mut self) {
         /// Past this many standard deviations from its origin, an `f32` offset starts to blur.
         const MAX_DRIFT: f64 = 100.0;
-        let scales = Scale::of(
-            &self.window,
-            self.horizon.map_or(ESTIMATE_MARGIN, |_| FORECAST_MARGIN),
-        );
+        let scales = Scale::of(&self.window);
         let before = std::mem::replace(&mut self.scales, scales);
         // The weights of a feature that never moved are still the random ones of the start.
         for (feature, (old, new)) in before.iter().zip(&self.scales).skip(1).enumerate() {
@@ -345,9 +342,7 @@ impl Learner {
             y.clear();
             for row in rows {
                 let mut values = self.window.row(row).zip(&self.scales);
-                let usable = values
-                    .next()
-                    .filter(|(value, _)| value.is_finite() && !label.is_outlier(*value));
+                let usable = values.next().filter(|(value, _)| value.is_finite());
                 if let Some((value, _)) = usable {
                     y.push((value - label.mean) / label.sd);
                     x.extend(values.map(|(value, scale)| scale.feature(value)));
@@ -357,7 +352,7 @@ impl Learner {
                 likelihood: self.fit.likelihood(),
                 x,
                 y,
-                max_error: 1.0 + label.span / label.sd,
+                max_error: 1.0 + label.span() / label.sd,
             };
             let updates =
                 self.samples as f64 * (1 + settings.replay) as f64 / settings.batch as f64;

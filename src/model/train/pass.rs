@@ -2,27 +2,20 @@
 
 use crate::random::mix;
 
-/// After this many separate runs of outliers, they are part of the signal.
-const OUTLIER_RUNS: u32 = 3;
-
 #[derive(Clone, Debug, Default)]
 pub struct Pass {
     rows: u64,
     done: u64,
     key: u64,
-    /// Fresh samples outside the pass's scales, and how many separate runs of outliers came.
-    outside: u64,
-    outlier_runs: u32,
-    in_run: bool,
+    /// Fresh samples with a value that the scales clip.
+    clipped: u64,
 }
 
 crate::mirror!(Pass {
     rows,
     done,
     key,
-    outside,
-    outlier_runs,
-    in_run
+    clipped
 });
 
 impl Pass {
@@ -51,13 +44,10 @@ impl Pass {
         self.done += samples as u64;
     }
 
-    /// Notes whether a fresh sample is an outlier or merely clipped, and ends early if such samples
-    /// keep coming.
-    pub fn watch(&mut self, outlier: bool, clipped: bool) {
-        self.outside += u64::from(outlier || clipped);
-        self.outlier_runs += u32::from(outlier && !self.in_run);
-        self.in_run = outlier;
-        if self.outlier_runs >= OUTLIER_RUNS || self.outside > self.rows / 20 {
+    /// Counts a fresh sample that the scales clip, and ends early if such samples keep coming.
+    pub fn count_clipped(&mut self) {
+        self.clipped += 1;
+        if self.clipped > self.rows / 20 {
             self.end();
         }
     }

@@ -1,10 +1,5 @@
 //! The latest samples, kept for replay.
 
-/// In this many first rows, a value this many times smaller than its column's origin replaces it:
-/// that may have been a wild reading, beside which the true ones would blur.
-const YOUNG: usize = 32;
-const WILD: f64 = 100.0;
-
 /// A ring of rows, each a label and then its features. Values are stored as `f32` offsets from a
 /// typical value of their column, so that 1013.25 ± 0.01 keeps its detail. NaN means missing.
 #[derive(Clone, Debug)]
@@ -49,13 +44,6 @@ impl Window {
     /// Adds a sample in place of the oldest. Features that `x` lacks are zero.
     pub fn push(&mut self, y: f64, x: &[f64], capacity: usize) {
         let width = self.width();
-        if self.len() < YOUNG {
-            for (column, value) in std::iter::once(&y).chain(x).enumerate().take(width) {
-                if WILD * value.abs() < self.origin[column].abs() {
-                    self.recentre(column, *value);
-                }
-            }
-        }
         if self.next == self.len() {
             if self.offsets.len() == self.offsets.capacity() {
                 let rows = (self.len() / 2).max(16).min(capacity - self.len());

@@ -193,6 +193,24 @@ impl History {
         self.replay = Some(self.rows().start).filter(|_| !self.rows().is_empty());
     }
 
+    /// Leaves the rows from the next one on to a replay.
+    pub fn defer(&mut self) {
+        self.replay = self.replay.or(Some(self.rows().end));
+    }
+
+    /// Takes the values from a source that `unreal` picks. Returns whether a row had one.
+    pub fn discard(&mut self, column: usize, unreal: impl Fn(f64) -> bool) -> bool {
+        let found = self.rows.discard(column, &unreal);
+        if let Some(parts) = &mut self.parts {
+            parts.discard(column, &unreal);
+        }
+        if let Some((hours, open)) = self.hours.as_mut().filter(|_| found) {
+            hours.discard(column, &unreal);
+            open.discard(column);
+        }
+        found
+    }
+
     pub fn stop_replay(&mut self) {
         self.replay = None;
     }

@@ -24,6 +24,12 @@ impl Mean {
         }
     }
 
+    pub fn discard(&mut self, column: usize) {
+        if let Some(sums) = self.columns.get_mut(column) {
+            *sums = (0.0, 0, None);
+        }
+    }
+
     /// Gives the means, if there was a row, and starts again.
     pub fn take(&mut self) -> Option<Vec<Cell>> {
         let cell = |(sum, count, indicator)| Cell {

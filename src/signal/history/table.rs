@@ -64,6 +64,17 @@ impl Block {
     fn push(&mut self, time: Micros, cells: &[Cell]) {
         /// Origins are multiples of this. Most are then zero, and equal values stay equal.
         const ROUND: f64 = 4096.0;
+        // An origin that a value is far smaller than would blur it, so the block goes without.
+        for (column, cell) in cells.iter().enumerate().take(self.origins.len()) {
+            if cell.value.abs() < self.origins[column].abs() / 16.0 {
+                let (origin, columns) = (
+                    std::mem::take(&mut self.origins[column]),
+                    self.origins.len(),
+                );
+                let offsets = self.offsets.iter_mut().skip(column).step_by(columns);
+                offsets.for_each(|offset| *offset = (origin + f64::from(*offset)) as f32);
+            }
+        }
         self.times.push(time);
         let cells = cells.iter().chain(std::iter::repeat(&Cell::MISSING));
         for (origin, cell) in self.origins.iter_mut().zip(cells) {
@@ -152,6 +163,19 @@ impl Table {
         if let Some(block) = self.blocks.back_mut() {
             block.push(time, cells);
         }
+    }
+
+    /// Takes the values from a column's cells that `unreal` picks. Returns whether there was one.
+    pub fn discard(&mut self, column: usize, unreal: impl Fn(f64) -> bool) -> bool {
+        let mut found = false;
+        for block in &mut self.blocks {
+            let picked = |row: &usize| block.cell(*row, column).known().is_some_and(&unreal);
+            for row in (0..block.times.len()).filter(picked).collect::<Vec<_>>() {
+                block.offsets[row * block.origins.len() + column] = f32::NAN;
+                found = true;
+            }
+        }
+        found
     }
 
     pub fn rows(&self) -> Range<u64> {

@@ -1,7 +1,7 @@
 //! Intervals, anomaly scores, limits on values, and the running score.
 
 use crate::engine::rig::*;
-use crate::model::ANOMALY_THRESHOLD;
+use crate::model::{ANOMALY_THRESHOLD, Guess};
 
 const NEXT: &str = "topic = 't'\nhorizon = 1";
 const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ninputs = ['a']";
@@ -110,6 +110,62 @@ fn the_score_is_honest_about_a_random_walk() {
         !score.beats_baseline()
             && (score.baseline - 1.0).abs() < 0.06
             && score.error < 1.03 * score.baseline,
+        "{score:?}"
+    );
+}
+
+#[test]
+fn a_verdict_is_against_the_best_simple_guess_and_outlives_a_glitch() {
+    let score = |horizon: &str, signal: &dyn Fn(f64, f64) -> f64| {
+        let (mut rig, mut random) = (
+            Rig::new(&format!("topic = 't'\nhorizon = '{horizon}'\nstep = '30m'")),
+            Random::new(1),
+        );
+        rig.series(
+            (0..1440).map(|i| signal(f64::from(i), random.normal())),
+            30 * MINUTE,
+        );
+        rig.status().score.unwrap()
+    };
+    let noise = score("1h", &|_, noise| 20.0 + 0.5 * noise);
+    assert!(
+        noise.guess == Guess::Mean && !noise.beats_baseline(),
+        "{noise:?}"
+    );
+    let cycle = score("12h", &|i, noise| 10.0 * (TAU * i / 48.0).sin() + noise);
+    assert!(
+        cycle.guess == Guess::UsualDay && cycle.baseline < 1.1,
+        "{cycle:?}"
+    );
+    let slow = |i: f64, noise: f64| 21.0 + 2.0 * (TAU * i / 37.0).sin() + 0.03 * noise;
+    // One is far enough out to be withheld, and one is not.
+    for glitch in [85.0, 27.0] {
+        let spoilt = score("1h", &|i, noise| {
+            if i == 1380.0 { glitch } else { slow(i, noise) }
+        });
+        assert!(
+            spoilt.error < 2.0 * score("1h", &slow).error,
+            "{glitch}: {spoilt:?}"
+        );
+    }
+}
+
+#[test]
+fn a_classifier_that_only_knows_the_commonest_class_is_no_better() {
+    let (mut rig, mut random) = (
+        Rig::new(&format!("{ESTIMATE}\nclasses = ['no', 'yes']")),
+        Random::new(1),
+    );
+    (0..2000).for_each(|_| {
+        _ = rig.report(
+            "t",
+            json!({"y": random.below(5) == 0, "a": random.normal()}),
+            SECOND,
+        )
+    });
+    let score = rig.status().score.unwrap();
+    assert!(
+        score.guess == Guess::CommonestClass && !score.beats_baseline(),
         "{score:?}"
     );
 }

@@ -1,0 +1,149 @@
+//! An instance's sources and its score, in today's stored types.
+
+use super::layout as old;
+use crate::config::Model;
+use crate::model::Guesser;
+use crate::signal::{Floor, History, source_name};
+use crate::stored::{self, Mirror, Sections};
+
+fn series(old: old::Series) -> stored::Series {
+    /// Format 1's guard counted the values of one spell, which had this many.
+    const SPELL: u64 = 4096;
+    let (guard, meter) = (old.guard, old.counter);
+    let count = u64::from(guard.count) + guard.ranges[1].map_or(0, |_| SPELL);
+    let latest = old.track.entries.last();
+    let rate = latest
+        .map(|entry| entry.value)
+        .filter(|rate| rate.is_finite() && meter.last.is_some());
+    stored::Series {
+        judge: stored::Judge {
+            ranges: guard.ranges,
+            count,
+            records: 1,
+            spell: (count, latest.map_or(0, |entry| entry.time)),
+            doubts: Vec::new(),
+            run: (0, 0),
+        },
+        meter: stored::Meter {
+            changed: meter.last,
+            // Any size will do: it says that a rate may be measured from the last reading.
+            increase: f64::MIN_POSITIVE,
+            repeats: 0,
+            rate,
+            accounted: meter.last.map_or(0, |(time, _)| time),
+            jump: None,
+            falls: 0,
+            counts_backwards: false,
+            tick: 0.0,
+            waits: Vec::new(),
+            gained: meter.gained,
+            took: meter.took,
+            owed: meter.owed,
+            backlog: meter.backlog,
+        },
+        timeline: old.track,
+        cadence: old.cadence,
+        words: old.words,
+        numeric: old.numeric,
+        seen: old.seen,
+        fresh_until: old.fresh_until,
+        added: false,
+        doubting: false,
+    }
+}
+
+/// Format 1 knew neither how the target moves nor any guess but the last value. Those are learned
+/// from the history, and the other guesses start with that one's error.
+pub fn put(
+    old: old::Sensors,
+    floor: Option<old::Floor>,
+    history: &History,
+    model: &Model,
+    sections: &mut Sections,
+) {
+    /// Enough for both, and a small part of the time that a migration takes.
+    const LATEST: u64 = 1024;
+    let (mut learned, mut guesser) = (
+        Floor::default(),
+        Guesser::new(model.task.clock_step(), model.task.classes().len()),
+    );
+    let rows = history.rows();
+    for row in rows.start.max(rows.end.saturating_sub(LATEST))..rows.end {
+        if let Some(label) = history.cell(row, 0).known() {
+            learned.learn(label);
+            guesser.learn(history.time(row), label);
+        }
+    }
+    let mut learned = learned.store();
+    if let Some(old::Floor {
+        level,
+        at,
+        below,
+        all,
+        latest,
+        been_negative,
+    }) = floor
+    {
+        learned = stored::Floor {
+            level,
+            at,
+            below,
+            all,
+            latest,
+            been_negative,
+            ..learned
+        };
+    }
+    let old::Clock {
+        latest,
+        offset,
+        replaying,
+        gap,
+        suspect,
+        ..
+    } = old.clock;
+    sections.put(&stored::Sources {
+        clock: stored::Clock {
+            latest,
+            offset,
+            replaying,
+            gap,
+            lag: None,
+            suspect: suspect.map(|time| (time, true)),
+            left_off: None,
+        },
+        series: model
+            .sources()
+            .map(source_name)
+            .zip(old.series.into_iter().map(series))
+            .collect(),
+        retired: Vec::new(),
+        indicators: old.indicators,
+        floor: learned,
+    });
+    let old::Scoreboard {
+        count,
+        error,
+        baseline,
+        bounded,
+        coverage,
+        points,
+        scores,
+        stride,
+    } = old.scoreboard;
+    let means = [error, baseline, baseline, baseline];
+    sections.put(&stored::Scoreboard {
+        guesser: guesser.store(),
+        tally: stored::Tally {
+            count,
+            means,
+            aside: [0.0; 4],
+            episode: None,
+            bounded,
+            coverage,
+        },
+        points,
+        scores,
+        stride,
+    });
+}

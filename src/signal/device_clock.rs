@@ -1,0 +1,82 @@
+//! The clock of one device among those of an instance: whether it runs, and by how much it is off.
+
+use super::clock::TOLERANCE;
+use crate::time::{HOUR, Micros, SECOND};
+
+/// Timestamps in whole seconds, and the network, put a sound clock off by up to this.
+const JITTER: Micros = 2 * SECOND;
+/// A clock is stuck once this many more readings, each with other values, have had one timestamp.
+const STUCK: u32 = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct DeviceClock {
+    /// The latest timestamp, and when it first arrived.
+    last: Option<(Micros, Micros)>,
+    interval: Micros,
+    /// Whether that interval passed at the gateway's pace.
+    live: bool,
+    /// A checksum of the latest values, and how often they have changed under this timestamp.
+    values: u64,
+    changes: u32,
+    /// What is taken off its timestamps.
+    pub skew: Micros,
+}
+crate::mirror!(DeviceClock {
+    last,
+    interval,
+    live,
+    values,
+    changes,
+    skew
+});
+
+impl DeviceClock {
+    /// Takes a reading's timestamp and a checksum of its values. Returns whether the clock runs.
+    pub fn note(&mut self, stamp: Micros, arrival: Micros, values: u64) -> bool {
+        let changed = std::mem::replace(&mut self.values, values) != values;
+        let Some((before, arrived)) = self.last else {
+            self.last = Some((stamp, arrival));
+            return true;
+        };
+        let (passed, waited) = (
+            stamp.saturating_sub(before),
+            arrival.saturating_sub(arrived),
+        );
+        if passed == 0 {
+            self.changes = self.changes.saturating_add(u32::from(changed));
+            let runs = self.changes < STUCK || waited <= JITTER.max(2 * self.interval);
+            self.live &= runs;
+            return runs;
+        }
+        (self.last, self.changes) = (Some((stamp, arrival)), 0);
+        self.interval = passed.clamp(0, HOUR);
+        self.live = waited > 0 && (waited / 2..=waited.saturating_mul(2)).contains(&passed);
+        true
+    }
+
+    /// This clock less the gateway's, if it keeps the gateway's pace.
+    pub fn offset(&self) -> Option<Micros> {
+        self.last
+            .filter(|_| self.live)
+            .map(|(stamp, arrival)| stamp - arrival)
+    }
+
+    /// Less than a report's interval makes no difference.
+    fn tolerance(&self) -> Micros {
+        self.interval.clamp(JITTER, TOLERANCE)
+    }
+
+    pub fn is_on_time(&self) -> bool {
+        self.offset()
+            .is_some_and(|offset| offset.abs() <= self.tolerance())
+    }
+
+    /// Sets the skew against a clock that is off the gateway's by `reference`.
+    pub fn align(&mut self, reference: Micros) {
+        match self.offset().map(|offset| offset - reference) {
+            Some(skew) if skew.abs() <= self.tolerance() => self.skew = 0,
+            Some(skew) if (skew - self.skew).abs() > self.tolerance() => self.skew = skew,
+            _ => {}
+        }
+    }
+}

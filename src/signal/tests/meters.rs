@@ -1,0 +1,143 @@
+//! Totals that spike, reboot, repeat, tick coarsely and fall.
+
+use crate::engine::rig::*;
+
+const STEP: Micros = 5 * MINUTE;
+
+fn rig(settings: &str) -> Rig {
+    Rig::new(&format!("topic = 't'\ncounter = true\n{settings}"))
+}
+
+/// About 1 kW, every five minutes.
+fn totals(days: usize, random: &mut Random) -> Vec<f64> {
+    let mut total = 12_000.0;
+    let reading = |step: usize| {
+        total += (1.0 + 0.5 * (TAU * step as f64 / 288.0).sin() + 0.05 * random.normal()) / 12.0;
+        (1000.0 * total).round() / 1000.0
+    };
+    (0..days * 288).map(reading).collect()
+}
+
+#[track_caller]
+fn assert_between(made: &[Prediction], low: f64, high: f64) {
+    assert!(made.len() > 100);
+    for made in made {
+        let Numeric {
+            value, observed, ..
+        } = numeric(made);
+        assert!(
+            observed
+                .iter()
+                .chain([value])
+                .all(|rate| (low..high).contains(rate)),
+            "{made:?}"
+        );
+    }
+}
+
+#[test]
+fn a_total_that_spikes_and_returns_gives_no_false_rate() {
+    let mut random = Random::new(1);
+    let mut totals = totals(10, &mut random);
+    (1..9).for_each(|day| totals[300 * day] += 200.0 + 200.0 * random.uniform());
+    assert_between(&rig("horizon = '1h'").series(totals, STEP), 0.2, 2.0);
+}
+
+#[test]
+fn a_meter_that_reboots_gives_no_false_rate() {
+    let mut totals = totals(10, &mut Random::new(2));
+    for at in (1..9).map(|day| 300 * day) {
+        let lost = totals[at + 1] - totals[at - 1] + 0.001;
+        totals[at + 1..].iter_mut().for_each(|total| *total -= lost);
+        totals[at] = 0.0;
+    }
+    assert_between(&rig("horizon = '30m'").series(totals, STEP), 0.2, 2.0);
+}
+
+#[test]
+fn an_idle_meter_that_spikes_stays_idle() {
+    let totals = (0..600).map(|i| {
+        if i % 200 == 150 {
+            5300.0 + f64::from(i)
+        } else {
+            5000.0
+        }
+    });
+    assert_between(&rig("horizon = '30m'").series(totals, STEP), 0.0, 1e-9);
+}
+
+#[test]
+fn coarse_ticks_give_the_steady_load_behind_them() {
+    let totals =
+        (0..4 * 1440).map(|minute| (123_456.7 + f64::from(minute) * 8.0 / 600.0).floor() / 100.0);
+    assert_between(
+        &rig("horizon = '15m'\nstep = '1m'").series(totals, MINUTE)[1440..],
+        0.007,
+        0.009,
+    );
+}
+
+#[test]
+fn a_total_that_is_repeated_between_its_updates_gives_the_steady_load() {
+    for (step, repeats) in [
+        ("10m", &[299][..]),
+        ("1m", &[299]),
+        ("5m", &[40, 95, 170, 280]),
+    ] {
+        let mut rig = rig(&format!("horizon = '1h'\nstep = '{step}'"));
+        for report in 0..600 {
+            let total = (1000.0 * (50.0 + report as f64 / 12.0)).round() / 1000.0;
+            for second in [0].iter().chain(repeats) {
+                rig.wait(START + report * STEP + second * SECOND - rig.now);
+                rig.send("t", total);
+            }
+        }
+        assert_between(&rig.predictions()[100..], 0.9, 1.1);
+    }
+}
+
+#[test]
+fn a_load_that_switches_is_observed_as_it_is() {
+    let (mut random, mut total) = (Random::new(3), 700.0);
+    let rates: Vec<f64> = (0..900)
+        .map(|i| {
+            if i % 30 < 17 {
+                2.0 + 0.04 * random.normal()
+            } else {
+                0.0
+            }
+        })
+        .collect();
+    let totals = rates.iter().map(|rate| {
+        total += rate / 12.0;
+        (1000.0 * total).round() / 1000.0
+    });
+    let made = rig("horizon = '30m'").series(totals, STEP);
+    for (made, rate) in made.iter().rev().zip(rates.iter().rev()).take(800) {
+        assert!(
+            (numeric(made).observed.unwrap() - rate).abs() < 0.02,
+            "{made:?} for {rate}"
+        );
+    }
+}
+
+#[test]
+fn a_net_meters_export_is_forecast() {
+    let (mut random, mut total) = (Random::new(4), 5000.0);
+    let totals = (0..20 * 96).map(|i| {
+        total += if (40..64).contains(&(i % 96)) {
+            -2.0
+        } else {
+            1.0
+        } * (1.0 + 0.05 * random.normal())
+            / 4.0;
+        total
+    });
+    let made = rig("horizon = '6h'\nstep = '15m'").series(totals, 15 * MINUTE);
+    let values: Vec<f64> = made[made.len() - 16 * 96..].iter().map(value).collect();
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    assert!(
+        (mean - 0.25).abs() < 0.1 && values.iter().any(|value| *value < -1.5),
+        "{mean}"
+    );
+}
