@@ -35,7 +35,7 @@ enum Command {
     Run(run::Args),
     /// Show how each model of a running daemon is doing
     Status(status::Args),
-    /// Replay a recorded table, and score it beside a naive baseline
+    /// Replay a recorded table, and score it beside the best simple guess
     Backtest(Box<backtest::Args>),
     /// Forget what a model or an instance has learned, while the daemon is stopped
     Reset(reset::Args),

@@ -61,6 +61,7 @@ pub struct Instance {
 #[derive(Serialize, Deserialize)]
 pub struct Verdict {
     pub beats_baseline: bool,
+    pub is_worse: bool,
     pub text: String,
 }
 
@@ -68,6 +69,7 @@ impl From<Score> for Verdict {
     fn from(score: Score) -> Self {
         Self {
             beats_baseline: score.beats_baseline(),
+            is_worse: score.is_worse(),
             text: score.verdict(),
         }
     }
@@ -87,9 +89,12 @@ impl From<InstanceStatus> for Instance {
 impl Overview {
     fn new(backend: &Backend, models: Vec<Model>) -> Self {
         let health = (backend.health)();
+        let mut problems = wording::problems(&health);
+        let statuses = models.iter().map(|model| &model.status);
+        problems.extend(statuses.filter_map(|m| wording::withheld(&m.name, &m.dropped)));
         Self {
             version: env!("CARGO_PKG_VERSION").into(),
-            problems: wording::problems(&health),
+            problems,
             health,
             models,
         }

@@ -91,7 +91,7 @@ fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
     let no_better = gauge("model_instances_no_better", help);
     let help = "Recent error in the target's unit, or a classifier's share of wrong answers";
     let error = gauge("model_error", help);
-    let help = "The same error for repeating the last value";
+    let help = "The same error for the best of the simple guesses";
     let baseline = gauge("model_baseline_error", help);
     let help = "Share of recent labels inside the 90% interval";
     let coverage = gauge("model_coverage_ratio", help);

@@ -2,8 +2,8 @@
 
 use super::{Health, Undelivered};
 use crate::engine::ModelStatus;
-use crate::fault::printable;
-use crate::model::{InstanceStatus, State};
+use crate::fault::{Reason, printable};
+use crate::model::{Dropped, InstanceStatus, State};
 use crate::time::{SECOND, spell};
 
 /// How long lost predictions stay a problem: long enough to span the usual steps of a forecast.
@@ -44,6 +44,15 @@ fn undelivered(lost: &Undelivered) -> Option<String> {
         let (ago, example) = (spell(ago * SECOND), &lost.example);
         format!("{count} not delivered, the latest {ago} ago: {example}")
     })
+}
+
+/// The problem of a model that has made predictions which could not be published.
+pub fn withheld(model: &str, dropped: &[Dropped]) -> Option<String> {
+    let found = dropped.iter().find(|one| one.reason == Reason::NotFinite)?;
+    let (count, example) = (predictions_were(found.count), &found.example);
+    Some(format!(
+        "Model {model}: {count} not finite, and so not published. The latest: {example}"
+    ))
 }
 
 fn target(model: &ModelStatus) -> String {
@@ -124,6 +133,20 @@ fn state(status: &InstanceStatus) -> String {
 mod tests {
     use super::*;
     use crate::model::Score;
+
+    #[test]
+    fn of_all_that_a_model_drops_only_its_own_predictions_are_a_problem() {
+        let dropped =
+            [(Reason::Missing, 9), (Reason::NotFinite, 1)].map(|(reason, count)| Dropped {
+                reason,
+                count,
+                example: reason.name().into(),
+            });
+        assert_eq!(withheld("room", &dropped[..1]), None);
+        let expected =
+            "Model room: 1 prediction was not finite, and so not published. The latest: not_finite";
+        assert_eq!(withheld("room", &dropped).unwrap(), expected);
+    }
 
     #[test]
     fn lost_predictions_are_a_problem_while_they_are_recent() {

@@ -9,6 +9,7 @@ export interface Score {
 
 export interface Verdict {
   beats_baseline: boolean;
+  is_worse: boolean;
   text: string;
 }
 

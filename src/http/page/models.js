@@ -23,6 +23,7 @@ const REASONS = {
   repeated: "Repeated",
   limit: "Past the limit of instances or memory",
   panic: "The model failed on it",
+  not_finite: "Its prediction was not finite",
 };
 
 /**
@@ -59,13 +60,10 @@ export function droppedCard(dropped) {
  */
 function row(model, instance) {
   const { key, state, score, verdict } = instance;
+  const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
     errorOf(model, score.error),
-    h(
-      `small.${verdict?.beats_baseline ? "muted" : "poor"}`,
-      {},
-      `${verdict?.beats_baseline ? "baseline" : "no better than"} ${errorOf(model, score.baseline)}`,
-    ),
+    h(`small.${verdict?.beats_baseline ? "muted" : "poor"}`, {}, `${relation} ${errorOf(model, score.baseline)}`),
   ];
   return h(
     "tr",

@@ -96,7 +96,13 @@ fn status_says_whether_each_instance_works_and_is_any_good() {
     let of = |model| status(&angd, &["--model", model]);
     let line = of("line");
     assert_says(&line, &["a: Predicting", "new: Warming up", "401 taken"]);
-    assert_says(&line, &["bar; the baseline's is 3.9", "% less error than"]);
+    assert_says(
+        &line,
+        &[
+            "bar; the baseline's is 2.9",
+            "% less error than the baseline, which takes the mean",
+        ],
+    );
     assert_says(&line, &["inside the 90% interval", "400 samples, pass"]);
     assert_says(&line, &["1 invalid, latest:", "broken"]);
     assert!(!line.contains('\x1b'));

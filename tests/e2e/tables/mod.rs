@@ -4,6 +4,7 @@ mod daemon;
 mod files;
 mod scores;
 mod shared;
+mod verdicts;
 
 use std::collections::HashMap;
 use std::fs;
