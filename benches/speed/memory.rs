@@ -17,8 +17,8 @@ use crate::rig::{FULL, Rig};
 /// The model, the time between readings, the readings, the instances, and the most KB for each.
 const CASES: [(&str, &str, Micros, usize, usize, f64); 6] = [
     ("Estimate", ESTIMATE, SECOND, 100, 1000, 100.0),
-    ("Estimate", ESTIMATE, SECOND, 1000, 200, 100.0),
-    ("Estimate", ESTIMATE, SECOND, FULL, 50, 300.0),
+    ("Estimate", ESTIMATE, SECOND, 1000, 200, 130.0),
+    ("Estimate", ESTIMATE, SECOND, FULL, 50, 400.0),
     (
         "Forecast of the next reading",
         NEXT_READING,

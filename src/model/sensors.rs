@@ -73,6 +73,8 @@ pub struct Sensors {
     pub scoreboard: Scoreboard,
     /// How many more samples or steps the event at hand may make it work through.
     pub allowance: usize,
+    /// Whether it has asked for more.
+    pub overrun: bool,
     /// Whether the limit on memory has denied it a day of inputs.
     pub cramped: bool,
 }
@@ -90,6 +92,7 @@ impl Sensors {
             learned: 0,
             scoreboard: Scoreboard::new(plan),
             allowance: 0,
+            overrun: false,
             cramped: false,
         }
     }
@@ -99,6 +102,7 @@ impl Sensors {
     pub fn spend(&mut self) -> bool {
         if self.allowance == 0 {
             self.history.defer();
+            self.overrun = true;
             return false;
         }
         self.allowance -= 1;

@@ -57,6 +57,8 @@ pub struct Judge {
     records: u32,
     /// The count and the time at which this spell began.
     spell: (u64, Micros),
+    /// The different values of its first half of youth, until they are judged.
+    firsts: Vec<f64>,
     /// The latest comes last.
     doubts: Vec<Doubt>,
     /// Values doubted in a row, and how many of the latest of them were the same.
@@ -67,6 +69,7 @@ crate::mirror!(Judge {
     count,
     records,
     spell,
+    firsts,
     doubts,
     run
 });
@@ -189,6 +192,9 @@ impl Judge {
             (self.ranges, self.spell) = ([None, self.ranges[0]], (self.count, time));
             self.doubts.retain(|doubt| doubt.readings > 1 || !over);
         }
+        if self.count < YOUTH / 2 && !self.firsts.contains(&value) {
+            self.firsts.push(value);
+        }
         self.records = self
             .records
             .saturating_add(u32::from(self.count == 0 || self.distance(value) != 0.0));
@@ -196,9 +202,23 @@ impl Judge {
             self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
         );
         (self.count, self.run) = (self.count.saturating_add(1), (0, 0));
+        if self.has_just_come_of_age() {
+            self.judge_firsts();
+        }
     }
 
-    /// True from the value that puts the first ones out of the range, until the next.
+    /// They have just left the range. Those that are not far from the rest come back, and so do all
+    /// if there are enough far ones to bear each other out.
+    fn judge_firsts(&mut self) {
+        let firsts = std::mem::take(&mut self.firsts);
+        let (far, near): (Vec<f64>, Vec<f64>) =
+            firsts.iter().partition(|value| self.is_far(**value));
+        for value in if far.len() >= WITNESSES { firsts } else { near } {
+            self.ranges[1] = self.ranges[1].map(|[low, high]| [low.min(value), high.max(value)]);
+        }
+    }
+
+    /// True from the value at which the first ones are judged, until the next.
     pub fn has_just_come_of_age(&self) -> bool {
         self.count == YOUTH + 1
     }
@@ -257,6 +277,20 @@ mod tests {
     fn a_load_that_stays_off_is_believed_and_a_brief_zero_is_not() {
         let zeros = verdicts(room(), [0.0; 13]);
         assert!(!zeros[..11].contains(&Trusted) && zeros[11..] == [Trusted; 2]);
+    }
+
+    #[test]
+    fn the_first_values_are_taken_back_only_if_they_stand_alone() {
+        for (firsts, far) in [
+            ([900.0, 900.0, 900.0], true),
+            ([900.0, 700.0, 800.0], false),
+        ] {
+            let mut judge = Judge::default();
+            for value in firsts.into_iter().chain((0..40).map(|i| f64::from(i % 5))) {
+                judge.judge(0, value);
+            }
+            assert_eq!(judge.is_far(900.0), far);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One source's readings to trusted values, and the history of those values.
 
+mod ahead;
 mod cadence;
 mod clock;
 mod device_clock;
@@ -9,14 +10,16 @@ mod history;
 mod judge;
 mod meter;
 mod series;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
+pub use ahead::MAX_POINTS;
 pub use clock::{Clock, Stamp, TOLERANCE, is_unset};
 pub use device_clock::DeviceClock;
 pub use field::Field;
 pub use floor::Floor;
 pub use history::{Cell, Grain, History};
-pub use series::{MAX_POINTS, Series, Taken, When, number, source_name};
+pub use series::{Series, Taken, When, number, source_name};
 pub use timeline::{Entry, Keep};

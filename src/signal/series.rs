@@ -3,19 +3,17 @@
 use super::cadence::Cadence;
 use super::field::Field;
 use super::history::Cell;
-use super::judge::{Judge, Verdict, is_sane};
-use super::meter::{Meter, per_hour};
+use super::judge::{Judge, Verdict};
+use super::meter::Meter;
 use super::timeline::{Entry, Keep, Timeline};
 use crate::config::Source;
 use crate::fault::Reason;
-use crate::time::{HOUR, MINUTE, Micros};
+use crate::time::{MINUTE, Micros};
 
 /// The most values of one text input, and of all an instance's together.
 const MAX_WORDS: usize = 16;
 const MAX_INDICATORS: u8 = 48;
 const MAX_WORD_CHARS: usize = 32;
-/// The most points that an `ahead` input keeps.
-pub const MAX_POINTS: usize = 4096;
 
 /// Why a value was not taken, and what to say of it after the field's name.
 pub type Refusal = (Reason, String);
@@ -60,8 +58,8 @@ impl Taken {
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
-    judge: Judge,
-    meter: Meter,
+    pub(super) judge: Judge,
+    pub(super) meter: Meter,
     /// The values that it has had as a text input, each with its indicator.
     pub words: Vec<(String, u8)>,
     /// Whether it has given a number. Text is then a fault.
@@ -153,25 +151,6 @@ impl Series {
             value: entry.value,
             indicator: entry.indicator,
         })
-    }
-
-    /// The value over a part of the step that is being closed.
-    pub fn part(&self, source: &Source, end: Micros, width: Micros) -> Cell {
-        let value = if source.ahead {
-            self.timeline.between(end)
-        } else if source.counter {
-            // A meter's entry is its rate over the time before it.
-            self.timeline
-                .after(end)
-                .or(self.timeline.at(end))
-                .map(|entry| entry.value)
-        } else {
-            self.timeline.mean(end, width)
-        };
-        Cell {
-            value: value.unwrap_or(f64::NAN),
-            ..self.cell_at(end)
-        }
     }
 
     pub fn is_stale(&self, now: Micros) -> bool {
@@ -339,94 +318,6 @@ impl Series {
         self.words
             .iter()
             .map(|(_, indicator)| usize::from(*indicator))
-    }
-
-    /// Takes a series about the future, in place of what was known of those times.
-    pub fn take_points(
-        &mut self,
-        source: &Source,
-        mut points: Vec<(Micros, f64)>,
-        now: Option<Micros>,
-    ) {
-        self.seen = true;
-        points.sort_by_key(|(time, _)| *time);
-        let past = now.map_or(0, |now| {
-            points
-                .partition_point(|(time, _)| *time <= now)
-                .saturating_sub(1)
-        });
-        let points = &points[past..points.len().min(past + MAX_POINTS)];
-        let (Some(first), Some(last)) = (points.first(), points.last()) else {
-            return;
-        };
-        self.timeline.clear_between(first.0, last.0);
-        self.timeline.keep_last(2 * MAX_POINTS - points.len());
-        // A point holds as far as its neighbours are apart; a lone one, as far as from the last.
-        let spacing = points.windows(2).map(|pair| pair[1].0 - pair[0].0).max();
-        let spacing = spacing
-            .or(self
-                .timeline
-                .before(first.0)
-                .map(|entry| first.0 - entry.time))
-            .unwrap_or(HOUR);
-        for &(time, value) in points {
-            let value = if is_sane(value) { value } else { f64::NAN };
-            let until = time.saturating_add(source.stale.unwrap_or(spacing));
-            self.timeline.insert(Entry {
-                time,
-                until,
-                value,
-                indicator: None,
-            });
-            self.fresh_until = self.fresh_until.max((!value.is_nan()).then_some(until));
-        }
-    }
-
-    /// Closes the step that ends at `end`, and gives its value. Readings up to `known` have come.
-    pub fn close_step(
-        &mut self,
-        source: &Source,
-        end: Micros,
-        known: Micros,
-        step: Micros,
-    ) -> Cell {
-        let as_it_is = !self.cadence.is_known() || self.cadence.is_about_once_every(step);
-        let held = self
-            .timeline
-            .at(if as_it_is { known } else { end })
-            .copied();
-        let value = if source.ahead {
-            self.timeline.between(end)
-        } else if source.counter {
-            // A meter that reports on change says by its silence that it has not moved.
-            let on_change = !self.meter.repeats_itself()
-                && (!as_it_is && !self.cadence.is_regular() || self.cadence.falls_silent());
-            match self.meter.close_step() {
-                (gained, took) if on_change && held.is_some() && !self.was_stale(end - step) => {
-                    Some(
-                        self.meter
-                            .spread(gained, took.min(self.cadence.usual()), step),
-                    )
-                }
-                (gained, took) if took > 0 => Some(per_hour(gained, took)),
-                _ => held.map(|entry| entry.value),
-            }
-        } else if as_it_is {
-            held.map(|entry| entry.value)
-        } else {
-            self.timeline.mean(end, step)
-        };
-        self.timeline.forget_before(end - step);
-        Cell {
-            value: value.unwrap_or(f64::NAN),
-            indicator: value.and(held).and_then(|entry| entry.indicator),
-        }
-    }
-
-    fn was_stale(&self, time: Micros) -> bool {
-        self.timeline
-            .before(time)
-            .is_none_or(|entry| time > entry.until)
     }
 
     /// After the clock has been set back to `time`.

@@ -90,6 +90,7 @@ pub struct Judge {
     pub count: u64,
     pub records: u32,
     pub spell: (u64, i64),
+    pub firsts: Vec<f64>,
     pub doubts: Vec<Doubt>,
     pub run: (u32, u32),
 }

@@ -21,6 +21,7 @@ fn series(old: old::Series) -> stored::Series {
             count,
             records: 1,
             spell: (count, latest.map_or(0, |entry| entry.time)),
+            firsts: Vec::new(),
             doubts: Vec::new(),
             run: (0, 0),
         },

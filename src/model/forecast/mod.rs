@@ -7,7 +7,8 @@ mod features;
 mod grid;
 mod horizon;
 mod kind;
+mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use kind::Forecast;
+pub use steps::Forecast;

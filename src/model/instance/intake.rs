@@ -67,7 +67,7 @@ impl Instance {
                 Err(fault) => lacking = Some(fault),
             }
         }
-        if self.sensors.allowance == 0 {
+        if std::mem::take(&mut self.sensors.overrun) {
             let detail = "the message is too much work at once; the rest of it is learned bit by bit, and not answered";
             effects
                 .faults

@@ -56,7 +56,7 @@ impl Instance {
         if self.sensors.reconsider() {
             self.start_over(plan);
             self.restart_score(plan);
-            self.slice(plan);
+            self.relearn(plan, self.sensors.allowance);
         }
     }
 

@@ -82,6 +82,23 @@ fn an_estimate_goes_on_while_its_input_sends_a_fault_code() {
 }
 
 #[test]
+fn a_fault_code_in_a_weather_forecast_is_named() {
+    let mut rig = Rig::new(&format!(
+        "{ROOM}\ninputs = [{{ topic = 'w', field = 'air', time = 'at', ahead = true }}]"
+    ));
+    let times: Vec<Micros> = (0..100).map(|hour| START + hour * HOUR).collect();
+    let air = times.iter().enumerate().map(|(hour, time)| {
+        if hour % 30 == 29 {
+            -999.0
+        } else {
+            daily(*time)
+        }
+    });
+    rig.send("w", json!({"air": air.collect::<Vec<_>>(), "at": times}));
+    assert_eq!(rig.status().fault_codes, ["-999.0 from air on w"]);
+}
+
+#[test]
 fn a_wild_first_input_is_outgrown() {
     let (mut rig, mut random) = (
         Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']"),

@@ -1,0 +1,54 @@
+//! A series about the future, such as a weather forecast.
+
+use super::judge::Verdict;
+use super::series::Series;
+use super::timeline::Entry;
+use crate::config::Source;
+use crate::time::{HOUR, Micros};
+
+/// The most points that an `ahead` input keeps.
+pub const MAX_POINTS: usize = 4096;
+
+impl Series {
+    /// Takes a series about the future, in place of what was known of those times.
+    pub fn take_points(
+        &mut self,
+        source: &Source,
+        mut points: Vec<(Micros, f64)>,
+        now: Option<Micros>,
+    ) {
+        self.seen = true;
+        points.sort_by_key(|(time, _)| *time);
+        let past = now.map_or(0, |now| {
+            points
+                .partition_point(|(time, _)| *time <= now)
+                .saturating_sub(1)
+        });
+        let points = &points[past..points.len().min(past + MAX_POINTS)];
+        let (Some(first), Some(last)) = (points.first(), points.last()) else {
+            return;
+        };
+        self.timeline.clear_between(first.0, last.0);
+        self.timeline.keep_last(2 * MAX_POINTS - points.len());
+        // A point holds as far as its neighbours are apart; a lone one, as far as from the last.
+        let spacing = points.windows(2).map(|pair| pair[1].0 - pair[0].0).max();
+        let spacing = spacing
+            .or(self
+                .timeline
+                .before(first.0)
+                .map(|entry| first.0 - entry.time))
+            .unwrap_or(HOUR);
+        for &(time, value) in points {
+            let real = !value.is_nan() && self.judge.judge(time, value) == Verdict::Trusted;
+            let value = if real { value } else { f64::NAN };
+            let until = time.saturating_add(source.stale.unwrap_or(spacing));
+            self.timeline.insert(Entry {
+                time,
+                until,
+                value,
+                indicator: None,
+            });
+            self.fresh_until = self.fresh_until.max((!value.is_nan()).then_some(until));
+        }
+    }
+}
