@@ -238,7 +238,14 @@ impl Sensors {
 
     /// Keeps a prediction to the values that the target can take.
     pub fn limit(&self, plan: &Plan, point: Point) -> Point {
-        point.map(|value| self.floor.limit(value, &plan.model.target))
+        let limit = |value| self.floor.limit(value, &plan.model.target);
+        // Where the target does not rest, a prediction beyond the limit is no surer for being cut off.
+        let shift = if self.floor.rests() {
+            0.0
+        } else {
+            (limit(point.value) - point.value).max(0.0)
+        };
+        point.map(|value| limit(value + shift))
     }
 
     /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.

@@ -27,13 +27,14 @@ crate::mirror!(Floor {
 });
 
 /// Tells a level that wanders, like a temperature, from an amount, like a load. Only the first can
-/// cross zero. An amount moves in jumps, or comes near zero again and again without going lower.
+/// cross zero. An amount moves in jumps, or has its extremes on the high side, or comes near zero again and again without going lower.
 #[derive(Clone, Debug, Default)]
 struct Gait {
     count: u64,
-    /// Running means: of the value, and of its squared distance from that.
+    /// Running means: of the value, and of its distance from that, squared and cubed.
     mean: f64,
     variance: f64,
+    skew: f64,
     /// Of the size of the changes that are not zero, and of their square.
     change: [f64; 2],
     range: [f64; 2],
@@ -44,6 +45,7 @@ crate::mirror!(Gait {
     count,
     mean,
     variance,
+    skew,
     change,
     range,
     approaches
@@ -61,6 +63,7 @@ impl Gait {
             let (rate, change) = (1.0 / self.count.min(MEMORY) as f64, (y - before).abs());
             self.mean += rate * (y - self.mean);
             self.variance += rate * ((y - self.mean).powi(2) - self.variance);
+            self.skew += rate * ((y - self.mean).powi(3) - self.skew);
             self.change[0] += rate * (change - self.change[0]);
             self.change[1] += rate * (change * change - self.change[1]);
             let [low, high] = self.range;
@@ -81,7 +84,8 @@ impl Gait {
         let [change, square] = self.change;
         // Gaussian changes have 1.57 in the first test; white noise has 2 in the second.
         let even = square < 3.0 * change * change && square < 0.5 * self.variance;
-        even && self.count >= ENOUGH && self.approaches < APPROACHES
+        let symmetric = self.skew < 0.5 * self.variance.powf(1.5);
+        even && symmetric && self.count >= ENOUGH && self.approaches < APPROACHES
     }
 }
 
@@ -100,10 +104,16 @@ impl Floor {
         }
     }
 
+    /// Whether the target often rests at its lowest value.
+    pub fn rests(&self) -> bool {
+        self.at >= 8.0 && self.at >= 0.02 * self.all
+    }
+
     /// Keeps a predicted value above the floor, and inside the configured range.
     pub fn limit(&self, value: f64, source: &Source) -> f64 {
-        let rests = self.at >= 8.0 && self.at >= 0.02 * self.all;
-        let floor = self.level.filter(|level| rests && self.latest >= *level);
+        let floor = self
+            .level
+            .filter(|level| self.rests() && self.latest >= *level);
         let value = floor
             .or((!self.been_negative && (source.counter || !self.gait.wanders())).then_some(0.0))
             .map_or(value, |floor| value.max(floor));

@@ -2,9 +2,10 @@
 //!
 //! Size alone cannot tell: a kettle is a thousand times its standby load. But a fault code repeats
 //! exactly, while a real load differs from reading to reading. So a value far outside all that the
-//! source has given is doubted until others like it have come. Every measure here is a ratio of
-//! the source's own values, so the unit does not matter.
+//! source has given is doubted until others like it have come, or until it has shown itself to be a
+//! state that the signal rests in. Every measure here is a ratio of the source's own values.
 
+use super::codes::is_spelt_like_a_code;
 use crate::time::{DAY, Micros};
 
 /// No sensor means a value beyond this, and its square must still fit the mathematics.
@@ -14,11 +15,14 @@ const FAR: f64 = 1.5;
 /// This many different far values, within this factor of each other's distance, are real.
 const WITNESSES: usize = 3;
 const ALIKE: f64 = 4.0;
-/// So is a doubt that lasts this many readings, unless it is one value of outlandish size.
+/// A value that is repeated this often in a row is a state, and no glitch.
 const LASTING: u32 = 12;
-const OUTLANDISH: f64 = 1.5;
-/// Nothing can tell whether the first readings are wild. They are judged after this many.
+/// A state within this many times the signal's size is believed the first time.
+const MODEST: f64 = 1.5;
+/// Nothing can tell whether the first values are real. They are judged after this many readings,
+/// once there are this many different ones. Until then it may be a switch with a few positions.
 const YOUTH: u64 = 32;
+const VARIED: usize = 8;
 /// The range is that of this spell and the one before. A spell lasts for both of these.
 const SPELL: (u64, Micros) = (4096, 45 * DAY);
 const MAX_DOUBTS: usize = 8;
@@ -41,11 +45,14 @@ struct Doubt {
     readings: u32,
     /// How often it has come after another value.
     episodes: u32,
+    /// How often it has then lasted.
+    stays: u32,
 }
 crate::mirror!(Doubt {
     value,
     readings,
-    episodes
+    episodes,
+    stays
 });
 
 #[derive(Clone, Debug, Default)]
@@ -57,8 +64,10 @@ pub struct Judge {
     records: u32,
     /// The count and the time at which this spell began.
     spell: (u64, Micros),
-    /// The different values of its first half of youth, until they are judged.
-    firsts: Vec<f64>,
+    /// Until they are judged: its different values, each with its count.
+    firsts: Vec<(f64, u32)>,
+    /// The count at which they were.
+    of_age: Option<u64>,
     /// The latest comes last.
     doubts: Vec<Doubt>,
     /// Values doubted in a row, and how many of the latest of them were the same.
@@ -70,6 +79,7 @@ crate::mirror!(Judge {
     records,
     spell,
     firsts,
+    of_age,
     doubts,
     run
 });
@@ -86,7 +96,7 @@ impl Judge {
             .map_or(0.0, |[low, high]| value - value.max(low).min(high))
     }
 
-    fn magnitude(&self) -> f64 {
+    pub fn magnitude(&self) -> f64 {
         self.range()
             .map_or(0.0, |[low, high]| high.abs().max(low.abs()))
     }
@@ -146,11 +156,13 @@ impl Judge {
                 value,
                 readings: 0,
                 episodes: 0,
+                stays: 0,
             },
             |known| self.doubts.remove(known),
         );
         doubt.readings = doubt.readings.saturating_add(1);
         doubt.episodes = doubt.episodes.saturating_add(u32::from(!goes_on));
+        doubt.stays = doubt.stays.saturating_add(u32::from(self.run.1 == LASTING));
         if self.doubts.len() >= MAX_DOUBTS {
             let stray = self.doubts.iter().position(|doubt| doubt.readings == 1);
             self.doubts.remove(stray.unwrap_or(0));
@@ -159,68 +171,95 @@ impl Judge {
         known.is_some()
     }
 
+    /// Whether a value that repeats exactly could be a state of the signal.
+    fn could_be_state(&self, value: f64) -> bool {
+        let new_sign = self
+            .range()
+            .is_some_and(|[low, high]| value < 0.0 && low >= 0.0 || value > 0.0 && high < 0.0);
+        let reverses = self.of_age.is_none() && value.abs() <= MODEST * self.magnitude();
+        !is_spelt_like_a_code(value) && (!new_sign || reverses)
+    }
+
     /// For the value that was just doubted.
     fn is_borne_out(&self, value: f64) -> bool {
-        let distance = self.distance(value);
-        let alike = |doubt: &&Doubt| {
-            (1.0 / ALIKE..=ALIKE).contains(&(self.distance(doubt.value) / distance))
+        let Some(doubt) = self.doubts.last().filter(|_| !is_spelt_like_a_code(value)) else {
+            return false;
         };
-        let lasts = self.run.1 >= LASTING;
-        let recurs = self
+        let distance = self.distance(value);
+        let alike = |other: &&Doubt| {
+            (1.0 / ALIKE..=ALIKE).contains(&(self.distance(other.value) / distance))
+                && !is_spelt_like_a_code(other.value)
+        };
+        let differ = self
             .doubts
-            .last()
-            .is_some_and(|doubt| doubt.episodes as usize >= WITNESSES);
-        // A signal that only ever has two values is a switch.
-        let switches = self.range().is_some_and(|[low, high]| low == high) && (lasts || recurs);
-        // A load that is off, or a set point that was moved, also repeats exactly.
-        let rests = lasts && distance.abs() <= OUTLANDISH * self.magnitude();
-        let runs_away = self.run.0 >= LASTING
-            && self
-                .doubts
-                .iter()
-                .rev()
-                .take(WITNESSES)
-                .all(|doubt| doubt.readings == 1);
-        switches || rests || runs_away || self.doubts.iter().filter(alike).count() >= WITNESSES
+            .iter()
+            .rev()
+            .take(WITNESSES)
+            .all(|doubt| doubt.readings == 1);
+        if self.doubts.iter().filter(alike).count() >= WITNESSES || differ && self.run.0 >= LASTING
+        {
+            return true;
+        }
+        // A switch repeats all of its values. So do a load that is off, and one that is rated.
+        let switch =
+            self.of_age.is_none() && (doubt.stays > 0 || doubt.episodes as usize >= WITNESSES);
+        let needed = if distance.abs() <= MODEST * self.magnitude() {
+            1
+        } else {
+            WITNESSES
+        };
+        (switch || doubt.stays as usize >= needed) && self.could_be_state(value)
     }
 
     pub fn believe(&mut self, time: Micros, value: f64) {
         let (count, began) = self.spell;
-        let over =
-            self.count.saturating_sub(count) >= SPELL.0 && time.abs_diff(began) >= SPELL.1 as u64;
-        if over || self.count == YOUTH / 2 || self.count == YOUTH {
+        if self.count == 0
+            || self.count.saturating_sub(count) >= SPELL.0 && time.abs_diff(began) >= SPELL.1 as u64
+        {
             (self.ranges, self.spell) = ([None, self.ranges[0]], (self.count, time));
-            self.doubts.retain(|doubt| doubt.readings > 1 || !over);
-        }
-        if self.count < YOUTH / 2 && !self.firsts.contains(&value) {
-            self.firsts.push(value);
+            self.doubts.retain(|doubt| doubt.readings > 1);
         }
         self.records = self
             .records
             .saturating_add(u32::from(self.count == 0 || self.distance(value) != 0.0));
-        self.ranges[0] = Some(
-            self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
-        );
+        self.widen(value);
         (self.count, self.run) = (self.count.saturating_add(1), (0, 0));
-        if self.has_just_come_of_age() {
-            self.judge_firsts();
+        if self.of_age.is_none() {
+            match self.firsts.iter_mut().find(|(known, _)| *known == value) {
+                Some((_, count)) => *count = count.saturating_add(1),
+                None => self.firsts.push((value, 1)),
+            }
+            if self.count >= YOUTH && self.firsts.len() >= VARIED {
+                self.judge_firsts();
+            }
         }
     }
 
-    /// They have just left the range. Those that are not far from the rest come back, and so do all
-    /// if there are enough far ones to bear each other out.
+    fn widen(&mut self, value: f64) {
+        self.ranges[0] = Some(
+            self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
+        );
+    }
+
+    /// Judges the extremes by the rest, from the inside out, as if they had come last.
     fn judge_firsts(&mut self) {
-        let firsts = std::mem::take(&mut self.firsts);
-        let (far, near): (Vec<f64>, Vec<f64>) =
-            firsts.iter().partition(|value| self.is_far(**value));
-        for value in if far.len() >= WITNESSES { firsts } else { near } {
-            self.ranges[1] = self.ranges[1].map(|[low, high]| [low.min(value), high.max(value)]);
+        let mut firsts = std::mem::take(&mut self.firsts);
+        firsts.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (lows, highs) = (WITNESSES - 1, firsts.len() - WITNESSES);
+        (self.ranges, self.of_age) = (
+            [Some([firsts[lows].0, firsts[highs].0]), None],
+            Some(self.count),
+        );
+        for &(value, readings) in firsts[..lows].iter().rev().chain(&firsts[highs + 1..]) {
+            if !self.is_far(value) || readings >= LASTING && self.could_be_state(value) {
+                self.widen(value);
+            }
         }
     }
 
     /// True from the value at which the first ones are judged, until the next.
     pub fn has_just_come_of_age(&self) -> bool {
-        self.count == YOUTH + 1
+        self.of_age == Some(self.count)
     }
 
     pub fn fault_codes(&self) -> impl Iterator<Item = f64> {
@@ -228,78 +267,5 @@ impl Judge {
         repeated
             .map(|doubt| doubt.value)
             .filter(|value| value.is_finite() && self.is_far(*value))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Verdict::*;
-    use super::*;
-
-    /// A room between 19 and 23.
-    fn room() -> Judge {
-        let mut judge = Judge::default();
-        let value = |i: i32| (210.0 + 20.0 * (f64::from(i) / 40.0).sin()).round() / 10.0;
-        assert!((0..600).all(|i| judge.judge(0, value(i)) == Trusted));
-        judge
-    }
-
-    fn verdicts<const N: usize>(mut judge: Judge, values: [f64; N]) -> [Verdict; N] {
-        values.map(|value| judge.judge(0, value))
-    }
-
-    #[test]
-    fn a_fault_code_is_never_believed_however_long_or_often_it_comes() {
-        let mut judge = room();
-        for code in [65535.0, 85.0, -127.0, 1e30] {
-            assert_eq!(judge.judge(0, code), Doubted);
-            for _ in 0..20 {
-                assert!((0..100).all(|_| judge.judge(0, code) == FaultCode));
-                assert_eq!(judge.judge(0, 21.0), Trusted);
-            }
-        }
-        assert!(judge.fault_codes().eq([65535.0, 85.0, -127.0, 1e30]));
-    }
-
-    #[test]
-    fn far_values_that_differ_are_real_from_the_third() {
-        assert_eq!(
-            verdicts(room(), [600.2, 599.1, 601.0, 580.0]),
-            [Doubted, Doubted, Trusted, Trusted]
-        );
-        assert_eq!(
-            verdicts(room(), [2010.0, 21.0, 1980.0, 21.0, 1500.0]),
-            [Doubted, Trusted, Doubted, Trusted, Trusted]
-        );
-    }
-
-    #[test]
-    fn a_load_that_stays_off_is_believed_and_a_brief_zero_is_not() {
-        let zeros = verdicts(room(), [0.0; 13]);
-        assert!(!zeros[..11].contains(&Trusted) && zeros[11..] == [Trusted; 2]);
-    }
-
-    #[test]
-    fn the_first_values_are_taken_back_only_if_they_stand_alone() {
-        for (firsts, far) in [
-            ([900.0, 900.0, 900.0], true),
-            ([900.0, 700.0, 800.0], false),
-        ] {
-            let mut judge = Judge::default();
-            for value in firsts.into_iter().chain((0..40).map(|i| f64::from(i % 5))) {
-                judge.judge(0, value);
-            }
-            assert_eq!(judge.is_far(900.0), far);
-        }
-    }
-
-    #[test]
-    fn a_signal_with_two_values_is_a_switch() {
-        let mut judge = Judge::default();
-        (0..100).for_each(|_| judge.believe(0, 2.0));
-        assert_eq!(
-            verdicts(judge, [2000.0, 2.0, 2000.0, 2.0, 2000.0]),
-            [Doubted, Trusted, FaultCode, Trusted, Trusted]
-        );
     }
 }

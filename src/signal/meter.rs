@@ -1,22 +1,21 @@
 //! A meter's totals as a rate per hour.
 //!
-//! A rate is measured from change to change, since a total that stands still says only that less
-//! than one tick was used. A jump counts for nothing until the next change shows what it was: a
-//! glitch is undone, a reset is not, and a real load or an export goes on.
+//! A total that stands still says only that less than one tick was used, so a single tick, or a
+//! total that is updated less often than it is sent, is spread over the time from change to change.
+//! The rates add up to the total all the same. A jump counts for nothing until the next change shows
+//! what it was: a glitch is undone, a reset is not, and a real load or an export goes on.
 
-use std::collections::VecDeque;
-
-use super::judge::{Judge, Verdict, is_sane};
+use super::judge::{Judge, is_sane};
 use crate::time::{HOUR, Micros, SECOND};
 
 /// A total that stays where it jumped to for this many more readings is at rest there.
 const BRIEF: u32 = 3;
 /// A meter that has fallen this often in a row, and falls again, also counts backwards.
 const FALLS: u32 = 2;
-/// How many of the times between changes are remembered.
-const REMEMBERED: usize = 8;
-/// A change is overdue at this many times the wait that was expected.
-const OVERDUE: f64 = 1.25;
+/// A rate may hold for this share longer than it was meant to. The next change makes up for that.
+const OVERDRAFT: f64 = 0.25;
+/// A lone jump is real use up to this many times the largest rate so far, or this many ticks.
+const PLAUSIBLE: f64 = 100.0;
 
 pub fn per_hour(increase: f64, took: Micros) -> f64 {
     increase * HOUR as f64 / took as f64
@@ -46,16 +45,24 @@ pub struct Meter {
     increase: f64,
     /// Readings since then.
     repeats: u32,
-    /// The rate up to that change, and the time up to which rates have been given.
+    /// The times of the last two readings, the later first.
+    read_at: [Micros; 2],
+    /// The rate that the change is given out at, how much of it is left, and the time up to which
+    /// rates have been given.
     rate: Option<f64>,
+    left: f64,
     accounted: Micros,
+    /// Whether it is being given out over more than one reading.
+    spreads: bool,
     jump: Option<Jump>,
+    /// The total before the last jump that was accepted, should it come back to that.
+    before_jump: Option<f64>,
     falls: u32,
     counts_backwards: bool,
     /// The smallest step that the total has been seen to take; zero until it has changed.
     tick: f64,
-    /// The latest times between changes, each with whether the total was repeated meanwhile.
-    waits: VecDeque<(Micros, bool)>,
+    /// The last two times between changes, the later first; zero if no reading came in between.
+    waits: [Micros; 2],
     /// The increase since the last step was closed, and the time that it took.
     gained: f64,
     took: Micros,
@@ -68,9 +75,13 @@ crate::mirror!(Meter {
     changed,
     increase,
     repeats,
+    read_at,
     rate,
+    left,
     accounted,
+    spreads,
     jump,
+    before_jump,
     falls,
     counts_backwards,
     tick,
@@ -87,11 +98,8 @@ impl Meter {
     pub fn expect(&mut self, time: Micros, usual: Micros) {
         /// The network alone can hold a message up this long.
         const DELAY: Micros = SECOND;
-        let latest = self.jump.map_or(self.accounted, |jump| jump.to.0);
-        if self.repeats == 0
-            && time - latest > usual + (usual * 3 / 4).max(DELAY)
-            && self.changed.is_some()
-        {
+
+        if time - self.read_at[0] > usual + (usual * 3 / 4).max(DELAY) && self.changed.is_some() {
             self.interrupt();
             self.backlog = Some(usual);
         }
@@ -99,16 +107,12 @@ impl Meter {
 
     /// The next reading cannot be compared with the last.
     pub fn interrupt(&mut self) {
-        (self.changed, self.jump) = (None, None);
+        (self.changed, self.jump, self.left) = (None, None, 0.0);
     }
 
     /// Whether it reports more often than its total moves, as with coarse ticks or a cached total.
     pub fn repeats_itself(&self) -> bool {
-        !self.waits.is_empty() && self.waits.iter().all(|(_, repeated)| *repeated)
-    }
-
-    fn shortest_wait(&self) -> Micros {
-        self.waits.iter().map(|(wait, _)| *wait).min().unwrap_or(0)
+        self.waits.iter().all(|wait| *wait > 0)
     }
 
     fn go_on_from(&mut self, total: Total) {
@@ -117,24 +121,25 @@ impl Meter {
 
     /// The rate since the last one that was given, if that can be told, and the time that it is for.
     pub fn read(&mut self, now: Total, judge: &mut Judge) -> Option<(f64, Micros)> {
-        is_sane(now.1).then_some(())?;
-        let Some(changed) = self.changed else {
-            self.go_on_from(now);
-            return None;
-        };
-        if let Some(usual) = self.backlog {
-            self.backlog = (now.0 - changed.0 < usual / 2).then_some(usual);
-            self.go_on_from(now);
-            return None;
-        }
-        if now.0
-            <= self
-                .jump
-                .map_or(self.accounted, |jump| jump.to.0)
-                .max(changed.0)
+        if !is_sane(now.1)
+            || self.changed.is_some() && self.backlog.is_none() && now.0 <= self.read_at[0]
         {
             return None;
         }
+        let rate = self.rate_up_to(now, judge);
+        self.read_at = [now.0, self.read_at[0]];
+        Some((rate?, now.0 - std::mem::replace(&mut self.accounted, now.0)))
+    }
+
+    fn rate_up_to(&mut self, now: Total, judge: &mut Judge) -> Option<f64> {
+        let Some(changed) = self.changed.filter(|_| self.backlog.is_none()) else {
+            self.backlog.take_if(|usual| {
+                self.changed
+                    .is_some_and(|(before, _)| now.0 - before >= *usual / 2)
+            });
+            self.go_on_from(now);
+            return None;
+        };
         if let Some(jump) = self.jump.take() {
             if now.1 == jump.to.1 && jump.repeats < BRIEF {
                 self.jump = Some(Jump {
@@ -147,49 +152,71 @@ impl Meter {
                 (now.1 - from.1 - over(self.rate.unwrap_or(0.0), now.0 - from.0)).abs()
             };
             if now.1 == jump.to.1 || off_line(jump.to) < off_line(changed) {
-                self.accept(jump, now, judge);
+                self.accept(changed, jump, now, judge);
             }
         }
-        let rate = self.measure(now, judge)?;
-        Some((rate, now.0 - std::mem::replace(&mut self.accounted, now.0)))
+        if self.changed?.1 == now.1 {
+            self.repeats = self.repeats.saturating_add(1);
+        } else {
+            self.measure(now, judge)?;
+        }
+        self.give(now.0 - self.accounted)
     }
 
     /// The total has stayed where it jumped to, or gone on from there.
-    fn accept(&mut self, jump: Jump, now: Total, judge: &mut Judge) {
+    fn accept(&mut self, from: Total, jump: Jump, now: Total, judge: &mut Judge) {
+        let (to, increase) = (jump.to.1, jump.to.1 - from.1);
         self.go_on_from(jump.to);
-        self.falls = if jump.rate < 0.0 {
+        self.falls = if increase < 0.0 {
             self.falls.saturating_add(1)
         } else {
             0
         };
-        if jump.rate > 0.0 || self.counts_backwards {
-            let goes_on =
-                (0.5..2.0).contains(&(per_hour(now.1 - jump.to.1, now.0 - jump.to.0) / jump.rate));
-            if goes_on || judge.judge(now.0, jump.rate) == Verdict::Trusted {
-                judge.believe(now.0, jump.rate);
+        let returns = (self.before_jump.replace(from.1))
+            .is_some_and(|before| (to - before).abs() < increase.abs() / 2.0);
+        let goes_on = (0.5..2.0).contains(&(per_hour(now.1 - to, now.0 - jump.to.0) / jump.rate));
+        let plausible = match judge.knows_only_zero() {
+            true => increase < to / 2.0,
+            false => {
+                jump.rate <= PLAUSIBLE * judge.magnitude() || increase <= PLAUSIBLE * self.tick
             }
+        };
+        if goes_on && (increase > 0.0 || self.counts_backwards) {
+            judge.believe(now.0, jump.rate);
+        } else if increase > 0.0 && plausible && !returns {
+            judge.believe(now.0, jump.rate);
+            self.note_tick(increase, to);
+            self.spreads = false;
+            (self.rate, self.left, self.accounted) =
+                (Some(jump.rate), self.left + increase, self.read_at[0]);
         }
     }
 
-    fn measure(&mut self, now: Total, judge: &Judge) -> Option<f64> {
-        let changed = self.changed?;
-        let (increase, waited) = (now.1 - changed.1, now.0 - changed.0);
-        if increase == 0.0 {
-            self.repeats = self.repeats.saturating_add(1);
-            return self.rate_while_unchanged(waited);
-        }
-        // One tick may have been under way for all the wait. More came since the reading before.
-        let shortest = self.shortest_wait();
-        let steady =
-            increase.abs() <= 1.5 * self.tick || self.repeats_itself() && waited < 3 * shortest;
-        let rate = per_hour(
-            increase,
-            if steady {
-                waited
-            } else {
-                (now.0 - self.accounted).max(shortest).min(waited)
-            },
-        );
+    /// The time that an increase built up over, when the total last changed `waited` ago.
+    fn took(&self, increase: f64, now: Micros, waited: Micros) -> Micros {
+        let alike = |a: Micros, b: Micros| a > 0 && a <= HOUR && (a - b).abs() <= a / 4;
+        let ([last, before], [wait, earlier]) = (self.read_at, self.waits);
+        let since = now - self.accounted;
+        let took = if increase.abs() <= 1.5 * self.tick || self.repeats > 0 && alike(wait, waited) {
+            waited
+        } else if alike(wait, earlier) {
+            wait
+        } else if self.repeats > 0 && 4 * since < last - before {
+            // The repeat was a cached total, sent just before the new one.
+            now - before
+        } else {
+            since
+        };
+        took.max(since).min(waited)
+    }
+
+    /// Takes a changed total, unless it is a jump or the first change.
+    fn measure(&mut self, now: Total, judge: &Judge) -> Option<()> {
+        let (increase, waited) = self
+            .changed
+            .map(|(time, total)| (now.1 - total, now.0 - time))?;
+        let took = self.took(increase, now.0, waited);
+        let rate = per_hour(increase, took);
         self.counts_backwards |= increase < 0.0 && self.falls >= FALLS;
         if increase < 0.0 && !self.counts_backwards || judge.is_far(rate) || judge.knows_only_zero()
         {
@@ -200,32 +227,52 @@ impl Meter {
             });
             return None;
         }
-        let (first, repeated) = (self.increase == 0.0, self.repeats > 0);
+        let first = self.increase == 0.0;
         self.note_tick(increase, now.1);
         if first {
             self.go_on_from(now);
             return None;
         }
-        if self.waits.len() >= REMEMBERED {
-            self.waits.pop_front();
-        }
-        self.waits.push_back((waited, repeated));
-        (self.changed, self.repeats, self.falls, self.rate) = (Some(now), 0, 0, Some(rate));
-        self.rate
-    }
-
-    /// The last rate holds until the next change is overdue.
-    fn rate_while_unchanged(&self, waited: Micros) -> Option<f64> {
-        let Some(rate) = self.rate else {
-            return (self.repeats > 1).then_some(0.0);
-        };
-        let habit =
-            self.repeats_itself() && (waited as f64) < OVERDUE * self.shortest_wait() as f64;
-        Some(if habit || over(rate.abs(), waited) < OVERDUE * self.tick {
-            rate
+        self.waits = [if self.repeats > 0 { waited } else { 0 }, self.waits[0]];
+        self.left += increase;
+        self.spreads = took > now.0 - self.accounted;
+        // What was given out too early is made up for, but never by a rate against the meter's direction.
+        let rate = if self.left * increase > 0.0 {
+            per_hour(self.left, took)
         } else {
             0.0
-        })
+        };
+        (self.changed, self.repeats, self.falls, self.rate) = (Some(now), 0, 0, Some(rate));
+        Some(())
+    }
+
+    /// Gives out what is left of the latest increase, at its rate.
+    fn give(&mut self, took: Micros) -> Option<f64> {
+        let Some(rate) = self.rate else {
+            if self.repeats > 1 {
+                return Some(0.0);
+            }
+            // One repeat may be a cached total, so the time up to it gets no rate.
+            self.accounted += took;
+            return None;
+        };
+        let overdraft = if self.spreads {
+            OVERDRAFT * self.increase.abs()
+        } else {
+            0.0
+        };
+        let (wanted, room) = (
+            over(rate.abs(), took),
+            self.left * rate.signum() + overdraft,
+        );
+        // Less than this is left over from rounding.
+        let rate = match room {
+            room if room >= 0.999 * wanted => rate,
+            room if room <= 1e-6 * wanted => 0.0,
+            room => rate * room / wanted,
+        };
+        self.left -= over(rate, took);
+        Some(rate)
     }
 
     /// Increases are whole numbers of ticks, and so are the differences between them.
@@ -266,63 +313,5 @@ impl Meter {
             std::mem::take(&mut self.gained),
             std::mem::take(&mut self.took),
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The rates for hourly totals, after forty hours of about 2 that end at 100. NaN stands for none.
-    fn rates(totals: &[f64]) -> String {
-        let (mut meter, mut judge) = (Meter::default(), Judge::default());
-        let start = (-40..=0)
-            .map(|hour| 100.0 + 2.0 * f64::from(hour) + if hour % 3 == -2 { 0.25 } else { 0.0 });
-        let mut read = |(total, hour)| {
-            let (rate, _) = meter.read((hour * HOUR, total), &mut judge)?;
-            judge.believe(0, rate);
-            Some(rate)
-        };
-        let rates: Vec<_> = start
-            .chain(totals.iter().copied())
-            .zip(0..)
-            .map(&mut read)
-            .skip(41)
-            .collect();
-        let rates = rates
-            .iter()
-            .map(|rate| rate.map_or("-".to_owned(), |rate| rate.to_string()));
-        rates.collect::<Vec<_>>().join(" ")
-    }
-
-    #[test]
-    fn a_glitch_that_is_undone_makes_no_rate() {
-        assert_eq!(rates(&[0.0, 0.0, 106.0]), "- - 2");
-        assert_eq!(
-            rates(&[400.0, 104.0, 420.0, 108.0, 390.0, 112.0, 410.0, 116.0]),
-            "- 2 - 2 - 2 - 2"
-        );
-    }
-
-    #[test]
-    fn a_reset_a_reboot_or_another_meter_counts_on_from_the_new_total() {
-        assert_eq!(rates(&[1.0, 3.0, 5.0]), "- 2 2");
-        assert_eq!(rates(&[0.0, 99.5, 101.5]), "- - 2");
-        assert_eq!(rates(&[9000.0, 9002.0]), "- 2");
-    }
-
-    #[test]
-    fn a_meter_that_stands_still_has_a_rate_of_zero_and_no_less_once_it_runs() {
-        assert_eq!(rates(&[100.0, 100.0, 102.0]), "0 0 2");
-        assert_eq!(rates(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0]), "- - - - 0 0 2");
-    }
-
-    #[test]
-    fn a_large_load_and_an_export_are_real_once_they_go_on() {
-        assert_eq!(rates(&[400.0, 700.0, 1000.0]), "- 300 300");
-        assert_eq!(
-            rates(&[96.0, 92.0, 88.0, 84.0, 86.0, 82.0]),
-            "- - - -4 2 -4"
-        );
     }
 }

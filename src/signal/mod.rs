@@ -3,6 +3,7 @@
 mod ahead;
 mod cadence;
 mod clock;
+mod codes;
 mod device_clock;
 mod field;
 mod floor;

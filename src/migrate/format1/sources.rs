@@ -9,8 +9,11 @@ use crate::stored::{self, Mirror, Sections};
 fn series(old: old::Series) -> stored::Series {
     /// Format 1's guard counted the values of one spell, which had this many.
     const SPELL: u64 = 4096;
+    /// A source with fewer values than this has its first ones still to be judged.
+    const YOUTH: u64 = 32;
     let (guard, meter) = (old.guard, old.counter);
     let count = u64::from(guard.count) + guard.ranges[1].map_or(0, |_| SPELL);
+    let read_at = meter.last.map_or(0, |(time, _)| time);
     let latest = old.track.entries.last();
     let rate = latest
         .map(|entry| entry.value)
@@ -22,6 +25,7 @@ fn series(old: old::Series) -> stored::Series {
             records: 1,
             spell: (count, latest.map_or(0, |entry| entry.time)),
             firsts: Vec::new(),
+            of_age: (count >= YOUTH).then_some(0),
             doubts: Vec::new(),
             run: (0, 0),
         },
@@ -30,13 +34,17 @@ fn series(old: old::Series) -> stored::Series {
             // Any size will do: it says that a rate may be measured from the last reading.
             increase: f64::MIN_POSITIVE,
             repeats: 0,
+            read_at: [read_at; 2],
             rate,
-            accounted: meter.last.map_or(0, |(time, _)| time),
+            left: 0.0,
+            accounted: read_at,
+            spreads: false,
+            before_jump: None,
             jump: None,
             falls: 0,
             counts_backwards: false,
             tick: 0.0,
-            waits: Vec::new(),
+            waits: [0; 2],
             gained: meter.gained,
             took: meter.took,
             owed: meter.owed,

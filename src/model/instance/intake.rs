@@ -37,7 +37,7 @@ impl Instance {
         self.heard = message.arrival;
         self.allow(plan, message.share);
         if !self.is_old_news(plan, message) {
-            self.accounted(effects, |this, effects| {
+            self.accounted(plan, effects, |this, effects| {
                 if let Err(fault) = this.read(plan, message, effects) {
                     effects.faults.push(fault);
                 }

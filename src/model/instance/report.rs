@@ -140,15 +140,7 @@ impl Instance {
                 timestamp(last)
             )
         });
-        // A forecast learns once a step, however many faults its other readings have.
-        let step = self
-            .kind
-            .grain(plan)
-            .step()
-            .filter(|_| target.cell_at(now).known().is_some());
-        (*faults >= FAULTS && step.is_none())
-            .then(|| latest.clone())
-            .or(silent)
+        (*faults >= FAULTS).then(|| latest.clone()).or(silent)
     }
 
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {

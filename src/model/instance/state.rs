@@ -116,7 +116,7 @@ impl Instance {
     /// `effects` must be empty, as for every event.
     pub fn tick(&mut self, plan: &Plan, gateway: Micros, listening: Micros, effects: &mut Effects) {
         self.allow(plan, 1.0);
-        self.accounted(effects, |this, effects| {
+        self.accounted(plan, effects, |this, effects| {
             this.end_backlog(plan, listening, effects);
             this.with_kind(plan, effects, |kind, cx| kind.tick(cx, gateway));
         });
@@ -154,10 +154,15 @@ impl Instance {
     /// Does some work, and keeps the books on what it gave.
     pub(super) fn accounted(
         &mut self,
+        plan: &Plan,
         effects: &mut Effects,
         work: impl FnOnce(&mut Self, &mut Effects),
     ) {
-        let (before, learned) = (self.kind.progress(), self.sensors.learned);
+        let (before, readings, learned) = (
+            self.kind.progress(),
+            self.sensors.readings,
+            self.sensors.learned,
+        );
         work(self, effects);
         let after = self.kind.progress();
         let news = match (before.shaken, after.shaken) {
@@ -180,7 +185,11 @@ impl Instance {
             );
             effects.faults.push(Fault::new(Reason::NotFinite, detail));
         }
-        if self.sensors.learned > learned {
+        // A forecast learns once a step, so a reading that gave it a value is as good as learned.
+        let target = self.sensors.series[0].timeline.last();
+        let valued =
+            self.sensors.readings > readings && target.is_some_and(|entry| !entry.value.is_nan());
+        if self.sensors.learned > learned || valued && self.kind.grain(plan).step().is_some() {
             self.hindrance.0 = 0;
         } else if let Some(fault) = effects.faults.last() {
             self.hindrance = (self.hindrance.0.saturating_add(1), fault.detail.clone());

@@ -34,7 +34,7 @@ impl Grain {
 
     /// The width of the parts that a step is also kept in, so that the step can be made shorter.
     pub fn part(self) -> Option<Micros> {
-        /// Up to a day, a step has at most this many.
+        /// Up to six hours, a step has at most this many.
         const MOST: Micros = 12;
         let step = self.step()?;
         let round = [
@@ -44,6 +44,9 @@ impl Grain {
             10 * SECOND,
             MINUTE,
             5 * MINUTE,
+            10 * MINUTE,
+            15 * MINUTE,
+            30 * MINUTE,
         ];
         let fine = round.into_iter().find(|part| step / part <= MOST);
         let part = fine.or((step <= 2 * DAY).then_some(HOUR))?;

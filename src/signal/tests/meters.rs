@@ -1,6 +1,8 @@
 //! Totals that spike, reboot, repeat, tick coarsely and fall.
 
 use crate::engine::rig::*;
+use crate::signal::judge::Judge;
+use crate::signal::meter::Meter;
 
 const STEP: Micros = 5 * MINUTE;
 
@@ -140,4 +142,92 @@ fn a_net_meters_export_is_forecast() {
         (mean - 0.25).abs() < 0.1 && values.iter().any(|value| *value < -1.5),
         "{mean}"
     );
+}
+
+/// The rates for hourly totals, after forty hours of about 2 that end at 100. NaN stands for none.
+fn rates(totals: &[f64]) -> String {
+    let (mut meter, mut judge) = (Meter::default(), Judge::default());
+    let start = (-40..=0)
+        .map(|hour| 100.0 + 2.0 * f64::from(hour) + if hour % 3 == -2 { 0.25 } else { 0.0 });
+    let mut read = |(total, hour)| {
+        let (rate, _) = meter.read((hour * HOUR, total), &mut judge)?;
+        judge.believe(0, rate);
+        Some(rate)
+    };
+    let rates: Vec<_> = start
+        .chain(totals.iter().copied())
+        .zip(0..)
+        .map(&mut read)
+        .skip(41)
+        .collect();
+    let rates = rates
+        .iter()
+        .map(|rate| rate.map_or("-".to_owned(), |rate| rate.to_string()));
+    rates.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_glitch_that_is_undone_makes_no_rate() {
+    assert_eq!(rates(&[0.0, 0.0, 106.0]), "- - 2");
+    assert_eq!(
+        rates(&[400.0, 104.0, 420.0, 108.0, 390.0, 112.0, 410.0, 116.0]),
+        "- 2 - 2 - 2 - 2"
+    );
+}
+
+#[test]
+fn a_reset_a_reboot_or_another_meter_counts_on_from_the_new_total() {
+    assert_eq!(rates(&[1.0, 3.0, 5.0]), "- 2 2");
+    assert_eq!(rates(&[0.0, 99.5, 101.5]), "- - 2");
+    assert_eq!(rates(&[9000.0, 9002.0]), "- 2");
+}
+
+#[test]
+fn a_meter_that_stands_still_has_a_rate_of_zero_and_no_less_once_it_runs() {
+    assert_eq!(rates(&[100.0, 100.0, 102.0]), "0 0 2");
+    assert_eq!(rates(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0]), "- - - - 0 0 2");
+}
+
+#[test]
+fn a_large_load_and_an_export_are_real_once_they_go_on() {
+    assert_eq!(rates(&[400.0, 700.0, 1000.0]), "- 300 300");
+    assert_eq!(
+        rates(&[96.0, 92.0, 88.0, 84.0, 86.0, 82.0]),
+        "- - - -4 2 -4"
+    );
+}
+
+#[test]
+fn a_total_that_is_zero_or_a_code_for_a_while_again_and_again_gives_no_false_rate() {
+    for code in [0.0, 65535.0] {
+        let mut totals = totals(10, &mut Random::new(5));
+        (1..9).for_each(|day| totals[300 * day..][..6].fill(code));
+        assert_between(&rig("horizon = '30m'").series(totals, STEP), 0.0, 2.5);
+    }
+}
+
+#[test]
+fn the_rates_add_up_to_the_total() {
+    let bursts = |minute: usize, random: &mut Random| match (minute % 1440, random.below(60)) {
+        (400, _) => 90.0,
+        (_, 0) => 2.0 + 10.0 * random.uniform(),
+        _ => 0.0,
+    };
+    let cycling = |minute: usize, _: &mut Random| if minute % 50 < 20 { 0.15 } else { 0.003 };
+    for usage in [&bursts as &dyn Fn(usize, &mut Random) -> f64, &cycling] {
+        let (mut random, mut total) = (Random::new(6), 9000.0);
+        let totals: Vec<f64> = (0..5 * 1440)
+            .map(|minute| {
+                total += usage(minute, &mut random);
+                total.floor()
+            })
+            .collect();
+        let made = rig("horizon = '10m'\nstep = '1m'").series(totals.clone(), MINUTE);
+        let later = made
+            .iter()
+            .filter(|made| made.issued > START + 300 * MINUTE);
+        let sum = later.filter_map(|made| numeric(made).actual).sum::<f64>() / 60.0;
+        let used = totals[totals.len() - 1] - totals[300];
+        assert!((sum / used - 1.0).abs() < 0.02, "{sum} for {used}");
+    }
 }

@@ -1,4 +1,5 @@
 //! What real devices send, as a running model takes it.
 
+mod judge;
 mod meters;
 mod odd_values;

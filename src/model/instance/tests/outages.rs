@@ -196,6 +196,10 @@ fn a_model_that_is_not_learning_says_why() {
             .unwrap()
             .starts_with("u had no value at")
     );
+
+    let mut rig = Rig::new(&format!("{ROOM}\ntarget = 'y'\ntime = 'at'"));
+    (0..9).for_each(|_| _ = rig.report("t", json!({"y": 1, "at": timestamp(START)}), SECOND));
+    assert!(rig.status().not_learning.unwrap().ends_with("came before"));
 }
 
 #[test]

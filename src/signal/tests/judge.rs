@@ -1,0 +1,146 @@
+//! What the judge makes of a few values.
+
+use crate::signal::judge::Verdict::*;
+use crate::signal::judge::{Judge, Verdict};
+
+/// A room between 19 and 23.
+fn room() -> Judge {
+    let mut judge = Judge::default();
+    let value = |i: i32| (210.0 + 20.0 * (f64::from(i) / 40.0).sin()).round() / 10.0;
+    assert!((0..600).all(|i| judge.judge(0, value(i)) == Trusted));
+    judge
+}
+
+fn verdicts<const N: usize>(mut judge: Judge, values: [f64; N]) -> [Verdict; N] {
+    values.map(|value| judge.judge(0, value))
+}
+
+#[test]
+fn a_fault_code_is_never_believed_however_long_or_often_it_comes() {
+    let mut judge = room();
+    for code in [65535.0, 85.0, -127.0, 1e30] {
+        assert_eq!(judge.judge(0, code), Doubted);
+        for _ in 0..20 {
+            assert!((0..100).all(|_| judge.judge(0, code) == FaultCode));
+            assert_eq!(judge.judge(0, 21.0), Trusted);
+        }
+    }
+    assert!(judge.fault_codes().eq([65535.0, 85.0, -127.0, 1e30]));
+}
+
+#[test]
+fn far_values_that_differ_are_real_from_the_third() {
+    assert_eq!(
+        verdicts(room(), [600.2, 599.1, 601.0, 580.0]),
+        [Doubted, Doubted, Trusted, Trusted]
+    );
+    assert_eq!(
+        verdicts(room(), [2010.0, 21.0, 1980.0, 21.0, 1500.0]),
+        [Doubted, Trusted, Doubted, Trusted, Trusted]
+    );
+}
+
+#[test]
+fn a_load_that_stays_off_is_believed_and_a_brief_zero_is_not() {
+    let zeros = verdicts(room(), [0.0; 13]);
+    assert!(!zeros[..11].contains(&Trusted) && zeros[11..] == [Trusted; 2]);
+}
+
+#[test]
+fn the_first_values_are_taken_back_only_if_they_stand_alone() {
+    for (firsts, far) in [
+        ([900.0, 900.0, 900.0], true),
+        ([900.0, 700.0, 800.0], false),
+    ] {
+        let mut judge = Judge::default();
+        for value in firsts.into_iter().chain((0..40).map(|i| f64::from(i % 9))) {
+            judge.judge(0, value);
+        }
+        assert_eq!(judge.is_far(900.0), far);
+    }
+}
+
+#[test]
+fn a_signal_with_two_values_is_a_switch() {
+    let mut judge = Judge::default();
+    (0..100).for_each(|_| judge.believe(0, 2.0));
+    assert_eq!(
+        verdicts(judge, [2000.0, 2.0, 2000.0, 2.0, 2000.0]),
+        [Doubted, Trusted, FaultCode, Trusted, Trusted]
+    );
+}
+
+/// The verdict on the last of each run of `value`, with ordinary readings between them.
+fn runs<const N: usize>(
+    mut judge: Judge,
+    ordinary: f64,
+    value: f64,
+    lengths: [usize; N],
+) -> [Verdict; N] {
+    lengths.map(|length| {
+        judge.judge(0, ordinary);
+        (0..length).map(|_| judge.judge(0, value)).last().unwrap()
+    })
+}
+
+fn switch(positions: &[f64]) -> Judge {
+    let mut judge = Judge::default();
+    positions
+        .iter()
+        .cycle()
+        .take(200)
+        .for_each(|value| judge.believe(0, *value));
+    judge
+}
+
+#[test]
+fn a_load_that_reports_its_rating_exactly_is_real_from_its_third_long_run() {
+    assert_eq!(
+        runs(room(), 21.0, 2000.0, [60, 5, 60, 60]),
+        [FaultCode, FaultCode, FaultCode, Trusted]
+    );
+}
+
+#[test]
+fn a_switch_may_have_a_new_position_but_not_a_fault_code() {
+    assert_eq!(
+        runs(switch(&[0.0, 1.0]), 0.0, 3.0, [2, 2, 2]),
+        [FaultCode, FaultCode, Trusted]
+    );
+    assert_eq!(runs(switch(&[1.0]), 1.0, -1.0, [20]), [Trusted]);
+    for code in [65535.0, 6.5535, -127.0, -200.0, 999.9] {
+        let level = if code == 6.5535 { 0.0021 } else { 21.0 };
+        assert_eq!(
+            runs(switch(&[level]), level, code, [20; 4]),
+            [FaultCode; 4],
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn fault_codes_do_not_bear_each_other_out_and_a_negative_one_is_no_state() {
+    assert_eq!(
+        verdicts(room(), [85.0, 127.0, 255.0, 85.0]),
+        [Doubted, Doubted, Doubted, FaultCode]
+    );
+    assert_eq!(runs(room(), 21.0, -1.0, [20; 4]), [FaultCode; 4]);
+}
+
+#[test]
+fn a_fault_code_at_the_start_is_found_out_however_long_it_lasted() {
+    for (code, start) in [(85.0, vec![0, 20]), (-127.0, (0..300).collect())] {
+        let mut judge = Judge::default();
+        for i in 0..400 {
+            judge.judge(
+                0,
+                if start.contains(&i) {
+                    code
+                } else {
+                    21.0 + f64::from(i % 20) / 10.0
+                },
+            );
+        }
+        assert!(judge.is_far(code), "{code}");
+    }
+}
