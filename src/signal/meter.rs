@@ -5,6 +5,7 @@
 //! The rates add up to the total all the same. A jump counts for nothing until the next change shows
 //! what it was: a glitch is undone, a reset is not, and a real load or an export goes on.
 
+use super::codes::is_spelt_like_a_code;
 use super::judge::{Judge, is_sane};
 use crate::time::{HOUR, Micros, SECOND};
 
@@ -14,7 +15,8 @@ const BRIEF: u32 = 3;
 const FALLS: u32 = 2;
 /// A rate may hold for this share longer than it was meant to. The next change makes up for that.
 const OVERDRAFT: f64 = 0.25;
-/// A lone jump is real use up to this many times the largest rate so far, or this many ticks.
+/// A lone jump is real use up to this many times the largest rate so far, or this many ticks. If
+/// there was no use so far, the total stands in for those.
 const PLAUSIBLE: f64 = 100.0;
 
 pub fn per_hour(increase: f64, took: Micros) -> f64 {
@@ -126,9 +128,15 @@ impl Meter {
         {
             return None;
         }
-        let rate = self.rate_up_to(now, judge);
+        let rate = self.rate_up_to(now, judge).or(self.rate_in_doubt());
+
         self.read_at = [now.0, self.read_at[0]];
         Some((rate?, now.0 - std::mem::replace(&mut self.accounted, now.0)))
+    }
+
+    /// A meter that moves in bursts is most likely at rest. Of any other, nothing can be told.
+    fn rate_in_doubt(&self) -> Option<f64> {
+        (self.jump.is_some() && self.waits[0] > 0 && !self.spreads).then_some(0.0)
     }
 
     fn rate_up_to(&mut self, now: Total, judge: &mut Judge) -> Option<f64> {
@@ -166,7 +174,7 @@ impl Meter {
     /// The total has stayed where it jumped to, or gone on from there.
     fn accept(&mut self, from: Total, jump: Jump, now: Total, judge: &mut Judge) {
         let (to, increase) = (jump.to.1, jump.to.1 - from.1);
-        self.go_on_from(jump.to);
+        self.go_on_from((jump.to.0.max(self.accounted), to));
         self.falls = if increase < 0.0 {
             self.falls.saturating_add(1)
         } else {
@@ -176,7 +184,7 @@ impl Meter {
             .is_some_and(|before| (to - before).abs() < increase.abs() / 2.0);
         let goes_on = (0.5..2.0).contains(&(per_hour(now.1 - to, now.0 - jump.to.0) / jump.rate));
         let plausible = match judge.knows_only_zero() {
-            true => increase < to / 2.0,
+            true => increase <= PLAUSIBLE * from.1 && !is_spelt_like_a_code(to),
             false => {
                 jump.rate <= PLAUSIBLE * judge.magnitude() || increase <= PLAUSIBLE * self.tick
             }

@@ -231,3 +231,18 @@ fn the_rates_add_up_to_the_total() {
         assert!((sum / used - 1.0).abs() < 0.02, "{sum} for {used}");
     }
 }
+
+#[test]
+fn rain_that_ends_at_the_daily_reset_does_not_go_on() {
+    let totals = (0..20 * 24).map(|hour| match hour % 24 {
+        0..10 => 0.0,
+        10..16 => 0.2,
+        16..23 => 1.7,
+        _ => 3.2,
+    });
+    let made = rig("horizon = '1h'\nstep = '1h'").series(totals, HOUR);
+    let rates = made.iter().filter_map(|made| numeric(made).actual);
+    let rates: Vec<f64> = rates.collect();
+    let ten_days: f64 = rates[rates.len() - 240..].iter().sum();
+    assert!((ten_days / 32.0 - 1.0).abs() < 0.02, "{ten_days}");
+}
