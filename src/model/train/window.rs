@@ -1,5 +1,9 @@
 //! The latest samples, kept for replay.
 
+/// From this many rows on, room for all is taken at once. It is not resident until it is written,
+/// while growing in steps would leave holes in the heap, between the history's small blocks.
+const SETTLED: usize = 256;
+
 /// A ring of rows, each a label and then its features. Values are stored as `f32` offsets from a
 /// typical value of their column, so that 1013.25 ± 0.01 keeps its detail. NaN means missing.
 #[derive(Clone, Debug)]
@@ -46,8 +50,12 @@ impl Window {
         let width = self.width();
         if self.next == self.len() {
             if self.offsets.len() == self.offsets.capacity() {
-                let rows = (self.len() / 2).max(16).min(capacity - self.len());
-                self.offsets.reserve_exact(rows * width);
+                let rows = match self.len() {
+                    len @ ..SETTLED => (len / 2).max(16),
+                    _ => capacity,
+                };
+                self.offsets
+                    .reserve_exact(rows.min(capacity - self.len()) * width);
             }
             self.offsets.resize(self.offsets.len() + width, 0.0);
         }
