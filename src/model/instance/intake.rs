@@ -90,30 +90,19 @@ impl Instance {
             return self.take_ahead(plan, route, message, record, effects);
         }
         let mut fields = plan.fields(route, record);
-        let never_seen = |this: &Self| {
-            route
-                .sources
-                .iter()
-                .copied()
-                .find(|source| !this.sensors.series[*source].seen)
-        };
-        let unseen = never_seen(self);
+        let seen = |source: &usize| self.sensors.series[*source].seen;
+        let unseen = route.sources.iter().copied().find(|source| !seen(source));
         // A partial update may leave out every field that has come before.
         if fields.iter().all(|field| *field == Field::Absent) {
-            return unseen
-                .filter(|_| {
-                    !route
-                        .sources
-                        .iter()
-                        .any(|source| self.sensors.series[*source].seen)
-                })
-                .map_or(Ok(()), |source| Err(lacks(source)));
+            return match unseen {
+                Some(source) if !route.sources.iter().any(seen) => Err(lacks(source)),
+                _ => Ok(()),
+            };
         }
         // A field that has never come may be misspelt. Saying so ever more rarely is enough.
         if (self.sensors.readings + 1).is_power_of_two() {
-            let never_seen = |(source, field): &(&usize, &Field)| {
-                **field == Field::Absent && !self.sensors.series[**source].seen
-            };
+            let never_seen =
+                |(source, field): &(&usize, &Field)| **field == Field::Absent && !seen(source);
             effects.faults.extend(
                 route
                     .sources
