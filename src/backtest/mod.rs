@@ -39,7 +39,7 @@ pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
     let seed = seed::Seed::prepare(args, &chosen)?;
     let in_file = || args.file.display().to_string();
     let recording = Recording::open(args, &chosen).with_context(in_file)?;
-    let model = Arc::new(chosen.model(args, &recording.columns)?);
+    let model = Arc::new(chosen.model(args, &recording.columns, recording.days_apart())?);
     args.check_outputs()?;
 
     let timed = recording.columns.is_timed();

@@ -9,6 +9,7 @@ use super::args::{Args, usage};
 use super::columns::Columns;
 use crate::config::{Config, Model, Problem, Settings, system_zone};
 use crate::decode::Format;
+use crate::time::Micros;
 use crate::topic::Filter;
 
 /// No column has this name, because a header loses the spaces around it.
@@ -73,7 +74,8 @@ impl Chosen {
     }
 
     /// The model as the engine is to run it. One from a config keeps its name and its meaning.
-    pub fn model(&self, args: &Args, columns: &Columns) -> anyhow::Result<Model> {
+ /// Rows that are days `apart` set the step, unless that is given.
+ pub fn model(&self, args: &Args, columns: &Columns, apart: Option<Micros>) -> anyhow::Result<Model> {
         let mut model = match self.configured_model() {
             Some(model) => model.clone(),
             None => Model {
@@ -81,6 +83,9 @@ impl Chosen {
                 ..read(settings(args, columns))?
             },
         };
+        if let Some(apart) = apart.filter(|_| self.configured.is_none() && args.options.step.is_none()) {
+            model.task.slow_to(apart);
+        }
         model.instance = None;
         let sources = [&mut model.target].into_iter().chain(&mut model.inputs);
         for (index, (source, series)) in sources.zip(&columns.series).enumerate() {

@@ -123,6 +123,11 @@ impl Recording {
         self.census.borrow().row_count(&self.columns)
     }
 
+    /// The usual time between rows, if that is a day or more.
+    pub fn days_apart(&self) -> Option<Micros> {
+        self.census.borrow().times.days_apart(self.order)
+    }
+
     /// The zone that times without an offset are read in, if there are any.
     pub fn local_zone(&self) -> Option<&TimeZone> {
         let has_local_times = self.census.borrow().times.has_local_times;

@@ -55,6 +55,8 @@ pub(super) const MODEL: &[&str] = &[
     "horizon",
     "step",
     "curve",
+ "threshold",
+ "retain",
     "classes",
     "text",
     "themes",
@@ -81,6 +83,7 @@ pub(super) const MODEL: &[&str] = &[
     "kappa",
     "seed",
 ];
+pub(super) const THRESHOLD: &[&str] = &["above", "below"];
 pub(super) const INPUT: &[&str] = &[
     "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "ahead",
 ];

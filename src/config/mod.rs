@@ -28,7 +28,7 @@ pub use keys::closest;
 pub use machine::system_zone;
 pub use settings::*;
 pub use source::MAX_INPUTS;
-pub use task::Task;
+pub use task::{MAX_CURVE_STEPS, Task};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::document::{Checked, Item, Table};
-use super::{Learning, Model, Task, keys, source, task};
+use super::{Learning, Model, Task, Threshold, keys, source, task};
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
 
 const MAX_LAYERS: usize = 8;
@@ -38,6 +38,8 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
         zone: (table.read("timezone", Item::zone)?).unwrap_or_else(|| zone.clone()),
         learning: learning(&table, &task)?,
         unit: table.read("unit", Item::name)?,
+ threshold: table.read("threshold", |item| threshold(item, &task))?,
+ retain: table.read("retain", Item::flag)?.unwrap_or(false),
         target,
         task,
     };
@@ -45,6 +47,20 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
     check_size(&model, &table)?;
     model.meaning = model.what_it_predicts();
     Ok(model)
+}
+
+fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
+    if task.clock_step().is_none() {
+        return Err(item.fail("threshold needs a horizon in clock time, such as \"6h\""));
+    }
+    let form = || item.must_be("one level, such as { above = 4 } or { below = 20 }");
+    let table = item.table().map_err(|_| form())?;
+    table.allow(keys::THRESHOLD)?;
+    match (table.read("above", Item::number)?, table.read("below", Item::number)?) {
+        (Some(level), None) if level.is_finite() => Ok(Threshold::Above(level)),
+        (None, Some(level)) if level.is_finite() => Ok(Threshold::Below(level)),
+        _ => Err(form()),
+    }
 }
 
 fn learning(table: &Table, task: &Task) -> Checked<Learning> {

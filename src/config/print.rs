@@ -7,7 +7,7 @@ use toml::Value;
 
 use super::document::spell;
 use super::source::FORMATS;
-use super::{Model, Settings, Source};
+use super::{Model, Settings, Source, Threshold};
 use crate::learn::RobbinsMonro;
 
 type Entries = Vec<(&'static str, Value)>;
@@ -63,6 +63,14 @@ fn entries(model: &Model) -> Entries {
         ("timezone", zone),
     ];
     entries.extend(names.into_iter().filter_map(|(k, v)| Some((k, v?.into()))));
+    entries.extend(model.threshold.map(|threshold| {
+        let (side, level) = match threshold {
+            Threshold::Above(level) => ("above", level),
+            Threshold::Below(level) => ("below", level),
+        };
+        ("threshold", Value::Table([(side.to_owned(), level.into())].into_iter().collect()))
+    }));
+    entries.push(("retain", model.retain.into()));
     entries.extend(learning(model));
     entries
 }

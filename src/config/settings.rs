@@ -64,6 +64,36 @@ pub struct Model {
     pub learning: Learning,
     /// The target's unit, for display.
     pub unit: Option<String>,
+    /// Only for a forecast in clock time.
+    pub threshold: Option<Threshold>,
+    /// Whether the broker keeps the latest prediction, for as long as it holds.
+    pub retain: bool,
+}
+
+/// A level that a forecast says when the target will get to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    Above(f64),
+    Below(f64),
+}
+
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Above(level) => write!(f, "above {level}"),
+            Self::Below(level) => write!(f, "below {level}"),
+        }
+    }
+}
+
+impl Threshold {
+    /// Whether a target that `limit` keeps to the values that it can take may get there.
+    pub fn is_within(self, limit: impl Fn(f64) -> f64) -> bool {
+        match self {
+            Self::Above(level) => limit(level) >= level,
+            Self::Below(level) => limit(level) <= level,
+        }
+    }
 }
 
 /// Where one series of values comes from. An input on the model's own topic has the model's
@@ -155,12 +185,26 @@ impl Model {
         fn values(input: &Source) -> (&Filter, &str, bool, bool) {
             (&input.topic, &input.field, input.counter, input.ahead)
         }
-        (&self.task, &self.learning) == (&other.task, &other.learning)
-            && self
+        (&self.task, &self.learning) == (&other.task, &other.learning) && self.needs_every_lead() == other.needs_every_lead() && self
                 .inputs
                 .iter()
                 .map(values)
                 .eq(other.inputs.iter().map(values))
+    }
+
+    /// Whether it forecasts every step up to its horizon.
+    pub fn needs_every_lead(&self) -> bool {
+        self.task.has_curve() || self.threshold.is_some()
+    }
+
+    /// The unit of a curve's totals, which is the target's times hours.
+    pub fn total_unit(&self) -> Option<String> {
+        let unit = self.unit.as_deref()?;
+        Some(match unit.strip_suffix("/h") {
+            Some(amount) => amount.to_owned(),
+            None if unit.ends_with(['W', 'A']) => format!("{unit}h"),
+            None => format!("{unit}·h"),
+        })
     }
 
     /// A topic filter for the predictions of all of its instances.

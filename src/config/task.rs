@@ -9,8 +9,8 @@ use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
 /// Predictions wait in memory for their labels, one for each step or reading of the horizon.
 const MAX_AHEAD: usize = 10_000;
-/// Four days of quarter hours.
-const MAX_CURVE_STEPS: usize = 400;
+/// A week of quarter hours.
+pub const MAX_CURVE_STEPS: usize = 672;
 const MIN_STEP: Micros = 100 * MILLISECOND;
 const MAX_HORIZON: Micros = 366 * DAY;
 const MAX_CLASSES: usize = 100;
@@ -98,6 +98,18 @@ impl Task {
         }
     }
 
+    /// Gives a forecast in clock time the step that divides its horizon and is nearest to `interval`.
+    pub fn slow_to(&mut self, interval: Micros) {
+        if let Self::ForecastClock { step, ahead, .. } = self {
+            let horizon = *step * *ahead as Micros;
+            let steps = (1..=MAX_CURVE_STEPS as Micros).filter(|steps| horizon % (steps * MINUTE) == 0);
+            let nearest = steps.min_by_key(|steps| (horizon / steps - interval).abs());
+            if let Some(steps) = nearest.filter(|steps| (horizon / steps - interval).abs() <= interval / 4) {
+                (*step, *ahead) = (horizon / steps, steps as usize);
+            }
+        }
+    }
+
     /// A forecast's horizon, in clock steps if it has them and otherwise in readings.
     pub fn steps_ahead(&self) -> Option<usize> {
         match *self {
@@ -106,7 +118,7 @@ impl Task {
         }
     }
 
-    /// Whether it forecasts every step up to the horizon.
+    /// Whether it publishes every step up to the horizon.
     pub fn has_curve(&self) -> bool {
         matches!(self, Self::ForecastClock { curve: true, .. })
     }
@@ -254,13 +266,14 @@ pub(super) fn read(table: &Table) -> Checked<Task> {
         return Ok(Task::ForecastReadings { ahead });
     }
     let horizon = horizon.duration(MIN_STEP..=MAX_HORIZON)?;
-    let most = if curve { MAX_CURVE_STEPS } else { MAX_AHEAD };
+    let whole = curve || table.has("threshold");
+ let most = if whole { MAX_CURVE_STEPS } else { MAX_AHEAD };
     let usual = default_step(horizon, most);
     let step = step.unwrap_or(usual);
     let why = if horizon % step != 0 {
         "step must divide the horizon".to_owned()
     } else if horizon / step > most as Micros {
-        let what = if curve { "curve" } else { "horizon" };
+        let what = if whole { "curve" } else { "horizon" };
         format!("a {what} has at most {most} steps, not {}", horizon / step)
     } else {
         let ahead = (horizon / step) as usize;

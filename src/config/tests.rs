@@ -130,8 +130,8 @@ fn a_meaning_follows_only_what_is_predicted() {
     );
 
     let same = "range = [0, 9]|missing = -1|stale = '1h'|delay = '1s'|time = 'ts'|unit = 'C'|\
-        format = 'influx'|timezone = '+01:00'|step = '300s'|optimizer = 'ang'|hidden = 12";
-    let retrained = "step = '10m'|curve = true|inputs = ['h']|\
+        format = 'influx'|timezone = '+01:00'|step = '300s'|optimizer = 'ang'|hidden = 12|retain = true";
+    let retrained = "step = '10m'|curve = true|threshold = { below = 1 }|inputs = ['h']|\
         optimizer = 'adam'|hidden = [1, 2]|skip = false|batch = 9|window = 99|replay = 1|\
         tracker = false|rate = 1|prior = 1|tau = 7|kappa = 0.9|seed = 1";
     let with = |line| model(&format!("{FORECAST}{line}"));
@@ -165,7 +165,11 @@ fn a_wrong_model_is_told_its_line_and_the_fix() {
         ("step = '7m'", "divide the horizon; try a step of \"5m\""),
         ("step = '10ms'", "from 100ms"),
         ("step = '100ms'", "at most 10000 steps"),
-        ("step = '1s'\ncurve = true", "at most 400 steps"),
+        ("step = '1s'\ncurve = true", "at most 672 steps"),
+ ("step = '1s'\nthreshold = { above = 1 }", "at most 672 steps"),
+ ("threshold = 4", "{ above = 4 }"),
+ ("threshold = { above = 1, below = 0 }", "one level"),
+ ("threshold = { over = 1 }", "above, below"),
         ("target = 'u'", "only once"),
         ("range = [5, 1]", "low below high"),
         ("counter = 'yes'", "true or false"),

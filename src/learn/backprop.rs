@@ -2,8 +2,10 @@
 
 use pulp::Simd;
 
-use super::lanes::{Cpu, Lanes, vectorized, zeroed};
+use super::lanes::{Cpu, Lanes, unrolled, vectorized, zeroed};
 use super::network::Network;
+
+const BLOCK: usize = 4;
 
 /// The value of each input and unit, and the derivative with respect to each unit's sum.
 #[derive(Default)]
@@ -32,12 +34,16 @@ impl Signals {
                     &below[layer.sources.clone()],
                     &mut rest[..layer.units.len()],
                 );
-                for unit in units.iter_mut() {
-                    let own;
-                    (own, weights) = weights.split_at(layer.unit_weights());
-                    let (direct, skipping) = own[1..].split_at(sources.len());
-                    *unit = cpu.weighted_sum(cpu.splat(own[0]), direct, sources);
-                    *unit = cpu.weighted_sum(*unit, skipping, below);
+                let own;
+                (own, weights) = weights.split_at(layer.weights());
+                // Several units at a time, whose sums do not wait for each other.
+                let (blocks, rest) = units.as_chunks_mut::<BLOCK>();
+                let mut rows = own.chunks_exact(layer.unit_weights());
+                for block in blocks {
+                    *block = sums(cpu, &mut rows, sources, below);
+                }
+                for unit in rest {
+                    [*unit] = sums(cpu, &mut rows, sources, below);
                 }
                 if layer.is_hidden {
                     for unit in units {
@@ -90,6 +96,31 @@ impl Signals {
             }
         })
     }
+}
+
+/// The sums of the next `N` units, whose weights are the next `rows`.
+#[inline(always)]
+fn sums<'a, S: Simd, const N: usize>(
+    cpu: Cpu<S>,
+    rows: &mut impl Iterator<Item = &'a [f64]>,
+    sources: &[Lanes],
+    inputs: &[Lanes],
+) -> [Lanes; N] {
+    let (mut sums, mut direct, mut skipping) = ([Lanes::ZERO; N], [&[][..]; N], [&[][..]; N]);
+    unrolled!(unit < N, {
+        let row = rows.next().expect("each unit has its weights");
+        sums[unit] = cpu.splat(row[0]);
+        (direct[unit], skipping[unit]) = row[1..].split_at(sources.len());
+    });
+    for (weights, values) in [(direct, sources), (skipping, &inputs[..skipping[0].len()])] {
+        unrolled!(unit < N, { assert_eq!(weights[unit].len(), values.len()) });
+        for (source, &value) in values.iter().enumerate() {
+            unrolled!(unit < N, {
+                sums[unit] = cpu.mul_add(cpu.splat(weights[unit][source]), value, sums[unit]);
+            });
+        }
+    }
+    sums
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@
 //! Gradient Algorithm and Online Learning for Latent Dirichlet Allocation".
 
 mod backprop;
+mod batches;
 mod descent;
 mod exact;
 mod inverse;
@@ -17,6 +18,7 @@ mod printed;
 mod scratch;
 mod tuning;
 
+pub use batches::{Descent, Gradient, run};
 pub use likelihood::{Batch, Likelihood, softmax};
 pub use network::{Diverged, Network, Shape};
 pub use optimizer::{Optimizer, evaluate};

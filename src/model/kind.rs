@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
 use super::status::Detail;
+use super::train::Learner;
 use crate::fault::Fault;
 use crate::signal::{Grain, Keep};
 use crate::stored::{Layout, Mirror, Section, Sections, Unfit};
@@ -105,15 +106,31 @@ pub trait Kind: Send {
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit>;
 }
 
-/// What the kinds that train networks do alike.
+impl Progress {
+    pub fn of(learner: &Learner) -> Self {
+        Self { passes: learner.passes(), fallbacks: learner.fallbacks(), shaken: false }
+    }
+}
+
+/// What was learned, if that has this release's `layout`.
+pub fn load<T: Mirror<Stored: Section>>(
+    into: &mut T,
+    sections: &Sections,
+    layout: Layout,
+    fits: impl Fn(&T) -> bool,
+) -> Result<Restored, Unfit> {
+    let same = sections.find()? == Some(layout);
+    let Some(stored) = same.then(|| sections.find()).transpose()?.flatten() else {
+        return Ok(Restored::WithoutLearner);
+    };
+    *into = T::restore(stored).filter(fits).ok_or_else(Unfit::section::<T::Stored>)?;
+    Ok(Restored::Whole)
+}
+
+/// What the kinds that recover from shocks do alike.
 impl<P: Predictor> Rivals<P> {
     pub fn progress(&self) -> Progress {
-        let learner = self.leader().learners().last();
-        Progress {
-            passes: learner.map_or(0, |learner| learner.passes()),
-            fallbacks: learner.map_or(0, |learner| learner.fallbacks()),
-            shaken: self.is_shaken(),
-        }
+        Progress { shaken: self.is_shaken(), ..Progress::of(self.leader().learner()) }
     }
 
     /// `bytes` gives the size of one predictor with this many indicators of words.
@@ -124,22 +141,4 @@ impl<P: Predictor> Rivals<P> {
         }
     }
 
-    /// Takes up what was learned, if that has this release's `layout`.
-    pub fn load(
-        &mut self,
-        sections: &Sections,
-        layout: Layout,
-        fits: impl Fn(&P) -> bool,
-    ) -> Result<Restored, Unfit>
-    where
-        <Self as Mirror>::Stored: Section,
-    {
-        let same = sections.find()? == Some(layout);
-        let Some(stored) = same.then(|| sections.find()).transpose()?.flatten() else {
-            return Ok(Restored::WithoutLearner);
-        };
-        let whole = Self::restore(stored).filter(|rivals| rivals.all().all(&fits));
-        *self = whole.ok_or_else(Unfit::section::<<Self as Mirror>::Stored>)?;
-        Ok(Restored::Whole)
     }
-}

@@ -2,6 +2,7 @@
 
 // What every kind of model takes and gives.
 mod drops;
+mod json;
 mod plan;
 mod prediction;
 mod scoreboard;

@@ -1,9 +1,9 @@
-//! What an instance publishes, and its JSON.
+//! What an instance publishes.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+
 
 use crate::stored::{self, Mirror};
-use crate::time::{Micros, timestamp};
+use crate::time::Micros;
 
 /// A predicted number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +19,19 @@ impl Point {
             value,
             bounds: None,
         }
+    }
+
+    /// With bounds that reach so far below and above it.
+    pub fn within(value: f64, [below, above]: [f64; 2]) -> Self {
+        Self { value, bounds: Some([value - below, value + above]) }
+    }
+
+    pub fn widths(self) -> Option<[f64; 2]> {
+        self.bounds.map(|[lower, upper]| [self.value - lower, upper - self.value])
+    }
+
+    fn is_finite(self) -> bool {
+        self.value.is_finite() && self.bounds.iter().flatten().all(|bound| bound.is_finite())
     }
 
     /// Applies `change` to the value and to both bounds.
@@ -48,13 +61,16 @@ pub enum Answer {
     Themes(ThemeWeights),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Numeric {
     pub value: f64,
     /// The 90% interval.
     pub bounds: Option<[f64; 2]>,
     /// Empty unless the model asks for a curve.
     pub curve: Vec<CurvePoint>,
+ pub totals: Totals,
+ /// With a threshold.
+ pub crossing: Option<Crossing>,
     /// The target in the latest reading.
     pub observed: Option<f64>,
     /// Not published: the target's true value for the step or reading at `issued`, which earlier
@@ -66,9 +82,32 @@ pub struct Numeric {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CurvePoint {
+    /// Where its slot begins, and where it ends.
+    pub start: Micros,
     pub time: Micros,
     pub value: f64,
     pub bounds: Option<[f64; 2]>,
+}
+
+impl CurvePoint {
+    pub fn point(&self) -> Point {
+        Point { value: self.value, bounds: self.bounds }
+    }
+}
+
+/// A curve's sums, in its unit times hours, over the days that it covers to their end.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub today: Option<Point>,
+    pub tomorrow: Option<Point>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Crossing {
+    /// Of getting to the threshold within the horizon; `None` while there is no interval.
+    pub probability: Option<f64>,
+    /// If that is at least one half, the time by which half of those paths have.
+    pub time: Option<Micros>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,9 +141,7 @@ crate::mirror!(Prediction {
 crate::mirror!(Point { value, bounds });
 crate::mirror!(Numeric {
     value,
-    bounds,
-    curve,
-    observed,
+    bounds, curve, totals, crossing, observed,
     actual,
     naive
 });
@@ -120,27 +157,9 @@ crate::mirror!(ThemeWeights {
     words
 });
 
-impl Mirror for CurvePoint {
-    type Stored = (i64, stored::Point);
-
-    fn store(&self) -> Self::Stored {
-        (
-            self.time,
-            stored::Point {
-                value: self.value,
-                bounds: self.bounds,
-            },
-        )
-    }
-
-    fn restore((time, stored::Point { value, bounds }): Self::Stored) -> Option<Self> {
-        Some(Self {
-            time,
-            value,
-            bounds,
-        })
-    }
-}
+crate::mirror!(CurvePoint { start, time, value, bounds });
+crate::mirror!(Totals { today, tomorrow });
+crate::mirror!(Crossing { probability, time });
 
 impl Mirror for Answer {
     type Stored = stored::Answer;
@@ -164,88 +183,16 @@ impl Mirror for Answer {
 
 impl Prediction {
     pub fn is_finite(&self) -> bool {
-        let finite = |value: f64, bounds: Option<[f64; 2]>| {
-            value.is_finite() && bounds.iter().flatten().all(|b| b.is_finite())
-        };
         self.anomaly.is_none_or(f64::is_finite)
             && match &self.answer {
                 Answer::Number(number) => {
-                    finite(number.value, number.bounds)
-                        && number
-                            .curve
-                            .iter()
-                            .all(|point| finite(point.value, point.bounds))
-                }
-                Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
+                    let Numeric { value, bounds, totals, .. } = *number;
+ let mut points = number.curve.iter().map(CurvePoint::point).chain(totals.today).chain(totals.tomorrow);
+ Point { value, bounds }.is_finite() && points.all(Point::is_finite)
+ }
+Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
                 Answer::Themes(themes) => themes.weights.iter().all(|weight| weight.is_finite()),
             }
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
-        /// A numeric prediction fits without growing.
-        const USUAL_BYTES: usize = 256;
-        let mut json = Vec::with_capacity(USUAL_BYTES);
-        serde_json::to_writer(&mut json, self).expect("writing to memory cannot fail");
-        json
     }
-}
-
-fn value_entries<M: SerializeMap>(
-    map: &mut M,
-    value: f64,
-    bounds: Option<[f64; 2]>,
-) -> Result<(), M::Error> {
-    map.serialize_entry("value", &value)?;
-    map.serialize_entry("lower", &bounds.map(|b| b[0]))?;
-    map.serialize_entry("upper", &bounds.map(|b| b[1]))
-}
-
-impl Serialize for CurvePoint {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("time", &timestamp(self.time))?;
-        value_entries(&mut map, self.value, self.bounds)?;
-        map.end()
-    }
-}
-
-struct ByClass<'a>(&'a [(String, f64)]);
-
-impl Serialize for ByClass<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(class, p)| (class, p)))
-    }
-}
-
-impl Serialize for Prediction {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("time", &timestamp(self.time))?;
-        map.serialize_entry("issued", &timestamp(self.issued))?;
-        match &self.answer {
-            Answer::Number(number) => {
-                value_entries(&mut map, number.value, number.bounds)?;
-                if !number.curve.is_empty() {
-                    map.serialize_entry("curve", &number.curve)?;
-                }
-                map.serialize_entry("observed", &number.observed)?;
-            }
-            Answer::Class(class) => {
-                map.serialize_entry("value", &class.value)?;
-                map.serialize_entry("probabilities", &ByClass(&class.probabilities))?;
-                map.serialize_entry("lower", &())?;
-                map.serialize_entry("upper", &())?;
-                map.serialize_entry("observed", &class.observed)?;
-            }
-            Answer::Themes(themes) => {
-                map.serialize_entry("themes", &themes.weights)?;
-                map.serialize_entry("theme", &themes.theme)?;
-                map.serialize_entry("words", &themes.words)?;
-            }
-        }
-        map.serialize_entry("anomaly", &self.anomaly)?;
-        map.serialize_entry("reading", &self.reading)?;
-        map.serialize_entry("learned", &self.learned)?;
-        map.end()
-    }
-}

@@ -284,13 +284,11 @@ impl Sensors {
         self.history.rearrange(grain, &columns);
     }
 
-    /// Names each input, with the sum of `moves` over its features: `each` of them in turn, and
-    /// after those of all inputs its indicators.
-    pub fn importance(&self, plan: &Plan, moves: &[f64], each: usize) -> Vec<(String, f64)> {
-        let indicators = each * self.inputs().len();
+    /// Names each input, with the sum of its `moves`: its own, and after those of all inputs its indicators'.
+    pub fn importance(&self, plan: &Plan, moves: &[f64]) -> Vec<(String, f64)> {
+        let indicators = self.inputs().len();
         let share = |(index, series): (usize, &Series)| {
-            let features = (each * index..each * (index + 1))
-                .chain(series.indicators().map(|word| indicators + word));
+            let features = series.indicators().map(|word| indicators + word).chain([index]);
             let source = plan.source(1 + index);
             let name = if source.topic == plan.model.target.topic {
                 source.field.clone()

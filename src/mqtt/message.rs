@@ -3,6 +3,8 @@
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::time::Micros;
+
 /// A message to send.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Publish {
@@ -11,6 +13,8 @@ pub struct Publish {
     /// QoS 1, or else QoS 0.
     pub at_least_once: bool,
     pub retain: bool,
+ /// When the broker is to drop it, in MQTT 5. A retained prediction has one.
+ pub expiry: Option<Micros>,
 }
 
 impl Publish {
@@ -20,6 +24,7 @@ impl Publish {
             payload: payload.into(),
             at_least_once: false,
             retain: false,
+ expiry: None,
         }
     }
 

@@ -63,8 +63,8 @@ impl Link {
     /// Encodes a message for the first time, and counts it. False if it is too large to be sent.
     fn send(&mut self, message: Publish, id: u16, may_check: bool, counts: &mut Counts) -> bool {
         let (topic, length) = (message.topic.clone(), message.payload.len());
-        let (dup, retained) = (false, message.retain);
-        let watched = id == 0 && !retained;
+        let (dup, counted) = (false, !message.retain || message.expiry.is_some());
+ let watched = id == 0 && counted;
         let is_due = |checks: &Checks| checks.is_due(&topic, Instant::now());
         // A check is a few bytes longer, and may not fit where the plain message does.
         let as_check = watched
@@ -81,7 +81,7 @@ impl Link {
             counts.lose(Cause::TooLarge, 1, why);
             return false;
         }
-        counts.published += u64::from(!retained);
+        counts.published += u64::from(counted);
         if let Some(checks) = self.checks.as_mut().filter(|_| watched) {
             checks.sent(&topic, as_check, counts);
         }

@@ -5,12 +5,12 @@ use rumqttc::mqttbytes::v4;
 use rumqttc::v5::mqttbytes::v5;
 
 use super::{Options, Publish, RECEIVE_MAXIMUM, Session};
-use crate::time::SECOND;
+use crate::time::{Micros, SECOND};
 
 /// How long a broker keeps a persistent session for a client that has gone: 30 days.
 const SESSION_EXPIRY_SECONDS: u32 = 30 * 24 * 3600;
 /// A check that a broker has queued for an absent subscriber must not reach it as a fresh message.
-const CHECK_EXPIRY_SECONDS: u32 = 30;
+const CHECK_EXPIRY: Micros = 30 * SECOND;
 const V5_QOS_1: rumqttc::v5::mqttbytes::QoS = rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
 const V4_QOS_1: rumqttc::QoS = rumqttc::QoS::AtLeastOnce;
 
@@ -37,6 +37,13 @@ pub enum Outgoing<'a> {
     Unsubscribe(u16, Vec<String>),
     Ping,
     Disconnect,
+}
+
+fn expiring(after: Micros) -> v5::PublishProperties {
+    v5::PublishProperties {
+        message_expiry_interval: Some(u32::try_from(after / SECOND + 1).unwrap_or(u32::MAX)),
+        ..Default::default()
+    }
 }
 
 impl Outgoing<'_> {
@@ -83,8 +90,8 @@ impl Outgoing<'_> {
                 topic: message.topic.into(),
                 pkid: id,
                 payload: message.payload,
-                properties: None,
-            }),
+ properties: message.expiry.map(expiring),
+ }),
             Self::Check(message, pkid) => v5::Packet::Publish(v5::Publish {
                 dup: false,
                 qos: V5_QOS_1,
@@ -92,10 +99,7 @@ impl Outgoing<'_> {
                 topic: message.topic.into(),
                 pkid,
                 payload: message.payload,
-                properties: Some(v5::PublishProperties {
-                    message_expiry_interval: Some(CHECK_EXPIRY_SECONDS),
-                    ..Default::default()
-                }),
+                properties: Some(expiring(message.expiry.unwrap_or(CHECK_EXPIRY))),
             }),
             Self::Ack(id) => v5::Packet::PubAck(v5::PubAck::new(id, None)),
             Self::Subscribe(pkid, filters) => v5::Packet::Subscribe(v5::Subscribe {

@@ -99,7 +99,8 @@ impl Cadence {
         self.last = None;
     }
 
-    fn missed_reports(&self) -> Micros {
+    /// The silence at which a regular sensor is stale.
+ pub fn missed_reports(&self) -> Micros {
         ((MISSED_REPORTS * self.usual as f64) as Micros).max(MIN_STALE)
     }
 

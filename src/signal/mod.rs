@@ -10,6 +10,7 @@ mod floor;
 mod history;
 mod judge;
 mod meter;
+mod rest;
 mod series;
 mod steps;
 #[cfg(test)]

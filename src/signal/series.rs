@@ -5,6 +5,7 @@ use super::field::Field;
 use super::history::Cell;
 use super::judge::{Judge, Verdict};
 use super::meter::Meter;
+use super::rest::Rest;
 use super::timeline::{Entry, Keep, Timeline};
 use crate::config::Source;
 use crate::fault::Reason;
@@ -58,7 +59,8 @@ impl Taken {
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
-    pub(super) judge: Judge,
+    rest: Rest,
+ pub(super) judge: Judge,
     pub(super) meter: Meter,
     /// The values that it has had as a text input, each with its indicator.
     pub words: Vec<(String, u8)>,
@@ -75,9 +77,7 @@ pub struct Series {
 }
 
 crate::mirror!(Series {
-    timeline,
-    cadence,
-    judge,
+    timeline, cadence, rest, judge,
     meter,
     words,
     numeric,
@@ -160,10 +160,23 @@ impl Series {
     /// Whether it is stale, or has said that it has no value and left it at that.
     pub fn is_out(&self, now: Micros) -> bool {
         let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
-        self.is_stale(now)
-            || !self.doubting
+        self.is_stale(now) || !self.doubting && !self.rests_at(now)
                 && self.fresh_until.is_some()
                 && self.timeline.last().is_some_and(gone)
+    }
+
+    /// Whether this is a time at which it is silent every day.
+    pub fn rests_at(&self, time: Micros) -> bool {
+        self.rest.covers(time)
+    }
+
+    /// If it has faded out for its daily rest by `now`, makes that a time of zeros.
+    pub fn fill_rest(&mut self, now: Micros) {
+        if let Some((last, until)) = self.rest.faded(now) {
+            let time = last + self.cadence.usual();
+            self.timeline.clear_between(last + 1, now);
+            self.timeline.insert(Entry { time, until, value: 0.0, indicator: None });
+        }
     }
 
     /// Whether this very field was already taken at this time.
@@ -193,7 +206,8 @@ impl Series {
         indicators: Option<&mut u8>,
     ) -> Taken {
         self.seen = true;
-        let indicator = match (field, indicators) {
+ self.fill_rest(time);
+ let indicator = match (field, indicators) {
             (Field::Text(text), Some(count)) => self.indicator(text, count),
             _ => None,
         };
@@ -224,6 +238,11 @@ impl Series {
             // A sensor that reports is not stale, whatever it says.
             if !value.is_nan() || self.doubting {
                 self.fresh_until = Some(until);
+            }
+            // A meter's silence is told by its total, and `stale` says how long a value holds.
+            if matches!(keep, Keep::Steps(_)) && !value.is_nan() && !source.counter && source.stale.is_none() {
+                let rests_until = self.rest.report((time, value), &self.cadence, listening);
+                self.fresh_until = self.fresh_until.max(rests_until);
             }
         }
         self.timeline.trim(keep, time);

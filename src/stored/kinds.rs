@@ -9,9 +9,9 @@ use super::sections::sections;
 
 sections!(
     Layout: "layout" 1,
-    Grid: "grid" 1,
+    
     Labels: "labels" 1,
-    Rivals<Bands>: "forecast" 1,
+    
     Rivals<Number>: "estimate" 1,
     Rivals<Classifier>: "classifier" 1,
     Themes: "themes" 1,
@@ -30,7 +30,7 @@ pub struct Rivals<P> {
     pub newcomer: Option<Trial<P>>,
     pub reserve: Option<Trial<P>>,
     pub surprises: [Surprise; 3],
-    pub calm: [Vec<Memento>; 2],
+    pub calm: [Memento; 2],
     pub rested: u64,
 }
 
@@ -55,7 +55,7 @@ pub struct Surprise {
 #[derive(Encode, Decode)]
 pub struct Memento {
     pub weights: Vec<f64>,
-    pub heads: Vec<Head>,
+    pub head: Option<Head>,
 }
 
 /// `products` is a square matrix, row by row.
@@ -73,7 +73,7 @@ pub struct Panel {
     pub learner: Learner,
     pub experts: Vec<Vec<u8>>,
     pub drift: Drift,
-    pub heads: Vec<Head>,
+    pub head: Head,
 }
 
 #[derive(Encode, Decode)]
@@ -123,69 +123,6 @@ pub struct Draft {
     pub mixed: f64,
     pub terms: [f64; 4],
     pub said: Vec<f64>,
-}
-
-#[derive(Encode, Decode)]
-pub struct Grid {
-    pub closed: Option<i64>,
-    pub steps: u64,
-    pub taught: Option<i64>,
-    pub promises: Vec<(u64, i64, (Point, [f64; 3]))>,
-    pub observed: Option<f64>,
-    pub withheld: bool,
-    pub timed: bool,
-    pub last_known: Option<f64>,
-    pub unknown: u64,
-}
-
-#[derive(Encode, Decode)]
-pub struct Bands {
-    pub features: Features,
-    pub panels: Vec<Panel>,
-    pub pending: Vec<Vec<Pending>>,
-    pub steps: u64,
-    pub adjacent: bool,
-    pub echo: Echo,
-}
-
-#[derive(Encode, Decode)]
-pub struct Pending {
-    pub due: u64,
-    pub from: f64,
-    pub draft: Option<Draft>,
-    pub features: Vec<f64>,
-}
-
-#[derive(Encode, Decode)]
-pub struct Features {
-    pub levels: Vec<f64>,
-    pub averages: [f64; 3],
-    pub trends: Vec<f64>,
-    pub span: f64,
-    pub calendar: Option<Calendar>,
-}
-
-#[derive(Encode, Decode)]
-pub struct Calendar {
-    pub step: i64,
-    pub changes: [Cycle; 3],
-    pub levels: Cycle,
-    pub origin: Option<f64>,
-    pub over_a_day: f64,
-    pub slot: i64,
-    pub change: f64,
-}
-
-#[derive(Encode, Decode)]
-pub struct Cycle {
-    pub means: Vec<f32>,
-    pub visits: Vec<u8>,
-}
-
-#[derive(Encode, Decode)]
-pub struct Echo {
-    pub sound: f64,
-    pub left: u64,
 }
 
 #[derive(Encode, Decode)]

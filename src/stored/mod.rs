@@ -2,6 +2,7 @@
 //! can change a byte on disk. ARCHITECTURE.md says how to change one.
 
 mod codec;
+mod forecast;
 mod instance;
 pub mod journal;
 mod kinds;
@@ -11,6 +12,7 @@ mod sections;
 mod signal;
 
 pub use codec::{decode, encode};
+pub use forecast::*;
 pub use instance::*;
 pub use kinds::*;
 pub use learn::*;

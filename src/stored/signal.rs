@@ -49,6 +49,7 @@ pub struct DeviceClock {
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
+ pub rest: Rest,
     pub judge: Judge,
     pub meter: Meter,
     pub words: Vec<(String, u8)>,
@@ -204,3 +205,14 @@ pub struct Lines {
     pub bytes: usize,
     pub dropped: u64,
 }
+
+#[derive(Default, Encode, Decode)]
+pub struct Rest {
+ pub latest: Option<(i64, f64)>,
+ pub range: [f64; 2],
+ pub silence: Option<(i64, i64)>,
+ pub days: u8,
+ pub fades: bool,
+ pub planned: Option<(i64, i64)>,
+}
+

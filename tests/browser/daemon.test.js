@@ -71,6 +71,25 @@ test("a chart breaks at a silence, and a wild reading does not flatten it", asyn
   await photograph(page, "gap");
 });
 
+test("a curve shows its totals and its crossing", async (t) => {
+  const settings = 'horizon = "48h"\ncurve = true\nunit = "kW"\ntimezone = "UTC"\nthreshold = { above = 3 }';
+  const angd = await run(t, `[model.house]\ntopic = "house"\ntarget = "v"\ntime = "t"\n${settings}\n`);
+  const start = 3600 * (Math.floor(Date.now() / 3_600_000) - 299);
+  const power = (/** @type {number} */ n) => 2 + 2 * Math.sin((Math.PI * n) / 12) + 0.1 * Math.sin(n * n);
+  await publish(
+    t,
+    angd.port,
+    many(300, (n) => ["house", { t: start + 3600 * n, v: power(n) }]),
+  );
+  const page = await open(t, `${angd.url}#model=house&key=`);
+  await page.locator(".figure").getByText("300", { exact: true }).waitFor();
+  const tile = (/** @type {string} */ name) => page.locator(".tiles .card", { hasText: name }).innerText();
+  assert.match(await tile("Tomorrow"), /4[78](\.\d+)?\skWh\s+likely .+ to /);
+  assert.match(await tile("Rest of today"), /kWh/);
+  assert.match(await tile("Chance of going above 3"), /100%\s+likeliest at /);
+  await photograph(page, "curve");
+});
+
 test("the page asks for the token, and tells of a refused reload and a missing model", async (t) => {
   const angd = await run(t, `http.token = "sesame"\n${FLEET}`);
   const page = await open(t, angd.url);

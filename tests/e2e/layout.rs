@@ -6,9 +6,10 @@ use std::fs;
 use std::path::Path;
 
 /// A module may import those of its own layer and of the layers before it.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["fault", "random", "time", "stored"],
     &["learn"],
+ &["prior"],
     &["decode", "topic", "config"],
     &["signal"],
     &["model"],

@@ -31,9 +31,11 @@ OTHERS = """
 topic = "solar"
 target = "kw"
 time = "at"
-horizon = "3h"
+horizon = "48h"
 step = "1h"
 curve = true
+unit = "kW"
+threshold = { above = 1.5 }
 
 [model.door]
 topic = "door"
@@ -178,8 +180,17 @@ class Discovery(unittest.IsolatedAsyncioTestCase):
             solar_state = await shows(hass, "sensor.angd_solar_forecast")
             curve = solar_state.attributes["curve"]
             self.assertEqual(
-                (len(curve), curve[2]["value"]), (3, float(solar_state.state))
+                (len(curve), curve[47]["value"]), (48, float(solar_state.state))
             )
+            for day in ("today", "tomorrow"):
+                total = await shows(hass, f"sensor.angd_solar_{day}")
+                about = total.attributes
+                self.assertEqual(about["unit_of_measurement"], "kWh")
+                self.assertTrue(about["lower"] < float(total.state) < about["upper"])
+            self.assertAlmostEqual(float(total.state), 48, delta=12)
+            await shows(hass, "sensor.angd_solar_crossing_chance", "100.0")
+            crossing = await shows(hass, "sensor.angd_solar_crossing_time")
+            self.assertEqual(crossing.attributes["device_class"], "timestamp")
             attic = [
                 float((await shows(hass, f"sensor.angd_room_attic_{name}")).state)
                 for name in ("lower", "forecast", "upper")

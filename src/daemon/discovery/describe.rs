@@ -2,9 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::config::Model;
 use crate::engine::Identity;
 use crate::fault::printable;
 use crate::model::ANOMALY_THRESHOLD;
+use crate::time::{DAY, Micros};
 use crate::topic::{PREFIX, STATUS, fingerprint};
 
 /// The start of this daemon's device ids, so that it never clears another daemon's.
@@ -73,7 +75,49 @@ fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
         ),
     });
     entities.extend([("Anomaly", alarm), ("Anomaly score", number("anomaly"))]);
+    if model.task.clock_step().is_some() {
+        entities.extend(schedule(model, state_topic));
+    }
     entities
+}
+
+/// A forecast's totals and its crossing. One that the model lacks has no settings, which removes it if
+/// an edit has taken it away.
+fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
+    let horizon = model.task.clock_step().zip(model.task.steps_ahead());
+    let horizon = horizon.map_or(0, |(step, steps)| step * steps as Micros);
+    let total = |day: &str| {
+        let total = format!("value_json.get('totals', {{}}).get('{day}', {{}})");
+        let mut sensor = json!({
+            "value_template": format!("{{{{ {total}.get('value') }}}}"),
+            "json_attributes_topic": state_topic,
+            "json_attributes_template": format!(
+                "{{{{ dict(lower={total}.get('lower'), upper={total}.get('upper')) | to_json }}}}"
+            ),
+            "suggested_display_precision": 2,
+        });
+        if let Some(unit) = model.total_unit() {
+            sensor["unit_of_measurement"] = unit.into();
+        }
+        sensor
+    };
+    let chance = json!({
+        "value_template": "{% set chance = value_json.get('crossing', {}).get('probability') %}\
+            {{ None if chance is none else (100 * chance) | round(1) }}",
+        "unit_of_measurement": "%",
+    });
+    let time = json!({
+        "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
+        "device_class": "timestamp",
+    });
+    let (curve, crosses) = (model.task.has_curve(), model.threshold.is_some());
+    [
+        ("Today", curve.then(|| total("today"))),
+        ("Tomorrow", (curve && horizon > DAY).then(|| total("tomorrow"))),
+        ("Crossing chance", crosses.then_some(chance)),
+        ("Crossing time", crosses.then_some(time)),
+    ]
+    .map(|(name, entity)| (name, entity.unwrap_or_default()))
 }
 
 fn slug(text: &str) -> String {
@@ -91,6 +135,10 @@ pub fn config(id: &str, from: &Identity) -> Value {
     let mut components = Map::new();
     for (label, mut entity) in entities(from, &state_topic) {
         let platform = entity["platform"].as_str().unwrap_or("sensor").to_owned();
+        if entity.is_null() {
+            components.insert(slug(label), json!({ "platform": platform }));
+            continue;
+        }
         // From any other name Home Assistant makes a better id itself: Küche becomes kuche.
         if name.is_ascii() {
             let object = slug(&format!("{name} {label}"));

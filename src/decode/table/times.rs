@@ -1,5 +1,7 @@
 //! The times of a table's rows, which may stand in several columns.
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
 
 use super::TableError;
@@ -53,6 +55,8 @@ struct Reading {
     last: Option<Micros>,
     /// From row to row: how often the time went back, stood still, and went on.
     moves: [u64; 3],
+ /// How often it moved by each number of whole days, up to a year.
+ days: BTreeMap<Micros, u64>,
 }
 
 impl Survey {
@@ -71,6 +75,7 @@ impl Survey {
                 reading.readable += 1;
                 if let Some(last) = reading.last.replace(moment) {
                     reading.moves[(1 + (moment - last).signum()) as usize] += 1;
+ *reading.days.entry((((moment - last).abs() + DAY / 8) / DAY).min(366)).or_default() += u64::from(moment != last);
                 }
             }
         }
@@ -118,6 +123,17 @@ impl Survey {
     pub fn is_shuffled(&self, order: DateOrder) -> bool {
         let [back, _, on] = self.reading(order).moves;
         back.min(on) > 10 + (back + on) / 3
+    }
+
+    /// The usual time between rows, if that is a day or more.
+    pub fn days_apart(&self, order: DateOrder) -> Option<Micros> {
+        let days = &self.reading(order).days;
+        let (half, mut seen) = (days.values().sum::<u64>() / 2, 0);
+        let (median, _) = days.iter().find(|(_, count)| {
+            seen += *count;
+            seen > half
+        })?;
+        Some(median * DAY).filter(|apart| *apart > 0)
     }
 
     /// The rows that have the time of the row before.

@@ -43,6 +43,8 @@ export interface Model extends Record<State, number> {
   purpose: string;
   census: string;
   unit: string | null;
+  total_unit: string | null;
+  threshold: string | null;
   classes: string[];
   instance_count: number;
   no_better: number;
@@ -61,12 +63,20 @@ export interface Point {
   anomaly: number | null;
 }
 
+export interface Total {
+  value: number;
+  lower: number | null;
+  upper: number | null;
+}
+
 export interface Prediction {
   time: string;
   issued: string;
   lower?: number | null;
   upper?: number | null;
   curve?: { time: string; value: number; lower: number | null; upper: number | null }[];
+  totals?: { today?: Total; tomorrow?: Total };
+  crossing?: { probability: number | null; time: string | null };
   probabilities?: Record<string, number>;
 }
 

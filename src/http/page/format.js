@@ -31,7 +31,7 @@ export function percent(share) {
 
 /**
  * A value of the target, with as many digits as an error of this size leaves meaningful.
- * @param {Model} model
+ * @param {Pick<Model, "unit">} model
  * @param {number} value
  * @param {number | undefined} error
  */
@@ -41,7 +41,7 @@ export function amount(model, value, error) {
 }
 
 /**
- * @param {Model} model
+ * @param {Pick<Model, "unit">} model
  * @param {string} text
  */
 function withUnit(model, text) {

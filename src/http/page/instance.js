@@ -6,7 +6,7 @@ import { amount, clock, count, errorOf, moment, percent, prediction } from "./fo
 import { badge, droppedCard, verdictLine } from "./models.js";
 import { classAxis, valueAxis } from "./scale.js";
 
-/** @import { CloseUp, Detail, Instance, Model, Point, Themes } from "./api.js" */
+/** @import { CloseUp, Detail, Instance, Model, Point, Prediction, Themes, Total } from "./api.js" */
 /** @import { Series, Values } from "./chart.js" */
 /** @import { Child } from "./dom.js" */
 
@@ -19,6 +19,34 @@ const tile = (name, value, note) =>
 
 /** @param {Values} values */
 const known = (values) => values.filter((value) => value !== null);
+
+/**
+ * What a curve adds up to, and whether it gets to the threshold.
+ * @param {Model} model
+ * @param {Prediction | null} latest
+ */
+function schedule(model, latest) {
+  /** @type {(name: string, total: Total | undefined) => Child} */
+  const day = (name, total) => {
+    if (!total) return false;
+    const error = (total.upper ?? total.value) - total.value;
+    const [value, ...bounds] = known([total.value, total.lower, total.upper]).map((sum) =>
+      amount({ unit: model.total_unit }, sum, error),
+    );
+    return tile(name, value, bounds.length > 0 && `likely ${bounds.join(" to ")}`);
+  };
+  const { probability = null, time = null } = latest?.crossing ?? {};
+  return [
+    day("Rest of today", latest?.totals?.today),
+    day("Tomorrow", latest?.totals?.tomorrow),
+    probability !== null &&
+      tile(
+        `Chance of going ${model.threshold}`,
+        percent(probability),
+        time ? `likeliest at ${clock(moment(time))}` : "within the horizon",
+      ),
+  ];
+}
 
 /**
  * @param {Model} model
@@ -44,6 +72,7 @@ function tiles(model, instance, { latest }) {
     "dl.tiles",
     {},
     tile(name, prediction(model, instance), bounds.length > 0 && `likely ${bounds.join(" to ")}`),
+    schedule(model, latest),
     tile(
       model.kind === "classifier" ? "Wrong answers" : "Typical error",
       score ? errorOf(model, score.error) : "–",

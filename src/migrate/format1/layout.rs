@@ -8,7 +8,7 @@ use bincode::de::Decoder;
 use bincode::error::DecodeError;
 
 use crate::stored::{
-    Cadence, Calendar, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network, Numeric,
+    Cadence, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network,
     Observation, Point, Random, Rhythm, RobbinsMonro, ThemeWeights, Themes, Timeline, Window,
 };
 
@@ -188,31 +188,31 @@ pub struct Classifier {
 
 #[derive(Decode)]
 pub struct Forecaster {
-    pub history: Features,
+    pub _history: Features,
     pub bands: Vec<(Regressor, usize)>,
-    pub heads: Vec<Head>,
+    pub _heads: Vec<Head>,
     pub pending: Vec<Vec<Pending>>,
     pub steps: u64,
-    pub adjacent: bool,
-    pub echo: Echo,
+    pub _adjacent: bool,
+    pub _echo: Echo,
 }
 
 #[derive(Decode)]
 pub struct Pending {
     pub due: u64,
-    pub from: f64,
-    pub guess: Option<Guess>,
+    pub _from: f64,
+    pub _guess: Option<Guess>,
     pub features: Vec<f64>,
 }
 
 /// `experts` are ridge regression and the network.
 #[derive(Decode)]
 pub struct Guess {
-    pub value: f64,
-    pub reach: Option<[f64; 2]>,
-    pub plain: f64,
-    pub terms: [f64; 7],
-    pub experts: [f64; 2],
+    pub _value: f64,
+    pub _reach: Option<[f64; 2]>,
+    pub _plain: f64,
+    pub _terms: [f64; 7],
+    pub _experts: [f64; 2],
 }
 
 /// `ridge` is its moments and its weights.
@@ -357,11 +357,11 @@ pub struct Pass {
 
 #[derive(Decode)]
 pub struct Features {
-    pub levels: Vec<f64>,
-    pub averages: [f64; 3],
-    pub trends: Vec<f64>,
-    pub span: f64,
-    pub calendar: Option<Calendar>,
+    pub _levels: Vec<f64>,
+    pub _averages: [f64; 3],
+    pub _trends: Vec<f64>,
+    pub _span: f64,
+    pub _calendar: Option<Calendar>,
     pub _breaks: ([f64; 3], u64, u64),
 }
 
@@ -390,3 +390,31 @@ impl<P, M> Rivals<P, M> {
             .unwrap_or(&self.veteran)
     }
 }
+
+#[derive(Decode)]
+pub struct Calendar {
+    pub _step: i64,
+    pub _changes: [Cycle; 3],
+    pub _levels: Cycle,
+    pub _origin: Option<f64>,
+    pub _over_a_day: f64,
+    pub _slot: i64,
+    pub _change: f64,
+}
+
+#[derive(Decode)]
+pub struct Cycle {
+    pub _means: Vec<f32>,
+    pub _visits: Vec<u8>,
+}
+
+#[derive(Decode)]
+pub struct Numeric {
+ pub value: f64,
+ pub bounds: Option<[f64; 2]>,
+ pub curve: Vec<(i64, Point)>,
+ pub observed: Option<f64>,
+ pub actual: Option<f64>,
+ pub naive: f64,
+}
+

@@ -1,8 +1,8 @@
-//! What was learned, in today's stored types. Weights and windows go over as they are; the blend
+//! What an estimate has learned, in today's stored types. Weights and windows go over as they are; the blend
 //! and the tracker's part in it become the experts' shares.
 
 use super::layout::{self as old, METHODS};
-use crate::stored::{self, Point};
+use crate::stored;
 
 /// In the order of every list of them below.
 pub const EXPERTS: [&str; 4] = ["same", "ridge", "network", "averaged network"];
@@ -180,7 +180,7 @@ fn head(old: old::Head, share: f64) -> stored::Head {
     }
 }
 
-fn panel(old: old::Regressor, heads: impl Iterator<Item = old::Head>) -> Option<stored::Panel> {
+fn panel(old: old::Regressor, own: old::Head) -> Option<stored::Panel> {
     let (share, (moments, weights)) = (share(&old), old.ridge);
     let ridge = stored::encode(&stored::Ridge {
         moments,
@@ -191,37 +191,8 @@ fn panel(old: old::Regressor, heads: impl Iterator<Item = old::Head>) -> Option<
         learner: learner(old.learner)?,
         experts: vec![Vec::new(), ridge, Vec::new(), Vec::new()],
         drift: old.drift,
-        heads: heads.map(|old| head(old, share)).collect(),
+        head: head(own, share),
     })
-}
-
-fn pending(old: old::Pending) -> stored::Pending {
-    let draft = |old::Guess {
-                     value,
-                     reach,
-                     plain,
-                     terms,
-                     experts: [ridge, network],
-                 }| stored::Draft {
-        point: Point {
-            value,
-            bounds: reach.map(|[below, above]| [value - below, value + above]),
-        },
-        mixed: plain,
-        terms: TRACKED.map(|term| terms[term]),
-        said: vec![
-            plain + terms[SAME],
-            ridge,
-            network - terms[AVERAGED] / 2.0,
-            network + terms[AVERAGED] / 2.0,
-        ],
-    };
-    stored::Pending {
-        due: old.due,
-        from: old.from,
-        draft: old.guess.map(draft),
-        features: old.features,
-    }
 }
 
 fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
@@ -238,7 +209,7 @@ fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
 fn rivals<P, M, Q>(
     old: old::Rivals<P, M>,
     predictor: impl Fn(P) -> Option<Q>,
-    memento: impl Fn(M) -> Vec<stored::Memento>,
+    memento: impl Fn(M) -> stored::Memento,
 ) -> Option<stored::Rivals<Q>> {
     let (now, contest) = (old.contest.veteran.count, old.contest);
     let trial = |predictor, challenge: &old::Challenge| stored::Trial {
@@ -287,14 +258,11 @@ pub fn number(
     let share = share(&old.veteran.regressor);
     let number = |gauge: old::Gauge| {
         Some(stored::Number {
-            panel: panel(gauge.regressor, std::iter::once(gauge.head))?,
+            panel: panel(gauge.regressor, gauge.head)?,
         })
     };
     rivals(old, number, |(old, memento)| {
-        vec![stored::Memento {
-            weights: memento.weights,
-            heads: vec![head(old, share)],
-        }]
+        stored::Memento { weights: memento.weights, head: Some(head(old, share)) }
     })
 }
 
@@ -308,65 +276,7 @@ pub fn classifier(
         })
     };
     rivals(old, classifier, |weights| {
-        vec![stored::Memento {
-            weights,
-            heads: Vec::new(),
-        }]
+        stored::Memento { weights, head: None }
     })
 }
 
-pub fn forecast(
-    old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
-) -> Option<stored::Rivals<stored::Bands>> {
-    let bands = |old: old::Forecaster| {
-        let mut heads = old.heads.into_iter();
-        let panels = old
-            .bands
-            .into_iter()
-            .map(|(regressor, leads)| panel(regressor, heads.by_ref().take(leads)));
-        let old::Features {
-            levels,
-            averages,
-            trends,
-            span,
-            calendar,
-            ..
-        } = old.history;
-        Some(stored::Bands {
-            features: stored::Features {
-                levels,
-                averages,
-                trends,
-                span,
-                calendar,
-            },
-            panels: panels.collect::<Option<_>>()?,
-            pending: old
-                .pending
-                .into_iter()
-                .map(|lead| lead.into_iter().map(pending).collect())
-                .collect(),
-            steps: old.steps,
-            adjacent: old.adjacent,
-            echo: old.echo,
-        })
-    };
-    let shares: Vec<_> = old
-        .veteran
-        .bands
-        .iter()
-        .map(|(regressor, leads)| (share(regressor), *leads))
-        .collect();
-    rivals(old, bands, |(heads, mementos)| {
-        let mut heads = heads.into_iter();
-        let memento = |(old, &(share, leads)): (old::Memento, _)| stored::Memento {
-            weights: old.weights,
-            heads: heads
-                .by_ref()
-                .take(leads)
-                .map(|old| head(old, share))
-                .collect(),
-        };
-        mementos.into_iter().zip(&shares).map(memento).collect()
-    })
-}

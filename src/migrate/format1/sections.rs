@@ -55,7 +55,7 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
             .suspect
             .map(|(time, fields)| (time, fields.into_iter().map(field).collect())),
         payloads: old.payloads,
-        latest: old.latest.map(prediction),
+        latest: old.latest.map(|old| prediction(old, &plan.model)),
         clocks: Vec::new(),
         backlog: None,
     });
@@ -74,9 +74,28 @@ fn field(old: old::Field) -> stored::Field {
     }
 }
 
-fn prediction(old: old::Prediction) -> stored::Prediction {
+fn numeric(old: old::Numeric, model: &Model) -> stored::Numeric {
+    let slot = |(time, stored::Point { value, bounds }): (i64, _)| stored::CurvePoint {
+        start: time.saturating_sub(model.task.clock_step().unwrap_or(0)),
+        time,
+        value,
+        bounds,
+    };
+    stored::Numeric {
+        value: old.value,
+        bounds: old.bounds,
+        curve: old.curve.into_iter().map(slot).collect(),
+        totals: stored::Totals::default(),
+        crossing: None,
+        observed: old.observed,
+        actual: old.actual,
+        naive: old.naive,
+    }
+}
+
+fn prediction(old: old::Prediction, model: &Model) -> stored::Prediction {
     let answer = match old.answer {
-        old::Answer::Number(number) => stored::Answer::Number(number),
+        old::Answer::Number(number) => stored::Answer::Number(numeric(number, model)),
         old::Answer::Class(class) => stored::Answer::Class(class),
         old::Answer::Themes(themes) => stored::Answer::Themes(themes),
     };
@@ -97,24 +116,6 @@ fn layout(features: Vec<String>) -> stored::Layout {
     }
 }
 
-/// The features that format 1's forecasts had.
-fn forecast_features(model: &Model) -> Vec<String> {
-    let own = match model.task.clock_step() {
-        None => "level,lag 1,lag 2,lag 3,lag 4,lag 6,lag 8,lag 12,average 1,average 4,average 16",
-        Some(_) => {
-            "level,lag 1,lag 2,average 1,average 4,average 16,change yesterday,usual change,\
-            usual change on this weekday,change over a day,usual level,sine,cosine,sine of twice,cosine of twice"
-        }
-    };
-    let own = own
-        .split(',')
-        .chain(model.task.has_curve().then_some("lead"))
-        .map(str::to_owned);
-    let inputs = model.inputs.iter().map(source_name);
-    own.chain(inputs.flat_map(|name| [name.clone(), format!("trend of {name}")]))
-        .collect()
-}
-
 /// Adds the kind's own sections, and returns the history and the target's floor.
 fn work(
     work: old::Work,
@@ -131,13 +132,12 @@ fn work(
                 .then(|| (History::new(Grain::Lines), None))
         }
         old::Work::Forecast(old) => {
-            let history = history::of_forecast(model, sensors, &old)?;
-            sections.put(&layout(forecast_features(model)));
-            sections.put(&learners::forecast(old.rivals)?);
+            // Its learners are rebuilt from this.
+ let history = history::of_forecast(model, sensors, &old)?;
             sections.put(&stored::Grid {
                 closed: old.closed,
                 steps: old.steps,
-                taught: old.closed,
+                
                 promises: old
                     .promises
                     .into_iter()

@@ -123,21 +123,16 @@ fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
 }
 
 impl Predictor for Classifier {
-    fn memento(&self) -> Vec<Memento> {
-        vec![Memento {
-            weights: self.learner.memento(),
-            heads: Vec::new(),
-        }]
+    fn memento(&self) -> Memento {
+        Memento { weights: self.learner.memento(), head: None }
     }
 
-    fn roll_back(&mut self, memento: &[Memento], samples: usize, _: &Learning) {
-        memento
-            .first()
-            .inspect(|memento| self.learner.roll_back(&memento.weights, samples));
+    fn roll_back(&mut self, memento: &Memento, samples: usize, _: &Learning) {
+        self.learner.roll_back(&memento.weights, samples);
     }
 
-    fn learners(&self) -> impl Iterator<Item = &Learner> {
-        std::iter::once(&self.learner)
+    fn learner(&self) -> &Learner {
+ &self.learner
     }
 }
 
@@ -160,10 +155,10 @@ impl FromInputs for Classifier {
     }
 
     fn full_bytes(features: usize, plan: &Plan) -> usize {
-        Learner::full_bytes(features, plan.classes().len(), &plan.model.learning)
-    }
+        Learner::full_bytes(features, plan.classes().len(), None, &plan.model.learning)
+ }
 
-    fn fits(&self, plan: &Plan) -> bool {
+ fn fits(&self, plan: &Plan) -> bool {
         let classes = plan.classes().len();
         self.learner.fits(classes, &plan.model.learning) && self.tracker.recent.len() == classes
     }

@@ -6,7 +6,7 @@ use super::labels::{Labels, Observation};
 use super::predictor::{FromInputs, Judged};
 use crate::fault::{Fault, Reason};
 use crate::model::experts::{self, Rivals};
-use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::kind::{self, Context, Kind, Progress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Point, Prediction};
 use crate::model::scoreboard::Outcome;
@@ -88,7 +88,7 @@ fn settle(cx: &Context, answer: &mut Answer) -> Option<Point> {
 fn layout(plan: &Plan) -> Layout {
     Layout {
         features: plan.model.inputs.iter().map(source_name).collect(),
-        experts: experts::names(),
+        experts: experts::names(experts::alone()),
     }
 }
 
@@ -347,9 +347,8 @@ where
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        for learner in self.rivals.leader().learners() {
-            detail.importance = sensors.importance(plan, &learner.sensitivities(), 1);
-        }
+        let moves = self.rivals.leader().learner().sensitivities();
+ detail.importance = sensors.importance(plan, &moves);
     }
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
@@ -360,7 +359,6 @@ where
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         self.labels = sections.restore()?;
-        self.rivals
-            .load(sections, layout(plan), |predictor| predictor.fits(plan))
+        kind::load(&mut self.rivals, sections, layout(plan), |rivals| rivals.all().all(|predictor| predictor.fits(plan)))
     }
 }

@@ -16,48 +16,43 @@ fn answer(Point { value, bounds }: Point) -> Answer {
     Answer::Number(Numeric {
         value,
         bounds,
-        curve: Vec::new(),
-        observed: None,
-        actual: None,
-        naive: 0.0,
+        ..Numeric::default()
     })
 }
 
 impl Predictor for Number {
-    fn memento(&self) -> Vec<Memento> {
-        vec![self.panel.memento()]
+    fn memento(&self) -> Memento {
+ self.panel.memento()
     }
 
-    fn roll_back(&mut self, memento: &[Memento], samples: usize, settings: &Learning) {
-        memento
-            .first()
-            .inspect(|memento| self.panel.roll_back(memento, samples, settings));
+    fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
+        self.panel.roll_back(memento, samples, settings);
     }
 
-    fn learners(&self) -> impl Iterator<Item = &Learner> {
-        std::iter::once(&self.panel.learner)
+    fn learner(&self) -> &Learner {
+ &self.panel.learner
     }
 }
 
 impl FromInputs for Number {
     fn new(features: usize, plan: &Plan) -> Self {
         Self {
-            panel: Panel::new(features, None, 1, &plan.model.learning),
+            panel: Panel::new(features, None, &plan.model.learning),
         }
     }
 
     fn full_bytes(features: usize, plan: &Plan) -> usize {
-        Panel::full_bytes(features, 1, &plan.model.learning)
+        Panel::full_bytes(features, None, &plan.model.learning)
     }
 
     fn fits(&self, plan: &Plan) -> bool {
-        self.panel.fits(1, &plan.model.learning)
+        self.panel.fits( &plan.model.learning)
     }
 
     fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Answer> {
         let point = self
             .panel
-            .predict(0, x, missed, &plan.model.learning)?
+            .predict( x, missed, &plan.model.learning)?
             .point;
         // Each missing input widens the interval by what it could have changed.
         let missing = (0..x.len()).filter(|input| x[*input].is_nan());
@@ -85,15 +80,15 @@ impl FromInputs for Number {
         plan: &Plan,
     ) -> (Judged, Option<Miss>) {
         let (panel, settings) = (&mut self.panel, &plan.model.learning);
-        let draft = panel.predict(0, x, 0.0, settings);
+        let draft = panel.predict( x, 0.0, settings);
         let judged = draft.map(|draft| {
             (
                 answer(draft.point),
-                panel.heads[0].anomaly(draft.point.value, y),
+                panel.interval().anomaly(y - draft.point.value, y),
             )
         });
         if learn {
-            draft.inspect(|draft| panel.correct(0, draft, y));
+            draft.inspect(|draft| panel.correct( draft, y));
             panel.learn(x, y, draft.as_ref(), settings);
         }
         (judged, draft.map(|draft| panel.miss(&draft, y, before)))

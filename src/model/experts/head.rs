@@ -1,8 +1,8 @@
-//! What is learned from the errors at one lead: the experts' shares, the tracker's correction,
+//! What is learned from a panel's errors: the experts' shares, the tracker's correction,
 //! and the interval.
 
 use super::interval::Interval;
-use super::list::COUNT;
+use super::list::ALONE;
 use super::tracker::{Terms, Tracker};
 use super::weights::Weights;
 use crate::model::prediction::Point;
@@ -10,7 +10,7 @@ use crate::stored::{self, Mirror};
 
 #[derive(Clone, Debug)]
 pub struct Head {
-    pub(super) weights: Weights<COUNT>,
+    pub(super) weights: Weights<ALONE>,
     pub(super) tracker: Tracker,
     pub(super) interval: Interval,
     /// The latest label.
@@ -24,7 +24,7 @@ crate::mirror!(Head {
 });
 
 impl Head {
-    pub(super) fn new(standing: [f64; COUNT]) -> Self {
+    pub(super) fn new(standing: [f64; ALONE]) -> Self {
         Self {
             weights: Weights::new(standing),
             tracker: Tracker::default(),
@@ -33,11 +33,7 @@ impl Head {
         }
     }
 
-    /// From 0 to 1: how unusual a label is. `None` until enough errors are known.
-    pub fn anomaly(&self, expected: f64, actual: f64) -> Option<f64> {
-        self.interval.anomaly(actual - expected, actual)
     }
-}
 
 /// A prediction, with what its head needs in order to learn from its error.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +43,7 @@ pub struct Draft {
     pub(super) mixed: f64,
     pub(super) terms: Terms,
     /// What each expert said.
-    pub(super) said: [f64; COUNT],
+    pub(super) said: [f64; ALONE],
 }
 
 impl Mirror for Draft {

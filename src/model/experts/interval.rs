@@ -7,7 +7,7 @@
 use crate::model::prediction::Point;
 
 /// The share of labels that each side of the interval lets through.
-const MISS: f64 = 0.05;
+pub const MISS: f64 = 0.05;
 /// A miss widens its side by about this share.
 const RATE: f64 = 0.1;
 /// The anomaly score measures an error against the one that this share of errors exceed.

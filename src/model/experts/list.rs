@@ -1,24 +1,36 @@
 //! The experts. An instance that was stored with another list retrains from its history.
 
+use std::ops::Range;
+
 use super::expert::Expert;
-use super::{network, ridge, same};
+use super::{effects, network, prior, ridge, same};
 
-const LIST: &[fn() -> Box<dyn Expert>] = &[
-    || Box::new(same::Same),
-    || Box::new(ridge::Ridge::default()),
-    || Box::new(network::Latest),
-    || Box::new(network::Averaged),
-];
+pub type List<const N: usize> = [Box<dyn Expert>; N];
 
-pub const COUNT: usize = LIST.len();
+pub const ALONE: usize = 4;
+pub const BESIDE_PRIOR: usize = 5;
 
-pub fn experts() -> [Box<dyn Expert>; COUNT] {
-    std::array::from_fn(|index| LIST[index]())
+/// For an estimate, and for a forecast by readings.
+pub fn alone() -> List<ALONE> {
+    [
+        Box::new(same::Same),
+        Box::new(ridge::Ridge::default()),
+        Box::new(network::Latest),
+        Box::new(network::Averaged),
+    ]
 }
 
-pub fn names() -> Vec<String> {
-    experts()
-        .iter()
-        .map(|expert| expert.name().to_owned())
-        .collect()
+/// For a forecast in clock time, with the features that are the `effects` of its `ahead` inputs.
+pub fn beside_prior(effects: Range<usize>) -> List<BESIDE_PRIOR> {
+    [
+        Box::new(prior::Unamended),
+        Box::new(effects::Effects::new(effects)),
+        Box::new(ridge::Ridge::default()),
+        Box::new(network::Latest),
+        Box::new(network::Averaged),
+    ]
+}
+
+pub fn names<const N: usize>(list: List<N>) -> Vec<String> {
+    list.map(|expert| expert.name().to_owned()).into()
 }

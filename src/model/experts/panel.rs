@@ -1,19 +1,16 @@
-//! Predicts a number: the experts around one learner, and a head for each lead that they serve.
+//! Predicts a number: the experts around one learner, and the head that learns from their errors.
 
+use super::bench::{Bench, confine};
 use super::drift::Drift;
-use super::expert::{Expert, Question};
 use super::head::{Draft, Head};
-use super::list::{COUNT, experts};
+use super::interval::Interval;
+use super::list::{ALONE, alone};
 use super::tracker::{RATES, fade};
 use super::trial::Miss;
 use super::weights::Patience;
 use crate::config::Learning;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
-
-/// How far a prediction may lie outside the labels so far, in their range.
-const ESTIMATE_REACH: f64 = 2.0;
-const FORECAST_REACH: f64 = 0.25;
 
 /// How readily the experts' shares move.
 const ESTIMATE_MEMORY: f64 = 1000.0;
@@ -23,110 +20,85 @@ const LEVERAGE: f64 = 1000.0;
 
 pub struct Panel {
     pub learner: Learner,
-    experts: [Box<dyn Expert>; COUNT],
-    drift: Drift,
-    pub heads: Vec<Head>,
+    bench: Bench<ALONE>,
+ drift: Drift,
+ head: Head,
 }
 
 /// The quickly adapting state, which a fault spoils before it is noticed.
 #[derive(Clone, Debug)]
 pub struct Memento {
     pub weights: Vec<f64>,
-    pub heads: Vec<Head>,
+    /// A classifier has none.
+ pub head: Option<Head>,
 }
-crate::mirror!(Memento { weights, heads });
+crate::mirror!(Memento { weights, head });
 
 impl Panel {
     /// With a `horizon`, the label is the change from the latest value.
-    pub fn new(features: usize, horizon: Option<usize>, heads: usize, settings: &Learning) -> Self {
-        let learner = Learner::new(features, 1, horizon, settings);
-        let mut panel = Self {
-            learner,
-            experts: experts(),
+    pub fn new(features: usize, horizon: Option<usize>, settings: &Learning) -> Self {
+        let (learner, bench) = (Learner::new(features, 1, horizon, settings), Bench::new(alone()));
+        Self {
+            head: Head::new(bench.standing(&learner)),
             drift: Drift::default(),
-            heads: Vec::new(),
-        };
-        panel.heads = vec![Head::new(panel.standing()); heads];
-        panel
+            learner,
+            bench,
+        }
     }
 
-    pub fn full_bytes(features: usize, heads: usize, settings: &Learning) -> usize {
-        // Two square matrices, and two mementos beside each head.
-        Learner::full_bytes(features, 1, settings)
-            + 2 * size_of::<f64>() * (8 + features).pow(2)
-            + 3 * heads * size_of::<Head>()
+    pub fn full_bytes(features: usize, horizon: Option<usize>, settings: &Learning) -> usize {
+        // The drift takes as much as the experts, and there are two mementos beside the head.
+        Learner::full_bytes(features, 1, horizon, settings)
+            + 2 * Bench::<ALONE>::full_bytes(features)
+            + 3 * size_of::<Head>()
     }
 
-    pub fn fits(&self, heads: usize, settings: &Learning) -> bool {
-        self.learner.fits(1, settings) && self.drift.is_whole() && self.heads.len() == heads
+    pub fn fits(&self, settings: &Learning) -> bool {
+        self.learner.fits(1, settings) && self.drift.is_whole()
+    }
+
+    pub fn interval(&self) -> &Interval {
+        &self.head.interval
     }
 
     pub fn memento(&self) -> Memento {
         Memento {
             weights: self.learner.memento(),
-            heads: self.heads.clone(),
+            head: Some(self.head.clone()),
         }
     }
 
     /// Goes back to a memento, and forgets the latest samples.
     pub fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
         self.learner.roll_back(&memento.weights, samples);
-        for (head, earlier) in self.heads.iter_mut().zip(&memento.heads) {
-            head.clone_from(earlier);
+        if let Some(head) = &memento.head {
+            self.head.clone_from(head);
         }
         self.drift = Drift::default();
-        self.teach_experts(None, settings);
-    }
-
-    fn standing(&self) -> [f64; COUNT] {
-        let samples = self.learner.samples() as f64;
-        self.experts
-            .each_ref()
-            .map(|expert| expert.standing(samples))
+        self.bench.teach(&self.learner, None, settings);
     }
 
     /// `None` until a mini-batch is learned. `missed` counts the labels that should have come
     /// since the latest one.
-    pub fn predict(
-        &self,
-        head: usize,
-        x: &[f64],
-        missed: f64,
-        settings: &Learning,
-    ) -> Option<Draft> {
-        let (learner, head) = (&self.learner, &self.heads[head]);
+    pub fn predict(&self, x: &[f64], missed: f64, settings: &Learning) -> Option<Draft> {
+        let (learner, head) = (&self.learner, &self.head);
         let scaled = learner.is_trained().then(|| learner.scaled(x))?;
-        let (reach, unchanged, drift) = match learner.horizon() {
-            Some(_) => (FORECAST_REACH, (0.0, 1.0), 0.0),
+        let (unchanged, drift) = match learner.horizon() {
+            Some(_) => ((0.0, 1.0), 0.0),
             None => (
-                ESTIMATE_REACH,
                 head.label
                     .map_or((0.0, 0.0), |label| (label, fade(RATES[0], missed))),
                 self.drift.predict(&scaled) * fade(RATES[2], missed),
             ),
         };
-        let confine = |value| learner.label_scale().confine(value, reach);
         let [latest, recent, lasting] = head.tracker.recent(missed);
         let terms = [latest, recent, lasting, drift];
-        let (said, correction) = if settings.tracker {
-            let question = Question {
-                learner,
-                x,
-                scaled: &scaled,
-                unchanged,
-            };
-            let said = self
-                .experts
-                .each_ref()
-                .map(|expert| confine(expert.predict(&question)));
-            (said, head.tracker.correction(&terms))
-        } else {
-            ([learner.value(&scaled); COUNT], 0.0)
-        };
+        let said = self.bench.ask(learner, x, &scaled, unchanged, settings);
+        let correction = if settings.tracker { head.tracker.correction(&terms) } else { 0.0 };
         let mixed = head.weights.mix(&said);
         let point = head
             .interval
-            .around(confine(mixed + correction), fade(RATES[1], missed));
+            .around(confine(learner, mixed + correction), fade(RATES[1], missed));
         Some(Draft {
             point,
             mixed,
@@ -172,9 +144,9 @@ impl Panel {
         error.min(bound).max(-bound)
     }
 
-    /// Teaches a head the error of one of its predictions.
-    pub fn correct(&mut self, head: usize, draft: &Draft, y: f64) {
-        self.heads[head].interval.learn(draft.point, draft.mixed, y);
+    /// Teaches the head the error of one of its predictions.
+    pub fn correct(&mut self, draft: &Draft, y: f64) {
+        self.head.interval.learn(draft.point, draft.mixed, y);
 
         // A forecast's errors share their cause for as long as its horizon.
         let overlap = self.learner.horizon().unwrap_or(1.0);
@@ -190,8 +162,8 @@ impl Panel {
         // The experts are judged on what the tracker leaves, so that neither learns the other's part.
         let corrected = y - (draft.point.value - draft.mixed);
         let errors = draft.said.map(|said| self.bounded(corrected - said));
-        let (error, standing) = (self.bounded(y - draft.mixed), self.standing());
-        let head = &mut self.heads[head];
+        let (error, standing) = (self.bounded(y - draft.mixed), self.bench.standing(&self.learner));
+        let head = &mut self.head;
         head.label = Some(y);
         head.weights.learn(errors, standing, patience);
         head.tracker.learn(&draft.terms, error, overlap);
@@ -205,16 +177,8 @@ impl Panel {
                 .learn(&self.learner.scaled(x), self.bounded(y - draft.mixed));
         }
         self.learner.learn(x, y, settings);
-        self.teach_experts(Some((x, y)), settings);
-    }
-
-    fn teach_experts(&mut self, sample: Option<(&[f64], f64)>, settings: &Learning) {
-        if settings.tracker && self.learner.is_trained() {
-            for expert in &mut self.experts {
-                expert.learn(&self.learner, sample, settings);
-            }
-        }
-    }
+        self.bench.teach(&self.learner, Some((x, y)), settings);
+ }
 }
 
 impl Mirror for Panel {
@@ -223,22 +187,18 @@ impl Mirror for Panel {
     fn store(&self) -> stored::Panel {
         stored::Panel {
             learner: self.learner.store(),
-            experts: self.experts.iter().map(|expert| expert.store()).collect(),
+            experts: self.bench.store(),
             drift: self.drift.store(),
-            heads: self.heads.store(),
+            head: self.head.store(),
         }
     }
 
     fn restore(stored: stored::Panel) -> Option<Self> {
-        let mut experts = experts();
-        for (index, expert) in experts.iter_mut().enumerate() {
-            expert.restore(stored.experts.get(index)?)?;
-        }
         Some(Self {
             learner: Mirror::restore(stored.learner)?,
-            experts,
-            drift: Mirror::restore(stored.drift)?,
-            heads: Mirror::restore(stored.heads)?,
+            bench: Bench::restore(alone(), &stored.experts)?,
+ drift: Mirror::restore(stored.drift)?,
+            head: Mirror::restore(stored.head)?,
         })
     }
 }

@@ -37,12 +37,10 @@ fn errors(other: Option<Miss>, own: Option<Miss>) -> Option<[f64; 2]> {
 }
 
 pub trait Predictor: Mirror {
-    /// One for each learner.
-    fn memento(&self) -> Vec<Memento>;
+    fn memento(&self) -> Memento;
     /// Goes back to a memento, and forgets the latest samples.
-    fn roll_back(&mut self, memento: &[Memento], samples: usize, settings: &Learning);
-    /// That of the longest lead comes last.
-    fn learners(&self) -> impl Iterator<Item = &Learner>;
+    fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning);
+    fn learner(&self) -> &Learner;
 }
 
 pub struct Rivals<P> {
@@ -53,7 +51,7 @@ pub struct Rivals<P> {
     /// The veteran's, the newcomer's and the reserve's.
     surprises: [Surprise; 3],
     /// The veteran at two calm moments, the older first.
-    calm: [Vec<Memento>; 2],
+    calm: [Memento; 2],
     /// Samples since a newcomer or a reserve last led.
     rested: u64,
 }
@@ -88,11 +86,6 @@ impl<P: Predictor> Rivals<P> {
         std::iter::once(&self.veteran).chain(trials.map(|trial| &trial.predictor))
     }
 
-    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut P> {
-        let trials = self.newcomer.iter_mut().chain(&mut self.reserve);
-        std::iter::once(&mut self.veteran).chain(trials.map(|trial| &mut trial.predictor))
-    }
-
     /// Keeps only the one that leads.
     pub fn end_trials(&mut self) {
         self.reserve = None;
@@ -107,7 +100,7 @@ impl<P: Predictor> Rivals<P> {
     }
 
     fn flat_features(&self) -> usize {
-        self.veteran.learners().map(Learner::flat_features).sum()
+        self.veteran.learner().flat_features()
     }
 
     /// Runs one step on each predictor, telling it whether it may learn, and returns the result of

@@ -1,9 +1,11 @@
 //! An odd reading spoils the forecasts that are made from it, and the ordinary readings that
 //! those are for must not raise a second alarm.
 
-use super::features::LONGEST_LAG;
-use crate::model::experts::Head;
+use crate::model::experts::Interval;
 use crate::model::status::ANOMALY_THRESHOLD;
+
+/// How far back a forecast looks at single values.
+pub const LONGEST_LAG: usize = 12;
 
 #[derive(Clone, Debug, Default)]
 pub struct Echo {
@@ -17,10 +19,10 @@ crate::mirror!(Echo { sound, left });
 
 impl Echo {
     /// The anomaly score of a label, whose forecast was made `lead` steps before it.
-    pub fn anomaly(&mut self, head: &Head, expected: f64, actual: f64, lead: usize) -> Option<f64> {
+    pub fn anomaly(&mut self, errors: &Interval, expected: f64, actual: f64, lead: usize) -> Option<f64> {
         let nearer = self.left > 0 && (actual - self.sound).abs() < (actual - expected).abs();
         let expected = if nearer { self.sound } else { expected };
-        let anomaly = head.anomaly(expected, actual)?;
+        let anomaly = errors.anomaly(actual - expected, actual)?;
         (self.sound, self.left) = if anomaly >= ANOMALY_THRESHOLD {
             (expected, (lead + LONGEST_LAG) as u64)
         } else {

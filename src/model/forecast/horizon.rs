@@ -1,79 +1,47 @@
-//! The leads of a forecast, and the features that go with them.
+//! The leads of a forecast.
 
 use std::ops::RangeInclusive;
 
-use super::calendar::Calendar;
-use super::features::Features;
 use crate::config::Model;
-use crate::signal::source_name;
 use crate::time::Micros;
 
-/// A curve's learners. On ETTh1, one for all leads had up to 3% more error at the short ones.
-const MAX_BANDS: usize = 5;
+/// A band of leads reaches this many times as far as the one before.
+const WIDER: usize = 4;
+
 /// What a model's settings say about its forecasts.
 #[derive(Clone, Copy)]
 pub struct Horizon {
     /// `None` if a step is a reading.
     pub step: Option<Micros>,
     pub steps: usize,
-    pub curve: bool,
+    /// Whether every lead is forecast, or only the last.
+    pub whole: bool,
 }
 
 impl Horizon {
     pub fn of(model: &Model) -> Self {
-        let task = &model.task;
         Self {
-            step: task.clock_step(),
-            steps: task.steps_ahead().unwrap_or(1),
-            curve: task.has_curve(),
+            step: model.task.clock_step(),
+            steps: model.task.steps_ahead().unwrap_or(1),
+            whole: model.needs_every_lead(),
         }
     }
 
-    /// The leads that are published.
     pub fn leads(self) -> RangeInclusive<usize> {
-        (if self.curve { 1 } else { self.steps })..=self.steps
+        (if self.whole { 1 } else { self.steps })..=self.steps
     }
 
-    /// The leads of each learner, shortest first.
+    /// How many learners share the leads.
+    pub fn band_count(self) -> usize {
+        /// On a day's curve, more of them gained nothing.
+        const MOST: usize = 3;
+        (1 + self.leads().count().ilog(WIDER) as usize).min(MOST)
+    }
+
+    /// The leads of each, shortest first.
     pub fn bands(self) -> Vec<RangeInclusive<usize>> {
-        let (first, mut last) = (*self.leads().start(), self.steps);
-        let mut bands = Vec::new();
-        while last >= first {
-            let start = if bands.len() + 1 == MAX_BANDS {
-                first
-            } else {
-                (last / 2 + 1).max(first)
-            };
-            bands.insert(0, start..=last);
-            last = start - 1;
-        }
-        bands
-    }
-
-    /// The features that come from the target's recent values.
-    pub fn recent_features(self) -> usize {
-        Features::count(self.step.is_some())
-    }
-
-    /// The names of all features but the indicators of words, which come last.
-    pub fn feature_names(self, model: &Model) -> Vec<String> {
-        let mut names = Features::names(self.step.is_some());
-        names.extend(
-            self.step
-                .iter()
-                .flat_map(|_| Calendar::FEATURES.map(str::to_owned)),
-        );
-        names.extend(self.curve.then(|| "lead".to_owned()));
-        for name in model.inputs.iter().map(source_name) {
-            names.extend([name.clone(), format!("trend of {name}")]);
-        }
-        names
-    }
-
-    /// The features before the inputs': the target's, and for a curve the lead.
-    pub fn own_features(self) -> usize {
-        self.recent_features()
-            + self.step.map_or(0, |_| Calendar::FEATURES.len())
-            + usize::from(self.curve)
+        let last = |band: usize| self.steps / WIDER.pow((self.band_count() - 1 - band) as u32);
+        let first = |band: usize| band.checked_sub(1).map_or(*self.leads().start(), |before| last(before) + 1);
+        (0..self.band_count()).map(|band| first(band)..=last(band)).collect()
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::bands::Bands;
+
 use super::grid::Grid;
 use super::horizon::Horizon;
 use super::steps::Forecast;
+use super::way::Way;
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
-use crate::model::experts::Predictor;
+
 use crate::model::kind::{Context, Kind, Progress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
@@ -33,17 +34,18 @@ impl Kind for Forecast {
                 Keep::Steps(0).entries()
             }
         };
-        Bands::full_bytes(&plan.model, 0)
+        Way::full_bytes(&plan.model, 0)
             + plan.model.sources().map(entries).sum::<usize>() * size_of::<Entry>()
     }
 
     fn extra_bytes(&self, plan: &Plan, sensors: &Sensors) -> usize {
-        self.rivals
-            .extra_bytes(sensors, |words| Bands::full_bytes(&plan.model, words))
+        self.way.extra_bytes(&plan.model, sensors)
     }
 
     fn economise(&mut self, _: &mut Sensors) {
-        self.rivals.end_trials();
+        if let Way::Readings(rivals) = &mut self.way {
+ rivals.end_trials();
+ }
     }
 
     fn keep(&self, plan: &Plan, _: &Sensors) -> Keep {
@@ -119,7 +121,7 @@ impl Kind for Forecast {
             last_known,
             ..Grid::default()
         };
-        self.recall_hours(plan, sensors);
+        self.way.recall(&plan.model, &sensors.history);
     }
 
     /// The history has no old weather forecasts, so an `ahead` input has the latest for its time.
@@ -133,16 +135,18 @@ impl Kind for Forecast {
                 false => sensors.inputs()[input].timeline.between(time),
             }
         };
-        self.teach(plan, sensors, (end, cells[0].known(), &cells), ahead);
+        self.teach(plan, sensors, (end, cells[0].known(), &cells), ahead, false);
     }
 
     fn slice_rows(&self, plan: &Plan) -> usize {
-        let cost = (8 + self.horizon.leads().count()) * (8 + plan.model.inputs.len()).pow(2);
-        (64 * 9 * 144 / cost).max(1)
+        // In units of which a learner with four inputs takes 144, or some 20 µs.
+        let learner = (8 + plan.model.inputs.len()).pow(2);
+        let prior = self.horizon.step.map_or(0, |_| 250 + 30 * self.horizon.leads().count());
+        (64 * 144 / (self.horizon.band_count() * learner + prior)).max(1)
     }
 
     fn progress(&self) -> Progress {
-        self.rivals.progress()
+        self.way.progress()
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
@@ -166,36 +170,18 @@ impl Kind for Forecast {
             .map(point)
             .collect();
 
-        let Some(learner) = self.rivals.leader().learners().last() else {
-            return;
-        };
-        let moves = learner.sensitivities();
-        let (recent, own) = (self.horizon.recent_features(), self.horizon.own_features());
-        let sum = |features| {
-            moves
-                .get(features)
-                .map_or(0.0, |moves: &[f64]| moves.iter().sum())
-        };
-        detail
-            .importance
-            .push(("its recent values".to_owned(), sum(0..recent)));
-        detail
-            .importance
-            .extend(by_clock.then(|| ("time of day and week".to_owned(), sum(recent..own))));
-        detail
-            .importance
-            .extend(sensors.importance(plan, moves.get(own..).unwrap_or_default(), 2));
+        let (own, inputs) = self.way.moves(&plan.model);
+ detail.importance.push(("its own past".to_owned(), own));
+detail.importance.extend(sensors.importance(plan, &inputs));
     }
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
         sections.put(&self.grid.store());
-        sections.put(&self.layout(plan));
-        sections.put(&self.rivals.store());
+        self.way.store(&plan.model, sections);
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         self.grid = sections.restore()?;
-        self.rivals
-            .load(sections, self.layout(plan), |bands| bands.fits(&plan.model))
+        self.way.restore(&plan.model, sections)
     }
 }

@@ -1,13 +1,15 @@
 //! Forecasts: what the target will be, some steps or readings from now.
 
-mod bands;
-mod calendar;
+mod clock;
 mod echo;
-mod features;
+
 mod grid;
 mod horizon;
 mod kind;
+mod moment;
+mod readings;
 mod steps;
+mod way;
 #[cfg(test)]
 mod tests;
 

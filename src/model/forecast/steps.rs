@@ -1,26 +1,21 @@
 //! Learns from each step, forecasts from it, and publishes.
 
-use super::bands::{Bands, Moment, Stepped};
 use super::grid::{Closing, Grid};
 use super::horizon::Horizon;
-use crate::model::experts::{self, Rivals};
+use super::moment::{Moment, Stepped};
+use super::way::Way;
 use crate::model::kind::{Context, Kind};
 use crate::model::plan::Plan;
-use crate::model::prediction::{Answer, CurvePoint, Numeric, Point, Prediction};
+use crate::model::prediction::{Answer, Crossing, CurvePoint, Numeric, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Reading, Sensors};
 use crate::signal::Cell;
-use crate::stored::Layout;
-use crate::time::{HOUR, Micros, SECOND, end_of_step, timestamp};
+use crate::time::{Micros, end_of_step};
 
 pub struct Forecast {
     pub(super) horizon: Horizon,
     pub(super) grid: Grid,
-    pub(super) rivals: Rivals<Bands>,
-}
-
-fn local(plan: &Plan, time: Micros) -> Micros {
-    time + i64::from(plan.model.zone.to_offset(timestamp(time)).seconds()) * SECOND
+    pub(super) way: Way,
 }
 
 impl Forecast {
@@ -28,14 +23,7 @@ impl Forecast {
         Self {
             horizon: Horizon::of(&plan.model),
             grid: Grid::default(),
-            rivals: Rivals::new(Bands::new(&plan.model)),
-        }
-    }
-
-    pub(super) fn layout(&self, plan: &Plan) -> Layout {
-        Layout {
-            features: self.horizon.feature_names(&plan.model),
-            experts: experts::names(),
+            way: Way::new(&plan.model),
         }
     }
 
@@ -73,8 +61,8 @@ impl Forecast {
 
     pub(super) fn close(&mut self, cx: &mut Context, closing: Closing, step: Micros) {
         let cells = self.grid.close(cx.plan, cx.sensors, closing, step);
-        let stands_in =
-            cx.sensors.series[0].doubting && !cx.sensors.series[0].is_stale(closing.end);
+        let target = &cx.sensors.series[0];
+        let stands_in = (target.doubting || target.rests_at(closing.end)) && !target.is_stale(closing.end);
         let from = cells[0]
             .known()
             .or(self.grid.last_known.filter(|_| stands_in));
@@ -102,169 +90,111 @@ impl Forecast {
         );
     }
 
-    /// Gives the learners a step, after the gap before it. They forecast `from` a value, which is
-    /// the label in `cells` or stands in for it. `ahead` gives an input's value at a lead.
+    /// Gives the learners a step. They forecast `from` a value, which is the label in `cells` or stands
+    /// in for it. `ahead` gives an input's value at a lead.
     pub(super) fn teach(
         &mut self,
         plan: &Plan,
         sensors: &Sensors,
         (end, from, cells): (Micros, Option<f64>, &Cells),
         ahead: impl Fn(usize, usize) -> Option<f64>,
+        published: bool,
     ) -> Stepped {
-        let model = &*plan.model;
-        if let Some((step, taught)) = self.horizon.step.zip(self.grid.taught.replace(end)) {
-            // After the clock was set back, no pending forecast can meet its label.
-            let gap = if end > taught {
-                ((end - taught) / step - 1).max(0) as u64
-            } else {
-                self.horizon.steps as u64
-            };
-            self.rivals
-                .all_mut()
-                .filter(|_| gap > 0)
-                .for_each(|bands| bands.skip(gap));
-        }
         let x = sensors.features(cells);
-        let (inputs, indicators) = x.split_at(model.inputs.len());
-        let moment = Moment {
-            local: self.horizon.step.map_or(end, |_| local(plan, end)),
-            y: from,
-            is_label: cells[0].known().is_some(),
-            inputs,
-            indicators,
-            ahead: &|input, lead| {
-                model.inputs[input]
-                    .ahead
-                    .then(|| ahead(input, lead).unwrap_or(f64::NAN))
-            },
-        };
-        self.rivals.step(
-            &model.learning,
-            || Bands::new(model),
-            |bands, learn| bands.step(&moment, learn, model),
-        )
+        let (inputs, indicators) = x.split_at(plan.model.inputs.len());
+        let moment = Moment { end, label: cells[0].known(), from, inputs, indicators, ahead: &ahead };
+        self.way.teach(&plan.model, &moment, published)
+    }
+
+    fn time_at(&self, end: Micros, lead: usize) -> Micros {
+        end + self.horizon.step.unwrap_or(0) * lead as i64
     }
 
     /// Learns from a step, scores what was promised for it, and publishes a forecast `from` a value.
     fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
-        let (horizon, end, actual) = (self.horizon, closing.end, cells[0].known());
-        let time_at = |lead: usize| end + horizon.step.unwrap_or(0) * lead as i64;
+        let (model, end, actual) = (&cx.plan.model, closing.end, cells[0].known());
         let answers = cx.sensors.spend();
+        if let Way::Clock(own) = &mut self.way {
+            own.past.push(model, end, |source| cells[source].value);
+            own.paths.settle(end, actual);
+        }
         let retraining = cx.sensors.history.is_replaying();
-        let Stepped {
-            points,
-            anomaly,
-            learned,
-        } = if retraining {
-            // The learners are still in the past, so this is "same as now", as at the start.
+        let Stepped { points, anomaly, learned } = if retraining {
+            let from = from.filter(|_| answers);
             Stepped {
-                points: horizon
-                    .leads()
-                    .map_while(|_| from.filter(|_| answers).map(Point::bare))
-                    .collect(),
+                points: from.map_or(Vec::new(), |from| self.way.untaught(model, end, from)),
                 anomaly: None,
                 learned: actual.is_some(),
             }
         } else {
-            let ahead =
-                |input: usize, lead| cx.sensors.inputs()[input].timeline.between(time_at(lead));
-            self.teach(cx.plan, cx.sensors, (end, from, cells), ahead)
+            let (inputs, step) = (cx.sensors.inputs(), self.horizon.step.unwrap_or(0));
+            let ahead = |input: usize, lead| inputs[input].timeline.between(end + step * lead as i64);
+            self.teach(cx.plan, cx.sensors, (end, from, cells), ahead, true)
         };
         let sensors = &mut *cx.sensors;
         sensors.history.record(end, cells);
         sensors.learned += u64::from(learned);
-        let anomaly = if std::mem::take(&mut self.grid.withheld) {
-            Some(1.0)
-        } else {
-            anomaly
-        };
+        let anomaly = std::mem::take(&mut self.grid.withheld).then_some(1.0).or(anomaly);
         let predicted = self.grid.advance();
         if let Some(actual) = actual {
-            sensors.scoreboard.record(
-                Outcome {
-                    time: end,
-                    actual,
-                    predicted,
-                    anomaly,
-                },
-                cx.plan,
-            );
+            sensors.scoreboard.record(Outcome { time: end, actual, predicted, anomaly }, cx.plan);
             sensors.floor.learn(actual);
         }
         self.grid.last_known = from.or(self.grid.last_known);
+        self.grid.unknown = actual.map_or(self.grid.unknown + 1, |_| 0);
 
-        self.grid.unknown = if actual.is_some() {
-            0
-        } else {
-            self.grid.unknown + 1
-        };
-        // Once values have been withheld for longer than the horizon, the usual errors say nothing.
-        let blind = sensors.series[0].doubting && self.grid.unknown > horizon.steps as u64;
-        let limited = |(lead, point): (usize, Point)| {
-            let Point { value, bounds } = sensors.limit(
-                cx.plan,
-                if blind {
-                    Point::bare(point.value)
-                } else {
-                    point
-                },
-            );
-            CurvePoint {
-                time: time_at(lead),
-                value,
-                bounds,
-            }
-        };
-        let curve: Vec<CurvePoint> = horizon.leads().zip(points).map(limited).collect();
-        let Some((
-            naive,
-            &CurvePoint {
-                time,
-                value,
-                bounds,
-            },
-        )) = from.zip(curve.last())
-        else {
+        let Some(naive) = from.filter(|_| !points.is_empty()) else {
             return;
         };
+        let time = self.time_at(end, self.horizon.steps);
+        let answer = Numeric {
+            observed: self.grid.observed,
+            actual,
+            naive,
+            ..self.answer(cx.plan, sensors, (end, naive), points)
+        };
         if !retraining {
-            let due = self.grid.steps + horizon.steps as u64;
-            self.grid.promises.push_back((
-                due,
-                time,
-                (
-                    Point { value, bounds },
-                    sensors.scoreboard.guesser.guesses(time, naive),
-                ),
-            ));
+            let due = self.grid.steps + self.horizon.steps as u64;
+            let point = Point { value: answer.value, bounds: answer.bounds };
+            let guesses = sensors.scoreboard.guesser.guesses(time, naive);
+            self.grid.promises.push_back((due, time, (point, guesses)));
         }
-        let curve = if horizon.curve { curve } else { Vec::new() };
         cx.effects.predictions.push(Prediction {
             time,
             issued: closing.issued,
-            answer: Answer::Number(Numeric {
-                value,
-                bounds,
-                curve,
-                observed: self.grid.observed,
-                actual,
-                naive,
-            }),
+            answer: Answer::Number(answer),
             anomaly,
             reading: sensors.readings,
             learned: sensors.learned,
         });
     }
 
-    /// The usual day and week come from the hours that are older than the history's steps.
-    pub(super) fn recall_hours(&mut self, plan: &Plan, sensors: &Sensors) {
-        let hours: Vec<_> = sensors.history.earlier_hours().collect();
-        for calendar in self.rivals.all_mut().filter_map(Bands::calendar) {
-            for &[(earlier, before), (end, mean)] in hours.array_windows() {
-                if end - earlier == HOUR {
-                    calendar.recall(local(plan, end), [before, mean]);
-                }
+    /// What is published of the `points`, which follow the step that ended at `end` with the value `now`.
+    fn answer(&mut self, plan: &Plan, sensors: &Sensors, (end, now): (Micros, f64), mut points: Vec<Point>) -> Numeric {
+        // Once values have been withheld for longer than the horizon, the usual errors say nothing.
+        if sensors.series[0].doubting && self.grid.unknown > self.horizon.steps as u64 {
+            points.iter_mut().for_each(|point| point.bounds = None);
+        }
+        let (model, step) = (&plan.model, self.horizon.step.unwrap_or(0));
+        let slot = |(lead, point): (usize, &Point)| {
+            let Point { value, bounds } = sensors.limit(plan, *point);
+            let time = self.time_at(end, lead);
+            CurvePoint { start: time - step, time, value, bounds }
+        };
+        let curve: Vec<CurvePoint> = self.horizon.leads().zip(&points).map(slot).collect();
+        let CurvePoint { value, bounds, .. } = curve[curve.len() - 1];
+        let mut answer = Numeric { value, bounds, ..Numeric::default() };
+        if let (Way::Clock(own), true) = (&mut self.way, self.horizon.whole) {
+            let limit = |value| sensors.floor.limit(value, &model.target);
+            let totals = own.paths.totals(&curve, &model.zone, limit);
+            answer.crossing = model.threshold.map(|threshold| match threshold.is_within(limit) {
+                true => own.paths.crossing(threshold, (end, step), now, &points),
+                false => Crossing { probability: Some(0.0), time: None },
+            });
+            if model.task.has_curve() {
+                (answer.curve, answer.totals) = (curve, totals);
             }
         }
+        answer
     }
 }

@@ -6,7 +6,7 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
 use crate::model::status::{Detail, InstanceStatus, Score, State};
 use crate::signal::Grain;
-use crate::time::{DAY, Micros, timestamp};
+use crate::time::{DAY, Micros, SECOND, timestamp};
 
 impl Instance {
     /// Whether a source has yet to give a value.
@@ -53,6 +53,22 @@ impl Instance {
         self.latest
             .as_ref()
             .filter(|latest| !expired(latest) && self.state(plan, gateway) != State::Stale)
+    }
+
+    /// For how much longer a prediction is not out of date: until the next one is overdue, or a source
+    /// that it rests on goes stale.
+    pub fn lasts(&self, plan: &Plan, prediction: &Prediction, gateway: Micros) -> Option<Micros> {
+        /// A step may be closed this late, beyond its own length.
+        const GRACE: Micros = 3 * SECOND;
+        let (model, now) = (&plan.model, self.sensors.clock.projected(gateway));
+        let until = match model.task.clock_step() {
+            Some(step) => prediction.issued + 2 * step + model.target.delay + GRACE,
+            None => {
+                let fresh = self.kind.needed(plan).filter_map(|source| self.sensors.series[source].fresh_until);
+                fresh.min().unwrap_or(prediction.issued + model.target.stale.unwrap_or(DAY))
+            }
+        };
+        Some(until - now).filter(|left| *left > 0)
     }
 
     pub fn score(&self, plan: &Plan) -> Option<Score> {

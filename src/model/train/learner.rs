@@ -64,6 +64,11 @@ fn shape(features: usize, outputs: usize, settings: &Learning) -> Shape {
     }
 }
 
+/// How many samples the window holds. A forecast's overlap and are wide, so it keeps half as many.
+fn capacity(forecasts: bool, settings: &Learning) -> usize {
+    (settings.window >> u8::from(forecasts)).max(settings.batch)
+}
+
 impl Learner {
     /// One output gives the Gaussian model; more give softmax over as many classes.
     /// A forecast gives its `horizon` in steps.
@@ -109,17 +114,17 @@ impl Learner {
     }
 
     /// The memory that such a learner takes once its window is full.
-    pub fn full_bytes(features: usize, outputs: usize, settings: &Learning) -> usize {
+    pub fn full_bytes(features: usize, outputs: usize, horizon: Option<usize>, settings: &Learning) -> usize {
         let shape = shape(features, outputs, settings);
         let weights = 2 * size_of::<f64>() * shape.parameters();
         weights
             + settings.tuning.method.state_bytes(&shape)
-            + size_of::<f32>() * (1 + features) * settings.window
+            + size_of::<f32>() * (1 + features) * capacity(horizon.is_some(), settings)
     }
 
     /// Whether state that was read from disk is whole, and fits these settings.
     pub fn fits(&self, outputs: usize, settings: &Learning) -> bool {
-        self.window.is_whole(settings.window)
+        self.window.is_whole(capacity(self.horizon.is_some(), settings))
             && self
                 .fit
                 .fits(&shape(self.features(), outputs, settings), settings)
@@ -195,7 +200,7 @@ impl Learner {
         if x.len() > self.features() {
             self.widen(x.len() - self.features(), settings);
         }
-        self.window.push(y, x, settings.window);
+        self.window.push(y, x, capacity(self.horizon.is_some(), settings));
         self.samples += 1;
         self.watch_scales();
         if self.samples.is_multiple_of(settings.batch as u64) {
@@ -216,12 +221,14 @@ impl Learner {
         self.pass.end();
     }
 
-    /// For each feature, how far the outputs move with it, over the latest samples.
-    pub fn sensitivities(&self) -> Vec<f64> {
+    /// For each feature, how far the outputs move with it, on average over the window.
+ pub fn sensitivities(&self) -> Vec<f64> {
         /// Enough rows for a stable order, and few enough for the engine's thread.
         const ROWS: usize = 32;
         let mut moves = vec![0.0; self.features()];
-        for row in (0..self.window.len()).step_by(self.window.len().div_ceil(ROWS).max(1)) {
+        let rows = (0..self.window.len()).step_by(self.window.len().div_ceil(ROWS).max(1));
+ let share = 1.0 / rows.len() as f64;
+ for row in rows {
             let mut scaled = self.scaled(&self.window.row(row).skip(1).collect::<Row>());
             let outputs = self.outputs(&scaled);
             for (feature, moved) in moves.iter_mut().enumerate() {
@@ -230,7 +237,7 @@ impl Learner {
                     .outputs(&scaled)
                     .iter()
                     .zip(&outputs)
-                    .map(|(a, b)| (a - b).abs())
+                    .map(|(a, b)| share * (a - b).abs())
                     .sum::<f64>();
                 scaled[feature] = value;
             }
@@ -294,7 +301,7 @@ impl Learner {
     /// so they hold less evidence than their number says.
     fn breadth(&self) -> f64 {
         match (self.horizon, self.fit.likelihood()) {
-            (Some(steps), _) => 0.6 / steps.powf(0.7),
+            (Some(steps), _) => crate::knob("BR", 0.6) / steps.powf(0.7),
             (None, Likelihood::Gaussian) => 2.0,
             // With the prior of a longer window, the first large batch saturates the logits.
             (None, Likelihood::Softmax) => (50_000.0 / self.window.len() as f64).min(1.0),

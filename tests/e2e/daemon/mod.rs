@@ -11,6 +11,7 @@ mod outages;
 mod plant;
 mod power;
 mod reload;
+mod retained;
 mod running;
 mod state;
 mod systemd;

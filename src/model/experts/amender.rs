@@ -1,0 +1,137 @@
+//! Amends the prior's forecast. The prior is the first expert, and the others learn its errors: so it
+//! always says zero, and has the share that they have not earned.
+
+use std::ops::Range;
+
+use super::bench::Bench;
+use super::list::{BESIDE_PRIOR, beside_prior};
+use super::spread::Spread;
+use super::weights::{Patience, Weights};
+use crate::config::Learning;
+use crate::knob;
+use crate::model::prediction::Point;
+use crate::model::train::Learner;
+use crate::stored::{self, Mirror};
+
+/// How readily the experts' shares move.
+const MEMORY: f64 = 4000.0;
+const DOUBT: f64 = 3.0;
+const LEVERAGE: f64 = 1000.0;
+/// A forecast is quiet if its interval is narrower than this share of the errors that have been learned.
+const QUIET: f64 = 0.3;
+
+/// What is learned from the errors of one kind of forecast.
+#[derive(Clone, Debug)]
+struct Regime {
+    weights: Weights<BESIDE_PRIOR>,
+    spread: Spread,
+}
+crate::mirror!(Regime { weights, spread });
+
+pub struct Amender {
+    pub learner: Learner,
+    bench: Bench<BESIDE_PRIOR>,
+    /// For the usual forecasts, and for the quiet ones, such as the sun's at night. In those a network's
+    /// own noise would be all the error, so the prior starts with the whole share.
+    regimes: [Regime; 2],
+}
+
+/// A change to the prior's mean, with what is needed in order to learn from its error.
+#[derive(Clone, Debug)]
+pub struct Amendment {
+    pub point: Point,
+    /// Those of the prior's interval.
+    widths: [f64; 2],
+    quiet: bool,
+    /// What each expert said, once they are trained.
+    said: Vec<f64>,
+}
+crate::mirror!(Amendment { point, widths, quiet, said });
+
+const PRIOR_ALONE: [f64; BESIDE_PRIOR] = {
+    let mut standing = [0.0; BESIDE_PRIOR];
+    standing[0] = 1.0;
+    standing
+};
+
+impl Amender {
+    /// For forecasts up to `lead` steps ahead. Some of the features are the inputs' `effects`.
+    pub fn new(features: usize, effects: Range<usize>, lead: usize, settings: &Learning) -> Self {
+        let regime = Regime {
+            weights: Weights::new(PRIOR_ALONE),
+            spread: Spread::default(),
+        };
+        Self {
+            learner: Learner::new(features, 1, Some(lead), settings),
+            bench: Bench::new(beside_prior(effects)),
+            regimes: [regime.clone(), regime],
+        }
+    }
+
+    pub fn full_bytes(features: usize, lead: usize, settings: &Learning) -> usize {
+        Learner::full_bytes(features, 1, Some(lead), settings) + Bench::<BESIDE_PRIOR>::full_bytes(features)
+    }
+
+    /// How much of the usual forecast is left to the prior.
+ pub fn prior_share(&self) -> f64 {
+ self.regimes[0].weights.shares()[0].clamp(0.0, 1.0)
+ }
+
+ /// `widths` are the prior's.
+    pub fn predict(&self, x: &[f64], widths: [f64; 2], settings: &Learning) -> Amendment {
+        let learner = &self.learner;
+        let quiet = widths[0] + widths[1] < knob("QU", QUIET) * learner.label_scale().sd;
+        let Regime { weights, spread } = &self.regimes[usize::from(quiet)];
+        let ask = || self.bench.ask(learner, x, &learner.scaled(x), (0.0, 1.0), settings);
+        let said = learner.is_trained().then(ask);
+        let change = said.map_or(0.0, |said| weights.mix(&said));
+        Amendment {
+            point: spread.around(if knob("ALONE", 0.0) == 1.0 { 0.0 } else { change }, widths),
+            widths,
+            quiet,
+            said: said.map_or(Vec::new(), Vec::from),
+        }
+    }
+
+    /// Takes how far the prior was off, where it had made an amendment to these features. No more than
+    /// `most` of that is learned.
+    pub fn learn(&mut self, x: &[f64], amendment: &Amendment, miss: f64, most: f64, settings: &Learning) {
+        let Amendment { point, widths, quiet, said } = amendment;
+        let overlap = self.learner.horizon().unwrap_or(1.0).sqrt();
+        let Regime { weights, spread } = &mut self.regimes[usize::from(*quiet)];
+        spread.learn(miss - point.value, miss.abs(), *widths, overlap);
+        let miss = miss.clamp(-most, most);
+        // In a unit that follows the signal, so that errors from before a new unit count the same.
+        let (unit, standing) = match quiet {
+            true => ((widths[0] + widths[1]).max(miss.abs()), PRIOR_ALONE),
+            false => (self.learner.label_scale().sd, self.bench.standing(&self.learner)),
+        };
+        let unit = unit.max(miss.abs() / knob("WC", 30.0));
+        if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
+            let patience = Patience { memory: knob("WM", MEMORY), doubt: knob("WD", DOUBT) * overlap, leverage: LEVERAGE };
+            weights.learn(said.map(|said| (miss - said) / unit), standing, patience);
+        }
+        self.learner.learn(x, miss, settings);
+        self.bench.teach(&self.learner, Some((x, miss)), settings);
+    }
+}
+
+impl Mirror for Amender {
+    type Stored = stored::Amender;
+
+    fn store(&self) -> stored::Amender {
+        stored::Amender {
+            learner: self.learner.store(),
+            experts: self.bench.store(),
+            regimes: self.regimes.store(),
+        }
+    }
+
+    fn restore(stored: stored::Amender) -> Option<Self> {
+        Some(Self {
+            learner: Mirror::restore(stored.learner)?,
+            bench: Bench::restore(beside_prior(0..0), &stored.experts)?,
+            regimes: Mirror::restore(stored.regimes)?,
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! The experts around one learner.
+
+use super::expert::Question;
+use super::list::List;
+use crate::config::Learning;
+use crate::model::train::Learner;
+
+/// How far a prediction may lie outside the labels so far, in their range.
+const ESTIMATE_REACH: f64 = 2.0;
+const FORECAST_REACH: f64 = 0.25;
+
+pub struct Bench<const N: usize>(List<N>);
+
+pub fn confine(learner: &Learner, value: f64) -> f64 {
+    let reach = learner.horizon().map_or(ESTIMATE_REACH, |_| FORECAST_REACH);
+    learner.label_scale().confine(value, reach)
+}
+
+impl<const N: usize> Bench<N> {
+    pub fn new(list: List<N>) -> Self {
+        Self(list)
+    }
+
+    /// About a square matrix.
+    pub fn full_bytes(features: usize) -> usize {
+        size_of::<f64>() * (8 + features).pow(2)
+    }
+
+    pub fn standing(&self, learner: &Learner) -> [f64; N] {
+        let samples = learner.samples() as f64;
+        self.0.each_ref().map(|expert| expert.standing(samples))
+    }
+
+    /// What each says. Without the `tracker` setting, that is what the bare network says.
+    pub fn ask(&self, learner: &Learner, x: &[f64], scaled: &[f64], unchanged: (f64, f64), settings: &Learning) -> [f64; N] {
+        let question = Question { learner, x, scaled, unchanged };
+        match settings.tracker {
+            true => self.0.each_ref().map(|expert| confine(learner, expert.predict(&question))),
+            false => [learner.value(scaled); N],
+        }
+    }
+
+    /// To be called when the learner has taken a sample, and without one when it has forgotten some.
+    pub fn teach(&mut self, learner: &Learner, sample: Option<(&[f64], f64)>, settings: &Learning) {
+        if settings.tracker && learner.is_trained() {
+            for expert in &mut self.0 {
+                expert.learn(learner, sample, settings);
+            }
+        }
+    }
+
+    pub fn store(&self) -> Vec<Vec<u8>> {
+        self.0.iter().map(|expert| expert.store()).collect()
+    }
+
+    pub fn restore(list: List<N>, stored: &[Vec<u8>]) -> Option<Self> {
+        let mut bench = Self::new(list);
+        for (index, expert) in bench.0.iter_mut().enumerate() {
+            expert.restore(stored.get(index)?)?;
+        }
+        Some(bench)
+    }
+}

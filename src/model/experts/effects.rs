@@ -1,0 +1,112 @@
+//! A small regression on what the inputs say, and on nothing else. It is of use within days, long before
+//! a model of all the features is, and it follows the seasons.
+
+use std::ops::Range;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::drift::dot;
+use super::expert::{Expert, Question};
+use crate::config::Learning;
+use crate::knob;
+use crate::model::train::{Learner, Row};
+use crate::stored::{self, Mirror};
+
+/// It goes by about this many samples for each step of the horizon's square root.
+const MEMORY: f64 = 200.0;
+/// The penalty, in samples for each step of the horizon.
+const PENALTY: f64 = 0.5;
+/// Samples share their errors for about this share of the horizon.
+const OVERLAP: f64 = 0.2;
+
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    /// The features that it takes.
+    first: usize,
+    count: usize,
+    /// Fading sums of the products of those and the label, row by row, and of the samples.
+    products: Vec<f64>,
+    samples: f64,
+    weights: Vec<f64>,
+}
+crate::mirror!(Effects { first, count, products, samples, weights });
+
+impl Effects {
+    pub fn new(features: Range<usize>) -> Self {
+        Self {
+            first: features.start,
+            count: features.len(),
+            products: vec![0.0; (features.len() + 1).pow(2)],
+            ..Self::default()
+        }
+    }
+
+    /// An input that is missing has no effect.
+    fn own(&self, x: &[f64]) -> Row {
+        let own = x.iter().skip(self.first).take(self.count);
+        own.map(|value| if value.is_nan() { 0.0 } else { *value }).collect()
+    }
+
+    fn solve(&mut self, horizon: f64) {
+        let (count, size) = (self.count, self.count + 1);
+        let product = |row: usize, column: usize| self.products[row * size + column];
+        let penalty = 1.0 + (1.0 + knob("EP", PENALTY) * horizon) / self.samples;
+        let gram = DMatrix::from_fn(count, count, |row, column| match product(row, column) {
+            0.0 if row == column => 1.0,
+            square if row == column => square * penalty,
+            other => other,
+        });
+        let moments = DVector::from_fn(count, |row, _| product(row, count));
+        let Some(slopes) = gram.cholesky().map(|root| root.solve(&moments)) else {
+            return;
+        };
+        // James and Stein's rule: only what it explains beyond chance counts.
+        let explained = slopes.dot(&moments);
+        let independent = self.samples / (1.0 + knob("EO", OVERLAP) * horizon);
+        let chance = count as f64 / independent * (product(count, count) - explained);
+        let trust = if explained > chance { 1.0 - chance / explained } else { 0.0 };
+        self.weights = slopes.iter().map(|slope| trust * slope).collect();
+    }
+}
+
+impl Expert for Effects {
+    fn name(&self) -> &'static str {
+        "effects"
+    }
+
+    /// It says nothing that it has no evidence for, so it can stand above the prior.
+    fn standing(&self, _: f64) -> f64 {
+        if self.count == 0 { 0.0 } else { knob("ES", 40.0) }
+    }
+
+    fn predict(&self, question: &Question) -> f64 {
+        dot(&self.own(question.x), &self.weights)
+    }
+
+    fn learn(&mut self, learner: &Learner, sample: Option<(&[f64], f64)>, settings: &Learning) {
+        let Some((x, y)) = sample.filter(|_| self.count > 0) else {
+            return;
+        };
+        let horizon = learner.horizon().unwrap_or(1.0);
+        let keep = 1.0 - 1.0 / (knob("EM", MEMORY) * horizon.sqrt());
+        let mut values = self.own(x);
+        values.push(y);
+        for (row, value) in self.products.chunks_exact_mut(values.len()).zip(&values) {
+            row.iter_mut().zip(&values).for_each(|(sum, other)| *sum = keep * *sum + value * other);
+        }
+        self.samples = keep * self.samples + 1.0;
+        if learner.samples().is_multiple_of(settings.batch as u64) {
+            self.solve(horizon);
+        }
+    }
+
+    fn store(&self) -> Vec<u8> {
+        stored::encode(&Mirror::store(self))
+    }
+
+    fn restore(&mut self, bytes: &[u8]) -> Option<()> {
+        *self = Mirror::restore(stored::decode(bytes).ok()?)?;
+        let size = self.count.checked_add(1)?.checked_pow(2)?;
+        (self.products.len() == size).then_some(())
+    }
+}

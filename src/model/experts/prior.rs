@@ -1,0 +1,22 @@
+//! The prior's forecast as it stands, where the label is what that misses by.
+
+use super::expert::{Expert, Question};
+
+pub struct Unamended;
+
+impl Expert for Unamended {
+    fn name(&self) -> &'static str {
+        "prior"
+    }
+
+    /// It has learned from millions of streams when the others have seen nothing.
+    fn standing(&self, samples: f64) -> f64 {
+        const GROWN: f64 = 6.0;
+        const YOUTH: f64 = 400.0;
+        crate::knob("PG", GROWN) * (1.0 + crate::knob("PY", YOUTH) / (1.0 + samples))
+    }
+
+    fn predict(&self, _: &Question) -> f64 {
+        0.0
+    }
+}

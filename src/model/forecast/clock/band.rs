@@ -1,0 +1,78 @@
+//! One network for a band of leads. Each label is learned once, at a lead drawn from the band.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use super::features::{FARTHEST, Layout};
+use crate::config::{Learning, Model};
+use crate::model::experts::{Amender, Amendment};
+use crate::random::mix;
+use crate::time::{DAY, Micros};
+
+/// When the errors that it has learned are this many times those of the present for so long, they
+/// were a fault's or another unit's. They would drown all others, so it starts afresh.
+const DWARFED: f64 = 20.0;
+const LONG: (Micros, u64) = (3 * DAY, 32);
+
+/// A forecast that waits for its label.
+#[derive(Clone, Debug)]
+pub struct Lesson {
+    pub due: u64,
+    /// The prior's mean, and the error that was usual at its lead.
+    pub mean: f64,
+    pub scale: f64,
+    pub amendment: Amendment,
+    pub features: Vec<f64>,
+}
+crate::mirror!(Lesson { due, mean, scale, amendment, features });
+
+pub struct Band {
+    pub amender: Amender,
+    /// In the order in which they fall due.
+    lessons: VecDeque<Lesson>,
+    /// How many labels in a row were dwarfed.
+    dwarfed: u64,
+}
+crate::mirror!(Band { amender, lessons, dwarfed });
+
+/// The lead at which a band learns the label of a step.
+pub fn drawn(leads: &RangeInclusive<usize>, due: u64) -> usize {
+    leads.start() + (mix(due) % leads.clone().count() as u64) as usize
+}
+
+impl Band {
+    pub fn new(model: &Model, longest: usize) -> Self {
+        let layout = Layout::of(model);
+        Self {
+            amender: Amender::new(layout.features.len(), layout.effects, longest, &model.learning),
+            lessons: VecDeque::new(),
+            dwarfed: 0,
+        }
+    }
+
+    pub fn full_bytes(features: usize, longest: usize, settings: &Learning) -> usize {
+        Amender::full_bytes(features, longest, settings)
+            + longest * (2 * size_of::<Lesson>() + features * size_of::<f64>())
+    }
+
+    pub fn expect(&mut self, lesson: Lesson) {
+        let place = self.lessons.partition_point(|other| other.due < lesson.due);
+        self.lessons.insert(place, lesson);
+    }
+
+    /// Takes the label of a step, if it has one.
+    pub fn settle(&mut self, step: u64, label: Option<f64>, model: &Model) {
+        while let Some(lesson) = self.lessons.pop_front_if(|lesson| lesson.due <= step) {
+            let Lesson { due, mean, scale, amendment, features } = lesson;
+            if let Some(label) = label.filter(|_| due == step) {
+                self.amender.learn(&features, &amendment, label - mean, crate::knob("FA", FARTHEST) * scale, &model.learning);
+                let dwarfed = self.amender.learner.label_scale().sd > DWARFED * scale;
+                self.dwarfed = if dwarfed { self.dwarfed + 1 } else { 0 };
+            }
+        }
+        let steps = LONG.0 / model.task.clock_step().unwrap_or(DAY);
+        if self.dwarfed > LONG.1.max(steps as u64) {
+            *self = Self::new(model, self.amender.learner.horizon().unwrap_or(1.0) as usize);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What a forecaster is given at each step, and what it gives back.
+
+use crate::model::prediction::Point;
+use crate::time::Micros;
+
+/// One step, as it is known when the forecast is made.
+pub struct Moment<'a> {
+    pub end: Micros,
+    /// The target, if it was seen to be true.
+    pub label: Option<f64>,
+    /// The label, or what stands in for it. Without one there is no forecast.
+    pub from: Option<f64>,
+    /// NaN where an input has no value.
+    pub inputs: &'a [f64],
+    /// One for each value that a text input has had.
+    pub indicators: &'a [f64],
+    /// An `ahead` input's value at a lead.
+    pub ahead: &'a dyn Fn(usize, usize) -> Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Stepped {
+    /// One for each lead; none if there is no forecast.
+    pub points: Vec<Point>,
+    /// How unusual this step's value is, given the shortest forecast that was made for it.
+    pub anomaly: Option<f64>,
+    /// Whether a forecast at the full horizon met its label.
+    pub learned: bool,
+}
+
+/// A moving average of each input.
+#[derive(Clone, Debug, Default)]
+pub struct Trends {
+    averages: Vec<f64>,
+}
+crate::mirror!(Trends { averages });
+
+impl Trends {
+    pub fn push(&mut self, inputs: &[f64], span: f64) {
+        self.averages.resize(inputs.len(), f64::NAN);
+        for (average, input) in self.averages.iter_mut().zip(inputs) {
+            if average.is_nan() {
+                *average = *input;
+            } else if !input.is_nan() {
+                *average += 2.0 / (1.0 + span) * (input - *average);
+            }
+        }
+    }
+
+    pub fn of(&self, input: usize) -> f64 {
+        self.averages[input]
+    }
+}

@@ -1,0 +1,117 @@
+//! Forecasts the change from the latest value, so that an untrained model says "same as now".
+
+use std::collections::VecDeque;
+
+use super::features::{self, Features};
+use crate::config::{Learning, Model};
+use crate::model::experts::{Draft, Memento, Miss, Panel, Predictor};
+use crate::model::forecast::echo::Echo;
+use crate::model::forecast::horizon::Horizon;
+use crate::model::forecast::moment::{Moment, Stepped, Trends};
+use crate::model::prediction::Point;
+use crate::model::train::Learner;
+
+/// A forecast that waits for its label.
+#[derive(Clone, Debug)]
+struct Pending {
+    due: u64,
+    /// The target's value when it was made.
+    from: f64,
+    draft: Option<Draft>,
+    features: Vec<f64>,
+}
+crate::mirror!(Pending { due, from, draft, features });
+
+pub struct Lagged {
+    features: Features,
+    trends: Trends,
+    panel: Panel,
+    pending: VecDeque<Pending>,
+    readings: u64,
+    echo: Echo,
+}
+crate::mirror!(Lagged { features, trends, panel, pending, readings, echo });
+
+impl Predictor for Lagged {
+    fn memento(&self) -> Memento {
+        self.panel.memento()
+    }
+
+    fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
+        self.panel.roll_back(memento, samples, settings);
+    }
+
+    fn learner(&self) -> &Learner {
+        &self.panel.learner
+    }
+}
+
+fn features(model: &Model) -> usize {
+    features::COUNT + 2 * model.inputs.len()
+}
+
+impl Lagged {
+    pub fn new(model: &Model) -> Self {
+        Self {
+            features: Features::default(),
+            trends: Trends::default(),
+            panel: Panel::new(features(model), Some(Horizon::of(model).steps), &model.learning),
+            pending: VecDeque::new(),
+            readings: 0,
+            echo: Echo::default(),
+        }
+    }
+
+    pub fn full_bytes(model: &Model, indicators: usize) -> usize {
+        let (features, lead) = (features(model) + indicators, Horizon::of(model).steps);
+        Panel::full_bytes(features, Some(lead), &model.learning)
+            + lead * (size_of::<Pending>() + features * size_of::<f64>())
+    }
+
+    pub fn fits(&self, model: &Model) -> bool {
+        self.panel.fits(&model.learning)
+    }
+
+    /// Learns the label that this reading brings, if it may `learn`, and then forecasts from it.
+    pub fn step(&mut self, moment: &Moment, learn: bool, model: &Model) -> (Stepped, Option<Miss>) {
+        let (settings, lead) = (&model.learning, Horizon::of(model).steps);
+        let (mut stepped, mut miss) = (Stepped::default(), None);
+        self.readings += 1;
+        let made = self.pending.pop_front_if(|made| made.due <= self.readings);
+        if let Some((made, actual)) = made.zip(moment.label) {
+            let (panel, change) = (&mut self.panel, actual - made.from);
+            stepped.learned = true;
+            if let Some(draft) = &made.draft {
+                let expected = made.from + draft.point.value;
+                stepped.anomaly = self.echo.anomaly(panel.interval(), expected, actual, lead);
+                miss = Some(panel.miss(draft, change, 0.0));
+            }
+            if learn {
+                made.draft.inspect(|draft| panel.correct(draft, change));
+                panel.learn(&made.features, change, made.draft.as_ref(), settings);
+            }
+        }
+
+        let span = lead.max(2) as f64;
+        self.features.push(moment.from, span, learn);
+        self.trends.push(moment.inputs, span);
+        if let Some(from) = moment.from {
+            let mut x = Vec::with_capacity(features(model) + moment.indicators.len());
+            self.features.append(&mut x);
+            for (input, now) in moment.inputs.iter().enumerate() {
+                x.extend([*now, self.trends.of(input) - now]);
+            }
+            x.extend(moment.indicators);
+            let draft = self.panel.predict(&x, 0.0, settings);
+            let point = draft.map(|draft| draft.point.map(|change| from + change));
+            stepped.points.push(point.unwrap_or(Point::bare(from)));
+            self.pending.push_back(Pending {
+                due: self.readings + lead as u64,
+                from,
+                draft,
+                features: x,
+            });
+        }
+        (stepped, miss)
+    }
+}

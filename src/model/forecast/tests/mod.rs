@@ -1,0 +1,4 @@
+mod answers;
+mod days;
+mod shocks;
+mod steps;

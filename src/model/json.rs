@@ -1,0 +1,105 @@
+//! A prediction as it is published.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::prediction::{Answer, Crossing, CurvePoint, Point, Prediction, Totals};
+use crate::time::timestamp;
+
+impl Prediction {
+pub fn to_json(&self) -> Vec<u8> {
+        /// A numeric prediction fits without growing.
+        const USUAL_BYTES: usize = 256;
+        let mut json = Vec::with_capacity(USUAL_BYTES);
+        serde_json::to_writer(&mut json, self).expect("writing to memory cannot fail");
+        json
+    }
+}
+
+fn value_entries<M: SerializeMap>(
+    map: &mut M,
+    value: f64,
+    bounds: Option<[f64; 2]>,
+) -> Result<(), M::Error> {
+    map.serialize_entry("value", &value)?;
+    map.serialize_entry("lower", &bounds.map(|b| b[0]))?;
+    map.serialize_entry("upper", &bounds.map(|b| b[1]))
+}
+
+impl Serialize for Point {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        value_entries(&mut map, self.value, self.bounds)?;
+        map.end()
+    }
+}
+
+impl Serialize for Totals {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let days = [("today", self.today), ("tomorrow", self.tomorrow)];
+        serializer.collect_map(days.into_iter().filter_map(|(day, total)| Some((day, total?))))
+    }
+}
+
+impl Serialize for Crossing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("probability", &self.probability)?;
+        map.serialize_entry("time", &self.time.map(timestamp))?;
+        map.end()
+    }
+}
+
+impl Serialize for CurvePoint {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("start", &timestamp(self.start))?;
+ map.serialize_entry("time", &timestamp(self.time))?;
+ value_entries(&mut map, self.value, self.bounds)?;
+        map.end()
+    }
+}
+
+struct ByClass<'a>(&'a [(String, f64)]);
+
+impl Serialize for ByClass<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(class, p)| (class, p)))
+    }
+}
+
+impl Serialize for Prediction {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("time", &timestamp(self.time))?;
+        map.serialize_entry("issued", &timestamp(self.issued))?;
+        match &self.answer {
+            Answer::Number(number) => {
+                value_entries(&mut map, number.value, number.bounds)?;
+                if !number.curve.is_empty() {
+                    map.serialize_entry("curve", &number.curve)?;
+ map.serialize_entry("totals", &number.totals)?;
+ }
+ if let Some(crossing) = &number.crossing {
+ map.serialize_entry("crossing", crossing)?;
+ }
+                map.serialize_entry("observed", &number.observed)?;
+            }
+            Answer::Class(class) => {
+                map.serialize_entry("value", &class.value)?;
+                map.serialize_entry("probabilities", &ByClass(&class.probabilities))?;
+                map.serialize_entry("lower", &())?;
+                map.serialize_entry("upper", &())?;
+                map.serialize_entry("observed", &class.observed)?;
+            }
+            Answer::Themes(themes) => {
+                map.serialize_entry("themes", &themes.weights)?;
+                map.serialize_entry("theme", &themes.theme)?;
+                map.serialize_entry("words", &themes.words)?;
+            }
+        }
+        map.serialize_entry("anomaly", &self.anomaly)?;
+        map.serialize_entry("reading", &self.reading)?;
+        map.serialize_entry("learned", &self.learned)?;
+        map.end()
+    }
+}

@@ -1,0 +1,21 @@
+//! The prior: a small network, trained once on generated streams alone, that forecasts any signal from
+//! its own past. It learns nothing while it runs. The trainer is in `prior/`, beside `src/`.
+
+mod blend;
+mod days;
+mod features;
+mod kernels;
+mod moves;
+mod network;
+mod profiles;
+mod simple;
+mod skill;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub use blend::Blend;
+pub use features::{Outlook, Question};
+pub use network::{Guess, Prior};
+pub use simple::Simple;
+pub use view::{DAYS, View};
