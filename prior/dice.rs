@@ -66,7 +66,10 @@ impl Dice {
         let (keep, rare) = ((-1.0 / memory).exp(), self.maybe(0.5, 0.01, 0.2));
         let smoothing = (-1.0 / (self.maybe(0.5, 0.05, 0.6) * memory)).exp();
         let loud = if rare > 0.0 { (0.5 / rare).sqrt() } else { 1.0 };
-        let (push, quiet) = ((1.0 - keep * keep).sqrt(), if rare > 0.0 { 0.7 } else { 1.0 });
+        let (push, quiet) = (
+            (1.0 - keep * keep).sqrt(),
+            if rare > 0.0 { 0.7 } else { 1.0 },
+        );
         let mut level = self.noise();
         let mut smooth = level;
         self.series(|dice, _| {
@@ -81,7 +84,10 @@ impl Dice {
     pub fn stir(&mut self, values: &mut [f64], size: f64, [shortest, longest]: [f64; 2]) {
         if size != 0.0 {
             let noise = self.wander(shortest, longest);
-            values.iter_mut().zip(noise).for_each(|(value, noise)| *value += size * noise);
+            values
+                .iter_mut()
+                .zip(noise)
+                .for_each(|(value, noise)| *value += size * noise);
         }
     }
 
@@ -100,7 +106,9 @@ pub fn standardise(values: &mut [f64]) {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
     let spread = (squares / values.len() as f64).sqrt().max(1e-12);
-    values.iter_mut().for_each(|value| *value = (*value - mean) / spread);
+    values
+        .iter_mut()
+        .for_each(|value| *value = (*value - mean) / spread);
 }
 
 /// Passes the values through a first-order lag of so many steps.

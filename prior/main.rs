@@ -34,5 +34,6 @@ fn main() -> anyhow::Result<()> {
     let prior = train::train(seed, rounds, train::STREAMS, |round, [error, interval]| {
         println!("round {round} of {rounds}: error {error:.4}, interval {interval:.4}");
     });
-    std::fs::write(&out, prior.to_bytes()).with_context(|| format!("cannot write {}", out.display()))
+    std::fs::write(&out, prior.to_bytes())
+        .with_context(|| format!("cannot write {}", out.display()))
 }

@@ -44,8 +44,18 @@ fn usual_error(stream: &Stream, lead: usize, age: usize) -> f64 {
         });
         (squares.sum::<f64>() / PROBES as f64).sqrt()
     };
-    let ways = [(0.0, 1.0), (0.0, 0.0), (days, 0.0), (days, 1.0), (7.0, 0.0), (7.0, 1.0)];
-    ways.map(|(back, anchored)| error(back, anchored)).into_iter().fold(1.0, f64::min).max(0.004)
+    let ways = [
+        (0.0, 1.0),
+        (0.0, 0.0),
+        (days, 0.0),
+        (days, 1.0),
+        (7.0, 0.0),
+        (7.0, 1.0),
+    ];
+    ways.map(|(back, anchored)| error(back, anchored))
+        .into_iter()
+        .fold(1.0, f64::min)
+        .max(0.004)
 }
 
 /// Adds the samples of the stream with this seed.
@@ -78,11 +88,16 @@ pub fn draw(seed: u64, samples: &mut Vec<Sample>) {
                 7 => 2.0 * day.min(1440.0) * share,
                 _ => (day.min(400.0) / 2.0 + 1.0).powf(share) - 1.0,
             } as usize;
-            let Some(label) = stream.values.get(now + lead).filter(|label| !label.is_nan()) else {
+            let Some(label) = stream
+                .values
+                .get(now + lead)
+                .filter(|label| !label.is_nan())
+            else {
                 continue;
             };
             let question = outlook.question(lead);
-            let usual = usual_error(&stream, lead, past.len()) * stream.gains[now + lead].max(stream.gains[now]);
+            let usual = usual_error(&stream, lead, past.len())
+                * stream.gains[now + lead].max(stream.gains[now]);
             if question.scale > 0.0 {
                 samples.push(Sample {
                     label: (label - question.centre) / question.scale,
@@ -108,8 +123,13 @@ impl Sample {
             slopes,
         );
         let length = slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt();
-        slopes.iter_mut().for_each(|slope| *slope *= (STEEPEST / length).min(1.0));
-        let pinball: f64 = beyond.iter().map(|beyond| beyond.max(0.0) - MISS * beyond).sum();
+        slopes
+            .iter_mut()
+            .for_each(|slope| *slope *= (STEEPEST / length).min(1.0));
+        let pinball: f64 = beyond
+            .iter()
+            .map(|beyond| beyond.max(0.0) - MISS * beyond)
+            .sum();
         [error.abs(), pinball].map(|loss| (loss / self.usual).min(STEEPEST))
     }
 }

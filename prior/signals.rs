@@ -71,7 +71,10 @@ fn events(dice: &mut Dice, values: &mut [f64], busy: &[f64], rate: f64, [size, d
     for step in 0..values.len() {
         if dice.chance(rate / dice.day * busy[step]) {
             let height = size * (1.0 + varied * (dice.exponential() - 1.0));
-            let (from, length) = (dice.random.uniform(), days * dice.day * (0.5 + dice.exponential() / 2.0));
+            let (from, length) = (
+                dice.random.uniform(),
+                days * dice.day * (0.5 + dice.exponential() / 2.0),
+            );
             let steps = (from + length * if fades { 5.0 } else { 1.0 }).ceil() as usize;
             for (since, value) in values[step..].iter_mut().take(steps).enumerate() {
                 let [a, b] = [0.0, 1.0].map(|end| (since as f64 + end - from).max(0.0));
@@ -88,7 +91,10 @@ fn events(dice: &mut Dice, values: &mut [f64], busy: &[f64], rate: f64, [size, d
 /// How busy each step is, with a mean of about 1.
 fn bustle(dice: &mut Dice, routine: &[f64], most: f64) -> Vec<f64> {
     let contrast = dice.within(0.0, most);
-    routine.iter().map(|usual| (contrast * usual - contrast * contrast / 2.0).exp()).collect()
+    routine
+        .iter()
+        .map(|usual| (contrast * usual - contrast * contrast / 2.0).exp())
+        .collect()
 }
 
 /// Any mix of a routine, noise, jumps, skew, events and a floor.
@@ -102,21 +108,32 @@ fn mixture(dice: &mut Dice) -> Vec<f64> {
     let (noise, uneven) = (unrest(dice, [0.08, 1.5]), dice.maybe(0.4, 0.2, 0.8));
     let (jumps, mut level) = (dice.maybe(0.25, 0.02, 0.5) / dice.day, 0.0);
     for (step, value) in values.iter_mut().enumerate() {
-        level += if dice.chance(jumps) { 1.5 * dice.noise() } else { 0.0 };
+        level += if dice.chance(jumps) {
+            1.5 * dice.noise()
+        } else {
+            0.0
+        };
         *value = size * *value + noise[step] * (1.0 + uneven * (busy[step].sqrt() - 1.0)) + level;
     }
     standardise(&mut values);
     let skew = dice.maybe(0.4, 0.2, 0.9) * if dice.chance(0.15) { -1.0 } else { 1.0 };
     if skew != 0.0 {
-        values.iter_mut().for_each(|value| *value = (skew * value.clamp(-4.0, 4.0)).exp() / skew);
+        values
+            .iter_mut()
+            .for_each(|value| *value = (skew * value.clamp(-4.0, 4.0)).exp() / skew);
     }
     let (rate, size) = (dice.maybe(0.3, 0.1, 4.0), dice.size(0.5, 5.0));
-    let (size, days) = (if dice.chance(0.25) { -size } else { size }, dice.size(0.01, 0.2));
+    let (size, days) = (
+        if dice.chance(0.25) { -size } else { size },
+        dice.size(0.01, 0.2),
+    );
     events(dice, &mut values, &busy, rate, [size, days]);
     if dice.chance(0.1) {
         standardise(&mut values);
         let floor = dice.within(-1.2, 0.3);
-        values.iter_mut().for_each(|value| *value = value.max(floor));
+        values
+            .iter_mut()
+            .for_each(|value| *value = value.max(floor));
     }
     values
 }
@@ -124,12 +141,19 @@ fn mixture(dice: &mut Dice) -> Vec<f64> {
 /// A smooth day on slow swings, as of air, water or a large body. Some have next to no noise.
 fn weather(dice: &mut Dice) -> Vec<f64> {
     let fall = dice.within(1.5, 3.0);
-    let (shape, calm) = (Shape::waves(dice, fall), if dice.chance(0.25) { dice.size(0.01, 0.5) } else { 1.0 });
+    let (shape, calm) = (
+        Shape::waves(dice, fall),
+        if dice.chance(0.25) {
+            dice.size(0.01, 0.5)
+        } else {
+            1.0
+        },
+    );
     let mut values = dice.series(|dice, step| shape.at(dice.time(step)));
     if dice.chance(0.5) {
         // The sun makes the peaks, so their height varies more than the troughs'.
         let trough = 0.7 * shape.least();
- values.iter_mut().for_each(|value| *value -= trough);
+        values.iter_mut().for_each(|value| *value -= trough);
     }
     swell(dice, &mut values, 0.6 * calm, [0.3, 4.0]);
     swell(dice, &mut values, 0.3, [15.0, 90.0]);
@@ -141,7 +165,11 @@ fn weather(dice: &mut Dice) -> Vec<f64> {
         let size = calm * dice.size(least, most);
         dice.stir(&mut values, size, scale);
     }
-    let (season, phase, year) = (dice.size(0.5, 5.0), dice.random.uniform(), dice.size(100.0, 365.0));
+    let (season, phase, year) = (
+        dice.size(0.5, 5.0),
+        dice.random.uniform(),
+        dice.size(100.0, 365.0),
+    );
     for (step, value) in values.iter_mut().enumerate() {
         *value += season * (TAU * (dice.time(step) / year + phase)).sin();
     }
@@ -159,7 +187,9 @@ fn household(dice: &mut Dice) -> Vec<f64> {
     swell(dice, &mut busy, 0.6, [2.0, 30.0]);
     let (share, days) = (dice.maybe(0.4, 0.02, 0.2), dice.size(0.5, 6.0));
     let away = dice.spells(share, days);
-    busy.iter_mut().zip(away).for_each(|(busy, away)| *busy *= 1.0 - 0.95 * away);
+    busy.iter_mut()
+        .zip(away)
+        .for_each(|(busy, away)| *busy *= 1.0 - 0.95 * away);
     let steady = dice.maybe(0.8, 0.05, 0.6);
     let mut values: Vec<f64> = busy.iter().map(|busy| steady * busy).collect();
     swell(dice, &mut values, 0.6, [0.005, 0.1]);
@@ -169,7 +199,11 @@ fn household(dice: &mut Dice) -> Vec<f64> {
         events(dice, &mut values, &busy, rate, [size, days]);
     }
     let (climate, shape) = (dice.maybe(0.5, 0.2, 1.5), Shape::waves(dice, 2.0));
-    let (mild, swing, weather) = (dice.within(-1.0, 1.5), dice.size(0.4, 1.5), dice.wander(1.0, 8.0));
+    let (mild, swing, weather) = (
+        dice.within(-1.0, 1.5),
+        dice.size(0.4, 1.5),
+        dice.wander(1.0, 8.0),
+    );
     for (step, value) in values.iter_mut().enumerate() {
         *value += climate * (weather[step] + swing * shape.at(dice.time(step)) - mild).max(0.0);
     }
@@ -181,14 +215,31 @@ fn household(dice: &mut Dice) -> Vec<f64> {
 /// Daylight under a changing sky, alone or taken off a load.
 fn sun(dice: &mut Dice) -> Vec<f64> {
     let mut sky = vec![dice.within(-0.3, 3.5); dice.len];
-    let scales = [([0.1, 0.9], [0.004, 0.05]), ([0.3, 1.5], [0.1, 0.6]), ([0.3, 1.5], [0.6, 3.0]), ([0.2, 1.2], [5.0, 30.0])];
+    let scales = [
+        ([0.1, 0.9], [0.004, 0.05]),
+        ([0.3, 1.5], [0.1, 0.6]),
+        ([0.3, 1.5], [0.6, 3.0]),
+        ([0.2, 1.2], [5.0, 30.0]),
+    ];
     for ([least, most], scale) in scales {
         let size = dice.maybe(0.9, least, most);
         dice.stir(&mut sky, size, scale);
     }
-    let (noon, summer, season) = (dice.random.uniform(), dice.within(-0.35, 0.4), 0.003 * dice.noise());
-    let (power, tilt, diffuse) = (dice.within(1.0, 2.0), 0.15 * dice.noise(), dice.within(0.02, 0.25));
-    let most = if dice.chance(0.15) { dice.within(0.6, 1.0) } else { f64::MAX };
+    let (noon, summer, season) = (
+        dice.random.uniform(),
+        dice.within(-0.35, 0.4),
+        0.003 * dice.noise(),
+    );
+    let (power, tilt, diffuse) = (
+        dice.within(1.0, 2.0),
+        0.15 * dice.noise(),
+        dice.within(0.02, 0.25),
+    );
+    let most = if dice.chance(0.15) {
+        dice.within(0.6, 1.0)
+    } else {
+        f64::MAX
+    };
     let load = dice.chance(0.12).then(|| household(dice));
     dice.series(|dice, step| {
         let (sin, cos) = (TAU * (dice.time(step) - noon)).sin_cos();
@@ -211,7 +262,10 @@ fn crowd(dice: &mut Dice) -> Vec<f64> {
     for scale in TIME_SCALES {
         swell(dice, &mut values, noise, scale);
     }
-    let (weather, steps) = (dice.maybe(0.5, 0.05, 0.5), dice.size(0.005, 0.04) * dice.day);
+    let (weather, steps) = (
+        dice.maybe(0.5, 0.05, 0.5),
+        dice.size(0.005, 0.04) * dice.day,
+    );
     reshape(dice, &mut values, weather, [0.7, 4.0]);
     lag(&mut values, steps);
     let counting = dice.maybe(0.5, 0.01, 0.2);
@@ -242,10 +296,17 @@ fn machine(dice: &mut Dice) -> Vec<f64> {
     for _ in 0..dice.random.below(3) {
         let (share, days, size) = (dice.size(0.02, 0.6), dice.size(0.01, 4.0), dice.noise());
         let spells = dice.spells(share, days);
-        values.iter_mut().zip(spells).for_each(|(value, on)| *value += size * on);
+        values
+            .iter_mut()
+            .zip(spells)
+            .for_each(|(value, on)| *value += size * on);
     }
     let (period, size) = (dice.size(5.0, 400.0), dice.maybe(0.6, 0.1, 2.0));
-    let (slip, sharp, duty) = (dice.maybe(0.8, 0.01, 0.3), dice.size(0.3, 10.0), dice.within(-0.6, 0.6));
+    let (slip, sharp, duty) = (
+        dice.maybe(0.8, 0.01, 0.3),
+        dice.size(0.3, 10.0),
+        dice.within(-0.6, 0.6),
+    );
     let (pace, mut phase) = (dice.wander(0.02, 1.0), 0.0);
     for (value, pace) in values.iter_mut().zip(pace) {
         phase += TAU * (1.0 + slip * pace) / period;
@@ -263,7 +324,10 @@ fn tank(dice: &mut Dice) -> Vec<f64> {
     let usual = routine(dice, 0.3);
     let mut used = bustle(dice, &usual, 0.8);
     swell(dice, &mut used, 0.7, [0.002, 2.0]);
-    let (days, sign) = (dice.size(0.5, 60.0), if dice.chance(0.5) { 1.0 } else { -1.0 });
+    let (days, sign) = (
+        dice.size(0.5, 60.0),
+        if dice.chance(0.5) { 1.0 } else { -1.0 },
+    );
     let (haste, mut level) = (dice.size(3.0, 100.0), dice.random.uniform());
     dice.series(|dice, step| {
         level -= used[step] / (days * dice.day);

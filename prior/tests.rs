@@ -23,10 +23,22 @@ fn losses(prior: &Prior) -> [f64; 2] {
 
 #[test]
 fn a_seed_gives_one_stream_of_finite_values() {
-    let bits = |seed| -> Vec<u64> { Stream::new(seed).values.into_iter().map(f64::to_bits).collect() };
+    let bits = |seed| -> Vec<u64> {
+        Stream::new(seed)
+            .values
+            .into_iter()
+            .map(f64::to_bits)
+            .collect()
+    };
     for seed in 0..40 {
         assert!(bits(seed) == bits(seed) && bits(seed) != bits(seed + 1));
-        assert!(Stream::new(seed).sound.iter().all(|value| value.is_finite()), "{seed}");
+        assert!(
+            Stream::new(seed)
+                .sound
+                .iter()
+                .all(|value| value.is_finite()),
+            "{seed}"
+        );
     }
 }
 

@@ -38,7 +38,9 @@ pub fn train(seed: u64, rounds: u64, streams: u64, mut report: impl FnMut(u64, [
             random.shuffle(&mut samples);
             for (index, batch) in samples.chunks_exact(BATCH).enumerate() {
                 let parts = batch.par_chunks(BATCH / PARTS).zip(&mut gradients);
-                let found: Vec<[f64; 2]> = parts.map(|(part, gradient)| learn(&prior, part, gradient)).collect();
+                let found: Vec<[f64; 2]> = parts
+                    .map(|(part, gradient)| learn(&prior, part, gradient))
+                    .collect();
                 for found in found.iter().filter(|_| sweep == 0) {
                     losses = [0, 1].map(|k| losses[k] + found[k] / (batches * BATCH) as f64);
                 }

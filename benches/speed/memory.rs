@@ -25,7 +25,7 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 6] = [
         SECOND,
         FULL,
         16,
-        1700.0,
+        1000.0,
     ),
     (
         "Forecast of 30 minutes",
@@ -33,9 +33,9 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 6] = [
         5 * MINUTE,
         FULL,
         16,
-        1700.0,
+        1000.0,
     ),
-    ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 10_000.0),
+    ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 3500.0),
 ];
 
 /// Trains a fleet from nothing, and prints the KB that each instance added. To be called in a new

@@ -74,8 +74,13 @@ impl Chosen {
     }
 
     /// The model as the engine is to run it. One from a config keeps its name and its meaning.
- /// Rows that are days `apart` set the step, unless that is given.
- pub fn model(&self, args: &Args, columns: &Columns, apart: Option<Micros>) -> anyhow::Result<Model> {
+    /// Rows that are days `apart` set the step, unless that is given.
+    pub fn model(
+        &self,
+        args: &Args,
+        columns: &Columns,
+        apart: Option<Micros>,
+    ) -> anyhow::Result<Model> {
         let mut model = match self.configured_model() {
             Some(model) => model.clone(),
             None => Model {
@@ -83,7 +88,9 @@ impl Chosen {
                 ..read(settings(args, columns))?
             },
         };
-        if let Some(apart) = apart.filter(|_| self.configured.is_none() && args.options.step.is_none()) {
+        if let Some(apart) =
+            apart.filter(|_| self.configured.is_none() && args.options.step.is_none())
+        {
             model.task.slow_to(apart);
         }
         model.instance = None;

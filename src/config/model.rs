@@ -38,8 +38,8 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
         zone: (table.read("timezone", Item::zone)?).unwrap_or_else(|| zone.clone()),
         learning: learning(&table, &task)?,
         unit: table.read("unit", Item::name)?,
- threshold: table.read("threshold", |item| threshold(item, &task))?,
- retain: table.read("retain", Item::flag)?.unwrap_or(false),
+        threshold: table.read("threshold", |item| threshold(item, &task))?,
+        retain: table.read("retain", Item::flag)?.unwrap_or(false),
         target,
         task,
     };
@@ -56,7 +56,10 @@ fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
     let form = || item.must_be("one level, such as { above = 4 } or { below = 20 }");
     let table = item.table().map_err(|_| form())?;
     table.allow(keys::THRESHOLD)?;
-    match (table.read("above", Item::number)?, table.read("below", Item::number)?) {
+    match (
+        table.read("above", Item::number)?,
+        table.read("below", Item::number)?,
+    ) {
         (Some(level), None) if level.is_finite() => Ok(Threshold::Above(level)),
         (None, Some(level)) if level.is_finite() => Ok(Threshold::Below(level)),
         _ => Err(form()),

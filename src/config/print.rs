@@ -68,7 +68,10 @@ fn entries(model: &Model) -> Entries {
             Threshold::Above(level) => ("above", level),
             Threshold::Below(level) => ("below", level),
         };
-        ("threshold", Value::Table([(side.to_owned(), level.into())].into_iter().collect()))
+        (
+            "threshold",
+            Value::Table([(side.to_owned(), level.into())].into_iter().collect()),
+        )
     }));
     entries.push(("retain", model.retain.into()));
     entries.extend(learning(model));

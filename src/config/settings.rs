@@ -185,7 +185,9 @@ impl Model {
         fn values(input: &Source) -> (&Filter, &str, bool, bool) {
             (&input.topic, &input.field, input.counter, input.ahead)
         }
-        (&self.task, &self.learning) == (&other.task, &other.learning) && self.needs_every_lead() == other.needs_every_lead() && self
+        (&self.task, &self.learning) == (&other.task, &other.learning)
+            && self.needs_every_lead() == other.needs_every_lead()
+            && self
                 .inputs
                 .iter()
                 .map(values)

@@ -102,9 +102,12 @@ impl Task {
     pub fn slow_to(&mut self, interval: Micros) {
         if let Self::ForecastClock { step, ahead, .. } = self {
             let horizon = *step * *ahead as Micros;
-            let steps = (1..=MAX_CURVE_STEPS as Micros).filter(|steps| horizon % (steps * MINUTE) == 0);
+            let steps =
+                (1..=MAX_CURVE_STEPS as Micros).filter(|steps| horizon % (steps * MINUTE) == 0);
             let nearest = steps.min_by_key(|steps| (horizon / steps - interval).abs());
-            if let Some(steps) = nearest.filter(|steps| (horizon / steps - interval).abs() <= interval / 4) {
+            if let Some(steps) =
+                nearest.filter(|steps| (horizon / steps - interval).abs() <= interval / 4)
+            {
                 (*step, *ahead) = (horizon / steps, steps as usize);
             }
         }
@@ -267,7 +270,7 @@ pub(super) fn read(table: &Table) -> Checked<Task> {
     }
     let horizon = horizon.duration(MIN_STEP..=MAX_HORIZON)?;
     let whole = curve || table.has("threshold");
- let most = if whole { MAX_CURVE_STEPS } else { MAX_AHEAD };
+    let most = if whole { MAX_CURVE_STEPS } else { MAX_AHEAD };
     let usual = default_step(horizon, most);
     let step = step.unwrap_or(usual);
     let why = if horizon % step != 0 {

@@ -64,8 +64,8 @@ impl Engine {
             counter: model.target.counter,
             horizon: model.task.horizon_text(),
             unit: model.unit.clone(),
- total_unit: model.total_unit(),
- threshold: model.threshold.map(|threshold| threshold.to_string()),
+            total_unit: model.total_unit(),
+            threshold: model.threshold.map(|threshold| threshold.to_string()),
             classes: fleet.plan.classes().to_vec(),
             instance_count: fleet.instances.len(),
             waiting,
@@ -127,13 +127,27 @@ impl Engine {
     }
 
     /// Every instance whose predictions are retained, with the latest and its time left if it has any.
-    pub fn retained(&self, now: Micros) -> impl Iterator<Item = (&Identity, Option<(&Prediction, Micros)>)> {
+    pub fn retained(
+        &self,
+        now: Micros,
+    ) -> impl Iterator<Item = (&Identity, Option<(&Prediction, Micros)>)> {
         let fleets = self.fleets.iter().filter(|fleet| fleet.model().retain);
-        fleets.flat_map(|fleet| fleet.sorted.values()).map(move |address| {
-            let Slot { identity, instance, plan, next, .. } = self.crew.slot(*address);
-            let latest = instance.latest(plan, now).filter(|_| next.is_none());
-            (&**identity, latest.and_then(|latest| Some((latest, instance.lasts(plan, latest, now)?))))
-        })
+        fleets
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(move |address| {
+                let Slot {
+                    identity,
+                    instance,
+                    plan,
+                    next,
+                    ..
+                } = self.crew.slot(*address);
+                let latest = instance.latest(plan, now).filter(|_| next.is_none());
+                (
+                    &**identity,
+                    latest.and_then(|latest| Some((latest, instance.lasts(plan, latest, now)?))),
+                )
+            })
     }
 
     /// Every instance with its state and its latest prediction, if that has not expired.

@@ -63,8 +63,8 @@ pub struct Published {
     pub from: Arc<Identity>,
     pub prediction: Prediction,
     pub json: Bytes,
- /// For how long the broker is to keep it.
- pub retained_for: Option<Micros>,
+    /// For how long the broker is to keep it.
+    pub retained_for: Option<Micros>,
 }
 
 /// Something for the log.
@@ -117,10 +117,10 @@ pub struct ModelStatus {
     /// Such as `30m` or `3 readings`.
     pub horizon: Option<String>,
     pub unit: Option<String>,
- /// That of a curve's totals.
- pub total_unit: Option<String>,
- /// Such as `above 4`.
- pub threshold: Option<String>,
+    /// That of a curve's totals.
+    pub total_unit: Option<String>,
+    /// Such as `above 4`.
+    pub threshold: Option<String>,
     pub classes: Vec<String>,
     pub instance_count: usize,
     pub waiting: usize,

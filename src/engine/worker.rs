@@ -84,11 +84,19 @@ impl Worker {
             }
             for prediction in effects.predictions.drain(..) {
                 let json = prediction.to_json().into();
- let retained_for = slot.identity.model.retain.then(|| slot.instance.lasts(&slot.plan, &prediction, event.at)).flatten();
+                let retained_for = slot
+                    .identity
+                    .model
+                    .retain
+                    .then(|| slot.instance.lasts(&slot.plan, &prediction, event.at))
+                    .flatten();
                 give(Product::Prediction(Published {
                     event: event.number,
                     from: slot.identity.clone(),
-                    prediction, json, retained_for, }));
+                    prediction,
+                    json,
+                    retained_for,
+                }));
             }
             if wishes != slot.wishes {
                 let old = std::mem::replace(&mut slot.wishes, wishes);

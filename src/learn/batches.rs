@@ -78,7 +78,8 @@ where
                 let seed = zeroed(&mut room.seed, shape.outputs);
                 for lane in 0..room.x.len() / shape.inputs {
                     room.outputs.clear();
-                    room.outputs.extend(lanes.iter().map(|output| output.at[lane]));
+                    room.outputs
+                        .extend(lanes.iter().map(|output| output.at[lane]));
                     let slopes = zeroed(&mut room.slopes, shape.outputs);
                     each(first + lane, &room.outputs, slopes);
                     for (seed, slope) in seed.iter_mut().zip(slopes) {
@@ -124,7 +125,10 @@ impl WithSimd for Step<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (Self(descent, network, parts, samples, rate), cpu) = (self, Cpu(simd));
-        let direction = zeroed(&mut descent.direction, network.weights().len().div_ceil(WIDTH));
+        let direction = zeroed(
+            &mut descent.direction,
+            network.weights().len().div_ceil(WIDTH),
+        );
         for part in parts {
             for (total, sums) in direction.iter_mut().zip(&part.sums) {
                 *total = cpu.add(*total, cpu.sums(sums));

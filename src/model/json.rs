@@ -6,7 +6,7 @@ use super::prediction::{Answer, Crossing, CurvePoint, Point, Prediction, Totals}
 use crate::time::timestamp;
 
 impl Prediction {
-pub fn to_json(&self) -> Vec<u8> {
+    pub fn to_json(&self) -> Vec<u8> {
         /// A numeric prediction fits without growing.
         const USUAL_BYTES: usize = 256;
         let mut json = Vec::with_capacity(USUAL_BYTES);
@@ -36,7 +36,10 @@ impl Serialize for Point {
 impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let days = [("today", self.today), ("tomorrow", self.tomorrow)];
-        serializer.collect_map(days.into_iter().filter_map(|(day, total)| Some((day, total?))))
+        serializer.collect_map(
+            days.into_iter()
+                .filter_map(|(day, total)| Some((day, total?))),
+        )
     }
 }
 
@@ -53,8 +56,8 @@ impl Serialize for CurvePoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("start", &timestamp(self.start))?;
- map.serialize_entry("time", &timestamp(self.time))?;
- value_entries(&mut map, self.value, self.bounds)?;
+        map.serialize_entry("time", &timestamp(self.time))?;
+        value_entries(&mut map, self.value, self.bounds)?;
         map.end()
     }
 }
@@ -77,11 +80,11 @@ impl Serialize for Prediction {
                 value_entries(&mut map, number.value, number.bounds)?;
                 if !number.curve.is_empty() {
                     map.serialize_entry("curve", &number.curve)?;
- map.serialize_entry("totals", &number.totals)?;
- }
- if let Some(crossing) = &number.crossing {
- map.serialize_entry("crossing", crossing)?;
- }
+                    map.serialize_entry("totals", &number.totals)?;
+                }
+                if let Some(crossing) = &number.crossing {
+                    map.serialize_entry("crossing", crossing)?;
+                }
                 map.serialize_entry("observed", &number.observed)?;
             }
             Answer::Class(class) => {

@@ -108,7 +108,11 @@ pub trait Kind: Send {
 
 impl Progress {
     pub fn of(learner: &Learner) -> Self {
-        Self { passes: learner.passes(), fallbacks: learner.fallbacks(), shaken: false }
+        Self {
+            passes: learner.passes(),
+            fallbacks: learner.fallbacks(),
+            shaken: false,
+        }
     }
 }
 
@@ -123,14 +127,19 @@ pub fn load<T: Mirror<Stored: Section>>(
     let Some(stored) = same.then(|| sections.find()).transpose()?.flatten() else {
         return Ok(Restored::WithoutLearner);
     };
-    *into = T::restore(stored).filter(fits).ok_or_else(Unfit::section::<T::Stored>)?;
+    *into = T::restore(stored)
+        .filter(fits)
+        .ok_or_else(Unfit::section::<T::Stored>)?;
     Ok(Restored::Whole)
 }
 
 /// What the kinds that recover from shocks do alike.
 impl<P: Predictor> Rivals<P> {
     pub fn progress(&self) -> Progress {
-        Progress { shaken: self.is_shaken(), ..Progress::of(self.leader().learner()) }
+        Progress {
+            shaken: self.is_shaken(),
+            ..Progress::of(self.leader().learner())
+        }
     }
 
     /// `bytes` gives the size of one predictor with this many indicators of words.
@@ -140,5 +149,4 @@ impl<P: Predictor> Rivals<P> {
             (predictors, indicators) => predictors * bytes(indicators) - bytes(0),
         }
     }
-
-    }
+}

@@ -1,7 +1,5 @@
 //! What an instance publishes.
 
-
-
 use crate::stored::{self, Mirror};
 use crate::time::Micros;
 
@@ -23,11 +21,15 @@ impl Point {
 
     /// With bounds that reach so far below and above it.
     pub fn within(value: f64, [below, above]: [f64; 2]) -> Self {
-        Self { value, bounds: Some([value - below, value + above]) }
+        Self {
+            value,
+            bounds: Some([value - below, value + above]),
+        }
     }
 
     pub fn widths(self) -> Option<[f64; 2]> {
-        self.bounds.map(|[lower, upper]| [self.value - lower, upper - self.value])
+        self.bounds
+            .map(|[lower, upper]| [self.value - lower, upper - self.value])
     }
 
     fn is_finite(self) -> bool {
@@ -68,9 +70,9 @@ pub struct Numeric {
     pub bounds: Option<[f64; 2]>,
     /// Empty unless the model asks for a curve.
     pub curve: Vec<CurvePoint>,
- pub totals: Totals,
- /// With a threshold.
- pub crossing: Option<Crossing>,
+    pub totals: Totals,
+    /// With a threshold.
+    pub crossing: Option<Crossing>,
     /// The target in the latest reading.
     pub observed: Option<f64>,
     /// Not published: the target's true value for the step or reading at `issued`, which earlier
@@ -91,7 +93,10 @@ pub struct CurvePoint {
 
 impl CurvePoint {
     pub fn point(&self) -> Point {
-        Point { value: self.value, bounds: self.bounds }
+        Point {
+            value: self.value,
+            bounds: self.bounds,
+        }
     }
 }
 
@@ -141,7 +146,11 @@ crate::mirror!(Prediction {
 crate::mirror!(Point { value, bounds });
 crate::mirror!(Numeric {
     value,
-    bounds, curve, totals, crossing, observed,
+    bounds,
+    curve,
+    totals,
+    crossing,
+    observed,
     actual,
     naive
 });
@@ -157,7 +166,12 @@ crate::mirror!(ThemeWeights {
     words
 });
 
-crate::mirror!(CurvePoint { start, time, value, bounds });
+crate::mirror!(CurvePoint {
+    start,
+    time,
+    value,
+    bounds
+});
 crate::mirror!(Totals { today, tomorrow });
 crate::mirror!(Crossing { probability, time });
 
@@ -186,13 +200,22 @@ impl Prediction {
         self.anomaly.is_none_or(f64::is_finite)
             && match &self.answer {
                 Answer::Number(number) => {
-                    let Numeric { value, bounds, totals, .. } = *number;
- let mut points = number.curve.iter().map(CurvePoint::point).chain(totals.today).chain(totals.tomorrow);
- Point { value, bounds }.is_finite() && points.all(Point::is_finite)
- }
-Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
+                    let Numeric {
+                        value,
+                        bounds,
+                        totals,
+                        ..
+                    } = *number;
+                    let mut points = number
+                        .curve
+                        .iter()
+                        .map(CurvePoint::point)
+                        .chain(totals.today)
+                        .chain(totals.tomorrow);
+                    Point { value, bounds }.is_finite() && points.all(Point::is_finite)
+                }
+                Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
                 Answer::Themes(themes) => themes.weights.iter().all(|weight| weight.is_finite()),
             }
     }
-
-    }
+}

@@ -288,7 +288,10 @@ impl Sensors {
     pub fn importance(&self, plan: &Plan, moves: &[f64]) -> Vec<(String, f64)> {
         let indicators = self.inputs().len();
         let share = |(index, series): (usize, &Series)| {
-            let features = series.indicators().map(|word| indicators + word).chain([index]);
+            let features = series
+                .indicators()
+                .map(|word| indicators + word)
+                .chain([index]);
             let source = plan.source(1 + index);
             let name = if source.topic == plan.model.target.topic {
                 source.field.clone()

@@ -13,8 +13,8 @@ pub struct Publish {
     /// QoS 1, or else QoS 0.
     pub at_least_once: bool,
     pub retain: bool,
- /// When the broker is to drop it, in MQTT 5. A retained prediction has one.
- pub expiry: Option<Micros>,
+    /// When the broker is to drop it, in MQTT 5. A retained prediction has one.
+    pub expiry: Option<Micros>,
 }
 
 impl Publish {
@@ -24,7 +24,7 @@ impl Publish {
             payload: payload.into(),
             at_least_once: false,
             retain: false,
- expiry: None,
+            expiry: None,
         }
     }
 

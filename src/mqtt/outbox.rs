@@ -64,7 +64,7 @@ impl Link {
     fn send(&mut self, message: Publish, id: u16, may_check: bool, counts: &mut Counts) -> bool {
         let (topic, length) = (message.topic.clone(), message.payload.len());
         let (dup, counted) = (false, !message.retain || message.expiry.is_some());
- let watched = id == 0 && counted;
+        let watched = id == 0 && counted;
         let is_due = |checks: &Checks| checks.is_due(&topic, Instant::now());
         // A check is a few bytes longer, and may not fit where the plain message does.
         let as_check = watched

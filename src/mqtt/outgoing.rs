@@ -90,8 +90,8 @@ impl Outgoing<'_> {
                 topic: message.topic.into(),
                 pkid: id,
                 payload: message.payload,
- properties: message.expiry.map(expiring),
- }),
+                properties: message.expiry.map(expiring),
+            }),
             Self::Check(message, pkid) => v5::Packet::Publish(v5::Publish {
                 dup: false,
                 qos: V5_QOS_1,

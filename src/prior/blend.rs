@@ -2,8 +2,8 @@
 //! among the profiles and among the shifts, so it is as precise as the best of them on a smooth signal.
 //! A bound is likewise a blend, of a width that the network names and the extremes of the past.
 
-use super::profiles::{PROFILES, SHIFTS};
 use super::features::{EXTREMES, Question};
+use super::profiles::{PROFILES, SHIFTS};
 use crate::learn::softmax;
 
 /// The logits of the profiles and of the shifts, a correction, and then each side's outputs.
@@ -26,7 +26,11 @@ struct Mix<const N: usize> {
 
 impl<const N: usize> Mix<N> {
     fn mean(&self) -> f64 {
-        self.shares.iter().zip(self.values).map(|(share, value)| share * value).sum()
+        self.shares
+            .iter()
+            .zip(self.values)
+            .map(|(share, value)| share * value)
+            .sum()
     }
 
     /// From a loss's slope in the mean to its slopes in the logits.
@@ -55,8 +59,14 @@ pub struct Blend {
 
 impl Blend {
     pub fn new(question: &Question, outputs: &[f64]) -> Self {
-        let mut profiles = Mix { shares: shares(|k| outputs[k]), values: [0.0; PROFILES] };
-        let mut shifts = Mix { shares: shares(|k| outputs[PROFILES + k]), values: [0.0; SHIFTS] };
+        let mut profiles = Mix {
+            shares: shares(|k| outputs[k]),
+            values: [0.0; PROFILES],
+        };
+        let mut shifts = Mix {
+            shares: shares(|k| outputs[PROFILES + k]),
+            values: [0.0; SHIFTS],
+        };
         for (profile, row) in question.forecasts.iter().enumerate() {
             for (shift, value) in row.iter().enumerate() {
                 profiles.values[profile] += shifts.shares[shift] * f64::from(*value);
@@ -75,13 +85,29 @@ impl Blend {
                 _ => (outward * (f64::from(question.extremes[side][k - 1]) - mean)).max(0.0),
             }),
         };
-        Self { sides: [side(0, -1.0), side(1, 1.0)], profiles, shifts, nudge, mean }
+        Self {
+            sides: [side(0, -1.0), side(1, 1.0)],
+            profiles,
+            shifts,
+            nudge,
+            mean,
+        }
     }
 
     /// The same blend of the simple forecasts of another signal.
     pub(super) fn of_other(&self, forecasts: &[[f64; SHIFTS]; PROFILES]) -> f64 {
-        let values = forecasts.map(|values| Mix { shares: self.shifts.shares, values }.mean());
-        Mix { shares: self.profiles.shares, values }.mean()
+        let values = forecasts.map(|values| {
+            Mix {
+                shares: self.shifts.shares,
+                values,
+            }
+            .mean()
+        });
+        Mix {
+            shares: self.profiles.shares,
+            values,
+        }
+        .mean()
     }
 
     /// How far the 90% interval reaches below and above the mean.

@@ -1,12 +1,10 @@
 //! How the present compares with the same time on each earlier day.
 
-
 use super::view::{DAYS, Sum, View, or};
 
 /// The present is measured over this many spans, from one step to a day.
 pub const SPANS: usize = 6;
 pub const OVER_A_DAY: usize = SPANS - 1;
-
 
 pub struct Days<'a> {
     view: View<'a>,
@@ -17,7 +15,7 @@ pub struct Days<'a> {
     /// By days back: how much higher each span is now than it was then. NaN if that is not known.
     pub rises: [[f64; SPANS]; DAYS + 1],
     /// From 0 to 1: how near each day was to today, in the hours before this time.
- pub similarity: [f64; DAYS + 1],
+    pub similarity: [f64; DAYS + 1],
     /// For each day, the nearest whose hours before this time were of the same type as today's.
     pub like: [usize; DAYS + 1],
     /// How far a value is smoothed to each side.
@@ -48,7 +46,11 @@ pub fn spans(day: f64) -> [usize; SPANS] {
 /// The mean over each span, given the sum over any steps. One of which nothing is known takes the next.
 fn over_spans(spans: &[usize; SPANS], sum: impl Fn(usize, usize) -> Sum) -> [f64; SPANS] {
     let (mut so_far, mut from) = (Sum::default(), 0);
-    let mut means = spans.map(|to| so_far.join(sum(std::mem::replace(&mut from, to), to)).mean());
+    let mut means = spans.map(|to| {
+        so_far
+            .join(sum(std::mem::replace(&mut from, to), to))
+            .mean()
+    });
     for span in (1..SPANS).rev() {
         means[span - 1] = or(means[span - 1], means[span]);
     }
@@ -60,7 +62,10 @@ impl<'a> Days<'a> {
         let spans = spans(view.day);
         let beside = |back: usize, from, to| [view.ago(from, to), view.ago(back + from, back + to)];
         let distances = view.back.map(|back| {
-            Sum::over(beside(back, 0, spans[SPANS - 2]), |[now, then]| (now - then).abs()).mean()
+            Sum::over(beside(back, 0, spans[SPANS - 2]), |[now, then]| {
+                (now - then).abs()
+            })
+            .mean()
         });
         let nearest = distances[1..].iter().copied().fold(f64::INFINITY, f64::min);
         let weekends: [bool; DAYS + 1] = std::array::from_fn(|days| {
@@ -83,7 +88,9 @@ impl<'a> Days<'a> {
                 around.into_iter().find(serves).unwrap_or(days)
             }),
             reaches: [0.3, 0.6].map(|power| {
-                ((spans[OVER_A_DAY] as f64).powf(power) / 2.0).round().max(1.0) as usize
+                ((spans[OVER_A_DAY] as f64).powf(power) / 2.0)
+                    .round()
+                    .max(1.0) as usize
             }),
             view,
             spans,
@@ -104,12 +111,15 @@ impl<'a> Days<'a> {
             }
             let smoothed = |reach: usize| Sum::of(view.ago(ago - reach, ago + reach + 1)).mean();
             days.push(Earlier {
-                values: [view.at(ago), smoothed(self.reaches[0].min(ago)), smoothed(self.reaches[1].min(ago))],
+                values: [
+                    view.at(ago),
+                    smoothed(self.reaches[0].min(ago)),
+                    smoothed(self.reaches[1].min(ago)),
+                ],
                 back,
                 before: back + 1 - first,
                 is_like: view.is_weekend(-(ago as f64)) == weekend,
             });
         }
     }
-
-    }
+}

@@ -17,8 +17,8 @@ pub struct Question {
     /// The simple forecasts, as distances from `centre` in units of `scale`.
     pub forecasts: [[f32; SHIFTS]; PROFILES],
     /// The same for the extremes: at this time in the last week and in the last three, and at any time lately.
- pub extremes: [[f32; EXTREMES]; 2],
- pub centre: f64,
+    pub extremes: [[f32; EXTREMES]; 2],
+    pub centre: f64,
     pub scale: f64,
 }
 
@@ -42,7 +42,11 @@ fn spread(values: impl Iterator<Item = f64>, count: usize) -> f64 {
     let mut values = values.take(count).filter(|value| !value.is_nan());
     let first = values.next().unwrap_or(f64::NAN);
     let [count, sum, squares] = values.fold([1.0, 0.0, 0.0], |[count, sum, squares], value| {
-        [count + 1.0, sum + (value - first), squares + (value - first).powi(2)]
+        [
+            count + 1.0,
+            sum + (value - first),
+            squares + (value - first).powi(2),
+        ]
     });
     ((squares - sum * sum / count).max(0.0) / (count - 1.0)).sqrt()
 }
@@ -55,7 +59,10 @@ pub struct Outlook<'a> {
 
 impl<'a> Outlook<'a> {
     pub fn new(view: View<'a>) -> Self {
-        let mut outlook = Self { simple: Simple::new(view), features: Vec::with_capacity(FEATURES) };
+        let mut outlook = Self {
+            simple: Simple::new(view),
+            features: Vec::with_capacity(FEATURES),
+        };
         outlook.describe_habits(&Skill::of(&view));
         outlook.describe_present();
         outlook
@@ -63,7 +70,15 @@ impl<'a> Outlook<'a> {
 
     /// What kind of signal this is.
     fn describe_habits(&mut self, skill: &Skill) {
-        let (Simple { view, moves, errors, .. }, x) = (&self.simple, &mut self.features);
+        let (
+            Simple {
+                view,
+                moves,
+                errors,
+                ..
+            },
+            x,
+        ) = (&self.simple, &mut self.features);
         let (age, daily) = (view.values.len() as f64, errors[OVER_A_DAY]);
         x.extend([
             ratio(view.day.min(2880.0), 48.0),
@@ -89,13 +104,28 @@ impl<'a> Outlook<'a> {
             x.extend([size.latest, size.overall].map(|other| 2.0 * ratio(other, size.middling)));
         }
         x.extend(moves.skews.map(|skew| distance(skew, 1.0)));
-        x.extend([moves.evenness - 0.7, moves.resting, or(moves.repeating, 0.0)].map(|share| 2.0 * share as f32));
+        x.extend(
+            [
+                moves.evenness - 0.7,
+                moves.resting,
+                or(moves.repeating, 0.0),
+            ]
+            .map(|share| 2.0 * share as f32),
+        );
         x.push(ratio(moves.unchanged as f64, 1.0));
     }
 
     /// Where it stands, beside its own past and beside its usual day.
     fn describe_present(&mut self) {
-        let (Simple { days, moves, errors, .. }, x) = (&self.simple, &mut self.features);
+        let (
+            Simple {
+                days,
+                moves,
+                errors,
+                ..
+            },
+            x,
+        ) = (&self.simple, &mut self.features);
         let rises = |span: usize| days.rises[1..].iter().map(move |rises| rises[span]);
         for (span, error) in errors.iter().enumerate() {
             let longer = days.levels.get(span + 1).unwrap_or(&days.week);
@@ -103,7 +133,7 @@ impl<'a> Outlook<'a> {
             x.push(distance(median(rises(span)), errors[OVER_A_DAY]));
         }
         let [low, high] = moves.recent_range;
- x.extend([
+        x.extend([
             ratio(spread(rises(0), 10), errors[OVER_A_DAY]),
             distance(days.rises[1][OVER_A_DAY], errors[OVER_A_DAY]),
             2.0 * or((days.levels[0] - low) / (high - low) - 0.5, 0.0) as f32,
@@ -113,14 +143,25 @@ impl<'a> Outlook<'a> {
     /// `lead` is at least 1.
     pub fn question(&mut self, lead: usize) -> Question {
         let forecasts = self.simple.forecasts(lead);
- let simple @ Simple { view, days, moves, earlier, .. } = &self.simple;
- let [low, high] = moves.recent_range;
-let shifted = |span: usize| {
+        let simple @ Simple {
+            view,
+            days,
+            moves,
+            earlier,
+            ..
+        } = &self.simple;
+        let [low, high] = moves.recent_range;
+        let shifted = |span: usize| {
             let rise = move |day: &Earlier| days.rises[day.before].get(span).copied();
-            earlier.iter().map(move |day| day.values[0] + rise(day).unwrap_or(0.0))
+            earlier
+                .iter()
+                .map(move |day| day.values[0] + rise(day).unwrap_or(0.0))
         };
         // The span that is about as long as the lead.
-        let span = days.spans.partition_point(|span| *span < lead).min(OVER_A_DAY);
+        let span = days
+            .spans
+            .partition_point(|span| *span < lead)
+            .min(OVER_A_DAY);
         let centre = forecasts[MEDIAN][span];
         let middling = median(shifted(0).map(|value| (value - forecasts[MEDIAN][0]).abs()));
         let scale = simple.error(lead) + 0.3 * or(middling, 0.0);
@@ -130,7 +171,9 @@ let shifted = |span: usize| {
         let weekdays = || earlier.iter().filter(|day| day.back % 7 == 0);
         let extreme = |days: usize| {
             let range = shifted(UNSHIFTED).take(days).map(|value| [value; 2]);
-            range.reduce(|[low, high], [value, _]| [low.min(value), high.max(value)]).unwrap_or([low, high])
+            range
+                .reduce(|[low, high], [value, _]| [low.min(value), high.max(value)])
+                .unwrap_or([low, high])
         };
         let ranges = [extreme(7), extreme(21), [low, high]];
         let extremes = [0, 1].map(|side| ranges.map(|range| range[side]));
@@ -143,15 +186,21 @@ let shifted = |span: usize| {
             spread(shifted(UNSHIFTED), 12),
             spread(earlier.iter().map(|day| day.values[2]), 18),
             spread(like().map(|day| day.values[0]), 10),
-            spread(weekdays().map(|day| day.values[0] + days.rises[day.back][span]), 7),
-            median(weekdays().take(5).map(|day| (day.values[0] - forecasts[WEEKDAY][UNSHIFTED]).abs())),
- simple.at_lead(lead, |span| moves.lately[span]),
+            spread(
+                weekdays().map(|day| day.values[0] + days.rises[day.back][span]),
+                7,
+            ),
+            median(
+                weekdays()
+                    .take(5)
+                    .map(|day| (day.values[0] - forecasts[WEEKDAY][UNSHIFTED]).abs()),
+            ),
+            simple.at_lead(lead, |span| moves.lately[span]),
         ];
         let levels = [
             forecasts[LEVEL][0],
             forecasts[USUAL][0],
             forecasts[USUAL][UNSHIFTED],
-            
         ];
         let when = [
             ratio(lead.min(2000) as f64, 8.0),
@@ -165,21 +214,35 @@ let shifted = |span: usize| {
         ];
         let own = (when.into_iter())
             .chain(sizes.map(|size| ratio(size, scale)))
-            .chain(levels.iter().chain(extremes.as_flattened()).map(|level| distance(level - centre, scale)))
-            .chain(forecasts[..MEDIAN].iter().map(|row| distance(row[span] - centre, scale)));
+            .chain(
+                levels
+                    .iter()
+                    .chain(extremes.as_flattened())
+                    .map(|level| distance(level - centre, scale)),
+            )
+            .chain(
+                forecasts[..MEDIAN]
+                    .iter()
+                    .map(|row| distance(row[span] - centre, scale)),
+            );
         let mut features = [0.0; FEATURES];
         let (shared, rest) = features.split_at_mut(self.features.len());
         shared.copy_from_slice(&self.features);
         debug_assert_eq!(rest.len(), own.clone().count());
-        own.enumerate().for_each(|(feature, value)| rest[feature] = value);
+        own.enumerate()
+            .for_each(|(feature, value)| rest[feature] = value);
         let per_scale = if scale > 0.0 { scale.recip() } else { 0.0 };
         let scaled = |value: f64| ((value - centre) * per_scale) as f32;
         let mut rows = [[0.0; SHIFTS]; PROFILES];
-        let pairs = rows.as_flattened_mut().iter_mut().zip(forecasts.as_flattened());
+        let pairs = rows
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(forecasts.as_flattened());
         pairs.for_each(|(distance, value)| *distance = scaled(*value));
- Question { features,
+        Question {
+            features,
             forecasts: rows,
- extremes: extremes.map(|side| side.map(scaled)),
+            extremes: extremes.map(|side| side.map(scaled)),
             centre,
             scale,
         }

@@ -44,7 +44,11 @@ pub struct Kernels {
 fn key(earlier: &[Earlier]) -> [u64; 3] {
     earlier.iter().fold([0; 3], |[_, all, like], day| {
         let first = (day.back - day.before) as u64;
-        [first, all | 1 << day.back, like | u64::from(day.is_like) << day.back]
+        [
+            first,
+            all | 1 << day.back,
+            like | u64::from(day.is_like) << day.back,
+        ]
     })
 }
 
@@ -75,7 +79,9 @@ impl Kernels {
                     rises if rises[0].is_nan() => (STAND_IN * weight * recency, &[0.0; SPANS]),
                     rises => (weight * recency, rises),
                 };
-                sums.iter_mut().zip(rises).for_each(|(sum, rise)| *sum += weight * rise);
+                sums.iter_mut()
+                    .zip(rises)
+                    .for_each(|(sum, rise)| *sum += weight * rise);
                 (weights[kernel], total) = (weight, total + weight);
                 recency = (keep * recency).max(STAND_IN.powi(4));
             }

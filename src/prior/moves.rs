@@ -57,8 +57,16 @@ fn range(values: &[f64]) -> [f64; 2] {
     let mut lanes = [[f64::INFINITY; 4], [f64::NEG_INFINITY; 4]];
     for chunk in values.chunks(4) {
         for (lane, value) in chunk.iter().enumerate() {
-            lanes[0][lane] = if *value < lanes[0][lane] { *value } else { lanes[0][lane] };
-            lanes[1][lane] = if *value > lanes[1][lane] { *value } else { lanes[1][lane] };
+            lanes[0][lane] = if *value < lanes[0][lane] {
+                *value
+            } else {
+                lanes[0][lane]
+            };
+            lanes[1][lane] = if *value > lanes[1][lane] {
+                *value
+            } else {
+                lanes[1][lane]
+            };
         }
     }
     [
@@ -70,13 +78,16 @@ fn range(values: &[f64]) -> [f64; 2] {
 impl Moves {
     pub fn of(view: &View, spans: &[usize; SPANS]) -> Self {
         let steps = spans[OVER_A_DAY].clamp(BLOCK_STEPS[0], BLOCK_STEPS[1]);
-        let block = |index: usize, lag: usize| view.ago(index * steps + lag, (index + 1) * steps + lag);
+        let block =
+            |index: usize, lag: usize| view.ago(index * steps + lag, (index + 1) * steps + lag);
         let square = |[now, then]: [f64; 2]| (now - then).powi(2);
         let recent = view.ago(0, BLOCKS * steps);
         let (recent_range, mean) = (range(recent), Sum::of(recent).mean());
         let pairs = [recent, view.ago(1, BLOCKS * steps + 1)];
         let plain = spans.map(|lag| {
-            Size::of(std::array::from_fn(|at| Sum::over([block(at, 0), block(at, lag)], square)))
+            Size::of(std::array::from_fn(|at| {
+                Sum::over([block(at, 0), block(at, lag)], square)
+            }))
         });
         let unusual = |lag: usize, at: usize| {
             let runs = [0, lag, view.back[1], view.back[1] + lag].map(|lag| block(at, lag));
@@ -89,17 +100,26 @@ impl Moves {
             unusual: spans.map(|lag| Size::of(std::array::from_fn(|at| unusual(lag, at)))),
             lately: spans.map(|lag| {
                 let steps = (8 + lag).min(steps);
-                Sum::over([view.ago(0, steps), view.ago(lag, lag + steps)], square).mean().sqrt()
+                Sum::over([view.ago(0, steps), view.ago(lag, lag + steps)], square)
+                    .mean()
+                    .sqrt()
             }),
             range: range(view.ago(0, view.back[view.back.len() - 1].max(BLOCKS * steps))),
             skews: [
                 power(3) / power(2).powf(1.5),
                 Sum::over(pairs, |[a, b]| (a - b).powi(3)).mean() / change.powi(3),
             ],
-            evenness: or(Sum::over(pairs, |[a, b]| (a - b).abs()).mean() / change, 0.0),
+            evenness: or(
+                Sum::over(pairs, |[a, b]| (a - b).abs()).mean() / change,
+                0.0,
+            ),
             resting: Sum::over([recent], |[value]| f64::from(value == recent_range[0])).mean(),
             repeating: Sum::over(pairs, |[a, b]| f64::from(a == b)).mean(),
-            unchanged: recent.iter().rev().take_while(|value| **value == now).count(),
+            unchanged: recent
+                .iter()
+                .rev()
+                .take_while(|value| **value == now)
+                .count(),
             plain,
             recent_range,
         }

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use super::blend::{Blend, OUTPUTS};
+use super::features::{FEATURES, Outlook, Question};
 use super::profiles::{USUAL, WEEKLY};
 use super::simple::Simple;
-use super::features::{FEATURES, Outlook, Question};
 use super::view::View;
 use crate::learn::{self, Network, Shape};
 use crate::random::Random;
@@ -58,13 +58,19 @@ impl Prior {
     /// Each weight as a little-endian `f32`.
     pub fn to_bytes(&self) -> Vec<u8> {
         let weights = self.network.weights().iter();
-        weights.flat_map(|weight| (*weight as f32).to_le_bytes()).collect()
+        weights
+            .flat_map(|weight| (*weight as f32).to_le_bytes())
+            .collect()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let mut prior = Self::untrained(&mut Random::new(0));
         let (weights, stored) = (prior.network.weights_mut(), bytes.as_chunks().0);
-        assert_eq!(weights.len(), stored.len(), "the prior must be trained again");
+        assert_eq!(
+            weights.len(),
+            stored.len(),
+            "the prior must be trained again"
+        );
         for (weight, bytes) in weights.iter_mut().zip(stored) {
             *weight = f32::from_le_bytes(*bytes).into();
         }
@@ -72,8 +78,14 @@ impl Prior {
     }
 
     /// A guess for each lead. The `others` have the same steps as the signal in the outlook.
-    pub fn forecast(&self, outlook: &mut Outlook, others: &[View], leads: impl Iterator<Item = usize>) -> Vec<Guess> {
-        let (leads, questions): (Vec<usize>, Vec<Question>) = leads.map(|lead| (lead, outlook.question(lead))).unzip();
+    pub fn forecast(
+        &self,
+        outlook: &mut Outlook,
+        others: &[View],
+        leads: impl Iterator<Item = usize>,
+    ) -> Vec<Guess> {
+        let (leads, questions): (Vec<usize>, Vec<Question>) =
+            leads.map(|lead| (lead, outlook.question(lead))).unzip();
         let mut others: Vec<Simple> = others.iter().copied().map(Simple::new).collect();
         let mut guesses = Vec::with_capacity(leads.len());
         let features = questions.iter().map(|question| &question.features[..]);
@@ -91,7 +103,7 @@ impl Prior {
                 widths: blend.widths().map(|width| question.scale * width),
                 scale: question.scale,
                 usual: [USUAL, WEEKLY].map(|profile| value(question.forecasts[profile][0].into())),
-beside: beside.collect(),
+                beside: beside.collect(),
             });
         });
         guesses

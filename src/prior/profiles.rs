@@ -23,7 +23,6 @@ pub const WEEKDAY: usize = PROFILES - 2;
 pub const MEDIAN: usize = PROFILES - 1;
 pub const UNSHIFTED: usize = SPANS;
 
-
 /// A profile's shift over each span, and then its own value.
 type Profile = [f64; SPANS + 1];
 
@@ -33,7 +32,9 @@ impl Days<'_> {
         let value = median(days.clone().map(|(value, _)| value));
         let mut profile = [value; SPANS + 1];
         for (span, shift) in profile[..SPANS].iter_mut().enumerate() {
-            let shifted = days.clone().map(|(value, before)| value + self.rises[before][span]);
+            let shifted = days
+                .clone()
+                .map(|(value, before)| value + self.rises[before][span]);
             *shift = or(median(shifted) - value, 0.0);
         }
         profile
@@ -49,9 +50,15 @@ impl Days<'_> {
         let (mut moved, mut recency) = ([Sum::default(); SPANS + 1], 1.0);
         for (index, day) in days.iter().enumerate().take(4) {
             let mut usual = [Sum::default(); SPANS + 1];
-            let others = days[index + 1..].iter().take(28).filter(|other| (other.back - day.back) % 7 == 0);
+            let others = days[index + 1..]
+                .iter()
+                .take(28)
+                .filter(|other| (other.back - day.back) % 7 == 0);
             for other in others {
-                usual.iter_mut().zip(own(other)).for_each(|(sum, value)| sum.add(value, 1.0));
+                usual
+                    .iter_mut()
+                    .zip(own(other))
+                    .for_each(|(sum, value)| sum.add(value, 1.0));
             }
             for ((moved, value), usual) in moved.iter_mut().zip(own(day)).zip(usual) {
                 moved.add(value - usual.mean(), recency);
@@ -62,7 +69,13 @@ impl Days<'_> {
     }
 
     /// Every profile with every shift. The signal has never been below `floor`.
-    pub fn forecasts(&self, days: &[Earlier], kernels: &mut Kernels, lead: usize, floor: f64) -> [[f64; SHIFTS]; PROFILES] {
+    pub fn forecasts(
+        &self,
+        days: &[Earlier],
+        kernels: &mut Kernels,
+        lead: usize,
+        floor: f64,
+    ) -> [[f64; SHIFTS]; PROFILES] {
         let mut level = [self.week; SPANS + 1];
         for (shift, now) in level.iter_mut().zip(self.levels) {
             *shift = now - self.week;
@@ -96,10 +109,15 @@ impl Days<'_> {
                 rest[1 + span] = profile[span] + slope * (profile[span] - profile[span + 1]);
             }
             for (shift, span) in rest[1 + TRENDS..].iter_mut().zip(PROPORTIONS) {
-                let (then, height) = (self.levels[span] - profile[span] - floor, profile[UNSHIFTED] - floor);
-                *shift = height * or(profile[span] / (then.max(0.0) + 0.1 * height), 0.0).clamp(-1.0, 2.0);
+                let (then, height) = (
+                    self.levels[span] - profile[span] - floor,
+                    profile[UNSHIFTED] - floor,
+                );
+                *shift = height
+                    * or(profile[span] / (then.max(0.0) + 0.1 * height), 0.0).clamp(-1.0, 2.0);
             }
-            row.iter_mut().for_each(|shift| *shift += profile[UNSHIFTED]);
+            row.iter_mut()
+                .for_each(|shift| *shift += profile[UNSHIFTED]);
         }
         forecasts
     }

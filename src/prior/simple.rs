@@ -2,8 +2,8 @@
 
 use super::days::{Days, Earlier, OVER_A_DAY, SPANS};
 use super::kernels::Kernels;
-use super::profiles::{PROFILES, SHIFTS};
 use super::moves::Moves;
+use super::profiles::{PROFILES, SHIFTS};
 use super::view::{DAYS, View, or};
 
 pub struct Simple<'a> {
@@ -14,7 +14,7 @@ pub struct Simple<'a> {
     pub(super) errors: [f64; SPANS],
     /// The days behind the latest forecasts.
     pub(super) earlier: Vec<Earlier>,
- kernels: Kernels,
+    kernels: Kernels,
 }
 
 impl<'a> Simple<'a> {
@@ -25,17 +25,31 @@ impl<'a> Simple<'a> {
         let mut least = 1e-6 * (high - low);
         // No span is easier than a shorter one, and one that has not been seen is a little harder.
         let errors = std::array::from_fn(|span| {
-            let own = moves.plain[span].typical().min(1.5 * moves.unusual[span].typical());
+            let own = moves.plain[span]
+                .typical()
+                .min(1.5 * moves.unusual[span].typical());
             least = or(own, or(moves.plain[0].overall, high - low).max(1.3 * least)).max(least);
             least
         });
-        Self { view, days, moves, errors, earlier: Vec::with_capacity(DAYS), kernels: Kernels::NONE }
+        Self {
+            view,
+            days,
+            moves,
+            errors,
+            earlier: Vec::with_capacity(DAYS),
+            kernels: Kernels::NONE,
+        }
     }
 
     /// `lead` is at least 1.
     pub(super) fn forecasts(&mut self, lead: usize) -> [[f64; SHIFTS]; PROFILES] {
         self.days.earlier(lead, &mut self.earlier);
-        self.days.forecasts(&self.earlier, &mut self.kernels, lead, self.moves.recent_range[0])
+        self.days.forecasts(
+            &self.earlier,
+            &mut self.kernels,
+            lead,
+            self.moves.recent_range[0],
+        )
     }
 
     /// The lowest and the highest value in view.
@@ -61,7 +75,9 @@ impl<'a> Simple<'a> {
     /// A size that is known for each span, at a lead between them.
     pub(super) fn at_lead(&self, lead: usize, size: impl Fn(usize) -> f64) -> f64 {
         let spans = &self.days.spans;
-        let above = spans.partition_point(|span| *span < lead).clamp(1, SPANS - 1);
+        let above = spans
+            .partition_point(|span| *span < lead)
+            .clamp(1, SPANS - 1);
         let share = (lead - spans[above - 1]) as f64 / (spans[above] - spans[above - 1]) as f64;
         size(above - 1) + share.min(1.0).sqrt() * (size(above) - size(above - 1))
     }

@@ -52,11 +52,11 @@ impl Average {
 #[derive(Clone, Copy)]
 struct Hour {
     last: f64,
- few: Average,
- many: Average,
+    few: Average,
+    many: Average,
     by_type: [Average; 2],
     by_weekday: [Average; 7],
- added: f64,
+    added: f64,
 }
 
 impl Skill {
@@ -66,17 +66,20 @@ impl Skill {
         let edges: [usize; HOURS + 1] = std::array::from_fn(edge);
         let mut profiles = [Hour {
             last: f64::NAN,
- few: Average::NEW,
- many: Average::NEW,
+            few: Average::NEW,
+            many: Average::NEW,
             by_type: [Average::NEW; 2],
             by_weekday: [Average::NEW; 7],
- added: 0.0,
+            added: 0.0,
         }; HOURS];
         let (mut level, mut means) = (Average::NEW, [f64::NAN; DAYS]);
         let mut misses = Misses::default();
         let mut days = [[[f64::NAN; TRIED]; WAYS]; DAYS];
         let mut counts = [0.0; DAYS];
-        for day in (0..DAYS).rev().filter(|day| view.back[*day] < view.values.len()) {
+        for day in (0..DAYS)
+            .rev()
+            .filter(|day| view.back[*day] < view.values.len())
+        {
             let (back, mut mean) = (view.back[day], Sum::default());
             for hour in (0..hours).rev() {
                 let (from, to) = (back + edges[hour], back + edges[hour + 1]);
@@ -89,14 +92,22 @@ impl Skill {
                 let own = &mut profiles[hour];
                 let weekend = usize::from(view.is_weekend(-((from + to - 1) as f64) / 2.0));
                 let last = std::mem::replace(&mut own.last, value);
- let (few, many) = (own.few.learn(value, 0.4), own.many.learn(value, 0.1));
+                let (few, many) = (own.few.learn(value, 0.4), own.many.learn(value, 0.1));
                 let like = or(own.by_type[weekend].learn(value, 0.2), many);
                 let weekday = own.by_weekday[day % 7].learn(value, 0.3);
-                let said = [level.mean, last, few, many, like, or(weekday, like), or(weekday + own.added, like)];
- own.added += 0.45 * (or(value - weekday, 0.0) - own.added);
+                let said = [
+                    level.mean,
+                    last,
+                    few,
+                    many,
+                    like,
+                    or(weekday, like),
+                    or(weekday + own.added, like),
+                ];
+                own.added += 0.45 * (or(value - weekday, 0.0) - own.added);
                 if day <= SCORED {
- misses.push(std::array::from_fn(|k| value - said[k]));
- }
+                    misses.push(std::array::from_fn(|k| value - said[k]));
+                }
             }
             means[day] = mean.mean();
             if mean.weight > 0.0 {
@@ -158,16 +169,26 @@ impl Default for Misses {
 /// Adds the terms, and counts them, if they are known. Either all are or yesterday's is not.
 fn add((sums, count): &mut ([f64; TRIED], f64), terms: [f64; TRIED]) {
     if !(terms[0] + terms[1]).is_nan() {
-        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        sums.iter_mut()
+            .zip(terms)
+            .for_each(|(sum, term)| *sum += term);
         *count += 1.0;
     }
 }
 
 impl Misses {
     fn push(&mut self, misses: [f64; TRIED]) {
-        let shifts = [&self.latest[LAGS[0] - 1], &self.latest[LAGS[1] - 1], &self.yesterday, &[0.0; TRIED]];
+        let shifts = [
+            &self.latest[LAGS[0] - 1],
+            &self.latest[LAGS[1] - 1],
+            &self.yesterday,
+            &[0.0; TRIED],
+        ];
         for (squares, shift) in self.squares.iter_mut().zip(shifts) {
-            add(squares, std::array::from_fn(|k| (misses[k] - shift[k]).powi(2)));
+            add(
+                squares,
+                std::array::from_fn(|k| (misses[k] - shift[k]).powi(2)),
+            );
         }
         add(&mut self.today, misses);
         self.latest.copy_within(..LAGS[1] - 1, 1);

@@ -10,7 +10,9 @@ use crate::random::Random;
 fn forecast(values: &[f64], day: usize, lead: usize) -> Guess {
     let weekday = (values.len() - 1) as f64 / day as f64 % 7.0;
     let mut outlook = Outlook::new(View::new(values, day as f64, Some(weekday)));
-    Prior::trained().forecast(&mut outlook, &[], [lead].into_iter()).remove(0)
+    Prior::trained()
+        .forecast(&mut outlook, &[], [lead].into_iter())
+        .remove(0)
 }
 
 /// The error and the coverage of forecasts from 200 moments after the first `young` steps.
@@ -28,16 +30,32 @@ fn score(values: &[f64], day: usize, lead: usize, young: usize) -> (f64, f64) {
 
 fn noisy(len: usize, signal: impl Fn(f64) -> f64) -> Vec<f64> {
     let mut random = Random::new(len as u64);
-    (0..len).map(|step| signal(step as f64) + random.normal()).collect()
+    (0..len)
+        .map(|step| signal(step as f64) + random.normal())
+        .collect()
 }
 
 #[test]
 fn a_day_in_noise_is_forecast_nearly_to_the_noise_at_every_step_and_lead() {
-    for (day, lead) in [(4, 3), (24, 1), (24, 24), (24, 168), (96, 150), (288, 6), (1440, 30), (1440, 1440)] {
+    for (day, lead) in [
+        (4, 3),
+        (24, 1),
+        (24, 24),
+        (24, 168),
+        (96, 150),
+        (288, 6),
+        (1440, 30),
+        (1440, 1440),
+    ] {
         let days = (16_000 / day).min(50);
-        let values = noisy(days * day, |step| 8.0 * (TAU * step / day as f64).sin().powi(3));
+        let values = noisy(days * day, |step| {
+            8.0 * (TAU * step / day as f64).sin().powi(3)
+        });
         let (error, coverage) = score(&values, day, lead, days * day / 2);
-        assert!(error < 1.2 && (0.8..0.98).contains(&coverage), "{day} {lead}: {error} {coverage}");
+        assert!(
+            error < 1.2 && (0.8..0.98).contains(&coverage),
+            "{day} {lead}: {error} {coverage}"
+        );
     }
 }
 
@@ -47,13 +65,18 @@ fn a_random_walk_is_forecast_as_same_as_now_within_its_first_day() {
     (1..values.len()).for_each(|step| values[step] += values[step - 1]);
     for lead in [1, 9] {
         let (error, coverage) = score(&values, 1440, lead, 30);
-        assert!(error < 1.2 * (lead as f64).sqrt() && coverage > 0.8, "{lead}: {error} {coverage}");
+        assert!(
+            error < 1.2 * (lead as f64).sqrt() && coverage > 0.8,
+            "{lead}: {error} {coverage}"
+        );
     }
 }
 
 #[test]
 fn a_weekend_is_foreseen_and_gaps_do_not_matter() {
-    let office = |step: f64| f64::from(step / 24.0 % 7.0 < 5.0 && (8.0..17.0).contains(&(step % 24.0))) * 20.0;
+    let office = |step: f64| {
+        f64::from(step / 24.0 % 7.0 < 5.0 && (8.0..17.0).contains(&(step % 24.0))) * 20.0
+    };
     let whole = noisy(24 * 50, office);
     assert!(score(&whole, 24, 24, 24 * 21).0 < 1.5);
     let mut values = whole[..24 * 42].to_vec();
@@ -82,7 +105,10 @@ fn neither_the_unit_nor_the_origin_matters() {
 
 #[test]
 fn the_slopes_of_a_blend_are_its_differences() {
-    let (values, mut random) = (noisy(400, |step| 3.0 * (TAU * step / 24.0).sin()), Random::new(1));
+    let (values, mut random) = (
+        noisy(400, |step| 3.0 * (TAU * step / 24.0).sin()),
+        Random::new(1),
+    );
     let question = Outlook::new(View::new(&values, 24.0, None)).question(5);
     let mut outputs = [(); OUTPUTS].map(|()| random.normal());
     // Without a correction, the mean does not depend on the widths.
@@ -96,7 +122,11 @@ fn the_slopes_of_a_blend_are_its_differences() {
             outputs[output] += step;
             let blend = Blend::new(&question, &outputs);
             let [below, above] = blend.widths();
-            if output < sides { blend.mean } else { 2.0 * below + 3.0 * above }
+            if output < sides {
+                blend.mean
+            } else {
+                2.0 * below + 3.0 * above
+            }
         });
         assert!(((up - down) / 2e-5 - slope).abs() < 1e-6, "{output}");
     }

@@ -29,20 +29,20 @@ impl<'a> View<'a> {
 
     /// The values from `from` steps ago to just short of `to` steps ago, as far as it has them.
     #[inline]
-pub(super) fn ago(&self, from: usize, to: usize) -> &'a [f64] {
+    pub(super) fn ago(&self, from: usize, to: usize) -> &'a [f64] {
         let len = self.values.len();
         &self.values[len.saturating_sub(to.max(from))..len.saturating_sub(from)]
     }
 
     /// NaN if it is not known.
- #[inline]
-pub fn at(&self, ago: usize) -> f64 {
+    #[inline]
+    pub fn at(&self, ago: usize) -> f64 {
         self.ago(ago, ago + 1).first().copied().unwrap_or(f64::NAN)
     }
 
     /// Whether the moment that is `steps` from now lies in a Saturday or a Sunday.
     #[inline]
-pub(super) fn is_weekend(&self, steps: f64) -> bool {
+    pub(super) fn is_weekend(&self, steps: f64) -> bool {
         let day = self.weekday.map_or(0.0, |now| now + steps / self.day);
         (day + 7000.0) as u32 % 7 >= 5
     }
@@ -94,7 +94,7 @@ impl Sum {
     }
 
     #[inline]
-pub fn add(&mut self, value: f64, weight: f64) {
+    pub fn add(&mut self, value: f64, weight: f64) {
         if !value.is_nan() {
             self.total += weight * value;
             self.weight += weight;
@@ -109,7 +109,7 @@ pub fn add(&mut self, value: f64, weight: f64) {
 
     /// NaN if nothing was known.
     #[inline]
-pub fn mean(self) -> f64 {
+    pub fn mean(self) -> f64 {
         self.total / self.weight
     }
 }

@@ -100,7 +100,7 @@ impl Cadence {
     }
 
     /// The silence at which a regular sensor is stale.
- pub fn missed_reports(&self) -> Micros {
+    pub fn missed_reports(&self) -> Micros {
         ((MISSED_REPORTS * self.usual as f64) as Micros).max(MIN_STALE)
     }
 

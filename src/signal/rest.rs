@@ -24,7 +24,14 @@ pub struct Rest {
     /// Should no value come by the first time, it rests until the second.
     planned: Option<(Micros, Micros)>,
 }
-crate::mirror!(Rest { latest, range, silence, days, fades, planned });
+crate::mirror!(Rest {
+    latest,
+    range,
+    silence,
+    days,
+    fades,
+    planned
+});
 
 /// How much later in the day `time` is than `earlier`, from half a day before to half a day after.
 fn later_in_day(time: Micros, earlier: Micros) -> Micros {
@@ -34,38 +41,59 @@ fn later_in_day(time: Micros, earlier: Micros) -> Micros {
 impl Rest {
     /// Takes a value. angd has been listening since `listening`. Returns until when a rest that
     /// follows it would last.
-    pub fn report(&mut self, (time, value): (Micros, f64), cadence: &Cadence, listening: Micros) -> Option<Micros> {
-        let (before, old) = self.latest.filter(|(before, _)| *before <= time).unwrap_or_else(|| {
-            self.range = [value; 2];
-            (time, value)
-        });
+    pub fn report(
+        &mut self,
+        (time, value): (Micros, f64),
+        cadence: &Cadence,
+        listening: Micros,
+    ) -> Option<Micros> {
+        let (before, old) = self
+            .latest
+            .filter(|(before, _)| *before <= time)
+            .unwrap_or_else(|| {
+                self.range = [value; 2];
+                (time, value)
+            });
         self.latest = Some((time, value));
         let silent = (SHORTEST.max(cadence.missed_reports())..DAY).contains(&(time - before));
         if silent && !(before..=time).contains(&listening) {
             let near = |time, earlier| later_in_day(time, earlier).abs() <= LEEWAY;
-            let again = self.silence.is_some_and(|(from, to)| near(before, from) && near(time, to));
+            let again = self
+                .silence
+                .is_some_and(|(from, to)| near(before, from) && near(time, to));
             // One odd silence, such as a dropout at noon, does not end a habit.
             if again || self.days < HABIT {
-                self.days = if again { self.days.saturating_add(1).min(HABIT + 1) } else { 1 };
+                self.days = if again {
+                    self.days.saturating_add(1).min(HABIT + 1)
+                } else {
+                    1
+                };
                 self.silence = Some((before, time));
                 let [low, high] = std::mem::replace(&mut self.range, [value; 2]);
-                self.fades = low >= 0.0 && old.max(value) <= FADED * high || again && self.fades && low >= 0.0;
+                self.fades = low >= 0.0 && old.max(value) <= FADED * high
+                    || again && self.fades && low >= 0.0;
             } else {
                 self.days -= 1;
             }
         }
         self.range = [self.range[0].min(value), self.range[1].max(value)];
-        let habit = self.silence.filter(|(_, to)| self.days >= HABIT && time - to < 4 * DAY);
+        let habit = self
+            .silence
+            .filter(|(_, to)| self.days >= HABIT && time - to < 4 * DAY);
         self.planned = habit.and_then(|(from, to)| {
             let late = later_in_day(time, from);
-            (late.abs() <= LEEWAY).then_some((time + cadence.missed_reports(), time - late + to - from + LEEWAY))
+            (late.abs() <= LEEWAY).then_some((
+                time + cadence.missed_reports(),
+                time - late + to - from + LEEWAY,
+            ))
         });
         self.planned.map(|(_, until)| until)
     }
 
     pub fn covers(&self, time: Micros) -> bool {
         let from = self.latest.map_or(Micros::MAX, |(from, _)| from);
-        self.planned.is_some_and(|(_, until)| (from..=until).contains(&time))
+        self.planned
+            .is_some_and(|(_, until)| (from..=until).contains(&time))
     }
 
     /// If it has faded out by `now`: the time of its last value, and until when it is zero.

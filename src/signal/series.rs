@@ -60,7 +60,7 @@ pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
     rest: Rest,
- pub(super) judge: Judge,
+    pub(super) judge: Judge,
     pub(super) meter: Meter,
     /// The values that it has had as a text input, each with its indicator.
     pub words: Vec<(String, u8)>,
@@ -77,7 +77,10 @@ pub struct Series {
 }
 
 crate::mirror!(Series {
-    timeline, cadence, rest, judge,
+    timeline,
+    cadence,
+    rest,
+    judge,
     meter,
     words,
     numeric,
@@ -160,7 +163,9 @@ impl Series {
     /// Whether it is stale, or has said that it has no value and left it at that.
     pub fn is_out(&self, now: Micros) -> bool {
         let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
-        self.is_stale(now) || !self.doubting && !self.rests_at(now)
+        self.is_stale(now)
+            || !self.doubting
+                && !self.rests_at(now)
                 && self.fresh_until.is_some()
                 && self.timeline.last().is_some_and(gone)
     }
@@ -175,7 +180,12 @@ impl Series {
         if let Some((last, until)) = self.rest.faded(now) {
             let time = last + self.cadence.usual();
             self.timeline.clear_between(last + 1, now);
-            self.timeline.insert(Entry { time, until, value: 0.0, indicator: None });
+            self.timeline.insert(Entry {
+                time,
+                until,
+                value: 0.0,
+                indicator: None,
+            });
         }
     }
 
@@ -206,8 +216,8 @@ impl Series {
         indicators: Option<&mut u8>,
     ) -> Taken {
         self.seen = true;
- self.fill_rest(time);
- let indicator = match (field, indicators) {
+        self.fill_rest(time);
+        let indicator = match (field, indicators) {
             (Field::Text(text), Some(count)) => self.indicator(text, count),
             _ => None,
         };
@@ -240,7 +250,11 @@ impl Series {
                 self.fresh_until = Some(until);
             }
             // A meter's silence is told by its total, and `stale` says how long a value holds.
-            if matches!(keep, Keep::Steps(_)) && !value.is_nan() && !source.counter && source.stale.is_none() {
+            if matches!(keep, Keep::Steps(_))
+                && !value.is_nan()
+                && !source.counter
+                && source.stale.is_none()
+            {
                 let rests_until = self.rest.report((time, value), &self.cadence, listening);
                 self.fresh_until = self.fresh_until.max(rests_until);
             }

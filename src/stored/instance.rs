@@ -101,21 +101,32 @@ pub struct Numeric {
     pub value: f64,
     pub bounds: Option<[f64; 2]>,
     pub curve: Vec<CurvePoint>,
- pub totals: Totals,
- pub crossing: Option<Crossing>,
+    pub totals: Totals,
+    pub crossing: Option<Crossing>,
     pub observed: Option<f64>,
     pub actual: Option<f64>,
     pub naive: f64,
 }
 
 #[derive(Encode, Decode)]
-pub struct CurvePoint { pub start: i64, pub time: i64, pub value: f64, pub bounds: Option<[f64; 2]> }
+pub struct CurvePoint {
+    pub start: i64,
+    pub time: i64,
+    pub value: f64,
+    pub bounds: Option<[f64; 2]>,
+}
 
 #[derive(Default, Encode, Decode)]
-pub struct Totals { pub today: Option<Point>, pub tomorrow: Option<Point> }
+pub struct Totals {
+    pub today: Option<Point>,
+    pub tomorrow: Option<Point>,
+}
 
 #[derive(Encode, Decode)]
-pub struct Crossing { pub probability: Option<f64>, pub time: Option<i64> }
+pub struct Crossing {
+    pub probability: Option<f64>,
+    pub time: Option<i64>,
+}
 
 #[derive(Encode, Decode)]
 pub struct Class {

@@ -9,9 +9,9 @@ use super::sections::sections;
 
 sections!(
     Layout: "layout" 1,
-    
+
     Labels: "labels" 1,
-    
+
     Rivals<Number>: "estimate" 1,
     Rivals<Classifier>: "classifier" 1,
     Themes: "themes" 1,

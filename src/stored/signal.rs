@@ -49,7 +49,7 @@ pub struct DeviceClock {
 pub struct Series {
     pub timeline: Timeline,
     pub cadence: Cadence,
- pub rest: Rest,
+    pub rest: Rest,
     pub judge: Judge,
     pub meter: Meter,
     pub words: Vec<(String, u8)>,
@@ -208,11 +208,10 @@ pub struct Lines {
 
 #[derive(Default, Encode, Decode)]
 pub struct Rest {
- pub latest: Option<(i64, f64)>,
- pub range: [f64; 2],
- pub silence: Option<(i64, i64)>,
- pub days: u8,
- pub fades: bool,
- pub planned: Option<(i64, i64)>,
+    pub latest: Option<(i64, f64)>,
+    pub range: [f64; 2],
+    pub silence: Option<(i64, i64)>,
+    pub days: u8,
+    pub fades: bool,
+    pub planned: Option<(i64, i64)>,
 }
-

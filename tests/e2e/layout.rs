@@ -9,7 +9,7 @@ use std::path::Path;
 const LAYERS: [&[&str]; 12] = [
     &["fault", "random", "time", "stored"],
     &["learn"],
- &["prior"],
+    &["prior"],
     &["decode", "topic", "config"],
     &["signal"],
     &["model"],

@@ -113,7 +113,10 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
     let (curve, crosses) = (model.task.has_curve(), model.threshold.is_some());
     [
         ("Today", curve.then(|| total("today"))),
-        ("Tomorrow", (curve && horizon > DAY).then(|| total("tomorrow"))),
+        (
+            "Tomorrow",
+            (curve && horizon > DAY).then(|| total("tomorrow")),
+        ),
         ("Crossing chance", crosses.then_some(chance)),
         ("Crossing time", crosses.then_some(time)),
     ]

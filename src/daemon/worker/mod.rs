@@ -74,7 +74,7 @@ pub struct Worker {
     persistent: bool,
     filters: Filters,
     devices: Devices,
- retained: Retained,
+    retained: Retained,
     vitals: Arc<Vitals>,
     report: Report,
     acknowledge: Acknowledge,
@@ -103,7 +103,10 @@ impl Worker {
         filters.expect(&mut durable, options.filters.clone());
         let mut report = Report::new(vitals.clone());
         report.state(&durable);
-        Self { retained: Retained::new(&durable), durable, client: link.client.clone(),
+        Self {
+            retained: Retained::new(&durable),
+            durable,
+            client: link.client.clone(),
             persistent,
             filters,
             devices,
@@ -132,12 +135,12 @@ impl Worker {
             self.finish_run();
         }
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
- if self.ticks_from.is_some() {
- self.retained.clear_unwanted();
- }
- self.send();
- drop(inputs);
- self.retained.store(&mut self.durable, 0, true);
+        if self.ticks_from.is_some() {
+            self.retained.clear_unwanted();
+        }
+        self.send();
+        drop(inputs);
+        self.retained.store(&mut self.durable, 0, true);
         self.devices.store(&mut self.durable);
         let finished = self.durable.checkpoint_all(STOP_PATIENCE);
         match finished
@@ -251,9 +254,9 @@ impl Worker {
             self.ticks_from = Some(self.vitals.uptime() + wait);
             (self.devices).turn(self.devices.is_on(), true, &mut self.durable);
             self.devices.announce(self.durable.engine());
- self.retained.on_connect(self.durable.engine());
- }
- self.report.broker(refusal);
+            self.retained.on_connect(self.durable.engine());
+        }
+        self.report.broker(refusal);
     }
 
     fn reload(&mut self, reload: Reload) {
@@ -297,11 +300,11 @@ impl Worker {
             self.next_second = uptime + SECOND;
             let connected = self.ticks_from.is_some();
             (self.devices).every_second(connected, &mut self.durable, uptime);
- if connected {
- self.retained.sweep(self.durable.engine());
- }
- self.retained.store(&mut self.durable, uptime, false);
- self.report.state(&self.durable);
+            if connected {
+                self.retained.sweep(self.durable.engine());
+            }
+            self.retained.store(&mut self.durable, uptime, false);
+            self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
@@ -313,13 +316,13 @@ impl Worker {
     fn send(&mut self) {
         let (devices, predictions) = (&mut self.devices, &mut self.output.predictions);
         let is_quiet = devices.announcements.is_empty() && self.retained.messages.is_empty();
- if self.released.is_empty() && predictions.is_empty() && is_quiet {
+        if self.released.is_empty() && predictions.is_empty() && is_quiet {
             return;
         }
         let mut batch = self.client.batch();
         (self.released.drain(..)).for_each(|receipt| batch.acknowledge(receipt));
         (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
- let mut predictions = predictions.drain(..);
+        let mut predictions = predictions.drain(..);
         loop {
             let next = predictions.next();
             next.iter().for_each(|next| devices.on_prediction(next));

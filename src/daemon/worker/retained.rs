@@ -47,7 +47,10 @@ impl Retained {
         let note = durable.note(NOTE).ok().flatten().unwrap_or_default();
         let topics: Vec<String> = serde_json::from_str(&note).unwrap_or_default();
         Self {
-            topics: topics.into_iter().map(|topic| (topic, Held::default())).collect(),
+            topics: topics
+                .into_iter()
+                .map(|topic| (topic, Held::default()))
+                .collect(),
             ..Self::default()
         }
     }
@@ -72,7 +75,9 @@ impl Retained {
 
     /// A broker may have lost what it held, and a kill may have left a topic out of the note.
     pub fn on_connect(&mut self, engine: &Engine) {
-        self.topics.values_mut().for_each(|held| held.is_current = false);
+        self.topics
+            .values_mut()
+            .for_each(|held| held.is_current = false);
         for (from, _) in engine.retained(wall_clock()) {
             self.held(&from.topic);
         }
@@ -88,7 +93,8 @@ impl Retained {
             let held = self.held(&from.topic);
             held.wanted = true;
             if !std::mem::replace(&mut held.is_current, true) {
-                self.messages.push(prediction(&from.topic, latest.to_json(), lasts));
+                self.messages
+                    .push(prediction(&from.topic, latest.to_json(), lasts));
             }
         }
         self.clear_unwanted();
@@ -96,8 +102,12 @@ impl Retained {
 
     /// At a stop, this is all of them.
     pub fn clear_unwanted(&mut self) {
-        for (topic, _) in self.topics.extract_if(|_, held| !std::mem::take(&mut held.wanted)) {
-            self.messages.push(Publish::at_least_once(topic, "").retained());
+        for (topic, _) in self
+            .topics
+            .extract_if(|_, held| !std::mem::take(&mut held.wanted))
+        {
+            self.messages
+                .push(Publish::at_least_once(topic, "").retained());
             self.changed = true;
         }
     }

@@ -55,8 +55,8 @@ struct Reading {
     last: Option<Micros>,
     /// From row to row: how often the time went back, stood still, and went on.
     moves: [u64; 3],
- /// How often it moved by each number of whole days, up to a year.
- days: BTreeMap<Micros, u64>,
+    /// How often it moved by each number of whole days, up to a year.
+    days: BTreeMap<Micros, u64>,
 }
 
 impl Survey {
@@ -75,7 +75,10 @@ impl Survey {
                 reading.readable += 1;
                 if let Some(last) = reading.last.replace(moment) {
                     reading.moves[(1 + (moment - last).signum()) as usize] += 1;
- *reading.days.entry((((moment - last).abs() + DAY / 8) / DAY).min(366)).or_default() += u64::from(moment != last);
+                    *reading
+                        .days
+                        .entry((((moment - last).abs() + DAY / 8) / DAY).min(366))
+                        .or_default() += u64::from(moment != last);
                 }
             }
         }

@@ -8,8 +8,8 @@ use bincode::de::Decoder;
 use bincode::error::DecodeError;
 
 use crate::stored::{
-    Cadence, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network,
-    Observation, Point, Random, Rhythm, RobbinsMonro, ThemeWeights, Themes, Timeline, Window,
+    Cadence, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network, Observation, Point,
+    Random, Rhythm, RobbinsMonro, ThemeWeights, Themes, Timeline, Window,
 };
 
 /// An enum whose tag is one byte.
@@ -410,11 +410,10 @@ pub struct Cycle {
 
 #[derive(Decode)]
 pub struct Numeric {
- pub value: f64,
- pub bounds: Option<[f64; 2]>,
- pub curve: Vec<(i64, Point)>,
- pub observed: Option<f64>,
- pub actual: Option<f64>,
- pub naive: f64,
+    pub value: f64,
+    pub bounds: Option<[f64; 2]>,
+    pub curve: Vec<(i64, Point)>,
+    pub observed: Option<f64>,
+    pub actual: Option<f64>,
+    pub naive: f64,
 }
-

@@ -261,8 +261,9 @@ pub fn number(
             panel: panel(gauge.regressor, gauge.head)?,
         })
     };
-    rivals(old, number, |(old, memento)| {
-        stored::Memento { weights: memento.weights, head: Some(head(old, share)) }
+    rivals(old, number, |(old, memento)| stored::Memento {
+        weights: memento.weights,
+        head: Some(head(old, share)),
     })
 }
 
@@ -275,8 +276,8 @@ pub fn classifier(
             tracker: old.tracker,
         })
     };
-    rivals(old, classifier, |weights| {
-        stored::Memento { weights, head: None }
+    rivals(old, classifier, |weights| stored::Memento {
+        weights,
+        head: None,
     })
 }
-

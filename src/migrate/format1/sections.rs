@@ -133,11 +133,11 @@ fn work(
         }
         old::Work::Forecast(old) => {
             // Its learners are rebuilt from this.
- let history = history::of_forecast(model, sensors, &old)?;
+            let history = history::of_forecast(model, sensors, &old)?;
             sections.put(&stored::Grid {
                 closed: old.closed,
                 steps: old.steps,
-                
+
                 promises: old
                     .promises
                     .into_iter()

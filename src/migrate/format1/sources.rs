@@ -52,7 +52,7 @@ fn series(old: old::Series) -> stored::Series {
         },
         timeline: old.track,
         cadence: old.cadence,
- rest: stored::Rest::default(),
+        rest: stored::Rest::default(),
         words: old.words,
         numeric: old.numeric,
         seen: old.seen,

@@ -124,7 +124,10 @@ fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
 
 impl Predictor for Classifier {
     fn memento(&self) -> Memento {
-        Memento { weights: self.learner.memento(), head: None }
+        Memento {
+            weights: self.learner.memento(),
+            head: None,
+        }
     }
 
     fn roll_back(&mut self, memento: &Memento, samples: usize, _: &Learning) {
@@ -132,7 +135,7 @@ impl Predictor for Classifier {
     }
 
     fn learner(&self) -> &Learner {
- &self.learner
+        &self.learner
     }
 }
 
@@ -156,9 +159,9 @@ impl FromInputs for Classifier {
 
     fn full_bytes(features: usize, plan: &Plan) -> usize {
         Learner::full_bytes(features, plan.classes().len(), None, &plan.model.learning)
- }
+    }
 
- fn fits(&self, plan: &Plan) -> bool {
+    fn fits(&self, plan: &Plan) -> bool {
         let classes = plan.classes().len();
         self.learner.fits(classes, &plan.model.learning) && self.tracker.recent.len() == classes
     }

@@ -348,7 +348,7 @@ where
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
         let moves = self.rivals.leader().learner().sensitivities();
- detail.importance = sensors.importance(plan, &moves);
+        detail.importance = sensors.importance(plan, &moves);
     }
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
@@ -359,6 +359,8 @@ where
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         self.labels = sections.restore()?;
-        kind::load(&mut self.rivals, sections, layout(plan), |rivals| rivals.all().all(|predictor| predictor.fits(plan)))
+        kind::load(&mut self.rivals, sections, layout(plan), |rivals| {
+            rivals.all().all(|predictor| predictor.fits(plan))
+        })
     }
 }

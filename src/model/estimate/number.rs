@@ -22,7 +22,7 @@ fn answer(Point { value, bounds }: Point) -> Answer {
 
 impl Predictor for Number {
     fn memento(&self) -> Memento {
- self.panel.memento()
+        self.panel.memento()
     }
 
     fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
@@ -30,7 +30,7 @@ impl Predictor for Number {
     }
 
     fn learner(&self) -> &Learner {
- &self.panel.learner
+        &self.panel.learner
     }
 }
 
@@ -46,14 +46,11 @@ impl FromInputs for Number {
     }
 
     fn fits(&self, plan: &Plan) -> bool {
-        self.panel.fits( &plan.model.learning)
+        self.panel.fits(&plan.model.learning)
     }
 
     fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Answer> {
-        let point = self
-            .panel
-            .predict( x, missed, &plan.model.learning)?
-            .point;
+        let point = self.panel.predict(x, missed, &plan.model.learning)?.point;
         // Each missing input widens the interval by what it could have changed.
         let missing = (0..x.len()).filter(|input| x[*input].is_nan());
         let doubt = missing.fold(0.0, |doubt: f64, input| {
@@ -80,7 +77,7 @@ impl FromInputs for Number {
         plan: &Plan,
     ) -> (Judged, Option<Miss>) {
         let (panel, settings) = (&mut self.panel, &plan.model.learning);
-        let draft = panel.predict( x, 0.0, settings);
+        let draft = panel.predict(x, 0.0, settings);
         let judged = draft.map(|draft| {
             (
                 answer(draft.point),
@@ -88,7 +85,7 @@ impl FromInputs for Number {
             )
         });
         if learn {
-            draft.inspect(|draft| panel.correct( draft, y));
+            draft.inspect(|draft| panel.correct(draft, y));
             panel.learn(x, y, draft.as_ref(), settings);
         }
         (judged, draft.map(|draft| panel.miss(&draft, y, before)))

@@ -8,15 +8,16 @@ use super::list::{BESIDE_PRIOR, beside_prior};
 use super::spread::Spread;
 use super::weights::{Patience, Weights};
 use crate::config::Learning;
-use crate::knob;
 use crate::model::prediction::Point;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
 
 /// How readily the experts' shares move.
 const MEMORY: f64 = 4000.0;
-const DOUBT: f64 = 3.0;
+const DOUBT: f64 = 8.0;
 const LEVERAGE: f64 = 1000.0;
+/// One error counts for no more than this many of those that have been learned.
+const OUTLYING: f64 = 30.0;
 /// A forecast is quiet if its interval is narrower than this share of the errors that have been learned.
 const QUIET: f64 = 0.3;
 
@@ -46,7 +47,12 @@ pub struct Amendment {
     /// What each expert said, once they are trained.
     said: Vec<f64>,
 }
-crate::mirror!(Amendment { point, widths, quiet, said });
+crate::mirror!(Amendment {
+    point,
+    widths,
+    quiet,
+    said
+});
 
 const PRIOR_ALONE: [f64; BESIDE_PRIOR] = {
     let mut standing = [0.0; BESIDE_PRIOR];
@@ -69,24 +75,28 @@ impl Amender {
     }
 
     pub fn full_bytes(features: usize, lead: usize, settings: &Learning) -> usize {
-        Learner::full_bytes(features, 1, Some(lead), settings) + Bench::<BESIDE_PRIOR>::full_bytes(features)
+        Learner::full_bytes(features, 1, Some(lead), settings)
+            + Bench::<BESIDE_PRIOR>::full_bytes(features)
     }
 
     /// How much of the usual forecast is left to the prior.
- pub fn prior_share(&self) -> f64 {
- self.regimes[0].weights.shares()[0].clamp(0.0, 1.0)
- }
+    pub fn prior_share(&self) -> f64 {
+        self.regimes[0].weights.shares()[0].clamp(0.0, 1.0)
+    }
 
- /// `widths` are the prior's.
+    /// `widths` are the prior's.
     pub fn predict(&self, x: &[f64], widths: [f64; 2], settings: &Learning) -> Amendment {
         let learner = &self.learner;
-        let quiet = widths[0] + widths[1] < knob("QU", QUIET) * learner.label_scale().sd;
+        let quiet = widths[0] + widths[1] < QUIET * learner.label_scale().sd;
         let Regime { weights, spread } = &self.regimes[usize::from(quiet)];
-        let ask = || self.bench.ask(learner, x, &learner.scaled(x), (0.0, 1.0), settings);
+        let ask = || {
+            self.bench
+                .ask(learner, x, &learner.scaled(x), (0.0, 1.0), settings)
+        };
         let said = learner.is_trained().then(ask);
         let change = said.map_or(0.0, |said| weights.mix(&said));
         Amendment {
-            point: spread.around(if knob("ALONE", 0.0) == 1.0 { 0.0 } else { change }, widths),
+            point: spread.around(change, widths),
             widths,
             quiet,
             said: said.map_or(Vec::new(), Vec::from),
@@ -95,8 +105,20 @@ impl Amender {
 
     /// Takes how far the prior was off, where it had made an amendment to these features. No more than
     /// `most` of that is learned.
-    pub fn learn(&mut self, x: &[f64], amendment: &Amendment, miss: f64, most: f64, settings: &Learning) {
-        let Amendment { point, widths, quiet, said } = amendment;
+    pub fn learn(
+        &mut self,
+        x: &[f64],
+        amendment: &Amendment,
+        miss: f64,
+        most: f64,
+        settings: &Learning,
+    ) {
+        let Amendment {
+            point,
+            widths,
+            quiet,
+            said,
+        } = amendment;
         let overlap = self.learner.horizon().unwrap_or(1.0).sqrt();
         let Regime { weights, spread } = &mut self.regimes[usize::from(*quiet)];
         spread.learn(miss - point.value, miss.abs(), *widths, overlap);
@@ -104,11 +126,18 @@ impl Amender {
         // In a unit that follows the signal, so that errors from before a new unit count the same.
         let (unit, standing) = match quiet {
             true => ((widths[0] + widths[1]).max(miss.abs()), PRIOR_ALONE),
-            false => (self.learner.label_scale().sd, self.bench.standing(&self.learner)),
+            false => (
+                self.learner.label_scale().sd,
+                self.bench.standing(&self.learner),
+            ),
         };
-        let unit = unit.max(miss.abs() / knob("WC", 30.0));
+        let unit = unit.max(miss.abs() / OUTLYING);
         if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
-            let patience = Patience { memory: knob("WM", MEMORY), doubt: knob("WD", DOUBT) * overlap, leverage: LEVERAGE };
+            let patience = Patience {
+                memory: MEMORY,
+                doubt: DOUBT * overlap,
+                leverage: LEVERAGE,
+            };
             weights.learn(said.map(|said| (miss - said) / unit), standing, patience);
         }
         self.learner.learn(x, miss, settings);

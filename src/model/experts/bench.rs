@@ -32,10 +32,25 @@ impl<const N: usize> Bench<N> {
     }
 
     /// What each says. Without the `tracker` setting, that is what the bare network says.
-    pub fn ask(&self, learner: &Learner, x: &[f64], scaled: &[f64], unchanged: (f64, f64), settings: &Learning) -> [f64; N] {
-        let question = Question { learner, x, scaled, unchanged };
+    pub fn ask(
+        &self,
+        learner: &Learner,
+        x: &[f64],
+        scaled: &[f64],
+        unchanged: (f64, f64),
+        settings: &Learning,
+    ) -> [f64; N] {
+        let question = Question {
+            learner,
+            x,
+            scaled,
+            unchanged,
+        };
         match settings.tracker {
-            true => self.0.each_ref().map(|expert| confine(learner, expert.predict(&question))),
+            true => self
+                .0
+                .each_ref()
+                .map(|expert| confine(learner, expert.predict(&question))),
             false => [learner.value(scaled); N],
         }
     }

@@ -8,7 +8,6 @@ use nalgebra::{DMatrix, DVector};
 use super::drift::dot;
 use super::expert::{Expert, Question};
 use crate::config::Learning;
-use crate::knob;
 use crate::model::train::{Learner, Row};
 use crate::stored::{self, Mirror};
 
@@ -29,7 +28,13 @@ pub struct Effects {
     samples: f64,
     weights: Vec<f64>,
 }
-crate::mirror!(Effects { first, count, products, samples, weights });
+crate::mirror!(Effects {
+    first,
+    count,
+    products,
+    samples,
+    weights
+});
 
 impl Effects {
     pub fn new(features: Range<usize>) -> Self {
@@ -44,13 +49,14 @@ impl Effects {
     /// An input that is missing has no effect.
     fn own(&self, x: &[f64]) -> Row {
         let own = x.iter().skip(self.first).take(self.count);
-        own.map(|value| if value.is_nan() { 0.0 } else { *value }).collect()
+        own.map(|value| if value.is_nan() { 0.0 } else { *value })
+            .collect()
     }
 
     fn solve(&mut self, horizon: f64) {
         let (count, size) = (self.count, self.count + 1);
         let product = |row: usize, column: usize| self.products[row * size + column];
-        let penalty = 1.0 + (1.0 + knob("EP", PENALTY) * horizon) / self.samples;
+        let penalty = 1.0 + (1.0 + PENALTY * horizon) / self.samples;
         let gram = DMatrix::from_fn(count, count, |row, column| match product(row, column) {
             0.0 if row == column => 1.0,
             square if row == column => square * penalty,
@@ -62,9 +68,13 @@ impl Effects {
         };
         // James and Stein's rule: only what it explains beyond chance counts.
         let explained = slopes.dot(&moments);
-        let independent = self.samples / (1.0 + knob("EO", OVERLAP) * horizon);
+        let independent = self.samples / (1.0 + OVERLAP * horizon);
         let chance = count as f64 / independent * (product(count, count) - explained);
-        let trust = if explained > chance { 1.0 - chance / explained } else { 0.0 };
+        let trust = if explained > chance {
+            1.0 - chance / explained
+        } else {
+            0.0
+        };
         self.weights = slopes.iter().map(|slope| trust * slope).collect();
     }
 }
@@ -76,7 +86,8 @@ impl Expert for Effects {
 
     /// It says nothing that it has no evidence for, so it can stand above the prior.
     fn standing(&self, _: f64) -> f64 {
-        if self.count == 0 { 0.0 } else { knob("ES", 40.0) }
+        const STANDING: f64 = 40.0;
+        if self.count == 0 { 0.0 } else { STANDING }
     }
 
     fn predict(&self, question: &Question) -> f64 {
@@ -88,11 +99,13 @@ impl Expert for Effects {
             return;
         };
         let horizon = learner.horizon().unwrap_or(1.0);
-        let keep = 1.0 - 1.0 / (knob("EM", MEMORY) * horizon.sqrt());
+        let keep = 1.0 - 1.0 / (MEMORY * horizon.sqrt());
         let mut values = self.own(x);
         values.push(y);
         for (row, value) in self.products.chunks_exact_mut(values.len()).zip(&values) {
-            row.iter_mut().zip(&values).for_each(|(sum, other)| *sum = keep * *sum + value * other);
+            row.iter_mut()
+                .zip(&values)
+                .for_each(|(sum, other)| *sum = keep * *sum + value * other);
         }
         self.samples = keep * self.samples + 1.0;
         if learner.samples().is_multiple_of(settings.batch as u64) {

@@ -32,8 +32,7 @@ impl Head {
             label: None,
         }
     }
-
-    }
+}
 
 /// A prediction, with what its head needs in order to learn from its error.
 #[derive(Clone, Copy, Debug)]

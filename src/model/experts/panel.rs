@@ -21,8 +21,8 @@ const LEVERAGE: f64 = 1000.0;
 pub struct Panel {
     pub learner: Learner,
     bench: Bench<ALONE>,
- drift: Drift,
- head: Head,
+    drift: Drift,
+    head: Head,
 }
 
 /// The quickly adapting state, which a fault spoils before it is noticed.
@@ -30,14 +30,17 @@ pub struct Panel {
 pub struct Memento {
     pub weights: Vec<f64>,
     /// A classifier has none.
- pub head: Option<Head>,
+    pub head: Option<Head>,
 }
 crate::mirror!(Memento { weights, head });
 
 impl Panel {
     /// With a `horizon`, the label is the change from the latest value.
     pub fn new(features: usize, horizon: Option<usize>, settings: &Learning) -> Self {
-        let (learner, bench) = (Learner::new(features, 1, horizon, settings), Bench::new(alone()));
+        let (learner, bench) = (
+            Learner::new(features, 1, horizon, settings),
+            Bench::new(alone()),
+        );
         Self {
             head: Head::new(bench.standing(&learner)),
             drift: Drift::default(),
@@ -94,7 +97,11 @@ impl Panel {
         let [latest, recent, lasting] = head.tracker.recent(missed);
         let terms = [latest, recent, lasting, drift];
         let said = self.bench.ask(learner, x, &scaled, unchanged, settings);
-        let correction = if settings.tracker { head.tracker.correction(&terms) } else { 0.0 };
+        let correction = if settings.tracker {
+            head.tracker.correction(&terms)
+        } else {
+            0.0
+        };
         let mixed = head.weights.mix(&said);
         let point = head
             .interval
@@ -162,7 +169,10 @@ impl Panel {
         // The experts are judged on what the tracker leaves, so that neither learns the other's part.
         let corrected = y - (draft.point.value - draft.mixed);
         let errors = draft.said.map(|said| self.bounded(corrected - said));
-        let (error, standing) = (self.bounded(y - draft.mixed), self.bench.standing(&self.learner));
+        let (error, standing) = (
+            self.bounded(y - draft.mixed),
+            self.bench.standing(&self.learner),
+        );
         let head = &mut self.head;
         head.label = Some(y);
         head.weights.learn(errors, standing, patience);
@@ -178,7 +188,7 @@ impl Panel {
         }
         self.learner.learn(x, y, settings);
         self.bench.teach(&self.learner, Some((x, y)), settings);
- }
+    }
 }
 
 impl Mirror for Panel {
@@ -197,7 +207,7 @@ impl Mirror for Panel {
         Some(Self {
             learner: Mirror::restore(stored.learner)?,
             bench: Bench::restore(alone(), &stored.experts)?,
- drift: Mirror::restore(stored.drift)?,
+            drift: Mirror::restore(stored.drift)?,
             head: Mirror::restore(stored.head)?,
         })
     }

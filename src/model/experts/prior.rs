@@ -13,7 +13,7 @@ impl Expert for Unamended {
     fn standing(&self, samples: f64) -> f64 {
         const GROWN: f64 = 6.0;
         const YOUTH: f64 = 400.0;
-        crate::knob("PG", GROWN) * (1.0 + crate::knob("PY", YOUTH) / (1.0 + samples))
+        GROWN * (1.0 + YOUTH / (1.0 + samples))
     }
 
     fn predict(&self, _: &Question) -> f64 {

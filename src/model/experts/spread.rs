@@ -2,7 +2,6 @@
 //! it only scales the widths that it is given.
 
 use super::interval::MISS;
-use crate::knob;
 use crate::model::prediction::Point;
 
 /// The widths are trusted for as much as this many errors of their own, and this many are remembered.
@@ -23,22 +22,29 @@ crate::mirror!(Spread { errors, reach });
 impl Spread {
     pub fn around(&self, value: f64, widths: [f64; 2]) -> Point {
         let [own, expected] = self.errors.map(|sum| sum + DOUBT / 4.0);
-        Point::within(value, [0, 1].map(|side| widths[side] * own / expected * self.reach[side].exp()))
+        Point::within(
+            value,
+            [0, 1].map(|side| widths[side] * own / expected * self.reach[side].exp()),
+        )
     }
 
     /// `expected` is the size of the error that the widths were made for. `overlap` errors in a row
     /// share their cause.
     pub fn learn(&mut self, error: f64, expected: f64, widths: [f64; 2], overlap: f64) {
-        let Some([lower, upper]) = self.around(0.0, widths).bounds.filter(|[lower, upper]| lower < upper) else {
+        let Some([lower, upper]) = self
+            .around(0.0, widths)
+            .bounds
+            .filter(|[lower, upper]| lower < upper)
+        else {
             return;
         };
         for (reach, missed) in self.reach.iter_mut().zip([error < lower, error > upper]) {
-            *reach = (*reach + knob("SR", RATE) / overlap * (f64::from(missed) - MISS)).clamp(-3.0, 3.0);
+            *reach = (*reach + RATE / overlap * (f64::from(missed) - MISS)).clamp(-3.0, 3.0);
         }
         // One glitch counts as two widths, and no more.
         let width = (widths[0] + widths[1]).max(error.abs().max(expected) / 2.0);
         for (sum, size) in self.errors.iter_mut().zip([error.abs(), expected]) {
-            *sum += (size / width - *sum / knob("SM", MEMORY)) / overlap;
+            *sum += (size / width - *sum / MEMORY) / overlap;
         }
     }
 }

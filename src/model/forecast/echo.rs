@@ -19,7 +19,13 @@ crate::mirror!(Echo { sound, left });
 
 impl Echo {
     /// The anomaly score of a label, whose forecast was made `lead` steps before it.
-    pub fn anomaly(&mut self, errors: &Interval, expected: f64, actual: f64, lead: usize) -> Option<f64> {
+    pub fn anomaly(
+        &mut self,
+        errors: &Interval,
+        expected: f64,
+        actual: f64,
+        lead: usize,
+    ) -> Option<f64> {
         let nearer = self.left > 0 && (actual - self.sound).abs() < (actual - expected).abs();
         let expected = if nearer { self.sound } else { expected };
         let anomaly = errors.anomaly(actual - expected, actual)?;

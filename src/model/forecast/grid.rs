@@ -27,7 +27,7 @@ pub struct Grid {
     pub closed: Option<Micros>,
     /// Steps so far, those passed over included.
     pub steps: u64,
-    
+
     /// Published forecasts, with the step and the time that each is for, and the simple guesses.
     pub promises: VecDeque<(u64, Micros, (Point, Guesses))>,
     /// The target in the latest reading, and whether one in the open step was withheld.
@@ -43,7 +43,7 @@ pub struct Grid {
 crate::mirror!(Grid {
     closed,
     steps,
-    
+
     promises,
     observed,
     withheld,
@@ -194,8 +194,11 @@ impl Grid {
     ) -> Cells {
         self.pass_over(closing.end - step, step);
         self.closed = Some(closing.end);
- sensors.series.iter_mut().for_each(|series| series.fill_rest(closing.end));
- if let Some(part) = Grain::Steps(step).part() {
+        sensors
+            .series
+            .iter_mut()
+            .for_each(|series| series.fill_rest(closing.end));
+        if let Some(part) = Grain::Steps(step).part() {
             for end in (0..step / part)
                 .rev()
                 .map(|later| closing.end - later * part)

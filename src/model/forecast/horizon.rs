@@ -41,7 +41,12 @@ impl Horizon {
     /// The leads of each, shortest first.
     pub fn bands(self) -> Vec<RangeInclusive<usize>> {
         let last = |band: usize| self.steps / WIDER.pow((self.band_count() - 1 - band) as u32);
-        let first = |band: usize| band.checked_sub(1).map_or(*self.leads().start(), |before| last(before) + 1);
-        (0..self.band_count()).map(|band| first(band)..=last(band)).collect()
+        let first = |band: usize| {
+            band.checked_sub(1)
+                .map_or(*self.leads().start(), |before| last(before) + 1)
+        };
+        (0..self.band_count())
+            .map(|band| first(band)..=last(band))
+            .collect()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-
 use super::grid::Grid;
 use super::horizon::Horizon;
 use super::steps::Forecast;
@@ -44,8 +43,8 @@ impl Kind for Forecast {
 
     fn economise(&mut self, _: &mut Sensors) {
         if let Way::Readings(rivals) = &mut self.way {
- rivals.end_trials();
- }
+            rivals.end_trials();
+        }
     }
 
     fn keep(&self, plan: &Plan, _: &Sensors) -> Keep {
@@ -141,7 +140,10 @@ impl Kind for Forecast {
     fn slice_rows(&self, plan: &Plan) -> usize {
         // In units of which a learner with four inputs takes 144, or some 20 µs.
         let learner = (8 + plan.model.inputs.len()).pow(2);
-        let prior = self.horizon.step.map_or(0, |_| 250 + 30 * self.horizon.leads().count());
+        let prior = self
+            .horizon
+            .step
+            .map_or(0, |_| 250 + 30 * self.horizon.leads().count());
         (64 * 144 / (self.horizon.band_count() * learner + prior)).max(1)
     }
 
@@ -171,8 +173,8 @@ impl Kind for Forecast {
             .collect();
 
         let (own, inputs) = self.way.moves(&plan.model);
- detail.importance.push(("its own past".to_owned(), own));
-detail.importance.extend(sensors.importance(plan, &inputs));
+        detail.importance.push(("its own past".to_owned(), own));
+        detail.importance.extend(sensors.importance(plan, &inputs));
     }
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {

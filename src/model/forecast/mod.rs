@@ -9,8 +9,8 @@ mod kind;
 mod moment;
 mod readings;
 mod steps;
-mod way;
 #[cfg(test)]
 mod tests;
+mod way;
 
 pub use steps::Forecast;

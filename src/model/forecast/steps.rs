@@ -62,7 +62,8 @@ impl Forecast {
     pub(super) fn close(&mut self, cx: &mut Context, closing: Closing, step: Micros) {
         let cells = self.grid.close(cx.plan, cx.sensors, closing, step);
         let target = &cx.sensors.series[0];
-        let stands_in = (target.doubting || target.rests_at(closing.end)) && !target.is_stale(closing.end);
+        let stands_in =
+            (target.doubting || target.rests_at(closing.end)) && !target.is_stale(closing.end);
         let from = cells[0]
             .known()
             .or(self.grid.last_known.filter(|_| stands_in));
@@ -102,7 +103,14 @@ impl Forecast {
     ) -> Stepped {
         let x = sensors.features(cells);
         let (inputs, indicators) = x.split_at(plan.model.inputs.len());
-        let moment = Moment { end, label: cells[0].known(), from, inputs, indicators, ahead: &ahead };
+        let moment = Moment {
+            end,
+            label: cells[0].known(),
+            from,
+            inputs,
+            indicators,
+            ahead: &ahead,
+        };
         self.way.teach(&plan.model, &moment, published)
     }
 
@@ -119,7 +127,11 @@ impl Forecast {
             own.paths.settle(end, actual);
         }
         let retraining = cx.sensors.history.is_replaying();
-        let Stepped { points, anomaly, learned } = if retraining {
+        let Stepped {
+            points,
+            anomaly,
+            learned,
+        } = if retraining {
             let from = from.filter(|_| answers);
             Stepped {
                 points: from.map_or(Vec::new(), |from| self.way.untaught(model, end, from)),
@@ -128,16 +140,27 @@ impl Forecast {
             }
         } else {
             let (inputs, step) = (cx.sensors.inputs(), self.horizon.step.unwrap_or(0));
-            let ahead = |input: usize, lead| inputs[input].timeline.between(end + step * lead as i64);
+            let ahead =
+                |input: usize, lead| inputs[input].timeline.between(end + step * lead as i64);
             self.teach(cx.plan, cx.sensors, (end, from, cells), ahead, true)
         };
         let sensors = &mut *cx.sensors;
         sensors.history.record(end, cells);
         sensors.learned += u64::from(learned);
-        let anomaly = std::mem::take(&mut self.grid.withheld).then_some(1.0).or(anomaly);
+        let anomaly = std::mem::take(&mut self.grid.withheld)
+            .then_some(1.0)
+            .or(anomaly);
         let predicted = self.grid.advance();
         if let Some(actual) = actual {
-            sensors.scoreboard.record(Outcome { time: end, actual, predicted, anomaly }, cx.plan);
+            sensors.scoreboard.record(
+                Outcome {
+                    time: end,
+                    actual,
+                    predicted,
+                    anomaly,
+                },
+                cx.plan,
+            );
             sensors.floor.learn(actual);
         }
         self.grid.last_known = from.or(self.grid.last_known);
@@ -155,7 +178,10 @@ impl Forecast {
         };
         if !retraining {
             let due = self.grid.steps + self.horizon.steps as u64;
-            let point = Point { value: answer.value, bounds: answer.bounds };
+            let point = Point {
+                value: answer.value,
+                bounds: answer.bounds,
+            };
             let guesses = sensors.scoreboard.guesser.guesses(time, naive);
             self.grid.promises.push_back((due, time, (point, guesses)));
         }
@@ -170,7 +196,13 @@ impl Forecast {
     }
 
     /// What is published of the `points`, which follow the step that ended at `end` with the value `now`.
-    fn answer(&mut self, plan: &Plan, sensors: &Sensors, (end, now): (Micros, f64), mut points: Vec<Point>) -> Numeric {
+    fn answer(
+        &mut self,
+        plan: &Plan,
+        sensors: &Sensors,
+        (end, now): (Micros, f64),
+        mut points: Vec<Point>,
+    ) -> Numeric {
         // Once values have been withheld for longer than the horizon, the usual errors say nothing.
         if sensors.series[0].doubting && self.grid.unknown > self.horizon.steps as u64 {
             points.iter_mut().for_each(|point| point.bounds = None);
@@ -179,18 +211,32 @@ impl Forecast {
         let slot = |(lead, point): (usize, &Point)| {
             let Point { value, bounds } = sensors.limit(plan, *point);
             let time = self.time_at(end, lead);
-            CurvePoint { start: time - step, time, value, bounds }
+            CurvePoint {
+                start: time - step,
+                time,
+                value,
+                bounds,
+            }
         };
         let curve: Vec<CurvePoint> = self.horizon.leads().zip(&points).map(slot).collect();
         let CurvePoint { value, bounds, .. } = curve[curve.len() - 1];
-        let mut answer = Numeric { value, bounds, ..Numeric::default() };
+        let mut answer = Numeric {
+            value,
+            bounds,
+            ..Numeric::default()
+        };
         if let (Way::Clock(own), true) = (&mut self.way, self.horizon.whole) {
             let limit = |value| sensors.floor.limit(value, &model.target);
             let totals = own.paths.totals(&curve, &model.zone, limit);
-            answer.crossing = model.threshold.map(|threshold| match threshold.is_within(limit) {
-                true => own.paths.crossing(threshold, (end, step), now, &points),
-                false => Crossing { probability: Some(0.0), time: None },
-            });
+            answer.crossing = model
+                .threshold
+                .map(|threshold| match threshold.is_within(limit) {
+                    true => own.paths.crossing(threshold, (end, step), now, &points),
+                    false => Crossing {
+                        probability: Some(0.0),
+                        time: None,
+                    },
+                });
             if model.task.has_curve() {
                 (answer.curve, answer.totals) = (curve, totals);
             }

@@ -25,11 +25,18 @@ pub struct Clocked {
     pub paths: Paths,
     forecaster: Forecaster,
 }
-crate::mirror!(Clocked { past, paths, forecaster });
+crate::mirror!(Clocked {
+    past,
+    paths,
+    forecaster
+});
 
 fn layout(model: &Model) -> Layout {
     let (features, experts) = match model.task.clock_step() {
-        Some(_) => (Features::of(model).features, experts::names(experts::beside_prior(0..0))),
+        Some(_) => (
+            Features::of(model).features,
+            experts::names(experts::beside_prior(0..0)),
+        ),
         None => (readings::layout(model), experts::names(experts::alone())),
     };
     Layout {
@@ -100,14 +107,21 @@ impl Way {
     pub fn progress(&self) -> Progress {
         match self {
             Self::Readings(rivals) => rivals.progress(),
-            Self::Clock(own) => own.forecaster.learner().map(Progress::of).unwrap_or_default(),
+            Self::Clock(own) => own
+                .forecaster
+                .learner()
+                .map(Progress::of)
+                .unwrap_or_default(),
         }
     }
 
     /// How far the forecast moves with the target's own past, and with each input and then each indicator.
     pub fn moves(&self, model: &Model) -> (f64, Vec<f64>) {
         let (moves, features) = match self {
-            Self::Readings(rivals) => (rivals.leader().learner().sensitivities(), readings::layout(model)),
+            Self::Readings(rivals) => (
+                rivals.leader().learner().sensitivities(),
+                readings::layout(model),
+            ),
             Self::Clock(own) => (own.forecaster.moves(), Features::of(model).features),
         };
         let (mut own, mut inputs) = (0.0, vec![0.0; model.inputs.len()]);

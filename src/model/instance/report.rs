@@ -64,8 +64,13 @@ impl Instance {
         let until = match model.task.clock_step() {
             Some(step) => prediction.issued + 2 * step + model.target.delay + GRACE,
             None => {
-                let fresh = self.kind.needed(plan).filter_map(|source| self.sensors.series[source].fresh_until);
-                fresh.min().unwrap_or(prediction.issued + model.target.stale.unwrap_or(DAY))
+                let fresh = self
+                    .kind
+                    .needed(plan)
+                    .filter_map(|source| self.sensors.series[source].fresh_until);
+                fresh
+                    .min()
+                    .unwrap_or(prediction.issued + model.target.stale.unwrap_or(DAY))
             }
         };
         Some(until - now).filter(|left| *left > 0)

@@ -114,7 +114,12 @@ impl Learner {
     }
 
     /// The memory that such a learner takes once its window is full.
-    pub fn full_bytes(features: usize, outputs: usize, horizon: Option<usize>, settings: &Learning) -> usize {
+    pub fn full_bytes(
+        features: usize,
+        outputs: usize,
+        horizon: Option<usize>,
+        settings: &Learning,
+    ) -> usize {
         let shape = shape(features, outputs, settings);
         let weights = 2 * size_of::<f64>() * shape.parameters();
         weights
@@ -124,7 +129,8 @@ impl Learner {
 
     /// Whether state that was read from disk is whole, and fits these settings.
     pub fn fits(&self, outputs: usize, settings: &Learning) -> bool {
-        self.window.is_whole(capacity(self.horizon.is_some(), settings))
+        self.window
+            .is_whole(capacity(self.horizon.is_some(), settings))
             && self
                 .fit
                 .fits(&shape(self.features(), outputs, settings), settings)
@@ -200,7 +206,8 @@ impl Learner {
         if x.len() > self.features() {
             self.widen(x.len() - self.features(), settings);
         }
-        self.window.push(y, x, capacity(self.horizon.is_some(), settings));
+        self.window
+            .push(y, x, capacity(self.horizon.is_some(), settings));
         self.samples += 1;
         self.watch_scales();
         if self.samples.is_multiple_of(settings.batch as u64) {
@@ -222,13 +229,13 @@ impl Learner {
     }
 
     /// For each feature, how far the outputs move with it, on average over the window.
- pub fn sensitivities(&self) -> Vec<f64> {
+    pub fn sensitivities(&self) -> Vec<f64> {
         /// Enough rows for a stable order, and few enough for the engine's thread.
         const ROWS: usize = 32;
         let mut moves = vec![0.0; self.features()];
         let rows = (0..self.window.len()).step_by(self.window.len().div_ceil(ROWS).max(1));
- let share = 1.0 / rows.len() as f64;
- for row in rows {
+        let share = 1.0 / rows.len() as f64;
+        for row in rows {
             let mut scaled = self.scaled(&self.window.row(row).skip(1).collect::<Row>());
             let outputs = self.outputs(&scaled);
             for (feature, moved) in moves.iter_mut().enumerate() {
@@ -301,7 +308,7 @@ impl Learner {
     /// so they hold less evidence than their number says.
     fn breadth(&self) -> f64 {
         match (self.horizon, self.fit.likelihood()) {
-            (Some(steps), _) => crate::knob("BR", 0.6) / steps.powf(0.7),
+            (Some(steps), _) => steps.powf(-0.7),
             (None, Likelihood::Gaussian) => 2.0,
             // With the prior of a longer window, the first large batch saturates the logits.
             (None, Likelihood::Softmax) => (50_000.0 / self.window.len() as f64).min(1.0),

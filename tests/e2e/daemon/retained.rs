@@ -26,7 +26,11 @@ fn forecast(angd: &Angd) {
 fn goes_with_its_sensor_and_its_setting(broker: &Broker) {
     let mut angd = Angd::start(broker, &model("1h", "retain = true"));
     forecast(&angd);
-    assert!(angd.get("/metrics").1.contains("predictions_published_total 1\n"));
+    assert!(
+        angd.get("/metrics")
+            .1
+            .contains("predictions_published_total 1\n")
+    );
     angd.stop();
     angd.resume();
     wait_until("it to be back", || is_retained(&angd.url));
@@ -73,7 +77,10 @@ fn a_stop_clears_it_and_after_a_kill_it_expires() {
 #[ignore = "needs Mosquitto"]
 fn without_expiry_the_next_start_clears_what_a_kill_left() {
     let (mosquitto, old) = (Mosquitto::start(), "mqtt.protocol = '3.1.1'\n");
-    let mut angd = Angd::start(&mosquitto.broker(), &format!("{old}{}", model("1h", "retain = true")));
+    let mut angd = Angd::start(
+        &mosquitto.broker(),
+        &format!("{old}{}", model("1h", "retain = true")),
+    );
     forecast(&angd);
     wait_until("the note", || angd.state_dir().join("retained").exists());
     angd.kill();

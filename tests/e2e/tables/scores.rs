@@ -205,23 +205,40 @@ fn the_chart_has_both_lines_and_keeps_names_as_text() {
 #[test]
 fn weekly_and_monthly_rows_are_each_a_step() {
     let mut random = Random::new(1);
-    for (apart, year, horizon) in [("1w", 52.18, "7d"), ("1mo", 12.0, "90d"), ("1mo", 12.0, "365d")] {
+    for (apart, year, horizon) in [
+        ("1w", 52.18, "7d"),
+        ("1mo", 12.0, "90d"),
+        ("1mo", 12.0, "365d"),
+    ] {
         let dates = jiff::civil::date(1990, 1, 7).series(apart.parse::<jiff::Span>().unwrap());
         let row = |(row, date)| {
             let season = 10.0 * (std::f64::consts::TAU * row as f64 / year).sin();
             format!("{date},{}\n", season + random.normal())
         };
         let rows: String = dates.take(400).enumerate().map(row).collect();
-        let run = backtest(format!("date,y\n{rows}"), &format!("--target y --time date --horizon {horizon}"));
+        let run = backtest(
+            format!("date,y\n{rows}"),
+            &format!("--target y --time date --horizon {horizon}"),
+        );
         let rows = run.rows();
-        assert!((390..410).contains(&rows.len()), "{horizon}: {}", rows.len());
-        let scored = rows[150..].iter().filter_map(|row| Some((row, number(row, "actual")?)));
+        assert!(
+            (390..410).contains(&rows.len()),
+            "{horizon}: {}",
+            rows.len()
+        );
+        let scored = rows[150..]
+            .iter()
+            .filter_map(|row| Some((row, number(row, "actual")?)));
         let (mut errors, mut inside) = (Vec::new(), 0.0);
         for (row, actual) in scored {
             errors.push(number(row, "predicted").unwrap() - actual);
-            inside += f64::from((number(row, "lower")..=number(row, "upper")).contains(&Some(actual)));
+            inside +=
+                f64::from((number(row, "lower")..=number(row, "upper")).contains(&Some(actual)));
         }
         let (error, coverage) = (root_mean_square(&errors), inside / errors.len() as f64);
-        assert!(error < 2.0 && (0.8..0.97).contains(&coverage), "{horizon}: {error} {coverage}");
+        assert!(
+            error < 2.0 && (0.8..0.97).contains(&coverage),
+            "{horizon}: {error} {coverage}"
+        );
     }
 }

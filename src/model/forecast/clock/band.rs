@@ -24,7 +24,13 @@ pub struct Lesson {
     pub amendment: Amendment,
     pub features: Vec<f64>,
 }
-crate::mirror!(Lesson { due, mean, scale, amendment, features });
+crate::mirror!(Lesson {
+    due,
+    mean,
+    scale,
+    amendment,
+    features
+});
 
 pub struct Band {
     pub amender: Amender,
@@ -33,7 +39,11 @@ pub struct Band {
     /// How many labels in a row were dwarfed.
     dwarfed: u64,
 }
-crate::mirror!(Band { amender, lessons, dwarfed });
+crate::mirror!(Band {
+    amender,
+    lessons,
+    dwarfed
+});
 
 /// The lead at which a band learns the label of a step.
 pub fn drawn(leads: &RangeInclusive<usize>, due: u64) -> usize {
@@ -44,7 +54,12 @@ impl Band {
     pub fn new(model: &Model, longest: usize) -> Self {
         let layout = Layout::of(model);
         Self {
-            amender: Amender::new(layout.features.len(), layout.effects, longest, &model.learning),
+            amender: Amender::new(
+                layout.features.len(),
+                layout.effects,
+                longest,
+                &model.learning,
+            ),
             lessons: VecDeque::new(),
             dwarfed: 0,
         }
@@ -63,16 +78,31 @@ impl Band {
     /// Takes the label of a step, if it has one.
     pub fn settle(&mut self, step: u64, label: Option<f64>, model: &Model) {
         while let Some(lesson) = self.lessons.pop_front_if(|lesson| lesson.due <= step) {
-            let Lesson { due, mean, scale, amendment, features } = lesson;
+            let Lesson {
+                due,
+                mean,
+                scale,
+                amendment,
+                features,
+            } = lesson;
             if let Some(label) = label.filter(|_| due == step) {
-                self.amender.learn(&features, &amendment, label - mean, crate::knob("FA", FARTHEST) * scale, &model.learning);
+                self.amender.learn(
+                    &features,
+                    &amendment,
+                    label - mean,
+                    FARTHEST * scale,
+                    &model.learning,
+                );
                 let dwarfed = self.amender.learner.label_scale().sd > DWARFED * scale;
                 self.dwarfed = if dwarfed { self.dwarfed + 1 } else { 0 };
             }
         }
         let steps = LONG.0 / model.task.clock_step().unwrap_or(DAY);
         if self.dwarfed > LONG.1.max(steps as u64) {
-            *self = Self::new(model, self.amender.learner.horizon().unwrap_or(1.0) as usize);
+            *self = Self::new(
+                model,
+                self.amender.learner.horizon().unwrap_or(1.0) as usize,
+            );
         }
     }
 }

@@ -31,7 +31,11 @@ fn height(point: Point, level: f64) -> Option<f64> {
     // A level that it rests at is reached, though its median is a hair off.
     let (distance, hair) = (level - (point.value - below + BOUND * low), 0.01 * both);
     let spread = if distance < 0.0 { low } else { both - low };
-    Some(if distance == 0.0 { -f64::INFINITY } else { distance / spread.max(hair) })
+    Some(if distance == 0.0 {
+        -f64::INFINITY
+    } else {
+        distance / spread.max(hair)
+    })
 }
 
 /// `points` are a step apart, and follow the step that ended at `end` with the value `now`. Each one's
@@ -48,7 +52,10 @@ pub fn crossing(
         Threshold::Below(level) => (-1.0, -level),
     };
     if sign * now >= level {
-        return Crossing { probability: Some(1.0), time: Some(end) };
+        return Crossing {
+            probability: Some(1.0),
+            time: Some(end),
+        };
     }
     let (mut paths, mut leads, mut keep) = ([0.0; PATHS], [usize::MAX; PATHS], 0.0f64);
     for (lead, (point, noise)) in points.iter().zip(&*NOISE).enumerate() {
@@ -60,7 +67,11 @@ pub fn crossing(
         let push = (1.0 - keep * keep).sqrt();
         for ((path, first), noise) in paths.iter_mut().zip(&mut leads).zip(noise) {
             *path = keep * *path + push * f64::from(*noise);
-            *first = if *path >= height { lead.min(*first) } else { *first };
+            *first = if *path >= height {
+                lead.min(*first)
+            } else {
+                *first
+            };
         }
         keep = likeness;
     }

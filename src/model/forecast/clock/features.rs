@@ -10,7 +10,19 @@ use crate::model::train::Row;
 use crate::prior::{Guess, Simple};
 use crate::signal::source_name;
 
-const OWN: [&str; 11] = ["mean of a week", "now", "a step ago", "a lead ago", "mean of an hour", "mean of a day", "a day ago", "usual day", "usual weekday", "sine", "cosine"];
+const OWN: [&str; 11] = [
+    "mean of a week",
+    "now",
+    "a step ago",
+    "a lead ago",
+    "mean of an hour",
+    "mean of a day",
+    "a day ago",
+    "usual day",
+    "usual weekday",
+    "sine",
+    "cosine",
+];
 /// The feature that says how far the prior has moved from the level.
 pub const PRIOR_MOVE: usize = 0;
 /// Of an input, and of one that is known ahead: those that are its effects, and the others.
@@ -24,7 +36,6 @@ const SURPRISING: f64 = 3.0;
 
 /// Where the features are. The indicators of words come after them all.
 pub struct Layout {
-    
     pub effects: Range<usize>,
     /// Each with its name, and with its input if it has one.
     pub features: Vec<(String, Option<usize>)>,
@@ -32,18 +43,27 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(model: &Model) -> Self {
-        let own = OWN.into_iter().chain(model.needs_every_lead().then_some("lead"));
+        let own = OWN
+            .into_iter()
+            .chain(model.needs_every_lead().then_some("lead"));
         let mut features: Vec<_> = own.map(|name| (name.to_owned(), None)).collect();
         let own = features.len();
         let [effects, _] = [0, 1].map(|part| {
             for (input, source) in model.inputs.iter().enumerate() {
-                let names = if source.ahead { AHEAD[part] } else { PLAIN[part] };
+                let names = if source.ahead {
+                    AHEAD[part]
+                } else {
+                    PLAIN[part]
+                };
                 let named = |name| (format!("{name} of {}", source_name(source)), Some(input));
                 features.extend(names.iter().map(named));
             }
             features.len()
         });
-        Self {  effects: own..effects, features }
+        Self {
+            effects: own..effects,
+            features,
+        }
     }
 }
 
@@ -57,13 +77,26 @@ pub struct Scene<'a> {
 
 impl Scene<'_> {
     pub fn features(&self, lead: usize, guess: &Guess, x: &mut Vec<f64>) {
-        let Self { model, moment, seen, trends } = *self;
+        let Self {
+            model,
+            moment,
+            seen,
+            trends,
+        } = *self;
         let (view, [now, hour, day, week]) = (&seen.view, seen.levels());
-        let within = |distance: f64, error: f64| distance.clamp(-crate::knob("FF", FARTHEST) * error, crate::knob("FF", FARTHEST) * error);
+        let within =
+            |distance: f64, error: f64| distance.clamp(-FARTHEST * error, FARTHEST * error);
         let off = |value: f64| within(value - guess.mean, guess.scale + seen.daily_error());
         let ago = |steps: usize| within(view.at(steps) - now, seen.error(steps));
         x.clear();
-        x.extend([off(week), off(now), ago(1), ago(lead.max(2)), off(hour), off(day)]);
+        x.extend([
+            off(week),
+            off(now),
+            ago(1),
+            ago(lead.max(2)),
+            off(hour),
+            off(day),
+        ]);
         x.extend([ago(view.back[1]), off(guess.usual[0]), off(guess.usual[1])]);
         let steps = moment.end / model.task.clock_step().unwrap_or(1);
         let days = view.weekday.unwrap_or(steps as f64 / view.day) + lead as f64 / view.day;

@@ -25,7 +25,7 @@ const TREND: usize = 6;
 pub struct Forecaster {
     bands: Vec<Band>,
     trends: Trends,
-    
+
     /// Steps so far, and the end of the latest.
     steps: u64,
     taught: Option<Micros>,
@@ -35,10 +35,23 @@ pub struct Forecaster {
     errors: Interval,
     echo: Echo,
 }
-crate::mirror!(Forecaster { bands, trends, steps, taught, made, errors, echo });
+crate::mirror!(Forecaster {
+    bands,
+    trends,
+    steps,
+    taught,
+    made,
+    errors,
+    echo
+});
 
 /// The prior's guesses at some leads, and what it saw. `None` while there is too little to go by.
-fn ask<'a>(past: &'a Past, model: &Model, end: Micros, leads: &[usize]) -> Option<(Simple<'a>, Vec<Guess>)> {
+fn ask<'a>(
+    past: &'a Past,
+    model: &Model,
+    end: Micros,
+    leads: &[usize],
+) -> Option<(Simple<'a>, Vec<Guess>)> {
     let (views, unknown) = past.views(&model.zone, end)?;
     let mut outlook = (views[0].values.len() >= ENOUGH).then(|| Outlook::new(views[0]))?;
     let leads = leads.iter().map(|lead| lead + unknown);
@@ -60,7 +73,7 @@ impl Forecaster {
         Self {
             bands: Horizon::of(model).bands().iter().map(band).collect(),
             trends: Trends::default(),
-            
+
             steps: 0,
             taught: None,
             made: VecDeque::new(),
@@ -72,13 +85,18 @@ impl Forecaster {
     pub fn full_bytes(model: &Model, indicators: usize) -> usize {
         let horizon = Horizon::of(model);
         let features = Layout::of(model).features.len() + indicators;
- let band = |leads: &RangeInclusive<usize>| Band::full_bytes(features, *leads.end(), &model.learning);
+        let band = |leads: &RangeInclusive<usize>| {
+            Band::full_bytes(features, *leads.end(), &model.learning)
+        };
         horizon.bands().iter().map(band).sum::<usize>() + horizon.steps * size_of::<(u64, f64)>()
     }
 
     pub fn fits(&self, model: &Model) -> bool {
         self.bands.len() == Horizon::of(model).bands().len()
-            && self.bands.iter().all(|band| band.amender.learner.fits(1, &model.learning))
+            && self
+                .bands
+                .iter()
+                .all(|band| band.amender.learner.fits(1, &model.learning))
     }
 
     /// That of the longest leads.
@@ -93,8 +111,13 @@ impl Forecaster {
             return Vec::new();
         };
         let (learner, share) = (&amender.learner, 1.0 - amender.prior_share());
-        let mut moves: Vec<f64> = learner.sensitivities().iter().map(|moves| share * moves).collect();
-        moves[PRIOR_MOVE] += MEAN_DISTANCE * learner.scales()[1 + PRIOR_MOVE].sd / learner.label_scale().sd;
+        let mut moves: Vec<f64> = learner
+            .sensitivities()
+            .iter()
+            .map(|moves| share * moves)
+            .collect();
+        moves[PRIOR_MOVE] +=
+            MEAN_DISTANCE * learner.scales()[1 + PRIOR_MOVE].sd / learner.label_scale().sd;
         moves
     }
 
@@ -112,10 +135,17 @@ impl Forecaster {
 
     /// Learns the label that a step brings, and forecasts from it. `past` has that step. Unless the
     /// forecast is to be `published`, it is made only at the leads that it will learn from.
-    pub fn step(&mut self, past: &Past, moment: &Moment, published: bool, model: &Model) -> Stepped {
+    pub fn step(
+        &mut self,
+        past: &Past,
+        moment: &Moment,
+        published: bool,
+        model: &Model,
+    ) -> Stepped {
         let horizon = Horizon::of(model);
         let mut stepped = self.settle(moment, model);
-        self.trends.push(moment.inputs, horizon.steps.clamp(2, TREND) as f64);
+        self.trends
+            .push(moment.inputs, horizon.steps.clamp(2, TREND) as f64);
         let Some(from) = moment.from else {
             return stepped;
         };
@@ -126,13 +156,22 @@ impl Forecaster {
         let leads: Vec<usize> = horizon.leads().filter(wanted).collect();
         stepped.points = vec![Point::bare(from); leads.len()];
         if let Some((seen, guesses)) = ask(past, model, moment.end, &leads) {
-            let scene = Scene { model, moment, seen: &seen, trends: &self.trends };
+            let scene = Scene {
+                model,
+                moment,
+                seen: &seen,
+                trends: &self.trends,
+            };
             let mut x = Vec::new();
             for ((point, guess), &lead) in stepped.points.iter_mut().zip(&guesses).zip(&leads) {
                 let band = &mut self.bands[band_of(lead)];
                 scene.features(lead, guess, &mut x);
                 let amendment = band.amender.predict(&x, guess.widths, &model.learning);
-                *point = confine(amendment.point.map(|change| guess.mean + change), &seen, lead);
+                *point = confine(
+                    amendment.point.map(|change| guess.mean + change),
+                    &seen,
+                    lead,
+                );
                 if is_lesson(lead) {
                     band.expect(Lesson {
                         due: steps + lead as u64,
@@ -161,15 +200,22 @@ impl Forecaster {
             band.settle(self.steps, moment.label, model);
         }
         let (steps, shortest) = (self.steps, *horizon.leads().start());
-        while self.made.pop_front_if(|(made, _)| *made + (horizon.steps as u64) < steps).is_some() {}
+        while self
+            .made
+            .pop_front_if(|(made, _)| *made + (horizon.steps as u64) < steps)
+            .is_some()
+        {}
         let said = |lead: usize| {
-            let found = self.made.binary_search_by_key(&steps, |(made, _)| made + lead as u64);
+            let found = self
+                .made
+                .binary_search_by_key(&steps, |(made, _)| made + lead as u64);
             found.ok().map(|index| self.made[index].1)
         };
         stepped.learned = moment.label.and(said(horizon.steps)).is_some();
         if let Some((actual, expected)) = moment.label.zip(said(shortest)) {
             stepped.anomaly = self.echo.anomaly(&self.errors, expected, actual, shortest);
-            self.errors.learn(self.errors.around(expected, 1.0), expected, actual);
+            self.errors
+                .learn(self.errors.around(expected, 1.0), expected, actual);
         }
         stepped
     }

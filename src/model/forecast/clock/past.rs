@@ -27,7 +27,12 @@ pub struct Past {
     /// time. The sun keeps the first, and people the second.
     misfits: [f64; 2],
 }
-crate::mirror!(Past { step, end, columns, misfits });
+crate::mirror!(Past {
+    step,
+    end,
+    columns,
+    misfits
+});
 
 fn offset(zone: &TimeZone, time: Micros) -> Micros {
     i64::from(zone.to_offset(timestamp(time)).seconds()) * SECOND
@@ -68,16 +73,24 @@ impl Past {
     pub fn from_history(model: &Model, step: Micros, history: &History) -> Self {
         let mut past = Self::new(model, step);
         let oldest = history.latest().unwrap_or(0) - step * capacity(step) as Micros;
-        let hours: Vec<_> = history.earlier_hours().filter(|(end, _)| *end > oldest).collect();
+        let hours: Vec<_> = history
+            .earlier_hours()
+            .filter(|(end, _)| *end > oldest)
+            .collect();
         for &[(earlier, before), (end, mean)] in hours.array_windows() {
             let from = earlier - HOUR / 2 + step / 2;
-            for index in (from / step + 1..=(from + HOUR) / step).filter(|_| end - earlier == HOUR) {
+            for index in (from / step + 1..=(from + HOUR) / step).filter(|_| end - earlier == HOUR)
+            {
                 let value = before + (mean - before) * (index * step - from) as f64 / HOUR as f64;
-                past.push(model, index * step, |column| if column == 0 { value } else { f64::NAN });
+                past.push(model, index * step, |column| {
+                    if column == 0 { value } else { f64::NAN }
+                });
             }
         }
         for row in history.rows() {
-            past.push(model, history.time(row), |column| history.cell(row, column).value);
+            past.push(model, history.time(row), |column| {
+                history.cell(row, column).value
+            });
         }
         past
     }
@@ -90,7 +103,10 @@ impl Past {
         self.step == step
             && self.end.unsigned_abs() < 1 << 62
             && self.columns.len() == kept(model).count()
-            && self.columns.iter().all(|column| column.len() == self.columns[0].len())
+            && self
+                .columns
+                .iter()
+                .all(|column| column.len() == self.columns[0].len())
     }
 
     /// Adds a step, after the gap before it. `value` gives each source's.
@@ -107,7 +123,11 @@ impl Past {
             }
             if column.len() + gap >= column.capacity() {
                 // Room for all is not resident until it is written, and leaves no holes in the heap.
-                let room = if column.len() + gap < SLACK { SLACK } else { capacity + SLACK };
+                let room = if column.len() + gap < SLACK {
+                    SLACK
+                } else {
+                    capacity + SLACK
+                };
                 column.reserve_exact(room - column.len());
             }
             column.resize(column.len() + gap, f64::NAN);
@@ -127,7 +147,9 @@ impl Past {
         for days in 1..=LESSON {
             let (ago, shift) = (days as Micros * DAY, self.shift(zone, self.end, days));
             let both = at(ago).zip(at(ago + shift)).filter(|_| shift != 0);
-            if let Some((utc, local)) = both.filter(|(utc, local)| !(*utc + *local + value).is_nan()) {
+            if let Some((utc, local)) =
+                both.filter(|(utc, local)| !(*utc + *local + value).is_nan())
+            {
                 (sums, count) = ([sums[0] + utc, sums[1] + local], count + 1.0);
             }
         }

@@ -40,7 +40,12 @@ struct HeldDay {
     error: f64,
     widths: [f64; 2],
 }
-crate::mirror!(HeldDay { from, to, error, widths });
+crate::mirror!(HeldDay {
+    from,
+    to,
+    error,
+    widths
+});
 
 #[derive(Clone, Debug, Default)]
 pub struct Paths {
@@ -50,7 +55,11 @@ pub struct Paths {
     /// Of today's total and of tomorrow's.
     spreads: [Spread; 2],
 }
-crate::mirror!(Paths { held, products, spreads });
+crate::mirror!(Paths {
+    held,
+    products,
+    spreads
+});
 
 impl Paths {
     pub fn full_bytes(steps: usize) -> usize {
@@ -68,20 +77,28 @@ impl Paths {
         let overlap = self.held.len() as f64 / 2.0;
         for held in &mut self.held {
             while let Some(slot) = held.slots.pop_front_if(|slot| slot.time <= end) {
-                let miss = label.filter(|_| slot.time == end).map_or(f64::NAN, |label| label - slot.value);
-                let width = slot.point().widths().map_or(0.0, |[below, above]| below + above);
+                let miss = label
+                    .filter(|_| slot.time == end)
+                    .map_or(f64::NAN, |label| label - slot.value);
+                let width = slot
+                    .point()
+                    .widths()
+                    .map_or(0.0, |[below, above]| below + above);
                 let error = (2.0 * BOUND * miss / width).clamp(-3.0, 3.0);
                 let before = std::mem::replace(&mut held.error, error);
                 if !(error + before).is_nan() {
                     let new = [error * before, (error * error + before * before) / 2.0];
-                    self.products = [0, 1].map(|k| (1.0 - 1.0 / MEMORY) * self.products[k] + new[k]);
+                    self.products =
+                        [0, 1].map(|k| (1.0 - 1.0 / MEMORY) * self.products[k] + new[k]);
                 }
                 for (day, spread) in held.days.iter_mut().zip(&mut self.spreads) {
                     if let Some(day) = day.as_mut().filter(|day| slot.time > day.from) {
                         day.error += totals::hours(&slot, &(day.from..day.to)) * miss;
                     }
                     let over = day.take_if(|day| slot.time >= day.to);
-                    if let Some(HeldDay { error, widths, .. }) = over.filter(|day| !day.error.is_nan()) {
+                    if let Some(HeldDay { error, widths, .. }) =
+                        over.filter(|day| !day.error.is_nan())
+                    {
                         let expected = MEAN_DISTANCE / BOUND * (widths[0] + widths[1]) / 2.0;
                         spread.learn(error, expected, widths, overlap.max(1.0));
                     }
@@ -89,21 +106,43 @@ impl Paths {
             }
         }
         // What lies further ahead than its own length was made before the clock was set back.
-        self.held.retain(|held| held.slots.front().is_some_and(|slot| slot.start <= end));
+        self.held
+            .retain(|held| held.slots.front().is_some_and(|slot| slot.start <= end));
     }
 
     /// The totals of a curve that is being published, which may then be held. `limit` keeps a mean to
     /// the values that the target can take.
-    pub fn totals(&mut self, curve: &[CurvePoint], zone: &TimeZone, limit: impl Fn(f64) -> f64) -> Totals {
-        let Some((first, days)) = curve.first().and_then(|first| Some((first, totals::days(zone, first.start)?))) else {
+    pub fn totals(
+        &mut self,
+        curve: &[CurvePoint],
+        zone: &TimeZone,
+        limit: impl Fn(f64) -> f64,
+    ) -> Totals {
+        let Some((first, days)) = curve
+            .first()
+            .and_then(|first| Some((first, totals::days(zone, first.start)?)))
+        else {
             return Totals::default();
         };
-        let found = days.each_ref().map(|day| totals::total(curve, day, self.likeness()));
+        let found = days
+            .each_ref()
+            .map(|day| totals::total(curve, day, self.likeness()));
         let (step, every) = (first.time - first.start, curve.len().div_ceil(HELD));
         if (first.start / step) % every as Micros == 0 {
             let held = |index: usize| {
-                let (Range { start: from, end: to }, (_, widths)) = (days[index].clone(), found[index]?);
-                Some(HeldDay { from, to, error: 0.0, widths: widths? })
+                let (
+                    Range {
+                        start: from,
+                        end: to,
+                    },
+                    (_, widths),
+                ) = (days[index].clone(), found[index]?);
+                Some(HeldDay {
+                    from,
+                    to,
+                    error: 0.0,
+                    widths: widths?,
+                })
             };
             self.held.push_back(Held {
                 slots: curve.iter().copied().collect(),
@@ -113,15 +152,32 @@ impl Paths {
         }
         let [today, tomorrow] = [0, 1].map(|index| {
             let (sum, widths) = found[index]?;
-            let hours: f64 = curve.iter().map(|slot| totals::hours(slot, &days[index])).sum();
+            let hours: f64 = curve
+                .iter()
+                .map(|slot| totals::hours(slot, &days[index]))
+                .sum();
             let bounds = widths.and_then(|widths| self.spreads[index].around(sum, widths).bounds);
-            let limited = bounds.map(|[lower, upper]| [(hours * limit(lower / hours)).min(sum), (hours * limit(upper / hours)).max(sum)]);
-            Some(Point { value: sum, bounds: limited })
+            let limited = bounds.map(|[lower, upper]| {
+                [
+                    (hours * limit(lower / hours)).min(sum),
+                    (hours * limit(upper / hours)).max(sum),
+                ]
+            });
+            Some(Point {
+                value: sum,
+                bounds: limited,
+            })
         });
         Totals { today, tomorrow }
     }
 
-    pub fn crossing(&self, threshold: Threshold, grid: (Micros, Micros), now: f64, points: &[Point]) -> Crossing {
+    pub fn crossing(
+        &self,
+        threshold: Threshold,
+        grid: (Micros, Micros),
+        now: f64,
+        points: &[Point],
+    ) -> Crossing {
         crossing::crossing(threshold, grid, now, points, self.likeness())
     }
 }

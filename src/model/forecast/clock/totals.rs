@@ -12,7 +12,12 @@ pub fn days(zone: &TimeZone, start: Micros) -> Option<[Range<Micros>; 2]> {
     let today = zone.to_datetime(timestamp(start)).date();
     let midnight = |days: i32| {
         let date = today.checked_add(jiff::Span::new().days(days)).ok()?;
-        Some(date.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_microsecond())
+        Some(
+            date.to_zoned_datetime(zone.clone())
+                .ok()?
+                .timestamp()
+                .as_microsecond(),
+        )
     };
     Some([start..midnight(1)?, midnight(1)?..midnight(2)?])
 }
@@ -24,7 +29,11 @@ pub fn hours(slot: &CurvePoint, day: &Range<Micros>) -> f64 {
 
 /// The sum, and how far it reaches to each side if each slot's error has this `likeness` to the one
 /// before. `None` unless the curve covers the day.
-pub fn total(curve: &[CurvePoint], day: &Range<Micros>, likeness: f64) -> Option<(f64, Option<[f64; 2]>)> {
+pub fn total(
+    curve: &[CurvePoint],
+    day: &Range<Micros>,
+    likeness: f64,
+) -> Option<(f64, Option<[f64; 2]>)> {
     curve.last().filter(|last| last.time >= day.end)?;
     let reach = |side: usize| {
         let (mut variance, mut earlier) = (0.0, 0.0);

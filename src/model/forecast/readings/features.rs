@@ -17,9 +17,13 @@ pub const COUNT: usize = 1 + LAGS.len() + SPANS.len();
 pub fn layout(model: &Model) -> Vec<(String, Option<usize>)> {
     let lags = LAGS.iter().map(|lag| format!("lag {lag}"));
     let averages = SPANS.iter().map(|span| format!("average {span}"));
-    let own = std::iter::once("level".to_owned()).chain(lags).chain(averages);
+    let own = std::iter::once("level".to_owned())
+        .chain(lags)
+        .chain(averages);
     let inputs = model.inputs.iter().map(source_name).enumerate();
-    let inputs = inputs.flat_map(|(input, name)| [name.clone(), format!("trend of {name}")].map(|name| (name, Some(input))));
+    let inputs = inputs.flat_map(|(input, name)| {
+        [name.clone(), format!("trend of {name}")].map(|name| (name, Some(input)))
+    });
     own.map(|name| (name, None)).chain(inputs).collect()
 }
 

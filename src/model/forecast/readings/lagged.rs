@@ -20,7 +20,12 @@ struct Pending {
     draft: Option<Draft>,
     features: Vec<f64>,
 }
-crate::mirror!(Pending { due, from, draft, features });
+crate::mirror!(Pending {
+    due,
+    from,
+    draft,
+    features
+});
 
 pub struct Lagged {
     features: Features,
@@ -30,7 +35,14 @@ pub struct Lagged {
     readings: u64,
     echo: Echo,
 }
-crate::mirror!(Lagged { features, trends, panel, pending, readings, echo });
+crate::mirror!(Lagged {
+    features,
+    trends,
+    panel,
+    pending,
+    readings,
+    echo
+});
 
 impl Predictor for Lagged {
     fn memento(&self) -> Memento {
@@ -55,7 +67,11 @@ impl Lagged {
         Self {
             features: Features::default(),
             trends: Trends::default(),
-            panel: Panel::new(features(model), Some(Horizon::of(model).steps), &model.learning),
+            panel: Panel::new(
+                features(model),
+                Some(Horizon::of(model).steps),
+                &model.learning,
+            ),
             pending: VecDeque::new(),
             readings: 0,
             echo: Echo::default(),

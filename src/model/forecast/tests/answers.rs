@@ -7,7 +7,9 @@ use crate::model::Crossing;
 fn totals_cover_the_local_day_to_its_end() {
     // Berlin's 29 March has 23 hours, and Kolkata's days begin in the middle of a step.
     for (zone, today, tomorrow) in [("Europe/Berlin", 11.0, 23.0), ("Asia/Kolkata", 6.5, 24.0)] {
-        let mut rig = Rig::new(&format!("topic = 't'\nhorizon = '36h'\ncurve = true\ntimezone = '{zone}'"));
+        let mut rig = Rig::new(&format!(
+            "topic = 't'\nhorizon = '36h'\ncurve = true\ntimezone = '{zone}'"
+        ));
         rig.wait(25 * DAY);
         let made = rig.series([2.0; 37], HOUR);
         let (evening, noon) = (numeric(&made[24]).totals, numeric(&made[36]).totals);
@@ -23,7 +25,10 @@ fn totals_cover_the_local_day_to_its_end() {
 #[test]
 fn totals_have_calibrated_bounds_whether_or_not_errors_hang_together() {
     for (fast, slow) in [(1.0, 0.0), (0.3, 1.0), (1.0, 0.5)] {
-        let (mut rig, mut random) = (Rig::new("topic = 't'\nhorizon = '48h'\nstep = '3h'\ncurve = true"), Random::new(1));
+        let (mut rig, mut random) = (
+            Rig::new("topic = 't'\nhorizon = '48h'\nstep = '3h'\ncurve = true"),
+            Random::new(1),
+        );
         let mut level = 0.0;
         let values = [(); 300 * 8].map(|()| {
             level = 0.92 * level + 0.4 * slow * random.normal();
@@ -42,7 +47,10 @@ fn totals_have_calibrated_bounds_whether_or_not_errors_hang_together() {
                 (lower..=upper).contains(&(3.0 * values[slots].iter().sum::<f64>()))
             });
             let coverage = inside.count() as f64 / steps.len() as f64;
-            assert!((0.86..0.94).contains(&coverage), "{fast} {slow} {day}: {coverage}");
+            assert!(
+                (0.86..0.94).contains(&coverage),
+                "{fast} {slow} {day}: {coverage}"
+            );
         }
     }
 }
@@ -54,7 +62,9 @@ fn crossing(made: &Prediction) -> Crossing {
 #[test]
 fn a_crossing_comes_about_as_often_as_it_says() {
     for (keep, level) in [(0.0f64, 2.0), (0.95, 1.0)] {
-        let mut rig = Rig::new(&format!("topic = 't'\nhorizon = '12h'\nthreshold = {{ above = {level} }}"));
+        let mut rig = Rig::new(&format!(
+            "topic = 't'\nhorizon = '12h'\nthreshold = {{ above = {level} }}"
+        ));
         let (mut random, mut y) = (Random::new(2), 0.0);
         let values = [(); 3000].map(|()| {
             y = keep * y + (1.0 - keep * keep).sqrt() * random.normal();
@@ -66,7 +76,9 @@ fn a_crossing_comes_about_as_often_as_it_says() {
         let mut classes = [[0.0; 3]; 4];
         for step in (200..values.len() - 12).filter(|step| values[*step] < level) {
             let said = crossing(&made[step]).probability.unwrap();
-            let came = values[step + 1..=step + 12].iter().any(|value| *value >= level);
+            let came = values[step + 1..=step + 12]
+                .iter()
+                .any(|value| *value >= level);
             let class = &mut classes[((4.0 * said) as usize).min(3)];
             *class = [class[0] + said, class[1] + f64::from(came), class[2] + 1.0];
         }
@@ -78,25 +90,47 @@ fn a_crossing_comes_about_as_often_as_it_says() {
 
 #[test]
 fn a_battery_says_when_it_will_be_empty() {
-    let (mut rig, mut random) = (Rig::new("topic = 't'\nhorizon = '8h'\nthreshold = { below = 0 }\nrange = [0, 100]"), Random::new(3));
+    let (mut rig, mut random) = (
+        Rig::new("topic = 't'\nhorizon = '8h'\nthreshold = { below = 0 }\nrange = [0, 100]"),
+        Random::new(3),
+    );
     // It is charged at noon, and is empty from 22:00.
     let charge = |time: Micros| 98.0 - 10.0 * ((time / HOUR + 12) % 24) as f64;
     while rig.now < START + 20 * DAY {
-        rig.report("t", (charge(rig.now) + 0.5 * random.normal()).clamp(0.0, 100.0), HOUR);
+        rig.report(
+            "t",
+            (charge(rig.now) + 0.5 * random.normal()).clamp(0.0, 100.0),
+            HOUR,
+        );
     }
     let made = rig.predictions();
     let at = |hour: usize| crossing(&made[19 * 24 + hour]);
     let (noon, evening, night) = (at(12), at(18), at(23));
-    assert!(noon.probability < Some(0.1) && noon.time.is_none(), "{noon:?}");
+    assert!(
+        noon.probability < Some(0.1) && noon.time.is_none(),
+        "{noon:?}"
+    );
     assert!(evening.probability > Some(0.8), "{evening:?}");
     assert!((evening.time.unwrap() - START - 19 * DAY - 22 * HOUR).abs() <= HOUR);
-    assert_eq!((night.probability, night.time), (Some(1.0), Some(START + 19 * DAY + 23 * HOUR)));
+    assert_eq!(
+        (night.probability, night.time),
+        (Some(1.0), Some(START + 19 * DAY + 23 * HOUR))
+    );
     assert_eq!(crossing(&made[0]).probability, Some(1.0));
 }
 
 #[test]
 fn a_threshold_that_the_target_cannot_get_to_has_no_chance() {
-    let (mut rig, mut random) = (Rig::new("topic = 't'\nhorizon = '6h'\nthreshold = { above = 101 }\nrange = [0, 100]"), Random::new(4));
-    let made = rig.series([(); 200].map(|()| (95.0 + 9.0 * random.normal()).min(100.0)), HOUR);
-    assert!(made.iter().all(|made| crossing(made).probability == Some(0.0)));
+    let (mut rig, mut random) = (
+        Rig::new("topic = 't'\nhorizon = '6h'\nthreshold = { above = 101 }\nrange = [0, 100]"),
+        Random::new(4),
+    );
+    let made = rig.series(
+        [(); 200].map(|()| (95.0 + 9.0 * random.normal()).min(100.0)),
+        HOUR,
+    );
+    assert!(
+        made.iter()
+            .all(|made| crossing(made).probability == Some(0.0))
+    );
 }

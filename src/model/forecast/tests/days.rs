@@ -4,7 +4,9 @@ use crate::engine::rig::*;
 
 /// From 0 at night to 3,000 at noon.
 fn sun(time: Micros) -> f64 {
-    (-3000.0 * (TAU * time.rem_euclid(DAY) as f64 / DAY as f64).cos()).max(0.0).round()
+    (-3000.0 * (TAU * time.rem_euclid(DAY) as f64 / DAY as f64).cos())
+        .max(0.0)
+        .round()
 }
 
 fn hour(time: Micros) -> Micros {
@@ -13,28 +15,51 @@ fn hour(time: Micros) -> Micros {
 
 #[test]
 fn there_is_no_sun_at_night_whatever_an_input_says() {
-    let (mut rig, mut random) = (Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']\nhorizon = '24h'\ncurve = true"), Random::new(1));
+    let (mut rig, mut random) = (
+        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']\nhorizon = '24h'\ncurve = true"),
+        Random::new(1),
+    );
     for _ in 0..25 {
         let clear = 0.3 + 0.7 * random.uniform();
         for _ in 0..24 {
-            rig.report("t", json!({"y": clear * sun(rig.now), "x": random.normal()}), HOUR);
+            rig.report(
+                "t",
+                json!({"y": clear * sun(rig.now), "x": random.normal()}),
+                HOUR,
+            );
         }
     }
     let predictions = rig.predictions();
-    let slots = predictions[4 * 24..].iter().flat_map(|made| &numeric(made).curve);
+    let slots = predictions[4 * 24..]
+        .iter()
+        .flat_map(|made| &numeric(made).curve);
     for slot in slots.filter(|slot| !(4..21).contains(&hour(slot.time))) {
-        assert!(slot.value < 30.0 && slot.bounds.unwrap()[1] < 90.0, "{slot:?}");
+        assert!(
+            slot.value < 30.0 && slot.bounds.unwrap()[1] < 90.0,
+            "{slot:?}"
+        );
     }
 }
 
 #[test]
 fn no_bound_is_far_beyond_what_a_tank_has_held() {
-    let (mut rig, mut random, mut level) = (Rig::new("topic = 't'\nhorizon = '24h'"), Random::new(2), 3000.0);
+    let (mut rig, mut random, mut level) = (
+        Rig::new("topic = 't'\nhorizon = '24h'"),
+        Random::new(2),
+        3000.0,
+    );
     for _ in 0..60 * 24 {
-        level += if level < 1900.0 && random.below(30) == 0 { 1200.0 } else { -6.0 };
+        level += if level < 1900.0 && random.below(30) == 0 {
+            1200.0
+        } else {
+            -6.0
+        };
         rig.report("t", level + random.normal(), HOUR);
     }
-    let bounds = rig.predictions().into_iter().filter_map(|made| numeric(&made).bounds);
+    let bounds = rig
+        .predictions()
+        .into_iter()
+        .filter_map(|made| numeric(&made).bounds);
     assert!(bounds.flatten().all(|bound| (0.0..5000.0).contains(&bound)));
     assert!(rig.status().score.unwrap().coverage > Some(0.82));
 }
@@ -43,14 +68,19 @@ fn no_bound_is_far_beyond_what_a_tank_has_held() {
 fn summer_time_costs_the_sun_and_a_household_two_days_at_most() {
     let change = START + 27 * DAY + HOUR;
     for follows in [0, HOUR] {
-        let (mut rig, mut random) = (Rig::new("topic = 't'\nhorizon = '24h'\ntimezone = 'Europe/Berlin'"), Random::new(3));
+        let (mut rig, mut random) = (
+            Rig::new("topic = 't'\nhorizon = '24h'\ntimezone = 'Europe/Berlin'"),
+            Random::new(3),
+        );
         let truth = |time: Micros| sun(time + if time >= change { follows } else { 0 });
         while rig.now < change + 9 * DAY {
             rig.report("t", truth(rig.now) + 30.0 * random.normal(), HOUR);
         }
         let predictions = rig.predictions();
         let error = |from: Micros| {
-            let week = predictions.iter().filter(|made| (from..from + 7 * DAY).contains(&made.time));
+            let week = predictions
+                .iter()
+                .filter(|made| (from..from + 7 * DAY).contains(&made.time));
             rms(week.map(|made| value(made) - truth(made.time)))
         };
         // An hour's slip errs by 550.
@@ -76,15 +106,24 @@ fn sleeper(value: impl Fn(Micros) -> f64, says: Option<&str>) -> Rig {
 #[test]
 fn an_inverter_rests_at_zero_and_is_stale_when_it_does_not_wake() {
     for says in [None, Some("unavailable")] {
-        let mut rig = sleeper(|time| sun(time) * (0.9 + 0.01 * (time / DAY % 7) as f64), says);
+        let mut rig = sleeper(
+            |time| sun(time) * (0.9 + 0.01 * (time / DAY % 7) as f64),
+            says,
+        );
         let predictions = rig.predictions();
-        let late: Vec<_> = predictions.iter().filter(|made| made.time >= START + 5 * DAY).collect();
+        let late: Vec<_> = predictions
+            .iter()
+            .filter(|made| made.time >= START + 5 * DAY)
+            .collect();
         assert_eq!(late.len(), 6 * 24, "{says:?}");
         assert_eq!(rig.status().state, State::Predicting);
         let last = numeric(late[late.len() - 1]);
         // The day's total is 3 kW times 24 h over π.
         let energy: f64 = last.curve.iter().map(|slot| slot.value).sum();
-        assert!(last.actual == Some(0.0) && (energy / 22_918.0 - 0.93).abs() < 0.05, "{last:?}");
+        assert!(
+            last.actual == Some(0.0) && (energy / 22_918.0 - 0.93).abs() < 0.05,
+            "{last:?}"
+        );
         rig.wait(10 * HOUR);
         assert_eq!(rig.status().state, State::Stale);
     }
@@ -94,14 +133,25 @@ fn an_inverter_rests_at_zero_and_is_stale_when_it_does_not_wake() {
 fn a_thermometer_that_rests_is_not_taken_for_zero() {
     let rig = sleeper(daily, None);
     let predictions = rig.predictions();
-    let late = predictions.iter().filter(|made| made.time >= START + 5 * DAY);
+    let late = predictions
+        .iter()
+        .filter(|made| made.time >= START + 5 * DAY);
     assert_eq!(late.clone().count(), 6 * 24);
-    assert!(late.flat_map(|made| &numeric(made).curve).all(|slot| (14.0..26.0).contains(&slot.value)));
+    assert!(
+        late.flat_map(|made| &numeric(made).curve)
+            .all(|slot| (14.0..26.0).contains(&slot.value))
+    );
 }
 
 #[test]
 fn a_week_of_quarter_hours_and_a_month_of_days_follow_the_week() {
-    let load = |time: Micros| if (time - START) / DAY % 7 < 5 { 10.0 } else { 4.0 };
+    let load = |time: Micros| {
+        if (time - START) / DAY % 7 < 5 {
+            10.0
+        } else {
+            4.0
+        }
+    };
     for (horizon, step, every) in [("7d", "15m", 15 * MINUTE), ("28d", "1d", DAY)] {
         let model = format!("topic = 't'\nhorizon = '{horizon}'\nstep = '{step}'");
         let (mut rig, mut random) = (Rig::new(&model), Random::new(4));
@@ -110,7 +160,10 @@ fn a_week_of_quarter_hours_and_a_month_of_days_follow_the_week() {
         }
         rig.edit(&format!("{model}\ncurve = true"));
         let made = rig.send("t", load(rig.now));
-        let error = rms(numeric(&made[0]).curve.iter().map(|slot| slot.value - load(slot.time)));
+        let error = rms(numeric(&made[0])
+            .curve
+            .iter()
+            .map(|slot| slot.value - load(slot.time)));
         assert!(error < 0.6, "{horizon}: {error}");
     }
 }

@@ -11,11 +11,20 @@ const BEFORE: usize = 14 * A_DAY;
 /// The errors from the end of the training on. For the steps `during`, a sensor's value is multiplied
 /// and shifted.
 fn errors(during: Range<usize>, [factor, shift]: [f64; 2], days: usize) -> Vec<f64> {
-    let (mut rig, mut random) = (Rig::new("topic = 't'\nhorizon = '1h'\nstep = '15m'"), Random::new(7));
+    let (mut rig, mut random) = (
+        Rig::new("topic = 't'\nhorizon = '1h'\nstep = '15m'"),
+        Random::new(7),
+    );
     let value_at = |step: usize| {
         let sound = daily(STEP * step as Micros) + 0.1 * random.normal();
-        let spoilt = step.checked_sub(BEFORE).is_some_and(|step| during.contains(&step));
-        if spoilt { factor * sound + shift } else { sound }
+        let spoilt = step
+            .checked_sub(BEFORE)
+            .is_some_and(|step| during.contains(&step));
+        if spoilt {
+            factor * sound + shift
+        } else {
+            sound
+        }
     };
     let values: Vec<f64> = (0..BEFORE + days * A_DAY).map(value_at).collect();
     let mut errors = vec![f64::NAN; values.len() + 4];
@@ -35,7 +44,8 @@ fn a_jump_or_a_new_unit_costs_days() {
     let calm = errors(0..0, [1.0, 0.0], 9);
     for change in [[1.0, 50.0], [1.8, 32.0], [1000.0, 0.0], [0.001, 0.0]] {
         let errors = errors(0..usize::MAX, change, 9);
-        let ratios = [2..5, 5..9].map(|days| over(&errors, days.clone()) / change[0] / over(&calm, days));
+        let ratios =
+            [2..5, 5..9].map(|days| over(&errors, days.clone()) / change[0] / over(&calm, days));
         println!("{change:?}: {ratios:?}");
         assert!(ratios[1] < 1.35, "{change:?}: {ratios:?}");
     }
