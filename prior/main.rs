@@ -23,7 +23,7 @@ struct Args {
     /// Where to write the weights
     out: PathBuf,
     /// Each draws 2,048 new streams
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 140, value_parser = clap::value_parser!(u64).range(1..))]
     rounds: u64,
     #[arg(long, default_value_t = 1)]
     seed: u64,

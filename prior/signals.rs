@@ -8,7 +8,7 @@ use crate::routine::{Shape, routine};
 type Kind = fn(&mut Dice) -> Vec<f64>;
 
 /// Each with its share of the streams.
-const KINDS: [(Kind, f64); 8] = [
+const KINDS: [(Kind, f64); 9] = [
     (mixture, 28.0),
     (weather, 14.0),
     (household, 15.0),
@@ -16,6 +16,7 @@ const KINDS: [(Kind, f64); 8] = [
     (crowd, 14.0),
     (room, 7.0),
     (machine, 7.0),
+    (timer, 8.0),
     (tank, 3.0),
 ];
 
@@ -23,6 +24,14 @@ pub fn any(dice: &mut Dice) -> Vec<f64> {
     let mut values = dice.pick(&KINDS)(dice);
     if dice.chance(0.12) {
         upset(dice, &mut values);
+    }
+    // Some climb or fall steadily, as a total or a wearing part does.
+    if dice.chance(0.04) {
+        standardise(&mut values);
+        let slope = dice.size(0.03, 30.0) * dice.noise().signum();
+        for (step, value) in values.iter_mut().enumerate() {
+            *value += slope * dice.time(step);
+        }
     }
     values
 }
@@ -317,6 +326,53 @@ fn machine(dice: &mut Dice) -> Vec<f64> {
     let most = dice.size(0.01, 0.5);
     let noise = unrest(dice, [most / 10.0, most]);
     dice.series(|_, step| values[step] + noise[step])
+}
+
+/// Loads that a clock switches, every day or on some, over a floor that may be quite flat.
+fn timer(dice: &mut Dice) -> Vec<f64> {
+    let mut values = vec![0.0; dice.len];
+    let (jitter, skipped) = (dice.maybe(0.3, 0.001, 0.03), dice.maybe(0.25, 0.02, 0.3));
+    // Some switch just as a step ends.
+    let grain = dice.pick(&[(1.0, 1.0), (1e-3, 1.0)]);
+    for _ in 0..dice.pick(&[(1, 3.0), (2, 2.0), (4, 1.0)]) {
+        let (from, days, size) = (
+            dice.random.uniform(),
+            dice.size(0.006, 0.6),
+            dice.size(0.2, 1.0),
+        );
+        let some = dice.random.word();
+        let weekdays = dice.pick(&[(0x7f, 6.0), (0x1f, 3.0), (some, 1.0)]);
+        for day in 0..dice.time(dice.len) as usize + 1 {
+            if weekdays >> (day % 7) & 1 == 0 || dice.chance(skipped) {
+                continue;
+            }
+            let on = day as f64 + from + jitter * dice.noise() - dice.start;
+            let on = (on * dice.day / grain).floor() * grain;
+            let off = on + ((days + jitter * dice.noise()) * dice.day / grain).ceil() * grain;
+            for (step, value) in values
+                .iter_mut()
+                .enumerate()
+                .take(off.ceil() as usize)
+                .skip(on as usize)
+            {
+                *value += size * (off.min(step as f64 + 1.0) - on.max(step as f64)).max(0.0);
+            }
+        }
+    }
+    let (floor, steps) = (
+        dice.size(1e-4, 0.5),
+        dice.maybe(0.25, 0.002, 0.05) * dice.day,
+    );
+    lag(&mut values, steps);
+    values.iter_mut().for_each(|value| *value += floor);
+    for scale in TIME_SCALES {
+        let most = dice.maybe(0.5, 0.01, 0.3);
+        swell(dice, &mut values, most, scale);
+    }
+    let (rate, size) = (dice.maybe(0.25, 0.2, 10.0), dice.size(0.02, 1.0));
+    events(dice, &mut values, &vec![1.0; dice.len], rate, [size, 0.02]);
+    let (rough, sign) = (dice.size(0.002, 0.1), dice.pick(&[(1.0, 6.0), (-1.0, 1.0)]));
+    dice.series(|dice, step| sign * values[step] * (1.0 + rough * dice.noise()))
 }
 
 /// A store that runs down and is filled again, or one that only grows.

@@ -94,6 +94,44 @@ impl Blend {
         }
     }
 
+    /// The mean, with no simple forecast counted as further than `REACH` from the middle of them. No share
+    /// is ever quite zero, so a glitch on an earlier day would otherwise leave its echo.
+    pub(super) fn steady_mean(&self, question: &Question) -> f64 {
+        const REACH: f64 = 4.0;
+        const NEGLIGIBLE: f64 = 0.01;
+        let reach = crate::knob("HK", REACH)
+            + crate::knob("HW", 0.0) * (self.widths()[0] + self.widths()[1]);
+        let rows = || question.forecasts.iter().zip(self.profiles.shares);
+        let pull = |about: f64| -> f64 {
+            let row = |values: &[f32; SHIFTS]| {
+                let values = values.map(|value| (f64::from(value) - about).max(-reach).min(reach));
+                Mix {
+                    shares: self.shifts.shares,
+                    values,
+                }
+                .mean()
+            };
+            rows().map(|(values, share)| share * row(values)).sum()
+        };
+        let plain = self.profiles.mean();
+        if pull(plain).abs() < NEGLIGIBLE {
+            return self.mean;
+        }
+        let pairs = |(values, share): (&[f32; SHIFTS], f64)| {
+            (*values)
+                .into_iter()
+                .zip(self.shifts.shares.map(|shift| share * shift))
+        };
+        let (mut all, mut below): (Vec<(f32, f64)>, f64) = (rows().flat_map(pairs).collect(), 0.0);
+        all.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let middle = all.iter().find(|(_, share)| {
+            below += share;
+            below >= 0.5
+        });
+        let middle = middle.map_or(plain, |(value, _)| f64::from(*value));
+        self.mean - plain + middle + pull(middle)
+    }
+
     /// The same blend of the simple forecasts of another signal.
     pub(super) fn of_other(&self, forecasts: &[[f64; SHIFTS]; PROFILES]) -> f64 {
         let values = forecasts.map(|values| {

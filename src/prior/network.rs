@@ -99,7 +99,7 @@ impl Prior {
                 week: other.levels()[3],
             });
             guesses.push(Guess {
-                mean: value(blend.mean),
+                mean: value(blend.steady_mean(question)),
                 widths: blend.widths().map(|width| question.scale * width),
                 scale: question.scale,
                 usual: [USUAL, WEEKLY].map(|profile| value(question.forecasts[profile][0].into())),

@@ -142,6 +142,7 @@ pub struct Amender {
 pub struct Regime {
     pub weights: Weights,
     pub spread: Spread,
+    pub helped: [f64; 2],
 }
 
 #[derive(Encode, Decode)]
@@ -154,8 +155,8 @@ pub struct Amendment {
 
 #[derive(Encode, Decode)]
 pub struct Effects {
-    pub first: usize,
-    pub count: usize,
+    pub standing: f64,
+    pub features: Vec<usize>,
     pub products: Vec<f64>,
     pub samples: f64,
     pub weights: Vec<f64>,

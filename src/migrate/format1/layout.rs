@@ -188,31 +188,31 @@ pub struct Classifier {
 
 #[derive(Decode)]
 pub struct Forecaster {
-    pub _history: Features,
+    pub history: Features,
     pub bands: Vec<(Regressor, usize)>,
-    pub _heads: Vec<Head>,
+    pub heads: Vec<Head>,
     pub pending: Vec<Vec<Pending>>,
     pub steps: u64,
     pub _adjacent: bool,
-    pub _echo: Echo,
+    pub echo: Echo,
 }
 
 #[derive(Decode)]
 pub struct Pending {
     pub due: u64,
-    pub _from: f64,
-    pub _guess: Option<Guess>,
+    pub from: f64,
+    pub guess: Option<Guess>,
     pub features: Vec<f64>,
 }
 
 /// `experts` are ridge regression and the network.
 #[derive(Decode)]
 pub struct Guess {
-    pub _value: f64,
-    pub _reach: Option<[f64; 2]>,
-    pub _plain: f64,
-    pub _terms: [f64; 7],
-    pub _experts: [f64; 2],
+    pub value: f64,
+    pub reach: Option<[f64; 2]>,
+    pub plain: f64,
+    pub terms: [f64; 7],
+    pub experts: [f64; 2],
 }
 
 /// `ridge` is its moments and its weights.
@@ -357,9 +357,9 @@ pub struct Pass {
 
 #[derive(Decode)]
 pub struct Features {
-    pub _levels: Vec<f64>,
-    pub _averages: [f64; 3],
-    pub _trends: Vec<f64>,
+    pub levels: Vec<f64>,
+    pub averages: [f64; 3],
+    pub trends: Vec<f64>,
     pub _span: f64,
     pub _calendar: Option<Calendar>,
     pub _breaks: ([f64; 3], u64, u64),

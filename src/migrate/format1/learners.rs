@@ -1,8 +1,8 @@
-//! What an estimate has learned, in today's stored types. Weights and windows go over as they are; the blend
+//! What was learned, in today's stored types. Weights and windows go over as they are; the blend
 //! and the tracker's part in it become the experts' shares.
 
 use super::layout::{self as old, METHODS};
-use crate::stored;
+use crate::stored::{self, Point};
 
 /// In the order of every list of them below.
 pub const EXPERTS: [&str; 4] = ["same", "ridge", "network", "averaged network"];
@@ -195,6 +195,35 @@ fn panel(old: old::Regressor, own: old::Head) -> Option<stored::Panel> {
     })
 }
 
+fn pending(old: old::Pending) -> stored::Pending {
+    let draft = |old::Guess {
+                     value,
+                     reach,
+                     plain,
+                     terms,
+                     experts: [ridge, network],
+                 }| stored::Draft {
+        point: Point {
+            value,
+            bounds: reach.map(|[below, above]| [value - below, value + above]),
+        },
+        mixed: plain,
+        terms: TRACKED.map(|term| terms[term]),
+        said: vec![
+            plain + terms[SAME],
+            ridge,
+            network - terms[AVERAGED] / 2.0,
+            network + terms[AVERAGED] / 2.0,
+        ],
+    };
+    stored::Pending {
+        due: old.due,
+        from: old.from,
+        draft: old.guess.map(draft),
+        features: old.features,
+    }
+}
+
 fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
     stored::Surprise {
         count: form.count,
@@ -279,5 +308,32 @@ pub fn classifier(
     rivals(old, classifier, |weights| stored::Memento {
         weights,
         head: None,
+    })
+}
+
+/// A forecast by readings, which has one band of one lead.
+pub fn lagged(
+    old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
+) -> Option<stored::Rivals<stored::Lagged>> {
+    let share = share(&old.veteran.bands.first()?.0);
+    let lagged = |mut old: old::Forecaster| {
+        let old::Features {
+            levels,
+            averages,
+            trends,
+            ..
+        } = old.history;
+        Some(stored::Lagged {
+            features: stored::Features { levels, averages },
+            trends: stored::Trends { averages: trends },
+            panel: panel(old.bands.pop()?.0, old.heads.pop()?)?,
+            pending: old.pending.into_iter().flatten().map(pending).collect(),
+            readings: old.steps,
+            echo: old.echo,
+        })
+    };
+    rivals(old, lagged, |(mut heads, mut mementos)| stored::Memento {
+        weights: mementos.pop().map_or(Vec::new(), |old| old.weights),
+        head: heads.pop().map(|old| head(old, share)),
     })
 }

@@ -116,6 +116,14 @@ fn layout(features: Vec<String>) -> stored::Layout {
     }
 }
 
+/// The features that format 1's forecasts by readings had.
+fn lagged_features(model: &Model) -> Vec<String> {
+    let own = "level,lag 1,lag 2,lag 3,lag 4,lag 6,lag 8,lag 12,average 1,average 4,average 16";
+    let inputs = model.inputs.iter().map(source_name);
+    let inputs = inputs.flat_map(|name| [name.clone(), format!("trend of {name}")]);
+    own.split(',').map(str::to_owned).chain(inputs).collect()
+}
+
 /// Adds the kind's own sections, and returns the history and the target's floor.
 fn work(
     work: old::Work,
@@ -132,12 +140,15 @@ fn work(
                 .then(|| (History::new(Grain::Lines), None))
         }
         old::Work::Forecast(old) => {
-            // Its learners are rebuilt from this.
             let history = history::of_forecast(model, sensors, &old)?;
+            // In clock time it now has other learners, which are built from the history.
+            if model.task.clock_step().is_none() {
+                sections.put(&layout(lagged_features(model)));
+                sections.put(&learners::lagged(old.rivals)?);
+            }
             sections.put(&stored::Grid {
                 closed: old.closed,
                 steps: old.steps,
-
                 promises: old
                     .promises
                     .into_iter()

@@ -1,8 +1,6 @@
 //! Amends the prior's forecast. The prior is the first expert, and the others learn its errors: so it
 //! always says zero, and has the share that they have not earned.
 
-use std::ops::Range;
-
 use super::bench::Bench;
 use super::list::{BESIDE_PRIOR, beside_prior};
 use super::spread::Spread;
@@ -16,6 +14,9 @@ use crate::stored::{self, Mirror};
 const MEMORY: f64 = 4000.0;
 const DOUBT: f64 = 8.0;
 const LEVERAGE: f64 = 1000.0;
+/// The mix is trusted as if it had been right by a whole interval so many times, and is judged by so many labels.
+const TRUST: f64 = 0.3;
+const LATELY: f64 = 100.0;
 /// One error counts for no more than this many of those that have been learned.
 const OUTLYING: f64 = 30.0;
 /// A forecast is quiet if its interval is narrower than this share of the errors that have been learned.
@@ -26,8 +27,36 @@ const QUIET: f64 = 0.3;
 struct Regime {
     weights: Weights<BESIDE_PRIOR>,
     spread: Spread,
+    /// Fading sums of the mix times the prior's error, and of its square, each in units of the interval.
+    helped: [f64; 2],
 }
-crate::mirror!(Regime { weights, spread });
+crate::mirror!(Regime {
+    weights,
+    spread,
+    helped
+});
+
+impl Regime {
+    /// The share of the mix that is used. The shares move slowly; this falls within a few labels when
+    /// the mix is large and wrong, as it is when the experts have just learned a jump.
+    fn trust(&self) -> f64 {
+        let [product, square] = self.helped.map(|sum| sum + crate::knob("GD", TRUST));
+        (crate::knob("GS", 1.0) * product / square).clamp(0.0, 1.0)
+    }
+
+    fn learn_trust(&mut self, mix: f64, miss: f64, width: f64, overlap: f64) {
+        let unit = width * width + mix * mix;
+        let miss = miss.clamp(-2.0 * unit.sqrt(), 2.0 * unit.sqrt());
+        for (sum, new) in self
+            .helped
+            .iter_mut()
+            .zip([mix * miss, mix * mix])
+            .filter(|_| unit.is_normal())
+        {
+            *sum += (new / unit - *sum / crate::knob("GM", LATELY)) / overlap;
+        }
+    }
+}
 
 pub struct Amender {
     pub learner: Learner,
@@ -62,10 +91,16 @@ const PRIOR_ALONE: [f64; BESIDE_PRIOR] = {
 
 impl Amender {
     /// For forecasts up to `lead` steps ahead. Some of the features are the inputs' `effects`.
-    pub fn new(features: usize, effects: Range<usize>, lead: usize, settings: &Learning) -> Self {
+    pub fn new(
+        features: usize,
+        effects: [Vec<usize>; 2],
+        lead: usize,
+        settings: &Learning,
+    ) -> Self {
         let regime = Regime {
             weights: Weights::new(PRIOR_ALONE),
             spread: Spread::default(),
+            helped: [0.0; 2],
         };
         Self {
             learner: Learner::new(features, 1, Some(lead), settings),
@@ -88,15 +123,15 @@ impl Amender {
     pub fn predict(&self, x: &[f64], widths: [f64; 2], settings: &Learning) -> Amendment {
         let learner = &self.learner;
         let quiet = widths[0] + widths[1] < QUIET * learner.label_scale().sd;
-        let Regime { weights, spread } = &self.regimes[usize::from(quiet)];
+        let regime = &self.regimes[usize::from(quiet)];
         let ask = || {
             self.bench
                 .ask(learner, x, &learner.scaled(x), (0.0, 1.0), settings)
         };
         let said = learner.is_trained().then(ask);
-        let change = said.map_or(0.0, |said| weights.mix(&said));
+        let change = said.map_or(0.0, |said| regime.trust() * regime.weights.mix(&said));
         Amendment {
-            point: spread.around(change, widths),
+            point: regime.spread.around(change, widths),
             widths,
             quiet,
             said: said.map_or(Vec::new(), Vec::from),
@@ -120,8 +155,10 @@ impl Amender {
             said,
         } = amendment;
         let overlap = self.learner.horizon().unwrap_or(1.0).sqrt();
-        let Regime { weights, spread } = &mut self.regimes[usize::from(*quiet)];
-        spread.learn(miss - point.value, miss.abs(), *widths, overlap);
+        let regime = &mut self.regimes[usize::from(*quiet)];
+        regime
+            .spread
+            .learn(miss - point.value, miss.abs(), *widths, overlap);
         let miss = miss.clamp(-most, most);
         // In a unit that follows the signal, so that errors from before a new unit count the same.
         let (unit, standing) = match quiet {
@@ -138,7 +175,15 @@ impl Amender {
                 doubt: DOUBT * overlap,
                 leverage: LEVERAGE,
             };
-            weights.learn(said.map(|said| (miss - said) / unit), standing, patience);
+            regime.learn_trust(
+                regime.weights.mix(&said),
+                miss,
+                widths[0] + widths[1],
+                overlap,
+            );
+            regime
+                .weights
+                .learn(said.map(|said| (miss - said) / unit), standing, patience);
         }
         self.learner.learn(x, miss, settings);
         self.bench.teach(&self.learner, Some((x, miss)), settings);
@@ -159,7 +204,7 @@ impl Mirror for Amender {
     fn restore(stored: stored::Amender) -> Option<Self> {
         Some(Self {
             learner: Mirror::restore(stored.learner)?,
-            bench: Bench::restore(beside_prior(0..0), &stored.experts)?,
+            bench: Bench::restore(beside_prior(Default::default()), &stored.experts)?,
             regimes: Mirror::restore(stored.regimes)?,
         })
     }

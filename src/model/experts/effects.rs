@@ -1,8 +1,6 @@
 //! A small regression on what the inputs say, and on nothing else. It is of use within days, long before
 //! a model of all the features is, and it follows the seasons.
 
-use std::ops::Range;
-
 use nalgebra::{DMatrix, DVector};
 
 use super::drift::dot;
@@ -20,41 +18,51 @@ const OVERLAP: f64 = 0.2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
+    name: &'static str,
+    standing: f64,
     /// The features that it takes.
-    first: usize,
-    count: usize,
+    features: Vec<usize>,
     /// Fading sums of the products of those and the label, row by row, and of the samples.
     products: Vec<f64>,
     samples: f64,
     weights: Vec<f64>,
 }
-crate::mirror!(Effects {
-    first,
-    count,
-    products,
-    samples,
-    weights
-});
+crate::mirror!(Effects { standing, features, products, samples, weights } skip { name });
 
 impl Effects {
-    pub fn new(features: Range<usize>) -> Self {
+    /// On how each input differs from what its own past would have told. It says nothing that it has
+    /// no evidence for, so it can stand above the prior.
+    pub fn of_surprises(features: Vec<usize>) -> Self {
+        Self::new("effects", 40.0, features)
+    }
+
+    /// On the inputs' heights, with a feature that undoes the prior: for a target that they tell outright.
+    pub fn of_heights(features: Vec<usize>) -> Self {
+        Self::new("direct effects", crate::knob("DS", 1.0), features)
+    }
+
+    fn new(name: &'static str, standing: f64, features: Vec<usize>) -> Self {
         Self {
-            first: features.start,
-            count: features.len(),
+            name,
+            standing: if features.is_empty() { 0.0 } else { standing },
             products: vec![0.0; (features.len() + 1).pow(2)],
+            features,
             ..Self::default()
         }
     }
 
     /// An input that is missing has no effect.
     fn own(&self, x: &[f64]) -> Row {
-        let own = x.iter().skip(self.first).take(self.count);
+        let own = self
+            .features
+            .iter()
+            .map(|feature| x.get(*feature).unwrap_or(&0.0));
         own.map(|value| if value.is_nan() { 0.0 } else { *value })
             .collect()
     }
 
     fn solve(&mut self, horizon: f64) {
-        let (count, size) = (self.count, self.count + 1);
+        let (count, size) = (self.features.len(), self.features.len() + 1);
         let product = |row: usize, column: usize| self.products[row * size + column];
         let penalty = 1.0 + (1.0 + PENALTY * horizon) / self.samples;
         let gram = DMatrix::from_fn(count, count, |row, column| match product(row, column) {
@@ -81,13 +89,11 @@ impl Effects {
 
 impl Expert for Effects {
     fn name(&self) -> &'static str {
-        "effects"
+        self.name
     }
 
-    /// It says nothing that it has no evidence for, so it can stand above the prior.
     fn standing(&self, _: f64) -> f64 {
-        const STANDING: f64 = 40.0;
-        if self.count == 0 { 0.0 } else { STANDING }
+        self.standing
     }
 
     fn predict(&self, question: &Question) -> f64 {
@@ -95,7 +101,7 @@ impl Expert for Effects {
     }
 
     fn learn(&mut self, learner: &Learner, sample: Option<(&[f64], f64)>, settings: &Learning) {
-        let Some((x, y)) = sample.filter(|_| self.count > 0) else {
+        let Some((x, y)) = sample.filter(|_| !self.features.is_empty()) else {
             return;
         };
         let horizon = learner.horizon().unwrap_or(1.0);
@@ -118,8 +124,12 @@ impl Expert for Effects {
     }
 
     fn restore(&mut self, bytes: &[u8]) -> Option<()> {
-        *self = Mirror::restore(stored::decode(bytes).ok()?)?;
-        let size = self.count.checked_add(1)?.checked_pow(2)?;
+        let stored: Self = Mirror::restore(stored::decode(bytes).ok()?)?;
+        *self = Self {
+            name: self.name,
+            ..stored
+        };
+        let size = (self.features.len() + 1).checked_pow(2)?;
         (self.products.len() == size).then_some(())
     }
 }

@@ -1,14 +1,12 @@
 //! The experts. An instance that was stored with another list retrains from its history.
 
-use std::ops::Range;
-
 use super::expert::Expert;
 use super::{effects, network, prior, ridge, same};
 
 pub type List<const N: usize> = [Box<dyn Expert>; N];
 
 pub const ALONE: usize = 4;
-pub const BESIDE_PRIOR: usize = 5;
+pub const BESIDE_PRIOR: usize = 6;
 
 /// For an estimate, and for a forecast by readings.
 pub fn alone() -> List<ALONE> {
@@ -20,11 +18,12 @@ pub fn alone() -> List<ALONE> {
     ]
 }
 
-/// For a forecast in clock time, with the features that are the `effects` of its `ahead` inputs.
-pub fn beside_prior(effects: Range<usize>) -> List<BESIDE_PRIOR> {
+/// For a forecast in clock time, with the features for each kind of effect of its `ahead` inputs.
+pub fn beside_prior([surprises, heights]: [Vec<usize>; 2]) -> List<BESIDE_PRIOR> {
     [
         Box::new(prior::Unamended),
-        Box::new(effects::Effects::new(effects)),
+        Box::new(effects::Effects::of_surprises(surprises)),
+        Box::new(effects::Effects::of_heights(heights)),
         Box::new(ridge::Ridge::default()),
         Box::new(network::Latest),
         Box::new(network::Averaged),

@@ -35,7 +35,7 @@ fn layout(model: &Model) -> Layout {
     let (features, experts) = match model.task.clock_step() {
         Some(_) => (
             Features::of(model).features,
-            experts::names(experts::beside_prior(0..0)),
+            experts::names(experts::beside_prior(Default::default())),
         ),
         None => (readings::layout(model), experts::names(experts::alone())),
     };

@@ -58,8 +58,8 @@ fn a_forecasts_horizon_and_steps() {
             "horizon = '#s'\nstep = '1s'",
         ),
         (
-            [400, 401],
-            "most 400 steps",
+            [672, 673],
+            "most 672 steps",
             "horizon = '#s'\nstep = '1s'\ncurve = true",
         ),
         ([100, 99], "100ms", "horizon = '9900ms'\nstep = '#ms'"),

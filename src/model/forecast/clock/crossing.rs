@@ -8,6 +8,9 @@ use crate::random::Random;
 use crate::time::Micros;
 
 const PATHS: usize = 200;
+const DOUBT: f64 = 0.25;
+/// A level counts as reached within this share of the way to it, since a signal may come to rest there.
+const NEAR: f64 = 0.01;
 /// The standard normal's 95th percentile, and its mean distance from zero.
 pub const BOUND: f64 = 1.645;
 pub const MEAN_DISTANCE: f64 = 0.798;
@@ -15,8 +18,10 @@ pub const MEAN_DISTANCE: f64 = 0.798;
 /// The same at every step, so that the answer moves only when the curve does. Each path has its mirror image.
 static NOISE: LazyLock<Vec<[f32; PATHS]>> = LazyLock::new(|| {
     let mut random = Random::new(0);
+    // An interval is itself in doubt, so some paths are wilder than others.
+    let sizes = [(); PATHS / 2].map(|()| (DOUBT * random.normal() - DOUBT * DOUBT / 2.0).exp());
     let mut step = || {
-        let half = [(); PATHS / 2].map(|()| random.normal() as f32);
+        let half = sizes.map(|size| (size * random.normal()) as f32);
         std::array::from_fn(|path| half[path / 2] * [1.0, -1.0][path % 2])
     };
     (0..MAX_CURVE_STEPS).map(|_| step()).collect()
@@ -28,14 +33,9 @@ fn height(point: Point, level: f64) -> Option<f64> {
     let [below, above] = point.widths()?;
     let both = (below + above) / BOUND;
     let low = ((both - (above - below) / (BOUND - MEAN_DISTANCE)) / 2.0).clamp(0.0, both);
-    // A level that it rests at is reached, though its median is a hair off.
-    let (distance, hair) = (level - (point.value - below + BOUND * low), 0.01 * both);
+    let distance = level - (point.value - below + BOUND * low);
     let spread = if distance < 0.0 { low } else { both - low };
-    Some(if distance == 0.0 {
-        -f64::INFINITY
-    } else {
-        distance / spread.max(hair)
-    })
+    Some(distance / spread.max(f64::MIN_POSITIVE))
 }
 
 /// `points` are a step apart, and follow the step that ended at `end` with the value `now`. Each one's
@@ -57,6 +57,7 @@ pub fn crossing(
             time: Some(end),
         };
     }
+    let level = level - NEAR * (level - sign * now);
     let (mut paths, mut leads, mut keep) = ([0.0; PATHS], [usize::MAX; PATHS], 0.0f64);
     for (lead, (point, noise)) in points.iter().zip(&*NOISE).enumerate() {
         let mut point = point.map(|value| sign * value);

@@ -2,11 +2,10 @@
 //! from the prior's forecast, so a sample from before a jump still holds after it.
 
 use std::f64::consts::TAU;
-use std::ops::Range;
 
 use crate::config::Model;
 use crate::model::forecast::moment::{Moment, Trends};
-use crate::model::train::Row;
+
 use crate::prior::{Guess, Simple};
 use crate::signal::source_name;
 
@@ -25,9 +24,9 @@ const OWN: [&str; 11] = [
 ];
 /// The feature that says how far the prior has moved from the level.
 pub const PRIOR_MOVE: usize = 0;
-/// Of an input, and of one that is known ahead: those that are its effects, and the others.
-const PLAIN: [&[&str]; 2] = [&[], &["value", "trend"]];
-const AHEAD: [&[&str]; 2] = [&["surprise", "relative surprise"], &["value", "height"]];
+/// Of an input, and of one that is known ahead.
+const PLAIN: [&str; 2] = ["value", "trend"];
+const AHEAD: [&str; 4] = ["surprise", "relative surprise", "value", "height"];
 
 /// No distance counts for more than this many of its usual errors, or one jump would be all that is learned.
 pub const FARTHEST: f64 = 40.0;
@@ -36,7 +35,8 @@ const SURPRISING: f64 = 3.0;
 
 /// Where the features are. The indicators of words come after them all.
 pub struct Layout {
-    pub effects: Range<usize>,
+    /// The `ahead` inputs' surprises; and their heights, with the prior's move.
+    pub effects: [Vec<usize>; 2],
     /// Each with its name, and with its input if it has one.
     pub features: Vec<(String, Option<usize>)>,
 }
@@ -47,23 +47,21 @@ impl Layout {
             .into_iter()
             .chain(model.needs_every_lead().then_some("lead"));
         let mut features: Vec<_> = own.map(|name| (name.to_owned(), None)).collect();
-        let own = features.len();
-        let [effects, _] = [0, 1].map(|part| {
-            for (input, source) in model.inputs.iter().enumerate() {
-                let names = if source.ahead {
-                    AHEAD[part]
-                } else {
-                    PLAIN[part]
-                };
-                let named = |name| (format!("{name} of {}", source_name(source)), Some(input));
-                features.extend(names.iter().map(named));
+        let mut effects: [Vec<usize>; 2] = Default::default();
+        for (input, source) in model.inputs.iter().enumerate() {
+            let first = features.len();
+            if source.ahead {
+                effects[0].extend([first, first + 1]);
+                effects[1].push(first + 3);
             }
-            features.len()
-        });
-        Self {
-            effects: own..effects,
-            features,
+            let names: &[&str] = if source.ahead { &AHEAD } else { &PLAIN };
+            let named = |name| (format!("{name} of {}", source_name(source)), Some(input));
+            features.extend(names.iter().map(named));
         }
+        if !effects[1].is_empty() {
+            effects[1].push(PRIOR_MOVE);
+        }
+        Self { effects, features }
     }
 }
 
@@ -103,10 +101,10 @@ impl Scene<'_> {
         x.extend(<[f64; 2]>::from((TAU * days).sin_cos()));
         x.extend(model.needs_every_lead().then_some(lead as f64));
 
-        let (mut others, mut beside) = (Row::new(), guess.beside.iter());
+        let mut beside = guess.beside.iter();
         for (input, (source, now)) in model.inputs.iter().zip(moment.inputs).enumerate() {
             let Some(beside) = source.ahead.then(|| beside.next()).flatten() else {
-                others.extend([*now, trends.of(input) - now]);
+                x.extend([*now, trends.of(input) - now]);
                 continue;
             };
             // The prior lacks only what the input's own past would not have told. That may add to the
@@ -115,8 +113,8 @@ impl Scene<'_> {
             let surprise = then - beside.mean;
             let relative = surprise / beside.error.hypot(surprise / SURPRISING);
             x.extend([surprise, relative * (guess.widths[0] + guess.widths[1])]);
-            others.extend([then, then - beside.week]);
+            x.extend([then, then - beside.week]);
         }
-        x.extend(others.iter().chain(moment.indicators));
+        x.extend(moment.indicators);
     }
 }

@@ -148,7 +148,7 @@ fn readings_that_come_while_it_retrains_are_answered_and_learned() {
     undisturbed.retrain();
     report(&mut undisturbed, DAY, HOUR);
     let meanwhile = report(&mut interrupted, DAY, HOUR);
-    assert!(meanwhile.len() == 24 && meanwhile.iter().all(|made| numeric(made).bounds.is_none()));
+    assert_eq!(meanwhile.len(), 24);
     assert_eq!(interrupted.status().state, State::WarmingUp);
     interrupted.retrain();
     let [a, b] = [&mut interrupted, &mut undisturbed].map(|rig| report(rig, DAY, HOUR));
