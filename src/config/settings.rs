@@ -134,6 +134,17 @@ pub struct Learning {
     pub seed: u64,
 }
 
+impl Learning {
+    /// How many samples the window holds. A forecast's overlap and are wide, so of a long one it keeps half.
+    pub fn capacity(&self, forecasts: bool) -> usize {
+        const LONG: usize = 4096;
+        match forecasts {
+            true => (self.window / 2).max(self.window.min(LONG)),
+            false => self.window,
+        }
+    }
+}
+
 impl Default for Learning {
     fn default() -> Self {
         Self {

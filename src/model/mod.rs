@@ -10,7 +10,7 @@ mod sensors;
 mod status;
 mod tally;
 
-mod train;
+pub(crate) mod train;
 
 mod experts;
 

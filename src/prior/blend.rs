@@ -97,14 +97,12 @@ impl Blend {
     /// The mean, with no simple forecast counted as further than `REACH` from the middle of them. No share
     /// is ever quite zero, so a glitch on an earlier day would otherwise leave its echo.
     pub(super) fn steady_mean(&self, question: &Question) -> f64 {
-        const REACH: f64 = 4.0;
+        const REACH: f64 = 8.0;
         const NEGLIGIBLE: f64 = 0.01;
-        let reach = crate::knob("HK", REACH)
-            + crate::knob("HW", 0.0) * (self.widths()[0] + self.widths()[1]);
         let rows = || question.forecasts.iter().zip(self.profiles.shares);
         let pull = |about: f64| -> f64 {
             let row = |values: &[f32; SHIFTS]| {
-                let values = values.map(|value| (f64::from(value) - about).max(-reach).min(reach));
+                let values = values.map(|value| (f64::from(value) - about).max(-REACH).min(REACH));
                 Mix {
                     shares: self.shifts.shares,
                     values,

@@ -311,9 +311,22 @@ pub fn classifier(
     })
 }
 
+/// Keeps the latest `capacity` samples. If any go, a new pass begins.
+fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
+    let (window, width) = (&mut learner.window, learner.scales.len());
+    let (newer, older) = window.offsets.split_at_checked(window.next.checked_mul(width)?)?;
+    let dropped = window.offsets.len().saturating_sub(capacity * width);
+ if dropped > 0 || window.next == capacity {
+        (window.offsets, window.next) = (older.iter().chain(newer).skip(dropped).copied().collect(), 0);
+        (learner.pass.rows, learner.pass.done) = (0, 0);
+    }
+    Some(())
+}
+
 /// A forecast by readings, which has one band of one lead.
 pub fn lagged(
     old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
+ capacity: usize,
 ) -> Option<stored::Rivals<stored::Lagged>> {
     let share = share(&old.veteran.bands.first()?.0);
     let lagged = |mut old: old::Forecaster| {
@@ -323,10 +336,12 @@ pub fn lagged(
             trends,
             ..
         } = old.history;
-        Some(stored::Lagged {
+        let mut panel = panel(old.bands.pop()?.0, old.heads.pop()?)?;
+ shorten(&mut panel.learner, capacity)?;
+ Some(stored::Lagged {
             features: stored::Features { levels, averages },
             trends: stored::Trends { averages: trends },
-            panel: panel(old.bands.pop()?.0, old.heads.pop()?)?,
+            panel,
             pending: old.pending.into_iter().flatten().map(pending).collect(),
             readings: old.steps,
             echo: old.echo,
@@ -336,4 +351,28 @@ pub fn lagged(
         weights: mementos.pop().map_or(Vec::new(), |old| old.weights),
         head: heads.pop().map(|old| head(old, share)),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Learning;
+    use crate::model::train::Learner;
+    use crate::stored::Mirror;
+
+    #[test]
+    fn a_window_that_is_longer_than_a_forecast_now_keeps_loses_its_oldest_samples() {
+        let settings = |window| Learning { window, ..Learning::default() };
+        for samples in [20, 32, 50, 64, 100] {
+            let mut learner = Learner::new(1, 1, Some(1), &settings(64));
+            (0..samples).for_each(|y| _ = learner.learn(&[1.0], y.into(), &settings(64)));
+            let mut stored = learner.store();
+            shorten(&mut stored, 32).unwrap();
+            let learner = Learner::restore(stored).unwrap();
+            assert!(learner.fits(1, &settings(32)), "{samples}");
+            let window = learner.window();
+            let labels = window.latest(64).map(|row| window.row(row).next().unwrap().round() as i32);
+            assert!(labels.eq((samples - 32).max(0)..samples), "{samples}");
+        }
+    }
 }

@@ -17,6 +17,8 @@ const LEVERAGE: f64 = 1000.0;
 /// The mix is trusted as if it had been right by a whole interval so many times, and is judged by so many labels.
 const TRUST: f64 = 0.3;
 const LATELY: f64 = 100.0;
+/// All of it is used while at least this share would have been best.
+const ENOUGH: f64 = 2.0 / 3.0;
 /// One error counts for no more than this many of those that have been learned.
 const OUTLYING: f64 = 30.0;
 /// A forecast is quiet if its interval is narrower than this share of the errors that have been learned.
@@ -40,8 +42,8 @@ impl Regime {
     /// The share of the mix that is used. The shares move slowly; this falls within a few labels when
     /// the mix is large and wrong, as it is when the experts have just learned a jump.
     fn trust(&self) -> f64 {
-        let [product, square] = self.helped.map(|sum| sum + crate::knob("GD", TRUST));
-        (crate::knob("GS", 1.0) * product / square).clamp(0.0, 1.0)
+        let [product, square] = self.helped.map(|sum| sum + TRUST);
+        (product / square / ENOUGH).clamp(0.0, 1.0)
     }
 
     fn learn_trust(&mut self, mix: f64, miss: f64, width: f64, overlap: f64) {
@@ -53,7 +55,7 @@ impl Regime {
             .zip([mix * miss, mix * mix])
             .filter(|_| unit.is_normal())
         {
-            *sum += (new / unit - *sum / crate::knob("GM", LATELY)) / overlap;
+            *sum += (new / unit - *sum / LATELY) / overlap;
         }
     }
 }
@@ -171,7 +173,8 @@ impl Amender {
         let unit = unit.max(miss.abs() / OUTLYING);
         if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
             let patience = Patience {
-                memory: MEMORY,
+                // What the experts got wrong while they were young says little of them now.
+ memory: (crate::knob("YM", 100.0) + self.learner.samples() as f64 / crate::knob("YD", 4.0)).min(MEMORY),
                 doubt: DOUBT * overlap,
                 leverage: LEVERAGE,
             };

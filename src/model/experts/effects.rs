@@ -38,7 +38,7 @@ impl Effects {
 
     /// On the inputs' heights, with a feature that undoes the prior: for a target that they tell outright.
     pub fn of_heights(features: Vec<usize>) -> Self {
-        Self::new("direct effects", crate::knob("DS", 1.0), features)
+        Self::new("direct effects", 1.0, features)
     }
 
     fn new(name: &'static str, standing: f64, features: Vec<usize>) -> Self {

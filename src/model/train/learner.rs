@@ -64,11 +64,6 @@ fn shape(features: usize, outputs: usize, settings: &Learning) -> Shape {
     }
 }
 
-/// How many samples the window holds. A forecast's overlap and are wide, so it keeps half as many.
-fn capacity(forecasts: bool, settings: &Learning) -> usize {
-    (settings.window >> u8::from(forecasts)).max(settings.batch)
-}
-
 impl Learner {
     /// One output gives the Gaussian model; more give softmax over as many classes.
     /// A forecast gives its `horizon` in steps.
@@ -124,13 +119,13 @@ impl Learner {
         let weights = 2 * size_of::<f64>() * shape.parameters();
         weights
             + settings.tuning.method.state_bytes(&shape)
-            + size_of::<f32>() * (1 + features) * capacity(horizon.is_some(), settings)
+            + size_of::<f32>() * (1 + features) * settings.capacity(horizon.is_some())
     }
 
     /// Whether state that was read from disk is whole, and fits these settings.
     pub fn fits(&self, outputs: usize, settings: &Learning) -> bool {
         self.window
-            .is_whole(capacity(self.horizon.is_some(), settings))
+            .is_whole(settings.capacity(self.horizon.is_some()))
             && self
                 .fit
                 .fits(&shape(self.features(), outputs, settings), settings)
@@ -207,7 +202,7 @@ impl Learner {
             self.widen(x.len() - self.features(), settings);
         }
         self.window
-            .push(y, x, capacity(self.horizon.is_some(), settings));
+            .push(y, x, settings.capacity(self.horizon.is_some()));
         self.samples += 1;
         self.watch_scales();
         if self.samples.is_multiple_of(settings.batch as u64) {

@@ -56,12 +56,15 @@ fn no_bound_is_far_beyond_what_a_tank_has_held() {
         };
         rig.report("t", level + random.normal(), HOUR);
     }
-    let bounds = rig
-        .predictions()
-        .into_iter()
-        .filter_map(|made| numeric(&made).bounds);
+    let made = rig.predictions();
+    let bounds = made.iter().filter_map(|made| numeric(made).bounds);
     assert!(bounds.flatten().all(|bound| (0.0..5000.0).contains(&bound)));
-    assert!(rig.status().score.unwrap().coverage > Some(0.82));
+    let covers = |(made, later): &(&Prediction, &Prediction)| {
+        let both = numeric(made).bounds.zip(numeric(later).actual);
+        both.is_some_and(|([lower, upper], actual)| (lower..=upper).contains(&actual))
+    };
+    let covered = made.iter().zip(&made[24..]).filter(covers).count();
+    assert!(covered > made.len() * 82 / 100, "{covered} of {}", made.len());
 }
 
 #[test]

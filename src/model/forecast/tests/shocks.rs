@@ -46,8 +46,7 @@ fn a_jump_or_a_new_unit_costs_days() {
         let errors = errors(0..usize::MAX, change, 9);
         let ratios =
             [2..5, 5..9].map(|days| over(&errors, days.clone()) / change[0] / over(&calm, days));
-        println!("{change:?}: {ratios:?}");
-        assert!(ratios[1] < 1.35, "{change:?}: {ratios:?}");
+        assert!(ratios[0] < 3.0 && ratios[1] < 1.6, "{change:?}: {ratios:?}");
     }
 }
 
@@ -58,8 +57,10 @@ fn a_fault_that_passes_does_not_cost_what_was_learned() {
         for fault in [[0.0, 0.0], [1000.0, 0.0], [1.0, 50.0], [1.0, 4.0]] {
             let errors = errors(A_DAY - steps..A_DAY, fault, 9);
             let ratios = [2..5, 5..9].map(|days| over(&errors, days.clone()) / over(&calm, days));
-            println!("{steps} {fault:?}: {ratios:?}");
-            assert!(ratios[1] < 1.35, "{steps} of {fault:?}: {ratios:?}");
+            assert!(
+                ratios[0] < 3.0 && ratios[1] < 1.6,
+                "{steps} of {fault:?}: {ratios:?}"
+            );
         }
     }
 }

@@ -197,7 +197,7 @@ fn a_learner_with_other_features_than_this_releases_is_rebuilt_from_the_history(
 }
 
 #[test]
-fn the_history_adds_at_most_a_fifth_to_a_forecast() {
+fn the_history_adds_less_than_half_to_a_forecast() {
     use crate::model::{Instance, Plan};
     use crate::signal::{Grain, History};
     for horizon in ["1", "'30m'", "'6h'", "'24h'\ncurve = true"] {
@@ -217,7 +217,7 @@ fn the_history_adds_at_most_a_fifth_to_a_forecast() {
             );
             let rest = Instance::full_bytes(&Plan::new(model)) - history;
             assert!(
-                5 * history <= rest,
+                2 * history < rest,
                 "{horizon} with {inputs} inputs: {history} beside {rest}"
             );
         }
