@@ -8,7 +8,7 @@ use crate::routine::{Shape, routine};
 type Kind = fn(&mut Dice) -> Vec<f64>;
 
 /// Each with its share of the streams.
-const KINDS: [(Kind, f64); 10] = [
+const KINDS: [(Kind, f64); 9] = [
     (mixture, 28.0),
     (weather, 14.0),
     (household, 15.0),
@@ -16,8 +16,7 @@ const KINDS: [(Kind, f64); 10] = [
     (crowd, 14.0),
     (room, 7.0),
     (machine, 7.0),
-    (timer, 6.0),
-    (setting, 3.0),
+    (timer, 8.0),
     (tank, 3.0),
 ];
 
@@ -374,18 +373,6 @@ fn timer(dice: &mut Dice) -> Vec<f64> {
     events(dice, &mut values, &vec![1.0; dice.len], rate, [size, 0.02]);
     let (rough, sign) = (dice.size(0.002, 0.1), dice.pick(&[(1.0, 6.0), (-1.0, 1.0)]));
     dice.series(|dice, step| sign * values[step] * (1.0 + rough * dice.noise()))
-}
-
-/// A value that stays exactly as it is, but for a rare change or a passing one.
-fn setting(dice: &mut Dice) -> Vec<f64> {
-    let (changes, mut level) = (dice.maybe(0.5, 0.03, 2.0) / dice.day, 0.0);
-    let mut values = dice.series(|dice, _| {
-        level += if dice.chance(changes) { dice.noise() } else { 0.0 };
-        level
-    });
-    let (rate, size, days) = (dice.size(0.1, 5.0), dice.noise(), dice.size(0.001, 0.1));
-    events(dice, &mut values, &vec![1.0; dice.len], rate, [size, days]);
-    values
 }
 
 /// A store that runs down and is filled again, or one that only grows.

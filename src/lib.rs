@@ -37,14 +37,3 @@ pub mod scan;
 pub mod simulate;
 
 pub mod cli;
-
-pub fn knob(name: &'static str, usual: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter()
-        .find(|(k, _)| k == name)
-        .map_or(usual, |(_, v)| *v)
-}

@@ -112,8 +112,8 @@ pub struct Forecaster {
     pub taught: Option<i64>,
     pub made: Vec<(u64, f64)>,
     pub errors: Interval,
- pub echo: Echo,
- pub digit: f64,
+    pub echo: Echo,
+    pub digit: f64,
 }
 
 #[derive(Encode, Decode)]

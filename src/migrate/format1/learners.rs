@@ -314,10 +314,15 @@ pub fn classifier(
 /// Keeps the latest `capacity` samples. If any go, a new pass begins.
 fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
     let (window, width) = (&mut learner.window, learner.scales.len());
-    let (newer, older) = window.offsets.split_at_checked(window.next.checked_mul(width)?)?;
+    let (newer, older) = window
+        .offsets
+        .split_at_checked(window.next.checked_mul(width)?)?;
     let dropped = window.offsets.len().saturating_sub(capacity * width);
- if dropped > 0 || window.next == capacity {
-        (window.offsets, window.next) = (older.iter().chain(newer).skip(dropped).copied().collect(), 0);
+    if dropped > 0 || window.next == capacity {
+        (window.offsets, window.next) = (
+            older.iter().chain(newer).skip(dropped).copied().collect(),
+            0,
+        );
         (learner.pass.rows, learner.pass.done) = (0, 0);
     }
     Some(())
@@ -326,7 +331,7 @@ fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
 /// A forecast by readings, which has one band of one lead.
 pub fn lagged(
     old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
- capacity: usize,
+    capacity: usize,
 ) -> Option<stored::Rivals<stored::Lagged>> {
     let share = share(&old.veteran.bands.first()?.0);
     let lagged = |mut old: old::Forecaster| {
@@ -337,8 +342,8 @@ pub fn lagged(
             ..
         } = old.history;
         let mut panel = panel(old.bands.pop()?.0, old.heads.pop()?)?;
- shorten(&mut panel.learner, capacity)?;
- Some(stored::Lagged {
+        shorten(&mut panel.learner, capacity)?;
+        Some(stored::Lagged {
             features: stored::Features { levels, averages },
             trends: stored::Trends { averages: trends },
             panel,
@@ -362,7 +367,10 @@ mod tests {
 
     #[test]
     fn a_window_that_is_longer_than_a_forecast_now_keeps_loses_its_oldest_samples() {
-        let settings = |window| Learning { window, ..Learning::default() };
+        let settings = |window| Learning {
+            window,
+            ..Learning::default()
+        };
         for samples in [20, 32, 50, 64, 100] {
             let mut learner = Learner::new(1, 1, Some(1), &settings(64));
             (0..samples).for_each(|y| _ = learner.learn(&[1.0], y.into(), &settings(64)));
@@ -371,7 +379,9 @@ mod tests {
             let learner = Learner::restore(stored).unwrap();
             assert!(learner.fits(1, &settings(32)), "{samples}");
             let window = learner.window();
-            let labels = window.latest(64).map(|row| window.row(row).next().unwrap().round() as i32);
+            let labels = window
+                .latest(64)
+                .map(|row| window.row(row).next().unwrap().round() as i32);
             assert!(labels.eq((samples - 32).max(0)..samples), "{samples}");
         }
     }

@@ -144,7 +144,10 @@ fn work(
             // In clock time it now has other learners, which are built from the history.
             if model.task.clock_step().is_none() {
                 sections.put(&layout(lagged_features(model)));
-                sections.put(&learners::lagged(old.rivals, model.learning.capacity(true))?);
+                sections.put(&learners::lagged(
+                    old.rivals,
+                    model.learning.capacity(true),
+                )?);
             }
             sections.put(&stored::Grid {
                 closed: old.closed,

@@ -174,7 +174,7 @@ impl Amender {
         if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
             let patience = Patience {
                 // What the experts got wrong while they were young says little of them now.
- memory: (crate::knob("YM", 100.0) + self.learner.samples() as f64 / crate::knob("YD", 4.0)).min(MEMORY),
+                memory: (LATELY + self.learner.samples() as f64 / 4.0).min(MEMORY),
                 doubt: DOUBT * overlap,
                 leverage: LEVERAGE,
             };

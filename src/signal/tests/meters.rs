@@ -95,7 +95,7 @@ fn a_total_that_is_repeated_between_its_updates_gives_the_steady_load() {
             }
         }
         // On the second day, the first one's start is all that is known of that hour.
- assert_between(&rig.predictions()[100..], 0.8, 1.1);
+        assert_between(&rig.predictions()[100..], 0.8, 1.1);
     }
 }
 

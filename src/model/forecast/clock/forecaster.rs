@@ -34,8 +34,8 @@ pub struct Forecaster {
     /// The errors at that lead.
     errors: Interval,
     echo: Echo,
- /// The smallest change that the label has made; zero until it has made one.
- digit: f64,
+    /// The smallest change that the label has made; zero until it has made one.
+    digit: f64,
 }
 crate::mirror!(Forecaster {
     bands,
@@ -43,7 +43,10 @@ crate::mirror!(Forecaster {
     steps,
     taught,
     made,
-    errors, echo, digit });
+    errors,
+    echo,
+    digit
+});
 
 /// The prior's guesses at some leads, and what it saw. `None` while there is too little to go by.
 fn ask<'a>(
@@ -79,7 +82,7 @@ impl Forecaster {
             made: VecDeque::new(),
             errors: Interval::default(),
             echo: Echo::default(),
- digit: 0.0,
+            digit: 0.0,
         }
     }
 
@@ -145,10 +148,10 @@ impl Forecaster {
     ) -> Stepped {
         let horizon = Horizon::of(model);
         let mut stepped = self.settle(moment, model);
- let change = past.change(moment.end);
- if change > 0.0 && (self.digit == 0.0 || change < self.digit) {
- self.digit = change;
- }
+        let change = past.change(moment.end);
+        if change > 0.0 && (self.digit == 0.0 || change < self.digit) {
+            self.digit = change;
+        }
         self.trends
             .push(moment.inputs, horizon.steps.clamp(2, TREND) as f64);
         let Some(from) = moment.from else {
@@ -219,7 +222,11 @@ impl Forecaster {
         stepped.learned = moment.label.and(said(horizon.steps)).is_some();
         if let Some((actual, expected)) = moment.label.zip(said(shortest)) {
             // A forecast that would round to the label has not missed it.
-            let nearest = if (actual - expected).abs() < self.digit / 2.0 { actual } else { expected };
+            let nearest = if (actual - expected).abs() < self.digit / 2.0 {
+                actual
+            } else {
+                expected
+            };
             stepped.anomaly = self.echo.anomaly(&self.errors, nearest, actual, shortest);
             self.errors
                 .learn(self.errors.around(expected, 1.0), expected, actual);

@@ -169,8 +169,14 @@ impl Past {
 
     /// How far the target moved in the step that ended at `end`. NaN if that is not known.
     pub fn change(&self, end: Micros) -> f64 {
-        let mut values = self.columns[0].iter().rev().skip(((self.end - end) / self.step) as usize);
-        values.next().zip(values.next()).map_or(f64::NAN, |(now, before)| (now - before).abs())
+        let mut values = self.columns[0]
+            .iter()
+            .rev()
+            .skip(((self.end - end) / self.step) as usize);
+        values
+            .next()
+            .zip(values.next())
+            .map_or(f64::NAN, |(now, before)| (now - before).abs())
     }
 
     /// Each column as it was at `end`, up to the target's latest known value; and how many steps before

@@ -64,7 +64,11 @@ fn no_bound_is_far_beyond_what_a_tank_has_held() {
         both.is_some_and(|([lower, upper], actual)| (lower..=upper).contains(&actual))
     };
     let covered = made.iter().zip(&made[24..]).filter(covers).count();
-    assert!(covered > made.len() * 82 / 100, "{covered} of {}", made.len());
+    assert!(
+        covered > made.len() * 82 / 100,
+        "{covered} of {}",
+        made.len()
+    );
 }
 
 #[test]
