@@ -169,12 +169,16 @@ pub fn write_key(key: &mut String, parts: &[&str]) {
     }
 }
 
-/// `angd/MODEL/prediction`, or `angd/MODEL/KEY/prediction`.
-pub fn prediction(model: &str, key: &str) -> String {
+/// `angd/MODEL/WHAT`, or `angd/MODEL/KEY/WHAT`.
+pub fn published(model: &str, key: &str, what: &str) -> String {
     match key {
-        "" => format!("{PREFIX}/{model}/prediction"),
-        _ => format!("{PREFIX}/{model}/{key}/prediction"),
+        "" => format!("{PREFIX}/{model}/{what}"),
+        _ => format!("{PREFIX}/{model}/{key}/{what}"),
     }
+}
+
+pub fn prediction(model: &str, key: &str) -> String {
+    published(model, key, "prediction")
 }
 
 /// A file name of bounded length for a key, distinct also where the file system ignores case.

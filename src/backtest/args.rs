@@ -20,7 +20,7 @@ pub struct Args {
     /// A CSV file, or - for standard input
     pub file: PathBuf,
     /// The column to predict, by its name or its position from 0
-    #[arg(long, value_name = "COLUMN", required_unless_present_any = ["config", "text"])]
+    #[arg(long, value_name = "COLUMN", required_unless_present_any = ["config", "text", "watch"])]
     pub target: Option<String>,
     /// Columns that may help
     #[arg(long, value_name = "A,B")]
@@ -28,10 +28,10 @@ pub struct Args {
     /// The column with the time, or several: Date,Time or year,month,day,hour
     #[arg(long, value_name = "COLUMN")]
     pub time: Vec<String>,
-    /// Write every prediction to this CSV file
+    /// Write every prediction, or every row's alarm, to this CSV file
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Draw actual against predicted in this SVG file
+    /// Draw actual against predicted, or the alarms, in this SVG file
     #[arg(long, value_name = "FILE", conflicts_with = "text")]
     pub svg: Option<PathBuf>,
 
@@ -125,6 +125,12 @@ pub struct Options {
     /// How to learn [default: ang]
     #[arg(long, value_name = "NAME", value_parser = Method::ALL.map(Method::name))]
     pub optimizer: Option<String>,
+    /// List the alarms that these columns would have raised
+    #[arg(long, value_name = "A,B", conflicts_with_all = ["target", "inputs", "horizon", "ahead", "text"])]
+    pub watch: Vec<String>,
+    /// How readily to raise one [default: usual]
+    #[arg(long, value_name = "HOW_MANY", requires = "watch", value_parser = ["fewer", "usual", "more"])]
+    pub alarms: Option<String>,
     /// Find themes in the text of this column
     #[arg(long, value_name = "COLUMN", conflicts_with_all = ["target", "inputs", "ahead"])]
     pub text: Option<String>,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::ledger::{Entry, Outcome};
@@ -15,7 +16,9 @@ use crate::time::{DAY, Micros, timestamp};
 /// The overview has between half this and this many points, each the mean of as many predictions.
 const OVERVIEW_POINTS: usize = 800;
 const DETAIL_POINTS: usize = 250;
-const ACTUAL: RGBColor = RGBColor(40, 40, 40);
+/// Beyond this, the height of an axis may not be a number.
+const LARGEST: f64 = 1e150;
+pub const ACTUAL: RGBColor = RGBColor(40, 40, 40);
 const PREDICTED: RGBColor = RGBColor(0, 114, 178);
 
 /// The place, the actual value, the prediction and its two bounds, each as a sum and a count.
@@ -31,8 +34,6 @@ impl Point {
     }
 
     fn mean(&self, index: usize) -> Option<f64> {
-        /// Beyond this, the height of an axis may not be a number.
-        const LARGEST: f64 = 1e150;
         Some(self.0[index].0 / self.0[index].1).filter(|mean| mean.abs() < LARGEST)
     }
 }
@@ -110,23 +111,40 @@ impl<'p> Chart<'p> {
     }
 
     pub fn draw(mut self, model: &Model) -> anyhow::Result<()> {
-        let mut svg = String::new();
-        {
-            let page = SVGBackend::with_string(&mut svg, (1200, 760)).into_drawing_area();
-            page.fill(&WHITE)?;
-            let (top, bottom) = page.split_vertically(380);
+        page(self.path, 2, |panels| {
             let mut caption = title(model);
             if self.merged > 1.0 {
                 caption += &format!(" (each point is the mean of {})", self.merged);
             }
-            panel(&top, &caption, &self.overview, self.timed)?;
+            panel(&panels[0], &caption, &self.overview, self.timed)?;
             let caption = format!("The last {} predictions", self.detail.len());
-            panel(&bottom, &caption, self.detail.make_contiguous(), self.timed)?;
-            page.present()?;
-        }
-        let path = self.path;
-        std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
+            panel(
+                &panels[1],
+                &caption,
+                self.detail.make_contiguous(),
+                self.timed,
+            )
+        })
     }
+}
+
+type Panel<'s> = DrawingArea<SVGBackend<'s>, Shift>;
+
+/// Writes an SVG with so many panels, one below the other.
+pub fn page(
+    path: &Path,
+    panels: usize,
+    draw: impl FnOnce(&[Panel]) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut svg = String::new();
+    {
+        let page =
+            SVGBackend::with_string(&mut svg, (1200, 380 * panels as u32)).into_drawing_area();
+        page.fill(&WHITE)?;
+        draw(&page.split_evenly((panels, 1)))?;
+        page.present()?;
+    }
+    std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A range that holds these values with a margin, and is never empty.
@@ -142,15 +160,16 @@ fn range(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64>
     low - pad..high + pad
 }
 
-fn panel(
-    area: &DrawingArea<SVGBackend, Shift>,
+/// Draws the axes that hold these points.
+pub fn axes<'a, 's>(
+    area: &'a Panel<'s>,
     caption: &str,
-    points: &[Point],
+    points: impl Iterator<Item = (f64, f64)> + Clone,
     timed: bool,
-) -> anyhow::Result<()> {
-    let series = |index| points.iter().map(move |p| p.mean(0).zip(p.mean(index)));
-    let across = range(points.iter().filter_map(|point| point.mean(0)), 0.0);
-    let up = range((1..5).flat_map(series).flatten().map(|(_, y)| y), 0.05);
+) -> anyhow::Result<ChartContext<'a, SVGBackend<'s>, Cartesian2d<RangedCoordf64, RangedCoordf64>>> {
+    let points = points.filter(|(_, y)| y.abs() < LARGEST);
+    let across = range(points.clone().map(|(x, _)| x), 0.0);
+    let up = range(points.map(|(_, y)| y), 0.05);
     // The legend stands above the lines.
     let up = up.start..up.end + 0.3 * (up.end - up.start);
     let format = match across.end - across.start {
@@ -181,7 +200,12 @@ fn panel(
         .y_label_formatter(&height)
         .x_desc(if timed { "time (UTC)" } else { "row" })
         .draw()?;
+    Ok(chart)
+}
 
+fn panel(area: &Panel, caption: &str, points: &[Point], timed: bool) -> anyhow::Result<()> {
+    let series = |index| points.iter().map(move |p| p.mean(0).zip(p.mean(index)));
+    let mut chart = axes(area, caption, (1..5).flat_map(series).flatten(), timed)?;
     let band: Vec<_> = series(3)
         .flatten()
         .chain(series(4).flatten().rev())

@@ -48,7 +48,13 @@ fn spellings(source: &Source) -> Vec<String> {
 
 /// Every name that the header may hold.
 pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
-    let lists = [&args.inputs, &args.time, &args.options.ahead].into_iter();
+    let lists = [
+        &args.inputs,
+        &args.time,
+        &args.options.ahead,
+        &args.options.watch,
+    ]
+    .into_iter();
     let given = lists
         .flatten()
         .chain(&args.target)
@@ -265,7 +271,11 @@ impl Columns {
                 }
             }
         } else {
-            for name in target.into_iter().chain(&inputs) {
+            for name in target
+                .into_iter()
+                .chain(&inputs)
+                .chain(&names(layout, &args.options.watch))
+            {
                 series.push(find(name, false)?);
             }
             for name in names(layout, &args.options.ahead) {

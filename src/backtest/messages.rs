@@ -129,6 +129,8 @@ impl<'r> Messages<'r> {
             }
         }
         if fields.is_empty() {
+            // A watch answers for every row.
+            messages.extend(task.is_watch().then_some((self.now, EventKind::Tick)));
             return Ok(messages);
         }
         if self.recording.columns.is_timed() {

@@ -33,7 +33,7 @@ fn read(settings: Table) -> anyhow::Result<Model> {
     match Settings::from_toml(&text).map_err(anyhow::Error::downcast::<Problem>) {
         Ok(settings) => Ok(Model::clone(&settings.models[0])),
         Err(Ok(problem)) if problem.message.starts_with("needs") => Err(usage(
-            "give --horizon to forecast, or --inputs to estimate from",
+            "give --horizon to forecast, or --inputs to estimate from; or --watch in place of --target",
         )),
         Err(Ok(problem)) if problem.message.starts_with("input ") => Err(usage(problem.message)),
         Err(Ok(problem)) => Err(usage(format!("in the options, {}", problem.message))),
@@ -48,10 +48,16 @@ impl Chosen {
             let models = &config.settings.models;
             let model = match &args.model {
                 Some(name) => models.iter().find(|model| model.name == *name),
-                None => models.first().filter(|_| models.len() == 1),
+                None => models
+                    .first()
+                    .filter(|first| models.iter().all(|model| model.name == first.name)),
             };
             let Some(model) = model.cloned() else {
-                let names: Vec<&str> = models.iter().map(|model| model.name.as_str()).collect();
+                let names: Vec<&str> = models
+                    .iter()
+                    .filter(|model| model.host.is_none())
+                    .map(|model| model.name.as_str())
+                    .collect();
                 return Err(usage(format!(
                     "give --model with one of: {}",
                     names.join(", ")
@@ -134,10 +140,21 @@ fn settings(args: &Args, columns: &Columns) -> Table {
     } else {
         "target"
     };
+    let watches = !options.watch.is_empty();
+    let names: Vec<&str> = columns
+        .series
+        .iter()
+        .map(|series| series.name.as_str())
+        .collect();
     table([
         ("topic", Some(topic(None).into())),
-        (target, Some(columns.series[0].name.as_str().into())),
-        ("inputs", list(&inputs.collect::<Vec<_>>())),
+        (target, (!watches).then(|| names[0].into())),
+        (
+            "inputs",
+            list(&inputs.collect::<Vec<_>>()).filter(|_| !watches),
+        ),
+        ("watch", list(&names).filter(|_| watches)),
+        ("alarms", text(&options.alarms)),
         ("horizon", horizon),
         ("step", text(&options.step)),
         ("curve", flag(options.curve)),
@@ -147,7 +164,7 @@ fn settings(args: &Args, columns: &Columns) -> Table {
         ("range", list(&options.range)),
         (
             "stale",
-            text(&options.stale).or(columns.changes_only.then(|| "1d".into())),
+            text(&options.stale).or((columns.changes_only && !watches).then(|| "1d".into())),
         ),
         ("optimizer", text(&options.optimizer)),
         ("themes", options.themes.map(Value::from)),

@@ -9,16 +9,36 @@ use super::ledger::{Entry, Outcome};
 use crate::config::Model;
 use crate::time::timestamp;
 
-pub struct Out<'p> {
+/// A CSV file that is being written.
+pub struct Sheet<'p> {
     path: &'p Path,
     writer: csv::Writer<File>,
+}
+
+impl<'p> Sheet<'p> {
+    pub fn create(path: &'p Path) -> anyhow::Result<Self> {
+        let writer = csv::Writer::from_path(path).with_context(|| failure(path))?;
+        Ok(Self { path, writer })
+    }
+
+    pub fn line(&mut self, cells: impl Iterator<Item = String>) -> anyhow::Result<()> {
+        (self.writer.write_record(cells)).with_context(|| failure(self.path))
+    }
+
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        self.writer.flush().with_context(|| failure(self.path))
+    }
+}
+
+pub struct Out<'p> {
+    sheet: Sheet<'p>,
     has_time: bool,
     has_row: bool,
     has_lead: bool,
 }
 
 /// Text that a spreadsheet will not run as a formula.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let is_formula =
         text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     format!("{}{text}", if is_formula { "'" } else { "" })
@@ -35,8 +55,7 @@ fn failure(path: &Path) -> String {
 impl<'p> Out<'p> {
     pub fn create(path: &'p Path, model: &Model, timed: bool) -> anyhow::Result<Self> {
         let mut out = Self {
-            path,
-            writer: csv::Writer::from_path(path).with_context(|| failure(path))?,
+            sheet: Sheet::create(path)?,
             has_time: timed,
             has_row: model.task.clock_step().is_none(),
             has_lead: model.task.has_curve(),
@@ -64,7 +83,7 @@ impl<'p> Out<'p> {
         let cells = place
             .filter_map(|(cell, shown)| shown.then_some(cell))
             .chain(rest);
-        (self.writer.write_record(cells)).with_context(|| failure(self.path))
+        self.sheet.line(cells)
     }
 
     pub fn write(&mut self, entry: &Entry) -> anyhow::Result<()> {
@@ -97,7 +116,7 @@ impl<'p> Out<'p> {
         self.line([time, entry.row.to_string(), entry.lead.to_string()], cells)
     }
 
-    pub fn finish(mut self) -> anyhow::Result<()> {
-        self.writer.flush().with_context(|| failure(self.path))
+    pub fn finish(self) -> anyhow::Result<()> {
+        self.sheet.finish()
     }
 }

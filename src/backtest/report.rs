@@ -93,8 +93,38 @@ pub fn title(model: &Model) -> String {
     } else {
         ""
     };
-    let what = model.task.caption();
-    format!("{}{rate}, {what}", printable(&model.target.field, 100))
+    let named = if model.task.is_watch() { usize::MAX } else { 1 };
+    let names: Vec<&str> = model
+        .sources()
+        .take(named)
+        .map(|source| source.field.as_str())
+        .collect();
+    format!(
+        "{}{rate}, {}",
+        printable(&names.join(", "), 100),
+        model.task.caption()
+    )
+}
+
+/// The title, and a line on the table.
+pub fn heading(model: &Model, recording: &Recording) -> String {
+    let mut text = format!("{}\n{} rows", title(model), recording.row_count());
+    if let Some(span) = recording
+        .span
+        .get()
+        .filter(|_| recording.columns.is_timed())
+    {
+        let [first, last] = span.map(timestamp);
+        let _ = write!(text, " from {first:.0} to {last:.0}");
+    }
+    if let Some(zone) = recording.local_zone() {
+        let name = zone.iana_name().unwrap_or("local time");
+        let _ = write!(text, ", its times taken as {name}");
+    }
+    if recording.newest_first {
+        text += ", read from the bottom up";
+    }
+    text
 }
 
 /// Whether an entry is at the model's full horizon, and not at an earlier step of its curve.
@@ -147,22 +177,7 @@ impl<'m> Report<'m> {
     }
 
     pub fn text(&self, recording: &Recording, detail: Option<Detail>) -> String {
-        let mut text = format!("{}\n{} rows", title(self.model), recording.row_count());
-        if let Some(span) = recording
-            .span
-            .get()
-            .filter(|_| recording.columns.is_timed())
-        {
-            let [first, last] = span.map(timestamp);
-            let _ = write!(text, " from {first:.0} to {last:.0}");
-        }
-        if let Some(zone) = recording.local_zone() {
-            let name = zone.iana_name().unwrap_or("local time");
-            let _ = write!(text, ", its times taken as {name}");
-        }
-        if recording.newest_first {
-            text += ", read from the bottom up";
-        }
+        let mut text = heading(self.model, recording);
         let _ = writeln!(
             text,
             "\n{} predictions; {} with an anomaly score of {ANOMALY_THRESHOLD} or more\n",

@@ -41,7 +41,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         config.state_dir.display()
     );
     for model in &config.settings.models {
-        writeln!(report, "\nmodel {}", model.name)?;
+        if model.host.is_none() {
+            writeln!(report, "\nmodel {}", model.name)?;
+        }
         for line in describe(model) {
             writeln!(report, "  {}", printable(&line, 400))?;
         }
@@ -73,7 +75,17 @@ fn describe(model: &Model) -> Vec<String> {
     let paced_by_target = model.inputs.iter().any(on_own_topic);
     let zone = model.zone.iana_name().unwrap_or("by rule");
     let mut lines = vec![model.task.sentence(&target, paced_by_target, zone)];
-    lines.extend(model.inputs.iter().map(|i| format!("using {}", source(i))));
+    let with = if model.task.is_watch() {
+        "and"
+    } else {
+        "using"
+    };
+    lines.extend(model.inputs.iter().map(|i| format!("{with} {}", source(i))));
+    lines.extend(
+        model
+            .threshold
+            .map(|threshold| format!("says when it gets {threshold}")),
+    );
     let apart = [
         (model.target.topic.wildcards() > 0).then(|| "matching topic".to_owned()),
         (model.instance.as_ref()).map(|field| format!("value of \"{field}\"")),

@@ -16,6 +16,7 @@ use crate::simulate::{Benchmark, Plan, replay, sensors};
 
 const OWN_TOPIC: &str = "demo/mine";
 const OWN_ANSWERS: &str = "angd/mine/prediction";
+const ALARMS: &str = "angd/freezer/alarm";
 /// Readings a second: slow enough to watch the error fall.
 const RATE: f64 = 2_500.0;
 
@@ -71,8 +72,12 @@ fn config(state: &Path) -> Result<Config> {
 async fn show(daemon: &Daemon, once: bool) -> Result<()> {
     let address = daemon.broker.context("the demo has no broker")?;
     let broker = Mqtt::from_url(&format!("mqtt://{address}")).map_err(anyhow::Error::msg)?;
-    let (client, answers) =
-        Client::connect(Options::new(broker.clone(), "angd-demo", &[OWN_ANSWERS])).await?;
+    let (client, answers) = Client::connect(Options::new(
+        broker.clone(),
+        "angd-demo",
+        &[OWN_ANSWERS, ALARMS],
+    ))
+    .await?;
     say(&welcome(address, daemon.http))?;
 
     let benchmark = async {
@@ -89,7 +94,7 @@ async fn show(daemon: &Daemon, once: bool) -> Result<()> {
             return Ok(());
         }
         say(
-            "\nTwo simulated boilers and their log keep running: see the page. Ctrl-C stops the demo.",
+            "\nTwo simulated boilers, their log and a freezer keep running: see the page.\nThe freezer's door is left open for a while, which raises an alarm. Ctrl-C stops the demo.",
         )?;
         std::future::pending().await
     };
@@ -125,7 +130,8 @@ async fn print_own_answers(mut events: Events) -> Result<()> {
         };
         for message in messages {
             say(&format!(
-                "{OWN_ANSWERS} {}",
+                "{} {}",
+                message.topic,
                 printable(&String::from_utf8_lossy(&message.payload), 400)
             ))?;
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use crate::fault::printable;
-use crate::http::api::{Instance, MAX_PAGE, Model, Overview};
+use crate::http::api::{Instance, MAX_PAGE, Model, Overview, Up};
 use crate::model::{Dropped, Score};
 use crate::time::{SECOND, spell};
 
@@ -106,7 +106,17 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
 
 fn report(overview: &Overview) -> Vec<String> {
     let health = &overview.health;
-    let mut lines = vec![
+    let alarm = |Up { model, key, alarm }: &Up| {
+        let name = format!("{model} {key}");
+        format!(
+            "ALARM: {}, since {:.0}: {}",
+            name.trim_end(),
+            alarm.since,
+            alarm.text
+        )
+    };
+    let mut lines: Vec<String> = overview.alarms.iter().map(alarm).collect();
+    lines.extend([
         format!(
             "angd {}, up {}; broker: {}",
             overview.version,
@@ -117,7 +127,7 @@ fn report(overview: &Overview) -> Vec<String> {
             "{} messages received, {} predictions published, {} dropped",
             health.messages_received, health.predictions_published, health.predictions_dropped
         ),
-    ];
+    ]);
     lines.extend(overview.problems.iter().map(|p| format!("PROBLEM: {p}")));
     for model in &overview.models {
         let heading = format!("{}: {}", model.status.name, model.purpose);
@@ -172,8 +182,19 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
     let last = status.last_reading;
     let last = last.map_or(String::new(), |at| format!(", the last at {at:.0}"));
     facts.push(("readings", format!("{} taken{last}", status.readings)));
-    let learned = format!("{} samples, pass {}", status.learned, status.pass);
-    facts.push(("learned", learned));
+    if let Some(latest) = status.watch.as_ref().and_then(|watch| watch.alarm.as_ref()) {
+        facts.push((
+            "alarms",
+            format!(
+                "{}, the latest since {:.0}: {}",
+                latest.id, latest.since, latest.text
+            ),
+        ));
+    }
+    if model.status.kind != "watch" {
+        let learned = format!("{} samples, pass {}", status.learned, status.pass);
+        facts.push(("learned", learned));
+    }
     if let Some((score, verdict)) = status.score.zip(instance.verdict.as_ref()) {
         let Score {
             error, baseline, ..
@@ -188,7 +209,7 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
             let fact = format!("{:.0}% inside the 90% interval", 100.0 * share);
             facts.push(("coverage", fact));
         }
-    } else if model.status.kind != "themes" {
+    } else if !["themes", "watch"].contains(&model.status.kind.as_str()) {
         facts.push(("error", "not scored yet".into()));
     }
     facts.extend(status.dropped.iter().map(|one| ("dropped", reason(one))));

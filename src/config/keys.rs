@@ -57,6 +57,8 @@ pub(super) const MODEL: &[&str] = &[
     "curve",
     "threshold",
     "retain",
+    "watch",
+    "alarms",
     "classes",
     "text",
     "themes",
@@ -88,6 +90,10 @@ pub(super) const INPUT: &[&str] = &[
     "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "ahead",
 ];
 
+pub(super) const WATCHED: &[&str] = &[
+    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "unit",
+];
+
 /// Names that other programs use, with ours.
 const SYNONYMS: &[(&str, &str)] = &[
     ("field", "target"),
@@ -99,6 +105,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("min", "range"),
     ("max", "range"),
     ("tz", "timezone"),
+    ("sensitivity", "alarms"),
     ("username", "user"),
     ("name", "user"),
     ("host", "url"),

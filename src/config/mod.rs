@@ -13,6 +13,7 @@ mod source;
 mod task;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::document::{Checked, Item, Table};
-use super::{Learning, Model, Task, Threshold, keys, source, task};
+use super::{Alarms, Learning, Model, Task, Threshold, keys, source, task, watch};
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
 
 const MAX_LAYERS: usize = 8;
@@ -13,7 +13,8 @@ const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 /// The window holds 4 bytes for each feature of each sample.
 const MAX_WINDOW_BYTES: usize = 128 << 20;
 
-pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
+/// The model, or its watch, or the one and then the other.
+pub(super) fn models(item: &Item, zone: &TimeZone) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
     const MAX_NAME_BYTES: usize = 64;
     let name = item.key;
@@ -28,8 +29,15 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
     }
     let table = item.table()?;
     table.allow(keys::MODEL)?;
-    let target = source::target(&table)?;
-    let task = task::read(&table)?;
+    let watches = watch::is_asked(&table);
+    if !watches {
+        table.refuse(
+            &["alarms"],
+            "needs something to watch, such as watch = true",
+        )?;
+    }
+    let task = task::read(&table, watches)?;
+    let target = source::target(&table, task.is_watch())?;
     let mut model = Model {
         name: name.to_owned(),
         meaning: 0,
@@ -40,13 +48,20 @@ pub(super) fn model(item: &Item, zone: &TimeZone) -> Checked<Model> {
         unit: table.read("unit", Item::name)?,
         threshold: table.read("threshold", |item| threshold(item, &task))?,
         retain: table.read("retain", Item::flag)?.unwrap_or(false),
+        host: None,
+        alarms: Alarms::default(),
         target,
         task,
     };
     check_whole(&model, &table)?;
     check_size(&model, &table)?;
     model.meaning = model.what_it_predicts();
-    Ok(model)
+    let watch = watches.then(|| watch::model(&table, &model)).transpose()?;
+    Ok(Some(model)
+        .filter(|model| !model.task.is_watch())
+        .into_iter()
+        .chain(watch)
+        .collect())
 }
 
 fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
@@ -114,7 +129,9 @@ fn learning(table: &Table, task: &Task) -> Checked<Learning> {
 /// Settings that are each right, but wrong together.
 fn check_whole(model: &Model, table: &Table) -> Checked<()> {
     if let Some(instance) = &model.instance
-        && (instance.is_empty() || model.target.field.is_empty() || *instance == model.target.field)
+        && (instance.is_empty()
+            || model.target.field.is_empty() && !model.task.is_watch()
+            || *instance == model.target.field)
     {
         let why = "must be a field beside the target, such as \"id\"";
         table.refuse(&["instance"], why)?;
@@ -123,7 +140,8 @@ fn check_whole(model: &Model, table: &Table) -> Checked<()> {
         return Ok(());
     }
     if model.inputs.is_empty() {
-        let message = "needs a horizon to forecast, such as \"30m\", or inputs to estimate from";
+        let message =
+            "needs a horizon to forecast, such as \"30m\", inputs to estimate from, or a watch";
         return Err(table.fail("inputs", message));
     }
     if model.task.classifies() && (model.target.counter || model.target.range.is_some()) {

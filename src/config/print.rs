@@ -1,12 +1,11 @@
 //! Settings back to text, for the journal and the checkpoints.
 
-use std::fmt::Write;
-
 use jiff::fmt::temporal::DateTimePrinter;
 use toml::Value;
 
 use super::document::spell;
 use super::source::FORMATS;
+use super::watch::ALARMS;
 use super::{Model, Settings, Source, Threshold};
 use crate::learn::RobbinsMonro;
 
@@ -26,12 +25,37 @@ impl Settings {
 impl Model {
     /// Its table, as a config of its own.
     pub fn to_toml(&self) -> String {
-        let mut text = format!("\n[model.{}]\n", Value::from(self.name.as_str()));
-        for (key, value) in entries(self) {
-            let _ = writeln!(text, "{key} = {value}");
-        }
-        text
+        format!(
+            "\n[model.{}]\n{}",
+            Value::from(self.name.as_str()),
+            lines(entries(self))
+        )
     }
+}
+
+fn lines(entries: Entries) -> String {
+    entries
+        .into_iter()
+        .map(|(key, value)| format!("{key} = {value}\n"))
+        .collect()
+}
+
+fn tables<'a>(sources: impl Iterator<Item = &'a Source>) -> Value {
+    let table = |one| {
+        Value::Table(
+            source(one, "field")
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
+        )
+    };
+    Value::Array(sources.map(table).collect())
+}
+
+fn watch(model: &Model) -> Entries {
+    let alarms = ALARMS.iter().filter(|(_, alarms)| *alarms == model.alarms);
+    let alarms = alarms.map(|&(name, _)| ("alarms", name.into()));
+    alarms.chain([("watch", tables(model.sources()))]).collect()
 }
 
 /// Every default is written out, so that the text means the same to a release with other defaults.
@@ -41,28 +65,36 @@ fn settings(settings: &Settings) -> String {
         "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
         limits.payload_bytes, limits.instances, limits.memory_bytes
     );
-    text.extend(settings.models.iter().map(|model| model.to_toml()));
+    // A watch follows the model that it is beside.
+    text.extend(settings.models.iter().map(|model| match model.host {
+        Some(_) => lines(watch(model)),
+        None => model.to_toml(),
+    }));
     text
 }
 
 fn entries(model: &Model) -> Entries {
-    let is_text = model.task.is_text();
-    let mut entries = source(&model.target, if is_text { "text" } else { "target" });
-    let inputs = model.inputs.iter().map(|input| {
-        let entries = source(input, "field").into_iter();
-        Value::Table(entries.map(|(key, value)| (key.into(), value)).collect())
-    });
-    if !is_text {
-        entries.push(("inputs", Value::Array(inputs.collect())));
-    }
-    entries.extend(model.task.entries());
     let zone = DateTimePrinter::new().time_zone_to_string(&model.zone).ok();
     let names = [
         ("instance", model.instance.clone()),
         ("unit", model.unit.clone()),
         ("timezone", zone),
     ];
-    entries.extend(names.into_iter().filter_map(|(k, v)| Some((k, v?.into()))));
+    let mut entries: Entries = names
+        .into_iter()
+        .filter_map(|(k, v)| Some((k, v?.into())))
+        .collect();
+    if model.task.is_watch() {
+        entries.push(("topic", model.target.topic.as_str().into()));
+        return [entries, watch(model)].concat();
+    }
+    let is_text = model.task.is_text();
+    entries.extend(source(
+        &model.target,
+        if is_text { "text" } else { "target" },
+    ));
+    entries.extend((!is_text).then(|| ("inputs", tables(model.inputs.iter()))));
+    entries.extend(model.task.entries());
     entries.extend(model.threshold.map(|threshold| {
         let (side, level) = match threshold {
             Threshold::Above(level) => ("above", level),
@@ -94,6 +126,7 @@ fn source(source: &Source, field_key: &'static str) -> Entries {
         ("counter", source.counter.then_some(true.into())),
         ("stale", source.stale.map(|stale| spell(stale).into())),
         ("ahead", source.ahead.then_some(true.into())),
+        ("unit", source.unit.as_deref().map(Value::from)),
     ];
     let given = entries.into_iter();
     given.filter_map(|(k, v)| Some((k, v?))).collect()

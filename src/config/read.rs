@@ -36,17 +36,18 @@ impl Settings {
                 format!("there are more than {MAX_MODELS} models; fold them with wildcards");
             return Err(item.fail(message));
         }
-        let models = items
-            .iter()
-            .map(|item| model::model(item, &zone).map(Arc::new));
-        let models: Vec<_> = models.collect::<Checked<_>>()?;
+        let (mut models, mut tables) = (Vec::new(), Vec::new());
+        for item in &items {
+            models.extend(model::models(item, &zone)?.into_iter().map(Arc::new));
+            tables.resize(models.len(), item);
+        }
         if let Some((index, source)) = feedback(&models) {
             let key = if source == &models[index].target {
                 "topic"
             } else {
                 "inputs"
             };
-            return Err(items[index].table()?.fail(key, format!(
+            return Err(tables[index].table()?.fail(key, format!(
                 "\"{}\" would feed this model's own predictions back to it; use a narrower topic",
                 source.topic.as_str()
             )));

@@ -47,7 +47,7 @@ impl Default for Limits {
     }
 }
 
-/// One `[model.NAME]` table.
+/// One `[model.NAME]` table, or its `watch`, whose sources stand as the target and the inputs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub name: String,
@@ -68,6 +68,29 @@ pub struct Model {
     pub threshold: Option<Threshold>,
     /// Whether the broker keeps the latest prediction, for as long as it holds.
     pub retain: bool,
+    /// For a watch beside another model of its name: what that one's predictions are called.
+    pub host: Option<&'static str>,
+    pub alarms: Alarms,
+}
+
+/// How readily a watch raises one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Alarms {
+    Fewer,
+    #[default]
+    Usual,
+    More,
+}
+
+impl Alarms {
+    /// What its margins are multiplied by.
+    pub fn leniency(self) -> f64 {
+        match self {
+            Self::Fewer => 2.5,
+            Self::Usual => 1.0,
+            Self::More => 0.5,
+        }
+    }
 }
 
 /// A level that a forecast says when the target will get to.
@@ -115,6 +138,8 @@ pub struct Source {
     pub stale: Option<Micros>,
     /// A timestamped series about the future; `time` is then set. Only in a forecast in clock time.
     pub ahead: bool,
+    /// Of a watched source, for its alarms.
+    pub unit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -174,10 +199,11 @@ impl Model {
             counter,
             ..
         } = &self.target;
-        let nature = match (self.task.is_text(), counter) {
-            (true, _) => "text",
-            (false, true) => "rate",
-            (false, false) => "value",
+        let (nature, field) = match counter {
+            _ if self.task.is_watch() => ("watch", ""),
+            _ if self.task.is_text() => ("text", field.as_str()),
+            true => ("rate", field.as_str()),
+            false => ("value", field.as_str()),
         };
         let instance = self.instance.as_deref().unwrap_or("");
         let classes = self.task.classes().iter().map(String::as_str);
@@ -198,11 +224,7 @@ impl Model {
         }
         (&self.task, &self.learning) == (&other.task, &other.learning)
             && self.needs_every_lead() == other.needs_every_lead()
-            && self
-                .inputs
-                .iter()
-                .map(values)
-                .eq(other.inputs.iter().map(values))
+            && self.sources().map(values).eq(other.sources().map(values))
     }
 
     /// Whether it forecasts every step up to its horizon.
@@ -220,10 +242,23 @@ impl Model {
         })
     }
 
-    /// A topic filter for the predictions of all of its instances.
+    /// Where an instance publishes: its predictions, or for a watch its alarms.
+    pub fn topic(&self, key: &str) -> String {
+        topic::published(
+            &self.name,
+            key,
+            if self.task.is_watch() {
+                "alarm"
+            } else {
+                "prediction"
+            },
+        )
+    }
+
+    /// A topic filter for what all of its instances publish.
     pub fn predictions(&self) -> String {
         let parts = self.target.topic.wildcards() + usize::from(self.instance.is_some());
-        topic::prediction(&self.name, &vec!["+"; parts].join("/"))
+        self.topic(&vec!["+"; parts].join("/"))
     }
 
     /// The most inputs that the network starts with, for the limit on parameters.

@@ -27,6 +27,16 @@ impl Source {
             counter: false,
             stale: None,
             ahead: false,
+            unit: None,
+        }
+    }
+
+    /// Its field, or its topic if the payload is the value.
+    pub fn name(&self) -> &str {
+        if self.field.is_empty() {
+            self.topic.as_str()
+        } else {
+            &self.field
         }
     }
 
@@ -63,7 +73,7 @@ fn range(item: &Item) -> Checked<[f64; 2]> {
 
 /// `base` with the settings that the table gives.
 fn describe(table: &Table, base: Source) -> Checked<Source> {
-    let source = Source {
+    Ok(Source {
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),
         delay: (table.read("delay", |i| i.duration(0..=DAY))?).unwrap_or(base.delay),
@@ -73,7 +83,10 @@ fn describe(table: &Table, base: Source) -> Checked<Source> {
         stale: (table.read("stale", |i| i.duration(MILLISECOND..=3660 * DAY))?).or(base.stale),
         ahead: table.read("ahead", Item::flag)?.unwrap_or(false),
         ..base
-    };
+    })
+}
+
+fn readable(table: &Table, source: Source) -> Checked<Source> {
     match unreadable(&source) {
         Some(why) => Err(table.fail("format", why)),
         None => Ok(source),
@@ -97,34 +110,56 @@ fn unreadable(source: &Source) -> Option<&'static str> {
     }
 }
 
-pub(super) fn target(table: &Table) -> Checked<Source> {
+/// A watch that stands alone needs none, if it lists its fields.
+pub(super) fn target(table: &Table, is_watch: bool) -> Checked<Source> {
     let Some(topic) = table.read("topic", filter)? else {
         let message = "needs a topic to read, such as topic = \"zigbee2mqtt/+\"";
         return Err(table.fail("topic", message));
     };
     let field = table.read("target", field)?.or(table.read("text", field)?);
-    describe(table, Source::new(topic, field.unwrap_or_default()))
+    let lists = is_watch
+        && field.is_none()
+        && table
+            .get("watch")
+            .is_some_and(|item| item.value().as_bool().is_none());
+    let source = describe(table, Source::new(topic, field.unwrap_or_default()))?;
+    if lists {
+        Ok(source)
+    } else {
+        readable(table, source)
+    }
 }
 
-fn input(item: &Item, target: &Source) -> Checked<Source> {
+/// A field of the target's messages, or a table with the keys `known`.
+pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Source> {
     if !item.value().is_table() {
         let source = target.sibling(field(item)?);
         return unreadable(&source).map_or(Ok(source), |why| Err(item.fail(why)));
     }
     let table = item.table()?;
-    table.allow(keys::INPUT)?;
+    table.allow(known)?;
     let field = table.read("field", field)?.unwrap_or_default();
-    match table.read("topic", filter)? {
-        Some(topic) if topic != target.topic => describe(&table, Source::new(topic, field)),
-        _ => describe(&table, target.sibling(field)),
-    }
+    let base = match table.read("topic", filter)? {
+        Some(topic) if topic != target.topic => Source::new(topic, field),
+        _ => target.sibling(field),
+    };
+    readable(
+        &table,
+        describe(
+            &table,
+            Source {
+                unit: table.read("unit", Item::name)?,
+                ..base
+            },
+        )?,
+    )
 }
 
 pub(super) fn inputs(table: &Table, target: &Source, task: &Task) -> Checked<Vec<Source>> {
     let mut earlier: Vec<Source> = Vec::new();
     let inputs = table.read("inputs", |list| {
         list.list(|item| {
-            let input = input(item, target)?;
+            let input = input(item, target, keys::INPUT)?;
             if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
                 return Err(item.fail(why));
             }
@@ -133,6 +168,22 @@ pub(super) fn inputs(table: &Table, target: &Source, task: &Task) -> Checked<Vec
         })
     })?;
     Ok(inputs.unwrap_or_default())
+}
+
+/// Why this source's topic cannot be joined with the model's.
+pub(super) fn cannot_join(
+    source: &Source,
+    target: &Source,
+    has_instance: bool,
+) -> Option<&'static str> {
+    let (own, wildcards) = (source.topic == target.topic, source.topic.wildcards());
+    Some(if !own && wildcards > 0 && has_instance {
+        "cannot have a wildcard, because instance tells the devices apart; name one topic"
+    } else if wildcards > 0 && wildcards != target.topic.wildcards() {
+        "must have no wildcard, or as many as the model's topic, so that they join on one device"
+    } else {
+        return None;
+    })
 }
 
 /// Why this input cannot join the model.
@@ -144,7 +195,7 @@ fn misfit(
     has_instance: bool,
 ) -> Option<String> {
     let own = input.topic == target.topic;
-    let wildcards = input.topic.wildcards();
+
     let same = |other: &Source| other.topic == input.topic && other.field == input.field;
     let why = if earlier.len() == MAX_INPUTS {
         &format!("is one more than the limit of {MAX_INPUTS}")
@@ -161,10 +212,8 @@ fn misfit(
          or write another topic as { topic = \"…\" }"
     } else if own && input.field.is_empty() && !target.field.is_empty() {
         "is on the model's own topic, so it needs a field"
-    } else if !own && wildcards > 0 && has_instance {
-        "cannot have a wildcard, because instance tells the devices apart; name one topic"
-    } else if wildcards > 0 && wildcards != target.topic.wildcards() {
-        "must have no wildcard, or as many as the model's topic, so that they join on one device"
+    } else if let Some(why) = cannot_join(input, target, has_instance) {
+        why
     } else if input.ahead && task.clock_step().is_none() {
         "looks ahead, which needs a horizon in clock time, such as horizon = \"6h\""
     } else if input.ahead && input.time.is_none() {

@@ -38,6 +38,8 @@ pub enum Task {
     Themes {
         count: usize,
     },
+    /// Is anything wrong?
+    Watch,
 }
 
 impl Task {
@@ -58,6 +60,7 @@ impl Task {
             Self::Estimate { .. } => ["classifier", "Class"],
             Self::ForecastReadings { .. } | Self::ForecastClock { .. } => ["forecast", "Forecast"],
             Self::Themes { .. } => ["themes", "Theme"],
+            Self::Watch => ["watch", "Alarm"],
         }
     }
 
@@ -76,6 +79,10 @@ impl Task {
     /// Whether it tells the target from the inputs of the same moment, as a number or a class.
     pub fn is_estimate(&self) -> bool {
         matches!(self, Self::Estimate { .. })
+    }
+
+    pub fn is_watch(&self) -> bool {
+        *self == Self::Watch
     }
 
     /// Whether its target is words.
@@ -163,6 +170,7 @@ impl Task {
                 spell(*step),
             ),
             Self::Themes { count } => format!("finds {count} themes in {target}"),
+            Self::Watch => format!("watches {target}"),
         }
     }
 
@@ -177,6 +185,7 @@ impl Task {
                 format!("{horizon} ahead in steps of {}", spell(*step))
             }
             Self::Themes { count } => format!("in {count} themes"),
+            Self::Watch => "watched".to_owned(),
         }
     }
 
@@ -189,13 +198,13 @@ impl Task {
             Self::ForecastReadings { .. } | Self::ForecastClock { .. } => {
                 HISTORY_FEATURES + 2 * inputs
             }
-            Self::Themes { .. } => 0,
+            Self::Themes { .. } | Self::Watch => 0,
         }
     }
 
     /// The outputs of its network, if it has one.
     pub(super) fn outputs(&self) -> Option<usize> {
-        (!self.is_text()).then(|| self.classes().len().max(1))
+        (!self.is_text() && !self.is_watch()).then(|| self.classes().len().max(1))
     }
 
     /// The settings from which [`read`] gives this task.
@@ -214,12 +223,41 @@ impl Task {
                 ("curve", (*curve).into()),
             ],
             Self::Themes { count: themes } => vec![("themes", count(*themes))],
+            Self::Watch => Vec::new(),
         }
     }
 }
 
-/// The kind of model that a `[model.NAME]` table's keys ask for.
-pub(super) fn read(table: &Table) -> Checked<Task> {
+/// The kind of model that a `[model.NAME]` table's keys ask for, beside any watch.
+pub(super) fn read(table: &Table, watches: bool) -> Checked<Task> {
+    if watches
+        && !["horizon", "inputs", "text"]
+            .into_iter()
+            .any(|key| table.has(key))
+    {
+        let why = "is for a model that predicts; add a horizon or inputs, or leave it out";
+        let predicting = [
+            "step",
+            "curve",
+            "classes",
+            "themes",
+            "threshold",
+            "retain",
+            "optimizer",
+            "hidden",
+            "skip",
+            "batch",
+            "window",
+            "replay",
+            "tracker",
+            "rate",
+            "prior",
+            "tau",
+            "kappa",
+            "seed",
+        ];
+        return table.refuse(&predicting, why).map(|()| Task::Watch);
+    }
     if table.has("text") {
         let numeric = [
             "target",

@@ -12,9 +12,13 @@ use crate::store::Group;
 /// `loaded` has the groups that had state, and `unused` those that nothing uses from now on.
 pub fn announce(before: &Settings, now: &Settings, loaded: &HashSet<Group>, unused: &[Group]) {
     let term = term();
-    for old in &before.models {
+    for old in before.models.iter().filter(|old| !old.task.is_watch()) {
         let name = &old.name;
-        match now.models.iter().find(|model| model.name == *name) {
+        match now
+            .models
+            .iter()
+            .find(|model| model.name == *name && !model.task.is_watch())
+        {
             None => info!("model \"{name}\" has left the config; its state is kept {term}"),
             Some(new) if new.meaning == old.meaning && new.learns_like(old) => {}
             Some(new) if new.meaning == old.meaning => info!(
@@ -30,7 +34,12 @@ pub fn announce(before: &Settings, now: &Settings, loaded: &HashSet<Group>, unus
             ),
         }
     }
-    let told: Vec<_> = before.models.iter().map(|old| group_of(old)).collect();
+    let told: Vec<_> = before
+        .models
+        .iter()
+        .filter(|old| !old.task.is_watch())
+        .map(|old| group_of(old))
+        .collect();
     for Group { model, meaning } in unused.iter().filter(|group| !told.contains(group)) {
         info!("no model uses the state {model}/{meaning}; it is kept {term}");
     }

@@ -195,6 +195,7 @@ impl Crew {
             firsts.extend(first(&self.workers, worker));
             match product.map(|(_, product)| product) {
                 Some(Product::Prediction(published)) => output.predictions.push(published),
+                Some(Product::Alarm(raised)) => output.alarms.push(raised),
                 Some(Product::Notice(notice)) => output.notices.push(notice),
                 Some(Product::Wishes(slot, old, new)) => {
                     let address = Address { worker, slot };

@@ -10,7 +10,6 @@ use super::types::{Identity, StateId};
 use crate::config::{Model, Settings};
 use crate::model::{Drops, Instance, Plan};
 use crate::stored::{self, Unfit};
-use crate::topic;
 
 #[derive(Default)]
 pub struct Shared {
@@ -86,7 +85,7 @@ impl Fleet {
         let identity = Identity {
             model: self.model().clone(),
             key: key.to_owned(),
-            topic: topic::prediction(&self.model().name, key),
+            topic: self.model().topic(key),
         };
         Slot {
             identity: Arc::new(identity),

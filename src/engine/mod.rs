@@ -1,5 +1,6 @@
 //! Routes numbered events to instances. It has no clock, socket or file.
 
+mod alarms;
 mod checkpoints;
 mod crew;
 mod fleet;

@@ -43,10 +43,18 @@ fn check_fields(plan: &Plan, route: &Route, found: &Match) -> Result<(), Fault> 
     let usable = |value: decode::Value| {
         text || !source.field.is_empty() || value.number() != decode::Number::Invalid
     };
-    match records
-        .iter()
-        .any(|record| record.get(&source.field).is_some_and(usable))
-    {
+    // A device need not have every field that is watched.
+    let wanted = if plan.model.task.is_watch() {
+        &route.sources[..]
+    } else {
+        &route.sources[..1]
+    };
+    let has = |record: &Record| {
+        wanted
+            .iter()
+            .any(|index| record.get(&plan.source(*index).field).is_some_and(usable))
+    };
+    match records.iter().any(has) {
         true => Ok(()),
         false if source.field.is_empty() && records[0].get("").is_some() => {
             Err(Fault::new(Reason::Invalid, "the payload is not a number").on(found.topic))

@@ -127,9 +127,12 @@ impl Engine {
                         self.crew.deliver_tick(index, event.at);
                     }
                     EventKind::Slice { model, key } => {
-                        if let Some(address) = self
-                            .named(model)
-                            .and_then(|fleet| fleet.instances.get(key.as_str()))
+                        // It is for the model and for its watch, whichever wants it.
+                        let fleets = self
+                            .fleets
+                            .iter()
+                            .filter(|fleet| fleet.model().name == *model);
+                        for address in fleets.filter_map(|fleet| fleet.instances.get(key.as_str()))
                         {
                             self.crew.deliver(*address, index, Job::Slice);
                         }

@@ -7,7 +7,8 @@ use super::fleet::Fleet;
 use super::slot::Slot;
 use super::state::Engine;
 use super::types::{Identity, ModelStatus};
-use crate::model::{Detail, InstanceStatus, Prediction, Score, State};
+use crate::fault::Reason;
+use crate::model::{Detail, Dropped, InstanceStatus, Prediction, Score, State};
 use crate::time::Micros;
 
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -20,6 +21,7 @@ impl Engine {
     pub fn models(&self, now: Micros) -> Vec<ModelStatus> {
         self.fleets
             .iter()
+            .filter(|fleet| fleet.model().host.is_none())
             .map(|fleet| self.totals(fleet, now))
             .collect()
     }
@@ -44,6 +46,20 @@ impl Engine {
                 .for_each(|(total, count)| *total = total.saturating_add(count));
             drops.merge(instance.drops());
             scores.extend(instance.score(plan));
+        }
+        let (watch, mut dropped) = (self.watch(&model.name), drops.list());
+        // A watch beside it reads the same messages, so only a field that they lack is news.
+        if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
+            let mut own = watch.shared.drops.clone();
+            watch
+                .sorted
+                .values()
+                .for_each(|address| own.merge(self.crew.slot(*address).instance.drops()));
+            let is_news = |one: &Dropped| {
+                one.reason == Reason::NoField
+                    && dropped.iter().all(|known| known.reason != one.reason)
+            };
+            dropped.extend(own.list().into_iter().find(is_news));
         }
         let errors = mean(scores.iter().map(|score| score.error))
             .zip(mean(scores.iter().map(|score| score.baseline)));
@@ -80,7 +96,8 @@ impl Engine {
             learned,
             predictions,
             fallbacks,
-            dropped: drops.list(),
+            dropped,
+            watch: watch.map(|watch| self.watch_totals(watch)),
             score: errors.zip(guess).map(|((error, baseline), guess)| Score {
                 error,
                 baseline,
@@ -114,16 +131,33 @@ impl Engine {
             shown
                 .map(|(key, address)| {
                     let slot = self.crew.slot(**address);
-                    slot.instance.status(&slot.plan, key, now)
+                    let watch = self
+                        .watching(model, key)
+                        .and_then(|slot| slot.instance.watch(&slot.plan));
+                    InstanceStatus {
+                        watch,
+                        ..slot.instance.status(&slot.plan, key, now)
+                    }
                 })
                 .collect(),
         )
     }
 
     pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {
-        let fleet = self.named(model)?;
-        let slot = self.crew.slot(*fleet.instances.get(key)?);
-        Some(slot.instance.detail(&slot.plan, key, now))
+        let detail = |slot: &Slot| slot.instance.detail(&slot.plan, key, now);
+        let (fleet, watch) = (self.named(model)?, self.watching(model, key).map(detail));
+        let Some(address) = fleet
+            .instances
+            .get(key)
+            .filter(|_| !fleet.model().task.is_watch())
+        else {
+            return watch;
+        };
+        let mut own = detail(self.crew.slot(*address));
+        if let Some(watch) = watch {
+            (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
+        }
+        Some(own)
     }
 
     /// Every instance whose predictions are retained, with the latest and its time left if it has any.
@@ -158,6 +192,7 @@ impl Engine {
         let slots = self
             .fleets
             .iter()
+            .filter(|fleet| fleet.model().host.is_none())
             .flat_map(|fleet| fleet.sorted.values())
             .map(|address| self.crew.slot(*address));
         slots.map(move |slot| {

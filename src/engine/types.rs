@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Model;
 use crate::fault::Fault;
-use crate::model::{Dropped, Prediction, Score};
+use crate::model::{Alarm, Dropped, Prediction, Score};
 use crate::time::Micros;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,7 @@ pub enum EventKind {
 #[derive(Debug, Default)]
 pub struct Output {
     pub predictions: Vec<Published>,
+    pub alarms: Vec<Raised>,
     pub notices: Vec<Notice>,
     /// Untrained, long idle instances that made room for new ones. Their checkpoints can go.
     pub forgotten: Vec<StateId>,
@@ -52,7 +53,7 @@ pub struct Identity {
     pub model: Arc<Model>,
     /// Empty for a model without wildcards.
     pub key: String,
-    /// Where its predictions go.
+    /// Where its predictions go, or its alarms.
     pub topic: String,
 }
 
@@ -65,6 +66,14 @@ pub struct Published {
     pub json: Bytes,
     /// For how long the broker is to keep it.
     pub retained_for: Option<Micros>,
+}
+
+/// A change in an instance's alarm.
+#[derive(Debug)]
+pub struct Raised {
+    pub event: u64,
+    pub from: Arc<Identity>,
+    pub alarm: Alarm,
 }
 
 /// Something for the log.
@@ -108,7 +117,7 @@ pub struct Checkpoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelStatus {
     pub name: String,
-    /// `estimate`, `classifier`, `forecast` or `themes`.
+    /// `estimate`, `classifier`, `forecast`, `themes` or `watch`.
     pub kind: String,
     pub topic: String,
     pub target: String,
@@ -137,4 +146,13 @@ pub struct ModelStatus {
     pub dropped: Vec<Dropped>,
     /// The mean over the instances that have one.
     pub score: Option<Score>,
+    pub watch: Option<WatchTotals>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WatchTotals {
+    pub sources: Vec<String>,
+    /// Instances whose alarm is up, and the alarms that all have had.
+    pub up: usize,
+    pub raised: u64,
 }

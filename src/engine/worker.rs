@@ -2,7 +2,7 @@
 
 use super::run::Run;
 use super::slot::{Job, Slot, Wishes};
-use super::types::{Identity, Notice, NoticeKind, Published};
+use super::types::{Identity, Notice, NoticeKind, Published, Raised};
 use crate::model::Effects;
 
 pub struct Delivery {
@@ -17,6 +17,7 @@ pub struct Delivery {
 /// What a delivery gave.
 pub enum Product {
     Prediction(Published),
+    Alarm(Raised),
     Notice(Notice),
     /// What an instance wants has changed from the first to the second.
     Wishes(usize, Wishes, Wishes),
@@ -80,6 +81,13 @@ impl Worker {
                     model: model.clone(),
                     key: key.clone(),
                     kind,
+                }));
+            }
+            for alarm in effects.alarms.drain(..) {
+                give(Product::Alarm(Raised {
+                    event: event.number,
+                    from: slot.identity.clone(),
+                    alarm,
                 }));
             }
             for prediction in effects.predictions.drain(..) {

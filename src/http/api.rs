@@ -8,9 +8,9 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Health, wording};
-use crate::engine::{Engine, ModelStatus};
+use crate::engine::{Engine, Identity, ModelStatus};
 use crate::fault::printable;
-use crate::model::{ANOMALY_THRESHOLD, Detail, InstanceStatus, Score, State};
+use crate::model::{ANOMALY_THRESHOLD, Alarm, Detail, InstanceStatus, Score, State};
 use crate::time::Micros;
 
 const USUAL_PAGE: usize = 100;
@@ -33,7 +33,17 @@ pub struct Overview {
     pub version: String,
     pub health: Health,
     pub problems: Vec<String>,
+    /// Those that are up, the latest first, as many as a page has.
+    pub alarms: Vec<Up>,
     pub models: Vec<Model>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Up {
+    pub model: String,
+    pub key: String,
+    #[serde(flatten)]
+    pub alarm: Alarm,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +64,7 @@ pub struct Instance {
     pub status: InstanceStatus,
     pub activity: String,
     pub verdict: Option<Verdict>,
-    /// Whether the latest reading is worth an alarm.
+    /// Whether the latest reading surprised the model.
     pub unusual: bool,
 }
 
@@ -75,10 +85,10 @@ impl From<Score> for Verdict {
     }
 }
 
-impl From<InstanceStatus> for Instance {
-    fn from(status: InstanceStatus) -> Self {
+impl Instance {
+    fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
         Self {
-            activity: wording::activity(&status),
+            activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(Verdict::from),
             unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
             status,
@@ -87,18 +97,41 @@ impl From<InstanceStatus> for Instance {
 }
 
 impl Overview {
-    fn new(backend: &Backend, models: Vec<Model>) -> Self {
+    async fn new(
+        backend: &Backend,
+        models: Vec<Model>,
+        only: Option<String>,
+    ) -> Result<Self, Refusal> {
+        let alarms = ask(backend, move |engine, _| alarms_up(engine, only.as_deref())).await?;
         let health = (backend.health)();
         let mut problems = wording::problems(&health);
         let statuses = models.iter().map(|model| &model.status);
         problems.extend(statuses.filter_map(|m| wording::withheld(&m.name, &m.dropped)));
-        Self {
+        Ok(Self {
+            alarms,
             version: env!("CARGO_PKG_VERSION").into(),
             problems,
             health,
             models,
-        }
+        })
     }
+}
+
+/// Of every model, or `only` of one.
+fn alarms_up(engine: &Engine, only: Option<&str>) -> Vec<Up> {
+    let wanted = engine
+        .alarms()
+        .filter(|(from, _)| only.is_none_or(|name| from.model.name == name));
+    let mut up: Vec<_> = wanted
+        .filter_map(|(from, alarm)| Some((from, alarm.filter(|alarm| alarm.is_on())?)))
+        .collect();
+    up.sort_by_key(|(_, alarm)| std::cmp::Reverse(alarm.since));
+    let own = |(from, alarm): (&Identity, &Alarm)| Up {
+        model: from.model.name.clone(),
+        key: from.key.clone(),
+        alarm: alarm.clone(),
+    };
+    up.into_iter().take(USUAL_PAGE).map(own).collect()
 }
 
 impl Model {
@@ -107,9 +140,12 @@ impl Model {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
             verdict: status.score.map(Verdict::from),
+            instances: instances
+                .into_iter()
+                .map(|one| Instance::new(one, &status))
+                .collect(),
             status,
             matching,
-            instances: instances.into_iter().map(Instance::from).collect(),
         }
     }
 }
@@ -180,7 +216,9 @@ pub(super) async fn models(
         let (matching, instances) = ask(&backend, question).await?;
         models.push(Model::new(status, matching, instances));
     }
-    Ok(Json(Overview::new(&backend, models)))
+    Ok(Json(
+        Overview::new(&backend, models, selection.model).await?,
+    ))
 }
 
 #[derive(Deserialize)]
@@ -204,6 +242,7 @@ pub(super) async fn instance(
     Query(Name { model, key }): Query<Name>,
 ) -> Result<Json<CloseUp>, Refusal> {
     let totals = totals(&backend, Some(&model)).await?;
+    let only = Some(model.clone());
     let absent = format!(
         "Model {model} has no instance \"{}\".",
         printable(&key, 200)
@@ -215,7 +254,12 @@ pub(super) async fn instance(
     let detail = detail.ok_or((StatusCode::NOT_FOUND, absent))?;
     let with_instance = |status| Model::new(status, 1, vec![detail.status.clone()]);
     Ok(Json(CloseUp {
-        overview: Overview::new(&backend, totals.into_iter().map(with_instance).collect()),
+        overview: Overview::new(
+            &backend,
+            totals.into_iter().map(with_instance).collect(),
+            only,
+        )
+        .await?,
         anomaly_threshold: ANOMALY_THRESHOLD,
         detail,
     }))

@@ -14,6 +14,7 @@ macro_rules! files {
 pub const FILES: &[(&str, &str, &str)] = files! {
     "style.css": "text/css; charset=utf-8",
     "icon.svg": "image/svg+xml",
+    "alarms.js": SCRIPT,
     "app.js": SCRIPT,
     "chart.js": SCRIPT,
     "dom.js": SCRIPT,

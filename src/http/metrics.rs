@@ -81,11 +81,14 @@ fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
     let dropped = counter("model_dropped", "Messages and values not used, by reason");
     let fallbacks = counter("model_fallbacks", "Returns to the last good weights");
 
+    let raised = counter("model_alarms_raised", "Alarms that have begun");
+
     let mut gauge = |name, help| {
         let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
         registry.register(name, help, family.clone());
         move |labels: &Labels, value| family.get_or_create(labels).set(value)
     };
+    let alarms = gauge("model_alarms", "Instances whose alarm is up");
     let instances = gauge("model_instances", "Instances, by state");
     let help = "Instances that do no better than the baseline";
     let no_better = gauge("model_instances_no_better", help);
@@ -111,6 +114,10 @@ fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
         instances(&with("state", "predicting"), model.predicting as f64);
         instances(&with("state", "stale"), model.stale as f64);
         no_better(&labels, model.no_better as f64);
+        if let Some(watch) = &model.watch {
+            alarms(&labels, watch.up as f64);
+            raised(&labels, watch.raised);
+        }
         if let Some(score) = model.score {
             error(&labels, score.error);
             baseline(&labels, score.baseline);

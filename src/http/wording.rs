@@ -70,12 +70,31 @@ pub fn purpose(model: &ModelStatus) -> String {
         ""
     };
     let target = rate.to_owned() + &target(model);
-    match (model.kind.as_str(), &model.horizon) {
+    let watched = model.watch.as_ref().map(|watch| {
+        /// More would fill the line.
+        const NAMED: usize = 5;
+        let more = watch
+            .sources
+            .len()
+            .checked_sub(NAMED + 1)
+            .map(|more| format!(" and {} more", more + 1));
+        watch.sources[..watch.sources.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
+    });
+    let own = match (model.kind.as_str(), &model.horizon) {
+        ("watch", _) if model.target.is_empty() => {
+            return format!("Watches {}", watched.unwrap_or_default());
+        }
+        ("watch", _) => {
+            return format!("Watches {} on {}", watched.unwrap_or_default(), model.topic);
+        }
         (_, Some(horizon)) => format!("Forecasts {target}, {horizon} ahead"),
         ("classifier", _) => format!("Classifies {target}"),
         ("themes", _) => format!("Finds themes in {target}"),
         _ => format!("Estimates {target}"),
-    }
+    };
+    watched.map_or(own.clone(), |watched| {
+        format!("{own}, and watches {watched}")
+    })
 }
 
 /// How many of a model's instances are in each state, or what it waits for while it has none.
@@ -84,7 +103,15 @@ pub fn census(model: &ModelStatus) -> String {
         return format!("Waiting for {}", target(model));
     }
     let counts = [
-        (model.predicting, "predicting"),
+        (model.watch.as_ref().map_or(0, |watch| watch.up), "in alarm"),
+        (
+            model.predicting,
+            if model.kind == "watch" {
+                "armed"
+            } else {
+                "predicting"
+            },
+        ),
         (model.warming_up, "warming up"),
         (model.waiting, "waiting"),
         (model.stale, "stale"),
@@ -96,8 +123,17 @@ pub fn census(model: &ModelStatus) -> String {
 }
 
 /// An instance's state, with its cause.
-pub fn activity(status: &InstanceStatus) -> String {
-    let mut text = state(status);
+pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
+    let watch = status.watch.as_ref().map(|watch| match &watch.alarm {
+        Some(alarm) if alarm.is_on() => format!("Alarm: {}", alarm.text.trim_end_matches('.')),
+        _ if watch.armed => "Armed, and all is normal".to_owned(),
+        _ => "Not armed yet: it learns what is normal from about 260 readings".to_owned(),
+    });
+    let mut text = match watch {
+        Some(watch) if only_watches && status.state != State::Waiting => watch,
+        Some(watch) if !only_watches => format!("{}. {watch}", state(status)),
+        _ => state(status),
+    };
     if let Some(why) = &status.not_learning {
         text += &format!(". Not learning: {why}");
     }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::alarm::Alarm;
 use super::experts::{Predictor, Rivals};
 use super::plan::Plan;
 use super::prediction::Prediction;
@@ -18,6 +19,7 @@ use crate::time::Micros;
 #[derive(Default)]
 pub struct Effects {
     pub predictions: Vec<Prediction>,
+    pub alarms: Vec<Alarm>,
     pub faults: Vec<Fault>,
     pub news: Vec<String>,
 }
@@ -27,6 +29,8 @@ pub struct Context<'a> {
     pub plan: &'a Plan,
     pub sensors: &'a mut Sensors,
     pub effects: &'a mut Effects,
+    /// Since when angd has been listening, on the instance's clock.
+    pub listening: Micros,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -96,6 +100,11 @@ pub trait Kind: Send {
     }
 
     fn progress(&self) -> Progress;
+
+    /// Its latest alarm, whether that is on or off, and how many it has had.
+    fn alarm(&self) -> (Option<&Alarm>, u64) {
+        (None, 0)
+    }
 
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);

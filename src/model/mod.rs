@@ -1,6 +1,7 @@
 //! Trusted values to samples to predictions. Each group below imports only from those above it.
 
 // What every kind of model takes and gives.
+mod alarm;
 mod drops;
 mod json;
 mod plan;
@@ -20,9 +21,11 @@ mod kind;
 mod estimate;
 mod forecast;
 pub mod themes;
+mod watch;
 
 mod instance;
 
+pub use alarm::*;
 pub use drops::Drops;
 pub use instance::{Instance, Message};
 pub use kind::Effects;

@@ -262,10 +262,10 @@ impl Sensors {
         let mut before: Vec<_> = active.chain(retired).enumerate().collect();
         let mut columns = Vec::new();
         for (index, name) in new.model.sources().map(source_name).enumerate() {
-            // The target is the same by the model's meaning, whatever its name.
-            let found = before
-                .iter()
-                .position(|(_, (known, _))| index == 0 || *known == name);
+            // The target is the same by the model's meaning, whatever its name. A watch has none.
+            let found = before.iter().position(|(_, (known, _))| {
+                index == 0 && !new.model.task.is_watch() || *known == name
+            });
             let (column, series) = match found.map(|found| before.remove(found)) {
                 Some((column, (_, series))) => (Some(column), series),
                 None => (None, Series::added(Vec::new())),

@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::alarm::{Alarm, PastAlarm};
 use super::prediction::Prediction;
 use crate::fault::Reason;
 
-/// An observation with an anomaly score at or above this is worth an alarm.
+/// An observation with an anomaly score at or above this is unusual.
 pub const ANOMALY_THRESHOLD: f64 = 0.99;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -43,6 +44,24 @@ pub struct InstanceStatus {
     /// The latest predicted value, class or leading theme's words.
     pub value: Option<serde_json::Value>,
     pub anomaly: Option<f64>,
+    pub watch: Option<WatchStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WatchStatus {
+    /// Until it is, it can tell only that a source is silent.
+    pub armed: bool,
+    /// The latest, whether it is on or off.
+    pub alarm: Option<Alarm>,
+}
+
+/// One source's recent values, oldest first, and the latest alarms on any, latest first.
+#[derive(Clone, Debug, Serialize)]
+pub struct Watched {
+    pub field: String,
+    pub unit: Option<String>,
+    pub values: Vec<(Timestamp, f64)>,
+    pub alarms: Vec<PastAlarm>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +143,7 @@ pub struct Detail {
     /// How much each input moves the prediction, as shares of 1, largest first.
     pub importance: Vec<(String, f64)>,
     pub themes: Option<ThemeSummary>,
+    pub watched: Option<Watched>,
     pub latest: Option<Prediction>,
 }
 
@@ -144,4 +164,6 @@ pub struct ThemeSummary {
     pub words: Vec<Vec<String>>,
     /// Each theme's share of the messages over time, oldest first.
     pub shares: Vec<(Timestamp, Vec<f32>)>,
+    /// The latest unusual lines, latest first.
+    pub unusual: Vec<(Timestamp, String)>,
 }

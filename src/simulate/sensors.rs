@@ -1,4 +1,5 @@
-//! The demo's made-up plant: two boilers that cycle about once a minute, and their log.
+//! The demo's made-up plant: two boilers that cycle about once a minute, their log, and a freezer whose
+//! door is left open.
 
 use std::f64::consts::TAU;
 use std::time::Duration;
@@ -20,6 +21,12 @@ horizon = "15s"
 step = "1s"
 curve = true
 
+[model.freezer]
+topic = "demo/freezer"
+watch = ["temperature"]
+unit = "°C"
+time = "time"
+
 [model.log]
 topic = "demo/log"
 text = "message"
@@ -35,16 +42,36 @@ const BOILERS: [(&str, f64, f64); 2] = [("east", 62.0, 60.0), ("west", 55.0, 47.
 const GLITCH_EVERY: i64 = 150;
 const FIRST_GLITCH: i64 = 12;
 
+/// The freezer's door is open for these seconds after the start.
+const DOOR_OPEN: std::ops::Range<i64> = 10..100;
+
+/// Its temperature a second later, and whether it is cooling then.
+fn freezer((degrees, cooling): (f64, bool), age: i64) -> (f64, bool) {
+    let leak = if DOOR_OPEN.contains(&age) {
+        0.02
+    } else {
+        0.003
+    };
+    let degrees = degrees + leak * (20.0 - degrees) - if cooling { 0.45 } else { 0.0 };
+    (degrees, degrees > -17.5 || cooling && degrees > -20.0)
+}
+
 /// Publishes once a second, for ever.
 pub async fn run(client: &Client) {
     let mut random = Random::new(0);
     let start = Timestamp::now().as_second();
+    let mut cold = (-19.0, false);
     for age in -HISTORY.. {
         let time = start + age;
         let wait = time * 1_000 - Timestamp::now().as_millisecond();
         if let Ok(wait) = u64::try_from(wait) {
             tokio::time::sleep(Duration::from_millis(wait)).await;
         }
+        cold = freezer(cold, age);
+        let reading = json!({ "time": time, "temperature": (10.0 * cold.0).round() / 10.0 });
+        client
+            .send(Publish::at_least_once("demo/freezer", reading.to_string()))
+            .await;
         for (index, (name, mean, cycle)) in (0..).zip(BOILERS) {
             let phase = TAU * age as f64 / cycle;
             let glitch = age % GLITCH_EVERY == FIRST_GLITCH + index * GLITCH_EVERY / 2;

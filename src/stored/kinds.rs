@@ -15,6 +15,7 @@ sections!(
     Rivals<Number>: "estimate" 1,
     Rivals<Classifier>: "classifier" 1,
     Themes: "themes" 1,
+    UnusualLines: "unusual lines" 1,
 );
 
 /// The names of the network's features and of the experts, in the order of every list of them.
@@ -201,4 +202,9 @@ pub struct Usual {
 pub struct Shares {
     pub period: i64,
     pub sums: Vec<(i64, Vec<f64>)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct UnusualLines {
+    pub lines: Vec<(i64, String)>,
 }

@@ -35,6 +35,41 @@ macro_rules! mirror {
     };
 }
 
+/// Mirrors an enum without fields as a number, which each variant keeps for good.
+#[macro_export]
+macro_rules! mirror_choice {
+    ($name:ident { $($number:literal => $variant:ident),* $(,)? }) => {
+        impl $crate::stored::Mirror for $name {
+            type Stored = u8;
+
+            fn store(&self) -> u8 {
+                match self {
+                    $(Self::$variant => $number),*
+                }
+            }
+
+            fn restore(stored: u8) -> Option<Self> {
+                match stored {
+                    $($number => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+impl Mirror for jiff::Timestamp {
+    type Stored = i64;
+
+    fn store(&self) -> i64 {
+        self.as_microsecond()
+    }
+
+    fn restore(stored: i64) -> Option<Self> {
+        Self::from_microsecond(stored).ok()
+    }
+}
+
 macro_rules! as_they_are {
     ($($type:ty),*) => {$(
         impl Mirror for $type {

@@ -10,6 +10,7 @@ mod learn;
 mod mirror;
 mod sections;
 mod signal;
+mod watch;
 
 pub use codec::{decode, encode};
 pub use forecast::*;
@@ -19,6 +20,7 @@ pub use learn::*;
 pub use mirror::Mirror;
 pub use sections::{Section, Sections, Unfit};
 pub use signal::*;
+pub use watch::*;
 
 /// The state format that this release writes.
 pub const FORMAT: u32 = 2;

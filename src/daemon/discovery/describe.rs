@@ -7,7 +7,7 @@ use crate::engine::Identity;
 use crate::fault::printable;
 use crate::model::ANOMALY_THRESHOLD;
 use crate::time::{DAY, Micros};
-use crate::topic::{PREFIX, STATUS, fingerprint};
+use crate::topic::{self, PREFIX, STATUS, fingerprint};
 
 /// The start of this daemon's device ids, so that it never clears another daemon's.
 pub fn id_prefix(node: &str) -> String {
@@ -16,9 +16,15 @@ pub fn id_prefix(node: &str) -> String {
 
 /// It outlasts edits to the model, so that dashboards and history do too.
 pub fn id(prefix: &str, from: &Identity) -> String {
-    let name = format!("{} {}", from.model.task.noun(), from.topic);
-    format!("{prefix}{:016x}", fingerprint(&name))
+    named(prefix, from.model.task.noun(), &from.topic)
 }
+
+fn named(prefix: &str, noun: &str, topic: &str) -> String {
+    format!("{prefix}{:016x}", fingerprint(&format!("{noun} {topic}")))
+}
+
+/// The state of a watch that has had no alarm.
+pub const NO_ALARM: &str = r#"{"state":"off"}"#;
 
 pub fn config_topic(id: &str) -> String {
     format!("homeassistant/device/{id}/config")
@@ -36,6 +42,15 @@ pub fn availability_topic(id: &str) -> String {
 /// Each entity's name and settings. No text of the user's goes into a template.
 fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
     let model = &from.model;
+    if model.task.is_watch() {
+        let alarm = json!({
+            "platform": "binary_sensor",
+            "device_class": "problem",
+            "value_template": "{{ value_json.state | upper }}",
+            "json_attributes_topic": state_topic,
+        });
+        return vec![(model.task.noun(), alarm)];
+    }
     let number = |field: &str| {
         let mut sensor = json!({
             "value_template": format!("{{{{ value_json.{field} }}}}"),
@@ -152,10 +167,19 @@ pub fn config(id: &str, from: &Identity) -> Value {
         entity["unique_id"] = format!("{id}_{}", slug(label)).into();
         components.insert(slug(label), entity);
     }
+    // A watch joins the device of the model that it is beside.
+    let (prefix, _) = id.split_at(id.len() - 16);
+    let host = from.model.host.map(|noun| {
+        named(
+            prefix,
+            noun,
+            &topic::prediction(&from.model.name, &from.key),
+        )
+    });
     let version = env!("CARGO_PKG_VERSION");
     json!({
         "device": {
-            "identifiers": [id],
+            "identifiers": [host.as_deref().unwrap_or(id)],
             "name": name.trim_end(),
             "manufacturer": "angd",
             "model": from.model.name,

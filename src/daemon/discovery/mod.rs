@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use bytes::Bytes;
 
 use crate::engine::{Engine, Identity, Published};
-use crate::model::{ANOMALY_THRESHOLD, State};
+use crate::model::{ANOMALY_THRESHOLD, Alarm, State};
 use crate::time::Micros;
 use crate::topic::Filter;
 use describe::{availability_topic, config_topic, state_topic};
@@ -199,6 +199,17 @@ impl Discovery {
         }
     }
 
+    /// To be called at each change of an alarm.
+    pub fn on_alarm(&mut self, from: &Identity, alarm: &Alarm, out: &mut Vec<Announcement>) {
+        if let Some(device) = self
+            .devices
+            .get_mut(&from.topic)
+            .filter(|device| device.announced.is_some())
+        {
+            device.send(alarm.to_json().into(), None, self.second, out);
+        }
+    }
+
     /// To be called after each connection to the broker, and after each reload.
     pub fn on_connect(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Announcement>) {
         self.start_over(Clearing::Due, engine, now, out);
@@ -229,7 +240,18 @@ impl Discovery {
     fn sweep(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Announcement>) {
         self.sweeps += 1;
         let second = self.second;
-        for (from, state, prediction) in engine.latest(now) {
+        for (from, alarm) in engine.alarms() {
+            let device = self.device(from, out);
+            let age = device.announced.map(|announced| second - announced);
+            if age.is_some_and(|age| REPEATS.contains(&age) || device.available.is_none()) {
+                let json = alarm.map_or(describe::NO_ALARM.into(), Alarm::to_json);
+                device.send(json.into(), None, second, out);
+            }
+        }
+        for (from, state, prediction) in engine
+            .latest(now)
+            .filter(|(from, ..)| !from.model.task.is_watch())
+        {
             let device = self.device(from, out);
             let Some(announced) = device.announced else {
                 continue;

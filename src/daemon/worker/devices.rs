@@ -3,7 +3,8 @@
 use crate::daemon::discovery::{Announcement, Discovery};
 use crate::daemon::vitals::wall_clock;
 use crate::durable::Durable;
-use crate::engine::{Engine, Published};
+use crate::engine::{Engine, Identity, Published};
+use crate::model::Alarm;
 use crate::time::{MINUTE, Micros};
 
 /// The ids that were announced, one a line. Losing it only leaves Home Assistant a dead device.
@@ -70,6 +71,12 @@ impl Devices {
     pub fn on_prediction(&mut self, published: &Published) {
         if let Some(discovery) = &mut self.discovery {
             discovery.on_prediction(published, &mut self.announcements);
+        }
+    }
+
+    pub fn on_alarm(&mut self, from: &Identity, alarm: &Alarm) {
+        if let Some(discovery) = &mut self.discovery {
+            discovery.on_alarm(from, alarm, &mut self.announcements);
         }
     }
 

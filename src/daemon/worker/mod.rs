@@ -21,7 +21,8 @@ use super::link::Link;
 use super::vitals::{Vitals, wall_clock};
 use crate::config::Settings;
 use crate::durable::{Arrival, Durable, Receipts};
-use crate::engine::Output;
+use crate::engine::{Output, Raised};
+use crate::fault::printable;
 use crate::http::Query;
 use crate::mqtt::{Client, Event, Events, Message, Publish, Receipt, Session};
 use crate::time::{MILLISECOND, Micros, SECOND};
@@ -135,12 +136,13 @@ impl Worker {
             self.finish_run();
         }
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
+        let delivered = self.client.is_flushed() && self.retained.messages.is_empty();
         if self.ticks_from.is_some() {
-            self.retained.clear_unwanted();
+            self.retained.on_stop();
         }
         self.send();
         drop(inputs);
-        self.retained.store(&mut self.durable, 0, true);
+        self.retained.store(&mut self.durable, None, delivered);
         self.devices.store(&mut self.durable);
         let finished = self.durable.checkpoint_all(STOP_PATIENCE);
         match finished
@@ -207,6 +209,9 @@ impl Worker {
                 }
                 Event::Connected { resumed } => {
                     self.durable.record_connected(at);
+                    if !resumed {
+                        self.retained.forget();
+                    }
                     if self.persistent {
                         self.receipts.reconnected();
                     }
@@ -290,6 +295,16 @@ impl Worker {
         let uptime = self.vitals.beat();
         self.durable.commit(uptime);
         self.durable.apply(&mut self.output);
+        for Raised { from, alarm, .. } in self.output.alarms.drain(..) {
+            self.retained.alarm(&from.topic, &alarm);
+            self.devices.on_alarm(&from, &alarm);
+            info!(
+                "alarm {} on {}: {}",
+                alarm.id,
+                printable(&from.topic, 300),
+                alarm.text
+            );
+        }
         self.send();
         self.report.notices(&mut self.output.notices, uptime);
     }
@@ -303,7 +318,8 @@ impl Worker {
             if connected {
                 self.retained.sweep(self.durable.engine());
             }
-            self.retained.store(&mut self.durable, uptime, false);
+            self.retained
+                .store(&mut self.durable, Some(uptime), self.client.is_flushed());
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);

@@ -1,6 +1,7 @@
-//! Keeps what the broker retains in line with the engine: a prediction is there for as long as it holds.
+//! Keeps what the broker retains in line with the engine: a prediction is there for as long as it holds,
+//! and the latest alarm for as long as its instance.
 //!
-//! A kill cannot clear anything. So each message also tells the broker when to drop it, and the topics
+//! A kill cannot clear anything. So each prediction also tells the broker when to drop it, and the topics
 //! are kept in a note for the next start.
 
 use std::collections::HashMap;
@@ -10,17 +11,19 @@ use bytes::Bytes;
 use crate::daemon::vitals::wall_clock;
 use crate::durable::Durable;
 use crate::engine::{Engine, Published};
+use crate::model::Alarm;
 use crate::mqtt::Publish;
 use crate::time::{MINUTE, Micros};
 
-/// The topics, as a JSON list.
+/// A JSON object: each topic, with the checksum of its alarm if the broker has that.
 const NOTE: &str = "retained";
 
 /// A topic on which the broker may hold something.
 #[derive(Default)]
 struct Held {
-    /// Whether it has been given the latest over this connection.
+    /// Whether it has been given the latest, as far as is known. For an alarm, that one's checksum.
     is_current: bool,
+    alarm: Option<u32>,
     /// Whether the latest sweep found that it should.
     wanted: bool,
 }
@@ -45,11 +48,19 @@ fn prediction(topic: &str, json: impl Into<Bytes>, lasts: Micros) -> Publish {
 impl Retained {
     pub fn new(durable: &Durable) -> Self {
         let note = durable.note(NOTE).ok().flatten().unwrap_or_default();
-        let topics: Vec<String> = serde_json::from_str(&note).unwrap_or_default();
+        let topics: HashMap<String, Option<u32>> = serde_json::from_str(&note).unwrap_or_default();
         Self {
             topics: topics
                 .into_iter()
-                .map(|topic| (topic, Held::default()))
+                .map(|(topic, alarm)| {
+                    (
+                        topic,
+                        Held {
+                            alarm,
+                            ..Held::default()
+                        },
+                    )
+                })
                 .collect(),
             ..Self::default()
         }
@@ -71,6 +82,23 @@ impl Retained {
         };
         self.held(topic).is_current = true;
         prediction(topic, published.json, lasts)
+    }
+
+    /// Publishes an alarm, unless the broker has that very one.
+    pub fn alarm(&mut self, topic: &str, alarm: &Alarm) {
+        let json = alarm.to_json();
+        let checksum = Some(crc32fast::hash(&json));
+        if std::mem::replace(&mut self.held(topic).alarm, checksum) != checksum {
+            self.messages
+                .push(Publish::at_least_once(topic, json).retained());
+            self.changed = true;
+        }
+        self.held(topic).is_current = true;
+    }
+
+    /// The broker has lost angd's session, and so perhaps its alarms.
+    pub fn forget(&mut self) {
+        self.topics.values_mut().for_each(|held| held.alarm = None);
     }
 
     /// A broker may have lost what it held, and a kill may have left a topic out of the note.
@@ -97,11 +125,27 @@ impl Retained {
                     .push(prediction(&from.topic, latest.to_json(), lasts));
             }
         }
+        for (from, alarm) in engine
+            .alarms()
+            .filter_map(|(from, alarm)| Some((from, alarm?)))
+        {
+            if !self.held(&from.topic).is_current {
+                self.alarm(&from.topic, alarm);
+            }
+            self.held(&from.topic).wanted = true;
+        }
         self.clear_unwanted();
     }
 
-    /// At a stop, this is all of them.
-    pub fn clear_unwanted(&mut self) {
+    /// Alarms stay, and predictions would go out of date.
+    pub fn on_stop(&mut self) {
+        self.topics
+            .values_mut()
+            .for_each(|held| held.wanted = held.alarm.is_some());
+        self.clear_unwanted();
+    }
+
+    fn clear_unwanted(&mut self) {
         for (topic, _) in self
             .topics
             .extract_if(|_, held| !std::mem::take(&mut held.wanted))
@@ -112,12 +156,19 @@ impl Retained {
         }
     }
 
-    /// Stores the note if it is behind, and either it has waited or this is the `last` time.
-    pub fn store(&mut self, durable: &mut Durable, uptime: Micros, last: bool) {
-        if (last || uptime >= self.next_store) && std::mem::take(&mut self.changed) {
-            let topics = serde_json::Value::from_iter(self.topics.keys().cloned());
+    /// Stores the note if it is behind, and has waited for `uptime` or there is none. Unless all has been
+    /// `delivered`, the note cannot say which alarms the broker has.
+    pub fn store(&mut self, durable: &mut Durable, uptime: Option<Micros>, delivered: bool) {
+        if self.changed && uptime.is_none_or(|uptime| uptime >= self.next_store) {
+            let delivered = delivered && self.messages.is_empty();
+            self.changed = !delivered;
+            let topics = self
+                .topics
+                .iter()
+                .map(|(topic, held)| (topic, held.alarm.filter(|_| delivered)));
+            let topics = serde_json::Value::from_iter(topics);
             durable.submit_note(NOTE, topics.to_string());
-            self.next_store = uptime + MINUTE;
+            self.next_store = uptime.unwrap_or(0) + MINUTE;
         }
     }
 }

@@ -19,6 +19,20 @@ export interface Dropped {
   example: string;
 }
 
+export interface Alarm {
+  state: "on" | "off";
+  since: string;
+  until?: string | null;
+  text: string;
+}
+
+export interface Watched {
+  field: string;
+  unit: string | null;
+  values: [string, number][];
+  alarms: Alarm[];
+}
+
 export type State = "waiting" | "warming_up" | "predicting" | "stale";
 
 export interface Instance {
@@ -35,11 +49,13 @@ export interface Instance {
   fallbacks: number;
   value: number | string | null;
   unusual: boolean;
+  watch: { armed: boolean; alarm: Alarm | null } | null;
 }
 
 export interface Model extends Record<State, number> {
   name: string;
-  kind: "estimate" | "classifier" | "forecast" | "themes";
+  kind: "estimate" | "classifier" | "forecast" | "themes" | "watch";
+  watch: { up: number } | null;
   purpose: string;
   census: string;
   unit: string | null;
@@ -83,6 +99,7 @@ export interface Prediction {
 export interface Themes {
   words: string[][];
   shares: [string, number[]][];
+  unusual: [string, string][];
 }
 
 export interface Detail {
@@ -91,6 +108,7 @@ export interface Detail {
   scores: [string, Score][];
   importance: [string, number][];
   themes: Themes | null;
+  watched: Watched | null;
   latest: Prediction | null;
 }
 
@@ -104,6 +122,7 @@ export interface Overview {
     predictions_dropped: number;
   };
   problems: string[];
+  alarms: (Alarm & { model: string; key: string })[];
   models: Model[];
 }
 

@@ -1,5 +1,6 @@
 // Asks the daemon for the open view, draws it, and says when the daemon is lost.
 
+import { alarmsUp } from "./alarms.js";
 import { steer } from "./chart.js";
 import { h, update } from "./dom.js";
 import { clock, count, duration } from "./format.js";
@@ -77,7 +78,7 @@ function view() {
   if (!shown) return [trouble?.status === 401 && signIn()];
   const { route, data } = shown;
   if ("detail" in data) return instanceView(data);
-  return route.model ? listing(data.models[0], route) : glance(data.models);
+  return [h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)), ...(route.model ? listing(data.models[0], route) : glance(data.models))];
 }
 
 function draw() {
@@ -85,7 +86,7 @@ function draw() {
   const problems = trouble ? [] : (shown?.data.problems ?? []);
   const [look, word] = trouble
     ? ["stale", "Not live"]
-    : problems.length > 0
+    : problems.length > 0 || shown?.data.alarms.length
       ? ["waiting", "Needs attention"]
       : ["predicting", "Live"];
   document.title = [trouble && word, key, model, "angd"].filter(Boolean).join(" · ");

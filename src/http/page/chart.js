@@ -23,6 +23,7 @@ import { timeAxis } from "./scale.js";
  * @property {(value: number) => string} format
  * @property {number} height
  * @property {number} [now] where the forecast starts
+ * @property {[number, number][]} [shaded] the times from and to which an alarm was up
  * @property {boolean} [steps] each value holds until the next
  */
 
@@ -74,7 +75,7 @@ function spread(times) {
 }
 
 /** @param {Chart} chart */
-export function chart({ title, times: given, series, axis, format, height, now, steps }) {
+export function chart({ title, times: given, series, axis, format, height, now, steps, shaded = [] }) {
   const times = spread(given);
   const across = timeAxis(times[0], times[times.length - 1], innerWidth < 600 ? 3.5 : 6);
   drawn.set(title, { times, across });
@@ -100,6 +101,11 @@ export function chart({ title, times: given, series, axis, format, height, now, 
     value !== null && h(`circle.${look}`, { cx: `${x(times[index])}%`, cy: y(value), r });
   /** @type {(look: string, time: number) => Element} */
   const upright = (look, time) => h(`line.${look}`, { x1: `${x(time)}%`, x2: `${x(time)}%`, y2: height });
+
+  const shade = (/** @type {[number, number]} */ [from, to]) => {
+    const [left, right] = [Math.max(from, across.low), Math.min(to, now ?? across.high)].map((time) => Number(x(time)));
+    return left <= right && h("rect.alarm", { x: `${left}%`, width: `${Math.max(right - left, 0.3)}%`, height });
+  };
 
   const shown = series.filter((one) => one.values.some((value) => value !== null));
   const lines = shown.filter((one) => !one.marks);
@@ -136,6 +142,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
       grid,
       ticks.map(([time, text]) => h("text.time", { x: `${x(time)}%`, y: height + 18 }, text)),
     ),
+    h("g", {}, shaded.map(shade)),
     h("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" }, lines.map(path)),
     h(
       "g",

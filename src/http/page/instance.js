@@ -1,5 +1,6 @@
 // One instance: its figures, its charts, and what its predictions rest on.
 
+import { spans, watchedCard } from "./alarms.js";
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
 import { amount, clock, count, errorOf, moment, percent, prediction } from "./format.js";
@@ -58,6 +59,7 @@ function tiles(model, instance, { latest }) {
   const readings = tile("Readings", count(instance.readings), last ? `the last at ${clock(moment(last))}` : "none yet");
   const fallbacks = instance.fallbacks > 0 ? `; fallbacks to good weights: ${count(instance.fallbacks)}` : "";
   const learned = tile("Learned", count(instance.learned), `samples, in pass ${count(instance.pass)}${fallbacks}`);
+  if (model.kind === "watch") return h("dl.tiles", {}, readings);
   if (model.kind === "themes") return h("dl.tiles", {}, readings, learned);
 
   const bounds = known([latest?.lower ?? null, latest?.upper ?? null]).map((bound) =>
@@ -139,6 +141,7 @@ function predictions(model, instance, { detail, anomaly_threshold: threshold }) 
       height: steps ? 160 : 260,
       now: ahead.size > 0 && model.kind === "forecast" ? lastPast?.at : undefined,
       steps,
+      shaded: spans(detail.watched?.alarms ?? []),
     }),
   );
 }
@@ -231,14 +234,26 @@ function themeCards({ words, shares }) {
   return h("div", {}, note, h("div.cards", {}, cards));
 }
 
+/** @param {Themes} themes */
+function unusualLines({ unusual }) {
+  const item = (/** @type {[string, string]} */ [time, line]) =>
+    h("li", {}, h("b", {}, clock(moment(time))), h("code", {}, line));
+  return (
+    unusual.length > 0 &&
+    card("Unusual lines", "The latest that were unlike the others.", h("ul.dropped", {}, unusual.map(item)))
+  );
+}
+
 /** @param {CloseUp} closeUp */
 export function instanceView(closeUp) {
   const { detail } = closeUp;
   const [model] = closeUp.models;
   const [instance] = model.instances;
+  const alarmed = instance.watch?.alarm?.state === "on";
+  const watched = detail.watched && watchedCard(detail.watched);
   const chances = Object.entries(detail.latest?.probabilities ?? {});
   const charts = detail.themes
-    ? [themeCards(detail.themes)]
+    ? [themeCards(detail.themes), unusualLines(detail.themes)]
     : [
         predictions(model, instance, closeUp),
         h(
@@ -255,12 +270,14 @@ export function instanceView(closeUp) {
       "div.heading",
       {},
       h("h1", {}, instance.key || model.name),
-      badge(instance.state, instance.activity),
+      badge(alarmed ? "stale" : instance.state, instance.activity),
       instance.unusual && badge("stale", "The last reading was unusual"),
     ),
     h("div", {}, h("p.note", {}, model.purpose), verdictLine(instance.verdict)),
+    alarmed && watched,
     tiles(model, instance, detail),
-    ...charts,
+    ...(model.kind === "watch" ? [] : charts),
+    !alarmed && watched,
     droppedCard(instance.dropped),
   ];
 }

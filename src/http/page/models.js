@@ -10,6 +10,9 @@ import { PAGE_SIZE, link, pageOf } from "./route.js";
 /** @type {Record<State, string>} */
 const STATES = { predicting: "Predicting", warming_up: "Warming up", waiting: "Waiting", stale: "Stale" };
 
+/** The kinds that have no error to show. @type {Record<string, string[]>} */
+const COLUMNS = { themes: ["Latest theme"], watch: [] };
+
 /** @type {Record<string, string>} */
 const REASONS = {
   malformed: "Not in the model's format",
@@ -60,6 +63,7 @@ export function droppedCard(dropped) {
  */
 function row(model, instance) {
   const { key, state, score, verdict } = instance;
+  const look = instance.watch?.alarm?.state === "on" ? "bad" : state;
   const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
     errorOf(model, score.error),
@@ -72,16 +76,17 @@ function row(model, instance) {
       "th",
       { scope: "row" },
       h("a", { href: link({ model: model.name, key }) }, key || model.name),
-      h(`small.state.${state}`, {}, instance.activity),
+      h(`small.state.${look}`, {}, instance.activity),
     ),
-    h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
-    model.kind !== "themes" && h("td", {}, quality ?? "–"),
+    model.kind !== "watch" &&
+      h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
+    !(model.kind in COLUMNS) && h("td", {}, quality ?? "–"),
   );
 }
 
 /** @param {Model} model */
 function table(model) {
-  const columns = model.kind === "themes" ? ["Instance", "Latest theme"] : ["Instance", "Prediction", "Error"];
+  const columns = ["Instance", ...(COLUMNS[model.kind] ?? ["Prediction", "Error"])];
   return h(
     "table",
     {},
@@ -113,7 +118,8 @@ function stateLinks(model, route) {
     .filter((state) => model[state] > 0 || state === route.state)
     .map((state) => {
       const href = link({ model: model.name, search: route.search, state });
-      const text = `${count(model[state])} ${STATES[state].toLowerCase()}`;
+      const word = model.kind === "watch" && state === "predicting" ? "armed" : STATES[state].toLowerCase();
+      const text = `${count(model[state])} ${word}`;
       return h("a.filter", { href, "aria-current": state === route.state }, badge(state, text));
     });
 }

@@ -34,7 +34,7 @@ pub struct Message<'a> {
 
 impl Instance {
     pub fn take(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) {
-        self.heard = message.arrival;
+        (self.heard, self.listening) = (message.arrival, message.listening);
         self.allow(plan, message.share);
         if !self.is_old_news(plan, message) {
             self.accounted(plan, effects, |this, effects| {

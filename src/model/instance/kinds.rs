@@ -6,6 +6,7 @@ use crate::model::forecast::Forecast;
 use crate::model::kind::Kind;
 use crate::model::plan::Plan;
 use crate::model::themes::Text;
+use crate::model::watch::Watch;
 
 pub fn new(plan: &Plan) -> Box<dyn Kind> {
     match &plan.model.task {
@@ -15,5 +16,6 @@ pub fn new(plan: &Plan) -> Box<dyn Kind> {
         Task::Estimate { .. } => Box::new(Estimate::<Classifier>::new(plan)),
         Task::ForecastReadings { .. } | Task::ForecastClock { .. } => Box::new(Forecast::new(plan)),
         Task::Themes { .. } => Box::new(Text::new(plan)),
+        Task::Watch => Box::new(Watch::new(plan)),
     }
 }

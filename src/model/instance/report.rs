@@ -1,10 +1,11 @@
 //! What an instance says about itself.
 
 use super::state::Instance;
+use crate::model::alarm::Alarm;
 use crate::model::drops::Drops;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
-use crate::model::status::{Detail, InstanceStatus, Score, State};
+use crate::model::status::{Detail, InstanceStatus, Score, State, WatchStatus};
 use crate::signal::Grain;
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
@@ -24,10 +25,13 @@ impl Instance {
                 .needed(plan)
                 .filter(|source| !series[*source].is_awaited())
         };
-        if needed()
-            .chain([0])
-            .any(|source| self.waits_for(plan, source))
-        {
+        let waits = match plan.model.task.is_watch() {
+            true => (0..series.len()).all(|source| self.waits_for(plan, source)),
+            false => needed()
+                .chain([0])
+                .any(|source| self.waits_for(plan, source)),
+        };
+        if waits {
             State::Waiting
         } else if needed().any(|source| series[source].is_out(now)) {
             State::Stale
@@ -91,6 +95,18 @@ impl Instance {
         ]
     }
 
+    /// Its latest alarm, whether that is on or off, and how many it has had.
+    pub fn alarm(&self) -> (Option<&Alarm>, u64) {
+        self.kind.alarm()
+    }
+
+    pub fn watch(&self, plan: &Plan) -> Option<WatchStatus> {
+        plan.model.task.is_watch().then(|| WatchStatus {
+            armed: self.kind.progress().passes > 0,
+            alarm: self.alarm().0.cloned(),
+        })
+    }
+
     pub fn drops(&self) -> &Drops {
         &self.drops
     }
@@ -128,6 +144,7 @@ impl Instance {
                 Answer::Themes(themes) => themes.words.join(" ").into(),
             }),
             anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
+            watch: self.watch(plan),
         }
     }
 
@@ -150,10 +167,11 @@ impl Instance {
         const FAULTS: u32 = 3;
         let (faults, latest) = &self.hindrance;
         let target = &self.sensors.series[0];
-        let silent = target
-            .cadence
-            .latest()
-            .filter(|_| target.is_stale(now) && !self.kind.needed(plan).contains(&0));
+        let silent = target.cadence.latest().filter(|_| {
+            target.is_stale(now)
+                && !self.kind.needed(plan).contains(&0)
+                && !plan.model.task.is_watch()
+        });
         let silent = silent.map(|last| {
             format!(
                 "{} has given no label since {}",
@@ -174,6 +192,7 @@ impl Instance {
             }),
             importance: Vec::new(),
             themes: None,
+            watched: None,
             latest: self.latest.clone(),
         };
         self.kind.describe(plan, &self.sensors, &mut detail);

@@ -29,7 +29,7 @@ impl Instance {
         self.payloads.clear();
         self.start_over(new);
         self.restart_score(new);
-        if self.sensors.readings > 0 {
+        if self.sensors.readings > 0 && !new.model.task.is_watch() {
             effects.news.push(self.what_was_kept(new));
         }
     }
@@ -53,7 +53,8 @@ impl Instance {
     /// Nothing can tell whether a source's first values are real. If they prove not to be, the
     /// little that was learned so far is learned again without them.
     pub(super) fn reconsider(&mut self, plan: &Plan) {
-        if self.sensors.reconsider() {
+        // A watch does not go by its history.
+        if self.sensors.reconsider() && !plan.model.task.is_watch() {
             self.start_over(plan);
             self.restart_score(plan);
             self.relearn(plan, self.sensors.allowance);

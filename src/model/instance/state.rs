@@ -52,6 +52,8 @@ pub struct Instance {
     /// How many events in a row had a fault while nothing was learned, and the latest of those.
     pub(super) hindrance: (u32, String),
     pub(super) busy: Busy,
+    /// Since when angd has been listening, on the gateway's clock, as of the event at hand.
+    pub(super) listening: Micros,
 }
 
 impl Instance {
@@ -70,6 +72,7 @@ impl Instance {
             backlog: None,
             hindrance: Default::default(),
             busy: Busy::No,
+            listening: Micros::MIN,
         }
     }
 
@@ -115,6 +118,7 @@ impl Instance {
 
     /// `effects` must be empty, as for every event.
     pub fn tick(&mut self, plan: &Plan, gateway: Micros, listening: Micros, effects: &mut Effects) {
+        self.listening = listening;
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
             this.end_backlog(plan, listening, effects);
@@ -140,12 +144,14 @@ impl Instance {
         work: impl FnOnce(&mut dyn Kind, &mut Context),
     ) {
         self.busy = Busy::Learning;
+        let listening = self.listening_since(self.listening);
         work(
             &mut *self.kind,
             &mut Context {
                 plan,
                 sensors: &mut self.sensors,
                 effects,
+                listening,
             },
         );
         self.busy = Busy::No;
@@ -189,7 +195,8 @@ impl Instance {
         let target = self.sensors.series[0].timeline.last();
         let valued =
             self.sensors.readings > readings && target.is_some_and(|entry| !entry.value.is_nan());
-        if self.sensors.learned > learned || valued && self.kind.grain(plan).step().is_some() {
+        let learns_late = self.kind.grain(plan).step().is_some() || plan.model.task.is_watch();
+        if self.sensors.learned > learned || valued && learns_late {
             self.hindrance.0 = 0;
         } else if let Some(fault) = effects.faults.last() {
             self.hindrance = (self.hindrance.0.saturating_add(1), fault.detail.clone());

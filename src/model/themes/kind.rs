@@ -1,27 +1,43 @@
 //! A text model as a kind of model.
 
+use jiff::Timestamp;
+
 use super::model::Themes;
 use super::words::words;
-use crate::fault::{Fault, Reason};
+use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::{Context, Kind, Progress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
 use crate::model::sensors::{Reading, Sensors};
-use crate::model::status::Detail;
+use crate::model::status::{ANOMALY_THRESHOLD, Detail, ThemeSummary};
 use crate::signal::{Field, Grain};
 use crate::stored::{self, Mirror, Sections, Unfit};
+use crate::time::timestamp;
 
 /// Joins a line's words in the history. No word has it.
 const SEPARATOR: &str = "\n";
 
+/// So many unusual lines are kept, each with so many characters at most.
+const UNUSUAL: usize = 20;
+const LINE_CHARS: usize = 300;
+
+/// The latest first.
+#[derive(Default)]
+struct UnusualLines {
+    lines: Vec<(Timestamp, String)>,
+}
+crate::mirror!(UnusualLines { lines });
+
 pub struct Text {
     themes: Themes,
+    unusual: UnusualLines,
 }
 
 impl Text {
     pub fn new(plan: &Plan) -> Self {
         Self {
             themes: Themes::new(count(plan), &plan.model.learning),
+            unusual: UnusualLines::default(),
         }
     }
 }
@@ -36,7 +52,7 @@ impl Kind for Text {
     }
 
     fn full_bytes(&self, _: &Plan) -> usize {
-        Themes::full_bytes(self.themes.count())
+        Themes::full_bytes(self.themes.count()) + UNUSUAL * LINE_CHARS
     }
 
     fn take(&mut self, cx: &mut Context, reading: &Reading, _: bool) {
@@ -52,6 +68,12 @@ impl Kind for Text {
         sensors.readings += 1;
         sensors.learned += 1;
         if let Some((weights, anomaly)) = learned {
+            if anomaly >= Some(ANOMALY_THRESHOLD) {
+                self.unusual.lines.truncate(UNUSUAL - 1);
+                self.unusual
+                    .lines
+                    .insert(0, (timestamp(time), printable(text, LINE_CHARS)));
+            }
             cx.effects.predictions.push(Prediction {
                 time,
                 issued: time,
@@ -87,14 +109,22 @@ impl Kind for Text {
     }
 
     fn describe(&self, _: &Plan, _: &Sensors, detail: &mut Detail) {
-        detail.themes = Some(self.themes.summary());
+        detail.themes = Some(ThemeSummary {
+            unusual: self.unusual.lines.clone(),
+            ..self.themes.summary()
+        });
     }
 
     fn store(&self, _: &Plan, sections: &mut Sections) {
         sections.put(&self.themes.store());
+        sections.put(&self.unusual.store());
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
+        self.unusual = sections
+            .find()?
+            .and_then(UnusualLines::restore)
+            .unwrap_or_default();
         let Some(stored) = sections.find::<stored::Themes>()? else {
             return Ok(Restored::WithoutLearner);
         };

@@ -151,6 +151,7 @@ impl Themes {
 
     pub fn summary(&self) -> ThemeSummary {
         ThemeSummary {
+            unusual: Vec::new(),
             words: self.top_words.clone(),
             shares: self.shares.series(),
         }

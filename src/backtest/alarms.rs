@@ -1,0 +1,146 @@
+//! `--watch`: replays a table through a watch, lists its alarms, and writes and draws them.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+
+use super::args::Args;
+
+use super::out::{Sheet, inert};
+use super::recording::Recording;
+use super::replay::replay;
+use super::report::{heading, warning};
+use super::traces::{Span, Traces};
+use crate::config::Model;
+use crate::engine::Engine;
+use crate::model::Alarm;
+use crate::time::{Micros, timestamp};
+
+/// The report lists so many. `--out` has them all.
+const LISTED: usize = 100;
+
+/// Returns the report, and the engine as the last row left it.
+pub fn run(
+    args: &Args,
+    recording: &Recording,
+    model: &Arc<Model>,
+    warn: impl FnMut(String),
+) -> anyhow::Result<(String, Engine)> {
+    let timed = recording.columns.is_timed();
+    let mut out = args.out.as_deref().map(Sheet::create).transpose()?;
+    let mut write = |[row, time, alarm, reason, field]: [String; 5]| {
+        let cells = [row]
+            .into_iter()
+            .chain(timed.then_some(time))
+            .chain([alarm, reason, field]);
+        out.as_mut().map_or(Ok(()), |out| out.line(cells))
+    };
+    write(["row", "time", "alarm", "reason", "field"].map(String::from))?;
+    let mut traces = args.svg.as_ref().map(|_| Traces::new(model));
+    let (mut spans, mut shown, mut written) = (Vec::<Span>::new(), None::<Alarm>, 0);
+    let (engine, end) = replay(recording, model, |events, places, output| {
+        let mut changes = output.alarms.into_iter().peekable();
+        for (event, place) in events.iter().zip(places) {
+            while let Some(change) = changes.next_if(|change| change.event == event.number) {
+                let alarm = Some(change.alarm).filter(Alarm::is_on);
+                // One that is shown again goes on, and all after it are over.
+                let going_on = alarm.as_ref().map_or(0, |alarm| alarm.id);
+                for span in spans
+                    .iter_mut()
+                    .rev()
+                    .take_while(|span| span.alarm.id > going_on || span.to.is_none())
+                {
+                    span.to = span
+                        .to
+                        .or(Some(*place))
+                        .filter(|_| span.alarm.id > going_on);
+                }
+                let is_new =
+                    |alarm: &Alarm| spans.last().is_none_or(|span| span.alarm.id < alarm.id);
+                let new = alarm.clone().filter(is_new);
+                spans.extend(new.map(|alarm| Span {
+                    alarm,
+                    from: *place,
+                    to: None,
+                }));
+                shown = alarm;
+            }
+            if std::mem::replace(&mut written, place.count) < place.count {
+                traces
+                    .iter_mut()
+                    .for_each(|traces| traces.add(event, *place, timed));
+                let [id, reason, field] = shown.as_ref().map_or(Default::default(), |alarm| {
+                    [
+                        alarm.id.to_string(),
+                        alarm.reason.name(),
+                        inert(&alarm.field),
+                    ]
+                });
+                write([
+                    place.row.to_string(),
+                    timestamp(place.time).to_string(),
+                    id,
+                    reason,
+                    field,
+                ])?;
+            }
+        }
+        Ok(())
+    })
+    .with_context(|| args.file.display().to_string())?;
+    out.map_or(Ok(()), Sheet::finish)?;
+
+    let status = engine.models(end).remove(0);
+    recording
+        .warnings()
+        .into_iter()
+        .chain(status.dropped.into_iter().map(warning))
+        .for_each(warn);
+    ensure!(
+        status.waiting == 0,
+        "{}: no row has a number in the watched columns",
+        args.file.display()
+    );
+    if let Some((traces, path)) = traces.zip(args.svg.as_ref()) {
+        traces.draw(path, &spans, timed)?;
+    }
+    Ok((
+        report(model, recording, &spans, status.predicting > 0),
+        engine,
+    ))
+}
+
+fn report(model: &Model, recording: &Recording, spans: &[Span], armed: bool) -> String {
+    let timed = recording.columns.is_timed();
+    let mut text = heading(model, recording);
+    let _ = match spans.len() {
+        0 if !armed => writeln!(
+            text,
+            "\nToo few to learn what is normal, which takes about 260."
+        ),
+        1 => writeln!(text, "\n1 alarm\n"),
+        count => writeln!(text, "\n{count} alarms\n"),
+    };
+    let at = |row: u64, time: Micros| match timed {
+        true => format!("{:.0}", timestamp(time)),
+        false => format!("row {row}"),
+    };
+    for Span { alarm, from, to } in spans.iter().take(LISTED) {
+        let (from, to) = (
+            at(from.row, alarm.since.as_microsecond()),
+            to.map_or("the end".to_owned(), |to| at(to.row, to.time)),
+        );
+        let _ = writeln!(
+            text,
+            "{:3}  {from} to {to}, {}\n     {}",
+            alarm.id,
+            alarm.reason.name(),
+            alarm.text
+        );
+    }
+    if let more @ 1.. = spans.len().saturating_sub(LISTED) {
+        let _ = writeln!(text, "and {more} more; --out has them all");
+    }
+    text
+}

@@ -1,0 +1,52 @@
+//! Drives the engine with a table's rows.
+
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::messages::{Messages, Place};
+use super::recording::Recording;
+use crate::config::{Limits, Model, Settings};
+use crate::engine::{Engine, Event, Output};
+use crate::time::Micros;
+
+/// Events given to the engine at once.
+const RUN: usize = 256;
+
+/// `take` is given each run of events, with their places and what they gave.
+/// Returns the engine as the last row left it, and that row's time.
+pub fn replay(
+    recording: &Recording,
+    model: &Arc<Model>,
+    mut take: impl FnMut(&[Event], &[Place], Output) -> anyhow::Result<()>,
+) -> anyhow::Result<(Engine, Micros)> {
+    let settings = Settings {
+        models: vec![model.clone()],
+        limits: Limits {
+            payload_bytes: usize::MAX,
+            ..Limits::default()
+        },
+    };
+    let mut engine = Engine::new(Arc::new(settings), 1);
+    let mut messages = Messages::new(recording, model)?;
+
+    let (rows, template) = match recording.row_count() {
+        0 => (None, "{human_pos} rows"),
+        rows => (
+            Some(rows),
+            "{wide_bar} {human_pos} of {human_len} rows, {eta} left",
+        ),
+    };
+    let progress = rows.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let progress = progress.with_style(ProgressStyle::with_template(template)?);
+    let mut output = Output::default();
+    while let Some((events, places)) = messages.next_run(RUN)? {
+        engine.apply(&events, &mut output);
+        take(&events, &places, std::mem::take(&mut output))?;
+        progress.set_position(messages.rows_read());
+    }
+    progress.finish_and_clear();
+    recording.check_whole()?;
+
+    Ok((engine, messages.now()))
+}

@@ -1,0 +1,51 @@
+//! The engine's answers to "is anything wrong?". A watch beside a model is shown as part of that one.
+
+use super::fleet::Fleet;
+use super::slot::Slot;
+use super::state::Engine;
+use super::types::{Identity, WatchTotals};
+use crate::model::Alarm;
+
+impl Engine {
+    /// The watch with this name, whether or not it stands alone.
+    pub(super) fn watch(&self, model: &str) -> Option<&Fleet> {
+        self.fleets
+            .iter()
+            .find(|fleet| fleet.model().name == model && fleet.model().task.is_watch())
+    }
+
+    pub(super) fn watching(&self, model: &str, key: &str) -> Option<&Slot> {
+        Some(self.crew.slot(*self.watch(model)?.instances.get(key)?))
+    }
+
+    pub(super) fn watch_totals(&self, watch: &Fleet) -> WatchTotals {
+        let sources = watch
+            .model()
+            .sources()
+            .map(|source| source.name().to_owned());
+        let mut totals = WatchTotals {
+            sources: sources.collect(),
+            ..WatchTotals::default()
+        };
+        for address in watch.sorted.values() {
+            let (alarm, count) = self.crew.slot(*address).instance.alarm();
+            totals.up += usize::from(alarm.is_some_and(Alarm::is_on));
+            totals.raised += count;
+        }
+        totals
+    }
+
+    /// Every instance of a watch, with its latest alarm if it has had one.
+    pub fn alarms(&self) -> impl Iterator<Item = (&Identity, Option<&Alarm>)> {
+        let watches = self
+            .fleets
+            .iter()
+            .filter(|fleet| fleet.model().task.is_watch());
+        watches
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(|address| {
+                let slot = self.crew.slot(*address);
+                (&*slot.identity, slot.instance.alarm().0)
+            })
+    }
+}

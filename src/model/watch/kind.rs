@@ -1,0 +1,179 @@
+//! A watch as a kind of model.
+
+use super::board::KEPT;
+use super::habits::Habits;
+use super::relation::Relation;
+
+use super::watcher::{Post, Watcher};
+use crate::config::Source;
+use crate::fault::{Fault, Reason};
+use crate::model::alarm::{Alarm, PastAlarm};
+use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::plan::Plan;
+use crate::model::sensors::{Reading, Sensors};
+use crate::model::status::{Detail, Watched};
+use crate::signal::{Grain, source_name};
+use crate::stored::{self, Mirror, Sections, Unfit};
+use crate::time::{Micros, timestamp};
+
+pub struct Watch {
+    /// The source of each post, by which it is found again after an edit.
+    names: Vec<String>,
+    watcher: Watcher,
+    /// Whether an edit has left something to publish.
+    is_edited: bool,
+}
+
+fn names(plan: &Plan) -> Vec<String> {
+    plan.model.sources().map(source_name).collect()
+}
+
+impl Watch {
+    pub fn new(plan: &Plan) -> Self {
+        let mut watcher = Watcher::default();
+        watcher.posts = plan.model.sources().map(|_| Post::default()).collect();
+        Self {
+            names: names(plan),
+            watcher,
+            is_edited: false,
+        }
+    }
+}
+
+impl Kind for Watch {
+    fn grain(&self, _: &Plan) -> Grain {
+        Grain::Samples
+    }
+
+    fn full_bytes(&self, _: &Plan) -> usize {
+        /// With its sentence.
+        const ALARM: usize = size_of::<PastAlarm>() + 200;
+        let sources = self.names.len();
+        // A source in trouble has its habits twice.
+        sources * (2 * Habits::full_bytes() + ALARM) + Relation::full_bytes(sources) + KEPT * ALARM
+    }
+
+    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool) {
+        if behind {
+            let detail = format!(
+                "the reading on {} is for {}, and later ones have come",
+                reading.topic,
+                timestamp(reading.time)
+            );
+            return cx.effects.faults.push(Fault::new(Reason::Late, detail));
+        }
+        self.is_edited = false;
+        self.watcher.take(cx, reading);
+    }
+
+    fn due(&self, _: &Plan, sensors: &Sensors) -> Option<Micros> {
+        let silence = self.watcher.due().filter(|_| !sensors.clock.is_replaying());
+        let due = silence.map(|due| sensors.clock.on_gateway(due));
+        self.is_edited.then_some(0).or(due)
+    }
+
+    fn tick(&mut self, cx: &mut Context, gateway: Micros) {
+        let now = cx.sensors.clock.projected(gateway);
+        if !cx.sensors.clock.is_replaying() {
+            self.watcher.listen(cx, now, cx.listening);
+        }
+        self.is_edited = false;
+        self.watcher.publish(cx, now);
+    }
+
+    /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
+    fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        sensors.history.stop_replay();
+        let old = std::mem::replace(&mut self.names, names(plan));
+        let watcher = &mut self.watcher;
+        let mut posts = std::mem::take(&mut watcher.posts);
+        let post = |name| {
+            old.iter()
+                .position(|old| old == name)
+                .map(|at| std::mem::take(&mut posts[at]))
+        };
+        watcher.posts = self
+            .names
+            .iter()
+            .map(post)
+            .map(Option::unwrap_or_default)
+            .collect();
+        watcher.forget_relation();
+        let place = |source: usize| self.names.iter().position(|name| *name == old[source]);
+        watcher
+            .board
+            .rearrange(place, timestamp(sensors.clock.latest().unwrap_or(0)));
+        self.is_edited = true;
+    }
+
+    fn relearn(&mut self, _: &Plan, _: &Sensors, _: u64) {}
+
+    fn progress(&self) -> Progress {
+        let armed = self
+            .watcher
+            .posts
+            .iter()
+            .any(|post| post.sentry.habits.is_armed());
+        Progress {
+            passes: armed.into(),
+            ..Progress::default()
+        }
+    }
+
+    fn alarm(&self) -> (Option<&Alarm>, u64) {
+        (self.watcher.board.shown.as_ref(), self.watcher.board.count)
+    }
+
+    /// The chart is of the source that the latest alarm names, or else of the first.
+    fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
+        /// The history is thinned to the lowest and the highest in so many stretches.
+        const STRETCHES: usize = 300;
+        let (board, history) = (&self.watcher.board, &sensors.history);
+        let named = |source: &Source| {
+            board
+                .shown
+                .as_ref()
+                .is_some_and(|alarm| alarm.field == source.name())
+        };
+        let source = plan.model.sources().position(named).unwrap_or(0);
+        let known = |row| {
+            Some((
+                timestamp(history.time(row)),
+                history.cell(row, source).known()?,
+            ))
+        };
+        let all: Vec<_> = history.rows().filter_map(known).collect();
+        let mut values = Vec::new();
+        for stretch in all.chunks(all.len().div_ceil(STRETCHES).max(1)) {
+            let lower = |a: &&(_, f64), b: &&(_, f64)| a.1.total_cmp(&b.1);
+            values.extend(
+                stretch
+                    .iter()
+                    .min_by(lower)
+                    .into_iter()
+                    .chain(stretch.iter().max_by(lower)),
+            );
+        }
+        values.sort_by_key(|(time, _)| *time);
+        values.dedup();
+        detail.watched = Some(Watched {
+            field: plan.source(source).name().to_owned(),
+            unit: plan.source(source).unit.clone(),
+            values,
+            alarms: board.log.iter().rev().cloned().collect(),
+        });
+    }
+
+    fn store(&self, _: &Plan, sections: &mut Sections) {
+        sections.put(&self.watcher.store());
+    }
+
+    fn restore(&mut self, _: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
+        let watcher: Watcher = sections.restore()?;
+        if watcher.posts.len() != self.names.len() || !watcher.relation.is_whole() {
+            return Err(Unfit::section::<stored::Watcher>());
+        }
+        (self.watcher, self.is_edited) = (watcher, true);
+        Ok(Restored::Whole)
+    }
+}

@@ -1,0 +1,156 @@
+//! What is normal for one statistic: its extremes in each of the latest blocks of time.
+//!
+//! A value is abnormal when it beats the record by a margin. That is a share of the way from the middle
+//! to the record, and a share of how far the record stands out among the blocks' own. So it is narrow for
+//! a thermostat, and wide for a signal that drifts or has rare peaks. The block that is still open
+//! does not count, or a slow slide would take the record along with it.
+
+use crate::time::{DAY, Micros};
+
+/// When there are this many blocks, they are joined in pairs until each is so long. That makes eight weeks.
+const BLOCKS: usize = 16;
+const LONGEST: Micros = 7 * DAY / 2;
+/// It judges once it has this many.
+const ENOUGH: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Margin {
+    /// The shares of the two distances.
+    pub wide: f64,
+    pub wary: f64,
+    pub drift: f64,
+    /// It is never less than this.
+    pub least: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Excess {
+    /// In margins beyond the record. It is negative for a value inside.
+    pub size: f64,
+    pub is_high: bool,
+}
+
+crate::mirror!(Excess { size, is_high });
+
+/// The lowest value, the mean and the highest.
+type Block = [f64; 3];
+
+#[derive(Clone, Debug, Default)]
+pub struct Norm {
+    blocks: Vec<Block>,
+    /// The open block has the sum in place of the mean.
+    open: Block,
+    count: u32,
+    since: Micros,
+    /// How often the blocks have been joined.
+    joined: u8,
+    /// Of the closed blocks: the records with the middle between them, and the middling extremes.
+    records: Block,
+    middling: [f64; 2],
+    wander: f64,
+}
+crate::mirror!(Norm {
+    blocks,
+    open,
+    count,
+    since,
+    joined,
+    records,
+    middling,
+    wander
+});
+
+impl Norm {
+    pub const FULL_BYTES: usize = size_of::<Self>() + BLOCKS * size_of::<Block>();
+
+    pub fn is_armed(&self) -> bool {
+        self.blocks.len() >= ENOUGH
+    }
+
+    /// The lowest value that is normal, the middle, and the highest.
+    pub fn records(&self) -> Block {
+        self.records
+    }
+
+    /// At first, a block has `shortest` values.
+    pub fn learn(&mut self, time: Micros, value: f64, shortest: u32) {
+        if self.count == 0 {
+            (self.open, self.since) = ([value, 0.0, value], time);
+        }
+        let [low, sum, high] = self.open;
+        (self.open, self.count) = (
+            [low.min(value), sum + value, high.max(value)],
+            self.count + 1,
+        );
+        let is_long = time - self.since >= LONGEST;
+        if self.count >= shortest << self.joined || is_long && self.count >= shortest {
+            self.close(is_long);
+        }
+    }
+
+    fn close(&mut self, is_long: bool) {
+        /// With more, a block's count would overflow.
+        const MOST_JOINED: u8 = 24;
+        if self.blocks.len() >= BLOCKS && (is_long || self.joined >= MOST_JOINED) {
+            self.blocks.remove(0);
+        }
+        let [low, sum, high] = self.open;
+        self.blocks
+            .reserve_exact(BLOCKS.saturating_sub(self.blocks.len()));
+        self.blocks
+            .push([low, sum / f64::from(std::mem::take(&mut self.count)), high]);
+        if self.blocks.len() >= BLOCKS && !is_long && self.joined < MOST_JOINED {
+            let join = |[a, b]: &[Block; 2]| [a[0].min(b[0]), (a[1] + b[1]) / 2.0, a[2].max(b[2])];
+            (self.blocks, self.joined) = (
+                self.blocks.as_chunks().0.iter().map(join).collect(),
+                self.joined + 1,
+            );
+        }
+        let [lows, means, highs] = [0, 1, 2].map(|part| {
+            let mut values: Vec<f64> = self.blocks.iter().map(|block| block[part]).collect();
+            values.sort_by(f64::total_cmp);
+            values
+        });
+        let middle = lows.len() / 2;
+        self.records = [lows[0], means[middle], highs[highs.len() - 1]];
+        self.wander = means[means.len() - 1] - means[0];
+        self.middling = [lows[middle], highs[highs.len() - 1 - middle]];
+    }
+
+    /// Makes all that it has been given normal at once.
+    pub fn accept(&mut self) {
+        if let Some(latest) = self.blocks.last_mut().filter(|_| self.count > 0) {
+            for block in [latest, &mut self.records] {
+                (block[0], block[2]) = (block[0].min(self.open[0]), block[2].max(self.open[2]));
+            }
+        }
+    }
+
+    /// Forgets the open block, which may have the beginning of a fault.
+    pub fn retract(&mut self) {
+        self.count = 0;
+    }
+
+    pub fn judge(&self, value: f64, margin: Margin) -> Option<Excess> {
+        let [low, middle, high] = self.records;
+        let is_high = value > middle;
+        let (record, middling) = if is_high {
+            (high, self.middling[1])
+        } else {
+            (low, self.middling[0])
+        };
+        let margin = margin.wide * (record - middle).abs()
+            + margin.wary * (record - middling).abs()
+            + margin.least
+            + margin.drift * self.wander;
+        let beyond = if is_high {
+            value - record
+        } else {
+            record - value
+        };
+        self.is_armed().then(|| Excess {
+            size: beyond / margin.max(f64::MIN_POSITIVE),
+            is_high,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! A source's usual workday and usual weekend day, by the half hour of local time.
+
+use crate::knob;
+use crate::time::{DAY, MINUTE, Micros};
+
+const SLOT: Micros = 30 * MINUTE;
+const SLOTS: usize = (DAY / SLOT) as usize;
+/// What happens within this many slots of its usual time is on time, as after the clocks have changed.
+const LEEWAY: usize = 2;
+/// A slot goes by about this many days.
+const MEMORY: u8 = 8;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct HalfHour {
+    mean: f64,
+    /// The mean distance of a reading from that.
+    spread: f64,
+    days: u8,
+}
+crate::mirror!(HalfHour { mean, spread, days });
+
+/// What is usual at one time.
+#[derive(Clone, Copy, Debug)]
+pub struct Expected {
+    pub mean: f64,
+    range: [f64; 2],
+    spread: f64,
+}
+crate::mirror!(Expected {
+    mean,
+    range,
+    spread
+});
+
+impl Expected {
+    /// How far a value is from it, in its spread.
+    pub fn distance(&self, value: f64, least: f64) -> f64 {
+        let near = value.max(self.range[0]).min(self.range[1]);
+        (value - near + knob("inside", 0.0) * (near - self.mean))
+            / (self.spread + least).max(f64::MIN_POSITIVE)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Routine {
+    /// The workday's, then the weekend's.
+    slots: Vec<HalfHour>,
+    /// The half hour that is being filled; its readings' sum, their distances' and their count.
+    open: i64,
+    sums: [f64; 3],
+    pub expected: Option<Expected>,
+    /// Whether it has never seen this time on this type of day; and whether its day has a shape.
+    pub is_new: bool,
+    pub has_rhythm: bool,
+}
+crate::mirror!(Routine {
+    slots,
+    open,
+    sums,
+    expected,
+    is_new,
+    has_rhythm
+});
+
+fn index(slot: i64) -> usize {
+    // Days are counted from a Thursday.
+    let weekend = (slot.div_euclid(SLOTS as i64) + 3).rem_euclid(7) >= 5;
+    SLOTS * usize::from(weekend) + slot.rem_euclid(SLOTS as i64) as usize
+}
+
+impl Routine {
+    pub const FULL_BYTES: usize = 2 * SLOTS * size_of::<HalfHour>();
+
+    /// Moves on to a `local` time.
+    pub fn advance(&mut self, local: Micros) {
+        let slot = local.div_euclid(SLOT);
+        if slot == self.open && !self.slots.is_empty() {
+            return;
+        }
+        self.slots.resize(2 * SLOTS, HalfHour::default());
+        let ([sum, distances, count], own) = (
+            std::mem::take(&mut self.sums),
+            &mut self.slots[index(self.open)],
+        );
+        if count > 0.0 {
+            own.days = (own.days + 1).min(MEMORY);
+            own.mean += (sum / count - own.mean) / f64::from(own.days);
+            own.spread += (distances / count - own.spread) / f64::from(own.days.max(2) - 1);
+        }
+        self.open = slot;
+        let leeway = knob("leeway", LEEWAY as f64) as i64;
+        let near = || {
+            (-leeway..=leeway)
+                .map(|off| self.slots[index(slot + off)])
+                .filter(|near| near.days > 0)
+        };
+        let known = || self.slots.iter().filter(|slot| slot.days > 1);
+        let mean = |sum: f64| sum / known().count() as f64;
+        let (spread, level) = (
+            mean(known().map(|slot| slot.spread).sum()),
+            mean(known().map(|slot| slot.mean).sum()),
+        );
+        self.has_rhythm = mean(known().map(|slot| (slot.mean - level).abs()).sum()) > spread;
+        let own = self.slots[index(slot)];
+        self.is_new = own.days == 0;
+        self.expected = (own.days as f64 >= knob("days", 2.0)).then(|| Expected {
+            mean: own.mean,
+            range: near().fold([own.mean; 2], |[low, high], near| {
+                [low.min(near.mean), high.max(near.mean)]
+            }),
+            spread: knob("local", 0.5) * near().map(|near| near.spread).fold(0.0, f64::max)
+                + spread,
+        });
+    }
+
+    pub fn learn(&mut self, value: f64) {
+        let own = self.slots[index(self.open)];
+        let distance = if own.days > 0 {
+            (value - own.mean).abs()
+        } else {
+            0.0
+        };
+        self.sums = [
+            self.sums[0] + value,
+            self.sums[1] + distance,
+            self.sums[2] + 1.0,
+        ];
+    }
+}

@@ -1,0 +1,253 @@
+//! One source, and whether it is in trouble.
+//!
+//! In trouble its habits stand still, so that the fault is not learned. A twin of them learns on. That
+//! tells what is new within the trouble, and takes their place if the trouble is accepted.
+
+use super::habits::{Aspect, Habits, Reading, Stance};
+use super::ladder::{Ladder, Sign};
+use crate::knob;
+use crate::time::{DAY, Micros};
+
+/// Trouble that has lasted this long is the new normal.
+pub const ACCEPTED_AFTER: Micros = 7 * DAY;
+/// Until it has seen two days and many readings, it has not seen all that is normal. Its margins are
+/// wider by so many times at first, and by so many readings over those that it has had.
+const YOUTH: Micros = 2 * DAY;
+const YOUNG: f64 = 3.9;
+const FEW: f64 = 40.0;
+/// In its first week, what passes without having gone beyond this many margins was only new to it.
+const FIRST_WEEK: Micros = 7 * DAY;
+const MILD: f64 = 3.0;
+/// Trouble is over after this many normal readings: if it showed in single ones, and in a window.
+const HOLD: [u32; 2] = [12, 48];
+/// That grows with the trouble's length and with the lulls in it, so that it does not flap.
+const LONGEST_HOLD: u32 = 288;
+/// What is new in trouble is announced if nothing else was new for this many readings.
+const SETTLED: u32 = 288;
+
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    since: Micros,
+    /// Readings since it began, since its latest sign, and since it last did anything new.
+    readings: u32,
+    quiet: u32,
+    settled: u32,
+    /// Its largest excess.
+    peak: f64,
+    /// Whether it began on its first workday, or its first weekend.
+    unseen: bool,
+    twin: Box<Habits>,
+    /// The values that it has had since it last did anything new.
+    own: Ladder,
+}
+crate::mirror!(Trouble {
+    since,
+    readings,
+    quiet,
+    settled,
+    peak,
+    unseen,
+    twin,
+    own
+});
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    /// Trouble has begun, or there is something clearly new in it.
+    Found(Aspect, Sign),
+    Passed,
+    Accepted,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sentry {
+    pub habits: Habits,
+    pub trouble: Option<Trouble>,
+    /// The time of its first reading, and how many it has had out of trouble.
+    first: Option<Micros>,
+    count: u64,
+    /// How many normal readings end the trouble, and how many there have been since the last.
+    hold: u32,
+    calm: u32,
+    /// Since when trouble has kept coming back, and when it last ended.
+    recurring: [Micros; 2],
+}
+crate::mirror!(Sentry {
+    habits,
+    trouble,
+    first,
+    count,
+    hold,
+    calm,
+    recurring
+});
+
+impl Sentry {
+    /// How long it has been learning, at `time`.
+    fn age(&self, time: Micros) -> Micros {
+        let until = self.trouble.as_ref().map_or(time, |trouble| trouble.since);
+        until - self.first.unwrap_or(until)
+    }
+
+    /// How its habits and their twin take a reading at `time`.
+    fn stances(&self, leniency: f64) -> [Stance; 2] {
+        let own = Stance {
+            leniency,
+            learns: self.trouble.is_none(),
+            accepts: false,
+        };
+        [
+            own,
+            Stance {
+                leniency: leniency * knob("anew", 1.2),
+                learns: true,
+                accepts: true,
+            },
+        ]
+    }
+
+    /// Takes how far it is from what the other sources say, in its usual distance.
+    pub fn relate(&mut self, time: Micros, distance: f64, leniency: f64) {
+        let [own, twin] =
+            self.stances(leniency * (1.0 + knob("Kr", 400.0) / (1 + self.count) as f64));
+        self.habits.relate(time, distance, own);
+        if let Some(trouble) = &mut self.trouble {
+            trouble.twin.relate(time, distance, twin);
+        }
+    }
+
+    /// What is wrong now. `blamed` says whether a broken relation is this source's fault.
+    pub fn found(&self, blamed: bool) -> Option<(Aspect, Sign)> {
+        self.habits
+            .signs()
+            .find(|(aspect, _)| blamed || *aspect != Aspect::Relation)
+    }
+
+    pub fn take(&mut self, reading: Reading, leniency: f64, blamed: bool) -> Option<Change> {
+        self.first.get_or_insert(reading.time);
+        let youth = (1.0 - self.age(reading.time) as f64 / YOUTH as f64).max(0.0);
+        let [mut own, twin] = self.stances(
+            leniency * (1.0 + knob("Y", YOUNG) * youth + knob("K", FEW) / (1 + self.count) as f64),
+        );
+        self.habits.routine.advance(reading.local);
+        // A place that has a working day may be another place on its first weekend.
+        let routine = &self.habits.routine;
+        own.accepts = routine.is_new && routine.has_rhythm && own.learns && reading.is_trusted;
+        own.learns &= reading.is_trusted;
+        self.habits.take(reading, own);
+        let found = self.found(blamed).filter(|_| !own.accepts);
+        if self.trouble.is_some() {
+            return self.go_on(reading, twin, found.map(|(_, sign)| sign));
+        }
+        (self.count, self.calm) = (self.count + 1, self.calm.saturating_add(1));
+        let (aspect, sign) = found?;
+        self.begin(reading, twin, sign);
+        Some(Change::Found(aspect, sign))
+    }
+
+    fn begin(&mut self, reading: Reading, stance: Stance, sign: Sign) {
+        let mut twin = Box::new(self.habits.clone());
+        if reading.is_trusted {
+            twin.take(reading, stance);
+        }
+        if knob("retract", 1.0) > 0.0 {
+            self.habits.retract();
+        }
+        if reading.time - self.recurring[1] > (knob("rec", 3.0) * DAY as f64) as i64 {
+            self.recurring[0] = reading.time;
+        }
+        // Trouble that is back so soon was not over.
+        let is_back = (self.calm as f64) < knob("soon", 4.0) * self.hold as f64;
+        self.hold = if is_back {
+            (2 * (self.hold + self.calm)).min(LONGEST_HOLD)
+        } else {
+            knob("hold", HOLD[0] as f64) as u32
+        };
+        self.trouble = Some(Trouble {
+            since: reading.time,
+            readings: 0,
+            quiet: 0,
+            settled: 0,
+            peak: sign.excess.size,
+            unseen: self.habits.routine.is_new,
+            twin,
+            own: Ladder::default(),
+        });
+    }
+
+    fn go_on(&mut self, reading: Reading, stance: Stance, sign: Option<Sign>) -> Option<Change> {
+        let age = self.age(reading.time);
+        let trouble = self.trouble.as_mut()?;
+        trouble.readings = trouble.readings.saturating_add(1);
+        let news = trouble.news(reading, stance, &self.habits);
+        trouble.quiet += 1;
+        if let Some(sign) = sign {
+            let lull = std::mem::take(&mut trouble.quiet) - 1;
+            let holds = [
+                if sign.readings > 1 {
+                    knob("hw", HOLD[1] as f64) as u32
+                } else {
+                    0
+                },
+                (knob("gap", 3.0) * lull as f64) as u32,
+                (trouble.readings / 10).min(HOLD[1]),
+            ];
+            self.hold = holds
+                .into_iter()
+                .fold(self.hold, u32::max)
+                .min(LONGEST_HOLD);
+            trouble.peak = trouble.peak.max(sign.excess.size);
+        }
+        // On its first day, it cannot tell which of two states is the normal one.
+        let patience = if age < DAY { DAY } else { ACCEPTED_AFTER };
+        let is_over = trouble.quiet >= self.hold;
+        let (change, is_normal) = if reading.time - trouble.since >= patience
+            || is_over && reading.time - self.recurring[0] >= ACCEPTED_AFTER
+        {
+            (Change::Accepted, true)
+        } else if is_over {
+            (
+                Change::Passed,
+                age < DAY
+                    || age < FIRST_WEEK && (trouble.unseen || trouble.peak < knob("mild", MILD)),
+            )
+        } else {
+            return news.map(|sign| Change::Found(Aspect::Value, sign));
+        };
+        if let Some(trouble) = self.trouble.take().filter(|_| is_normal) {
+            self.habits = *trouble.twin;
+        }
+        (self.calm, self.recurring[1]) = (0, if is_normal { 0 } else { reading.time });
+        Some(change)
+    }
+}
+
+impl Trouble {
+    /// Gives the twin a reading. Returns what is clearly new about that.
+    fn news(&mut self, reading: Reading, stance: Stance, habits: &Habits) -> Option<Sign> {
+        let stance = Stance {
+            learns: reading.is_trusted,
+            accepts: reading.is_trusted,
+            ..stance
+        };
+        self.twin.take(reading, stance);
+        self.settled = self.settled.saturating_add(1);
+        if self.settled > HOLD[0] {
+            self.own
+                .take(reading.value, habits.terms_of_level(reading.time, stance));
+        }
+        let beyond = |ladder: &Ladder, size: f64| {
+            ladder
+                .sign()
+                .filter(|sign| sign.is_sudden() && sign.excess.size > size)
+        };
+        let grave = beyond(&self.twin.value, knob("grave", 3.0))
+            .filter(|_| self.settled as f64 > knob("settled2", 24.0));
+        let news = grave.or(beyond(&self.own, knob("own", 2.0)))?;
+        // A step back towards what is normal is no news.
+        let found = beyond(&habits.value, 1.0)
+            .filter(|found| found.excess.is_high == news.excess.is_high)?;
+        (self.settled, self.own) = (0, Ladder::default());
+        Some(found)
+    }
+}
