@@ -37,6 +37,3 @@ pub mod scan;
 pub mod simulate;
 
 pub mod cli;
-pub fn knob(_: &str, usual: f64) -> f64 {
-    usual
-}

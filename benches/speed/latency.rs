@@ -10,9 +10,9 @@ use rumqttc::QoS;
 use crate::Bench;
 use crate::contender::{Contender, Stage};
 use crate::load::Load;
-use crate::plant::{CURVE, ESTIMATE, FORECAST, NEXT_READING};
+use crate::plant::{CURVE, ESTIMATE, FORECAST, NEXT_READING, WATCH, WIDE_WATCH};
 use crate::process::files;
-use crate::report::{Targets, median, quantile, thread_seconds};
+use crate::report::{Targets, median, quantile};
 use crate::rig::{FULL, Rig};
 
 const RATE: f64 = 1000.0;
@@ -113,6 +113,7 @@ pub fn through_broker(bench: &Bench, targets: &mut Targets) -> Result<()> {
 /// work in every run, so each reading's least time leaves out what interrupted it.
 pub fn in_process(bench: &Bench, targets: &mut Targets) -> Result<()> {
     println!("| Model | Mean for a reading, µs | Slowest reading, µs |\n| --- | ---: | ---: |");
+    let mut estimate = f64::NAN;
     for (name, kind, interval) in [
         ("Estimate", ESTIMATE, SECOND),
         ("Forecast of the next reading", NEXT_READING, SECOND),
@@ -122,25 +123,35 @@ pub fn in_process(bench: &Bench, targets: &mut Targets) -> Result<()> {
             5 * MINUTE,
         ),
         ("Curve of 24 hours, a reading each step", CURVE, HOUR),
+        ("Watch of one source", WATCH, 5 * MINUTE),
+        ("Watch of 50 tags", WIDE_WATCH, 5 * MINUTE),
     ] {
-        let (mut least, mut mean) = (vec![f64::INFINITY; 2 * FULL], f64::INFINITY);
+        let mut least = vec![f64::INFINITY; 2 * FULL];
         for _ in 0..bench.size(3, 2) {
-            let (mut rig, start) = (Rig::new(&bench.plant, kind, 1)?, thread_seconds());
+            let mut rig = Rig::new(&bench.plant, kind, 1)?;
             for least in &mut least {
                 let events = rig.events([0], interval);
                 let start = Instant::now();
                 rig.apply(&events);
                 *least = least.min(1e6 * start.elapsed().as_secs_f64());
             }
-            mean = mean.min(1e6 * (thread_seconds() - start) / least.len() as f64);
             ensure!(
-                rig.predictions > FULL,
+                rig.answers() > FULL,
                 "{name}: most readings had no prediction"
             );
         }
+        let mean = least.iter().sum::<f64>() / least.len() as f64;
         let slowest = quantile(&least, 1.0);
         println!("| {name} | {mean:.1} | {slowest:.0} |");
+        if kind == WATCH {
+            targets.at_most(
+                "A watch's reading, times an estimate's",
+                mean / estimate,
+                2.0,
+            );
+        }
         if kind == ESTIMATE {
+            estimate = mean;
             targets.at_most("An estimate's slowest reading, µs", slowest, STALL_MICROS);
         }
     }

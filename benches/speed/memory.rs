@@ -9,13 +9,13 @@ use rumqttc::QoS;
 use crate::Bench;
 use crate::contender::Stage;
 use crate::load::Load;
-use crate::plant::{CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant};
+use crate::plant::{CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, WATCH, WIDE_WATCH};
 use crate::process::{Process, memory};
 use crate::report::Targets;
 use crate::rig::{FULL, Rig};
 
 /// The model, the time between readings, the readings, the instances, and the most KB for each.
-const CASES: [(&str, &str, Micros, usize, usize, f64); 6] = [
+const CASES: [(&str, &str, Micros, usize, usize, f64); 8] = [
     ("Estimate", ESTIMATE, SECOND, 100, 1000, 100.0),
     ("Estimate", ESTIMATE, SECOND, 1000, 200, 130.0),
     ("Estimate", ESTIMATE, SECOND, FULL, 50, 400.0),
@@ -36,6 +36,15 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 6] = [
         1000.0,
     ),
     ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 3500.0),
+    ("Watch of one source", WATCH, 5 * MINUTE, FULL, 50, 150.0),
+    (
+        "Watch of 50 tags",
+        WIDE_WATCH,
+        5 * MINUTE,
+        FULL,
+        4,
+        50.0 * 150.0,
+    ),
 ];
 
 /// Trains a fleet from nothing, and prints the KB that each instance added. To be called in a new
@@ -49,7 +58,7 @@ pub fn grow(plant: &Plant, case: usize) -> Result<()> {
         rig.apply(&events);
     }
     ensure!(
-        rig.predictions > readings * devices / 2,
+        rig.answers() > readings * devices / 2,
         "most readings had no prediction"
     );
     println!(

@@ -13,10 +13,22 @@ pub const FORECAST: &str = "horizon = '30m'";
 pub const NEXT_READING: &str = "horizon = 1";
 pub const CURVE: &str = "horizon = '24h'\ncurve = true";
 
+/// These stand alone. The wide one is given ten rows, far apart, as one.
+pub const WATCH: &str = "watch = ['EP']";
+pub const WIDE_WATCH: &str = "watch = 50 tags";
+const TAGS: usize = 50;
+
 /// The table for a model named `plant`.
 pub fn model(topic: &str, kind: &str) -> String {
-    let fields = "target = 'EP'\ninputs = ['AT', 'V', 'AP', 'RH']";
-    format!("[model.plant]\ntopic = '{topic}'\n{fields}\n{kind}\n")
+    let settings = match kind {
+        WATCH => kind.to_owned(),
+        WIDE_WATCH => format!(
+            "watch = {:?}",
+            Vec::from_iter((0..TAGS).map(|tag| format!("t{tag}")))
+        ),
+        _ => format!("target = 'EP'\ninputs = ['AT', 'V', 'AP', 'RH']\n{kind}"),
+    };
+    format!("[model.plant]\ntopic = '{topic}'\n{settings}\n")
 }
 
 pub struct Plant {
@@ -42,6 +54,19 @@ impl Plant {
         };
         let payloads = rows.iter().map(json).collect();
         Ok(Self { rows, payloads })
+    }
+
+    /// For the wide watch.
+    pub fn wide_payload(&self, row: usize) -> Bytes {
+        let tag = |tag: usize| {
+            (
+                format!("t{tag}"),
+                self.rows[(row + 997 * (tag / 5)) % self.rows.len()][tag % 5],
+            )
+        };
+        serde_json::Value::from_iter((0..TAGS).map(tag))
+            .to_string()
+            .into()
     }
 
     /// A row as JSON. After the last row the table starts again.

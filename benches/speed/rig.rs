@@ -7,7 +7,7 @@ use angd::engine::{Checkpoint, Engine, Event, EventKind, Output};
 use angd::time::{DAY, Micros, SECOND};
 use anyhow::{Context, Result};
 
-use crate::plant::{self, ESTIMATE, Plant};
+use crate::plant::{self, ESTIMATE, Plant, WIDE_WATCH};
 
 /// More readings than the default window holds.
 pub const FULL: usize = 10_000;
@@ -26,6 +26,7 @@ pub struct Rig<'p> {
     /// How many readings each device has sent.
     readings: Vec<usize>,
     pub predictions: usize,
+    is_wide: bool,
 }
 
 pub fn topic(device: usize) -> String {
@@ -43,6 +44,7 @@ impl<'p> Rig<'p> {
             now: START,
             readings: Vec::new(),
             predictions: 0,
+            is_wide: kind == WIDE_WATCH,
         })
     }
 
@@ -68,9 +70,14 @@ impl<'p> Rig<'p> {
             self.readings.resize(self.readings.len().max(device + 1), 0);
             self.readings[device] += 1;
             self.number += 1;
+            let row = device + self.readings[device];
             let kind = EventKind::Message {
                 topic: topic(device),
-                payload: self.plant.payload(device + self.readings[device]).clone(),
+                payload: if self.is_wide {
+                    self.plant.wide_payload(row)
+                } else {
+                    self.plant.payload(row).clone()
+                },
                 retained: false,
             };
             Event {
@@ -82,10 +89,19 @@ impl<'p> Rig<'p> {
         devices.into_iter().map(event).collect()
     }
 
+    /// The predictions so far; for a watch, the readings that it took.
+    pub fn answers(&self) -> usize {
+        let status = self.engine.models(self.now).remove(0);
+        status
+            .watch
+            .map_or(self.predictions, |_| status.readings as usize)
+    }
+
     /// Applies one run, in place of whose output the next one's will stand.
     pub fn apply(&mut self, events: &[Event]) -> &Output {
         self.output.predictions.clear();
         self.output.notices.clear();
+        self.output.alarms.clear();
         self.engine.apply(events, &mut self.output);
         self.predictions += self.output.predictions.len();
         &self.output

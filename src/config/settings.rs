@@ -86,9 +86,9 @@ impl Alarms {
     /// What its margins are multiplied by.
     pub fn leniency(self) -> f64 {
         match self {
-            Self::Fewer => 2.5,
+            Self::Fewer => 1.7,
             Self::Usual => 1.0,
-            Self::More => 0.5,
+            Self::More => 0.7,
         }
     }
 }

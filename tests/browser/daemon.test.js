@@ -90,6 +90,33 @@ test("a curve shows its totals and its crossing", async (t) => {
   await photograph(page, "curve");
 });
 
+test("an alarm leads the page while it is up, and is marked on the chart", async (t) => {
+  const angd = await run(t, '[model.cold]\ntopic = "cold/+"\nwatch = ["v"]\nunit = "°C"\ntime = "t"\nstale = "1d"\n');
+  const start = Math.floor(Date.now() / 1000) - 60 * 700;
+  /** @type {(from: number, count: number, level: number) => Promise<unknown>} */
+  const send = (from, count, level) =>
+    publish(
+      t,
+      angd.port,
+      many(count, (n) => ["cold/<b id=made>", { t: start + 60 * (from + n), v: level + Math.sin(n) }]),
+    );
+  await send(0, 600, -19);
+  await send(600, 30, -5);
+  const page = await open(t, angd.url);
+  const up = page.locator(".alarmed");
+  await up.getByText("1 alarm is up").waitFor();
+  assert.match(await up.innerText(), /v was -5 °C at .+, above its usual -20 to -18 °C/);
+  await photograph(page, "alarm-up");
+  await up.getByRole("link").click();
+  await page.getByText("still up").waitFor();
+  assert.equal(await page.locator("rect.alarm").count(), 1);
+  await photograph(page, "alarm");
+  await send(630, 60, -19);
+  await page.getByText("still up").waitFor({ state: "detached" });
+  assert.equal(await page.locator(".events li").count(), 1);
+  assert.equal(await page.locator("#made").count(), 0);
+});
+
 test("the page asks for the token, and tells of a refused reload and a missing model", async (t) => {
   const angd = await run(t, `http.token = "sesame"\n${FLEET}`);
   const page = await open(t, angd.url);

@@ -208,6 +208,23 @@ class Discovery(unittest.IsolatedAsyncioTestCase):
             await shows(hass, "sensor.angd_brief_forecast", "unavailable")
             self.assertEqual(len(devices(hass)), 8)
 
+    async def test_a_watch_is_a_problem_sensor_of_its_models_device(self) -> None:
+        await self.use_mosquitto()
+        await self.start_angd(ROOM + "watch = true\n")
+        async with home_assistant(self.folder / "home", self.port) as hass:
+            await self.first_reading(hass)
+            entity = "binary_sensor.angd_room_hall_alarm"
+            await shows(hass, entity, "off")
+            for n in range(400):
+                await async_publish(hass, "room/hall", str(20 + math.sin(n)))
+            await async_publish(hass, "room/hall", "85")
+            about = (await shows(hass, entity, "on")).attributes
+            self.assertEqual(
+                (about["device_class"], about["reason"]), ("problem", "high")
+            )
+            self.assertIn("was 85 °C", about["text"])
+            self.assertEqual(devices(hass), {"angd room hall"})
+
     async def outlasts_restarts(self) -> None:
         angd = await self.start_angd(ROOM + OTHERS)
         async with home_assistant(self.folder / "home", self.port) as hass:

@@ -25,6 +25,7 @@ topic = 'd/+'
 target = 'y'
 horizon = 2
 optimizer = 'adam'
+watch = ['y', 'a', { topic = 'weather' }]
 [model.class]
 topic = 'd/+'
 target = 'mode'
@@ -68,6 +69,7 @@ fn troubled(seed: u64) -> Rig {
         rig.wait(random.below(4000) as i64 * 1000);
     }
     assert_eq!(rig.dropped(Reason::Panic).0, 0);
+    assert!(!rig.output.alarms.is_empty());
     assert!(
         rig.engine
             .models(rig.now)
@@ -77,13 +79,21 @@ fn troubled(seed: u64) -> Rig {
     rig
 }
 
-fn published(output: &Output, after: u64) -> Vec<(u64, &str, &[u8])> {
+fn published(output: &Output, after: u64) -> Vec<(u64, &str, Vec<u8>)> {
     let later = output
         .predictions
         .iter()
         .filter(|published| published.event > after);
+    let alarms = output.alarms.iter().filter(|raised| raised.event > after);
     later
-        .map(|published| (published.event, &*published.from.topic, &*published.json))
+        .map(|published| {
+            (
+                published.event,
+                &*published.from.topic,
+                published.json.to_vec(),
+            )
+        })
+        .chain(alarms.map(|raised| (raised.event, &*raised.from.topic, raised.alarm.to_json())))
         .collect()
 }
 

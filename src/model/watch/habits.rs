@@ -3,12 +3,34 @@
 use super::ladder::{FIRST_BLOCK, Ladder, Sign, Statistic, Terms};
 use super::norm::{Margin, Norm};
 use super::routine::Routine;
-use crate::knob;
 use crate::time::Micros;
 
 /// The longest window has 49,152 readings.
 const WINDOWS: usize = 7;
 const DERIVED_WINDOWS: usize = 3;
+/// The margins of a reading, of the mean of the shortest window, and of all else: for the value, for its
+/// distance from the usual day, and for that from the other sources. Those two are in their own spread.
+const VALUE: [Margin; 3] = [
+    Margin::new(0.15, 0.2),
+    Margin::new(0.45, 0.3),
+    Margin::new(0.1, 0.6),
+];
+const DAILY: [Margin; 3] = [
+    Margin::new(1.0, 0.15),
+    Margin::new(1.5, 1.5),
+    Margin::new(0.1, 2.0),
+];
+const RELATION: [Margin; 3] = [
+    Margin::new(3.0, 2.0),
+    Margin::new(0.6, 1.0),
+    Margin::new(0.6, 1.0),
+];
+const LEAST_DAILY: f64 = 2.0;
+const LEAST_RELATION: f64 = 1.0;
+const RUN: Margin = Margin {
+    drift: 0.0,
+    ..Margin::new(1.0, 1.0)
+};
 /// A value may stay the same for this many readings, beyond its margin.
 const LEAST_RUN: f64 = 16.0;
 
@@ -40,7 +62,22 @@ pub struct Stance {
     /// What every margin is multiplied by.
     pub leniency: f64,
     pub learns: bool,
+    /// Whether all is taken as normal, whatever is found.
     pub accepts: bool,
+}
+
+impl Stance {
+    /// For a ladder that watches the mean alone, over a few windows.
+    fn terms(self, time: Micros, margins: [Margin; 3], least: f64) -> Terms {
+        Terms {
+            time,
+            statistics: 1,
+            windows: DERIVED_WINDOWS,
+            margins: margins.map(|margin| margin.scaled(least, self.leniency)),
+            learns: self.learns,
+            accepts: self.accepts,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -111,62 +148,38 @@ impl Habits {
         let [low, middle, high] = self.value.readings.records();
         match high - low {
             0.0 => 0.02 * middle.abs(),
-            range => (knob("dg", 1.5) * self.digit)
-                .min(0.5 * range)
-                .max(0.001 * range),
+            range => (1.25 * self.digit).min(0.5 * range).max(0.001 * range),
         }
     }
 
     /// For a ladder that watches nothing but the level.
     pub fn terms_of_level(&self, time: Micros, stance: Stance) -> Terms {
-        terms(
-            time,
-            stance,
-            1,
-            1,
-            self.least(),
-            [
-                [knob("a0", 0.15), knob("b0", 0.5)],
-                [knob("a1", 0.15), knob("b1", 0.5)],
-                [knob("a2", 0.4), knob("b2", 1.5)],
-            ],
-        )
+        Terms {
+            windows: 1,
+            ..stance.terms(time, VALUE, self.least())
+        }
     }
 
-    pub fn take(
-        &mut self,
-        Reading {
-            time, local, value, ..
-        }: Reading,
-        stance: Stance,
-    ) {
-        let least = self.least();
-        let terms = |statistics, windows, least: f64, margins: [[f64; 2]; 3]| {
-            terms(time, stance, statistics, windows, least, margins)
-        };
+    pub fn take(&mut self, reading: Reading, stance: Stance) {
+        let (
+            Reading {
+                time, local, value, ..
+            },
+            least,
+        ) = (reading, self.least());
         self.value.take(
             value,
-            terms(
-                4,
-                WINDOWS,
-                least,
-                [
-                    [knob("a0", 0.15), knob("b0", 0.5)],
-                    [knob("a1", 0.15), knob("b1", 0.5)],
-                    [knob("a2", 0.4), knob("b2", 1.5)],
-                ],
-            ),
+            Terms {
+                statistics: 4,
+                windows: WINDOWS,
+                ..stance.terms(time, VALUE, least)
+            },
         );
         self.routine.advance(local);
         if let Some(expected) = self.routine.expected {
-            let margins = [
-                [knob("a3", 1.0), knob("b3", 1.0)],
-                [knob("a4", 0.3), knob("b4", 0.5)],
-                [knob("a5", 0.5), knob("b5", 1.5)],
-            ];
             self.daily.take(
                 expected.distance(value, least),
-                terms(1, DERIVED_WINDOWS, knob("dl", 0.5), margins),
+                stance.terms(time, DAILY, LEAST_DAILY),
             );
         }
         self.take_run(time, value, stance);
@@ -177,15 +190,8 @@ impl Habits {
 
     /// Takes how far it is from what the other sources say, in its usual distance.
     pub fn relate(&mut self, time: Micros, distance: f64, stance: Stance) {
-        let margins = [
-            [knob("a6", 3.0), knob("b6", 2.0)],
-            [knob("a7", 0.6), knob("b7", 1.0)],
-            [knob("a8", 0.6), knob("b8", 1.0)],
-        ];
-        self.relation.take(
-            distance,
-            terms(time, stance, 1, DERIVED_WINDOWS, knob("rl", 1.0), margins),
-        );
+        self.relation
+            .take(distance, stance.terms(time, RELATION, LEAST_RELATION));
     }
 
     fn take_run(&mut self, time: Micros, value: f64, stance: Stance) {
@@ -202,12 +208,7 @@ impl Habits {
         let (_, since, readings) = self.run;
         let [low, _, high] = self.value.readings.records();
         let idle = value <= low + 0.02 * (high - low);
-        let margin = Margin {
-            drift: 0.0,
-            wide: stance.leniency * knob("ar", 1.0),
-            wary: stance.leniency * knob("br", 1.0),
-            least: stance.leniency * LEAST_RUN,
-        };
+        let margin = RUN.scaled(LEAST_RUN, stance.leniency);
         let (norm, length) = (&self.runs[usize::from(!idle)], f64::from(readings));
         // A value that has never moved is not stuck, and one that has rested elsewhere may rest at a new low.
         let excess = norm.judge(length, margin).filter(|excess| {
@@ -230,34 +231,5 @@ impl Habits {
                 }
             }
         }
-    }
-}
-
-fn terms(
-    time: Micros,
-    stance: Stance,
-    statistics: usize,
-    windows: usize,
-    least: f64,
-    margins: [[f64; 2]; 3],
-) -> Terms {
-    let Stance {
-        leniency,
-        learns,
-        accepts,
-    } = stance;
-    let margins = margins.map(|[wide, wary]| Margin {
-        drift: leniency * knob("c", 0.1),
-        wide: leniency * wide,
-        wary: leniency * wary,
-        least: leniency.min(knob("lm", 9.0)) * least,
-    });
-    Terms {
-        time,
-        statistics,
-        windows,
-        margins,
-        learns,
-        accepts,
     }
 }

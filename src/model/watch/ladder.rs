@@ -4,7 +4,6 @@
 //! when a brief fault is over.
 
 use super::norm::{Excess, Margin, Norm};
-use crate::knob;
 use crate::time::{DAY, Micros};
 
 /// The shortest window has four parts of this many readings, and each window is a part of the next.
@@ -14,8 +13,10 @@ const PARTS: usize = 4;
 const LONGEST: Micros = 5 * DAY / 2;
 /// A norm's first blocks have at least this many readings.
 pub const FIRST_BLOCK: u32 = 32;
-/// What has been abnormal stays so down to this share of its margin.
-pub const STAYS: f64 = 0.25;
+/// A statistic other than the mean must be abnormal for more than so many parts in a row.
+const STREAK: u8 = 2;
+/// The least margin of the activity is this share of the root of a value's.
+const LEAST_ACTIVITY: f64 = 0.35;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Statistic {
@@ -133,21 +134,6 @@ crate::mirror!(Ladder {
     rungs
 });
 
-pub fn stronger(a: Option<Sign>, b: Option<Sign>) -> Option<Sign> {
-    a.into_iter()
-        .chain(b)
-        .max_by(|a, b| a.excess.size.total_cmp(&b.excess.size))
-}
-
-/// The size from which an excess counts.
-fn bar(before: Option<Sign>) -> f64 {
-    if before.is_some() {
-        knob("stays", STAYS)
-    } else {
-        1.0
-    }
-}
-
 impl Ladder {
     pub fn full_bytes(statistics: usize, windows: usize) -> usize {
         (1 + statistics * windows) * Norm::FULL_BYTES
@@ -168,7 +154,7 @@ impl Ladder {
     pub fn take(&mut self, value: f64, terms: Terms) {
         let excess = self.readings.judge(value, terms.margins[0]);
         self.sign = excess
-            .filter(|excess| excess.size > bar(self.sign))
+            .filter(|excess| excess.size > 1.0)
             .map(|excess| Sign {
                 statistic: Statistic::Mean,
                 excess,
@@ -223,7 +209,7 @@ impl Rung {
         self.norms.resize_with(terms.statistics, Norm::default);
         let values =
             |[mean, floor, ceiling, change]: [f64; 4]| [mean, floor, ceiling, change.sqrt()];
-        let (bar, mut sign) = (bar(self.sign), None);
+        let mut sign = None;
         for (index, (norm, statistic)) in self.norms.iter().zip(STATISTICS).enumerate() {
             let (value, normal) = (values(window)[index], norm.records());
             let mut margin = terms.margins[if index == 0 && readings == FIRST_PART {
@@ -232,7 +218,7 @@ impl Rung {
                 2
             }];
             if statistic == Statistic::Activity {
-                margin.least = margin.least.sqrt() * knob("actleast", 0.3);
+                margin.least = margin.least.sqrt() * LEAST_ACTIVITY;
             }
             let counts = |excess: &Excess| match statistic {
                 Statistic::Floor => excess.is_high,
@@ -242,23 +228,23 @@ impl Rung {
             };
             let excess = norm
                 .judge(value, margin)
-                .filter(|excess| excess.size > bar && counts(excess));
+                .filter(|excess| excess.size > 1.0 && counts(excess));
             // A rare load can miss one window by chance, and a busy hour can fill one.
             self.streaks[index] = excess.map_or(0, |_| self.streaks[index].saturating_add(1));
-            let excess =
-                excess.filter(|_| index == 0 || self.streaks[index] as f64 > knob("streak", 4.0));
+            let excess = excess.filter(|_| index == 0 || self.streaks[index] > STREAK);
             let readings = readings * PARTS as u32;
-            sign = stronger(
-                sign,
-                excess.map(|excess| Sign {
-                    statistic,
-                    excess,
-                    value,
-                    normal,
-                    readings,
-                    since,
-                }),
-            );
+            let own = excess.map(|excess| Sign {
+                statistic,
+                excess,
+                value,
+                normal,
+                readings,
+                since,
+            });
+            sign = own
+                .into_iter()
+                .chain(sign)
+                .max_by(|a: &Sign, b| a.excess.size.total_cmp(&b.excess.size));
         }
         self.sign = sign;
         if sign.is_some() && !terms.accepts {

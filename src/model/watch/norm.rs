@@ -1,9 +1,9 @@
 //! What is normal for one statistic: its extremes in each of the latest blocks of time.
 //!
 //! A value is abnormal when it beats the record by a margin. That is a share of the way from the middle
-//! to the record, and a share of how far the record stands out among the blocks' own. So it is narrow for
-//! a thermostat, and wide for a signal that drifts or has rare peaks. The block that is still open
-//! does not count, or a slow slide would take the record along with it.
+//! to the record, of how far the record stands out among the blocks' own, and of how far their means have
+//! wandered. So it is narrow for a thermostat, and wide for a signal that drifts or has rare peaks.
+//! The block that is still open does not count, or a slow slide would take the record along with it.
 
 use crate::time::{DAY, Micros};
 
@@ -15,12 +15,35 @@ const ENOUGH: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Margin {
-    /// The shares of the two distances.
+    /// The shares of the way from the middle to the record, and of how far the record stands out.
     pub wide: f64,
     pub wary: f64,
+    /// The share of how far the blocks' means have wandered.
     pub drift: f64,
     /// It is never less than this.
     pub least: f64,
+}
+
+impl Margin {
+    pub const fn new(wide: f64, wary: f64) -> Self {
+        const DRIFT: f64 = 0.2;
+        Self {
+            wide,
+            wary,
+            drift: DRIFT,
+            least: 0.0,
+        }
+    }
+
+    /// With a `least` size, and then widened by a `leniency`.
+    pub fn scaled(self, least: f64, leniency: f64) -> Self {
+        Self {
+            wide: leniency * self.wide,
+            wary: leniency * self.wary,
+            drift: leniency * self.drift,
+            least: leniency * least,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +70,7 @@ pub struct Norm {
     /// Of the closed blocks: the records with the middle between them, and the middling extremes.
     records: Block,
     middling: [f64; 2],
+    /// The range of their means.
     wander: f64,
 }
 crate::mirror!(Norm {

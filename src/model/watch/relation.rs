@@ -2,13 +2,13 @@
 
 use nalgebra::DMatrix;
 
-use crate::knob;
-
 /// It goes by at most this many rows.
 const MEMORY: f64 = 20_000.0;
 /// It is first solved after this many rows and two for each source, and then again after so many.
 const FIRST: usize = 48;
 const EVERY: usize = 32;
+/// A source has a relation to break if the others explain all but this share of its variance.
+const UNEXPLAINED: f64 = 0.05;
 /// Each variance is raised by this share, so that twins do not make it singular.
 const RIDGE: f64 = 1e-5;
 
@@ -56,7 +56,7 @@ impl Relation {
             };
         }
         self.rows += 1;
-        let rate = 1.0 / (self.rows as f64).min(knob("rm", MEMORY));
+        let rate = 1.0 / (self.rows as f64).min(MEMORY);
         let distances: Vec<f64> = row
             .iter()
             .zip(&self.means)
@@ -104,8 +104,8 @@ impl Relation {
             inverse[(own, other)] * scales[other] / inverse[(own, own)].sqrt()
         };
         self.weights = (0..size * size).map(weight).collect();
-        // One that the others explain little of has no relation to break.
-        let related = |k: usize| inverse[(k, k)] > knob("related", 2.0);
+
+        let related = |k: usize| inverse[(k, k)] > 1.0 / UNEXPLAINED;
         self.spreads = (0..size)
             .map(|k| {
                 if related(k) {

@@ -1,14 +1,18 @@
 //! A source's usual workday and usual weekend day, by the half hour of local time.
 
-use crate::knob;
 use crate::time::{DAY, MINUTE, Micros};
 
 const SLOT: Micros = 30 * MINUTE;
 const SLOTS: usize = (DAY / SLOT) as usize;
 /// What happens within this many slots of its usual time is on time, as after the clocks have changed.
-const LEEWAY: usize = 2;
-/// A slot goes by about this many days.
+const LEEWAY: i64 = 2;
+/// A slot goes by about this many days, and is known after so many.
 const MEMORY: u8 = 8;
+const ENOUGH: u8 = 3;
+/// How much a value's distance from its own slot's mean counts, as far as the neighbours' means reach.
+const TOWARDS_MEAN: f64 = 2.0;
+/// A spread is the whole week's, and this share of the widest one near by.
+const OWN_SPREAD: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct HalfHour {
@@ -36,7 +40,7 @@ impl Expected {
     /// How far a value is from it, in its spread.
     pub fn distance(&self, value: f64, least: f64) -> f64 {
         let near = value.max(self.range[0]).min(self.range[1]);
-        (value - near + knob("inside", 0.0) * (near - self.mean))
+        (value - near + TOWARDS_MEAN * (near - self.mean))
             / (self.spread + least).max(f64::MIN_POSITIVE)
     }
 }
@@ -88,9 +92,9 @@ impl Routine {
             own.spread += (distances / count - own.spread) / f64::from(own.days.max(2) - 1);
         }
         self.open = slot;
-        let leeway = knob("leeway", LEEWAY as f64) as i64;
+
         let near = || {
-            (-leeway..=leeway)
+            (-LEEWAY..=LEEWAY)
                 .map(|off| self.slots[index(slot + off)])
                 .filter(|near| near.days > 0)
         };
@@ -103,13 +107,12 @@ impl Routine {
         self.has_rhythm = mean(known().map(|slot| (slot.mean - level).abs()).sum()) > spread;
         let own = self.slots[index(slot)];
         self.is_new = own.days == 0;
-        self.expected = (own.days as f64 >= knob("days", 2.0)).then(|| Expected {
+        self.expected = (own.days >= ENOUGH).then(|| Expected {
             mean: own.mean,
             range: near().fold([own.mean; 2], |[low, high], near| {
                 [low.min(near.mean), high.max(near.mean)]
             }),
-            spread: knob("local", 0.5) * near().map(|near| near.spread).fold(0.0, f64::max)
-                + spread,
+            spread: OWN_SPREAD * near().map(|near| near.spread).fold(0.0, f64::max) + spread,
         });
     }
 

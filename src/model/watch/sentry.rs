@@ -5,25 +5,31 @@
 
 use super::habits::{Aspect, Habits, Reading, Stance};
 use super::ladder::{Ladder, Sign};
-use crate::knob;
 use crate::time::{DAY, Micros};
 
-/// Trouble that has lasted this long is the new normal.
+/// Trouble that has lasted this long is the new normal. So is trouble that has kept coming back for
+/// as long, with no longer pause than a long weekend.
 pub const ACCEPTED_AFTER: Micros = 7 * DAY;
+const PAUSE: Micros = 3 * DAY;
 /// Until it has seen two days and many readings, it has not seen all that is normal. Its margins are
 /// wider by so many times at first, and by so many readings over those that it has had.
 const YOUTH: Micros = 2 * DAY;
-const YOUNG: f64 = 3.9;
-const FEW: f64 = 40.0;
+const YOUNG: f64 = 2.5;
+const FEW: f64 = 50.0;
+const FEW_TO_RELATE: f64 = 400.0;
 /// In its first week, what passes without having gone beyond this many margins was only new to it.
 const FIRST_WEEK: Micros = 7 * DAY;
-const MILD: f64 = 3.0;
+const MILD: f64 = 10.0;
 /// Trouble is over after this many normal readings: if it showed in single ones, and in a window.
 const HOLD: [u32; 2] = [12, 48];
 /// That grows with the trouble's length and with the lulls in it, so that it does not flap.
 const LONGEST_HOLD: u32 = 288;
-/// What is new in trouble is announced if nothing else was new for this many readings.
-const SETTLED: u32 = 288;
+const LULLS: u32 = 4;
+/// Within trouble, a jump is news if it is so many margins beyond all that has been, or beyond all since
+/// the last news; and if nothing was new for this many readings.
+const BEYOND_ALL: f64 = 1.5;
+const BEYOND_OWN: f64 = 2.0;
+const SETTLED: u32 = 24;
 
 #[derive(Clone, Debug)]
 pub struct Trouble {
@@ -89,7 +95,7 @@ impl Sentry {
         until - self.first.unwrap_or(until)
     }
 
-    /// How its habits and their twin take a reading at `time`.
+    /// How its habits and their twin take a reading.
     fn stances(&self, leniency: f64) -> [Stance; 2] {
         let own = Stance {
             leniency,
@@ -99,7 +105,7 @@ impl Sentry {
         [
             own,
             Stance {
-                leniency: leniency * knob("anew", 1.2),
+                leniency,
                 learns: true,
                 accepts: true,
             },
@@ -108,8 +114,7 @@ impl Sentry {
 
     /// Takes how far it is from what the other sources say, in its usual distance.
     pub fn relate(&mut self, time: Micros, distance: f64, leniency: f64) {
-        let [own, twin] =
-            self.stances(leniency * (1.0 + knob("Kr", 400.0) / (1 + self.count) as f64));
+        let [own, twin] = self.stances(leniency * (1.0 + FEW_TO_RELATE / (1 + self.count) as f64));
         self.habits.relate(time, distance, own);
         if let Some(trouble) = &mut self.trouble {
             trouble.twin.relate(time, distance, twin);
@@ -126,9 +131,8 @@ impl Sentry {
     pub fn take(&mut self, reading: Reading, leniency: f64, blamed: bool) -> Option<Change> {
         self.first.get_or_insert(reading.time);
         let youth = (1.0 - self.age(reading.time) as f64 / YOUTH as f64).max(0.0);
-        let [mut own, twin] = self.stances(
-            leniency * (1.0 + knob("Y", YOUNG) * youth + knob("K", FEW) / (1 + self.count) as f64),
-        );
+        let [mut own, twin] =
+            self.stances(leniency * (1.0 + YOUNG * youth + FEW / (1 + self.count) as f64));
         self.habits.routine.advance(reading.local);
         // A place that has a working day may be another place on its first weekend.
         let routine = &self.habits.routine;
@@ -150,18 +154,16 @@ impl Sentry {
         if reading.is_trusted {
             twin.take(reading, stance);
         }
-        if knob("retract", 1.0) > 0.0 {
-            self.habits.retract();
-        }
-        if reading.time - self.recurring[1] > (knob("rec", 3.0) * DAY as f64) as i64 {
+        self.habits.retract();
+        if reading.time - self.recurring[1] > PAUSE {
             self.recurring[0] = reading.time;
         }
         // Trouble that is back so soon was not over.
-        let is_back = (self.calm as f64) < knob("soon", 4.0) * self.hold as f64;
+        let is_back = self.calm < LULLS * self.hold;
         self.hold = if is_back {
             (2 * (self.hold + self.calm)).min(LONGEST_HOLD)
         } else {
-            knob("hold", HOLD[0] as f64) as u32
+            HOLD[0]
         };
         self.trouble = Some(Trouble {
             since: reading.time,
@@ -184,12 +186,8 @@ impl Sentry {
         if let Some(sign) = sign {
             let lull = std::mem::take(&mut trouble.quiet) - 1;
             let holds = [
-                if sign.readings > 1 {
-                    knob("hw", HOLD[1] as f64) as u32
-                } else {
-                    0
-                },
-                (knob("gap", 3.0) * lull as f64) as u32,
+                if sign.readings > 1 { HOLD[1] } else { 0 },
+                LULLS * lull,
                 (trouble.readings / 10).min(HOLD[1]),
             ];
             self.hold = holds
@@ -208,8 +206,7 @@ impl Sentry {
         } else if is_over {
             (
                 Change::Passed,
-                age < DAY
-                    || age < FIRST_WEEK && (trouble.unseen || trouble.peak < knob("mild", MILD)),
+                age < DAY || age < FIRST_WEEK && (trouble.unseen || trouble.peak < MILD),
             )
         } else {
             return news.map(|sign| Change::Found(Aspect::Value, sign));
@@ -241,9 +238,8 @@ impl Trouble {
                 .sign()
                 .filter(|sign| sign.is_sudden() && sign.excess.size > size)
         };
-        let grave = beyond(&self.twin.value, knob("grave", 3.0))
-            .filter(|_| self.settled as f64 > knob("settled2", 24.0));
-        let news = grave.or(beyond(&self.own, knob("own", 2.0)))?;
+        let grave = beyond(&self.twin.value, BEYOND_ALL).filter(|_| self.settled > SETTLED);
+        let news = grave.or(beyond(&self.own, BEYOND_OWN))?;
         // A step back towards what is normal is no news.
         let found = beyond(&habits.value, 1.0)
             .filter(|found| found.excess.is_high == news.excess.is_high)?;

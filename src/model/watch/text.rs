@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::habits::{Aspect, Habits};
 use super::ladder::{Sign, Statistic};
-use super::sentry::{ACCEPTED_AFTER, Change};
+use super::sentry::Change;
 use crate::config::Source;
 use crate::fault::printable;
 use crate::model::alarm::{Alarm, AlarmReason, AlarmState};
@@ -216,13 +216,8 @@ impl Scene<'_> {
         let (lasted, reading) = (now - alarm.since.as_microsecond(), self.reading());
         let text = match how {
             Change::Accepted => {
-                let why = if lasted < ACCEPTED_AFTER / 2 {
-                    "longer than it had been watched"
-                } else {
-                    "a week"
-                };
                 format!(
-                    "has stayed like this for {why}, so that is accepted as the new normal; it was {reading}"
+                    "has been like this for so long that it is accepted as the new normal; it was {reading}"
                 )
             }
             _ => format!(

@@ -127,7 +127,8 @@ impl Watcher {
 
     /// The margins grow with the number of sources, or a machine with fifty would never be quiet.
     fn leniency(&self, plan: &Plan) -> f64 {
-        plan.model.alarms.leniency() * (self.posts.len() as f64).powf(crate::knob("many", 0.1))
+        const POWER: f64 = 0.1;
+        plan.model.alarms.leniency() * (self.posts.len() as f64).powf(POWER)
     }
 
     /// A round is one value of each source. It ends when all have come, or one comes again.

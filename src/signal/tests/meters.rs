@@ -72,11 +72,11 @@ fn an_idle_meter_that_spikes_stays_idle() {
 fn coarse_ticks_give_the_steady_load_behind_them() {
     let totals =
         (0..4 * 1440).map(|minute| (123_456.7 + f64::from(minute) * 8.0 / 600.0).floor() / 100.0);
-    assert_between(
-        &rig("horizon = '15m'\nstep = '1m'").series(totals, MINUTE)[1440..],
-        0.007,
-        0.009,
-    );
+    let made = rig("horizon = '15m'\nstep = '1m'").series(totals, MINUTE);
+    // The first ticks give a rough rate, which the same hour of the next two days is expected to have too.
+    for day in made[1440..].chunks(1440) {
+        assert_between(&day[180..], 0.007, 0.009);
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The daemon as a service: nothing lost, real brokers, reloads, and years of running.
 
+mod alarms;
 mod brokers;
 mod disk;
 mod edits;

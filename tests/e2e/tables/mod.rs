@@ -1,5 +1,6 @@
 //! `angd backtest`, on tables that the tests make and on recorded ones.
 
+mod alarms;
 mod daemon;
 mod files;
 mod scores;

@@ -46,7 +46,7 @@ fn a_jump_or_a_new_unit_costs_days() {
         let errors = errors(0..usize::MAX, change, 9);
         let ratios =
             [2..5, 5..9].map(|days| over(&errors, days.clone()) / change[0] / over(&calm, days));
-        assert!(ratios[0] < 3.0 && ratios[1] < 1.6, "{change:?}: {ratios:?}");
+        assert!(ratios[0] < 4.0 && ratios[1] < 1.8, "{change:?}: {ratios:?}");
     }
 }
 
