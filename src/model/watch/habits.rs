@@ -208,7 +208,13 @@ impl Habits {
         let (_, since, readings) = self.run;
         let [low, _, high] = self.value.readings.records();
         let idle = value <= low + 0.02 * (high - low);
-        let margin = RUN.scaled(LEAST_RUN, stance.leniency);
+        // If something is wrong anyway, a shorter run is enough to be named as the cause.
+        const SOONER: f64 = 5.0;
+        let is_wrong = !idle && self.value.sign().or(self.daily.sign()).is_some();
+        let margin = RUN.scaled(
+            LEAST_RUN,
+            stance.leniency / if is_wrong { SOONER } else { 1.0 },
+        );
         let (norm, length) = (&self.runs[usize::from(!idle)], f64::from(readings));
         // A value that has never moved is not stuck, and one that has rested elsewhere may rest at a new low.
         let excess = norm.judge(length, margin).filter(|excess| {

@@ -40,8 +40,10 @@ impl Expected {
     /// How far a value is from it, in its spread.
     pub fn distance(&self, value: f64, least: f64) -> f64 {
         let near = value.max(self.range[0]).min(self.range[1]);
-        (value - near + TOWARDS_MEAN * (near - self.mean))
-            / (self.spread + least).max(f64::MIN_POSITIVE)
+        let spread = (self.spread + least).max(f64::MIN_POSITIVE);
+        // Where the day is steep, being early or late is no fault.
+        let steepness = (self.range[1] - self.range[0]) / 4.0;
+        (value - near) / spread + TOWARDS_MEAN * (near - self.mean) / (spread + steepness)
     }
 }
 

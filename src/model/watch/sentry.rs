@@ -214,7 +214,9 @@ impl Sentry {
         if let Some(trouble) = self.trouble.take().filter(|_| is_normal) {
             self.habits = *trouble.twin;
         }
-        (self.calm, self.recurring[1]) = (0, if is_normal { 0 } else { reading.time });
+        // What comes back after it was accepted has not been learned whole yet.
+        let may_recur = is_over && (!is_normal || matches!(change, Change::Accepted));
+        (self.calm, self.recurring[1]) = (0, if may_recur { reading.time } else { 0 });
         Some(change)
     }
 }

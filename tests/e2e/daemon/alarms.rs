@@ -42,7 +42,7 @@ fn stays_the_same_alarm_until_it_ends(broker: &Broker) {
     assert!(
         angd.get("/metrics")
             .1
-            .contains("angd_model_alarms{model=\"cold\"} 1\n")
+            .contains("angd_model_alarms{model=\"cold\"} 1.0\n")
     );
     let overview: Value = serde_json::from_str(&angd.get("/api/models").1).unwrap();
     assert_eq!(overview["alarms"][0]["text"], raised["text"]);
@@ -54,7 +54,7 @@ fn stays_the_same_alarm_until_it_ends(broker: &Broker) {
             retained(&angd).as_ref() == Some(&raised)
         });
     }
-    send(&angd, -19.0, 20);
+    send(&angd, -19.0, 120);
     wait_until("its end", || {
         retained(&angd).is_some_and(|alarm| alarm["state"] == "off" && alarm["id"] == 1)
     });

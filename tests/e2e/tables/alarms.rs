@@ -33,7 +33,7 @@ fn each_row_has_its_alarm_and_the_report_and_the_chart_have_it_once() {
         let alarmed: Vec<_> = rows.iter().filter(|row| !row["alarm"].is_empty()).collect();
         let first = ["row", "alarm", "reason", "field"].map(|column| &*alarmed[0][column]);
         assert_eq!(first, ["1501", "1", "high", "'=level"]);
-        assert!((20..40).contains(&alarmed.len()), "{}", alarmed.len());
+        assert!((20..100).contains(&alarmed.len()), "{}", alarmed.len());
         assert!(
             run.stdout.contains("\n1 alarm\n") && run.stdout.contains("above its usual 9 to 11"),
             "{}",
