@@ -46,6 +46,7 @@ pub struct Trouble {
     pub quiet: u32,
     pub settled: u32,
     pub peak: f64,
+    pub offset: f64,
     pub unseen: bool,
     pub twin: Habits,
     pub own: Ladder,

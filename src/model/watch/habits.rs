@@ -152,6 +152,13 @@ impl Habits {
         }
     }
 
+    /// How far a value is from the mean at this time of day, in its spread.
+    pub fn offset(&self, value: f64) -> f64 {
+        self.routine
+            .expected
+            .map_or(0.0, |expected| expected.offset(value, self.least()))
+    }
+
     /// For a ladder that watches nothing but the level.
     pub fn terms_of_level(&self, time: Micros, stance: Stance) -> Terms {
         Terms {

@@ -9,8 +9,6 @@ const LEEWAY: i64 = 2;
 /// A slot goes by about this many days, and is known after so many.
 const MEMORY: u8 = 8;
 const ENOUGH: u8 = 3;
-/// How much a value's distance from its own slot's mean counts, as far as the neighbours' means reach.
-const TOWARDS_MEAN: f64 = 2.0;
 /// A spread is the whole week's, and this share of the widest one near by.
 const OWN_SPREAD: f64 = 0.2;
 
@@ -40,10 +38,12 @@ impl Expected {
     /// How far a value is from it, in its spread.
     pub fn distance(&self, value: f64, least: f64) -> f64 {
         let near = value.max(self.range[0]).min(self.range[1]);
-        let spread = (self.spread + least).max(f64::MIN_POSITIVE);
-        // Where the day is steep, being early or late is no fault.
-        let steepness = (self.range[1] - self.range[0]) / 4.0;
-        (value - near) / spread + TOWARDS_MEAN * (near - self.mean) / (spread + steepness)
+        (value - near) / (self.spread + least).max(f64::MIN_POSITIVE)
+    }
+
+    /// The same from its own mean, with no leeway.
+    pub fn offset(&self, value: f64, least: f64) -> f64 {
+        (value - self.mean) / (self.spread + least).max(f64::MIN_POSITIVE)
     }
 }
 

@@ -25,6 +25,8 @@ const HOLD: [u32; 2] = [12, 48];
 /// That grows with the trouble's length and with the lulls in it, so that it does not flap.
 const LONGEST_HOLD: u32 = 288;
 const LULLS: u32 = 4;
+/// Nor is it over while it stays so many spreads to one side of its usual day.
+const ASTRAY: f64 = 2.0;
 /// Within trouble, a jump is news if it is so many margins beyond all that has been, or beyond all since
 /// the last news; and if nothing was new for this many readings.
 const BEYOND_ALL: f64 = 1.5;
@@ -40,6 +42,8 @@ pub struct Trouble {
     settled: u32,
     /// Its largest excess.
     peak: f64,
+    /// How far it has lately been from its usual day.
+    offset: f64,
     /// Whether it began on its first workday, or its first weekend.
     unseen: bool,
     twin: Box<Habits>,
@@ -52,6 +56,7 @@ crate::mirror!(Trouble {
     quiet,
     settled,
     peak,
+    offset,
     unseen,
     twin,
     own
@@ -171,6 +176,7 @@ impl Sentry {
             quiet: 0,
             settled: 0,
             peak: sign.excess.size,
+            offset: 0.0,
             unseen: self.habits.routine.is_new,
             twin,
             own: Ladder::default(),
@@ -182,7 +188,7 @@ impl Sentry {
         let trouble = self.trouble.as_mut()?;
         trouble.readings = trouble.readings.saturating_add(1);
         let news = trouble.news(reading, stance, &self.habits);
-        trouble.quiet += 1;
+        trouble.quiet = (trouble.quiet + 1).min(LONGEST_HOLD);
         if let Some(sign) = sign {
             let lull = std::mem::take(&mut trouble.quiet) - 1;
             let holds = [
@@ -198,7 +204,13 @@ impl Sentry {
         }
         // On its first day, it cannot tell which of two states is the normal one.
         let patience = if age < DAY { DAY } else { ACCEPTED_AFTER };
-        let is_over = trouble.quiet >= self.hold;
+        // A level that has moved may show only at the day's peak, but it has not come back in between.
+        let offset = self
+            .habits
+            .offset(reading.value)
+            .clamp(-2.0 * ASTRAY, 2.0 * ASTRAY);
+        trouble.offset += (offset - trouble.offset) / f64::from(HOLD[0]);
+        let is_over = trouble.quiet >= self.hold && trouble.offset.abs() < ASTRAY;
         let (change, is_normal) = if reading.time - trouble.since >= patience
             || is_over && reading.time - self.recurring[0] >= ACCEPTED_AFTER
         {
