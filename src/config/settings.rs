@@ -160,11 +160,11 @@ pub struct Learning {
 }
 
 impl Learning {
-    /// How many samples the window holds. A forecast's overlap and are wide, so of a long one it keeps half.
+    /// How many samples the window holds. A forecast's overlap and are wide, so of a long one it keeps a part.
     pub fn capacity(&self, forecasts: bool) -> usize {
-        const LONG: usize = 4096;
+        const LONG: usize = 3072;
         match forecasts {
-            true => (self.window / 2).max(self.window.min(LONG)),
+            true => (self.window * 3 / 8).max(self.window.min(LONG)),
             false => self.window,
         }
     }

@@ -102,7 +102,7 @@ impl Blend {
         let rows = || question.forecasts.iter().zip(self.profiles.shares);
         let pull = |about: f64| -> f64 {
             let row = |values: &[f32; SHIFTS]| {
-                let values = values.map(|value| (f64::from(value) - about).max(-REACH).min(REACH));
+                let values = values.map(|value| (f64::from(value) - about).clamp(-REACH, REACH));
                 Mix {
                     shares: self.shifts.shares,
                     values,

@@ -373,7 +373,7 @@ mod tests {
         };
         for samples in [20, 32, 50, 64, 100] {
             let mut learner = Learner::new(1, 1, Some(1), &settings(64));
-            (0..samples).for_each(|y| _ = learner.learn(&[1.0], y.into(), &settings(64)));
+            (0..samples).for_each(|y| learner.learn(&[1.0], y.into(), &settings(64)));
             let mut stored = learner.store();
             shorten(&mut stored, 32).unwrap();
             let learner = Learner::restore(stored).unwrap();

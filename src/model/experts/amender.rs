@@ -171,8 +171,8 @@ impl Amender {
             ),
         };
         // A young learner may have seen nothing but a quiet night.
-        let unit = unit
-            .max(miss.abs() / ((1.0 + self.learner.samples() as f64).sqrt() / 3.0).min(OUTLYING));
+        let outlying = (1.0 + self.learner.samples() as f64 / OUTLYING).min(OUTLYING);
+        let unit = unit.max(miss.abs() / outlying);
         if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
             let patience = Patience {
                 // What the experts got wrong while they were young says little of them now.
