@@ -37,11 +37,13 @@ pub struct Sentry {
     pub hold: u32,
     pub calm: u32,
     pub recurring: [i64; 2],
+    pub returns: u32,
 }
 
 #[derive(Encode, Decode)]
 pub struct Trouble {
     pub since: i64,
+    pub latest: i64,
     pub readings: u32,
     pub quiet: u32,
     pub settled: u32,

@@ -8,8 +8,9 @@ use super::ladder::{Ladder, Sign};
 use crate::time::{DAY, Micros};
 
 /// Trouble that has lasted this long is the new normal. So is trouble that has kept coming back for
-/// as long, with no longer pause than a long weekend.
+/// as long, so many times, and with no longer pause than a weekend.
 pub const ACCEPTED_AFTER: Micros = 7 * DAY;
+const HABIT: u32 = 5;
 const PAUSE: Micros = 3 * DAY;
 /// Until it has seen two days and many readings, it has not seen all that is normal. Its margins are
 /// wider by so many times at first, and by so many readings over those that it has had.
@@ -22,10 +23,11 @@ const FIRST_WEEK: Micros = 7 * DAY;
 const MILD: f64 = 10.0;
 /// Trouble is over after this many normal readings: if it showed in single ones, and in a window.
 const HOLD: [u32; 2] = [12, 48];
-/// That grows with the trouble's length and with the lulls in it, so that it does not flap.
+/// That grows with the trouble's length and with the lulls in it, so that it does not flap; but
+/// not beyond this, or a day.
 const LONGEST_HOLD: u32 = 288;
 const LULLS: u32 = 4;
-/// Nor is it over while it stays so many spreads to one side of its usual day.
+/// Nor is mild trouble over while it stays so many spreads to one side of its usual day.
 const ASTRAY: f64 = 2.0;
 /// Within trouble, a jump is news if it is so many margins beyond all that has been, or beyond all since
 /// the last news; and if nothing was new for this many readings.
@@ -35,7 +37,9 @@ const SETTLED: u32 = 24;
 
 #[derive(Clone, Debug)]
 pub struct Trouble {
+    /// The times of its first sign and its latest.
     since: Micros,
+    latest: Micros,
     /// Readings since it began, since its latest sign, and since it last did anything new.
     readings: u32,
     quiet: u32,
@@ -52,6 +56,7 @@ pub struct Trouble {
 }
 crate::mirror!(Trouble {
     since,
+    latest,
     readings,
     quiet,
     settled,
@@ -82,6 +87,8 @@ pub struct Sentry {
     calm: u32,
     /// Since when trouble has kept coming back, and when it last ended.
     recurring: [Micros; 2],
+    /// How often it has come in that time.
+    returns: u32,
 }
 crate::mirror!(Sentry {
     habits,
@@ -90,7 +97,8 @@ crate::mirror!(Sentry {
     count,
     hold,
     calm,
-    recurring
+    recurring,
+    returns
 });
 
 impl Sentry {
@@ -161,8 +169,9 @@ impl Sentry {
         }
         self.habits.retract();
         if reading.time - self.recurring[1] > PAUSE {
-            self.recurring[0] = reading.time;
+            (self.recurring[0], self.returns) = (reading.time, 0);
         }
+        self.returns = self.returns.saturating_add(1);
         // Trouble that is back so soon was not over.
         let is_back = self.calm < LULLS * self.hold;
         self.hold = if is_back {
@@ -172,6 +181,7 @@ impl Sentry {
         };
         self.trouble = Some(Trouble {
             since: reading.time,
+            latest: reading.time,
             readings: 0,
             quiet: 0,
             settled: 0,
@@ -200,7 +210,7 @@ impl Sentry {
                 .into_iter()
                 .fold(self.hold, u32::max)
                 .min(LONGEST_HOLD);
-            trouble.peak = trouble.peak.max(sign.excess.size);
+            (trouble.peak, trouble.latest) = (trouble.peak.max(sign.excess.size), reading.time);
         }
         // On its first day, it cannot tell which of two states is the normal one.
         let patience = if age < DAY { DAY } else { ACCEPTED_AFTER };
@@ -210,9 +220,11 @@ impl Sentry {
             .offset(reading.value)
             .clamp(-2.0 * ASTRAY, 2.0 * ASTRAY);
         trouble.offset += (offset - trouble.offset) / f64::from(HOLD[0]);
-        let is_over = trouble.quiet >= self.hold && trouble.offset.abs() < ASTRAY;
-        let (change, is_normal) = if reading.time - trouble.since >= patience
-            || is_over && reading.time - self.recurring[0] >= ACCEPTED_AFTER
+        let is_astray = trouble.peak < MILD && trouble.offset.abs() >= ASTRAY;
+        let is_long = trouble.quiet >= HOLD[0] && reading.time - trouble.latest >= DAY;
+        let is_over = (trouble.quiet >= self.hold || is_long) && !is_astray;
+        let is_habit = self.returns >= HABIT && reading.time - self.recurring[0] >= ACCEPTED_AFTER;
+        let (change, is_normal) = if reading.time - trouble.since >= patience || is_over && is_habit
         {
             (Change::Accepted, true)
         } else if is_over {
