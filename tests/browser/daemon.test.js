@@ -117,6 +117,21 @@ test("an alarm leads the page while it is up, and is marked on the chart", async
   assert.equal(await page.locator("#made").count(), 0);
 });
 
+test("a text model lists its unusual lines, as text", async (t) => {
+  const angd = await run(t, '[model.log]\ntopic = "log"\ntext = "line"\n');
+  const odd = "kernel panic <b id=made>";
+  await publish(
+    t,
+    angd.port,
+    many(300, (n) => ["log", { line: n === 290 ? odd : ["pump started", "pump stopped", "valve opened"][n % 3] }]),
+  );
+  const page = await open(t, `${angd.url}#model=log&key=`);
+  const lines = page.locator(".card", { hasText: "Unusual lines" }).locator("code");
+  await lines.first().waitFor();
+  assert.deepEqual(await lines.allTextContents(), [odd]);
+  assert.equal(await page.locator("#made").count(), 0);
+});
+
 test("the page asks for the token, and tells of a refused reload and a missing model", async (t) => {
   const angd = await run(t, `http.token = "sesame"\n${FLEET}`);
   const page = await open(t, angd.url);

@@ -40,7 +40,9 @@ export function watchedCard({ field, unit, values, alarms }) {
       "li",
       {},
       h("b", {}, clock(moment(since))),
-      until ? h("span.muted", {}, ` for ${duration((moment(until) - moment(since)) / 1000)}`) : h("b.bad", {}, " still up"),
+      until
+        ? h("span.muted", {}, ` for ${duration((moment(until) - moment(since)) / 1000)}`)
+        : h("b.bad", {}, " still up"),
       h("p", {}, text),
     );
   return h(

@@ -78,7 +78,10 @@ function view() {
   if (!shown) return [trouble?.status === 401 && signIn()];
   const { route, data } = shown;
   if ("detail" in data) return instanceView(data);
-  return [h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)), ...(route.model ? listing(data.models[0], route) : glance(data.models))];
+  return [
+    h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)),
+    ...(route.model ? listing(data.models[0], route) : glance(data.models)),
+  ];
 }
 
 function draw() {
