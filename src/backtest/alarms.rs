@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::args::Args;
 
+use super::messages::Place;
 use super::out::{Sheet, inert};
 use super::recording::Recording;
 use super::replay::replay;
@@ -39,7 +40,14 @@ pub fn run(
     write(["row", "time", "alarm", "reason", "field"].map(String::from))?;
     let mut traces = args.svg.as_ref().map(|_| Traces::new(model));
     let (mut spans, mut shown, mut written) = (Vec::<Span>::new(), None::<Alarm>, 0);
-    let (engine, end) = replay(recording, model, |events, places, output| {
+    let (engine, end) = replay(recording, model, |events, places, output, engine| {
+        let overlap = !output.alarms.is_empty()
+            || spans
+                .iter()
+                .rev()
+                .skip(1)
+                .take(LISTED)
+                .any(|span| span.to.is_none());
         let mut changes = output.alarms.into_iter().peekable();
         for (event, place) in events.iter().zip(places) {
             while let Some(change) = changes.next_if(|change| change.event == event.number) {
@@ -86,6 +94,9 @@ pub fn run(
                 ])?;
             }
         }
+        if overlap {
+            end_hidden(&mut spans, places, engine, model);
+        }
         Ok(())
     })
     .with_context(|| args.file.display().to_string())?;
@@ -111,9 +122,34 @@ pub fn run(
     ))
 }
 
+/// An alarm that ends while a later one is shown has no message, but the watch's own list has its end.
+fn end_hidden(spans: &mut [Span], places: &[Place], engine: &Engine, model: &Model) {
+    let watched = engine
+        .detail(&model.name, "", 0)
+        .and_then(|detail| detail.watched);
+    for past in watched.into_iter().flat_map(|watched| watched.alarms) {
+        let found = spans.binary_search_by_key(&past.alarm.id, |span| span.alarm.id);
+        if let Some((index, until)) = found
+            .ok()
+            .zip(past.until.map(|until| until.as_microsecond()))
+        {
+            let (to, end) = (
+                &mut spans[index].to,
+                places.iter().find(|place| place.time >= until),
+            );
+            if to.is_none_or(|to| to.time > until && to.count >= places[0].count) {
+                *to = end.copied().or(*to);
+            }
+        }
+    }
+}
+
 fn report(model: &Model, recording: &Recording, spans: &[Span], armed: bool) -> String {
     let timed = recording.columns.is_timed();
     let mut text = heading(model, recording);
+    if !timed {
+        text += ", taken as a second apart from 1 January 2020 for want of --time";
+    }
     let _ = match spans.len() {
         0 if !armed => writeln!(
             text,

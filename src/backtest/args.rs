@@ -28,6 +28,9 @@ pub struct Args {
     /// The column with the time, or several: Date,Time or year,month,day,hour
     #[arg(long, value_name = "COLUMN")]
     pub time: Vec<String>,
+    /// List the alarms that these columns would have raised; with --config, those of the model's watch
+    #[arg(long, value_name = "A,B", conflicts_with_all = ["target", "inputs", "horizon", "ahead", "text"])]
+    pub watch: Vec<String>,
     /// Write every prediction, or every row's alarm, to this CSV file
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
@@ -125,9 +128,6 @@ pub struct Options {
     /// How to learn [default: ang]
     #[arg(long, value_name = "NAME", value_parser = Method::ALL.map(Method::name))]
     pub optimizer: Option<String>,
-    /// List the alarms that these columns would have raised
-    #[arg(long, value_name = "A,B", conflicts_with_all = ["target", "inputs", "horizon", "ahead", "text"])]
-    pub watch: Vec<String>,
     /// How readily to raise one [default: usual]
     #[arg(long, value_name = "HOW_MANY", requires = "watch", value_parser = ["fewer", "usual", "more"])]
     pub alarms: Option<String>,

@@ -48,13 +48,7 @@ fn spellings(source: &Source) -> Vec<String> {
 
 /// Every name that the header may hold.
 pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
-    let lists = [
-        &args.inputs,
-        &args.time,
-        &args.options.ahead,
-        &args.options.watch,
-    ]
-    .into_iter();
+    let lists = [&args.inputs, &args.time, &args.options.ahead, &args.watch].into_iter();
     let given = lists
         .flatten()
         .chain(&args.target)
@@ -229,14 +223,26 @@ impl Columns {
                 ahead,
             })
         };
-        let target = args.target.as_ref().or(args.options.text.as_ref());
-        let inputs = names(layout, &args.inputs);
+        let watched = names(layout, &args.watch);
+        let target = args
+            .target
+            .as_ref()
+            .or(args.options.text.as_ref())
+            .or(watched.first());
+        let inputs = [
+            names(layout, &args.inputs),
+            watched.iter().skip(1).cloned().collect(),
+        ]
+        .concat();
         let mut series = Vec::new();
         if let Some(model) = model {
-            if !inputs.is_empty() && inputs.len() != model.inputs.len() {
-                let count = model.inputs.len();
+            let (option, count, what) = match model.task.is_watch() {
+                true => ("--watch", 1 + model.inputs.len(), "watched sources"),
+                false => ("--inputs", model.inputs.len(), "inputs"),
+            };
+            if inputs.len() + watched.len() > 0 && inputs.len() != model.inputs.len() {
                 return Err(usage(format!(
-                    "--inputs must name a column for each of the model's {count} inputs"
+                    "{option} must name a column for each of the model's {count} {what}"
                 )));
             }
             let given = [target]
@@ -271,11 +277,7 @@ impl Columns {
                 }
             }
         } else {
-            for name in target
-                .into_iter()
-                .chain(&inputs)
-                .chain(&names(layout, &args.options.watch))
-            {
+            for name in target.into_iter().chain(&inputs) {
                 series.push(find(name, false)?);
             }
             for name in names(layout, &args.options.ahead) {

@@ -71,7 +71,7 @@ fn score(
         out.as_mut().map_or(Ok(()), |out| out.write(entry))
     };
     let mut ledger = Ledger::new(model, timed);
-    let (engine, end) = replay(recording, model, |events, places, output| {
+    let (engine, end) = replay(recording, model, |events, places, output, _| {
         output.predictions.into_iter().try_for_each(|published| {
             let place = places[(published.event - events[0].number) as usize];
             ledger.enter(published.prediction, place, &mut settle)

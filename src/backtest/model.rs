@@ -63,7 +63,16 @@ impl Chosen {
                     names.join(", ")
                 )));
             };
-            Ok((config, model))
+            if args.watch.is_empty() {
+                return Ok((config, model));
+            }
+            let watch = models
+                .iter()
+                .find(|other| other.name == model.name && other.task.is_watch())
+                .cloned();
+            let watch =
+                watch.ok_or_else(|| usage(format!("model \"{}\" has no watch", model.name)))?;
+            Ok((config, watch))
         });
         let configured = configured.transpose()?;
         let zone = match (&args.timezone, &configured) {
@@ -140,7 +149,7 @@ fn settings(args: &Args, columns: &Columns) -> Table {
     } else {
         "target"
     };
-    let watches = !options.watch.is_empty();
+    let watches = !args.watch.is_empty();
     let names: Vec<&str> = columns
         .series
         .iter()

@@ -13,12 +13,12 @@ use crate::time::Micros;
 /// Events given to the engine at once.
 const RUN: usize = 256;
 
-/// `take` is given each run of events, with their places and what they gave.
+/// `take` is given each run of events, with their places, what they gave, and the engine after them.
 /// Returns the engine as the last row left it, and that row's time.
 pub fn replay(
     recording: &Recording,
     model: &Arc<Model>,
-    mut take: impl FnMut(&[Event], &[Place], Output) -> anyhow::Result<()>,
+    mut take: impl FnMut(&[Event], &[Place], Output, &Engine) -> anyhow::Result<()>,
 ) -> anyhow::Result<(Engine, Micros)> {
     let settings = Settings {
         models: vec![model.clone()],
@@ -42,7 +42,7 @@ pub fn replay(
     let mut output = Output::default();
     while let Some((events, places)) = messages.next_run(RUN)? {
         engine.apply(&events, &mut output);
-        take(&events, &places, std::mem::take(&mut output))?;
+        take(&events, &places, std::mem::take(&mut output), &engine)?;
         progress.set_position(messages.rows_read());
     }
     progress.finish_and_clear();

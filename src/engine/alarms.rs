@@ -1,5 +1,7 @@
 //! The engine's answers to "is anything wrong?". A watch beside a model is shown as part of that one.
 
+use std::collections::HashSet;
+
 use super::fleet::Fleet;
 use super::slot::Slot;
 use super::state::Engine;
@@ -23,7 +25,13 @@ impl Engine {
             .model()
             .sources()
             .map(|source| source.name().to_owned());
+        let topics: HashSet<_> = watch
+            .model()
+            .sources()
+            .map(|source| &source.topic)
+            .collect();
         let mut totals = WatchTotals {
+            topics: topics.len(),
             sources: sources.collect(),
             ..WatchTotals::default()
         };

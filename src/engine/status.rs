@@ -133,7 +133,7 @@ impl Engine {
                     let slot = self.crew.slot(**address);
                     let watch = self
                         .watching(model, key)
-                        .and_then(|slot| slot.instance.watch(&slot.plan));
+                        .and_then(|slot| slot.instance.watch(&slot.plan, now));
                     InstanceStatus {
                         watch,
                         ..slot.instance.status(&slot.plan, key, now)

@@ -152,6 +152,8 @@ pub struct ModelStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WatchTotals {
     pub sources: Vec<String>,
+    /// How many topics they are on.
+    pub topics: usize,
     /// Instances whose alarm is up, and the alarms that all have had.
     pub up: usize,
     pub raised: u64,

@@ -80,8 +80,9 @@ pub fn purpose(model: &ModelStatus) -> String {
             .map(|more| format!(" and {} more", more + 1));
         watch.sources[..watch.sources.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
     });
+    let is_scattered = model.watch.as_ref().is_some_and(|watch| watch.topics > 1);
     let own = match (model.kind.as_str(), &model.horizon) {
-        ("watch", _) if model.target.is_empty() => {
+        ("watch", _) if model.target.is_empty() || is_scattered => {
             return format!("Watches {}", watched.unwrap_or_default());
         }
         ("watch", _) => {
@@ -126,7 +127,8 @@ pub fn census(model: &ModelStatus) -> String {
 pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
     let watch = status.watch.as_ref().map(|watch| match &watch.alarm {
         Some(alarm) if alarm.is_on() => format!("Alarm: {}", alarm.text.trim_end_matches('.')),
-        _ if watch.armed => "Armed, and all is normal".to_owned(),
+        _ if watch.armed && watch.lacking.is_empty() => "Armed, and all is normal".to_owned(),
+        _ if watch.armed => format!("Armed, but with no value from {}", watch.lacking.join(", ")),
         _ => "Not armed yet: it learns what is normal from about 260 readings".to_owned(),
     });
     let mut text = match watch {

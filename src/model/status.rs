@@ -51,6 +51,8 @@ pub struct InstanceStatus {
 pub struct WatchStatus {
     /// Until it is, it can tell only that a source is silent.
     pub armed: bool,
+    /// The sources that have never given a value, or are stale.
+    pub lacking: Vec<String>,
     /// The latest, whether it is on or off.
     pub alarm: Option<Alarm>,
 }

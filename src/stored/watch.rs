@@ -44,6 +44,8 @@ pub struct Sentry {
 pub struct Trouble {
     pub since: i64,
     pub latest: i64,
+    pub told: (i64, f64),
+    pub is_doubted: bool,
     pub readings: u32,
     pub quiet: u32,
     pub settled: u32,

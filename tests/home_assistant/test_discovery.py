@@ -177,6 +177,14 @@ class Discovery(unittest.IsolatedAsyncioTestCase):
             level = await shows(hass, "sensor.angd_level_estimate")
             self.assertAlmostEqual(float(level.state), 3, delta=0.3)
             self.assertIn("pump", (await shows(hass, "sensor.angd_log_theme")).state)
+
+            def has_caught_up() -> bool:
+                state = hass.states.get("sensor.angd_solar_forecast")
+                issued = state and state.attributes.get("issued")
+                latest = time.strftime("%Y-%m-%dT%H", time.gmtime(3600 * hour))
+                return bool(issued and issued >= latest)
+
+            await until("the forecast from the last reading", has_caught_up)
             solar_state = await shows(hass, "sensor.angd_solar_forecast")
             curve = solar_state.attributes["curve"]
             self.assertEqual(

@@ -19,7 +19,7 @@ use tracing::{info, warn};
 use super::discovery::Announcement;
 use super::link::Link;
 use super::vitals::{Vitals, wall_clock};
-use crate::config::Settings;
+use crate::config::{Model, Settings};
 use crate::durable::{Arrival, Durable, Receipts};
 use crate::engine::{Output, Raised};
 use crate::fault::printable;
@@ -265,8 +265,20 @@ impl Worker {
     }
 
     fn reload(&mut self, reload: Reload) {
+        let before = self.durable.engine().settings().clone();
+        let is_new = |model: &Arc<Model>| {
+            !before
+                .models
+                .iter()
+                .any(|old| (&old.name, old.meaning) == (&model.name, model.meaning))
+        };
+        let has_new = reload.settings.models.iter().any(is_new);
         let outcome = self.durable.configure(reload.settings);
         if outcome.is_ok() {
+            // A model that comes back has not been listening meanwhile.
+            if has_new {
+                self.durable.record_connected(wall_clock());
+            }
             let connected = self.ticks_from.is_some();
             self.filters.expect(&mut self.durable, reload.filters);
             (self.devices).turn(reload.home_assistant, connected, &mut self.durable);

@@ -100,9 +100,15 @@ impl Instance {
         self.kind.alarm()
     }
 
-    pub fn watch(&self, plan: &Plan) -> Option<WatchStatus> {
+    pub fn watch(&self, plan: &Plan, gateway: Micros) -> Option<WatchStatus> {
+        let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
+        let lacks = |source: &usize| self.waits_for(plan, *source) || series[*source].is_out(now);
         plan.model.task.is_watch().then(|| WatchStatus {
             armed: self.kind.progress().passes > 0,
+            lacking: (0..series.len())
+                .filter(lacks)
+                .map(|source| plan.describe(source))
+                .collect(),
             alarm: self.alarm().0.cloned(),
         })
     }
@@ -144,7 +150,7 @@ impl Instance {
                 Answer::Themes(themes) => themes.words.join(" ").into(),
             }),
             anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
-            watch: self.watch(plan),
+            watch: self.watch(plan, gateway),
         }
     }
 

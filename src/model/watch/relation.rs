@@ -46,9 +46,14 @@ impl Relation {
             && self.spreads.len() == solved
     }
 
+    /// Whether it can take rows of so many sources.
+    pub fn is_of(&self, sources: usize) -> bool {
+        self.means.is_empty() || self.means.len() == sources
+    }
+
     pub fn learn(&mut self, row: &[f64]) {
         let size = row.len();
-        if self.means.len() != size {
+        if self.means.is_empty() {
             *self = Self {
                 means: row.to_vec(),
                 covariance: vec![0.0; size * (size + 1) / 2],

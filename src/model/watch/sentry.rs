@@ -40,6 +40,10 @@ pub struct Trouble {
     /// The times of its first sign and its latest.
     since: Micros,
     latest: Micros,
+    /// The reading with which it last did anything new.
+    told: (Micros, f64),
+    /// Whether its latest sign was a value that the judge withholds. Such a one is never normal.
+    is_doubted: bool,
     /// Readings since it began, since its latest sign, and since it last did anything new.
     readings: u32,
     quiet: u32,
@@ -57,6 +61,8 @@ pub struct Trouble {
 crate::mirror!(Trouble {
     since,
     latest,
+    told,
+    is_doubted,
     readings,
     quiet,
     settled,
@@ -182,6 +188,8 @@ impl Sentry {
         self.trouble = Some(Trouble {
             since: reading.time,
             latest: reading.time,
+            told: (reading.time, reading.value),
+            is_doubted: !reading.is_trusted,
             readings: 0,
             quiet: 0,
             settled: 0,
@@ -211,6 +219,7 @@ impl Sentry {
                 .fold(self.hold, u32::max)
                 .min(LONGEST_HOLD);
             (trouble.peak, trouble.latest) = (trouble.peak.max(sign.excess.size), reading.time);
+            trouble.is_doubted = !reading.is_trusted;
         }
         // On its first day, it cannot tell which of two states is the normal one.
         let patience = if age < DAY { DAY } else { ACCEPTED_AFTER };
@@ -224,8 +233,8 @@ impl Sentry {
         let is_long = trouble.quiet >= HOLD[0] && reading.time - trouble.latest >= DAY;
         let is_over = (trouble.quiet >= self.hold || is_long) && !is_astray;
         let is_habit = self.returns >= HABIT && reading.time - self.recurring[0] >= ACCEPTED_AFTER;
-        let (change, is_normal) = if reading.time - trouble.since >= patience || is_over && is_habit
-        {
+        let has_lasted = reading.time - trouble.told.0 >= patience || is_over && is_habit;
+        let (change, is_normal) = if has_lasted && !trouble.is_doubted {
             (Change::Accepted, true)
         } else if is_over {
             (
@@ -265,11 +274,16 @@ impl Trouble {
                 .filter(|sign| sign.is_sudden() && sign.excess.size > size)
         };
         let grave = beyond(&self.twin.value, BEYOND_ALL).filter(|_| self.settled > SETTLED);
-        let news = grave.or(beyond(&self.own, BEYOND_OWN))?;
+        // The twin learns nothing that is withheld, so a fault code would be news again and again.
+        let is_told = (reading.value - self.told.1).abs()
+            <= (reading.value - habits.value.readings.records()[1]).abs() / 2.0;
+        let news = grave
+            .or(beyond(&self.own, BEYOND_OWN))
+            .filter(|_| reading.is_trusted || !is_told)?;
         // A step back towards what is normal is no news.
         let found = beyond(&habits.value, 1.0)
             .filter(|found| found.excess.is_high == news.excess.is_high)?;
-        (self.settled, self.own) = (0, Ladder::default());
+        (self.settled, self.own, self.told) = (0, Ladder::default(), (reading.time, reading.value));
         Some(found)
     }
 }

@@ -128,6 +128,67 @@ fn after_a_week_it_is_the_new_normal_and_the_closing_message_says_so() {
 }
 
 #[test]
+fn a_worse_fault_has_a_week_of_its_own() {
+    let mut rig = room(ALONE);
+    run(&mut rig, 5 * DAY, |time| daily(time) + 8.0);
+    run(&mut rig, 7 * DAY - HOUR, |time| daily(time) + 40.0);
+    assert_eq!(story(&rig), [(1, true), (2, true)]);
+    run(&mut rig, DAY, |time| daily(time) + 40.0);
+    assert_eq!(story(&rig)[2..], [(2, false)]);
+}
+
+#[test]
+fn a_fault_code_or_a_value_beyond_the_range_is_one_alarm_until_it_is_mended() {
+    for (setting, bad) in [
+        ("", -127.0),
+        ("", 85.0),
+        ("", 65535.0),
+        ("range = [0, 50]", 120.5),
+    ] {
+        let mut rig = room(&format!("{ALONE}\n{setting}"));
+        rig.series([bad], STEP);
+        assert_eq!(alarms(&rig)[0].observed, bad);
+        rig.series([bad; 9 * 288], STEP);
+        assert_eq!(story(&rig), [(1, true)], "{bad}");
+        run(&mut rig, DAY, daily);
+        assert_eq!(story(&rig), [(1, true), (1, false)], "{bad}");
+    }
+}
+
+#[test]
+fn a_source_that_is_out_puts_no_blame_on_those_that_it_is_related_to() {
+    for out in [None, Some(json!(null)), Some(json!(-127))] {
+        let (mut rig, mut random) = (Rig::new("topic = 't'\nwatch = ['a', 'b']"), Random::new(5));
+        for row in 0..18 * 288 {
+            let [a, b] = [(); 2].map(|()| daily(rig.now) + 0.1 * random.normal());
+            let payload = match (&out, row / 288) {
+                (None, 14 | 15) => json!({"b": b}),
+                (Some(a), 14 | 15) => json!({"a": a, "b": b}),
+                _ => json!({"a": a, "b": b}),
+            };
+            rig.report("t", payload, STEP);
+        }
+        assert_eq!(
+            (story(&rig), &*alarms(&rig)[0].field),
+            (vec![(1, true), (1, false)], "a"),
+            "{out:?}"
+        );
+    }
+}
+
+#[test]
+fn a_sensor_that_stays_silent_is_never_said_to_be_well() {
+    let mut rig = room(ALONE);
+    rig.wait(8 * DAY);
+    assert!(
+        alarms(&rig)[1].text.contains("is still silent"),
+        "{:?}",
+        alarms(&rig)
+    );
+    assert_eq!(rig.status().watch.unwrap().lacking, ["t"]);
+}
+
+#[test]
 fn a_new_daily_habit_stops_raising_alarms_after_a_week() {
     let mut rig = room(ALONE);
     let habit = |time| daily(time) + if time % DAY / HOUR == 6 { 10.0 } else { 0.0 };

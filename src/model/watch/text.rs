@@ -44,12 +44,11 @@ impl Scene<'_> {
     }
 
     fn amount(&self, value: f64) -> String {
-        let unit = self
-            .source
-            .unit
-            .as_ref()
-            .map_or(String::new(), |unit| format!(" {unit}"));
-        self.number(value) + &unit
+        match (&self.source.unit, self.source.counter) {
+            (Some(unit), _) => format!("{} {unit}", self.number(value)),
+            (None, true) => format!("{} an hour", self.number(value)),
+            (None, false) => self.number(value),
+        }
     }
 
     fn range(&self, [low, _, high]: [f64; 3]) -> String {
@@ -215,6 +214,10 @@ impl Scene<'_> {
     pub fn ended(&self, alarm: &Alarm, now: Micros, how: Change) -> Alarm {
         let (lasted, reading) = (now - alarm.since.as_microsecond(), self.reading());
         let text = match how {
+            Change::Accepted if alarm.reason == AlarmReason::Silent => format!(
+                "is still silent, which after {} is accepted as the new normal; the last value was {reading}",
+                duration(now - self.time)
+            ),
             Change::Accepted => {
                 format!(
                     "has been like this for so long that it is accepted as the new normal; it was {reading}"

@@ -6,11 +6,12 @@ use super::relation::Relation;
 use super::sentry::{ACCEPTED_AFTER, Change, Sentry};
 use super::silence::Silence;
 use super::text::Scene;
+use crate::fault::Reason;
 use crate::model::alarm::AlarmReason;
 use crate::model::kind::Context;
 use crate::model::plan::Plan;
 use crate::model::sensors::{Cells, Reading};
-use crate::signal::{Cell, Field, Keep};
+use crate::signal::{Cell, Field, Keep, number};
 use crate::time::{Micros, SECOND, timestamp};
 
 /// A source's distance from the others is smoothed at this rate, to tell which one is at fault.
@@ -72,13 +73,21 @@ impl Watcher {
         self.listen(cx, reading.time, reading.listening);
         cx.sensors
             .take(cx.plan, reading, Keep::Latest, &mut cx.effects.faults);
+        let is_beyond_range = |source, field| {
+            matches!(
+                number(cx.plan.source(source), field),
+                Err((Reason::OutOfRange, _))
+            )
+        };
         let values = reading.present().filter_map(|(source, field)| {
             let series = &cx.sensors.series[source];
             match (series.timeline.last()?, field) {
                 (entry, _) if entry.indicator.is_some() => None,
                 (entry, _) if !entry.value.is_nan() => Some((source, entry.value, true)),
-                // What the judge withholds may be the fault itself.
-                (_, Field::Number(value)) if series.doubting => Some((source, *value, false)),
+                // What the judge withholds, or the range rules out, may be the fault itself.
+                (_, Field::Number(value)) if series.doubting || is_beyond_range(source, field) => {
+                    Some((source, *value, false))
+                }
                 _ => None,
             }
         });
@@ -144,8 +153,15 @@ impl Watcher {
 
         let row: smallvec::SmallVec<[f64; 8]> =
             self.posts.iter().filter_map(|post| post.trusted).collect();
-        if row.len() < 2 {
+        // A value from before a silence or a glitch would put the blame on the others.
+        let mut sources = self.posts.iter().zip(&cx.sensors.series);
+        let is_outdated = sources
+            .any(|(post, series)| post.trusted.is_some() && series.cell_at(time).known().is_none());
+        if row.len() < 2 || is_outdated {
             return;
+        }
+        if !self.relation.is_of(row.len()) {
+            self.forget_relation();
         }
         let (leniency, mut most) = (self.leniency(cx.plan), 0.0);
         let known = self
@@ -238,9 +254,12 @@ impl Watcher {
                     .trouble(source)
                     .filter(|_| post.silence.is_accepted)
                 {
-                    Some(alarm) => self
-                        .board
-                        .close(source, scene.ended(alarm, due, Change::Accepted)),
+                    Some(alarm) => {
+                        self.board
+                            .close(source, scene.ended(alarm, due, Change::Accepted));
+                        // The others go on without it.
+                        post.trusted = None;
+                    }
                     None => self.board.open(
                         source,
                         scene.silent(due, cx.sensors.series[source].cadence.usual()),
