@@ -3,15 +3,15 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::args::Args;
 
 use super::messages::Place;
 use super::out::{Sheet, inert};
-use super::recording::Recording;
 use super::replay::replay;
 use super::report::{heading, warning};
+use super::tables::Tables;
 use super::traces::{Span, Traces};
 use crate::config::Model;
 use crate::engine::Engine;
@@ -24,11 +24,11 @@ const LISTED: usize = 100;
 /// Returns the report, and the engine as the last row left it.
 pub fn run(
     args: &Args,
-    recording: &Recording,
+    tables: &Tables,
     model: &Arc<Model>,
     warn: impl FnMut(String),
 ) -> anyhow::Result<(String, Engine)> {
-    let timed = recording.columns.is_timed();
+    let timed = tables.are_timed();
     let mut out = args.out.as_deref().map(Sheet::create).transpose()?;
     let mut write = |[row, time, alarm, reason, field]: [String; 5]| {
         let cells = [row]
@@ -40,7 +40,7 @@ pub fn run(
     write(["row", "time", "alarm", "reason", "field"].map(String::from))?;
     let mut traces = args.svg.as_ref().map(|_| Traces::new(model));
     let (mut spans, mut shown, mut written) = (Vec::<Span>::new(), None::<Alarm>, 0);
-    let (engine, end) = replay(recording, model, |events, places, output, engine| {
+    let (engine, end) = replay(tables, model, |events, places, output, engine| {
         let overlap = !output.alarms.is_empty()
             || spans
                 .iter()
@@ -98,12 +98,11 @@ pub fn run(
             end_hidden(&mut spans, places, engine, model);
         }
         Ok(())
-    })
-    .with_context(|| args.file.display().to_string())?;
+    })?;
     out.map_or(Ok(()), Sheet::finish)?;
 
     let status = engine.models(end).remove(0);
-    recording
+    tables
         .warnings()
         .into_iter()
         .chain(status.dropped.into_iter().map(warning))
@@ -111,15 +110,12 @@ pub fn run(
     ensure!(
         status.waiting == 0,
         "{}: no row has a number in the watched columns",
-        args.file.display()
+        args.tables()
     );
     if let Some((traces, path)) = traces.zip(args.svg.as_ref()) {
         traces.draw(path, &spans, timed)?;
     }
-    Ok((
-        report(model, recording, &spans, status.predicting > 0),
-        engine,
-    ))
+    Ok((report(model, tables, &spans, status.predicting > 0), engine))
 }
 
 /// An alarm that ends while a later one is shown has no message, but the watch's own list has its end.
@@ -144,9 +140,9 @@ fn end_hidden(spans: &mut [Span], places: &[Place], engine: &Engine, model: &Mod
     }
 }
 
-fn report(model: &Model, recording: &Recording, spans: &[Span], armed: bool) -> String {
-    let timed = recording.columns.is_timed();
-    let mut text = heading(model, recording);
+fn report(model: &Model, tables: &Tables, spans: &[Span], armed: bool) -> String {
+    let timed = tables.are_timed();
+    let mut text = heading(model, tables);
     if !timed {
         text += ", taken as a second apart from 1 January 2020 for want of --time";
     }

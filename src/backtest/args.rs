@@ -17,20 +17,24 @@ const CONFIG: &str = "A model from a config";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV file, or - for standard input
-    pub file: PathBuf,
+    /// A CSV file, or - for standard input; several are joined by their times
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
     /// The column to predict, by its name or its position from 0
     #[arg(long, value_name = "COLUMN", required_unless_present_any = ["config", "text", "watch"])]
     pub target: Option<String>,
     /// Columns that may help
     #[arg(long, value_name = "A,B")]
     pub inputs: Vec<String>,
-    /// The column with the time, or several: Date,Time or year,month,day,hour
+    /// The column with the time, or several: Date,Time or year,month,day,hour. Of several files, each takes those that it has
     #[arg(long, value_name = "COLUMN")]
     pub time: Vec<String>,
     /// List the alarms that these columns would have raised; with --config, those of the model's watch
     #[arg(long, value_name = "A,B", conflicts_with_all = ["target", "inputs", "horizon", "ahead", "text"])]
     pub watch: Vec<String>,
+    /// Learn only while this column is on, or as COLUMN=VALUE while it has that value
+    #[arg(long, value_name = "COLUMN")]
+    pub learn_while: Option<String>,
     /// Write every prediction, or every row's alarm, to this CSV file
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
@@ -162,6 +166,25 @@ pub fn usage(message: impl AsRef<str>) -> anyhow::Error {
 }
 
 impl Args {
+    /// The files, for a message.
+    pub fn tables(&self) -> String {
+        let names: Vec<_> = self
+            .files
+            .iter()
+            .map(|file| file.display().to_string())
+            .collect();
+        names.join(", ")
+    }
+
+    /// The column of `--learn-while`, and its value if one is given.
+    pub fn gate(&self) -> Option<(&str, Option<&str>)> {
+        let text = self.learn_while.as_deref()?;
+        Some(
+            text.split_once('=')
+                .map_or((text, None), |(column, value)| (column, Some(value))),
+        )
+    }
+
     /// Refuses to write over a file that this command reads, or to write two things to one file.
     pub fn check_outputs(&self) -> anyhow::Result<()> {
         let identity = |path: &PathBuf| {
@@ -169,11 +192,15 @@ impl Args {
             file.map(|file| (file.dev(), file.ino()))
                 .ok_or(path.clone())
         };
-        let table = match self.file.to_str() {
-            Some("-") => &PathBuf::from("/dev/stdin"),
-            _ => &self.file,
-        };
-        let mut taken: Vec<_> = self.config.iter().chain([table]).map(identity).collect();
+        let stdin = PathBuf::from("/dev/stdin");
+        let tables = self.files.iter().map(|file| {
+            if file.as_os_str() == "-" {
+                &stdin
+            } else {
+                file
+            }
+        });
+        let mut taken: Vec<_> = self.config.iter().chain(tables).map(identity).collect();
         for path in self.out.iter().chain(&self.svg) {
             if taken.contains(&identity(path)) {
                 let path = path.display();

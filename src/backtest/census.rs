@@ -87,7 +87,12 @@ impl Census {
         if columns.long.is_none() {
             return self.count;
         }
-        let used: BTreeSet<&String> = columns.series.iter().map(|series| &series.name).collect();
+        let used: BTreeSet<&String> = columns
+            .series
+            .iter()
+            .flatten()
+            .map(|series| &series.name)
+            .collect();
         let counts = used.into_iter().filter_map(|name| self.sensors.get(name));
         counts.sum()
     }

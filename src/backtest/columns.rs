@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::bail;
-
 use super::args::{Args, usage};
 use crate::config::{Model, Source, closest};
 use crate::decode::table::{Layout, TableError};
@@ -16,13 +14,12 @@ pub struct Series {
     /// The column's name, or in the long form the sensor's.
     pub name: String,
     pub column: usize,
-    pub ahead: bool,
 }
 
 pub struct Columns {
     pub time: Vec<usize>,
-    /// The target, then the inputs.
-    pub series: Vec<Series>,
+    /// For each series that the model needs, where it is if this table has it.
+    pub series: Vec<Option<Series>>,
     /// In the long form, the columns with the sensor's name and with its value.
     pub long: Option<[usize; 2]>,
     /// Whether it is a Home Assistant export, which has a row only when a value changes.
@@ -32,7 +29,7 @@ pub struct Columns {
 }
 
 /// The names that a source's column may have, the most exact first.
-fn spellings(source: &Source) -> Vec<String> {
+pub fn spellings(source: &Source) -> Vec<String> {
     let (topic, field) = (source.topic.as_str(), source.field.as_str());
     let last = |path: &str, separator| path.rsplit(separator).next().unwrap_or("").to_owned();
     match field {
@@ -53,13 +50,15 @@ pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
         .flatten()
         .chain(&args.target)
         .chain(&args.options.text)
-        .chain(&args.long);
-    let given = given.flat_map(|list| list.split(',').chain([list.as_str()]));
+        .chain(&args.long)
+        .map(String::as_str)
+        .chain(args.gate().map(|(column, _)| column));
+    let given = given.flat_map(|list| list.split(',').chain([list]));
     let mut names: BTreeSet<String> = given.chain(HOME_ASSISTANT).map(String::from).collect();
     names.extend(
         model
             .into_iter()
-            .flat_map(Model::sources)
+            .flat_map(|model| model.sources().chain(model.gate()))
             .flat_map(spellings),
     );
     names.into_iter().collect()
@@ -108,10 +107,10 @@ fn column(layout: &Layout, name: &str) -> Result<usize, TableError> {
 }
 
 /// Lists split at their commas, except where a column's own name holds one.
-fn names(layout: &Layout, lists: &[String]) -> Vec<String> {
-    let split = |list: &String| match layout.find(list).is_empty() {
-        true => list.split(',').map(|name| name.trim().to_owned()).collect(),
-        false => vec![list.clone()],
+pub fn names(lists: &[String], is_column: impl Fn(&str) -> bool) -> Vec<String> {
+    let split = |list: &String| match is_column(list) {
+        false => list.split(',').map(|name| name.trim().to_owned()).collect(),
+        true => vec![list.clone()],
     };
     lists.iter().flat_map(split).collect()
 }
@@ -119,12 +118,19 @@ fn names(layout: &Layout, lists: &[String]) -> Vec<String> {
 impl Columns {
     /// All but the series, which in the long form need a look at the rows first.
     pub fn new(args: &Args, model: Option<&Model>, layout: &Layout) -> anyhow::Result<Self> {
+        // Of several tables, each need have only some of the columns that the options name.
+        let several = args.files.len() > 1;
+        let has = |name: &str| !layout.find(name).is_empty();
         let columns = |lists: &[String]| -> Result<Vec<usize>, TableError> {
-            let names = names(layout, lists);
-            names.iter().map(|name| column(layout, name)).collect()
+            names(lists, has)
+                .iter()
+                .map(|name| column(layout, name))
+                .collect()
         };
         let exported = columns(&HOME_ASSISTANT.map(String::from)).ok();
-        let long = match (columns(args.long.as_slice())?.as_slice(), &exported) {
+        let given = columns(args.long.as_slice())
+            .or_else(|error| if several { Ok(Vec::new()) } else { Err(error) })?;
+        let long = match (given.as_slice(), &exported) {
             (&[name, value], _) => Some([name, value]),
             ([], exported) => exported.as_ref().map(|columns| [columns[0], columns[1]]),
             _ => {
@@ -134,7 +140,11 @@ impl Columns {
             }
         };
         let changes_only = exported.is_some();
-        let mut time = columns(&args.time)?;
+        let mut time = names(&args.time, has);
+        if several && (exported.is_some() || time.iter().any(|name| has(name))) {
+            time.retain(|name| has(name));
+        }
+        let mut time = columns(&time)?;
         if time.is_empty() {
             let own = model.and_then(|model| model.target.time.as_ref());
             let own = own.and_then(|field| column(layout, field).ok());
@@ -149,7 +159,7 @@ impl Columns {
                     || (args.options.horizon.as_ref()).is_some_and(|h| h.parse::<i64>().is_err())
             }
         };
-        if time.is_empty() && (needs_time || long.is_some()) {
+        if time.is_empty() && (needs_time || several || long.is_some()) {
             let example = layout.date_column().unwrap_or("COLUMN");
             return Err(usage(format!(
                 "this model needs the rows' times; give --time {example}"
@@ -157,7 +167,11 @@ impl Columns {
         }
 
         let mut conditions = Vec::new();
-        for (name, value) in &args.conditions {
+        for (name, value) in args
+            .conditions
+            .iter()
+            .filter(|(name, _)| !several || has(name))
+        {
             conditions.push((column(layout, name)?, value.clone()));
         }
         let devices = model.and_then(|model| column(layout, model.instance.as_ref()?).ok());
@@ -188,111 +202,31 @@ impl Columns {
         !self.time.is_empty()
     }
 
-    /// Finds the target and the inputs among the columns, or in the long form among `sensors`.
-    pub fn find_series(
-        &mut self,
-        args: &Args,
-        model: Option<&Model>,
+    /// Finds a series among the columns, or in the long form among `sensors`.
+    pub fn find(
+        &self,
+        name: &str,
         layout: &Layout,
         sensors: &[String],
-    ) -> anyhow::Result<()> {
-        let find = |name: &str, ahead: bool| -> Result<Series, TableError> {
-            let Some([_, values]) = self.long else {
-                let column = column(layout, name)?;
-                let header = &layout.names[column];
-                let usable = !header.is_empty() && layout.find(header) == [column];
-                let name = match usable {
-                    true => header.split_whitespace().collect::<Vec<_>>().join(" "),
-                    false => format!("column {column}"),
-                };
-                return Ok(Series {
-                    name,
-                    column,
-                    ahead,
-                });
+    ) -> Result<Series, TableError> {
+        let Some([_, values]) = self.long else {
+            let column = column(layout, name)?;
+            let header = &layout.names[column];
+            let name = match !header.is_empty() && layout.find(header) == [column] {
+                true => header.split_whitespace().collect::<Vec<_>>().join(" "),
+                false => format!("column {column}"),
             };
-            let sensor = match sensors {
-                [only] if layout.find(name) == [values] => Some(only),
-                _ => sensors.iter().find(|sensor| *sensor == name),
-            };
-            Ok(Series {
-                name: sensor
-                    .ok_or_else(|| not_found("sensor", name, sensors, sensors))?
-                    .clone(),
-                column: values,
-                ahead,
-            })
+            return Ok(Series { name, column });
         };
-        let watched = names(layout, &args.watch);
-        let target = args
-            .target
-            .as_ref()
-            .or(args.options.text.as_ref())
-            .or(watched.first());
-        let inputs = [
-            names(layout, &args.inputs),
-            watched.iter().skip(1).cloned().collect(),
-        ]
-        .concat();
-        let mut series = Vec::new();
-        if let Some(model) = model {
-            let (option, count, what) = match model.task.is_watch() {
-                true => ("--watch", 1 + model.inputs.len(), "watched sources"),
-                false => ("--inputs", model.inputs.len(), "inputs"),
-            };
-            if inputs.len() + watched.len() > 0 && inputs.len() != model.inputs.len() {
-                return Err(usage(format!(
-                    "{option} must name a column for each of the model's {count} {what}"
-                )));
-            }
-            let given = [target]
-                .into_iter()
-                .chain((0..).map(|index| inputs.get(index)));
-            for (source, given) in model.sources().zip(given) {
-                let spellings = given.map_or_else(|| spellings(source), |name| vec![name.clone()]);
-                let found = spellings
-                    .iter()
-                    .find_map(|name| find(name, source.ahead).ok());
-                let plain = &spellings[usize::from(spellings.len() > 2)];
-                series.push(
-                    found
-                        .map_or_else(|| find(plain, source.ahead), Ok)
-                        .map_err(|error| {
-                            TableError(format!(
-                                "{}. Name the model's columns with --target and --inputs",
-                                error.0
-                            ))
-                        })?,
-                );
-            }
-            for (index, one) in series.iter().enumerate() {
-                if series[..index]
-                    .iter()
-                    .any(|e| e.name == one.name && e.ahead == one.ahead)
-                {
-                    bail!(TableError(format!(
-                        "\"{}\" fits two of the model's sources; name its columns with --target and --inputs",
-                        one.name
-                    )));
-                }
-            }
-        } else {
-            for name in target.into_iter().chain(&inputs) {
-                series.push(find(name, false)?);
-            }
-            for name in names(layout, &args.options.ahead) {
-                series.push(find(&name, true)?);
-            }
-        }
-        if series[1..]
-            .iter()
-            .any(|input| input.ahead && input.name == series[0].name)
-        {
-            return Err(usage(
-                "the target cannot be known ahead; that would give the answer away",
-            ));
-        }
-        self.series = series;
-        Ok(())
+        let sensor = match sensors {
+            [only] if layout.find(name) == [values] => Some(only),
+            _ => sensors.iter().find(|sensor| *sensor == name),
+        };
+        Ok(Series {
+            name: sensor
+                .ok_or_else(|| not_found("sensor", name, sensors, sensors))?
+                .clone(),
+            column: values,
+        })
     }
 }

@@ -1,10 +1,10 @@
 //! Keeps each forecast until the row or step that it is for comes, and pairs the two.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::messages::Place;
 use crate::config::{Model, Task};
-use crate::model::{Answer, Class, Guesser, Guesses, Prediction, ThemeWeights};
+use crate::model::{Answer, Class, Guesser, Guesses, Label, Prediction, ThemeWeights};
 use crate::time::Micros;
 
 /// A prediction beside what came true.
@@ -41,6 +41,9 @@ pub struct Ledger<'m> {
     guesser: Guesser,
     /// By the step's time or the reading's count that they are for, then by lead.
     open: BTreeMap<(i64, usize), Entry>,
+    /// How late an estimate's labels come, and the estimates that wait for them, each with its moment.
+    delay: Micros,
+    held: VecDeque<(Micros, Entry)>,
 }
 
 impl<'m> Ledger<'m> {
@@ -52,7 +55,46 @@ impl<'m> Ledger<'m> {
             timed,
             guesser,
             open,
+            delay: model.target.delay,
+            held: VecDeque::new(),
         }
+    }
+
+    /// Holds an estimate until its label is due. `late` is one that has come for an earlier moment, with its anomaly.
+    fn hold(
+        &mut self,
+        (time, entry): (Micros, Entry),
+        late: Option<(Label, Option<f64>)>,
+        settle: Settle,
+    ) -> anyhow::Result<()> {
+        if let Some((label, anomaly)) = late {
+            self.guesser.learn(label.time, label.value);
+            let place = self
+                .held
+                .partition_point(|(time, _)| *time <= label.time)
+                .checked_sub(1);
+            if let Some((_, earlier)) = place.map(|place| &mut self.held[place]) {
+                earlier.anomaly = anomaly;
+                match &mut earlier.outcome {
+                    Outcome::Number { actual, .. } => *actual = Some(label.value),
+                    Outcome::Class(class, _) => {
+                        class.observed = self.task.classes().get(label.value as usize).cloned()
+                    }
+                    Outcome::Themes(_) => {}
+                }
+            }
+        }
+        self.held.push_back((time, entry));
+        while self
+            .held
+            .get(1)
+            .is_some_and(|(next, _)| *next <= time - self.delay)
+        {
+            self.held
+                .pop_front()
+                .map_or(Ok(()), |(_, entry)| settle(&entry))?;
+        }
+        Ok(())
     }
 
     pub fn enter(
@@ -66,12 +108,14 @@ impl<'m> Ledger<'m> {
             time: place.time,
             lead: 0,
             made_after: place.count,
-            anomaly: prediction.anomaly,
+            anomaly: prediction.anomaly.filter(|_| prediction.label.is_none()),
             outcome,
         };
+        let late = prediction.label.map(|label| (label, prediction.anomaly));
         let number = match prediction.answer {
             Answer::Number(number) => number,
-            Answer::Class(class) => {
+            Answer::Class(mut class) => {
+                class.observed.take_if(|_| late.is_some());
                 let index = |name: &String| {
                     self.task
                         .classes()
@@ -84,7 +128,11 @@ impl<'m> Ledger<'m> {
                     .observed
                     .iter()
                     .for_each(|name| self.guesser.learn(place.time, index(name)));
-                return settle(&entry(Outcome::Class(class, guesses)));
+                return self.hold(
+                    (prediction.time, entry(Outcome::Class(class, guesses))),
+                    late,
+                    settle,
+                );
             }
             Answer::Themes(themes) => return settle(&entry(Outcome::Themes(themes))),
         };
@@ -96,15 +144,14 @@ impl<'m> Ledger<'m> {
         };
         let Some(ahead) = self.task.steps_ahead() else {
             let guesses = self.guesser.guesses(place.time, number.naive);
-            number
-                .actual
-                .inspect(|actual| self.guesser.learn(place.time, *actual));
-            return settle(&entry(outcome(
-                number.actual,
-                number.value,
-                number.bounds,
-                guesses,
-            )));
+            let actual = number.actual.filter(|_| late.is_none());
+            actual.inspect(|actual| self.guesser.learn(place.time, *actual));
+            let entry = entry(outcome(actual, number.value, number.bounds, guesses));
+            return self.hold(
+                (prediction.time, entry),
+                late.filter(|_| number.actual.is_some()),
+                settle,
+            );
         };
         let (now, step) = match self.task.clock_step() {
             Some(step) => (prediction.time - step * ahead as Micros, step),
@@ -159,6 +206,7 @@ impl<'m> Ledger<'m> {
 
     /// Settles the forecasts for after the last row, except those whose time nobody knows.
     pub fn close(self, settle: Settle) -> anyhow::Result<()> {
+        self.held.iter().try_for_each(|(_, entry)| settle(entry))?;
         if self.timed && self.task.clock_step().is_none() {
             return Ok(());
         }

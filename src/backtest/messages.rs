@@ -6,8 +6,8 @@ use anyhow::Context;
 use serde_json::{Map, Value};
 
 use super::model::{TIME_FIELD, topic};
-use super::recording::Recording;
-use super::rows::{Rows, TimedRow};
+use super::rows::{Cell, Rows, TimedRow};
+use super::tables::Tables;
 use crate::config::Model;
 use crate::decode::Number;
 use crate::engine::{Event, EventKind};
@@ -23,11 +23,11 @@ pub struct Place {
 }
 
 pub struct Messages<'r> {
-    recording: &'r Recording,
+    tables: &'r Tables,
     model: &'r Model,
     rows: Rows<'r>,
-    /// The series in the rows' messages, each with the number of rows that had a cell for it.
-    present: Vec<(usize, u64)>,
+    /// The series in the rows' messages, each with the number of its cells and of those that were filled.
+    present: Vec<(usize, u64, u64)>,
     ahead: Vec<Ahead<'r>>,
     place: Place,
     now: Micros,
@@ -43,21 +43,21 @@ struct Ahead<'r> {
 }
 
 impl<'r> Messages<'r> {
-    pub fn new(recording: &'r Recording, model: &'r Model) -> anyhow::Result<Self> {
-        let series = &recording.columns.series;
+    pub fn new(tables: &'r Tables, model: &'r Model) -> anyhow::Result<Self> {
+        let series = &tables.series;
         let (ahead, present): (Vec<usize>, _) = (0..series.len()).partition(|&i| series[i].ahead);
         let ahead = ahead.into_iter().map(|series| {
             Ok(Ahead {
                 series,
-                rows: Rows::new(recording, &[series], false)?,
+                rows: Rows::new(tables, &[series], false)?,
                 known: VecDeque::new(),
             })
         });
         Ok(Self {
-            recording,
+            tables,
             model,
-            rows: Rows::new(recording, &present, true)?,
-            present: present.into_iter().map(|series| (series, 0)).collect(),
+            rows: Rows::new(tables, &present, true)?,
+            present: present.into_iter().map(|series| (series, 0, 0)).collect(),
             ahead: ahead.collect::<anyhow::Result<_>>()?,
             place: Place::default(),
             now: Micros::MIN,
@@ -100,32 +100,41 @@ impl<'r> Messages<'r> {
         let before = if self.events == 0 { row.time } else { self.now };
         self.now = self.now.max(row.time);
         self.place = Place {
-            row: row.number,
+            // No one table numbers the rows of several.
+            row: if self.tables.all.len() > 1 {
+                self.place.count + 1
+            } else {
+                row.number
+            },
             count: self.place.count + 1,
             time: row.time,
         };
-        let first = self.recording.span.get().map_or(row.time, |span| span[0]);
-        self.recording.span.set(Some([first, self.now]));
+        let first = self.tables.span.get().map_or(row.time, |span| span[0]);
+        self.tables.span.set(Some([first, self.now]));
 
         let mut messages = Vec::new();
         let task = &self.model.task;
         if let Some((step, ahead)) = task.clock_step().zip(task.steps_ahead()) {
             for series in &mut self.ahead {
                 let reach = step * (ahead as Micros + 1);
-                let message = series.message(self.now, reach, self.recording, self.model)?;
+                let message = series.message(self.now, reach, self.tables, self.model)?;
                 messages.extend(message.map(|message| (before, message)));
             }
         }
         let mut fields = Map::new();
-        let is_long = self.recording.columns.long.is_some();
-        for ((series, filled), cell) in self.present.iter_mut().zip(row.cells) {
+        for ((series, count, filled), cell) in self.present.iter_mut().zip(row.cells) {
             let Some(cell) = cell else { continue };
-            *filled += u64::from(!cell.is_empty());
+            (*count, *filled) = (*count + 1, *filled + u64::from(!cell.text.is_empty()));
             // A blank in a column that is mostly filled is a missing value. In a sparse column it
             // means that the sensor said nothing, and its last value holds.
-            if !cell.is_empty() || is_long || 3 * *filled > 2 * self.place.count {
-                let value = value(cell, row.line, *series, self.recording, self.model)?;
-                fields.insert(self.recording.columns.series[*series].name.clone(), value);
+            if !cell.text.is_empty()
+                || cell.table.columns.long.is_some()
+                || 3 * *filled > 2 * *count
+            {
+                fields.insert(
+                    self.tables.series[*series].name.clone(),
+                    value(cell, *series, self.model)?,
+                );
             }
         }
         if fields.is_empty() {
@@ -133,7 +142,7 @@ impl<'r> Messages<'r> {
             messages.extend(task.is_watch().then_some((self.now, EventKind::Tick)));
             return Ok(messages);
         }
-        if self.recording.columns.is_timed() {
+        if self.tables.are_timed() {
             fields.insert(TIME_FIELD.into(), timestamp(row.time).to_string().into());
         }
         messages.push((self.now, message(topic(None), &fields)));
@@ -147,7 +156,7 @@ impl Ahead<'_> {
         &mut self,
         now: Micros,
         reach: Micros,
-        recording: &Recording,
+        tables: &Tables,
         model: &Model,
     ) -> anyhow::Result<Option<EventKind>> {
         let reaches =
@@ -159,10 +168,10 @@ impl Ahead<'_> {
         while !reaches(&self.known, now + reach + reach / 4)
             && let Some(mut row) = self.rows.next()?
         {
-            if let Some(cell) = row.cells.remove(0).filter(|cell| !cell.is_empty())
+            if let Some(cell) = row.cells.remove(0).filter(|cell| !cell.text.is_empty())
                 && !reaches(&self.known, row.time)
             {
-                let value = value(cell, row.line, self.series, recording, model)?;
+                let value = value(cell, self.series, model)?;
                 self.known.push_back((row.time, value));
                 grew = true;
             }
@@ -181,32 +190,26 @@ impl Ahead<'_> {
         let values = self.known.iter().map(|(_, value)| value.clone());
         let fields = Map::from_iter([
             (TIME_FIELD.to_owned(), times.collect()),
-            (
-                recording.columns.series[self.series].name.clone(),
-                values.collect(),
-            ),
+            (tables.series[self.series].name.clone(), values.collect()),
         ]);
         Ok(grew.then(|| message(topic(Some(self.series)), &fields)))
     }
 }
 
 /// A number in the table's spelling as a JSON number, and anything else as it stands.
-fn value(
-    cell: String,
-    line: u64,
-    series: usize,
-    recording: &Recording,
-    model: &Model,
-) -> anyhow::Result<Value> {
-    if model.task.is_text() || (series == 0 && model.task.classes().contains(&cell)) {
-        return Ok(cell.into());
-    }
-    let number = (recording.layout).number(recording.columns.series[series].column, &cell);
-    Ok(match number.with_context(|| format!("line {line}"))? {
-        Number::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
-        Number::Value(number) => number.into(),
-        _ => cell.into(),
-    })
+fn value(Cell { text, table, line }: Cell, series: usize, model: &Model) -> anyhow::Result<Value> {
+    let is_word = series == 0 && (model.task.is_text() || model.task.classes().contains(&text));
+    let Some(column) = table.columns.series[series].as_ref().filter(|_| !is_word) else {
+        return Ok(text.into());
+    };
+    let number = table.layout.number(column.column, &text);
+    Ok(
+        match number.with_context(|| format!("{}: line {line}", table.name))? {
+            Number::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
+            Number::Value(number) => number.into(),
+            _ => text.into(),
+        },
+    )
 }
 
 fn message(topic: String, fields: &Map<String, Value>) -> EventKind {

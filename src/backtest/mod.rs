@@ -4,6 +4,7 @@ mod alarms;
 mod args;
 mod census;
 mod chart;
+mod chosen;
 mod columns;
 mod input;
 mod ledger;
@@ -15,11 +16,12 @@ mod replay;
 mod report;
 mod rows;
 mod seed;
+mod tables;
 mod traces;
 
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use crate::config::Model;
 use crate::engine::Engine;
@@ -29,21 +31,20 @@ use chart::Chart;
 use ledger::{Entry, Ledger};
 
 use out::Out;
-use recording::Recording;
 use replay::replay;
 use report::Report;
+use tables::Tables;
 
 /// Returns the report. `warn` is told of what was skipped, also when that leaves nothing to score.
 pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
-    let chosen = model::Chosen::new(args)?;
+    let chosen = chosen::Chosen::new(args)?;
     let seed = seed::Seed::prepare(args, &chosen)?;
-    let recording =
-        Recording::open(args, &chosen).with_context(|| args.file.display().to_string())?;
-    let model = Arc::new(chosen.model(args, &recording.columns, recording.days_apart())?);
+    let tables = Tables::open(args, &chosen)?;
+    let model = Arc::new(model::model(&chosen, args, &tables)?);
     args.check_outputs()?;
     let (text, engine) = match model.task.is_watch() {
-        true => alarms::run(args, &recording, &model, warn)?,
-        false => score(args, &recording, &model, warn)?,
+        true => alarms::run(args, &tables, &model, warn)?,
+        false => score(args, &tables, &model, warn)?,
     };
     Ok(text + &seed.map_or(Ok(String::new()), |seed| seed.plant(&engine))?)
 }
@@ -51,13 +52,11 @@ pub fn run(args: &Args, warn: impl FnMut(String)) -> anyhow::Result<String> {
 /// Returns the report on a model's predictions, and the engine as the last row left it.
 fn score(
     args: &Args,
-    recording: &Recording,
+    tables: &Tables,
     model: &Arc<Model>,
     warn: impl FnMut(String),
 ) -> anyhow::Result<(String, Engine)> {
-    let in_file = || args.file.display().to_string();
-
-    let timed = recording.columns.is_timed();
+    let timed = tables.are_timed();
     let out = args
         .out
         .as_ref()
@@ -71,28 +70,27 @@ fn score(
         out.as_mut().map_or(Ok(()), |out| out.write(entry))
     };
     let mut ledger = Ledger::new(model, timed);
-    let (engine, end) = replay(recording, model, |events, places, output, _| {
+    let (engine, end) = replay(tables, model, |events, places, output, _| {
         output.predictions.into_iter().try_for_each(|published| {
             let place = places[(published.event - events[0].number) as usize];
             ledger.enter(published.prediction, place, &mut settle)
         })
-    })
-    .with_context(in_file)?;
+    })?;
     ledger.close(&mut settle)?;
     out.map_or(Ok(()), Out::finish)?;
 
     let dropped = engine.models(end).into_iter().flat_map(|m| m.dropped);
-    let skipped = recording.warnings().into_iter();
+    let skipped = tables.warnings().into_iter();
     skipped.chain(dropped.map(report::warning)).for_each(warn);
     ensure!(
         report.has_predictions(),
         "{}: no prediction was made; there are too few rows in which \"{}\" and the inputs have values",
-        in_file(),
+        args.tables(),
         crate::fault::printable(&model.target.field, 100)
     );
     chart.map_or(Ok(()), |chart| chart.draw(model))?;
     Ok((
-        report.text(recording, engine.detail(&model.name, "", end)),
+        report.text(tables, engine.detail(&model.name, "", end)),
         engine,
     ))
 }

@@ -1,22 +1,24 @@
 //! The table to replay, after a first look that finds its sensors, its date order and its direction.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
 
 use super::args::Args;
 use super::census::Census;
+use super::chosen::Chosen;
 use super::columns::{self, Columns};
 use super::input::{FIRST_LOOK_BYTES, Input};
-use super::model::Chosen;
 use crate::decode::DateOrder;
 use crate::decode::table::{Clock, Hints, Layout, Row, Survey, Table, TableError};
 use crate::fault::printable;
 use crate::time::Micros;
 
 pub struct Recording {
+    pub name: String,
     input: Input,
     hints: Hints,
     pub layout: Layout,
@@ -27,8 +29,8 @@ pub struct Recording {
     pub newest_first: bool,
     /// Of the whole table. For a long pipe that is known only after the replay, which takes it.
     census: RefCell<Census>,
-    /// The first and the latest time that were replayed.
-    pub span: Cell<Option<[Micros; 2]>>,
+    /// In the long form, the names of its sensors.
+    pub sensors: Vec<String>,
     /// For each reason to skip a row: how many were, and the first one's line and text.
     skipped: RefCell<BTreeMap<&'static str, (u64, u64, String)>>,
 }
@@ -43,9 +45,10 @@ pub enum Pass {
 }
 
 impl Recording {
-    pub fn open(args: &Args, chosen: &Chosen) -> anyhow::Result<Self> {
+    /// It is ready for a replay once it has had its first `look`.
+    pub fn open(path: &Path, args: &Args, chosen: &Chosen) -> anyhow::Result<Self> {
         let model = chosen.configured_model();
-        let input = Input::open(&args.file).context("cannot read it")?;
+        let input = Input::open(path).context("cannot read it")?;
         let hints = Hints {
             names: columns::expected_names(args, model),
             encoding: args.encoding,
@@ -53,11 +56,9 @@ impl Recording {
             prose: args.options.text.is_some(),
         };
         let layout = Table::open(input.pass(), &hints)?.layout;
-        let mut columns = Columns::new(args, model, &layout)?;
-        if columns.long.is_none() {
-            columns.find_series(args, model, &layout, &[])?;
-        }
-        let mut recording = Self {
+        let columns = Columns::new(args, model, &layout)?;
+        Ok(Self {
+            name: path.display().to_string(),
             input,
             hints,
             layout,
@@ -67,19 +68,17 @@ impl Recording {
             clock: Survey::default().clock(DateOrder::DayFirst, chosen.zone.clone()),
             newest_first: false,
             census: Default::default(),
-            span: Default::default(),
+            sensors: Vec::new(),
             skipped: Default::default(),
-        };
-        recording.look(args, chosen)?;
-        Ok(recording)
+        })
     }
 
-    fn look(&mut self, args: &Args, chosen: &Chosen) -> anyhow::Result<()> {
+    pub fn look(&mut self, args: &Args) -> anyhow::Result<()> {
         let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
         (self.rows(&wanted, Pass::FirstLook)?).try_for_each(|row| row.map(drop))?;
         let census = self.census.take();
         let is_partial = self.input.is_long_pipe();
-        let mut judged = self.judge(&census, args, chosen);
+        let mut judged = self.judge(&census, args);
         if is_partial {
             let part = FIRST_LOOK_BYTES >> 20;
             judged = judged.with_context(|| format!("judged by the first {part} MB of the pipe"));
@@ -89,12 +88,9 @@ impl Recording {
         judged
     }
 
-    fn judge(&mut self, census: &Census, args: &Args, chosen: &Chosen) -> anyhow::Result<()> {
+    fn judge(&mut self, census: &Census, args: &Args) -> anyhow::Result<()> {
         census.check_rows(&self.columns)?;
-        if self.columns.long.is_some() {
-            let names: Vec<String> = census.sensors.keys().cloned().collect();
-            (self.columns).find_series(args, chosen.configured_model(), &self.layout, &names)?;
-        }
+        self.sensors = census.sensors.keys().cloned().collect();
         self.order = args.dates.map_or_else(|| census.times.order(), Ok)?;
         census.check_times(self.order)?;
         self.clock = census.times.clock(self.order, self.zone.clone());

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::messages::{Messages, Place};
-use super::recording::Recording;
+use super::tables::Tables;
 use crate::config::{Limits, Model, Settings};
 use crate::engine::{Engine, Event, Output};
 use crate::time::Micros;
@@ -16,7 +17,7 @@ const RUN: usize = 256;
 /// `take` is given each run of events, with their places, what they gave, and the engine after them.
 /// Returns the engine as the last row left it, and that row's time.
 pub fn replay(
-    recording: &Recording,
+    tables: &Tables,
     model: &Arc<Model>,
     mut take: impl FnMut(&[Event], &[Place], Output, &Engine) -> anyhow::Result<()>,
 ) -> anyhow::Result<(Engine, Micros)> {
@@ -28,9 +29,9 @@ pub fn replay(
         },
     };
     let mut engine = Engine::new(Arc::new(settings), 1);
-    let mut messages = Messages::new(recording, model)?;
+    let mut messages = Messages::new(tables, model)?;
 
-    let (rows, template) = match recording.row_count() {
+    let (rows, template) = match tables.row_count() {
         0 => (None, "{human_pos} rows"),
         rows => (
             Some(rows),
@@ -46,7 +47,9 @@ pub fn replay(
         progress.set_position(messages.rows_read());
     }
     progress.finish_and_clear();
-    recording.check_whole()?;
+    for table in &tables.all {
+        table.check_whole().with_context(|| table.name.clone())?;
+    }
 
     Ok((engine, messages.now()))
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::ledger::{Entry, Outcome};
-use super::recording::Recording;
+use super::tables::Tables;
 use crate::config::{Model, Task, spell};
 use crate::fault::printable;
 use crate::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally};
@@ -107,21 +107,17 @@ pub fn title(model: &Model) -> String {
 }
 
 /// The title, and a line on the table.
-pub fn heading(model: &Model, recording: &Recording) -> String {
-    let mut text = format!("{}\n{} rows", title(model), recording.row_count());
-    if let Some(span) = recording
-        .span
-        .get()
-        .filter(|_| recording.columns.is_timed())
-    {
+pub fn heading(model: &Model, tables: &Tables) -> String {
+    let mut text = format!("{}\n{} rows", title(model), tables.row_count());
+    if let Some(span) = tables.span.get().filter(|_| tables.are_timed()) {
         let [first, last] = span.map(timestamp);
         let _ = write!(text, " from {first:.0} to {last:.0}");
     }
-    if let Some(zone) = recording.local_zone() {
+    if let Some(zone) = tables.all.iter().find_map(|table| table.local_zone()) {
         let name = zone.iana_name().unwrap_or("local time");
         let _ = write!(text, ", its times taken as {name}");
     }
-    if recording.newest_first {
+    if tables.all.iter().any(|table| table.newest_first) {
         text += ", read from the bottom up";
     }
     text
@@ -176,14 +172,17 @@ impl<'m> Report<'m> {
         self.predictions > 0
     }
 
-    pub fn text(&self, recording: &Recording, detail: Option<Detail>) -> String {
-        let mut text = heading(self.model, recording);
+    pub fn text(&self, tables: &Tables, detail: Option<Detail>) -> String {
+        let mut text = heading(self.model, tables);
         let _ = writeln!(
             text,
             "\n{} predictions; {} with an anomaly score of {ANOMALY_THRESHOLD} or more\n",
             self.predictions, self.anomalies
         );
-        match detail.and_then(|detail| detail.themes) {
+        let (dynamics, themes) = detail
+            .map(|detail| (detail.status.dynamics, detail.themes))
+            .unzip();
+        match themes.flatten() {
             Some(themes) => {
                 text += "theme    rows  words\n";
                 for (theme, (rows, words)) in self.themes.iter().zip(themes.words).enumerate() {
@@ -198,6 +197,9 @@ impl<'m> Report<'m> {
                 text += "No prediction met a value to score it by.\n"
             }
             None => self.write_scores(&mut text),
+        }
+        for following in dynamics.into_iter().flatten() {
+            let _ = writeln!(text, "{}.", printable(&following.sentence(), 400));
         }
         text
     }

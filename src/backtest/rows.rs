@@ -1,11 +1,14 @@
-//! The table's rows oldest first, each with its time and a cell for each series, whichever way the
-//! file runs and whether it is wide or long.
+//! The tables' rows oldest first, each with its time and a cell for each series, whichever way a file
+//! runs and whether it is wide or long.
 
 use std::io::Write;
 use std::iter::Peekable;
 use std::os::unix::fs::FileExt;
 
+use anyhow::Context;
+
 use super::recording::{Pass, Recording};
+use super::tables::Tables;
 use crate::decode::table::{Row, TableError};
 use crate::stored;
 use crate::time::{DAY, Micros, SECOND};
@@ -15,78 +18,136 @@ const START: Micros = 1_577_836_800 * SECOND;
 
 type Stream<'r, T> = Box<dyn Iterator<Item = Result<T, TableError>> + 'r>;
 
-pub struct TimedRow {
-    pub number: u64,
+/// A row of one table.
+struct Line {
+    number: u64,
+    line: u64,
+    time: Micros,
+    cells: Vec<String>,
+}
+
+pub struct Cell<'r> {
+    pub text: String,
+    pub table: &'r Recording,
     pub line: u64,
+}
+
+pub struct TimedRow<'r> {
+    pub number: u64,
     pub time: Micros,
-    /// `None` where the long form has no row for that sensor at this time.
-    pub cells: Vec<Option<String>>,
+    /// `None` where no table has a row for that series at this time.
+    pub cells: Vec<Option<Cell<'r>>>,
+}
+
+/// The rows of a wide table, or of one sensor in a long one.
+struct Source<'r> {
+    table: &'r Recording,
+    lines: Peekable<Stream<'r, Line>>,
+    /// Where each of its cells goes.
+    places: Vec<usize>,
 }
 
 pub struct Rows<'r> {
-    /// One for a wide table, or one for each series of a long one.
-    streams: Vec<Peekable<Stream<'r, TimedRow>>>,
-    /// Rows of the file that were taken so far.
+    sources: Vec<Source<'r>>,
+    width: usize,
+    /// Rows of the files that were taken so far.
     pub taken: u64,
 }
 
 impl<'r> Rows<'r> {
-    /// The rows for these of the recording's series. With `notes`, skipped rows are counted.
-    pub fn new(recording: &'r Recording, series: &[usize], notes: bool) -> anyhow::Result<Self> {
-        let columns = &recording.columns;
-        let series = series.iter().map(|&index| &columns.series[index]);
-        let mut streams: Vec<Stream<Row>> = Vec::new();
-        let mut pass = if notes { Pass::Leading } else { Pass::Other };
-        if let Some([names, values]) = columns.long {
-            // A Home Assistant export has all of one sensor before the next, so each needs a pass.
-            for series in series {
-                let rows =
-                    recording.rows(&[values, names], std::mem::replace(&mut pass, Pass::Other))?;
-                streams.push(Box::new(rows.filter_map(|mut row| {
-                    let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
-                    let wanted = name.map_or(true, |name| name.as_ref() == Some(&series.name));
-                    wanted.then_some(row)
-                })));
-            }
-        } else {
-            let wanted: Vec<usize> = series.map(|series| series.column).collect();
-            streams.push(Box::new(recording.rows(&wanted, pass)?));
-        }
-        let streams = streams.into_iter().map(|rows| {
-            let rows = if recording.newest_first {
-                reversed(rows)?
-            } else {
-                rows
+    /// The rows for these series. With `notes`, skipped rows are counted.
+    pub fn new(tables: &'r Tables, wanted: &[usize], notes: bool) -> anyhow::Result<Self> {
+        let mut sources = Vec::new();
+        for table in &tables.all {
+            let places = wanted.iter().enumerate();
+            let own: Vec<_> = places
+                .filter_map(|(place, index)| Some((place, table.columns.series[*index].as_ref()?)))
+                .collect();
+            let mut add = |rows: Stream<'r, Row>, places| {
+                let rows = if table.newest_first {
+                    reversed(rows)?
+                } else {
+                    rows
+                };
+                sources.push(Source {
+                    table,
+                    lines: timed(rows, table, notes).peekable(),
+                    places,
+                });
+                anyhow::Ok(())
             };
-            Ok(timed(rows, recording, notes).peekable())
-        });
+            let mut pass = if notes { Pass::Leading } else { Pass::Other };
+            if let Some([names, values]) = table.columns.long {
+                // A Home Assistant export has all of one sensor before the next, so each needs a pass.
+                for (place, series) in own {
+                    let rows =
+                        table.rows(&[values, names], std::mem::replace(&mut pass, Pass::Other))?;
+                    let rows = rows.filter_map(|mut row| {
+                        let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
+                        name.map_or(true, |name| name.as_ref() == Some(&series.name))
+                            .then_some(row)
+                    });
+                    add(Box::new(rows), vec![place])?;
+                }
+            } else if !own.is_empty() {
+                let (places, columns): (_, Vec<_>) = own
+                    .iter()
+                    .map(|(place, series)| (*place, series.column))
+                    .unzip();
+                add(Box::new(table.rows(&columns, pass)?), places)?;
+            }
+        }
         Ok(Self {
-            streams: streams.collect::<anyhow::Result<_>>()?,
+            sources,
+            width: wanted.len(),
             taken: 0,
         })
     }
 
-    pub fn next(&mut self) -> Result<Option<TimedRow>, TableError> {
-        let time_of = |row: &Result<TimedRow, _>| row.as_ref().map_or(Micros::MIN, |row| row.time);
+    /// Where tables overlap, the first that has a value gives it.
+    pub fn next(&mut self) -> anyhow::Result<Option<TimedRow<'r>>> {
+        let time_of = |line: &Result<Line, _>| line.as_ref().map_or(Micros::MIN, |line| line.time);
         let times = self
-            .streams
+            .sources
             .iter_mut()
-            .filter_map(|s| s.peek().map(time_of));
+            .filter_map(|source| source.lines.peek().map(time_of));
         let Some(time) = times.min() else {
             return Ok(None);
         };
-        let (mut cells, mut first) = (Vec::new(), None);
-        for stream in &mut self.streams {
-            match stream.next_if(|row| time_of(row) == time).transpose()? {
-                Some(mut row) => {
-                    self.taken += 1;
-                    cells.append(&mut row.cells);
-                    first.get_or_insert(row);
+        let (mut cells, mut first): (Vec<Option<Cell>>, _) =
+            ((0..self.width).map(|_| None).collect(), None);
+        for Source {
+            table,
+            lines,
+            places,
+        } in &mut self.sources
+        {
+            let next = lines.next_if(|line| time_of(line) == time).transpose();
+            let Some(Line {
+                number,
+                line,
+                cells: texts,
+                ..
+            }) = next.with_context(|| table.name.clone())?
+            else {
+                continue;
+            };
+            self.taken += 1;
+            first.get_or_insert(number);
+            for (place, text) in places.iter().zip(texts) {
+                if cells[*place]
+                    .as_ref()
+                    .is_none_or(|cell| cell.text.is_empty())
+                {
+                    cells[*place] = Some(Cell { text, table, line });
                 }
-                None => cells.push(None),
             }
         }
-        Ok(first.map(|first| TimedRow { cells, ..first }))
+        Ok(first.map(|number| TimedRow {
+            number,
+            time,
+            cells,
+        }))
     }
 }
 
@@ -117,7 +178,7 @@ fn reversed<'r>(mut rows: Stream<'r, Row>) -> anyhow::Result<Stream<'r, Row>> {
     })))
 }
 
-fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> Stream<'r, TimedRow> {
+fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> Stream<'r, Line> {
     let skip = move |why, line, text: &str| {
         if notes {
             recording.skip(why, line, text);
@@ -147,8 +208,8 @@ fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> St
                 &cells[..times].join(" "),
             );
         }
-        let cells = cells.into_iter().skip(times).map(Some).collect();
-        Some(Ok(TimedRow {
+        let cells = cells.into_iter().skip(times).collect();
+        Some(Ok(Line {
             number,
             line,
             time: time?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 
 use super::args::{Args, usage};
-use super::model::Chosen;
+use super::chosen::Chosen;
 use crate::config::{Config, Model};
 use crate::durable::{self, Durable};
 use crate::engine::Engine;

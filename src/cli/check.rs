@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::config::{Config, Model, Source};
+use crate::config::{Condition, Config, Model, Source};
 use crate::fault::printable;
 
 #[derive(clap::Args)]
@@ -81,6 +81,14 @@ fn describe(model: &Model) -> Vec<String> {
         "using"
     };
     lines.extend(model.inputs.iter().map(|i| format!("{with} {}", source(i))));
+    lines.extend(model.learn_while.as_ref().map(|rule| {
+        let state = match &rule.condition {
+            Condition::On => "on".to_owned(),
+            Condition::Is(values) => values.join(" or "),
+            Condition::Above(level) => format!("above {level}"),
+        };
+        format!("learns only while {} is {state}", source(&rule.source))
+    }));
     lines.extend(
         model
             .threshold
@@ -92,8 +100,13 @@ fn describe(model: &Model) -> Vec<String> {
     ];
     let apart: Vec<String> = apart.into_iter().flatten().collect();
     if !apart.is_empty() {
+        let start = if model.pools() {
+            ", starting from what the others have learned"
+        } else {
+            ""
+        };
         lines.push(format!(
-            "learns apart for each {}",
+            "learns apart for each {}{start}",
             apart.join(" and each ")
         ));
     }

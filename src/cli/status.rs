@@ -1,5 +1,6 @@
 //! `angd status`: asks a running daemon whether each model is working, and whether it is any good.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// Show only the instances in this state
     #[arg(long, value_parser = ["waiting", "warming_up", "predicting", "stale"])]
     state: Option<String>,
+    /// List first the instances with the largest error, those least like their fleet, or the longest silent
+    #[arg(long, value_name = "BY", value_parser = ["key", "error", "fleet", "silence"])]
+    sort: Option<String>,
     /// Show every instance, not only the first 100 of each model
     #[arg(long)]
     all: bool,
@@ -55,8 +59,10 @@ pub fn run(args: Args) -> Result<()> {
             }
         }
         // An instance that appears meanwhile shifts the pages.
-        model.instances.sort_by_key(|one| one.status.key.clone());
-        model.instances.dedup_by_key(|one| one.status.key.clone());
+        let mut seen = HashSet::new();
+        model
+            .instances
+            .retain(|one| seen.insert(one.status.key.clone()));
     }
     let text = match args.json {
         true => serde_json::to_string_pretty(&overview)? + "\n",
@@ -79,6 +85,7 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
         ("model", model),
         ("search", args.search.as_deref()),
         ("state", args.state.as_deref()),
+        ("sort", args.sort.as_deref()),
         ("offset", Some(&offset)),
         ("limit", args.all.then_some(&limit)),
     ];
@@ -212,6 +219,18 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
     } else if !["themes", "watch"].contains(&model.status.kind.as_str()) {
         facts.push(("error", "not scored yet".into()));
     }
+    facts.extend(status.fleet_distance.map(|distance| {
+        (
+            "fleet",
+            format!("{} times as far from it as is usual", figure(distance, 2)),
+        )
+    }));
+    facts.extend(
+        instance
+            .following
+            .iter()
+            .map(|sentence| ("dynamics", sentence.clone())),
+    );
     facts.extend(status.dropped.iter().map(|one| ("dropped", reason(one))));
     if status.fallbacks > 0 {
         let fact = format!("{}, to the last good weights", status.fallbacks);

@@ -213,6 +213,15 @@ impl<'a> Item<'a> {
         Ok(text)
     }
 
+    /// A name, a whole number or a flag, as a payload would spell it.
+    pub fn word(&self) -> Checked<String> {
+        match (self.value(), self.integer()) {
+            (_, Some(number)) => Ok(number.to_string()),
+            (DeValue::Boolean(flag), _) => Ok(flag.to_string()),
+            _ => Ok(self.name()?.trim().to_owned()),
+        }
+    }
+
     pub fn flag(&self) -> Checked<bool> {
         let flag = self.value().as_bool();
         flag.ok_or_else(|| self.must_be("true or false, without quotes"))

@@ -59,6 +59,8 @@ pub(super) const MODEL: &[&str] = &[
     "retain",
     "watch",
     "alarms",
+    "learn_while",
+    "fleet",
     "classes",
     "text",
     "themes",
@@ -87,7 +89,21 @@ pub(super) const MODEL: &[&str] = &[
 ];
 pub(super) const THRESHOLD: &[&str] = &["above", "below"];
 pub(super) const INPUT: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "ahead",
+    "topic",
+    "field",
+    "format",
+    "time",
+    "delay",
+    "range",
+    "missing",
+    "counter",
+    "stale",
+    "ahead",
+    "dead_time",
+    "lag",
+];
+pub(super) const WHILE: &[&str] = &[
+    "topic", "field", "format", "time", "delay", "missing", "is", "above",
 ];
 
 pub(super) const WATCHED: &[&str] = &[
@@ -105,6 +121,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("min", "range"),
     ("max", "range"),
     ("tz", "timezone"),
+    ("time_constant", "lag"),
     ("sensitivity", "alarms"),
     ("username", "user"),
     ("name", "user"),

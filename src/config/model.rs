@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use super::document::{Checked, Item, Table};
 use super::{Alarms, Learning, Model, Task, Threshold, keys, source, task, watch};
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
+use crate::time::DAY;
 
 const MAX_LAYERS: usize = 8;
 const MAX_PARAMETERS: usize = 1_000_000;
@@ -50,6 +51,10 @@ pub(super) fn models(item: &Item, zone: &TimeZone) -> Checked<Vec<Model>> {
         retain: table.read("retain", Item::flag)?.unwrap_or(false),
         host: None,
         alarms: Alarms::default(),
+        learn_while: table.read("learn_while", |item| {
+            source::learn_while(item, &target, table.has("instance"))
+        })?,
+        fleet: table.read("fleet", Item::flag)?.unwrap_or(true),
         target,
         task,
     };
@@ -135,6 +140,9 @@ fn check_whole(model: &Model, table: &Table) -> Checked<()> {
     {
         let why = "must be a field beside the target, such as \"id\"";
         table.refuse(&["instance"], why)?;
+    }
+    if !model.task.is_estimate() && model.sources().any(|source| source.delay > DAY) {
+        return Err(table.fail("delay", "delay can be at most 24h, except in an estimate"));
     }
     if !model.task.is_estimate() {
         return Ok(());

@@ -6,7 +6,7 @@ use toml::Value;
 use super::document::spell;
 use super::source::FORMATS;
 use super::watch::ALARMS;
-use super::{Model, Settings, Source, Threshold};
+use super::{Condition, Model, Settings, Source, Threshold, While};
 use crate::learn::RobbinsMonro;
 
 type Entries = Vec<(&'static str, Value)>;
@@ -40,16 +40,28 @@ fn lines(entries: Entries) -> String {
         .collect()
 }
 
+fn table(entries: Entries) -> Value {
+    Value::Table(
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
+    )
+}
+
 fn tables<'a>(sources: impl Iterator<Item = &'a Source>) -> Value {
-    let table = |one| {
-        Value::Table(
-            source(one, "field")
-                .into_iter()
-                .map(|(key, value)| (key.into(), value))
-                .collect(),
-        )
-    };
-    Value::Array(sources.map(table).collect())
+    Value::Array(sources.map(|one| table(source(one, "field"))).collect())
+}
+
+fn learn_while(rule: &While) -> Value {
+    let mut entries = source(&rule.source, "field");
+
+    entries.extend(match &rule.condition {
+        Condition::On => None,
+        Condition::Is(values) => Some(("is", values.clone().into())),
+        Condition::Above(level) => Some(("above", (*level).into())),
+    });
+    table(entries)
 }
 
 fn watch(model: &Model) -> Entries {
@@ -84,6 +96,12 @@ fn entries(model: &Model) -> Entries {
         .into_iter()
         .filter_map(|(k, v)| Some((k, v?.into())))
         .collect();
+    entries.extend(
+        model
+            .learn_while
+            .as_ref()
+            .map(|rule| ("learn_while", learn_while(rule))),
+    );
     if model.task.is_watch() {
         entries.push(("topic", model.target.topic.as_str().into()));
         return [entries, watch(model)].concat();
@@ -100,12 +118,12 @@ fn entries(model: &Model) -> Entries {
             Threshold::Above(level) => ("above", level),
             Threshold::Below(level) => ("below", level),
         };
-        (
-            "threshold",
-            Value::Table([(side.to_owned(), level.into())].into_iter().collect()),
-        )
+        ("threshold", table(vec![(side, level.into())]))
     }));
-    entries.push(("retain", model.retain.into()));
+    entries.extend([
+        ("retain", model.retain.into()),
+        ("fleet", model.fleet.into()),
+    ]);
     entries.extend(learning(model));
     entries
 }
@@ -127,6 +145,16 @@ fn source(source: &Source, field_key: &'static str) -> Entries {
         ("stale", source.stale.map(|stale| spell(stale).into())),
         ("ahead", source.ahead.then_some(true.into())),
         ("unit", source.unit.as_deref().map(Value::from)),
+        (
+            "dead_time",
+            source
+                .response
+                .map(|response| spell(response.dead_time).into()),
+        ),
+        (
+            "lag",
+            source.response.map(|response| spell(response.lag).into()),
+        ),
     ];
     let given = entries.into_iter();
     given.filter_map(|(k, v)| Some((k, v?))).collect()

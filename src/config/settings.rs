@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use super::task::Task;
 use crate::decode::Format;
 use crate::learn::Tuning;
-use crate::time::Micros;
+use crate::time::{HOUR, Micros};
 use crate::topic::{self, Filter};
 
 /// All that decides what the engine does with an event.
@@ -19,10 +19,13 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The filters of every target and input.
+    /// The filters of every source.
     pub fn filters(&self) -> Vec<Filter> {
         let mut seen = HashSet::new();
-        let sources = self.models.iter().flat_map(|model| model.sources());
+        let sources = self
+            .models
+            .iter()
+            .flat_map(|model| model.sources().chain(model.gate()));
         let filters = sources.map(|source| &source.topic);
         filters.filter(|&f| seen.insert(f)).cloned().collect()
     }
@@ -71,7 +74,33 @@ pub struct Model {
     /// For a watch beside another model of its name: what that one's predictions are called.
     pub host: Option<&'static str>,
     pub alarms: Alarms,
+    pub learn_while: Option<While>,
+    /// Whether its instances may learn from each other.
+    pub fleet: bool,
 }
+
+/// When a model may learn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct While {
+    pub source: Source,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Condition {
+    /// On, or any number but zero.
+    On,
+    Is(Vec<String>),
+    Above(f64),
+}
+
+/// How a target follows an input: not at all for the dead time, and then 63% of the way within the lag.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Response {
+    pub dead_time: Micros,
+    pub lag: Micros,
+}
+crate::mirror!(Response { dead_time, lag });
 
 /// How readily a watch raises one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -140,6 +169,8 @@ pub struct Source {
     pub ahead: bool,
     /// Of a watched source, for its alarms.
     pub unit: Option<String>,
+    /// Of an estimate's input, if it is stated.
+    pub response: Option<Response>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -191,6 +222,28 @@ impl Model {
         [&self.target].into_iter().chain(&self.inputs)
     }
 
+    /// The source of `learn_while`.
+    pub fn gate(&self) -> Option<&Source> {
+        self.learn_while.as_ref().map(|rule| &rule.source)
+    }
+
+    /// Whether it has one instance, which always exists.
+    pub fn is_single(&self) -> bool {
+        self.target.topic.wildcards() == 0 && self.instance.is_none()
+    }
+
+    /// Whether its instances do learn from each other. With more inputs, pooling them would hold the
+    /// engine up for seconds; with longer steps, a day has no shape.
+    pub fn pools(&self) -> bool {
+        const MAX_INPUTS: usize = 64;
+        const MAX_STEP: Micros = 3 * HOUR;
+        let can = match self.task.clock_step() {
+            Some(step) => step <= MAX_STEP,
+            None => self.task.is_estimate() && self.inputs.len() <= MAX_INPUTS,
+        };
+        can && self.fleet && !self.is_single()
+    }
+
     /// The text behind this hash must never change, and must hold no default.
     pub(super) fn what_it_predicts(&self) -> u64 {
         let Source {
@@ -219,10 +272,17 @@ impl Model {
 
     /// Whether what one of them has learned serves the other as it is. They have the same meaning.
     pub fn learns_like(&self, other: &Self) -> bool {
-        fn values(input: &Source) -> (&Filter, &str, bool, bool) {
-            (&input.topic, &input.field, input.counter, input.ahead)
+        fn values(input: &Source) -> (&Filter, &str, bool, bool, Option<(Response, Micros)>) {
+            (
+                &input.topic,
+                &input.field,
+                input.counter,
+                input.ahead,
+                input.response.map(|response| (response, input.delay)),
+            )
         }
-        (&self.task, &self.learning) == (&other.task, &other.learning)
+        (&self.task, &self.learning, &self.learn_while)
+            == (&other.task, &other.learning, &other.learn_while)
             && self.needs_every_lead() == other.needs_every_lead()
             && self.sources().map(values).eq(other.sources().map(values))
     }

@@ -1,7 +1,7 @@
 //! A model's target and inputs: where each comes from, and how they join.
 
 use super::document::{Checked, Item, Table};
-use super::{Source, Task, keys};
+use super::{Condition, Response, Source, Task, While, keys};
 use crate::decode::Format;
 use crate::time::{DAY, MILLISECOND};
 use crate::topic::Filter;
@@ -28,6 +28,7 @@ impl Source {
             stale: None,
             ahead: false,
             unit: None,
+            response: None,
         }
     }
 
@@ -37,6 +38,14 @@ impl Source {
             self.topic.as_str()
         } else {
             &self.field
+        }
+    }
+
+    /// As the status names it.
+    pub fn describe(&self) -> String {
+        match self.field.as_str() {
+            "" => self.topic.as_str().to_owned(),
+            field => format!("{field} on {}", self.topic.as_str()),
         }
     }
 
@@ -76,7 +85,7 @@ fn describe(table: &Table, base: Source) -> Checked<Source> {
     Ok(Source {
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),
-        delay: (table.read("delay", |i| i.duration(0..=DAY))?).unwrap_or(base.delay),
+        delay: (table.read("delay", |i| i.duration(0..=7 * DAY))?).unwrap_or(base.delay),
         range: table.read("range", range)?,
         missing: (table.read("missing", |i| i.list(Item::number))?).unwrap_or_default(),
         counter: table.read("counter", Item::flag)?.unwrap_or(false),
@@ -149,10 +158,50 @@ pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Sou
             &table,
             Source {
                 unit: table.read("unit", Item::name)?,
+                response: response(&table)?,
                 ..base
             },
         )?,
     )
+}
+
+/// Of the two, one that is left out is zero.
+fn response(table: &Table) -> Checked<Option<Response>> {
+    let read = |key| table.read(key, |item| item.duration(0..=DAY));
+    let (dead_time, lag) = (read("dead_time")?, read("lag")?);
+    Ok(dead_time.or(lag).map(|_| Response {
+        dead_time: dead_time.unwrap_or(0),
+        lag: lag.unwrap_or(0),
+    }))
+}
+
+pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> Checked<While> {
+    let source = input(item, target, keys::WHILE)?;
+    if let Some(why) = cannot_join(&source, target, has_instance) {
+        return Err(item.fail(format!("the topic of learn_while {why}")));
+    }
+    let mut condition = Condition::On;
+    if item.value().is_table() {
+        let table = item.table()?;
+        if let Some(values) = table.read("is", |item| item.list(Item::word))? {
+            table.refuse(&["above"], "cannot go with is; leave one out")?;
+            if values.is_empty() {
+                return Err(table.fail("is", "is needs a value to learn at, such as [\"run\"]"));
+            }
+            condition = Condition::Is(values);
+        }
+        condition = table
+            .read("above", Item::number)?
+            .map_or(condition, Condition::Above);
+    }
+    // Its last value holds for good.
+    Ok(While {
+        source: Source {
+            stale: None,
+            ..source
+        },
+        condition,
+    })
 }
 
 pub(super) fn inputs(table: &Table, target: &Source, task: &Task) -> Checked<Vec<Source>> {
@@ -214,6 +263,8 @@ fn misfit(
         "is on the model's own topic, so it needs a field"
     } else if let Some(why) = cannot_join(input, target, has_instance) {
         why
+    } else if input.response.is_some() && !task.is_estimate() {
+        "has a dead_time or a lag, which only an estimate takes; leave it out"
     } else if input.ahead && task.clock_step().is_none() {
         "looks ahead, which needs a horizon in clock time, such as horizon = \"6h\""
     } else if input.ahead && input.time.is_none() {

@@ -2,7 +2,6 @@
 //! it. Outside `model`, code asks for a property here and does not match on the kind.
 
 use toml::Value;
-use toml::de::DeValue;
 
 use super::document::{Checked, Item, Table, spell};
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
@@ -243,6 +242,7 @@ pub(super) fn read(table: &Table, watches: bool) -> Checked<Task> {
             "themes",
             "threshold",
             "retain",
+            "fleet",
             "optimizer",
             "hidden",
             "skip",
@@ -341,11 +341,7 @@ fn default_step(horizon: Micros, most_steps: usize) -> Micros {
 }
 
 fn classes(item: &Item) -> Checked<Vec<String>> {
-    let classes = item.list(|class| match (class.value(), class.integer()) {
-        (_, Some(number)) => Ok(number.to_string()),
-        (DeValue::Boolean(flag), _) => Ok(flag.to_string()),
-        _ => Ok(class.name()?.trim().to_owned()),
-    })?;
+    let classes = item.list(Item::word)?;
     let distinct: std::collections::HashSet<_> = classes.iter().map(|c| c.to_lowercase()).collect();
     let whole = distinct.len() == classes.len() && !distinct.contains("");
     if !whole || !(2..=MAX_CLASSES).contains(&classes.len()) {

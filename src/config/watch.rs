@@ -50,6 +50,7 @@ pub(super) fn model(table: &Table, host: &Model) -> Checked<Model> {
         learning: Learning::default(),
         threshold: None,
         retain: false,
+        fleet: true,
         ..host.clone()
     };
     model.meaning = model.what_it_predicts();
@@ -102,7 +103,10 @@ fn sources(item: &Item, host: &Model, has_target: bool) -> Checked<Vec<Source>> 
             _ if sources.iter().any(is_twin) => "is listed twice; leave one out",
             Some(why) => why,
             None => {
-                sources.push(source);
+                sources.push(Source {
+                    response: None,
+                    ..source
+                });
                 return Ok(());
             }
         };

@@ -1,6 +1,7 @@
 //! Writes the journal, and knows how much of it is committed and how much is synced.
 
-use super::record::{Context, Entry};
+use super::record::{Context, Entry, write_taught};
+use crate::engine::Taught;
 use crate::store::Store;
 use crate::time::{Micros, SECOND};
 
@@ -66,6 +67,12 @@ impl Journal {
     /// Returns the bytes that it takes.
     pub fn append_entry(&mut self, store: &mut dyn Store, entry: &Entry) -> u64 {
         entry.write(&mut self.record);
+        self.append(store)
+    }
+
+    /// Returns the bytes that it takes.
+    pub fn append_taught(&mut self, store: &mut dyn Store, taught: &Taught) -> u64 {
+        write_taught(taught, &mut self.record);
         self.append(store)
     }
 

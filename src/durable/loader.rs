@@ -103,7 +103,7 @@ impl Loader<'_> {
             self.findings.loaded.insert(group_of(model));
         }
         let own = items.remove_entry(OWN_ITEM);
-        let mut instance_lost = false;
+        let mut instance_behind = false;
         for (item, waiting) in items.into_iter().chain(own) {
             (self.progress)();
             let is_own = item == OWN_ITEM;
@@ -118,11 +118,12 @@ impl Loader<'_> {
             };
             if let Some(bytes) = waiting {
                 (self.restore(&wanted, FORMAT, bytes)).map_err(anyhow::Error::msg)?;
-            } else if instance_lost && is_own && self.is_in_journal(&wanted.source) {
-                // The replay makes a lost instance anew, from the model's state as it was then.
-                self.load_generation(&wanted, Generation::Previous)?;
+            } else if instance_behind && is_own && self.is_in_journal(&wanted.source) {
+                // The replay brings such an instance up, with the model's state as it was then.
+                let previous = self.load_generation(&wanted, Generation::Previous)?;
+                self.go_back(wanted.name, previous);
             } else {
-                instance_lost |= !self.load_item(&wanted)?;
+                instance_behind |= !self.load_item(&wanted)?;
             }
         }
         Ok(())
@@ -132,7 +133,7 @@ impl Loader<'_> {
         (self.repairs.drain(..)).for_each(|repair| backlog.push(repair));
     }
 
-    /// Returns whether either generation could be used.
+    /// Returns whether the current generation could be used.
     fn load_item(&mut self, wanted: &Wanted) -> anyhow::Result<bool> {
         let fault = match self.load_generation(wanted, Generation::Current)? {
             Found::Sound { .. } => return Ok(true),
@@ -147,22 +148,25 @@ impl Loader<'_> {
             wanted.name.clone(),
             self.load_generation(wanted, Generation::Previous)?,
         );
-        let usable = matches!(previous, Found::Sound { .. });
-        let remedy = match previous {
-            Found::Sound { format, bytes } => {
-                // No later event may change it, and then no round would write it.
-                let again = (format == FORMAT).then(|| Change::Save(name, bytes.into()));
-                self.repairs.extend(again);
-                "the previous one is used with the journal"
-            }
-            _ => {
-                self.repairs.push(Change::Forget(name));
-                "there is no previous one, so all that is not in the journal is lost"
-            }
+
+        let remedy = match self.go_back(name, previous) {
+            true => "the previous one is used with the journal",
+            false => "there is no previous one, so all that is not in the journal is lost",
         };
         let loss = |fault| format!("the checkpoint {} {fault}; {remedy}", spell(&wanted.source));
         self.findings.losses.extend(fault.map(loss));
-        Ok(usable)
+        Ok(false)
+    }
+
+    /// Makes the previous generation the current one, and returns whether there is one. No later event
+    /// may change it, and then no round would write it.
+    fn go_back(&mut self, name: Name, previous: Found) -> bool {
+        let Found::Sound { format, bytes } = previous else {
+            self.repairs.push(Change::Forget(name));
+            return false;
+        };
+        self.repairs.extend((format == FORMAT).then(|| Change::Save(name, bytes.into())));
+        true
     }
 
     /// Restores it if it is sound, and has it set aside if it is damaged.

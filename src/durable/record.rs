@@ -6,7 +6,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use super::deliveries::Deliveries;
-use crate::engine::{Event, EventKind};
+use crate::engine::{Event, EventKind, Taught};
 use crate::stored::{self, journal as layout};
 use crate::time::Micros;
 
@@ -17,6 +17,7 @@ const MESSAGE: u8 = 3;
 const SLICE: u8 = 4;
 const CONNECTED: u8 = 5;
 const CONTEXT: u8 = 6;
+const TAUGHT: u8 = 7;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -24,6 +25,8 @@ const OVERSIZE: u8 = 2;
 pub enum Record {
     Context(Context),
     Event(Entry),
+    /// It follows its event, and a replay needs it before that.
+    Taught(Taught),
 }
 
 /// All that a replay needs to start here. It opens each segment, and follows each change.
@@ -147,9 +150,27 @@ impl Record {
                 let connected = rest.try_get_i64_le().ok()?;
                 Context::read(rest, connected).map(Self::Context)
             }
+            (&TAUGHT, _) => read_taught(bytes).map(Self::Taught),
             (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
         }
     }
+}
+
+pub fn write_taught(taught: &Taught, bytes: &mut Vec<u8>) {
+    bytes.put_u8(TAUGHT);
+    bytes.put_u64_le(taught.event);
+    put_text(bytes, &taught.model);
+    bytes.put_slice(&taught.lore);
+}
+
+/// `None` for any other record.
+pub fn read_taught(bytes: &[u8]) -> Option<Taught> {
+    let mut rest = bytes.strip_prefix(&[TAUGHT])?;
+    Some(Taught {
+        event: rest.try_get_u64_le().ok()?,
+        model: get_text(&mut rest)?,
+        lore: rest.to_vec(),
+    })
 }
 
 fn put_text(bytes: &mut Vec<u8>, text: &str) {

@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::journal::FRAME_BYTES;
 use super::loader::Progress;
-use super::record::{Context, Entry, Record};
+use super::record::{Context, Entry, Record, read_taught};
 use super::state::State;
 use super::suspects::Suspects;
 use crate::config::Settings;
@@ -91,6 +91,17 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// Gives up as soon as it needs a previous checkpoint, unless these are all the segments.
     fn run(mut self, segments: &[Segment], is_all: bool) -> anyhow::Result<Recovered> {
+        let mut taught = Vec::new();
+        for Segment { number, .. } in segments {
+            let records = self
+                .store
+                .read_segment(*number)?
+                .into_iter()
+                .flat_map(|records| records.sound);
+            taught.extend(records.filter_map(|record| read_taught(&record)));
+            self.apply()?;
+        }
+        self.done.state.engine.recall(taught);
         for (index, Segment { number, .. }) in segments.iter().enumerate() {
             let flaw = match self.store.read_segment(*number)? {
                 None => Some("is missing; its readings are lost"),
@@ -113,6 +124,7 @@ impl Replay<'_> {
             }
         }
         self.apply()?;
+        self.done.state.engine.recall(Vec::new());
         Ok(self.done)
     }
 
@@ -131,6 +143,7 @@ impl Replay<'_> {
                     self.event(entry, index >= alone_from)?;
                     eventful = true;
                 }
+                Some(Record::Taught(_)) => {}
                 None => sound = false,
             }
             if self.done.state.findings.fell_back && !is_all {

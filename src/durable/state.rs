@@ -11,7 +11,7 @@ use super::loader::{Findings, Loader, Progress};
 use super::record::{Context, Entry};
 use super::upgrade;
 use crate::config::{Limits, Settings};
-use crate::engine::{Checkpoint, Engine, Event, EventKind, Output};
+use crate::engine::{Checkpoint, Engine, Event, EventKind, Output, Taught};
 use crate::store::{Change, Group, Store};
 
 pub struct State {
@@ -22,6 +22,8 @@ pub struct State {
     pub backlog: Backlog,
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
+    /// Lores that were made, and are not in the journal yet.
+    pub taught: Vec<Taught>,
     pub findings: Findings,
     pub progress: Progress,
     /// During a replay: the events from the journal's first up to its latest context.
@@ -42,6 +44,7 @@ impl State {
             run: Vec::new(),
             backlog: Backlog::default(),
             taken: Vec::new(),
+            taught: Vec::new(),
             findings: Findings::default(),
             progress,
             replayed: None,
@@ -81,6 +84,7 @@ impl State {
         if !self.run.is_empty() {
             self.engine.apply(&self.run, output);
             self.run.clear();
+            self.taught.append(&mut output.taught);
             for id in output.forgotten.drain(..) {
                 self.backlog.push(Change::Forget(checkpoint::name(&id)));
             }

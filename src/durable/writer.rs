@@ -60,6 +60,13 @@ impl Writer {
         self.rounds.journal_bytes += self.journal.append_entry(&mut *self.store, entry);
     }
 
+    /// To be called after each run, so that no checkpoint is ahead of a lore that the journal lacks.
+    pub fn append_taught(&mut self, state: &mut State) {
+        for taught in state.taught.drain(..) {
+            self.rounds.journal_bytes += self.journal.append_taught(&mut *self.store, &taught);
+        }
+    }
+
     pub fn commit(&mut self, now: Micros) -> bool {
         self.now = now;
         self.journal.commit(&mut *self.store, now)

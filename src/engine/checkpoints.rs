@@ -105,9 +105,10 @@ impl Engine {
             fleet.shared = sections.restore()?;
             (fleet.last_event, fleet.restored_through, fleet.changed) =
                 (*last_event, *last_event, migrated);
+            self.hand_out(position);
             return Ok(());
         };
-        if key.is_empty() != fleet.is_single() {
+        if key.is_empty() != fleet.model().is_single() {
             return Err(Unfit("its key does not fit the model's topic".into()));
         }
         let plan = fleet.plan_for(&sections.get::<stored::Settings>()?.toml)?;
@@ -116,7 +117,7 @@ impl Engine {
             (Instance::restore(&plan, &sections)?, plan),
             *last_event,
         );
-        slot.changed = migrated;
+        (slot.changed, fleet.latest_restored) = (migrated, fleet.latest_restored.max(*last_event));
         if let Some(address) = fleet.leave(key) {
             self.crew.remove(address);
         }

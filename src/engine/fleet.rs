@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::crew::Address;
 use super::lobby::Lobby;
+use super::pool::Pool;
 use super::slot::{Slot, Wishes};
 use super::types::{Identity, StateId};
 use crate::config::{Model, Settings};
-use crate::model::{Drops, Instance, Plan};
+use crate::model::{Drops, Instance, Lore, Plan};
 use crate::stored::{self, Unfit};
 
 #[derive(Default)]
@@ -18,12 +19,14 @@ pub struct Shared {
     pub lobby: Lobby,
     /// The counts of instances that were forgotten, so that the model's totals never fall.
     pub past_counts: [u64; 4],
+    pub pool: Pool,
 }
 
 crate::mirror!(Shared {
     drops,
     lobby,
-    past_counts
+    past_counts,
+    pool
 });
 
 pub struct Fleet {
@@ -39,6 +42,9 @@ pub struct Fleet {
     pub last_event: u64,
     pub restored_through: u64,
     pub changed: bool,
+    /// The latest event that any instance had in the checkpoint that it came from.
+    pub latest_restored: u64,
+    pub lore: Option<Lore>,
 }
 
 impl Fleet {
@@ -54,16 +60,13 @@ impl Fleet {
             last_event: 0,
             restored_through: 0,
             changed: false,
+            latest_restored: 0,
+            lore: None,
         }
     }
 
     pub fn model(&self) -> &Arc<Model> {
         &self.plan.model
-    }
-
-    /// Whether the model has one instance, which always exists.
-    pub fn is_single(&self) -> bool {
-        self.model().target.topic.wildcards() == 0 && self.model().instance.is_none()
     }
 
     pub fn id(&self, key: Option<&str>) -> StateId {
@@ -78,10 +81,11 @@ impl Fleet {
     pub fn slot(
         &self,
         key: &str,
-        (instance, trained): (Instance, Arc<Plan>),
+        (mut instance, trained): (Instance, Arc<Plan>),
         last_event: u64,
     ) -> Slot {
         let edited = !Arc::ptr_eq(&trained, &self.plan) && !trained.model.learns_like(self.model());
+        instance.take_lore(self.lore.clone());
         let identity = Identity {
             model: self.model().clone(),
             key: key.to_owned(),

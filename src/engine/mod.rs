@@ -6,6 +6,7 @@ mod crew;
 mod fleet;
 mod index;
 mod lobby;
+mod pool;
 #[cfg(test)]
 pub(crate) mod rig;
 mod room;
@@ -14,6 +15,7 @@ mod run;
 mod slot;
 mod state;
 mod status;
+mod teaching;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -144,7 +144,9 @@ impl Rig {
     }
 
     pub fn instances(&self) -> Vec<InstanceStatus> {
-        self.engine.instances("m", "", 0..usize::MAX, self.now).1
+        self.engine
+            .instances("m", &Default::default(), 0..usize::MAX, self.now)
+            .1
     }
 
     pub fn keys(&self) -> Vec<String> {
@@ -183,6 +185,16 @@ pub fn rms(errors: impl IntoIterator<Item = f64>) -> f64 {
     let squares: Vec<f64> = errors.into_iter().map(|error| error * error).collect();
     assert!(!squares.is_empty());
     (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
+}
+
+/// Noise of variance 1 that remembers about so many samples.
+pub fn wander(random: &mut Random, count: usize, memory: f64) -> Vec<f64> {
+    let keep = (-1.0 / memory).exp();
+    let next = |level: &mut f64, _| {
+        *level = keep * *level + (1.0 - keep * keep).sqrt() * random.normal();
+        Some(*level)
+    };
+    (0..count).scan(0.0, next).collect()
 }
 
 /// A room's temperature over the day.

@@ -55,7 +55,11 @@ impl Engine {
         {
             self.swept = Some(event.at);
             self.work(run, output);
-            for fleet in self.fleets.iter_mut().filter(|fleet| !fleet.is_single()) {
+            for fleet in self
+                .fleets
+                .iter_mut()
+                .filter(|fleet| !fleet.model().is_single())
+            {
                 let abandoned = fleet.sorted.iter().filter(|(_, address)| {
                     self.crew
                         .slot(**address)

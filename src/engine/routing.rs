@@ -93,6 +93,9 @@ impl Engine {
             else {
                 continue;
             };
+            if self.fleets[model].plan.routes[route].has_target() {
+                self.teach(model, run, event, output);
+            }
             let found = Match {
                 run,
                 event,
@@ -151,7 +154,7 @@ impl Engine {
                     self.refuse(found, fault, output);
                 }
             }
-        } else if captures.is_empty() && !fleet.is_single() {
+        } else if captures.is_empty() && !fleet.model().is_single() {
             for address in fleet.sorted.values() {
                 self.crew.deliver(
                     *address,
@@ -199,7 +202,7 @@ impl Engine {
             .on(found.topic));
         }
         // A soft sensor has to remember its inputs from before its first label.
-        if !route.has_target() && !plan.soft_sensor {
+        if !route.has_target() && !route.leads {
             self.keep_waiting(found, &key);
             return Ok(());
         }

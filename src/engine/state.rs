@@ -7,7 +7,7 @@ use super::fleet::Fleet;
 use super::index::Index;
 use super::run::Run;
 use super::slot::Job;
-use super::types::{Checkpoint, Event, EventKind, Output, StateId};
+use super::types::{Checkpoint, Event, EventKind, Output, StateId, Taught};
 use crate::config::Settings;
 use crate::model::Instance;
 use crate::time::Micros;
@@ -22,6 +22,7 @@ pub struct Engine {
     listening: Micros,
     /// Room for an instance's key.
     pub(super) key: String,
+    pub(super) recalled: Vec<Taught>,
 }
 
 impl Engine {
@@ -36,6 +37,7 @@ impl Engine {
             swept: None,
             listening: Micros::MIN,
             key: String::new(),
+            recalled: Vec::new(),
         };
         engine.configure(settings);
         engine
@@ -88,12 +90,13 @@ impl Engine {
                 (moved.changed, moved.restored_through) = (slot.changed, slot.restored_through);
                 fleet.enter(&slot.identity.key, self.crew.insert(moved));
             }
-            (fleet.shared, fleet.changed) = (old.shared, old.changed);
+            (fleet.shared, fleet.changed, fleet.latest_restored) =
+                (old.shared, old.changed, old.latest_restored);
             (fleet.last_event, fleet.restored_through) = (old.last_event, old.restored_through);
         }
         for fleet in fleets
             .iter_mut()
-            .filter(|fleet| fleet.is_single() && fleet.instances.is_empty())
+            .filter(|fleet| fleet.model().is_single() && fleet.instances.is_empty())
         {
             fleet.enter(
                 "",
@@ -105,6 +108,7 @@ impl Engine {
             );
         }
         (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
+        (0..self.fleets.len()).for_each(|model| self.hand_out(model));
         unsaved
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fleet::Fleet;
 use super::slot::Slot;
 use super::state::Engine;
-use super::types::{Identity, ModelStatus};
+use super::types::{Choice, Identity, ModelStatus, Sort};
 use crate::fault::Reason;
 use crate::model::{Detail, Dropped, InstanceStatus, Prediction, Score, State};
 use crate::time::Micros;
@@ -83,6 +83,7 @@ impl Engine {
             total_unit: model.total_unit(),
             threshold: model.threshold.map(|threshold| threshold.to_string()),
             classes: fleet.plan.classes().to_vec(),
+            fleet: model.pools(),
             instance_count: fleet.instances.len(),
             waiting,
             warming_up,
@@ -107,38 +108,58 @@ impl Engine {
         }
     }
 
-    /// How many of a model's instances have `search` in their key (in any letter case), and those
-    /// at the positions `page` among them, in the order of their keys.
+    /// How many of a model's instances are chosen, and those at the positions `page` among them.
     pub fn instances(
         &self,
         model: &str,
-        search: &str,
+        choice: &Choice,
         page: Range<usize>,
         now: Micros,
     ) -> (usize, Vec<InstanceStatus>) {
-        let Some(fleet) = self.named(model) else {
-            return (0, Vec::new());
+        let search = choice.search.to_lowercase();
+        let is_chosen = |slot: &&Slot| {
+            (search.is_empty() || slot.identity.key.to_lowercase().contains(&search))
+                && choice
+                    .state
+                    .is_none_or(|state| slot.instance.state(&slot.plan, now) == state)
         };
-        let search = search.to_lowercase();
-        let found: Vec<_> = fleet
-            .sorted
-            .iter()
-            .filter(|(key, _)| search.is_empty() || key.to_lowercase().contains(&search))
+        let need = |Slot { instance, plan, .. }: &Slot| match choice.sort {
+            Sort::Key => None,
+            Sort::Error => instance.score(plan).map(|score| score.error),
+            Sort::Fleet => instance.fleet_distance(),
+            Sort::Silence => Some(-instance.heard() as f64),
+        };
+        let slots = self
+            .named(model)
+            .into_iter()
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(|address| self.crew.slot(*address));
+        let mut found: Vec<_> = slots
+            .filter(is_chosen)
+            .map(|slot| (need(slot).unwrap_or(f64::NEG_INFINITY), slot))
             .collect();
-        let shown = found.iter().take(page.end).skip(page.start);
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let status = |(
+            _,
+            Slot {
+                instance,
+                plan,
+                identity,
+                ..
+            },
+        ): &(f64, &Slot)| InstanceStatus {
+            watch: self
+                .watching(model, &identity.key)
+                .and_then(|slot| slot.instance.watch(&slot.plan, now)),
+            ..instance.status(plan, &identity.key, now)
+        };
         (
             found.len(),
-            shown
-                .map(|(key, address)| {
-                    let slot = self.crew.slot(**address);
-                    let watch = self
-                        .watching(model, key)
-                        .and_then(|slot| slot.instance.watch(&slot.plan, now));
-                    InstanceStatus {
-                        watch,
-                        ..slot.instance.status(&slot.plan, key, now)
-                    }
-                })
+            found
+                .iter()
+                .take(page.end)
+                .skip(page.start)
+                .map(status)
                 .collect(),
         )
     }

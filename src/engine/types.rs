@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Model;
 use crate::fault::Fault;
-use crate::model::{Alarm, Dropped, Prediction, Score};
+use crate::model::{Alarm, Dropped, Prediction, Score, State};
 use crate::time::Micros;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +45,16 @@ pub struct Output {
     pub notices: Vec<Notice>,
     /// Untrained, long idle instances that made room for new ones. Their checkpoints can go.
     pub forgotten: Vec<StateId>,
+    /// For the journal, before the next checkpoint.
+    pub taught: Vec<Taught>,
+}
+
+/// The lore that was made for a model's fleet at an event; empty if there was none to make.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Taught {
+    pub event: u64,
+    pub model: String,
+    pub lore: Vec<u8>,
 }
 
 /// An instance's name, shared by all that it publishes.
@@ -113,6 +123,26 @@ pub struct Checkpoint {
     pub body: Vec<u8>,
 }
 
+/// Which of a model's instances to list.
+#[derive(Clone, Default)]
+pub struct Choice {
+    /// What their key must have, in any letter case.
+    pub search: String,
+    pub state: Option<State>,
+    pub sort: Sort,
+}
+
+/// But for `Key`, those that most need a look come first.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sort {
+    #[default]
+    Key,
+    Error,
+    Fleet,
+    Silence,
+}
+
 /// A model's totals over its instances.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelStatus {
@@ -131,6 +161,8 @@ pub struct ModelStatus {
     /// Such as `above 4`.
     pub threshold: Option<String>,
     pub classes: Vec<String>,
+    /// Whether its instances learn from each other.
+    pub fleet: bool,
     pub instance_count: usize,
     pub waiting: usize,
     pub warming_up: usize,

@@ -8,9 +8,9 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Health, wording};
-use crate::engine::{Engine, Identity, ModelStatus};
+use crate::engine::{Choice, Engine, Identity, ModelStatus, Sort};
 use crate::fault::printable;
-use crate::model::{ANOMALY_THRESHOLD, Alarm, Detail, InstanceStatus, Score, State};
+use crate::model::{ANOMALY_THRESHOLD, Alarm, Detail, Following, InstanceStatus, Score, State};
 use crate::time::Micros;
 
 const USUAL_PAGE: usize = 100;
@@ -23,6 +23,8 @@ pub(super) struct Selection {
     #[serde(default)]
     search: String,
     state: Option<State>,
+    #[serde(default)]
+    sort: Sort,
     #[serde(default)]
     offset: usize,
     limit: Option<usize>,
@@ -66,6 +68,8 @@ pub struct Instance {
     pub verdict: Option<Verdict>,
     /// Whether the latest reading surprised the model.
     pub unusual: bool,
+    /// A sentence on each of its `dynamics`.
+    pub following: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +94,7 @@ impl Instance {
         Self {
             activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(Verdict::from),
+            following: status.dynamics.iter().map(Following::sentence).collect(),
             unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
             status,
         }
@@ -188,19 +193,12 @@ impl Selection {
     }
 
     fn instances(&self, engine: &Engine, model: &str, now: Micros) -> (usize, Vec<InstanceStatus>) {
-        let Some(wanted) = self.state else {
-            return engine.instances(model, &self.search, self.page(), now);
+        let choice = Choice {
+            search: self.search.clone(),
+            state: self.state,
+            sort: self.sort,
         };
-        let search = self.search.to_lowercase();
-        let mut keys: Vec<&str> = (engine.latest(now))
-            .filter(|(from, state, _)| *state == wanted && from.model.name == model)
-            .map(|(from, ..)| from.key.as_str())
-            .filter(|key| search.is_empty() || key.to_lowercase().contains(&search))
-            .collect();
-        keys.sort_unstable();
-        let page = keys.iter().skip(self.offset).take(self.page().len());
-        let page = page.filter_map(|key| Some(engine.detail(model, key, now)?.status));
-        (keys.len(), page.collect())
+        engine.instances(model, &choice, self.page(), now)
     }
 }
 

@@ -136,6 +136,9 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
         Some(watch) if !only_watches => format!("{}. {watch}", state(status)),
         _ => state(status),
     };
+    if status.extrapolating == Some(true) && status.state == State::Predicting {
+        text += ". Extrapolating: the inputs are far from all that it has learned";
+    }
     if let Some(why) = &status.not_learning {
         text += &format!(". Not learning: {why}");
     }

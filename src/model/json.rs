@@ -1,8 +1,9 @@
 //! A prediction as it is published.
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::json;
 
-use super::prediction::{Answer, Crossing, CurvePoint, Point, Prediction, Totals};
+use super::prediction::{Answer, Crossing, CurvePoint, Label, Point, Prediction, Totals};
 use crate::time::timestamp;
 
 impl Prediction {
@@ -70,6 +71,39 @@ impl Serialize for ByClass<'_> {
     }
 }
 
+/// A label, beside the answer that tells what its numbers stand for.
+struct Beside<'a>(Label, &'a Answer);
+
+impl Serialize for Beside<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(
+            Label {
+                time,
+                value,
+                predicted,
+            },
+            answer,
+        ) = *self;
+        let spelt = |value: f64| match answer {
+            Answer::Class(class) => json!(
+                class
+                    .probabilities
+                    .get(value.round() as usize)
+                    .map(|(name, _)| name)
+            ),
+            _ => json!(value),
+        };
+        let bounds = predicted.and_then(|point| point.bounds);
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("time", &timestamp(time))?;
+        map.serialize_entry("value", &spelt(value))?;
+        map.serialize_entry("predicted", &predicted.map(|point| spelt(point.value)))?;
+        map.serialize_entry("lower", &bounds.map(|b| b[0]))?;
+        map.serialize_entry("upper", &bounds.map(|b| b[1]))?;
+        map.end()
+    }
+}
+
 impl Serialize for Prediction {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
@@ -99,6 +133,12 @@ impl Serialize for Prediction {
                 map.serialize_entry("theme", &themes.theme)?;
                 map.serialize_entry("words", &themes.words)?;
             }
+        }
+        if let Some(label) = self.label {
+            map.serialize_entry("label", &Beside(label, &self.answer))?;
+        }
+        if let Some(extrapolating) = &self.extrapolating {
+            map.serialize_entry("extrapolating", extrapolating)?;
         }
         map.serialize_entry("anomaly", &self.anomaly)?;
         map.serialize_entry("reading", &self.reading)?;

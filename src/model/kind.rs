@@ -1,14 +1,16 @@
 //! What a kind of model has to do. The instance around it keeps the clock, the sources, the
 //! history and the books.
 
+use std::any::Any;
 use std::ops::Range;
 
 use super::alarm::Alarm;
 use super::experts::{Predictor, Rivals};
+use super::kinship::Lore;
 use super::plan::Plan;
 use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
-use super::status::Detail;
+use super::status::{Detail, Following};
 use super::train::Learner;
 use crate::fault::Fault;
 use crate::signal::{Grain, Keep};
@@ -40,6 +42,8 @@ pub struct Progress {
     pub fallbacks: u64,
     /// Whether it is recovering from a shock.
     pub shaken: bool,
+    /// How many labels it had learned that were then taken back.
+    pub retracted: u64,
 }
 
 #[derive(PartialEq)]
@@ -49,20 +53,23 @@ pub enum Restored {
     WithoutLearner,
 }
 
-pub trait Kind: Send {
+/// An instance, as one of those from which a fleet's lore is made.
+pub type Donor<'a> = (&'a dyn Kind, &'a Sensors);
+
+pub trait Kind: Any + Send {
     /// What it keeps a history of.
     fn grain(&self, plan: &Plan) -> Grain;
 
     /// The memory that its own state grows to.
     fn full_bytes(&self, plan: &Plan) -> usize;
 
-    /// What it will take beyond that, as things stand: for a newcomer, a day of inputs or words.
+    /// What it will take beyond that, as things stand: for a newcomer, a week of inputs or words.
     fn extra_bytes(&self, _: &Plan, _: &Sensors) -> usize {
         0
     }
 
     /// Gives up what it can of that.
-    fn economise(&mut self, _: &mut Sensors) {}
+    fn economise(&mut self, _: &Plan, _: &mut Sensors) {}
 
     /// How much of each input's recent past it needs.
     fn keep(&self, _: &Plan, _: &Sensors) -> Keep {
@@ -106,6 +113,19 @@ pub trait Kind: Send {
         (None, 0)
     }
 
+    /// How its target follows its inputs, where that is not at once.
+    fn dynamics(&self, _: &Plan) -> Vec<Following> {
+        Vec::new()
+    }
+
+    /// Adds the sections of what these instances can teach another, if that is anything.
+    fn pool(&self, _: &Plan, _: &[Donor], _: &mut Sections) {}
+
+    /// What `pool` has made, if it fits these settings.
+    fn read_lore(&self, _: &Plan, _: &Sections) -> Option<Lore> {
+        None
+    }
+
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);
 
@@ -120,7 +140,7 @@ impl Progress {
         Self {
             passes: learner.passes(),
             fallbacks: learner.fallbacks(),
-            shaken: false,
+            ..Self::default()
         }
     }
 }

@@ -4,6 +4,7 @@
 mod alarm;
 mod drops;
 mod json;
+mod kinship;
 mod plan;
 mod prediction;
 mod scoreboard;
@@ -29,6 +30,7 @@ pub use alarm::*;
 pub use drops::Drops;
 pub use instance::{Instance, Message};
 pub use kind::Effects;
+pub use kinship::Lore;
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
 pub use status::*;

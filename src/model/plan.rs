@@ -8,6 +8,7 @@ use crate::config::{Model, Source};
 use crate::decode::{Format, Record};
 use crate::fault::{Fault, Reason};
 use crate::signal::Field;
+use crate::time::Micros;
 use crate::topic::Filter;
 
 /// The sources that share a topic, a format and a timestamp.
@@ -22,11 +23,13 @@ pub struct Route {
     pub leads: bool,
     /// Whether it carries a series about the future.
     pub ahead: bool,
+    /// Whether it carries the source of `learn_while`, which may be all that it does.
+    pub gate: bool,
 }
 
 impl Route {
     pub fn has_target(&self) -> bool {
-        self.sources[0] == 0
+        self.sources.first() == Some(&0)
     }
 }
 
@@ -40,6 +43,8 @@ pub struct Plan {
     pub soft_sensor: bool,
     /// The settings as each checkpoint holds them.
     pub toml: String,
+    /// The delay that all of its sources have. An estimate is for that long ago.
+    pub delay: Micros,
 }
 
 /// One for each source of a route.
@@ -55,29 +60,41 @@ impl Plan {
                 .iter()
                 .all(|input| input.topic != model.target.topic);
         let mut routes: Vec<Route> = Vec::new();
-        for (index, source) in model.sources().enumerate() {
-            let whole = text && source.field.is_empty();
+        let sources = model
+            .sources()
+            .enumerate()
+            .map(|(index, source)| (Some(index), source));
+        for (index, source) in sources.chain(model.gate().map(|gate| (None, gate))) {
+            let whole = text && source.field.is_empty() && index.is_some();
             let format = if whole { Format::Whole } else { source.format };
-            let shares = |route: &&mut Route| {
+            let shares = |route: &Route| {
                 (&route.filter, route.format, &route.time, route.ahead)
                     == (&source.topic, format, &source.time, source.ahead)
             };
-            match routes.iter_mut().find(shares) {
-                Some(route) => route.sources.push(index),
-                None => routes.push(Route {
+            let place = routes.iter().position(shares).unwrap_or_else(|| {
+                routes.push(Route {
                     filter: source.topic.clone(),
                     format,
                     time: source.time.clone().filter(|_| !whole),
-                    sources: vec![index],
+                    sources: Vec::new(),
                     // Log lines come from many clocks, and none of them is the instance's.
-                    leads: !text && (index == 0) != soft_sensor,
+                    leads: !text && index.is_some_and(|index| (index == 0) != soft_sensor),
                     ahead: source.ahead,
-                }),
-            }
+                    gate: false,
+                });
+                routes.len() - 1
+            });
+            routes[place].sources.extend(index);
+            routes[place].gate |= index.is_none();
         }
         routes.rotate_left(1);
         Self {
             toml: model.to_toml(),
+            delay: model
+                .sources()
+                .map(|source| source.delay)
+                .min()
+                .unwrap_or(0),
             model,
             routes,
             soft_sensor,
@@ -121,11 +138,14 @@ impl Plan {
 
     /// A source as the status names it.
     pub fn describe(&self, index: usize) -> String {
-        let Source { topic, field, .. } = self.source(index);
-        if field.is_empty() {
-            topic.as_str().to_owned()
-        } else {
-            format!("{field} on {}", topic.as_str())
+        self.source(index).describe()
+    }
+
+    /// An input by its field, with its topic if that is not the model's.
+    pub fn input_name(&self, input: usize) -> String {
+        match &self.model.inputs[input] {
+            source if source.topic == self.model.target.topic => source.field.clone(),
+            source => source.describe(),
         }
     }
 }

@@ -54,7 +54,25 @@ pub struct Prediction {
     pub anomaly: Option<f64>,
     pub reading: u64,
     pub learned: u64,
+    /// For an estimate: a label that has come for an earlier moment, and whether the inputs are far from
+    /// all that it has learned.
+    pub label: Option<Label>,
+    pub extrapolating: Option<bool>,
 }
+
+/// For a classifier, its numbers are indexes into the classes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label {
+    pub time: Micros,
+    pub value: f64,
+    /// What was published for that moment.
+    pub predicted: Option<Point>,
+}
+crate::mirror!(Label {
+    time,
+    value,
+    predicted
+});
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -76,7 +94,7 @@ pub struct Numeric {
     /// The target in the latest reading.
     pub observed: Option<f64>,
     /// Not published: the target's true value for the step or reading at `issued`, which earlier
-    /// forecasts (or this estimate) are scored against.
+    /// forecasts (or this estimate, or the one in its `label`) are scored against.
     pub actual: Option<f64>,
     /// Not published: what the naive baseline says, which is the target's latest known value.
     pub naive: f64,
@@ -141,7 +159,9 @@ crate::mirror!(Prediction {
     answer,
     anomaly,
     reading,
-    learned
+    learned,
+    label,
+    extrapolating
 });
 crate::mirror!(Point { value, bounds });
 crate::mirror!(Numeric {

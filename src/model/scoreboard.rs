@@ -74,6 +74,35 @@ impl Scoreboard {
         };
     }
 
+    /// Gives the label for `time` another value, or none. The score is then that of the chart's labels.
+    pub fn amend(&mut self, time: Micros, label: Option<f64>, plan: &Plan) {
+        let Some(place) = self.points.iter().rposition(|(at, _)| *at == time) else {
+            return;
+        };
+        let mut points = std::mem::replace(self, Self::new(plan)).points;
+        (points[place].1[0], points[place].1[4]) = (label.unwrap_or(f64::NAN) as f32, f32::NAN);
+        let mut last = None;
+        for (time, values) in points {
+            let [Some(actual), value, lower, upper, anomaly] = values.map(known) else {
+                continue;
+            };
+            let guesses = self
+                .guesser
+                .guesses(time, last.replace(actual).unwrap_or(actual));
+            let bounds = lower.zip(upper).map(Into::into);
+            let predicted = value.map(|value| (Point { value, bounds }, guesses));
+            self.record(
+                Outcome {
+                    time,
+                    actual,
+                    predicted,
+                    anomaly,
+                },
+                plan,
+            );
+        }
+    }
+
     pub fn record(&mut self, outcome: Outcome, plan: &Plan) {
         let Outcome {
             time,

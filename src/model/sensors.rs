@@ -2,15 +2,16 @@
 
 use smallvec::SmallVec;
 
+use super::kinship::Kinship;
 use super::plan::{Plan, Route};
 use super::prediction::Point;
 use super::scoreboard::Scoreboard;
 use super::train::Row;
-use crate::fault::Fault;
+use crate::fault::{Fault, Reason};
 use crate::signal::{
-    Cell, Clock, Field, Floor, Grain, History, Keep, Series, Taken, When, source_name,
+    Cell, Clock, Field, Floor, Gate, Grain, History, Keep, Series, Taken, When, source_name,
 };
-use crate::time::Micros;
+use crate::time::{Micros, timestamp};
 
 /// A value for each source, the target's first.
 pub type Cells = SmallVec<[Cell; 8]>;
@@ -40,6 +41,15 @@ impl Reading<'_> {
         self.present().any(|(source, _)| source > 0)
     }
 
+    /// Whether it is an estimate's label alone, with a time of its own, as a laboratory sends it.
+    pub fn is_dated_label(&self, plan: &Plan) -> bool {
+        self.timed
+            && plan.model.task.is_estimate()
+            && !plan.model.target.counter
+            && self.route.has_target()
+            && !self.has_inputs()
+    }
+
     /// The fields that the message has, each with the index of its source.
     pub fn present(&self) -> impl Iterator<Item = (usize, &Field)> {
         self.route
@@ -48,6 +58,18 @@ impl Reading<'_> {
             .copied()
             .zip(self.fields)
             .filter(|(_, field)| **field != Field::Absent)
+    }
+
+    /// What to say of it if it came before.
+    pub fn repeated(&self) -> Fault {
+        Fault::new(
+            Reason::Repeated,
+            format!(
+                "the reading on {} for {} came before",
+                self.topic,
+                timestamp(self.time)
+            ),
+        )
     }
 
     /// When a source's value was true.
@@ -66,6 +88,8 @@ pub struct Sensors {
     pub history: History,
     /// The target's.
     pub floor: Floor,
+    pub gate: Gate,
+    pub fleet: Kinship,
     /// How many words the text inputs have had, together. Each has a feature, its indicator.
     pub indicators: u8,
     pub readings: u64,
@@ -75,7 +99,7 @@ pub struct Sensors {
     pub allowance: usize,
     /// Whether it has asked for more.
     pub overrun: bool,
-    /// Whether the limit on memory has denied it a day of inputs.
+    /// Whether the limit on memory has denied it a week of inputs.
     pub cramped: bool,
 }
 
@@ -87,6 +111,8 @@ impl Sensors {
             retired: Vec::new(),
             history: History::new(grain),
             floor: Floor::default(),
+            gate: Gate::default(),
+            fleet: Kinship::default(),
             indicators: 0,
             readings: 0,
             learned: 0,
@@ -155,17 +181,19 @@ impl Sensors {
         for (index, field) in reading.present() {
             let source = plan.source(index);
             let (keep, indicators) = match (index, keep) {
-                (0, Keep::Day) => (Keep::Latest, None),
+                (0, Keep::Week) => (Keep::Latest, None),
                 (0, _) => (keep, None),
                 _ => (keep, Some(&mut self.indicators)),
             };
+            let time = reading.time_of(index, plan);
             let mut taken = self.series[index].take(
                 source,
                 When {
-                    time: reading.time_of(index, plan),
+                    time,
                     timed: reading.timed,
                     listening: reading.listening,
                     queued: reading.queued,
+                    paused: !self.gate.is_open_at(time),
                 },
                 field,
                 keep,
@@ -200,7 +228,8 @@ impl Sensors {
         let repeats = |(index, field): (usize, &Field)| {
             self.series[index].repeats(plan.source(index), reading.time_of(index, plan), field)
         };
-        reading.timed && reading.present().all(repeats)
+        // An estimate has a longer memory for its labels, and tells a repeat from a correction.
+        reading.timed && !reading.is_dated_label(plan) && reading.present().all(repeats)
     }
 
     /// The inputs that a prediction needs: all but those that an edit added and that have not come yet.
@@ -292,14 +321,8 @@ impl Sensors {
                 .indicators()
                 .map(|word| indicators + word)
                 .chain([index]);
-            let source = plan.source(1 + index);
-            let name = if source.topic == plan.model.target.topic {
-                source.field.clone()
-            } else {
-                plan.describe(1 + index)
-            };
             (
-                name,
+                plan.input_name(index),
                 features.filter_map(|feature| moves.get(feature)).sum(),
             )
         };
@@ -307,6 +330,7 @@ impl Sensors {
     }
 
     pub fn rewind(&mut self, plan: &Plan, time: Micros) {
+        self.gate.rewind(time);
         for (index, series) in self.series.iter_mut().enumerate() {
             series.rewind(plan.source(index), time - plan.source(index).delay);
         }

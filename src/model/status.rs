@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::alarm::{Alarm, PastAlarm};
 use super::prediction::Prediction;
 use crate::fault::Reason;
+use crate::time::{Micros, spell};
 
 /// An observation with an anomaly score at or above this is unusual.
 pub const ANOMALY_THRESHOLD: f64 = 0.99;
@@ -45,6 +46,41 @@ pub struct InstanceStatus {
     pub value: Option<serde_json::Value>,
     pub anomaly: Option<f64>,
     pub watch: Option<WatchStatus>,
+    /// How far its labels are from what its fleet would say, where 1 is usual in that fleet.
+    pub fleet_distance: Option<f64>,
+    /// For an estimate: the inputs that the target follows only after a time, and whether the latest
+    /// were far from all that it has learned.
+    pub dynamics: Vec<Following>,
+    pub extrapolating: Option<bool>,
+}
+
+/// How the target follows some of the inputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Following {
+    pub inputs: Vec<String>,
+    pub dead_time_seconds: f64,
+    pub lag_seconds: f64,
+    /// Whether the config says so. Otherwise it was found.
+    pub stated: bool,
+}
+
+impl Following {
+    pub fn sentence(&self) -> String {
+        /// More would fill the line.
+        const NAMED: usize = 3;
+        let inputs = match self.inputs.len() {
+            ..=NAMED => self.inputs.join(", "),
+            count => format!(
+                "{} and {} more",
+                self.inputs[..NAMED - 1].join(", "),
+                count + 1 - NAMED
+            ),
+        };
+        let [dead_time, lag] = [self.dead_time_seconds, self.lag_seconds]
+            .map(|seconds| spell((seconds * 1e6).round() as Micros));
+        let how = if self.stated { "as stated" } else { "as found" };
+        format!("It follows {inputs} after a dead time of {dead_time}, with a lag of {lag}, {how}")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! A series about the future, such as a weather forecast.
 
+use super::entry::Entry;
 use super::judge::Verdict;
 use super::series::Series;
-use super::timeline::Entry;
 use crate::config::Source;
 use crate::time::{HOUR, Micros};
 

@@ -61,16 +61,21 @@ impl Field {
         }
     }
 
+    /// Whether a payload with this text would have given it, in any letter case.
+    pub fn is_spelt(&self, text: &str) -> bool {
+        match (self, Self::of(&Value::plain(text.as_bytes()))) {
+            (Self::Number(a) | Self::Switch(a), Self::Number(b) | Self::Switch(b)) => *a == b,
+            (Self::Text(own), _) => own.trim().to_lowercase() == text.to_lowercase(),
+            _ => false,
+        }
+    }
+
     /// The index of the class that a value names: by its text, or else as `1.0` names `1` and
     /// `true` names `on`.
     pub fn class(value: &Value, classes: &[String]) -> Self {
         let text = value.text().unwrap_or_default();
         let field = Self::of(value);
-        let same_number = |class: &String| match (&field, Self::of(&Value::plain(class.as_bytes())))
-        {
-            (Self::Number(a) | Self::Switch(a), Self::Number(b) | Self::Switch(b)) => *a == b,
-            _ => false,
-        };
+        let same_number = |class: &String| field.is_spelt(class);
         let found = (classes.iter().position(|class| class == text))
             .or_else(|| {
                 classes

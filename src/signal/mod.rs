@@ -1,12 +1,15 @@
 //! One source's readings to trusted values, and the history of those values.
 
 mod ahead;
+mod archive;
 mod cadence;
 mod clock;
 mod codes;
 mod device_clock;
+mod entry;
 mod field;
 mod floor;
+mod gate;
 mod history;
 mod judge;
 mod meter;
@@ -20,8 +23,10 @@ mod timeline;
 pub use ahead::MAX_POINTS;
 pub use clock::{Clock, Stamp, TOLERANCE, is_unset};
 pub use device_clock::DeviceClock;
+pub use entry::Entry;
 pub use field::Field;
 pub use floor::Floor;
+pub use gate::Gate;
 pub use history::{Cell, Grain, History};
 pub use series::{Series, Taken, When, number, source_name};
-pub use timeline::{Entry, Keep};
+pub use timeline::{KEPT, Keep, Timeline};

@@ -1,12 +1,13 @@
 //! The target and each input as a series of trusted values.
 
 use super::cadence::Cadence;
+use super::entry::Entry;
 use super::field::Field;
 use super::history::Cell;
 use super::judge::{Judge, Verdict};
 use super::meter::Meter;
 use super::rest::Rest;
-use super::timeline::{Entry, Keep, Timeline};
+use super::timeline::{Keep, Timeline};
 use crate::config::Source;
 use crate::fault::Reason;
 use crate::time::{MINUTE, Micros};
@@ -29,6 +30,8 @@ pub struct When {
     pub listening: Micros,
     /// Whether it may have waited at the broker for an unknown time.
     pub queued: bool,
+    /// Whether nothing is to be learned from it.
+    pub paused: bool,
 }
 
 /// What became of a field.
@@ -150,10 +153,12 @@ impl Series {
     }
 
     pub fn cell_at(&self, time: Micros) -> Cell {
-        self.timeline.at(time).map_or(Cell::MISSING, |entry| Cell {
-            value: entry.value,
-            indicator: entry.indicator,
-        })
+        self.timeline
+            .recall(time)
+            .map_or(Cell::MISSING, |entry| Cell {
+                value: entry.value,
+                indicator: entry.indicator,
+            })
     }
 
     pub fn is_stale(&self, now: Micros) -> bool {
@@ -210,12 +215,15 @@ impl Series {
             timed,
             listening,
             queued,
+            paused,
         }: When,
         field: &Field,
         keep: Keep,
         indicators: Option<&mut u8>,
     ) -> Taken {
         self.seen = true;
+        // An input that is late is as fresh as it can be.
+        let reported = time + indicators.as_ref().map_or(0, |_| source.delay);
         self.fill_rest(time);
         let indicator = match (field, indicators) {
             (Field::Text(text), Some(count)) => self.indicator(text, count),
@@ -238,9 +246,11 @@ impl Series {
             source.counter,
             if queued { time } else { listening },
         );
-        let until = time.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
+        let until =
+            reported.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
         let (taken, value) = match value {
             Ok(reading) if source.counter => self.count(source, time, reading),
+            Ok(value) if paused => self.pass(value),
             value => self.admit(time, value),
         };
         if self.timeline.last().is_none_or(|last| last.time <= time) {
@@ -300,6 +310,20 @@ impl Series {
             },
             f64::NAN,
         )
+    }
+
+    /// As `admit`, but the judge learns nothing, and a far value is no fault.
+    fn pass(&self, value: f64) -> (Taken, f64) {
+        match self.numeric && self.judge.is_far(value) {
+            true => (
+                Taken {
+                    observed: value.is_finite().then_some(value),
+                    ..Taken::default()
+                },
+                f64::NAN,
+            ),
+            false => (Taken::trusted(value), value),
+        }
     }
 
     /// While a meter's rate cannot be told, the last one holds.

@@ -2,25 +2,14 @@
 
 use std::collections::VecDeque;
 
+use super::archive::{Archive, BLOCK};
+use super::entry::{Entry, thin};
 use crate::time::{DAY, Micros};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Entry {
-    pub time: Micros,
-    /// When it goes stale, unless another comes first.
-    pub until: Micros,
-    /// NaN for a value that was reported missing.
-    pub value: f64,
-    /// For a text value, which of the instance's indicators it sets.
-    pub indicator: Option<u8>,
-}
+/// How far back `Keep::Week` reaches: to a label that is a good week late, and a day before that.
+pub const KEPT: Micros = 9 * DAY;
 
-crate::mirror!(Entry {
-    time,
-    until,
-    value,
-    indicator
-});
+const FOR_EVER: Micros = Micros::MAX / 2;
 
 /// How much of the past a timeline has to answer for.
 #[derive(Clone, Copy)]
@@ -29,20 +18,17 @@ pub enum Keep {
     Latest,
     /// The mean over each stretch of this width, in the steps that are still open.
     Steps(Micros),
-    /// A day, for labels that come late.
-    Day,
+    /// Over a week, for labels that come late.
+    Week,
 }
 
 impl Keep {
-    /// With `Day`, this many of the latest entries stay as they came, and as many older ones are
-    /// spread over the day.
-    const EXACT: usize = 8192;
-
+    /// How many entries stay as they came.
     pub const fn entries(self) -> usize {
         match self {
             Self::Latest => 16,
             Self::Steps(_) => 128,
-            Self::Day => 3 * Self::EXACT,
+            Self::Week => 8 * BLOCK,
         }
     }
 }
@@ -51,9 +37,11 @@ impl Keep {
 pub struct Timeline {
     /// In the order of their times.
     entries: VecDeque<Entry>,
+    /// What came before them.
+    archive: Archive,
 }
 
-crate::mirror!(Timeline { entries });
+crate::mirror!(Timeline { entries, archive });
 
 impl Timeline {
     /// How many entries are at or before `time`.
@@ -80,6 +68,48 @@ impl Timeline {
             .filter(|entry| time <= entry.until && !entry.value.is_nan())
     }
 
+    /// As `at`, for any time that it still answers for.
+    pub fn recall(&self, time: Micros) -> Option<Entry> {
+        match self.before(time) {
+            Some(_) => self.at(time).copied(),
+            None => self
+                .archive
+                .since(time)
+                .next()
+                .filter(|entry| entry.time <= time && !entry.value.is_nan()),
+        }
+    }
+
+    /// Calls `take` with each value that held between two times, oldest first, and from when to when it did.
+    pub fn each_span(&self, [from, to]: [Micros; 2], mut take: impl FnMut([Micros; 2], f64)) {
+        let count = self.count_to(from);
+        let archived = (count == 0)
+            .then(|| self.archive.since(from))
+            .into_iter()
+            .flatten();
+        let mut earlier: Option<Entry> = None;
+        let mut end = |entry: Option<Entry>, next: Micros| {
+            if let Some(entry) = entry.filter(|entry| !entry.value.is_nan()) {
+                let span = [entry.time.max(from), entry.until.min(next)];
+                if span[0] < span[1] {
+                    take(span, entry.value);
+                }
+            }
+        };
+        let entries = archived.chain(self.entries.range(count.saturating_sub(1)..).copied());
+        entries
+            .take_while(|entry| entry.time < to)
+            .for_each(|entry| end(earlier.replace(entry), entry.time));
+        end(earlier, to);
+    }
+
+    /// The memory that `Keep::Week` comes to, with an entry at each `interval`.
+    pub fn week_bytes(interval: Micros) -> usize {
+        let count = (KEPT / interval.max(1)) as usize;
+        let exact = count.min(Keep::Week.entries());
+        exact * size_of::<Entry>() + Archive::bytes(count - exact)
+    }
+
     pub fn last(&self) -> Option<&Entry> {
         self.entries.back()
     }
@@ -89,6 +119,8 @@ impl Timeline {
         let count = self.count_to(entry.time);
         match count.checked_sub(1).map(|last| &mut self.entries[last]) {
             Some(same) if same.time == entry.time => *same = entry,
+            // Its place is among those that are packed.
+            None if !self.archive.is_empty() => {}
             _ => {
                 // Doubling would take memory that is not counted.
                 if self.entries.len() == self.entries.capacity() {
@@ -96,6 +128,20 @@ impl Timeline {
                 }
                 self.entries.insert(count, entry);
             }
+        }
+    }
+
+    /// Notes a value that holds until another comes, for a week.
+    pub fn note(&mut self, time: Micros, value: f64) {
+        if self.recall(time).map(|entry| entry.value) != Some(value).filter(|value| !value.is_nan())
+        {
+            self.trim(Keep::Week, time);
+            self.insert(Entry {
+                time,
+                until: FOR_EVER,
+                value,
+                indicator: None,
+            });
         }
     }
 
@@ -112,29 +158,35 @@ impl Timeline {
 
     /// Makes room for another entry.
     pub fn trim(&mut self, keep: Keep, now: Micros) {
-        if let Keep::Day = keep {
-            self.forget_before(now - DAY);
-        }
-        if self.entries.len() < keep.entries() {
-            return;
-        }
         match keep {
-            Keep::Latest => {}
-            Keep::Steps(step) => self.thin(keep.entries() / 4, step, true),
-            Keep::Day => self.thin(Keep::EXACT, DAY / Keep::EXACT as i64, false),
+            Keep::Week => self.pack(now),
+            _ if self.entries.len() < keep.entries() => {}
+            Keep::Latest if self.entries.len() > keep.entries() => self.shrink(),
+            Keep::Latest => self.keep_last(keep.entries() - 1),
+            Keep::Steps(step) => {
+                let is_one_step =
+                    |from: Micros, to: Micros| from.div_euclid(step) == (to - 1).div_euclid(step);
+                self.entries = thin(&self.entries, keep.entries() / 4, is_one_step);
+                self.keep_last(keep.entries() * 7 / 8);
+            }
         }
-        let room = if matches!(keep, Keep::Latest) {
-            1
-        } else {
-            keep.entries() / 8
-        };
-        self.keep_last(keep.entries() - room);
+    }
+
+    fn pack(&mut self, now: Micros) {
+        self.forget_before(now - KEPT);
+        self.archive.forget_before(now - KEPT);
+        while self.entries.len() >= Keep::Week.entries() {
+            let end = self.entries[BLOCK].time;
+            self.archive
+                .push(self.entries.drain(..BLOCK).collect(), end);
+        }
     }
 
     /// Gives back the memory for all but the latest entries.
     pub fn shrink(&mut self) {
-        self.keep_last(Keep::Latest.entries());
-        self.entries.shrink_to_fit();
+        self.keep_last(Keep::Latest.entries() - 1);
+        self.entries.shrink_to(Keep::Latest.entries());
+        self.archive = Archive::default();
     }
 
     /// Takes the values from the entries that `unreal` picks.
@@ -149,38 +201,6 @@ impl Timeline {
     pub fn keep_last(&mut self, count: usize) {
         self.entries
             .drain(..self.entries.len().saturating_sub(count));
-    }
-
-    /// But for the latest `spared`, merges neighbours within each stretch of `width`: into their
-    /// mean, weighted by how long each held, or else into the first of them.
-    fn thin(&mut self, spared: usize, width: Micros, mean: bool) {
-        let old = self.entries.len().saturating_sub(spared);
-        let mut thinned = VecDeque::with_capacity(self.entries.capacity());
-        for (index, entry) in self.entries.iter().enumerate() {
-            let end = self
-                .entries
-                .get(index + 1)
-                .map_or(entry.until, |next| next.time);
-            // A mean must not reach into the next stretch.
-            let last = if mean { end - 1 } else { entry.time };
-            let joins = |first: &&mut Entry| {
-                index < old
-                    && first.time.div_euclid(width) == last.div_euclid(width)
-                    && first.until >= entry.time
-                    && (first.value.is_nan() == entry.value.is_nan())
-            };
-            let Some(first) = thinned.back_mut().filter(joins) else {
-                thinned.push_back(*entry);
-                continue;
-            };
-            if mean {
-                let end = end.min(entry.until);
-                first.value += (entry.value - first.value) * (end - entry.time) as f64
-                    / (end - first.time).max(1) as f64;
-            }
-            first.until = entry.until;
-        }
-        self.entries = thinned;
     }
 
     /// The mean over the step that ends at `end`, weighted by how long each value held. It needs
@@ -227,10 +247,10 @@ impl Timeline {
     pub fn rewind(&mut self, time: Micros) {
         let latest = self.entries.back().map(|last| Entry {
             time: time - 1,
-            until: time + (last.until - last.time),
+            until: (time + (last.until - last.time)).min(FOR_EVER),
             ..*last
         });
-        self.entries = latest.into_iter().collect();
+        (self.entries, self.archive) = (latest.into_iter().collect(), Archive::default());
     }
 }
 
@@ -269,15 +289,54 @@ mod tests {
     }
 
     #[test]
-    fn a_day_of_a_fast_input_is_kept_in_bounded_memory() {
-        let (mut timeline, end) = (Timeline::default(), 100_000);
+    fn a_week_of_a_fast_input_is_kept_in_bounded_memory() {
+        let (mut timeline, end) = (Timeline::default(), 10 * 86_400);
+        let wave = |second: i64| 1e6 + (second as f64 / 100.0).sin();
         for second in 0..end {
-            timeline.trim(Keep::Day, second * SECOND);
-            timeline.insert(entry(second * SECOND, second as f64));
+            timeline.trim(Keep::Week, second * SECOND);
+            timeline.insert(entry(second * SECOND, wave(second)));
         }
-        let value = |age: i64| timeline.at((end - age) * SECOND).unwrap().value;
-        assert!(timeline.entries.len() <= Keep::Day.entries());
-        assert_eq!(value(7200), (end - 7200) as f64);
-        assert!((value(86_000) - (end - 86_000) as f64).abs() < 12.0);
+        let error = |age: i64| {
+            (timeline.recall((end - age) * SECOND).unwrap().value - wave(end - age)).abs()
+        };
+        assert_eq!(error(1500), 0.0);
+        assert!((1500..36 * 3600).step_by(97).all(|age| error(age) < 1e-4));
+        assert!((1500..8 * 86_400).step_by(97).all(|age| error(age) < 0.07));
+        assert_eq!(timeline.recall(0), None);
+        let stored = crate::stored::encode(&crate::stored::Mirror::store(&timeline)).len();
+        assert!(stored < Timeline::week_bytes(SECOND), "{stored}");
+    }
+
+    #[test]
+    fn gaps_and_words_are_what_they_were_once_they_are_packed() {
+        let mut timeline = Timeline::default();
+        let sent = |minute: i64| Entry {
+            until: (minute + 2) * MINUTE,
+            indicator: (minute % 3 == 0).then_some((minute % 48) as u8),
+            ..entry(
+                minute * MINUTE,
+                if minute % 7 == 0 { f64::NAN } else { 0.0 },
+            )
+        };
+        let minutes = || (0..8000).filter(|minute| minute % 100 < 90);
+        for minute in minutes() {
+            timeline.trim(Keep::Week, minute * MINUTE);
+            timeline.insert(sent(minute));
+        }
+        for minute in minutes() {
+            let word = Some(sent(minute))
+                .filter(|sent| !sent.value.is_nan())
+                .map(|sent| sent.indicator);
+            assert_eq!(
+                timeline
+                    .recall(minute * MINUTE)
+                    .map(|entry| entry.indicator),
+                word
+            );
+        }
+        assert_eq!(timeline.recall(195 * MINUTE), None);
+        let mut held = 0;
+        timeline.each_span([0, 100 * MINUTE], |[from, to], _| held += to - from);
+        assert_eq!((held + SECOND) / MINUTE, 90 - 13 + 1);
     }
 }

@@ -7,7 +7,7 @@ use super::kinds::{Draft, Interval, Panel, Rivals, Weights};
 use super::learn::Learner;
 use super::sections::sections;
 
-sections!(
+sections!(FleetDay: "fleet's day" 1,
     Grid: "grid" 1,
     Rivals<Lagged>: "by readings" 1,
     Clocked: "by the clock" 1,
@@ -161,4 +161,11 @@ pub struct Effects {
     pub products: Vec<f64>,
     pub samples: f64,
     pub weights: Vec<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct FleetDay {
+    pub step: i64,
+    pub slots: Vec<f64>,
+    pub error: f64,
 }

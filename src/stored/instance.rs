@@ -30,6 +30,13 @@ pub struct Books {
     pub latest: Option<Prediction>,
     pub clocks: Vec<DeviceClock>,
     pub backlog: Option<Backlog>,
+    pub kinship: Kinship,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Kinship {
+    pub count: u64,
+    pub distance: f64,
 }
 
 #[derive(Encode, Decode)]
@@ -87,6 +94,15 @@ pub struct Prediction {
     pub anomaly: Option<f64>,
     pub reading: u64,
     pub learned: u64,
+    pub label: Option<Label>,
+    pub extrapolating: Option<bool>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Label {
+    pub time: i64,
+    pub value: f64,
+    pub predicted: Option<Point>,
 }
 
 #[derive(Encode, Decode)]
@@ -148,6 +164,15 @@ pub struct Shared {
     pub drops: Drops,
     pub lobby: Lobby,
     pub past_counts: [u64; 4],
+    pub pool: Pool,
+}
+
+/// `lore` is a list of sections, or empty.
+#[derive(Default, Encode, Decode)]
+pub struct Pool {
+    pub messages: u64,
+    pub made: (u64, i64),
+    pub lore: Vec<u8>,
 }
 
 /// By the key of the instance and the filter.

@@ -3,14 +3,18 @@
 
 use bincode::{Decode, Encode};
 
-use super::instance::Point;
+use super::instance::{Label, Point};
 use super::learn::{Lda, Learner, Random};
 use super::sections::sections;
+use super::signal::Timeline;
 
 sections!(
     Layout: "layout" 1,
 
     Labels: "labels" 1,
+    Dynamics: "dynamics" 1,
+    Apprentice: "apprentice" 1,
+    PoolNotes: "pool" 1,
 
     Rivals<Number>: "estimate" 1,
     Rivals<Classifier>: "classifier" 1,
@@ -131,6 +135,10 @@ pub struct Labels {
     pub rhythm: Rhythm,
     pub latest: Option<f64>,
     pub self_contained: bool,
+    pub spacing: f64,
+    pub newest: Option<i64>,
+    pub retracted: u64,
+    pub issued: Issued,
     pub waiting: Vec<(i64, f64)>,
     pub observation: Observation,
     pub published: Option<i64>,
@@ -148,17 +156,84 @@ pub struct Observation {
     pub observed: Option<f64>,
     pub actual: Option<f64>,
     pub anomaly: Option<f64>,
+    pub label: Option<Label>,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Issued {
+    pub tracks: [Timeline; 4],
+    pub overdue: (f64, f64),
+}
+
+#[derive(Encode, Decode)]
+pub struct Dynamics {
+    pub found: Finding,
+    pub used: Vec<(Response, Filter)>,
+    pub unit: i64,
+    pub profiles: Vec<(i64, Vec<Bins>)>,
+    pub kept: u64,
+    pub searched: (u64, usize),
+}
+
+#[derive(Encode, Decode)]
+pub struct Finding {
+    pub shared: Response,
+    pub own: Vec<Option<Response>>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Response {
+    pub dead_time: i64,
+    pub lag: i64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Filter {
+    pub time: i64,
+    pub sum: f64,
+    pub weight: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Bins {
+    pub origin: f64,
+    pub offsets: Vec<f32>,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Reach {
+    pub rescalings: u64,
+    pub whitener: Vec<f64>,
+    pub farthest: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Apprentice {
+    pub weights: Option<(Weights, [f64; 2])>,
+    pub count: f64,
+    pub means: [f64; 2],
+    pub moments: [f64; 2],
+    pub spread: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct PoolNotes {
+    pub words: Vec<(usize, String)>,
+    pub error: f64,
+    pub found: Finding,
 }
 
 #[derive(Encode, Decode)]
 pub struct Number {
     pub panel: Panel,
+    pub reach: Reach,
 }
 
 #[derive(Encode, Decode)]
 pub struct Classifier {
     pub learner: Learner,
     pub tracker: ClassTracker,
+    pub reach: Reach,
 }
 
 #[derive(Encode, Decode)]

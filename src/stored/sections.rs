@@ -48,6 +48,10 @@ impl<'a> Sections<'a> {
         encode(&list.collect::<Vec<_>>())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     /// Adds a section, in place of any with its name.
     pub fn put<S: Section>(&mut self, section: &S) {
         self.list.retain(|(name, ..)| *name != S::NAME);

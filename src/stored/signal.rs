@@ -14,6 +14,7 @@ pub struct Sources {
     pub retired: Vec<(String, Vec<(String, u8)>)>,
     pub indicators: u8,
     pub floor: Floor,
+    pub gate: Gate,
 }
 
 #[derive(Encode, Decode)]
@@ -68,9 +69,33 @@ pub struct Entry {
     pub indicator: Option<u8>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Default, Encode, Decode)]
 pub struct Timeline {
     pub entries: Vec<Entry>,
+    pub archive: Archive,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Archive {
+    pub coarse: Vec<Packed>,
+    pub fine: Vec<Packed>,
+}
+
+/// A cell is a time in ticks from the start, and a value in steps from the lowest; or from 65,279 on an
+/// indicator; or 65,535 for none.
+#[derive(Encode, Decode)]
+pub struct Packed {
+    pub start: i64,
+    pub end: i64,
+    pub tick: i64,
+    pub step: f64,
+    pub low: f64,
+    pub cells: Vec<[u8; 4]>,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Gate {
+    pub states: Timeline,
 }
 
 #[derive(Encode, Decode)]

@@ -8,7 +8,7 @@ const FLEET = '[model.pump]\ntopic = "pump/+"\ntarget = "y"\ninputs = ["x"]\nwin
 const many = (count, message) => Array.from({ length: count }, (_, n) => message(n));
 
 test("10,000 instances are paged, searched and filtered", async (t) => {
-  const angd = await run(t, FLEET);
+  const angd = await run(t, `${FLEET}fleet = false\n`);
   await publish(t, angd.port, [
     ...many(10_000, (n) => [`pump/p${String(n).padStart(4, "0")}`, { x: 1, y: 1 }]),
     ...many(200, (n) => ["pump/p7777", { x: n % 7, y: 2 * (n % 7) }]),
@@ -69,6 +69,31 @@ test("a chart breaks at a silence, and a wild reading does not flatten it", asyn
   assert.equal((await plot.locator("path.observed").getAttribute("d"))?.match(/M/g)?.length, 2);
   for (const label of await plot.locator("text.value").allTextContents()) assert.match(label, /^1,0[012]\d/);
   await photograph(page, "gap");
+});
+
+test("a fleet is sorted by what needs a look, and a soft sensor tells its dead time", async (t) => {
+  const slow = '[model.slow]\ntopic = "slow"\ntarget = "y"\ntime = "t"\ninputs = ["x"]\n';
+  const angd = await run(t, FLEET + slow);
+  const noise = (/** @type {number} */ n) => Math.sin(n * n);
+  const start = Math.floor(Date.now() / 1000) - 60 * 2000;
+  await publish(t, angd.port, [
+    ...many(600, (n) => [
+      `pump/p${n % 6}`,
+      { x: noise(n), y: 2 * noise(n) + 0.1 * noise(n + 0.5) + Number(n % 6 === 4) },
+    ]),
+    ...many(2000, (n) => ["slow", { t: start + 60 * n, x: noise(n), y: n % 40 === 39 ? noise(n - 9) : undefined }]),
+  ]);
+  const page = await open(t, `${angd.url}#model=pump`);
+  await page.getByRole("link", { name: "Least like the fleet" }).click();
+  await until("the odd one to be first", async () =>
+    /^p4[^]+× usual/.test(await page.locator("tbody tr").first().innerText()),
+  );
+  await photograph(page, "sorted");
+  await page.getByRole("link", { name: "Longest silent" }).click();
+  await page.getByRole("columnheader", { name: "Last heard" }).waitFor();
+  await page.goto(`${angd.url}#model=slow&key=`);
+  await page.getByText("It follows x after a dead time of 9m, with a lag of 0s, as found.").waitFor();
+  await photograph(page, "dynamics");
 });
 
 test("a curve shows its totals and its crossing", async (t) => {

@@ -30,7 +30,7 @@ fn a_flood_of_inputs_for_devices_that_never_come_takes_bounded_memory() {
 
 #[test]
 fn a_panic_in_the_middle_of_an_update_costs_only_its_message() {
-    const MODEL: &str = "topic = 'd/+'\ntarget = 'y'\ninputs = ['a']";
+    const MODEL: &str = "topic = 'd/+'\ntarget = 'y'\ninputs = ['a']\nfleet = false";
     let (mut rig, mut control, mut random) = (Rig::new(MODEL), Rig::new(MODEL), Random::new(1));
     for i in 0..600 {
         // The sample that fills a batch.

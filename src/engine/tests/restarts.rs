@@ -36,6 +36,11 @@ topic = 'd/+'
 target = 'y'
 delay = '5s'
 inputs = [{ topic = 'weather' }]
+[model.lab]
+topic = 'd/+'
+target = 'lab'
+inputs = ['a', { field = 'y', dead_time = '4s', lag = '9s' }]
+learn_while = { field = 'mode', is = ['heat', 'cool'] }
 [model.words]
 topic = 'd/+'
 text = 'mode'
@@ -60,7 +65,10 @@ fn troubled(seed: u64) -> Rig {
         }
         level += if i == 700 { 100.0 } else { 0.0 };
         let mode = ["heat", "cool", "eco"][random.below(3)];
-        let payload = json!({"y": y, "a": a, "mode": mode, "total": i, "at": timestamp(at)});
+        let mut payload = json!({"y": y, "a": a, "mode": mode, "total": i, "at": timestamp(at)});
+        if i % 7 == 0 {
+            payload["lab"] = json!(a + level);
+        }
         rig.message(
             &format!("d/{}", random.below(3)),
             payload,
@@ -128,6 +136,7 @@ fn checkpoints_taken_at_different_moments_and_a_replay_give_an_unbroken_run() {
             advance(&mut engine, random.below(20));
         }
         let mut output = Output::default();
+        restarted.recall(rig.output.taught.clone());
         restarted.apply(&rig.events, &mut output);
         assert!(
             published(&output, done as u64) == published(&rig.output, done as u64),
@@ -179,6 +188,7 @@ fn a_replay_across_an_edit_gives_an_unbroken_run_whenever_the_checkpoints_were_t
     checkpoints
         .iter()
         .for_each(|checkpoint| restarted.restore(checkpoint).unwrap());
+    restarted.recall(live.output.taught.clone());
     restarted.apply(&live.events[..edit], &mut output);
     restarted.configure(settings(&edited));
     restarted.apply(&live.events[edit..], &mut output);

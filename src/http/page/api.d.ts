@@ -49,6 +49,8 @@ export interface Instance {
   fallbacks: number;
   value: number | string | null;
   unusual: boolean;
+  fleet_distance: number | null;
+  following: string[];
   watch: { armed: boolean; alarm: Alarm | null } | null;
 }
 
@@ -62,6 +64,7 @@ export interface Model extends Record<State, number> {
   total_unit: string | null;
   threshold: string | null;
   classes: string[];
+  fleet: boolean;
   instance_count: number;
   no_better: number;
   dropped: Dropped[];

@@ -3,7 +3,7 @@
 import { spans, watchedCard } from "./alarms.js";
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
-import { amount, clock, count, errorOf, moment, percent, prediction } from "./format.js";
+import { amount, clock, count, errorOf, figure, moment, percent, prediction } from "./format.js";
 import { badge, droppedCard, verdictLine } from "./models.js";
 import { classAxis, valueAxis } from "./scale.js";
 
@@ -55,7 +55,7 @@ function schedule(model, latest) {
  * @param {Detail} detail
  */
 function tiles(model, instance, { latest }) {
-  const { score, last_reading: last } = instance;
+  const { score, last_reading: last, fleet_distance: far } = instance;
   const readings = tile("Readings", count(instance.readings), last ? `the last at ${clock(moment(last))}` : "none yet");
   const fallbacks = instance.fallbacks > 0 ? `; fallbacks to good weights: ${count(instance.fallbacks)}` : "";
   const learned = tile("Learned", count(instance.learned), `samples, in pass ${count(instance.pass)}${fallbacks}`);
@@ -81,6 +81,7 @@ function tiles(model, instance, { latest }) {
       score ? `the baseline's is ${errorOf(model, score.baseline)}` : "not scored yet",
     ),
     coverage !== null && tile("Inside the interval", percent(coverage), "it aims for 90%"),
+    far !== null && tile("From the fleet", `${figure(far, 2)} × usual`, "how far off the fleet's model is here"),
     readings,
     learned,
   );
@@ -261,6 +262,12 @@ export function instanceView(closeUp) {
           {},
           errors(model, detail),
           importance(detail),
+          instance.following.length > 0 &&
+            card(
+              "Dead time and lag",
+              "How long the target takes to follow its inputs.",
+              instance.following.map((sentence) => h("p", {}, `${sentence}.`)),
+            ),
           chances.length > 0 &&
             card("How sure it is", "The chance of each class, in the latest prediction.", bars(chances)),
         ),

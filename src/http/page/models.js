@@ -1,7 +1,7 @@
 // All models at a glance, and one model's instances with search and paging.
 
 import { h } from "./dom.js";
-import { count, errorOf, prediction } from "./format.js";
+import { clock, count, errorOf, figure, moment, prediction } from "./format.js";
 import { PAGE_SIZE, link, pageOf } from "./route.js";
 
 /** @import { Dropped, Instance, Model, State, Verdict } from "./api.js" */
@@ -12,6 +12,36 @@ const STATES = { predicting: "Predicting", warming_up: "Warming up", waiting: "W
 
 /** The kinds that have no error to show. @type {Record<string, string[]>} */
 const COLUMNS = { themes: ["Latest theme"], watch: [] };
+
+/**
+ * A way to sort a model's instances, with the column that shows what it goes by.
+ * @typedef {object} Order
+ * @property {string} [sort]
+ * @property {string} name
+ * @property {(model: Model) => boolean} fits
+ * @property {{ name: string, text: (instance: Instance) => string }} [column]
+ */
+
+/** @type {Order[]} */
+const ORDERS = [
+  { name: "Name", fits: () => true },
+  { sort: "error", name: "Largest error", fits: (model) => !(model.kind in COLUMNS) },
+  {
+    sort: "fleet",
+    name: "Least like the fleet",
+    fits: (model) => model.fleet,
+    column: {
+      name: "From the fleet",
+      text: ({ fleet_distance: far }) => (far === null ? "–" : `${figure(far, 2)} × usual`),
+    },
+  },
+  {
+    sort: "silence",
+    name: "Longest silent",
+    fits: () => true,
+    column: { name: "Last heard", text: ({ last_reading: last }) => (last ? clock(moment(last)) : "never") },
+  },
+];
 
 /** @type {Record<string, string>} */
 const REASONS = {
@@ -60,8 +90,9 @@ export function droppedCard(dropped) {
 /**
  * @param {Model} model
  * @param {Instance} instance
+ * @param {Order | undefined} order
  */
-function row(model, instance) {
+function row(model, instance, order) {
   const { key, state, score, verdict } = instance;
   const look = instance.watch?.alarm?.state === "on" ? "bad" : state;
   const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
@@ -81,12 +112,17 @@ function row(model, instance) {
     model.kind !== "watch" &&
       h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
     !(model.kind in COLUMNS) && h("td", {}, quality ?? "–"),
+    order?.column && h("td", {}, order.column.text(instance)),
   );
 }
 
-/** @param {Model} model */
-function table(model) {
+/**
+ * @param {Model} model
+ * @param {Order} [order]
+ */
+function table(model, order) {
   const columns = ["Instance", ...(COLUMNS[model.kind] ?? ["Prediction", "Error"])];
+  if (order?.column) columns.push(order.column.name);
   return h(
     "table",
     {},
@@ -102,7 +138,7 @@ function table(model) {
     h(
       "tbody",
       {},
-      model.instances.map((instance) => row(model, instance)),
+      model.instances.map((instance) => row(model, instance, order)),
     ),
   );
 }
@@ -117,11 +153,31 @@ function stateLinks(model, route) {
   return states
     .filter((state) => model[state] > 0 || state === route.state)
     .map((state) => {
-      const href = link({ model: model.name, search: route.search, state });
+      const href = link({ model: model.name, search: route.search, sort: route.sort, state });
       const word = model.kind === "watch" && state === "predicting" ? "armed" : STATES[state].toLowerCase();
       const text = `${count(model[state])} ${word}`;
       return h("a.filter", { href, "aria-current": state === route.state }, badge(state, text));
     });
+}
+
+/**
+ * @param {Model} model
+ * @param {Route} route
+ */
+function sortLinks(model, route) {
+  const choice = (/** @type {Order} */ { sort, name }) =>
+    h(
+      "a.filter",
+      { href: link({ ...route, sort, page: undefined }), "aria-current": sort === route.sort },
+      h("span.badge", {}, name),
+    );
+  const choices = ORDERS.filter((order) => order.fits(model)).map(choice);
+  return h(
+    "nav.heading",
+    { "aria-label": "Order", hidden: model.instance_count < 2 },
+    h("span.muted", {}, "Sort by"),
+    choices,
+  );
 }
 
 /** @param {Model} model */
@@ -181,7 +237,7 @@ function pager(model, route) {
  * @param {Route} route
  */
 export function listing(model, route) {
-  const all = link({ model: model.name, search: route.search });
+  const all = link({ model: model.name, search: route.search, sort: route.sort });
   const search = h("input", {
     id: "search",
     type: "search",
@@ -190,6 +246,7 @@ export function listing(model, route) {
     "aria-label": "Search instances",
     autocomplete: "off",
   });
+  const order = ORDERS.find(({ sort }) => sort === route.sort);
   const nothing = model.instance_count > 0 ? "No instance matches." : model.census;
   return [
     h("h1", {}, model.name),
@@ -209,7 +266,8 @@ export function listing(model, route) {
         stateLinks(model, route),
       ),
       h("div", {}, verdictLine(model.verdict, model.instance_count > 1)),
-      model.instances.length > 0 ? table(model) : h("p.empty", {}, nothing),
+      sortLinks(model, route),
+      model.instances.length > 0 ? table(model, order) : h("p.empty", {}, nothing),
       pager(model, route),
     ),
     droppedCard(model.dropped),

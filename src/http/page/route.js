@@ -2,7 +2,7 @@
 
 /**
  * With no model, all models; with no key, that model's instances.
- * @typedef {{ model?: string, key?: string, search?: string, state?: string, page?: string }} Route
+ * @typedef {{ model?: string, key?: string, search?: string, state?: string, sort?: string, page?: string }} Route
  */
 
 export const PAGE_SIZE = 50;
@@ -34,9 +34,9 @@ export function pageOf(route) {
  * @param {Route} route
  */
 export function source(route) {
-  const { model, key, search, state } = route;
+  const { model, key, search, state, sort } = route;
   if (!model) return `api/models?limit=${GLANCE_SIZE}`;
   if (key !== undefined) return `api/instance?${encode({ model, key })}`;
   const offset = (pageOf(route) - 1) * PAGE_SIZE;
-  return `api/models?${encode({ model, search, state, offset, limit: PAGE_SIZE })}`;
+  return `api/models?${encode({ model, search, state, sort, offset, limit: PAGE_SIZE })}`;
 }

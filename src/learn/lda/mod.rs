@@ -152,6 +152,25 @@ impl Lda {
     /// each theme accounts for, and adds its φ to the batch. `end_document` must follow.
     pub fn infer(&mut self, words: &[usize]) -> Vec<f64> {
         let themes = self.themes();
+        let (weights, beta, theta) = self.expect(words);
+        for (&word, row) in words.iter().zip(beta.chunks_exact(themes)) {
+            let scale = 1.0 / dot(row, &theta);
+            let counts = &mut self.counts[word * themes..][..themes];
+            for ((count, beta), theta) in counts.iter_mut().zip(row).zip(&theta) {
+                *count += beta * theta * scale;
+            }
+        }
+        weights
+    }
+
+    /// As `infer`, for a document that is not to be learned.
+    pub fn weights(&self, words: &[usize]) -> Vec<f64> {
+        self.expect(words).0
+    }
+
+    /// The weights, with exp E[ln β] for each word and exp E[ln θ].
+    fn expect(&self, words: &[usize]) -> (Vec<f64>, Vec<f64>, Vec<f64>) {
+        let themes = self.themes();
         let alpha = self.prior();
         let scales: Vec<f64> = self.totals.iter().map(|&t| 1.0 / exp_digamma(t)).collect();
         let mut beta = Vec::with_capacity(words.len() * themes);
@@ -188,15 +207,8 @@ impl Lda {
             }
         }
 
-        for (&word, row) in words.iter().zip(beta.chunks_exact(themes)) {
-            let scale = 1.0 / dot(row, &theta);
-            let counts = &mut self.counts[word * themes..][..themes];
-            for ((count, beta), theta) in counts.iter_mut().zip(row).zip(&theta) {
-                *count += beta * theta * scale;
-            }
-        }
         assigned.iter_mut().for_each(|a| *a /= words.len() as f64);
-        assigned
+        (assigned, beta, theta)
     }
 
     fn best_theme(&self, words: &[usize]) -> usize {

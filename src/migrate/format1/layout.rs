@@ -8,8 +8,8 @@ use bincode::de::Decoder;
 use bincode::error::DecodeError;
 
 use crate::stored::{
-    Cadence, Class, ClassTracker, Drift, Echo, Interval, Lobby, Network, Observation, Point,
-    Random, Rhythm, RobbinsMonro, ThemeWeights, Themes, Timeline, Window,
+    Cadence, Class, ClassTracker, Drift, Echo, Entry, Interval, Lobby, Network, Point, Random,
+    Rhythm, RobbinsMonro, ThemeWeights, Themes, Window,
 };
 
 /// An enum whose tag is one byte.
@@ -104,7 +104,7 @@ pub struct Sensors {
 
 #[derive(Decode)]
 pub struct Series {
-    pub track: Timeline,
+    pub track: Vec<Entry>,
     pub cadence: Cadence,
     pub guard: Guard,
     pub counter: Meter,
@@ -416,4 +416,11 @@ pub struct Numeric {
     pub observed: Option<f64>,
     pub actual: Option<f64>,
     pub naive: f64,
+}
+
+#[derive(Decode)]
+pub struct Observation {
+    pub observed: Option<f64>,
+    pub actual: Option<f64>,
+    pub anomaly: Option<f64>,
 }

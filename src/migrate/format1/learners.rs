@@ -288,6 +288,7 @@ pub fn number(
     let number = |gauge: old::Gauge| {
         Some(stored::Number {
             panel: panel(gauge.regressor, gauge.head)?,
+            reach: Default::default(),
         })
     };
     rivals(old, number, |(old, memento)| stored::Memento {
@@ -303,6 +304,7 @@ pub fn classifier(
         Some(stored::Classifier {
             learner: learner(old.learner)?,
             tracker: old.tracker,
+            reach: Default::default(),
         })
     };
     rivals(old, classifier, |weights| stored::Memento {

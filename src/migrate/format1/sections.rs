@@ -31,6 +31,7 @@ pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
         drops: drops(old.drops),
         lobby: old.lobby,
         past_counts: old.past_counts,
+        pool: Default::default(),
     });
     Ok(sections)
 }
@@ -58,6 +59,7 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
         latest: old.latest.map(|old| prediction(old, &plan.model)),
         clocks: Vec::new(),
         backlog: None,
+        kinship: Default::default(),
     });
     sections.put(&history.store());
     sources::put(sensors, floor, &history, &plan.model, &mut sections);
@@ -106,6 +108,8 @@ fn prediction(old: old::Prediction, model: &Model) -> stored::Prediction {
         anomaly: old.anomaly,
         reading: old.reading,
         learned: old.learned,
+        label: None,
+        extrapolating: None,
     }
 }
 
@@ -180,10 +184,20 @@ fn work(
                 rhythm: old.rhythm,
                 latest: old.latest_label,
                 self_contained: old.self_contained,
+                // Those that came with their inputs came with each of them.
+                spacing: f64::from(old.self_contained),
+                newest: sensors.clock.latest,
+                retracted: 0,
                 waiting: old.waiting,
-                observation: old.observation,
+                observation: stored::Observation {
+                    observed: old.observation.observed,
+                    actual: old.observation.actual,
+                    anomaly: old.observation.anomaly,
+                    label: None,
+                },
                 published: old.published,
                 unpublished: old.unpublished,
+                issued: Default::default(),
             });
             Some((history, Some(old.floor)))
         }

@@ -14,7 +14,7 @@ fn series(old: old::Series) -> stored::Series {
     let (guard, meter) = (old.guard, old.counter);
     let count = u64::from(guard.count) + guard.ranges[1].map_or(0, |_| SPELL);
     let read_at = meter.last.map_or(0, |(time, _)| time);
-    let latest = old.track.entries.last();
+    let latest = old.track.last();
     let rate = latest
         .map(|entry| entry.value)
         .filter(|rate| rate.is_finite() && meter.last.is_some());
@@ -50,7 +50,10 @@ fn series(old: old::Series) -> stored::Series {
             owed: meter.owed,
             backlog: meter.backlog,
         },
-        timeline: old.track,
+        timeline: stored::Timeline {
+            entries: old.track,
+            ..Default::default()
+        },
         cadence: old.cadence,
         rest: stored::Rest::default(),
         words: old.words,
@@ -113,6 +116,7 @@ pub fn put(
         ..
     } = old.clock;
     sections.put(&stored::Sources {
+        gate: Default::default(),
         clock: stored::Clock {
             latest,
             offset,

@@ -3,7 +3,8 @@
 
 use nalgebra::{Matrix4, Vector4};
 
-use super::predictor::{FromInputs, Judged};
+use super::predictor::{FromInputs, Said};
+use super::reach::Reach;
 use crate::config::Learning;
 use crate::learn::lda::largest;
 use crate::learn::softmax;
@@ -108,11 +109,16 @@ fn bound(logits: &mut [f64]) {
 pub struct Classifier {
     learner: Learner,
     tracker: ClassTracker,
+    reach: Reach,
 }
 
-crate::mirror!(Classifier { learner, tracker });
+crate::mirror!(Classifier {
+    learner,
+    tracker,
+    reach
+});
 
-fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
+pub fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
     let classes = plan.classes();
     Answer::Class(Class {
         value: classes[largest(probabilities.iter().copied())].clone(),
@@ -120,6 +126,11 @@ fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
         observed: None,
         naive: String::new(),
     })
+}
+
+pub fn anomaly(probabilities: &[f64], class: usize) -> f64 {
+    let top = probabilities.iter().copied().fold(0.0, f64::max);
+    1.0 - (probabilities[class] / top).sqrt()
 }
 
 impl Predictor for Classifier {
@@ -154,11 +165,13 @@ impl FromInputs for Classifier {
         Self {
             learner: Learner::new(features, classes, None, &plan.model.learning),
             tracker: ClassTracker::new(classes),
+            reach: Reach::default(),
         }
     }
 
     fn full_bytes(features: usize, plan: &Plan) -> usize {
         Learner::full_bytes(features, plan.classes().len(), None, &plan.model.learning)
+            + Reach::full_bytes(features)
     }
 
     fn fits(&self, plan: &Plan) -> bool {
@@ -166,11 +179,12 @@ impl FromInputs for Classifier {
         self.learner.fits(classes, &plan.model.learning) && self.tracker.recent.len() == classes
     }
 
-    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Answer> {
-        Some(answer(
-            self.tracker.probabilities(&self.logits(x)?, missed),
-            plan,
-        ))
+    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Said> {
+        Some(Said {
+            answer: answer(self.tracker.probabilities(&self.logits(x)?, missed), plan),
+            extrapolating: self.reach.excess(&self.learner, x).is_some(),
+            anomaly: None,
+        })
     }
 
     fn step(
@@ -179,11 +193,13 @@ impl FromInputs for Classifier {
         _: f64,
         learn: bool,
         plan: &Plan,
-    ) -> (Judged, Option<Miss>) {
+    ) -> (Option<Said>, Option<Miss>) {
         let (class, settings) = (y as usize, &plan.model.learning);
         let logits = self.logits(x);
+        let extrapolating = self.reach.excess(&self.learner, x).is_some();
         if learn {
             self.learner.learn(x, y, settings);
+            self.reach.learn(&self.learner, x);
         }
         let Some(mut logits) = logits else {
             return (None, None);
@@ -201,10 +217,13 @@ impl FromInputs for Classifier {
             naive: 0.0,
             range: 0.0,
         };
-        let top = probabilities.iter().copied().fold(0.0, f64::max);
-        let anomaly = 1.0 - (probabilities[class] / top).sqrt();
+        let anomaly = Some(anomaly(&probabilities, class));
         (
-            Some((answer(probabilities, plan), Some(anomaly))),
+            Some(Said {
+                answer: answer(probabilities, plan),
+                extrapolating,
+                anomaly,
+            }),
             Some(miss),
         )
     }

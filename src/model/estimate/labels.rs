@@ -2,14 +2,26 @@
 
 use std::collections::VecDeque;
 
+use super::issued::Issued;
+use crate::model::prediction::Label;
 use crate::time::Micros;
+
+/// Labels are rare if the inputs come at least so many times between two of them.
+const RARE: f64 = 4.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
     pub rhythm: Rhythm,
     pub latest: Option<f64>,
-    /// Whether labels have come with their inputs, so that the past is not needed.
+    /// Whether labels have come with their inputs.
     pub self_contained: bool,
+    /// How often the inputs have lately come between two labels; zero until that is known.
+    spacing: f64,
+    /// The latest time that a label was for.
+    pub newest: Option<Micros>,
+    /// How many were taken back.
+    pub retracted: u64,
+    pub issued: Issued,
     /// Labels that came before the inputs of their time.
     pub waiting: VecDeque<(Micros, f64)>,
     pub observation: Observation,
@@ -22,11 +34,42 @@ crate::mirror!(Labels {
     rhythm,
     latest,
     self_contained,
+    spacing,
+    newest,
+    retracted,
+    issued,
     waiting,
     observation,
     published,
     unpublished
 });
+
+impl Labels {
+    /// Takes the time of a label, where the inputs come at this `interval`, and so many `readings` have
+    /// come in all.
+    pub fn space(&mut self, time: Micros, interval: Micros, readings: u64) {
+        let by_time = self
+            .newest
+            .filter(|_| interval > 0)
+            .map(|newest| (time - newest).abs() as f64 / interval as f64);
+        // A pause in a stream that has a label in every reading does not make them rare.
+        let by_count = self
+            .rhythm
+            .last
+            .filter(|_| self.self_contained)
+            .map(|last| (readings as i64 - last) as f64);
+        if let Some(spacing) = by_time.into_iter().chain(by_count).reduce(f64::min) {
+            self.spacing += (spacing.clamp(1.0, 2.0 * RARE) - self.spacing)
+                * if self.spacing > 0.0 { 0.25 } else { 1.0 };
+        }
+        self.newest = self.newest.max(Some(time));
+    }
+
+    /// They are taken to be, until they have shown otherwise.
+    pub fn are_rare(&self) -> bool {
+        self.spacing == 0.0 || self.spacing >= RARE
+    }
+}
 
 /// How often labels come, on an axis that is the time or the count of readings.
 #[derive(Clone, Debug, Default)]
@@ -39,12 +82,9 @@ crate::mirror!(Rhythm { last, usual });
 
 impl Rhythm {
     pub fn label(&mut self, position: i64) {
-        if let Some(gap) = self
-            .last
-            .replace(position)
-            .map(|last| (position - last) as f64)
-            .filter(|gap| *gap > 0.0)
-        {
+        let gap = self.last.map(|last| (position - last) as f64);
+        self.last = self.last.max(Some(position));
+        if let Some(gap) = gap.filter(|gap| *gap > 0.0) {
             self.usual = if self.usual > 0.0 {
                 self.usual + 0.1 * (gap.min(4.0 * self.usual) - self.usual)
             } else {
@@ -67,10 +107,12 @@ pub struct Observation {
     pub observed: Option<f64>,
     pub actual: Option<f64>,
     pub anomaly: Option<f64>,
+    pub label: Option<Label>,
 }
 
 crate::mirror!(Observation {
     observed,
     actual,
-    anomaly
+    anomaly,
+    label
 });

@@ -4,11 +4,33 @@ use crate::model::experts::{Miss, Predictor};
 use crate::model::plan::Plan;
 use crate::model::prediction::Answer;
 
-/// What was predicted for a sample before its label was known, and how unusual that label is.
-pub type Judged = Option<(Answer, Option<f64>)>;
+/// What a predictor says of a sample.
+#[derive(Clone)]
+pub struct Said {
+    pub answer: Answer,
+    pub extrapolating: bool,
+    /// How unusual the label is, if that was given.
+    pub anomaly: Option<f64>,
+}
+
+impl Said {
+    /// How far a label is from it: for a class, by the probability that it did not give that.
+    pub fn error(&self, label: f64) -> f64 {
+        match &self.answer {
+            Answer::Class(class) => {
+                1.0 - class
+                    .probabilities
+                    .get(label as usize)
+                    .map_or(0.0, |(_, p)| *p)
+            }
+            Answer::Number(number) => label - number.value,
+            Answer::Themes(_) => 0.0,
+        }
+    }
+}
 
 /// Its answers have only the prediction filled in, and are `None` until a mini-batch is learned.
-pub trait FromInputs: Predictor + Send {
+pub trait FromInputs: Predictor + Send + Sync + 'static {
     fn new(features: usize, plan: &Plan) -> Self;
 
     fn full_bytes(features: usize, plan: &Plan) -> usize;
@@ -17,7 +39,7 @@ pub trait FromInputs: Predictor + Send {
     fn fits(&self, plan: &Plan) -> bool;
 
     /// `missed` counts the labels that have failed to come.
-    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Answer>;
+    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Said>;
 
     /// Predicts a sample, then learns it if it may. `before` is the label before it.
     fn step(
@@ -26,5 +48,5 @@ pub trait FromInputs: Predictor + Send {
         before: f64,
         learn: bool,
         plan: &Plan,
-    ) -> (Judged, Option<Miss>);
+    ) -> (Option<Said>, Option<Miss>);
 }

@@ -1,26 +1,36 @@
 //! A soft sensor, whose inputs are all on other topics: it predicts as they come, and its labels
 //! wait for the inputs of their time.
 
-use super::kind::Estimate;
 use super::predictor::FromInputs;
-use crate::config::Task;
+use super::state::{Estimate, step};
 use crate::model::kind::Context;
-use crate::model::plan::Plan;
+
 use crate::model::sensors::Reading;
-use crate::signal::{Keep, Series};
+
 use crate::time::{MILLISECOND, Micros};
 
 /// A soft sensor waits this long for the other inputs of the same scan.
 const GATHER: Micros = 200 * MILLISECOND;
 
-fn step(plan: &Plan) -> Micros {
-    match plan.model.task {
-        Task::Estimate { step, .. } => step,
-        _ => 0,
-    }
+/// Whether every input has had a report at `time` or later.
+fn have_all_reported(cx: &Context, time: Micros) -> bool {
+    let mut inputs = cx.sensors.inputs().iter().zip(&cx.plan.model.inputs);
+    inputs.all(|(series, source)| {
+        series.is_awaited()
+            || series
+                .timeline
+                .last()
+                .is_some_and(|entry| entry.time + source.delay >= time)
+    })
 }
 
 impl<P: FromInputs> Estimate<P> {
+    /// Publishes for the inputs that have come so far.
+    fn publish_scan(&mut self, cx: &mut Context, time: Micros) {
+        self.labels.unpublished = None;
+        self.publish(cx, time, None);
+    }
+
     pub(super) fn publish_due(&mut self, cx: &mut Context, gateway: Micros) {
         if let Some((time, _)) = self.labels.unpublished.take_if(|(_, due)| *due <= gateway) {
             let earliest = self
@@ -28,7 +38,7 @@ impl<P: FromInputs> Estimate<P> {
                 .published
                 .map_or(time, |published| time.max(published + step(cx.plan)));
             if earliest == time || !cx.sensors.clock.is_replaying() {
-                self.publish(cx, earliest, None);
+                self.publish_scan(cx, earliest);
             }
         }
     }
@@ -43,11 +53,12 @@ impl<P: FromInputs> Estimate<P> {
                 && reading.time > time + GATHER
                 && may_publish(self.labels.published, *time)
         }) {
-            self.publish(cx, time, None);
+            self.publish_scan(cx, time);
         }
         self.learn_waiting(cx, reading.time);
+        let keep = self.past(cx.plan, cx.sensors);
         cx.sensors
-            .take(cx.plan, reading, Keep::Day, &mut cx.effects.faults);
+            .take(cx.plan, reading, keep, &mut cx.effects.faults);
         if self
             .labels
             .published
@@ -59,14 +70,10 @@ impl<P: FromInputs> Estimate<P> {
             .labels
             .unpublished
             .map_or(reading.time, |(time, _)| time.max(reading.time));
-        let scanned = |input: &Series| {
-            input
-                .timeline
-                .last()
-                .is_some_and(|entry| entry.time > time - GATHER.min(step))
-        };
-        if may_publish(self.labels.published, time) && cx.sensors.joined_inputs().all(scanned) {
-            self.publish(cx, time, None);
+        if may_publish(self.labels.published, time)
+            && have_all_reported(cx, time - GATHER.min(step) + 1)
+        {
+            self.publish_scan(cx, time);
             return self.learn_waiting(cx, time);
         }
         let wait = self
@@ -86,23 +93,19 @@ impl<P: FromInputs> Estimate<P> {
     /// Learns the labels from before `time`, and those for whose time every input has come.
     pub(super) fn learn_waiting(&mut self, cx: &mut Context, time: Micros) {
         while let Some(&(at, y)) = self.labels.waiting.front() {
-            if at >= time
-                && !cx
-                    .sensors
-                    .joined_inputs()
-                    .all(|input| input.timeline.last().is_some_and(|entry| entry.time >= at))
-            {
+            let known = at + cx.plan.delay;
+            if known >= time && !have_all_reported(cx, known) {
                 break;
             }
             self.labels.waiting.pop_front();
             if let Some((unpublished, _)) = self.labels.unpublished.filter(|(unpublished, _)| {
-                *unpublished <= at
+                *unpublished <= known
                     && self
                         .labels
                         .published
                         .is_none_or(|published| *unpublished >= published + step(cx.plan))
             }) {
-                self.publish(cx, unpublished, None);
+                self.publish_scan(cx, unpublished);
             }
             cx.sensors.spend();
             self.learn_past(cx, at, y);

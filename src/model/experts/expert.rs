@@ -14,7 +14,7 @@ pub struct Question<'a> {
     pub unchanged: (f64, f64),
 }
 
-pub trait Expert: Send {
+pub trait Expert: Send + Sync {
     /// Stands for it in stored state.
     fn name(&self) -> &'static str;
 

@@ -8,6 +8,8 @@ use crate::model::prediction::Point;
 
 /// The share of labels that each side of the interval lets through.
 pub const MISS: f64 = 0.05;
+/// Each side of the interval of Gaussian errors is this many times their mean size.
+pub const REACH: f64 = 2.06;
 /// A miss widens its side by about this share.
 const RATE: f64 = 0.1;
 /// The anomaly score measures an error against the one that this share of errors exceed.
@@ -67,8 +69,7 @@ impl Interval {
     /// From 0 to 1. It passes 0.99 at twice the rare error.
     pub fn anomaly(&self, error: f64, actual: f64) -> Option<f64> {
         let rare = self.tail * self.slow.max((self.fast + self.slow) / 2.0);
-        let ratio = error / rare.max(rounding(actual));
-        (self.count >= ENOUGH).then(|| 1.0 - 100f64.powf(-ratio * ratio / 4.0))
+        (self.count >= ENOUGH).then(|| score(error / rare.max(rounding(actual))))
     }
 
     /// `untracked` is what would have been predicted without the tracker.
@@ -106,6 +107,17 @@ impl Interval {
             self.untracked += (2.0 * start).clamp(0.003, 1.0) * (untracked - self.untracked);
         }
     }
+}
+
+/// From an error in units of the rare one.
+fn score(ratio: f64) -> f64 {
+    1.0 - 100f64.powf(-ratio * ratio / 4.0)
+}
+
+/// The anomaly score of a label, where nothing but the interval tells what error to expect.
+pub fn anomaly_within(point: Point, actual: f64) -> Option<f64> {
+    let rare = Interval::default().tail * (point.widths()?.iter().sum::<f64>() / 2.0) / REACH;
+    Some(score((actual - point.value) / rare.max(rounding(actual))))
 }
 
 /// Errors below this are the rounding of a value of this size.

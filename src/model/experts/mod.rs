@@ -23,11 +23,13 @@ mod trial;
 mod weights;
 
 pub use amender::{Amender, Amendment};
+pub use drift::dot;
 pub use head::Draft;
-pub use interval::Interval;
+pub use interval::{Interval, REACH, anomaly_within};
 pub use list::{alone, beside_prior, names};
 pub use panel::{Memento, Panel};
 pub use rivals::{Predictor, Rivals};
 pub use spread::Spread;
 pub use tracker::{RATES, fade};
 pub use trial::Miss;
+pub use weights::{Patience, Weights};

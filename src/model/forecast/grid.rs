@@ -202,6 +202,7 @@ impl Grid {
             for end in (0..step / part)
                 .rev()
                 .map(|later| closing.end - later * part)
+                .filter(|end| sensors.gate.is_open_over([end - part, *end]))
             {
                 let series = sensors.series.iter().zip(plan.model.sources());
                 let cells: Cells = series

@@ -1,7 +1,9 @@
 //! A forecast as a kind of model: what it needs, how it retrains, what it shows and what it stores.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::fleet::FleetDay;
 use super::grid::Grid;
 use super::horizon::Horizon;
 use super::steps::Forecast;
@@ -9,7 +11,8 @@ use super::way::Way;
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
 
-use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::kind::{Context, Donor, Kind, Progress, Restored};
+use crate::model::kinship::Lore;
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
 use crate::model::sensors::{Reading, Sensors};
@@ -41,7 +44,7 @@ impl Kind for Forecast {
         self.way.extra_bytes(&plan.model, sensors)
     }
 
-    fn economise(&mut self, _: &mut Sensors) {
+    fn economise(&mut self, _: &Plan, _: &mut Sensors) {
         if let Way::Readings(rivals) = &mut self.way {
             rivals.end_trials();
         }
@@ -149,6 +152,22 @@ impl Kind for Forecast {
 
     fn progress(&self) -> Progress {
         self.way.progress()
+    }
+
+    fn pool(&self, plan: &Plan, donors: &[Donor], sections: &mut Sections) {
+        let histories = donors.iter().map(|(_, sensors)| &sensors.history);
+        if let Some(day) = self
+            .grain(plan)
+            .step()
+            .and_then(|step| FleetDay::of(histories, step))
+        {
+            sections.put(&day.store());
+        }
+    }
+
+    fn read_lore(&self, _: &Plan, sections: &Sections) -> Option<Lore> {
+        let day: FleetDay = sections.restore().ok()?;
+        (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as Lore)
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {

@@ -3,6 +3,7 @@
 mod clock;
 mod echo;
 
+mod fleet;
 mod grid;
 mod horizon;
 mod kind;

@@ -1,5 +1,6 @@
 //! Learns from each step, forecasts from it, and publishes.
 
+use super::fleet::FleetDay;
 use super::grid::{Closing, Grid};
 use super::horizon::Horizon;
 use super::moment::{Moment, Stepped};
@@ -120,18 +121,29 @@ impl Forecast {
 
     /// Learns from a step, scores what was promised for it, and publishes a forecast `from` a value.
     fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
-        let (model, end, actual) = (&cx.plan.model, closing.end, cells[0].known());
+        let (model, end) = (&cx.plan.model, closing.end);
+        // To the learners, a pause is a gap.
+        let paused = !cx
+            .sensors
+            .gate
+            .is_open_over([end - self.horizon.step.unwrap_or(0), end]);
+        let gap = paused.then(|| Cells::from_elem(Cell::MISSING, cells.len()));
+        let cells = gap.as_ref().unwrap_or(cells);
+        let actual = cells[0].known();
         let answers = cx.sensors.spend();
         if let Way::Clock(own) = &mut self.way {
             own.past.push(model, end, |source| cells[source].value);
             own.paths.settle(end, actual);
         }
         let retraining = cx.sensors.history.is_replaying();
+        if paused && !retraining {
+            self.teach(cx.plan, cx.sensors, (end, None, cells), |_, _| None, false);
+        }
         let Stepped {
-            points,
+            mut points,
             anomaly,
             learned,
-        } = if retraining {
+        } = if retraining || paused {
             let from = from.filter(|_| answers);
             Stepped {
                 points: from.map_or(Vec::new(), |from| self.way.untaught(model, end, from)),
@@ -146,9 +158,18 @@ impl Forecast {
         };
         let sensors = &mut *cx.sensors;
         sensors.history.record(end, cells);
+        if let Some((day, step)) = sensors.fleet.lore::<FleetDay>().zip(self.horizon.step) {
+            actual.inspect(|actual| day.compare(&mut sensors.fleet, (end, step), *actual));
+            day.lend(
+                &sensors.history,
+                self.horizon.leads().map(|lead| self.time_at(end, lead)),
+                &mut points,
+            );
+        }
         sensors.learned += u64::from(learned);
         let anomaly = std::mem::take(&mut self.grid.withheld)
             .then_some(1.0)
+            .filter(|_| !paused)
             .or(anomaly);
         let predicted = self.grid.advance();
         if let Some(actual) = actual {
@@ -176,7 +197,7 @@ impl Forecast {
             naive,
             ..self.answer(cx.plan, sensors, (end, naive), points)
         };
-        if !retraining {
+        if !retraining && !paused {
             let due = self.grid.steps + self.horizon.steps as u64;
             let point = Point {
                 value: answer.value,
@@ -192,6 +213,8 @@ impl Forecast {
             anomaly,
             reading: sensors.readings,
             learned: sensors.learned,
+            label: None,
+            extrapolating: None,
         });
     }
 

@@ -8,7 +8,7 @@ use crate::model::plan::{Plan, Route, no_field};
 use crate::model::sensors::Reading;
 use crate::random::mix;
 use crate::signal::{Field, number};
-use crate::time::{DAY, Micros, timestamp};
+use crate::time::{DAY, Micros};
 
 /// While it retrains, an instance learns this many rows of its history for each reading, so that
 /// it catches up even if it is given no slices.
@@ -34,7 +34,12 @@ pub struct Message<'a> {
 
 impl Instance {
     pub fn take(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) {
-        (self.heard, self.listening) = (message.arrival, message.listening);
+        // An input that the whole fleet shares is no sign of this device's life.
+        let filter = &plan.routes[message.route].filter;
+        if plan.model.is_single() || filter.wildcards() > 0 || *filter == plan.model.target.topic {
+            self.heard = message.arrival;
+        }
+        self.listening = message.listening;
         self.allow(plan, message.share);
         if !self.is_old_news(plan, message) {
             self.accounted(plan, effects, |this, effects| {
@@ -92,15 +97,25 @@ impl Instance {
         let mut fields = plan.fields(route, record);
         let seen = |source: &usize| self.sensors.series[*source].seen;
         let unseen = route.sources.iter().copied().find(|source| !seen(source));
+        let rule = plan.model.learn_while.as_ref().filter(|_| route.gate);
+        let state = rule.and_then(|rule| Some((rule, Field::of(&record.get(&rule.source.field)?))));
+        // A field that has never come may be misspelt. Saying so ever more rarely is enough.
+        let may_complain = (self.sensors.readings + 1).is_power_of_two();
+        let unheard = rule.filter(|_| {
+            state.is_none() && !self.sensors.gate.has_heard() && (may_complain || fields.is_empty())
+        });
+        effects
+            .faults
+            .extend(unheard.map(|rule| no_field(&rule.source.field, message.topic, record)));
         // A partial update may leave out every field that has come before.
-        if fields.iter().all(|field| *field == Field::Absent) {
+        let is_empty = fields.iter().all(|field| *field == Field::Absent);
+        if is_empty && state.is_none() {
             return match unseen {
                 Some(source) if !route.sources.iter().any(seen) => Err(lacks(source)),
                 _ => Ok(()),
             };
         }
-        // A field that has never come may be misspelt. Saying so ever more rarely is enough.
-        if (self.sensors.readings + 1).is_power_of_two() {
+        if may_complain && !is_empty {
             let never_seen =
                 |(source, field): &(&usize, &Field)| **field == Field::Absent && !seen(source);
             effects.faults.extend(
@@ -133,6 +148,17 @@ impl Instance {
             )
         });
         let time = self.follower_time(device, message.arrival);
+        if let Some((rule, field)) = state
+            && let Err(why) = self.sensors.gate.take(rule, time, &field)
+        {
+            effects.faults.push(Fault::new(
+                Reason::Invalid,
+                format!("{} {why}", rule.source.describe()),
+            ));
+        }
+        if is_empty {
+            return Ok(());
+        }
         if message.retained && route.has_target() {
             fields[0] = Field::Absent;
         }
@@ -146,6 +172,10 @@ impl Instance {
             listening: self.listening_since(message.listening),
             queued: false,
         };
+        // However many of those come in a row, the clock has not been set back.
+        let is_late_label = reading.is_dated_label(plan)
+            && route.sources.len() > 1
+            && self.sensors.clock.latest() > Some(time);
         if message.retained {
             self.sensors.fill(
                 plan,
@@ -153,13 +183,16 @@ impl Instance {
                 self.kind.keep(plan, &self.sensors),
                 &mut effects.faults,
             );
-        } else if route.leads {
+        } else if route.leads && !is_late_label {
             self.lead(plan, reading, device, effects);
         } else {
             self.apply(plan, &reading, false, effects);
         }
         // So the fields that had not come were not misspelt.
-        if unseen.is_some() && self.sensors.series.iter().all(|series| series.seen) {
+        if unseen.is_some()
+            && self.sensors.series.iter().all(|series| series.seen)
+            && (plan.model.gate().is_none() || self.sensors.gate.has_heard())
+        {
             self.drops.retract(Reason::NoField);
         }
         Ok(())
@@ -173,12 +206,7 @@ impl Instance {
         effects: &mut Effects,
     ) {
         if self.sensors.repeats(plan, reading) {
-            let detail = format!(
-                "the reading on {} for {} came before",
-                reading.topic,
-                timestamp(reading.time)
-            );
-            return effects.faults.push(Fault::new(Reason::Repeated, detail));
+            return effects.faults.push(reading.repeated());
         }
         if self.is_retraining() && self.sensors.allowance > CATCH_UP {
             self.sensors.allowance -= CATCH_UP;

@@ -1,6 +1,7 @@
 //! One running model: its state, its score and what it publishes.
 
 mod backlog;
+mod fleet;
 mod intake;
 mod kinds;
 mod report;

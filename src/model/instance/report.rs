@@ -3,6 +3,7 @@
 use super::state::Instance;
 use crate::model::alarm::Alarm;
 use crate::model::drops::Drops;
+use crate::model::kind::Progress;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
 use crate::model::status::{Detail, InstanceStatus, Score, State, WatchStatus};
@@ -31,11 +32,13 @@ impl Instance {
                 .chain([0])
                 .any(|source| self.waits_for(plan, source)),
         };
+        let is_trained = self.kind.progress().passes > 0
+            || plan.model.task.is_estimate() && self.sensors.fleet.lore.is_some();
         if waits {
             State::Waiting
         } else if needed().any(|source| series[source].is_out(now)) {
             State::Stale
-        } else if self.kind.progress().passes > 0 && !self.is_retraining() {
+        } else if is_trained && !self.is_retraining() {
             State::Predicting
         } else {
             State::WarmingUp
@@ -84,12 +87,16 @@ impl Instance {
         self.sensors.scoreboard.score(!plan.classes().is_empty())
     }
 
-    /// Its readings, labelled samples, predictions and fallbacks.
+    /// Its readings, labelled samples, predictions and fallbacks. None of them ever falls.
     pub fn counts(&self) -> [u64; 4] {
-        let fallbacks = self.kind.progress().fallbacks;
+        let Progress {
+            fallbacks,
+            retracted,
+            ..
+        } = self.kind.progress();
         [
             self.sensors.readings,
-            self.sensors.learned,
+            self.sensors.learned + retracted,
             self.predictions,
             fallbacks,
         ]
@@ -113,6 +120,15 @@ impl Instance {
         })
     }
 
+    /// The gateway's time at its latest message.
+    pub fn heard(&self) -> Micros {
+        self.heard
+    }
+
+    pub fn fleet_distance(&self) -> Option<f64> {
+        self.sensors.fleet.distance()
+    }
+
     pub fn drops(&self) -> &Drops {
         &self.drops
     }
@@ -126,7 +142,7 @@ impl Instance {
                 .map(|index| plan.describe(index))
                 .collect()
         };
-        let [readings, learned, _, fallbacks] = self.counts();
+        let [readings, _, _, fallbacks] = self.counts();
         InstanceStatus {
             key: key.to_owned(),
             state: self.state(plan, gateway),
@@ -138,7 +154,7 @@ impl Instance {
             fault_codes: self.fault_codes(plan),
             not_learning: self.not_learning(plan, now),
             readings,
-            learned,
+            learned: self.sensors.learned,
             last_reading: (readings > 0).then(|| timestamp(self.heard)),
             dropped: self.drops.list(),
             score: self.score(plan),
@@ -151,6 +167,9 @@ impl Instance {
             }),
             anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
             watch: self.watch(plan, gateway),
+            fleet_distance: self.fleet_distance(),
+            dynamics: self.kind.dynamics(plan),
+            extrapolating: self.latest.as_ref().and_then(|latest| latest.extrapolating),
         }
     }
 
@@ -185,7 +204,11 @@ impl Instance {
                 timestamp(last)
             )
         });
-        (*faults >= FAULTS).then(|| latest.clone()).or(silent)
+        let paused = plan.model.gate().filter(|_| !self.sensors.gate.is_open());
+        let paused = paused.map(|gate| format!("{} says that it is not running", gate.describe()));
+        paused
+            .or((*faults >= FAULTS).then(|| latest.clone()))
+            .or(silent)
     }
 
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {

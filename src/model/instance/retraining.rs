@@ -23,6 +23,9 @@ impl Instance {
             self.kind = kinds::new(new);
         }
         self.sensors.rearrange(old, new, self.kind.grain(new));
+        if old.model.learn_while != new.model.learn_while {
+            self.sensors.gate = Default::default();
+        }
 
         (self.suspect, self.latest, self.backlog) = (None, None, None);
         self.clocks.clear();

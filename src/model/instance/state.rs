@@ -93,7 +93,7 @@ impl Instance {
     /// Gives up what it can of that, because the limit on memory is reached, and says so.
     pub fn economise(&mut self, plan: &Plan, why: &str) -> Option<Fault> {
         let before = self.extra_bytes(plan);
-        self.kind.economise(&mut self.sensors);
+        self.kind.economise(plan, &mut self.sensors);
         if matches!(self.kind.keep(plan, &self.sensors), Keep::Latest) {
             self.sensors
                 .series
@@ -101,7 +101,7 @@ impl Instance {
                 .for_each(|series| series.timeline.shrink());
         }
         let detail = format!(
-            "{why}, so it keeps no second network after a change, and no day of inputs for late labels"
+            "{why}, so it keeps no second network after a change, and no week of inputs for late labels"
         );
         let fault = (self.extra_bytes(plan) < before).then(|| Fault::new(Reason::Limit, detail))?;
         self.drops.count(&fault);

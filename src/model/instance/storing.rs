@@ -24,6 +24,7 @@ impl Instance {
             latest: self.latest.store(),
             clocks: self.clocks.store(),
             backlog: self.backlog.store(),
+            kinship: sensors.fleet.store(),
         });
         sections.put(&Sources {
             clock: sensors.clock.store(),
@@ -36,6 +37,7 @@ impl Instance {
             retired: sensors.retired.clone(),
             indicators: sensors.indicators,
             floor: sensors.floor.store(),
+            gate: sensors.gate.store(),
         });
         sections.put(&sensors.history.store());
         sections.put(&sensors.scoreboard.store());
@@ -67,7 +69,8 @@ impl Instance {
             (books.predictions, books.heard, books.payloads);
         (self.drops, self.suspect, self.latest) =
             Mirror::restore((books.drops, books.suspect, books.latest))?;
-        (self.clocks, self.backlog) = Mirror::restore((books.clocks, books.backlog))?;
+        (self.clocks, self.backlog, self.sensors.fleet) =
+            Mirror::restore((books.clocks, books.backlog, books.kinship))?;
         Some(())
     }
 
@@ -77,6 +80,7 @@ impl Instance {
         (sensors.retired, sensors.indicators) = (sources.retired, sources.indicators);
         (sensors.clock, sensors.series, sensors.floor) =
             Mirror::restore((sources.clock, series, sources.floor))?;
+        sensors.gate = Mirror::restore(sources.gate)?;
         plan.model
             .sources()
             .map(source_name)

@@ -61,13 +61,20 @@ impl Kind for Text {
             return cx.effects.faults.push(Fault::new(Reason::Missing, detail));
         };
         let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
-        let line = words.join(SEPARATOR);
-        let learned = (sensors.spend() && !sensors.history.is_replaying())
-            .then(|| self.themes.observe_words(words, time));
-        sensors.history.record_line(time, line);
         sensors.readings += 1;
-        sensors.learned += 1;
-        if let Some((weights, anomaly)) = learned {
+        let answer = if sensors.gate.is_open_at(time) {
+            let is_live = sensors.spend() && !sensors.history.is_replaying();
+            sensors.history.record_line(time, words.join(SEPARATOR));
+            sensors.learned += 1;
+            is_live.then(|| self.themes.observe_words(words, time))
+        } else {
+            sensors
+                .spend()
+                .then(|| self.themes.glance(&words))
+                .flatten()
+                .map(|weights| (weights, None))
+        };
+        if let Some((weights, anomaly)) = answer {
             if anomaly >= Some(ANOMALY_THRESHOLD) {
                 self.unusual.lines.truncate(UNUSUAL - 1);
                 self.unusual
@@ -81,6 +88,8 @@ impl Kind for Text {
                 anomaly,
                 reading: sensors.readings,
                 learned: sensors.learned,
+                label: None,
+                extrapolating: None,
             });
         }
     }

@@ -121,6 +121,21 @@ impl Themes {
         )
     }
 
+    /// The themes of a message that is not to be learned, by the words of it that are known, if any.
+    pub(super) fn glance(&mut self, words: &[String]) -> Option<ThemeWeights> {
+        let numbers: Vec<usize> = words
+            .iter()
+            .filter_map(|word| self.vocabulary.find(word))
+            .collect();
+        let weights = (!numbers.is_empty()).then(|| self.lda.weights(&numbers))?;
+        let theme = largest(weights.iter().copied());
+        Some(ThemeWeights {
+            words: self.top_words[theme].clone(),
+            weights,
+            theme,
+        })
+    }
+
     /// The mean over a message's words of 1 for a word never seen, and otherwise of up to a half,
     /// by how unlikely the message's themes make it. The first `known` words were seen before.
     fn strangeness(&self, words: &[usize], known: usize, weights: &[f64]) -> f64 {

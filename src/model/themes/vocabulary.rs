@@ -43,13 +43,18 @@ impl Vocabulary {
         &self.entries[number].word
     }
 
-    /// The word's number. A new word gets the next one.
-    pub fn number(&mut self, word: String, message: u64) -> usize {
+    /// The word's number, if it has one.
+    pub fn find(&mut self, word: &str) -> Option<usize> {
         if self.index.is_empty() {
             let words = self.entries.iter().map(|entry| entry.word.clone());
             self.index.extend(words.zip(0..));
         }
-        if let Some(&number) = self.index.get(&word) {
+        self.index.get(word).copied()
+    }
+
+    /// The word's number. A new word gets the next one.
+    pub fn number(&mut self, word: String, message: u64) -> usize {
+        if let Some(number) = self.find(&word) {
             let entry = &mut self.entries[number];
             entry.repeats += u64::from(entry.last_message != message);
             entry.last_message = message;

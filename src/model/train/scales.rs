@@ -44,6 +44,20 @@ impl Scale {
         (self.seen[1] - self.seen[0]).max(0.0)
     }
 
+    /// How far a value is outside those that have been seen, in their range. Rounding does not count.
+    pub fn beyond(&self, value: f64) -> f64 {
+        const ROUNDING: f64 = 1e-6;
+        let distance = (value - self.confine(value, 0.0)).abs();
+        if distance > 0.0 && self.seen[0] <= self.seen[1] {
+            distance
+                / Some(self.span())
+                    .filter(|span| *span > 0.0)
+                    .unwrap_or(ROUNDING * value.abs())
+        } else {
+            0.0
+        }
+    }
+
     pub fn see(&mut self, value: f64) {
         self.seen = [self.seen[0].min(value), self.seen[1].max(value)];
     }

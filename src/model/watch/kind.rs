@@ -12,7 +12,7 @@ use crate::model::kind::{Context, Kind, Progress, Restored};
 use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Watched};
-use crate::signal::{Grain, source_name};
+use crate::signal::{Grain, Keep, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
 use crate::time::{Micros, timestamp};
 
@@ -63,19 +63,37 @@ impl Kind for Watch {
             return cx.effects.faults.push(Fault::new(Reason::Late, detail));
         }
         self.is_edited = false;
-        self.watcher.take(cx, reading);
+        if cx.sensors.gate.is_open_at(reading.time) {
+            let listening = reading
+                .listening
+                .max(cx.sensors.gate.since().min(reading.time));
+            self.watcher.take(
+                cx,
+                &Reading {
+                    listening,
+                    ..*reading
+                },
+            );
+        } else {
+            cx.sensors
+                .take(cx.plan, reading, Keep::Latest, &mut cx.effects.faults);
+        }
     }
 
     fn due(&self, _: &Plan, sensors: &Sensors) -> Option<Micros> {
-        let silence = self.watcher.due().filter(|_| !sensors.clock.is_replaying());
+        let silence = self
+            .watcher
+            .due()
+            .filter(|_| !sensors.clock.is_replaying() && sensors.gate.is_open());
         let due = silence.map(|due| sensors.clock.on_gateway(due));
         self.is_edited.then_some(0).or(due)
     }
 
     fn tick(&mut self, cx: &mut Context, gateway: Micros) {
         let now = cx.sensors.clock.projected(gateway);
-        if !cx.sensors.clock.is_replaying() {
-            self.watcher.listen(cx, now, cx.listening);
+        if !cx.sensors.clock.is_replaying() && cx.sensors.gate.is_open() {
+            self.watcher
+                .listen(cx, now, cx.listening.max(cx.sensors.gate.since()));
         }
         self.is_edited = false;
         self.watcher.publish(cx, now);

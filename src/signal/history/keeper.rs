@@ -159,6 +159,18 @@ impl History {
         self.rows.cell(row, column)
     }
 
+    /// Corrects a value in a row.
+    pub fn set(&mut self, row: u64, column: usize, value: f64) {
+        self.rows.set(row, column, value);
+    }
+
+    /// The rows that have a label, each with its time and that label.
+    pub fn labels(&self) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
+        self.rows
+            .rows()
+            .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
+    }
+
     pub fn line(&self, row: u64) -> (Micros, &str) {
         self.lines.get(row)
     }

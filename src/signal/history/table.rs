@@ -89,6 +89,16 @@ impl Block {
         }
     }
 
+    fn set(&mut self, row: usize, column: usize, value: f64) {
+        let columns = self.origins.len();
+        if let Some(origin) = self.origins.get_mut(column) {
+            if origin.is_nan() {
+                *origin = 0.0;
+            }
+            self.offsets[row * columns + column] = (value - *origin) as f32;
+        }
+    }
+
     fn cell(&self, row: usize, column: usize) -> Cell {
         let Some(origin) = self.origins.get(column) else {
             return Cell::MISSING;
@@ -189,6 +199,11 @@ impl Table {
     fn locate(&self, row: u64) -> (&Block, usize) {
         let index = (row - self.dropped) as usize;
         (&self.blocks[index / BLOCK], index % BLOCK)
+    }
+
+    pub fn set(&mut self, row: u64, column: usize, value: f64) {
+        let index = (row - self.dropped) as usize;
+        self.blocks[index / BLOCK].set(index % BLOCK, column, value);
     }
 
     pub fn time(&self, row: u64) -> Micros {

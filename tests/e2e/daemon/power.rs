@@ -10,7 +10,7 @@ use angd::random::Random;
 use angd::store::{Memory, Store};
 use angd::time::{MILLISECOND, Micros, SECOND};
 
-use super::plant::{HEAT, settings};
+use super::plant::{HEAT, Plant, settings};
 use super::state::{PLANT, feed};
 
 /// A broker, a daemon that does as the real one does, and its disk.
@@ -161,6 +161,36 @@ fn two_hundred_power_cuts_lose_nothing_acknowledged_and_double_nothing() {
         feed(&mut site.durable, PLANT, sent..sent + 20),
         feed(&mut unbroken, PLANT, sent..sent + 20)
     );
+}
+
+#[test]
+fn a_kill_within_a_round_changes_nothing_that_a_fleet_has_pooled() {
+    let plant = Plant {
+        devices: 120,
+        ..PLANT
+    };
+    // The fleet pools at its 1,024th message, when some instances are stored and others not yet.
+    let mut unbroken = open(&Memory::default());
+    feed(&mut unbroken, plant, 0..1040);
+    let expected = feed(&mut unbroken, plant, 1040..1300);
+    for stored in [0, 30, 90, 119, 200] {
+        let memory = Memory::default();
+        let mut durable = open(&memory);
+        feed(&mut durable, plant, 0..1021);
+        durable.checkpoint_all(Default::default()).unwrap();
+        feed(&mut durable, plant, 1021..1040);
+        for _ in 0..stored {
+            memory.finish_sync();
+            durable.maintain(1040 * SECOND);
+            memory.finish_change();
+        }
+        drop(durable);
+        memory.kill();
+        assert!(
+            feed(&mut open(&memory), plant, 1040..1300) == expected,
+            "{stored}"
+        );
+    }
 }
 
 #[test]

@@ -40,15 +40,17 @@ fn a_wrong_config_leaves_the_old_one_running() {
 
 #[test]
 fn a_changed_model_starts_afresh_and_undoing_the_edit_brings_it_back() {
-    let (plant, mut angd) = (Plant::new(), Angd::start(&Broker::Embedded, MODELS));
-    let mut expected = plant.unbroken(MODELS, 200);
+    // A third device comes in between, which the unbroken run has not.
+    let models = MODELS.replace("inputs =", "fleet = false\ninputs =");
+    let (plant, mut angd) = (Plant::new(), Angd::start(&Broker::Embedded, &models));
+    let mut expected = plant.unbroken(&models, 200);
     let client = angd.client(&[PREDICTIONS]);
     plant.publish(&client, 0..100);
     expected.receive(&client, 0..100);
 
     reload(
         &angd,
-        &MODELS.replace("target = \"load\"", "target = \"air\""),
+        &models.replace("target = \"load\"", "target = \"air\""),
     );
     assert!(
         angd.log()
@@ -61,7 +63,7 @@ fn a_changed_model_starts_afresh_and_undoing_the_edit_brings_it_back() {
     assert!(angd.get("/api/models").1.contains("\"readings\":1,"));
 
     // The replay passes through both edits.
-    reload(&angd, MODELS);
+    reload(&angd, &models);
     angd.kill();
     angd.resume();
     let client = angd.client(&[PREDICTIONS]);

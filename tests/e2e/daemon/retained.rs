@@ -39,10 +39,10 @@ fn goes_with_its_sensor_and_its_setting(broker: &Broker) {
     angd.signal(Signal::HUP);
     wait_until("it to go with the setting", || !is_retained(&angd.url));
 
-    angd.configure(&model("1h", "retain = true\nstale = '4s'").replace("room/+", "room/#"));
+    angd.configure(&model("2s", "retain = true\nstale = '4s'").replace("room/+", "room/#"));
     angd.stop();
     angd.resume();
-    // A slow disk may hold an acknowledgement for longer than the reading stays fresh.
+
     wait_until("it to be there while the sensor is", || {
         angd.client(&[]).publish("room/hall", "20");
         is_retained(&angd.url)

@@ -91,14 +91,16 @@ fn the_embedded_broker_says_offline_before_it_goes() {
 #[test]
 fn bad_messages_are_counted_and_logged_a_few_times_and_stop_nothing() {
     let plant = Plant::new();
-    let angd = Angd::start(&Broker::Embedded, HEAT);
+    // Any message counts towards the moment at which a fleet pools what it has learned.
+    let model = format!("{HEAT}fleet = false");
+    let angd = Angd::start(&Broker::Embedded, &model);
     let client = angd.client(&[PREDICTIONS]);
     plant.publish(&client, 0..100);
     for _ in 0..200 {
         client.publish("plant/d0", "{\"heat\": \u{1b}[2J\n");
     }
     plant.publish(&client, 100..200);
-    plant.unbroken(HEAT, 200).receive(&client, 0..200);
+    plant.unbroken(&model, 200).receive(&client, 0..200);
     let log = angd.log();
     let lines = log
         .lines()

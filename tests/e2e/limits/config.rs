@@ -88,7 +88,8 @@ fn the_settings_of_learning() {
         ([1024, 1025], "to 1024", "batch = #"),
         ([64, 65], "to 64", "replay = #"),
         ([10_000_000, 10_000_001], "to 10000000", "window = #"),
-        ([86_400, 86_401], "24h", "delay = '#s'"),
+        ([604_800, 604_801], "to 7d", "delay = '#s'"),
+        ([86_400, 86_401], "24h", "horizon = 1\ndelay = '#s'"),
     ] {
         edge(counts, words, |count| estimate(count, setting));
     }

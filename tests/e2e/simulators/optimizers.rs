@@ -39,7 +39,7 @@ fn predict(angd: &Angd, method: Method, key: &str, readings: Range<usize>) -> Ve
 
 #[test]
 fn every_optimizer_goes_on_after_a_restart_as_if_it_had_never_stopped() {
-    let mut angd = Angd::start(&Broker::Embedded, &config(""));
+    let mut angd = Angd::start(&Broker::Embedded, &config("fleet = false"));
     let unbroken = Method::ALL.map(|method| predict(&angd, method, "a", 0..300));
     let before = Method::ALL.map(|method| predict(&angd, method, "b", 0..123));
     angd.stop();

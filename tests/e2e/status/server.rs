@@ -150,6 +150,7 @@ fn a_fleet_is_paged_and_searched_and_adds_no_metric() {
         ("search=D11&offset=3&limit=4", 100, 4, "d1103"),
         ("search=D11&offset=3&state=warming_up", 100, 97, "d1103"),
         ("state=stale", 0, 0, ""),
+        ("sort=silence&limit=1", 1200, 1, "d0000"),
         ("offset=18446744073709551615", 1200, 0, ""),
     ] {
         let model = &json(&angd, &format!("/api/models?model=line&{query}"))["models"][0];
@@ -161,6 +162,43 @@ fn a_fleet_is_paged_and_searched_and_adds_no_metric() {
     assert_says(&status(&angd, &[]), &["and 1100 more"]);
     let all = status(&angd, &["--all"]);
     assert_eq!(all.matches(": Warming up").count(), 1200);
+}
+
+#[test]
+fn the_status_lists_first_the_devices_that_need_a_look() {
+    let angd = Angd::start(
+        &Broker::Embedded,
+        "[model.m]\ntopic = 'd/+'\ntarget = 'y'\ninputs = ['x']",
+    );
+    let (client, mut random) = (angd.client(&[]), angd::random::Random::new(1));
+    for (round, key) in
+        (0..150).flat_map(|round| ["a", "b", "noisy", "offset", "quiet"].map(|key| (round, key)))
+    {
+        let (x, noise) = (
+            random.normal(),
+            if key == "noisy" { 0.5 } else { 0.1 } * random.normal(),
+        );
+        let y = x + noise + f64::from(key == "offset");
+        if key != "quiet" || round < 50 {
+            client.publish(&format!("d/{key}"), format!(r#"{{"x": {x}, "y": {y}}}"#));
+        }
+    }
+    for (sort, first) in [
+        ("error", "noisy"),
+        ("fleet", "offset"),
+        ("silence", "quiet"),
+    ] {
+        let text = status(&angd, &["--all", "--sort", sort]);
+        let listed = text
+            .lines()
+            .find(|line| line.contains(": Predicting"))
+            .unwrap();
+        assert!(
+            listed.starts_with(&format!("  {first}:"))
+                && text.contains("times as far from it as is usual"),
+            "{text}"
+        );
+    }
 }
 
 #[test]

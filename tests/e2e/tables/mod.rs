@@ -3,6 +3,7 @@
 mod alarms;
 mod daemon;
 mod files;
+mod plants;
 mod scores;
 mod shared;
 mod verdicts;

@@ -1,4 +1,5 @@
 mod answers;
 mod days;
+mod fleets;
 mod shocks;
 mod steps;

@@ -1,3 +1,4 @@
 mod clocks;
 mod edits;
 mod outages;
+mod pauses;

@@ -139,7 +139,7 @@ fn an_input_whose_clock_is_off_or_stuck_does_not_stop_a_soft_sensor() {
     ] {
         let input = |name| format!("{{ topic = '{name}', field = 'v', time = 'at' }}");
         let mut rig = Rig::new(&format!(
-            "topic = 'lab'\ntarget = 'v'\ntime = 'at'\ninputs = [{}, {}]",
+            "topic = 'lab'\ntarget = 'v'\ntime = 'at'\nstep = '100ms'\ninputs = [{}, {}]",
             input("b"),
             input("a")
         ));

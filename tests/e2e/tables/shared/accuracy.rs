@@ -190,3 +190,71 @@ fn the_anomaly_score_catches_the_machines_sudden_failures() {
     );
     assert!(caught >= 2 && weekly < 1.0);
 }
+
+/// The error of the curves that one home publishes in its first week, where the other nine have had two weeks.
+fn first_week(homes: &[Vec<f64>], new: usize, fleet: bool) -> f64 {
+    const JOINS: usize = 14 * 24;
+    let model = format!(
+        "[model.m]\ntopic = '+'\nhorizon = '24h'\ncurve = true\ntimezone = 'UTC'\nfleet = {fleet}"
+    );
+    let mut engine = Engine::new(Arc::new(Settings::from_toml(&model).unwrap()), 2);
+    let hours = (0..JOINS + 7 * 24).flat_map(|hour| (0..10).map(move |home| (hour, home)));
+    let sent = hours.filter(|(hour, home)| if *home == new { *hour >= JOINS } else { fleet });
+    let event = |(number, (hour, home)): (u64, (usize, usize))| Event {
+        number,
+        at: START + hour as Micros * HOUR,
+        kind: EventKind::Message {
+            topic: home.to_string(),
+            payload: homes[hour][home].to_string().into(),
+            retained: false,
+        },
+    };
+    let (mut output, mut errors) = (Output::default(), Vec::new());
+    engine.apply(&(1..).zip(sent).map(event).collect::<Vec<_>>(), &mut output);
+    for published in output
+        .predictions
+        .iter()
+        .filter(|published| published.from.key == new.to_string())
+    {
+        if let Answer::Number(number) = &published.prediction.answer {
+            errors.extend(
+                number
+                    .curve
+                    .iter()
+                    .map(|slot| slot.value - homes[((slot.time - START) / HOUR) as usize][new]),
+            );
+        }
+    }
+    root_mean_square(&errors)
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_new_homes_first_week_is_better_with_its_fleet() {
+    for (kind, most) in [("load", 1.0), ("pv", 0.85)] {
+        let homes = columns(
+            "homes.csv",
+            &(1..=10)
+                .map(|home| format!("{kind}{home}"))
+                .collect::<Vec<_>>()
+                .join(","),
+        );
+        // Each joins in two seasons, and at another time of day.
+        let starts = (0..20).map(|turn| (turn % 10, turn * (17 * 24 + 5)));
+        let errors: Vec<_> = starts
+            .map(|(new, start)| [true, false].map(|fleet| first_week(&homes[start..], new, fleet)))
+            .collect();
+        let ratios: Vec<f64> = errors
+            .iter()
+            .map(|[with, without]| with / without)
+            .filter(|ratio| ratio.is_finite())
+            .collect();
+        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+        let [with, without] =
+            [0, 1].map(|side| errors.iter().map(|pair| pair[side]).sum::<f64>() / 20.0);
+        println!(
+            "{kind}: {with:.3} with its fleet and {without:.3} without; ratio {mean:.3}, each {ratios:.2?}"
+        );
+        assert!(ratios.len() >= 18 && mean < most);
+    }
+}

@@ -1,0 +1,251 @@
+//! The tables of one replay, and which of them has each series that the model needs.
+
+use std::cell::Cell;
+
+use anyhow::{Context, bail};
+
+use super::args::{Args, usage};
+use super::chosen::Chosen;
+use super::columns::{names, spellings};
+use super::recording::Recording;
+use crate::config::{Model, Source};
+use crate::decode::table::TableError;
+use crate::time::Micros;
+
+/// The target, an input, or the source of `learn_while`.
+pub struct Wanted {
+    /// What it may be called, the most exact first; and what to call it if it is not found.
+    spellings: Vec<String>,
+    pub name: String,
+    pub ahead: bool,
+    pub is_gate: bool,
+}
+
+pub struct Tables {
+    pub all: Vec<Recording>,
+    /// In the order of the model's sources, each named as in the first table that has it.
+    pub series: Vec<Wanted>,
+    /// The first and the latest time that were replayed.
+    pub span: Cell<Option<[Micros; 2]>>,
+}
+
+impl Wanted {
+    fn named(name: &str, ahead: bool) -> Self {
+        Self {
+            spellings: vec![name.to_owned()],
+            name: name.to_owned(),
+            ahead,
+            is_gate: false,
+        }
+    }
+
+    fn of(source: &Source, given: Option<&str>) -> Self {
+        let spellings = given.map_or_else(|| spellings(source), |name| vec![name.to_owned()]);
+        Self {
+            name: spellings[usize::from(spellings.len() > 2)].clone(),
+            spellings,
+            ahead: source.ahead,
+            is_gate: false,
+        }
+    }
+}
+
+fn wanted(
+    args: &Args,
+    model: Option<&Model>,
+    is_column: &dyn Fn(&str) -> bool,
+) -> anyhow::Result<Vec<Wanted>> {
+    let [watched, inputs, ahead] =
+        [&args.watch, &args.inputs, &args.options.ahead].map(|lists| names(lists, is_column));
+    let target = args
+        .target
+        .as_ref()
+        .or(args.options.text.as_ref())
+        .or(watched.first());
+    let inputs: Vec<&String> = inputs.iter().chain(watched.iter().skip(1)).collect();
+    let gate = args.gate().map(|(column, _)| column);
+    let (mut series, gate): (Vec<Wanted>, _) = match model {
+        None => {
+            let present = target
+                .into_iter()
+                .chain(inputs)
+                .map(|name| Wanted::named(name, false));
+            (
+                present
+                    .chain(ahead.iter().map(|name| Wanted::named(name, true)))
+                    .collect(),
+                gate.map(|name| Wanted::named(name, false)),
+            )
+        }
+        Some(model) => {
+            let (option, count, what) = match model.task.is_watch() {
+                true => ("--watch", 1 + model.inputs.len(), "watched sources"),
+                false => ("--inputs", model.inputs.len(), "inputs"),
+            };
+            if inputs.len() + watched.len() > 0 && inputs.len() != model.inputs.len() {
+                return Err(usage(format!(
+                    "{option} must name a column for each of the model's {count} {what}"
+                )));
+            }
+            if args
+                .gate()
+                .is_some_and(|(_, value)| value.is_some() || model.gate().is_none())
+            {
+                return Err(usage(
+                    "with --config, --learn-while only names the column of the model's own learn_while",
+                ));
+            }
+            let given = [target]
+                .into_iter()
+                .chain((0..).map(|index| inputs.get(index).copied()));
+            let sources = model
+                .sources()
+                .zip(given)
+                .map(|(source, given)| Wanted::of(source, given.map(String::as_str)));
+            (
+                sources.collect(),
+                model.gate().map(|source| Wanted::of(source, gate)),
+            )
+        }
+    };
+    series.extend(gate.map(|gate| Wanted {
+        is_gate: true,
+        ..gate
+    }));
+    Ok(series)
+}
+
+impl Tables {
+    pub fn open(args: &Args, chosen: &Chosen) -> anyhow::Result<Self> {
+        let open = |path: &std::path::PathBuf| {
+            Recording::open(path, args, chosen).with_context(|| path.display().to_string())
+        };
+        let all: Vec<Recording> = args.files.iter().map(open).collect::<anyhow::Result<_>>()?;
+        let is_column = |name: &str| all.iter().any(|table| !table.layout.find(name).is_empty());
+        let named = args
+            .conditions
+            .iter()
+            .map(|(name, _)| name.clone())
+            .chain(names(args.long.as_slice(), is_column));
+        if let Some(name) = named.into_iter().find(|name| !is_column(name)) {
+            bail!(TableError(format!(
+                "none of the tables has a column \"{name}\""
+            )));
+        }
+        let model = chosen.configured_model();
+        let mut tables = Self {
+            series: wanted(args, model, &is_column)?,
+            all,
+            span: Cell::default(),
+        };
+        // A misspelt column is told before all rows are read, but the long form has its names in them.
+        let is_long = tables.all.iter().any(|table| table.columns.long.is_some());
+        if !is_long {
+            tables
+                .find_series(model.is_some())
+                .with_context(|| args.tables())?;
+        }
+        for table in &mut tables.all {
+            table.look(args).with_context(|| table.name.clone())?;
+        }
+        if is_long {
+            tables
+                .find_series(model.is_some())
+                .with_context(|| args.tables())?;
+        }
+        Ok(tables)
+    }
+
+    fn find_series(&mut self, is_configured: bool) -> anyhow::Result<()> {
+        let advice = if is_configured {
+            ". Name the model's columns with --target and --inputs"
+        } else {
+            ""
+        };
+        let several = self.all.len() > 1;
+        for wanted in &mut self.series {
+            let (mut name, mut errors) = (None, Vec::new());
+            for table in &mut self.all {
+                let find = |name: &String| table.columns.find(name, &table.layout, &table.sensors);
+                let found = wanted
+                    .spellings
+                    .iter()
+                    .find_map(|name| find(name).ok())
+                    .map_or_else(|| find(&wanted.name), Ok);
+                match &found {
+                    Ok(series) => _ = name.get_or_insert(series.name.clone()),
+                    Err(error) if several => errors.push(format!("in {}, {}", table.name, error.0)),
+                    Err(error) => errors.push(error.0.clone()),
+                }
+                table.columns.series.push(found.ok());
+            }
+            wanted.name = name.ok_or_else(|| TableError(errors.join("; ") + advice))?;
+        }
+        if let Some(idle) = self
+            .all
+            .iter()
+            .find(|table| table.columns.series.iter().all(Option::is_none))
+        {
+            bail!(TableError(format!(
+                "{} has none of the model's columns",
+                idle.name
+            )));
+        }
+        self.check_apart(is_configured)
+    }
+
+    fn check_apart(&self, is_configured: bool) -> anyhow::Result<()> {
+        for (index, one) in self
+            .series
+            .iter()
+            .enumerate()
+            .filter(|(_, one)| !one.is_gate)
+        {
+            let is_same = |other: &Wanted| other.name == one.name && other.ahead == one.ahead;
+            if is_configured && self.series[..index].iter().any(is_same) {
+                bail!(TableError(format!(
+                    "\"{}\" fits two of the model's sources; name its columns with --target and --inputs",
+                    one.name
+                )));
+            }
+            if one.ahead && one.name == self.series[0].name {
+                return Err(usage(
+                    "the target cannot be known ahead; that would give the answer away",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// If there are several, they all are.
+    pub fn are_timed(&self) -> bool {
+        self.all[0].columns.is_timed()
+    }
+
+    pub fn row_count(&self) -> u64 {
+        self.all.iter().map(Recording::row_count).sum()
+    }
+
+    /// The usual time between the target's rows, if that is a day or more.
+    pub fn days_apart(&self) -> Option<Micros> {
+        self.all
+            .iter()
+            .find(|table| table.columns.series[0].is_some())?
+            .days_apart()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let named = |table: &Recording| {
+            let place = if self.all.len() > 1 {
+                format!("{}: ", table.name)
+            } else {
+                String::new()
+            };
+            table
+                .warnings()
+                .into_iter()
+                .map(move |warning| place.clone() + &warning)
+        };
+        self.all.iter().flat_map(named).collect()
+    }
+}

@@ -1,0 +1,39 @@
+//! A fleet's lore as it is stored, and when it is due again.
+
+use crate::time::{DAY, Micros};
+
+/// It is made anew when the messages have doubled, or after a day; but after at least and at most so many.
+const APART: [u64; 2] = [32, 1 << 18];
+
+#[derive(Default)]
+pub struct Pool {
+    /// Those on the model's own topic.
+    messages: u64,
+    /// How many there had been when it was last made, and the time.
+    made: (u64, Micros),
+    /// Empty if there is none.
+    pub lore: Vec<u8>,
+}
+crate::mirror!(Pool {
+    messages,
+    made,
+    lore
+});
+
+impl Pool {
+    /// Counts a message, and returns whether the lore is due.
+    pub fn count(&mut self, now: Micros) -> bool {
+        self.messages += 1;
+        let (since, (then, time)) = (self.messages.saturating_sub(self.made.0), self.made);
+        since >= then.clamp(APART[0], APART[1])
+            || since >= APART[0] && now.abs_diff(time) >= DAY as u64
+    }
+
+    /// Takes what was made at `now`. If that is nothing, the last one stays.
+    pub fn take(&mut self, lore: &[u8], now: Micros) {
+        self.made = (self.messages, now);
+        if !lore.is_empty() {
+            self.lore = lore.to_vec();
+        }
+    }
+}

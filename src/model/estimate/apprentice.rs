@@ -1,0 +1,180 @@
+//! A young instance between its fleet and its own learner.
+//!
+//! The fleet's number is corrected by a straight line through this instance's labels. That and its own
+//! learner then each have a share, by the rule that weighs all experts.
+
+use super::class;
+use super::predictor::Said;
+use crate::model::experts::{Patience, REACH, Weights, anomaly_within};
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, Numeric, Point};
+
+const PATIENCE: Patience = Patience {
+    memory: 200.0,
+    doubt: 3.0,
+    leverage: 1000.0,
+};
+/// That the fleet is right as it is, in its values and in its interval, counts for so many labels.
+const BELIEF: f64 = 2.0;
+/// The line and the interval go by about so many.
+const MEMORY: f64 = 100.0;
+/// The share of the probability that a fleet is expected to give the wrong classes.
+const CLASS_ERROR: f64 = 0.25;
+
+#[derive(Clone, Debug, Default)]
+pub struct Apprentice {
+    /// Its own learner's and the fleet's, with the standing that they began with; `None` until it has both.
+    weights: Option<(Weights<2>, [f64; 2])>,
+    /// Labels so far; the means of what the fleet said and of its error; the variance of the one, and its
+    /// covariance with the other.
+    count: f64,
+    means: [f64; 2],
+    moments: [f64; 2],
+    /// The mean error of the mix, in units of the one that the fleet's interval stands for, less one.
+    spread: f64,
+}
+crate::mirror!(Apprentice {
+    weights,
+    count,
+    means,
+    moments,
+    spread
+});
+
+fn point(said: &Said) -> Option<Point> {
+    match &said.answer {
+        Answer::Number(number) => Some(Point {
+            value: number.value,
+            bounds: number.bounds,
+        }),
+        _ => None,
+    }
+}
+
+fn probabilities(said: &Said) -> Vec<f64> {
+    match &said.answer {
+        Answer::Class(class) => class.probabilities.iter().map(|(_, p)| *p).collect(),
+        _ => Vec::new(),
+    }
+}
+
+impl Apprentice {
+    /// The fleet starts in the lead only if it has been about as right here as elsewhere.
+    fn start(&self) -> (Weights<2>, [f64; 2]) {
+        let standing = if self.count > 0.0 && self.spread < 1.0 {
+            [0.0, 1.0]
+        } else {
+            [1.0, 0.0]
+        };
+        (Weights::new(standing), standing)
+    }
+
+    /// An offset or a slope is taken only as far as it stands out from the fleet's usual error.
+    fn corrected(&self, fleet: Point) -> f64 {
+        let ([said, offset], [variance, covariance]) = (self.means, self.moments);
+        let width = fleet.widths().map_or(0.0, |[below, above]| below + above);
+        let noise = (width / 2.0 / REACH).powi(2);
+        let sure = |square: f64| {
+            self.count * square
+                / (self.count * square + 2.0 * BELIEF * noise).max(f64::MIN_POSITIVE)
+        };
+        let slope = self.count * covariance
+            / (self.count * variance + BELIEF * width * width).max(f64::MIN_POSITIVE);
+        fleet.value
+            + offset * sure(offset * offset)
+            + slope * sure(slope * slope * variance) * (fleet.value - said)
+    }
+
+    pub fn mix(&self, plan: &Plan, own: Option<Said>, fleet: Said) -> Said {
+        let share = match (&own, &self.weights) {
+            (None, _) => 0.0,
+            (_, Some((weights, _))) => weights.shares()[0].clamp(0.0, 1.0),
+            (_, None) => self.start().1[0],
+        };
+        let leader = own.as_ref().filter(|_| share > 0.5);
+        let answer = match point(&fleet) {
+            Some(said) => {
+                let corrected = self.corrected(said);
+                let value = own.as_ref().and_then(point).map_or(corrected, |own| {
+                    own.value + (1.0 - share) * (corrected - own.value)
+                });
+                let scaled = said
+                    .widths()
+                    .map(|widths| widths.map(|width| width * (1.0 + self.spread)));
+                let widths = leader.and_then(point).and_then(Point::widths).or(scaled);
+                let bounds = widths.and_then(|widths| Point::within(value, widths).bounds);
+                Answer::Number(Numeric {
+                    value,
+                    bounds,
+                    ..Numeric::default()
+                })
+            }
+            None => {
+                let pairs = probabilities(own.as_ref().unwrap_or(&fleet))
+                    .into_iter()
+                    .zip(probabilities(&fleet));
+                class::answer(
+                    pairs
+                        .map(|(own, fleet)| fleet + share * (own - fleet))
+                        .collect(),
+                    plan,
+                )
+            }
+        };
+        let leader = leader.unwrap_or(&fleet);
+        Said {
+            answer,
+            extrapolating: leader.extrapolating && own.as_ref().is_none_or(|own| own.extrapolating),
+            anomaly: leader.anomaly,
+        }
+    }
+
+    /// Mixes what was said of a sample, and then learns from its label.
+    pub fn step(&mut self, plan: &Plan, own: Option<Said>, fleet: Said, label: f64) -> Said {
+        let (number, miss) = (point(&fleet), fleet.error(label));
+        let errors = own.as_ref().map(|own| {
+            [
+                own.error(label),
+                number.map_or(miss, |said| label - self.corrected(said)),
+            ]
+        });
+        let mut mixed = self.mix(plan, own, fleet);
+        mixed.anomaly = mixed.anomaly.or_else(|| match point(&mixed) {
+            Some(point) => anomaly_within(point, label),
+            None => Some(class::anomaly(&probabilities(&mixed), label as usize)),
+        });
+        if let Some(errors) = errors {
+            let (mut weights, standing) = self.weights.take().unwrap_or_else(|| self.start());
+            weights.learn(errors, standing, PATIENCE);
+            self.weights = Some((weights, standing));
+        }
+        self.count = (self.count + 1.0).min(MEMORY);
+        match number {
+            Some(said) => self.learn_line(said, label, mixed.error(label)),
+            None => self.learn_spread(miss / CLASS_ERROR),
+        }
+        mixed
+    }
+
+    fn learn_line(&mut self, fleet: Point, label: f64, error: f64) {
+        let (rate, values) = (1.0 / self.count, [fleet.value, label - fleet.value]);
+        let offs = [0, 1].map(|part| values[part] - self.means[part]);
+        for ((mean, moment), off) in self.means.iter_mut().zip(&mut self.moments).zip(offs) {
+            (*mean, *moment) = (
+                *mean + rate * off,
+                (1.0 - rate) * (*moment + rate * offs[0] * off),
+            );
+        }
+        let expected = fleet
+            .widths()
+            .map(|[below, above]| (below + above) / 2.0 / REACH);
+        if let Some(expected) = expected.filter(|expected| expected.is_normal()) {
+            self.learn_spread(error.abs() / expected);
+        }
+    }
+
+    /// The first errors were made before it knew the instance, so they fade faster than in a mean.
+    fn learn_spread(&mut self, ratio: f64) {
+        self.spread += 2.0 / (self.count + 2.0 * BELIEF) * (ratio - 1.0 - self.spread);
+    }
+}

@@ -1,0 +1,40 @@
+//! An input as a process with a lag would feel it: its mean with weights that fade exponentially.
+
+use crate::signal::Timeline;
+use crate::time::Micros;
+
+/// What is older than so many lags counts for nothing.
+const REACH: Micros = 8;
+/// With less of the weight than this on known values, it has no value.
+const KNOWN: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Filter {
+    time: Micros,
+    sum: f64,
+    weight: f64,
+}
+crate::mirror!(Filter { time, sum, weight });
+
+impl Filter {
+    /// It goes on from where it was last asked, if that was not later.
+    pub fn value(&mut self, timeline: &Timeline, time: Micros, lag: Micros) -> Option<f64> {
+        let mut own = Some(*self)
+            .filter(|own| (time - REACH * lag..=time).contains(&own.time))
+            .unwrap_or(Self {
+                time: time - REACH * lag,
+                ..Self::default()
+            });
+        let fade = |since: Micros| (-(time - since) as f64 / lag as f64).exp();
+        let kept = fade(own.time);
+        (own.sum, own.weight) = (kept * own.sum, kept * own.weight);
+        timeline.each_span([own.time, time], |[from, to], value| {
+            let weight = fade(to) - fade(from);
+            (own.sum, own.weight) = (own.sum + weight * value, own.weight + weight);
+        });
+        if time >= self.time {
+            *self = Self { time, ..own };
+        }
+        (own.weight > KNOWN).then(|| own.sum / own.weight)
+    }
+}

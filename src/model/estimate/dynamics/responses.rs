@@ -1,0 +1,266 @@
+//! The responses that are in use, the inputs as they look through them, and what is kept to find better ones.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::filter::Filter;
+use super::profile::{Bins, Grid};
+use super::search::{Finding, Search, TURNS};
+use crate::config::Response;
+use crate::model::plan::Plan;
+use crate::model::sensors::{Cells, Sensors};
+use crate::model::status::Following;
+use crate::signal::{Cell, source_name};
+use crate::stored::{self, Mirror};
+use crate::time::{Micros, SECOND};
+
+/// So many labels keep their bins, and the first search is after so many.
+const PROFILES: usize = 256;
+const FIRST_SEARCH: u64 = 16;
+/// Once it has them all, a label is kept only this share of the bins' reach after the one before.
+const APART: Micros = 64;
+/// A change must save this share of the error; and this, if it costs most of the history.
+const WORTH: [f64; 2] = [0.02, 0.2];
+
+#[derive(Clone, Debug, Default)]
+pub struct Dynamics {
+    /// The inputs, by which all else is found again after an edit.
+    names: Vec<String>,
+    pub found: Finding,
+    /// For each input: its response from the time that its values are known, and the state of its lag.
+    used: Vec<(Response, Filter)>,
+    /// That of the bins; zero until there are any.
+    unit: Micros,
+    profiles: VecDeque<(Micros, Vec<Bins>)>,
+    /// How many labels have been kept, at how many it last searched, and how often it has.
+    kept: u64,
+    searched: (u64, usize),
+}
+crate::mirror!(Dynamics { found, used, unit, profiles, kept, searched } skip { names });
+
+/// How much later than the estimate's moment an input's value for it is known.
+fn behind(plan: &Plan, input: usize) -> Micros {
+    plan.model.inputs[input].delay - plan.delay
+}
+
+fn stated(plan: &Plan, input: usize) -> Option<Response> {
+    let response = plan.model.inputs[input].response?;
+    Some(Response {
+        dead_time: (response.dead_time - behind(plan, input)).max(0),
+        ..response
+    })
+}
+
+impl Dynamics {
+    pub fn new(plan: &Plan) -> Self {
+        let inputs = &plan.model.inputs;
+        Self {
+            names: inputs.iter().map(source_name).collect(),
+            used: (0..inputs.len())
+                .map(|input| (stated(plan, input).unwrap_or_default(), Filter::default()))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// `None` if it does not fit the plan.
+    pub fn load(stored: stored::Dynamics, plan: &Plan) -> Option<Self> {
+        let own = Self {
+            names: Self::new(plan).names,
+            ..Self::restore(stored)?
+        };
+        let mut lengths = own
+            .profiles
+            .iter()
+            .map(|(_, bins)| bins.len())
+            .chain([own.used.len()]);
+        (lengths.all(|length| length == own.names.len())
+            && (own.unit > 0 || own.profiles.is_empty()))
+        .then_some(own)
+    }
+
+    pub fn bytes(&self) -> usize {
+        /// The most that one input's bins take.
+        const BINS: usize = 96 * size_of::<f32>() + size_of::<Bins>();
+        usize::from(!self.profiles.is_empty()) * PROFILES * self.names.len() * BINS
+    }
+
+    /// Whether any input is taken from the past.
+    pub fn looks_back(&self) -> bool {
+        self.used
+            .iter()
+            .any(|(response, _)| *response != Response::default())
+    }
+
+    /// The inputs as they bear on the target at `time`, after a place for the label.
+    pub fn cells(&mut self, plan: &Plan, sensors: &Sensors, time: Micros) -> Cells {
+        let inputs = sensors.inputs().iter().zip(&mut self.used).enumerate();
+        let cells = inputs.map(|(input, (series, (Response { dead_time, lag }, filter)))| {
+            let time = time - behind(plan, input) - *dead_time;
+            let lags = *lag > 0 && series.words.is_empty();
+            let felt = lags
+                .then(|| filter.value(&series.timeline, time, *lag))
+                .flatten();
+            felt.map_or_else(|| series.cell_at(time), Cell::number)
+        });
+        std::iter::once(Cell::MISSING).chain(cells).collect()
+    }
+
+    /// The clock has been set back.
+    pub fn rewind(&mut self) {
+        self.used
+            .iter_mut()
+            .for_each(|(_, filter)| *filter = Filter::default());
+    }
+
+    /// Follows an edit of the inputs, or of what is stated of them.
+    pub fn rearrange(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        let old = std::mem::replace(
+            &mut self.names,
+            plan.model.inputs.iter().map(source_name).collect(),
+        );
+        let places: Vec<_> = self
+            .names
+            .iter()
+            .map(|name| old.iter().position(|old| old == name))
+            .collect();
+        fn moved<T: Clone>(list: &[T], places: &[Option<usize>], none: T) -> Vec<T> {
+            places
+                .iter()
+                .map(|place| {
+                    place
+                        .and_then(|place| list.get(place))
+                        .unwrap_or(&none)
+                        .clone()
+                })
+                .collect()
+        }
+        self.found.own = moved(&self.found.own, &places, None);
+        self.used = moved(&self.used, &places, Default::default());
+        for (_, bins) in &mut self.profiles {
+            *bins = moved(bins, &places, Bins::NONE);
+        }
+        self.take_up(plan, sensors);
+    }
+
+    /// Uses what is stated and what was found, also in the history. A label there that has no bins no
+    /// longer fits, and goes.
+    pub fn take_up(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        let (grid, history) = (Grid::new(self.unit.max(SECOND)), &mut sensors.history);
+        let profiles: HashMap<Micros, &Vec<Bins>> = self
+            .profiles
+            .iter()
+            .map(|(time, bins)| (*time, bins))
+            .collect();
+        for (input, used) in self.used.iter_mut().enumerate() {
+            let response = stated(plan, input).unwrap_or(self.found.of(input));
+            if response == used.0 {
+                continue;
+            }
+            *used = (response, Filter::default());
+            let kernel = grid.kernel(response);
+            for (row, time, _) in history.labels().collect::<Vec<_>>() {
+                match profiles.get(&time) {
+                    Some(bins) => history.set(row, 1 + input, bins[input].value(&kernel)),
+                    None if history.cell(row, 1 + input).known().is_some() => {
+                        history.set(row, 0, f64::NAN)
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+
+    /// Takes a rare label that has just gone into the history. The inputs come at this `interval`. Returns
+    /// whether it has found other responses, and changed the history to fit them.
+    pub fn learn(
+        &mut self,
+        plan: &Plan,
+        sensors: &mut Sensors,
+        time: Micros,
+        interval: Micros,
+    ) -> bool {
+        if self.unit == 0 {
+            self.unit = ((interval + SECOND / 2) / SECOND).max(1) * SECOND;
+        }
+        let grid = Grid::new(self.unit);
+        let least = if self.profiles.len() < PROFILES {
+            self.unit
+        } else {
+            grid.reach() / APART
+        };
+        if self
+            .profiles
+            .back()
+            .is_some_and(|(last, _)| (time - last).abs() < least)
+        {
+            return false;
+        }
+        let inputs = sensors.inputs().iter().enumerate();
+        let bins = inputs
+            .map(|(input, series)| Bins::new(&series.timeline, time - behind(plan, input), &grid));
+        self.profiles
+            .drain(..self.profiles.len().saturating_sub(PROFILES - 1));
+        self.profiles.push_back((time, bins.collect()));
+        self.kept += 1;
+        let (last, turns) = self.searched;
+        if self.kept < FIRST_SEARCH.max(last + (last / 8).clamp(4, PROFILES as u64 / 2)) {
+            return false;
+        }
+        self.searched = (self.kept, turns + 1);
+        let Some(found) = self.search(plan, sensors, &grid, turns * TURNS) else {
+            return false;
+        };
+        self.found = found;
+        self.take_up(plan, sensors);
+        true
+    }
+
+    fn search(&self, plan: &Plan, sensors: &Sensors, grid: &Grid, turn: usize) -> Option<Finding> {
+        let stated: Vec<_> = (0..self.names.len())
+            .map(|input| stated(plan, input))
+            .collect();
+        stated.iter().find(|stated| stated.is_none())?;
+        let labels: HashMap<Micros, f64> = sensors
+            .history
+            .labels()
+            .map(|(_, time, label)| (time, label))
+            .collect();
+        let samples = self
+            .profiles
+            .iter()
+            .filter_map(|(time, bins)| Some((&bins[..], *labels.get(time)?)));
+        let samples = Some(samples.collect::<Vec<_>>())
+            .filter(|samples| samples.len() as u64 >= FIRST_SEARCH)?;
+        let worth = WORTH[usize::from(labels.len() > 2 * samples.len())];
+        let (found, saved) = Search::new(grid, samples, &stated).improve(&self.found, turn)?;
+        // One that is only simpler costs nothing to take, unless it costs the history.
+        (saved > worth || saved <= 0.0 && worth == WORTH[0]).then_some(found)
+    }
+
+    /// The inputs that have one response, for each response but none.
+    pub fn describe(&self, plan: &Plan) -> Vec<Following> {
+        let mut groups: Vec<Following> = Vec::new();
+        for (input, (response, _)) in self
+            .used
+            .iter()
+            .enumerate()
+            .filter(|(_, used)| used.0 != Response::default())
+        {
+            let seconds = |time: Micros| time as f64 / SECOND as f64;
+            let own = Following {
+                inputs: Vec::new(),
+                dead_time_seconds: seconds(response.dead_time + behind(plan, input)),
+                lag_seconds: seconds(response.lag),
+                stated: stated(plan, input).is_some(),
+            };
+            let facts = |one: &Following| (one.dead_time_seconds, one.lag_seconds, one.stated);
+            let place = groups
+                .iter()
+                .position(|group| facts(group) == facts(&own))
+                .unwrap_or(groups.len());
+            groups.extend((place == groups.len()).then_some(own));
+            groups[place].inputs.push(plan.input_name(input));
+        }
+        groups
+    }
+}

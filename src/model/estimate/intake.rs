@@ -1,0 +1,177 @@
+//! What a reading means to an estimate: new inputs, a label, or a correction of an earlier one.
+
+use super::labels::Observation;
+use super::pool::Pooled;
+use super::predictor::FromInputs;
+use super::state::{Estimate, labels_may_be_late};
+use crate::fault::{Fault, Reason};
+use crate::model::kind::Context;
+use crate::model::prediction::Label;
+use crate::model::sensors::Reading;
+use crate::signal::{Floor, KEPT, number};
+use crate::time::{DAY, Micros, SECOND, timestamp};
+
+/// The most labels that may wait for the inputs of their time.
+const MAX_WAITING: usize = 1024;
+/// A week, with a day to spare.
+const LATEST: Micros = KEPT - DAY;
+/// The network alone can hold a label up for this long, which does not make it late.
+const GRACE: Micros = 5 * SECOND;
+
+/// Where an earlier label for the same time is.
+#[derive(Clone, Copy)]
+enum Earlier {
+    Waiting(usize),
+    Row(u64),
+}
+
+/// As far as the history's rounding tells.
+fn is_same(a: f64, b: f64) -> bool {
+    (a - b).abs() <= (1e-6 * a.abs()).min(1e-3)
+}
+
+impl<P: FromInputs> Estimate<P> {
+    pub(super) fn take_reading(&mut self, cx: &mut Context, reading: &Reading) {
+        self.follow_fleet(cx);
+        if reading.route.has_target() {
+            self.take_target(cx, reading);
+        } else if cx.plan.soft_sensor {
+            self.take_inputs(cx, reading);
+        } else {
+            let keep = self.past(cx.plan, cx.sensors);
+            cx.sensors
+                .take(cx.plan, reading, keep, &mut cx.effects.faults);
+        }
+    }
+
+    /// Until it has a label, it has the dynamics of its fleet.
+    fn follow_fleet(&mut self, cx: &mut Context) {
+        let lore = (cx.sensors.learned == 0)
+            .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
+            .flatten();
+        if let Some(lore) = lore.filter(|lore| lore.notes.found != self.dynamics.found) {
+            self.dynamics.found = lore.notes.found.clone();
+            self.dynamics.take_up(cx.plan, cx.sensors);
+        }
+    }
+
+    fn take_target(&mut self, cx: &mut Context, reading: &Reading) {
+        let (plan, time) = (cx.plan, reading.time_of(0, cx.plan));
+        let earlier = reading
+            .is_dated_label(plan)
+            .then(|| self.earlier(cx, time))
+            .flatten();
+        if let Some((place, old)) = earlier {
+            match number(&plan.model.target, &reading.fields[0]) {
+                Ok(new) if is_same(old, new) => return cx.effects.faults.push(reading.repeated()),
+                Err((Reason::Missing, _)) => return self.correct(cx, place, time, None),
+                _ => {}
+            }
+        }
+        let keep = self.past(plan, cx.sensors);
+        let target = cx
+            .sensors
+            .take(plan, reading, keep, &mut cx.effects.faults)
+            .unwrap_or_default();
+        let latest = cx.sensors.clock.latest().unwrap_or(time);
+        let now = match plan.soft_sensor {
+            true => self.labels.published.unwrap_or(reading.time),
+            false if reading.is_dated_label(plan) => reading.time.max(latest),
+            false => reading.time,
+        };
+        let is_late = time < now - plan.delay - GRACE;
+        let learns = cx.sensors.gate.is_open_at(time);
+        let label = target.observed.map(|value| Label {
+            time,
+            value,
+            predicted: None,
+        });
+        self.labels.observation = Observation {
+            observed: target.observed.filter(|_| !is_late),
+            actual: target.trusted.filter(|_| learns),
+            anomaly: (target.is_withheld() && learns).then_some(1.0),
+            label: label.or(self.labels.observation.label),
+        };
+        let mut label = target.trusted.map(|y| (time, y));
+        if let Some((place, _)) = earlier.filter(|_| label.is_some()) {
+            self.correct(cx, place, time, label.take().map(|(_, y)| y));
+        }
+        let complete = reading.has_inputs() && !labels_may_be_late(plan);
+        if label
+            .take_if(|_| !complete && time < latest - LATEST)
+            .is_some()
+        {
+            let detail = format!(
+                "the label on {} is for {}, over a week ago",
+                reading.topic,
+                timestamp(time)
+            );
+            cx.effects.faults.push(Fault::new(Reason::Late, detail));
+        }
+        if label.is_some() {
+            self.labels.self_contained = complete;
+        }
+        if !plan.soft_sensor {
+            return self.publish(cx, now, label);
+        }
+        if let Some(label) = label {
+            self.labels
+                .waiting
+                .drain(..self.labels.waiting.len().saturating_sub(MAX_WAITING - 1));
+            self.labels.waiting.push_back(label);
+            // Without a timestamp of its own, a label is for the inputs that came before it.
+            self.learn_waiting(cx, if reading.timed { latest } else { Micros::MAX });
+        }
+        // A laboratory may send many at once, and each is to be seen.
+        if is_late && target.observed.is_some() {
+            self.publish(cx, now, None);
+        }
+    }
+
+    /// The label that it has for this time, if any.
+    fn earlier(&self, cx: &Context, time: Micros) -> Option<(Earlier, f64)> {
+        let waiting = self.labels.waiting.iter().position(|(at, _)| *at == time);
+        let waiting = waiting.map(|place| (Earlier::Waiting(place), self.labels.waiting[place].1));
+        waiting.or_else(|| {
+            self.labels.newest.filter(|newest| *newest >= time)?;
+            let (row, _, label) = cx
+                .sensors
+                .history
+                .labels()
+                .rfind(|(_, at, _)| *at == time)?;
+            Some((Earlier::Row(row), label))
+        })
+    }
+
+    /// Gives an earlier label another value, or takes it back.
+    fn correct(&mut self, cx: &mut Context, place: Earlier, time: Micros, label: Option<f64>) {
+        let what = if label.is_some() {
+            "replaced"
+        } else {
+            "retracted"
+        };
+        cx.effects
+            .news
+            .push(format!("the label for {} is {what}", timestamp(time)));
+        let row = match (place, label) {
+            (Earlier::Waiting(place), Some(y)) => return self.labels.waiting[place].1 = y,
+            (Earlier::Waiting(_), None) => {
+                return self.labels.waiting.retain(|(at, _)| *at != time);
+            }
+            (Earlier::Row(row), _) => row,
+        };
+        let sensors = &mut *cx.sensors;
+        sensors.history.set(row, 0, label.unwrap_or(f64::NAN));
+        sensors.scoreboard.amend(time, label, cx.plan);
+        sensors.floor = Floor::default();
+        sensors
+            .history
+            .labels()
+            .for_each(|(_, _, label)| sensors.floor.learn(label));
+        if label.is_none() {
+            sensors.learned = sensors.learned.saturating_sub(1);
+            self.labels.retracted += 1;
+        }
+        self.retrain(cx);
+    }
+}

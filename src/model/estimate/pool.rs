@@ -1,0 +1,207 @@
+//! One predictor for a whole fleet, trained on samples of its instances but for those that are unlike the rest.
+
+use super::dynamics::Finding;
+use super::predictor::{FromInputs, Said};
+use crate::model::experts::Rivals;
+use crate::model::kinship::median;
+use crate::model::plan::Plan;
+use crate::model::sensors::Sensors;
+use crate::model::train::Row;
+use crate::random::Random;
+
+/// It learns at least and at most so many samples, from so many of each instance's latest.
+const SAMPLES: [usize; 2] = [512, 2048];
+const RECENT: usize = 2048;
+/// An instance is left out if any of its sources is so many times further from the fleet's middle than the
+/// middling instance's is; or if its error is so many times the middling one.
+const ASTRAY: f64 = 8.0;
+const UNLIKE: f64 = 2.5;
+/// How often it is trained at most, each time without those that the last has shown to be unlike.
+const ROUNDS: usize = 3;
+/// The most words of its text inputs.
+const MAX_WORDS: usize = 48;
+
+pub struct Pooled<P> {
+    pub rivals: Rivals<P>,
+    pub notes: PoolNotes,
+}
+
+#[derive(Clone, Debug)]
+pub struct PoolNotes {
+    /// Each of its indicators' input and word. Every instance numbers its own differently.
+    words: Vec<(usize, String)>,
+    /// The middling instance's mean error.
+    pub error: f64,
+    /// The dynamics of the instance that has learned most.
+    pub found: Finding,
+}
+crate::mirror!(PoolNotes {
+    words,
+    error,
+    found
+});
+
+/// One instance's part in it.
+struct Gift<'a> {
+    found: &'a Finding,
+    learned: u64,
+    /// Each with its label after its features.
+    samples: Vec<Row>,
+}
+
+fn own_words(sensors: &Sensors) -> impl Iterator<Item = ((usize, &String), u8)> {
+    let inputs = sensors.inputs().iter().enumerate();
+    inputs.flat_map(|(input, series)| {
+        series
+            .words
+            .iter()
+            .map(move |(word, indicator)| ((input, word), *indicator))
+    })
+}
+
+/// An instance's features, with the fleet's indicators in place of its own.
+fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> Row {
+    let (values, indicators) = x.split_at(sensors.inputs().len());
+    let is_set = |(input, word): &(usize, String)| {
+        own_words(sensors).any(|(own, indicator)| {
+            own == (*input, word) && indicators.get(usize::from(indicator)) > Some(&0.0)
+        })
+    };
+    values
+        .iter()
+        .copied()
+        .chain(words.iter().map(|word| f64::from(is_set(word))))
+        .collect()
+}
+
+/// Leaves out those whose `measure` is over so many `times` the middling one, and returns that.
+fn screen(gifts: &mut Vec<Gift>, times: f64, least: f64, measure: impl Fn(&[f64]) -> f64) -> f64 {
+    let mean = |gift: &Gift| {
+        let known = || {
+            gift.samples
+                .iter()
+                .map(|sample| measure(sample))
+                .filter(|size| !size.is_nan())
+        };
+        known().map(f64::abs).sum::<f64>() / known().count() as f64
+    };
+    let means: Vec<f64> = gifts.iter().map(mean).collect();
+    let middling = median(means.iter().copied()).unwrap_or(0.0).max(least);
+    let mut means = means.into_iter();
+    gifts.retain(|_| {
+        middling == 0.0
+            || means
+                .next()
+                .is_none_or(|mean| mean.is_nan() || mean <= times * middling)
+    });
+    middling
+}
+
+impl<P: FromInputs> Pooled<P> {
+    /// There is time for about `budget` samples. `None` if the instances have too few between them.
+    pub fn new(plan: &Plan, donors: Vec<(&Finding, &Sensors)>, budget: usize) -> Option<Self> {
+        let mut words: Vec<_> = donors
+            .iter()
+            .flat_map(|(_, sensors)| own_words(sensors))
+            .map(|((input, word), _)| (input, word.clone()))
+            .collect();
+        words.sort();
+        words.dedup();
+        words.truncate(MAX_WORDS);
+        let (each, mut random) = (
+            budget.clamp(SAMPLES[0], SAMPLES[1]) / donors.len().max(1),
+            Random::new(plan.model.learning.seed),
+        );
+        let gift = |&(found, sensors): &(_, &Sensors)| {
+            let mut rows: Vec<_> = sensors.history.labels().rev().take(RECENT).collect();
+            random.shuffle(&mut rows);
+            let sample = |&(row, _, label): &(u64, _, f64)| {
+                let mut sample =
+                    translate(&words, sensors, &sensors.features(&sensors.cells_of(row)));
+                sample.push(label);
+                sample
+            };
+            Gift {
+                found,
+                learned: sensors.learned,
+                samples: rows.iter().take(each).map(sample).collect(),
+            }
+        };
+        let mut gifts: Vec<Gift> = donors
+            .iter()
+            .map(gift)
+            .filter(|gift| !gift.samples.is_empty())
+            .collect();
+        let (inputs, label) = (
+            plan.model.inputs.len(),
+            plan.model.inputs.len() + words.len(),
+        );
+        // One whose values are of another size would set the scales, and then the others would look bad.
+        for column in (0..inputs).chain(plan.classes().is_empty().then_some(label)) {
+            let middle = median(
+                gifts
+                    .iter()
+                    .filter_map(|gift| median(gift.samples.iter().map(|sample| sample[column]))),
+            )
+            .unwrap_or(0.0);
+            screen(&mut gifts, ASTRAY, 0.0, |sample| sample[column] - middle);
+        }
+        let mut rounds = 1..;
+        loop {
+            let (predictor, count) = (train::<P>(plan, &gifts, &mut random)?, gifts.len());
+            let error = |sample: &[f64]| {
+                predictor
+                    .predict(&sample[..label], f64::INFINITY, plan)
+                    .map_or(f64::NAN, |said| said.error(sample[label]))
+            };
+            let error = screen(&mut gifts, UNLIKE, least_error(plan, &predictor), error);
+            if gifts.len() == count || rounds.next() == Some(ROUNDS) {
+                let found = gifts.iter().max_by_key(|gift| gift.learned)?.found.clone();
+                return Some(Self {
+                    rivals: Rivals::new(predictor),
+                    notes: PoolNotes {
+                        words,
+                        error,
+                        found,
+                    },
+                });
+            }
+        }
+    }
+
+    /// For an instance's features. The latest errors that it knows of were other instances'.
+    pub fn predict(&self, plan: &Plan, sensors: &Sensors, x: &[f64]) -> Option<Said> {
+        self.rivals.leader().predict(
+            &translate(&self.notes.words, sensors, x),
+            f64::INFINITY,
+            plan,
+        )
+    }
+}
+
+/// A smaller error is as good as none.
+fn least_error(plan: &Plan, predictor: &impl FromInputs) -> f64 {
+    const OF_SPREAD: f64 = 0.01;
+    const OF_CLASSES: f64 = 0.1;
+    if plan.classes().is_empty() {
+        OF_SPREAD * predictor.learner().label_scale().sd
+    } else {
+        OF_CLASSES
+    }
+}
+
+/// `None` if there are too few for it to be of use.
+fn train<P: FromInputs>(plan: &Plan, gifts: &[Gift], random: &mut Random) -> Option<P> {
+    const LEAST: usize = 32;
+    let mut samples: Vec<_> = gifts
+        .iter()
+        .flat_map(|gift| &gift.samples)
+        .filter_map(|sample| sample.split_last())
+        .collect();
+    random.shuffle(&mut samples);
+    let mut predictor = P::new(samples.get(LEAST - 1)?.1.len(), plan);
+    for (label, x) in samples {
+        predictor.step((x, *label), *label, true, plan);
+    }
+    predictor.learner().is_trained().then_some(predictor)
+}

@@ -1,0 +1,96 @@
+//! How far a sample's inputs lie from all that a learner has learned: each alone, and all together.
+
+use nalgebra::DMatrix;
+
+use crate::model::experts::dot;
+use crate::model::train::{Learner, Row};
+
+/// The covariance goes by about so many rows of the window.
+const ROWS: usize = 256;
+/// Each variance is raised by this share, so that no slight departure from a close relation counts as far.
+const SLACK: f64 = 0.01;
+/// Inputs are far at so many times the farthest that were learned. A few samples say little of how far
+/// those usually go, so for them it is more by this, over the root of their number.
+const FAR: f64 = 1.5;
+const FEW: f64 = 4.0;
+
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    /// Tells which of the learner's scales it was built on.
+    rescalings: u64,
+    /// The lower triangle, row by row, that turns the scaled features into independent ones.
+    whitener: Vec<f64>,
+    /// The largest squared length of those.
+    farthest: f64,
+}
+crate::mirror!(Reach {
+    rescalings,
+    whitener,
+    farthest
+});
+
+impl Reach {
+    pub fn full_bytes(features: usize) -> usize {
+        features * (features + 1) / 2 * size_of::<f64>()
+    }
+
+    fn square(&self, scaled: &[f64]) -> f64 {
+        let mut rest = &self.whitener[..];
+        let rows = (0..scaled.len()).map_while(|row| rest.split_off(..=row));
+        rows.map(|row| dot(row, scaled).powi(2)).sum()
+    }
+
+    /// To be called when the learner has taken a sample.
+    pub fn learn(&mut self, learner: &Learner, x: &[f64]) {
+        if std::mem::replace(&mut self.rescalings, learner.rescalings()) != self.rescalings {
+            self.rebuild(learner);
+        } else {
+            self.farthest = self.farthest.max(self.square(&learner.scaled(x)));
+        }
+    }
+
+    fn rebuild(&mut self, learner: &Learner) {
+        let (window, size) = (learner.window(), learner.features());
+        let scaled = |row: usize| -> Row {
+            let values = window.row(row).zip(learner.scales()).skip(1);
+            values.map(|(value, scale)| scale.feature(value)).collect()
+        };
+        let rows = (0..window.len()).step_by(window.len().div_ceil(ROWS).max(1));
+        let sample = DMatrix::from_iterator(size, rows.len(), rows.flat_map(scaled));
+        let count = sample.ncols().max(1) as f64;
+        let covariance = &sample * sample.transpose() / count
+            + DMatrix::identity(size, size) * (SLACK + size as f64 / count / 4.0);
+        let inverse = covariance.cholesky().and_then(|root| {
+            root.l()
+                .solve_lower_triangular(&DMatrix::identity(size, size))
+        });
+        let cells = |inverse: DMatrix<f64>| {
+            (0..size)
+                .flat_map(|row| (0..=row).map(move |column| (row, column)))
+                .map(|at| inverse[at])
+                .collect()
+        };
+        self.whitener = inverse.map_or(Vec::new(), cells);
+        self.farthest = (0..window.len())
+            .map(|row| self.square(&scaled(row)))
+            .fold(0.0, f64::max);
+    }
+
+    /// If the inputs are far: by how many times the distance of the farthest that were learned.
+    pub fn excess(&self, learner: &Learner, x: &[f64]) -> Option<f64> {
+        let features = learner.features();
+        let alone = learner.scales()[1..]
+            .iter()
+            .zip(x)
+            .map(|(scale, value)| 1.0 + 2.0 * scale.beyond(*value));
+        let is_whole = self.farthest > 0.0 && x.iter().all(|value| !value.is_nan());
+        let together = is_whole.then(|| (self.square(&learner.scaled(x)) / self.farthest).sqrt());
+        let new_word = x
+            .iter()
+            .skip(features)
+            .any(|indicator| *indicator > 0.0)
+            .then_some(f64::INFINITY);
+        let ratio = alone.chain(together).chain(new_word).fold(0.0, f64::max);
+        (ratio > FAR + FEW / (learner.window().len() as f64).sqrt()).then_some(ratio - 1.0)
+    }
+}

@@ -1,0 +1,191 @@
+//! Devices that learn from each other.
+
+use crate::engine::rig::*;
+use crate::engine::{Choice, Sort};
+
+const FLEET: &str = "topic = 'd/+'\ntarget = 'y'\ninputs = ['a', 'b']";
+const NOISE: f64 = 0.2;
+
+/// Sends a reading of a device whose label is `distort` of the usual one. Returns the error, if it predicted.
+fn reading(
+    rig: &mut Rig,
+    random: &mut Random,
+    device: impl std::fmt::Display,
+    distort: impl Fn(f64) -> f64,
+) -> Option<f64> {
+    let [a, b] = [(); 2].map(|()| 4.0 * random.uniform() - 2.0);
+    let y = distort(2.0 * a.sin() + a * b + NOISE * random.normal());
+    let made = rig.report(
+        &format!("d/{device}"),
+        json!({"a": a, "b": b, "y": y}),
+        MINUTE,
+    );
+    made.first().map(|made| value(made) - y)
+}
+
+/// Eight devices with 300 readings each, of which so many are `faulty`.
+fn fleet(model: &str, faulty: usize, fault: fn(f64) -> f64) -> Rig {
+    let (mut rig, mut random) = (Rig::new(model), Random::new(1));
+    for device in (0..2400).map(|turn| turn % 8) {
+        reading(&mut rig, &mut random, device, |y| {
+            if device < faulty { fault(y) } else { y }
+        });
+    }
+    rig
+}
+
+fn newcomer(rig: &mut Rig, readings: usize, distort: fn(f64) -> f64) -> Vec<f64> {
+    let mut random = Random::new(2);
+    (0..readings)
+        .filter_map(|_| reading(rig, &mut random, "new", distort))
+        .collect()
+}
+
+#[test]
+fn a_new_device_is_right_from_the_first_whatever_faulty_ones_there_are() {
+    let faults: [fn(f64) -> f64; 5] = [|y| y, |y| 1000.0 * y, |y| -y, |y| y + 2.0, |_| 0.0];
+    for (index, fault) in faults.into_iter().enumerate() {
+        let errors = newcomer(&mut fleet(FLEET, 2, fault), 30, |y| y);
+        assert!(
+            errors.len() == 30 && rms(errors.clone()) < 1.5 * NOISE,
+            "fault {index}: {}",
+            rms(errors)
+        );
+    }
+}
+
+#[test]
+fn a_device_unlike_the_others_does_no_worse_than_alone() {
+    let kinds: [fn(f64) -> f64; 5] = [
+        |y| -y,
+        |y| 1e4 + 100.0 * y,
+        |y| 0.001 * y,
+        |y| y * y,
+        |y| y + 1.0,
+    ];
+    for (index, kind) in kinds.into_iter().enumerate() {
+        let [with, alone] = ["", "fleet = false"].map(|setting| {
+            newcomer(
+                &mut fleet(&format!("{FLEET}\n{setting}"), 0, |y| y),
+                400,
+                kind,
+            )
+        });
+        assert_eq!((with.len(), alone.len()), (400, 392));
+        for span in [12..50, 50..200, 200..392] {
+            let [with, alone] =
+                [&with[8..], &alone].map(|errors| rms(errors[span.clone()].to_vec()));
+            assert!(
+                with < 1.15 * alone,
+                "kind {index}, {span:?}: {with} against {alone}"
+            );
+        }
+    }
+}
+
+#[test]
+fn with_the_setting_off_no_device_changes_anothers_predictions() {
+    let apart = format!("{FLEET}\nfleet = false");
+    let mut rig = fleet(&apart, 0, |y| y);
+    assert_eq!(
+        newcomer(&mut rig, 100, |y| y),
+        newcomer(&mut Rig::new(&apart), 100, |y| y)
+    );
+    assert!(rig.output.taught.is_empty() && rig.status().fleet_distance.is_none());
+}
+
+#[test]
+fn a_new_classifier_knows_the_fleets_words_in_whatever_order_it_meets_them() {
+    let (mut rig, mut random) = (
+        Rig::new("topic = 'd/+'\ntarget = 'y'\ninputs = ['mode']\nclasses = ['cold', 'hot']"),
+        Random::new(3),
+    );
+    let modes = [
+        ("heat", "hot"),
+        ("cool", "cold"),
+        ("boost", "hot"),
+        ("off", "cold"),
+    ];
+    for turn in 0..1200 {
+        let (mode, y) = modes[random.below(4)];
+        rig.report(
+            &format!("d/{}", turn % 6),
+            json!({"mode": mode, "y": y}),
+            SECOND,
+        );
+    }
+    for (mode, y) in modes.into_iter().rev() {
+        let made = rig.send("d/new", json!({"mode": mode, "y": y})).remove(0);
+        assert!(
+            matches!(&made.answer, Answer::Class(class) if class.value == y),
+            "{made:?}"
+        );
+    }
+}
+
+#[test]
+fn among_500_those_that_degrade_or_were_always_bad_come_first() {
+    let (mut rig, mut random) = (Rig::new(FLEET), Random::new(4));
+    for round in 0..150 {
+        for device in 0..500 {
+            let wear = (f64::from(round) - 75.0).max(0.0) / 75.0;
+            let off = match device % 50 {
+                7 => 0.8,
+                31 if device < 250 => wear,
+                31 => wear * random.normal(),
+                _ => 0.0,
+            };
+            reading(&mut rig, &mut random, device, |y| y + off);
+        }
+        rig.output.predictions.clear();
+    }
+    let first = |sort, count| {
+        let (_, listed) = rig.engine.instances(
+            "m",
+            &Choice {
+                sort,
+                ..Choice::default()
+            },
+            0..count,
+            rig.now,
+        );
+        listed
+            .iter()
+            .map(|status| status.key.parse::<u32>().unwrap())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        first(Sort::Fleet, 30)
+            .iter()
+            .filter(|device| [7, 31].contains(&(*device % 50)))
+            .count(),
+        20
+    );
+    assert_eq!(
+        first(Sort::Error, 30)
+            .iter()
+            .filter(|device| **device % 50 == 31 && **device > 250)
+            .count(),
+        5
+    );
+    assert_eq!(first(Sort::Silence, 3), [0, 1, 2]);
+}
+
+#[test]
+fn an_input_that_all_share_does_not_hide_a_devices_silence() {
+    let mut rig = Rig::new("topic = 'd/+'\ntarget = 'y'\ninputs = ['a', { topic = 'outside' }]");
+    for device in ["b", "a", "c"] {
+        rig.report(&format!("d/{device}"), json!({"a": 1, "y": 1}), MINUTE);
+    }
+    rig.send("outside", 1);
+    let (_, listed) = rig.engine.instances(
+        "m",
+        &Choice {
+            sort: Sort::Silence,
+            ..Choice::default()
+        },
+        0..1,
+        rig.now,
+    );
+    assert_eq!(listed[0].key, "b");
+}

@@ -1,0 +1,4 @@
+mod dynamics;
+mod fleets;
+mod joining;
+mod labs;

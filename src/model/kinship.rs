@@ -1,0 +1,50 @@
+//! An instance's tie to its fleet: what the fleet has to teach, and how far the instance is from that.
+
+use std::any::Any;
+use std::sync::Arc;
+
+/// What a model's instances had learned together at one moment. It never changes, and only their kind
+/// knows what is in it.
+pub type Lore = Arc<dyn Any + Send + Sync>;
+
+/// A distance needs so many labels.
+const ENOUGH: u64 = 4;
+/// No one error counts for more than so many of the usual ones.
+const FARTHEST: f64 = 1000.0;
+
+#[derive(Clone, Default)]
+pub struct Kinship {
+    /// The engine hands it out, and stores it once for the whole model.
+    pub lore: Option<Lore>,
+    count: u64,
+    distance: f64,
+}
+crate::mirror!(Kinship { count, distance } skip { lore });
+
+impl Kinship {
+    pub fn lore<L: Any + Send + Sync>(&self) -> Option<Arc<L>> {
+        self.lore.clone()?.downcast().ok()
+    }
+
+    /// Takes the fleet's error on a label of this instance, and the one that is `usual` in the fleet. It
+    /// goes by about `memory` labels.
+    pub fn note(&mut self, error: f64, usual: f64, memory: f64) {
+        self.count = self.count.saturating_add(1);
+        // The first errors were those of a fleet that knew little, so they fade faster than in a mean.
+        let rate = (2.0 / (1.0 + self.count as f64)).max(1.0 / memory);
+        self.distance +=
+            rate * ((error.abs() / usual.max(f64::MIN_POSITIVE)).min(FARTHEST) - self.distance);
+    }
+
+    /// About 1 for a device that is like the others.
+    pub fn distance(&self) -> Option<f64> {
+        (self.count >= ENOUGH && self.lore.is_some()).then_some(self.distance)
+    }
+}
+
+/// The lower of two middle values, so that one bad device of two does not set the standard.
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}

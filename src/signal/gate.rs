@@ -1,0 +1,64 @@
+//! When a model may learn, as its `learn_while` source says.
+
+use super::field::Field;
+use super::timeline::Timeline;
+use crate::config::{Condition, While};
+use crate::time::Micros;
+
+/// It is open until its source has said otherwise.
+#[derive(Clone, Debug, Default)]
+pub struct Gate {
+    /// 1 while it is open, and 0 while it is shut.
+    states: Timeline,
+}
+crate::mirror!(Gate { states });
+
+impl Gate {
+    /// Takes its source's field. A missing value changes nothing, and an error says what is wrong with another.
+    pub fn take(&mut self, rule: &While, time: Micros, field: &Field) -> Result<(), String> {
+        let open = match (&rule.condition, field) {
+            (_, Field::Absent | Field::Missing) => return Ok(()),
+            (_, Field::Number(value)) if rule.source.missing.contains(value) => return Ok(()),
+            (Condition::Is(values), _) => values.iter().any(|value| field.is_spelt(value)),
+            (Condition::Above(level), Field::Number(value) | Field::Switch(value)) => value > level,
+            (Condition::On, Field::Number(value) | Field::Switch(value)) => *value != 0.0,
+            (_, Field::Text(text)) => {
+                return Err(format!(
+                    "is \"{text}\", which is neither a number nor on or off; in learn_while, list the values to learn at as is = [\"…\"]"
+                ));
+            }
+        };
+        self.states.note(time - rule.source.delay, open.into());
+        Ok(())
+    }
+
+    pub fn has_heard(&self) -> bool {
+        self.states.last().is_some()
+    }
+
+    /// As its source said last.
+    pub fn is_open(&self) -> bool {
+        self.states.last().is_none_or(|state| state.value > 0.0)
+    }
+
+    pub fn is_open_at(&self, time: Micros) -> bool {
+        self.states
+            .recall(time)
+            .is_none_or(|state| state.value > 0.0)
+    }
+
+    pub fn is_open_over(&self, span: [Micros; 2]) -> bool {
+        let mut open = self.is_open_at(span[1]);
+        self.states.each_span(span, |_, state| open &= state > 0.0);
+        open
+    }
+
+    /// When it last opened or shut.
+    pub fn since(&self) -> Micros {
+        self.states.last().map_or(Micros::MIN, |state| state.time)
+    }
+
+    pub fn rewind(&mut self, time: Micros) {
+        self.states.rewind(time);
+    }
+}
