@@ -9,13 +9,15 @@ use rumqttc::QoS;
 use crate::Bench;
 use crate::contender::Stage;
 use crate::load::Load;
-use crate::plant::{CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, WATCH, WIDE_WATCH};
+use crate::plant::{
+    CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, SOFT_SENSOR, WATCH, WIDE_WATCH,
+};
 use crate::process::{Process, memory};
 use crate::report::Targets;
 use crate::rig::{FULL, Rig};
 
 /// The model, the time between readings, the readings, the instances, and the most KB for each.
-const CASES: [(&str, &str, Micros, usize, usize, f64); 8] = [
+const CASES: [(&str, &str, Micros, usize, usize, f64); 9] = [
     ("Estimate", ESTIMATE, SECOND, 100, 1000, 100.0),
     ("Estimate", ESTIMATE, SECOND, 1000, 200, 130.0),
     ("Estimate", ESTIMATE, SECOND, FULL, 50, 400.0),
@@ -36,6 +38,14 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 8] = [
         1000.0,
     ),
     ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 3500.0),
+    (
+        "Soft sensor of 50 tags at 1 Hz",
+        SOFT_SENSOR,
+        SECOND,
+        10 * 86_400,
+        1,
+        63_000.0,
+    ),
     ("Watch of one source", WATCH, 5 * MINUTE, FULL, 50, 150.0),
     (
         "Watch of 50 tags",

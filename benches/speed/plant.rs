@@ -16,16 +16,18 @@ pub const CURVE: &str = "horizon = '24h'\ncurve = true";
 /// These stand alone. The wide one is given ten rows, far apart, as one.
 pub const WATCH: &str = "watch = ['EP']";
 pub const WIDE_WATCH: &str = "watch = 50 tags";
+/// It has the same tags, and a label in one reading of so many.
+pub const SOFT_SENSOR: &str = "inputs = 50 tags";
+const LABELLED: usize = 2700;
 const TAGS: usize = 50;
 
 /// The table for a model named `plant`.
 pub fn model(topic: &str, kind: &str) -> String {
+    let tags = Vec::from_iter((0..TAGS).map(|tag| format!("t{tag}")));
     let settings = match kind {
         WATCH => kind.to_owned(),
-        WIDE_WATCH => format!(
-            "watch = {:?}",
-            Vec::from_iter((0..TAGS).map(|tag| format!("t{tag}")))
-        ),
+        WIDE_WATCH => format!("watch = {tags:?}"),
+        SOFT_SENSOR => format!("target = 'lab'\ninputs = {tags:?}"),
         _ => format!("target = 'EP'\ninputs = ['AT', 'V', 'AP', 'RH']\n{kind}"),
     };
     format!("[model.plant]\ntopic = '{topic}'\n{settings}\n")
@@ -56,7 +58,7 @@ impl Plant {
         Ok(Self { rows, payloads })
     }
 
-    /// For the wide watch.
+    /// For the wide watch and the soft sensor.
     pub fn wide_payload(&self, row: usize) -> Bytes {
         let tag = |tag: usize| {
             (
@@ -64,7 +66,10 @@ impl Plant {
                 self.rows[(row + 997 * (tag / 5)) % self.rows.len()][tag % 5],
             )
         };
-        serde_json::Value::from_iter((0..TAGS).map(tag))
+        let label = row
+            .is_multiple_of(LABELLED)
+            .then(|| ("lab".to_owned(), tag(4).1 + tag(9).1));
+        serde_json::Value::from_iter((0..TAGS).map(tag).chain(label))
             .to_string()
             .into()
     }

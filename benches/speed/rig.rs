@@ -7,7 +7,7 @@ use angd::engine::{Checkpoint, Engine, Event, EventKind, Output};
 use angd::time::{DAY, Micros, SECOND};
 use anyhow::{Context, Result};
 
-use crate::plant::{self, ESTIMATE, Plant, WIDE_WATCH};
+use crate::plant::{self, ESTIMATE, Plant, SOFT_SENSOR, WIDE_WATCH};
 
 /// More readings than the default window holds.
 pub const FULL: usize = 10_000;
@@ -44,7 +44,7 @@ impl<'p> Rig<'p> {
             now: START,
             readings: Vec::new(),
             predictions: 0,
-            is_wide: kind == WIDE_WATCH,
+            is_wide: [WIDE_WATCH, SOFT_SENSOR].contains(&kind),
         })
     }
 

@@ -165,7 +165,8 @@ impl Loader<'_> {
             self.repairs.push(Change::Forget(name));
             return false;
         };
-        self.repairs.extend((format == FORMAT).then(|| Change::Save(name, bytes.into())));
+        self.repairs
+            .extend((format == FORMAT).then(|| Change::Save(name, bytes.into())));
         true
     }
 

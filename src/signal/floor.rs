@@ -104,6 +104,11 @@ impl Floor {
         }
     }
 
+    /// Takes it from elsewhere that the target can be negative.
+    pub fn allow_negative(&mut self) {
+        self.been_negative = true;
+    }
+
     /// Whether the target often rests at its lowest value.
     pub fn rests(&self) -> bool {
         self.at >= 8.0 && self.at >= 0.02 * self.all

@@ -221,6 +221,7 @@ pub struct PoolNotes {
     pub words: Vec<(usize, String)>,
     pub error: f64,
     pub found: Finding,
+    pub is_signed: bool,
 }
 
 #[derive(Encode, Decode)]

@@ -16,6 +16,10 @@ const PATIENCE: Patience = Patience {
 };
 /// That the fleet is right as it is, in its values and in its interval, counts for so many labels.
 const BELIEF: f64 = 2.0;
+/// Half of an offset or a slope is taken when its square is so many times what chance would give.
+const SURE: f64 = 8.0;
+/// Small errors may be luck: it takes so many to halve the interval.
+const LUCK: f64 = 30.0;
 /// The line and the interval go by about so many.
 const MEMORY: f64 = 100.0;
 /// The share of the probability that a fleet is expected to give the wrong classes.
@@ -75,8 +79,7 @@ impl Apprentice {
         let width = fleet.widths().map_or(0.0, |[below, above]| below + above);
         let noise = (width / 2.0 / REACH).powi(2);
         let sure = |square: f64| {
-            self.count * square
-                / (self.count * square + 2.0 * BELIEF * noise).max(f64::MIN_POSITIVE)
+            self.count * square / (self.count * square + SURE * noise).max(f64::MIN_POSITIVE)
         };
         let slope = self.count * covariance
             / (self.count * variance + BELIEF * width * width).max(f64::MIN_POSITIVE);
@@ -98,9 +101,9 @@ impl Apprentice {
                 let value = own.as_ref().and_then(point).map_or(corrected, |own| {
                     own.value + (1.0 - share) * (corrected - own.value)
                 });
-                let scaled = said
-                    .widths()
-                    .map(|widths| widths.map(|width| width * (1.0 + self.spread)));
+                let scaled = said.widths().map(|widths| {
+                    widths.map(|width| width * (1.0 + self.spread).max(LUCK / (LUCK + self.count)))
+                });
                 let widths = leader.and_then(point).and_then(Point::widths).or(scaled);
                 let bounds = widths.and_then(|widths| Point::within(value, widths).bounds);
                 Answer::Number(Numeric {

@@ -44,12 +44,16 @@ impl<P: FromInputs> Estimate<P> {
         }
     }
 
-    /// Until it has a label, it has the dynamics of its fleet.
+    /// Until it has a label, it has the dynamics of its fleet, and its sign.
     fn follow_fleet(&mut self, cx: &mut Context) {
         let lore = (cx.sensors.learned == 0)
             .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
             .flatten();
-        if let Some(lore) = lore.filter(|lore| lore.notes.found != self.dynamics.found) {
+        let Some(lore) = lore else { return };
+        if lore.notes.is_signed {
+            cx.sensors.floor.allow_negative();
+        }
+        if lore.notes.found != self.dynamics.found {
             self.dynamics.found = lore.notes.found.clone();
             self.dynamics.take_up(cx.plan, cx.sensors);
         }

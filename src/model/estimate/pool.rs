@@ -34,11 +34,14 @@ pub struct PoolNotes {
     pub error: f64,
     /// The dynamics of the instance that has learned most.
     pub found: Finding,
+    /// Whether most of them have had a negative label.
+    pub is_signed: bool,
 }
 crate::mirror!(PoolNotes {
     words,
     error,
-    found
+    found,
+    is_signed
 });
 
 /// One instance's part in it.
@@ -157,12 +160,17 @@ impl<P: FromInputs> Pooled<P> {
             let error = screen(&mut gifts, UNLIKE, least_error(plan, &predictor), error);
             if gifts.len() == count || rounds.next() == Some(ROUNDS) {
                 let found = gifts.iter().max_by_key(|gift| gift.learned)?.found.clone();
+                let signed = gifts
+                    .iter()
+                    .filter(|gift| gift.samples.iter().any(|sample| sample[label] < 0.0));
+                let is_signed = 2 * signed.count() > gifts.len();
                 return Some(Self {
                     rivals: Rivals::new(predictor),
                     notes: PoolNotes {
                         words,
                         error,
                         found,
+                        is_signed,
                     },
                 });
             }

@@ -55,6 +55,12 @@ fn a_new_device_is_right_from_the_first_whatever_faulty_ones_there_are() {
 }
 
 #[test]
+fn its_very_first_estimate_may_be_negative_if_the_fleets_labels_are() {
+    let made = fleet(FLEET, 0, |y| y).send("d/new", json!({"a": -1.5, "b": 1}));
+    assert!((value(&made[0]) + 3.5).abs() < NOISE, "{made:?}");
+}
+
+#[test]
 fn a_device_unlike_the_others_does_no_worse_than_alone() {
     let kinds: [fn(f64) -> f64; 5] = [
         |y| -y,
