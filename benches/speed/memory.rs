@@ -34,7 +34,7 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 9] = [
         FORECAST,
         5 * MINUTE,
         FULL,
-        16,
+        64,
         1000.0,
     ),
     ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 3500.0),

@@ -159,6 +159,7 @@ impl Record {
 pub fn write_taught(taught: &Taught, bytes: &mut Vec<u8>) {
     bytes.put_u8(TAUGHT);
     bytes.put_u64_le(taught.event);
+    bytes.put_u64_le(taught.learned);
     put_text(bytes, &taught.model);
     bytes.put_slice(&taught.lore);
 }
@@ -168,6 +169,7 @@ pub fn read_taught(bytes: &[u8]) -> Option<Taught> {
     let mut rest = bytes.strip_prefix(&[TAUGHT])?;
     Some(Taught {
         event: rest.try_get_u64_le().ok()?,
+        learned: rest.try_get_u64_le().ok()?,
         model: get_text(&mut rest)?,
         lore: rest.to_vec(),
     })

@@ -1,13 +1,14 @@
 //! A fleet's lore as it is stored, and when it is due again.
 
+use super::types::Taught;
 use crate::time::{DAY, Micros};
 
-/// It is made anew when the messages have doubled, or after a day; but after at least and at most so many.
+/// It is made anew when what the fleet has had has doubled, or after a day; but after at least and at most so many.
 const APART: [u64; 2] = [32, 1 << 18];
 
 #[derive(Default)]
 pub struct Pool {
-    /// Those on the model's own topic.
+    /// Those on the model's own topic, or the samples that the fleet has learned if that is more.
     messages: u64,
     /// How many there had been when it was last made, and the time.
     made: (u64, Micros),
@@ -23,17 +24,18 @@ crate::mirror!(Pool {
 impl Pool {
     /// Counts a message, and returns whether the lore is due.
     pub fn count(&mut self, now: Micros) -> bool {
-        self.messages += 1;
+        self.messages = self.messages.saturating_add(1);
         let (since, (then, time)) = (self.messages.saturating_sub(self.made.0), self.made);
         since >= then.clamp(APART[0], APART[1])
             || since >= APART[0] && now.abs_diff(time) >= DAY as u64
     }
 
     /// Takes what was made at `now`. If that is nothing, the last one stays.
-    pub fn take(&mut self, lore: &[u8], now: Micros) {
+    pub fn take(&mut self, taught: &Taught, now: Micros) {
+        self.messages = self.messages.max(taught.learned);
         self.made = (self.messages, now);
-        if !lore.is_empty() {
-            self.lore = lore.to_vec();
+        if !taught.lore.is_empty() {
+            self.lore.clone_from(&taught.lore);
         }
     }
 }

@@ -38,7 +38,7 @@ impl Engine {
             fleet
                 .shared
                 .pool
-                .take(&self.recalled.swap_remove(place).lore, event.at);
+                .take(&self.recalled.swap_remove(place), event.at);
         } else {
             let slots = fleet
                 .sorted
@@ -47,18 +47,21 @@ impl Engine {
             let instances = slots
                 .filter(|slot| slot.next.is_none())
                 .map(|slot| &slot.instance);
+            let learned = instances.clone().map(|instance| instance.counts()[1]).sum();
             // The instances are only read, so a failure here need cost no more than this lore.
             let pool = std::panic::AssertUnwindSafe(|| Instance::pool(&fleet.plan, instances));
             let lore = std::panic::catch_unwind(pool)
                 .ok()
                 .flatten()
                 .unwrap_or_default();
-            fleet.shared.pool.take(&lore, event.at);
-            output.taught.push(Taught {
+            let taught = Taught {
                 event: event.number,
                 model: fleet.model().name.clone(),
                 lore,
-            });
+                learned,
+            };
+            fleet.shared.pool.take(&taught, event.at);
+            output.taught.push(taught);
         }
         self.hand_out(model);
     }

@@ -55,6 +55,8 @@ pub struct Taught {
     pub event: u64,
     pub model: String,
     pub lore: Vec<u8>,
+    /// How many samples the fleet had learned by then.
+    pub learned: u64,
 }
 
 /// An instance's name, shared by all that it publishes.
