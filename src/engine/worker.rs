@@ -15,6 +15,7 @@ pub struct Delivery {
 }
 
 /// What a delivery gave.
+#[expect(clippy::large_enum_variant, reason = "nearly all are predictions")]
 pub enum Product {
     Prediction(Published),
     Alarm(Raised),

@@ -266,7 +266,7 @@ export function instanceView(closeUp) {
             card(
               "Dead time and lag",
               "How long the target takes to follow its inputs.",
-              instance.following.map((sentence) => h("p", {}, `${sentence}.`)),
+              ...instance.following.map((sentence) => h("p", {}, `${sentence}.`)),
             ),
           chances.length > 0 &&
             card("How sure it is", "The chance of each class, in the latest prediction.", bars(chances)),
