@@ -58,7 +58,7 @@ pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
     names.extend(
         model
             .into_iter()
-            .flat_map(|model| model.sources().chain(model.gate()))
+            .flat_map(Model::sources_and_gate)
             .flat_map(spellings),
     );
     names.into_iter().collect()

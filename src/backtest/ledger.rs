@@ -44,6 +44,8 @@ pub struct Ledger<'m> {
     /// How late an estimate's labels come, and the estimates that wait for them, each with its moment.
     delay: Micros,
     held: VecDeque<(Micros, Entry)>,
+    /// How many labels the latest estimate had learned.
+    learned: u64,
 }
 
 impl<'m> Ledger<'m> {
@@ -57,7 +59,48 @@ impl<'m> Ledger<'m> {
             open,
             delay: model.target.delay,
             held: VecDeque::new(),
+            learned: 0,
         }
+    }
+
+    /// Gives a label to the estimate that held at its time.
+    fn amend(&mut self, label: Label, anomaly: Option<f64>) {
+        self.guesser.learn(label.time, label.value);
+        let count = self.held.partition_point(|(time, _)| *time <= label.time);
+        if let Some((_, earlier)) = count.checked_sub(1).map(|place| &mut self.held[place]) {
+            earlier.anomaly = anomaly;
+            match &mut earlier.outcome {
+                Outcome::Number { actual, .. } => *actual = Some(label.value),
+                Outcome::Class(class, _) => {
+                    class.observed = self.task.classes().get(label.value as usize).cloned()
+                }
+                Outcome::Themes(_) => {}
+            }
+        }
+    }
+
+    /// The label that comes with an estimate, if it is no new sample but replaces one for the same moment.
+    fn correction(&self, prediction: &Prediction) -> Option<Label> {
+        let (time, _) = self
+            .held
+            .back()
+            .filter(|(time, _)| *time == prediction.time && prediction.learned == self.learned)?;
+        let value = match &prediction.answer {
+            Answer::Number(number) => number.actual?,
+            Answer::Class(class) => {
+                self.task
+                    .classes()
+                    .iter()
+                    .position(|name| Some(name) == class.observed.as_ref())? as f64
+            }
+            Answer::Themes(_) => return None,
+        };
+        Some(Label {
+            time: *time,
+            value,
+            predicted: None,
+        })
+        .filter(|_| prediction.label.is_none())
     }
 
     /// Holds an estimate until its label is due. `late` is one that has come for an earlier moment, with its anomaly.
@@ -68,21 +111,7 @@ impl<'m> Ledger<'m> {
         settle: Settle,
     ) -> anyhow::Result<()> {
         if let Some((label, anomaly)) = late {
-            self.guesser.learn(label.time, label.value);
-            let place = self
-                .held
-                .partition_point(|(time, _)| *time <= label.time)
-                .checked_sub(1);
-            if let Some((_, earlier)) = place.map(|place| &mut self.held[place]) {
-                earlier.anomaly = anomaly;
-                match &mut earlier.outcome {
-                    Outcome::Number { actual, .. } => *actual = Some(label.value),
-                    Outcome::Class(class, _) => {
-                        class.observed = self.task.classes().get(label.value as usize).cloned()
-                    }
-                    Outcome::Themes(_) => {}
-                }
-            }
+            self.amend(label, anomaly);
         }
         self.held.push_back((time, entry));
         while self
@@ -103,6 +132,11 @@ impl<'m> Ledger<'m> {
         place: Place,
         settle: Settle,
     ) -> anyhow::Result<()> {
+        if let Some(label) = self.correction(&prediction) {
+            self.amend(label, None);
+            return Ok(());
+        }
+        self.learned = prediction.learned;
         let entry = |outcome| Entry {
             row: place.row,
             time: place.time,

@@ -44,6 +44,8 @@ impl Settings {
         if let Some((index, source)) = feedback(&models) {
             let key = if source == &models[index].target {
                 "topic"
+            } else if Some(source) == models[index].gate() {
+                "learn_while"
             } else {
                 "inputs"
             };
@@ -80,11 +82,11 @@ fn feedback(models: &[Arc<Model>]) -> Option<(usize, &Source)> {
         (0..models.len()).filter(feeds).collect()
     };
     let upstream: Vec<Vec<usize>> = (models.iter())
-        .map(|model| model.sources().flat_map(feeders).collect())
+        .map(|model| model.sources_and_gate().flat_map(feeders).collect())
         .collect();
     models.iter().enumerate().find_map(|(index, model)| {
         let mut seen = HashSet::new();
-        let source = model.sources().find(|source| {
+        let source = model.sources_and_gate().find(|source| {
             let mut pending = feeders(source);
             while let Some(other) = pending.pop() {
                 if seen.insert(other) {

@@ -25,7 +25,7 @@ impl Settings {
         let sources = self
             .models
             .iter()
-            .flat_map(|model| model.sources().chain(model.gate()));
+            .flat_map(|model| model.sources_and_gate());
         let filters = sources.map(|source| &source.topic);
         filters.filter(|&f| seen.insert(f)).cloned().collect()
     }
@@ -225,6 +225,11 @@ impl Model {
     /// The source of `learn_while`.
     pub fn gate(&self) -> Option<&Source> {
         self.learn_while.as_ref().map(|rule| &rule.source)
+    }
+
+    /// All that it reads.
+    pub fn sources_and_gate(&self) -> impl Iterator<Item = &Source> {
+        self.sources().chain(self.gate())
     }
 
     /// Whether it has one instance, which always exists.

@@ -192,6 +192,7 @@ fn a_wrong_model_is_told_its_line_and_the_fix() {
         ("inputs = [{ topic = 'b', ahead = true }]", "needs time"),
         ("inputs = [{ topic = 'b/#/c' }]", "last level"),
         ("inputs = [{ topic = 'angd/#' }]", "own predictions"),
+        ("learn_while = { topic = 'angd/#' }", "own predictions"),
         ("[model.n]\ntopic = 'b'", "needs a horizon"),
         ("[model.'a/b']", "letters"),
         ("[models.n]", "did you mean \"model\""),

@@ -104,9 +104,12 @@ impl Floor {
         }
     }
 
-    /// Takes it from elsewhere that the target can be negative.
-    pub fn allow_negative(&mut self) {
-        self.been_negative = true;
+    /// That of a target of which it is only known that it can be negative.
+    pub fn signed() -> Self {
+        Self {
+            been_negative: true,
+            ..Self::default()
+        }
     }
 
     /// Whether the target often rests at its lowest value.

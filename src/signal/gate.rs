@@ -15,7 +15,13 @@ crate::mirror!(Gate { states });
 
 impl Gate {
     /// Takes its source's field. A missing value changes nothing, and an error says what is wrong with another.
-    pub fn take(&mut self, rule: &While, time: Micros, field: &Field) -> Result<(), String> {
+    pub fn take(
+        &mut self,
+        rule: &While,
+        time: Micros,
+        timed: bool,
+        field: &Field,
+    ) -> Result<(), String> {
         let open = match (&rule.condition, field) {
             (_, Field::Absent | Field::Missing) => return Ok(()),
             (_, Field::Number(value)) if rule.source.missing.contains(value) => return Ok(()),
@@ -28,7 +34,10 @@ impl Gate {
                 ));
             }
         };
-        self.states.note(time - rule.source.delay, open.into());
+        // Without a time of its own, a state is later than the one that came before it.
+        let earliest = if timed { Micros::MIN } else { self.since() };
+        self.states
+            .note((time - rule.source.delay).max(earliest), open.into());
         Ok(())
     }
 

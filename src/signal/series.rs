@@ -161,6 +161,12 @@ impl Series {
             })
     }
 
+    /// Counts its freshness from `now`, when a value for an earlier time has come.
+    pub fn refresh(&mut self, source: &Source, now: Micros) {
+        let until = now.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
+        self.fresh_until = self.fresh_until.map(|before| before.max(until));
+    }
+
     pub fn is_stale(&self, now: Micros) -> bool {
         self.fresh_until.is_some_and(|until| now > until)
     }

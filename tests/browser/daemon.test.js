@@ -118,15 +118,11 @@ test("a curve shows its totals and its crossing", async (t) => {
 test("an alarm leads the page while it is up, and is marked on the chart", async (t) => {
   const angd = await run(t, '[model.cold]\ntopic = "cold/+"\nwatch = ["v"]\nunit = "°C"\ntime = "t"\nstale = "1d"\n');
   const start = Math.floor(Date.now() / 1000) - 60 * 700;
-  /** @type {(from: number, count: number, level: number) => Promise<unknown>} */
-  const send = (from, count, level) =>
-    publish(
-      t,
-      angd.port,
-      many(count, (n) => ["cold/<b id=made>", { t: start + 60 * (from + n), v: level + Math.sin(n) }]),
-    );
-  await send(0, 600, -19);
-  await send(600, 30, -5);
+  const level = (/** @type {number} */ n) => (n >= 600 && n < 630 ? -5 : -19);
+  const readings = many(690, (n) => ["cold/<b id=made>", { t: start + 60 * n, v: level(n) + Math.sin(n) }]);
+  /** @type {(from: number, to: number) => Promise<unknown>} */
+  const send = (from, to) => publish(t, angd.port, readings.slice(from, to));
+  await send(0, 630);
   const page = await open(t, angd.url);
   const up = page.locator(".alarmed");
   await up.getByText("1 alarm is up").waitFor();
@@ -136,7 +132,7 @@ test("an alarm leads the page while it is up, and is marked on the chart", async
   await page.getByText("still up").waitFor();
   assert.equal(await page.locator("rect.alarm").count(), 1);
   await photograph(page, "alarm");
-  await send(630, 60, -19);
+  await send(630, 690);
   await page.getByText("still up").waitFor({ state: "detached" });
   assert.equal(await page.locator(".events li").count(), 1);
   assert.equal(await page.locator("#made").count(), 0);

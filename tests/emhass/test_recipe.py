@@ -64,8 +64,9 @@ class Recipe(unittest.IsolatedAsyncioTestCase):
         curves = {}
         while len(curves) < 2:
             message = got.get(timeout=60)
-            prediction = json.loads(message.payload)
-            if prediction["reading"] == STEPS:
+            # An empty message clears a retained forecast that is out of date.
+            prediction = json.loads(message.payload or "{}")
+            if prediction.get("reading") == STEPS:
                 name = message.topic.split("/")[1]
                 curves[f"sensor.angd_{name}_forecast"] = prediction["curve"]
         return curves

@@ -44,15 +44,13 @@ impl<P: FromInputs> Estimate<P> {
         }
     }
 
-    /// Until it has a label, it has the dynamics of its fleet, and its sign.
+    /// Until it has a label, it has the dynamics of its fleet.
     fn follow_fleet(&mut self, cx: &mut Context) {
         let lore = (cx.sensors.learned == 0)
             .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
             .flatten();
         let Some(lore) = lore else { return };
-        if lore.notes.is_signed {
-            cx.sensors.floor.allow_negative();
-        }
+
         if lore.notes.found != self.dynamics.found {
             self.dynamics.found = lore.notes.found.clone();
             self.dynamics.take_up(cx.plan, cx.sensors);
@@ -84,6 +82,9 @@ impl<P: FromInputs> Estimate<P> {
             false => reading.time,
         };
         let is_late = time < now - plan.delay - GRACE;
+        if is_late {
+            cx.sensors.series[0].refresh(&plan.model.target, now);
+        }
         let learns = cx.sensors.gate.is_open_at(time);
         let label = target.observed.map(|value| Label {
             time,
@@ -119,10 +120,9 @@ impl<P: FromInputs> Estimate<P> {
             return self.publish(cx, now, label);
         }
         if let Some(label) = label {
-            self.labels
-                .waiting
-                .drain(..self.labels.waiting.len().saturating_sub(MAX_WAITING - 1));
-            self.labels.waiting.push_back(label);
+            let waiting = &mut self.labels.waiting;
+            waiting.drain(..waiting.len().saturating_sub(MAX_WAITING - 1));
+            waiting.insert(waiting.partition_point(|(at, _)| *at <= time), label);
             // Without a timestamp of its own, a label is for the inputs that came before it.
             self.learn_waiting(cx, if reading.timed { latest } else { Micros::MAX });
         }

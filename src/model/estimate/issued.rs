@@ -36,6 +36,11 @@ impl Issued {
         }
     }
 
+    /// The last estimate does not hold for a moment that had none.
+    pub fn note_none(&mut self, time: Micros) {
+        self.note(time, Point::bare(f64::NAN), f64::NAN);
+    }
+
     /// With the label that was the latest then.
     pub fn at(&self, time: Micros) -> Option<(Point, f64)> {
         let [value, lower, upper, naive] = self

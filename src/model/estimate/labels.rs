@@ -22,7 +22,7 @@ pub struct Labels {
     /// How many were taken back.
     pub retracted: u64,
     pub issued: Issued,
-    /// Labels that came before the inputs of their time.
+    /// Labels that came before the inputs of their time, in the order of that.
     pub waiting: VecDeque<(Micros, f64)>,
     pub observation: Observation,
     /// For a soft sensor: the time of its last prediction, and the time of inputs that are not

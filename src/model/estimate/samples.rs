@@ -10,12 +10,14 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Label, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Sensors};
-use crate::signal::{Cell, Keep};
+use crate::signal::{Cell, Floor, Keep};
 use crate::time::{Micros, timestamp};
 
 /// An instance leans on its fleet for so many labels. After that, one in so many is compared with it.
 const APPRENTICESHIP: u64 = 2048;
 const COMPARED: u64 = 4;
+/// It takes so many labels to show that it is never negative, where its fleet is.
+const SIGN_KNOWN: u64 = 64;
 /// Its distance from the fleet goes by about so many of those.
 const DISTANCE_MEMORY: f64 = 32.0;
 
@@ -51,7 +53,13 @@ impl<P: FromInputs> Estimate<P> {
                     value: number.value,
                     bounds: number.bounds,
                 });
-                let point = cx.sensors.limit(cx.plan, point);
+                let lore = (cx.sensors.learned < SIGN_KNOWN)
+                    .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
+                    .flatten();
+                let point = match lore.is_some_and(|lore| lore.notes.is_signed) {
+                    true => point.map(|value| Floor::signed().limit(value, &cx.plan.model.target)),
+                    false => cx.sensors.limit(cx.plan, point),
+                };
                 (number.value, number.bounds) = (point.value, point.bounds);
                 Some(point)
             }
@@ -275,6 +283,7 @@ impl<P: FromInputs> Estimate<P> {
         if let Some(said) = said {
             self.send(cx, issued, said, naive);
         } else {
+            self.labels.issued.note_none(time);
             self.labels.observation = Observation {
                 label: self.labels.observation.label,
                 ..Observation::default()

@@ -149,7 +149,7 @@ impl Instance {
         });
         let time = self.follower_time(device, message.arrival);
         if let Some((rule, field)) = state
-            && let Err(why) = self.sensors.gate.take(rule, time, &field)
+            && let Err(why) = self.sensors.gate.take(rule, time, device.is_some(), &field)
         {
             effects.faults.push(Fault::new(
                 Reason::Invalid,

@@ -151,6 +151,12 @@ impl Instance {
         effects: &mut Effects,
     ) {
         let held = self.suspect.take();
+        // Until a device has set the clock, a state without a timestamp has the gateway's time.
+        if let Some(first) = device.filter(|device| {
+            self.sensors.clock.latest().is_none() && self.sensors.gate.since() > *device
+        }) {
+            self.sensors.gate.rewind(first - plan.model.target.delay);
+        }
         if device.is_some_and(|device| self.sensors.clock.confirm(device, reading.arrival)) {
             if let Some((time, fields)) = &held {
                 self.apply(

@@ -118,10 +118,11 @@ fn a_flood_of_new_topics_stays_within_the_memory_limit_and_pushes_out_no_instanc
     const FLOOD: u64 = 200_000;
     const LIMIT_MB: u64 = 50;
     let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 1000000");
-    let config = format!("limits.memory = '{LIMIT_MB}MB'\n{HEAT}");
+    let model = format!("{HEAT}fleet = false");
+    let config = format!("limits.memory = '{LIMIT_MB}MB'\n{model}");
     let (plant, angd) = (Plant::new(), Angd::start(&mosquitto.broker(), &config));
     let client = angd.client(&["angd/heat/d0/prediction", "angd/heat/d1/prediction"]);
-    let mut expected = plant.unbroken(HEAT, 400);
+    let mut expected = plant.unbroken(&model, 400);
     plant.publish(&client, 0..200);
     expected.receive(&client, 0..200);
     let (before, reading) = (resident_kib(&angd), plant.reading(0).1);

@@ -24,7 +24,9 @@ fn wait_for_connection(angd: &Angd, number: u32, since: Instant) {
 #[test]
 #[ignore = "needs Mosquitto"]
 fn it_is_back_within_ten_seconds_of_a_restarted_broker_with_nothing_lost() {
-    let (mut mosquitto, plant) = (Mosquitto::start(), Plant::new());
+    // On a busy disk, more may wait for angd than Mosquitto's usual 1,000.
+    let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 2000");
+    let (mut mosquitto, plant) = (mosquitto, Plant::new());
     let angd = Angd::start(&mosquitto.broker(), MODELS);
     // The last outage is long enough for the longest pause between attempts.
     for (restart, seconds) in (0..).zip([0, 1, 8]) {

@@ -118,14 +118,15 @@ fn bad_messages_are_counted_and_logged_a_few_times_and_stop_nothing() {
 fn an_oversize_retained_message_is_counted_and_neither_journaled_nor_a_reconnect_loop() {
     for protocol in ["5", "3.1.1"] {
         let (mosquitto, plant) = (Mosquitto::start(), Plant::new());
-        let config = format!("mqtt.protocol = {protocol:?}\n{HEAT}");
+        let model = format!("{HEAT}fleet = false");
+        let config = format!("mqtt.protocol = {protocol:?}\n{model}");
         let mut angd = Angd::prepare(&mosquitto.broker(), &config);
         let client = angd.client(&[PREDICTIONS]);
         client.retain("plant/devices", vec![b'7'; 30 << 20]);
         angd.resume();
         client.publish("plant/d0", vec![b'7'; (1 << 20) + 1]);
         plant.publish(&client, 0..100);
-        plant.unbroken(HEAT, 100).receive(&client, 0..100);
+        plant.unbroken(&model, 100).receive(&client, 0..100);
         assert!(!angd.log().contains("WARN broker"));
         assert!(files(&angd.state_dir()).values().sum::<u64>() < 100_000);
         assert!(

@@ -52,6 +52,39 @@ fn historian(tag: &[f64], minutes: std::ops::Range<usize>) -> String {
 }
 
 #[test]
+fn a_second_row_for_one_time_corrects_the_label() {
+    let (tag, folder) = (tag(), TempDir::new().unwrap());
+    let [clean, corrected] = [None, Some(4049)].map(|mistyped| {
+        let line = |minute| {
+            let wrong = mistyped
+                .filter(|at| *at == minute)
+                .map(|_| format!("{},47\n", at(minute)));
+            Some(format!(
+                "{}{},{}\n",
+                wrong.unwrap_or_default(),
+                at(minute),
+                label(&tag, minute)?
+            ))
+        };
+        let path = folder.path().join("lab.csv");
+        fs::write(
+            &path,
+            "Timestamp,y\n".to_owned() + &(0..MINUTES).filter_map(line).collect::<String>(),
+        )
+        .unwrap();
+        let options = format!(
+            "{} --target y --inputs flow --time Timestamp",
+            path.display()
+        );
+        let out = backtest(historian(&tag, 0..MINUTES), &options).out;
+        out.lines()
+            .map(|line| line.split(',').step_by(2).take(2).collect())
+            .collect::<Vec<String>>()
+    });
+    assert!(clean.len() > 7000 && clean == corrected);
+}
+
+#[test]
 fn several_files_give_what_one_table_of_them_all_does() {
     let (tag, folder) = (tag(), TempDir::new().unwrap());
     let line = |minute| {

@@ -16,6 +16,8 @@ use crate::time::{Micros, SECOND};
 /// So many labels keep their bins, and the first search is after so many.
 const PROFILES: usize = 256;
 const FIRST_SEARCH: u64 = 16;
+/// Its fleet's responses have to hold from so many on.
+const FIRST_TEST: u64 = 5;
 /// Once it has them all, a label is kept only this share of the bins' reach after the one before.
 const APART: Micros = 64;
 /// A change must save this share of the error; and this, if it costs most of the history.
@@ -203,11 +205,16 @@ impl Dynamics {
         self.profiles.push_back((time, bins.collect()));
         self.kept += 1;
         let (last, turns) = self.searched;
-        if self.kept < FIRST_SEARCH.max(last + (last / 8).clamp(4, PROFILES as u64 / 2)) {
-            return false;
+        let is_due = self.kept >= FIRST_SEARCH.max(last + (last / 8).clamp(4, PROFILES as u64 / 2));
+        let is_inherited = turns == 0 && self.found != Finding::default();
+        if is_due {
+            self.searched = (self.kept, turns + 1);
         }
-        self.searched = (self.kept, turns + 1);
-        let Some(found) = self.search(plan, sensors, &grid, turns * TURNS) else {
+        let turn = is_due.then_some(turns * TURNS);
+        let Some(found) = (is_due || is_inherited)
+            .then(|| self.search(plan, sensors, &grid, turn))
+            .flatten()
+        else {
             return false;
         };
         self.found = found;
@@ -215,7 +222,14 @@ impl Dynamics {
         true
     }
 
-    fn search(&self, plan: &Plan, sensors: &Sensors, grid: &Grid, turn: usize) -> Option<Finding> {
+    /// Without a `turn` it has too few labels to search, and only puts its fleet's finding to the test.
+    fn search(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        grid: &Grid,
+        turn: Option<usize>,
+    ) -> Option<Finding> {
         let stated: Vec<_> = (0..self.names.len())
             .map(|input| stated(plan, input))
             .collect();
@@ -229,10 +243,19 @@ impl Dynamics {
             .profiles
             .iter()
             .filter_map(|(time, bins)| Some((&bins[..], *labels.get(time)?)));
-        let samples = Some(samples.collect::<Vec<_>>())
-            .filter(|samples| samples.len() as u64 >= FIRST_SEARCH)?;
+        let least = if turn.is_some() {
+            FIRST_SEARCH
+        } else {
+            FIRST_TEST
+        };
+        let samples =
+            Some(samples.collect::<Vec<_>>()).filter(|samples| samples.len() as u64 >= least)?;
         let worth = WORTH[usize::from(labels.len() > 2 * samples.len())];
-        let (found, saved) = Search::new(grid, samples, &stated).improve(&self.found, turn)?;
+        let search = Search::new(grid, samples, &stated);
+        let Some(turn) = turn else {
+            return search.refutes(&self.found).then(Finding::default);
+        };
+        let (found, saved) = search.improve(&self.found, turn)?;
         // One that is only simpler costs nothing to take, unless it costs the history.
         (saved > worth || saved <= 0.0 && worth == WORTH[0]).then_some(found)
     }

@@ -14,6 +14,8 @@ use crate::time::Micros;
 const ANY: f64 = 5.0;
 const OWN: f64 = 7.0;
 const CHANGE: f64 = 1.5;
+/// That to give up what the fleet has found.
+const REFUTED: f64 = 3.0;
 /// The penalties on the slopes that are tried, in samples.
 const PENALTIES: [f64; 5] = [0.01, 0.1, 1.0, 10.0, 100.0];
 /// One search tries so many inputs alone, among at most so many.
@@ -274,6 +276,11 @@ impl<'a> Search<'a> {
             finding.own[input] = (alone > together + OWN).then_some(own);
             self.replace(&mut design, input, finding.of(input));
         }
+    }
+
+    /// Whether no response at all is clearly better than a finding.
+    pub fn refutes(mut self, finding: &Finding) -> bool {
+        self.tune(&Finding::default()) > self.tune(finding) + REFUTED
     }
 
     /// A better finding than the present one, if there is one, with the share of the error that it saves.

@@ -56,7 +56,7 @@ fn a_new_device_is_right_from_the_first_whatever_faulty_ones_there_are() {
 
 #[test]
 fn its_very_first_estimate_may_be_negative_if_the_fleets_labels_are() {
-    let made = fleet(FLEET, 0, |y| y).send("d/new", json!({"a": -1.5, "b": 1}));
+    let made = fleet(FLEET, 0, |y| y).send("d/new", json!({"a": -1.5, "b": 1, "y": 5}));
     assert!((value(&made[0]) + 3.5).abs() < NOISE, "{made:?}");
 }
 
@@ -194,4 +194,33 @@ fn an_input_that_all_share_does_not_hide_a_devices_silence() {
         rig.now,
     );
     assert_eq!(listed[0].key, "b");
+}
+
+#[test]
+fn a_device_without_its_fleets_dead_time_does_not_suffer_for_it() {
+    let [with, alone] = ["", "fleet = false"].map(|setting| {
+        let mut rig = Rig::new(&format!(
+            "topic = 'd/+'\ntarget = 'y'\ninputs = ['x']\n{setting}"
+        ));
+        let mut errors = Vec::new();
+        for (device, dead_time, labels) in [(0, 6, 40), (1, 6, 40), (2, 6, 40), (3, 0, 16)] {
+            let inputs = wander(&mut Random::new(device), 20 * labels, 3.0);
+            errors.clear();
+            for (at, x) in inputs.iter().enumerate().skip(dead_time) {
+                let y = 50.0 + 3.0 * inputs[at - dead_time];
+                let reading = match at % 20 == 6 {
+                    true => json!({"x": x, "y": y}),
+                    false => json!({"x": x}),
+                };
+                let made = rig.report(&format!("d/{device}"), reading, MINUTE);
+                errors.extend(
+                    made.iter()
+                        .filter(|made| made.learned > 8)
+                        .map(|made| value(made) - y),
+                );
+            }
+        }
+        rms(errors)
+    });
+    assert!(with < alone + 0.2, "{with} against {alone}");
 }

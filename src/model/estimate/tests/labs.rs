@@ -58,6 +58,8 @@ fn a_label_a_week_late_is_learned_and_published_with_the_estimate_of_its_time() 
             );
         }
 
+        assert_eq!(rig.status().not_learning, None);
+
         label(&mut rig, START + 10 * MINUTE, 1);
         assert_eq!(rig.dropped(Reason::Late).0, 1);
     }
@@ -201,5 +203,43 @@ fn inputs_far_from_all_that_was_learned_are_flagged_and_widen_the_interval() {
             (Some(far), far),
             "{a} and {b}"
         );
+    }
+}
+
+#[test]
+fn a_label_with_a_mistyped_year_holds_up_no_other() {
+    let mut rig = Rig::new(
+        "topic = 'lab'\ntarget = 'y'\ntime = 'at'\ninputs = [{ topic = 'plc', field = 'x', time = 'at' }]",
+    );
+    let at = |minute: i64| START - 30 * DAY + minute * MINUTE;
+    for minute in 0..100 {
+        rig.send("plc", json!({"at": timestamp(at(minute)), "x": minute % 7}));
+        label(
+            &mut rig,
+            at(minute) + if minute == 50 { 365 * DAY } else { 0 },
+            minute % 7,
+        );
+    }
+    assert_eq!(rig.status().learned, 99);
+}
+
+#[test]
+fn a_label_has_no_estimate_beside_it_if_its_moment_had_none() {
+    let mut rig = Rig::new(
+        "topic = 'lab'\ntarget = 'y'\ntime = 'at'\ninputs = [{ topic = 'a' }, { topic = 'b' }]",
+    );
+    for minute in 0..300 {
+        rig.send("a", minute % 7);
+        if !(200..260).contains(&minute) {
+            rig.send("b", minute % 5);
+        }
+        if minute < 100 {
+            label(&mut rig, START + minute * MINUTE, minute % 7);
+        }
+        rig.wait(MINUTE);
+    }
+    for (minute, had_one) in [(190, true), (230, false), (270, true)] {
+        let made = label(&mut rig, START + minute * MINUTE, 3).remove(0);
+        assert_eq!(made.label.unwrap().predicted.is_some(), had_one, "{minute}");
     }
 }

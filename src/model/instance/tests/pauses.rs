@@ -103,3 +103,25 @@ fn the_status_says_why_it_learns_nothing_and_what_is_wrong_with_the_source() {
     rig.report("t", json!({"y": 1, "a": 1}), STEP);
     assert_eq!((rig.status().learned, rig.status().not_learning), (2, None));
 }
+
+#[test]
+fn a_state_without_a_timestamp_holds_whatever_the_devices_clock_says() {
+    for off in [0, -10 * SECOND, -HOUR, -400 * DAY, 5 * MINUTE] {
+        let mut rig = Rig::new(
+            "topic = 't'\ntarget = 'y'\ntime = 'at'\ninputs = ['x']\nlearn_while = { topic = 'run' }",
+        );
+        for (state, count) in [("OFF", 30), ("ON", 50)] {
+            rig.send("run", state);
+            for x in 0..count {
+                rig.wait(SECOND);
+                rig.send(
+                    "t",
+                    json!({"at": timestamp(rig.now + off), "x": x % 7, "y": x % 7}),
+                );
+            }
+            rig.wait(SECOND / 2);
+        }
+        let status = rig.status();
+        assert_eq!((status.learned, status.not_learning), (50, None), "{off}");
+    }
+}
