@@ -22,6 +22,8 @@ pub enum Reason {
     Late,
     /// A reading with this timestamp was already taken.
     Repeated,
+    /// Sparkplug data has come without the birth that names its metrics.
+    NoBirth,
     /// A new instance would pass the limit of instances or memory.
     Limit,
     /// The model failed on this message.
@@ -54,6 +56,7 @@ impl Reason {
             Self::BadTime => "bad_time",
             Self::Late => "late",
             Self::Repeated => "repeated",
+            Self::NoBirth => "no_birth",
             Self::Limit => "limit",
             Self::Panic => "panic",
             Self::NotFinite => "not_finite",

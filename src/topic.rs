@@ -6,9 +6,20 @@ use smallvec::SmallVec;
 
 use crate::random::mix;
 
-/// The first level of every topic that angd publishes for itself.
+/// What every topic that angd publishes starts with, unless the config says otherwise.
 pub const PREFIX: &str = "angd";
-pub const STATUS: &str = "angd/status";
+
+/// Whether a topic or a filter starts with these whole levels.
+pub fn is_under(topic: &str, prefix: &str) -> bool {
+    topic
+        .strip_prefix(prefix)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Where a daemon says whether it is online.
+pub fn status(prefix: &str) -> String {
+    format!("{prefix}/status")
+}
 
 /// A valid MQTT topic filter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -169,16 +180,17 @@ pub fn write_key(key: &mut String, parts: &[&str]) {
     }
 }
 
-/// `angd/MODEL/WHAT`, or `angd/MODEL/KEY/WHAT`.
-pub fn published(model: &str, key: &str, what: &str) -> String {
-    match key {
-        "" => format!("{PREFIX}/{model}/{what}"),
-        _ => format!("{PREFIX}/{model}/{key}/{what}"),
-    }
+/// The text that one level of a key stands for.
+pub fn read_part(part: &str) -> std::borrow::Cow<'_, str> {
+    percent_encoding::percent_decode_str(if part == "%" { "" } else { part }).decode_utf8_lossy()
 }
 
-pub fn prediction(model: &str, key: &str) -> String {
-    published(model, key, "prediction")
+/// `PREFIX/MODEL/WHAT`, or `PREFIX/MODEL/KEY/WHAT`.
+pub fn published(prefix: &str, model: &str, key: &str, what: &str) -> String {
+    match key {
+        "" => format!("{prefix}/{model}/{what}"),
+        _ => format!("{prefix}/{model}/{key}/{what}"),
+    }
 }
 
 /// A file name of bounded length for a key, distinct also where the file system ignores case.
@@ -280,7 +292,10 @@ mod tests {
         for first in parts {
             for second in parts {
                 let key = key(&[first, second]);
-                assert_eq!(filter(&prediction("m", &key)).wildcards(), 0);
+                assert_eq!(
+                    filter(&published(PREFIX, "m", &key, "alarm")).wildcards(),
+                    0
+                );
                 let name = file_name(&key);
                 assert!(name.len() <= 130 && !name.contains(['.', '/']));
                 assert!(names.insert(name.to_lowercase()), "{name}");

@@ -1,11 +1,11 @@
 //! Any bytes as a payload, in every format.
 #![no_main]
 
-use angd::decode::{Format, Number, parse};
+use angd::decode::{Format, Number, parse, places};
 use jiff::tz::TimeZone;
 
 libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
-    for format in [Format::Auto, Format::Csv, Format::Influx] {
+    for format in [Format::Auto, Format::Csv, Format::Influx, Format::Sparkplug] {
         let Ok(records) = parse(payload, format) else {
             continue;
         };
@@ -16,7 +16,20 @@ libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
                 assert!(!matches!(value.number(), Number::Value(n) if !n.is_finite()));
                 let _ = value.time(&TimeZone::UTC, 0);
                 record.get(path);
-                record.series(&path.replace(".0", ""));
+                value.unit();
+                let through = path.replace(".0", "");
+                for time in [None, Some(through.as_str()), Some(path)] {
+                    record.points(&through, time, &TimeZone::UTC, 0);
+                    for place in places(&records, time.unwrap_or(path), time, (&TimeZone::UTC, 0))
+                        .iter()
+                        .flatten()
+                        .take(4)
+                    {
+                        let row = place.row(&records, time);
+                        row.time(&through);
+                        row.fields();
+                    }
+                }
             }
         }
     }

@@ -50,11 +50,11 @@ pub struct Args {
     pub timezone: Option<String>,
     /// How to read a date such as 03/04/2026, if no date in the table tells
     #[arg(long, value_name = "ORDER", help_heading = TABLE, value_parser =
-        either(["day-first", "month-first"], [DateOrder::DayFirst, DateOrder::MonthFirst]))]
+        one_of(["day-first", "month-first", "year-first"], [DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst]))]
     pub dates: Option<DateOrder>,
     /// The decimal mark, if no number in the table tells
     #[arg(long, value_name = "MARK", help_heading = TABLE,
-        value_parser = either(["point", "comma"], ['.', ',']))]
+        value_parser = one_of(["point", "comma"], ['.', ',']))]
     pub decimal: Option<char>,
     /// The encoding, such as windows-1252 or shift_jis [default: UTF-8, or the byte order mark's]
     #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = TABLE)]
@@ -63,7 +63,7 @@ pub struct Args {
     /// Assistant export: entity_id,state]
     #[arg(long, value_name = "NAME,VALUE", help_heading = TABLE)]
     pub long: Option<String>,
-    /// Use only the rows with this value in this column
+    /// Use only the rows with this value in this column, or with one of several: site=a,b
     #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = condition, help_heading = TABLE)]
     pub conditions: Vec<(String, String)>,
 
@@ -110,6 +110,9 @@ pub struct Options {
     /// The target is a meter that counts up: predict its rate per hour
     #[arg(long)]
     pub counter: bool,
+    /// The target is in degrees on a circle, such as a wind's direction
+    #[arg(long)]
+    pub angle: bool,
     /// Numbers that stand for "no value", in the target and the inputs
     #[arg(
         long,
@@ -143,11 +146,12 @@ pub struct Options {
     pub themes: Option<u32>,
 }
 
-fn either<T: Copy + Send + Sync + 'static>(
-    names: [&'static str; 2],
-    values: [T; 2],
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    names: [&'static str; N],
+    values: [T; N],
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).map(move |name| values[usize::from(name == names[1])])
+    PossibleValuesParser::new(names)
+        .map(move |name| values[names.iter().position(|known| *known == name).unwrap_or(0)])
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {

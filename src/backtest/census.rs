@@ -75,10 +75,6 @@ impl Census {
                  year,month,day,hour"
             )));
         }
-        ensure!(
-            !self.times.is_shuffled(order),
-            "its rows are in no order of time; sort them by time"
-        );
         Ok(())
     }
 
@@ -91,7 +87,7 @@ impl Census {
             .series
             .iter()
             .flatten()
-            .map(|series| &series.name)
+            .filter_map(|series| series.sensor.as_ref())
             .collect();
         let counts = used.into_iter().filter_map(|name| self.sensors.get(name));
         counts.sum()

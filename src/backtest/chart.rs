@@ -11,6 +11,7 @@ use plotters::prelude::*;
 use super::ledger::{Entry, Outcome};
 use super::report::{figure, is_at_horizon, title};
 use crate::config::Model;
+use crate::model::direction;
 use crate::time::{DAY, Micros, timestamp};
 
 /// The overview has between half this and this many points, each the mean of as many predictions.
@@ -66,7 +67,11 @@ impl<'p> Chart<'p> {
                 predicted,
                 bounds,
                 ..
-            } => (actual, Some(predicted), bounds),
+            } => (
+                actual.map(|actual| model.target.angle.map_or(actual, |_| direction(actual))),
+                Some(predicted),
+                bounds,
+            ),
             Outcome::Class(class, _) => {
                 let index = |name: &String| {
                     Some(class.probabilities.iter().position(|p| p.0 == *name)? as f64)

@@ -1,6 +1,6 @@
 //! Which columns of the table hold the time, the target and the inputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::args::{Args, usage};
 use crate::config::{Model, Source, closest};
@@ -14,6 +14,8 @@ pub struct Series {
     /// The column's name, or in the long form the sensor's.
     pub name: String,
     pub column: usize,
+    /// In the long form, the sensor whose rows it is in.
+    pub sensor: Option<String>,
 }
 
 pub struct Columns {
@@ -24,8 +26,8 @@ pub struct Columns {
     pub long: Option<[usize; 2]>,
     /// Whether it is a Home Assistant export, which has a row only when a value changes.
     pub changes_only: bool,
-    /// A row is used if it has these values.
-    pub conditions: Vec<(usize, String)>,
+    /// A row is used if each of these columns has one of its values.
+    pub conditions: Vec<(usize, Vec<String>)>,
 }
 
 /// The names that a source's column may have, the most exact first.
@@ -58,7 +60,7 @@ pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
     names.extend(
         model
             .into_iter()
-            .flat_map(Model::sources_and_gate)
+            .flat_map(Model::all_sources)
             .flat_map(spellings),
     );
     names.into_iter().collect()
@@ -115,6 +117,40 @@ pub fn names(lists: &[String], is_column: impl Fn(&str) -> bool) -> Vec<String> 
     lists.iter().flat_map(split).collect()
 }
 
+/// Those of `--where`, and of `--instance` for a model whose fields tell devices apart.
+fn conditions(
+    args: &Args,
+    model: Option<&Model>,
+    layout: &Layout,
+) -> anyhow::Result<Vec<(usize, Vec<String>)>> {
+    let mut conditions = BTreeMap::<usize, Vec<String>>::new();
+    for (name, list) in &args.conditions {
+        if args.files.len() == 1 || !layout.find(name).is_empty() {
+            let values = list.split(',').map(str::trim).chain([list.as_str()]);
+            conditions
+                .entry(column(layout, name)?)
+                .or_default()
+                .extend(values.map(String::from));
+        }
+    }
+    let fields = model.map_or(&[][..], |model| &model.instance);
+    let mut parts = args.instance.iter().flat_map(|key| key.rsplit('/'));
+    for (field, part) in fields.iter().rev().map(|field| (field, parts.next())) {
+        if let Ok(devices) = column(layout, field)
+            && !conditions.contains_key(&devices)
+        {
+            let name = &layout.names[devices];
+            let part = part.ok_or_else(|| {
+                usage(format!(
+                    "\"{name}\" tells devices apart; choose one with --instance"
+                ))
+            })?;
+            conditions.insert(devices, vec![crate::topic::read_part(part).into_owned()]);
+        }
+    }
+    Ok(conditions.into_iter().collect())
+}
+
 impl Columns {
     /// All but the series, which in the long form need a look at the rows first.
     pub fn new(args: &Args, model: Option<&Model>, layout: &Layout) -> anyhow::Result<Self> {
@@ -132,7 +168,10 @@ impl Columns {
             .or_else(|error| if several { Ok(Vec::new()) } else { Err(error) })?;
         let long = match (given.as_slice(), &exported) {
             (&[name, value], _) => Some([name, value]),
-            ([], exported) => exported.as_ref().map(|columns| [columns[0], columns[1]]),
+            ([], Some(exported)) => Some([exported[0], exported[1]]),
+            ([], None) => layout
+                .unfolded()
+                .and_then(|(_, values, names)| Some([names?, values])),
             _ => {
                 return Err(usage(
                     "--long takes two columns: the sensor's name and its value",
@@ -141,14 +180,21 @@ impl Columns {
         };
         let changes_only = exported.is_some();
         let mut time = names(&args.time, has);
-        if several && (exported.is_some() || time.iter().any(|name| has(name))) {
+        if several
+            && (exported.is_some()
+                || layout.unfolded().is_some()
+                || time.iter().any(|name| has(name)))
+        {
             time.retain(|name| has(name));
         }
         let mut time = columns(&time)?;
         if time.is_empty() {
             let own = model.and_then(|model| model.target.time.as_ref());
             let own = own.and_then(|field| column(layout, field).ok());
-            time.extend(own.or(exported.map(|columns| columns[2])));
+            time.extend(
+                own.or(exported.map(|columns| columns[2]))
+                    .or(layout.unfolded().map(|(time, ..)| time)),
+            );
         }
         let needs_time = match model {
             Some(model) => {
@@ -166,29 +212,7 @@ impl Columns {
             )));
         }
 
-        let mut conditions = Vec::new();
-        for (name, value) in args
-            .conditions
-            .iter()
-            .filter(|(name, _)| !several || has(name))
-        {
-            conditions.push((column(layout, name)?, value.clone()));
-        }
-        let devices = model.and_then(|model| column(layout, model.instance.as_ref()?).ok());
-        if let Some(devices) = devices.filter(|d| conditions.iter().all(|(c, _)| c != d)) {
-            let Some(device) = args
-                .instance
-                .as_ref()
-                .and_then(|key| key.rsplit('/').next())
-            else {
-                let name = &layout.names[devices];
-                return Err(usage(format!(
-                    "\"{name}\" tells devices apart; choose one with --instance"
-                )));
-            };
-            let device = percent_encoding::percent_decode_str(device).decode_utf8_lossy();
-            conditions.push((devices, device.into_owned()));
-        }
+        let conditions = conditions(args, model, layout)?;
         Ok(Self {
             time,
             series: Vec::new(),
@@ -202,7 +226,8 @@ impl Columns {
         !self.time.is_empty()
     }
 
-    /// Finds a series among the columns, or in the long form among `sensors`.
+    /// Finds a series among the columns, or in the long form among `sensors`. There,
+    /// `SENSOR.COLUMN` is another column of a sensor's rows, such as an attribute.
     pub fn find(
         &self,
         name: &str,
@@ -216,17 +241,46 @@ impl Columns {
                 true => header.split_whitespace().collect::<Vec<_>>().join(" "),
                 false => format!("column {column}"),
             };
-            return Ok(Series { name, column });
+            return Ok(Series {
+                name,
+                column,
+                sensor: None,
+            });
         };
-        let sensor = match sensors {
-            [only] if layout.find(name) == [values] => Some(only),
-            _ => sensors.iter().find(|sensor| *sensor == name),
+        let in_column =
+            |sensor: &String, rest: &str| Some((sensor.clone(), *layout.find(rest).first()?));
+        let attribute = || {
+            sensors.iter().find_map(|sensor| {
+                in_column(
+                    sensor,
+                    name.strip_prefix(sensor.as_str())?.strip_prefix('.')?,
+                )
+            })
+        };
+        let only = || {
+            if let [only] = sensors {
+                in_column(only, name)
+            } else {
+                None
+            }
+        };
+        let own = sensors
+            .iter()
+            .find(|sensor| *sensor == name)
+            .map(|sensor| (sensor.clone(), values));
+        let (sensor, column) = own
+            .or_else(attribute)
+            .or_else(only)
+            .ok_or_else(|| not_found("sensor", name, sensors, sensors))?;
+        let name = if column == values {
+            sensor.clone()
+        } else {
+            format!("{sensor}.{}", layout.names[column])
         };
         Ok(Series {
-            name: sensor
-                .ok_or_else(|| not_found("sensor", name, sensors, sensors))?
-                .clone(),
-            column: values,
+            name,
+            column,
+            sensor: Some(sensor),
         })
     }
 }

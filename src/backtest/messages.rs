@@ -11,6 +11,7 @@ use super::tables::Tables;
 use crate::config::Model;
 use crate::decode::Number;
 use crate::engine::{Event, EventKind};
+use crate::signal::Field;
 use crate::time::{Micros, timestamp};
 
 /// The row that an event came from.
@@ -131,10 +132,18 @@ impl<'r> Messages<'r> {
                 || cell.table.columns.long.is_some()
                 || 3 * *filled > 2 * *count
             {
-                fields.insert(
-                    self.tables.series[*series].name.clone(),
+                let (is_label, value) = (
+                    *series == 0 && !cell.text.is_empty(),
                     value(cell, *series, self.model)?,
                 );
+                if is_label {
+                    let [filled, unreadable] = self.tables.labels.get();
+                    self.tables.labels.set([
+                        filled + 1,
+                        unreadable + u64::from(is_unreadable(&value, self.model)),
+                    ]);
+                }
+                fields.insert(self.tables.series[*series].name.clone(), value);
             }
         }
         if fields.is_empty() {
@@ -210,6 +219,17 @@ fn value(Cell { text, table, line }: Cell, series: usize, model: &Model) -> anyh
             _ => text.into(),
         },
     )
+}
+
+fn is_unreadable(label: &Value, model: &Model) -> bool {
+    let text = label
+        .as_str()
+        .filter(|_| !model.task.is_text())
+        .map(|text| crate::decode::Value::plain(text.as_bytes()));
+    text.is_some_and(|text| match model.task.classes() {
+        [] => text.number() == Number::Invalid,
+        classes => matches!(Field::class(&text, classes), Field::Text(_)),
+    })
 }
 
 fn message(topic: String, fields: &Map<String, Value>) -> EventKind {

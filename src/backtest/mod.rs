@@ -6,6 +6,7 @@ mod census;
 mod chart;
 mod chosen;
 mod columns;
+mod devices;
 mod input;
 mod ledger;
 mod messages;
@@ -16,6 +17,7 @@ mod replay;
 mod report;
 mod rows;
 mod seed;
+mod spill;
 mod tables;
 mod traces;
 
@@ -79,15 +81,22 @@ fn score(
     ledger.close(&mut settle)?;
     out.map_or(Ok(()), Out::finish)?;
 
-    let dropped = engine.models(end).into_iter().flat_map(|m| m.dropped);
+    let dropped: Vec<_> = engine
+        .models(end)
+        .into_iter()
+        .flat_map(|m| m.dropped)
+        .collect();
     let skipped = tables.warnings().into_iter();
-    skipped.chain(dropped.map(report::warning)).for_each(warn);
+    skipped
+        .chain(dropped.iter().cloned().map(report::warning))
+        .for_each(warn);
     ensure!(
         report.has_predictions(),
         "{}: no prediction was made; there are too few rows in which \"{}\" and the inputs have values",
         args.tables(),
         crate::fault::printable(&model.target.field, 100)
     );
+    tables.check_used(&dropped)?;
     chart.map_or(Ok(()), |chart| chart.draw(model))?;
     Ok((
         report.text(tables, engine.detail(&model.name, "", end)),

@@ -4,8 +4,8 @@ use toml::{Table, Value};
 
 use super::args::{Args, usage};
 use super::chosen::Chosen;
-use super::tables::Tables;
-use crate::config::{Model, Problem, Settings};
+use super::tables::{Role, Tables};
+use crate::config::{Angle, Model, Problem, Settings, Source};
 use crate::decode::Format;
 
 use crate::topic::Filter;
@@ -48,17 +48,33 @@ pub fn model(chosen: &Chosen, args: &Args, tables: &Tables) -> anyhow::Result<Mo
     {
         model.task.slow_to(apart);
     }
-    model.instance = None;
-    let sources = [&mut model.target]
+    model.instance.clear();
+    let point = |source: &mut Source, index: usize| {
+        source.topic =
+            Filter::new(&topic(source.ahead.then_some(index))).map_err(anyhow::Error::msg)?;
+        (source.field, source.format, source.quality) =
+            (tables.series[index].name.clone(), Format::Auto, None);
+        source.time = tables.are_timed().then(|| TIME_FIELD.to_owned());
+        anyhow::Ok(())
+    };
+    let (mut count, mut terms) = (0, Vec::new());
+    let gate = model.learn_while.as_mut().map(|rule| &mut rule.source);
+    for source in [&mut model.target]
         .into_iter()
         .chain(&mut model.inputs)
-        .chain(model.learn_while.as_mut().map(|rule| &mut rule.source));
-    for (index, (source, series)) in sources.zip(&tables.series).enumerate() {
-        let topic = topic(source.ahead.then_some(index));
-        source.topic = Filter::new(&topic).map_err(anyhow::Error::msg)?;
-        source.field = series.name.clone();
-        source.format = Format::Auto;
-        source.time = tables.are_timed().then(|| TIME_FIELD.to_owned());
+        .chain(gate)
+    {
+        // The two halves of an angle have one column.
+        count += usize::from(source.angle != Some(Angle::Cosine));
+        point(source, count - 1)?;
+        terms.push((source.angle == Some(Angle::Cosine), &mut source.add));
+    }
+    for (is_again, terms) in terms {
+        count -= if is_again { terms.len() } else { 0 };
+        for term in terms {
+            point(term, count)?;
+            count += 1;
+        }
     }
     Ok(model)
 }
@@ -76,7 +92,10 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let options = &args.options;
     let text = |option: &Option<String>| option.clone().map(Value::from);
     let flag = |on: bool| on.then_some(Value::from(true));
-    let (gate, sources): (Vec<_>, Vec<_>) = tables.series.iter().partition(|series| series.is_gate);
+    let (gate, sources): (Vec<_>, Vec<_>) = tables
+        .series
+        .iter()
+        .partition(|series| series.role == Role::Gate);
     let inputs = sources[1..].iter().map(|series| {
         table([
             ("field", Some(series.name.as_str().into())),
@@ -118,6 +137,7 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("curve", flag(options.curve)),
         ("classes", list(&options.classes)),
         ("counter", flag(options.counter)),
+        ("angle", flag(options.angle)),
         ("missing", list(&options.missing)),
         ("range", list(&options.range)),
         (

@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use super::ledger::{Entry, Outcome};
 use crate::config::Model;
+use crate::model::direction;
 use crate::time::timestamp;
 
 /// A CSV file that is being written.
@@ -35,6 +36,7 @@ pub struct Out<'p> {
     has_time: bool,
     has_row: bool,
     has_lead: bool,
+    is_angle: bool,
 }
 
 /// Text that a spreadsheet will not run as a formula.
@@ -59,6 +61,7 @@ impl<'p> Out<'p> {
             has_time: timed,
             has_row: model.task.clock_step().is_none(),
             has_lead: model.task.has_curve(),
+            is_angle: model.target.angle.is_some(),
         };
         let names: &[&str] = match model.task.is_text() {
             true => &["theme", "anomaly", "words"],
@@ -96,6 +99,11 @@ impl<'p> Out<'p> {
                 ..
             } => {
                 let [lower, upper] = [0, 1].map(|side| cell(bounds.map(|bounds| bounds[side])));
+                let actual = if self.is_angle {
+                    actual.map(direction)
+                } else {
+                    actual
+                };
                 vec![cell(actual), cell(Some(predicted)), lower, upper, anomaly]
             }
             Outcome::Class(class, _) => {

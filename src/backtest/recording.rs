@@ -27,6 +27,9 @@ pub struct Recording {
     zone: TimeZone,
     pub clock: Clock,
     pub newest_first: bool,
+    /// Whether some rows are out of order, and whether they have no order at all.
+    pub needs_sorting: bool,
+    pub is_shuffled: bool,
     /// Of the whole table. For a long pipe that is known only after the replay, which takes it.
     census: RefCell<Census>,
     /// In the long form, the names of its sensors.
@@ -39,6 +42,8 @@ pub struct Recording {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
     FirstLook,
+    /// Another over as much as that took in.
+    Look,
     /// One pass of the replay, which takes the census if the first look did not see all.
     Leading,
     Other,
@@ -67,6 +72,8 @@ impl Recording {
             zone: chosen.zone.clone(),
             clock: Survey::default().clock(DateOrder::DayFirst, chosen.zone.clone()),
             newest_first: false,
+            needs_sorting: false,
+            is_shuffled: false,
             census: Default::default(),
             sensors: Vec::new(),
             skipped: Default::default(),
@@ -95,6 +102,12 @@ impl Recording {
         census.check_times(self.order)?;
         self.clock = census.times.clock(self.order, self.zone.clone());
         self.newest_first = census.times.newest_first(self.order);
+        self.needs_sorting = !census.times.is_in_order(self.order) && !self.input.is_long_pipe();
+        self.is_shuffled = census.times.is_shuffled(self.order);
+        ensure!(
+            !(self.is_shuffled && self.input.is_long_pipe()),
+            "its rows are in no order of time; save it to a file, which angd sorts"
+        );
         ensure!(
             !(self.newest_first && self.input.is_long_pipe()),
             "its rows run from newest to oldest, so it must be read from the end; save it to a file"
@@ -108,8 +121,9 @@ impl Recording {
         census.check_rows(&self.columns)?;
         census.check_times(self.order)?;
         ensure!(
-            self.newest_first == census.times.newest_first(self.order),
-            "its later rows run from newest to oldest; sort them by time"
+            self.newest_first == census.times.newest_first(self.order)
+                && self.is_shuffled == census.times.is_shuffled(self.order),
+            "its later rows are not in the order of time; save it to a file, which angd sorts"
         );
         Ok(())
     }
@@ -143,15 +157,17 @@ impl Recording {
         columns.extend(conditions.iter().map(|(column, _)| column));
         let is_first = pass == Pass::FirstLook;
         let counts = is_first || (pass == Pass::Leading && self.input.is_long_pipe());
+        let looks = is_first || pass == Pass::Look;
         let mut next = move || loop {
-            if is_first && self.input.is_long_pipe() {
+            if looks && self.input.is_long_pipe() {
                 return Ok(None);
             }
             let Some(mut row) = table.row(&columns)? else {
                 return Ok(None);
             };
             let meets = row.cells.as_mut().is_none_or(|cells| {
-                (cells.drain(kept..).zip(conditions)).all(|(cell, (_, value))| cell == *value)
+                (cells.drain(kept..).zip(conditions))
+                    .all(|(cell, (_, values))| values.contains(&cell))
             });
             if meets {
                 if counts {
@@ -161,6 +177,15 @@ impl Recording {
             }
         };
         Ok(std::iter::from_fn(move || next().transpose()))
+    }
+
+    /// The rows that could not be used at all.
+    pub fn skipped_count(&self) -> u64 {
+        self.skipped
+            .borrow()
+            .values()
+            .map(|(count, ..)| count)
+            .sum()
     }
 
     pub fn skip(&self, why: &'static str, line: u64, text: &str) {

@@ -27,6 +27,7 @@ pub fn replay(
             payload_bytes: usize::MAX,
             ..Limits::default()
         },
+        ..Settings::default()
     };
     let mut engine = Engine::new(Arc::new(settings), 1);
     let mut messages = Messages::new(tables, model)?;

@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use super::ledger::{Entry, Outcome};
 use super::tables::Tables;
-use crate::config::{Model, Task, spell};
+use crate::config::{Model, spell};
 use crate::fault::printable;
 use crate::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally};
+use crate::signal::turn;
 use crate::time::{Micros, timestamp};
 
 /// The rows that the second score leaves out, in which any learner is still guessing.
@@ -19,7 +20,8 @@ struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, outcome: &Outcome, task: &Task) {
+    fn add(&mut self, outcome: &Outcome, model: &Model) {
+        let task = &model.task;
         /// One sure mistake must not make the loss infinite.
         const LEAST_CHANCE: f64 = 1e-6;
         let scoring = Scoring {
@@ -34,8 +36,13 @@ impl Sums {
                 bounds,
                 guesses,
             } => {
-                self.tally
-                    .add(actual, (Point { value, bounds }, guesses), scoring);
+                // An angle is published from 0 to 360, and its label is counted on past those.
+                let turns = model
+                    .target
+                    .angle
+                    .map_or(0.0, |_| actual + turn(actual, value) - value);
+                let point = Point { value, bounds }.map(|value| value + turns);
+                self.tally.add(actual, (point, guesses), scoring);
             }
             Outcome::Class(class, guesses) if let Some(actual) = &class.observed => {
                 let index = |name: &String| {
@@ -149,7 +156,7 @@ impl<'m> Report<'m> {
             .get_mut(entry.lead.wrapping_sub(1))
             .filter(|_| is_warm)
         {
-            sums.add(&entry.outcome, &self.model.task);
+            sums.add(&entry.outcome, self.model);
         }
         if !is_at_horizon(entry, self.model) {
             return;
@@ -161,7 +168,7 @@ impl<'m> Report<'m> {
                 .is_some_and(|score| score >= ANOMALY_THRESHOLD),
         );
         for sums in &mut self.sums[..1 + usize::from(is_warm)] {
-            sums.add(&entry.outcome, &self.model.task);
+            sums.add(&entry.outcome, self.model);
         }
         if let Outcome::Themes(themes) = &entry.outcome {
             self.themes[themes.theme] += 1;

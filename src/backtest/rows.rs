@@ -1,29 +1,50 @@
-//! The tables' rows oldest first, each with its time and a cell for each series, whichever way a file
-//! runs and whether it is wide or long.
+//! The tables' rows oldest first, each with its time and a cell for each series, in whatever order a file
+//! has them and whether it is wide or long.
 
-use std::io::Write;
 use std::iter::Peekable;
-use std::os::unix::fs::FileExt;
 
 use anyhow::Context;
 
 use super::recording::{Pass, Recording};
+use super::spill::{Spilled, Stream, reversed, sorted};
 use super::tables::Tables;
 use crate::decode::table::{Row, TableError};
-use crate::stored;
+
 use crate::time::{DAY, Micros, SECOND};
 
 /// Rows without a time follow each other by a second from here, 2020-01-01.
 const START: Micros = 1_577_836_800 * SECOND;
 
-type Stream<'r, T> = Box<dyn Iterator<Item = Result<T, TableError>> + 'r>;
+/// A row that is further than this from both of its neighbours has a mistyped year.
+const ASTRAY: Micros = 300 * DAY;
 
 /// A row of one table.
+#[derive(bincode::Encode, bincode::Decode)]
 struct Line {
     number: u64,
     line: u64,
     time: Micros,
     cells: Vec<String>,
+}
+
+fn bytes(cells: &[String]) -> usize {
+    size_of::<Line>()
+        + cells
+            .iter()
+            .map(|cell| size_of::<String>() + cell.len().max(32))
+            .sum::<usize>()
+}
+
+impl Spilled for Line {
+    fn bytes(&self) -> usize {
+        bytes(&self.cells)
+    }
+}
+
+impl Spilled for Row {
+    fn bytes(&self) -> usize {
+        bytes(self.cells.as_deref().unwrap_or_default())
+    }
 }
 
 pub struct Cell<'r> {
@@ -69,22 +90,30 @@ impl<'r> Rows<'r> {
                 } else {
                     rows
                 };
+                let lines = timed(rows, table, notes);
+                let lines = if table.needs_sorting {
+                    sorted(lines, |line| line.time)?
+                } else {
+                    lines
+                };
                 sources.push(Source {
                     table,
-                    lines: timed(rows, table, notes).peekable(),
+                    lines: lines.peekable(),
                     places,
                 });
                 anyhow::Ok(())
             };
             let mut pass = if notes { Pass::Leading } else { Pass::Other };
-            if let Some([names, values]) = table.columns.long {
+            if let Some([names, _]) = table.columns.long {
                 // A Home Assistant export has all of one sensor before the next, so each needs a pass.
                 for (place, series) in own {
-                    let rows =
-                        table.rows(&[values, names], std::mem::replace(&mut pass, Pass::Other))?;
+                    let rows = table.rows(
+                        &[series.column, names],
+                        std::mem::replace(&mut pass, Pass::Other),
+                    )?;
                     let rows = rows.filter_map(|mut row| {
                         let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
-                        name.map_or(true, |name| name.as_ref() == Some(&series.name))
+                        name.map_or(true, |name| name == series.sensor)
                             .then_some(row)
                     });
                     add(Box::new(rows), vec![place])?;
@@ -151,33 +180,6 @@ impl<'r> Rows<'r> {
     }
 }
 
-/// The rows last to first, by way of a temporary file.
-fn reversed<'r>(mut rows: Stream<'r, Row>) -> anyhow::Result<Stream<'r, Row>> {
-    const BLOCK_ROWS: usize = 1024;
-    let mut file = tempfile::tempfile()?;
-    let (mut blocks, mut end) = (Vec::new(), 0);
-    loop {
-        let block: Vec<Row> = rows.by_ref().take(BLOCK_ROWS).collect::<Result<_, _>>()?;
-        if block.is_empty() {
-            break;
-        }
-        let bytes = stored::encode(&block);
-        file.write_all(&bytes)?;
-        blocks.push((end, bytes.len()));
-        end += bytes.len() as u64;
-    }
-    let read = move |(start, length)| -> Result<Vec<Row>, TableError> {
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, start)?;
-        stored::decode(&bytes).map_err(|error| TableError(error.to_string()))
-    };
-    let blocks = blocks.into_iter().rev().map(read);
-    Ok(Box::new(blocks.flat_map(|block| match block {
-        Ok(rows) => rows.into_iter().rev().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    })))
-}
-
 fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> Stream<'r, Line> {
     let skip = move |why, line, text: &str| {
         if notes {
@@ -217,30 +219,34 @@ fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> St
         }))
     });
 
-    // The replay's clock never goes back, so one mistyped year would make all later rows late.
-    let (mut rows, mut latest) = (rows.peekable(), Micros::MIN);
+    let (mut rows, mut before, mut latest) = (rows.peekable(), None, Micros::MIN);
     Box::new(std::iter::from_fn(move || {
         loop {
-            let row = rows.next()?;
-            if let Ok(row) = &row {
-                if let Some(Ok(next)) = rows.peek()
-                    && (latest..row.time - DAY).contains(&next.time)
-                    && latest > Micros::MIN
-                {
-                    skip("a time far ahead of the rows around it", row.line, "");
-                    continue;
-                }
-                if row.time < latest.saturating_sub(DAY) {
-                    skip(
-                        "a time more than a day before that of an earlier row",
-                        row.line,
-                        "",
-                    );
-                    continue;
-                }
-                latest = latest.max(row.time);
+            let row = match rows.next()? {
+                Ok(row) => row,
+                error => return Some(error),
+            };
+            let next = rows
+                .peek()
+                .and_then(|next| next.as_ref().ok())
+                .map(|next| next.time);
+            let is_astray = before
+                .zip(next)
+                .is_some_and(|(before, next): (Micros, Micros)| {
+                    row.time - before.max(next) > ASTRAY || before.min(next) - row.time > ASTRAY
+                });
+            if is_astray && !recording.is_shuffled {
+                skip("a time far from those of the rows around it", row.line, "");
+                continue;
             }
-            return Some(row);
+            if !recording.needs_sorting && row.time < latest.saturating_sub(DAY) {
+                return Some(Err(TableError(format!(
+                    "line {} is more than a day before an earlier row, and a pipe this long cannot be sorted; save it to a file",
+                    row.line
+                ))));
+            }
+            (before, latest) = (Some(row.time), latest.max(row.time));
+            return Some(Ok(row));
         }
     }))
 }

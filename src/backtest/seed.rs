@@ -25,12 +25,12 @@ impl<'c> Seed<'c> {
         let Some((config, model)) = chosen.configured.as_ref().filter(|_| args.seed_state) else {
             return Ok(None);
         };
-        let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy();
+
         let parts: Vec<_> = args
             .instance
             .iter()
             .flat_map(|key| key.split('/'))
-            .map(decode)
+            .map(topic::read_part)
             .collect();
         let pattern = model.predictions();
         match pattern.matches('+').count() {

@@ -7,18 +7,28 @@ use anyhow::{Context, bail};
 use super::args::{Args, usage};
 use super::chosen::Chosen;
 use super::columns::{names, spellings};
+use super::devices;
 use super::recording::Recording;
-use crate::config::{Model, Source};
+use crate::config::{Angle, Model, Source};
 use crate::decode::table::TableError;
+use crate::fault::Reason;
+use crate::model::Dropped;
 use crate::time::Micros;
 
-/// The target, an input, or the source of `learn_while`.
+/// The target, an input, the source of `learn_while`, or a term of a sum.
 pub struct Wanted {
     /// What it may be called, the most exact first; and what to call it if it is not found.
     spellings: Vec<String>,
     pub name: String,
     pub ahead: bool,
-    pub is_gate: bool,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Source,
+    Gate,
+    Term,
 }
 
 pub struct Tables {
@@ -27,6 +37,8 @@ pub struct Tables {
     pub series: Vec<Wanted>,
     /// The first and the latest time that were replayed.
     pub span: Cell<Option<[Micros; 2]>>,
+    /// How many of the target's cells were filled, and how many of those could not be read.
+    pub labels: Cell<[u64; 2]>,
 }
 
 impl Wanted {
@@ -35,7 +47,7 @@ impl Wanted {
             spellings: vec![name.to_owned()],
             name: name.to_owned(),
             ahead,
-            is_gate: false,
+            role: Role::Source,
         }
     }
 
@@ -45,9 +57,16 @@ impl Wanted {
             name: spellings[usize::from(spellings.len() > 2)].clone(),
             spellings,
             ahead: source.ahead,
-            is_gate: false,
+            role: Role::Source,
         }
     }
+}
+
+/// The sources that have a column of their own.
+fn columned(model: &Model) -> impl Iterator<Item = &Source> {
+    model
+        .sources()
+        .filter(|source| source.angle != Some(Angle::Cosine))
 }
 
 fn wanted(
@@ -78,11 +97,12 @@ fn wanted(
             )
         }
         Some(model) => {
+            let own = columned(model).count() - 1;
             let (option, count, what) = match model.task.is_watch() {
-                true => ("--watch", 1 + model.inputs.len(), "watched sources"),
-                false => ("--inputs", model.inputs.len(), "inputs"),
+                true => ("--watch", 1 + own, "watched sources"),
+                false => ("--inputs", own, "inputs"),
             };
-            if inputs.len() + watched.len() > 0 && inputs.len() != model.inputs.len() {
+            if inputs.len() + watched.len() > 0 && inputs.len() != own {
                 return Err(usage(format!(
                     "{option} must name a column for each of the model's {count} {what}"
                 )));
@@ -98,8 +118,7 @@ fn wanted(
             let given = [target]
                 .into_iter()
                 .chain((0..).map(|index| inputs.get(index).copied()));
-            let sources = model
-                .sources()
+            let sources = columned(model)
                 .zip(given)
                 .map(|(source, given)| Wanted::of(source, given.map(String::as_str)));
             (
@@ -109,8 +128,16 @@ fn wanted(
         }
     };
     series.extend(gate.map(|gate| Wanted {
-        is_gate: true,
+        role: Role::Gate,
         ..gate
+    }));
+    let terms = model
+        .into_iter()
+        .flat_map(columned)
+        .flat_map(|source| &source.add);
+    series.extend(terms.map(|term| Wanted {
+        role: Role::Term,
+        ..Wanted::of(term, None)
     }));
     Ok(series)
 }
@@ -137,6 +164,7 @@ impl Tables {
             series: wanted(args, model, &is_column)?,
             all,
             span: Cell::default(),
+            labels: Cell::default(),
         };
         // A misspelt column is told before all rows are read, but the long form has its names in them.
         let is_long = tables.all.iter().any(|table| table.columns.long.is_some());
@@ -152,6 +180,9 @@ impl Tables {
             tables
                 .find_series(model.is_some())
                 .with_context(|| args.tables())?;
+        }
+        for table in &tables.all {
+            devices::check(table).with_context(|| table.name.clone())?;
         }
         Ok(tables)
     }
@@ -199,7 +230,7 @@ impl Tables {
             .series
             .iter()
             .enumerate()
-            .filter(|(_, one)| !one.is_gate)
+            .filter(|(_, one)| one.role == Role::Source)
         {
             let is_same = |other: &Wanted| other.name == one.name && other.ahead == one.ahead;
             if is_configured && self.series[..index].iter().any(is_same) {
@@ -215,6 +246,33 @@ impl Tables {
             }
         }
         Ok(())
+    }
+
+    /// After a replay: a score from a small part of the rows must not pass for that of the table.
+    pub fn check_used(&self, dropped: &[Dropped]) -> anyhow::Result<()> {
+        let count = |reason| {
+            dropped
+                .iter()
+                .filter(|one| one.reason == reason)
+                .map(|one| one.count)
+                .sum::<u64>()
+        };
+        let (rows, [filled, unreadable]) = (self.row_count(), self.labels.get());
+        let skipped =
+            self.all.iter().map(Recording::skipped_count).sum::<u64>() + count(Reason::Late);
+        let why = match () {
+            () if 2 * skipped > rows => {
+                format!("{skipped} of its {rows} rows have a time that cannot be used")
+            }
+            () if 2 * unreadable > filled => format!(
+                "{unreadable} of the {filled} values of \"{}\" cannot be read",
+                self.series[0].name
+            ),
+            () => return Ok(()),
+        };
+        bail!(TableError(format!(
+            "{why}, so a score would say little; the warnings have examples"
+        )))
     }
 
     /// If there are several, they all are.

@@ -29,10 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         );
     }
     let broker = match &config.mqtt.address {
-        Some(address) => {
-            let tls = if address.tls { ", with TLS" } else { "" };
-            format!("{}, port {}{tls}", address.host, address.port)
-        }
+        Some(address) => address.to_string(),
         None => format!("embedded, on {}", config.broker.listen),
     };
     let mut report = format!(
@@ -66,7 +63,25 @@ fn source(source: &Source) -> String {
         "" => "the payload".to_owned(),
         field => format!("\"{field}\""),
     };
-    format!("{rate}{field} on {}{ahead}", source.topic.as_str())
+    let scale = if source.scale == 1.0 {
+        String::new()
+    } else {
+        format!(", times {}", source.scale)
+    };
+    let terms: String = source
+        .add
+        .iter()
+        .map(|term| format!(", plus {}", self::source(term)))
+        .collect();
+    let angle = if source.angle.is_some() {
+        ", as an angle"
+    } else {
+        ""
+    };
+    format!(
+        "{rate}{field} on {}{scale}{terms}{angle}{ahead}",
+        source.topic.as_str()
+    )
 }
 
 fn describe(model: &Model) -> Vec<String> {
@@ -81,6 +96,8 @@ fn describe(model: &Model) -> Vec<String> {
         "using"
     };
     lines.extend(model.inputs.iter().map(|i| format!("{with} {}", source(i))));
+    // An angle is two inputs.
+    lines.dedup();
     lines.extend(model.learn_while.as_ref().map(|rule| {
         let state = match &rule.condition {
             Condition::On => "on".to_owned(),
@@ -96,7 +113,8 @@ fn describe(model: &Model) -> Vec<String> {
     );
     let apart = [
         (model.target.topic.wildcards() > 0).then(|| "matching topic".to_owned()),
-        (model.instance.as_ref()).map(|field| format!("value of \"{field}\"")),
+        (!model.instance.is_empty())
+            .then(|| format!("value of \"{}\"", model.instance.join("\" and \""))),
     ];
     let apart: Vec<String> = apart.into_iter().flatten().collect();
     if !apart.is_empty() {

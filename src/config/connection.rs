@@ -46,23 +46,32 @@ impl Default for Mqtt {
 }
 
 impl Mqtt {
-    /// From `mqtt://[user[:password]@]host[:port]` or `mqtts://…`. An error never holds the password.
-    pub fn from_url(url: &str) -> Result<Self, String> {
+    /// From `mqtt://[user[:password]@]host[:port]` or `mqtts://…`, or `ws://…[/path]` or `wss://…`.
+    /// An error never holds the password.
+    pub fn from_url(text: &str) -> Result<Self, String> {
+        /// Where most brokers have their WebSocket.
+        const USUAL_PATH: &str = "/mqtt";
         let wrong = |why: &str| {
             format!(
                 "the URL {why}; write it as mqtt://HOST:1883, or mqtts://USER:PASSWORD@HOST:8883 \
                  with / ? # and % in a password as %2F %3F %23 and %25"
             )
         };
-        let url = url::Url::parse(url.trim()).map_err(|_| wrong("is not valid"))?;
+        let url = url::Url::parse(text.trim()).map_err(|_| wrong("is not valid"))?;
         let (tls, usual_port) = match url.scheme() {
             "mqtt" | "tcp" => (false, 1883),
             "mqtts" | "ssl" => (true, 8883),
-            "ws" | "wss" => return Err(wrong("is for WebSockets, which angd does not speak")),
-            _ => return Err(wrong("must start with mqtt:// or mqtts://")),
+            "ws" => (false, 80),
+            "wss" => (true, 443),
+            _ => return Err(wrong("must start with mqtt://, mqtts://, ws:// or wss://")),
         };
+        let path = &url[url::Position::BeforePath..];
+        let websocket = url.scheme().starts_with("ws").then(|| match path {
+            "/" if !text.trim().ends_with('/') => USUAL_PATH.to_owned(),
+            path => path.to_owned(),
+        });
         // A password with a bare `/` would otherwise be taken for a host, and be logged as one.
-        if !matches!(url.path(), "" | "/") || url.query().is_some() || url.fragment().is_some() {
+        if websocket.is_none() && !matches!(path, "" | "/") || path.contains(['@', '#']) {
             return Err(wrong("has something after the host and port"));
         }
         let host = url.host_str().ok_or_else(|| wrong("has no host"))?;
@@ -82,6 +91,7 @@ impl Mqtt {
                 host: host.trim_matches(['[', ']']).to_owned(),
                 port: url.port().unwrap_or(usual_port),
                 tls,
+                websocket: websocket.map(Secret),
             }),
             login: (!login.user.is_empty()).then_some(login),
             ..Self::default()
@@ -95,6 +105,44 @@ pub struct Address {
     pub host: String,
     pub port: u16,
     pub tls: bool,
+    /// The path of a WebSocket, with any query, which may hold a token.
+    pub websocket: Option<Secret>,
+}
+
+impl Address {
+    fn url(&self, path: &str) -> String {
+        let scheme = if self.websocket.is_some() {
+            "ws"
+        } else {
+            "mqtt"
+        };
+        let host = if self.host.contains(':') {
+            format!("[{}]", self.host)
+        } else {
+            self.host.clone()
+        };
+        format!(
+            "{scheme}{}://{host}:{}{path}",
+            if self.tls { "s" } else { "" },
+            self.port
+        )
+    }
+
+    /// For the request that opens a WebSocket.
+    pub fn whole_url(&self) -> String {
+        self.url(self.websocket.as_ref().map_or("", |path| &path.0))
+    }
+}
+
+/// Its URL, without anything secret.
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let path = self
+            .websocket
+            .as_ref()
+            .and_then(|path| path.0.split('?').next());
+        f.write_str(&self.url(path.unwrap_or_default()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,6 +10,8 @@ use crate::time::{HOUR, SECOND};
 
 const BROKER_PORT: u16 = 1883;
 const HTTP_PORT: u16 = 8383;
+/// Stands for one that cannot be read here, and allows every other setting.
+const UNAVAILABLE_URL: &str = "mqtts://unknown.invalid";
 
 /// A secret or a file that a config names, and that could not be read.
 #[derive(Clone, Debug, PartialEq)]
@@ -111,14 +113,28 @@ impl Edges<'_> {
 
     pub fn mqtt(&mut self, root: &Table) -> Checked<Mqtt> {
         let table = root.section("mqtt", keys::MQTT)?;
-        let url = |item: &Item| Mqtt::from_url(&item.text()?).map_err(|why| item.fail(why));
-        let mut mqtt = table.read("url", url)?.unwrap_or_default();
+        let mut mqtt = match self.secret(&table, "url")? {
+            None => Mqtt::default(),
+            Some(Secret(url)) => {
+                let key = table
+                    .items()
+                    .into_iter()
+                    .map(|item| item.key)
+                    .find(|key| key.starts_with("url"));
+                let url = if url.is_empty() {
+                    UNAVAILABLE_URL
+                } else {
+                    &url
+                };
+                Mqtt::from_url(url).map_err(|why| table.fail(key.unwrap_or_default(), why))?
+            }
+        };
         if mqtt.address.is_none() {
             let why = "is for an outside broker; add its url, such as \"mqtt://localhost:1883\"";
             table.refuse(keys::USER, why)?;
         }
         if !mqtt.address.as_ref().is_some_and(|address| address.tls) {
-            let why = "is for TLS; start the url with mqtts://";
+            let why = "is for TLS; start the url with mqtts:// or wss://";
             table.refuse(&["ca_file", "cert_file", "key_file"], why)?;
         }
         if let Some(user) = table.read("user", Item::name)? {
@@ -133,6 +149,10 @@ impl Edges<'_> {
             match &mut mqtt.login {
                 Some(login) if login.password.0.is_empty() => login.password = password,
                 Some(_) => table.refuse(passwords, "is in the url too; give only one")?,
+                None if self
+                    .unavailable
+                    .iter()
+                    .any(|one| one.problem.message.starts_with("url")) => {}
                 None => table.refuse(passwords, "needs a user; add user = \"…\"")?,
             }
         }

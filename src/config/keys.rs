@@ -13,6 +13,10 @@ pub(super) const TOP: &[&str] = &[
 ];
 pub(super) const MQTT: &[&str] = &[
     "url",
+    "url_file",
+    "url_env",
+    "url_credential",
+    "prefix",
     "client_id",
     "user",
     "password",
@@ -74,6 +78,11 @@ pub(super) const MODEL: &[&str] = &[
     "missing",
     "counter",
     "stale",
+    "quality",
+    "scale",
+    "add",
+    "angle",
+    "rebirth",
     "optimizer",
     "hidden",
     "skip",
@@ -98,16 +107,25 @@ pub(super) const INPUT: &[&str] = &[
     "missing",
     "counter",
     "stale",
+    "quality",
+    "scale",
+    "add",
+    "angle",
     "ahead",
     "dead_time",
     "lag",
 ];
 pub(super) const WHILE: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "missing", "is", "above",
+    "topic", "field", "format", "time", "delay", "missing", "quality", "scale", "is", "above",
 ];
+pub(super) const TERM: &[&str] = &[
+    "topic", "field", "format", "time", "missing", "stale", "quality", "scale",
+];
+pub(super) const QUALITY: &[&str] = &["field", "is"];
 
 pub(super) const WATCHED: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "unit",
+    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
+    "scale", "add", "angle", "unit",
 ];
 
 /// Names that other programs use, with ours.
@@ -121,6 +139,9 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("min", "range"),
     ("max", "range"),
     ("tz", "timezone"),
+    ("factor", "scale"),
+    ("multiply", "scale"),
+    ("base_topic", "prefix"),
     ("time_constant", "lag"),
     ("sensitivity", "alarms"),
     ("username", "user"),

@@ -1,9 +1,12 @@
 //! One `[model.NAME]` table to a checked model.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 
 use super::document::{Checked, Item, Table};
 use super::{Alarms, Learning, Model, Task, Threshold, keys, source, task, watch};
+use crate::decode::Format;
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
 use crate::time::DAY;
 
@@ -15,7 +18,7 @@ const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 const MAX_WINDOW_BYTES: usize = 128 << 20;
 
 /// The model, or its watch, or the one and then the other.
-pub(super) fn models(item: &Item, zone: &TimeZone) -> Checked<Vec<Model>> {
+pub(super) fn models(item: &Item, zone: &TimeZone, prefix: &Arc<str>) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
     const MAX_NAME_BYTES: usize = 64;
     let name = item.key;
@@ -43,7 +46,11 @@ pub(super) fn models(item: &Item, zone: &TimeZone) -> Checked<Vec<Model>> {
         name: name.to_owned(),
         meaning: 0,
         inputs: source::inputs(&table, &target, &task)?,
-        instance: table.read("instance", source::field)?,
+        instance: table
+            .read("instance", |item| item.list(source::field))?
+            .unwrap_or_default(),
+        prefix: prefix.clone(),
+        rebirth: table.read("rebirth", Item::flag)?.unwrap_or(false),
         zone: (table.read("timezone", Item::zone)?).unwrap_or_else(|| zone.clone()),
         learning: learning(&table, &task)?,
         unit: table.read("unit", Item::name)?,
@@ -133,13 +140,38 @@ fn learning(table: &Table, task: &Task) -> Checked<Learning> {
 
 /// Settings that are each right, but wrong together.
 fn check_whole(model: &Model, table: &Table) -> Checked<()> {
-    if let Some(instance) = &model.instance
-        && (instance.is_empty()
+    const MAX_INSTANCE_FIELDS: usize = 8;
+    let is_misplaced = |field: &String| {
+        field.is_empty()
             || model.target.field.is_empty() && !model.task.is_watch()
-            || *instance == model.target.field)
+            || *field == model.target.field
+    };
+    if !(1..=MAX_INSTANCE_FIELDS).contains(&model.instance.len())
+        || model.instance.iter().any(is_misplaced)
     {
-        let why = "must be a field beside the target, such as \"id\"";
-        table.refuse(&["instance"], why)?;
+        let why = format!(
+            "must be a field beside the target, such as \"id\", or a list of up to {MAX_INSTANCE_FIELDS}"
+        );
+        table.refuse(&["instance"], &why)?;
+    }
+    if model
+        .all_sources()
+        .all(|source| source.format != Format::Sparkplug)
+        && !table.has("watch")
+    {
+        table.refuse(&["rebirth"], "is for a model that reads Sparkplug")?;
+    }
+    if model.target.angle.is_some() {
+        table.refuse(
+            &["threshold"],
+            "cannot go with angle, which has no above or below",
+        )?;
+    }
+    if model.task.classifies() || model.task.is_text() {
+        table.refuse(
+            &["scale", "add", "angle"],
+            "is for a target that is a number",
+        )?;
     }
     if !model.task.is_estimate() && model.sources().any(|source| source.delay > DAY) {
         return Err(table.fail("delay", "delay can be at most 24h, except in an estimate"));

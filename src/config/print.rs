@@ -6,8 +6,9 @@ use toml::Value;
 use super::document::spell;
 use super::source::FORMATS;
 use super::watch::ALARMS;
-use super::{Condition, Model, Settings, Source, Threshold, While};
+use super::{Angle, Condition, Model, Quality, Settings, Source, Threshold, While};
 use crate::learn::RobbinsMonro;
+use crate::topic::PREFIX;
 
 type Entries = Vec<(&'static str, Value)>;
 
@@ -25,11 +26,23 @@ impl Settings {
 impl Model {
     /// Its table, as a config of its own.
     pub fn to_toml(&self) -> String {
+        prefix(&self.prefix) + &self.table()
+    }
+
+    fn table(&self) -> String {
         format!(
             "\n[model.{}]\n{}",
             Value::from(self.name.as_str()),
             lines(entries(self))
         )
+    }
+}
+
+fn prefix(prefix: &str) -> String {
+    if prefix == PREFIX {
+        String::new()
+    } else {
+        format!("\n[mqtt]\nprefix = {}\n", Value::from(prefix))
     }
 }
 
@@ -50,6 +63,7 @@ fn table(entries: Entries) -> Value {
 }
 
 fn tables<'a>(sources: impl Iterator<Item = &'a Source>) -> Value {
+    let sources = sources.filter(|one| one.angle != Some(Angle::Cosine));
     Value::Array(sources.map(|one| table(source(one, "field"))).collect())
 }
 
@@ -62,6 +76,13 @@ fn learn_while(rule: &While) -> Value {
         Condition::Above(level) => Some(("above", (*level).into())),
     });
     table(entries)
+}
+
+fn quality(Quality { field, is }: &Quality) -> Value {
+    table(vec![
+        ("field", field.as_str().into()),
+        ("is", is.clone().into()),
+    ])
 }
 
 fn watch(model: &Model) -> Entries {
@@ -77,25 +98,25 @@ fn settings(settings: &Settings) -> String {
         "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
         limits.payload_bytes, limits.instances, limits.memory_bytes
     );
+    text += &prefix(&settings.prefix);
     // A watch follows the model that it is beside.
     text.extend(settings.models.iter().map(|model| match model.host {
         Some(_) => lines(watch(model)),
-        None => model.to_toml(),
+        None => model.table(),
     }));
     text
 }
 
 fn entries(model: &Model) -> Entries {
     let zone = DateTimePrinter::new().time_zone_to_string(&model.zone).ok();
-    let names = [
-        ("instance", model.instance.clone()),
-        ("unit", model.unit.clone()),
-        ("timezone", zone),
-    ];
+    let names = [("unit", model.unit.clone()), ("timezone", zone)];
     let mut entries: Entries = names
         .into_iter()
         .filter_map(|(k, v)| Some((k, v?.into())))
         .collect();
+    entries
+        .extend((!model.instance.is_empty()).then(|| ("instance", model.instance.clone().into())));
+    entries.extend(model.rebirth.then_some(("rebirth", true.into())));
     entries.extend(
         model
             .learn_while
@@ -135,7 +156,25 @@ fn source(source: &Source, field_key: &'static str) -> Entries {
         (field_key, Some(source.field.as_str().into())),
         ("format", format.map(|&(name, _)| name.into())),
         ("time", Some(source.time.as_deref().unwrap_or("").into())),
-        ("delay", Some(spell(source.delay).into())),
+        (
+            "delay",
+            (source.delay > 0).then(|| spell(source.delay).into()),
+        ),
+        // A tag would otherwise have the flag of the target's.
+        (
+            "quality",
+            source
+                .quality
+                .as_ref()
+                .map(quality)
+                .or(source.field.contains('.').then(|| "".into())),
+        ),
+        ("scale", (source.scale != 1.0).then(|| source.scale.into())),
+        (
+            "add",
+            (!source.add.is_empty()).then(|| tables(source.add.iter())),
+        ),
+        ("angle", source.angle.map(|_| true.into())),
         ("range", source.range.map(|range| range.to_vec().into())),
         (
             "missing",

@@ -11,7 +11,7 @@ use super::{keys, model};
 use crate::topic::{self, Filter};
 
 impl Settings {
-    /// Reads the `[model.*]` and `[limits]` tables and `timezone`. Pure: the defaults are UTC and
+    /// Reads the `[model.*]` and `[limits]` tables, `timezone` and `prefix`. Pure: the defaults are UTC and
     /// `Limits::default()`.
     pub fn from_toml(text: &str) -> anyhow::Result<Self> {
         let document = Document::parse(text)?;
@@ -26,6 +26,10 @@ impl Settings {
         const MAX_MODELS: usize = 1000;
         root.allow(keys::TOP)?;
         let zone = root.read("timezone", Item::zone)?.unwrap_or(zone);
+        let prefix = root
+            .section("mqtt", keys::MQTT)?
+            .read("prefix", prefix)?
+            .unwrap_or(topic::PREFIX.into());
         let items = root.read("model", |models| match models.table() {
             Ok(table) => Ok(table.items()),
             Err(_) => Err(models.fail("write each model as [model.NAME], such as [model.room]")),
@@ -38,10 +42,14 @@ impl Settings {
         }
         let (mut models, mut tables) = (Vec::new(), Vec::new());
         for item in &items {
-            models.extend(model::models(item, &zone)?.into_iter().map(Arc::new));
+            models.extend(
+                model::models(item, &zone, &prefix)?
+                    .into_iter()
+                    .map(Arc::new),
+            );
             tables.resize(models.len(), item);
         }
-        if let Some((index, source)) = feedback(&models) {
+        if let Some((index, source)) = feedback(&models, &prefix) {
             let key = if source == &models[index].target {
                 "topic"
             } else if Some(source) == models[index].gate() {
@@ -63,30 +71,47 @@ impl Settings {
             instances: instances.unwrap_or(usual.instances),
             memory_bytes: memory.unwrap_or(usual.memory_bytes),
         };
-        Ok(Self { models, limits })
+        Ok(Self {
+            models,
+            limits,
+            prefix,
+        })
+    }
+}
+
+fn prefix(item: &Item) -> Checked<Arc<str>> {
+    const MAX_BYTES: usize = 256;
+    let text = item.text()?;
+    let text = text.trim_end_matches('/');
+    let is_plain = Filter::new(text).is_ok_and(|filter| filter.wildcards() == 0);
+    match is_plain && text.len() <= MAX_BYTES && !text.starts_with('$') {
+        true => Ok(text.into()),
+        false => Err(item.must_be(format!(
+            "a topic without wildcards, of at most {MAX_BYTES} bytes, such as \"site/team\""
+        ))),
     }
 }
 
 /// A model that reads its own predictions, directly or through other models, and the source by
 /// which they reach it.
-fn feedback(models: &[Arc<Model>]) -> Option<(usize, &Source)> {
+fn feedback<'m>(models: &'m [Arc<Model>], prefix: &str) -> Option<(usize, &'m Source)> {
     let outputs: Vec<_> = (models.iter())
         .map(|model| Filter::new(&model.predictions()).ok())
         .collect();
     let feeders = |source: &Source| -> Vec<usize> {
         // The engine gives angd's own topics only to a filter that spells out their prefix.
-        if source.topic.as_str().split('/').next() != Some(topic::PREFIX) {
+        if !topic::is_under(source.topic.as_str(), prefix) {
             return Vec::new();
         }
         let feeds = |&other: &usize| outputs[other].iter().any(|o| o.overlaps(&source.topic));
         (0..models.len()).filter(feeds).collect()
     };
     let upstream: Vec<Vec<usize>> = (models.iter())
-        .map(|model| model.sources_and_gate().flat_map(feeders).collect())
+        .map(|model| model.all_sources().flat_map(feeders).collect())
         .collect();
     models.iter().enumerate().find_map(|(index, model)| {
         let mut seen = HashSet::new();
-        let source = model.sources_and_gate().find(|source| {
+        let source = model.all_sources().find(|source| {
             let mut pending = feeders(source);
             while let Some(other) = pending.pop() {
                 if seen.insert(other) {

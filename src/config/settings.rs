@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::task::Task;
-use crate::decode::Format;
+use crate::decode::{Format, sparkplug};
 use crate::learn::Tuning;
 use crate::time::{HOUR, Micros};
 use crate::topic::{self, Filter};
@@ -16,18 +16,29 @@ use crate::topic::{self, Filter};
 pub struct Settings {
     pub models: Vec<Arc<Model>>,
     pub limits: Limits,
+    /// What every topic that angd publishes starts with.
+    pub prefix: Arc<str>,
 }
 
 impl Settings {
     /// The filters of every source.
     pub fn filters(&self) -> Vec<Filter> {
         let mut seen = HashSet::new();
-        let sources = self
-            .models
-            .iter()
-            .flat_map(|model| model.sources_and_gate());
-        let filters = sources.map(|source| &source.topic);
-        filters.filter(|&f| seen.insert(f)).cloned().collect()
+        let sources = self.models.iter().flat_map(|model| model.all_sources());
+        sources
+            .flat_map(Source::filters)
+            .filter(|filter| seen.insert(filter.clone()))
+            .collect()
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            models: Vec::new(),
+            limits: Limits::default(),
+            prefix: topic::PREFIX.into(),
+        }
     }
 }
 
@@ -61,8 +72,12 @@ pub struct Model {
     /// Each has no wildcard, or as many as the model's own topic.
     pub inputs: Vec<Source>,
     pub task: Task,
-    /// A field of the payloads on the model's own topic that tells devices apart.
-    pub instance: Option<String>,
+    /// The fields of the payloads on the model's own topic that tell devices apart.
+    pub instance: Vec<String>,
+    /// As in the settings.
+    pub prefix: Arc<str>,
+    /// Whether it may ask a Sparkplug node for its births.
+    pub rebirth: bool,
     pub zone: TimeZone,
     pub learning: Learning,
     /// The target's unit, for display.
@@ -171,6 +186,60 @@ pub struct Source {
     pub unit: Option<String>,
     /// Of an estimate's input, if it is stated.
     pub response: Option<Response>,
+    pub quality: Option<Quality>,
+    /// Its value is multiplied by this, and then those of these terms are added.
+    pub scale: f64,
+    pub add: Vec<Source>,
+    pub angle: Option<Angle>,
+}
+
+/// A field that says whether a value can be used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quality {
+    pub field: String,
+    /// The values that say so; empty for the usual ones.
+    pub is: Vec<String>,
+}
+
+/// What is taken of degrees on a circle. An input becomes two: its sine and its cosine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Angle {
+    Whole,
+    Sine,
+    Cosine,
+}
+
+impl Source {
+    /// What has to be subscribed to for it.
+    pub fn filters(&self) -> impl Iterator<Item = Filter> {
+        let implied =
+            (self.format == Format::Sparkplug).then(|| sparkplug::implied(self.topic.as_str()));
+        let implied = implied
+            .into_iter()
+            .flatten()
+            .filter_map(|filter| Filter::new(&filter).ok());
+        [self.topic.clone()].into_iter().chain(implied)
+    }
+
+    /// What its settings make of the values that are sent; empty if they stay as they are. Stored state is
+    /// filed under this text.
+    pub fn conversion(&self) -> String {
+        let scale = (self.scale != 1.0).then(|| format!(" times {:?}", self.scale));
+        let terms = self.add.iter().map(|term| {
+            format!(
+                " plus {:?} on {:?}{}",
+                term.field,
+                term.topic.as_str(),
+                term.conversion()
+            )
+        });
+        let angle = self.angle.map(|angle| match angle {
+            Angle::Whole => " as an angle".to_owned(),
+            Angle::Sine => " as a sine".to_owned(),
+            Angle::Cosine => " as a cosine".to_owned(),
+        });
+        scale.into_iter().chain(terms).chain(angle).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -227,18 +296,21 @@ impl Model {
         self.learn_while.as_ref().map(|rule| &rule.source)
     }
 
-    /// All that it reads.
-    pub fn sources_and_gate(&self) -> impl Iterator<Item = &Source> {
-        self.sources().chain(self.gate())
+    /// All that it reads: those, that source, and the terms that are added to any.
+    pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources()
+            .chain(self.gate())
+            .chain(self.sources().flat_map(|source| &source.add))
     }
 
     /// Whether it has one instance, which always exists.
     pub fn is_single(&self) -> bool {
-        self.target.topic.wildcards() == 0 && self.instance.is_none()
+        self.target.topic.wildcards() == 0 && self.instance.is_empty()
     }
 
     /// Whether its instances do learn from each other. With more inputs, pooling them would hold the
-    /// engine up for seconds; with longer steps, a day has no shape.
+    /// engine up for seconds; with longer steps, a day has no shape; and each counts an angle
+    /// from a direction of its own.
     pub fn pools(&self) -> bool {
         const MAX_INPUTS: usize = 64;
         const MAX_STEP: Micros = 3 * HOUR;
@@ -246,7 +318,7 @@ impl Model {
             Some(step) => step <= MAX_STEP,
             None => self.task.is_estimate() && self.inputs.len() <= MAX_INPUTS,
         };
-        can && self.fleet && !self.is_single()
+        can && self.fleet && self.target.angle.is_none() && !self.is_single()
     }
 
     /// The text behind this hash must never change, and must hold no default.
@@ -263,11 +335,14 @@ impl Model {
             true => ("rate", field.as_str()),
             false => ("value", field.as_str()),
         };
-        let instance = self.instance.as_deref().unwrap_or("");
+        let instance = self.instance.join("\n");
+        let conversion =
+            Some(self.target.conversion()).filter(|text| !text.is_empty() && !self.task.is_watch());
         let classes = self.task.classes().iter().map(String::as_str);
-        let parts = [nature, topic.as_str(), field, instance]
+        let parts = [nature, topic.as_str(), field, &instance]
             .into_iter()
-            .chain(classes);
+            .chain(classes)
+            .chain(conversion.as_deref());
         topic::fingerprint(
             &parts
                 .map(|part| format!("{}:{part}", part.len()))
@@ -277,12 +352,13 @@ impl Model {
 
     /// Whether what one of them has learned serves the other as it is. They have the same meaning.
     pub fn learns_like(&self, other: &Self) -> bool {
-        fn values(input: &Source) -> (&Filter, &str, bool, bool, Option<(Response, Micros)>) {
+        fn values(input: &Source) -> impl PartialEq {
             (
                 &input.topic,
                 &input.field,
                 input.counter,
                 input.ahead,
+                input.conversion(),
                 input.response.map(|response| (response, input.delay)),
             )
         }
@@ -310,6 +386,7 @@ impl Model {
     /// Where an instance publishes: its predictions, or for a watch its alarms.
     pub fn topic(&self, key: &str) -> String {
         topic::published(
+            &self.prefix,
             &self.name,
             key,
             if self.task.is_watch() {
@@ -322,7 +399,7 @@ impl Model {
 
     /// A topic filter for what all of its instances publish.
     pub fn predictions(&self) -> String {
-        let parts = self.target.topic.wildcards() + usize::from(self.instance.is_some());
+        let parts = self.target.topic.wildcards() + self.instance.len();
         self.topic(&vec!["+"; parts].join("/"))
     }
 

@@ -1,34 +1,50 @@
 //! A model's target and inputs: where each comes from, and how they join.
 
 use super::document::{Checked, Item, Table};
-use super::{Condition, Response, Source, Task, While, keys};
-use crate::decode::Format;
-use crate::time::{DAY, MILLISECOND};
+use super::{Angle, Condition, Quality, Response, Source, Task, While, keys};
+use crate::decode::{Format, sparkplug};
+use crate::time::{DAY, MILLISECOND, Micros};
 use crate::topic::Filter;
 
 pub const MAX_INPUTS: usize = 256;
-pub(super) const FORMATS: [(&str, Format); 3] = [
+const MAX_TERMS: usize = 32;
+/// In Sparkplug a value is sent when it changes, and holds until its sender dies.
+const SPARKPLUG_STALE: Micros = 30 * DAY;
+pub(super) const FORMATS: [(&str, Format); 4] = [
     ("auto", Format::Auto),
     ("csv", Format::Csv),
     ("influx", Format::Influx),
+    ("sparkplug", Format::Sparkplug),
 ];
+
+const NOT_SPARKPLUG_DATA: &str = "a Sparkplug topic is spBv1.0/GROUP/DDATA/NODE/DEVICE or spBv1.0/GROUP/NDATA/NODE, \
+    with + for any of the names; births and deaths are implied";
 
 impl Source {
     /// A field with no other settings.
     pub fn new(topic: Filter, field: String) -> Self {
+        let is_sparkplug = sparkplug::is_data(topic.as_str());
         Self {
             topic,
             field,
-            format: Format::Auto,
+            format: if is_sparkplug {
+                Format::Sparkplug
+            } else {
+                Format::Auto
+            },
             time: None,
             delay: 0,
             range: None,
             missing: Vec::new(),
             counter: false,
-            stale: None,
+            stale: is_sparkplug.then_some(SPARKPLUG_STALE),
             ahead: false,
             unit: None,
             response: None,
+            quality: None,
+            scale: 1.0,
+            add: Vec::new(),
+            angle: None,
         }
     }
 
@@ -55,8 +71,23 @@ impl Source {
             format: self.format,
             time: self.time.clone(),
             stale: self.stale,
+            quality: self.quality_of(&field),
             ..Self::new(self.topic.clone(), field)
         }
+    }
+
+    /// Where this is a tag's value with its quality beside it, the same for another tag.
+    fn quality_of(&self, field: &str) -> Option<Quality> {
+        let (quality, (tag, value)) = (self.quality.as_ref()?, self.field.rsplit_once('.')?);
+        let flag = quality
+            .field
+            .strip_prefix(tag)
+            .filter(|flag| flag.starts_with('.'))?;
+        let (other, _) = field.rsplit_once('.').filter(|(_, own)| *own == value)?;
+        Some(Quality {
+            field: format!("{other}{flag}"),
+            ..quality.clone()
+        })
     }
 }
 
@@ -80,9 +111,80 @@ fn range(item: &Item) -> Checked<[f64; 2]> {
     }
 }
 
+/// A field, or a table with a field and its good values.
+fn quality(item: &Item) -> Checked<Quality> {
+    if !item.value().is_table() {
+        return Ok(Quality {
+            field: field(item)?,
+            is: Vec::new(),
+        });
+    }
+    let table = item.table()?;
+    table.allow(keys::QUALITY)?;
+    let form = || item.must_be("a field, or a table such as { field = \"status\", is = [0] }");
+    Ok(Quality {
+        field: table.read("field", field)?.ok_or_else(form)?,
+        is: table
+            .read("is", |item| item.list(Item::word))?
+            .unwrap_or_default(),
+    })
+}
+
+fn scale(item: &Item) -> Checked<f64> {
+    Some(item.number()?)
+        .filter(|scale| scale.is_normal())
+        .ok_or_else(|| item.must_be("a number other than 0, such as 0.001"))
+}
+
+/// The sources that are added to one, in a model with this `target`.
+fn terms(table: &Table, source: &Source, target: &Source) -> Checked<Vec<Source>> {
+    let term = |item: &Item| {
+        let term = input(
+            item,
+            if item.value().is_table() {
+                target
+            } else {
+                source
+            },
+            keys::TERM,
+        )?;
+        match cannot_join(&term, target, false) {
+            Some(why) => Err(item.fail(format!("the topic of a term {why}"))),
+            None if term.topic == source.topic && (term.field.is_empty() || source.field.is_empty()) => {
+                Err(item.fail("a term on the same topic needs a field; write another topic as { topic = \"…\" }"))
+            }
+            None => Ok(term),
+        }
+    };
+    let terms = table.read("add", |list| match list.list(term)? {
+        terms if terms.len() <= MAX_TERMS && !source.ahead => Ok(terms),
+        _ => Err(list.must_be(format!(
+            "at most {MAX_TERMS} terms, for a source that does not look ahead"
+        ))),
+    })?;
+    Ok(terms.unwrap_or_default())
+}
+
 /// `base` with the settings that the table gives.
 fn describe(table: &Table, base: Source) -> Checked<Source> {
+    let angle = table.read("angle", Item::flag)?.unwrap_or(false);
+    if angle {
+        table.refuse(&["range", "counter"], "cannot go with angle")?;
+    }
+    if base.format != Format::Sparkplug
+        && base.topic.as_str().starts_with(sparkplug::NAMESPACE)
+        && !table.has("format")
+        && base.topic.wildcards() > 0
+    {
+        return Err(table.fail("topic", NOT_SPARKPLUG_DATA));
+    }
     Ok(Source {
+        quality: table
+            .read("quality", quality)?
+            .or(base.quality)
+            .filter(|quality| !quality.field.is_empty()),
+        scale: table.read("scale", scale)?.unwrap_or(1.0),
+        angle: angle.then_some(Angle::Whole),
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),
         delay: (table.read("delay", |i| i.duration(0..=7 * DAY))?).unwrap_or(base.delay),
@@ -109,6 +211,10 @@ fn unreadable(source: &Source) -> Option<&'static str> {
         Format::Csv if fields.any(|field| field.parse::<usize>().is_err()) => {
             Some("a field of a CSV payload is its column's position, counted from 0, such as \"1\"")
         }
+        Format::Sparkplug if !sparkplug::is_data(source.topic.as_str()) => Some(NOT_SPARKPLUG_DATA),
+        Format::Sparkplug if source.field.is_empty() => {
+            Some("a Sparkplug payload has named metrics; name the one to read")
+        }
         Format::Influx if source.field.is_empty() => {
             Some("an Influx line has named fields; name the one to read")
         }
@@ -132,6 +238,13 @@ pub(super) fn target(table: &Table, is_watch: bool) -> Checked<Source> {
             .get("watch")
             .is_some_and(|item| item.value().as_bool().is_none());
     let source = describe(table, Source::new(topic, field.unwrap_or_default()))?;
+    let source = Source {
+        add: terms(table, &source, &source)?,
+        ..source
+    };
+    if let Some(why) = cannot_join(&source, &source, table.has("instance")) {
+        return Err(table.fail("add", format!("the topic of a term {why}")));
+    }
     if lists {
         Ok(source)
     } else {
@@ -152,17 +265,16 @@ pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Sou
         Some(topic) if topic != target.topic => Source::new(topic, field),
         _ => target.sibling(field),
     };
-    readable(
-        &table,
-        describe(
-            &table,
-            Source {
-                unit: table.read("unit", Item::name)?,
-                response: response(&table)?,
-                ..base
-            },
-        )?,
-    )
+    let base = Source {
+        unit: table.read("unit", Item::name)?,
+        response: response(&table)?,
+        ..base
+    };
+    let source = readable(&table, describe(&table, base)?)?;
+    Ok(Source {
+        add: terms(&table, &source, target)?,
+        ..source
+    })
 }
 
 /// Of the two, one that is left out is zero.
@@ -206,17 +318,28 @@ pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> C
 
 pub(super) fn inputs(table: &Table, target: &Source, task: &Task) -> Checked<Vec<Source>> {
     let mut earlier: Vec<Source> = Vec::new();
-    let inputs = table.read("inputs", |list| {
+    table.read("inputs", |list| {
         list.list(|item| {
             let input = input(item, target, keys::INPUT)?;
-            if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
-                return Err(item.fail(why));
+            let parts: &[_] = if input.angle.is_some() {
+                &[Some(Angle::Sine), Some(Angle::Cosine)]
+            } else {
+                &[None]
+            };
+            for &angle in parts {
+                let input = Source {
+                    angle,
+                    ..input.clone()
+                };
+                if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
+                    return Err(item.fail(why));
+                }
+                earlier.push(input);
             }
-            earlier.push(input.clone());
-            Ok(input)
+            Ok(())
         })
     })?;
-    Ok(inputs.unwrap_or_default())
+    Ok(earlier)
 }
 
 /// Why this source's topic cannot be joined with the model's.
@@ -225,14 +348,17 @@ pub(super) fn cannot_join(
     target: &Source,
     has_instance: bool,
 ) -> Option<&'static str> {
-    let (own, wildcards) = (source.topic == target.topic, source.topic.wildcards());
-    Some(if !own && wildcards > 0 && has_instance {
-        "cannot have a wildcard, because instance tells the devices apart; name one topic"
-    } else if wildcards > 0 && wildcards != target.topic.wildcards() {
-        "must have no wildcard, or as many as the model's topic, so that they join on one device"
-    } else {
-        return None;
-    })
+    let wildcards = source.topic.wildcards();
+    let is_loose = |term: &Source| term.topic != target.topic && term.topic.wildcards() > 0;
+    Some(
+        if has_instance && source.add.iter().chain([source]).any(is_loose) {
+            "cannot have a wildcard, because instance tells the devices apart; name one topic"
+        } else if wildcards > 0 && wildcards != target.topic.wildcards() {
+            "must have no wildcard, or as many as the model's topic, so that they join on one device"
+        } else {
+            return None;
+        },
+    )
 }
 
 /// Why this input cannot join the model.
@@ -250,11 +376,15 @@ fn misfit(
         &format!("is one more than the limit of {MAX_INPUTS}")
     } else if same(target) && task.is_estimate() {
         "is the target itself, which would give the answer away; leave it out"
-    } else if same(target) && input.counter == target.counter && !input.ahead {
-        "is the target itself, whose history a forecast already uses; leave it out"
-    } else if (earlier.iter())
-        .any(|e| same(e) && (e.counter, e.ahead) == (input.counter, input.ahead))
+    } else if same(target)
+        && input.counter == target.counter
+        && !input.ahead
+        && target.add.is_empty()
     {
+        "is the target itself, whose history a forecast already uses; leave it out"
+    } else if (earlier.iter()).any(|e| {
+        same(e) && (e.counter, e.ahead, e.angle) == (input.counter, input.ahead, input.angle)
+    }) {
         "is listed twice; leave one out"
     } else if own && target.field.is_empty() && !input.field.is_empty() {
         "is a field, but without a target the payload is one plain value; name the target, \
@@ -267,8 +397,6 @@ fn misfit(
         "has a dead_time or a lag, which only an estimate takes; leave it out"
     } else if input.ahead && task.clock_step().is_none() {
         "looks ahead, which needs a horizon in clock time, such as horizon = \"6h\""
-    } else if input.ahead && input.time.is_none() {
-        "looks ahead, so it needs time = \"…\", the field with the times of its values"
     } else if input.ahead && input.counter {
         "cannot be both ahead and a counter; leave one out"
     } else {

@@ -83,6 +83,41 @@ fn settings_survive_being_written_down() {
 }
 
 #[test]
+fn so_do_conversions_and_a_prefix() {
+    let text = "mqtt.prefix = 'site/a/'
+        [model.m]
+        topic = 't/+'
+        target = 'l[id=y].v'
+        quality = 'l[id=y].q'
+        instance = ['a', 'b']
+        scale = 0.1
+        add = ['l[id=z].v', { topic = 'pv', scale = -2, missing = [1] }]
+        inputs = [{ field = 'l[id=d].v', angle = true }, { field = 'l[id=x].v', quality = '' }, { field = 'w', quality = { field = 's', is = [0] } }]
+        watch = ['l[id=y].v', 'l[id=d].v']
+        [model.s]
+        topic = 'spBv1.0/g/DDATA/+/+'
+        watch = ['a/b']
+        rebirth = true";
+    let settings = Settings::from_toml(text).unwrap();
+    assert_eq!(Settings::from_toml(&settings.to_toml()).unwrap(), settings);
+    let model = &settings.models[0];
+    assert_eq!(
+        Settings::from_toml(&model.to_toml()).unwrap().models[0],
+        *model
+    );
+    assert_eq!(model.predictions(), "site/a/m/+/+/+/prediction");
+    let flags = model
+        .inputs
+        .iter()
+        .map(|input| Some(input.quality.as_ref()?.field.as_str()));
+    assert_eq!(
+        flags.collect::<Vec<_>>(),
+        [Some("l[id=d].q"), Some("l[id=d].q"), None, Some("s")]
+    );
+    assert_eq!(settings.filters().len(), 2 + 5);
+}
+
+#[test]
 fn the_default_step_is_round_and_about_a_sixth() {
     for (horizon, expected) in [
         ("15m", 3 * MINUTE),
@@ -189,7 +224,12 @@ fn a_wrong_model_is_told_its_line_and_the_fix() {
         ("inputs = [{ topic = 'b', feild = 'x' }]", "\"field\""),
         ("inputs = [{ topic = 'b/+/+' }]", "as many as"),
         ("inputs = [{ topic = 'b/+' }]\ninstance = 'id'", "wildcard"),
-        ("inputs = [{ topic = 'b', ahead = true }]", "needs time"),
+        ("scale = 0", "other than 0"),
+        ("add = [{ topic = 'b/+/+' }]", "as many as"),
+        ("range = [0, 1]\nangle = true", "angle"),
+        ("rebirth = true", "Sparkplug"),
+        ("inputs = [{ topic = 'spBv1.0/#', field = 'x' }]", "DDATA"),
+        ("instance = []", "a list of up to"),
         ("inputs = [{ topic = 'b/#/c' }]", "last level"),
         ("inputs = [{ topic = 'angd/#' }]", "own predictions"),
         ("learn_while = { topic = 'angd/#' }", "own predictions"),

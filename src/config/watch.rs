@@ -5,7 +5,7 @@
 
 use super::document::{Checked, Item, Table};
 use super::source::{self, MAX_INPUTS};
-use super::{Alarms, Learning, Model, Source, Task, keys};
+use super::{Alarms, Angle, Learning, Model, Source, Task, keys};
 
 pub(super) const ALARMS: [(&str, Alarms); 3] = [
     ("fewer", Alarms::Fewer),
@@ -27,7 +27,7 @@ pub(super) fn model(table: &Table, host: &Model) -> Checked<Model> {
     // The first is the one whose messages make an instance, and move its clock.
     let own = |source: &Source| source.topic == host.target.topic;
     let apart = |source: &Source| {
-        host.instance.is_none() && source.topic.wildcards() == host.target.topic.wildcards()
+        host.instance.is_empty() && source.topic.wildcards() == host.target.topic.wildcards()
     };
     let Some(first) = sources
         .iter()
@@ -96,7 +96,7 @@ fn sources(item: &Item, host: &Model, has_target: bool) -> Checked<Vec<Source>> 
             (&other.topic, &other.field, other.counter)
                 == (&source.topic, &source.field, source.counter)
         };
-        let why = match source::cannot_join(&source, &target, host.instance.is_some()) {
+        let why = match source::cannot_join(&source, &target, !host.instance.is_empty()) {
             _ if sources.len() == MAX_INPUTS => {
                 &format!("is one more than the limit of {MAX_INPUTS}")
             }
@@ -105,6 +105,7 @@ fn sources(item: &Item, host: &Model, has_target: bool) -> Checked<Vec<Source>> 
             None => {
                 sources.push(Source {
                     response: None,
+                    angle: source.angle.map(|_| Angle::Whole),
                     ..source
                 });
                 return Ok(());

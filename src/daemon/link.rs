@@ -33,7 +33,7 @@ impl Plan {
     fn new(config: &Config, base: &Options) -> anyhow::Result<Self> {
         let mut filters = config.settings.filters();
         if config.home_assistant {
-            filters.extend(Discovery::new(&base.client_id).filters());
+            filters.extend(Discovery::filters());
         }
         let filters = topic::merge(&filters);
         let mut options = base.clone();
@@ -81,7 +81,7 @@ impl Link {
             client_id,
             session: Session::Persistent { held },
             manual_acks: true,
-            presence: Some(topic::STATUS.into()),
+            prefix: Some(config.settings.prefix.to_string()),
             checks_delivery: config.mqtt.address.is_some(),
             ..Options::new(config.mqtt.clone(), "angd", &[])
         };
@@ -110,7 +110,13 @@ impl Link {
     ) -> anyhow::Result<Self> {
         base.session = Session::Clean;
         let mut plan = Plan::new(config, &base)?;
-        let broker = Broker::start(&config.broker, plan.filters.clone(), events.clone()).await?;
+        let broker = Broker::start(
+            &config.broker,
+            &config.settings.prefix,
+            plan.filters.clone(),
+            events.clone(),
+        )
+        .await?;
         tracing::info!("the embedded broker listens on {}", broker.address());
         plan.options.mqtt = broker.mqtt();
         let mut link = Self::connect(plan, events);

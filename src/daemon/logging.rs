@@ -117,6 +117,7 @@ impl Throttle {
         let (what, text) = match kind {
             NoticeKind::Dropped(fault) => (fault.reason.name(), fault.detail),
             NoticeKind::News(news) => ("note", news),
+            NoticeKind::WantsBirth(_) => return,
         };
         if let Some(more) = self.admit(&model.name, what, now) {
             let instance = match key.as_str() {
@@ -124,6 +125,12 @@ impl Throttle {
                 key => format!(", instance \"{}\"", printable(key, 200)),
             };
             warn!("model \"{}\"{instance}: {what}: {text}{more}", model.name);
+        }
+    }
+
+    pub fn warn(&mut self, text: &str, now: Micros) {
+        if let Some(more) = self.admit(text, "", now) {
+            warn!("{text}{more}");
         }
     }
 

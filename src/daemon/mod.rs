@@ -149,6 +149,7 @@ impl Daemon {
         for (setting, same) in [
             ("state_dir", old.state_dir == new.state_dir),
             ("threads", old.threads == new.threads),
+            ("prefix", old.settings.prefix == new.settings.prefix),
             ("client_id", old.mqtt.client_id == new.mqtt.client_id),
             (
                 "the choice of broker",

@@ -26,10 +26,7 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
             result => return result,
         }
     }
-    Ok(smallvec![Record {
-        nodes: vec![bare(Text::default(), payload)],
-        time: None,
-    }])
+    Ok(smallvec![Record::new(vec![bare(Text::default(), payload)])])
 }
 
 fn bare<'a>(key: Text<'a>, text: &'a [u8]) -> Node<'a> {
@@ -55,10 +52,7 @@ impl<'a> Parser<'a> {
         let mut records = Records::new();
         loop {
             self.value(Text::default(), 0)?;
-            let record = Record {
-                nodes: std::mem::take(&mut self.nodes),
-                time: None,
-            };
+            let record = Record::new(std::mem::take(&mut self.nodes));
             let kind = record.nodes[0].kind;
             match senml::unpack(&record) {
                 Some(pack) => records.extend(pack),

@@ -1,12 +1,16 @@
 //! Bytes to readings: payload formats, field paths, timestamps and tables.
 
+mod ahead;
+mod csv;
+mod influx;
 mod json;
 mod limits;
-mod lines;
 mod number;
 mod payload;
 mod record;
+mod row;
 mod senml;
+pub mod sparkplug;
 mod stamp;
 pub mod table;
 #[cfg(test)]
@@ -14,8 +18,9 @@ mod tests;
 mod value;
 
 pub use limits::{MAX_DEPTH, MAX_VALUES};
-pub use number::Number;
+pub use number::{Number, Unit};
 pub use payload::{Format, parse};
 pub use record::{Record, Records};
+pub use row::{Place, Places, Row, places, whole};
 pub use stamp::DateOrder;
-pub use value::Value;
+pub use value::{Value, composed};

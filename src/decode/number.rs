@@ -12,6 +12,52 @@ pub enum Number {
     Invalid,
 }
 
+/// A unit that a device may give another prefix as its value grows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unit {
+    pub base: String,
+    /// The prefix, as a power of ten.
+    pub power: i64,
+}
+crate::mirror!(Unit { base, power });
+
+impl Unit {
+    pub fn named(name: &str) -> Option<Self> {
+        const BASES: &str = "w wh va vah var varh v a ah hz pa bar l l/h l/min g m m/s s j lx Ω ohm b bit b/s bit/s bps";
+        const PREFIXES: [(char, i64); 10] = [
+            ('µ', -6),
+            ('μ', -6),
+            ('u', -6),
+            ('m', -3),
+            ('c', -2),
+            ('h', 2),
+            ('k', 3),
+            ('K', 3),
+            ('M', 6),
+            ('G', 9),
+        ];
+        let prefixed = PREFIXES
+            .iter()
+            .filter_map(|(prefix, power)| Some((name.strip_prefix(*prefix)?, *power)));
+        let (base, power) = [(name, 0)]
+            .into_iter()
+            .chain(prefixed)
+            .find(|(base, _)| listed(BASES, base))?;
+        Some(Self {
+            base: base.to_lowercase(),
+            power,
+        })
+    }
+
+    /// The one that follows a number.
+    pub(super) fn after(number: &str) -> Option<Self> {
+        let unit = number
+            .rsplit(|c: char| c.is_ascii_digit() || c.is_whitespace())
+            .next()?;
+        (!unit.is_empty()).then(|| Self::named(unit)).flatten()
+    }
+}
+
 /// With Excel's booleans in German, French, Spanish, Italian, Portuguese and Dutch.
 const ON: &str = "on true yes open opened active enabled occupied detected locked home \
     wahr vrai verdadero vero verdadeiro waar";

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::record::Record;
-use super::{json, lines};
+use super::{csv, influx, json, sparkplug};
 use crate::fault::Fault;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum Format {
     Auto,
     Csv,
     Influx,
+    /// Sparkplug B, whose aliases have been resolved.
+    Sparkplug,
     /// The whole payload as one value, whatever it looks like: for a text model without a field.
     Whole,
 }
@@ -20,14 +22,15 @@ pub enum Format {
 /// The records in a payload, oldest first. Most payloads hold one; several Influx or CSV lines, or
 /// a SenML pack with several times, hold one for each time. There is always at least one.
 pub fn parse(payload: &[u8], format: Format) -> Result<SmallVec<[Record<'_>; 1]>, Fault> {
-    let mut payload = payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(payload);
-    while let [rest @ .., 0 | b' ' | b'\r' | b'\n'] = payload {
-        payload = rest;
+    let mut text = payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(payload);
+    while let [rest @ .., 0 | b' ' | b'\r' | b'\n'] = text {
+        text = rest;
     }
     match format {
-        Format::Auto => json::parse(payload.trim_ascii()),
-        Format::Csv => lines::csv(payload),
-        Format::Influx => lines::influx(payload),
-        Format::Whole => Ok(smallvec::smallvec![Record::plain(payload)]),
+        Format::Auto => json::parse(text.trim_ascii()),
+        Format::Csv => csv::parse(text),
+        Format::Influx => influx::parse(text),
+        Format::Sparkplug => sparkplug::parse(payload),
+        Format::Whole => Ok(smallvec::smallvec![Record::plain(text)]),
     }
 }

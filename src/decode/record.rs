@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::value::{Content, Value};
+use crate::fault::Fault;
 use crate::time::Micros;
 
 pub type Records<'a> = smallvec::SmallVec<[Record<'a>; 1]>;
@@ -12,6 +13,8 @@ pub(super) type Text<'a> = Cow<'a, [u8]>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Plain,
+    /// A plain value under a second name, which is not listed.
+    Alias,
     Null,
     List,
     Object,
@@ -47,7 +50,7 @@ impl<'a> Node<'a> {
 
     pub fn value(&self) -> Value<'_> {
         match self.kind {
-            Kind::Plain => Value::plain(&self.text),
+            Kind::Plain | Kind::Alias => Value::plain(&self.text),
             Kind::Null => Value(Content::Null),
             Kind::List | Kind::Object | Kind::Groups => Value(Content::Nested),
         }
@@ -71,14 +74,24 @@ pub struct Record<'a> {
     /// The root comes first.
     pub(super) nodes: Vec<Node<'a>>,
     pub(super) time: Option<OwnTime>,
+    /// Whether the device says that it has kept these values back, and may have sent later ones.
+    pub is_historical: bool,
+    /// In the first of a payload's records: what was wrong with a part that is in none.
+    pub flaw: Option<Box<Fault>>,
 }
 
 impl<'a> Record<'a> {
-    pub(super) fn plain(payload: &'a [u8]) -> Self {
+    pub(super) fn new(nodes: Vec<Node<'a>>) -> Self {
         Self {
-            nodes: vec![Node::plain(Text::default(), payload)],
+            nodes,
             time: None,
+            is_historical: false,
+            flaw: None,
         }
+    }
+
+    pub(super) fn plain(payload: &'a [u8]) -> Self {
+        Self::new(vec![Node::plain(Text::default(), payload)])
     }
 
     /// The value at a dotted path, or `None` if there is no such field. The empty path is the
@@ -91,50 +104,33 @@ impl<'a> Record<'a> {
         Some(self.nodes[node?].value())
     }
 
-    /// The values at a path that ends at a list (`hourly.sun`) or passes through one
-    /// (`list.main.temp`); for a single value, that one. Empty if there is no such field.
-    /// An element that lacks the field gives null, so that two series of one list stay in step.
-    pub fn series(&self, path: &str) -> Vec<Value<'_>> {
-        let whole = self.find(0, path.as_bytes());
-        let list = whole.or(path.is_empty().then_some(0));
-        if let Some(list) = list.filter(|&node| self.nodes[node].kind == Kind::List) {
-            return self.children(list).map(|n| self.nodes[n].value()).collect();
-        }
-        if let Some(value) = self.get(path) {
-            return vec![value];
-        }
-        let splits = path.match_indices('.').filter_map(|(dot, _)| {
-            Some((self.find(0, &path.as_bytes()[..dot])?, &path[dot + 1..]))
-        });
-        for (list, rest) in [(0, path)].into_iter().chain(splits) {
-            let found = || self.children(list).map(|n| self.find(n, rest.as_bytes()));
-            if self.nodes[list].kind == Kind::List && found().any(|node| node.is_some()) {
-                let value = |node: usize| self.nodes[node].value();
-                return found()
-                    .map(|node| node.map_or(Value(Content::Null), value))
-                    .collect();
-            }
-        }
-        Vec::new()
-    }
-
-    /// The time that the format itself carries (SenML, Influx). SenML's may be relative to `arrival`.
+    /// The time that the format itself carries. SenML's may be relative to `arrival`.
     pub fn own_time(&self, arrival: Micros) -> Option<Micros> {
-        self.time.map(|time| match time {
+        self.time.filter(|_| !self.is_now()).map(|time| match time {
             OwnTime::Absolute(moment) => moment,
             OwnTime::AfterArrival(offset) => arrival.saturating_add(offset),
         })
     }
 
+    /// Whether it says that it was taken as it was sent, whatever the times of earlier ones.
+    pub fn is_now(&self) -> bool {
+        self.time == Some(OwnTime::AfterArrival(0))
+    }
+
     /// Every plain value with its path, in the payload's order. Null counts as one. Paths of more
-    /// than 256 bytes are left out.
+    /// than 256 bytes are left out. In a list of tags, each is named by its id.
     pub fn fields(&self) -> Vec<(String, Value<'_>)> {
         let mut fields = Vec::new();
         self.list_fields(0, "", &mut fields);
         fields
     }
 
-    fn list_fields<'s>(&'s self, node: usize, path: &str, fields: &mut Vec<(String, Value<'s>)>) {
+    pub(super) fn list_fields<'s>(
+        &'s self,
+        node: usize,
+        path: &str,
+        fields: &mut Vec<(String, Value<'s>)>,
+    ) {
         /// Without a bound, one long key above many values would cost their product.
         const MAX_PATH_BYTES: usize = 256;
         let kind = self.nodes[node].kind;
@@ -142,17 +138,50 @@ impl<'a> Record<'a> {
             fields.push((path.to_owned(), self.nodes[node].value()));
         }
         let only_group = kind == Kind::Groups && self.children(node).nth(1).is_none();
+        let id = (kind == Kind::List)
+            .then(|| self.id_of_tags(node))
+            .flatten();
         for (index, child) in self.children(node).enumerate() {
-            let key = match kind {
-                Kind::List => index.to_string().into(),
+            let tag = id.and_then(|id| Some((id, self.text_at(child, id.as_bytes())?)));
+            let key = match (kind, tag) {
+                (_, Some((id, tag))) => format!("[{id}={}]", String::from_utf8_lossy(tag)).into(),
+                (Kind::List, _) => index.to_string().into(),
                 _ if only_group => "".into(),
                 _ => String::from_utf8_lossy(&self.nodes[child].key),
             };
-            let dot = if path.is_empty() { "" } else { "." };
+            let dot = if path.is_empty() || tag.is_some() {
+                ""
+            } else {
+                "."
+            };
             if path.len() + key.len() < MAX_PATH_BYTES {
                 self.list_fields(child, &format!("{path}{dot}{key}"), fields);
             }
         }
+    }
+
+    /// If a list holds tags, the key of their names. A tag is an object whose value has no name of its own.
+    pub(super) fn id_of_tags(&self, list: usize) -> Option<&str> {
+        const IDS: &str =
+            "id tag tagid tagname tag_name name key n nodeid displayname metric point address type";
+        const VALUES: &str = "v val value";
+        let key = |node: usize| str::from_utf8(&self.nodes[node].key).unwrap_or_default();
+        let keys = |element: usize| self.children(element).map(key);
+        let first = self.children(list).next()?;
+        keys(first).find(|key| super::number::listed(VALUES, key))?;
+        let mut ids = IDS
+            .split(' ')
+            .filter_map(|id| keys(first).find(|key| key.eq_ignore_ascii_case(id)));
+        ids.find(|id| {
+            self.children(list)
+                .all(|element| self.text_at(element, id.as_bytes()).is_some())
+        })
+    }
+
+    /// The bytes of a plain value.
+    pub(super) fn text_at(&self, parent: usize, path: &[u8]) -> Option<&[u8]> {
+        let node = &self.nodes[self.find(parent, path)?];
+        (node.kind == Kind::Plain).then_some(&node.text)
     }
 
     pub(super) fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
@@ -167,18 +196,40 @@ impl<'a> Record<'a> {
         })
     }
 
+    /// Follows the rest of a path, from the node that its start has led to.
+    pub(super) fn below(&self, node: usize, rest: &[u8]) -> Option<usize> {
+        match rest {
+            [] => Some(node),
+            [b'.', rest @ ..] => self.find(node, rest),
+            [b'[', ..] if self.nodes[node].kind == Kind::List => self.find(node, rest),
+            _ => None,
+        }
+    }
+
+    /// Follows `[KEY=VALUE]…` in the last of these elements that has it. The value may hold any character.
+    pub(super) fn select(
+        &self,
+        elements: impl Iterator<Item = usize>,
+        path: &[u8],
+    ) -> Option<usize> {
+        let (key, rest) = path.split_at(path.iter().position(|&byte| byte == b'=')?);
+        let key = key.strip_prefix(b"[")?;
+        let follow = |element: usize| {
+            let own = self.text_at(element, key)?;
+            self.below(element, rest[1..].strip_prefix(own)?.strip_prefix(b"]")?)
+        };
+        elements.filter_map(follow).last()
+    }
+
     /// The descendant at `path`. Each node is visited at most twice, however keys hold dots. Of
     /// two equal keys the later counts, as in JavaScript and Python.
     pub(super) fn find(&self, parent: usize, path: &[u8]) -> Option<usize> {
-        let below = |child: usize, rest: &[u8]| match rest {
-            [] => Some(child),
-            [b'.', rest @ ..] => self.find(child, rest),
-            _ => None,
-        };
+        let below = |child: usize, rest: &[u8]| self.below(child, rest);
         let after_key = |child: usize| path.strip_prefix(&*self.nodes[child].key);
         let mut children = self.children(parent);
         match self.nodes[parent].kind {
-            Kind::Plain | Kind::Null => None,
+            Kind::Plain | Kind::Alias | Kind::Null => None,
+            Kind::List if path.starts_with(b"[") => self.select(children, path),
             Kind::List => {
                 let digits = path.iter().take_while(|b| b.is_ascii_digit()).count();
                 let index = str::from_utf8(&path[..digits]).ok()?.parse().ok()?;

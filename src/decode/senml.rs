@@ -1,6 +1,6 @@
-//! SenML packs (RFC 8428): a JSON list of named values, with a base name, time and value.
+//! SenML packs (RFC 8428): a JSON list of named values, with a base name, time, unit and value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::Number;
 use super::record::{Kind, Node, OwnTime, Record, Records, Text, close};
@@ -8,35 +8,52 @@ use crate::time::{Micros, SECOND};
 
 /// RFC 8428 takes smaller times as relative to now.
 const FIRST_ABSOLUTE_SECOND: f64 = (1 << 28) as f64;
-/// The base name is repeated for each time, so it must be bounded.
-const MAX_BASE_NAME_BYTES: usize = 256;
+/// A base name or unit is repeated for each record, so it must be bounded.
+const MAX_BASE_BYTES: usize = 256;
 const VALUE_LABELS: [&str; 5] = ["v", "vb", "vs", "vd", "s"];
+
+const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
+
+/// One value, under its name.
+struct Entry<'a> {
+    base_name: Text<'a>,
+    node: Node<'a>,
+    unit: Text<'a>,
+}
 
 /// One record for each time in the pack, or `None` if the JSON is not SenML.
 pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
     if pack.nodes[0].kind != Kind::List {
         return None;
     }
-    let mut times: BTreeMap<Option<OwnTime>, Vec<(Text, Node)>> = BTreeMap::new();
-    let (mut base_name, mut base_time, mut base_value, mut base_sum) =
-        (Text::default(), None, None, None);
+    let mut times: BTreeMap<OwnTime, Vec<Entry>> = BTreeMap::new();
+    // The one unit that each name has had, or `None` once it has had several.
+    let mut units: HashMap<(Text, Text), Option<Text>> = HashMap::new();
+    let (mut base_name, mut base_unit) = (Text::default(), Text::default());
+    let (mut base_time, mut base_value, mut base_sum) = (0.0, None, None);
     for entry in pack.children(0) {
         let field = |label: &str| Some(&pack.nodes[pack.find(entry, label.as_bytes())?]);
+        let text = |label: &str| Some(field(label)?.text.clone());
         let number = |label: &str| match field(label)?.value().number() {
             Number::Value(number) => Some(number),
             _ => None,
         };
-        if let Some(name) = field("bn") {
-            base_name = name.text.clone();
-        }
-        base_time = number("bt").or(base_time);
+        base_name = text("bn").unwrap_or(base_name);
+        base_unit = text("bu").unwrap_or(base_unit);
+        base_time = number("bt").unwrap_or(base_time);
         base_value = number("bv").or(base_value);
         base_sum = number("bs").or(base_sum);
-        let name = field("n").map(|name| name.text.clone());
-        if name.is_none() && base_name.is_empty() || base_name.len() > MAX_BASE_NAME_BYTES {
+        let (name, value) = (
+            text("n"),
+            VALUE_LABELS.iter().find_map(|&l| Some((l, text(l)?))),
+        );
+        let is_base = || value.is_none() && BASE_LABELS.iter().any(|label| field(label).is_some());
+        if name.is_none() && base_name.is_empty() && !is_base()
+            || base_name.len().max(base_unit.len()) > MAX_BASE_BYTES
+        {
             return None;
         }
-        let Some((label, value)) = VALUE_LABELS.iter().find_map(|&l| Some((l, field(l)?))) else {
+        let Some((label, value)) = value else {
             continue;
         };
         let base = match label {
@@ -44,43 +61,73 @@ pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
             "s" => base_sum,
             _ => None,
         };
-        let mut node = Node::plain(name.unwrap_or_default(), value.text.clone());
+        let mut node = Node::plain(name.unwrap_or_default(), value);
         if let Some(sum) = base.and_then(|base| Some(base + number(label)?)) {
             node.text = format!("{sum:?}").into_bytes().into();
         }
-        let seconds = [base_time, number("t")].into_iter().flatten();
-        let time = seconds.reduce(|base, offset| base + offset).map(own_time);
-        let values = times.entry(time.flatten()).or_default();
-        values.push((base_name.clone(), node));
+        let unit = text("u").unwrap_or_else(|| base_unit.clone());
+        let known = units.entry((base_name.clone(), node.key.clone()));
+        known
+            .or_insert_with(|| Some(unit.clone()))
+            .take_if(|known| *known != unit);
+        let values = times
+            .entry(own_time(base_time + number("t").unwrap_or(0.0)))
+            .or_default();
+        values.push(Entry {
+            base_name: base_name.clone(),
+            node,
+            unit,
+        });
     }
-    // A value without a time is from now, and so the newest.
-    let untimed = times.remove_entry(&None);
-    let records: Records = times.into_iter().chain(untimed).map(record).collect();
+    let has_one_unit =
+        |entry: &Entry<'a>| units[&(entry.base_name.clone(), entry.node.key.clone())].is_some();
+    let records: Records = times
+        .iter()
+        .map(|(time, entries)| record(*time, entries, has_one_unit))
+        .collect();
     (!records.is_empty()).then_some(records)
 }
 
-fn own_time(seconds: f64) -> Option<OwnTime> {
+fn own_time(seconds: f64) -> OwnTime {
     /// The year 9999.
     const MAX_SECONDS: f64 = 253e9;
     let micros = (seconds.clamp(-MAX_SECONDS, MAX_SECONDS) * SECOND as f64).round() as Micros;
-    match micros {
-        0 => None,
-        _ if seconds < FIRST_ABSOLUTE_SECOND => Some(OwnTime::AfterArrival(micros)),
-        _ => Some(OwnTime::Absolute(micros)),
+    match seconds < FIRST_ABSOLUTE_SECOND {
+        true => OwnTime::AfterArrival(micros),
+        false => OwnTime::Absolute(micros),
     }
 }
 
-fn record<'a>((time, values): (Option<OwnTime>, Vec<(Text<'a>, Node<'a>)>)) -> Record<'a> {
+/// A value with a unit is `NAME.UNIT`, and also `NAME` unless that has several.
+fn record<'a>(
+    time: OwnTime,
+    entries: &[Entry<'a>],
+    has_one_unit: impl Fn(&Entry<'a>) -> bool,
+) -> Record<'a> {
     let mut nodes = vec![Node::of_kind(&[], Kind::Groups)];
-    for group in values.chunk_by(|a, b| a.0 == b.0) {
-        let (index, base_name) = (nodes.len(), &group[0].0);
+    for group in entries.chunk_by(|a, b| a.base_name == b.base_name) {
+        let (index, base_name) = (nodes.len(), &group[0].base_name);
         nodes.push(Node::of_kind(base_name.clone(), Kind::Object));
-        nodes.extend(group.iter().map(|(_, node)| node.clone()));
+        for entry @ Entry { node, unit, .. } in group {
+            let is_alone = has_one_unit(entry) || unit.is_empty();
+            nodes.extend(is_alone.then(|| node.clone()));
+            if !unit.is_empty() {
+                let dot: &[u8] = if node.key.is_empty() { b"" } else { b"." };
+                let kind = if is_alone { Kind::Alias } else { Kind::Plain };
+                nodes.push(Node {
+                    kind,
+                    ..Node::plain([&node.key, dot, unit].concat(), node.text.clone())
+                });
+            }
+        }
         if !base_name.is_empty() {
             nodes.push(Node::plain(b"bn", base_name.clone()));
         }
         close(&mut nodes, index);
     }
     close(&mut nodes, 0);
-    Record { nodes, time }
+    Record {
+        time: Some(time),
+        ..Record::new(nodes)
+    }
 }

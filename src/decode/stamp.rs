@@ -10,6 +10,8 @@ use crate::time::{DAY, Micros, SECOND};
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// Of a date with two digits in each part.
+    YearFirst,
 }
 
 /// A timestamp as it is written, before a time zone and the order of day and month are applied.
@@ -22,6 +24,8 @@ pub(super) enum Stamp {
         /// `24:00` is the start of the next day.
         next_day: bool,
         offset: Option<Offset>,
+        /// Whether it is summer time, if it says.
+        summer: Option<bool>,
     },
 }
 
@@ -32,6 +36,12 @@ pub(super) struct Date {
     month: i8,
     /// Day and month may be the other way round.
     either_way: bool,
+    /// Day and year may be.
+    short: bool,
+}
+
+fn full_year(two_digits: i16) -> i16 {
+    two_digits + if two_digits < 70 { 2000 } else { 1900 }
 }
 
 /// Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size. Each
@@ -61,10 +71,79 @@ impl Stamp {
         // 20260301 or 20260301101500. As counts from 1970 these would be far from today.
         let packed = matches!(text.len(), 8 | 12 | 14) && text.starts_with("20");
         let civil = || Cursor(text).civil();
+        let exists = |stamp: &Self| stamp.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some();
+        let meter = || Self::of_meter(text).filter(exists);
         match epoch(text) {
-            Some(moment) => Some(packed.then(civil).flatten().unwrap_or(Self::Epoch(moment))),
-            None => civil(),
+            Some(moment) => Some(
+                packed
+                    .then(civil)
+                    .flatten()
+                    .filter(exists)
+                    .or_else(meter)
+                    .unwrap_or(Self::Epoch(moment)),
+            ),
+            None => meter().or_else(civil),
         }
+    }
+
+    /// A smart meter's `YYMMDDhhmmss`, perhaps with S for summer time or W for winter. As milliseconds,
+    /// it would be before 1992.
+    fn of_meter(text: &str) -> Option<Self> {
+        let (digits, season) = text.split_at_checked(12)?;
+        let summer = match season {
+            "" => None,
+            "S" | "W" => Some(season == "S"),
+            _ => return None,
+        };
+        let is_meters = digits.bytes().all(|byte| byte.is_ascii_digit())
+            && ("10".."70").contains(&&digits[..2]);
+        match is_meters.then(|| Cursor(&format!("20{digits}")).civil())?? {
+            Self::Civil {
+                date,
+                time,
+                next_day,
+                offset,
+                ..
+            } => Some(Self::Civil {
+                date,
+                time,
+                next_day,
+                offset,
+                summer,
+            }),
+            Self::Epoch(_) => None,
+        }
+    }
+
+    /// The same day at another time, or the next day if that is no later.
+    pub fn until(self, end: &str) -> Option<Self> {
+        let (
+            Self::Civil {
+                date,
+                time: start,
+                offset,
+                ..
+            },
+            mut cursor,
+        ) = (self, Cursor(end))
+        else {
+            return None;
+        };
+        let (time, _) = cursor
+            .time()
+            .filter(|_| cursor.0.is_empty() && end.contains(':'))?;
+        Some(Self::Civil {
+            date,
+            time,
+            next_day: time <= start,
+            offset,
+            summer: None,
+        })
+    }
+
+    /// Whether its first two digits may be the year.
+    pub fn may_start_with_year(&self) -> bool {
+        matches!(self, Self::Civil { date, .. } if date.short)
     }
 
     /// Whether the order of day and month matters.
@@ -75,27 +154,36 @@ impl Stamp {
     /// The earlier and the later moment that this may be, which differ in the hour that summer
     /// time repeats. `None` if there is no such date.
     pub fn moments(&self, order: DateOrder, zone: &TimeZone) -> Option<[Micros; 2]> {
-        let (date, time, next_day, offset) = match *self {
+        let (date, time, next_day, offset, summer) = match *self {
             Self::Epoch(moment) => return Some([moment; 2]),
             Self::Civil {
                 date,
                 time,
                 next_day,
                 offset,
-            } => (date, time, next_day, offset),
+                summer,
+            } => (date, time, next_day, offset, summer),
         };
-        let (month, day) = match order {
-            DateOrder::MonthFirst if date.either_way => (date.day, date.month),
-            _ => (date.month, date.day),
+        let (year, month, day) = match order {
+            DateOrder::MonthFirst if date.either_way => (date.year, date.day, date.month),
+            DateOrder::YearFirst if date.short => (
+                full_year(date.day.into()),
+                date.month,
+                (date.year % 100) as i8,
+            ),
+            _ => (date.year, date.month, date.day),
         };
-        let date = jiff::civil::Date::new(date.year, month, day).ok()?;
+        let date = jiff::civil::Date::new(year, month, day).ok()?;
         let local = DateTime::from_parts(date, time);
         let offsets = match offset {
             Some(offset) => [offset; 2],
             None => match zone.to_ambiguous_timestamp(local).offset() {
                 AmbiguousOffset::Unambiguous { offset } => [offset; 2],
                 AmbiguousOffset::Gap { before, .. } => [before; 2],
-                AmbiguousOffset::Fold { before, after } => [before, after],
+                AmbiguousOffset::Fold { before, after } => summer
+                    .map_or([before, after], |summer| {
+                        [if summer { before } else { after }; 2]
+                    }),
             },
         };
         let as_utc = Offset::UTC.to_timestamp(local).ok()?.as_microsecond();
@@ -153,6 +241,7 @@ impl<'a> Cursor<'a> {
             time,
             next_day,
             offset,
+            summer: None,
         })
     }
 
@@ -185,8 +274,7 @@ impl<'a> Cursor<'a> {
         };
         let year = match (year.len(), year.parse::<i16>().ok()?) {
             (4, year) => year,
-            (2, year @ 70..) => 1900 + year,
-            (2, year) => 2000 + year,
+            (2, year) => full_year(year),
             _ => return None,
         };
         Some(Date {
@@ -194,6 +282,7 @@ impl<'a> Cursor<'a> {
             day: day.parse().ok()?,
             month: month.parse().ok().or(named)?,
             either_way,
+            short: parts.iter().all(|part| part.len() == 2),
         })
     }
 

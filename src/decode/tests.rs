@@ -110,15 +110,130 @@ fn a_log_line_in_brackets_is_plain_text() {
 }
 
 #[test]
-fn series_of_one_list_stay_in_step() {
-    let payload = br#"{"hourly":{"sun":[1,null]},"list":[{"dt":5},{"dt":6,"rain":{"3h":2}}]}"#;
-    let records = parse(payload, Format::Auto).unwrap();
-    let series = |path| texts(records[0].series(path));
-    assert_eq!(series("hourly.sun"), ["1", "null"]);
-    assert_eq!(series("list.dt"), ["5", "6"]);
-    assert_eq!(series("list.rain.3h"), ["null", "2"]);
-    assert_eq!(series("list.1.dt"), ["6"]);
-    assert!(series("list.snow").is_empty());
+fn a_series_about_the_future_is_the_same_in_every_shape() {
+    for (payload, field, time) in [
+        (
+            r#"{"h":{"t":[1772360100,1772363700],"v":[null,2]}}"#,
+            "h.v",
+            Some("h.t"),
+        ),
+        (
+            r#"{"l":[{"dt":1772360100},{"dt":1772363700,"rain":{"3h":2}}]}"#,
+            "l.rain.3h",
+            Some("l.dt"),
+        ),
+        (
+            r#"{"p":[[1772360100,null],[1772363700,2]]}"#,
+            "p.1",
+            Some("p.0"),
+        ),
+        (
+            r#"{"p":[[1772360100,1772363700],[null,2]]}"#,
+            "p.1",
+            Some("p.0"),
+        ),
+        (r#"[[1772360100,null],[1772363700,2]]"#, "1", Some("0")),
+        (
+            r#"{"m":{"2026-03-01T10:15:00Z":null,"1772363700":2}}"#,
+            "m",
+            None,
+        ),
+        (
+            r#"{"1772360100":{"w":null},"1772363700":{"w":2}}"#,
+            "w",
+            None,
+        ),
+        (
+            r#"{"utc_offset_seconds":7200,"t":["2026-03-01T12:15","2026-03-01T13:15"],"v":[null,2]}"#,
+            "v",
+            Some("t"),
+        ),
+    ] {
+        let records = parse(payload.as_bytes(), Format::Auto).unwrap();
+        let (times, values): (Vec<_>, Vec<_>) = records[0]
+            .points(field, time, &TimeZone::UTC, NOW)
+            .into_iter()
+            .unzip();
+        assert_eq!(
+            (times, texts(values)),
+            (
+                vec![Some(NOW), Some(NOW + HOUR)],
+                vec!["null".into(), "2".into()]
+            ),
+            "{payload}"
+        );
+        assert!(
+            records[0]
+                .points("snow", time, &TimeZone::UTC, NOW)
+                .is_empty()
+        );
+    }
+}
+
+#[test]
+fn an_element_is_found_by_its_id_whatever_that_holds() {
+    let payload =
+        r#"{"l":[{"id":"a.b","v":1},{"id":"a","v":2},{"id":"x[0].y=1","v":3},{"id":7,"v":4}]}"#;
+    let records = parse(payload.as_bytes(), Format::Auto).unwrap();
+    let values: Vec<_> = records[0]
+        .fields()
+        .into_iter()
+        .filter(|(path, _)| path.ends_with(".v"))
+        .collect();
+    let paths: Vec<_> = values.iter().map(|(path, _)| path.as_str()).collect();
+    assert_eq!(
+        paths,
+        ["l[id=a.b].v", "l[id=a].v", "l[id=x[0].y=1].v", "l[id=7].v"]
+    );
+    assert!(
+        values
+            .iter()
+            .all(|(path, value)| records[0].get(path).as_ref() == Some(value))
+    );
+    assert_eq!(records[0].get("l[id=b].v"), None);
+}
+
+#[test]
+fn senml_values_in_different_units_are_different_values() {
+    let pack = br#"[{"bt":1772360100,"bu":"%RH"},{"bn":"dev","v":20},{"u":"lon","v":24.3},{"n":":t","u":"Cel","v":5}]"#;
+    for (path, value) in [
+        ("dev.%RH", Some(20.0)),
+        ("lon", Some(24.3)),
+        ("dev", None),
+        (":t", Some(5.0)),
+        (":t.Cel", Some(5.0)),
+    ] {
+        assert_eq!(
+            number(pack, Format::Auto, path),
+            value.map(Number::Value),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn influx_quotes_count_only_in_values_and_a_bad_line_spoils_no_other() {
+    let payload = b"d,size=3.5\" n=1i 1\nd note=\"a\nb \\\" c\",n=2i 2\nnonsense\n# a comment\nd n=3u 3\nd note=\"open";
+    let records = parse(payload, Format::Influx).unwrap();
+    let column = |path| texts(records.iter().filter_map(|r| r.get(path)).collect());
+    assert_eq!(column("n"), ["1", "2", "3"]);
+    assert_eq!([column("size"), column("note")], [["3.5\""], ["a\nb \" c"]]);
+    assert_eq!(
+        records[0].flaw.as_ref().unwrap().detail,
+        "\"nonsense\" is not Influx line protocol (2 such lines)"
+    );
+}
+
+#[test]
+fn a_smart_meter_says_which_of_two_equal_hours_it_means() {
+    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+    let first = "2026-10-25T00:30:00Z"
+        .parse::<Timestamp>()
+        .unwrap()
+        .as_microsecond();
+    assert_eq!(time("261025023000S", &zone, first + HOUR), Some(first));
+    assert_eq!(time("261025023000W", &zone, first), Some(first + HOUR));
+    assert_eq!(time("260301111500", &zone, NOW), Some(NOW));
 }
 
 #[test]
@@ -173,6 +288,7 @@ fn payloads_past_the_limits_are_refused() {
         ("{}".repeat(MAX_VALUES + 1), Format::Auto),
         ("1,".repeat(MAX_VALUES), Format::Csv),
         ("a b=1\n".repeat(MAX_VALUES), Format::Influx),
+        ("\x12\0".repeat(MAX_VALUES + 1), Format::Sparkplug),
     ] {
         let fault = parse(payload.as_bytes(), format).unwrap_err();
         assert_eq!(fault.reason, Reason::TooLarge);
@@ -221,7 +337,7 @@ fn timestamps_are_read_in_their_usual_spellings() {
         2026-03-01T11:15:00+01:00[Europe/Paris]|20260301T101500Z|20260301101500|\
         Sun, 01 Mar 2026 10:15:00 GMT|Sun Mar 01 2026 11:15:00 GMT+0100 (CET)|\
         March 1, 2026 10:15 AM|1-Mar-26 10:15|01.03.2026, 10.15.00|01/03/2026 10:15|\
-        3/1/26 10:15:00 am|2026年3月1日 10:15|2026. 3. 1. 오전 10:15|2026-03-01-10.15.00.000000";
+        3/1/26 10:15:00 am|2026年3月1日 10:15|2026. 3. 1. 오전 10:15|2026-03-01-10.15.00.000000|26.03.01 10:15|01.03.26 10:15";
     for text in spellings.split('|') {
         assert_eq!(time(text, &TimeZone::UTC, NOW), Some(NOW), "{text}");
     }

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use jiff::tz::TimeZone;
+use unicode_normalization::UnicodeNormalization;
 
-use super::number::{self, Number};
+use super::number::{self, Number, Unit};
 use super::stamp::{DateOrder, Stamp};
 use crate::fault::{Fault, Reason, printable};
-use crate::time::Micros;
+use crate::time::{DAY, Micros};
 
 /// One field, as the device wrote it. It has no text if it is a list or an object.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,15 @@ pub(super) enum Content<'a> {
     Text(Cow<'a, str>),
     Null,
     Nested,
+}
+
+/// Text in the one Unicode form that two spellings of it share.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfc().collect()
+    }
 }
 
 impl<'a> Value<'a> {
@@ -34,6 +44,26 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// That of a number, if it is written out and can have a prefix.
+    pub fn unit(&self) -> Option<Unit> {
+        Unit::after(self.text()?)
+    }
+
+    /// As a flag of quality: whether it is true, a word for good, or OPC's code for that. Null says nothing.
+    pub fn is_good(&self) -> bool {
+        let is_word = |text: &str| {
+            number::listed("ok valid", text)
+                || text
+                    .get(..4)
+                    .is_some_and(|start| start.eq_ignore_ascii_case("good"))
+        };
+        match self.number() {
+            Number::Switch(good) => good,
+            Number::Value(code) => code == 1.0 || (192.0..=255.0).contains(&code),
+            _ => self.0 == Content::Null || self.text().is_some_and(is_word),
+        }
+    }
+
     /// The text, without quotes or padding; `None` for null, a list or an object.
     pub fn text(&self) -> Option<&str> {
         match &self.0 {
@@ -45,7 +75,8 @@ impl<'a> Value<'a> {
     }
 
     /// The moment that the value spells. A local time that summer time repeats is taken as the
-    /// one closer to `near`, and so is a date whose day and month could be either way round.
+    /// one closer to `near`, and so is a date whose day and month could be either way round. A
+    /// year of two digits is taken to come first only if that puts it within a week.
     /// Whether the moment is plausible is for the caller to judge.
     pub fn time(&self, zone: &TimeZone, near: Micros) -> Result<Micros, Fault> {
         let text = self.text().unwrap_or_default();
@@ -53,7 +84,16 @@ impl<'a> Value<'a> {
             let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
             let orders = &orders[..if stamp.needs_order() { 2 } else { 1 }];
             let moments = orders.iter().filter_map(|&o| stamp.moments(o, zone));
-            moments.flatten().min_by_key(|moment| moment.abs_diff(near))
+            let year_first = stamp
+                .may_start_with_year()
+                .then(|| stamp.moments(DateOrder::YearFirst, zone))
+                .flatten();
+            let year_first =
+                year_first.filter(|[moment, _]| moment.abs_diff(near) < 7 * DAY as u64);
+            moments
+                .chain(year_first)
+                .flatten()
+                .min_by_key(|moment| moment.abs_diff(near))
         });
         moment.ok_or_else(|| {
             let detail = format!(

@@ -10,7 +10,7 @@ use super::checkpoint::{self, group_of};
 use super::loader::{Findings, Loader, Progress};
 use super::record::{Context, Entry};
 use super::upgrade;
-use crate::config::{Limits, Settings};
+use crate::config::Settings;
 use crate::engine::{Checkpoint, Engine, Event, EventKind, Output, Taught};
 use crate::store::{Change, Group, Store};
 
@@ -34,12 +34,8 @@ pub struct State {
 
 impl State {
     pub fn new(threads: usize, progress: Progress) -> Self {
-        let settings = Settings {
-            models: Vec::new(),
-            limits: Limits::default(),
-        };
         Self {
-            engine: Engine::new(settings.into(), threads),
+            engine: Engine::new(Arc::default(), threads),
             context: Context::default(),
             run: Vec::new(),
             backlog: Backlog::default(),

@@ -76,7 +76,7 @@ fn contest(
 ) -> anyhow::Result<Option<(usize, usize)>> {
     let alone = Arc::new(Settings {
         models: vec![model.clone()],
-        limits: loader.engine.settings().limits,
+        ..Settings::clone(loader.engine.settings())
     });
     let (mut won, mut lost) = (0, 0);
     let items = backlog.items(loader.store, group)?.into_keys();

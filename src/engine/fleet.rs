@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::births::Births;
 use super::crew::Address;
 use super::lobby::Lobby;
 use super::pool::Pool;
@@ -20,13 +21,15 @@ pub struct Shared {
     /// The counts of instances that were forgotten, so that the model's totals never fall.
     pub past_counts: [u64; 4],
     pub pool: Pool,
+    pub births: Births,
 }
 
 crate::mirror!(Shared {
     drops,
     lobby,
     past_counts,
-    pool
+    pool,
+    births
 });
 
 pub struct Fleet {
@@ -121,6 +124,15 @@ impl Fleet {
             .find(|model| model.meaning == self.model().meaning);
         let plan = Plan::new(model.ok_or_else(Unfit::section::<stored::Settings>)?);
         Ok(self.earlier.insert(plan.into()).clone())
+    }
+
+    /// The instances whose keys start with these whole levels; with none, all of them.
+    pub fn under(&self, start: &str) -> impl Iterator<Item = (&Arc<str>, &Address)> {
+        let from = self
+            .sorted
+            .range::<str, _>((std::ops::Bound::Included(start), std::ops::Bound::Unbounded));
+        from.take_while(move |(key, _)| key.starts_with(start))
+            .filter(move |(key, _)| start.is_empty() || crate::topic::is_under(key, start))
     }
 
     pub fn enter(&mut self, key: &str, address: Address) {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::fleet::Fleet;
 use crate::model::Route;
-use crate::topic;
 
 /// The models' routes as (model, route), by the first level of their filter, so that a message
 /// meets only those that may match it.
@@ -22,10 +21,6 @@ fn first_level(topic: &str) -> &str {
 impl Index {
     pub fn new(fleets: &[Fleet]) -> Self {
         let mut index = Self::default();
-        // Only a filter that spells out angd's own prefix may read what angd publishes.
-        index
-            .by_first_level
-            .insert(topic::PREFIX.to_owned(), Vec::new());
         for (model, fleet) in fleets.iter().enumerate() {
             for (route, Route { filter, .. }) in fleet.plan.routes.iter().enumerate() {
                 match first_level(filter.as_str()) {
@@ -38,11 +33,7 @@ impl Index {
                 }
             }
         }
-        for (_, routes) in index
-            .by_first_level
-            .iter_mut()
-            .filter(|(level, _)| *level != topic::PREFIX)
-        {
+        for routes in index.by_first_level.values_mut() {
             routes.extend(&index.anywhere);
             routes.sort_unstable();
         }

@@ -1,8 +1,10 @@
 //! Routes numbered events to instances. It has no clock, socket or file.
 
 mod alarms;
+mod births;
 mod checkpoints;
 mod crew;
+mod delivery;
 mod fleet;
 mod index;
 mod lobby;
@@ -13,6 +15,7 @@ mod room;
 mod routing;
 mod run;
 mod slot;
+mod sparkplug;
 mod state;
 mod status;
 mod teaching;

@@ -72,6 +72,14 @@ impl Rig {
         })
     }
 
+    pub fn send_bytes(&mut self, topic: &str, payload: Vec<u8>) -> Vec<Prediction> {
+        self.apply(EventKind::Message {
+            topic: topic.into(),
+            payload: payload.into(),
+            retained: false,
+        })
+    }
+
     pub fn send(&mut self, topic: &str, payload: impl ToString) -> Vec<Prediction> {
         self.message(topic, payload, false)
     }
@@ -123,7 +131,7 @@ impl Rig {
         kinds
             .filter_map(|kind| match kind {
                 NoticeKind::News(news) => Some(news.as_str()),
-                NoticeKind::Dropped(_) => None,
+                _ => None,
             })
             .collect()
     }

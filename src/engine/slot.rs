@@ -3,12 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::lobby::Waiting;
 use super::run::Run;
 use super::types::{EventKind, Identity};
-use crate::decode::{self, Record};
+use crate::decode::{self, Places};
 use crate::fault::{Fault, Reason};
 use crate::model::{Effects, Instance, Message, Plan};
 use crate::time::Micros;
@@ -39,10 +37,16 @@ pub struct Wishes {
 }
 
 pub enum Job {
-    /// With the `instance` setting, only some of its records are for this instance.
     Message {
         route: usize,
-        records: Option<Vec<usize>>,
+        /// With the `instance` setting, only some of its readings are for this instance: a share of all.
+        own: Option<Box<(Places, f64)>>,
+        /// In place of the event's, if its aliases had to be resolved.
+        payload: Option<bytes::Bytes>,
+    },
+    /// The sender behind a route is gone.
+    Death {
+        route: usize,
     },
     /// An input that came before the instance existed.
     Earlier {
@@ -51,13 +55,6 @@ pub enum Job {
     },
     Tick,
     Slice,
-}
-
-fn pick<'a>(records: &'a [Record<'a>], only: Option<&[usize]>) -> SmallVec<[&'a Record<'a>; 1]> {
-    match only {
-        Some(indexes) => indexes.iter().map(|index| &records[*index]).collect(),
-        None => records.iter().collect(),
-    }
 }
 
 impl Slot {
@@ -114,11 +111,12 @@ impl Slot {
         match (job, &run.events[event].kind) {
             (Job::Earlier { route, message }, _) => {
                 let decoded = decode::parse(&message.payload, plan.routes[*route].format);
-                let records = decoded.as_deref().map(|records| pick(records, None));
+
                 let message = Message {
                     topic: &message.topic,
                     checksum: crc32fast::hash(&message.payload),
-                    records: records.as_deref().map_err(|fault| *fault),
+                    records: decoded.as_deref(),
+                    places: None,
                     retained: true,
                     arrival: message.arrival,
                     listening: run.listening,
@@ -128,29 +126,35 @@ impl Slot {
                 self.instance.take(plan, &message, effects);
             }
             (
-                Job::Message { route, records },
+                Job::Message {
+                    route,
+                    own,
+                    payload,
+                },
                 EventKind::Message {
                     topic, retained, ..
                 },
             ) => {
-                let decoded = run.records(event, plan.routes[*route].format);
-                let share = records
+                let format = plan.routes[*route].format;
+                let resolved = payload
                     .as_ref()
-                    .zip(decoded.ok())
-                    .map_or(1.0, |(own, all)| own.len() as f64 / all.len() as f64);
-                let records = decoded.map(|all| pick(all, records.as_deref()));
+                    .map(|payload| decode::parse(payload, format));
                 let message = Message {
                     topic,
                     checksum: run.checksum(event),
-                    records: records.as_deref().map_err(|fault| *fault),
+                    records: resolved
+                        .as_ref()
+                        .map_or_else(|| run.records(event, format), Result::as_deref),
+                    places: own.as_ref().map(|own| &own.0[..]),
                     retained: *retained,
                     arrival: at,
                     listening: run.listening,
-                    share,
+                    share: own.as_ref().map_or(1.0, |own| own.1),
                     route: *route,
                 };
                 self.instance.take(plan, &message, effects);
             }
+            (Job::Death { route }, _) => self.instance.lose(plan, *route, at, effects),
             (Job::Slice, _) => self.instance.slice(plan),
             _ => self.instance.tick(plan, at, run.listening, effects),
         }

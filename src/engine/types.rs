@@ -103,6 +103,8 @@ pub enum NoticeKind {
     Dropped(Fault),
     /// A sentence on a change in the instance: it fell back to its last good weights, say.
     News(String),
+    /// The topic on which to ask a Sparkplug node for its births.
+    WantsBirth(String),
 }
 
 /// Whose state a checkpoint holds.

@@ -111,7 +111,13 @@ impl Overview {
         let health = (backend.health)();
         let mut problems = wording::problems(&health);
         let statuses = models.iter().map(|model| &model.status);
-        problems.extend(statuses.filter_map(|m| wording::withheld(&m.name, &m.dropped)));
+        problems.extend(
+            statuses
+                .flat_map(|m| {
+                    [wording::withheld, wording::unborn].map(|say| say(&m.name, &m.dropped))
+                })
+                .flatten(),
+        );
         Ok(Self {
             alarms,
             version: env!("CARGO_PKG_VERSION").into(),

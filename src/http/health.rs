@@ -9,6 +9,9 @@ pub struct Health {
     pub broker: String,
     /// Why the broker cannot be used now; `None` while connected and subscribed.
     pub broker_problem: Option<String>,
+    /// The client id of another daemon with the same prefix.
+    #[serde(default)]
+    pub rival: Option<String>,
     /// Why state cannot be written now.
     pub disk_problem: Option<String>,
     /// What was found damaged or gone since the start, or was skipped.

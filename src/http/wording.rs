@@ -12,6 +12,11 @@ const RECENT_SECONDS: u64 = 3600;
 /// A sentence on each thing that is wrong with the daemon.
 pub fn problems(health: &Health) -> Vec<String> {
     let broker = |why| format!("Cannot use the broker ({}): {why}", health.broker);
+    let rival = |id| {
+        format!(
+            "Another angd, with the client id \"{id}\", publishes under the same prefix. Stop one, or give it another prefix under [mqtt]."
+        )
+    };
     let disk = |why| format!("What angd learns is not being saved: {why}");
     let config = |why| format!("The last reload was refused, so the old config still runs: {why}");
     let stuck = "The engine is stuck, and predicts nothing. See the log, and restart angd.";
@@ -21,6 +26,7 @@ pub fn problems(health: &Health) -> Vec<String> {
     let problems = [
         health.engine_stuck.then(|| stuck.to_owned()),
         health.broker_problem.as_ref().map(broker),
+        health.rival.as_ref().map(rival),
         health.disk_problem.as_ref().map(disk),
         health.acknowledging_ahead.then(|| ahead.to_owned()),
         health.config_problem.as_ref().map(config),
@@ -53,6 +59,12 @@ pub fn withheld(model: &str, dropped: &[Dropped]) -> Option<String> {
     Some(format!(
         "Model {model}: {count} not finite, and so not published. The latest: {example}"
     ))
+}
+
+/// The problem of a model whose Sparkplug data cannot be read.
+pub fn unborn(model: &str, dropped: &[Dropped]) -> Option<String> {
+    let found = dropped.iter().find(|one| one.reason == Reason::NoBirth)?;
+    Some(format!("Model {model}: {}", found.example))
 }
 
 fn target(model: &ModelStatus) -> String {

@@ -92,6 +92,9 @@ pub trait Kind: Any + Send {
 
     fn tick(&mut self, _: &mut Context, _gateway: Micros) {}
 
+    /// A source's sender has said that it is gone.
+    fn lose(&mut self, _source: usize, _now: Micros) {}
+
     /// The clock has been set back.
     fn rewind(&mut self) {}
 

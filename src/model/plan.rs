@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use crate::config::{Model, Source};
-use crate::decode::{Format, Record};
+use crate::config::{Angle, Model, Source};
+use crate::decode::{self, Format, Places, Record, Row};
 use crate::fault::{Fault, Reason};
-use crate::signal::Field;
+
 use crate::time::Micros;
 use crate::topic::Filter;
 
@@ -25,6 +23,18 @@ pub struct Route {
     pub ahead: bool,
     /// Whether it carries the source of `learn_while`, which may be all that it does.
     pub gate: bool,
+    /// The terms that it carries, each by its source and its place in that one's sum.
+    pub terms: Vec<(usize, usize)>,
+    /// The field of the first of all these.
+    field: String,
+}
+
+/// What a source is to its model.
+#[derive(Clone, Copy)]
+enum Role {
+    Series(usize),
+    Gate,
+    Term(usize, usize),
 }
 
 impl Route {
@@ -47,9 +57,6 @@ pub struct Plan {
     pub delay: Micros,
 }
 
-/// One for each source of a route.
-pub type Fields = SmallVec<[Field; 8]>;
-
 impl Plan {
     pub fn new(model: Arc<Model>) -> Self {
         let text = model.task.is_text();
@@ -60,11 +67,26 @@ impl Plan {
                 .iter()
                 .all(|input| input.topic != model.target.topic);
         let mut routes: Vec<Route> = Vec::new();
-        let sources = model
+        let series = model
             .sources()
             .enumerate()
-            .map(|(index, source)| (Some(index), source));
-        for (index, source) in sources.chain(model.gate().map(|gate| (None, gate))) {
+            .map(|(index, source)| (Role::Series(index), source));
+        let terms = model.sources().enumerate().flat_map(|(index, source)| {
+            source
+                .add
+                .iter()
+                .enumerate()
+                .map(move |(place, term)| (Role::Term(index, place), term))
+        });
+        for (role, source) in series
+            .chain(model.gate().map(|gate| (Role::Gate, gate)))
+            .chain(terms)
+        {
+            let index = if let Role::Series(index) = role {
+                Some(index)
+            } else {
+                None
+            };
             let whole = text && source.field.is_empty() && index.is_some();
             let format = if whole { Format::Whole } else { source.format };
             let shares = |route: &Route| {
@@ -81,11 +103,16 @@ impl Plan {
                     leads: !text && index.is_some_and(|index| (index == 0) != soft_sensor),
                     ahead: source.ahead,
                     gate: false,
+                    terms: Vec::new(),
+                    field: source.field.clone(),
                 });
                 routes.len() - 1
             });
-            routes[place].sources.extend(index);
-            routes[place].gate |= index.is_none();
+            match role {
+                Role::Series(index) => routes[place].sources.push(index),
+                Role::Gate => routes[place].gate = true,
+                Role::Term(index, term) => routes[place].terms.push((index, term)),
+            }
         }
         routes.rotate_left(1);
         Self {
@@ -112,28 +139,33 @@ impl Plan {
         self.model.task.classes()
     }
 
-    pub fn fields(&self, route: &Route, record: &Record) -> Fields {
-        let field = |index: &usize| match record.get(&self.source(*index).field) {
-            None => Field::Absent,
-            Some(value) if self.model.task.is_text() => value
-                .text()
-                .map_or(Field::Missing, |text| Field::Text(text.to_owned())),
-            Some(value) if *index == 0 && !self.classes().is_empty() => {
-                Field::class(&value, self.classes())
-            }
-            Some(value) => Field::of(&value),
-        };
-        route.sources.iter().map(field).collect()
+    /// Where the readings of a route are in a payload that arrived at this time.
+    pub fn places(
+        &self,
+        route: &Route,
+        records: &[Record],
+        arrival: Micros,
+    ) -> Result<Places, Fault> {
+        // A series about the future is one reading, however many values it has.
+        if route.ahead {
+            return Ok(decode::whole(records));
+        }
+        decode::places(
+            records,
+            &route.field,
+            route.time.as_deref(),
+            (&self.model.zone, arrival),
+        )
     }
 
-    /// The value of the field that tells devices apart.
-    pub fn device(&self, record: &Record) -> Option<String> {
-        Some(
-            record
-                .get(self.model.instance.as_ref()?)?
-                .text()?
-                .to_owned(),
-        )
+    /// The values of the fields that tell devices apart, unless it has none of them.
+    pub fn device(&self, row: &Row) -> Option<Vec<String>> {
+        let part = |field: &String| Some(row.get(field)?.text()?.to_owned());
+        let parts: Vec<_> = self.model.instance.iter().map(part).collect();
+        parts
+            .iter()
+            .any(Option::is_some)
+            .then(|| parts.into_iter().map(Option::unwrap_or_default).collect())
     }
 
     /// A source as the status names it.
@@ -143,18 +175,25 @@ impl Plan {
 
     /// An input by its field, with its topic if that is not the model's.
     pub fn input_name(&self, input: usize) -> String {
-        match &self.model.inputs[input] {
-            source if source.topic == self.model.target.topic => source.field.clone(),
-            source => source.describe(),
+        let source = &self.model.inputs[input];
+        let name = if source.topic == self.model.target.topic {
+            source.field.clone()
+        } else {
+            source.describe()
+        };
+        match source.angle {
+            Some(Angle::Sine) => name + " (east and west)",
+            Some(Angle::Cosine) => name + " (north and south)",
+            Some(Angle::Whole) | None => name,
         }
     }
 }
 
-/// Says that a record lacks a field, and which fields it does have.
-pub fn no_field(field: &str, topic: &str, record: &Record) -> Fault {
+/// Says that a reading lacks a field, and which fields it does have.
+pub fn no_field(field: &str, topic: &str, row: &Row) -> Fault {
     /// More would not fit in a line of the log.
     const LISTED: usize = 40;
-    let fields = record.fields();
+    let fields = row.fields();
     let paths: Vec<&str> = fields
         .iter()
         .map(|(path, _)| path.as_str())

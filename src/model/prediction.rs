@@ -3,6 +3,11 @@
 use crate::stored::{self, Mirror};
 use crate::time::Micros;
 
+/// An angle from 0 up to 360.
+pub fn direction(angle: f64) -> f64 {
+    angle.rem_euclid(360.0) % 360.0
+}
+
 /// A predicted number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
@@ -34,6 +39,14 @@ impl Point {
 
     fn is_finite(self) -> bool {
         self.value.is_finite() && self.bounds.iter().flatten().all(|bound| bound.is_finite())
+    }
+
+    /// As an angle from 0 up to 360, with bounds that lie around it by at most half a turn.
+    pub fn on_circle(self) -> Self {
+        let value = direction(self.value);
+        self.widths().map_or(Self::bare(value), |widths| {
+            Self::within(value, widths.map(|width| width.min(180.0)))
+        })
     }
 
     /// Applies `change` to the value and to both bounds.
@@ -216,6 +229,30 @@ impl Mirror for Answer {
 }
 
 impl Prediction {
+    /// Puts all that is published of an angle on the circle. An angle has no totals.
+    pub fn put_on_circle(&mut self) {
+        if let Answer::Number(number) = &mut self.answer {
+            let Numeric { value, bounds, .. } = *number;
+            Point {
+                value: number.value,
+                bounds: number.bounds,
+            } = Point { value, bounds }.on_circle();
+            for slot in &mut number.curve {
+                Point {
+                    value: slot.value,
+                    bounds: slot.bounds,
+                } = slot.point().on_circle();
+            }
+            (number.observed, number.totals) = (number.observed.map(direction), Totals::default());
+        }
+        if let Some(label) = &mut self.label {
+            (label.value, label.predicted) = (
+                direction(label.value),
+                label.predicted.map(Point::on_circle),
+            );
+        }
+    }
+
     pub fn is_finite(&self) -> bool {
         self.anomaly.is_none_or(f64::is_finite)
             && match &self.answer {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::alarm::{Alarm, PastAlarm};
-use super::prediction::Prediction;
+use super::prediction::{Prediction, direction};
 use crate::fault::Reason;
 use crate::time::{Micros, spell};
 
@@ -194,6 +194,16 @@ pub struct ChartPoint {
     pub lower: Option<f64>,
     pub upper: Option<f64>,
     pub anomaly: Option<f64>,
+}
+
+impl ChartPoint {
+    pub fn put_on_circle(&mut self) {
+        let turns = self.predicted.map_or(0.0, |angle| angle - direction(angle));
+        for value in [&mut self.predicted, &mut self.lower, &mut self.upper] {
+            *value = value.map(|value| value - turns);
+        }
+        self.observed = self.observed.map(direction);
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

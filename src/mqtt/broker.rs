@@ -1,22 +1,24 @@
 //! The embedded broker: rmqtt, on a thread of its own.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
+use rmqtt::codec::v5::SubscribeAckReason;
 use rmqtt::context::ServerContext;
 use rmqtt::hook::{Handler, HookResult, Parameter, ReturnType, Type};
 use rmqtt::net::Builder;
 use rmqtt::server::MqttServer;
-use rmqtt::types::AuthResult;
+use rmqtt::types::{AuthResult, SubscribeAclResult};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use subtle::ConstantTimeEq;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Event, Message, Receipt, random_hex};
+use super::{Event, Message, Receipt, door, random_hex, tls};
 use crate::config::{self, Address, Login, Mqtt, Secret};
 use crate::topic::Filter;
 
@@ -58,6 +60,7 @@ impl Broker {
     /// only in the memory of a broker that dies with its process.
     pub async fn start(
         settings: &config::Broker,
+        prefix: &str,
         filters: Vec<Filter>,
         events: mpsc::Sender<Event>,
     ) -> anyhow::Result<Self> {
@@ -75,20 +78,17 @@ impl Broker {
             filters: Arc::new(filters.into()),
             events,
             own_user: own.user.clone(),
+            status: crate::topic::status(prefix),
         };
         let serving = runtime.spawn(serve(settings.clone(), own.clone(), tap.clone()));
         let threads = Threads(Some(runtime));
         let (context, address, plain) = serving.await??;
-        let host = match plain.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            host => host,
-        };
         let own = Mqtt {
             address: Some(Address {
-                host: host.to_string(),
+                host: plain.ip().to_string(),
                 port: plain.port(),
                 tls: false,
+                websocket: None,
             }),
             login: Some(own),
             ..Mqtt::default()
@@ -142,7 +142,7 @@ impl Broker {
     }
 }
 
-/// Starts the server, and returns its address and the one at which it speaks without TLS.
+/// Starts the server, and returns its address and the one behind that.
 async fn serve(
     settings: config::Broker,
     own: Login,
@@ -166,37 +166,40 @@ async fn serve(
         )
         .await;
     hooks.add(Type::MessagePublish, Box::new(tap)).await;
+    hooks
+        .add(Type::ClientSubscribeCheckAcl, Box::new(NoShares))
+        .await;
     hooks.start().await;
 
-    let file = |path: &std::path::Path| path.to_string_lossy().into_owned();
-    let certificate = settings.certificate.as_ref();
-    let public = listener(settings.listen, anonymous)
-        .tls_cert(certificate.map(|certificate| file(&certificate.cert_file)))
-        .tls_key(certificate.map(|certificate| file(&certificate.key_file)))
-        .bind()
+    let tls = settings.certificate.as_ref().map(tls::acceptor).transpose();
+    let tls = tls.context("cannot use cert_file and key_file under [broker]")?;
+    let public = tokio::net::TcpListener::bind(settings.listen)
+        .await
         .with_context(|| {
             format!(
                 "the embedded broker cannot listen on {}; to use a broker that is already there, \
-                 set url under [mqtt], or else choose another listen under [broker]",
+             set url under [mqtt], or else choose another listen under [broker]",
                 settings.listen
             )
         })?;
-    let address = public.local_addr()?;
-    let server = MqttServer::new(context.clone());
-    let (server, plain) = if certificate.is_some() {
-        let public = public
-            .tls()
-            .context("cannot use cert_file and key_file under [broker]")?;
-        let inner = listener((Ipv4Addr::LOCALHOST, 0).into(), false).bind()?;
-        let plain = inner.local_addr()?;
-        (
-            server.listener_by_id(public, 1).listener_by_id(inner, 2),
-            plain,
-        )
-    } else {
-        (server.listener_by_id(public, 1), address)
-    };
-    tokio::spawn(server.build().run());
+    let inner = listener((Ipv4Addr::LOCALHOST, 0).into(), anonymous).bind()?;
+    let (address, plain) = (public.local_addr()?, inner.local_addr()?);
+    // Each client takes three, and a service starts with 1,024.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.maximum,
+            ..files
+        },
+    );
+    tokio::spawn(
+        MqttServer::new(context.clone())
+            .listener_by_id(inner, 1)
+            .build()
+            .run(),
+    );
+    tokio::spawn(door::serve(public, tls, plain));
     Ok((context, address, plain))
 }
 
@@ -242,11 +245,32 @@ impl Handler for Users {
     }
 }
 
+/// rmqtt would grant a shared subscription, and deliver nothing on it.
+struct NoShares;
+
+#[async_trait]
+impl Handler for NoShares {
+    async fn hook(&self, parameter: &Parameter, earlier: Option<HookResult>) -> ReturnType {
+        match parameter {
+            Parameter::ClientSubscribeCheckAcl(_, asked)
+                if asked.topic_filter.starts_with("$share/") =>
+            {
+                let refusal = SubscribeAclResult::new_failure(
+                    SubscribeAckReason::SharedSubscriptionNotSupported,
+                );
+                (false, Some(HookResult::SubscribeAclResult(refusal)))
+            }
+            _ => (true, earlier),
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Tap {
     filters: Arc<RwLock<Vec<Filter>>>,
     events: mpsc::Sender<Event>,
     own_user: String,
+    status: String,
 }
 
 impl Tap {
@@ -266,8 +290,7 @@ impl Handler for Tap {
         {
             let packet_id = publish.packet_id.map_or(0, NonZeroU16::get);
             // The daemon's own status must get through also while it takes no messages.
-            let own =
-                from.id.username_ref() == self.own_user && publish.topic == crate::topic::STATUS;
+            let own = from.id.username_ref() == self.own_user && publish.topic == self.status;
             let (receipt, acknowledged) = match packet_id == 0 || own {
                 true => (Receipt::None, None),
                 false => {

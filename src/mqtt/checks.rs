@@ -2,8 +2,8 @@
 //!
 //! A broker drops such a message without a word, whether for its access rules or its size. MQTT 5
 //! answers one at QoS 1 with the reason, so now and then a message goes at QoS 1 as a check. It is
-//! never sent again, and its answer stands for its family: the topics with the same first two
-//! levels, which for predictions are one model's.
+//! never sent again, and its answer stands for its family: the topics with the same level after
+//! the prefix, which for predictions are one model's.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -15,8 +15,9 @@ const AFTER_ACCEPTANCE: Duration = Duration::from_secs(3600);
 const AFTER_REFUSAL: Duration = Duration::from_secs(1);
 
 /// What is known on one connection.
-#[derive(Default)]
 pub struct Checks {
+    /// The prefix, with its slash.
+    prefix_bytes: usize,
     families: HashMap<String, Family>,
     /// The topic of the one check that awaits its answer, and the messages that it stands for.
     pending: Option<(String, u64)>,
@@ -27,14 +28,24 @@ struct Family {
     refusal: Option<String>,
 }
 
-fn family(topic: &str) -> &str {
-    let end = topic.match_indices('/').nth(1);
-    end.map_or(topic, |(end, _)| &topic[..end])
-}
-
 impl Checks {
+    pub fn new(prefix: &str) -> Self {
+        Self {
+            prefix_bytes: prefix.len() + 1,
+            families: HashMap::new(),
+            pending: None,
+        }
+    }
+
+    fn family<'t>(&self, topic: &'t str) -> &'t str {
+        let end = topic
+            .match_indices('/')
+            .find(|(at, _)| *at >= self.prefix_bytes);
+        end.map_or(topic, |(end, _)| &topic[..end])
+    }
+
     pub fn is_due(&self, topic: &str, now: Instant) -> bool {
-        let known = || self.families.get(family(topic));
+        let known = || self.families.get(self.family(topic));
         self.pending.is_none() && known().is_none_or(|known| known.due <= now)
     }
 
@@ -44,10 +55,14 @@ impl Checks {
 
     /// Notes a message that was written, as a check or not.
     pub fn sent(&mut self, topic: &str, as_check: bool, counts: &mut Counts) {
-        let name = family(topic);
+        let name = self.family(topic);
+        let is_awaited = self
+            .pending
+            .as_ref()
+            .is_some_and(|(checked, _)| self.family(checked) == name);
         if as_check {
             self.pending = Some((topic.to_owned(), 1));
-        } else if let Some((_, count)) = self.pending.as_mut().filter(|p| family(&p.0) == name) {
+        } else if let Some((_, count)) = self.pending.as_mut().filter(|_| is_awaited) {
             *count += 1;
         } else if let Some(why) = self.families.get(name).and_then(|f| f.refusal.clone()) {
             counts.lose(Cause::Refused, 1, why);
@@ -65,7 +80,7 @@ impl Checks {
             due = now + AFTER_REFUSAL;
         }
         let known = Family { due, refusal };
-        self.families.insert(family(&topic).to_owned(), known);
+        self.families.insert(self.family(&topic).to_owned(), known);
     }
 }
 
@@ -76,7 +91,7 @@ mod tests {
     #[test]
     fn a_refusal_counts_for_its_family_alone_until_a_check_is_accepted() {
         let (mut checks, mut counts, start) =
-            (Checks::default(), Counts::default(), Instant::now());
+            (Checks::new("angd"), Counts::default(), Instant::now());
         let mut round = |topics: &[&str], now, refusal: Option<&str>| {
             let checked = topics.iter().map(|topic| {
                 let due = checks.is_due(topic, now);

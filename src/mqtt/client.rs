@@ -61,14 +61,11 @@ impl Client {
 
     /// The broker's URL, without credentials.
     pub fn describe(options: &Options) -> String {
-        let Some(address) = &options.mqtt.address else {
-            return "(none)".into();
-        };
-        let scheme = if address.tls { "mqtts" } else { "mqtt" };
-        match address.host.parse::<std::net::Ipv6Addr>() {
-            Ok(host) => format!("{scheme}://[{host}]:{}", address.port),
-            Err(_) => format!("{scheme}://{}:{}", address.host, address.port),
-        }
+        options
+            .mqtt
+            .address
+            .as_ref()
+            .map_or("(none)".into(), ToString::to_string)
     }
 
     /// Whether the certificates and the key that the options name can be used.

@@ -1,4 +1,4 @@
-//! Opens a connection: TCP, TLS and the MQTT handshake, with a plain cause when it fails.
+//! Opens a connection: TCP, TLS, a WebSocket and the MQTT handshake, with a plain cause when it fails.
 
 use std::io;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::incoming::{Decoder, Incoming, Terms};
-use super::outgoing::{Outgoing, Version, keep_alive_seconds};
-use super::{Options, Session, tls};
+use super::incoming::{Decoder, Incoming};
+use super::outgoing::{Outgoing, Version, Will, keep_alive_seconds};
+use super::{Options, Session, Terms, tls, websocket};
 use crate::config::{Address, Protocol};
 use crate::fault::printable;
 
@@ -28,6 +28,8 @@ pub struct Connection {
 enum Failure {
     /// What a broker does that does not speak the version: it says so, babbles or hangs up.
     Version(String),
+    /// It cannot have that last will, but perhaps this one.
+    Will(Will),
     Other(String),
 }
 
@@ -41,7 +43,10 @@ pub async fn dial(options: &Options, clean: bool) -> Result<Connection, String> 
             outcome => outcome,
         },
     };
-    outcome.map_err(|(Failure::Version(cause) | Failure::Other(cause))| cause)
+    outcome.map_err(|failure| match failure {
+        Failure::Version(cause) | Failure::Other(cause) => cause,
+        Failure::Will(_) => "the broker refused the last will".into(),
+    })
 }
 
 /// In 3.1.1 a session that starts clean also ends with its connection, so a lasting one takes two.
@@ -58,22 +63,39 @@ async fn attempt_v311(options: &Options, clean: bool) -> Result<Connection, Fail
 
 async fn attempt(options: &Options, version: Version, clean: bool) -> Result<Connection, Failure> {
     let seconds = keep_alive_seconds(options).into();
-    tokio::time::timeout(
-        Duration::from_secs(seconds),
-        handshake(options, version, clean),
-    )
-    .await
-    .unwrap_or_else(|_| Err(Failure::Other(format!("no answer within {seconds} s"))))
+    let mut will = Will {
+        at_least_once: true,
+        retain: true,
+    };
+    loop {
+        let answer = tokio::time::timeout(
+            Duration::from_secs(seconds),
+            handshake(options, version, clean, will),
+        );
+        match answer.await {
+            Ok(Err(Failure::Will(lesser))) if lesser != will => will = lesser,
+            Ok(outcome) => return outcome,
+            Err(_) => return Err(Failure::Other(format!("no answer within {seconds} s"))),
+        }
+    }
 }
 
 async fn handshake(
     options: &Options,
     version: Version,
     clean: bool,
+    will: Will,
 ) -> Result<Connection, Failure> {
     let address = options.mqtt.address.as_ref();
     let address = address.ok_or_else(|| Failure::Other("no broker URL is set".into()))?;
     let mut stream = open(options, address).await.map_err(Failure::Other)?;
+    if address.websocket.is_some() {
+        stream = Box::new(
+            websocket::open(address, stream)
+                .await
+                .map_err(Failure::Other)?,
+        );
+    }
     let hung_up = |error: io::Error| match tls::explain(&error) {
         Some(cause) => Failure::Other(cause),
         None if address.tls => Failure::Version(
@@ -83,7 +105,11 @@ async fn handshake(
             "the broker hung up without an answer; does this port need TLS (mqtts://)?".into(),
         ),
     };
-    let connect = Outgoing::Connect { options, clean };
+    let connect = Outgoing::Connect {
+        options,
+        clean,
+        will,
+    };
     send(&mut stream, version, connect).await.map_err(hung_up)?;
     let mut decoder = Decoder::new(version, options.payload_bytes);
     loop {
@@ -104,7 +130,7 @@ async fn handshake(
                     terms,
                 });
             }
-            Ok(Some(Incoming::Refused(code))) => return Err(refusal(options, code)),
+            Ok(Some(Incoming::Refused(code))) => return Err(refusal(options, code, will)),
             Ok(Some(_)) | Err(_) => {
                 let cause = "the answer is not MQTT of this version; check the port and protocol";
                 return Err(Failure::Version(cause.into()));
@@ -138,7 +164,7 @@ async fn send(stream: &mut impl Stream, version: Version, packet: Outgoing<'_>) 
     stream.flush().await
 }
 
-fn refusal(options: &Options, code: ConnectReturnCode) -> Failure {
+fn refusal(options: &Options, code: ConnectReturnCode, will: Will) -> Failure {
     use ConnectReturnCode::*;
     Failure::Other(match (code, &options.mqtt.login) {
         (
@@ -146,6 +172,18 @@ fn refusal(options: &Options, code: ConnectReturnCode) -> Failure {
             _,
         ) => {
             return Failure::Version("the broker refused this version of MQTT".into());
+        }
+        (QoSNotSupported, _) => {
+            return Failure::Will(Will {
+                at_least_once: false,
+                ..will
+            });
+        }
+        (RetainNotSupported, _) => {
+            return Failure::Will(Will {
+                retain: false,
+                ..will
+            });
         }
         (BadUserNamePassword | NotAuthorized, Some(login)) => format!(
             "the broker refused the user \"{}\": wrong user or password, or not authorised",

@@ -5,12 +5,13 @@ use rumqttc::mqttbytes::v4;
 use rumqttc::v5::mqttbytes::v5;
 
 use super::outgoing::Version;
-use super::{Message, Receipt};
+use super::{Message, Receipt, Terms};
 
 /// A topic with its length, and a packet id.
 const LONGEST_PUBLISH_HEADER: usize = 2 + u16::MAX as usize + 2;
 const PUBLISH_TYPE: u8 = 3;
 const ACK_TYPE: u8 = 4;
+const DISCONNECT_TYPE: u8 = 14;
 
 pub enum Incoming {
     Accepted(Terms),
@@ -21,17 +22,9 @@ pub enum Incoming {
     /// For each filter, the reason if it was refused.
     Subscribed(Vec<Option<String>>),
     Unsubscribed,
-    Disconnected(v5::DisconnectReasonCode),
+    /// With the reason code.
+    Disconnected(u8),
     Other,
-}
-
-/// What the broker said when it accepted the connection.
-#[derive(Clone, Copy, Default)]
-pub struct Terms {
-    pub resumed: bool,
-    pub receive_maximum: Option<u16>,
-    pub packet_bytes: Option<u32>,
-    pub keep_alive: Option<u16>,
 }
 
 /// Cuts the bytes from a broker into packets.
@@ -70,6 +63,15 @@ impl Decoder {
             from_v4(self.oversize(header, kept)?)
         } else if self.buffer[0] >> 4 == ACK_TYPE {
             ack(&self.buffer.split_to(header + length)[header..])?
+        } else if self.buffer[0] >> 4 == DISCONNECT_TYPE {
+            // Not left to rumqttc, which fails on a reason without properties, as Mosquitto sends it.
+            Incoming::Disconnected(
+                self.buffer
+                    .split_to(header + length)
+                    .get(header)
+                    .copied()
+                    .unwrap_or(0),
+            )
         } else if self.version == Version::V5 {
             from_v5(v5::Packet::read(&mut self.buffer, None).map_err(|e| e.to_string())?)
         } else {
@@ -127,6 +129,23 @@ fn ack(body: &[u8]) -> Result<Incoming, String> {
     Ok(Incoming::Ack(u16::from_be_bytes(*id), refusal))
 }
 
+/// Why a broker has ended a connection.
+pub fn farewell(code: u8) -> String {
+    let why = match code {
+        0x00 => return "the broker closed the connection".into(),
+        0x87 => "not authorised",
+        0x89 => "it is busy",
+        0x8b => "it is shutting down",
+        0x8d => "no packet within the keep-alive",
+        0x95 => "a packet is too large",
+        0x96 => "too many messages",
+        0x97 => "over a quota",
+        0x98 => "by an administrator",
+        code => &format!("reason code {code:#x}"),
+    };
+    format!("the broker closed the connection ({why})")
+}
+
 fn message(topic: String, payload: Bytes, retained: bool, dup: bool, packet_id: u16) -> Incoming {
     Incoming::Message(Message {
         topic,
@@ -147,6 +166,9 @@ fn from_v5(packet: v5::Packet) -> Incoming {
                 receive_maximum: properties.and_then(|p| p.receive_max),
                 packet_bytes: properties.and_then(|p| p.max_packet_size),
                 keep_alive: properties.and_then(|p| p.server_keep_alive),
+                session_expiry: properties.and_then(|p| p.session_expiry_interval),
+                max_qos: properties.and_then(|p| p.max_qos),
+                refuses_retain: properties.and_then(|p| p.retain_available) == Some(0),
             })
         }
         v5::Packet::ConnAck(ack) => Incoming::Refused(ack.code),
@@ -162,7 +184,7 @@ fn from_v5(packet: v5::Packet) -> Incoming {
             Incoming::Subscribed(ack.return_codes.into_iter().map(refusal).collect())
         }
         v5::Packet::UnsubAck(_) => Incoming::Unsubscribed,
-        v5::Packet::Disconnect(disconnect) => Incoming::Disconnected(disconnect.reason_code),
+
         _ => Incoming::Other,
     }
 }

@@ -5,24 +5,25 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use rumqttc::v5::mqttbytes::v5::DisconnectReasonCode;
 use tokio::io::{AsyncReadExt, ReadHalf};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::dial::{Connection, Stream};
-use super::incoming::{Decoder, Incoming};
-use super::outgoing::{Outgoing, keep_alive_seconds};
+use super::incoming::{Decoder, Incoming, farewell};
+use super::outgoing::{Outgoing, Version, keep_alive_seconds};
+use super::requests::{REQUEST_ID, Requests};
+use super::rivals::{Asking, Rivals};
 use super::shared::Shared;
-use super::{Event, Options, Publish, Receipt, tls};
-use crate::fault::printable;
+use super::{Event, Message, Options, Publish, Receipt, Terms, tls};
 
 /// How soon refused filters are asked for again.
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 const READ_BYTES: usize = 64 << 10;
-const SUBSCRIBE_ID: u16 = 1;
-const UNSUBSCRIBE_ID: u16 = 2;
-const PRESENCE_ID: u16 = 3;
+const RIVALS_ID: u16 = REQUEST_ID + 1;
+const PRESENCE_ID: u16 = REQUEST_ID + 2;
+/// The reason code of a session that another client has taken.
+const TAKEN_OVER: u8 = 0x8e;
 
 /// Why a connection ended.
 pub enum End {
@@ -45,12 +46,14 @@ pub struct Live<'a> {
     pub undelivered: VecDeque<Event>,
     /// The filters that the broker may hold.
     held: &'a mut Vec<String>,
-    /// The filters of the last SUBSCRIBE, and when it went.
-    asked: (Vec<String>, Instant),
-    /// Answers to SUBSCRIBE and UNSUBSCRIBE that are still to come.
-    awaited: usize,
-    /// Filters, with the broker's reasons.
-    refused: Vec<(String, String)>,
+    requests: Requests,
+    /// When the latest of them were made.
+    asked: Instant,
+    terms: Terms,
+    /// Whether the broker has numbered this connection's messages from 1 again; `None` before the first.
+    renumbers: Option<bool>,
+    rivals: Option<Rivals>,
+    pub asking: Asking,
 }
 
 impl<'a> Live<'a> {
@@ -59,31 +62,46 @@ impl<'a> Live<'a> {
         options: Options,
         connection: Connection,
         held: &'a mut Vec<String>,
+        asking: Asking,
+        clean: bool,
     ) -> Self {
         let (decoder, terms) = (connection.decoder, connection.terms);
         let (reader, writer) = tokio::io::split(connection.stream);
         let keep_alive = terms.keep_alive.filter(|&seconds| seconds > 0);
         let keep_alive = keep_alive.unwrap_or(keep_alive_seconds(&options));
-        let resumed = terms.resumed;
-        if !resumed {
+        if !terms.resumed {
             held.clear();
         }
-        let checked = options.checks_delivery;
+        let connected = Event::Connected {
+            terms,
+            lost: !clean && !terms.resumed,
+            is_v5: decoder.version == Version::V5,
+        };
+        let checked = options
+            .prefix
+            .as_deref()
+            .filter(|_| options.checks_delivery);
         Self {
             shared,
-            options,
             number: shared
                 .outbox()
                 .attach(writer, decoder.version, terms, checked),
+            rivals: options
+                .prefix
+                .as_ref()
+                .map(|prefix| Rivals::new(prefix, &options.client_id)),
+            options,
             reader,
             decoder,
             keep_alive: Duration::from_secs(keep_alive.max(1).into()),
             heard: Instant::now(),
-            undelivered: [Event::Connected { resumed }].into(),
+            undelivered: [connected].into(),
             held,
-            asked: (Vec::new(), Instant::now()),
-            awaited: 0,
-            refused: Vec::new(),
+            requests: Requests::default(),
+            asked: Instant::now(),
+            terms,
+            renumbers: None,
+            asking,
         }
     }
 
@@ -127,7 +145,7 @@ impl<'a> Live<'a> {
                 },
                 _ = pings.tick() => self.ping(),
                 () = shared.closing.cancelled(), if !closing => Ok(()),
-                Ok(()) = watched.changed(), if self.awaited == 0 => {
+                Ok(()) = watched.changed(), if self.is_settled() => {
                     let options = watched.borrow_and_update().clone();
                     self.configure(options).await
                 }
@@ -144,7 +162,7 @@ impl<'a> Live<'a> {
             }
         }
         match outcome {
-            Err(End::HungUp) if self.awaited > 0 => {
+            Err(End::HungUp) if !self.requests.are_done() => {
                 End::Failed("the broker hung up on the subscription; check its access rules".into())
             }
             outcome => outcome.err().unwrap_or(End::Closed),
@@ -157,15 +175,28 @@ impl<'a> Live<'a> {
             return Err(End::Failed("the broker has stopped answering".into()));
         }
         self.shared.outbox().put(Outgoing::Ping);
-        if self.awaited == 0 && !self.refused.is_empty() && self.asked.1.elapsed() > ASK_AGAIN {
-            self.subscribe(
-                self.refused
-                    .iter()
-                    .map(|refused| refused.0.clone())
-                    .collect(),
+        if self.is_settled()
+            && self.asked.elapsed() > ASK_AGAIN
+            && self.requests.refusal().is_some()
+        {
+            self.subscribe(self.requests.refused());
+        }
+        if let Some(rivals) = &mut self.rivals {
+            self.undelivered.extend(
+                rivals
+                    .has_left(self.keep_alive / 2)
+                    .then_some(Event::Rival(None)),
             );
+            if rivals.is_call_due() {
+                self.call();
+            }
         }
         Ok(())
+    }
+
+    /// Whether no answer to a subscription is still to come.
+    fn is_settled(&self) -> bool {
+        self.requests.are_done() && self.asking != Asking::Awaited
     }
 
     async fn configure(&mut self, options: Options) -> Result<(), End> {
@@ -180,59 +211,103 @@ impl<'a> Live<'a> {
         Ok(())
     }
 
-    /// Old filters go first: one that overlaps a new one would double its messages.
     fn subscribe(&mut self, filters: Vec<String>) {
         let mut old = self.held.clone();
         old.retain(|filter| !self.options.filters.contains(filter));
         self.held.retain(|filter| !filters.contains(filter));
         self.held.extend(filters.iter().cloned());
-        if !old.is_empty() {
-            self.shared
-                .outbox()
-                .put(Outgoing::Unsubscribe(UNSUBSCRIBE_ID, old));
-            self.awaited += 1;
-        }
-        if !filters.is_empty() {
-            self.shared
-                .outbox()
-                .put(Outgoing::Subscribe(SUBSCRIBE_ID, &filters));
-            self.awaited += 1;
-        }
-        self.refused.clear();
-        self.asked = (filters, Instant::now());
-        self.answered(0);
+        (self.requests, self.asked) = (Requests::new(&old, &filters), Instant::now());
+        self.ask();
     }
 
-    fn answered(&mut self, answers: usize) {
-        self.awaited = self.awaited.saturating_sub(answers);
-        if self.awaited > 0 {
-            return;
+    /// Sends the next request, or if there is none, says how they have gone.
+    fn ask(&mut self) {
+        if let Some(request) = self.requests.next() {
+            return self.shared.outbox().put(request);
         }
         self.held.clone_from(&self.options.filters);
-        let refused = self.refused.iter();
-        let refused =
-            refused.map(|(filter, reason)| format!("{} ({reason})", printable(filter, 200)));
-        let refused = refused.collect::<Vec<_>>().join(", ");
-        self.announce(if refused.is_empty() {
+        let refusal = self.requests.refusal();
+        self.announce(if refusal.is_none() {
             "online"
         } else {
             "offline"
         });
         self.undelivered.push_back(Event::Subscribed {
             filters: self.held.clone(),
-            refusal: (!refused.is_empty()).then(|| {
-                format!("the broker refused the subscription to {refused}; check its access rules")
-            }),
+            refusal,
         });
+        if let Some(rivals) = self
+            .rivals
+            .as_ref()
+            .filter(|_| self.asking == Asking::NotYet)
+        {
+            self.shared.outbox().put(Outgoing::Subscribe(
+                RIVALS_ID,
+                std::slice::from_ref(&rivals.topic),
+            ));
+            self.asking = Asking::Awaited;
+        }
+    }
+
+    fn subscribed(&mut self, reasons: Vec<Option<String>>) {
+        if self.asking != Asking::Awaited {
+            self.requests.answered(reasons);
+            return self.ask();
+        }
+        self.asking = Asking::Done;
+        if reasons.iter().all(Option::is_none) {
+            self.call();
+        }
     }
 
     fn announce(&self, presence: &'static str) {
-        if let Some(topic) = &self.options.presence {
+        if let Some(topic) = self.options.presence() {
+            let message = Publish::at_least_once(topic, presence).retained();
             self.shared.outbox().put(Outgoing::Publish {
-                message: Publish::at_least_once(topic, presence).retained(),
+                message,
                 id: PRESENCE_ID,
                 dup: false,
             });
+        }
+    }
+
+    fn call(&mut self) {
+        if let Some(message) = self.rivals.as_mut().map(Rivals::call) {
+            self.shared.outbox().put(Outgoing::Publish {
+                message,
+                id: 0,
+                dup: false,
+            });
+        }
+    }
+
+    fn receive(&mut self, mut message: Message) {
+        let (connection, id) = (self.number, message.packet_id);
+        if let Some(rivals) = self
+            .rivals
+            .as_mut()
+            .filter(|rivals| id == 0 && rivals.topic == message.topic)
+        {
+            if let Some(rival) = rivals.hear(&message.payload).filter(|_| !message.retained) {
+                self.undelivered.push_back(Event::Rival(Some(rival)));
+                self.call();
+            }
+            return;
+        }
+        if id != 0 {
+            // Only QoS 2 forces a broker to keep packet ids, and RabbitMQ does without both. A redelivery
+            // cannot be told there from a new message with the same payload, which must not be dropped.
+            message.dup &= !*self
+                .renumbers
+                .get_or_insert(id == 1 && self.terms.max_qos.is_some());
+            match self.options.manual_acks {
+                true => message.receipt = Receipt::Packet { connection, id },
+                false => self.shared.outbox().put(Outgoing::Ack(id)),
+            }
+        }
+        match self.undelivered.back_mut() {
+            Some(Event::Messages(messages)) => messages.push(message),
+            _ => self.undelivered.push_back(Event::Messages(vec![message])),
         }
     }
 
@@ -241,37 +316,17 @@ impl<'a> Live<'a> {
         let garbled = |cause| End::Failed(format!("the broker sent a bad packet: {cause}"));
         while let Some(packet) = self.decoder.packet().map_err(garbled)? {
             match packet {
-                Incoming::Message(mut message) => {
-                    let (connection, id) = (self.number, message.packet_id);
-                    if id != 0 && self.options.manual_acks {
-                        message.receipt = Receipt::Packet { connection, id };
-                    } else if id != 0 {
-                        self.shared.outbox().put(Outgoing::Ack(id));
-                    }
-                    match self.undelivered.back_mut() {
-                        Some(Event::Messages(messages)) => messages.push(message),
-                        _ => self.undelivered.push_back(Event::Messages(vec![message])),
-                    }
-                }
+                Incoming::Message(message) => self.receive(message),
                 Incoming::Ack(PRESENCE_ID, Some(reason)) => tracing::warn!(
-                    "the broker refused the status message ({reason}), and may drop predictions \
-                     too; let this user publish to angd/#"
+                    "the broker refused the status message ({reason}), and may drop predictions too; let this \
+                     user publish to {}/#, or set another prefix under [mqtt]",
+                    self.options.prefix.as_deref().unwrap_or_default()
                 ),
                 Incoming::Ack(id, refusal) => self.shared.outbox().answered(id, refusal),
-                Incoming::Subscribed(reasons) => {
-                    let answers = self.asked.0.iter().zip(reasons);
-                    let refused = answers.filter_map(|(filter, why)| Some((filter.clone(), why?)));
-                    self.refused = refused.collect();
-                    self.answered(1);
-                }
-                Incoming::Unsubscribed => self.answered(1),
-                Incoming::Disconnected(DisconnectReasonCode::SessionTakenOver) => {
-                    return Err(End::TakenOver);
-                }
-                Incoming::Disconnected(reason) => {
-                    let cause = format!("the broker closed the connection ({reason:?})");
-                    return Err(End::Failed(cause));
-                }
+                Incoming::Subscribed(reasons) => self.subscribed(reasons),
+                Incoming::Unsubscribed => self.subscribed(Vec::new()),
+                Incoming::Disconnected(TAKEN_OVER) => return Err(End::TakenOver),
+                Incoming::Disconnected(code) => return Err(End::Failed(farewell(code))),
                 Incoming::Accepted(_) | Incoming::Refused(_) | Incoming::Other => {}
             }
         }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
+use super::terms::Terms;
 use crate::time::Micros;
 
 /// A message to send.
@@ -72,8 +73,14 @@ pub enum Receipt {
 
 #[derive(Debug)]
 pub enum Event {
-    /// `resumed` if the broker still had the session.
-    Connected { resumed: bool },
+    /// `lost` if the broker no longer had a session that it should have had.
+    Connected {
+        terms: Terms,
+        lost: bool,
+        is_v5: bool,
+    },
+    /// The client id of another daemon with the same prefix, or `None` when that is gone.
+    Rival(Option<String>),
     /// The broker has answered for every filter, and holds no others.
     Subscribed {
         filters: Vec<String>,

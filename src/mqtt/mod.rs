@@ -10,20 +10,28 @@ pub mod broker;
 mod checks;
 mod client;
 mod dial;
+#[cfg(feature = "broker")]
+mod door;
 mod incoming;
 mod live;
 mod message;
 mod options;
 mod outbox;
 mod outgoing;
+mod requests;
+mod rivals;
 mod session;
 mod shared;
+mod terms;
 #[cfg(all(test, feature = "broker"))]
 mod tests;
 mod tls;
 mod undelivered;
+mod websocket;
 
 pub use client::{Batch, Client};
 pub use message::{Event, Events, Message, Publish, Receipt, events};
 pub use options::{Options, RECEIVE_MAXIMUM, Session, random_hex};
+pub use outgoing::SESSION_EXPIRY_SECONDS;
+pub use terms::Terms;
 pub use undelivered::Counts;

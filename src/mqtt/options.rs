@@ -18,13 +18,18 @@ pub struct Options {
     pub manual_acks: bool,
     /// A longer payload arrives cut short, though still longer than this.
     pub payload_bytes: usize,
-    /// A retained topic that says `online` while every filter is granted, and `offline` otherwise.
-    pub presence: Option<String>,
+    /// A daemon's. Under it, a retained topic says `online` while every filter is granted, and `offline`
+    /// otherwise; and on another, daemons find each other.
+    pub prefix: Option<String>,
     /// Whether to ask the broker now and then if it takes the messages at QoS 0.
     pub checks_delivery: bool,
 }
 
 impl Options {
+    pub(super) fn presence(&self) -> Option<String> {
+        self.prefix.as_deref().map(crate::topic::status)
+    }
+
     /// A clean session under an id of its own, which starts with `name`.
     pub fn new(mqtt: Mqtt, name: &str, filters: &[&str]) -> Self {
         Self {
@@ -34,7 +39,7 @@ impl Options {
             filters: filters.iter().map(|&filter| filter.into()).collect(),
             manual_acks: false,
             payload_bytes: Limits::default().payload_bytes,
-            presence: None,
+            prefix: None,
             checks_delivery: false,
         }
     }

@@ -12,8 +12,8 @@ use tokio::io::{AsyncWrite, WriteHalf};
 use super::Publish;
 use super::checks::Checks;
 use super::dial::Stream;
-use super::incoming::Terms;
 use super::outgoing::{Outgoing, Version};
+use super::terms::Terms;
 use super::undelivered::{Cause, Counts, refused};
 use crate::fault::printable;
 
@@ -56,7 +56,15 @@ struct Link {
 }
 
 impl Link {
-    fn put(&mut self, packet: Outgoing) -> bool {
+    /// A message asks for no more than the broker has.
+    fn put(&mut self, mut packet: Outgoing) -> bool {
+        if let Outgoing::Publish { message, .. } | Outgoing::Check(message, _) = &mut packet {
+            message.retain &= !self.terms.refuses_retain;
+        }
+        if let (Outgoing::Publish { id, dup, .. }, false) = (&mut packet, self.terms.acknowledges())
+        {
+            (*id, *dup) = (0, false);
+        }
         packet.write(self.version, self.terms.packet_bytes, &mut self.wire)
     }
 
@@ -151,25 +159,28 @@ impl Outbox {
             && self.link.as_ref().is_none_or(|link| link.wire.is_empty())
     }
 
-    /// Starts to use a new connection, and returns its number.
+    /// Starts to use a new connection, and returns its number. The messages under a prefix may be `checked`.
     pub fn attach(
         &mut self,
         writer: WriteHalf<Box<dyn Stream>>,
         version: Version,
         terms: Terms,
-        checked: bool,
+        checked: Option<&str>,
     ) -> u64 {
         let link = self.link.insert(Link {
             writer,
             wire: BytesMut::new(),
             version,
             terms,
-            checks: (checked && version == Version::V5).then(Checks::default),
+            checks: checked
+                .filter(|_| version == Version::V5 && terms.acknowledges())
+                .map(Checks::new),
         });
         for (id, message) in self.unacknowledged.iter().cloned() {
             let dup = true;
             link.put(Outgoing::Publish { message, id, dup });
         }
+        self.unacknowledged.retain(|_| terms.acknowledges());
         self.counts.connections += 1;
         self.counts.connections
     }
@@ -222,7 +233,7 @@ impl Outbox {
                 Some(Item::Ack { connection, id }) => self.write_ack(connection, id),
                 Some(Item::Message(message)) => {
                     let mut id = 0;
-                    if message.at_least_once {
+                    if message.at_least_once && link.terms.acknowledges() {
                         if in_flight >= window.into() {
                             return self.queue.push_front(Item::Message(message));
                         }
@@ -252,7 +263,7 @@ mod tests {
             tokio::io::split(stream).1,
             Version::V311,
             Terms::default(),
-            false,
+            None,
         )
     }
 

@@ -8,11 +8,9 @@ use super::{Options, Publish, RECEIVE_MAXIMUM, Session};
 use crate::time::{Micros, SECOND};
 
 /// How long a broker keeps a persistent session for a client that has gone: 30 days.
-const SESSION_EXPIRY_SECONDS: u32 = 30 * 24 * 3600;
+pub const SESSION_EXPIRY_SECONDS: u32 = 30 * 24 * 3600;
 /// A check that a broker has queued for an absent subscriber must not reach it as a fresh message.
 const CHECK_EXPIRY: Micros = 30 * SECOND;
-const V5_QOS_1: rumqttc::v5::mqttbytes::QoS = rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
-const V4_QOS_1: rumqttc::QoS = rumqttc::QoS::AtLeastOnce;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -20,10 +18,18 @@ pub enum Version {
     V311,
 }
 
+/// How the last will is to be published. A broker refuses a connection that asks for more than it has.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Will {
+    pub at_least_once: bool,
+    pub retain: bool,
+}
+
 pub enum Outgoing<'a> {
     Connect {
         options: &'a Options,
         clean: bool,
+        will: Will,
     },
     Publish {
         message: Publish,
@@ -37,6 +43,23 @@ pub enum Outgoing<'a> {
     Unsubscribe(u16, Vec<String>),
     Ping,
     Disconnect,
+}
+
+fn v5_qos(at_least_once: bool) -> rumqttc::v5::mqttbytes::QoS {
+    use rumqttc::v5::mqttbytes::QoS;
+    if at_least_once {
+        QoS::AtLeastOnce
+    } else {
+        QoS::AtMostOnce
+    }
+}
+
+fn v4_qos(at_least_once: bool) -> rumqttc::QoS {
+    if at_least_once {
+        rumqttc::QoS::AtLeastOnce
+    } else {
+        rumqttc::QoS::AtMostOnce
+    }
 }
 
 fn expiring(after: Micros) -> v5::PublishProperties {
@@ -62,7 +85,11 @@ impl Outgoing<'_> {
 
     fn v5(self) -> v5::Packet {
         match self {
-            Self::Connect { options, clean } => {
+            Self::Connect {
+                options,
+                clean,
+                will,
+            } => {
                 let persistent = options.session != Session::Clean;
                 let connect = v5::Connect {
                     keep_alive: keep_alive_seconds(options),
@@ -74,18 +101,22 @@ impl Outgoing<'_> {
                         ..v5::ConnectProperties::new()
                     }),
                 };
-                let will = |topic| v5::LastWill::new(topic, "offline", V5_QOS_1, true, None);
+                let will = |topic| {
+                    v5::LastWill::new(
+                        topic,
+                        "offline",
+                        v5_qos(will.at_least_once),
+                        will.retain,
+                        None,
+                    )
+                };
                 let login = options.mqtt.login.as_ref();
                 let login = login.map(|login| v5::Login::new(&login.user, &login.password.0));
-                v5::Packet::Connect(connect, options.presence.as_ref().map(will), login)
+                v5::Packet::Connect(connect, options.presence().map(will), login)
             }
             Self::Publish { message, id, dup } => v5::Packet::Publish(v5::Publish {
                 dup,
-                qos: if id == 0 {
-                    Default::default()
-                } else {
-                    V5_QOS_1
-                },
+                qos: v5_qos(id != 0),
                 retain: message.retain,
                 topic: message.topic.into(),
                 pkid: id,
@@ -94,7 +125,7 @@ impl Outgoing<'_> {
             }),
             Self::Check(message, pkid) => v5::Packet::Publish(v5::Publish {
                 dup: false,
-                qos: V5_QOS_1,
+                qos: v5_qos(true),
                 retain: message.retain,
                 topic: message.topic.into(),
                 pkid,
@@ -106,7 +137,7 @@ impl Outgoing<'_> {
                 pkid,
                 filters: filters
                     .iter()
-                    .map(|f| v5::Filter::new(f, V5_QOS_1))
+                    .map(|f| v5::Filter::new(f, v5_qos(true)))
                     .collect(),
                 properties: None,
             }),
@@ -124,24 +155,26 @@ impl Outgoing<'_> {
 
     fn v4(self) -> v4::Packet {
         match self {
-            Self::Connect { options, clean } => {
-                let will = |topic| v4::LastWill::new(topic, "offline", V4_QOS_1, true);
+            Self::Connect {
+                options,
+                clean,
+                will,
+            } => {
+                let will = |topic| {
+                    v4::LastWill::new(topic, "offline", v4_qos(will.at_least_once), will.retain)
+                };
                 let login = options.mqtt.login.as_ref();
                 v4::Packet::Connect(v4::Connect {
                     keep_alive: keep_alive_seconds(options),
                     clean_session: clean,
-                    last_will: options.presence.as_ref().map(will),
+                    last_will: options.presence().map(will),
                     login: login.map(|login| v4::Login::new(&login.user, &login.password.0)),
                     ..v4::Connect::new(&options.client_id)
                 })
             }
             Self::Publish { message, id, dup } => v4::Packet::Publish(v4::Publish {
                 dup,
-                qos: if id == 0 {
-                    rumqttc::QoS::AtMostOnce
-                } else {
-                    V4_QOS_1
-                },
+                qos: v4_qos(id != 0),
                 retain: message.retain,
                 topic: message.topic,
                 pkid: id,
@@ -153,7 +186,7 @@ impl Outgoing<'_> {
             }
             Self::Ack(id) => v4::Packet::PubAck(v4::PubAck::new(id)),
             Self::Subscribe(pkid, filters) => {
-                let filter = |path: &String| v4::SubscribeFilter::new(path.clone(), V4_QOS_1);
+                let filter = |path: &String| v4::SubscribeFilter::new(path.clone(), v4_qos(true));
                 let filters = filters.iter().map(filter).collect();
                 v4::Packet::Subscribe(v4::Subscribe { pkid, filters })
             }

@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::dial::dial;
 use super::live::{End, Live};
+use super::rivals::Asking;
 use super::shared::Shared;
 use super::{Event, Options, Session};
 use crate::fault::printable;
@@ -28,7 +29,7 @@ pub async fn keep(
         Session::Persistent { held } => held.clone(),
     };
     let mut pause = FIRST_PAUSE;
-    let mut hang_ups = 0;
+    let (mut hang_ups, mut asking) = (0, Asking::NotYet);
     while !shared.closing.is_cancelled() {
         let options = watched.borrow_and_update().clone();
         let clean = options.session == Session::Clean || held.is_none();
@@ -42,9 +43,12 @@ pub async fn keep(
             Some(Err(cause)) => End::Failed(cause),
             Some(Ok(connection)) => {
                 let held = held.get_or_insert_default();
-                let mut live = Live::new(&shared, options.clone(), connection, held);
+                let mut live = Live::new(&shared, options.clone(), connection, held, asking, clean);
                 let end = live.run(&mut watched, &events).await;
                 shared.outbox().detach();
+                if live.asking == Asking::Awaited && matches!(end, End::HungUp | End::Failed(_)) {
+                    asking = Asking::Forbidden;
+                }
                 // The broker sends unacknowledged messages again, but none of QoS 0.
                 for event in live.undelivered {
                     shared.closing.run_until_cancelled(events.send(event)).await;

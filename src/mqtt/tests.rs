@@ -17,7 +17,7 @@ async fn broker(users: Vec<Login>) -> broker::Broker {
         allow_anonymous: false,
         certificate: None,
     };
-    broker::Broker::start(&settings, Vec::new(), events().0)
+    broker::Broker::start(&settings, "angd", Vec::new(), events().0)
         .await
         .unwrap()
 }
@@ -84,4 +84,21 @@ async fn a_broker_with_users_admits_only_them() {
             .unwrap()
             .contains("wants a user and password")
     );
+}
+
+#[tokio::test]
+async fn a_shared_subscription_is_refused() {
+    let broker = broker(Vec::new()).await;
+    for protocol in [Protocol::V5, Protocol::V311] {
+        let options = Options::new(
+            Mqtt {
+                protocol,
+                ..broker.mqtt()
+            },
+            "test",
+            &["$share/g/a"],
+        );
+        let error = Client::connect(options).await.err().unwrap().to_string();
+        assert!(error.contains("refused the subscription"), "{error}");
+    }
 }

@@ -1,4 +1,4 @@
-//! TLS to an outside broker, always verified.
+//! TLS: to an outside broker, always verified, and for the embedded one.
 
 use std::io;
 use std::path::Path;
@@ -31,13 +31,28 @@ pub fn connector(mqtt: &Mqtt) -> anyhow::Result<TlsConnector> {
     let config = match &mqtt.certificate {
         None => config.with_no_client_auth(),
         Some(own) => {
-            let key = PrivateKeyDer::from_pem_file(&own.key_file)
-                .with_context(|| format!("no private key in {}", own.key_file.display()))?;
             config
-                .with_client_auth_cert(certificates(&own.cert_file)?, key)
+                .with_client_auth_cert(certificates(&own.cert_file)?, key(&own.key_file)?)
                 .context("cert_file and key_file do not make a client certificate; they must match, and be of X.509 version 3")?
         }
     };
+    Ok(Arc::new(config).into())
+}
+
+fn key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
+    PrivateKeyDer::from_pem_file(path)
+        .with_context(|| format!("no private key in {}", path.display()))
+}
+
+#[cfg(feature = "broker")]
+pub fn acceptor(
+    own: &crate::config::Certificate,
+) -> anyhow::Result<rumqttc::tokio_rustls::TlsAcceptor> {
+    let config = rustls::ServerConfig::builder_with_provider(Arc::new(provider()))
+        .with_safe_default_protocol_versions()?;
+    let config = config
+        .with_no_client_auth()
+        .with_single_cert(certificates(&own.cert_file)?, key(&own.key_file)?)?;
     Ok(Arc::new(config).into())
 }
 

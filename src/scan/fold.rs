@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::names::{self, Name};
-use super::survey::{Field, Survey, Topic};
+use super::survey::{Field, Topic};
 
 /// One field of one topic.
 #[derive(Clone, Copy)]
@@ -22,7 +22,17 @@ pub struct Family<'a> {
 /// Series by the levels of their filter.
 type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<Series<'a>>>;
 
-impl Series<'_> {
+impl<'a> Series<'a> {
+    /// As it is announced, or else as its name suggests.
+    pub fn unit(&self) -> Option<&'a str> {
+        let announced = self
+            .field
+            .announced
+            .as_ref()
+            .and_then(|one| one.unit.as_deref());
+        announced.or_else(|| names::unit(self.name, &self.field.path, self.field.number))
+    }
+
     pub fn called(&self) -> Name {
         Name::of(self.name, &self.field.path)
     }
@@ -39,13 +49,7 @@ impl Series<'_> {
     }
 }
 
-/// Every series that is worth a model, in families.
-pub fn families(survey: &Survey) -> Vec<Family<'_>> {
-    let all = survey.topics.iter().flat_map(|(name, topic)| {
-        let fields = topic.fields.iter();
-        fields.map(move |field| Series { name, topic, field })
-    });
-    let all: Vec<Series> = all.collect();
+pub fn families(all: Vec<Series>) -> Vec<Family> {
     // Names that differ in their number are like devices, unless a wildcard there would also
     // match another name.
     let mut uniform = HashMap::new();
@@ -58,10 +62,7 @@ pub fn families(survey: &Survey) -> Vec<Family<'_>> {
     let mut alike: BTreeMap<_, Patterns> = BTreeMap::new();
     for series in &all {
         let Series { name, topic, field } = *series;
-        let sender = topic.senders(name).map(|(field, _)| field);
-        if topic.objection(name, field).is_some() || sender == Some(&field.path) {
-            continue;
-        }
+        let sender = topic.senders(name).map(|(fields, _)| fields);
         let mut levels: Vec<&str> = name.split('/').collect();
         let called = series.called();
         // Devices that were silent during the scan then join by themselves.
@@ -72,7 +73,13 @@ pub fn families(survey: &Survey) -> Vec<Family<'_>> {
             Some((place, letters)) if uniform[&place].1 && !called.is_quantity() => letters,
             _ => called.words.concat(),
         };
-        let shape = (levels.len(), called.level, topic.format as u8, sender);
+        let shape = (
+            levels.len(),
+            called.level,
+            topic.format as u8,
+            sender,
+            series.unit(),
+        );
         let patterns = alike.entry((kind, &field.path, shape)).or_default();
         patterns.entry(levels).or_default().push(*series);
     }

@@ -14,6 +14,7 @@ pub async fn listen(options: Options, seconds: u32) -> Result<Survey> {
     let (sender, mut events) = crate::mqtt::events();
     let client = Client::start(options, sender);
     let mut survey = Survey::default();
+    survey.start = jiff::Timestamp::now().as_microsecond();
     let mut since = None;
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
     let mut end = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
@@ -42,10 +43,11 @@ pub async fn listen(options: Options, seconds: u32) -> Result<Survey> {
             }
             Event::Down(why) if since.is_none() => bail!("broker {broker}: {why}"),
             Event::Down(why) => eprintln!("warning: {why}; trying again"),
-            Event::Subscribed { .. } | Event::Connected { .. } => {}
+            Event::Subscribed { .. } | Event::Connected { .. } | Event::Rival(_) => {}
         }
     }
     survey.seconds = since.map_or(0.0, |since| since.elapsed().as_secs_f64());
+    survey.close();
     drop(events);
     client.close().await;
     Ok(survey)

@@ -1,10 +1,15 @@
 //! Finds what is worth predicting on a broker, and writes a starter config for it.
 
+mod announced;
 mod fold;
 mod listen;
 mod names;
+mod purpose;
+mod report;
+mod shapes;
 pub mod starter;
 mod survey;
+mod tables;
 #[cfg(test)]
 mod tests;
 

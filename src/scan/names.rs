@@ -4,8 +4,16 @@ pub const TIME: &str = "a time";
 const SETTING: &str = "a setting";
 pub const HOUSEKEEPING: &str = "about the device itself";
 
+const SUPPLY: &str = "of the supply or the radio";
+
 /// Words that rule a value out, with the reason.
-const OBJECTIONS: [(&str, &str); 5] = [
+
+const OBJECTIONS: [(&str, &str); 7] = [
+    (
+        SUPPLY,
+        "voltage volt volts vbat frequency freq hz factor pf powerfactor cosphi",
+    ),
+    ("a position", "latitude longitude altitude lat lon lng"),
     (
         "link quality",
         "linkquality link lqi rssi snr signal wifi rf",
@@ -31,16 +39,17 @@ const OBJECTIONS: [(&str, &str); 5] = [
 ];
 /// Values that rise and fall, so they are never meters.
 const QUANTITIES: &str = "temperature temp tc tf humidity hum rh pressure dew dewpoint power apower \
-    watt watts w kw current voltage volt frequency illuminance lux light co2 eco2 voc tvoc pm \
-    pm1 pm2 pm10 pm25 moisture level flow rate speed wind soc load rpm vibration price factor";
-const METERS: &str = "energy aenergy kwh wh mwh counter odometer pulses";
+    watt watts w kw current illuminance lux light co2 eco2 voc tvoc pm \
+    pm1 pm2 pm10 pm25 moisture level flow rate speed wind soc load rpm vibration price direction dir deg";
+const METERS: &str =
+    "energy aenergy kwh wh mwh counter odometer pulses yieldtotal watermeter gasmeter";
 /// These are meters if they are also seen to rise, and not to fall.
 const PERHAPS_METERS: &str = "total meter gas water volume m3 litres liters consumption count yield \
     produced consumed import export imported exported rain";
 /// Words that say nothing of what a value is.
 const BLANK: &str = "state value val reading data status sensor sensors tele stat json payload v";
 
-fn listed(list: &str, word: &str) -> bool {
+pub fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|one| one == word)
 }
 
@@ -82,6 +91,70 @@ pub fn is_sender(path: &str) -> bool {
     listed(names, &words(path).concat())
 }
 
+pub fn may_be_time(key: &str) -> bool {
+    words(key).last().is_some_and(|word| {
+        listed(
+            "t ts time timestamp date datetime dt at seen epoch tst",
+            word,
+        )
+    })
+}
+
+/// Of the keys of a tag.
+pub fn is_value(key: &str) -> bool {
+    listed("v val value", &key.to_lowercase())
+}
+
+pub fn is_quality(key: &str) -> bool {
+    listed("q quality qual", &key.to_lowercase())
+}
+
+/// By its name. Of a payload that is the value, the topic is the name.
+pub fn may_be_secret(topic: &str, path: &str) -> bool {
+    const WITHIN: [&str; 7] = [
+        "passw",
+        "passcode",
+        "passphrase",
+        "secret",
+        "token",
+        "credential",
+        "apikey",
+    ];
+    let is_secret = |word: &String| {
+        listed("pass pwd pw psk pin puk otp auth code keys", word)
+            || word.ends_with("key")
+            || WITHIN.iter().any(|part| word.contains(part))
+    };
+    let last_level = topic
+        .rsplit('/')
+        .find(|level| !listed(BLANK, level))
+        .unwrap_or_default();
+    words(&plain(path)).iter().any(is_secret)
+        || Name::of(topic, path).level.is_some() && words(last_level).iter().any(is_secret)
+}
+
+/// Why a value of one of Home Assistant's device classes is not worth a model.
+pub fn objection_to_class(class: &str) -> Option<&'static str> {
+    match class {
+        "voltage" | "frequency" | "power_factor" | "signal_strength" => Some(SUPPLY),
+        "battery" | "data_size" | "data_rate" => Some(HOUSEKEEPING),
+        "duration" | "timestamp" | "date" => Some(TIME),
+        _ => None,
+    }
+}
+
+/// A path with a tag's id, or a metric's folders, as keys.
+pub fn plain(path: &str) -> String {
+    let path = match path
+        .split_once('[')
+        .and_then(|(_, rest)| rest.split_once('='))
+    {
+        Some((_, tag)) => tag,
+        None => path,
+    };
+    path.replace(']', "").replace('/', ".")
+}
+
 /// The level of a topic that is a device's name, in the layouts that are known.
 pub fn device_level(levels: &[&str]) -> Option<usize> {
     matches!(levels, ["zigbee2mqtt", _] | ["tele", _, "SENSOR"]).then_some(1)
@@ -100,9 +173,12 @@ pub struct Name {
 impl Name {
     pub fn of(topic: &str, path: &str) -> Self {
         let telling = |part: &&str| {
-            let blank = |word: &String| listed(BLANK, word) || word.parse::<u64>().is_ok();
+            let blank = |word: &String| {
+                listed(BLANK, word) || word == "main" || word.parse::<u64>().is_ok()
+            };
             !words(part).iter().all(blank)
         };
+        let path = plain(path);
         let keys: Vec<&str> = path.split('.').collect();
         if let Some(key) = keys.iter().rposition(telling) {
             return Self {
@@ -126,7 +202,7 @@ impl Name {
         before.filter(|_| !speaks).unwrap_or(last)
     }
 
-    fn has(&self, list: &str) -> bool {
+    pub fn has(&self, list: &str) -> bool {
         self.words.iter().any(|word| listed(list, word))
     }
 
@@ -141,7 +217,11 @@ impl Name {
         }
         // The last word decides: `wind_energy`, but `total_power` and `total_dissolved_solids`.
         let last = self.words.last().map_or("", String::as_str);
-        listed(METERS, last) || (self.has(METERS) || last == "total") && !self.is_quantity()
+        listed(METERS, last)
+            || (self.has(METERS)
+                || last == "total"
+                || self.has("total") && listed("in out returned act ret", last))
+                && !self.is_quantity()
     }
 
     pub fn may_be_meter(&self) -> bool {
@@ -152,11 +232,11 @@ impl Name {
     pub fn objection(&self) -> Option<&'static str> {
         let whole = self.words.join("_");
         let in_energy = self.level.is_none() && self.above.concat().ends_with("energy");
-        if in_energy && listed("today yesterday period by_minute", &whole) {
+        if in_energy && listed("today yesterday period by_minute", &whole) || whole == "yieldday" {
             return Some("the meter's total says the same");
         }
         let own = "battery battery_low battery_ok battery_level battery_percent batt channel \
-            device_temperature freq1 freq2 f_cnt channel_index spreading_factor";
+            device_temperature freq1 freq2 f_cnt channel_index bd_seq dr f_port";
         let settings =
             "color_temp max_temperature min_temperature eco_temperature comfort_temperature";
         if listed(settings, &whole) {
@@ -167,7 +247,12 @@ impl Name {
                 .above
                 .last()
                 .is_some_and(|of| listed("mem swap disk", of));
-        if listed(own, &whole) || is_capacity {
+        let is_radios = self.level.is_none()
+            && self
+                .above
+                .iter()
+                .any(|word| listed("tx rx metadata settings control properties", word));
+        if listed(own, &whole) || is_capacity || is_radios {
             return Some(HOUSEKEEPING);
         }
         // The last word says what a thing is: `boot_room_temperature`, but `temperature_offset`.
@@ -182,24 +267,42 @@ impl Name {
     }
 }
 
-/// The unit of a field where the firmware fixes it or the name states it. A meter's is its rate's.
-pub fn unit(topic: &str, path: &str, is_meter: bool) -> Option<&'static str> {
+/// The unit of a field where the firmware fixes it, the name states it, or nearly all firmware agrees.
+pub fn unit(topic: &str, path: &str, latest: Option<f64>) -> Option<&'static str> {
     let name = Name::of(topic, path);
-    let zigbee = topic.starts_with("zigbee2mqtt/");
-    Some(match (path, name.words.last()?.as_str()) {
-        ("ENERGY.Total", _) | (_, "kwh") if is_meter => "kW",
-        ("energy", _) if zigbee && is_meter => "kW",
-        (_, "wh") if is_meter => "W",
-        _ if is_meter => return None,
-        ("temperature" | "local_temperature", _) if zigbee => "°C",
-        ("temperature_C", _) => "°C",
-        ("temperature_F", _) => "°F",
-        ("power", _) if zigbee => "W",
-        ("ENERGY.Power", _) | (_, "apower") => "W",
-        ("ENERGY.Voltage", _) => "V",
-        ("ENERGY.Current", _) => "A",
-        (_, "humidity") if !name.has("absolute abs") => "%",
-        (_, "co2") => "ppm",
+    let anywhere = |list: &str| {
+        words(&format!("{topic} {path}"))
+            .iter()
+            .any(|word| listed(list, word))
+    };
+    let last = name.words.last()?.as_str();
+    if name.is_meter() {
+        return match last {
+            "kwh" => Some("kWh"),
+            "wh" => Some("Wh"),
+            "watermeter" | "gasmeter" => Some("m³"),
+            "mm" => Some("mm"),
+            // The first Shellys count their relays' energy in watt-minutes.
+            _ if anywhere("relay") => None,
+            _ if anywhere("aenergy emeter emdata") => Some("Wh"),
+            _ if anywhere("energy sml yieldtotal") => Some("kWh"),
+            _ => None,
+        };
+    }
+    Some(match last {
+        "f" | "tf" if name.has("temperature temp tf") => "°F",
+        "c" | "tc" if name.has("temperature temp tc") => "°C",
+        "temperature" | "temp" if topic.starts_with("zigbee2mqtt/") || latest? < 45.0 => "°C",
+        "kw" => "kW",
+        "apower" | "power" | "watt" | "watts" | "w" | "curr"
+            if name.has("apower power watt watts w") && !name.has("apparent reactive aprt") =>
+        {
+            "W"
+        }
+        "current" => "A",
+        "humidity" if !name.has("absolute abs") => "%",
+        "co2" => "ppm",
+        "deg" | "direction" | "dir" if name.has("wind") => "°",
         _ => return None,
     })
 }

@@ -1,28 +1,35 @@
 //! What was heard on each topic, in bounded memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
+use super::announced::{self, Announced};
 use super::names::{self, Name};
-use crate::decode::{self, Format, Number, Record};
+use super::shapes::{self, Found};
+use crate::decode::sparkplug::{Declared, Metrics, NAMESPACE, Sender, Verb};
+use crate::decode::{self, Format, Number};
 use crate::fault::printable;
+use crate::time::{Micros, SECOND};
 use crate::topic::{self, fingerprint};
 
 /// Room for a fleet of 10,000 devices with several topics each.
 pub const MAX_TOPICS: usize = 50_000;
-const MAX_FIELDS: usize = 200_000;
+pub const MAX_FIELDS: usize = 200_000;
 pub const MAX_FIELDS_PER_TOPIC: usize = 200;
-const MAX_TOPIC_BYTES: usize = 512;
+pub const MAX_TOPIC_BYTES: usize = 512;
 const SHOWN_CHARS: usize = 32;
 
 #[derive(Default)]
 pub struct Survey {
     pub topics: BTreeMap<String, Topic>,
+    /// When it began to listen, and for how long it did.
+    pub start: Micros,
     pub seconds: f64,
+    /// By topic and field, until `close`.
+    announced: BTreeMap<(String, String), Announced>,
     pub has_home_assistant: bool,
     fields: usize,
     /// Messages on topics that carry no readings.
-    ignored: u64,
+    pub ignored: u64,
     /// Whether a topic or field was left out for want of room.
     pub full: bool,
 }
@@ -32,17 +39,26 @@ pub struct Topic {
     pub format: Format,
     pub fields: Vec<Field>,
     /// Messages that were not retained.
-    live: u64,
+    pub live: u64,
     /// The seconds at which the first and the latest of them came.
     span: [f64; 2],
     /// The fields that may name the sender, each with a few of the values that it took.
     senders: Vec<(String, BTreeSet<u64>)>,
+    /// For Sparkplug: the metrics of its birth, and whether some have come without one.
+    birth: Option<Vec<Declared>>,
+    pub lacks_birth: bool,
 }
 
 #[derive(Default)]
 pub struct Field {
     pub path: String,
+    /// Its latest value, if that cannot be a secret; and else its kind.
     pub latest: String,
+    /// The field with its time, if every live message has had a sound one.
+    pub time: Option<String>,
+    is_live: bool,
+    pub quality: Option<String>,
+    pub announced: Option<Announced>,
     pub number: Option<f64>,
     pub tally: Tally,
     switches: u64,
@@ -58,130 +74,150 @@ pub struct Tally {
 }
 
 impl Survey {
-    /// `at` is in seconds, and `None` for a retained message.
+    /// `at` is in seconds since the start, and `None` for a retained message.
     pub fn hear(&mut self, name: &str, payload: &[u8], at: Option<f64>) {
         self.has_home_assistant |= name.starts_with("homeassistant/");
-        if name.split('/').next() == Some(topic::PREFIX) || names::is_plumbing(name) {
-            self.ignored += 1;
-            return;
+        for (topic, path, announced) in announced::sensors(name, payload) {
+            if self.announced.len() < MAX_FIELDS {
+                self.announced.insert((topic, path), announced);
+            }
         }
-        let room = self.topics.len() < MAX_TOPICS && name.len() <= MAX_TOPIC_BYTES;
-        if !room && !self.topics.contains_key(name) {
-            self.full = true;
-            return;
+        match Sender::of(name) {
+            Some((sender, verb @ (Verb::Birth | Verb::Data))) => {
+                self.hear_sparkplug(&sender.data_topic(), verb, payload, at)
+            }
+            _ if [topic::PREFIX, NAMESPACE]
+                .iter()
+                .any(|prefix| topic::is_under(name, prefix))
+                || names::is_plumbing(name) =>
+            {
+                self.ignored += 1
+            }
+            _ => self.note(name, payload, None, at),
         }
-        let topic = self.topics.entry(name.to_owned()).or_default();
+    }
+
+    fn hear_sparkplug(&mut self, name: &str, verb: Verb, payload: &[u8], at: Option<f64>) {
+        let (true, Ok(metrics)) = (self.make_room(name), Metrics::decode(payload)) else {
+            return;
+        };
+        let Some(topic) = self.topics.get_mut(name) else {
+            return;
+        };
+        let payload = if verb == Verb::Birth {
+            let mut declared = metrics.declared(|_| true);
+            declared.truncate(MAX_FIELDS_PER_TOPIC);
+            (topic.birth, topic.lacks_birth) = (Some(declared), false);
+            Some(metrics.as_birth())
+        } else {
+            let (payload, is_unknown) = metrics.resolve(topic.birth.as_deref(), |_| true);
+            topic.lacks_birth |= is_unknown;
+            payload
+        };
+        self.note(
+            name,
+            &payload.unwrap_or_default(),
+            Some(Format::Sparkplug),
+            at,
+        );
+    }
+
+    fn note(&mut self, name: &str, payload: &[u8], format: Option<Format>, at: Option<f64>) {
+        let Some(topic) = self
+            .make_room(name)
+            .then(|| self.topics.get_mut(name))
+            .flatten()
+        else {
+            return;
+        };
         if let Some(at) = at {
             topic.span = [if topic.live == 0 { at } else { topic.span[0] }, at];
             topic.live += 1;
         }
         if topic.fields.is_empty() {
-            topic.format = format_of(payload);
+            topic.format = format.unwrap_or_else(|| shapes::format_of(payload));
         }
-        for record in decode::parse(payload, topic.format).iter().flatten() {
-            for (path, value) in readings(record, topic.format) {
-                let known = topic.fields.iter().position(|field| field.path == path);
-                let room = topic.fields.len() < MAX_FIELDS_PER_TOPIC && self.fields < MAX_FIELDS;
-                if known.is_none() && !room {
-                    self.full = true;
-                    break;
-                }
-                topic.note_sender(&path, &value);
-                let index = known.unwrap_or_else(|| {
-                    self.fields += 1;
-                    topic.fields.push(Field {
-                        path,
-                        ..Field::default()
-                    });
-                    topic.fields.len() - 1
-                });
-                topic.fields[index].note(&value);
-            }
-        }
-    }
-
-    /// Each topic with its rate, fields and latest values, safe for a terminal.
-    pub fn report(&self) -> String {
-        let mut text = String::new();
-        for (name, topic) in &self.topics {
-            let rate = match topic.interval() {
-                Some(seconds) if seconds < 0.5 => format!("{:.0} a second", 1.0 / seconds),
-                Some(seconds) => format!("every {seconds:.1} s"),
-                None if topic.live == 0 => "retained only".into(),
-                None => format!("{} in {:.0} s", topic.live, self.seconds),
-            };
-            let _ = writeln!(text, "\n{}  ({rate})", printable(name, MAX_TOPIC_BYTES));
-            for field in &topic.fields {
-                let path = match field.path.as_str() {
-                    "" => "(payload)".into(),
-                    path => printable(path, 256),
-                };
-                let note = topic.objection(name, field);
-                let note = note.map_or(String::new(), |why| format!("left out: {why}"));
-                let line = format!("  {path:<28} {:<20} {note}", field.latest);
-                let _ = writeln!(text, "{}", line.trim_end());
-            }
-        }
-        let _ = writeln!(
-            text,
-            "\nTopics heard: {}. Messages passed over as commands, discovery or angd's own: {}.",
-            self.topics.len(),
-            self.ignored
+        let (format, now) = (
+            topic.format,
+            self.start + (at.unwrap_or(0.0) * SECOND as f64) as Micros,
         );
-        if self.full {
-            let _ = writeln!(
-                text,
-                "Some were left out: a scan keeps {MAX_TOPICS} topics of up to {MAX_TOPIC_BYTES} \
-                 bytes, {MAX_FIELDS_PER_TOPIC} fields of each and {MAX_FIELDS} in all. \
-                 Narrow it with --topic."
-            );
+        for record in decode::parse(payload, format).iter().flatten() {
+            for found in shapes::values(record, format, now) {
+                let Some(field) = self.field(name, found.path.clone()) else {
+                    break;
+                };
+                field.note(name, &found, at.is_some());
+                self.topics
+                    .get_mut(name)
+                    .into_iter()
+                    .for_each(|topic| topic.note_sender(&found.path, &found.value));
+            }
         }
-        text
     }
-}
 
-/// Influx or CSV only where the payload is no value as it stands, and is numbers in that format.
-fn format_of(payload: &[u8]) -> Format {
-    let numbers = |format| {
-        let records = decode::parse(payload, format).ok()?;
-        let fields = records[0].fields();
-        let numbers = fields.iter().map(|(_, value)| value.number());
-        let numbers = numbers.filter(|number| matches!(number, Number::Value(_)));
-        Some((numbers.count(), fields.len()))
-    };
-    let is_text = decode::parse(payload, Format::Auto).is_ok_and(|records| {
-        let value = records[0].get("");
-        value.is_some_and(|value| value.number() == Number::Invalid)
-    });
-    // `1,234` may be one number.
-    let is_row = |(n, all)| n > 2 && n + 1 >= all || (n, all) == (2, 2) && payload.contains(&b'.');
-    if is_text && numbers(Format::Influx).is_some_and(|(numbers, _)| numbers > 0) {
-        Format::Influx
-    } else if is_text && numbers(Format::Csv).is_some_and(is_row) {
-        Format::Csv
-    } else {
-        Format::Auto
+    /// Adds what is announced, also of the devices that have said nothing.
+    pub fn close(&mut self) {
+        for ((name, path), announced) in std::mem::take(&mut self.announced) {
+            if let Some(field) = self
+                .make_room(&name)
+                .then(|| self.field(&name, path))
+                .flatten()
+            {
+                field.announced = Some(announced);
+            }
+        }
     }
-}
 
-/// A record's fields without its long lists, which are histories or forecasts. Lists of up to
-/// four are channels or phases.
-fn readings<'r>(record: &'r Record, format: Format) -> Vec<(String, decode::Value<'r>)> {
-    let mut fields = record.fields();
-    fields.retain(|(path, _)| {
-        let ends = path.match_indices('.').map(|(dot, _)| dot + 1);
-        !ends.chain((format != Format::Csv).then_some(0)).any(|end| {
-            let (list, rest) = path.split_at(end);
-            let index = rest.split('.').next().unwrap_or_default();
-            index.parse::<usize>().is_ok() && record.get(&format!("{list}4")).is_some()
-        })
-    });
-    fields
+    fn make_room(&mut self, name: &str) -> bool {
+        if !self.topics.contains_key(name)
+            && self.topics.len() < MAX_TOPICS
+            && name.len() <= MAX_TOPIC_BYTES
+        {
+            self.topics.insert(name.to_owned(), Topic::default());
+        }
+        self.full |= !self.topics.contains_key(name);
+        self.topics.contains_key(name)
+    }
+
+    fn field(&mut self, name: &str, path: String) -> Option<&mut Field> {
+        let fields = &mut self.topics.get_mut(name)?.fields;
+        let index = fields
+            .iter()
+            .position(|field| field.path == path)
+            .unwrap_or(fields.len());
+        if index == fields.len() && index < MAX_FIELDS_PER_TOPIC && self.fields < MAX_FIELDS {
+            self.fields += 1;
+            fields.push(Field {
+                path,
+                ..Field::default()
+            });
+        }
+        self.full |= index == fields.len();
+        fields.get_mut(index)
+    }
 }
 
 impl Field {
-    fn note(&mut self, value: &decode::Value) {
-        self.latest = printable(value.text().unwrap_or("null"), SHOWN_CHARS);
+    fn note(
+        &mut self,
+        topic: &str,
+        Found {
+            value,
+            time,
+            quality,
+            ..
+        }: &Found,
+        is_live: bool,
+    ) {
+        // Any text may be a password, whatever its field is called.
+        self.latest = match value.number() {
+            _ if names::may_be_secret(topic, &self.path) => "(not shown)".into(),
+            Number::Invalid => "(text)".into(),
+            _ => printable(value.text().unwrap_or("null"), SHOWN_CHARS),
+        };
+        self.time = time.clone().filter(|_| !self.is_live || self.time == *time);
+        self.is_live |= is_live;
+        self.quality = quality.clone().or(self.quality.take());
         match value.number() {
             Number::Value(number) => {
                 let before = self.number.replace(number).unwrap_or(number);
@@ -216,15 +252,29 @@ impl Topic {
         }
     }
 
-    /// The field that tells apart several devices on this topic, and how many there were. An `id`
+    /// The fields that tell apart several devices on this topic, and how many there were. An `id`
     /// that does not repeat numbers the messages instead.
-    pub fn senders(&self, name: &str) -> Option<(&str, usize)> {
-        let is_radio = name.starts_with("rtl_433") && name.ends_with("/events");
+    pub fn senders(&self, name: &str) -> Option<(Vec<&str>, usize)> {
+        let has = |path: &&str| self.fields.iter().find(|field| field.path == *path);
+        // A radio's id is unique only for one model and channel.
+        if name.starts_with("rtl_433") && name.ends_with("/events") {
+            let count = self.senders.iter().map(|(_, values)| values.len()).max()?;
+            return Some((
+                ["model", "channel", "id"]
+                    .into_iter()
+                    .filter(|path| has(path).is_some())
+                    .collect(),
+                count,
+            ));
+        }
         self.senders.iter().find_map(|(field, values)| {
-            let count = values.len();
-            let repeats = count < Self::ENOUGH_SENDERS && self.live >= 2 * count as u64;
+            let (count, heard) = (
+                values.len(),
+                has(&field.as_str()).map_or(0, |field| field.tally.numbers + field.texts),
+            );
+            let repeats = count < Self::ENOUGH_SENDERS && heard >= 2 * count as u64;
             let several = count > 1 && (repeats || field != "id" && names::is_sender(field));
-            (several || is_radio).then_some((field.as_str(), count))
+            several.then(|| (vec![field.as_str()], count))
         })
     }
 
@@ -245,15 +295,19 @@ impl Topic {
             rises,
             falls,
         } = field.tally;
-        let familiar = name.is_quantity() || name.is_meter();
+        let familiar = name.is_quantity() || name.is_meter() || field.announced.is_some();
         let plain = |text: &str| printable(text, usize::MAX) == text;
-        let has = |path: &str| self.fields.iter().any(|field| field.path == path);
+
         let unix_time = |n: f64| {
             [1.0, 1e3, 1e6, 1e9]
                 .iter()
                 .any(|u| (1.5e9..2.5e9).contains(&(n / u)))
         };
-        if numbers == 0 || numbers < field.switches + field.texts {
+        if names::may_be_secret(topic, &field.path) {
+            Some("it may be a secret")
+        } else if numbers == 0 && field.announced.is_none()
+            || numbers < field.switches + field.texts
+        {
             Some(match (field.switches, field.texts) {
                 (0, 0) => "no value",
                 (switches, texts) if switches > texts => "on or off",
@@ -261,10 +315,15 @@ impl Topic {
             })
         } else if !plain(topic) || !plain(&field.path) || topic::Filter::new(topic).is_err() {
             Some("its name cannot be written safely")
+        } else if let Some(announced) = field
+            .announced
+            .as_ref()
+            .filter(|one| one.is_diagnostic || !one.class.is_empty())
+        {
+            let is_own = announced.is_diagnostic || name.objection() == Some(names::HOUSEKEEPING);
+            names::objection_to_class(&announced.class).or(is_own.then_some(names::HOUSEKEEPING))
         } else if let Some(why) = name.objection() {
             Some(why)
-        } else if field.path == "voltage" && has("battery") && has("linkquality") {
-            Some(names::HOUSEKEEPING)
         } else if !familiar && field.number.is_some_and(unix_time) {
             Some(names::TIME)
         } else if !familiar && numbers >= STEADY && rises + falls == 0 {

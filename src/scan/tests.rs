@@ -9,6 +9,7 @@ use crate::mqtt::Options;
 /// Hears each `TOPIC PAYLOAD` line once a second, with `$` in the payload rising from 10.
 fn survey(lines: &str, seconds: u32) -> Survey {
     let mut survey = Survey::default();
+    survey.start = 1_772_360_110 * crate::time::SECOND;
     for second in 0..seconds {
         for line in lines.trim().lines() {
             let (topic, payload) = line.trim().split_once(' ').unwrap();
@@ -17,6 +18,7 @@ fn survey(lines: &str, seconds: u32) -> Survey {
             survey.hear(topic, payload.as_bytes(), Some(second.into()));
         }
     }
+    survey.close();
     survey
 }
 
@@ -27,24 +29,62 @@ fn text(survey: &Survey, url: &str) -> String {
 
 fn brief(model: &Model) -> String {
     let target = &model.target;
-    let mut words = vec![target.topic.as_str(), &target.field];
+    let mut words = vec![target.topic.as_str()];
+    words.extend(model.sources().map(|source| source.field.as_str()));
     words.extend(target.counter.then_some("counter"));
-    words.extend(model.unit.as_deref());
-    words.extend(model.instance.as_deref());
+    words.extend(model.unit.as_deref().or(target.unit.as_deref()));
+    words.extend(
+        model
+            .instance
+            .iter()
+            .chain(&target.time)
+            .map(String::as_str),
+    );
+    words.extend(
+        target
+            .quality
+            .as_ref()
+            .map(|quality| quality.field.as_str()),
+    );
+    let flags = [
+        (target.scale != 1.0, "scaled"),
+        (target.angle.is_some(), "angle"),
+        (model.task.has_curve(), "curve"),
+        (model.task.is_watch(), "watch"),
+    ];
+    words.extend(flags.iter().filter(|(is, _)| *is).map(|(_, word)| word));
     words.retain(|word| !word.is_empty());
     words.join(" ")
+}
+
+/// Those that run, and after a `#` those that are comments.
+fn models(survey: &Survey) -> Vec<String> {
+    let text = text(survey, "mqtt://localhost");
+    let config = Config::parse(&text, Path::new("angd.toml")).unwrap();
+    let comments = text
+        .split_once("off its lines.")
+        .map_or("", |(_, comments)| comments);
+    let comments = Settings::from_toml(&comments.replace("\n# ", "\n")).unwrap();
+    let comments = comments
+        .models
+        .iter()
+        .map(|model| format!("# {}", brief(model)));
+    config
+        .settings
+        .models
+        .iter()
+        .map(|model| brief(model))
+        .chain(comments)
+        .collect()
 }
 
 /// `~` in a payload goes up and down.
 #[track_caller]
 fn assert_models(lines: &str, expected: &[&str]) {
-    let text = text(&survey(lines, 12), "mqtt://localhost");
-    let config = Config::parse(&text, Path::new("angd.toml")).unwrap();
-    let mut models: Vec<_> = config.settings.models.iter().map(|m| brief(m)).collect();
-    let mut expected = expected.to_vec();
+    let (mut models, mut expected) = (models(&survey(lines, 12)), expected.to_vec());
     models.sort();
     expected.sort();
-    assert_eq!(models, expected, "{text}");
+    assert_eq!(models, expected);
 }
 
 #[test]
@@ -59,9 +99,9 @@ fn zigbee_devices_fold_and_their_housekeeping_is_left_out() {
         angd/room/prediction {"value":~}"#,
         &[
             "zigbee2mqtt/+ temperature °C",
-            "zigbee2mqtt/+ humidity %",
-            "zigbee2mqtt/+ power W",
-            "zigbee2mqtt/+ energy counter kW",
+            "# zigbee2mqtt/+ humidity %",
+            "# zigbee2mqtt/+ power kW scaled",
+            "zigbee2mqtt/+ energy counter kW curve",
         ],
     );
 }
@@ -76,13 +116,14 @@ fn tasmota_and_shelly_meters_are_counters_and_their_power_is_not() {
         roof {"wind_energy":$,"total_dissolved_solids":300,"mem":{"total":8},"color_temp":~}
         grid {"total_power":$,"energy_left":~,"at":17723601$,"next":[~,~,~,~,~]}"#,
         &[
-            "tele/+/SENSOR ENERGY.Total counter kW",
-            "tele/+/SENSOR ENERGY.Power W",
-            "+/status/switch:0 apower W",
-            "s1/status/switch:0 aenergy.total counter",
-            "roof wind_energy counter",
-            "grid total_power",
-            "grid energy_left",
+            "tele/+/SENSOR ENERGY.Total counter kW curve",
+            "# tele/+/SENSOR ENERGY.Power kW scaled",
+            "s2/status/switch:0 apower kW scaled curve",
+            "# s1/status/switch:0 apower kW scaled",
+            "s1/status/switch:0 aenergy.total counter kW scaled curve",
+            "roof wind_energy counter kW curve",
+            "grid total_power kW at scaled curve",
+            "# grid energy_left kWh at",
         ],
     );
 }
@@ -111,17 +152,17 @@ fn plain_values_fold_by_device_and_never_across_quantities() {
         site/2/b/flow ~
         cellar/gas $",
         &[
-            "+/sensor/temperature/state",
-            "shed/sensor/humidity/state %",
-            "home/pressure/+",
-            "plc/TI101",
-            "plc/TI102",
-            "tanks/+",
-            "plc/FI101",
-            "air/pm10",
-            "air/pm25",
-            "site/+/+/flow",
-            "cellar/gas counter",
+            "+/sensor/temperature/state °C",
+            "# shed/sensor/humidity/state %",
+            "# home/pressure/+",
+            "# plc/TI101",
+            "# plc/TI102",
+            "# tanks/+",
+            "# plc/FI101",
+            "# air/pm10",
+            "# air/pm25",
+            "# site/+/+/flow",
+            "# cellar/gas counter",
         ],
     );
 }
@@ -145,12 +186,12 @@ fn other_formats_and_shared_topics_are_recognised() {
         numbered {"id":$,"speed":~}
         plant/log pump 3 started, valve 4 open"#,
         &[
-            "telegraf temp",
-            "logger 1",
-            "logger 2",
-            "rtl_433/box/events temperature_C °C id",
-            "lora level id",
-            "numbered speed",
+            "telegraf temp °C",
+            "# logger 1",
+            "# logger 2",
+            "rtl_433/box/events temperature_C °C model channel id",
+            "# lora level id",
+            "# numbered speed",
         ],
     );
 }
@@ -184,8 +225,8 @@ fn the_password_stays_out_of_the_config() {
 fn the_horizon_follows_the_rate() {
     for (every, horizon) in [(0.1, "10s"), (1.0, "1m"), (10.0, "15m"), (300.0, "30m")] {
         let mut survey = Survey::default();
-        survey.hear("power", b"1", None);
-        (0..9).for_each(|n| survey.hear("power", b"1", Some(f64::from(n) * every)));
+        survey.hear("level", b"1", None);
+        (0..9).for_each(|n| survey.hear("level", b"1", Some(f64::from(n) * every)));
         let text = text(&survey, "mqtt://localhost");
         assert!(text.contains(&format!("horizon = \"{horizon}\"")), "{text}");
     }
@@ -198,11 +239,92 @@ fn a_flood_is_cut_off_and_still_gives_a_config() {
         survey.hear("wide", format!("{{\"f{n}\":1}}").as_bytes(), None);
     }
     for n in 0..MAX_TOPICS + 100 {
-        survey.hear(&format!("fleet/{n}/power"), b"1", None);
+        survey.hear(&format!("fleet/{n}/level"), b"1", None);
     }
     assert!(survey.full && survey.topics.len() == MAX_TOPICS);
     assert_eq!(survey.topics["wide"].fields.len(), MAX_FIELDS_PER_TOPIC);
     let settings = Settings::from_toml(&text(&survey, "mqtt://localhost")).unwrap();
     assert_eq!(settings.models.len(), starter::MAX_MODELS);
-    assert_eq!(brief(&settings.models[0]), "fleet/+/power");
+    assert_eq!(brief(&settings.models[0]), "fleet/+/level");
+}
+
+#[test]
+fn tags_go_by_their_ids_and_lists_of_readings_by_their_times() {
+    assert_models(
+        r#"kep {"values":[{"id":"a.level","v":~,"q":true,"t":17723601$000},{"id":"b","v":~,"q":true,"t":17723601$000}]}
+        batch [{"ts":17723590$,"depth":~},{"ts":17723601$,"depth":~}]
+        gate {"log":[{"time":17723590$,"depth":~}]}
+        many [{"id":1,"depth":~},{"id":2,"depth":~}]
+        weather {"list":[{"dt":17724601$,"rain":~}],"wind_dir_deg":~}"#,
+        &[
+            "kep values[id=a.level].v values[id=a.level].t values[id=a.level].q",
+            "kep values[id=b].v values[id=b].t values[id=b].q",
+            "batch depth ts",
+            "gate log.depth log.time",
+            "many depth id",
+            "weather wind_dir_deg ° angle",
+        ],
+    );
+}
+
+#[test]
+fn a_mixed_home_gets_a_few_models_and_shows_no_secret() {
+    let lines = r#"tele/house/SENSOR {"SML":{"Total_in":8$,"Total_out":7,"Power_curr":~,"Volt_p1":23~,"Freq":~}}
+        solar/1141/0/yieldtotal 9$
+        solar/1141/0/yieldday $
+        solar/1141/0/power ~
+        shellies/em/emeter/0/total 5$
+        shellies/em/emeter/0/total_returned 0
+        shellies/em/emeter/0/pf 0.~
+        watermeter/main/value 3$
+        zigbee2mqtt/hall {"temperature":~,"humidity":~,"voltage":30~}
+        zigbee2mqtt/bath {"temperature":~,"humidity":~}
+        zigbee2mqtt/Freezer {"temperature":-~,"battery":~}
+        zigbee2mqtt/tv {"power":~,"energy":$,"current":~}
+        zigbee2mqtt/door {"contact":true,"linkquality":~}
+        heatpump/state {"flow_temp":~,"pressure":~}
+        office/sensor/co2/state 4~
+        application/1/device/a1/event/up {"object":{"level":~},"txInfo":{"frequency":8681~},"rxInfo":[{"location":{"latitude":~}}]}
+        router/info {"wifi":{"psk":"sesame"},"url":"mqtt://me:sesame@x","pin":7311,"network_key":[7311]}
+        lock/pin 7311
+        homeassistant/sensor/x/config {"\u007e":"garage","stat_t":"\u007e/m","val_tpl":"{{ value_json['E'].a | float(0) }}","unit_of_meas":"Wh","stat_cla":"total_increasing","dev":{"name":"Wallbox"}}
+        homeassistant/device/y/config {"state_topic":"y","cmps":{"a":{"p":"sensor","unit_of_measurement":"°F","value_template":"{{ value_json.x }}"},"b":{"p":"sensor","device_class":"voltage","unit_of_measurement":"V","value_template":"{{ value_json.z }}"}}}"#;
+    let survey = survey(lines, 12);
+    let models = models(&survey);
+    let running: Vec<_> = models
+        .iter()
+        .filter(|model| !model.starts_with('#'))
+        .collect();
+    let expected = [
+        "garage/m E.a counter kW scaled curve",
+        "shellies/em/emeter/0/total counter kW scaled curve",
+        "solar/1141/0/yieldtotal counter kW curve",
+        "tele/+/SENSOR SML.Total_in counter kW curve",
+        "zigbee2mqtt/+ energy counter kW curve",
+        "heatpump/state flow_temp pressure °C watch",
+        "zigbee2mqtt/Freezer temperature °C watch",
+        "watermeter/main/value counter m³/h watch",
+        "office/sensor/co2/state ppm",
+        "zigbee2mqtt/+ temperature °C",
+        "y x °F",
+    ];
+    assert!(
+        running.len() == expected.len()
+            && running
+                .iter()
+                .all(|model| expected.contains(&model.as_str())),
+        "{running:#?}"
+    );
+    assert!(
+        running[0].ends_with("curve")
+            && models.contains(&"# shellies/em/emeter/0/total_returned counter kW scaled".into())
+    );
+    for useless in ["olt", "req", "pf", "latitude", "y z"] {
+        assert!(!models.concat().contains(useless), "{useless}");
+    }
+    let shown = survey.report() + &text(&survey, "mqtt://localhost");
+    assert!(
+        !shown.contains("sesame") && !shown.contains("7311"),
+        "{shown}"
+    );
 }

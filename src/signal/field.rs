@@ -1,6 +1,6 @@
 //! One value of a reading, as decoded.
 
-use crate::decode::{Number, Value};
+use crate::decode::{Number, Value, composed};
 use crate::fault::printable;
 use crate::stored::{self, Mirror};
 
@@ -13,6 +13,8 @@ pub enum Field {
     /// On or off, as 1 or 0.
     Switch(f64),
     Text(String),
+    /// A number that the source's settings say is no value.
+    Sentinel(f64),
 }
 
 impl Mirror for Field {
@@ -25,6 +27,7 @@ impl Mirror for Field {
             Self::Number(value) => stored::Field::Number(*value),
             Self::Switch(value) => stored::Field::Switch(*value),
             Self::Text(text) => stored::Field::Text(text.clone()),
+            Self::Sentinel(value) => stored::Field::Sentinel(*value),
         }
     }
 
@@ -35,6 +38,7 @@ impl Mirror for Field {
             stored::Field::Number(value) => Self::Number(value),
             stored::Field::Switch(value) => Self::Switch(value),
             stored::Field::Text(text) => Self::Text(text),
+            stored::Field::Sentinel(value) => Self::Sentinel(value),
         })
     }
 }
@@ -47,7 +51,7 @@ impl Field {
     pub fn checksum(&self) -> u64 {
         match self {
             Self::Absent | Self::Missing => 0,
-            Self::Number(value) | Self::Switch(value) => value.to_bits(),
+            Self::Number(value) | Self::Switch(value) | Self::Sentinel(value) => value.to_bits(),
             Self::Text(text) => crate::topic::fingerprint(text),
         }
     }
@@ -57,7 +61,10 @@ impl Field {
             Number::Value(number) => Self::Number(number),
             Number::Switch(on) => Self::Switch(f64::from(on)),
             Number::Missing => Self::Missing,
-            Number::Invalid => Self::Text(printable(value.text().unwrap_or("{…}"), SHOWN_CHARS)),
+            Number::Invalid => Self::Text(printable(
+                &composed(value.text().unwrap_or("{…}")),
+                SHOWN_CHARS,
+            )),
         }
     }
 
@@ -65,7 +72,7 @@ impl Field {
     pub fn is_spelt(&self, text: &str) -> bool {
         match (self, Self::of(&Value::plain(text.as_bytes()))) {
             (Self::Number(a) | Self::Switch(a), Self::Number(b) | Self::Switch(b)) => *a == b,
-            (Self::Text(own), _) => own.trim().to_lowercase() == text.to_lowercase(),
+            (Self::Text(own), _) => own.trim().to_lowercase() == composed(text).to_lowercase(),
             _ => false,
         }
     }

@@ -117,8 +117,11 @@ impl Floor {
         self.at >= 8.0 && self.at >= 0.02 * self.all
     }
 
-    /// Keeps a predicted value above the floor, and inside the configured range.
+    /// Keeps a predicted value above the floor, and inside the configured range. An angle has neither.
     pub fn limit(&self, value: f64, source: &Source) -> f64 {
+        if source.angle.is_some() {
+            return value;
+        }
         let floor = self
             .level
             .filter(|level| self.rests() && self.latest >= *level);

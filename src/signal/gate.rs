@@ -23,8 +23,7 @@ impl Gate {
         field: &Field,
     ) -> Result<(), String> {
         let open = match (&rule.condition, field) {
-            (_, Field::Absent | Field::Missing) => return Ok(()),
-            (_, Field::Number(value)) if rule.source.missing.contains(value) => return Ok(()),
+            (_, Field::Absent | Field::Missing | Field::Sentinel(_)) => return Ok(()),
             (Condition::Is(values), _) => values.iter().any(|value| field.is_spelt(value)),
             (Condition::Above(level), Field::Number(value) | Field::Switch(value)) => value > level,
             (Condition::On, Field::Number(value) | Field::Switch(value)) => *value != 0.0,

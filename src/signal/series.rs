@@ -4,11 +4,13 @@ use super::cadence::Cadence;
 use super::entry::Entry;
 use super::field::Field;
 use super::history::Cell;
+use super::inlet::Inlet;
 use super::judge::{Judge, Verdict};
 use super::meter::Meter;
 use super::rest::Rest;
 use super::timeline::{Keep, Timeline};
 use crate::config::Source;
+use crate::decode::composed;
 use crate::fault::Reason;
 use crate::time::{MINUTE, Micros};
 
@@ -77,6 +79,7 @@ pub struct Series {
     added: bool,
     /// Whether its latest value was withheld.
     pub doubting: bool,
+    pub inlet: Inlet,
 }
 
 crate::mirror!(Series {
@@ -90,7 +93,8 @@ crate::mirror!(Series {
     seen,
     fresh_until,
     added,
-    doubting
+    doubting,
+    inlet
 });
 
 /// What stands for a source in stored state: all that says which values it gives.
@@ -106,13 +110,17 @@ pub fn source_name(source: &Source) -> String {
         if *counter { "rate of " } else { "" },
         if *ahead { " ahead" } else { "" },
     );
-    format!("{rate}{field:?} on {:?}{ahead}", topic.as_str())
+    format!(
+        "{rate}{field:?} on {:?}{ahead}{}",
+        topic.as_str(),
+        source.conversion()
+    )
 }
 
 /// The number in a field, if the source's settings allow it.
 pub fn number(source: &Source, field: &Field) -> Result<f64, Refusal> {
     match field {
-        Field::Number(value) if source.missing.contains(value) => Err((
+        Field::Sentinel(value) => Err((
             Reason::Missing,
             format!("is {value}, which stands for no value"),
         )),
@@ -159,6 +167,17 @@ impl Series {
                 value: entry.value,
                 indicator: entry.indicator,
             })
+    }
+
+    /// Its sender is gone, so its value holds no longer than `now`.
+    pub fn end(&mut self, now: Micros) {
+        self.fresh_until = self.fresh_until.map(|until| until.min(now));
+        if let Some(&last) = self.timeline.last() {
+            self.timeline.insert(Entry {
+                until: last.until.min(now.max(last.time)),
+                ..last
+            });
+        }
     }
 
     /// Counts its freshness from `now`, when a value for an earlier time has come.
@@ -363,7 +382,7 @@ impl Series {
         if let Some((_, indicator)) = self
             .words
             .iter()
-            .find(|(known, _)| *known == word)
+            .find(|(known, _)| composed(known) == word)
             .filter(|_| !self.numeric)
         {
             return Some(*indicator);

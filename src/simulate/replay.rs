@@ -130,7 +130,7 @@ async fn await_daemon(events: &mut Events) -> Result<bool> {
                     .last()
                     .is_some_and(|status| status.payload == "online");
             }
-            Ok(Some(Event::Connected { .. })) => {}
+            Ok(Some(Event::Connected { .. } | Event::Rival(_))) => {}
             Ok(None) | Err(_) => break,
         }
     }

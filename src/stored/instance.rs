@@ -165,6 +165,27 @@ pub struct Shared {
     pub lobby: Lobby,
     pub past_counts: [u64; 4],
     pub pool: Pool,
+    pub births: Births,
+}
+
+/// By the topic of each Sparkplug sender's data.
+#[derive(Default, Encode, Decode)]
+pub struct Births {
+    pub senders: Vec<(String, Birth)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Birth {
+    pub session: Option<u64>,
+    pub wanted: u64,
+    pub metrics: Option<Vec<Declared>>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Declared {
+    pub name: String,
+    pub alias: Option<u64>,
+    pub datatype: u32,
 }
 
 /// `lore` is a list of sections, or empty.

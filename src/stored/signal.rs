@@ -59,6 +59,28 @@ pub struct Series {
     pub fresh_until: Option<i64>,
     pub added: bool,
     pub doubting: bool,
+    pub inlet: Inlet,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Inlet {
+    pub unit: Option<Unit>,
+    pub centre: Option<f64>,
+    pub terms: Vec<Term>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Unit {
+    pub base: String,
+    pub power: i64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Term {
+    pub unit: Option<Unit>,
+    pub cadence: Cadence,
+    pub latest: Option<(f64, i64)>,
+    pub peak: f64,
 }
 
 #[derive(Encode, Decode)]
@@ -188,6 +210,7 @@ pub enum Field {
     Number(f64),
     Switch(f64),
     Text(String),
+    Sentinel(f64),
 }
 
 /// The columns of its tables are the series of `Sources` and then the retired ones, in that order.

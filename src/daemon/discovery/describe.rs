@@ -7,19 +7,29 @@ use crate::engine::Identity;
 use crate::fault::printable;
 use crate::model::ANOMALY_THRESHOLD;
 use crate::time::{DAY, Micros};
-use crate::topic::{self, PREFIX, STATUS, fingerprint};
+use crate::topic::{self, PREFIX, fingerprint};
 
 /// The start of this daemon's device ids, so that it never clears another daemon's.
 pub fn id_prefix(node: &str) -> String {
     format!("angd_{:08x}_", fingerprint(node) as u32)
 }
 
-/// It outlasts edits to the model, so that dashboards and history do too.
+/// It outlasts edits to the model and the prefix, so that dashboards and history do too.
 pub fn id(prefix: &str, from: &Identity) -> String {
-    named(prefix, from.model.task.noun(), &from.topic)
+    named(
+        prefix,
+        from.model.task.noun(),
+        from,
+        if from.model.task.is_watch() {
+            "alarm"
+        } else {
+            "prediction"
+        },
+    )
 }
 
-fn named(prefix: &str, noun: &str, topic: &str) -> String {
+fn named(prefix: &str, noun: &str, from: &Identity, what: &str) -> String {
+    let topic = topic::published(PREFIX, &from.model.name, &from.key, what);
     format!("{prefix}{:016x}", fingerprint(&format!("{noun} {topic}")))
 }
 
@@ -31,12 +41,12 @@ pub fn config_topic(id: &str) -> String {
 }
 
 /// Not the prediction's own topic, where a repeat for Home Assistant would reach everyone twice.
-pub fn state_topic(id: &str) -> String {
-    format!("{PREFIX}/home-assistant/{id}/state")
+pub fn state_topic(root: &str, id: &str) -> String {
+    format!("{root}/home-assistant/{id}/state")
 }
 
-pub fn availability_topic(id: &str) -> String {
-    format!("{PREFIX}/home-assistant/{id}/availability")
+pub fn availability_topic(root: &str, id: &str) -> String {
+    format!("{root}/home-assistant/{id}/availability")
 }
 
 /// Each entity's name and settings. No text of the user's goes into a template.
@@ -125,7 +135,10 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
         "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
         "device_class": "timestamp",
     });
-    let (curve, crosses) = (model.task.has_curve(), model.threshold.is_some());
+    let (curve, crosses) = (
+        model.task.has_curve() && model.target.angle.is_none(),
+        model.threshold.is_some(),
+    );
     [
         ("Today", curve.then(|| total("today"))),
         (
@@ -149,7 +162,7 @@ pub fn config(id: &str, from: &Identity) -> Value {
     const MAX_KEY_CHARS: usize = 100;
     let key = printable(&from.key, MAX_KEY_CHARS);
     let name = format!("angd {} {key}", from.model.name);
-    let state_topic = state_topic(id);
+    let state_topic = state_topic(&from.model.prefix, id);
     let mut components = Map::new();
     for (label, mut entity) in entities(from, &state_topic) {
         let platform = entity["platform"].as_str().unwrap_or("sensor").to_owned();
@@ -169,13 +182,10 @@ pub fn config(id: &str, from: &Identity) -> Value {
     }
     // A watch joins the device of the model that it is beside.
     let (prefix, _) = id.split_at(id.len() - 16);
-    let host = from.model.host.map(|noun| {
-        named(
-            prefix,
-            noun,
-            &topic::prediction(&from.model.name, &from.key),
-        )
-    });
+    let host = from
+        .model
+        .host
+        .map(|noun| named(prefix, noun, from, "prediction"));
     let version = env!("CARGO_PKG_VERSION");
     json!({
         "device": {
@@ -186,7 +196,7 @@ pub fn config(id: &str, from: &Identity) -> Value {
             "sw_version": version,
         },
         "origin": { "name": "angd", "sw_version": version },
-        "availability": [{ "topic": STATUS }, { "topic": availability_topic(id) }],
+        "availability": [{ "topic": topic::status(&from.model.prefix) }, { "topic": availability_topic(&from.model.prefix, id) }],
         "availability_mode": "all",
         "state_topic": state_topic,
         "components": components,

@@ -7,6 +7,7 @@ mod describe;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -42,11 +43,12 @@ fn retained(topic: String, payload: impl Into<Bytes>) -> Announcement {
     }
 }
 
-fn clear(id: &str, out: &mut Vec<Announcement>) {
-    out.extend([config_topic(id), availability_topic(id)].map(|topic| retained(topic, "")));
+fn clear(root: &str, id: &str, out: &mut Vec<Announcement>) {
+    out.extend([config_topic(id), availability_topic(root, id)].map(|topic| retained(topic, "")));
 }
 
 struct Device {
+    root: Arc<str>,
     id: String,
     /// The second of its config. Until then nothing else is sent.
     announced: Option<u64>,
@@ -60,8 +62,9 @@ struct Device {
 }
 
 impl Device {
-    fn new(id: String) -> Self {
+    fn new(root: Arc<str>, id: String) -> Self {
         Self {
+            root,
             id,
             announced: None,
             available: None,
@@ -74,7 +77,7 @@ impl Device {
     fn set_available(&mut self, available: bool, out: &mut Vec<Announcement>) {
         if self.available.replace(available) != Some(available) {
             let word = if available { "online" } else { "offline" };
-            out.push(retained(availability_topic(&self.id), word));
+            out.push(retained(availability_topic(&self.root, &self.id), word));
         }
     }
 
@@ -87,7 +90,7 @@ impl Device {
         out: &mut Vec<Announcement>,
     ) {
         out.push(Announcement {
-            topic: state_topic(&self.id),
+            topic: state_topic(&self.root, &self.id),
             payload: json,
             retain: false,
         });
@@ -107,7 +110,9 @@ enum Clearing {
 
 #[derive(Default)]
 pub struct Discovery {
+    /// What this daemon's ids start with, and its topics.
     prefix: String,
+    root: Arc<str>,
     /// By the topic of the instance's predictions.
     devices: HashMap<String, Device>,
     /// By id. Those that turn out to have an instance are taken off before anything is cleared.
@@ -122,8 +127,9 @@ pub struct Discovery {
 
 impl Discovery {
     /// `node` is this daemon's lasting id: its MQTT client id.
-    pub fn new(node: &str) -> Self {
+    pub fn new(node: &str, root: &str) -> Self {
         Self {
+            root: root.into(),
             prefix: describe::id_prefix(node),
             ..Self::default()
         }
@@ -131,7 +137,7 @@ impl Discovery {
 
     /// The topics to subscribe to beside the models'. The retained configs tell which devices an
     /// earlier run left.
-    pub fn filters(&self) -> Vec<Filter> {
+    pub fn filters() -> Vec<Filter> {
         let filters = [BIRTH, &config_topic("+")].map(Filter::new);
         filters.into_iter().flatten().collect()
     }
@@ -153,7 +159,7 @@ impl Discovery {
 
     /// Clears every device, because discovery is turned off.
     pub fn withdraw(self, out: &mut Vec<Announcement>) {
-        self.ids().for_each(|id| clear(id, out));
+        self.ids().for_each(|id| clear(&self.root, id, out));
     }
 
     /// To be offered every incoming message. `true` if it was meant for discovery, and is no event.
@@ -275,7 +281,7 @@ impl Discovery {
                 return true;
             }
             self.spent += 1;
-            clear(id, out);
+            clear(&self.root, id, out);
             let keep = *clearing == Clearing::Due && kept <= MAX_GONE;
             *clearing = Clearing::Sent;
             self.ids_changed |= !keep;
@@ -288,7 +294,8 @@ impl Discovery {
         if !self.devices.contains_key(&from.topic) {
             let id = describe::id(&self.prefix, from);
             self.ids_changed |= !self.gone.contains_key(&id);
-            self.devices.insert(from.topic.clone(), Device::new(id));
+            self.devices
+                .insert(from.topic.clone(), Device::new(self.root.clone(), id));
         }
         let device = self
             .devices

@@ -24,7 +24,7 @@ impl Home {
     fn new() -> Self {
         Self {
             engine: Engine::new(settings(ROOM), 1),
-            discovery: Discovery::new("node"),
+            discovery: Discovery::new("node", "angd"),
             now: 20_000 * DAY,
             events: 0,
             out: Vec::new(),

@@ -33,7 +33,8 @@ impl Devices {
     pub fn turn(&mut self, on: bool, connected: bool, durable: &mut Durable) {
         let mut discovery = self.discovery.take().unwrap_or_else(|| {
             let ids = durable.note(NOTE).ok().flatten().unwrap_or_default();
-            let mut discovery = Discovery::new(&self.client_id);
+            let mut discovery =
+                Discovery::new(&self.client_id, &durable.engine().settings().prefix);
             discovery.recall(ids.lines().map(Into::into));
             discovery
         });

@@ -3,6 +3,7 @@
 
 mod devices;
 mod filters;
+mod rebirths;
 mod report;
 mod retained;
 
@@ -28,6 +29,7 @@ use crate::mqtt::{Client, Event, Events, Message, Publish, Receipt, Session};
 use crate::time::{MILLISECOND, Micros, SECOND};
 use devices::Devices;
 use filters::Filters;
+use rebirths::Rebirths;
 use report::Report;
 use retained::Retained;
 
@@ -76,6 +78,7 @@ pub struct Worker {
     filters: Filters,
     devices: Devices,
     retained: Retained,
+    rebirths: Rebirths,
     vitals: Arc<Vitals>,
     report: Report,
     acknowledge: Acknowledge,
@@ -106,6 +109,7 @@ impl Worker {
         report.state(&durable);
         Self {
             retained: Retained::new(&durable),
+            rebirths: Rebirths::default(),
             durable,
             client: link.client.clone(),
             persistent,
@@ -207,7 +211,12 @@ impl Worker {
                         self.message(message, at, uptime);
                     }
                 }
-                Event::Connected { resumed } => {
+                Event::Rival(id) => self.report.rival(id),
+                Event::Connected { terms, lost, is_v5 } => {
+                    let resumed = terms.resumed;
+                    if self.persistent {
+                        self.report.connected(terms, lost, is_v5);
+                    }
                     self.durable.record_connected(at);
                     if !resumed {
                         self.retained.forget();
@@ -222,6 +231,7 @@ impl Worker {
                 Event::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
                 Event::Down(cause) => {
                     self.ticks_from = None;
+                    self.report.rival(None);
                     self.report.broker(Some(cause));
                 }
             }
@@ -318,6 +328,12 @@ impl Worker {
             );
         }
         self.send();
+        for notice in &self.output.notices {
+            self.rebirths
+                .command(notice, uptime)
+                .into_iter()
+                .for_each(|command| self.client.publish(command));
+        }
         self.report.notices(&mut self.output.notices, uptime);
     }
 

@@ -8,7 +8,8 @@ use crate::daemon::logging::Throttle;
 use crate::daemon::vitals::Vitals;
 use crate::durable::Durable;
 use crate::engine::Notice;
-use crate::time::{HOUR, Micros};
+use crate::mqtt::{SESSION_EXPIRY_SECONDS, Terms};
+use crate::time::{HOUR, Micros, SECOND, spell};
 
 /// The status has room for only a few losses; the log has all.
 const LOSSES_SHOWN: usize = 5;
@@ -17,6 +18,8 @@ pub struct Report {
     vitals: Arc<Vitals>,
     throttle: Throttle,
     ahead: bool,
+    /// What was last logged of the broker's terms.
+    terms: String,
     /// The uptime from which the log may say again that the disk is slow.
     next_complaint: Micros,
 }
@@ -27,6 +30,7 @@ impl Report {
             vitals,
             throttle: Throttle::default(),
             ahead: false,
+            terms: String::new(),
             next_complaint: 0,
         }
     }
@@ -43,6 +47,50 @@ impl Report {
         if changed {
             self.throttle.broker(&broker, problem, self.vitals.uptime());
         }
+    }
+
+    /// Logs what an outside broker has granted, when that is news.
+    pub fn connected(&mut self, terms: Terms, lost: bool, is_v5: bool) {
+        if lost {
+            let why = "the broker no longer had angd's session, so readings that were sent meanwhile are lost; \
+                it may have restarted without persistence, or the session has expired";
+            self.throttle.warn(why, self.vitals.uptime());
+        }
+        let mut text = match terms.session_expiry.unwrap_or(SESSION_EXPIRY_SECONDS) {
+            _ if !terms.acknowledges() => {
+                "the broker has only QoS 0, so it keeps no readings while angd is away".to_owned()
+            }
+            _ if !is_v5 => {
+                "the broker speaks MQTT 3.1.1, and does not say how long it keeps angd's session"
+                    .to_owned()
+            }
+            0 => "the broker keeps no session, and so no readings while angd is away".to_owned(),
+            seconds @ 172_800.. => format!(
+                "the broker keeps angd's session for {} days",
+                seconds / 86_400
+            ),
+            seconds => format!(
+                "the broker keeps angd's session for {}",
+                spell(Micros::from(seconds) * SECOND)
+            ),
+        };
+        if terms.refuses_retain {
+            text += "; it retains nothing, so a later subscriber misses the status and alarms";
+        }
+        if text != self.terms {
+            info!("{text}");
+            self.terms = text;
+        }
+    }
+
+    pub fn rival(&mut self, id: Option<String>) {
+        if let Some(id) = &id {
+            let why = format!(
+                "another angd, with the client id \"{id}\", publishes under the same prefix; stop one, or give it another prefix under [mqtt]"
+            );
+            self.throttle.warn(&why, self.vitals.uptime());
+        }
+        self.vitals.health().rival = id;
     }
 
     pub fn state(&mut self, durable: &Durable) {

@@ -1,15 +1,18 @@
-//! How a table is laid out, judged by its start: delimiter, header, and decimal marks.
+//! How a table is laid out, judged by its start: its delimiter and its header.
 
 use std::borrow::Cow;
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Read;
 
 use encoding_rs::Encoding;
 
 use super::TableError;
+use super::decimals::{self, Mark};
+use super::fold::Fold;
+use super::times::in_cell;
 use crate::decode::stamp::Stamp;
-use crate::decode::{Number, number};
+use crate::decode::{Number, composed, number};
 
 /// What the user knows about a table.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +47,9 @@ pub struct Layout {
     pub(super) preamble: usize,
     /// Each row starts with a name that has no header, as R writes them.
     pub(super) row_names: bool,
-    pub(super) decimals: Vec<Option<char>>,
+    pub(super) decimals: Vec<Mark>,
+    /// If it has times across its columns. The names are then those of the rows that it is read as.
+    pub(super) fold: Option<Fold>,
     pub(super) carriage_returns: bool,
 }
 
@@ -92,7 +97,7 @@ fn is_number(cell: &str) -> bool {
 
 /// Whether a cell is a number or a time, which no header is.
 fn is_value(cell: &str) -> bool {
-    is_number(cell) || Stamp::parse(cell).is_some()
+    is_number(cell) || in_cell(cell).is_some()
 }
 
 fn filled(row: &Cells) -> usize {
@@ -144,6 +149,7 @@ fn spells(header: &str, name: &str) -> bool {
     let damaged = header.contains(char::REPLACEMENT_CHARACTER);
     let essence = |text: &str| -> String {
         let kept = |c: &char| !c.is_whitespace() && (c.is_ascii() || !damaged);
+        let text = composed(text);
         let text = text.trim_start_matches('#').chars().filter(kept);
         text.flat_map(char::to_lowercase).collect()
     };
@@ -163,11 +169,29 @@ fn top_row(rows: &[Cells], names: &[String]) -> Option<(usize, bool)> {
     let first_values = rows
         .windows(3)
         .position(|three| three.iter().all(|row| !is_wordy(row)));
-    let ranks = rows[..first_values.unwrap_or(rows.len())]
-        .iter()
-        .enumerate();
-    let ranks = ranks.map(|(at, row)| (hits(row), filled(row), Reverse(at)));
-    if let Some((1.., _, Reverse(at))) = ranks.max() {
+    let best = |rows: &mut dyn Iterator<Item = (usize, &Cells)>| {
+        let ranks = rows.map(|(at, row)| (hits(row), filled(row), Reverse(at)));
+        ranks
+            .max()
+            .filter(|(hits, ..)| *hits > 0)
+            .map(|(.., Reverse(at))| at)
+    };
+    // A logger's own header may have rows of numbers, above the names.
+    let above = best(
+        &mut rows
+            .iter()
+            .enumerate()
+            .take(first_values.unwrap_or(rows.len())),
+    );
+    let below = || {
+        best(
+            &mut rows
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| !row.iter().any(|cell| is_value(cell))),
+        )
+    };
+    if let Some(at) = above.or_else(below) {
         return Some((at, true));
     }
     let (usual, _) = commonest(rows.iter().map(filled).filter(|&count| count > 0));
@@ -175,33 +199,6 @@ fn top_row(rows: &[Cells], names: &[String]) -> Option<(usize, bool)> {
         .iter()
         .position(|row| filled(row) >= usual - usual / 4 && filled(row) > 0)?;
     Some((at, !rows[at].iter().any(|cell| is_value(cell))))
-}
-
-/// How many more cells surely have a decimal comma than surely have a decimal point.
-fn comma_lead<'c>(cells: impl Iterator<Item = &'c String>) -> isize {
-    let vote = |cell: &String| {
-        let [point, comma] = ['.', ','].map(|mark| number::read(cell, Some(mark)));
-        match cell.rfind(['.', ',']).map(|at| cell.as_bytes()[at]) {
-            _ if point != comma || !matches!(point, Number::Value(_)) => 0,
-            Some(b',') => 1,
-            Some(_) => -1,
-            None => 0,
-        }
-    };
-    cells.map(vote).sum()
-}
-
-/// For a column whose dots may all be either: whether they mark thousands. Many cells with three
-/// decimals would not stand beside cells with none, nor beside dates such as 31.12.2026.
-fn has_dotted_thousands<'c>(cells: impl Iterator<Item = &'c String>, dotted_dates: bool) -> bool {
-    let (dotted, whole): (Vec<_>, Vec<_>) = cells
-        .filter(|cell| is_number(cell))
-        .partition(|cell| cell.contains('.'));
-    dotted.len() >= 8
-        && (dotted_dates || !whole.is_empty())
-        && whole
-            .iter()
-            .all(|cell| cell.trim_start_matches('-').len() <= 3)
 }
 
 impl Layout {
@@ -215,18 +212,28 @@ impl Layout {
             );
         }
         let delimiter = delimiter(sample, whole, hints.prose);
-        let rows = split(sample, whole, delimiter);
-        let Some((top, has_header)) = top_row(&rows, &hints.names) else {
+        let mut rows = split(sample, whole, delimiter);
+        let fold = find_fold(&rows);
+        let Some((top, has_header)) = fold
+            .as_ref()
+            .map(|(top, _)| (*top, true))
+            .or_else(|| top_row(&rows, &hints.names))
+        else {
             return fail("the table is empty");
         };
         let mut preamble = top + usize::from(has_header);
-        if let [units, next, ..] = &rows[preamble..]
-            && has_header
-            && is_units(units, next)
-        {
-            preamble += 1;
+        match &fold {
+            Some((_, fold)) => {
+                let below = rows.split_off(preamble);
+                rows[top] = fold.names(&rows[top]);
+                let unfolded = below
+                    .iter()
+                    .flat_map(|row| (0..).map_while(|slot| fold.unfold(row, slot)));
+                rows.extend(unfolded.take(16 * SAMPLE_ROWS));
+            }
+            None => preamble += remarks(&rows[preamble..], has_header),
         }
-        let width = rows[top].len();
+        let width = rows[if has_header { top } else { preamble }].len();
         if width > MAX_COLUMNS {
             return fail(&format!("the table has more than {MAX_COLUMNS} columns"));
         }
@@ -235,27 +242,9 @@ impl Layout {
             && data.iter().all(|row| row.len() == width + 1)
             && data.iter().any(|row| !row[width].is_empty());
         let first = usize::from(row_names);
-        let column = |column: usize| data.iter().filter_map(move |row| row.get(first + column));
-        let leads: Vec<isize> = (0..width).map(|at| comma_lead(column(at))).collect();
-        let mark = |lead: isize| match lead.cmp(&0) {
-            Ordering::Greater => Some(','),
-            Ordering::Less => Some('.'),
-            Ordering::Equal => None,
-        };
-        let overall = mark(leads.iter().sum());
-        let is_dotted_date = |cell: &String| {
-            cell.get(2..3) == Some(".") && cell.get(5..6) == Some(".") && is_value(cell)
-        };
-        let dotted_dates = data
-            .first()
-            .is_some_and(|row| row.iter().any(is_dotted_date));
-        let decimals = leads.iter().enumerate().map(|(at, &lead)| {
-            // Semicolons are chosen to leave the comma for decimals.
-            let has_comma = column(at).any(|cell| cell.contains(','));
-            let implied =
-                delimiter == b';' && (has_comma || has_dotted_thousands(column(at), dotted_dates));
-            (hints.decimal.or(mark(lead)).or(overall)).or(implied.then_some(','))
-        });
+        let columns: Vec<Vec<&String>> = (0..width)
+            .map(|at| data.iter().filter_map(|row| row.get(first + at)).collect())
+            .collect();
         Ok(Self {
             names: match has_header {
                 true => rows[top].clone(),
@@ -266,7 +255,8 @@ impl Layout {
             delimiter,
             preamble,
             row_names,
-            decimals: decimals.collect(),
+            decimals: decimals::marks(&columns, delimiter, hints.decimal),
+            fold: fold.map(|(_, fold)| fold),
             carriage_returns: sample.contains(&b'\r'),
         })
     }
@@ -274,7 +264,8 @@ impl Layout {
     /// Whether a record below the header is a row of data: not blank, not the header again (as in
     /// files that were joined), and not a comment or a sum where the rows have a number or a time.
     pub(super) fn is_data(&self, cells: &[Cow<str>]) -> bool {
-        const SUMS: &str = "total totals sum average mean summe gesamt totale totaal";
+        const SUMS: &str =
+            "total totals sum average avg mean min minimum max maximum summe gesamt totale totaal";
         let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else {
             return false;
         };
@@ -307,9 +298,16 @@ impl Layout {
             .unwrap_or_default()
     }
 
+    /// If it has times across its columns: the columns that it is read as having for the time and the value, and
+    /// for the sensor's name if there is one.
+    pub fn unfolded(&self) -> Option<(usize, usize, Option<usize>)> {
+        let (fold, width) = (self.fold.as_ref()?, self.names.len());
+        Some((width - 2, width - 1, fold.sensors()))
+    }
+
     /// The first column whose example is a date.
     pub fn date_column(&self) -> Option<&str> {
-        let is_date = |cell: &str| matches!(Stamp::parse(cell), Some(Stamp::Civil { .. }));
+        let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
         let mut columns = self.names.iter().zip(&self.example);
         columns
             .find(|(_, cell)| is_date(cell))
@@ -317,10 +315,67 @@ impl Layout {
     }
 }
 
-/// Whether a row is a second line of the header, with words where the next row has values.
-fn is_units(row: &Cells, next: &Cells) -> bool {
-    let is_word = |cell: &str| cell == "-" || number::read(cell, Some('.')) == Number::Invalid;
-    let mut pairs = row.iter().zip(next);
-    !row.iter().any(|cell| is_value(cell))
-        && pairs.any(|(unit, cell)| is_word(unit) && is_value(cell))
+/// A header of times, above any row of values.
+fn find_fold(rows: &[Cells]) -> Option<(usize, Fold)> {
+    const TITLES: usize = 50;
+    let filled: Vec<_> = rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| filled(row) > 0)
+        .take(TITLES)
+        .collect();
+    let fold = |place: usize| {
+        Some((
+            filled[place].0,
+            Fold::of(
+                filled[place].1,
+                filled.get(place + 1).map(|(_, next)| *next),
+            )?,
+        ))
+    };
+    let widest = filled.iter().map(|(_, row)| self::filled(row)).max()?;
+    fold(
+        filled
+            .iter()
+            .position(|(_, row)| 2 * self::filled(row) > widest)?,
+    )
+}
+
+/// How many of the first rows are still the header: units, or a logger's notes on itself. Such a row has
+/// only words, or none of the number or the date that the rows below have first.
+fn remarks(rows: &[Cells], has_header: bool) -> usize {
+    const MOST: usize = 100;
+    let is_word = |cell: &str| {
+        cell == "-" || !is_value(cell) && number::read(cell, Some('.')) == Number::Invalid
+    };
+    let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
+    let later: Vec<&Cells> = rows[rows.len() / 2..]
+        .iter()
+        .filter(|row| filled(row) > 0)
+        .collect();
+    let usually = |column: usize, test: &dyn Fn(&str) -> bool| {
+        5 * later
+            .iter()
+            .filter(|row| row.get(column).is_some_and(|cell| test(cell)))
+            .count()
+            > 4 * later.len()
+    };
+    let width = later.first().map_or(0, |row| row.len());
+    let dated = (0..width.min(MOST)).find(|column| usually(*column, &is_date));
+    let is_remark = |row: &Cells| {
+        let is_misfit = |column: usize| {
+            row.get(column).is_some_and(|cell| is_word(cell)) && usually(column, &is_value)
+        };
+        let is_undated = dated.is_some_and(|column| {
+            row.get(column)
+                .is_none_or(|cell| !cell.is_empty() && !is_date(cell))
+        });
+        let is_units =
+            has_header && !row.iter().any(|cell| is_value(cell)) && (0..row.len()).any(is_misfit);
+        filled(row) == 0 || is_undated || is_units || width > 1 && is_misfit(0)
+    };
+    rows.iter()
+        .take(MOST.min(rows.len().saturating_sub(1)))
+        .take_while(|row| is_remark(row))
+        .count()
 }

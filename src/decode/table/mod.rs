@@ -1,6 +1,8 @@
 //! Tables as people save them, read one row at a time.
 
+mod decimals;
 mod error;
+mod fold;
 mod layout;
 #[cfg(test)]
 mod tests;
@@ -11,6 +13,7 @@ use std::io::{self, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Number, number};
+use decimals::Mark;
 pub use error::TableError;
 pub use layout::{Hints, Layout};
 pub use times::{Clock, Survey};
@@ -39,6 +42,8 @@ pub struct Table<'r> {
     record: csv::ByteRecord,
     records: usize,
     rows: u64,
+    /// With times across the columns: the latest of the file's rows, and how many of its cells have been given.
+    folded: Option<(Vec<String>, usize)>,
 }
 
 impl<'r> Table<'r> {
@@ -48,7 +53,19 @@ impl<'r> Table<'r> {
         let mut text = decoder.strip_bom(true).build(bytes);
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
-        let layout = Layout::of(&sample, sample.len() < SAMPLE_BYTES as usize, hints)?;
+        let mut whole = sample.len() < SAMPLE_BYTES as usize;
+        // With a year's times across it, the header alone fills that.
+        if !whole
+            && sample
+                .iter()
+                .filter(|byte| matches!(byte, b'\n' | b'\r'))
+                .count()
+                < 8
+        {
+            whole = text.by_ref().take(MAX_ROW_BYTES).read_to_end(&mut sample)?
+                < MAX_ROW_BYTES as usize;
+        }
+        let layout = Layout::of(&sample, whole, hints)?;
 
         let text: Box<dyn Read> = Box::new(io::Cursor::new(sample).chain(text).chain(END));
         Ok(Self {
@@ -57,12 +74,36 @@ impl<'r> Table<'r> {
             record: csv::ByteRecord::new(),
             records: 0,
             rows: 0,
+            folded: None,
         })
+    }
+
+    /// That of the latest record.
+    fn line(&self) -> u64 {
+        // The reader stops at the first byte of a line end, so it has counted a bare LF only.
+        let line = self.reader.position().line() - u64::from(!self.layout.carriage_returns);
+        line.max(self.records as u64)
     }
 
     /// The next data row's cells in these columns.
     pub fn row(&mut self, columns: &[usize]) -> Result<Option<Row>, TableError> {
         loop {
+            if let Some((fold, (cells, slot))) = self.layout.fold.as_ref().zip(self.folded.as_mut())
+                && let Some(cells) = fold.unfold(cells, *slot)
+            {
+                (*slot, self.rows) = (*slot + 1, self.rows + 1);
+                let cells = Some(
+                    columns
+                        .iter()
+                        .map(|column| cells[*column].clone())
+                        .collect(),
+                );
+                return Ok(Some(Row {
+                    number: self.rows,
+                    line: self.line(),
+                    cells,
+                }));
+            }
             let start = self.reader.position().line();
             self.reader.get_mut().set_limit(MAX_ROW_BYTES);
             let found = self.reader.read_byte_record(&mut self.record);
@@ -82,15 +123,17 @@ impl<'r> Table<'r> {
             if self.records <= layout.preamble || !layout.is_data(&cells) {
                 continue;
             }
+            if layout.fold.is_some() {
+                self.folded = Some((cells.into_iter().map(Into::into).collect(), 0));
+                continue;
+            }
             self.rows += 1;
             let cells = &cells[usize::from(layout.row_names).min(cells.len())..];
             let fits = (cells.iter().skip(layout.names.len())).all(|cell| cell.is_empty());
             let cell = |&column: &usize| cells.get(column).map(|c| c.to_string());
-            // The reader stops at the first byte of a line end, so it has counted a bare LF only.
-            let line = self.reader.position().line() - u64::from(!layout.carriage_returns);
             return Ok(Some(Row {
                 number: self.rows,
-                line: line.max(self.records as u64),
+                line: self.line(),
                 cells: fits.then(|| {
                     columns
                         .iter()
@@ -106,7 +149,13 @@ impl Layout {
     /// What a cell of this column means. It is an error if that depends on a decimal mark which
     /// the table does not show.
     pub fn number(&self, column: usize, cell: &str) -> Result<Number, TableError> {
-        let mark = self.decimals[column];
+        let mark = match self.decimals[column] {
+            Mark::Known(mark) => Some(mark),
+            Mark::Doubtful if number::read(cell, Some('.')) != number::read(cell, Some(',')) => {
+                return Err(ambiguous("dot", cell));
+            }
+            Mark::Doubtful | Mark::Unseen => None,
+        };
         let number = number::read(cell, mark);
         if number != Number::Invalid {
             return Ok(number);
@@ -114,14 +163,17 @@ impl Layout {
         let plain = without_formatting(cell);
         match number::read(&plain, mark) {
             Number::Invalid if number::read(&plain, Some('.')) != Number::Invalid => {
-                Err(TableError(format!(
-                    "the comma in \"{cell}\" may mark decimals or thousands; \
-                     give --decimal comma or --decimal point"
-                )))
+                Err(ambiguous("comma", cell))
             }
             number => Ok(number),
         }
     }
+}
+
+fn ambiguous(mark: &str, cell: &str) -> TableError {
+    TableError(format!(
+        "the {mark} in \"{cell}\" may mark decimals or thousands; give --decimal comma or --decimal point"
+    ))
 }
 
 /// A cell with full-width digits narrowed, and an accountant's `(1.5)` or `1.5-` as `-1.5`.

@@ -104,6 +104,10 @@ fn a_time_may_stand_in_several_columns_or_be_a_spreadsheets_number() {
         "20260301|1000",
         "46082,4166666667",
         "1772359200",
+        "2026-03-01 09:00 - 10:00",
+        "01.03.2026|09:45-10:00",
+        "01.03.2026 09:00 - 01.03.2026 10:00 (UTC)",
+        "2026-03-01T09:00Z/2026-03-01T10:00Z",
     ] {
         let mut clock = Survey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
         assert_eq!(clock.time(&cells(text)), Some(TEN), "{text}");
@@ -129,6 +133,8 @@ fn one_telling_date_settles_the_order_of_day_and_month() {
     };
     assert_eq!(order(&["1/3/26", "13/3/26"]), Ok(DateOrder::DayFirst));
     assert_eq!(order(&["3/1/26", "3/13/26"]), Ok(DateOrder::MonthFirst));
+    assert_eq!(order(&["25.03.14", "25.03.15"]), Ok(DateOrder::YearFirst));
+    assert_eq!(order(&["14.03.25", "15.03.25"]), Ok(DateOrder::DayFirst));
     assert_eq!(order(&["01.03.2026"]), Ok(DateOrder::DayFirst));
     assert!(
         order(&["1/3/26", "2/3/26"])
@@ -149,5 +155,20 @@ fn rows_go_evenly_through_the_hour_that_summer_time_repeats() {
         let read = |time| clock.time(&cells(&format!("2026-10-25|{time}"))).unwrap();
         let moments: Vec<Micros> = times.split('|').map(read).collect();
         assert!(moments.windows(2).all(|pair| pair[1] - pair[0] == step));
+    }
+}
+
+#[test]
+fn a_month_is_its_first_day() {
+    for text in [
+        "2026-03",
+        "03/2026",
+        "2026M03",
+        "Mar 2026",
+        "March 2026",
+        "2026|3",
+    ] {
+        let mut clock = Survey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
+        assert_eq!(clock.time(&cells(text)), Some(TEN - 10 * HOUR), "{text}");
     }
 }

@@ -16,6 +16,65 @@ fn number(cell: &str) -> Option<f64> {
     cell.replace(',', ".").parse().ok()
 }
 
+/// The first day of a month that stands alone: 2023-01, 01/2023, 2023M01 or Jan 2023.
+fn month(cell: &str) -> Option<Stamp> {
+    let (first, second) = cell
+        .split_once(['-', '/', ' '])
+        .or_else(|| cell.split_once('M'))?;
+    let is_year = |part: &str| {
+        part.len() == 4
+            && part
+                .parse::<u16>()
+                .is_ok_and(|year| (1900..2200).contains(&year))
+    };
+    let (year, month) = if is_year(first) {
+        (first, second)
+    } else {
+        (second, first)
+    };
+    (is_year(year) && month.chars().all(char::is_alphanumeric))
+        .then(|| Stamp::parse(&format!("{year}-{month}-01")))?
+}
+
+/// The end of a period such as "A to B", of which B may be only a time of day.
+fn period_end(cell: &str) -> Option<Stamp> {
+    let cell = cell.split_once(" (").map_or(cell, |(period, _zone)| period);
+    let mut splits = [" to ", " - ", "–", " bis ", " tot ", "/"]
+        .into_iter()
+        .filter_map(|between| cell.split_once(between));
+    splits.find_map(|(start, end)| {
+        let start =
+            Stamp::parse(start.trim()).filter(|start| matches!(start, Stamp::Civil { .. }))?;
+        start
+            .until(end.trim())
+            .or_else(|| Stamp::parse(end.trim()).filter(|end| matches!(end, Stamp::Civil { .. })))
+    })
+}
+
+/// The time in one cell.
+pub(super) fn in_cell(cell: &str) -> Option<Stamp> {
+    let exists = |stamp: &Stamp| stamp.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some();
+    Stamp::parse(cell)
+        .or_else(|| period_end(cell))
+        .or_else(|| month(cell).filter(exists))
+}
+
+/// The end of `00:15-00:30`, with its start; or a time of day alone.
+pub(super) fn time_of_day(cell: &str) -> Option<(Option<&str>, &str)> {
+    let is_time = |text: &str| {
+        Stamp::parse("2000-01-01")
+            .and_then(|day| day.until(text))
+            .is_some()
+    };
+    match cell
+        .split_once(['-', '–'])
+        .map(|(start, end)| (start.trim(), end.trim()))
+    {
+        Some((start, end)) => (is_time(start) && is_time(end)).then_some((Some(start), end)),
+        None => is_time(cell).then_some((None, cell)),
+    }
+}
+
 /// A date, a date and a time of day, or year, month, day and so on as numbers.
 fn stamp(cells: &[String], serial: bool) -> Option<Stamp> {
     match cells {
@@ -25,24 +84,37 @@ fn stamp(cells: &[String], serial: bool) -> Option<Stamp> {
                 Stamp::parse(&timestamp(seconds * SECOND).strftime("%F %T").to_string())
             }
             Some(_) => Stamp::parse(&cell.replace(',', ".")),
-            None => Stamp::parse(cell),
+            None => in_cell(cell),
         },
         [year, month, day, time @ ..] if number(year).is_some() => {
             let year = year.parse::<u16>().ok().filter(|&year| year >= 1000)?;
             Stamp::parse(&format!("{year}-{month}-{day} {}", time.join(":")))
         }
         _ if cells.iter().any(String::is_empty) => None,
-        _ => Stamp::parse(&cells.join(" ")),
+        [date, time]
+            if time.contains(['-', '–'])
+                && let Some((Some(start), end)) = time_of_day(time) =>
+        {
+            Stamp::parse(&format!("{date} {start}"))?.until(end)
+        }
+        _ => in_cell(&cells.join(" ")),
     }
 }
+
+const ORDERS: [DateOrder; 3] = [
+    DateOrder::DayFirst,
+    DateOrder::MonthFirst,
+    DateOrder::YearFirst,
+];
 
 /// What a first look at every row's time shows.
 #[derive(Default)]
 pub struct Survey {
-    /// For day first and for month first.
-    readings: [Reading; 2],
-    /// The first date for which the order matters.
+    /// For each order.
+    readings: [Reading; 3],
+    /// The first date for which the order of day and month matters, and the first that may start with its year.
     either_way: Option<String>,
+    short: Option<String>,
     /// Whether some time is a number that cannot be a spreadsheet's count of days.
     other_numbers: bool,
     /// Whether some time has no offset, and so needs a time zone.
@@ -55,11 +127,17 @@ struct Reading {
     last: Option<Micros>,
     /// From row to row: how often the time went back, stood still, and went on.
     moves: [u64; 3],
+    /// How far it has moved in all, either way.
+    way: u64,
     /// How often it moved by each number of whole days, up to a year.
     days: BTreeMap<Micros, u64>,
 }
 
 impl Survey {
+    pub fn is_time(cell: &str) -> bool {
+        in_cell(cell).is_some()
+    }
+
     pub fn see(&mut self, cells: &[String]) {
         let Some(stamp) = stamp(cells, true) else {
             return;
@@ -69,11 +147,14 @@ impl Survey {
         if self.either_way.is_none() && stamp.needs_order() {
             self.either_way = Some(cells.join(" "));
         }
-        let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
-        for (reading, order) in self.readings.iter_mut().zip(orders) {
+        if self.short.is_none() && stamp.may_start_with_year() {
+            self.short = Some(cells.join(" "));
+        }
+        for (reading, order) in self.readings.iter_mut().zip(ORDERS) {
             if let Some([moment, _]) = stamp.moments(order, &TimeZone::UTC) {
                 reading.readable += 1;
                 if let Some(last) = reading.last.replace(moment) {
+                    reading.way = reading.way.saturating_add(moment.abs_diff(last));
                     reading.moves[(1 + (moment - last).signum()) as usize] += 1;
                     *reading
                         .days
@@ -84,8 +165,37 @@ impl Survey {
         }
     }
 
+    /// Whether the year comes first: if more of the dates exist so, or if they then leap about far less.
+    fn is_year_first(&self) -> Result<bool, TableError> {
+        /// Read in the wrong order, each day is a year.
+        const CLEARLY: u64 = 4;
+        let (Some(date), [day_first, month_first, year_first]) = (&self.short, &self.readings)
+        else {
+            return Ok(false);
+        };
+        let other = [day_first, month_first]
+            .into_iter()
+            .min_by_key(|other| (std::cmp::Reverse(other.readable), other.way))
+            .unwrap_or(day_first);
+        if other.readable != year_first.readable {
+            return Ok(year_first.readable > other.readable);
+        }
+        match (
+            year_first.way < other.way / CLEARLY,
+            other.way < year_first.way / CLEARLY,
+        ) {
+            (false, false) if other.readable > 0 => Err(TableError(format!(
+                "the year in \"{date}\" may come first or last; give --dates year-first, day-first or month-first"
+            ))),
+            (is_first, _) => Ok(is_first),
+        }
+    }
+
     /// The order in which more of the dates exist.
     pub fn order(&self) -> Result<DateOrder, TableError> {
+        if self.is_year_first()? {
+            return Ok(DateOrder::YearFirst);
+        }
         let [day_first, month_first] = [0, 1].map(|index| self.readings[index].readable);
         match &self.either_way {
             Some(date) if day_first.min(month_first) > 0 && day_first == month_first => {
@@ -100,7 +210,7 @@ impl Survey {
     }
 
     fn reading(&self, order: DateOrder) -> &Reading {
-        &self.readings[usize::from(order == DateOrder::MonthFirst)]
+        &self.readings[order as usize]
     }
 
     pub fn readable(&self, order: DateOrder) -> u64 {
@@ -120,6 +230,12 @@ impl Survey {
     pub fn newest_first(&self, order: DateOrder) -> bool {
         let [back, _, on] = self.reading(order).moves;
         back > on
+    }
+
+    /// Whether every row is in its place, in one direction or the other.
+    pub fn is_in_order(&self, order: DateOrder) -> bool {
+        let [back, _, on] = self.reading(order).moves;
+        back.min(on) == 0
     }
 
     /// Whether the rows run neither way.

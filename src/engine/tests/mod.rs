@@ -1,2 +1,4 @@
 mod fleets;
+mod payloads;
 mod restarts;
+mod sparkplug;

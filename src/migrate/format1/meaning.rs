@@ -22,7 +22,7 @@ pub fn meaning(model: &Model) -> u64 {
         line("counter", &source.counter);
         line("ahead", &source.ahead);
     }
-    line("instance", &text(model.instance.as_deref().unwrap_or("")));
+    line("instance", &text(&model.instance.join("\n")));
     let task = &model.task;
     if let Task::Estimate { classes, step } = task {
         line("classes", &list(classes.iter().map(|class| text(class))));

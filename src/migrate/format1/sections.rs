@@ -32,6 +32,7 @@ pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
         lobby: old.lobby,
         past_counts: old.past_counts,
         pool: Default::default(),
+        births: Default::default(),
     });
     Ok(sections)
 }

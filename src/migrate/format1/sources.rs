@@ -56,6 +56,7 @@ fn series(old: old::Series) -> stored::Series {
         },
         cadence: old.cadence,
         rest: stored::Rest::default(),
+        inlet: stored::Inlet::default(),
         words: old.words,
         numeric: old.numeric,
         seen: old.seen,

@@ -1,14 +1,15 @@
 //! From a message to the readings in it.
 
+use super::fields;
 use super::state::Instance;
-use crate::decode::Record;
+use crate::decode::{Place, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route, no_field};
 use crate::model::sensors::Reading;
 use crate::random::mix;
-use crate::signal::{Field, number};
-use crate::time::{DAY, Micros};
+use crate::signal::Field;
+use crate::time::Micros;
 
 /// While it retrains, an instance learns this many rows of its history for each reading, so that
 /// it catches up even if it is given no slices.
@@ -20,15 +21,17 @@ pub struct Message<'a> {
     pub topic: &'a str,
     /// Of the payload.
     pub checksum: u32,
-    /// The payload's records that are for this instance, or why it has none.
-    pub records: Result<&'a [&'a Record<'a>], &'a Fault>,
+    /// The payload's records, or why it has none.
+    pub records: Result<&'a [Record<'a>], &'a Fault>,
+    /// With the `instance` setting, only some of its readings are for this instance.
+    pub places: Option<&'a [Place]>,
     pub retained: bool,
     /// The gateway's time.
     pub arrival: Micros,
     /// Since when, on the gateway's clock, angd has been listening.
     pub listening: Micros,
     pub route: usize,
-    /// This instance's share of the payload's records.
+    /// This instance's share of the payload's readings.
     pub share: f64,
 }
 
@@ -64,10 +67,25 @@ impl Instance {
         let records = message
             .records
             .map_err(|fault| fault.clone().on(message.topic))?;
+        let all = message
+            .places
+            .is_none()
+            .then(|| plan.places(route, records, message.arrival));
+        let all = all
+            .transpose()
+            .map_err(|fault| fault.on(message.topic))?
+            .unwrap_or_default();
         let mut lacking = None;
         let mut used = false;
-        for record in records {
-            match self.take_record(plan, route, message, record, effects) {
+        for place in message.places.unwrap_or(&all) {
+            let row = place.row(records, route.time.as_deref());
+            effects.faults.extend(
+                row.record
+                    .flaw
+                    .as_deref()
+                    .map(|flaw| flaw.clone().on(message.topic)),
+            );
+            match self.take_row(plan, route, message, &row, effects) {
                 Ok(()) => used = true,
                 Err(fault) => lacking = Some(fault),
             }
@@ -81,24 +99,25 @@ impl Instance {
         lacking.filter(|_| !used).map_or(Ok(()), Err)
     }
 
-    /// An error if the record has none of the route's fields.
-    fn take_record(
+    /// An error if the reading has none of the route's fields.
+    fn take_row(
         &mut self,
         plan: &Plan,
         route: &Route,
         message: &Message,
-        record: &Record,
+        row: &Row,
         effects: &mut Effects,
     ) -> Result<(), Fault> {
-        let lacks = |source: usize| no_field(&plan.source(source).field, message.topic, record);
+        let lacks = |source: usize| no_field(&plan.source(source).field, message.topic, row);
         if route.ahead {
-            return self.take_ahead(plan, route, message, record, effects);
+            self.take_ahead(plan, route, (message.topic, message.arrival), row, effects);
+            return Ok(());
         }
-        let mut fields = plan.fields(route, record);
+        let mut fields = self.fields(plan, route, row);
         let seen = |source: &usize| self.sensors.series[*source].seen;
         let unseen = route.sources.iter().copied().find(|source| !seen(source));
         let rule = plan.model.learn_while.as_ref().filter(|_| route.gate);
-        let state = rule.and_then(|rule| Some((rule, Field::of(&record.get(&rule.source.field)?))));
+        let state = rule.and_then(|rule| Some((rule, fields::state(&rule.source, row)?)));
         // A field that has never come may be misspelt. Saying so ever more rarely is enough.
         let may_complain = (self.sensors.readings + 1).is_power_of_two();
         let unheard = rule.filter(|_| {
@@ -106,10 +125,10 @@ impl Instance {
         });
         effects
             .faults
-            .extend(unheard.map(|rule| no_field(&rule.source.field, message.topic, record)));
+            .extend(unheard.map(|rule| no_field(&rule.source.field, message.topic, row)));
         // A partial update may leave out every field that has come before.
         let is_empty = fields.iter().all(|field| *field == Field::Absent);
-        if is_empty && state.is_none() {
+        if is_empty && state.is_none() && !fields::has_terms(plan, route, row) {
             return match unseen {
                 Some(source) if !route.sources.iter().any(seen) => Err(lacks(source)),
                 _ => Ok(()),
@@ -134,10 +153,17 @@ impl Instance {
             plan,
             message.route,
             (message.topic, message.arrival),
-            record,
+            row,
             effects,
         );
+        if route.leads && row.record.is_now() && route.time.is_none() {
+            self.sensors.clock.join_gateway();
+        }
+        let is_old = row.record.is_historical && self.sensors.clock.latest() > device;
         let device = device.and_then(|stamp| {
+            if is_old {
+                return Some(stamp);
+            }
             self.sound_time(
                 plan,
                 message.route,
@@ -156,7 +182,9 @@ impl Instance {
                 format!("{} {why}", rule.source.describe()),
             ));
         }
-        if is_empty {
+        self.take_terms(plan, route, row, time);
+        self.finish(plan, route, &mut fields, time, effects);
+        if fields.iter().all(|field| *field == Field::Absent) {
             return Ok(());
         }
         if message.retained && route.has_target() {
@@ -183,10 +211,10 @@ impl Instance {
                 self.kind.keep(plan, &self.sensors),
                 &mut effects.faults,
             );
-        } else if route.leads && !is_late_label {
+        } else if route.leads && !is_late_label && !is_old {
             self.lead(plan, reading, device, effects);
         } else {
-            self.apply(plan, &reading, false, effects);
+            self.apply(plan, &reading, is_old, effects);
         }
         // So the fields that had not come were not misspelt.
         if unseen.is_some()
@@ -216,47 +244,21 @@ impl Instance {
         self.reconsider(plan);
     }
 
-    fn take_ahead(
-        &mut self,
-        plan: &Plan,
-        route: &Route,
-        message: &Message,
-        record: &Record,
-        effects: &mut Effects,
-    ) -> Result<(), Fault> {
-        let series = |field: &str| {
-            Some(record.series(field))
-                .filter(|values| !values.is_empty())
-                .ok_or_else(|| no_field(field, message.topic, record))
-        };
-        let mut near = self.sensors.clock.now(message.arrival);
-        let mut times = Vec::new();
-        for value in series(route.time.as_deref().unwrap_or_default())? {
-            let time = value
-                .time(&plan.model.zone, near)
-                .map_err(|fault| fault.on(message.topic))?;
-            near = time + times.last().map_or(0, |last| time - last);
-            times.push(time);
-        }
-        // What is known from now on must not reach a step that is already over.
-        self.with_kind(plan, effects, |kind, cx| kind.tick(cx, message.arrival));
-        for &index in &route.sources {
-            let source = plan.source(index);
-            match series(&source.field) {
-                Ok(values) => {
-                    let values = values
-                        .iter()
-                        .map(|value| number(source, &Field::of(value)).unwrap_or(f64::NAN));
-                    let past = self.sensors.clock.latest().map(|latest| latest - DAY);
-                    self.sensors.series[index].take_points(
-                        source,
-                        times.iter().copied().zip(values).collect(),
-                        past,
-                    );
-                }
-                Err(fault) => effects.faults.push(fault),
+    /// The sender behind a route has said that it is gone, so its values are stale at once.
+    pub fn lose(&mut self, plan: &Plan, route: usize, arrival: Micros, effects: &mut Effects) {
+        let (route, now) = (&plan.routes[route], self.sensors.clock.now(arrival));
+        self.allow(plan, 1.0);
+        self.accounted(plan, effects, |this, effects| {
+            for &(source, term) in &route.terms {
+                this.sensors.series[source].inlet.end_term(term);
             }
-        }
-        Ok(())
+            this.with_kind(plan, effects, |kind, cx| {
+                kind.tick(cx, arrival);
+                for &source in &route.sources {
+                    cx.sensors.series[source].end(now - 1);
+                    kind.lose(source, now);
+                }
+            });
+        });
     }
 }

@@ -1,6 +1,8 @@
 //! One running model: its state, its score and what it publishes.
 
+mod ahead;
 mod backlog;
+mod fields;
 mod fleet;
 mod intake;
 mod kinds;

@@ -6,7 +6,7 @@ use crate::model::drops::Drops;
 use crate::model::kind::Progress;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
-use crate::model::status::{Detail, InstanceStatus, Score, State, WatchStatus};
+use crate::model::status::{ChartPoint, Detail, InstanceStatus, Score, State, WatchStatus};
 use crate::signal::Grain;
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
@@ -225,6 +225,13 @@ impl Instance {
             latest: self.latest.clone(),
         };
         self.kind.describe(plan, &self.sensors, &mut detail);
+        if plan.model.target.angle.is_some() {
+            detail
+                .past
+                .iter_mut()
+                .chain(&mut detail.ahead)
+                .for_each(ChartPoint::put_on_circle);
+        }
         let shares = &mut detail.importance;
         let total: f64 = shares.iter().map(|(_, share)| share).sum();
         shares.retain(|_| total.is_normal() && detail.status.pass > 0);

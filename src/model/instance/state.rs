@@ -191,6 +191,12 @@ impl Instance {
             );
             effects.faults.push(Fault::new(Reason::NotFinite, detail));
         }
+        if plan.model.target.angle.is_some() {
+            effects
+                .predictions
+                .iter_mut()
+                .for_each(Prediction::put_on_circle);
+        }
         // A forecast learns once a step, so a reading that gave it a value is as good as learned.
         let target = self.sensors.series[0].timeline.last();
         let valued =

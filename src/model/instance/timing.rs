@@ -1,7 +1,7 @@
 //! Gives each reading its time on the instance's clock, whatever the device's clock says.
 
 use super::state::Instance;
-use crate::decode::Record;
+use crate::decode::Row;
 use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, no_field};
@@ -17,24 +17,24 @@ fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
 }
 
 impl Instance {
-    /// The record's own timestamp, if it has one that can be believed.
+    /// The reading's own timestamp, if it has one that can be believed.
     pub(super) fn device_time(
         &self,
         plan: &Plan,
         route: usize,
         (topic, arrival): (&str, Micros),
-        record: &Record,
+        row: &Row,
         effects: &mut Effects,
     ) -> Option<Micros> {
         let time = match &plan.routes[route].time {
-            None => Ok(record.own_time(arrival)?),
-            Some(field) => match record.get(field) {
+            None => Ok(row.record.own_time(arrival)?),
+            Some(field) => match row.time(field) {
                 Some(value) => value
                     .time(&plan.model.zone, self.sensors.clock.expected(arrival))
                     .map_err(|fault| fault.on(topic)),
                 None => Err(Fault {
                     reason: Reason::BadTime,
-                    ..no_field(field, topic, record)
+                    ..no_field(field, topic, row)
                 }),
             },
         };

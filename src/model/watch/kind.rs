@@ -99,6 +99,10 @@ impl Kind for Watch {
         self.watcher.publish(cx, now);
     }
 
+    fn lose(&mut self, source: usize, now: Micros) {
+        self.watcher.posts[source].silence.cut_short(now);
+    }
+
     /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
         sensors.history.stop_replay();

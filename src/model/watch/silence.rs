@@ -55,6 +55,11 @@ impl Silence {
         (self.is_found, self.is_accepted) = (false, false);
     }
 
+    /// It is known to be silent from `now` on.
+    pub fn cut_short(&mut self, now: Micros) {
+        self.limit = self.limit.min((now - self.from).max(0));
+    }
+
     /// Time before angd was `listening` is not the source's silence.
     pub fn listen(&mut self, listening: Micros) {
         if !self.is_found {

@@ -16,7 +16,7 @@ use super::plant::{HEAT, PREDICTIONS, Plant};
 use crate::support::{Angd, Broker, Mosquitto, TestClient};
 
 /// Writes a CA as `NAME.pem`, and a certificate and key for 127.0.0.1 that it has signed.
-fn authority(folder: &Path, name: &str) -> [PathBuf; 3] {
+pub fn authority(folder: &Path, name: &str) -> [PathBuf; 3] {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
@@ -37,7 +37,7 @@ fn authority(folder: &Path, name: &str) -> [PathBuf; 3] {
 }
 
 /// Runs angd with these lines under `[mqtt]` until it has logged `words`.
-fn says(url: &str, mqtt: &str, words: &str) -> Angd {
+pub fn says(url: &str, mqtt: &str, words: &str) -> Angd {
     let mut angd = Angd::prepare(
         &Broker::Outside(url.into()),
         &format!("[mqtt]\n{mqtt}\n{HEAT}"),
@@ -47,7 +47,7 @@ fn says(url: &str, mqtt: &str, words: &str) -> Angd {
     angd
 }
 
-fn predicts(client: &TestClient) {
+pub fn predicts(client: &TestClient) {
     let plant = Plant::new();
     plant.publish(client, 0..50);
     plant.unbroken(HEAT, 50).receive(client, 0..50);
@@ -209,7 +209,7 @@ fn a_second_client_with_the_same_id_is_named_as_the_cause() {
 }
 
 /// The first byte and the rest of a short packet.
-fn read_packet(stream: &mut TcpStream) -> (u8, Vec<u8>) {
+pub fn read_packet(stream: &mut TcpStream) -> (u8, Vec<u8>) {
     let mut header = [0; 2];
     stream.read_exact(&mut header).unwrap();
     let mut rest = vec![0; header[1].into()];

@@ -62,6 +62,59 @@ fn one_recording_gives_the_same_predictions_in_every_shape() {
             two_houses.concat(),
             "--time time --where house=b",
         ),
+        (
+            "house,time,sun,heat",
+            lines(&hours, |hour, time| {
+                format!(
+                    "a,{time},1,2\n{},{time},{},{}",
+                    hour.time / HOUR % 2,
+                    hour.sun,
+                    hour.heat
+                )
+            })
+            .concat(),
+            "--time time --where house=0,1",
+        ),
+        ("time,sun,heat", wide("%y.%m.%d %R").concat(), "--time time"),
+        (
+            "Logger,7\n1,2,3\n4,5,6\n7,8,9\ntime,sun,heat\nTS,W,C\n,Avg,Smp\nSerial,1234,5",
+            wide("%F %T").concat(),
+            "--time time",
+        ),
+        (
+            "period,sun,heat",
+            lines(&hours, |hour, time| {
+                format!(
+                    "{} to {time},{},{}",
+                    timestamp(hour.time - HOUR),
+                    hour.sun,
+                    hour.heat
+                )
+            })
+            .concat(),
+            "--time period",
+        ),
+        (
+            &format!(
+                "entity_id,unit{}",
+                hours
+                    .iter()
+                    .map(|hour| format!(",{}", timestamp(hour.time)))
+                    .collect::<String>()
+            ),
+            format!(
+                "sun,W{}\nheat,C{}\n",
+                hours
+                    .iter()
+                    .map(|hour| format!(",{}", hour.sun))
+                    .collect::<String>(),
+                hours
+                    .iter()
+                    .map(|hour| format!(",{}", hour.heat))
+                    .collect::<String>()
+            ),
+            "--timezone UTC",
+        ),
     ] {
         let run = backtest(
             format!("{header}\r\n{body}"),
@@ -102,6 +155,10 @@ fn a_broken_row_costs_only_itself_and_is_reported() {
 #[test]
 fn a_wrong_table_or_option_is_told_with_its_fix() {
     let table = table(&greenhouse(30, 3));
+    let two_sites = "t,tag,v,site\n".to_owned()
+        + &(0..8)
+            .map(|t| format!("{t},c,1,{}\n", ["cellar", "attic"][t / 4]))
+            .collect::<String>();
     let ambiguous = table
         .replace("2024-03-01T", "03/01/2024 ")
         .replace("2024-03-02T", "03/02/2024 ");
@@ -149,6 +206,30 @@ fn a_wrong_table_or_option_is_told_with_its_fix() {
         ("a,y,y\n1,2,3\n", "--target y --horizon 1", 1, "1 or 2"),
         ("a,y\n", "--target y --horizon 1", 1, "no rows"),
         (
+            "t;y\n14.03.2026;14.125\n",
+            "--target y --horizon 1",
+            1,
+            "--decimal",
+        ),
+        (
+            "t,y\n21.04.08 10:00,1\n21.04.08 11:00,2\n",
+            "--target y --horizon 1 --time t",
+            1,
+            "year-first",
+        ),
+        (
+            "y\n1\n2\n3\n4x\n5x\n6x\n7x\n",
+            "--target y --horizon 1",
+            1,
+            "4 of the 7 values",
+        ),
+        (
+            &two_sites,
+            "--long tag,v --time t --target c --horizon 1",
+            1,
+            "--where \"site=attic\"",
+        ),
+        (
             "a,y\nnoon,1\n",
             "--target y --horizon 1 --time a",
             1,
@@ -175,7 +256,7 @@ fn a_wrong_table_or_option_is_told_with_its_fix() {
 }
 
 #[test]
-fn rows_out_of_order_are_named_and_never_learned_twice() {
+fn rows_out_of_order_are_sorted_and_never_learned_twice() {
     let (mut hours, options) = (
         greenhouse(300, 1),
         "--target heat --time time --horizon 2h --step 1h",
@@ -190,8 +271,7 @@ fn rows_out_of_order_are_named_and_never_learned_twice() {
             .contains("--where")
     );
     Random::new(1).shuffle(&mut hours);
-    let shuffled = attempt(table(&hours), options);
-    assert!(shuffled.status == Some(1) && shuffled.stderr.contains("sort them"));
+    assert_eq!(backtest(table(&hours), options).out, clean.out);
 }
 
 #[test]
@@ -203,4 +283,42 @@ fn dots_that_mark_thousands_are_not_decimals() {
         .collect::<String>();
     let rows = backtest(format!("name;y\n{rows}"), "--target y --horizon 1").rows();
     assert_eq!(number(&rows[0], "actual"), Some(1010.0));
+}
+
+#[test]
+fn a_row_for_each_day_and_an_attribute_are_series_like_any_other() {
+    let (hours, options) = (&greenhouse(241, 1)[1..], "--horizon 2h --step 1h");
+    let plain = backtest(
+        table(hours),
+        &format!("--target heat --time time {options}"),
+    );
+    let header: String = (1..=24).map(|hour| format!(",{}:00", hour % 24)).collect();
+    let day = |day: &[Hour]| {
+        let values: String = day.iter().map(|hour| format!(",{}", hour.heat)).collect();
+        format!("7,{}{values},ok\n", timestamp(day[0].time).strftime("%F"))
+    };
+    let days = format!(
+        "Customer,date{header},Row Quality\n{}",
+        hours.chunks(24).map(day).collect::<String>()
+    );
+    assert_eq!(
+        backtest(days, &format!("--target value {options}")).out,
+        plain.out
+    );
+    let export = lines(hours, |hour, time| {
+        format!(
+            "climate.a,heat,{time},{}\nclimate.b,off,{time},1",
+            hour.heat
+        )
+    })
+    .concat();
+    let export = format!("entity_id,state,last_changed,current_temperature\n{export}");
+    assert_eq!(
+        backtest(
+            export,
+            &format!("--target climate.a.current_temperature {options}")
+        )
+        .out,
+        plain.out
+    );
 }

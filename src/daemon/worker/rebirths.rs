@@ -1,0 +1,41 @@
+//! Asks Sparkplug nodes for their births, but none of them often.
+
+use std::collections::HashMap;
+
+use crate::daemon::vitals::wall_clock;
+use crate::decode::sparkplug;
+use crate::engine::{Notice, NoticeKind};
+use crate::fault::printable;
+use crate::mqtt::Publish;
+use crate::time::{MINUTE, Micros};
+
+const APART: Micros = 5 * MINUTE;
+/// The most nodes that are asked within that time.
+const MAX_NODES: usize = 10_000;
+
+#[derive(Default)]
+pub struct Rebirths {
+    /// The uptime at which each topic was last written.
+    asked: HashMap<String, Micros>,
+}
+
+impl Rebirths {
+    pub fn command(&mut self, notice: &Notice, uptime: Micros) -> Option<Publish> {
+        let NoticeKind::WantsBirth(topic) = &notice.kind else {
+            return None;
+        };
+        if self
+            .asked
+            .get(topic)
+            .is_some_and(|asked| uptime - asked < APART)
+        {
+            return None;
+        }
+        self.asked.retain(|_, asked| uptime - *asked < APART);
+        (self.asked.len() < MAX_NODES).then(|| {
+            self.asked.insert(topic.clone(), uptime);
+            tracing::info!("asking for a rebirth on {}", printable(topic, 200));
+            Publish::at_most_once(topic, sparkplug::rebirth(wall_clock()))
+        })
+    }
+}

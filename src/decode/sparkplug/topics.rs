@@ -1,0 +1,80 @@
+//! `spBv1.0/GROUP/TYPE/NODE[/DEVICE]`.
+
+pub const NAMESPACE: &str = "spBv1.0";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Birth,
+    Data,
+    Death,
+}
+
+/// An edge node, or a device behind one.
+#[derive(Clone, Copy)]
+pub struct Sender<'t> {
+    pub group: &'t str,
+    pub node: &'t str,
+    pub device: Option<&'t str>,
+}
+
+impl<'t> Sender<'t> {
+    /// `None` for a command, and for any other topic.
+    pub fn of(topic: &'t str) -> Option<(Self, Verb)> {
+        let mut levels = topic.strip_prefix(NAMESPACE)?.strip_prefix('/')?.split('/');
+        let (group, kind, node, device) = (
+            levels.next()?,
+            levels.next()?,
+            levels.next()?,
+            levels.next(),
+        );
+        let verb = match kind.strip_prefix(if device.is_some() { 'D' } else { 'N' })? {
+            "BIRTH" => Verb::Birth,
+            "DATA" => Verb::Data,
+            "DEATH" => Verb::Death,
+            _ => return None,
+        };
+        levels.next().is_none().then_some((
+            Self {
+                group,
+                node,
+                device,
+            },
+            verb,
+        ))
+    }
+
+    pub fn data_topic(&self) -> String {
+        let Self { group, node, .. } = self;
+        match self.device {
+            Some(device) => format!("{NAMESPACE}/{group}/DDATA/{node}/{device}"),
+            None => format!("{NAMESPACE}/{group}/NDATA/{node}"),
+        }
+    }
+
+    /// Where its node takes commands.
+    pub fn command_topic(&self) -> String {
+        format!("{NAMESPACE}/{}/NCMD/{}", self.group, self.node)
+    }
+}
+
+/// Whether a topic filter is for the data of nodes, or for that of devices.
+pub fn is_data(filter: &str) -> bool {
+    matches!(
+        filter.split('/').collect::<Vec<_>>()[..],
+        [NAMESPACE, _, "NDATA", _] | [NAMESPACE, _, "DDATA", "#"] | [NAMESPACE, _, "DDATA", _, _]
+    )
+}
+
+/// The filters for the births and deaths that bear on a filter for data.
+pub fn implied(filter: &str) -> Vec<String> {
+    let [_, group, kind, node, ref device @ ..] = filter.split('/').collect::<Vec<_>>()[..] else {
+        return Vec::new();
+    };
+    let of_node = ["NBIRTH", "NDEATH"].map(|kind| [NAMESPACE, group, kind, node].join("/"));
+    let of_device = ["DBIRTH", "DDEATH"]
+        .map(|kind| [&[NAMESPACE, group, kind, node], device].concat().join("/"));
+    of_node
+        .into_iter()
+        .chain(of_device.into_iter().filter(|_| kind == "DDATA"))
+        .collect()
+}

@@ -1,0 +1,74 @@
+//! Each column's decimal mark, judged by the start of the table.
+
+use std::cmp::Ordering;
+
+use crate::decode::stamp::Stamp;
+use crate::decode::{Number, number};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark {
+    Known(char),
+    /// A dot is taken for one, and a comma that may be either is an error.
+    Unseen,
+    /// Its dots may be either too.
+    Doubtful,
+}
+
+/// How many more cells surely have a decimal comma than surely have a decimal point.
+fn comma_lead(cells: &[&String]) -> isize {
+    let vote = |cell: &&String| {
+        let [point, comma] = ['.', ','].map(|mark| number::read(cell, Some(mark)));
+        match cell.rfind(['.', ',']).map(|at| cell.as_bytes()[at]) {
+            _ if point != comma || !matches!(point, Number::Value(_)) => 0,
+            Some(b',') => 1,
+            Some(_) => -1,
+            None => 0,
+        }
+    };
+    cells.iter().map(vote).sum()
+}
+
+/// Between semicolons, for a column whose dots may all be either. They mark thousands beside whole
+/// hundreds, and may beside other whole numbers or dates such as 31.12.2026.
+fn of_dots(cells: &[&String], dotted_dates: bool) -> Mark {
+    let numbers = cells
+        .iter()
+        .filter(|cell| matches!(number::read(cell, Some('.')), Number::Value(_)));
+    let (dotted, whole): (Vec<&&String>, Vec<_>) = numbers.partition(|cell| cell.contains('.'));
+    match whole
+        .iter()
+        .map(|cell| cell.trim_start_matches('-').len())
+        .max()
+    {
+        _ if dotted.is_empty() => Mark::Unseen,
+        Some(3) if dotted.len() >= 8 => Mark::Known(','),
+        Some(..=3) => Mark::Doubtful,
+        None if dotted_dates => Mark::Doubtful,
+        _ => Mark::Unseen,
+    }
+}
+
+pub fn marks(columns: &[Vec<&String>], delimiter: u8, given: Option<char>) -> Vec<Mark> {
+    let leads: Vec<isize> = columns.iter().map(|cells| comma_lead(cells)).collect();
+    let mark = |lead: isize| match lead.cmp(&0) {
+        Ordering::Greater => Some(','),
+        Ordering::Less => Some('.'),
+        Ordering::Equal => None,
+    };
+    let overall = mark(leads.iter().sum());
+    let is_dotted_date = |cell: &&String| {
+        cell.get(2..3) == Some(".") && cell.get(5..6) == Some(".") && Stamp::parse(cell).is_some()
+    };
+    let dotted_dates = columns
+        .iter()
+        .filter_map(|cells| cells.first())
+        .any(is_dotted_date);
+    let of_column = |(cells, &lead): (&Vec<&String>, _)| match given.or(mark(lead)).or(overall) {
+        Some(mark) => Mark::Known(mark),
+        None if delimiter != b';' => Mark::Unseen,
+        // Semicolons are chosen to leave the comma for decimals.
+        None if cells.iter().any(|cell| cell.contains(',')) => Mark::Known(','),
+        None => of_dots(cells, dotted_dates),
+    };
+    columns.iter().zip(&leads).map(of_column).collect()
+}

@@ -1,0 +1,300 @@
+//! Gives a message on one route to the instances that it is for, and makes those that it calls for.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::lobby::Waiting;
+use super::run::Run;
+use super::slot::Job;
+use super::state::Engine;
+use super::types::{Notice, NoticeKind, Output};
+use crate::decode::{self, Places, Record, Row};
+use crate::fault::{Fault, Reason};
+use crate::model::{Instance, Plan, Route, no_field};
+use crate::topic;
+
+/// A longer key would make a topic that some brokers refuse.
+const MAX_KEY_BYTES: usize = 512;
+
+/// A message that matches one route of one model.
+#[derive(Clone, Copy)]
+pub(super) struct Match<'a, 'e> {
+    pub run: &'a Run<'e>,
+    pub event: usize,
+    pub model: usize,
+    pub route: usize,
+    pub topic: &'a str,
+    pub payload: &'a [u8],
+    /// Those of the payload, if that is not the event's own.
+    pub own_records: Option<&'a [Record<'a>]>,
+}
+
+impl<'a> Match<'a, '_> {
+    pub fn number(&self) -> u64 {
+        self.run.events[self.event].number
+    }
+
+    fn records(&self, plan: &Plan) -> Result<&'a [Record<'a>], Fault> {
+        let records = self.own_records.map_or_else(
+            || self.run.records(self.event, plan.routes[self.route].format),
+            Ok,
+        );
+        records.map_err(|fault| fault.clone().on(self.topic))
+    }
+
+    fn readings(&self, plan: &Plan) -> Result<(&'a [Record<'a>], Places), Fault> {
+        let records = self.records(plan)?;
+        let places = plan.places(
+            &plan.routes[self.route],
+            records,
+            self.run.events[self.event].at,
+        );
+        Ok((records, places.map_err(|fault| fault.on(self.topic))?))
+    }
+
+    fn job(&self, own: Option<(Places, f64)>) -> Job {
+        let payload = self
+            .own_records
+            .map(|_| Bytes::copy_from_slice(self.payload));
+        Job::Message {
+            route: self.route,
+            own: own.map(Box::new),
+            payload,
+        }
+    }
+}
+
+/// Checks that a message has a value that an instance could start from, in its `own` readings.
+fn check_fields(plan: &Plan, found: &Match, own: Option<&Places>) -> Result<(), Fault> {
+    let route = &plan.routes[found.route];
+    let (records, places) = match own {
+        Some(own) => (found.records(plan)?, own.clone()),
+        None => found.readings(plan)?,
+    };
+    let rows: Vec<Row> = places
+        .iter()
+        .map(|place| place.row(records, route.time.as_deref()))
+        .collect();
+    let source = plan.source(route.sources[0]);
+    let text = plan.model.task.is_text() || !route.has_target() || !plan.classes().is_empty();
+    let usable = |value: decode::Value| {
+        text || !source.field.is_empty() || value.number() != decode::Number::Invalid
+    };
+    // A device need not have every field that is watched.
+    let wanted = if plan.model.task.is_watch() {
+        &route.sources[..]
+    } else {
+        &route.sources[..1]
+    };
+    let has = |row: &Row| {
+        wanted
+            .iter()
+            .any(|index| row.get(&plan.source(*index).field).is_some_and(usable))
+    };
+    match rows.iter().any(has) {
+        true => Ok(()),
+        false if source.field.is_empty() && rows[0].get("").is_some() => {
+            Err(Fault::new(Reason::Invalid, "the payload is not a number").on(found.topic))
+        }
+        false => Err(no_field(&source.field, found.topic, &rows[0])),
+    }
+}
+
+/// The devices that a message speaks of, by the model's `instance` fields, each with its readings.
+fn devices(plan: &Plan, found: &Match) -> Result<(BTreeMap<Vec<String>, Places>, usize), Fault> {
+    let ((records, places), mut devices) = (found.readings(plan)?, BTreeMap::<_, Places>::new());
+    let time = plan.routes[found.route].time.as_deref();
+    for place in &places {
+        if let Some(device) = plan.device(&place.row(records, time)) {
+            devices.entry(device).or_default().push(place.clone());
+        }
+    }
+    match devices.is_empty() {
+        true => Err(no_field(
+            &plan.model.instance[0],
+            found.topic,
+            &places[0].row(records, time),
+        )),
+        false => Ok((devices, places.len())),
+    }
+}
+
+impl Engine {
+    /// With what the wildcards of its filter stand for.
+    pub(super) fn route_match(&mut self, found: &Match, captures: &[&str], output: &mut Output) {
+        if self.fleets[found.model].plan.routes[found.route].has_target() {
+            self.teach(found.model, found.run, found.event, output);
+        }
+        if let Err(fault) = self.dispatch(found, captures, output) {
+            self.refuse(found, fault, output);
+        }
+    }
+
+    pub(super) fn refuse(&mut self, found: &Match, fault: Fault, output: &mut Output) {
+        let (fleet, event) = (
+            &mut self.fleets[found.model],
+            found.run.events[found.event].number,
+        );
+        if let Some(shared) = fleet.shared_for(event) {
+            shared.drops.count(&fault);
+            output.notices.push(Notice {
+                event,
+                model: fleet.model().clone(),
+                key: String::new(),
+                kind: NoticeKind::Dropped(fault),
+            });
+        }
+    }
+
+    pub(super) fn check_size(&self, found: &Match) -> Result<(), Fault> {
+        let limit = self.settings.limits.payload_bytes;
+        if found.payload.len() > limit {
+            return Err(Fault::new(
+                Reason::TooLarge,
+                format!("the payload is over the limit of {limit} bytes"),
+            )
+            .on(found.topic));
+        }
+        Ok(())
+    }
+
+    fn dispatch(
+        &mut self,
+        found: &Match,
+        captures: &[&str],
+        output: &mut Output,
+    ) -> Result<(), Fault> {
+        self.check_size(found)?;
+        let fleet = &self.fleets[found.model];
+        let (model, route) = (fleet.model(), &fleet.plan.routes[found.route]);
+        if !model.instance.is_empty() && route.filter == model.target.topic {
+            let (devices, count) = devices(&fleet.plan, found)?;
+            for (device, places) in devices {
+                let parts: SmallVec<[&str; 4]> = captures
+                    .iter()
+                    .copied()
+                    .chain(device.iter().map(String::as_str))
+                    .collect();
+                let share = places.len() as f64 / count as f64;
+                if let Err(fault) = self.deliver(found, &parts, Some((places, share)), output) {
+                    self.refuse(found, fault, output);
+                }
+            }
+        } else if captures.is_empty() && !fleet.model().is_single() {
+            for address in fleet.sorted.values() {
+                self.crew.deliver(*address, found.event, found.job(None));
+            }
+            self.keep_waiting(found, "");
+        } else {
+            self.deliver(found, captures, None, output)?;
+        }
+        Ok(())
+    }
+
+    fn deliver(
+        &mut self,
+        found: &Match,
+        parts: &[&str],
+        own: Option<(Places, f64)>,
+        output: &mut Output,
+    ) -> Result<(), Fault> {
+        self.key.clear();
+        topic::write_key(&mut self.key, parts);
+        if let Some(address) = self.fleets[found.model].instances.get(self.key.as_str()) {
+            self.crew.deliver(*address, found.event, found.job(own));
+            return Ok(());
+        }
+        let (key, plan) = (self.key.clone(), self.fleets[found.model].plan.clone());
+        let route = &plan.routes[found.route];
+        if key.len() > MAX_KEY_BYTES {
+            return Err(Fault::new(
+                Reason::TooLarge,
+                format!("an instance's key is over the limit of {MAX_KEY_BYTES} bytes"),
+            )
+            .on(found.topic));
+        }
+        // A soft sensor has to remember its inputs from before its first label.
+        if !route.has_target() && !route.leads {
+            self.keep_waiting(found, &key);
+            return Ok(());
+        }
+        match check_fields(&plan, found, own.as_ref().map(|(places, _)| places)) {
+            // Other devices have the field, so it is not misspelt: this is a device of another kind.
+            Err(fault)
+                if fault.reason == Reason::NoField
+                    && !self.fleets[found.model].instances.is_empty() =>
+            {
+                return Ok(());
+            }
+            checked => checked?,
+        }
+        self.make_room(
+            found.model,
+            found.run,
+            &found.run.events[found.event],
+            output,
+        )
+        .map_err(|why| {
+            Fault::new(
+                Reason::Limit,
+                format!("no instance for {}: {why}; see [limits]", found.topic),
+            )
+        })?;
+        let fleet = &mut self.fleets[found.model];
+        let address = self
+            .crew
+            .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
+        fleet.enter(&key, address);
+        let number = found.run.events[found.event].number;
+        let mut earlier: SmallVec<[(&str, Waiting); 4]> = SmallVec::new();
+        for (index, Route { filter, .. }) in plan
+            .routes
+            .iter()
+            .enumerate()
+            .filter(|(_, route)| !route.has_target())
+        {
+            let owner = if filter.wildcards() == 0 { "" } else { &key };
+            earlier.extend(
+                fleet
+                    .shared
+                    .lobby
+                    .take(owner, filter.as_str(), number)
+                    .map(|message| (filter.as_str(), message)),
+            );
+            if let Some((_, message)) = earlier.iter().find(|(known, _)| *known == filter.as_str())
+            {
+                self.crew.deliver(
+                    address,
+                    found.event,
+                    Job::Earlier {
+                        route: index,
+                        message: Box::new(message.clone()),
+                    },
+                );
+            }
+        }
+        self.crew.deliver(address, found.event, found.job(own));
+        Ok(())
+    }
+
+    fn keep_waiting(&mut self, found: &Match, key: &str) {
+        let (fleet, event) = (
+            &mut self.fleets[found.model],
+            &found.run.events[found.event],
+        );
+        let plan = fleet.plan.clone();
+        if let Some(shared) = fleet.shared_for(event.number) {
+            let message = Waiting {
+                event: event.number,
+                arrival: event.at,
+                topic: found.topic.to_owned(),
+                payload: found.payload.to_vec(),
+            };
+            shared
+                .lobby
+                .put(key, plan.routes[found.route].filter.as_str(), message);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The values that a reading has for each source of a route.
+
+use smallvec::SmallVec;
+
+use super::state::Instance;
+use crate::config::Source;
+use crate::decode::{Row, Value};
+use crate::fault::{Fault, Reason};
+use crate::model::kind::Effects;
+use crate::model::plan::{Plan, Route};
+use crate::signal::{Field, scaled};
+use crate::time::Micros;
+
+/// How fast the centre of an angle follows it. A forecast goes by changes, so its centre goes wherever the
+/// angle does. To the others, one direction has to stay one number.
+const PACE: [f64; 2] = [0.5, 0.002];
+
+/// One for each source of a route.
+pub type Fields = SmallVec<[Field; 8]>;
+
+/// A source's value, if the reading has it: `None` inside if its quality is bad.
+fn good_value<'r>(source: &Source, row: &Row<'r>) -> Option<Option<Value<'r>>> {
+    let flag = source
+        .quality
+        .as_ref()
+        .and_then(|quality| Some((quality, row.get(&quality.field)?)));
+    let is_good = flag.is_none_or(|(quality, flag)| match &quality.is[..] {
+        [] => flag.is_good(),
+        values => values.iter().any(|value| Field::of(&flag).is_spelt(value)),
+    });
+    row.get(&source.field).map(|value| is_good.then_some(value))
+}
+
+/// That of `learn_while`.
+pub fn state(source: &Source, row: &Row) -> Option<Field> {
+    Some(good_value(source, row)?.map_or(Field::Missing, |value| scaled(source, &value, &mut None)))
+}
+
+pub fn has_terms(plan: &Plan, route: &Route, row: &Row) -> bool {
+    route
+        .terms
+        .iter()
+        .any(|&(index, term)| row.get(&plan.source(index).add[term].field).is_some())
+}
+
+impl Instance {
+    /// Each by itself, before any terms are added.
+    pub(super) fn fields(&mut self, plan: &Plan, route: &Route, row: &Row) -> Fields {
+        let field = |&index: &usize| {
+            let source = plan.source(index);
+            match good_value(source, row) {
+                None => Field::Absent,
+                Some(None) => Field::Missing,
+                Some(Some(value)) if plan.model.task.is_text() => value
+                    .text()
+                    .map_or(Field::Missing, |text| Field::Text(text.to_owned())),
+                Some(Some(value)) if index == 0 && !plan.classes().is_empty() => {
+                    Field::class(&value, plan.classes())
+                }
+                Some(Some(value)) => {
+                    let is_target = index == 0 && !plan.model.task.is_watch();
+                    let unit = if is_target {
+                        &plan.model.unit
+                    } else {
+                        &source.unit
+                    };
+                    self.sensors.series[index]
+                        .inlet
+                        .scaled(source, &value, unit.as_deref())
+                }
+            }
+        };
+        route.sources.iter().map(field).collect()
+    }
+
+    pub(super) fn take_terms(&mut self, plan: &Plan, route: &Route, row: &Row, time: Micros) {
+        let listening = self.listening_since(self.listening);
+        for &(index, term) in &route.terms {
+            let source = plan.source(index);
+            if let Some(value) = good_value(&source.add[term], row) {
+                self.sensors.series[index].inlet.take_term(
+                    source,
+                    term,
+                    value.as_ref(),
+                    (time, listening),
+                );
+            }
+        }
+    }
+
+    /// Makes sums and angles of the fields that are to be that.
+    pub(super) fn finish(
+        &mut self,
+        plan: &Plan,
+        route: &Route,
+        fields: &mut Fields,
+        time: Micros,
+        effects: &mut Effects,
+    ) {
+        let pace = PACE[usize::from(plan.model.task.steps_ahead().is_none())];
+        for (&index, field) in route.sources.iter().zip(fields) {
+            let source = plan.source(index);
+            if let Field::Number(number) = *field
+                && (source.angle.is_some() || !source.add.is_empty())
+            {
+                *field = match self.sensors.series[index]
+                    .inlet
+                    .finish(source, number, time, pace)
+                {
+                    Ok(number) => Field::Number(number),
+                    Err(term) => {
+                        let (term, sum) = (source.add[term].describe(), source.describe());
+                        effects.faults.push(Fault::new(
+                            Reason::Missing,
+                            format!("{term} has no value to add to {sum}"),
+                        ));
+                        Field::Absent
+                    }
+                };
+            }
+        }
+    }
+}

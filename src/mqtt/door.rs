@@ -1,0 +1,63 @@
+//! The embedded broker's port. It ends TLS, and passes each connection on to rmqtt, on loopback.
+//!
+//! rmqtt hangs up on the protocol level with which a Mosquitto bridge says what it is, and has no hook
+//! before that. So the mark is taken off here.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use rumqttc::tokio_rustls::TlsAcceptor;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+
+use super::dial::Stream;
+
+const BRIDGE: u8 = 0x80;
+/// For TLS and the start of the first packet.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, broker: SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok((client, _)) => drop(tokio::spawn(admit(client, tls.clone(), broker))),
+            // Most likely there is no file descriptor left.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+}
+
+async fn admit(client: TcpStream, tls: Option<TlsAcceptor>, broker: SocketAddr) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    let greet = async {
+        let mut client: Box<dyn Stream> = match tls {
+            Some(tls) => Box::new(tls.accept(client).await?),
+            None => Box::new(client),
+        };
+        io::Result::Ok((opening(&mut client).await?, client))
+    };
+    let (opening, mut client) = timeout(PATIENCE, greet).await??;
+    let mut broker = TcpStream::connect(broker).await?;
+    broker.set_nodelay(true)?;
+    broker.write_all(&opening).await?;
+    copy_bidirectional(&mut client, &mut broker).await.map(drop)
+}
+
+/// A CONNECT up to its protocol level: its type, its length, and the name `MQTT` or `MQIsdp`.
+async fn opening(client: &mut impl Stream) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![client.read_u8().await?, client.read_u8().await?];
+    while bytes[bytes.len() - 1] >= 0x80 && bytes.len() < 5 {
+        bytes.push(client.read_u8().await?);
+    }
+    let name = client.read_u16().await?;
+    if !matches!(name, 4 | 6) {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    bytes.extend(name.to_be_bytes());
+    for _ in 0..name {
+        bytes.push(client.read_u8().await?);
+    }
+    bytes.push(client.read_u8().await? & !BRIDGE);
+    Ok(bytes)
+}

@@ -1,0 +1,167 @@
+//! From a value as it is sent to the one that a source stands for: in one unit, scaled, with its terms
+//! added, and as an angle.
+
+use super::cadence::Cadence;
+use super::field::Field;
+use crate::config::{Angle, Source};
+use crate::decode::{Unit, Value};
+use crate::time::{DAY, Micros};
+
+/// A term that falls silent below this share of its peak is at rest, like an inverter at night.
+const AT_REST: f64 = 0.02;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inlet {
+    /// The first that it was sent in.
+    unit: Option<Unit>,
+    /// An angle is counted to within half a turn of this, which follows it round.
+    centre: Option<f64>,
+    terms: Vec<Term>,
+}
+crate::mirror!(Inlet {
+    unit,
+    centre,
+    terms
+});
+
+#[derive(Clone, Debug, Default)]
+struct Term {
+    unit: Option<Unit>,
+    cadence: Cadence,
+    /// Its value, and until when that holds.
+    latest: Option<(f64, Micros)>,
+    peak: f64,
+}
+crate::mirror!(Term {
+    unit,
+    cadence,
+    latest,
+    peak
+});
+
+/// The turn from one direction to another, from -180 to 180 degrees.
+pub fn turn(from: f64, to: f64) -> f64 {
+    (to - from + 180.0).rem_euclid(360.0) - 180.0
+}
+
+/// A thousandth is not exact, and a thousand is.
+fn times(value: f64, factor: f64) -> f64 {
+    let divisor = (1.0 / factor).round();
+    if factor.abs() < 1.0 && 1.0 / divisor == factor {
+        value / divisor
+    } else {
+        value * factor
+    }
+}
+
+/// A value in the `unit` that its source has, which is its own if there is none yet; and scaled.
+pub fn scaled(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field {
+    let mut number = match Field::of(value) {
+        Field::Number(number) if source.missing.contains(&number) => {
+            return Field::Sentinel(number);
+        }
+        Field::Number(number) => number,
+        Field::Switch(on) if source.scale != 1.0 => on,
+        other => return other,
+    };
+    if let Some(sent) = value.unit() {
+        let usual = unit
+            .take()
+            .filter(|usual| usual.base == sent.base)
+            .unwrap_or(sent.clone());
+        let power = sent
+            .power
+            .saturating_sub(unit.insert(usual).power)
+            .clamp(-30, 30);
+        let factor = 10_f64.powi(power.abs() as i32);
+        number = if power < 0 {
+            number / factor
+        } else {
+            number * factor
+        };
+    }
+    Some(times(number, source.scale))
+        .filter(|number| number.is_finite())
+        .map_or(Field::Missing, Field::Number)
+}
+
+/// What an input takes of an angle.
+pub fn part_of(source: &Source, number: f64) -> f64 {
+    match source.angle {
+        Some(Angle::Sine) => number.to_radians().sin(),
+        Some(Angle::Cosine) => number.to_radians().cos(),
+        Some(Angle::Whole) | None => number,
+    }
+}
+
+impl Inlet {
+    /// As `scaled`. The unit that the config `states`, if any, stands in for the first that is sent.
+    pub fn scaled(&mut self, source: &Source, value: &Value, states: Option<&str>) -> Field {
+        if self.unit.is_none() && source.scale == 1.0 {
+            self.unit = states
+                .filter(|_| value.unit().is_some())
+                .and_then(Unit::named);
+        }
+        scaled(source, value, &mut self.unit)
+    }
+
+    /// Takes a value of one of the source's terms; `None` if that says it has none.
+    pub fn take_term(
+        &mut self,
+        source: &Source,
+        index: usize,
+        value: Option<&Value>,
+        (time, listening): (Micros, Micros),
+    ) {
+        self.terms.resize_with(source.add.len(), Term::default);
+        let (own, term) = (&source.add[index], &mut self.terms[index]);
+        let Some(Field::Number(value) | Field::Switch(value)) =
+            value.map(|value| scaled(own, value, &mut term.unit))
+        else {
+            term.latest
+                .take_if(|(last, _)| last.abs() > AT_REST * term.peak);
+            return;
+        };
+        term.cadence.report(time, value, false, listening);
+        term.peak = term.peak.max(value.abs());
+        let least = if value.abs() <= AT_REST * term.peak {
+            DAY
+        } else {
+            0
+        };
+        term.latest = Some((
+            value,
+            time.saturating_add(own.stale.unwrap_or(term.cadence.stale_after().max(least))),
+        ));
+    }
+
+    /// The term's sender is gone.
+    pub fn end_term(&mut self, index: usize) {
+        self.terms
+            .get_mut(index)
+            .into_iter()
+            .for_each(|term| term.latest = None);
+    }
+
+    /// Adds the terms to a scaled number, and takes it as an angle, whose centre follows at this `pace`. An
+    /// error is the first term that has no value.
+    pub fn finish(
+        &mut self,
+        source: &Source,
+        mut number: f64,
+        time: Micros,
+        pace: f64,
+    ) -> Result<f64, usize> {
+        for index in 0..source.add.len() {
+            let latest = self.terms.get(index).and_then(|term| term.latest);
+            number += latest.filter(|(_, until)| time <= *until).ok_or(index)?.0;
+        }
+        if source.angle != Some(Angle::Whole) {
+            return Ok(part_of(source, number));
+        }
+        let centre = self.centre.get_or_insert(turn(180.0, number) + 180.0);
+        let counted = number - 360.0 * ((number - *centre) / 360.0).round();
+        *centre += pace * turn(*centre, number);
+        Ok(counted)
+    }
+}
