@@ -147,7 +147,9 @@ impl Engine {
         }));
     }
 
-    /// A broker may publish a node's last will after the birth of its next session.
+    /// A broker may publish a node's last will after the birth of its next session. Sessions count from 0
+    /// to 255 and round again; a node that says farewell itself may already use its next number.
+
     fn bury(&mut self, found: &Match, sender: Sender, session: Option<u64>) {
         let fleet = &mut self.fleets[found.model];
         let born = fleet
@@ -155,7 +157,8 @@ impl Engine {
             .births
             .get(&sender.data_topic())
             .and_then(|birth| birth.session);
-        if born.zip(session).is_some_and(|(born, died)| born != died) {
+        let is_earlier = |(born, died): (u64, u64)| (born.wrapping_sub(died) as i8) > 0;
+        if born.zip(session).is_some_and(is_earlier) {
             return;
         }
         for topic in fleet.shared.births.family(sender) {

@@ -77,7 +77,17 @@ fn a_scan_of_mixed_devices_runs_as_it_is_and_predicts() {
     assert_says(&report, &["zigbee2mqtt/Küche  (", "left out: link quality"]);
     let text = fs::read_to_string(&config).unwrap();
     assert!(!report.contains(['\x1b', '\0']) && !(report + &text).contains("hunter2"));
-    assert_eq!(text.matches("[model.").count(), 5, "{text}");
+    assert_eq!(
+        ["\n[model.", "\n# [model."].map(|start| text.matches(start).count()),
+        [2, 3],
+        "{text}"
+    );
+    let (running, comments) = text.split_once("off its lines.").unwrap();
+    fs::write(
+        &config,
+        running.to_owned() + &comments.replace("\n# ", "\n"),
+    )
+    .unwrap();
 
     // The scan published nothing: the broker carried only the devices' messages.
     devices.publish("end", "");
@@ -93,34 +103,36 @@ fn a_scan_of_mixed_devices_runs_as_it_is_and_predicts() {
         command
     };
     assert_eq!(run(&mut with_config("check")).0, 0);
-    let listener = TestClient::connect(&url, &["angd/+/+/prediction"]);
+    let listener = TestClient::connect(&url, &["angd/+/+/prediction", "angd/+/+/+/prediction"]);
     let _daemon = Running(with_config("run").stderr(Stdio::null()).spawn().unwrap());
     let expected = [
         ("temperature/Küche", 21.0),
         ("temperature/<b>hall", 18.0),
-        ("energy_power/washer", 60.0),
+        ("energy_power/washer", 0.06),
         ("pressure/porch", 1013.0),
         ("pressure/shed", 1009.0),
-        ("humidity/7", 50.0),
-        ("humidity/9", 50.0),
-        ("energy_total/washer", f64::NAN),
+        ("humidity/Nexus-TH/7", 50.0),
+        ("humidity/Nexus-TH/9", 50.0),
     ];
     let mut heard = BTreeSet::new();
     wait_until("a prediction for every device", || {
         round += 1;
         traffic(&devices, round);
-        while let Some(message) = listener.next_within(Duration::ZERO) {
+        while let Some(message) = listener
+            .next_within(Duration::ZERO)
+            .filter(|message| !message.topic.starts_with("angd/power/"))
+        {
             let is_it = |name| message.topic == format!("angd/{name}/prediction");
             let (name, level) = expected.into_iter().find(|e| is_it(e.0)).expect(&text);
             let prediction: Value = serde_json::from_slice(&message.payload).unwrap();
             let value = prediction["value"].as_f64().unwrap();
-            if heard.insert(name) && !level.is_nan() {
+            if heard.insert(name) {
                 assert!((value - level).abs() <= 3.0, "{name}: {value}");
             }
         }
         heard.len() == expected.len()
     });
-    assert_says(&text, &["target = \"ENERGY.Total\"\ncounter = true"]);
+    assert_says(&text, &["target = \"ENERGY.Total\"", "curve = true"]);
 }
 
 #[test]
