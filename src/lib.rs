@@ -32,6 +32,7 @@ pub mod store;
 pub mod durable;
 
 pub mod backtest;
+pub mod control;
 pub mod daemon;
 pub mod scan;
 pub mod simulate;

@@ -2,6 +2,8 @@
 
 use std::time::{Instant, SystemTime};
 
+use angd::config::Settings;
+use angd::control::{Line, Request};
 use angd::random::Random;
 use anyhow::{Result, ensure};
 use rumqttc::QoS;
@@ -9,6 +11,7 @@ use rumqttc::QoS;
 use crate::Bench;
 use crate::contender::Stage;
 use crate::load::Load;
+use crate::plant;
 use crate::process::files;
 use crate::report::{Targets, median, quantile};
 use crate::rig::{topic, veterans};
@@ -32,6 +35,21 @@ fn connect<'b>(bench: &'b Bench, stage: &Stage, devices: usize) -> Result<Load<'
     let mut topics: Vec<String> = (0..devices).map(topic).collect();
     Random::new(1).shuffle(&mut topics);
     Load::connect(stage.port, &bench.plant, topics, QoS::AtLeastOnce)
+}
+
+fn seed(bench: &Bench, stage: &Stage, devices: usize) -> Result<()> {
+    let settings = Settings::from_toml(&format!(
+        "timezone = 'UTC'\n{}",
+        plant::model(FILTER, plant::ESTIMATE)
+    ))?;
+    let mut line = Line::open(&stage.state_dir(), Some(settings.into()))?;
+    for veteran in veterans(&bench.plant, devices)? {
+        line.ask(Request::Seed {
+            format: veteran.format,
+            checkpoint: angd::durable::encode_checkpoint(&veteran),
+        })?;
+    }
+    line.close(true)
 }
 
 /// The seconds from the start of the process until it is subscribed.
@@ -65,8 +83,8 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let mut restart_costs = Vec::new();
     for devices in bench.size([1000, 10_000], [200, 2000]) {
         let stage = Stage::new()?;
-        let disk = angd::store::Disk::open(&stage.state_dir(), || ())?;
-        angd::durable::seed(disk, veterans(&bench.plant, devices)?)?;
+        seed(bench, &stage, devices)?;
+
         let state = checkpoints(&stage, SystemTime::UNIX_EPOCH)?
             .iter()
             .sum::<f64>()

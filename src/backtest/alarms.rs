@@ -3,9 +3,10 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use super::args::Args;
+use super::outcome::{Outcome, TooLittle};
 
 use super::messages::Place;
 use super::out::{Sheet, inert};
@@ -21,23 +22,26 @@ use crate::time::{Micros, timestamp};
 /// The report lists so many. `--out` has them all.
 const LISTED: usize = 100;
 
-/// Returns the report, and the engine as the last row left it.
 pub fn run(
     args: &Args,
     tables: &Tables,
     model: &Arc<Model>,
+    mut out: Option<&mut Sheet>,
     warn: impl FnMut(String),
-) -> anyhow::Result<(String, Engine)> {
+) -> anyhow::Result<Outcome> {
     let timed = tables.are_timed();
-    let mut out = args.out.as_deref().map(Sheet::create).transpose()?;
-    let mut write = |[row, time, alarm, reason, field]: [String; 5]| {
-        let cells = [row]
+    let cells = |[row, time, alarm, reason, field]: [String; 5]| {
+        [row]
             .into_iter()
             .chain(timed.then_some(time))
-            .chain([alarm, reason, field]);
-        out.as_mut().map_or(Ok(()), |out| out.line(cells))
+            .chain([alarm, reason, field])
     };
-    write(["row", "time", "alarm", "reason", "field"].map(String::from))?;
+    if let Some(out) = &mut out {
+        out.header(cells(
+            ["row", "time", "alarm", "reason", "field"].map(String::from),
+        ))?;
+    }
+    let mut write = |line| out.as_mut().map_or(Ok(()), |out| out.line(cells(line)));
     let mut traces = args.svg.as_ref().map(|_| Traces::new(model));
     let (mut spans, mut shown, mut written) = (Vec::<Span>::new(), None::<Alarm>, 0);
     let (engine, end) = replay(tables, model, |events, places, output, engine| {
@@ -99,7 +103,6 @@ pub fn run(
         }
         Ok(())
     })?;
-    out.map_or(Ok(()), Sheet::finish)?;
 
     let status = engine.models(end).remove(0);
     tables
@@ -107,15 +110,24 @@ pub fn run(
         .into_iter()
         .chain(status.dropped.into_iter().map(warning))
         .for_each(warn);
-    ensure!(
-        status.waiting == 0,
-        "{}: no row has a number in the watched columns",
-        args.tables()
-    );
+    if status.waiting > 0 {
+        bail!(TooLittle(format!(
+            "{}: no row has a number in the watched columns",
+            args.tables()
+        )));
+    }
     if let Some((traces, path)) = traces.zip(args.svg.as_ref()) {
         traces.draw(path, &spans, timed)?;
     }
-    Ok((report(model, tables, &spans, status.predicting > 0), engine))
+    Ok(Outcome {
+        text: report(model, tables, &spans, status.predicting > 0),
+        summary: format!(
+            "{} alarm{}",
+            spans.len(),
+            if spans.len() == 1 { "" } else { "s" }
+        ),
+        engine,
+    })
 }
 
 /// An alarm that ends while a later one is shown has no message, but the watch's own list has its end.

@@ -35,6 +35,9 @@ pub struct Args {
     /// Learn only while this column is on, or as COLUMN=VALUE while it has that value
     #[arg(long, value_name = "COLUMN")]
     pub learn_while: Option<String>,
+    /// Run one instance for each value of this column, or of these
+    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["svg", "instance"])]
+    pub by: Vec<String>,
     /// Write every prediction, or every row's alarm, to this CSV file
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
@@ -76,7 +79,7 @@ pub struct Args {
     /// Which instance of the model the table is from, as in its prediction topic
     #[arg(long, value_name = "KEY", requires = "config", help_heading = CONFIG)]
     pub instance: Option<String>,
-    /// Give the trained model to the daemon, which must be stopped
+    /// Give the trained model to the daemon, whether or not it runs
     #[arg(long, requires = "config", help_heading = CONFIG)]
     pub seed_state: bool,
     /// Seed even if the daemon has already learned something for this instance

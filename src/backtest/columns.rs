@@ -26,6 +26,8 @@ pub struct Columns {
     pub long: Option<[usize; 2]>,
     /// Whether it is a Home Assistant export, which has a row only when a value changes.
     pub changes_only: bool,
+    /// Those that tell a fleet's devices apart. A table without them is for all devices.
+    pub by: Vec<usize>,
     /// A row is used if each of these columns has one of its values.
     pub conditions: Vec<(usize, Vec<String>)>,
 }
@@ -47,7 +49,14 @@ pub fn spellings(source: &Source) -> Vec<String> {
 
 /// Every name that the header may hold.
 pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
-    let lists = [&args.inputs, &args.time, &args.options.ahead, &args.watch].into_iter();
+    let lists = [
+        &args.inputs,
+        &args.time,
+        &args.options.ahead,
+        &args.watch,
+        &args.by,
+    ]
+    .into_iter();
     let given = lists
         .flatten()
         .chain(&args.target)
@@ -133,7 +142,9 @@ fn conditions(
                 .extend(values.map(String::from));
         }
     }
-    let fields = model.map_or(&[][..], |model| &model.instance);
+    let fields = model
+        .filter(|_| args.by.is_empty())
+        .map_or(&[][..], |model| &model.instance);
     let mut parts = args.instance.iter().flat_map(|key| key.rsplit('/'));
     for (field, part) in fields.iter().rev().map(|field| (field, parts.next())) {
         if let Ok(devices) = column(layout, field)
@@ -142,7 +153,7 @@ fn conditions(
             let name = &layout.names[devices];
             let part = part.ok_or_else(|| {
                 usage(format!(
-                    "\"{name}\" tells devices apart; choose one with --instance"
+                    "\"{name}\" tells devices apart; choose one with --instance, or run all with --by"
                 ))
             })?;
             conditions.insert(devices, vec![crate::topic::read_part(part).into_owned()]);
@@ -214,6 +225,8 @@ impl Columns {
 
         let conditions = conditions(args, model, layout)?;
         Ok(Self {
+            by: columns(&args.by)
+                .or_else(|error| if several { Ok(Vec::new()) } else { Err(error) })?,
             time,
             series: Vec::new(),
             long,
@@ -237,6 +250,12 @@ impl Columns {
         let Some([_, values]) = self.long else {
             let column = column(layout, name)?;
             let header = &layout.names[column];
+            if self.by.contains(&column) {
+                return Err(TableError(format!(
+                    "\"{header}\" tells devices apart, and so is no series"
+                )));
+            }
+
             let name = match !header.is_empty() && layout.find(header) == [column] {
                 true => header.split_whitespace().collect::<Vec<_>>().join(" "),
                 false => format!("column {column}"),

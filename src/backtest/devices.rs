@@ -32,6 +32,7 @@ pub fn check(table: &Recording) -> anyhow::Result<()> {
             .time
             .iter()
             .chain(columns.long.iter().flatten())
+            .chain(&columns.by)
             .chain(conditions);
         used.any(|used| used == column) || series().any(|series| series.column == *column)
     };
@@ -91,7 +92,7 @@ pub fn check(table: &Recording) -> anyhow::Result<()> {
             );
             bail!(TableError(format!(
                 "{whose} seem to be of several devices, since \"{name}\" has {first} and {second}; choose one with \
-                 --where \"{name}={first}\", or list all that are one series"
+                 --where \"{name}={first}\", or list all that are one series, or run each with --by \"{name}\""
             )));
         }
     }

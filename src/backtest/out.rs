@@ -14,16 +14,38 @@ use crate::time::timestamp;
 pub struct Sheet<'p> {
     path: &'p Path,
     writer: csv::Writer<File>,
+    has_header: bool,
+    /// With `--by`, whose lines these are.
+    pub instance: Option<String>,
 }
 
 impl<'p> Sheet<'p> {
     pub fn create(path: &'p Path) -> anyhow::Result<Self> {
         let writer = csv::Writer::from_path(path).with_context(|| failure(path))?;
-        Ok(Self { path, writer })
+        Ok(Self {
+            path,
+            writer,
+            has_header: false,
+            instance: None,
+        })
     }
 
     pub fn line(&mut self, cells: impl Iterator<Item = String>) -> anyhow::Result<()> {
+        let cells = self.instance.as_deref().map(inert).into_iter().chain(cells);
         (self.writer.write_record(cells)).with_context(|| failure(self.path))
+    }
+
+    /// Only the first is written.
+    pub fn header(&mut self, names: impl Iterator<Item = String>) -> anyhow::Result<()> {
+        if std::mem::replace(&mut self.has_header, true) {
+            return Ok(());
+        }
+        let names = self
+            .instance
+            .iter()
+            .map(|_| "instance".to_owned())
+            .chain(names);
+        (self.writer.write_record(names)).with_context(|| failure(self.path))
     }
 
     pub fn finish(mut self) -> anyhow::Result<()> {
@@ -31,8 +53,8 @@ impl<'p> Sheet<'p> {
     }
 }
 
-pub struct Out<'p> {
-    sheet: Sheet<'p>,
+pub struct Out<'s, 'p> {
+    sheet: &'s mut Sheet<'p>,
     has_time: bool,
     has_row: bool,
     has_lead: bool,
@@ -54,10 +76,10 @@ fn failure(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 
-impl<'p> Out<'p> {
-    pub fn create(path: &'p Path, model: &Model, timed: bool) -> anyhow::Result<Self> {
-        let mut out = Self {
-            sheet: Sheet::create(path)?,
+impl<'s, 'p> Out<'s, 'p> {
+    pub fn new(sheet: &'s mut Sheet<'p>, model: &Model, timed: bool) -> anyhow::Result<Self> {
+        let out = Self {
+            sheet,
             has_time: timed,
             has_row: model.task.clock_step().is_none(),
             has_lead: model.task.has_curve(),
@@ -75,18 +97,18 @@ impl<'p> Out<'p> {
                 .iter()
                 .map(|class| format!("p_{class}")),
         );
-        out.line(["time", "row", "lead"].map(String::from), names)?;
+        out.sheet
+            .header(out.cells(["time", "row", "lead"].map(String::from), names))?;
         Ok(out)
     }
 
-    fn line(&mut self, place: [String; 3], rest: Vec<String>) -> anyhow::Result<()> {
+    fn cells(&self, place: [String; 3], rest: Vec<String>) -> impl Iterator<Item = String> + use<> {
         let place = place
             .into_iter()
             .zip([self.has_time, self.has_row, self.has_lead]);
-        let cells = place
+        place
             .filter_map(|(cell, shown)| shown.then_some(cell))
-            .chain(rest);
-        self.sheet.line(cells)
+            .chain(rest)
     }
 
     pub fn write(&mut self, entry: &Entry) -> anyhow::Result<()> {
@@ -121,10 +143,7 @@ impl<'p> Out<'p> {
             }
         };
         let time = timestamp(entry.time).to_string();
-        self.line([time, entry.row.to_string(), entry.lead.to_string()], cells)
-    }
-
-    pub fn finish(self) -> anyhow::Result<()> {
-        self.sheet.finish()
+        self.sheet
+            .line(self.cells([time, entry.row.to_string(), entry.lead.to_string()], cells))
     }
 }

@@ -12,10 +12,14 @@ use super::census::Census;
 use super::chosen::Chosen;
 use super::columns::{self, Columns};
 use super::input::{FIRST_LOOK_BYTES, Input};
+use super::spill::{Piles, Stream};
 use crate::decode::DateOrder;
 use crate::decode::table::{Clock, Hints, Layout, Row, Survey, Table, TableError};
 use crate::fault::printable;
 use crate::time::Micros;
+
+/// Its cells in the columns of `--by`.
+pub type Device = Vec<String>;
 
 pub struct Recording {
     pub name: String,
@@ -34,6 +38,8 @@ pub struct Recording {
     census: RefCell<Census>,
     /// In the long form, the names of its sensors.
     pub sensors: Vec<String>,
+    /// With `--by`: each device's rows with all of their cells, and the device whose turn it is.
+    fleet: Option<(Piles<Device>, Device)>,
     /// For each reason to skip a row: how many were, and the first one's line and text.
     skipped: RefCell<BTreeMap<&'static str, (u64, u64, String)>>,
 }
@@ -76,14 +82,14 @@ impl Recording {
             is_shuffled: false,
             census: Default::default(),
             sensors: Vec::new(),
+            fleet: None,
             skipped: Default::default(),
         })
     }
 
     pub fn look(&mut self, args: &Args) -> anyhow::Result<()> {
-        let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
-        (self.rows(&wanted, Pass::FirstLook)?).try_for_each(|row| row.map(drop))?;
-        let census = self.census.take();
+        let census = self.take_census()?;
+
         let is_partial = self.input.is_long_pipe();
         let mut judged = self.judge(&census, args);
         if is_partial {
@@ -100,10 +106,8 @@ impl Recording {
         self.sensors = census.sensors.keys().cloned().collect();
         self.order = args.dates.map_or_else(|| census.times.order(), Ok)?;
         census.check_times(self.order)?;
-        self.clock = census.times.clock(self.order, self.zone.clone());
-        self.newest_first = census.times.newest_first(self.order);
-        self.needs_sorting = !census.times.is_in_order(self.order) && !self.input.is_long_pipe();
-        self.is_shuffled = census.times.is_shuffled(self.order);
+        self.note_order(census);
+
         ensure!(
             !(self.is_shuffled && self.input.is_long_pipe()),
             "its rows are in no order of time; save it to a file, which angd sorts"
@@ -115,8 +119,75 @@ impl Recording {
         Ok(())
     }
 
+    fn note_order(&mut self, census: &Census) {
+        self.clock = census.times.clock(self.order, self.zone.clone());
+        self.newest_first = census.times.newest_first(self.order);
+        self.needs_sorting = !census.times.is_in_order(self.order) && !self.input.is_long_pipe();
+        self.is_shuffled = census.times.is_shuffled(self.order);
+    }
+
+    /// Deals its rows out to the devices, in one pass, and returns those.
+    pub fn split(&mut self) -> anyhow::Result<Vec<Device>> {
+        if self.columns.by.is_empty() {
+            return Ok(Vec::new());
+        }
+        ensure!(
+            !self.input.is_long_pipe(),
+            "--by cannot take a pipe this long; save it to a file"
+        );
+        let (all, times): (Vec<usize>, _) = (
+            (0..self.layout.names.len()).collect(),
+            self.columns.time.len(),
+        );
+        let dealt = |mut row: Row| {
+            let cells = row.cells.as_mut()?;
+            cells.drain(..times);
+            let device: Device = self
+                .columns
+                .by
+                .iter()
+                .map(|column| cells[*column].clone())
+                .collect();
+            if device.iter().any(String::is_empty) {
+                self.skip("no device", row.line, "");
+                return None;
+            }
+            Some((device, row))
+        };
+        let piles = Piles::deal(
+            self.rows(&all, Pass::Other)?
+                .filter_map(|row| row.map(dealt).transpose()),
+        )?;
+        let devices = piles.keys().cloned().collect();
+        self.fleet = Some((piles, Device::new()));
+        Ok(devices)
+    }
+
+    /// From now on it has the rows of this device alone.
+    pub fn turn_to(&mut self, device: &Device) -> anyhow::Result<()> {
+        self.skipped.take();
+        if let Some((_, turn)) = &mut self.fleet {
+            turn.clone_from(device);
+            self.census.take();
+            let census = self.take_census()?;
+            self.note_order(&census);
+            self.census.replace(census);
+        }
+        Ok(())
+    }
+
+    fn take_census(&self) -> anyhow::Result<Census> {
+        let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
+        (self.rows(&wanted, Pass::FirstLook)?).try_for_each(|row| row.map(drop))?;
+        Ok(self.census.take())
+    }
+
     /// After the replay, refuses a long pipe for what would have refused the same rows in a file.
     pub fn check_whole(&self) -> anyhow::Result<()> {
+        if !self.input.is_long_pipe() {
+            return Ok(());
+        }
+
         let census = self.census.borrow();
         census.check_rows(&self.columns)?;
         census.check_times(self.order)?;
@@ -150,11 +221,11 @@ impl Recording {
         wanted: &[usize],
         pass: Pass,
     ) -> Result<impl Iterator<Item = Result<Row, TableError>> + use<'_>, TableError> {
-        let mut table = Table::open(self.input.pass(), &self.hints)?;
         let conditions = &self.columns.conditions;
         let mut columns = [&self.columns.time, wanted].concat();
         let kept = columns.len();
         columns.extend(conditions.iter().map(|(column, _)| column));
+        let mut rows = self.cells(columns)?;
         let is_first = pass == Pass::FirstLook;
         let counts = is_first || (pass == Pass::Leading && self.input.is_long_pipe());
         let looks = is_first || pass == Pass::Look;
@@ -162,7 +233,7 @@ impl Recording {
             if looks && self.input.is_long_pipe() {
                 return Ok(None);
             }
-            let Some(mut row) = table.row(&columns)? else {
+            let Some(mut row) = rows.next().transpose()? else {
                 return Ok(None);
             };
             let meets = row.cells.as_mut().is_none_or(|cells| {
@@ -177,6 +248,28 @@ impl Recording {
             }
         };
         Ok(std::iter::from_fn(move || next().transpose()))
+    }
+
+    /// Every row, with these columns.
+    fn cells(&self, columns: Vec<usize>) -> Result<Stream<'_, Row>, TableError> {
+        let Some((piles, device)) = &self.fleet else {
+            let mut table = Table::open(self.input.pass(), &self.hints)?;
+            return Ok(Box::new(std::iter::from_fn(move || {
+                table.row(&columns).transpose()
+            })));
+        };
+        let narrow = move |row: Row| {
+            let cells = row.cells.map(|cells| {
+                columns
+                    .iter()
+                    .map(|column| cells[*column].clone())
+                    .collect()
+            });
+            Row { cells, ..row }
+        };
+        Ok(Box::new(
+            piles.read(device).map(move |row| row.map(&narrow)),
+        ))
     }
 
     /// The rows that could not be used at all.
@@ -204,12 +297,17 @@ impl Recording {
         if let Some((count, line)) = census.crooked {
             skipped.insert("more cells than the header", (count, line, String::new()));
         }
-        let mixed = census.simultaneous(&self.columns, self.order).map(|count| {
-            format!(
-                "{count} rows have the time of the row before; if the table holds several \
-                 devices, pick one with --where COLUMN=VALUE"
-            )
-        });
+        let is_whole_fleet = !self.columns.by.is_empty()
+            && self.fleet.as_ref().is_none_or(|(_, turn)| turn.is_empty());
+        let mixed = census
+            .simultaneous(&self.columns, self.order)
+            .filter(|_| !is_whole_fleet)
+            .map(|count| {
+                format!(
+                    "{count} rows have the time of the row before; if the table holds several \
+                 devices, pick one with --where COLUMN=VALUE, or run all with --by COLUMN"
+                )
+            });
         skipped.iter().map(warning).chain(mixed).collect()
     }
 }

@@ -179,6 +179,22 @@ impl<'m> Report<'m> {
         self.predictions > 0
     }
 
+    /// In one line.
+    pub fn summary(&self) -> String {
+        let (tally, classifies) = (
+            &self.sums[usize::from(self.sums[1].tally.count > 0)].tally,
+            self.model.task.classifies(),
+        );
+        if tally.count == 0 {
+            return format!("{} predictions", self.predictions);
+        }
+        let score = tally.score(classifies, 1);
+        let [error, baseline] =
+            [score.error, score.baseline].map(if classifies { percent } else { figure });
+        let what = if classifies { "wrong" } else { "RMSE" };
+        format!("{what} {error}, baseline {baseline}. {}", score.verdict())
+    }
+
     pub fn text(&self, tables: &Tables, detail: Option<Detail>) -> String {
         let mut text = heading(self.model, tables);
         let _ = writeln!(

@@ -2,99 +2,106 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
-
 use super::args::{Args, usage};
 use super::chosen::Chosen;
 use crate::config::{Config, Model};
-use crate::durable::{self, Durable};
+use crate::control::{self, Line, Request};
 use crate::engine::Engine;
-use crate::store::Disk;
-use crate::topic;
+use crate::{durable, topic};
 
 pub struct Seed<'c> {
     config: &'c Config,
-    model: &'c Model,
-    key: String,
+    model: &'c Arc<Model>,
+    line: Line,
     replace: bool,
+    planted: Vec<String>,
+}
+
+/// How many levels a model's keys have.
+fn levels(model: &Model) -> usize {
+    model.predictions().matches('+').count()
+}
+
+/// The key to seed without `--by`.
+pub fn key(args: &Args, chosen: &Chosen) -> anyhow::Result<String> {
+    let Some(model) = chosen.configured_model().filter(|_| args.seed_state) else {
+        return Ok(String::new());
+    };
+    match (levels(model), &args.instance, args.by.is_empty()) {
+        (0, None, true) | (1.., _, false) => Ok(String::new()),
+        (0, ..) => Err(usage("this model has only one instance; leave out --instance and --by")),
+        (levels, key, _) => key.as_ref().and_then(|key| control::key_of(key, levels)).ok_or_else(|| {
+            let pattern = model.predictions();
+            usage(format!("give --instance with what the + stand for in {pattern}, joined by /; or --by with the column that has it"))
+        }),
+    }
 }
 
 impl<'c> Seed<'c> {
-    /// Refuses before the replay what would be refused after it.
-    pub fn prepare(args: &Args, chosen: &'c Chosen) -> anyhow::Result<Option<Self>> {
+    pub fn open(args: &Args, chosen: &'c Chosen) -> anyhow::Result<Option<Self>> {
         let Some((config, model)) = chosen.configured.as_ref().filter(|_| args.seed_state) else {
             return Ok(None);
         };
-
-        let parts: Vec<_> = args
-            .instance
-            .iter()
-            .flat_map(|key| key.split('/'))
-            .map(topic::read_part)
-            .collect();
-        let pattern = model.predictions();
-        match pattern.matches('+').count() {
-            count if count == parts.len() => {}
-            0 => {
-                return Err(usage(
-                    "this model has only one instance; leave out --instance",
-                ));
-            }
-            _ => {
-                return Err(usage(format!(
-                    "give --instance with what the + stand for in {pattern}, joined by /"
-                )));
-            }
-        }
-        let mut key = String::new();
-        topic::write_key(
-            &mut key,
-            &parts.iter().map(|part| &**part).collect::<Vec<_>>(),
-        );
-        let seed = Self {
+        let line = Line::open(&config.state_dir, Some(config.settings.clone()))?;
+        Ok(Some(Self {
             config,
             model,
-            key,
+            line,
             replace: args.replace,
-        };
-        seed.check_vacant()?;
-        Ok(Some(seed))
+            planted: Vec::new(),
+        }))
     }
 
-    /// Opening the store also fails while a daemon runs.
-    fn check_vacant(&self) -> anyhow::Result<()> {
-        let settings = Some(self.config.settings.clone());
-        let disk = Disk::open(&self.config.state_dir, || ())?;
-        let durable = Durable::open(disk, settings, 1, Arc::new(|| true))?;
-        let detail = durable.engine().detail(&self.model.name, &self.key, 0);
-        let learned = detail.map_or(0, |detail| detail.status.learned);
-        ensure!(
-            self.replace || learned == 0,
-            "{} has already learned {learned} samples; add --replace to discard them",
-            self.name()
-        );
+    /// For a device's cells in the columns of `--by`.
+    pub fn key_for(&self, device: &[String]) -> anyhow::Result<String> {
+        let (levels, mut key) = (levels(self.model), String::new());
+        let parts: Vec<&str> = match device {
+            [only] if levels > 1 => only.split('/').collect(),
+            _ => device.iter().map(String::as_str).collect(),
+        };
+        if parts.len() != levels {
+            let (device, pattern) = (device.join("/"), self.model.predictions());
+            return Err(usage(format!(
+                "\"{device}\" does not fill the + in {pattern}; give --by a column for each"
+            )));
+        }
+        topic::write_key(&mut key, &parts);
+        Ok(key)
+    }
+
+    /// Refuses, before the replay, to discard what has been learned.
+    pub fn check_vacant(&mut self, keys: Vec<String>) -> anyhow::Result<()> {
+        let (model, meaning) = (self.model.name.clone(), self.model.meaning);
+        if !self.replace {
+            self.line.ask(Request::CheckVacant {
+                model,
+                meaning,
+                keys,
+            })?;
+        }
         Ok(())
     }
 
-    fn name(&self) -> String {
-        match self.key.as_str() {
-            "" => format!("model \"{}\"", self.model.name),
-            key => format!("instance \"{key}\" of model \"{}\"", self.model.name),
+    pub fn plant(&mut self, engine: &Engine, key: &str) -> anyhow::Result<()> {
+        for id in engine.changed() {
+            if let Some(state) = engine.transplant(&id, self.model.clone(), key) {
+                self.line.ask(Request::Seed {
+                    format: state.format,
+                    checkpoint: durable::encode_checkpoint(&state),
+                })?;
+            }
         }
+        self.planted.push(key.to_owned());
+        Ok(())
     }
 
     /// Returns a line that says what was done.
-    pub fn plant(self, engine: &Engine) -> anyhow::Result<String> {
-        self.check_vacant()?;
-        let instances = engine.changed().into_iter().filter(|id| id.key.is_some());
-        let transplant = |id| engine.transplant(&id, self.model.clone().into(), &self.key);
-        let checkpoints = instances.filter_map(transplant).collect();
-        let folder = &self.config.state_dir;
-        durable::seed(Disk::open(folder, || ())?, checkpoints)?;
+    pub fn finish(self) -> anyhow::Result<String> {
+        self.line.close(true)?;
+        let whom = control::names(&self.model.name, &self.planted);
         Ok(format!(
-            "\nSeeded {} in {}.\n",
-            self.name(),
-            folder.display()
+            "\nSeeded {whom} in {}.\n",
+            self.config.state_dir.display()
         ))
     }
 }

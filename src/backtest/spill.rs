@@ -1,7 +1,7 @@
-//! Turns rows round or sorts them, by way of a temporary file, so that their number has no limit.
+//! Turns rows round, sorts them or deals them out, by way of a temporary file, so that their number has no limit.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
@@ -117,4 +117,49 @@ pub fn sorted<T: Spilled>(
         heads.extend(runs[run].peek().map(|next| Reverse((head(next), run))));
         row
     })))
+}
+
+/// Rows in piles, each of which can be read any number of times.
+pub struct Piles<K> {
+    spill: Spill,
+    blocks: BTreeMap<K, Vec<Block>>,
+}
+
+impl<K: Ord> Piles<K> {
+    pub fn deal<T: Spilled>(
+        rows: impl Iterator<Item = Result<(K, T), TableError>>,
+    ) -> Result<Self, TableError> {
+        let (mut spill, mut blocks, mut rows) = (
+            Spill::new()?,
+            BTreeMap::<K, Vec<Block>>::new(),
+            rows.peekable(),
+        );
+        while rows.peek().is_some() {
+            let (mut hands, mut bytes) = (BTreeMap::<K, Vec<T>>::new(), 0);
+            while bytes < 4 * RUN_BYTES
+                && let Some((key, row)) = rows.next().transpose()?
+            {
+                bytes += row.bytes();
+                hands.entry(key).or_default().push(row);
+            }
+            for (key, hand) in hands {
+                blocks
+                    .entry(key)
+                    .or_default()
+                    .extend(spill.write(hand.into_iter().map(Ok))?);
+            }
+        }
+        Ok(Self { spill, blocks })
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.blocks.keys()
+    }
+
+    pub fn read<T: Spilled>(&self, key: &K) -> Stream<'static, T> {
+        Box::new(
+            self.spill
+                .read(self.blocks.get(key).cloned().unwrap_or_default()),
+        )
+    }
 }

@@ -1,6 +1,7 @@
 //! The tables of one replay, and which of them has each series that the model needs.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
 
@@ -8,7 +9,7 @@ use super::args::{Args, usage};
 use super::chosen::Chosen;
 use super::columns::{names, spellings};
 use super::devices;
-use super::recording::Recording;
+use super::recording::{Device, Recording};
 use crate::config::{Angle, Model, Source};
 use crate::decode::table::TableError;
 use crate::fault::Reason;
@@ -35,6 +36,8 @@ pub struct Tables {
     pub all: Vec<Recording>,
     /// In the order of the model's sources, each named as in the first table that has it.
     pub series: Vec<Wanted>,
+    /// The names of the inputs that a seed goes without, for want of a column.
+    pub lacking: Vec<String>,
     /// The first and the latest time that were replayed.
     pub span: Cell<Option<[Micros; 2]>>,
     /// How many of the target's cells were filled, and how many of those could not be read.
@@ -143,7 +146,8 @@ fn wanted(
 }
 
 impl Tables {
-    pub fn open(args: &Args, chosen: &Chosen) -> anyhow::Result<Self> {
+    /// Takes the inputs that are `lacking` out of the chosen model.
+    pub fn open(args: &Args, chosen: &mut Chosen) -> anyhow::Result<Self> {
         let open = |path: &std::path::PathBuf| {
             Recording::open(path, args, chosen).with_context(|| path.display().to_string())
         };
@@ -153,38 +157,89 @@ impl Tables {
             .conditions
             .iter()
             .map(|(name, _)| name.clone())
-            .chain(names(args.long.as_slice(), is_column));
+            .chain(names(args.long.as_slice(), is_column))
+            .chain(names(&args.by, is_column));
         if let Some(name) = named.into_iter().find(|name| !is_column(name)) {
             bail!(TableError(format!(
                 "none of the tables has a column \"{name}\""
             )));
         }
-        let model = chosen.configured_model();
         let mut tables = Self {
-            series: wanted(args, model, &is_column)?,
+            series: Vec::new(),
             all,
+            lacking: Vec::new(),
             span: Cell::default(),
             labels: Cell::default(),
         };
         // A misspelt column is told before all rows are read, but the long form has its names in them.
         let is_long = tables.all.iter().any(|table| table.columns.long.is_some());
         if !is_long {
-            tables
-                .find_series(model.is_some())
-                .with_context(|| args.tables())?;
+            tables.choose_series(args, chosen)?;
         }
         for table in &mut tables.all {
             table.look(args).with_context(|| table.name.clone())?;
         }
         if is_long {
-            tables
-                .find_series(model.is_some())
-                .with_context(|| args.tables())?;
+            tables.choose_series(args, chosen)?;
         }
         for table in &tables.all {
             devices::check(table).with_context(|| table.name.clone())?;
         }
         Ok(tables)
+    }
+
+    fn choose_series(&mut self, args: &Args, chosen: &mut Chosen) -> anyhow::Result<()> {
+        let is_column = |name: &str| {
+            self.all
+                .iter()
+                .any(|table| !table.layout.find(name).is_empty())
+        };
+        if let Some((_, model)) = chosen
+            .configured
+            .as_mut()
+            .filter(|_| args.seed_state && args.inputs.is_empty() && args.watch.is_empty())
+        {
+            let has = |source: &Source| {
+                let finds = |table: &Recording, name: &String| {
+                    table
+                        .columns
+                        .find(name, &table.layout, &table.sensors)
+                        .is_ok()
+                };
+                spellings(source)
+                    .iter()
+                    .any(|name| self.all.iter().any(|table| finds(table, name)))
+            };
+            let (kept, lacking): (Vec<_>, Vec<_>) = model.inputs.iter().cloned().partition(has);
+            // An estimate is made of its inputs.
+            if !kept.is_empty() || !model.task.is_estimate() {
+                self.lacking = lacking
+                    .iter()
+                    .map(|source| source.name().to_owned())
+                    .collect();
+                self.lacking.dedup();
+                std::sync::Arc::make_mut(model).inputs = kept;
+            }
+        }
+        self.series = wanted(args, chosen.configured_model(), &is_column)?;
+        self.find_series(chosen.configured.is_some())
+            .with_context(|| args.tables())
+    }
+
+    /// The devices that `--by` tells apart.
+    pub fn split(&mut self) -> anyhow::Result<BTreeSet<Device>> {
+        let mut devices = BTreeSet::new();
+        for table in &mut self.all {
+            devices.extend(table.split().with_context(|| table.name.clone())?);
+        }
+        Ok(devices)
+    }
+
+    pub fn turn_to(&mut self, device: &Device) -> anyhow::Result<()> {
+        (self.span, self.labels) = Default::default();
+        self.all
+            .iter_mut()
+            .try_for_each(|table| table.turn_to(device))
     }
 
     fn find_series(&mut self, is_configured: bool) -> anyhow::Result<()> {

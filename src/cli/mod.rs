@@ -5,7 +5,7 @@ mod check;
 #[cfg(feature = "broker")]
 mod demo;
 mod generate;
-mod reset;
+mod operate;
 mod run;
 mod scan;
 mod status;
@@ -37,8 +37,8 @@ enum Command {
     Status(status::Args),
     /// Replay a recorded table, and score it beside the best simple guess
     Backtest(Box<backtest::Args>),
-    /// Forget what a model or an instance has learned, while the daemon is stopped
-    Reset(reset::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Args),
@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
         Command::Backtest(args) => backtest::run(*args),
-        Command::Reset(args) => reset::run(args),
+        Command::Operate(command) => operate::run(command),
         Command::Generate(args) => generate::run(args, Cli::command()),
     };
     exit_status(result)

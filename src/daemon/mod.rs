@@ -19,9 +19,10 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use crate::config::Config;
+use crate::control::Socket;
 use crate::durable::{self, Durable};
 use crate::http::{Backend, Health};
 use crate::mqtt;
@@ -78,12 +79,17 @@ impl Daemon {
     ) -> anyhow::Result<Self> {
         let shutdown = shutdown.child_token();
         let synced = Arc::new(Notify::new());
-        let mut durable = open(&config, &vitals, &shutdown, synced.clone()).await?;
+        let (mut durable, socket) = open(&config, &vitals, &shutdown, synced.clone()).await?;
         let (link, events) = Link::start(&config, &mut durable).await?;
         vitals.health().broker = link.describe();
 
         let (queries, asked) = mpsc::channel(16);
         let (reloads, reloaded) = mpsc::channel(1);
+        let (calls, called) = mpsc::channel(16);
+        match socket {
+            Ok(socket) => drop(tokio::spawn(socket.serve(calls))),
+            Err(error) => warn!("cannot take commands until a restart: {error}"),
+        }
         let (client, watched) = (link.client.clone(), vitals.clone());
         let health = Arc::new(move || watched.report(client.counts()));
         let backend = Backend { queries, health };
@@ -101,6 +107,7 @@ impl Daemon {
             events,
             queries: asked,
             reloads: reloaded,
+            calls: called,
             synced,
             shutdown: shutdown.clone(),
             _working: drained.clone().drop_guard(),
@@ -200,7 +207,7 @@ async fn open(
     vitals: &Arc<Vitals>,
     shutdown: &CancellationToken,
     synced: Arc<Notify>,
-) -> anyhow::Result<Durable> {
+) -> anyhow::Result<(Durable, std::io::Result<Socket>)> {
     let (vitals, shutdown) = (vitals.clone(), shutdown.clone());
     let progress = Arc::new(move || {
         vitals.beat();
@@ -214,9 +221,13 @@ async fn open(
     } = config.clone();
     let open = move || {
         let disk = Disk::open(&state_dir, move || synced.notify_one())?;
-        Durable::open(disk, Some(settings), threads, progress)
+        let socket = Socket::bind(&state_dir);
+        anyhow::Ok((
+            Durable::open(disk, Some(settings), threads, progress)?,
+            socket,
+        ))
     };
-    let durable = tokio::task::spawn_blocking(open).await??;
+    let (durable, socket) = tokio::task::spawn_blocking(open).await??;
     let models = durable.engine().models(vitals::wall_clock());
     info!(
         "angd {} has its state in {} (models: {}, instances: {})",
@@ -228,5 +239,5 @@ async fn open(
             .map(|model| model.instance_count)
             .sum::<usize>()
     );
-    Ok(durable)
+    Ok((durable, socket))
 }

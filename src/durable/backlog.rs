@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::journal::{Journal, Ticket};
 use crate::store::{Change, Group, Status, Store};
@@ -20,6 +20,8 @@ pub struct Backlog {
     new: Vec<Arc<Change>>,
     done: u64,
     bytes: usize,
+    /// While one of these lives, the store is being copied, and is handed nothing.
+    pub pins: Vec<Weak<()>>,
 }
 
 fn bytes(change: &Change) -> usize {
@@ -46,6 +48,11 @@ impl Backlog {
         self.submitted.is_empty() && self.held.is_empty() && self.new.is_empty()
     }
 
+    /// Whether the store is still at work on what it was handed before it was pinned.
+    pub fn is_stirring(&self) -> bool {
+        !self.pins.is_empty() && !self.submitted.is_empty()
+    }
+
     /// Lets go of what is done, and hands over what may be done now.
     pub fn advance(&mut self, store: &mut dyn Store, journal: &mut Journal, status: &Status) {
         let finished = self
@@ -58,7 +65,10 @@ impl Backlog {
         if (self.held.back()).is_some_and(|(ticket, _)| *ticket > journal.last_asked()) {
             journal.sync(store);
         }
-        while let Some((_, change)) = self.held.pop_front_if(|held| held.0 <= status.syncs) {
+        self.pins.retain(|pin| pin.strong_count() > 0);
+        while self.pins.is_empty()
+            && let Some((_, change)) = self.held.pop_front_if(|held| held.0 <= status.syncs)
+        {
             store.submit(change.clone());
             self.submitted.push_back(change);
         }

@@ -173,7 +173,13 @@ impl Durable {
         true
     }
 
-    fn record_event(&mut self, at: Micros, kind: EventKind, packet_id: u16, oversize: bool) {
+    pub(super) fn record_event(
+        &mut self,
+        at: Micros,
+        kind: EventKind,
+        packet_id: u16,
+        oversize: bool,
+    ) {
         let number = self.state.context.last_event + 1;
         let entry = Entry {
             event: Event { number, at, kind },

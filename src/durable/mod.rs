@@ -7,12 +7,13 @@
 
 mod backlog;
 mod checkpoint;
+mod commands;
 mod deliveries;
 mod edits;
 mod engine;
 mod journal;
 mod loader;
-mod offline;
+
 mod receipts;
 mod record;
 mod recovery;
@@ -27,9 +28,9 @@ mod writer;
 pub use checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
 pub use deliveries::REMEMBERED;
 pub use engine::{Arrival, Durable};
-pub use journal::SYNC_INTERVAL;
+pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;
-pub use offline::{reset, seed};
+
 pub use receipts::Receipts;
 pub use record::{Record, Subscriptions};
 pub use recovery::Interrupted;

@@ -18,6 +18,7 @@ const SLICE: u8 = 4;
 const CONNECTED: u8 = 5;
 const CONTEXT: u8 = 6;
 const TAUGHT: u8 = 7;
+const COMMAND: u8 = 8;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -93,6 +94,10 @@ impl Entry {
         match &self.event.kind {
             EventKind::Tick => start(TICK),
             EventKind::Connected => start(CONNECTED),
+            EventKind::Command(order) => {
+                start(COMMAND);
+                bytes.extend(stored::encode(order));
+            }
             EventKind::Slice { model, key } => {
                 start(SLICE);
                 put_text(bytes, model);
@@ -119,6 +124,7 @@ impl Entry {
         let kind = match tag {
             TICK => EventKind::Tick,
             CONNECTED => EventKind::Connected,
+            COMMAND => EventKind::Command(stored::decode(bytes).ok()?),
             SLICE => EventKind::Slice {
                 model: get_text(&mut bytes)?,
                 key: get_text(&mut bytes)?,

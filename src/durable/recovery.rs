@@ -229,6 +229,7 @@ fn skipping(Entry { event, .. }: &Entry) -> String {
             format!("a message of {bytes} bytes on {topic}")
         }
         EventKind::Slice { model, .. } => format!("retraining of \"{}\"", printable(model, 100)),
+        EventKind::Command(order) => format!("a command for \"{}\"", printable(&order.model, 100)),
         EventKind::Tick => "a tick of the clock".into(),
         EventKind::Connected => "a connection".into(),
     };

@@ -11,7 +11,7 @@ use super::loader::{Findings, Loader, Progress};
 use super::record::{Context, Entry};
 use super::upgrade;
 use crate::config::Settings;
-use crate::engine::{Checkpoint, Engine, Event, EventKind, Output, Taught};
+use crate::engine::{Checkpoint, Engine, Event, EventKind, Output, Shelving, Taught};
 use crate::store::{Change, Group, Store};
 
 pub struct State {
@@ -81,8 +81,19 @@ impl State {
             self.engine.apply(&self.run, output);
             self.run.clear();
             self.taught.append(&mut output.taught);
-            for id in output.forgotten.drain(..) {
-                self.backlog.push(Change::Forget(checkpoint::name(&id)));
+            for shelving in output.shelved.drain(..) {
+                match shelving {
+                    Shelving::Forget(id) if id.key.is_none() => self
+                        .backlog
+                        .push(Change::Remove(checkpoint::name(&id).group)),
+                    Shelving::Forget(id) => {
+                        self.backlog.push(Change::Forget(checkpoint::name(&id)))
+                    }
+                    // As both generations, since the journal cannot lead from an earlier one to it.
+                    Shelving::Keep(state) => {
+                        (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
+                    }
+                }
             }
         }
     }

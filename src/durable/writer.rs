@@ -179,6 +179,7 @@ impl Writer {
         /// Time for a few more attempts at a change that has failed.
         const LAST_CHANCE: Duration = Duration::from_secs(2);
         let started = Instant::now();
+        state.backlog.pins.clear();
         if self.journal.commit_at_once(&mut *self.store, self.now) {
             self.unused.count(self.now, &mut state.backlog);
             (self.rounds).begin(state, &mut *self.store, &mut self.journal, self.now);

@@ -27,7 +27,7 @@ impl Engine {
         ids
     }
 
-    fn position(&self, id: &StateId) -> Option<usize> {
+    pub(super) fn position(&self, id: &StateId) -> Option<usize> {
         self.fleets
             .iter()
             .position(|fleet| fleet.model().name == id.model && fleet.model().meaning == id.meaning)

@@ -8,6 +8,7 @@ mod delivery;
 mod fleet;
 mod index;
 mod lobby;
+mod orders;
 mod pool;
 #[cfg(test)]
 pub(crate) mod rig;
@@ -24,5 +25,6 @@ mod tests;
 mod types;
 mod worker;
 
+pub use crate::stored::journal::{Action, Order, Word};
 pub use state::Engine;
 pub use types::*;

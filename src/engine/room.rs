@@ -3,7 +3,7 @@
 use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Event, Output};
+use super::types::{Event, Output, Shelving};
 
 use crate::time::HOUR;
 
@@ -20,7 +20,7 @@ impl Engine {
     }
 
     /// Why one more instance of a model would pass a limit, if it would.
-    fn over_limit(&self, model: usize) -> Option<String> {
+    pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
             limit if self.crew.len() >= limit => {
                 Some(format!("the limit of {limit} instances is reached"))
@@ -80,7 +80,7 @@ impl Engine {
                             .zip(instance.counts())
                             .for_each(|(total, count)| *total += count);
                     }
-                    output.forgotten.push(fleet.id(Some(&key)));
+                    output.shelved.push(Shelving::Forget(fleet.id(Some(&key))));
                 }
             }
         }

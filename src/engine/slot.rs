@@ -9,6 +9,7 @@ use super::types::{EventKind, Identity};
 use crate::decode::{self, Places};
 use crate::fault::{Fault, Reason};
 use crate::model::{Effects, Instance, Message, Plan};
+use crate::stored::journal::Word;
 use crate::time::Micros;
 
 pub struct Slot {
@@ -55,6 +56,7 @@ pub enum Job {
     },
     Tick,
     Slice,
+    Tell(Word),
 }
 
 impl Slot {
@@ -155,6 +157,7 @@ impl Slot {
                 self.instance.take(plan, &message, effects);
             }
             (Job::Death { route }, _) => self.instance.lose(plan, *route, at, effects),
+            (Job::Tell(word), _) => self.instance.obey(plan, *word, at, effects),
             (Job::Slice, _) => self.instance.slice(plan),
             _ => self.instance.tick(plan, at, run.listening, effects),
         }

@@ -130,6 +130,7 @@ impl Engine {
                         self.work(&run, output);
                         self.crew.deliver_tick(index, event.at);
                     }
+                    EventKind::Command(order) => self.obey(order, &run, index, output),
                     EventKind::Slice { model, key } => {
                         // It is for the model and for its watch, whichever wants it.
                         let fleets = self

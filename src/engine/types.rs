@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Model;
 use crate::fault::Fault;
 use crate::model::{Alarm, Dropped, Prediction, Score, State};
+use crate::stored::journal::Order;
 use crate::time::Micros;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,7 @@ pub enum EventKind {
         model: String,
         key: String,
     },
+    Command(Box<Order>),
 }
 
 /// What a run of events gave, in the order of the events.
@@ -43,10 +45,18 @@ pub struct Output {
     pub predictions: Vec<Published>,
     pub alarms: Vec<Raised>,
     pub notices: Vec<Notice>,
-    /// Untrained, long idle instances that made room for new ones. Their checkpoints can go.
-    pub forgotten: Vec<StateId>,
+    pub shelved: Vec<Shelving>,
     /// For the journal, before the next checkpoint.
     pub taught: Vec<Taught>,
+}
+
+/// What has to become of stored state, beside the rounds of checkpoints.
+#[derive(Debug)]
+pub enum Shelving {
+    /// An instance is gone. Without a key, all that the model has under that meaning is.
+    Forget(StateId),
+    /// An instance has a new key, and must be stored under that before its old checkpoints go.
+    Keep(Checkpoint),
 }
 
 /// The lore that was made for a model's fleet at an event; empty if there was none to make.

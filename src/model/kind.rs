@@ -95,6 +95,9 @@ pub trait Kind: Any + Send {
     /// A source's sender has said that it is gone.
     fn lose(&mut self, _source: usize, _now: Micros) {}
 
+    /// Takes all that is wrong now as normal.
+    fn accept(&mut self, _: &mut Context, _now: Micros) {}
+
     /// The clock has been set back.
     fn rewind(&mut self) {}
 

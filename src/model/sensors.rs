@@ -89,6 +89,8 @@ pub struct Sensors {
     /// The target's.
     pub floor: Floor,
     pub gate: Gate,
+    /// By command: it predicts, scores and alarms, and learns nothing.
+    pub is_frozen: bool,
     pub fleet: Kinship,
     /// How many words the text inputs have had, together. Each has a feature, its indicator.
     pub indicators: u8,
@@ -112,6 +114,7 @@ impl Sensors {
             history: History::new(grain),
             floor: Floor::default(),
             gate: Gate::default(),
+            is_frozen: false,
             fleet: Kinship::default(),
             indicators: 0,
             readings: 0,

@@ -31,6 +31,7 @@ pub struct Books {
     pub clocks: Vec<DeviceClock>,
     pub backlog: Option<Backlog>,
     pub kinship: Kinship,
+    pub is_frozen: bool,
 }
 
 #[derive(Default, Encode, Decode)]

@@ -21,3 +21,41 @@ pub struct Head {
     pub key: Option<String>,
     pub last_event: u64,
 }
+
+/// A command, with its keys spelt out.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Order {
+    pub model: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Action {
+    /// Without keys, the whole model. `unused` has the meanings of its states that no config uses.
+    Reset {
+        keys: Option<Vec<String>>,
+        unused: Vec<u64>,
+    },
+    Rename {
+        old: String,
+        new: String,
+    },
+    Tell {
+        word: Word,
+        keys: Vec<String>,
+    },
+    Seed {
+        key: String,
+        meaning: u64,
+        format: u32,
+        body: Vec<u8>,
+    },
+}
+
+/// What an instance can be told.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub enum Word {
+    Freeze,
+    Resume,
+    Accept,
+}

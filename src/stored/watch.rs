@@ -52,6 +52,7 @@ pub struct Trouble {
     pub peak: f64,
     pub offset: f64,
     pub unseen: bool,
+    pub approved: Option<i64>,
     pub twin: Habits,
     pub own: Ladder,
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 /// A module may import those of its own layer and of the layers before it.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["fault", "random", "time", "stored"],
     &["learn"],
     &["prior"],
@@ -17,6 +17,7 @@ const LAYERS: [&[&str]; 12] = [
     &["engine"],
     EDGES,
     &["durable"],
+    &["control"],
     &["daemon", "backtest", "scan", "simulate"],
     &["cli"],
 ];

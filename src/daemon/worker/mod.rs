@@ -1,6 +1,7 @@
 //! The engine's thread: it takes what is waiting, journals it, applies it, publishes, and
 //! acknowledges what the disk has made safe.
 
+mod commands;
 mod devices;
 mod filters;
 mod rebirths;
@@ -21,12 +22,14 @@ use super::discovery::Announcement;
 use super::link::Link;
 use super::vitals::{Vitals, wall_clock};
 use crate::config::{Model, Settings};
+use crate::control::Call;
 use crate::durable::{Arrival, Durable, Receipts};
 use crate::engine::{Output, Raised};
 use crate::fault::printable;
 use crate::http::Query;
 use crate::mqtt::{Client, Event, Events, Message, Publish, Receipt, Session};
 use crate::time::{MILLISECOND, Micros, SECOND};
+use commands::Commands;
 use devices::Devices;
 use filters::Filters;
 use rebirths::Rebirths;
@@ -49,6 +52,7 @@ pub struct Inputs {
     pub events: Events,
     pub queries: mpsc::Receiver<Query>,
     pub reloads: mpsc::Receiver<Reload>,
+    pub calls: mpsc::Receiver<Call>,
     /// Notified after each sync of the journal.
     pub synced: Arc<Notify>,
     pub shutdown: CancellationToken,
@@ -79,6 +83,7 @@ pub struct Worker {
     devices: Devices,
     retained: Retained,
     rebirths: Rebirths,
+    commands: Commands,
     vitals: Arc<Vitals>,
     report: Report,
     acknowledge: Acknowledge,
@@ -110,6 +115,7 @@ impl Worker {
         Self {
             retained: Retained::new(&durable),
             rebirths: Rebirths::default(),
+            commands: Commands::default(),
             durable,
             client: link.client.clone(),
             persistent,
@@ -174,6 +180,7 @@ impl Worker {
                     let _ = catch_unwind(AssertUnwindSafe(|| query(engine, wall_clock())));
                 }
                 Some(reload) = inputs.reloads.recv() => self.reload(reload),
+                                Some(call) = inputs.calls.recv() => self.commands.take(call, &mut self.durable),
                 () = inputs.synced.notified() => {}
                 // Whatever else is ready goes first.
                 () = tokio::task::yield_now(), if retraining => {}
@@ -351,6 +358,7 @@ impl Worker {
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
+        self.commands.answer(&self.durable);
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();

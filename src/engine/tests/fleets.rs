@@ -15,7 +15,7 @@ fn a_flood_of_new_topics_is_refused_and_pushes_out_no_trained_instance() {
         rig.wait(2 * DAY);
         assert_eq!(rig.send("d/new", 1).len(), 1);
         assert_eq!(rig.keys(), ["new", "trained"]);
-        assert_eq!(rig.output.forgotten.len() as u64, kept - 1);
+        assert_eq!(rig.output.shelved.len() as u64, kept - 1);
         assert_eq!(rig.send("d/trained", 1)[0].reading, 21);
     }
 }

@@ -1,4 +1,5 @@
 mod fleets;
+mod orders;
 mod payloads;
 mod restarts;
 mod sparkplug;

@@ -142,6 +142,8 @@ fn a_death_is_stale_at_once_unless_it_is_of_an_earlier_session() {
     for (death, number, state) in [
         ("DDEATH/n/d", 0, State::Stale),
         ("NDEATH/n", 5, State::Stale),
+        ("NDEATH/n", 6, State::Stale),
+        ("NDEATH/n", 255, State::WarmingUp),
         ("NDEATH/n", 4, State::WarmingUp),
         ("NDEATH/m", 5, State::WarmingUp),
     ] {

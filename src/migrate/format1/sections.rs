@@ -61,6 +61,7 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
         clocks: Vec::new(),
         backlog: None,
         kinship: Default::default(),
+        is_frozen: false,
     });
     sections.put(&history.store());
     sources::put(sensors, floor, &history, &plan.model, &mut sections);

@@ -85,6 +85,13 @@ impl<P: FromInputs> Estimate<P> {
         )
     }
 
+    /// As `teach`, while it is frozen.
+    fn glance(&mut self, plan: &Plan, x: &[f64], y: f64) -> Option<Said> {
+        let before = self.labels.latest.replace(y).unwrap_or(y);
+        self.rivals
+            .glance(|predictor, learn| predictor.step((x, y), before, learn, plan))
+    }
+
     /// As `teach`, with what its fleet says.
     fn teach_with_fleet(&mut self, cx: &mut Context, x: &[f64], y: f64) -> Option<Said> {
         let (own, learned) = (self.teach(cx.plan, x, y), cx.sensors.learned);
@@ -142,7 +149,10 @@ impl<P: FromInputs> Estimate<P> {
             !cx.sensors.history.is_replaying(),
         );
         let x = cx.sensors.features(&cells);
-        let said = live.then(|| self.teach_with_fleet(cx, &x, y)).flatten();
+        let said = match cx.sensors.is_frozen {
+            true => self.glance(cx.plan, &x, y),
+            false => live.then(|| self.teach_with_fleet(cx, &x, y)).flatten(),
+        };
         let anomaly = said.as_ref().and_then(|said| said.anomaly);
         let mut said = said.filter(|_| at_once);
         let predicted =
@@ -152,7 +162,9 @@ impl<P: FromInputs> Estimate<P> {
         self.labels
             .space(time, interval(cx.sensors), cx.sensors.readings);
         self.labels.rhythm.label(position(cx, time));
-        if let Some((point, _)) = predicted.filter(|_| labels_may_be_late(cx.plan)) {
+        if let Some((point, _)) =
+            predicted.filter(|_| labels_may_be_late(cx.plan) && !cx.sensors.is_frozen)
+        {
             let now = self
                 .labels
                 .published
@@ -164,8 +176,7 @@ impl<P: FromInputs> Estimate<P> {
         let sensors = &mut *cx.sensors;
         let predicted = predicted
             .map(|(point, naive)| (point, sensors.scoreboard.guesser.guesses(time, naive)));
-        cells[0] = Cell::number(y);
-        sensors.history.record(time, &cells);
+
         sensors.scoreboard.record(
             Outcome {
                 time,
@@ -175,6 +186,11 @@ impl<P: FromInputs> Estimate<P> {
             },
             cx.plan,
         );
+        if sensors.is_frozen {
+            return said;
+        }
+        cells[0] = Cell::number(y);
+        sensors.history.record(time, &cells);
         sensors.floor.learn(y);
         sensors.learned += 1;
         if !is_first && self.labels.are_rare() {

@@ -154,6 +154,19 @@ impl<P: Predictor> Rivals<P> {
         result
     }
 
+    /// As `step`, where none may learn, and so none is judged.
+    pub fn glance<T>(&mut self, mut step: impl FnMut(&mut P, bool) -> (T, Option<Miss>)) -> T {
+        let mut result = step(&mut self.veteran, false).0;
+        if let Some(trial) = &mut self.reserve {
+            step(&mut trial.predictor, false);
+        }
+        if let Some(trial) = &mut self.newcomer {
+            let own = step(&mut trial.predictor, false).0;
+            result = if trial.leads() { own } else { result };
+        }
+        result
+    }
+
     /// A copy of the veteran without the samples of the shock that has just been noticed.
     fn as_it_was(&self, settings: &Learning) -> Option<P> {
         let mut copy = P::restore(self.veteran.store())?;

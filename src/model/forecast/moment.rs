@@ -8,6 +8,7 @@ pub struct Moment<'a> {
     pub end: Micros,
     /// The target, if it was seen to be true.
     pub label: Option<f64>,
+    pub learns: bool,
     /// The label, or what stands in for it. Without one there is no forecast.
     pub from: Option<f64>,
     /// NaN where an input has no value.

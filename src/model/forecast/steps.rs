@@ -107,6 +107,7 @@ impl Forecast {
         let moment = Moment {
             end,
             label: cells[0].known(),
+            learns: !sensors.is_frozen || !published,
             from,
             inputs,
             indicators,
@@ -166,7 +167,7 @@ impl Forecast {
                 &mut points,
             );
         }
-        sensors.learned += u64::from(learned);
+        sensors.learned += u64::from(learned && !sensors.is_frozen);
         let anomaly = std::mem::take(&mut self.grid.withheld)
             .then_some(1.0)
             .filter(|_| !paused)
@@ -182,7 +183,9 @@ impl Forecast {
                 },
                 cx.plan,
             );
-            sensors.floor.learn(actual);
+            if !sensors.is_frozen {
+                sensors.floor.learn(actual);
+            }
         }
         self.grid.last_known = from.or(self.grid.last_known);
         self.grid.unknown = actual.map_or(self.grid.unknown + 1, |_| 0);

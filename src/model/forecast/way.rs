@@ -88,6 +88,9 @@ impl Way {
     pub fn teach(&mut self, model: &Model, moment: &Moment, published: bool) -> Stepped {
         match self {
             Self::Clock(own) => own.forecaster.step(&own.past, moment, published, model),
+            Self::Readings(rivals) if !moment.learns => {
+                rivals.glance(|lagged, learn| lagged.step(moment, learn, model))
+            }
             Self::Readings(rivals) => rivals.step(
                 &model.learning,
                 || Lagged::new(model),

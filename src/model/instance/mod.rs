@@ -2,6 +2,7 @@
 
 mod ahead;
 mod backlog;
+mod export;
 mod fields;
 mod fleet;
 mod intake;

@@ -190,6 +190,9 @@ impl Instance {
     /// The other reasons are in its state: that it waits for a source, or that one is stale.
     fn not_learning(&self, plan: &Plan, now: Micros) -> Option<String> {
         const FAULTS: u32 = 3;
+        if self.sensors.is_frozen {
+            return Some("it is frozen, until `angd resume`".into());
+        }
         let (faults, latest) = &self.hindrance;
         let target = &self.sensors.series[0];
         let silent = target.cadence.latest().filter(|_| {

@@ -9,6 +9,7 @@ use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::signal::{DeviceClock, Field, History, Keep};
+use crate::stored::journal::Word;
 use crate::time::{Micros, timestamp};
 
 /// What an instance is in the middle of. After a panic, it says what may be half done.
@@ -124,6 +125,14 @@ impl Instance {
             this.end_backlog(plan, listening, effects);
             this.with_kind(plan, effects, |kind, cx| kind.tick(cx, gateway));
         });
+    }
+
+    pub fn obey(&mut self, plan: &Plan, word: Word, gateway: Micros, effects: &mut Effects) {
+        let now = self.sensors.clock.now(gateway);
+        match word {
+            Word::Freeze | Word::Resume => self.sensors.is_frozen = word == Word::Freeze,
+            Word::Accept => self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now)),
+        }
     }
 
     /// Bounds the work for an event, of which this instance has a `share`.

@@ -25,6 +25,7 @@ impl Instance {
             clocks: self.clocks.store(),
             backlog: self.backlog.store(),
             kinship: sensors.fleet.store(),
+            is_frozen: sensors.is_frozen,
         });
         sections.put(&Sources {
             clock: sensors.clock.store(),
@@ -65,6 +66,7 @@ impl Instance {
 
     fn restore_books(&mut self, books: Books) -> Option<()> {
         (self.sensors.readings, self.sensors.learned) = (books.readings, books.learned);
+        self.sensors.is_frozen = books.is_frozen;
         (self.predictions, self.heard, self.payloads) =
             (books.predictions, books.heard, books.payloads);
         (self.drops, self.suspect, self.latest) =

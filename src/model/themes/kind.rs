@@ -62,7 +62,7 @@ impl Kind for Text {
         };
         let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
         sensors.readings += 1;
-        let answer = if sensors.gate.is_open_at(time) {
+        let answer = if sensors.gate.is_open_at(time) && !sensors.is_frozen {
             let is_live = sensors.spend() && !sensors.history.is_replaying();
             sensors.history.record_line(time, words.join(SEPARATOR));
             sensors.learned += 1;

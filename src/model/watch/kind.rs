@@ -103,6 +103,10 @@ impl Kind for Watch {
         self.watcher.posts[source].silence.cut_short(now);
     }
 
+    fn accept(&mut self, cx: &mut Context, now: Micros) {
+        self.watcher.accept(cx, now);
+    }
+
     /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
         sensors.history.stop_replay();

@@ -10,6 +10,8 @@ use crate::time::{DAY, Micros};
 /// Trouble that has lasted this long is the new normal. So is trouble that has kept coming back for
 /// as long, so many times, and with no longer pause than a weekend.
 pub const ACCEPTED_AFTER: Micros = 7 * DAY;
+/// Trouble that is accepted by command takes the place of the habits once it has shown its day twice.
+const APPROVED_AFTER: Micros = 2 * DAY;
 const HABIT: u32 = 5;
 const PAUSE: Micros = 3 * DAY;
 /// Until it has seen two days and many readings, it has not seen all that is normal. Its margins are
@@ -54,6 +56,8 @@ pub struct Trouble {
     offset: f64,
     /// Whether it began on its first workday, or its first weekend.
     unseen: bool,
+    /// When it was accepted by command. From then on it is not shown, and its twin goes on learning.
+    approved: Option<Micros>,
     twin: Box<Habits>,
     /// The values that it has had since it last did anything new.
     own: Ladder,
@@ -69,6 +73,7 @@ crate::mirror!(Trouble {
     peak,
     offset,
     unseen,
+    approved,
     twin,
     own
 });
@@ -79,6 +84,8 @@ pub enum Change {
     Found(Aspect, Sign),
     Passed,
     Accepted,
+    /// Accepted by command.
+    Approved,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,10 +122,10 @@ impl Sentry {
     }
 
     /// How its habits and their twin take a reading.
-    fn stances(&self, leniency: f64) -> [Stance; 2] {
+    fn stances(&self, leniency: f64, is_frozen: bool) -> [Stance; 2] {
         let own = Stance {
             leniency,
-            learns: self.trouble.is_none(),
+            learns: self.trouble.is_none() && !is_frozen,
             accepts: false,
         };
         [
@@ -132,8 +139,11 @@ impl Sentry {
     }
 
     /// Takes how far it is from what the other sources say, in its usual distance.
-    pub fn relate(&mut self, time: Micros, distance: f64, leniency: f64) {
-        let [own, twin] = self.stances(leniency * (1.0 + FEW_TO_RELATE / (1 + self.count) as f64));
+    pub fn relate(&mut self, time: Micros, distance: f64, leniency: f64, is_frozen: bool) {
+        let [own, twin] = self.stances(
+            leniency * (1.0 + FEW_TO_RELATE / (1 + self.count) as f64),
+            is_frozen,
+        );
         self.habits.relate(time, distance, own);
         if let Some(trouble) = &mut self.trouble {
             trouble.twin.relate(time, distance, twin);
@@ -142,30 +152,56 @@ impl Sentry {
 
     /// What is wrong now. `blamed` says whether a broken relation is this source's fault.
     pub fn found(&self, blamed: bool) -> Option<(Aspect, Sign)> {
+        let is_approved = self
+            .trouble
+            .as_ref()
+            .is_some_and(|trouble| trouble.approved.is_some());
+        self.sign(blamed).filter(|_| !is_approved)
+    }
+
+    fn sign(&self, blamed: bool) -> Option<(Aspect, Sign)> {
         self.habits
             .signs()
             .find(|(aspect, _)| blamed || *aspect != Aspect::Relation)
     }
 
-    pub fn take(&mut self, reading: Reading, leniency: f64, blamed: bool) -> Option<Change> {
+    pub fn take(
+        &mut self,
+        reading: Reading,
+        leniency: f64,
+        blamed: bool,
+        is_frozen: bool,
+    ) -> Option<Change> {
         self.first.get_or_insert(reading.time);
         let youth = (1.0 - self.age(reading.time) as f64 / YOUTH as f64).max(0.0);
-        let [mut own, twin] =
-            self.stances(leniency * (1.0 + YOUNG * youth + FEW / (1 + self.count) as f64));
+        let [mut own, twin] = self.stances(
+            leniency * (1.0 + YOUNG * youth + FEW / (1 + self.count) as f64),
+            is_frozen,
+        );
         self.habits.routine.advance(reading.local);
         // A place that has a working day may be another place on its first weekend.
         let routine = &self.habits.routine;
         own.accepts = routine.is_new && routine.has_rhythm && own.learns && reading.is_trusted;
         own.learns &= reading.is_trusted;
         self.habits.take(reading, own);
-        let found = self.found(blamed).filter(|_| !own.accepts);
+        let found = self.sign(blamed).filter(|_| !own.accepts);
         if self.trouble.is_some() {
-            return self.go_on(reading, twin, found.map(|(_, sign)| sign));
+            return self.go_on(reading, twin, found.map(|(_, sign)| sign), is_frozen);
         }
-        (self.count, self.calm) = (self.count + 1, self.calm.saturating_add(1));
+        (self.count, self.calm) = (
+            self.count + u64::from(!is_frozen),
+            self.calm.saturating_add(1),
+        );
         let (aspect, sign) = found?;
         self.begin(reading, twin, sign);
         Some(Change::Found(aspect, sign))
+    }
+
+    /// Takes its trouble as normal.
+    pub fn accept(&mut self, now: Micros) {
+        if let Some(trouble) = &mut self.trouble {
+            trouble.approved = Some(now);
+        }
     }
 
     fn begin(&mut self, reading: Reading, stance: Stance, sign: Sign) {
@@ -196,12 +232,19 @@ impl Sentry {
             peak: sign.excess.size,
             offset: 0.0,
             unseen: self.habits.routine.is_new,
+            approved: None,
             twin,
             own: Ladder::default(),
         });
     }
 
-    fn go_on(&mut self, reading: Reading, stance: Stance, sign: Option<Sign>) -> Option<Change> {
+    fn go_on(
+        &mut self,
+        reading: Reading,
+        stance: Stance,
+        sign: Option<Sign>,
+        is_frozen: bool,
+    ) -> Option<Change> {
         let age = self.age(reading.time);
         let trouble = self.trouble.as_mut()?;
         trouble.readings = trouble.readings.saturating_add(1);
@@ -234,12 +277,19 @@ impl Sentry {
         let is_over = (trouble.quiet >= self.hold || is_long) && !is_astray;
         let is_habit = self.returns >= HABIT && reading.time - self.recurring[0] >= ACCEPTED_AFTER;
         let has_lasted = reading.time - trouble.told.0 >= patience || is_over && is_habit;
-        let (change, is_normal) = if has_lasted && !trouble.is_doubted {
+        trouble.approved = trouble.approved.filter(|_| news.is_none());
+        let is_learned = |since: Micros| {
+            is_over || reading.time - since >= APPROVED_AFTER && !trouble.is_doubted
+        };
+        let (change, is_normal) = if trouble.approved.is_some_and(is_learned) {
+            (Change::Approved, true)
+        } else if has_lasted && !trouble.is_doubted && !is_frozen {
             (Change::Accepted, true)
         } else if is_over {
             (
                 Change::Passed,
-                age < DAY || age < FIRST_WEEK && (trouble.unseen || trouble.peak < MILD),
+                !is_frozen
+                    && (age < DAY || age < FIRST_WEEK && (trouble.unseen || trouble.peak < MILD)),
             )
         } else {
             return news.map(|sign| Change::Found(Aspect::Value, sign));

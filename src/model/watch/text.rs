@@ -218,6 +218,9 @@ impl Scene<'_> {
                 "is still silent, which after {} is accepted as the new normal; the last value was {reading}",
                 duration(now - self.time)
             ),
+            Change::Approved => {
+                format!("is accepted as the new normal, by command; it was {reading}")
+            }
             Change::Accepted => {
                 format!(
                     "has been like this for so long that it is accepted as the new normal; it was {reading}"

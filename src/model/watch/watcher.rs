@@ -147,8 +147,9 @@ impl Watcher {
             false => Cell::MISSING,
         };
         let cells: Cells = self.posts.iter_mut().map(cell).collect();
+        let learns = self.board.is_clear() && !cx.sensors.is_frozen;
         cx.sensors.history.record(time, &cells);
-        cx.sensors.learned += u64::from(self.board.is_clear());
+        cx.sensors.learned += u64::from(learns);
         self.board.count_round();
 
         let row: smallvec::SmallVec<[f64; 8]> =
@@ -172,14 +173,15 @@ impl Watcher {
         for (((source, post), value), (distance, spread)) in
             known.zip(&row).zip(self.relation.distances(&row))
         {
-            post.sentry.relate(time, distance, leniency);
+            post.sentry
+                .relate(time, distance, leniency, cx.sensors.is_frozen);
             post.others = value - distance * spread;
             post.blame += BLAME_RATE * (distance - post.blame);
             if post.blame.abs() > most {
                 (self.blamed, most) = (source, post.blame.abs());
             }
         }
-        if self.board.is_clear() {
+        if learns {
             self.relation.learn(&row);
         }
     }
@@ -192,7 +194,9 @@ impl Watcher {
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
         post.silence.hear(value.time, stale);
-        let change = post.sentry.take(value, leniency, self.blamed == source);
+        let change = post
+            .sentry
+            .take(value, leniency, self.blamed == source, cx.sensors.is_frozen);
         let scene = post.scene(plan, source);
         let silent = self
             .board
@@ -215,9 +219,31 @@ impl Watcher {
                 .close(source, scene.ended(alarm, value.time, how)),
             _ => {}
         }
-        if matches!(change, Some(Change::Accepted)) {
+        if matches!(change, Some(Change::Accepted | Change::Approved)) {
             self.forget_relation();
         }
+    }
+
+    /// Takes every source's trouble as normal.
+    pub fn accept(&mut self, cx: &mut Context, now: Micros) {
+        if self.board.is_clear() {
+            return;
+        }
+        for (source, post) in self.posts.iter_mut().enumerate() {
+            let Some(alarm) = self.board.trouble(source) else {
+                continue;
+            };
+            let closing = post
+                .scene(cx.plan, source)
+                .ended(alarm, now, Change::Approved);
+            if alarm.reason == AlarmReason::Silent {
+                (post.silence.is_accepted, post.trusted) = (true, None);
+            }
+            post.sentry.accept(now);
+            self.board.close(source, closing);
+        }
+        self.forget_relation();
+        self.publish(cx, now);
     }
 
     /// What the sources say of each other is learned anew.

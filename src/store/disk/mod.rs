@@ -2,6 +2,7 @@
 
 mod background;
 mod checkpoints;
+mod copy;
 mod folder;
 mod segments;
 

@@ -16,7 +16,7 @@ const LIVE: &str = "log";
 const RETIRED: &str = "old";
 /// The first and the last segment that a start needs. It lies outside the journal's folder, so that
 /// it outlives that.
-const EXTENT_NOTE: &str = "segments";
+pub const EXTENT_NOTE: &str = "segments";
 /// A range of numbers that is wider than this comes from a stray file or a damaged note.
 const MOST_MISSING: u64 = 10_000;
 

@@ -2,6 +2,7 @@
 
 mod alarms;
 mod brokers;
+mod commands;
 mod disk;
 mod edits;
 mod endurance;

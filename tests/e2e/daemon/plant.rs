@@ -185,8 +185,8 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, u64> {
     for entry in std::fs::read_dir(folder).unwrap().flatten() {
         match entry.metadata() {
             Ok(metadata) if metadata.is_dir() => found.extend(files(&entry.path())),
-            Ok(metadata) => drop(found.insert(entry.path(), metadata.len())),
-            Err(_) => {}
+            Ok(metadata) if metadata.is_file() => drop(found.insert(entry.path(), metadata.len())),
+            _ => {}
         }
     }
     found

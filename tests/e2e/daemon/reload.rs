@@ -147,10 +147,10 @@ fn reset_forgets_one_instance_or_model_even_with_a_journal_to_replay() {
         assert_eq!(output.status.code(), Some(1));
         String::from_utf8(output.stderr).unwrap()
     };
-    assert!(error(reset(&angd, &["next"])).contains("in use by another angd"));
+
     angd.kill();
-    assert!(error(reset(&angd, &["nxt"])).contains("the last run had: heat, hot, next"));
-    assert!(error(reset(&angd, &[""])).contains("has no state"));
+    assert!(error(reset(&angd, &["nxt"])).contains("the daemon has: heat, hot, next"));
+    assert!(error(reset(&angd, &[""])).contains("no model"));
     assert!(error(reset(&angd, &["next", "d7"])).contains("no instance \"d7\""));
     assert!(reset(&angd, &["next", "d0"]).status.success());
     // As under sudo, which has none of the service's secrets.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use angd::control::{Line, Request};
 use angd::durable::{self, Arrival, Durable};
 use angd::engine::Output;
 use angd::store::{self, Disk, Found};
@@ -224,8 +225,26 @@ fn seeded_state_is_not_overwritten_by_a_journal_that_was_still_to_replay() {
     let mut running = open(&folder, MODELS);
     feed(&mut running, PLANT, 1000..1500);
     drop(running);
-    durable::seed(Disk::open(folder.path(), || ()).unwrap(), seeds).unwrap();
-    assert_goes_on_unbroken(open(&folder, MODELS), 200);
+    let mut line = Line::open(folder.path(), None).unwrap();
+    for seed in seeds.iter().filter(|seed| seed.id.key.is_some()) {
+        line.ask(Request::Seed {
+            format: seed.format,
+            checkpoint: durable::encode_checkpoint(seed),
+        })
+        .unwrap();
+    }
+    drop(line);
+    // `next` is the one that learns nothing from its fleet, of which a seed has no part.
+    let [seeded, unbroken] =
+        [&folder, &trained].map(|folder| feed(&mut open(folder, MODELS), PLANT, 200..240));
+    assert!(
+        seeded.len() == 120
+            && seeded
+                .iter()
+                .skip(1)
+                .step_by(3)
+                .eq(unbroken.iter().skip(1).step_by(3))
+    );
 }
 
 #[test]

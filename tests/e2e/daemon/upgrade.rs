@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use angd::durable::{self, Durable};
+use angd::control::{Line, Request};
+use angd::durable::Durable;
 use angd::store::{Change, Disk, Found, Generation, Group, Name, Records, Segment, Status, Store};
 use angd::stored::FORMAT;
 use tempfile::TempDir;
@@ -202,7 +203,13 @@ fn of_two_states_with_one_meaning_the_one_with_more_readings_goes_on() {
 fn no_old_state_comes_back_after_a_reset() {
     let folder = site();
     for (model, key) in [("ang", None), ("retired", Some("")), ("room", Some("hall"))] {
-        durable::reset(Disk::open(folder.path(), || ()).unwrap(), model, key).unwrap();
+        let mut line = Line::open(folder.path(), None).unwrap();
+        line.ask(Request::Reset {
+            model: model.into(),
+            key: key.map(Into::into),
+        })
+        .unwrap();
+        line.close(false).unwrap();
     }
     let config = models(&SITE).replace("[model.ang]\n", "[model.ang]\nhidden = [3]\n") + RETIRED;
     let durable = open(&folder, &config);

@@ -78,7 +78,7 @@ fn a_seeded_daemon_goes_on_where_the_table_ended() {
     );
     refused(
         &history.replace("sun", "light"),
-        &seeding,
+        &from_config,
         "no column \"sun\"",
     );
     backtest(
@@ -88,7 +88,7 @@ fn a_seeded_daemon_goes_on_where_the_table_ended() {
     refused(&history, &seeding, "--replace");
 
     angd.resume();
-    refused(&history, &format!("{seeding} --replace"), "another");
+    refused(&history, &seeding, "--replace");
     let published = through_the_daemon(&angd, &hours[300..], 0);
     let unbroken = backtest(table(&hours), &from_config).rows();
     assert_identical(&published, &unbroken[300..]);

@@ -3,6 +3,7 @@
 mod alarms;
 mod daemon;
 mod files;
+mod fleets;
 mod plants;
 mod scores;
 mod shared;

@@ -205,7 +205,7 @@ impl Forecaster {
         };
         self.steps = self.steps.saturating_add(passed);
         for band in &mut self.bands {
-            band.settle(self.steps, moment.label, model);
+            band.settle(self.steps, moment.label.filter(|_| moment.learns), model);
         }
         let (steps, shortest) = (self.steps, *horizon.leads().start());
         while self
@@ -228,8 +228,10 @@ impl Forecaster {
                 expected
             };
             stepped.anomaly = self.echo.anomaly(&self.errors, nearest, actual, shortest);
-            self.errors
-                .learn(self.errors.around(expected, 1.0), expected, actual);
+            if moment.learns {
+                self.errors
+                    .learn(self.errors.around(expected, 1.0), expected, actual);
+            }
         }
         stepped
     }

@@ -1,0 +1,107 @@
+//! The commands that work on a daemon's state, whether or not it runs.
+
+use std::path::PathBuf;
+
+use crate::backtest::inert;
+use crate::config::Config;
+use crate::control::{self, Line, Reply, Request};
+use crate::daemon::logging;
+use crate::engine::Word;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Forget what a model or an instance has learned
+    Reset(Chosen),
+    /// Give an instance's state to its device's new name
+    Rename {
+        #[command(flatten)]
+        place: Place,
+        /// The model's name
+        model: String,
+        /// The instance's key
+        old: String,
+        /// The key that its device has now
+        new: String,
+    },
+    /// Stop learning, and go on predicting, scoring and raising alarms
+    Freeze(Chosen),
+    /// Learn again after a freeze
+    Resume(Chosen),
+    /// Take what an alarm is about as the new normal
+    Accept(Chosen),
+    /// Copy the whole state to a new folder
+    Backup {
+        #[command(flatten)]
+        place: Place,
+        /// A new or empty folder
+        folder: PathBuf,
+    },
+    /// Print an instance's history as a table that backtest reads
+    Export(Chosen),
+}
+
+#[derive(clap::Args)]
+pub struct Chosen {
+    #[command(flatten)]
+    place: Place,
+    /// The model's name
+    model: String,
+    /// Only this instance, or those that fit a pattern such as 'pump*' or 'north/+'
+    key: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Place {
+    /// The daemon's config file
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The daemon's state folder, such as /var/lib/angd
+    #[arg(long, value_name = "FOLDER")]
+    state_dir: Option<PathBuf>,
+}
+
+impl Place {
+    fn folder(self) -> anyhow::Result<PathBuf> {
+        match self.config {
+            // The secrets may be the service's alone, and are not needed.
+            Some(path) => Ok(Config::inspect(&path)?.0.state_dir),
+            None => Ok(self.state_dir.unwrap_or_default()),
+        }
+    }
+}
+
+pub fn run(command: Command) -> anyhow::Result<()> {
+    logging::init("warn");
+    let tell = |word, Chosen { place, model, key }| (place, Request::Tell { word, model, key });
+    let (place, request) = match command {
+        Command::Backup { place, folder } => {
+            control::backup(&place.folder()?, &folder)?;
+            println!("the backup is in {}", folder.display());
+            return Ok(());
+        }
+        Command::Reset(Chosen { place, model, key }) => (place, Request::Reset { model, key }),
+        Command::Export(Chosen { place, model, key }) => (place, Request::Export { model, key }),
+        Command::Rename {
+            place,
+            model,
+            old,
+            new,
+        } => (place, Request::Rename { model, old, new }),
+        Command::Freeze(chosen) => tell(Word::Freeze, chosen),
+        Command::Resume(chosen) => tell(Word::Resume, chosen),
+        Command::Accept(chosen) => tell(Word::Accept, chosen),
+    };
+    let mut line = Line::open(&place.folder()?, None)?;
+    match line.ask(request)? {
+        Reply::Table(rows) => {
+            let mut table = csv::Writer::from_writer(std::io::stdout());
+            rows.iter()
+                .try_for_each(|row| table.write_record(row.iter().map(|cell| inert(cell))))?;
+            table.flush()?;
+        }
+        Reply::Said(done) => println!("{done}"),
+        Reply::Pinned(_) => {}
+    }
+    line.close(false)
+}

@@ -1,0 +1,163 @@
+//! Refuses a request, or answers it and records the event that carries it out.
+
+use std::sync::Weak;
+
+use anyhow::{anyhow, bail, ensure};
+
+use super::keys::{self, name, names};
+use super::wire::{Reply, Request};
+use crate::durable::{self, Durable};
+use crate::engine::{Action, Checkpoint, Engine, Order, StateId, Word};
+use crate::time::Micros;
+
+/// To be called between runs. The reply holds once the run is applied and the journal is synced.
+pub fn judge(
+    durable: &mut Durable,
+    request: Request,
+    pin: Weak<()>,
+    at: Micros,
+) -> anyhow::Result<Reply> {
+    let engine = durable.engine();
+    let (model, (action, said)) = match request {
+        Request::Ping => return Ok(Reply::Said(String::new())),
+        Request::Pin => return durable.pin(pin).map(Reply::Pinned),
+        Request::Export { model, key } => {
+            let key = keys::find_one(engine, &model, key.as_deref())?;
+            return Ok(Reply::Table(
+                engine.export(&model, &key).unwrap_or_default(),
+            ));
+        }
+        Request::CheckVacant {
+            model,
+            meaning,
+            keys,
+        } => return check_vacant(engine, &model, meaning, keys),
+        Request::Reset { model, key } => (model.clone(), reset(durable, &model, key.as_deref())?),
+        Request::Tell { word, model, key } => {
+            (model.clone(), tell(engine, word, &model, key.as_deref())?)
+        }
+        Request::Rename { model, old, new } => (model.clone(), rename(engine, &model, &old, &new)?),
+        Request::Seed { format, checkpoint } => {
+            let state =
+                durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
+            (state.id.model.clone(), seed(engine, state)?)
+        }
+    };
+    if let Some(problem) = durable.problem() {
+        bail!("nothing was done, because the state cannot be written: {problem}");
+    }
+    durable.record_order(at, Order { model, action });
+    Ok(Reply::Said(said))
+}
+
+/// With a sentence on it.
+type Judged = anyhow::Result<(Action, String)>;
+
+fn reset(durable: &Durable, model: &str, typed: Option<&str>) -> Judged {
+    let (engine, unused) = (durable.engine(), durable.unused(model, None)?);
+    let keys = match typed {
+        None if unused.is_empty() => keys::check_model(engine, model).map(|()| None)?,
+        None => None,
+        Some(key)
+            if keys::matching(engine, model, typed).is_empty()
+                && !durable.unused(model, typed)?.is_empty() =>
+        {
+            Some(vec![key.to_owned()])
+        }
+        Some(_) => Some(keys::find(engine, model, typed)?),
+    };
+    let whom = keys
+        .as_ref()
+        .map_or(name(model, ""), |keys| names(model, keys));
+    Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
+}
+
+fn tell(engine: &Engine, word: Word, model: &str, typed: Option<&str>) -> Judged {
+    let mut keys = keys::find(engine, model, typed)?;
+    if word == Word::Accept {
+        let whom = names(model, &keys);
+        keys.retain(|key| engine.is_alarmed(model, key));
+        ensure!(!keys.is_empty(), "no alarm is up for {whom}");
+    }
+    let done = match word {
+        Word::Freeze => "froze",
+        Word::Resume => "resumed",
+        Word::Accept => "accepted the alarm of",
+    };
+    let said = format!("{done} {}", names(model, &keys));
+    Ok((Action::Tell { word, keys }, said))
+}
+
+/// A device has usually sent a few readings under its new name by then, which give way.
+fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
+    let old = keys::find_one(engine, model, Some(old))?;
+    ensure!(
+        !old.is_empty(),
+        "{} has only one instance, which has no key",
+        name(model, "")
+    );
+    let levels = old.split('/').count();
+    let new = keys::key_of(new, levels).ok_or_else(|| {
+        anyhow!("the new key must have as many levels as the old, which has {levels}")
+    })?;
+    ensure!(new != old, "the new key is the old one");
+    let [own, other] = [&old, &new].map(|key| engine.experience(model, key));
+    let [from, to] = [&old, &new].map(|key| name(model, key));
+    ensure!(
+        other <= own,
+        "{to} has had {other} readings, and the old one only {own}; reset it first if they are to go"
+    );
+    let replaced = match other {
+        0 => String::new(),
+        _ => format!(", in place of what that had from {other} readings"),
+    };
+    Ok((
+        Action::Rename { old, new },
+        format!("{from} is now {to}{replaced}"),
+    ))
+}
+
+fn check_vacant(
+    engine: &Engine,
+    model: &str,
+    meaning: u64,
+    keys: Vec<String>,
+) -> anyhow::Result<Reply> {
+    for key in keys {
+        let whom = name(model, &key);
+        let learned = engine.learned(&StateId {
+            model: model.into(),
+            meaning,
+            key: Some(key),
+        });
+        ensure!(
+            learned == 0,
+            "{whom} has already learned {learned} samples; add --replace to discard them"
+        );
+    }
+    Ok(Reply::Said(String::new()))
+}
+
+fn seed(engine: &Engine, state: Checkpoint) -> Judged {
+    let key = state
+        .id
+        .key
+        .clone()
+        .ok_or_else(|| anyhow!("a seed must be an instance's"))?;
+    let whom = name(&state.id.model, &key);
+    engine
+        .check_seed(&state)
+        .map_err(|why| anyhow!("cannot seed {whom}: {why}"))?;
+    let Checkpoint {
+        id, format, body, ..
+    } = state;
+    Ok((
+        Action::Seed {
+            key,
+            meaning: id.meaning,
+            format,
+            body,
+        },
+        format!("seeded {whom}"),
+    ))
+}

@@ -1,0 +1,134 @@
+//! Instances' keys as people type them.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+
+use crate::engine::Engine;
+use crate::fault::printable;
+use crate::topic::{self, Filter};
+
+/// So many keys are offered in place of one that matches nothing.
+const NEAR: usize = 5;
+
+fn readable(key: &str) -> String {
+    key.split('/')
+        .map(topic::read_part)
+        .collect::<Vec<_>>()
+        .join("/")
+}
+
+/// For a message.
+pub fn name(model: &str, key: &str) -> String {
+    let model = format!("model \"{}\"", printable(model, 100));
+    match key {
+        "" => model,
+        _ => format!("instance \"{}\" of {model}", printable(&readable(key), 200)),
+    }
+}
+
+pub fn names(model: &str, keys: &[String]) -> String {
+    match keys {
+        [key] => name(model, key),
+        _ => format!("{} instances of {}", keys.len(), name(model, "")),
+    }
+}
+
+/// The key of so many levels that `text` stands for, as a device's name or as in a topic.
+pub fn key_of(text: &str, levels: usize) -> Option<String> {
+    let parts: Vec<_> = match levels {
+        1 => vec![topic::read_part(text)],
+        _ => text.split('/').map(topic::read_part).collect(),
+    };
+    let mut key = String::new();
+    topic::write_key(
+        &mut key,
+        &parts.iter().map(|part| &**part).collect::<Vec<_>>(),
+    );
+    (parts.len() == levels && !text.is_empty()).then_some(key)
+}
+
+/// `*` stands for any text.
+fn fits(pattern: &str, text: &str) -> bool {
+    let [first, middle @ .., last] = &pattern.split('*').collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    let rest = text.strip_prefix(first);
+    let rest = middle
+        .iter()
+        .fold(rest, |rest, piece| Some(rest?.split_once(piece)?.1));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
+/// The one key that is spelt so, or else those that fit it as a pattern; without one, all.
+pub fn matching(engine: &Engine, model: &str, typed: Option<&str>) -> Vec<String> {
+    let keys: BTreeSet<&str> = engine.keys(model).collect();
+    let Some(typed) = typed else {
+        return keys.into_iter().map(Into::into).collect();
+    };
+    let named = keys.iter().find(|key| readable(key) == typed);
+    if let Some(key) = named.or(keys.get(typed)) {
+        return vec![key.to_string()];
+    }
+    let filter = Filter::new(typed).ok();
+    let is_meant = |key: &&str| {
+        fits(typed, &readable(key))
+            || filter
+                .as_ref()
+                .is_some_and(|filter| filter.captures(key).is_some())
+    };
+    keys.into_iter().filter(is_meant).map(Into::into).collect()
+}
+
+pub fn check_model(engine: &Engine, model: &str) -> anyhow::Result<()> {
+    let known: BTreeSet<_> = engine
+        .settings()
+        .models
+        .iter()
+        .map(|model| model.name.as_str())
+        .collect();
+    if !known.contains(model) {
+        let (model, known) = (printable(model, 100), Vec::from_iter(known).join(", "));
+        bail!("there is no model \"{model}\"; the daemon has: {known}");
+    }
+    Ok(())
+}
+
+/// As `matching`, where finding none is an error that lists the near ones.
+pub fn find(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result<Vec<String>> {
+    check_model(engine, model)?;
+    let found = matching(engine, model, typed);
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let (typed, model_name) = (printable(typed.unwrap_or_default(), 200), name(model, ""));
+    let (wanted, keys) = (typed.to_lowercase(), matching(engine, model, None));
+    let mut near: Vec<_> = keys
+        .iter()
+        .map(|key| printable(&readable(key), 200))
+        .collect();
+    near.sort_by_cached_key(|key| {
+        let key = key.to_lowercase();
+        (!key.contains(&wanted), strsim::osa_distance(&key, &wanted))
+    });
+    near.truncate(NEAR);
+    match &near[..] {
+        [] => bail!("{model_name} has no instance yet"),
+        [only] if only.is_empty() => bail!("{model_name} has only one instance; leave out the key"),
+        _ => bail!(
+            "{model_name} has no instance \"{typed}\"; the nearest are \"{}\"",
+            near.join("\", \"")
+        ),
+    }
+}
+
+pub fn find_one(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result<String> {
+    match &find(engine, model, typed)?[..] {
+        [key] => Ok(key.clone()),
+        keys => bail!(
+            "that fits {} instances, such as {}; give the key of one",
+            keys.len(),
+            name(model, &keys[0])
+        ),
+    }
+}

@@ -1,0 +1,17 @@
+//! An operator's commands, for a daemon that runs or one that is stopped.
+//!
+//! Either way the same function judges a request, and turns it into an event for the journal.
+
+mod backup;
+mod judge;
+mod keys;
+mod line;
+mod socket;
+mod wire;
+
+pub use backup::backup;
+pub use judge::judge;
+pub use keys::{key_of, names};
+pub use line::Line;
+pub use socket::{Call, Socket};
+pub use wire::{Reply, Request};

@@ -1,0 +1,62 @@
+//! Takes commands, and holds each answer until the journal that has its event is synced.
+
+use tokio::sync::oneshot;
+use tracing::info;
+
+use crate::control::{Call, Reply, Request, judge};
+use crate::daemon::vitals::wall_clock;
+use crate::durable::{Durable, Ticket};
+
+#[derive(Default)]
+pub struct Commands {
+    waiting: Vec<Waiting>,
+}
+
+struct Waiting {
+    ticket: Ticket,
+    answer: Reply,
+    reply: oneshot::Sender<Result<Reply, String>>,
+}
+
+impl Commands {
+    /// To be called between runs.
+    pub fn take(
+        &mut self,
+        Call {
+            request,
+            pin,
+            reply,
+        }: Call,
+        durable: &mut Durable,
+    ) {
+        let (is_seed, at) = (matches!(request, Request::Seed { .. }), wall_clock());
+        match judge(durable, request, pin, at) {
+            Ok(answer) => {
+                // A seed has not been listening since its table ended.
+                if is_seed {
+                    durable.record_connected(at);
+                }
+                if let Reply::Said(done) = &answer
+                    && !done.is_empty()
+                {
+                    info!("by command: {done}");
+                }
+                self.waiting.push(Waiting {
+                    ticket: durable.secure(),
+                    answer,
+                    reply,
+                });
+            }
+            Err(error) => drop(reply.send(Err(format!("{error:#}")))),
+        }
+    }
+
+    pub fn answer(&mut self, durable: &Durable) {
+        for Waiting { answer, reply, .. } in self
+            .waiting
+            .extract_if(.., |waiting| durable.is_safe(waiting.ticket))
+        {
+            let _ = reply.send(Ok(answer));
+        }
+    }
+}

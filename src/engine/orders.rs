@@ -1,0 +1,217 @@
+//! Carries out commands, and tells what is needed to give one.
+//!
+//! A replay may meet a command with some checkpoints from before it and some from after. Those from after
+//! are left alone, so the outcome is the same.
+
+use super::fleet::{Fleet, Shared};
+use super::run::Run;
+use super::slot::{Job, Slot};
+use super::state::Engine;
+use super::types::{Checkpoint, Output, Shelving, StateId};
+use crate::model::Instance;
+use crate::stored::journal::{Action, Order};
+
+impl Engine {
+    /// A model, and the watch beside it.
+    fn family<'e>(&'e self, model: &'e str) -> impl Iterator<Item = (usize, &'e Fleet)> {
+        let fleets = self.fleets.iter().enumerate();
+        fleets.filter(move |(_, fleet)| fleet.model().name == model)
+    }
+
+    fn member(&self, model: &str, key: &str) -> Option<&Slot> {
+        let address = self
+            .family(model)
+            .find_map(|(_, fleet)| fleet.instances.get(key))?;
+        Some(self.crew.slot(*address))
+    }
+
+    /// Those of a model's instances, and of its watch's; a key may come twice.
+    pub fn keys<'e>(&'e self, model: &'e str) -> impl Iterator<Item = &'e str> {
+        self.family(model)
+            .flat_map(|(_, fleet)| fleet.sorted.keys().map(|key| &**key))
+    }
+
+    /// The readings that an instance has had.
+    pub fn experience(&self, model: &str, key: &str) -> u64 {
+        self.member(model, key)
+            .map_or(0, |slot| slot.instance.counts()[0])
+    }
+
+    /// The samples that it has learned.
+    pub fn learned(&self, id: &StateId) -> u64 {
+        let address = || {
+            self.fleets[self.position(id)?]
+                .instances
+                .get(id.key.as_deref()?)
+        };
+        address().map_or(0, |address| self.crew.slot(*address).instance.counts()[1])
+    }
+
+    pub fn is_alarmed(&self, model: &str, key: &str) -> bool {
+        let alarm = self
+            .watching(model, key)
+            .and_then(|slot| slot.instance.alarm().0);
+        alarm.is_some_and(|alarm| alarm.is_on())
+    }
+
+    /// An instance's history: a header, and then its rows.
+    pub fn export(&self, model: &str, key: &str) -> Option<Vec<Vec<String>>> {
+        self.member(model, key)
+            .map(|slot| slot.instance.export(&slot.plan))
+    }
+
+    /// Why this could not be seeded, if there is a reason.
+    pub fn check_seed(&self, seed: &Checkpoint) -> Result<(), String> {
+        let model = self
+            .position(&seed.id)
+            .ok_or("the daemon does not have this model as the config does; reload it first")?;
+        let is_new = !self.fleets[model]
+            .instances
+            .contains_key(seed.id.key.as_deref().unwrap_or_default());
+        if let Some(why) = self.over_limit(model).filter(|_| is_new) {
+            return Err(format!("{why}; see [limits]"));
+        }
+        Self::new(self.settings.clone(), 1).restore(seed)
+    }
+
+    pub(super) fn obey(&mut self, order: &Order, run: &Run, event: usize, output: &mut Output) {
+        self.work(run, output);
+        let number = run.events[event].number;
+        let id = |meaning: u64, key: Option<&String>| StateId {
+            model: order.model.clone(),
+            meaning,
+            key: key.cloned(),
+        };
+        let family: Vec<usize> = self.family(&order.model).map(|(model, _)| model).collect();
+        match &order.action {
+            Action::Reset { keys, unused } => {
+                for model in family {
+                    self.reset(model, keys.as_deref(), number, output);
+                }
+                let keys = keys
+                    .as_ref()
+                    .map_or(vec![None], |keys| keys.iter().map(Some).collect());
+                for meaning in unused {
+                    output
+                        .shelved
+                        .extend(keys.iter().map(|key| Shelving::Forget(id(*meaning, *key))));
+                }
+            }
+            Action::Rename { old, new } => {
+                family
+                    .into_iter()
+                    .for_each(|model| self.rename(model, [old, new], number, output));
+            }
+            Action::Tell { word, keys } => {
+                for fleet in family.into_iter().map(|model| &self.fleets[model]) {
+                    for address in keys
+                        .iter()
+                        .filter_map(|key| fleet.instances.get(key.as_str()))
+                    {
+                        self.crew.deliver(*address, event, Job::Tell(*word));
+                    }
+                }
+            }
+            Action::Seed {
+                key,
+                meaning,
+                format,
+                body,
+            } => {
+                let (id, format, body) = (id(*meaning, Some(key)), *format, body.clone());
+                self.seed(
+                    &Checkpoint {
+                        id,
+                        last_event: number,
+                        format,
+                        body,
+                    },
+                    key,
+                );
+            }
+        }
+    }
+
+    /// Whether an instance's state is from after this event.
+    fn is_past(&self, model: usize, key: &str, event: u64) -> bool {
+        let address = self.fleets[model].instances.get(key);
+        address.is_some_and(|address| self.crew.slot(*address).restored_through >= event)
+    }
+
+    fn take_out(&mut self, model: usize, key: &str, event: u64) -> Option<Box<Slot>> {
+        if self.is_past(model, key, event) {
+            return None;
+        }
+        self.fleets[model]
+            .leave(key)
+            .map(|address| self.crew.remove(address))
+    }
+
+    fn reset(&mut self, model: usize, keys: Option<&[String]>, event: u64, output: &mut Output) {
+        let all = || {
+            self.fleets[model]
+                .sorted
+                .keys()
+                .map(|key| key.to_string())
+                .collect()
+        };
+        for key in keys.map_or_else(all, <[_]>::to_vec) {
+            if self.take_out(model, &key, event).is_some() {
+                output
+                    .shelved
+                    .push(Shelving::Forget(self.fleets[model].id(Some(&key))));
+            }
+        }
+        let fleet = &mut self.fleets[model];
+        if fleet.model().is_single() && fleet.instances.is_empty() {
+            let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
+            fleet.enter(
+                "",
+                self.crew.insert(Slot {
+                    changed: true,
+                    ..slot
+                }),
+            );
+        }
+        if let Some(shared) = keys.is_none().then(|| fleet.shared_for(event)).flatten() {
+            // A Sparkplug node would not tell its aliases again.
+            let births = std::mem::take(&mut shared.births);
+            *shared = Shared {
+                births,
+                ..Default::default()
+            };
+            self.hand_out(model);
+        }
+    }
+
+    fn rename(&mut self, model: usize, [old, new]: [&str; 2], event: u64, output: &mut Output) {
+        let Some(slot) = self.take_out(model, old, event) else {
+            return;
+        };
+        let ids = [old, new].map(|key| self.fleets[model].id(Some(key)));
+        if !self.is_past(model, new, event) {
+            self.take_out(model, new, event);
+            let fleet = &mut self.fleets[model];
+            let moved = fleet.slot(new, (slot.instance, slot.plan), event);
+            fleet.enter(new, self.crew.insert(moved));
+            output
+                .shelved
+                .extend(self.checkpoint(&ids[1]).map(Shelving::Keep));
+        }
+        let [old, _] = ids;
+        output.shelved.push(Shelving::Forget(old));
+    }
+
+    fn seed(&mut self, seed: &Checkpoint, key: &str) {
+        let model = self
+            .position(&seed.id)
+            .filter(|model| !self.is_past(*model, key, seed.last_event));
+        if let Some(model) = model
+            && self.restore(seed).is_ok()
+        {
+            self.crew
+                .slot_mut(self.fleets[model].instances[key])
+                .changed = true;
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! An instance's history as the rows of a table.
+
+use super::state::Instance;
+use crate::config::{Angle, Source};
+use crate::model::direction;
+use crate::model::plan::Plan;
+use crate::time::{Micros, timestamp};
+
+/// Values that the config has converted get a name by which it does not find them, to convert them again.
+fn heading(source: &Source, is_alone: bool) -> String {
+    let topic = source.topic.as_str();
+    let name = match source.field.as_str() {
+        "" => topic.to_owned(),
+        field if is_alone => field.to_owned(),
+        field => format!("{topic}/{field}"),
+    };
+    let is_converted = source.scale != 1.0 || !source.add.is_empty();
+    match () {
+        () if source.counter => name + " per hour",
+        () if is_converted => name + " converted",
+        () if source.delay != 0 => name + " undelayed",
+        () => name,
+    }
+}
+
+impl Instance {
+    /// A header, and then the rows, oldest first.
+    pub fn export(&self, plan: &Plan) -> Vec<Vec<String>> {
+        let (history, model) = (&self.sensors.history, &plan.model);
+        let has_column = |(_, source): &(usize, &Source)| source.angle != Some(Angle::Cosine);
+        let columns: Vec<_> = model.sources().enumerate().filter(has_column).collect();
+        let names = columns.iter().map(|(_, source)| {
+            let namesakes = columns
+                .iter()
+                .filter(|(_, other)| other.field == source.field);
+            heading(source, namesakes.count() == 1 && source.field != "time")
+        });
+        let line = |time: Micros, cells: &mut dyn Iterator<Item = String>| -> Vec<String> {
+            let cells = cells
+                .chain(std::iter::repeat(String::new()))
+                .take(columns.len());
+            [timestamp(time).to_string()]
+                .into_iter()
+                .chain(cells)
+                .collect()
+        };
+        let mut rows = vec![["time".to_owned()].into_iter().chain(names).collect()];
+        for (time, mean) in history
+            .earlier_hours()
+            .filter(|_| plan.classes().is_empty())
+        {
+            rows.push(line(time, &mut [spell(&model.target, mean)].into_iter()));
+        }
+        for row in history.rows() {
+            rows.push(if model.task.is_text() {
+                let (time, words) = history.line(row);
+                line(time, &mut [words.to_owned()].into_iter())
+            } else {
+                let cell =
+                    |(column, _): &(usize, _)| self.cell(plan, row, *column).unwrap_or_default();
+                line(history.time(row), &mut columns.iter().map(cell))
+            });
+        }
+        rows
+    }
+
+    fn cell(&self, plan: &Plan, row: u64, column: usize) -> Option<String> {
+        let (history, source) = (&self.sensors.history, plan.source(column));
+        let cell = history.cell(row, column);
+        if let Some(indicator) = cell.indicator {
+            let mut words = self.sensors.series[column].words.iter();
+            return words
+                .find(|word| word.1 == indicator)
+                .map(|word| word.0.clone());
+        }
+        let mut value = cell.known()?;
+        if column == 0 && !plan.classes().is_empty() {
+            return plan.classes().get(value as usize).cloned();
+        }
+        if source.angle == Some(Angle::Sine) {
+            value = value
+                .atan2(history.cell(row, column + 1).known()?)
+                .to_degrees();
+        }
+        Some(spell(source, value))
+    }
+}
+
+fn spell(source: &Source, value: f64) -> String {
+    let value = if source.angle.is_some() {
+        direction(value)
+    } else {
+        value
+    };
+    zmij::Buffer::new().format(value).to_owned()
+}
