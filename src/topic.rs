@@ -185,6 +185,19 @@ pub fn read_part(part: &str) -> std::borrow::Cow<'_, str> {
     percent_encoding::percent_decode_str(if part == "%" { "" } else { part }).decode_utf8_lossy()
 }
 
+/// A key as its device spells it, for people to read and search. Two keys may be spelt alike.
+pub fn read_key(key: &str) -> std::borrow::Cow<'_, str> {
+    match key.contains('%') {
+        true => key
+            .split('/')
+            .map(read_part)
+            .collect::<Vec<_>>()
+            .join("/")
+            .into(),
+        false => key.into(),
+    }
+}
+
 /// `PREFIX/MODEL/WHAT`, or `PREFIX/MODEL/KEY/WHAT`.
 pub fn published(prefix: &str, model: &str, key: &str, what: &str) -> String {
     match key {

@@ -33,6 +33,9 @@ pub struct Args {
     /// Show only the instances in this state
     #[arg(long, value_parser = ["waiting", "warming_up", "predicting", "stale"])]
     state: Option<String>,
+    /// Show only the instances that do no better than the baseline
+    #[arg(long)]
+    no_better: bool,
     /// List first the instances with the largest error, those least like their fleet, or the longest silent
     #[arg(long, value_name = "BY", value_parser = ["key", "error", "fleet", "silence"])]
     sort: Option<String>,
@@ -85,6 +88,7 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
         ("model", model),
         ("search", args.search.as_deref()),
         ("state", args.state.as_deref()),
+        ("no_better", args.no_better.then_some("true")),
         ("sort", args.sort.as_deref()),
         ("offset", Some(&offset)),
         ("limit", args.all.then_some(&limit)),
@@ -113,8 +117,10 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
 
 fn report(overview: &Overview) -> Vec<String> {
     let health = &overview.health;
-    let alarm = |Up { model, key, alarm }: &Up| {
-        let name = format!("{model} {key}");
+    let alarm = |Up {
+                     model, name, alarm, ..
+                 }: &Up| {
+        let name = format!("{model} {name}");
         format!(
             "ALARM: {}, since {:.0}: {}",
             name.trim_end(),
@@ -139,6 +145,7 @@ fn report(overview: &Overview) -> Vec<String> {
     for model in &overview.models {
         let heading = format!("{}: {}", model.status.name, model.purpose);
         lines.extend([String::new(), heading]);
+        lines.extend(model.problems.iter().map(|p| format!("  PROBLEM: {p}")));
         if model.status.instance_count != 1 {
             lines.push(format!("  {}", model.census));
         }
@@ -149,9 +156,9 @@ fn report(overview: &Overview) -> Vec<String> {
             lines.extend(dropped.iter().map(line));
         }
         for instance in &model.instances {
-            lines.push(match instance.status.key.as_str() {
+            lines.push(match instance.name.as_str() {
                 "" => format!("  {}", instance.activity),
-                key => format!("  {key}: {}", instance.activity),
+                name => format!("  {name}: {}", instance.activity),
             });
             let facts = facts(model, instance).into_iter();
             lines.extend(facts.map(|(name, fact)| format!("    {name:<10}{fact}")));
@@ -177,7 +184,7 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     if let Some(value) = status.value.as_ref().filter(|value| *value != "") {
         let value = match (value.as_f64(), value.as_str()) {
-            (Some(number), _) => figure(number, 6) + &unit,
+            (Some(number), _) => figure(number, digits(number)) + &unit,
             (_, Some(text)) => text.to_owned(),
             _ => value.to_string(),
         };
@@ -206,7 +213,8 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
         let Score {
             error, baseline, ..
         } = score;
-        let [error, baseline] = [error, baseline].map(|x| match model.status.classes.is_empty() {
+        let has_unit = model.status.classes.is_empty() && model.status.kind != "themes";
+        let [error, baseline] = [error, baseline].map(|x| match has_unit {
             true => figure(x, 3) + &unit,
             false => format!("{:.1}% wrong", 100.0 * x),
         });
@@ -216,7 +224,7 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
             let fact = format!("{:.0}% inside the 90% interval", 100.0 * share);
             facts.push(("coverage", fact));
         }
-    } else if !["themes", "watch"].contains(&model.status.kind.as_str()) {
+    } else if model.status.kind != "watch" {
         facts.push(("error", "not scored yet".into()));
     }
     facts.extend(status.fleet_distance.map(|distance| {
@@ -237,6 +245,14 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
         facts.push(("fallbacks", fact));
     }
     facts
+}
+
+/// Six, or all those of a large reading's whole part: 123,456,720 may move by 3.
+fn digits(number: f64) -> usize {
+    match number.abs() {
+        size @ 1e6..1e12 => size.log10() as usize + 1,
+        _ => 6,
+    }
 }
 
 /// A number rounded to `digits` significant digits.

@@ -167,6 +167,7 @@ impl Engine {
         output: &mut Output,
     ) -> Result<(), Fault> {
         self.check_size(found)?;
+        self.sight(found);
         let fleet = &self.fleets[found.model];
         let (model, route) = (fleet.model(), &fleet.plan.routes[found.route]);
         if !model.instance.is_empty() && route.filter == model.target.topic {
@@ -277,6 +278,19 @@ impl Engine {
         }
         self.crew.deliver(address, found.event, found.job(own));
         Ok(())
+    }
+
+    fn sight(&mut self, found: &Match) {
+        let fleet = &mut self.fleets[found.model];
+        let (plan, sightings) = (&fleet.plan, &mut fleet.sightings[found.route]);
+        if !sightings.is_complete()
+            && let Ok((records, places)) = found.readings(plan)
+        {
+            let time = plan.routes[found.route].time.as_deref();
+            places
+                .iter()
+                .for_each(|place| sightings.note(&place.row(records, time)));
+        }
     }
 
     fn keep_waiting(&mut self, found: &Match, key: &str) {

@@ -7,6 +7,7 @@ use super::births::Births;
 use super::crew::Address;
 use super::lobby::Lobby;
 use super::pool::Pool;
+use super::sightings::Sightings;
 use super::slot::{Slot, Wishes};
 use super::types::{Identity, StateId};
 use crate::config::{Model, Settings};
@@ -48,6 +49,8 @@ pub struct Fleet {
     /// The latest event that any instance had in the checkpoint that it came from.
     pub latest_restored: u64,
     pub lore: Option<Lore>,
+    /// For each route.
+    pub sightings: Vec<Sightings>,
 }
 
 impl Fleet {
@@ -55,6 +58,7 @@ impl Fleet {
         let plan = Arc::new(Plan::new(model));
         Self {
             instance_bytes: Instance::full_bytes(&plan) as u64,
+            sightings: Sightings::of(&plan),
             plan,
             earlier: None,
             instances: HashMap::new(),

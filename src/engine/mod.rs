@@ -14,6 +14,7 @@ pub(crate) mod rig;
 mod room;
 mod routing;
 mod run;
+mod sightings;
 mod slot;
 mod sparkplug;
 mod state;

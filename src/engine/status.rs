@@ -6,14 +6,35 @@ use std::sync::Arc;
 use super::fleet::Fleet;
 use super::slot::Slot;
 use super::state::Engine;
-use super::types::{Choice, Identity, ModelStatus, Sort};
+use super::types::{Choice, Found, Identity, Lacking, ModelStatus, Sort};
 use crate::fault::Reason;
-use crate::model::{Detail, Dropped, InstanceStatus, Prediction, Score, State};
+use crate::model::{Chart, Detail, Dropped, InstanceStatus, Prediction, Score, Span, State};
 use crate::time::Micros;
+use crate::topic::{read_key, read_part};
 
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
+}
+
+fn is_no_better(Slot { instance, plan, .. }: &Slot) -> bool {
+    instance
+        .score(plan)
+        .is_some_and(|score| !score.beats_baseline())
+}
+
+/// A field that never comes does no harm once an instance works, unless it was to tell devices apart.
+fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
+    let is_idle = waiting == fleet.instances.len();
+    let has_blank = |key: &Arc<str>| key.split('/').any(|part| read_part(part).is_empty());
+    let merges = |field: &String| {
+        fleet.model().instance.contains(field) && fleet.sorted.keys().all(has_blank)
+    };
+    let routes = fleet.plan.routes.iter().zip(&fleet.sightings);
+    routes
+        .filter_map(|(route, sightings)| sightings.lacking(route.filter.as_str()))
+        .filter(|lacking| is_idle || lacking.fields.iter().any(merges))
+        .collect()
 }
 
 impl Engine {
@@ -89,6 +110,7 @@ impl Engine {
             warming_up,
             predicting,
             stale,
+            scored: scores.len(),
             no_better: scores
                 .iter()
                 .filter(|score| !score.beats_baseline())
@@ -99,6 +121,7 @@ impl Engine {
             fallbacks,
             dropped,
             watch: watch.map(|watch| self.watch_totals(watch)),
+            lacking: lacking(fleet, waiting),
             score: errors.zip(guess).map(|((error, baseline), guess)| Score {
                 error,
                 baseline,
@@ -106,6 +129,33 @@ impl Engine {
                 coverage,
             }),
         }
+    }
+
+    /// A model's instances that have this text in their key, in the order of their keys.
+    fn search(&self, model: &str, text: &str) -> impl Iterator<Item = &Slot> {
+        let text = text.to_lowercase();
+        self.named(model)
+            .into_iter()
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(|address| self.crew.slot(*address))
+            .filter(move |slot| {
+                text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
+            })
+    }
+
+    pub fn found(&self, model: &str, search: &str, now: Micros) -> Found {
+        let mut found = Found::default();
+        for slot in self.search(model, search) {
+            found.instance_count += 1;
+            found.no_better += usize::from(is_no_better(slot));
+            match slot.instance.state(&slot.plan, now) {
+                State::Waiting => found.waiting += 1,
+                State::WarmingUp => found.warming_up += 1,
+                State::Predicting => found.predicting += 1,
+                State::Stale => found.stale += 1,
+            }
+        }
+        found
     }
 
     /// How many of a model's instances are chosen, and those at the positions `page` among them.
@@ -116,9 +166,8 @@ impl Engine {
         page: Range<usize>,
         now: Micros,
     ) -> (usize, Vec<InstanceStatus>) {
-        let search = choice.search.to_lowercase();
         let is_chosen = |slot: &&Slot| {
-            (search.is_empty() || slot.identity.key.to_lowercase().contains(&search))
+            (!choice.no_better || is_no_better(slot))
                 && choice
                     .state
                     .is_none_or(|state| slot.instance.state(&slot.plan, now) == state)
@@ -129,12 +178,8 @@ impl Engine {
             Sort::Fleet => instance.fleet_distance(),
             Sort::Silence => Some(-instance.heard() as f64),
         };
-        let slots = self
-            .named(model)
-            .into_iter()
-            .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.crew.slot(*address));
-        let mut found: Vec<_> = slots
+        let mut found: Vec<_> = self
+            .search(model, &choice.search)
             .filter(is_chosen)
             .map(|slot| (need(slot).unwrap_or(f64::NEG_INFINITY), slot))
             .collect();
@@ -162,6 +207,18 @@ impl Engine {
                 .map(status)
                 .collect(),
         )
+    }
+
+    /// The key that this text is, or else the first that its device spells so.
+    pub fn key_spelt(&self, model: &str, text: &str) -> Option<&str> {
+        let keys = &self.named(model)?.sorted;
+        let exact = keys.get_key_value(text).map(|(key, _)| key);
+        Some(exact.or_else(|| keys.keys().find(|key| read_key(key) == text))?)
+    }
+
+    pub fn look_back(&self, model: &str, key: &str, span: Span) -> Option<Chart> {
+        let slot = self.crew.slot(*self.named(model)?.instances.get(key)?);
+        slot.instance.look_back(&slot.plan, span)
     }
 
     pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {

@@ -130,9 +130,11 @@ pub struct Checkpoint {
 /// Which of a model's instances to list.
 #[derive(Clone, Default)]
 pub struct Choice {
-    /// What their key must have, in any letter case.
+    /// What their key must have, as their device spells it, in any letter case.
     pub search: String,
     pub state: Option<State>,
+    /// Only those with a score that does not beat the baseline's.
+    pub no_better: bool,
     pub sort: Sort,
 }
 
@@ -172,7 +174,8 @@ pub struct ModelStatus {
     pub warming_up: usize,
     pub predicting: usize,
     pub stale: usize,
-    /// Instances with a score that does not beat the baseline's.
+    /// Instances with a score, and those whose score does not beat the baseline's.
+    pub scored: usize,
     pub no_better: usize,
     pub readings: u64,
     pub learned: u64,
@@ -183,6 +186,27 @@ pub struct ModelStatus {
     /// The mean over the instances that have one.
     pub score: Option<Score>,
     pub watch: Option<WatchTotals>,
+    /// The fields that keep it from working.
+    pub lacking: Vec<Lacking>,
+}
+
+/// Fields that a model names and that no message on a topic has had, with all that those did have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lacking {
+    pub topic: String,
+    pub fields: Vec<String>,
+    pub has: Vec<String>,
+}
+
+/// The counts of a model's totals, over the instances that a search finds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub instance_count: usize,
+    pub waiting: usize,
+    pub warming_up: usize,
+    pub predicting: usize,
+    pub stale: usize,
+    pub no_better: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

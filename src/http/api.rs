@@ -8,10 +8,13 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Health, wording};
-use crate::engine::{Choice, Engine, Identity, ModelStatus, Sort};
+use crate::engine::{Choice, Engine, Found, Identity, ModelStatus, Sort};
 use crate::fault::printable;
-use crate::model::{ANOMALY_THRESHOLD, Alarm, Detail, Following, InstanceStatus, Score, State};
-use crate::time::Micros;
+use crate::model::{
+    ANOMALY_THRESHOLD, Alarm, Detail, Following, InstanceStatus, Score, Span, State,
+};
+use crate::time::{Micros, SECOND};
+use crate::topic::read_key;
 
 const USUAL_PAGE: usize = 100;
 /// The most instances of a model in one answer, which keeps the engine's pause near a millisecond.
@@ -23,6 +26,8 @@ pub(super) struct Selection {
     #[serde(default)]
     search: String,
     state: Option<State>,
+    #[serde(default)]
+    no_better: bool,
     #[serde(default)]
     sort: Sort,
     #[serde(default)]
@@ -44,6 +49,8 @@ pub struct Overview {
 pub struct Up {
     pub model: String,
     pub key: String,
+    /// The key as its device spells it.
+    pub name: String,
     #[serde(flatten)]
     pub alarm: Alarm,
 }
@@ -54,9 +61,13 @@ pub struct Model {
     pub status: ModelStatus,
     pub purpose: String,
     pub census: String,
+    /// A sentence on each of what it is `lacking`.
+    pub problems: Vec<String>,
     pub verdict: Option<Verdict>,
     /// How many instances the selection has, on all pages.
     pub matching: usize,
+    /// With a search: the counts of all that it finds, in any state.
+    pub found: Option<Found>,
     pub instances: Vec<Instance>,
 }
 
@@ -64,6 +75,10 @@ pub struct Model {
 pub struct Instance {
     #[serde(flatten)]
     pub status: InstanceStatus,
+    /// The key as its device spells it.
+    pub name: String,
+    /// Since its latest message, by angd's clock.
+    pub silent_seconds: Option<f64>,
     pub activity: String,
     pub verdict: Option<Verdict>,
     /// Whether the latest reading surprised the model.
@@ -89,9 +104,26 @@ impl From<Score> for Verdict {
     }
 }
 
+impl Verdict {
+    /// One instance with large errors can make the mean look good, so most of them have to be.
+    fn overall(model: &ModelStatus) -> Option<Self> {
+        let mean = Self::from(model.score?);
+        Some(Self {
+            beats_baseline: mean.beats_baseline && 2 * model.no_better < model.scored,
+            text: wording::overall(model, &mean.text),
+            ..mean
+        })
+    }
+}
+
 impl Instance {
-    fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
+    fn new(status: InstanceStatus, model: &ModelStatus, now: Micros) -> Self {
+        let silence = status
+            .last_reading
+            .map(|last| (now - last.as_microsecond()).max(0));
         Self {
+            name: read_key(&status.key).into_owned(),
+            silent_seconds: silence.map(|silence| silence as f64 / SECOND as f64),
             activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(Verdict::from),
             following: status.dynamics.iter().map(Following::sentence).collect(),
@@ -140,23 +172,32 @@ fn alarms_up(engine: &Engine, only: Option<&str>) -> Vec<Up> {
     let own = |(from, alarm): (&Identity, &Alarm)| Up {
         model: from.model.name.clone(),
         key: from.key.clone(),
+        name: read_key(&from.key).into_owned(),
         alarm: alarm.clone(),
     };
     up.into_iter().take(USUAL_PAGE).map(own).collect()
 }
 
+/// What the engine gave of a model's instances, and when.
+struct Listed {
+    matching: usize,
+    found: Option<Found>,
+    instances: Vec<InstanceStatus>,
+    now: Micros,
+}
+
 impl Model {
-    fn new(status: ModelStatus, matching: usize, instances: Vec<InstanceStatus>) -> Self {
+    fn new(status: ModelStatus, listed: Listed) -> Self {
+        let instance = |one| Instance::new(one, &status, listed.now);
         Self {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
-            verdict: status.score.map(Verdict::from),
-            instances: instances
-                .into_iter()
-                .map(|one| Instance::new(one, &status))
-                .collect(),
+            problems: status.lacking.iter().map(wording::lacking).collect(),
+            verdict: Verdict::overall(&status),
+            instances: listed.instances.into_iter().map(instance).collect(),
+            matching: listed.matching,
+            found: listed.found,
             status,
-            matching,
         }
     }
 }
@@ -198,13 +239,20 @@ impl Selection {
         self.offset..self.offset.saturating_add(limit)
     }
 
-    fn instances(&self, engine: &Engine, model: &str, now: Micros) -> (usize, Vec<InstanceStatus>) {
+    fn instances(&self, engine: &Engine, model: &str, now: Micros) -> Listed {
         let choice = Choice {
             search: self.search.clone(),
             state: self.state,
+            no_better: self.no_better,
             sort: self.sort,
         };
-        engine.instances(model, &choice, self.page(), now)
+        let (matching, instances) = engine.instances(model, &choice, self.page(), now);
+        Listed {
+            matching,
+            found: (!self.search.is_empty()).then(|| engine.found(model, &self.search, now)),
+            instances,
+            now,
+        }
     }
 }
 
@@ -217,8 +265,7 @@ pub(super) async fn models(
     for status in totals(&backend, selection.model.as_deref()).await? {
         let (selection, name) = (selection.clone(), status.name.clone());
         let question = move |engine: &Engine, now| selection.instances(engine, &name, now);
-        let (matching, instances) = ask(&backend, question).await?;
-        models.push(Model::new(status, matching, instances));
+        models.push(Model::new(status, ask(&backend, question).await?));
     }
     Ok(Json(
         Overview::new(&backend, models, selection.model).await?,
@@ -230,6 +277,7 @@ pub(super) struct Name {
     model: String,
     #[serde(default)]
     key: String,
+    span: Option<Span>,
 }
 
 /// An overview of one model with one instance, and that instance's history.
@@ -243,20 +291,32 @@ pub(super) struct CloseUp {
 
 pub(super) async fn instance(
     extract::State(backend): extract::State<Backend>,
-    Query(Name { model, key }): Query<Name>,
+    Query(Name { model, key, span }): Query<Name>,
 ) -> Result<Json<CloseUp>, Refusal> {
     let totals = totals(&backend, Some(&model)).await?;
     let only = Some(model.clone());
     let absent = format!(
         "Model {model} has no instance \"{}\".",
-        printable(&key, 200)
+        printable(&read_key(&key), 200)
     );
-    let detail = ask(&backend, move |engine, now| {
-        engine.detail(&model, &key, now)
-    })
-    .await?;
-    let detail = detail.ok_or((StatusCode::NOT_FOUND, absent))?;
-    let with_instance = |status| Model::new(status, 1, vec![detail.status.clone()]);
+    let question = move |engine: &Engine, now| {
+        let key = engine.key_spelt(&model, &key)?;
+        let mut detail = engine.detail(&model, key, now)?;
+        if let Some(chart) = span.and_then(|span| engine.look_back(&model, key, span)) {
+            detail.chart = chart;
+        }
+        Some((detail, now))
+    };
+    let (detail, now) = ask(&backend, question)
+        .await?
+        .ok_or((StatusCode::NOT_FOUND, absent))?;
+    let listed = || Listed {
+        matching: 1,
+        found: None,
+        instances: vec![detail.status.clone()],
+        now,
+    };
+    let with_instance = |status| Model::new(status, listed());
     Ok(Json(CloseUp {
         overview: Overview::new(
             &backend,

@@ -1,7 +1,8 @@
 //! The status in plain words, the same on the page and in `angd status`.
 
 use super::{Health, Undelivered};
-use crate::engine::ModelStatus;
+use crate::config::closest;
+use crate::engine::{Lacking, ModelStatus};
 use crate::fault::{Reason, printable};
 use crate::model::{Dropped, InstanceStatus, State};
 use crate::time::{SECOND, spell};
@@ -67,6 +68,44 @@ pub fn unborn(model: &str, dropped: &[Dropped]) -> Option<String> {
     Some(format!("Model {model}: {}", found.example))
 }
 
+/// The problem of a model that names fields which its messages do not have.
+pub fn lacking(Lacking { topic, fields, has }: &Lacking) -> String {
+    let field = |field: &String| match (
+        field.as_str(),
+        closest(field, has.iter().map(String::as_str)),
+    ) {
+        ("", _) => "a plain value".to_owned(),
+        (_, Some(near)) => format!("the field \"{field}\" (did you mean \"{near}\"?)"),
+        (_, None) => format!("the field \"{field}\""),
+    };
+    let fields: Vec<_> = fields.iter().map(field).collect();
+    let has = match has.is_empty() {
+        true => "no fields".to_owned(),
+        false => has.join(", "),
+    };
+    format!(
+        "No message on {topic} has had {}. They have {has}.",
+        fields.join(" or ")
+    )
+}
+
+/// A model's verdict, from that on the `mean` of its instances' scores.
+pub fn overall(model: &ModelStatus, mean: &str) -> String {
+    let (poor, scored) = (model.no_better, model.scored);
+    let are = if poor == 1 { "is" } else { "are" };
+    let young = if scored < model.instance_count {
+        " scored"
+    } else {
+        ""
+    };
+    let share = format!("{poor} of {scored}{young} instances {are} no better");
+    match poor {
+        _ if poor == 0 || scored == 1 => mean.to_owned(),
+        _ if 2 * poor < scored => format!("{mean}; {share}"),
+        _ => format!("{share} than the baseline"),
+    }
+}
+
 fn target(model: &ModelStatus) -> String {
     match model.target.as_str() {
         "" => model.topic.clone(),
@@ -113,7 +152,15 @@ pub fn purpose(model: &ModelStatus) -> String {
 /// How many of a model's instances are in each state, or what it waits for while it has none.
 pub fn census(model: &ModelStatus) -> String {
     if model.instance_count == 0 {
-        return format!("Waiting for {}", target(model));
+        let named = |lacking: &&Lacking| {
+            lacking.topic == model.topic && !lacking.fields.contains(&model.target)
+        };
+        return match model.lacking.iter().find(named) {
+            Some(Lacking { topic, fields, .. }) => {
+                format!("Waiting for {} on {topic}", fields.join(", "))
+            }
+            None => format!("Waiting for {}", target(model)),
+        };
     }
     let counts = [
         (model.watch.as_ref().map_or(0, |watch| watch.up), "in alarm"),

@@ -5,12 +5,14 @@ mod alarm;
 mod drops;
 mod json;
 mod kinship;
+mod lookback;
 mod plan;
 mod prediction;
 mod scoreboard;
 mod sensors;
 mod status;
 mod tally;
+mod unusual;
 
 pub(crate) mod train;
 

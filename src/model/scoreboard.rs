@@ -31,8 +31,9 @@ pub struct Outcome {
 pub struct Scoreboard {
     pub guesser: Guesser,
     tally: Tally,
-    /// The observed and predicted values, the bounds and the anomaly score; NaN where unknown.
-    points: VecDeque<(Micros, [f32; 5])>,
+    /// Each label, with the prediction and its bounds as offsets from it, so that 123,456,720 ± 3 keeps
+    /// its detail, and the anomaly score; NaN where unknown.
+    points: VecDeque<(Micros, f64, [f32; 4])>,
     scores: VecDeque<(Micros, [f32; 3])>,
     stride: u64,
 }
@@ -51,6 +52,20 @@ fn known(value: f32) -> Option<f64> {
         .is_finite()
         .then(|| value.to_string().parse().ok())
         .flatten()
+}
+
+fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
+    let [predicted, lower, upper, anomaly] = rest.map(known);
+    let [predicted, lower, upper] =
+        [predicted, lower, upper].map(|offset| offset.map(|offset| label + offset));
+    ChartPoint {
+        time: timestamp(time),
+        observed: label.is_finite().then_some(label),
+        predicted,
+        lower,
+        upper,
+        anomaly,
+    }
 }
 
 impl Scoreboard {
@@ -76,27 +91,32 @@ impl Scoreboard {
 
     /// Gives the label for `time` another value, or none. The score is then that of the chart's labels.
     pub fn amend(&mut self, time: Micros, label: Option<f64>, plan: &Plan) {
-        let Some(place) = self.points.iter().rposition(|(at, _)| *at == time) else {
+        let Some(place) = self.points.iter().rposition(|(at, ..)| *at == time) else {
             return;
         };
-        let mut points = std::mem::replace(self, Self::new(plan)).points;
-        (points[place].1[0], points[place].1[4]) = (label.unwrap_or(f64::NAN) as f32, f32::NAN);
+        let points = std::mem::replace(self, Self::new(plan)).points;
         let mut last = None;
-        for (time, values) in points {
-            let [Some(actual), value, lower, upper, anomaly] = values.map(known) else {
+        for (index, stored) in points.iter().enumerate() {
+            let (time, mut point) = (stored.0, chart_point(stored));
+            if index == place {
+                (point.observed, point.anomaly) = (label, None);
+            }
+            let Some(actual) = point.observed else {
                 continue;
             };
             let guesses = self
                 .guesser
                 .guesses(time, last.replace(actual).unwrap_or(actual));
-            let bounds = lower.zip(upper).map(Into::into);
-            let predicted = value.map(|value| (Point { value, bounds }, guesses));
+            let bounds = point.lower.zip(point.upper).map(Into::into);
+            let predicted = point
+                .predicted
+                .map(|value| (Point { value, bounds }, guesses));
             self.record(
                 Outcome {
                     time,
                     actual,
                     predicted,
-                    anomaly,
+                    anomaly: point.anomaly,
                 },
                 plan,
             );
@@ -117,21 +137,38 @@ impl Scoreboard {
             self.points.pop_front();
         }
         let value = predicted.map_or(f64::NAN, |(point, _)| point.value);
-        self.points.push_back((
-            time,
-            [actual, value, lower, upper, anomaly.unwrap_or(f64::NAN)].map(|v| v as f32),
-        ));
+        let [value, lower, upper] = [value, lower, upper].map(|value| value - actual);
+        let rest = [value, lower, upper, anomaly.unwrap_or(f64::NAN)];
+        self.points
+            .push_back((time, actual, rest.map(|v| v as f32)));
         self.guesser.learn(time, actual);
         let Some(predicted) = predicted else { return };
-        let (task, memory) = (&plan.model.task, Some(MEMORY));
+        let task = &plan.model.task;
         let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
+        self.count((time, actual), predicted, classes, horizon);
+    }
+
+    /// Scores a guess that can only be right or wrong, beside the baseline's.
+    pub fn record_guess(&mut self, time: Micros, is_right: bool, baseline_is_right: bool) {
+        let predicted = Point::bare(f64::from(is_right));
+        let guesses = [f64::from(baseline_is_right); 3];
+        self.count((time, f64::from(true)), (predicted, guesses), true, 1);
+    }
+
+    fn count(
+        &mut self,
+        (time, actual): (Micros, f64),
+        predicted: (Point, Guesses),
+        classes: bool,
+        horizon: u64,
+    ) {
         self.tally.add(
             actual,
             predicted,
             Scoring {
                 classes,
                 horizon,
-                memory,
+                memory: Some(MEMORY),
             },
         );
         if let Some(score) = self
@@ -168,18 +205,7 @@ impl Scoreboard {
     }
 
     pub fn points(&self) -> Vec<ChartPoint> {
-        let point = |(time, values): &(Micros, [f32; 5])| {
-            let [observed, predicted, lower, upper, anomaly] = values.map(known);
-            ChartPoint {
-                time: timestamp(*time),
-                observed,
-                predicted,
-                lower,
-                upper,
-                anomaly,
-            }
-        };
-        self.points.iter().map(point).collect()
+        self.points.iter().map(chart_point).collect()
     }
 
     /// Each is said to be against `guess`, though an earlier one may have been against another.

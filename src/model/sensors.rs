@@ -7,6 +7,7 @@ use super::plan::{Plan, Route};
 use super::prediction::Point;
 use super::scoreboard::Scoreboard;
 use super::train::Row;
+use super::unusual::UnusualReadings;
 use crate::fault::{Fault, Reason};
 use crate::signal::{
     Cell, Clock, Field, Floor, Gate, Grain, History, Keep, Series, Taken, When, source_name,
@@ -95,6 +96,7 @@ pub struct Sensors {
     pub readings: u64,
     pub learned: u64,
     pub scoreboard: Scoreboard,
+    pub unusual: UnusualReadings,
     /// How many more samples or steps the event at hand may make it work through.
     pub allowance: usize,
     /// Whether it has asked for more.
@@ -117,6 +119,7 @@ impl Sensors {
             readings: 0,
             learned: 0,
             scoreboard: Scoreboard::new(plan),
+            unusual: UnusualReadings::default(),
             allowance: 0,
             overrun: false,
             cramped: false,
@@ -166,7 +169,17 @@ impl Sensors {
         faults: &mut Vec<Fault>,
     ) -> Option<Taken> {
         self.readings += 1;
-        self.fill(plan, reading, keep, faults)
+        let (target, time) = (
+            self.fill(plan, reading, keep, faults)?,
+            reading.time_of(0, plan),
+        );
+        if let Some(value) = target.observed
+            && target.is_withheld()
+            && self.gate.is_open_at(time)
+        {
+            self.unusual.add((time, value), true);
+        }
+        Some(target)
     }
 
     /// As `take`, for old news, which does not count as a reading.

@@ -112,7 +112,8 @@ pub struct Dropped {
 /// Running figures over about the last thousand predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
-    /// The root mean squared error in the target's units; for a classifier, the share it got wrong.
+    /// The root mean squared error in the target's units; for a classifier, the share it got wrong;
+    /// for a text model, the share of hidden words that it guessed wrong.
     pub error: f64,
     /// The same for the best of the simple guesses, and which one that is.
     pub baseline: f64,
@@ -129,6 +130,7 @@ pub enum Guess {
     Mean,
     UsualDay,
     CommonestClass,
+    CommonestWord,
 }
 
 impl Guess {
@@ -139,6 +141,7 @@ impl Guess {
             Self::Mean => "takes the mean",
             Self::UsualDay => "follows the usual day",
             Self::CommonestClass => "takes the commonest class",
+            Self::CommonestWord => "takes the commonest word",
         }
     }
 }
@@ -172,17 +175,46 @@ impl Score {
 #[derive(Clone, Debug, Serialize)]
 pub struct Detail {
     pub status: InstanceStatus,
-    /// The latest labels beside what was predicted for them, oldest first.
-    pub past: Vec<ChartPoint>,
+    #[serde(flatten)]
+    pub chart: Chart,
+    /// The latest first.
+    pub unusual: Vec<UnusualReading>,
     /// Predictions still waiting for their labels. With a curve, see `latest` instead.
     pub ahead: Vec<ChartPoint>,
     /// The score over a longer span, oldest first.
     pub scores: Vec<(Timestamp, Score)>,
-    /// How much each input moves the prediction, as shares of 1, largest first.
+    /// How much each input moves the prediction, as shares of 1, largest first. Empty unless it beats
+    /// its baseline: what moves a poor prediction says nothing of what moves the target.
     pub importance: Vec<(String, f64)>,
     pub themes: Option<ThemeSummary>,
     pub watched: Option<Watched>,
     pub latest: Option<Prediction>,
+}
+
+/// How far back a chart goes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Span {
+    Day,
+    Week,
+    Month,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Chart {
+    /// Labels beside what was predicted for them, oldest first.
+    pub past: Vec<ChartPoint>,
+    /// The time that each is a mean over, unless each is one reading.
+    pub mean_seconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct UnusualReading {
+    pub time: Timestamp,
+    /// For a classifier, an index into the model's classes.
+    pub value: f64,
+    /// Whether it was too far from all others to be learned.
+    pub withheld: bool,
 }
 
 /// For a classifier, `observed` and `predicted` are indexes into the model's classes.

@@ -9,6 +9,7 @@ sections!(
     Settings: "settings" 1,
     Books: "books" 1,
     Scoreboard: "score" 1,
+    UnusualReadings: "unusual readings" 1,
     Shared: "model" 1,
 );
 
@@ -62,9 +63,16 @@ pub struct Point {
 pub struct Scoreboard {
     pub guesser: Guesser,
     pub tally: Tally,
-    pub points: Vec<(i64, [f32; 5])>,
+    /// Each label; and the prediction and its bounds as offsets from that, and the anomaly score.
+    pub points: Vec<(i64, f64, [f32; 4])>,
     pub scores: Vec<(i64, [f32; 3])>,
     pub stride: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct UnusualReadings {
+    pub readings: Vec<(i64, f64, bool)>,
+    pub extremes: Option<[(i64, f64); 2]>,
 }
 
 #[derive(Encode, Decode)]

@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { open, photograph, publish, run, until } from "./support.js";
+import { many, noise, open, photograph, publish, run, until } from "./support.js";
 
 const FLEET = '[model.pump]\ntopic = "pump/+"\ntarget = "y"\ninputs = ["x"]\nwindow = 64\n';
-
-/** @type {(count: number, message: (n: number) => [string, unknown]) => [string, unknown][]} */
-const many = (count, message) => Array.from({ length: count }, (_, n) => message(n));
 
 test("10,000 instances are paged, searched and filtered", async (t) => {
   const angd = await run(t, `${FLEET}fleet = false\n`);
@@ -74,7 +71,7 @@ test("a chart breaks at a silence, and a wild reading does not flatten it", asyn
 test("a fleet is sorted by what needs a look, and a soft sensor tells its dead time", async (t) => {
   const slow = '[model.slow]\ntopic = "slow"\ntarget = "y"\ntime = "t"\ninputs = ["x"]\n';
   const angd = await run(t, FLEET + slow);
-  const noise = (/** @type {number} */ n) => Math.sin(n * n);
+
   const start = Math.floor(Date.now() / 1000) - 60 * 2000;
   await publish(t, angd.port, [
     ...many(600, (n) => [
@@ -153,14 +150,14 @@ test("a text model lists its unusual lines, as text", async (t) => {
   assert.equal(await page.locator("#made").count(), 0);
 });
 
-test("the page asks for the token, and tells of a refused reload and a missing model", async (t) => {
+test("the page takes the right token after a wrong one, and tells of a refused reload and a missing model", async (t) => {
   const angd = await run(t, `http.token = "sesame"\n${FLEET}`);
   const page = await open(t, angd.url);
   await page.getByLabel("Token").fill("wrong €");
   await page.keyboard.press("Enter");
   await page.getByText("That is not the token.").waitFor();
   await photograph(page, "token");
-  await page.getByLabel("Token").fill("sesame");
+  await page.keyboard.type("sesame");
   await page.keyboard.press("Enter");
   await page.getByText("Waiting for y on pump/+").waitFor();
 

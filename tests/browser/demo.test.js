@@ -42,7 +42,7 @@ test("the page of the live demo", async (t) => {
     assert.match(await readout(), /Forecast ahead [\d.]+.°C · 90% interval/);
     for (const key of ["PageUp", "PageUp", "ArrowLeft"]) await page.keyboard.press(key);
     const text = await readout();
-    const [, time, observed] = /^(\S+).* Observed ([\d.]+)/.exec(text) ?? assert.fail(text);
+    const [, time, observed] = /^(\S+).* Observed (?:\(.+\) )?([\d.]+)/.exec(text) ?? assert.fail(text);
     /** @type {import("../../src/http/page/api.js").CloseUp} */
     const { detail } = await (await fetch(`${demo.url}api/instance?model=boiler&key=east`)).json();
     const local = (/** @type {string} */ at) => new Date(at).toLocaleTimeString("en-GB", { timeZone: "Europe/Berlin" });

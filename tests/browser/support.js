@@ -12,11 +12,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** @import { TestContext } from "node:test" */
-/** @import { Page } from "playwright-core" */
+/** @import { BrowserContextOptions, Page } from "playwright-core" */
 
 const DEADLINE_MS = 60_000;
 export const DESKTOP = { width: 1200, height: 900 };
-export const PHONE = { width: 360, height: 740 };
+export const PHONE = { width: 390, height: 740 };
+const NARROWEST = { width: 360, height: 740 };
+/** 2026-03-02T00:00:00Z in seconds, which is 01:00 in the browser. */
+export const START = 1_772_409_600;
+
+/** @type {(count: number, message: (n: number) => [string, unknown]) => [string, unknown][]} */
+export const many = (count, message) => Array.from({ length: count }, (_, n) => message(n));
+export const noise = (/** @type {number} */ n) => Math.sin(n * n);
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 after(() => browser.close());
@@ -101,9 +108,10 @@ export async function publish(test, port, messages) {
  * Opens a page. The test fails on a script error, a breach of the page's policy or an outside request.
  * @param {TestContext} test
  * @param {string} url
+ * @param {BrowserContextOptions} options
  */
-export async function open(test, url) {
-  const page = await browser.newPage({ viewport: DESKTOP, locale: "en-GB", timezoneId: "Europe/Berlin" });
+export async function open(test, url, options = {}) {
+  const page = await browser.newPage({ viewport: DESKTOP, locale: "en-GB", timezoneId: "Europe/Berlin", ...options });
   page.setDefaultTimeout(DEADLINE_MS);
   /** @type {string[]} */
   const faults = [];
@@ -127,6 +135,8 @@ export async function open(test, url) {
  */
 export async function photograph(page, name) {
   const backgrounds = new Set();
+  await page.setViewportSize(NARROWEST);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), NARROWEST.width, name);
   for (const [size, viewport] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
     await page.setViewportSize(viewport);
     for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
@@ -137,6 +147,16 @@ export async function photograph(page, name) {
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, name);
   }
   assert.equal(backgrounds.size, 2);
+}
+
+/**
+ * Waits until the open instance has taken so many readings.
+ * @param {Page} page
+ * @param {number} count
+ */
+export function taken(page, count) {
+  const tile = page.locator(".tiles .card", { hasText: /^Readings/ });
+  return tile.getByText(count.toLocaleString("en-GB"), { exact: true }).waitFor();
 }
 
 /**

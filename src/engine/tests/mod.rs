@@ -2,3 +2,4 @@ mod fleets;
 mod payloads;
 mod restarts;
 mod sparkplug;
+mod status;

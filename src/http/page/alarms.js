@@ -4,18 +4,18 @@ import { chart } from "./chart.js";
 import { h } from "./dom.js";
 import { amount, clock, duration, moment } from "./format.js";
 import { link } from "./route.js";
-import { valueAxis } from "./scale.js";
+import { grain, valueAxis } from "./scale.js";
 
 /** @import { Alarm, Overview, Watched } from "./api.js" */
 
 /** @param {Overview} overview */
 export function alarmsUp({ alarms, models }) {
   const total = models.reduce((sum, model) => sum + (model.watch?.up ?? 0), 0);
-  const item = (/** @type {Overview["alarms"][number]} */ { model, key, since, text }) =>
+  const item = (/** @type {Overview["alarms"][number]} */ { model, key, name, since, text }) =>
     h(
       "li",
-      {},
-      h("a", { href: link({ model, key }) }, key ? `${model} ${key}` : model),
+      { "data-key": `${model}/${key}` },
+      h("a", { href: link({ model, key }) }, name ? `${model} ${name}` : model),
       h("span.muted", {}, ` since ${clock(moment(since))}`),
       h("p", {}, text),
     );
@@ -35,6 +35,7 @@ export function spans(alarms) {
 /** @param {Watched} watched */
 export function watchedCard({ field, unit, values, alarms }) {
   const heights = values.map(([, value]) => value);
+  const axis = valueAxis(heights);
   const item = (/** @type {Alarm} */ { since, until, text }) =>
     h(
       "li",
@@ -47,7 +48,7 @@ export function watchedCard({ field, unit, values, alarms }) {
     );
   return h(
     "section.card",
-    {},
+    { "data-key": "Alarms" },
     h("h2", {}, "Alarms"),
     h("p.note", {}, `The latest readings of ${field}, shaded while an alarm was up.`),
     values.length > 1 &&
@@ -55,8 +56,8 @@ export function watchedCard({ field, unit, values, alarms }) {
         title: "Alarms",
         times: values.map(([time]) => moment(time)),
         series: [{ name: field, look: "observed", values: heights }],
-        axis: valueAxis(heights),
-        format: (value) => amount({ unit }, value, undefined),
+        axis,
+        format: (value) => amount({ unit }, value, grain(axis)),
         height: 200,
         shaded: spans(alarms),
       }),

@@ -3,7 +3,7 @@
 export interface Score {
   error: number;
   baseline: number;
-  guess: "last_value" | "mean" | "usual_day" | "commonest_class";
+  guess: "last_value" | "mean" | "usual_day" | "commonest_class" | "commonest_word";
   coverage: number | null;
 }
 
@@ -37,6 +37,8 @@ export type State = "waiting" | "warming_up" | "predicting" | "stale";
 
 export interface Instance {
   key: string;
+  name: string;
+  silent_seconds: number | null;
   state: State;
   activity: string;
   readings: number;
@@ -54,7 +56,9 @@ export interface Instance {
   watch: { armed: boolean; alarm: Alarm | null } | null;
 }
 
-export interface Model extends Record<State, number> {
+export type Counts = Record<State | "instance_count" | "no_better", number>;
+
+export interface Model extends Counts {
   name: string;
   kind: "estimate" | "classifier" | "forecast" | "themes" | "watch";
   watch: { up: number } | null;
@@ -65,8 +69,9 @@ export interface Model extends Record<State, number> {
   threshold: string | null;
   classes: string[];
   fleet: boolean;
-  instance_count: number;
-  no_better: number;
+  scored: number;
+  problems: string[];
+  found: Counts | null;
   dropped: Dropped[];
   verdict: Verdict | null;
   matching: number;
@@ -79,7 +84,12 @@ export interface Point {
   predicted: number | null;
   lower: number | null;
   upper: number | null;
-  anomaly: number | null;
+}
+
+export interface UnusualReading {
+  time: string;
+  value: number;
+  withheld: boolean;
 }
 
 export interface Total {
@@ -107,6 +117,8 @@ export interface Themes {
 
 export interface Detail {
   past: Point[];
+  mean_seconds: number | null;
+  unusual: UnusualReading[];
   ahead: Point[];
   scores: [string, Score][];
   importance: [string, number][];
@@ -125,11 +137,10 @@ export interface Overview {
     predictions_dropped: number;
   };
   problems: string[];
-  alarms: (Alarm & { model: string; key: string })[];
+  alarms: (Alarm & { model: string; key: string; name: string })[];
   models: Model[];
 }
 
 export interface CloseUp extends Overview {
-  anomaly_threshold: number;
   detail: Detail;
 }

@@ -1,12 +1,13 @@
 // Asks the daemon for the open view, draws it, and says when the daemon is lost.
 
 import { alarmsUp } from "./alarms.js";
-import { steer } from "./chart.js";
+import { steer } from "./cursor.js";
 import { h, update } from "./dom.js";
 import { clock, count, duration } from "./format.js";
 import { instanceView } from "./instance.js";
-import { glance, listing } from "./models.js";
-import { current, link, source } from "./route.js";
+import { listing } from "./listing.js";
+import { glance } from "./models.js";
+import { current, link, pageOf, pagesOf, source } from "./route.js";
 
 /** @import { CloseUp, Overview } from "./api.js" */
 /** @import { Route } from "./route.js" */
@@ -14,6 +15,9 @@ import { current, link, source } from "./route.js";
 const REFRESH_MS = 1000;
 /** Longer than the daemon waits for its engine, so that its own account of that arrives first. */
 const PATIENCE_MS = 8000;
+
+/** Behind a proxy, another angd may have the same origin. */
+const TOKEN = `token ${location.pathname}`;
 
 const part = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
@@ -27,20 +31,32 @@ let timer = 0;
 /** @type {(a: Route, b: Route) => boolean} */
 const sameView = (a, b) => a.model === b.model && a.key === b.key;
 
-async function refresh() {
+/** Whether the open view is of a model or a device that angd does not have. */
+const isUnknown = () => trouble?.status === 404 && Boolean(current().model);
+
+/** @param {boolean} [followed] whether a link led here */
+async function refresh(followed = false) {
   clearTimeout(timer);
   request.abort();
   const { signal } = (request = new AbortController());
   const route = current();
   const moved = shown !== undefined && !sameView(shown.route, route);
-  const token = sessionStorage.getItem("token");
+  const turned = followed && shown !== undefined && !moved && pageOf(shown.route) !== pageOf(route);
+  const token = sessionStorage.getItem(TOKEN);
   try {
     const response = await fetch(source(route), {
       // A header holds bytes, and the daemon compares those of UTF-8.
       headers: token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {},
       signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]),
     });
-    if (response.ok) shown = { route, data: await response.json(), at: Date.now() };
+    if (response.ok) {
+      /** @type {Overview | CloseUp} */
+      const data = await response.json();
+      const last = route.model && route.key === undefined ? pagesOf(data.models[0]) : Infinity;
+      // The list has become shorter than the address says.
+      if (pageOf(route) > last) return amend({ page: last > 1 ? String(last) : undefined });
+      shown = { route, data, at: Date.now() };
+    }
     trouble = response.ok ? undefined : { status: response.status, text: await response.text() };
   } catch {
     if (signal.aborted) return;
@@ -54,11 +70,35 @@ async function refresh() {
   else if (moved && !trouble) {
     part("main").focus({ preventScroll: true });
     scrollTo(0, 0);
+  } else if (turned && !trouble && document.activeElement !== part("#search")) {
+    part("#list")?.focus({ preventScroll: true });
+    scrollTo(0, 0);
   }
 }
 
+/**
+ * Changes the view in a way that the back button need not undo.
+ * @param {Route} change
+ */
+function amend(change) {
+  history.replaceState(null, "", link({ ...current(), ...change }));
+  refresh();
+}
+
+function unknown() {
+  const { model, key } = current();
+  const [what, back] = key === undefined ? ["model", undefined] : ["device", model];
+  return h(
+    "section.card",
+    {},
+    h("h1", {}, `No such ${what}`),
+    h("p.empty", { role: "alert" }, trouble?.text),
+    h("a", { href: link({ model: back }) }, back ? `All instances of ${back}` : "All models"),
+  );
+}
+
 function signIn() {
-  const refused = sessionStorage.getItem("token") !== null;
+  const refused = sessionStorage.getItem(TOKEN) !== null;
   return h(
     "form.card",
     {},
@@ -75,9 +115,9 @@ function signIn() {
 }
 
 function view() {
-  if (!shown) return [trouble?.status === 401 && signIn()];
+  if (!shown) return [trouble?.status === 401 && signIn(), isUnknown() && unknown()];
   const { route, data } = shown;
-  if ("detail" in data) return instanceView(data);
+  if ("detail" in data) return instanceView(data, route);
   return [
     h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)),
     ...(route.model ? listing(data.models[0], route) : glance(data.models)),
@@ -86,32 +126,38 @@ function view() {
 
 function draw() {
   const { model, key } = shown?.route ?? {};
+  const name = key !== undefined && shown?.data.models[0].instances[0].name;
   const problems = trouble ? [] : (shown?.data.problems ?? []);
-  const [look, word] = trouble
-    ? ["stale", "Not live"]
-    : problems.length > 0 || shown?.data.alarms.length
-      ? ["waiting", "Needs attention"]
-      : ["predicting", "Live"];
-  document.title = [trouble && word, key, model, "angd"].filter(Boolean).join(" · ");
+  const { alarms = [], models = [] } = shown?.data ?? {};
+  let [look, word] = ["predicting", "Live"];
+  if (isUnknown()) [look, word] = ["waiting", "Not found"];
+  else if (trouble) [look, word] = ["stale", "Not live"];
+  else if (problems.length > 0 || alarms.length > 0 || models.some((model) => model.problems.length > 0)) {
+    [look, word] = ["waiting", "Needs attention"];
+  }
+  document.title = [trouble && word, name, model, "angd"].filter(Boolean).join(" · ");
   update(part("header"), [
     h(
       "nav",
       { "aria-label": "You are here" },
       h("a.brand", { href: "#" }, h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "angd"),
       model && h("a", { href: link({ model }) }, model),
-      key && h("span", {}, key),
+      name && h("span", {}, name),
     ),
     h(`span.badge.${look}`, {}, word),
   ]);
 
   const age = shown ? ` What you see is from ${clock(shown.at)}; this page keeps trying.` : "";
-  const alerts = trouble && trouble.status !== 401 ? [trouble.text + age] : problems;
+  const alerts = trouble && trouble.status !== 401 && !isUnknown() ? [trouble.text + age] : problems;
   update(
     part("#alerts"),
     alerts.map((text) => h("p", {}, text)),
   );
   part("main").classList.toggle("old", trouble !== undefined && shown !== undefined);
+  const focused = document.activeElement;
   update(part("main"), view());
+  // What had the focus has left the list. Tab goes on from there, and Enter opens nothing.
+  if (!focused?.isConnected) part("#list")?.focus({ preventScroll: true });
 
   const health = shown?.data.health;
   const facts = health && [
@@ -131,18 +177,20 @@ for (const type of ["pointermove", "pointerdown", "keydown", "focusin"]) {
 }
 document.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement) || target.id !== "search") return;
-  history.replaceState(null, "", link({ ...current(), search: target.value, page: undefined }));
-  refresh();
+  amend({ search: target.value, page: undefined });
 });
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", /** @type {HTMLInputElement} */ (part("#token")).value.trim());
+  const field = /** @type {HTMLInputElement} */ (part("#token"));
+  sessionStorage.setItem(TOKEN, field.value.trim());
+  // Its dots cannot be read to be corrected, so the next try starts afresh.
+  field.value = "";
   refresh();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 addEventListener("hashchange", () => {
   const search = document.querySelector("#search");
   if (search instanceof HTMLInputElement) search.value = current().search ?? "";
-  refresh();
+  refresh(true);
 });
 refresh();

@@ -1,5 +1,6 @@
-// Time charts in SVG, read by pointer or by arrow keys. Across, all is in percent, so they fit any width.
+// Time charts in SVG. Across, all is in percent, so they fit any width.
 
+import { follow } from "./cursor.js";
 import { h } from "./dom.js";
 import { clock } from "./format.js";
 import { timeAxis } from "./scale.js";
@@ -12,7 +13,7 @@ import { timeAxis } from "./scale.js";
  * @property {string} look its class in the style sheet
  * @property {Values} values
  * @property {Values} [upper] makes it a band, from `values` up to these
- * @property {boolean} [marks] circles, not a line
+ * @property {boolean} [marks] rings, not a line; one that is off the axis is drawn at its edge
  */
 /**
  * @typedef {object} Chart
@@ -24,24 +25,12 @@ import { timeAxis } from "./scale.js";
  * @property {number} height
  * @property {number} [now] where the forecast starts
  * @property {[number, number][]} [shaded] the times from and to which an alarm was up
+ * @property {string} [hint] what the read-out says until the chart is read
  * @property {boolean} [steps] each value holds until the next
  */
 
 /** A pause shorter than this is the network's, not the sensor's. */
 const BURST_MS = 500;
-
-/** Each drawn chart's times and range, by its title. @type {Map<string, { times: number[], across: Axis }>} */
-const drawn = new Map();
-/** What is being read. It is a time, so it stays on its point as new ones come. */
-let cursor = { title: "", time: 0 };
-
-/**
- * @param {number[]} times
- * @param {number} time
- */
-function nearest(times, time) {
-  return times.reduce((best, at, index) => (Math.abs(at - time) <= Math.abs(times[best] - time) ? index : best), 0);
-}
 
 /**
  * The runs of indexes to join: a missing value breaks a line, and so does a long silence.
@@ -75,14 +64,14 @@ function spread(times) {
 }
 
 /** @param {Chart} chart */
-export function chart({ title, times: given, series, axis, format, height, now, steps, shaded = [] }) {
+export function chart({ title, times: given, series, axis, format, height, now, hint, steps, shaded = [] }) {
   const times = spread(given);
   const across = timeAxis(times[0], times[times.length - 1], innerWidth < 600 ? 3.5 : 6);
-  drawn.set(title, { times, across });
+
   const x = (/** @type {number} */ time) => ((100 * (time - across.low)) / (across.high - across.low)).toFixed(2);
   const y = (/** @type {number | null} */ value) => {
     const share = ((value ?? 0) - axis.low) / (axis.high - axis.low);
-    return (height * (1 - share)).toFixed(1);
+    return (height * (1 - Math.min(Math.max(share, 0), 1))).toFixed(1);
   };
 
   /** @type {(run: number[], values: Values) => string} */
@@ -109,20 +98,21 @@ export function chart({ title, times: given, series, axis, format, height, now, 
 
   const shown = series.filter((one) => one.values.some((value) => value !== null));
   const lines = shown.filter((one) => !one.marks);
-  const reading = cursor.title === title;
-  const at = reading ? nearest(times, cursor.time) : times.length - 1;
-  const readout = shown.toReversed().flatMap(({ name, values, upper, marks }) => {
+  const rings = shown.flatMap(({ values, marks }) =>
+    marks ? values.flatMap((value, index) => (value === null ? [] : [{ index, y: Number(y(value)) }])) : [],
+  );
+  const read = follow(title, { times, across, rings });
+  const [reading, at] = [read !== undefined, read ?? times.length - 1];
+  const readout = shown.toReversed().flatMap(({ name, values, upper }) => {
     const [value, top] = [values[at], upper?.[at] ?? null];
     if (value === null) return [];
-    if (marks) return [name];
+
     return [`${name} ${format(value)}${top === null ? "" : ` to ${format(top)}`}`];
   });
   const spoken = [clock(given[at]), ...readout].join(" · ");
 
-  const grid = axis.ticks.flatMap(([value, text]) => [
-    h("line.grid", { x2: "100%", y1: y(value), y2: y(value) }),
-    h("text.value", { x: -8, y: y(value) }, text),
-  ]);
+  const grid = axis.ticks.map(([value]) => h("line.grid", { x2: "100%", y1: y(value), y2: y(value) }));
+  const labels = axis.ticks.map(([value, text]) => h("text.value", { x: axis.inside ? 0 : -8, y: y(value) }, text));
   const ticks = across.ticks.filter(([time]) => Number(x(time)) < 97);
   const plot = h(
     "svg.plot",
@@ -147,6 +137,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
     h(
       "g",
       {},
+      labels,
       now !== undefined && upright("now", now),
       shown.flatMap(({ look, values, marks }) => (marks ? values.map((v, i) => circle(look, i, v, 5)) : [])),
       reading && upright("cursor", times[at]),
@@ -161,40 +152,11 @@ export function chart({ title, times: given, series, axis, format, height, now, 
   };
   const longest = Math.max(0, ...axis.ticks.map(([, text]) => text.length));
   return h(
-    `figure.${longest > 9 ? "long" : longest > 5 ? "medium" : "short"}`,
+    `figure.${axis.inside ? "inside" : longest > 9 ? "long" : longest > 5 ? "medium" : "short"}`,
     {},
     shown.length > 1 && h("ul.legend", {}, shown.toReversed().map(key)),
+    // Above the plot, neither a finger nor the screen's edge hides it.
+    h(reading ? "figcaption" : "figcaption.muted", { "aria-hidden": reading }, reading ? spoken : hint),
     plot,
-    h("figcaption", { "aria-hidden": true }, reading && spoken),
   );
-}
-
-/**
- * Moves the read-out for a pointer, a key or a change of focus.
- * @param {Event} event
- * @returns {boolean} whether the charts must be drawn again
- */
-export function steer(event) {
-  const before = cursor;
-  const plot = event.target instanceof Element ? event.target.closest("svg.plot") : null;
-  const title = plot?.getAttribute("aria-label") ?? "";
-  const { times, across } = drawn.get(title) ?? {};
-  if (!plot || !times || !across) {
-    const focused = document.activeElement?.getAttribute("aria-label") === cursor.title;
-    if (!focused) cursor = { title: "", time: 0 };
-  } else if (event instanceof PointerEvent) {
-    const { left, width } = plot.getBoundingClientRect();
-    const time = across.low + ((across.high - across.low) * (event.clientX - left)) / width;
-    cursor = { title, time: times[nearest(times, time)] };
-  } else if (event instanceof KeyboardEvent) {
-    /** @type {Record<string, number>} */
-    const moves = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
-    if (!(event.key in moves) || event.altKey) return false;
-    event.preventDefault();
-    const from = cursor.title === title ? nearest(times, cursor.time) : times.length - 1;
-    cursor = { title, time: times[Math.min(Math.max(from + moves[event.key], 0), times.length - 1)] };
-  } else if (cursor.title !== title) {
-    cursor = { title, time: times[times.length - 1] };
-  }
-  return cursor.title !== before.title || cursor.time !== before.time;
 }

@@ -23,26 +23,44 @@ export function h(name, attributes = {}, ...children) {
   return element;
 }
 
+/** @type {(title: string, note: string, ...content: Child[]) => Element} */
+export const card = (title, note, ...content) =>
+  h("section.card", { "data-key": title }, h("h2", {}, title), h("p.note", {}, note), content);
+
 /** @param {Child[]} children */
 function present(children) {
   return children.flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
 }
 
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+
 /**
- * Changes only what differs, so that the focus, a selection and typed text outlast each refresh.
+ * Changes only what differs, so that the focus, a selection and typed text outlast each refresh. An element with a
+ * `data-key` stays the same element wherever it goes; the others are matched in their order.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function update(parent, children) {
-  const wanted = present(children);
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (old instanceof Element && node instanceof Element) updateElement(old, node);
+  const before = [...parent.childNodes];
+  const unkeyed = before.filter((node) => keyOf(node) === null);
+  const keyed = new Map(before.map((node) => [keyOf(node), node]));
+  const nodes = present(children).map((node) => {
+    const old = keyOf(node) === null ? unkeyed.shift() : keyed.get(keyOf(node));
+    keyed.delete(keyOf(node));
+    if (old?.nodeName !== node.nodeName) return node;
+    if (old instanceof Element && node instanceof Element) updateElement(old, node);
     else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+    return old;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  const kept = new Set(nodes);
+  for (const node of before) if (!kept.has(node)) node.remove();
+  nodes.forEach((node, index) => {
+    // To move an element takes the focus from it, so those before it move instead.
+    if (node.contains(document.activeElement)) {
+      while (parent.childNodes[index] !== node) parent.childNodes[index].remove();
+    } else if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
+  });
 }
 
 /**
@@ -51,7 +69,8 @@ export function update(parent, children) {
  */
 function updateElement(old, wanted) {
   for (const name of old.getAttributeNames()) {
-    if (!wanted.hasAttribute(name)) old.removeAttribute(name);
+    // The reader opens a <details>, and it stays so.
+    if (!wanted.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);

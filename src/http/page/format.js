@@ -36,8 +36,9 @@ export function percent(share) {
  * @param {number | undefined} error
  */
 export function amount(model, value, error) {
-  const meaningful = error && value ? Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(error)) + 2 : 5;
-  return withUnit(model, figure(value, Math.min(Math.max(meaningful, 2), 9)));
+  const whole = Math.floor(Math.log10(Math.abs(value) || 1)) + 1;
+  const meaningful = error ? whole - Math.floor(Math.log10(error)) + 1 : whole > 12 ? 5 : Math.max(whole, 5);
+  return withUnit(model, figure(value, Math.min(Math.max(meaningful, 2), 15)));
 }
 
 /**
@@ -49,11 +50,19 @@ function withUnit(model, text) {
 }
 
 /**
+ * Whether its error is a share of wrong answers.
+ * @param {Model} model
+ */
+export function countsMistakes(model) {
+  return model.kind === "classifier" || model.kind === "themes";
+}
+
+/**
  * @param {Model} model
  * @param {number} error
  */
 export function errorOf(model, error) {
-  return model.kind === "classifier" ? percent(error) : withUnit(model, figure(error, 3));
+  return countsMistakes(model) ? percent(error) : withUnit(model, figure(error, 3));
 }
 
 /**

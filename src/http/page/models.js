@@ -1,8 +1,8 @@
-// All models at a glance, and one model's instances with search and paging.
+// All models at a glance, and the parts that each view of a model shares.
 
 import { h } from "./dom.js";
-import { clock, count, errorOf, figure, moment, prediction } from "./format.js";
-import { PAGE_SIZE, link, pageOf } from "./route.js";
+import { count, duration, errorOf, prediction } from "./format.js";
+import { NO_BETTER, link } from "./route.js";
 
 /** @import { Dropped, Instance, Model, State, Verdict } from "./api.js" */
 /** @import { Route } from "./route.js" */
@@ -10,38 +10,10 @@ import { PAGE_SIZE, link, pageOf } from "./route.js";
 /** @type {Record<State, string>} */
 const STATES = { predicting: "Predicting", warming_up: "Warming up", waiting: "Waiting", stale: "Stale" };
 
-/** The kinds that have no error to show. @type {Record<string, string[]>} */
-const COLUMNS = { themes: ["Latest theme"], watch: [] };
+/** The kinds that have others than a prediction and an error. @type {Record<string, string[]>} */
+const COLUMNS = { themes: ["Latest theme", "Wrong guesses"], watch: [] };
 
-/**
- * A way to sort a model's instances, with the column that shows what it goes by.
- * @typedef {object} Order
- * @property {string} [sort]
- * @property {string} name
- * @property {(model: Model) => boolean} fits
- * @property {{ name: string, text: (instance: Instance) => string }} [column]
- */
-
-/** @type {Order[]} */
-const ORDERS = [
-  { name: "Name", fits: () => true },
-  { sort: "error", name: "Largest error", fits: (model) => !(model.kind in COLUMNS) },
-  {
-    sort: "fleet",
-    name: "Least like the fleet",
-    fits: (model) => model.fleet,
-    column: {
-      name: "From the fleet",
-      text: ({ fleet_distance: far }) => (far === null ? "–" : `${figure(far, 2)} × usual`),
-    },
-  },
-  {
-    sort: "silence",
-    name: "Longest silent",
-    fits: () => true,
-    column: { name: "Last heard", text: ({ last_reading: last }) => (last ? clock(moment(last)) : "never") },
-  },
-];
+/** @typedef {{ name: string, text: (instance: Instance) => string }} Column */
 
 /** @type {Record<string, string>} */
 const REASONS = {
@@ -77,6 +49,11 @@ export function verdictLine(verdict, several = false) {
   );
 }
 
+/** @param {Model} model */
+export function problemLines({ problems }) {
+  return problems.map((text) => h("p.problem.bad", {}, text));
+}
+
 /** @param {Dropped[]} dropped */
 export function droppedCard(dropped) {
   const item = (/** @type {Dropped} */ one) =>
@@ -90,10 +67,10 @@ export function droppedCard(dropped) {
 /**
  * @param {Model} model
  * @param {Instance} instance
- * @param {Order | undefined} order
+ * @param {Column | undefined} extra
  */
-function row(model, instance, order) {
-  const { key, state, score, verdict } = instance;
+function row(model, instance, extra) {
+  const { key, name, state, score, verdict, silent_seconds: silence } = instance;
   const look = instance.watch?.alarm?.state === "on" ? "bad" : state;
   const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
@@ -102,27 +79,28 @@ function row(model, instance, order) {
   ];
   return h(
     "tr",
-    {},
+    { "data-key": key },
     h(
       "th",
       { scope: "row" },
-      h("a", { href: link({ model: model.name, key }) }, key || model.name),
+      h("a", { href: link({ model: model.name, key }) }, name || model.name),
       h(`small.state.${look}`, {}, instance.activity),
+      state === "stale" && silence !== null && h("small.muted", {}, `Last heard ${duration(silence)} ago`),
     ),
     model.kind !== "watch" &&
       h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
-    !(model.kind in COLUMNS) && h("td", {}, quality ?? "–"),
-    order?.column && h("td", {}, order.column.text(instance)),
+    model.kind !== "watch" && h("td", {}, quality ?? "–"),
+    extra && h("td", {}, extra.text(instance)),
   );
 }
 
 /**
  * @param {Model} model
- * @param {Order} [order]
+ * @param {Column} [extra]
  */
-function table(model, order) {
+export function table(model, extra) {
   const columns = ["Instance", ...(COLUMNS[model.kind] ?? ["Prediction", "Error"])];
-  if (order?.column) columns.push(order.column.name);
+  if (extra) columns.push(extra.name);
   return h(
     "table",
     {},
@@ -138,46 +116,31 @@ function table(model, order) {
     h(
       "tbody",
       {},
-      model.instances.map((instance) => row(model, instance, order)),
+      model.instances.map((instance) => row(model, instance, extra)),
     ),
   );
 }
 
 /**
- * A link to the instances in each state that has any.
+ * A link to the instances in each state, and to those no better than the baseline, if the search finds any.
  * @param {Model} model
  * @param {Route} route
  */
-function stateLinks(model, route) {
-  const states = /** @type {State[]} */ (Object.keys(STATES));
-  return states
-    .filter((state) => model[state] > 0 || state === route.state)
+export function filterLinks(model, route) {
+  const counts = model.found ?? model;
+  const filters = /** @type {(State | typeof NO_BETTER)[]} */ ([...Object.keys(STATES), NO_BETTER]);
+  return filters
+    .filter(
+      (state) => state === route.state || (counts[state] > 0 && (state !== NO_BETTER || model.instance_count > 1)),
+    )
     .map((state) => {
       const href = link({ model: model.name, search: route.search, sort: route.sort, state });
-      const word = model.kind === "watch" && state === "predicting" ? "armed" : STATES[state].toLowerCase();
-      const text = `${count(model[state])} ${word}`;
-      return h("a.filter", { href, "aria-current": state === route.state }, badge(state, text));
+      const armed = model.kind === "watch" && state === "predicting";
+      const word = state === NO_BETTER ? "no better" : armed ? "armed" : STATES[state].toLowerCase();
+      const text = `${count(counts[state])} ${word}`;
+      const look = state === NO_BETTER ? "waiting" : state;
+      return h("a.filter", { href, "data-key": state, "aria-current": state === route.state }, badge(look, text));
     });
-}
-
-/**
- * @param {Model} model
- * @param {Route} route
- */
-function sortLinks(model, route) {
-  const choice = (/** @type {Order} */ { sort, name }) =>
-    h(
-      "a.filter",
-      { href: link({ ...route, sort, page: undefined }), "aria-current": sort === route.sort },
-      h("span.badge", {}, name),
-    );
-  const choices = ORDERS.filter((order) => order.fits(model)).map(choice);
-  return h(
-    "nav.heading",
-    { "aria-label": "Order", hidden: model.instance_count < 2 },
-    h("span.muted", {}, "Sort by"),
-    choices,
-  );
 }
 
 /** @param {Model} model */
@@ -187,15 +150,21 @@ function card(model) {
   const more = model.instance_count > model.instances.length;
   const links = [
     more && h("a", { href }, `All ${count(model.instance_count)} instances`),
-    more && model.no_better > 0 && h("span.poor", {}, `${count(model.no_better)} no better than the baseline`),
+
     dropped > 0 && h("a.muted", { href }, `${count(dropped)} dropped`),
   ];
   return h(
-    "section.card",
-    {},
-    h("div.heading", {}, h("h2", {}, h("a", { href }, model.name)), stateLinks(model, {})),
+    model.problems.length > 0 ? "section.card.troubled" : "section.card",
+    { "data-key": model.name },
+    h(
+      "div.heading",
+      {},
+      h("h2", {}, h("a", { href }, model.name)),
+      model.problems.length > 0 && badge("stale", "Check the config"),
+      filterLinks(model, {}),
+    ),
     h("p.note", {}, model.purpose),
-    verdictLine(model.verdict, model.instance_count > 1),
+    h("div", {}, problemLines(model), verdictLine(model.verdict, model.scored > 1)),
     model.instance_count > 0 ? table(model) : h("p.empty", {}, model.census),
     h("p.links", {}, links),
   );
@@ -211,65 +180,4 @@ export function glance(models) {
     " writes some for your devices.",
   );
   return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, models.map(card)) : none];
-}
-
-/**
- * @param {Model} model
- * @param {Route} route
- */
-function pager(model, route) {
-  const page = pageOf(route);
-  const pages = Math.max(1, Math.ceil(model.matching / PAGE_SIZE));
-  /** @type {(text: string, to: number) => Element} */
-  const turn = (text, to) =>
-    h("a.button", { href: link({ ...route, page: String(to) }), "aria-disabled": to === page }, text);
-  return h(
-    "nav.pager",
-    { "aria-label": "Pages", hidden: pages === 1 && page === 1 },
-    turn("Previous", Math.min(Math.max(page - 1, 1), pages)),
-    h("span", {}, `Page ${count(page)} of ${count(pages)}`),
-    turn("Next", Math.min(page + 1, pages)),
-  );
-}
-
-/**
- * @param {Model} model
- * @param {Route} route
- */
-export function listing(model, route) {
-  const all = link({ model: model.name, search: route.search, sort: route.sort });
-  const search = h("input", {
-    id: "search",
-    type: "search",
-    value: route.search,
-    placeholder: "Search instances",
-    "aria-label": "Search instances",
-    autocomplete: "off",
-  });
-  const order = ORDERS.find(({ sort }) => sort === route.sort);
-  const nothing = model.instance_count > 0 ? "No instance matches." : model.census;
-  return [
-    h("h1", {}, model.name),
-    h("p.note", {}, model.purpose),
-    h(
-      "section.card",
-      {},
-      h(
-        "div.heading",
-        {},
-        search,
-        h(
-          "a.filter",
-          { href: all, "aria-current": !route.state },
-          h("span.badge", {}, `All ${count(model.instance_count)}`),
-        ),
-        stateLinks(model, route),
-      ),
-      h("div", {}, verdictLine(model.verdict, model.instance_count > 1)),
-      sortLinks(model, route),
-      model.instances.length > 0 ? table(model, order) : h("p.empty", {}, nothing),
-      pager(model, route),
-    ),
-    droppedCard(model.dropped),
-  ];
 }

@@ -2,7 +2,10 @@
 
 import { figure } from "./format.js";
 
-/** @typedef {{ low: number, high: number, ticks: [number, string][] }} Axis */
+/**
+ * With `inside`, the labels are too long for the margin, and stand on their lines.
+ * @typedef {{ low: number, high: number, ticks: [number, string][], inside?: boolean }} Axis
+ */
 
 /**
  * Round ticks around the values.
@@ -29,16 +32,43 @@ export function valueAxis(values, label = (text) => text) {
 }
 
 /**
+ * The least difference that shows on an axis, for a read-out to have the digits of.
+ * @param {Axis} axis
+ */
+export function grain({ low, high }) {
+  return (high - low) / 20;
+}
+
+/**
+ * A name that fits a phone's chart. A longer one keeps the part where it leaves the name most like it.
+ * @param {string} name
+ * @param {string[]} all
+ */
+function shortened(name, all) {
+  const [MOST, START, LEAD] = [40, 12, 8];
+  const letters = [...name];
+  if (letters.length <= MOST) return name;
+  const parting = (/** @type {string} */ other) => {
+    const theirs = [...other];
+    const at = letters.findIndex((letter, index) => letter !== theirs[index]);
+    return at < 0 ? letters.length : at;
+  };
+  const shared = Math.max(0, ...all.filter((other) => other !== name).map(parting));
+  const kept = shared < MOST - LEAD ? letters : [...letters.slice(0, START), "…", ...letters.slice(shared - LEAD)];
+  return kept.length > MOST ? `${kept.slice(0, MOST - 1).join("")}…` : kept.join("");
+}
+
+/**
  * @param {string[]} classes
  * @returns {Axis}
  */
 export function classAxis(classes) {
   const every = Math.ceil(classes.length / 10);
-  const short = (/** @type {string} */ name) => (name.length > 9 ? `${name.slice(0, 8)}…` : name);
   return {
     low: -0.3,
     high: classes.length - 0.7,
-    ticks: classes.flatMap((name, index) => (index % every ? [] : [[index, short(name)]])),
+    ticks: classes.flatMap((name, index) => (index % every ? [] : [[index, shortened(name, classes)]])),
+    inside: classes.some((name) => name.length > 9),
   };
 }
 

@@ -147,6 +147,11 @@ pub fn put(
         stride,
     } = old.scoreboard;
     let means = [error, baseline, baseline, baseline];
+    let point = |(time, [label, value, lower, upper, anomaly]): (i64, [f32; 5])| {
+        let rest = [value - label, lower - label, upper - label, anomaly];
+        // The shortest decimal that the `f32` stands for, as that release showed it.
+        (time, label.to_string().parse().unwrap_or(f64::NAN), rest)
+    };
     sections.put(&stored::Scoreboard {
         guesser: guesser.store(),
         tally: stored::Tally {
@@ -157,7 +162,7 @@ pub fn put(
             bounded,
             coverage,
         },
-        points,
+        points: points.into_iter().map(point).collect(),
         scores,
         stride,
     });

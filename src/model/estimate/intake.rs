@@ -167,6 +167,7 @@ impl<P: FromInputs> Estimate<P> {
         let sensors = &mut *cx.sensors;
         sensors.history.set(row, 0, label.unwrap_or(f64::NAN));
         sensors.scoreboard.amend(time, label, cx.plan);
+        sensors.unusual.retract(time);
         sensors.floor = Floor::default();
         sensors
             .history

@@ -10,6 +10,7 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Label, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Sensors};
+use crate::model::status::ANOMALY_THRESHOLD;
 use crate::signal::{Cell, Floor, Keep};
 use crate::time::{Micros, timestamp};
 
@@ -175,6 +176,9 @@ impl<P: FromInputs> Estimate<P> {
             },
             cx.plan,
         );
+        if anomaly >= Some(ANOMALY_THRESHOLD) {
+            sensors.unusual.add((time, y), false);
+        }
         sensors.floor.learn(y);
         sensors.learned += 1;
         if !is_first && self.labels.are_rare() {

@@ -10,6 +10,7 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Crossing, CurvePoint, Numeric, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Reading, Sensors};
+use crate::model::status::ANOMALY_THRESHOLD;
 use crate::signal::Cell;
 use crate::time::{Micros, end_of_step};
 
@@ -41,6 +42,11 @@ impl Forecast {
             .unwrap_or_default();
         (self.grid.observed, self.grid.timed) = (target.observed, reading.timed);
         self.grid.withheld |= target.is_withheld();
+        if let Some(value) = target.trusted {
+            cx.sensors
+                .unusual
+                .consider((reading.time_of(0, cx.plan), value));
+        }
         target.trusted
     }
 
@@ -167,11 +173,23 @@ impl Forecast {
             );
         }
         sensors.learned += u64::from(learned);
+        let is_unusual = anomaly >= Some(ANOMALY_THRESHOLD);
         let anomaly = std::mem::take(&mut self.grid.withheld)
             .then_some(1.0)
             .filter(|_| !paused)
             .or(anomaly);
         let predicted = self.grid.advance();
+        let expected = predicted
+            .map(|(point, _)| point.value)
+            .or(self.grid.last_known);
+        // A reading may stand for a step that ends most of a step after it.
+        let since = end - 2 * self.horizon.step.unwrap_or(0);
+        let farthest = sensors
+            .unusual
+            .end_step(since, expected.unwrap_or_default());
+        if let Some(reading) = farthest.filter(|_| is_unusual) {
+            sensors.unusual.add(reading, false);
+        }
         if let Some(actual) = actual {
             sensors.scoreboard.record(
                 Outcome {

@@ -4,9 +4,12 @@ use super::state::Instance;
 use crate::model::alarm::Alarm;
 use crate::model::drops::Drops;
 use crate::model::kind::Progress;
+use crate::model::lookback::look_back;
 use crate::model::plan::Plan;
-use crate::model::prediction::{Answer, Prediction};
-use crate::model::status::{ChartPoint, Detail, InstanceStatus, Score, State, WatchStatus};
+use crate::model::prediction::{Answer, Prediction, direction};
+use crate::model::status::{
+    Chart, ChartPoint, Detail, Guess, InstanceStatus, Score, Span, State, WatchStatus,
+};
 use crate::signal::Grain;
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
@@ -84,7 +87,14 @@ impl Instance {
     }
 
     pub fn score(&self, plan: &Plan) -> Option<Score> {
-        self.sensors.scoreboard.score(!plan.classes().is_empty())
+        let scoreboard = &self.sensors.scoreboard;
+        match plan.model.task.is_text() {
+            true => scoreboard.score(true).map(|score| Score {
+                guess: Guess::CommonestWord,
+                ..score
+            }),
+            false => scoreboard.score(!plan.classes().is_empty()),
+        }
     }
 
     /// Its readings, labelled samples, predictions and fallbacks. None of them ever falls.
@@ -211,10 +221,23 @@ impl Instance {
             .or(silent)
     }
 
+    pub fn look_back(&self, plan: &Plan, span: Span) -> Option<Chart> {
+        (!plan.model.task.is_text()).then(|| look_back(plan, &self.sensors, span))
+    }
+
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
+        let (step, cadence) = (
+            self.kind.grain(plan).step(),
+            &self.sensors.series[0].cadence,
+        );
+        let step = step.filter(|step| !cadence.is_about_once_every(*step));
         let mut detail = Detail {
             status: self.status(plan, key, gateway),
-            past: self.sensors.scoreboard.points(),
+            chart: Chart {
+                past: self.sensors.scoreboard.points(),
+                mean_seconds: step.map(|step| step as f64 / SECOND as f64),
+            },
+            unusual: self.sensors.unusual.list(),
             ahead: Vec::new(),
             scores: self.score(plan).map_or(Vec::new(), |score| {
                 self.sensors.scoreboard.scores(score.guess)
@@ -227,14 +250,22 @@ impl Instance {
         self.kind.describe(plan, &self.sensors, &mut detail);
         if plan.model.target.angle.is_some() {
             detail
+                .chart
                 .past
                 .iter_mut()
                 .chain(&mut detail.ahead)
                 .for_each(ChartPoint::put_on_circle);
+            for reading in &mut detail.unusual {
+                reading.value = direction(reading.value);
+            }
         }
+        let is_good = detail
+            .status
+            .score
+            .is_some_and(|score| score.beats_baseline());
         let shares = &mut detail.importance;
         let total: f64 = shares.iter().map(|(_, share)| share).sum();
-        shares.retain(|_| total.is_normal() && detail.status.pass > 0);
+        shares.retain(|_| total.is_normal() && detail.status.pass > 0 && is_good);
         shares.iter_mut().for_each(|(_, share)| *share /= total);
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         detail

@@ -8,6 +8,7 @@ use crate::model::plan::Plan;
 use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
+use crate::model::unusual::UnusualReadings;
 use crate::signal::{DeviceClock, Field, History, Keep};
 use crate::time::{Micros, timestamp};
 
@@ -82,7 +83,11 @@ impl Instance {
         const FIXED: usize = 8 << 10;
         let kind = kinds::new(plan);
         let history = History::full_bytes(kind.grain(plan), 1 + plan.model.inputs.len());
-        FIXED + Scoreboard::FULL_BYTES + kind.full_bytes(plan) + history
+        FIXED
+            + Scoreboard::FULL_BYTES
+            + UnusualReadings::FULL_BYTES
+            + kind.full_bytes(plan)
+            + history
     }
 
     /// What it will take beyond that, as things stand.

@@ -41,6 +41,7 @@ impl Instance {
         });
         sections.put(&sensors.history.store());
         sections.put(&sensors.scoreboard.store());
+        sections.put(&sensors.unusual.store());
         self.kind.store(plan, &mut sections);
         sections.to_bytes()
     }
@@ -57,6 +58,10 @@ impl Instance {
             return Err(Unfit::section::<stored::History>());
         }
         (this.sensors.history, this.sensors.scoreboard) = (history, sections.restore()?);
+        this.sensors.unusual = sections
+            .find()?
+            .and_then(Mirror::restore)
+            .unwrap_or_default();
         if this.kind.restore(plan, sections)? == Restored::WithoutLearner {
             this.start_over(plan);
         }

@@ -1,5 +1,7 @@
 //! A text model as a kind of model.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 
 use super::model::Themes;
@@ -10,9 +12,10 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{ANOMALY_THRESHOLD, Detail, ThemeSummary};
+use crate::random::mix;
 use crate::signal::{Field, Grain};
 use crate::stored::{self, Mirror, Sections, Unfit};
-use crate::time::timestamp;
+use crate::time::{DAY, Micros, timestamp};
 
 /// Joins a line's words in the history. No word has it.
 const SEPARATOR: &str = "\n";
@@ -20,6 +23,10 @@ const SEPARATOR: &str = "\n";
 /// So many unusual lines are kept, each with so many characters at most.
 const UNUSUAL: usize = 20;
 const LINE_CHARS: usize = 300;
+
+/// A guess costs as much as several messages, so after so many only one in `QUIZZED` has one.
+const ALL_QUIZZED: u64 = 512;
+const QUIZZED: u64 = 16;
 
 /// The latest first.
 #[derive(Default)]
@@ -40,6 +47,28 @@ impl Text {
             unusual: UnusualLines::default(),
         }
     }
+
+    /// Scores the themes by a message that they have not learned yet: one of its words is hidden, and
+    /// guessed from the others.
+    fn quiz(&mut self, sensors: &mut Sensors, words: &[String], time: Micros) {
+        // No order in the stream's messages can keep step with this.
+        let draw = mix(sensors.learned);
+        let is_drawn = sensors.learned <= ALL_QUIZZED || draw.is_multiple_of(QUIZZED);
+        if !is_drawn || words.len() < 2 || self.themes.batches() == 0 {
+            return;
+        }
+        let hidden = words[(mix(draw) % words.len() as u64) as usize].as_str();
+        let others: Vec<_> = words
+            .iter()
+            .map(String::as_str)
+            .filter(|word| *word != hidden)
+            .collect();
+        if let Some([own, baseline]) = self.themes.complete(&others) {
+            sensors
+                .scoreboard
+                .record_guess(time, own == hidden, baseline == hidden);
+        }
+    }
 }
 
 fn count(plan: &Plan) -> usize {
@@ -55,6 +84,10 @@ impl Kind for Text {
         Themes::full_bytes(self.themes.count()) + UNUSUAL * LINE_CHARS
     }
 
+    fn needed(&self, _: &Plan) -> Range<usize> {
+        0..1
+    }
+
     fn take(&mut self, cx: &mut Context, reading: &Reading, _: bool) {
         let Field::Text(text) = &reading.fields[0] else {
             let detail = format!("the message on {} has no text", reading.topic);
@@ -62,11 +95,22 @@ impl Kind for Text {
         };
         let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
         sensors.readings += 1;
+        // A log has no rhythm to miss, and its lines' own times are on no one clock.
+        let lasts = cx.plan.model.target.stale.unwrap_or(DAY);
+        sensors.series[0].fresh_until = Some(
+            sensors
+                .clock
+                .projected(reading.arrival)
+                .saturating_add(lasts),
+        );
         let answer = if sensors.gate.is_open_at(time) {
             let is_live = sensors.spend() && !sensors.history.is_replaying();
             sensors.history.record_line(time, words.join(SEPARATOR));
             sensors.learned += 1;
-            is_live.then(|| self.themes.observe_words(words, time))
+            is_live.then(|| {
+                self.quiz(sensors, &words, time);
+                self.themes.observe_words(words, time)
+            })
         } else {
             sensors
                 .spend()

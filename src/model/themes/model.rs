@@ -136,6 +136,34 @@ impl Themes {
         })
     }
 
+    /// The likeliest word to complete these: by their themes, and by how common each word is alone.
+    pub(super) fn complete(&mut self, words: &[&str]) -> Option<[&str; 2]> {
+        let given: Vec<usize> = words
+            .iter()
+            .filter_map(|word| self.vocabulary.find(word))
+            .collect();
+        let weights = (!given.is_empty()).then(|| self.lda.weights(&given))?;
+        let rows = || (0..self.vocabulary.len()).map(|word| self.lda.row(word));
+        let mut totals = vec![0.0; weights.len()];
+        for row in rows() {
+            totals
+                .iter_mut()
+                .zip(row)
+                .for_each(|(total, lambda)| *total += lambda);
+        }
+        let likeliest = |factors: Vec<f64>| {
+            let chance = |row: &[f64]| row.iter().zip(&factors).map(|(a, b)| a * b).sum();
+            let mut chances: Vec<f64> = rows().map(chance).collect();
+            given.iter().for_each(|word| chances[*word] = 0.0);
+            self.vocabulary.word(largest(chances.into_iter()))
+        };
+        let by_themes = weights
+            .iter()
+            .zip(&totals)
+            .map(|(weight, total)| weight / total);
+        Some([by_themes.collect(), vec![1.0; weights.len()]].map(likeliest))
+    }
+
     /// The mean over a message's words of 1 for a word never seen, and otherwise of up to a half,
     /// by how unlikely the message's themes make it. The first `known` words were seen before.
     fn strangeness(&self, words: &[usize], known: usize, weights: &[f64]) -> f64 {

@@ -1,0 +1,71 @@
+//! Which fields a model's topics have, until each that the model names has come. It is not stored: the
+//! next messages tell it again.
+
+use std::collections::BTreeSet;
+
+use super::types::Lacking;
+use crate::decode::Row;
+use crate::fault::printable;
+use crate::model::Plan;
+
+/// More fields than these would be no list to read, and longer names none to type.
+const MAX_FIELDS: usize = 100;
+const MAX_NAME_CHARS: usize = 100;
+/// Listing a message's fields costs more than learning from it, so only so many are listed.
+const MAX_LISTED: usize = 10_000;
+
+/// What has been seen on one route.
+pub struct Sightings {
+    /// The fields that the model names and that no message has had.
+    unseen: Vec<String>,
+    fields: BTreeSet<String>,
+    listed: usize,
+}
+
+impl Sightings {
+    /// One for each route.
+    pub fn of(plan: &Plan) -> Vec<Self> {
+        let model = &plan.model;
+        let routes = plan.routes.iter().map(|route| {
+            let devices = model
+                .instance
+                .iter()
+                .filter(|_| route.filter == model.target.topic);
+            let sources = route.sources.iter().map(|index| &plan.source(*index).field);
+            // A series about the future is no one value.
+            let named = devices.chain(sources.filter(|_| !route.ahead));
+            Self {
+                unseen: named.cloned().collect(),
+                fields: BTreeSet::new(),
+                listed: 0,
+            }
+        });
+        routes.collect()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.unseen.is_empty()
+    }
+
+    pub fn note(&mut self, row: &Row) {
+        self.unseen.retain(|field| row.get(field).is_none());
+        if self.is_complete() || self.listed >= MAX_LISTED {
+            return;
+        }
+        self.listed += 1;
+        for (path, _) in row.fields() {
+            if !path.is_empty() && self.fields.len() < MAX_FIELDS {
+                self.fields.insert(printable(&path, MAX_NAME_CHARS));
+            }
+        }
+    }
+
+    /// Nothing until a message has come on the `topic`.
+    pub fn lacking(&self, topic: &str) -> Option<Lacking> {
+        (self.listed > 0 && !self.is_complete()).then(|| Lacking {
+            topic: topic.to_owned(),
+            fields: self.unseen.clone(),
+            has: self.fields.iter().cloned().collect(),
+        })
+    }
+}
