@@ -41,13 +41,12 @@ pub fn look_back(plan: &Plan, sensors: &Sensors, span: Span) -> Chart {
     let slot = |time: Micros| end_of_step(time, width);
     let point = |values: &[(Micros, f64)]| {
         let (time, last) = values[values.len() - 1];
-        let beside = recent
-            .iter()
-            .filter(|point| slot(point.time.as_microsecond()) == slot(time));
+        let is_beside = |point: &&ChartPoint| slot(point.time.as_microsecond()) == slot(time);
+        let beside: Vec<_> = recent.iter().filter(is_beside).copied().collect();
         // Classes have no mean, so a point has the latest.
         let merged = |pick: fn(&ChartPoint) -> Option<f64>| match classes {
-            true => beside.clone().next_back().and_then(pick),
-            false => mean(beside.clone().filter_map(pick)),
+            true => beside.last().and_then(pick),
+            false => mean(beside.iter().filter_map(pick)),
         };
         ChartPoint {
             time: timestamp(time),

@@ -40,7 +40,7 @@ test("an unusual reading within a step has its own time and value", async (t) =>
   await t.test("by a tap near its ring, with the read-out on the screen", async () => {
     await plot.evaluate((element) => element.scrollIntoView({ block: "end" }));
     const ring = (await plot.locator("circle.anomaly").first().boundingBox()) ?? assert.fail();
-    await page.touchscreen.tap(ring.x + ring.width / 2 + 14, ring.y + ring.height / 2 + 10);
+    await page.touchscreen.tap(ring.x + ring.width / 2 + 14, ring.y + ring.height / 2 - 10);
     await page.locator("figcaption").getByText(first).waitFor();
     assert.ok(await isOnScreen());
     await page.screenshot({ path: "target/browser/screenshots/tapped-phone-light.png" });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { many, noise, open, photograph, publish, run, until } from "./support.js";
+import { START, many, noise, open, photograph, publish, run, until } from "./support.js";
 
 const FLEET = '[model.pump]\ntopic = "pump/+"\ntarget = "y"\ninputs = ["x"]\nwindow = 64\n';
 
@@ -114,16 +114,16 @@ test("a curve shows its totals and its crossing", async (t) => {
 
 test("an alarm leads the page while it is up, and is marked on the chart", async (t) => {
   const angd = await run(t, '[model.cold]\ntopic = "cold/+"\nwatch = ["v"]\nunit = "°C"\ntime = "t"\nstale = "1d"\n');
-  const start = Math.floor(Date.now() / 1000) - 60 * 700;
+
   const level = (/** @type {number} */ n) => (n >= 600 && n < 630 ? -5 : -19);
-  const readings = many(690, (n) => ["cold/<b id=made>", { t: start + 60 * n, v: level(n) + Math.sin(n) }]);
+  const readings = many(690, (n) => ["cold/<b id=made>", { t: START + 60 * n, v: level(n) + Math.sin(n) }]);
   /** @type {(from: number, to: number) => Promise<unknown>} */
   const send = (from, to) => publish(t, angd.port, readings.slice(from, to));
   await send(0, 630);
   const page = await open(t, angd.url);
   const up = page.locator(".alarmed");
   await up.getByText("1 alarm is up").waitFor();
-  assert.match(await up.innerText(), /v was -5 °C at .+, above its usual -20 to -18 °C/);
+  assert.match(await up.innerText(), /v was -4\.956 °C at .+, above its usual -20 to -18 °C/);
   await photograph(page, "alarm-up");
   await up.getByRole("link").click();
   await page.getByText("still up").waitFor();

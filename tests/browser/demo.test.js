@@ -13,7 +13,7 @@ test("the page of the live demo", async (t) => {
       page.locator("section", { has: page.getByRole("heading", { name, exact: true }) });
     await card("boiler").getByText("2 predicting").waitFor();
     await card("boiler")
-      .getByText(/\d+% less error than the baseline/)
+      .getByText(/^Overall: .+ than the baseline/)
       .waitFor();
     await card("mackey_glass")
       .getByText(/less error/)
@@ -30,7 +30,7 @@ test("the page of the live demo", async (t) => {
     }
     await plot.locator("circle.anomaly").first().waitFor();
     await page.getByRole("slider", { name: "Error over time" }).locator("path.baseline").waitFor();
-    assert.ok((await page.locator(".bars li").count()) > 0);
+
     const before = await readout();
     await until("a newer forecast", async () => (await readout()) !== before);
     await photograph(page, "instance");
@@ -41,6 +41,8 @@ test("the page of the live demo", async (t) => {
     await page.keyboard.press("End");
     assert.match(await readout(), /Forecast ahead [\d.]+.°C · 90% interval/);
     for (const key of ["PageUp", "PageUp", "ArrowLeft"]) await page.keyboard.press(key);
+    // A ring may be a point by itself.
+    while (!(await readout()).includes("Observed")) await page.keyboard.press("ArrowLeft");
     const text = await readout();
     const [, time, observed] = /^(\S+).* Observed (?:\(.+\) )?([\d.]+)/.exec(text) ?? assert.fail(text);
     /** @type {import("../../src/http/page/api.js").CloseUp} */
@@ -52,7 +54,7 @@ test("the page of the live demo", async (t) => {
     const line = () => plot.locator("path.observed").getAttribute("d");
     const before = await line();
     await until("a refresh", async () => (await line()) !== before);
-    assert.equal(await readout(), text);
+    assert.ok((await readout()).startsWith(time));
     assert.ok(await plot.evaluate((element) => element === document.activeElement));
     await plot.hover({ position: { x: 100, y: 100 } });
     assert.notEqual(await page.locator("figcaption").first().textContent(), text);

@@ -139,6 +139,7 @@ export async function photograph(page, name) {
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), NARROWEST.width, name);
   for (const [size, viewport] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
     await page.setViewportSize(viewport);
+    await page.evaluate(() => scrollTo(0, 0));
     for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
       await page.emulateMedia({ colorScheme });
       await page.screenshot({ path: `target/browser/screenshots/${name}-${size}-${colorScheme}.png`, fullPage: true });

@@ -113,7 +113,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
 
   const grid = axis.ticks.map(([value]) => h("line.grid", { x2: "100%", y1: y(value), y2: y(value) }));
   const labels = axis.ticks.map(([value, text]) => h("text.value", { x: axis.inside ? 0 : -8, y: y(value) }, text));
-  const ticks = across.ticks.filter(([time]) => Number(x(time)) < 97);
+  const ticks = across.ticks.filter(([time]) => Number(x(time)) < 97 && (!axis.inside || Number(x(time)) > 3));
   const plot = h(
     "svg.plot",
     {
@@ -132,7 +132,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
       grid,
       ticks.map(([time, text]) => h("text.time", { x: `${x(time)}%`, y: height + 18 }, text)),
     ),
-    h("g", {}, shaded.map(shade)),
+    h("g", {}, h("rect.reach", { width: "100%", height }), shaded.map(shade)),
     h("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" }, lines.map(path)),
     h(
       "g",

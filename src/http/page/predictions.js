@@ -114,8 +114,8 @@ export function predictionsCard(model, instance, detail, route) {
 
   const steps = model.kind === "classifier";
   const axis = steps ? classAxis(model.classes) : valueAxis(values);
-  const detailed = Math.min(instance.score?.error || Infinity, grain(axis));
-  const format = (/** @type {number} */ value) => (steps ? model.classes[value] : amount(model, value, detailed));
+  const error = instance.score?.error || grain(axis);
+  const format = (/** @type {number} */ value) => (steps ? model.classes[value] : amount(model, value, error));
   const rings = column("unusual");
   const keys = rings.some((value) => value !== null) ? "← →; N and P go to the next and previous ring" : "← →";
   const forecasts = model.kind === "forecast" && points.some((point) => "ahead" in point);
