@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { open, photograph, publish, run, until } from "./support.js";
+import { START, many, noise, open, photograph, publish, run, until } from "./support.js";
 
 const FLEET = '[model.pump]\ntopic = "pump/+"\ntarget = "y"\ninputs = ["x"]\nwindow = 64\n';
-
-/** @type {(count: number, message: (n: number) => [string, unknown]) => [string, unknown][]} */
-const many = (count, message) => Array.from({ length: count }, (_, n) => message(n));
 
 test("10,000 instances are paged, searched and filtered", async (t) => {
   const angd = await run(t, `${FLEET}fleet = false\n`);
@@ -74,7 +71,7 @@ test("a chart breaks at a silence, and a wild reading does not flatten it", asyn
 test("a fleet is sorted by what needs a look, and a soft sensor tells its dead time", async (t) => {
   const slow = '[model.slow]\ntopic = "slow"\ntarget = "y"\ntime = "t"\ninputs = ["x"]\n';
   const angd = await run(t, FLEET + slow);
-  const noise = (/** @type {number} */ n) => Math.sin(n * n);
+
   const start = Math.floor(Date.now() / 1000) - 60 * 2000;
   await publish(t, angd.port, [
     ...many(600, (n) => [
@@ -117,16 +114,16 @@ test("a curve shows its totals and its crossing", async (t) => {
 
 test("an alarm leads the page while it is up, and is marked on the chart", async (t) => {
   const angd = await run(t, '[model.cold]\ntopic = "cold/+"\nwatch = ["v"]\nunit = "°C"\ntime = "t"\nstale = "1d"\n');
-  const start = Math.floor(Date.now() / 1000) - 60 * 700;
+
   const level = (/** @type {number} */ n) => (n >= 600 && n < 630 ? -5 : -19);
-  const readings = many(690, (n) => ["cold/<b id=made>", { t: start + 60 * n, v: level(n) + Math.sin(n) }]);
+  const readings = many(690, (n) => ["cold/<b id=made>", { t: START + 60 * n, v: level(n) + Math.sin(n) }]);
   /** @type {(from: number, to: number) => Promise<unknown>} */
   const send = (from, to) => publish(t, angd.port, readings.slice(from, to));
   await send(0, 630);
   const page = await open(t, angd.url);
   const up = page.locator(".alarmed");
   await up.getByText("1 alarm is up").waitFor();
-  assert.match(await up.innerText(), /v was -5 °C at .+, above its usual -20 to -18 °C/);
+  assert.match(await up.innerText(), /v was -4\.956 °C at .+, above its usual -20 to -18 °C/);
   await photograph(page, "alarm-up");
   await up.getByRole("link").click();
   await page.getByText("still up").waitFor();
@@ -153,14 +150,14 @@ test("a text model lists its unusual lines, as text", async (t) => {
   assert.equal(await page.locator("#made").count(), 0);
 });
 
-test("the page asks for the token, and tells of a refused reload and a missing model", async (t) => {
+test("the page takes the right token after a wrong one, and tells of a refused reload and a missing model", async (t) => {
   const angd = await run(t, `http.token = "sesame"\n${FLEET}`);
   const page = await open(t, angd.url);
   await page.getByLabel("Token").fill("wrong €");
   await page.keyboard.press("Enter");
   await page.getByText("That is not the token.").waitFor();
   await photograph(page, "token");
-  await page.getByLabel("Token").fill("sesame");
+  await page.keyboard.type("sesame");
   await page.keyboard.press("Enter");
   await page.getByText("Waiting for y on pump/+").waitFor();
 

@@ -3,3 +3,4 @@ mod orders;
 mod payloads;
 mod restarts;
 mod sparkplug;
+mod status;
