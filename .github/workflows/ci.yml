@@ -16,7 +16,8 @@ jobs:
     runs-on: ubuntu-latest
     container:
       image: rust:1.95-bookworm
-      options: --init
+      # buildah needs to mount.
+      options: --init --privileged
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4

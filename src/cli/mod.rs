@@ -1,14 +1,17 @@
 //! The command line: one file per command.
 
+mod add_on;
 mod backtest;
 mod check;
 #[cfg(feature = "broker")]
 mod demo;
 mod generate;
+mod health;
 mod reset;
 mod run;
 mod scan;
 mod status;
+mod supervisor;
 
 use std::process::ExitCode;
 
@@ -35,10 +38,15 @@ enum Command {
     Run(run::Args),
     /// Show how each model of a running daemon is doing
     Status(status::Args),
+    /// Exit with 0 if a running daemon is healthy, and with 1 if not
+    Health(health::Args),
     /// Replay a recorded table, and score it beside the best simple guess
     Backtest(Box<backtest::Args>),
     /// Forget what a model or an instance has learned, while the daemon is stopped
     Reset(reset::Args),
+    /// Run as a Home Assistant add-on
+    #[command(hide = true)]
+    AddOn(add_on::Args),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Args),
@@ -52,8 +60,10 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
+        Command::Health(args) => health::run(args),
         Command::Backtest(args) => backtest::run(*args),
         Command::Reset(args) => reset::run(args),
+        Command::AddOn(args) => add_on::run(args),
         Command::Generate(args) => generate::run(args, Cli::command()),
     };
     exit_status(result)

@@ -1,6 +1,7 @@
 //! `angd scan`: listens to a broker, shows what it heard, and prints a starter config.
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -9,14 +10,14 @@ use clap::error::ErrorKind;
 use crate::config::{Certificate, Mqtt};
 use crate::mqtt::{Client, Options};
 use crate::scan::listen;
-use crate::scan::starter::{self, PASSWORD};
+use crate::scan::starter::{self, PASSWORD, Site, URL};
 use crate::topic::{self, Filter};
 
 #[derive(clap::Args)]
 #[command(after_help = "The config goes to standard output: angd scan --url URL > angd.toml")]
 pub struct Args {
     /// The broker, as mqtt://[USER@]HOST[:PORT] or mqtts://…; put a password in ANGD_MQTT_PASSWORD
-    #[arg(long)]
+    #[arg(long, env = URL, hide_env_values = true)]
     url: String,
     /// How long to listen; Ctrl-C ends it early
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
@@ -33,6 +34,9 @@ pub struct Args {
     /// The client certificate's key, in PEM
     #[arg(long, value_name = "FILE", requires = "cert_file")]
     key_file: Option<PathBuf>,
+    /// Have the config serve the page here, behind the token in ANGD_HTTP_TOKEN
+    #[arg(long, value_name = "ADDRESS:PORT", env = "ANGD_SCAN_LISTEN")]
+    listen: Option<SocketAddr>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -46,7 +50,16 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut notes = std::io::stderr();
     notes.write_all(survey.report().as_bytes())?;
-    let starter = starter::write(&survey, &options);
+    let url_from_environment = std::env::var(URL).is_ok_and(|url| url == args.url);
+    let login = Mqtt::from_url(&args.url).ok().and_then(|mqtt| mqtt.login);
+    let site = Site {
+        url_from_environment,
+        password_in_url: url_from_environment
+            && login.is_some_and(|login| !login.password.0.is_empty()),
+        listen: args.listen,
+        supervisor: None,
+    };
+    let starter = starter::write(&survey, &options, site);
     ensure!(
         starter.models > 0,
         "heard nothing worth predicting. Many devices report only every few minutes, so try \
@@ -58,7 +71,7 @@ pub fn run(args: Args) -> Result<()> {
         "\nModels in the config: {}. Save it as angd.toml, then: angd run --config angd.toml",
         starter.models
     )?;
-    if starter::has_password(&options.mqtt) {
+    if site.needs_password(&options.mqtt) {
         writeln!(
             notes,
             "It holds no password: angd reads it from {PASSWORD}."

@@ -41,7 +41,7 @@ pub struct Args {
     all: bool,
 }
 
-fn address(text: &str) -> Result<Url, &'static str> {
+pub(super) fn address(text: &str) -> Result<Url, &'static str> {
     let scheme = if text.contains("://") { "" } else { "http://" };
     let url = Url::parse(&format!("{scheme}{}/", text.trim_end_matches('/'))).ok();
     url.filter(|url| url.scheme() == "http")

@@ -1,6 +1,6 @@
 //! Checked settings for the edges: the outside broker, the embedded one, and HTTP.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use crate::time::Micros;
@@ -176,11 +176,13 @@ pub struct Broker {
     pub certificate: Option<Certificate>,
 }
 
-/// The `[http]` table. Beyond loopback it has a token.
+/// The `[http]` table. Beyond loopback it has a token or a proxy.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Http {
     pub listen: SocketAddr,
     pub token: Option<Secret>,
     /// Names to accept in the Host header, beside `localhost` and IP addresses.
     pub hosts: Vec<String>,
+    /// The only address that is answered: a reverse proxy, which decides who may see the page.
+    pub proxy: Option<IpAddr>,
 }

@@ -208,8 +208,12 @@ impl Edges<'_> {
             listen: listen(&table, HTTP_PORT)?,
             token: self.secret(&table, "token")?,
             hosts: (table.read("hosts", |i| i.list(Item::name))?).unwrap_or_default(),
+            proxy: table.read("proxy", |item| {
+                let address = item.value().as_str().unwrap_or_default().parse();
+                address.map_err(|_| item.must_be("an IP address, such as \"192.168.1.2\""))
+            })?,
         };
-        if !http.listen.ip().is_loopback() && http.token.is_none() {
+        if !http.listen.ip().is_loopback() && http.token.is_none() && http.proxy.is_none() {
             let message = "anyone on the network could see the readings; add token, token_file, \
                 token_env or token_credential";
             return Err(table.fail("listen", message));

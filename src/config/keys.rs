@@ -50,6 +50,7 @@ pub(super) const HTTP: &[&str] = &[
     "token_env",
     "token_credential",
     "hosts",
+    "proxy",
 ];
 pub(super) const LIMITS: &[&str] = &["payload", "instances", "memory"];
 pub(super) const MODEL: &[&str] = &[

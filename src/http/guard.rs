@@ -1,11 +1,11 @@
 //! Who gets an answer, and what a browser may do with it.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 use subtle::ConstantTimeEq;
@@ -15,34 +15,50 @@ use crate::config::Http;
 
 /// Trusted types with no policy make the browser refuse any text that is set as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-const HEADERS: [(&str, &str); 5] = [
-    ("content-security-policy", POLICY),
+const HEADERS: [(&str, &str); 4] = [
     ("x-content-type-options", "nosniff"),
     ("cross-origin-resource-policy", "same-origin"),
     ("referrer-policy", "no-referrer"),
     ("cache-control", "no-store"),
 ];
 
-fn text(request: &Request, name: HeaderName) -> &str {
-    let value = request.headers().get(name).map(HeaderValue::as_bytes);
+fn text(headers: &HeaderMap, name: HeaderName) -> &str {
+    let value = headers.get(name).map(HeaderValue::as_bytes);
     str::from_utf8(value.unwrap_or_default()).unwrap_or_default()
 }
 
 /// Keeps other web sites out. One that points its own name at this address still sends that name.
-pub async fn origin(State(settings): State<Arc<Http>>, request: Request, next: Next) -> Response {
-    let mut response = if is_ours(text(&request, header::HOST), &settings.hosts) {
-        next.run(request).await
-    } else {
-        let why = "angd does not answer to this host name; use localhost or an IP address, \
-            or add the name to hosts under [http]\n";
-        (StatusCode::FORBIDDEN, why).into_response()
+/// A proxy passes on whatever name it has itself, and may show the page in a frame of its own site.
+pub async fn origin(
+    State(settings): State<Arc<Http>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let refusal = match settings.proxy {
+        Some(proxy) => (peer.ip().to_canonical() != proxy.to_canonical())
+            .then_some("angd answers only the proxy that is named under [http]\n"),
+        None => (!is_ours(text(request.headers(), header::HOST), &settings.hosts)).then_some(
+            "angd does not answer to this host name; use localhost or an IP address, \
+            or add the name to hosts under [http]\n",
+        ),
     };
+    let mut response = match refusal {
+        None => next.run(request).await,
+        Some(why) => (StatusCode::FORBIDDEN, why).into_response(),
+    };
+    let framers = settings.proxy.map_or("none", |_| "self");
+    let policy = HeaderValue::try_from(format!("{POLICY}; frame-ancestors '{framers}'"));
+    let headers = response.headers_mut();
+    headers.insert(
+        header::CONTENT_SECURITY_POLICY,
+        policy.expect("the policy is ASCII"),
+    );
     for (name, value) in HEADERS {
-        let value = HeaderValue::from_static(value);
-        response.headers_mut().insert(name, value);
+        headers.insert(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -59,13 +75,17 @@ fn is_ours(host: &str, names: &[String]) -> bool {
     })
 }
 
-pub async fn token(State(settings): State<Arc<Http>>, request: Request, next: Next) -> Response {
-    let given = text(&request, header::AUTHORIZATION).split_once(' ');
+/// Whether a request has the token, or needs none.
+pub fn admits(settings: &Http, headers: &HeaderMap) -> bool {
+    let given = text(headers, header::AUTHORIZATION).split_once(' ');
     let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let admitted = settings.token.as_ref().is_none_or(|token| {
+    settings.token.as_ref().is_none_or(|token| {
         given.is_some_and(|(_, given)| given.as_bytes().ct_eq(token.0.as_bytes()).into())
-    });
-    if admitted {
+    })
+}
+
+pub async fn token(State(settings): State<Arc<Http>>, request: Request, next: Next) -> Response {
+    if admits(&settings, request.headers()) {
         return next.run(request).await;
     }
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"angd\"")];

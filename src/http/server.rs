@@ -1,13 +1,15 @@
 //! The routes, and the health check.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
+use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -23,32 +25,46 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) {
     let settings = Arc::new(settings);
+    let guarded = settings.clone();
+    let health = move |State(backend): State<Backend>, headers: HeaderMap| async move {
+        healthz(&backend, guard::admits(&guarded, &headers))
+    };
     let mut router = Router::new()
         .route("/", get(([(CONTENT_TYPE, HTML)], PAGE)))
         .route("/api/models", get(api::models))
         .route("/api/instance", get(api::instance))
         .route("/metrics", get(metrics::scrape))
-        .route("/healthz", get(healthz))
-        .route_layer(from_fn_with_state(settings.clone(), guard::token));
+        .route_layer(from_fn_with_state(settings.clone(), guard::token))
+        .route("/healthz", get(health));
     for &(path, kind, text) in FILES {
         router = router.route(path, get(([(CONTENT_TYPE, kind)], text)));
     }
     let router = router.layer(from_fn_with_state(settings, guard::origin));
+    let service = router
+        .with_state(backend)
+        .into_make_service_with_connect_info::<SocketAddr>();
+    // axum tells the peer's address only for its own listeners, which a tap is one of.
+    let listener = listener::Bounded::new(listener).tap_io(|_| ());
     // It never fails: the listener waits out its own errors.
-    let _ = axum::serve(listener::Bounded::new(listener), router.with_state(backend))
+    let _ = axum::serve(listener, service)
         .with_graceful_shutdown(shutdown.cancelled_owned())
         .await;
 }
 
 /// A full disk or a refused reload is told, but does not fail: a restart would cure neither.
-async fn healthz(State(backend): State<Backend>) -> (StatusCode, String) {
+/// Anyone may have the verdict. The reasons name brokers and files, and need the token.
+fn healthz(backend: &Backend, with_reasons: bool) -> (StatusCode, String) {
     let health = (backend.health)();
     let (status, word) = match health.broker_problem.is_some() || health.engine_stuck {
         true => (StatusCode::SERVICE_UNAVAILABLE, "failing"),
         false => (StatusCode::OK, "ok"),
     };
     let lines = [word.to_owned()].into_iter();
-    let lines = lines.chain(wording::problems(&health));
+    let lines = lines.chain(
+        wording::problems(&health)
+            .into_iter()
+            .filter(|_| with_reasons),
+    );
     (status, lines.map(|line| line + "\n").collect())
 }
 
@@ -61,14 +77,25 @@ mod tests {
 
     /// The status and body at each path, from a server whose engine has gone.
     async fn answers<const N: usize>(health: Health, paths: [&str; N]) -> [(u16, String); N] {
+        answers_with(|_| (), "localhost", health, paths).await
+    }
+
+    async fn answers_with<const N: usize>(
+        adjust: impl FnOnce(&mut Http),
+        host: &str,
+        health: Health,
+        paths: [&str; N],
+    ) -> [(u16, String); N] {
         use tokio::io::{AsyncReadExt, AsyncWriteExt};
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let listen = listener.local_addr().unwrap();
-        let settings = Http {
+        let mut settings = Http {
             listen,
             token: None,
             hosts: Vec::new(),
+            proxy: None,
         };
+        adjust(&mut settings);
         let backend = Backend {
             queries: mpsc::channel(1).0,
             health: Arc::new(move || health.clone()),
@@ -77,7 +104,7 @@ mod tests {
         let mut answers = Vec::new();
         for path in paths {
             let mut stream = tokio::net::TcpStream::connect(listen).await.unwrap();
-            let request = format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
+            let request = format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n");
             stream.write_all(request.as_bytes()).await.unwrap();
             let mut text = String::new();
             stream.read_to_string(&mut text).await.unwrap();
@@ -99,6 +126,30 @@ mod tests {
         assert!(metrics.0 == 200 && metrics.1.contains("\nangd_engine_responsive 0"));
         assert!(metrics.1.contains("\nangd_messages_received_total 7\n"));
         assert!(api.0 == 503 && api.1.contains("stuck"), "{api:?}");
+    }
+
+    #[tokio::test]
+    async fn without_the_token_the_health_check_gives_its_verdict_and_no_reason() {
+        let locked = |http: &mut Http| http.token = Some(crate::config::Secret("sesame".into()));
+        let health = Health {
+            engine_stuck: true,
+            ..Health::default()
+        };
+        let [check] = answers_with(locked, "localhost", health, ["/healthz"]).await;
+        assert_eq!(check, (503, "failing\n".into()));
+    }
+
+    #[tokio::test]
+    async fn a_proxy_is_answered_under_any_name_and_no_one_else_under_any() {
+        for (proxy, host, status) in [
+            ("127.0.0.1", "home.test", 200),
+            ("127.0.0.2", "localhost", 403),
+        ] {
+            let behind = |http: &mut Http| http.proxy = proxy.parse().ok();
+            let paths = ["/", "/app.js", "/healthz", "/metrics"];
+            let answers = answers_with(behind, host, Health::default(), paths).await;
+            assert_eq!(answers.map(|answer| answer.0), [status; 4]);
+        }
     }
 
     #[tokio::test]

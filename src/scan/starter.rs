@@ -1,16 +1,19 @@
 //! The starter config: a few models that run, and others as comments.
 
 use std::collections::HashSet;
+use std::net::{IpAddr, SocketAddr};
 
 use super::purpose::{Proposal, proposals};
 use super::survey::Survey;
 use super::tables::{self, Text};
 use crate::config::{Mqtt, Settings};
-
 use crate::mqtt::{Client, Options};
 
 /// Where both the scan and the config that it prints find the broker's password.
 pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
+/// Where they find its URL, in a container.
+pub const URL: &str = "ANGD_MQTT_URL";
+const TOKEN: &str = "ANGD_HTTP_TOKEN";
 
 /// So many models run, and the comments go on to more than anyone will read through.
 pub const MAX_MODELS: usize = 12;
@@ -22,11 +25,28 @@ pub struct Starter {
     pub models: usize,
 }
 
-pub fn has_password(mqtt: &Mqtt) -> bool {
-    (mqtt.login.as_ref()).is_some_and(|login| !login.password.0.is_empty())
+/// Where the config is to run.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    /// The broker is whichever `URL` names at each start.
+    pub url_from_environment: bool,
+    /// That variable holds the password too.
+    pub password_in_url: bool,
+    /// Where the page is served, if not at the usual address.
+    pub listen: Option<SocketAddr>,
+    /// Home Assistant's Supervisor, for an add-on.
+    pub supervisor: Option<IpAddr>,
 }
 
-pub fn write(survey: &Survey, options: &Options) -> Starter {
+impl Site {
+    /// Whether the config reads `PASSWORD`.
+    pub fn needs_password(&self, mqtt: &Mqtt) -> bool {
+        let has_one = (mqtt.login.as_ref()).is_some_and(|login| !login.password.0.is_empty());
+        has_one && !self.password_in_url
+    }
+}
+
+pub fn write(survey: &Survey, options: &Options, site: Site) -> Starter {
     let mut config = Text::default();
     let seconds = survey.seconds;
     let heading = format!("Written by `angd scan`, after {seconds:.0} s of listening.");
@@ -35,12 +55,16 @@ pub fn write(survey: &Survey, options: &Options) -> Starter {
         "",
         "It runs as it is. Delete the models that you do not need.",
     );
-    if survey.has_home_assistant {
-        config.line("", "");
-        let why = "show each forecast as a device there";
-        config.line("# home_assistant = true", why);
+    let why = "show each forecast as a device there";
+    if site.supervisor.is_some() {
+        let how = "Restart the add-on after an edit. Delete this file first, and it scans again.";
+        config.line("", how);
+        config.line("\nhome_assistant = true", why);
+    } else if survey.has_home_assistant {
+        config.line("\n# home_assistant = true", why);
     }
-    broker(&mut config, options);
+    broker(&mut config, options, site);
+    page(&mut config, site);
 
     let (models, count) = models(survey);
     Starter {
@@ -93,14 +117,35 @@ pub fn models(survey: &Survey) -> (String, usize) {
     (text.0, count)
 }
 
-fn broker(config: &mut Text, options: &Options) {
+fn page(config: &mut Text, site: Site) {
+    let Some(listen) = site.listen else { return };
+    config.line("\n[http]", "");
+    config.set("listen", listen.to_string(), "");
+    match site.supervisor {
+        Some(address) => config.set(
+            "proxy",
+            address.to_string(),
+            "only Home Assistant is answered",
+        ),
+        None => config.set("token_env", TOKEN, "the page asks for it"),
+    }
+}
+
+fn broker(config: &mut Text, options: &Options, site: Site) {
     let mqtt = &options.mqtt;
     config.line("\n[mqtt]", "");
-    config.set("url", Client::describe(options), "");
-    if let Some(login) = &mqtt.login {
-        config.set("user", login.user.as_str(), "");
+    if site.url_from_environment {
+        let comment = site
+            .supervisor
+            .map_or("", |_| "Home Assistant's broker, with its login");
+        config.set("url_env", URL, comment);
+    } else {
+        config.set("url", Client::describe(options), "");
+        if let Some(login) = &mqtt.login {
+            config.set("user", login.user.as_str(), "");
+        }
     }
-    if has_password(mqtt) {
+    if site.needs_password(mqtt) {
         let comment = "set this variable, or use password_file = \"FILE\"";
         config.set("password_env", PASSWORD, comment);
     }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::starter::PASSWORD;
+use super::starter::{PASSWORD, Site};
 use super::survey::{MAX_FIELDS_PER_TOPIC, MAX_TOPICS};
 use super::*;
 use crate::config::{Config, Model, Mqtt, Settings};
@@ -24,7 +24,7 @@ fn survey(lines: &str, seconds: u32) -> Survey {
 
 fn text(survey: &Survey, url: &str) -> String {
     let options = Options::new(Mqtt::from_url(url).unwrap(), "test", &[]);
-    starter::write(survey, &options).text
+    starter::write(survey, &options, Site::default()).text
 }
 
 fn brief(model: &Model) -> String {
@@ -219,6 +219,28 @@ fn the_password_stays_out_of_the_config() {
     let mqtt = &text.parse::<toml::Table>().unwrap()["mqtt"];
     let values = ["url", "user", "password_env"].map(|key| mqtt[key].as_str().unwrap());
     assert_eq!(values, ["mqtts://[::1]:8883", "me@home", PASSWORD]);
+}
+
+#[test]
+fn a_config_for_a_container_names_its_variables_and_a_password_only_if_that_is_apart() {
+    let options = Options::new(Mqtt::from_url("mqtt://me:hush@box").unwrap(), "test", &[]);
+    for password_in_url in [false, true] {
+        let site = Site {
+            url_from_environment: true,
+            password_in_url,
+            listen: "0.0.0.0:8383".parse().ok(),
+            supervisor: None,
+        };
+        let text = starter::write(&survey("hall/temperature ~", 3), &options, site).text;
+        let config: toml::Table = text.parse().unwrap();
+        assert_eq!(config["mqtt"]["url_env"].as_str(), Some(starter::URL));
+        assert_eq!(
+            config["http"]["token_env"].as_str(),
+            Some("ANGD_HTTP_TOKEN")
+        );
+        assert_eq!(text.contains(PASSWORD), !password_in_url);
+        assert!(!text.contains("hush") && !text.contains("box"), "{text}");
+    }
 }
 
 #[test]

@@ -12,7 +12,9 @@ DEADLINE = 90
 
 
 @asynccontextmanager
-async def home_assistant(folder: Path, port: int) -> AsyncIterator[core.HomeAssistant]:
+async def home_assistant(
+    folder: Path, port: int, login: tuple[str, str] | None = None
+) -> AsyncIterator[core.HomeAssistant]:
     """Runs it against the broker on `port`. A second run in `folder` is a restart."""
     folder.mkdir(exist_ok=True)
     (folder / "configuration.yaml").touch()
@@ -27,18 +29,21 @@ async def home_assistant(folder: Path, port: int) -> AsyncIterator[core.HomeAssi
         if entries := hass.config_entries.async_entries("mqtt"):
             await hass.config_entries.async_setup(entries[0].entry_id)
         else:
-            await hass.config_entries.async_add(broker_entry(port))
+            await hass.config_entries.async_add(broker_entry(port, login))
         await hass.async_start()
         yield hass
     finally:
         await hass.async_stop(force=True)
 
 
-def broker_entry(port: int) -> config_entries.ConfigEntry:
+def broker_entry(
+    port: int, login: tuple[str, str] | None
+) -> config_entries.ConfigEntry:
+    credentials = {"username": login[0], "password": login[1]} if login else {}
     return config_entries.ConfigEntry(
         domain="mqtt",
         title="MQTT",
-        data={"broker": "127.0.0.1", "port": port},
+        data={"broker": "127.0.0.1", "port": port, **credentials},
         options={},
         source="user",
         version=1,

@@ -213,7 +213,7 @@ fn a_token_and_a_known_host_name_are_needed_and_nothing_can_be_written() {
         request.call().unwrap()
     };
     let right = "Bearer sesame";
-    for path in "/ /api/models /metrics /healthz".split(' ') {
+    for path in "/ /api/models /metrics".split(' ') {
         for wrong in ["", "Bearer ", "Bearer sesam", "Bearer sesame2", "sesame"] {
             assert_eq!(get(path, "localhost", wrong).status(), 401, "{path}");
         }
