@@ -82,6 +82,22 @@ fn a_frozen_forecast_goes_on_as_well_as_it_had_learned_to() {
     }
 }
 
+#[test]
+fn a_frozen_text_model_finds_a_new_line_unusual_however_often_it_comes() {
+    let mut rig = Rig::new("topic = 't'\ntext = 'line'");
+    for turn in 0..600 {
+        rig.send(
+            "t",
+            json!({"line": (["pump started fine", "valve opened slowly"][turn % 2])}),
+        );
+    }
+    tell(&mut rig, Word::Freeze);
+    let mut score = |line| rig.send("t", json!({"line": line}))[0].anomaly.unwrap();
+    assert!(
+        (0..300).all(|_| score("bearing overheated") > 0.99) && score("pump started fine") < 0.5
+    );
+}
+
 fn watch(rig: &mut Rig, random: &mut Random, shift: f64, days: i64) {
     for _ in 0..days * DAY / STEP {
         rig.report(

@@ -103,7 +103,12 @@ impl Kind for Text {
                 .projected(reading.arrival)
                 .saturating_add(lasts),
         );
-        let answer = if sensors.gate.is_open_at(time) && !sensors.is_frozen {
+        let answer = if sensors.gate.is_open_at(time) && sensors.is_frozen {
+            sensors.spend().then(|| {
+                self.quiz(sensors, &words, time);
+                self.themes.judge(&words)
+            })
+        } else if sensors.gate.is_open_at(time) {
             let is_live = sensors.spend() && !sensors.history.is_replaying();
             sensors.history.record_line(time, words.join(SEPARATOR));
             sensors.learned += 1;

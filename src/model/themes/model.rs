@@ -136,6 +136,25 @@ impl Themes {
         })
     }
 
+    /// As `observe_words`, and learns nothing. Words that are all new have no theme more than another.
+    pub(super) fn judge(&mut self, words: &[String]) -> (ThemeWeights, Option<f64>) {
+        let (count, known) = (self.count(), self.vocabulary.len());
+        let themes = self.glance(words).unwrap_or_else(|| ThemeWeights {
+            weights: vec![1.0 / count as f64; count],
+            theme: 0,
+            words: Vec::new(),
+        });
+        let numbers: Vec<usize> = words
+            .iter()
+            .map(|word| self.vocabulary.find(word).unwrap_or(known))
+            .collect();
+        let anomaly = self
+            .usual
+            .clone()
+            .score(self.strangeness(&numbers, known, &themes.weights));
+        (themes, anomaly)
+    }
+
     /// The likeliest word to complete these: by their themes, and by how common each word is alone.
     pub(super) fn complete(&mut self, words: &[&str]) -> Option<[&str; 2]> {
         let given: Vec<usize> = words
