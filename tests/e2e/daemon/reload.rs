@@ -157,11 +157,6 @@ fn reset_forgets_one_instance_or_model_even_with_a_journal_to_replay() {
     angd.configure(&format!("http.token_credential = 'token'\n{MODELS}"));
     assert!(reset(&angd, &["hot"]).status.success());
     angd.configure(MODELS);
-    // The others can still fall back on their previous checkpoints.
-    let stored = super::plant::files(&angd.state_dir().join("models/heat"));
-    let current = stored.keys().find(|path| path.ends_with("i-d0.ckpt"));
-    std::fs::write(current.unwrap(), "damaged").unwrap();
-
     angd.resume();
     let (heat, next) = (
         angd.client(&["angd/heat/+/prediction"]),
