@@ -5,6 +5,7 @@ use std::ops::Range;
 use axum::Json;
 use axum::extract::{self, Query};
 use axum::http::StatusCode;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Health, wording};
@@ -13,7 +14,7 @@ use crate::fault::printable;
 use crate::model::{
     ANOMALY_THRESHOLD, Alarm, Detail, Following, InstanceStatus, Score, Span, State,
 };
-use crate::time::{Micros, SECOND};
+use crate::time::{Micros, timestamp};
 use crate::topic::read_key;
 
 const USUAL_PAGE: usize = 100;
@@ -38,6 +39,8 @@ pub(super) struct Selection {
 #[derive(Serialize, Deserialize)]
 pub struct Overview {
     pub version: String,
+    /// By angd's clock, which a reader's may be far from.
+    pub now: Timestamp,
     pub health: Health,
     pub problems: Vec<String>,
     /// Those that are up, the latest first, as many as a page has.
@@ -77,8 +80,7 @@ pub struct Instance {
     pub status: InstanceStatus,
     /// The key as its device spells it.
     pub name: String,
-    /// Since its latest message, by angd's clock.
-    pub silent_seconds: Option<f64>,
+
     pub activity: String,
     pub verdict: Option<Verdict>,
     /// Whether the latest reading surprised the model.
@@ -117,13 +119,10 @@ impl Verdict {
 }
 
 impl Instance {
-    fn new(status: InstanceStatus, model: &ModelStatus, now: Micros) -> Self {
-        let silence = status
-            .last_reading
-            .map(|last| (now - last.as_microsecond()).max(0));
+    fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
         Self {
             name: read_key(&status.key).into_owned(),
-            silent_seconds: silence.map(|silence| silence as f64 / SECOND as f64),
+
             activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(Verdict::from),
             following: status.dynamics.iter().map(Following::sentence).collect(),
@@ -139,7 +138,8 @@ impl Overview {
         models: Vec<Model>,
         only: Option<String>,
     ) -> Result<Self, Refusal> {
-        let alarms = ask(backend, move |engine, _| alarms_up(engine, only.as_deref())).await?;
+        let question = move |engine: &Engine, now| (alarms_up(engine, only.as_deref()), now);
+        let (alarms, now) = ask(backend, question).await?;
         let health = (backend.health)();
         let mut problems = wording::problems(&health);
         let statuses = models.iter().map(|model| &model.status);
@@ -152,6 +152,7 @@ impl Overview {
         );
         Ok(Self {
             alarms,
+            now: timestamp(now),
             version: env!("CARGO_PKG_VERSION").into(),
             problems,
             health,
@@ -178,17 +179,16 @@ fn alarms_up(engine: &Engine, only: Option<&str>) -> Vec<Up> {
     up.into_iter().take(USUAL_PAGE).map(own).collect()
 }
 
-/// What the engine gave of a model's instances, and when.
+/// What the engine gave of a model's instances.
 struct Listed {
     matching: usize,
     found: Option<Found>,
     instances: Vec<InstanceStatus>,
-    now: Micros,
 }
 
 impl Model {
     fn new(status: ModelStatus, listed: Listed) -> Self {
-        let instance = |one| Instance::new(one, &status, listed.now);
+        let instance = |one| Instance::new(one, &status);
         Self {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
@@ -251,7 +251,6 @@ impl Selection {
             matching,
             found: (!self.search.is_empty()).then(|| engine.found(model, &self.search, now)),
             instances,
-            now,
         }
     }
 }
@@ -305,16 +304,15 @@ pub(super) async fn instance(
         if let Some(chart) = span.and_then(|span| engine.look_back(&model, key, span)) {
             detail.chart = chart;
         }
-        Some((detail, now))
+        Some(detail)
     };
-    let (detail, now) = ask(&backend, question)
+    let detail = ask(&backend, question)
         .await?
         .ok_or((StatusCode::NOT_FOUND, absent))?;
     let listed = || Listed {
         matching: 1,
         found: None,
         instances: vec![detail.status.clone()],
-        now,
     };
     let with_instance = |status| Model::new(status, listed());
     Ok(Json(CloseUp {

@@ -38,7 +38,6 @@ export type State = "waiting" | "warming_up" | "predicting" | "stale";
 export interface Instance {
   key: string;
   name: string;
-  silent_seconds: number | null;
   state: State;
   activity: string;
   readings: number;
@@ -129,6 +128,7 @@ export interface Detail {
 
 export interface Overview {
   version: string;
+  now: string;
   health: {
     broker: string;
     uptime_seconds: number;

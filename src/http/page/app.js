@@ -120,7 +120,7 @@ function view() {
   if ("detail" in data) return instanceView(data, route);
   return [
     h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)),
-    ...(route.model ? listing(data.models[0], route) : glance(data.models)),
+    ...(route.model ? listing(data, route) : glance(data)),
   ];
 }
 

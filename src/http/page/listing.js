@@ -5,7 +5,7 @@ import { clock, count, figure, moment } from "./format.js";
 import { droppedCard, filterLinks, problemLines, table, verdictLine } from "./models.js";
 import { link, pageOf, pagesOf } from "./route.js";
 
-/** @import { Model } from "./api.js" */
+/** @import { Model, Overview } from "./api.js" */
 /** @import { Column } from "./models.js" */
 /** @import { Route } from "./route.js" */
 
@@ -79,10 +79,11 @@ function pager(model, route) {
 }
 
 /**
- * @param {Model} model
+ * @param {Overview} overview
  * @param {Route} route
  */
-export function listing(model, route) {
+export function listing({ models, now }, route) {
+  const [model] = models;
   const all = link({ model: model.name, search: route.search, sort: route.sort });
   const search = h("input", {
     id: "search",
@@ -116,7 +117,7 @@ export function listing(model, route) {
       h(
         "div",
         { id: "list", tabindex: -1, role: "group", "aria-label": "Instances" },
-        model.instances.length > 0 ? table(model, order?.column) : h("p.empty", {}, nothing),
+        model.instances.length > 0 ? table(model, now, order?.column) : h("p.empty", {}, nothing),
       ),
       pager(model, route),
     ),

@@ -1,10 +1,10 @@
 // All models at a glance, and the parts that each view of a model shares.
 
 import { h } from "./dom.js";
-import { count, duration, errorOf, prediction } from "./format.js";
+import { count, duration, errorOf, moment, prediction } from "./format.js";
 import { NO_BETTER, link } from "./route.js";
 
-/** @import { Dropped, Instance, Model, State, Verdict } from "./api.js" */
+/** @import { Dropped, Instance, Model, Overview, State, Verdict } from "./api.js" */
 /** @import { Route } from "./route.js" */
 
 /** @type {Record<State, string>} */
@@ -67,10 +67,12 @@ export function droppedCard(dropped) {
 /**
  * @param {Model} model
  * @param {Instance} instance
+ * @param {string} now
  * @param {Column | undefined} extra
  */
-function row(model, instance, extra) {
-  const { key, name, state, score, verdict, silent_seconds: silence } = instance;
+function row(model, instance, now, extra) {
+  const { key, name, state, score, verdict, last_reading: last } = instance;
+  const silence = state === "stale" && last && duration(Math.max(moment(now) - moment(last), 0) / 1000);
   const look = instance.watch?.alarm?.state === "on" ? "bad" : state;
   const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
@@ -85,7 +87,7 @@ function row(model, instance, extra) {
       { scope: "row" },
       h("a", { href: link({ model: model.name, key }) }, name || model.name),
       h(`small.state.${look}`, {}, instance.activity),
-      state === "stale" && silence !== null && h("small.muted", {}, `Last heard ${duration(silence)} ago`),
+      silence && h("small.muted", {}, `Last heard ${silence} ago`),
     ),
     model.kind !== "watch" &&
       h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
@@ -96,9 +98,10 @@ function row(model, instance, extra) {
 
 /**
  * @param {Model} model
+ * @param {string} now
  * @param {Column} [extra]
  */
-export function table(model, extra) {
+export function table(model, now, extra) {
   const columns = ["Instance", ...(COLUMNS[model.kind] ?? ["Prediction", "Error"])];
   if (extra) columns.push(extra.name);
   return h(
@@ -116,7 +119,7 @@ export function table(model, extra) {
     h(
       "tbody",
       {},
-      model.instances.map((instance) => row(model, instance, extra)),
+      model.instances.map((instance) => row(model, instance, now, extra)),
     ),
   );
 }
@@ -143,8 +146,11 @@ export function filterLinks(model, route) {
     });
 }
 
-/** @param {Model} model */
-function card(model) {
+/**
+ * @param {Model} model
+ * @param {string} now
+ */
+function card(model, now) {
   const href = link({ model: model.name });
   const dropped = model.dropped.reduce((sum, one) => sum + one.count, 0);
   const more = model.instance_count > model.instances.length;
@@ -165,13 +171,14 @@ function card(model) {
     ),
     h("p.note", {}, model.purpose),
     h("div", {}, problemLines(model), verdictLine(model.verdict, model.scored > 1)),
-    model.instance_count > 0 ? table(model) : h("p.empty", {}, model.census),
+    model.instance_count > 0 ? table(model, now) : h("p.empty", {}, model.census),
     h("p.links", {}, links),
   );
 }
 
-/** @param {Model[]} models */
-export function glance(models) {
+/** @param {Overview} overview */
+export function glance({ models, now }) {
+  const cards = models.map((model) => card(model, now));
   const none = h(
     "p.empty",
     {},
@@ -179,5 +186,5 @@ export function glance(models) {
     h("code", {}, "angd scan"),
     " writes some for your devices.",
   );
-  return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, models.map(card)) : none];
+  return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, cards) : none];
 }
