@@ -2,7 +2,7 @@
 #
 # Home Assistant's Supervisor builds this file too. It gives BUILD_ARCH, which selects the add-on.
 # To use files that packaging/container/gather has already made, pass --build-context files=FOLDER.
-ARG BUILD_ARCH
+ARG BUILD_ARCH=""
 
 FROM docker.io/library/rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates musl-tools tzdata
