@@ -5,11 +5,13 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::args::{Args, usage};
-use crate::config::{Config, Model, system_zone};
+use crate::config::{Condition, Config, Model, Source, system_zone};
 
 pub struct Chosen {
     /// The config and the model in it, if the model is from one.
     pub configured: Option<(Config, Arc<Model>)>,
+    /// That model as it is replayed.
+    replayed: Option<Model>,
     /// The zone of the table's local times.
     pub zone: TimeZone,
 }
@@ -54,10 +56,65 @@ impl Chosen {
             (None, Some((_, model))) => model.zone.clone(),
             (None, None) => system_zone(),
         };
-        Ok(Self { configured, zone })
+        let replayed = configured.as_ref().map(|(_, model)| Model::clone(model));
+        Ok(Self {
+            configured,
+            replayed,
+            zone,
+        })
     }
 
     pub fn configured_model(&self) -> Option<&Model> {
-        self.configured.as_ref().map(|(_, model)| &**model)
+        self.replayed.as_ref()
+    }
+
+    /// Points each source whose values an export has converted at its column, and converts them no more.
+    pub fn read_export(&mut self, is_column: impl Fn(&str) -> bool) {
+        let point = |source: &mut Source, ending: &str| {
+            let mut names = [false, true]
+                .map(|is_alone| source.heading(is_alone) + ending)
+                .into_iter();
+            let name = names.find(|name| !ending.is_empty() && is_column(name))?;
+            (source.field, source.counter, source.scale, source.delay) = (name, false, 1.0, 0);
+            source.add.clear();
+            Some(())
+        };
+        let Some(model) = &mut self.replayed else {
+            return;
+        };
+        for source in [&mut model.target].into_iter().chain(&mut model.inputs) {
+            point(source, source.heading_end());
+        }
+        if let Some(rule) = &mut model.learn_while
+            && point(&mut rule.source, Source::CONVERTED).is_some()
+        {
+            rule.condition = Condition::On;
+        }
+    }
+
+    /// Takes out the inputs that a table `has` not, and returns their names. An estimate must keep one.
+    pub fn drop_inputs(&mut self, has: impl Fn(&Source) -> bool) -> Vec<String> {
+        let Some(((_, model), replayed)) = self.configured.as_mut().zip(self.replayed.as_mut())
+        else {
+            return Vec::new();
+        };
+        let kept: Vec<bool> = replayed.inputs.iter().map(has).collect();
+        if model.task.is_estimate() && !kept.contains(&true) {
+            return Vec::new();
+        }
+        let lacking = model
+            .inputs
+            .iter()
+            .zip(&kept)
+            .filter(|(_, is_kept)| !**is_kept);
+        let mut names: Vec<String> = lacking
+            .map(|(source, _)| source.name().to_owned())
+            .collect();
+        names.dedup();
+        for model in [Arc::make_mut(model), replayed] {
+            let mut kept = kept.iter();
+            model.inputs.retain(|_| kept.next() == Some(&true));
+        }
+        names
     }
 }

@@ -1,8 +1,9 @@
-//! Finds the column that tells several devices apart where the rows are taken for one's.
+//! Finds rows of several devices that are taken for one's, and rows of one that are taken for several.
 
 use std::collections::BTreeMap;
 
 use anyhow::bail;
+use unicode_normalization::UnicodeNormalization;
 
 use super::recording::{Pass, Recording};
 use crate::decode::Number;
@@ -93,6 +94,32 @@ pub fn check(table: &Recording) -> anyhow::Result<()> {
             bail!(TableError(format!(
                 "{whose} seem to be of several devices, since \"{name}\" has {first} and {second}; choose one with \
                  --where \"{name}={first}\", or list all that are one series, or run each with --by \"{name}\""
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a table of the long form that may spell a sensor in two ways.
+pub fn check_spellings(table: &Recording) -> anyhow::Result<()> {
+    let plain = |name: &str| {
+        name.nfkc()
+            .collect::<String>()
+            .trim_end_matches('.')
+            .to_lowercase()
+    };
+    let series = table.columns.series.iter().flatten();
+    let used: Vec<&String> = series.filter_map(|series| series.sensor.as_ref()).collect();
+    let spelt: BTreeMap<String, &String> = used.iter().map(|name| (plain(name), *name)).collect();
+    for other in table.sensors.iter().filter(|sensor| !used.contains(sensor)) {
+        if let Some((name, [column, _])) = spelt.get(&plain(other)).zip(table.columns.long) {
+            let (column, used) = (
+                &table.layout.names[column],
+                used.iter().map(|name| name.as_str()),
+            );
+            bail!(TableError(format!(
+                "it has the sensors \"{name}\" and \"{other}\"; if they are one, spell them alike, and if not, add --where \"{column}={}\"",
+                used.collect::<Vec<_>>().join(",")
             )));
         }
     }

@@ -31,10 +31,16 @@ pub fn run(
         devices.len() <= MAX_DEVICES,
         "--by finds over {MAX_DEVICES} devices"
     );
+    ensure!(
+        !devices.is_empty(),
+        "{}: the column of --by is empty",
+        args.tables()
+    );
     tables.warnings().into_iter().for_each(&mut warn);
     if let Some(seed) = &mut seed {
         let keys = devices.iter().map(|device| seed.key_for(device));
-        seed.check_vacant(keys.collect::<anyhow::Result<_>>()?)?;
+        let keys = keys.collect::<anyhow::Result<_>>()?;
+        seed.spare(keys, &mut warn)?;
     }
     let mut sheet = args.out.as_deref().map(Sheet::create).transpose()?;
     let mut lines = Vec::new();

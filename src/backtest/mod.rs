@@ -49,7 +49,7 @@ pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> 
     let mut seed = Seed::open(args, &chosen)?;
     let text = if args.by.is_empty() {
         seed.iter_mut()
-            .try_for_each(|seed| seed.check_vacant(vec![key.clone()]))?;
+            .try_for_each(|seed| seed.spare(vec![key.clone()], &mut warn))?;
         let mut sheet = args.out.as_deref().map(Sheet::create).transpose()?;
         let outcome = replay_one(args, &tables, &model, sheet.as_mut(), warn)?;
         sheet.map_or(Ok(()), Sheet::finish)?;

@@ -49,6 +49,7 @@ pub fn model(chosen: &Chosen, args: &Args, tables: &Tables) -> anyhow::Result<Mo
         model.task.slow_to(apart);
     }
     model.instance.clear();
+    model.host = None;
     let point = |source: &mut Source, index: usize| {
         source.topic =
             Filter::new(&topic(source.ahead.then_some(index))).map_err(anyhow::Error::msg)?;

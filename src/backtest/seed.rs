@@ -1,11 +1,14 @@
 //! Gives what a backtest learned to the daemon.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use anyhow::bail;
 
 use super::args::{Args, usage};
 use super::chosen::Chosen;
 use crate::config::{Config, Model};
-use crate::control::{self, Line, Request};
+use crate::control::{self, Line, Reply, Request};
 use crate::engine::Engine;
 use crate::{durable, topic};
 
@@ -14,6 +17,7 @@ pub struct Seed<'c> {
     model: &'c Arc<Model>,
     line: Line,
     replace: bool,
+    spared: HashSet<String>,
     planted: Vec<String>,
 }
 
@@ -48,6 +52,7 @@ impl<'c> Seed<'c> {
             model,
             line,
             replace: args.replace,
+            spared: HashSet::new(),
             planted: Vec::new(),
         }))
     }
@@ -69,20 +74,43 @@ impl<'c> Seed<'c> {
         Ok(key)
     }
 
-    /// Refuses, before the replay, to discard what has been learned.
-    pub fn check_vacant(&mut self, keys: Vec<String>) -> anyhow::Result<()> {
-        let (model, meaning) = (self.model.name.clone(), self.model.meaning);
-        if !self.replace {
-            self.line.ask(Request::CheckVacant {
-                model,
-                meaning,
-                keys,
-            })?;
+    /// Finds the instances that have learned something, and are to be left alone. If all are, that is an error.
+    pub fn spare(&mut self, keys: Vec<String>, mut warn: impl FnMut(String)) -> anyhow::Result<()> {
+        if self.replace {
+            return Ok(());
         }
+        let (model, meaning, all) = (self.model.name.clone(), self.model.meaning, keys.len());
+        let Reply::Counts(counts) = self.line.ask(Request::Learned {
+            model,
+            meaning,
+            keys: keys.clone(),
+        })?
+        else {
+            bail!("the daemon is of another release; restart it");
+        };
+        let learned: u64 = counts.iter().sum();
+        let taken: Vec<String> = keys
+            .into_iter()
+            .zip(counts)
+            .filter(|(_, count)| *count > 0)
+            .map(|(key, _)| key)
+            .collect();
+        let whom = control::names(&self.model.name, &taken);
+        let why =
+            format!("{whom} had already learned {learned} samples; add --replace to discard them");
+        match taken.len() {
+            0 => {}
+            count if count == all => bail!(why),
+            _ => warn(format!("not seeded: {why}")),
+        }
+        self.spared.extend(taken);
         Ok(())
     }
 
     pub fn plant(&mut self, engine: &Engine, key: &str) -> anyhow::Result<()> {
+        if self.spared.contains(key) {
+            return Ok(());
+        }
         for id in engine.changed() {
             if let Some(state) = engine.transplant(&id, self.model.clone(), key) {
                 self.line.ask(Request::Seed {

@@ -183,7 +183,9 @@ impl Tables {
             tables.choose_series(args, chosen)?;
         }
         for table in &tables.all {
-            devices::check(table).with_context(|| table.name.clone())?;
+            devices::check_spellings(table)
+                .and_then(|()| devices::check(table))
+                .with_context(|| table.name.clone())?;
         }
         Ok(tables)
     }
@@ -194,32 +196,16 @@ impl Tables {
                 .iter()
                 .any(|table| !table.layout.find(name).is_empty())
         };
-        if let Some((_, model)) = chosen
-            .configured
-            .as_mut()
-            .filter(|_| args.seed_state && args.inputs.is_empty() && args.watch.is_empty())
-        {
-            let has = |source: &Source| {
-                let finds = |table: &Recording, name: &String| {
-                    table
-                        .columns
-                        .find(name, &table.layout, &table.sensors)
-                        .is_ok()
-                };
-                spellings(source)
-                    .iter()
-                    .any(|name| self.all.iter().any(|table| finds(table, name)))
+        chosen.read_export(is_column);
+        if args.seed_state && args.inputs.is_empty() && args.watch.is_empty() {
+            let finds = |table: &Recording, name: &String| {
+                table
+                    .columns
+                    .find(name, &table.layout, &table.sensors)
+                    .is_ok()
             };
-            let (kept, lacking): (Vec<_>, Vec<_>) = model.inputs.iter().cloned().partition(has);
-            // An estimate is made of its inputs.
-            if !kept.is_empty() || !model.task.is_estimate() {
-                self.lacking = lacking
-                    .iter()
-                    .map(|source| source.name().to_owned())
-                    .collect();
-                self.lacking.dedup();
-                std::sync::Arc::make_mut(model).inputs = kept;
-            }
+            let is_found = |name: &String| self.all.iter().any(|table| finds(table, name));
+            self.lacking = chosen.drop_inputs(|source| spellings(source).iter().any(is_found));
         }
         self.series = wanted(args, chosen.configured_model(), &is_column)?;
         self.find_series(chosen.configured.is_some())

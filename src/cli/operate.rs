@@ -101,7 +101,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
             table.flush()?;
         }
         Reply::Said(done) => println!("{done}"),
-        Reply::Pinned(_) => {}
+        Reply::Pinned(_) | Reply::Counts(_) => {}
     }
     line.close(false)
 }

@@ -210,6 +210,26 @@ pub enum Angle {
 }
 
 impl Source {
+    pub const CONVERTED: &str = " converted";
+
+    /// Its column in an export. It `is_alone` if its field tells it from the others.
+    pub fn heading(&self, is_alone: bool) -> String {
+        match self.field.as_str() {
+            "" => self.topic.as_str().to_owned(),
+            field if is_alone => field.to_owned(),
+            field => format!("{}/{field}", self.topic.as_str()),
+        }
+    }
+
+    /// What follows that, if its values are no longer those that were sent.
+    pub fn heading_end(&self) -> &'static str {
+        match () {
+            () if self.counter => " per hour",
+            () if self.scale != 1.0 || !self.add.is_empty() || self.delay != 0 => Self::CONVERTED,
+            () => "",
+        }
+    }
+
     /// What has to be subscribed to for it.
     pub fn filters(&self) -> impl Iterator<Item = Filter> {
         let implied =

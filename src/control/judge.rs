@@ -27,11 +27,20 @@ pub fn judge(
                 engine.export(&model, &key).unwrap_or_default(),
             ));
         }
-        Request::CheckVacant {
+        Request::Learned {
             model,
             meaning,
             keys,
-        } => return check_vacant(engine, &model, meaning, keys),
+        } => {
+            let learned = |key| {
+                engine.learned(&StateId {
+                    model: model.clone(),
+                    meaning,
+                    key: Some(key),
+                })
+            };
+            return Ok(Reply::Counts(keys.into_iter().map(learned).collect()));
+        }
         Request::Reset { model, key } => (model.clone(), reset(durable, &model, key.as_deref())?),
         Request::Tell { word, model, key } => {
             (model.clone(), tell(engine, word, &model, key.as_deref())?)
@@ -97,8 +106,14 @@ fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
         name(model, "")
     );
     let levels = old.split('/').count();
-    let new = keys::key_of(new, levels).ok_or_else(|| {
-        anyhow!("the new key must have as many levels as the old, which has {levels}")
+    // A key of one level is a device's name, letter for letter.
+    let new = if levels == 1 {
+        new.replace('%', "%25")
+    } else {
+        new.to_owned()
+    };
+    let new = keys::key_of(&new, levels).ok_or_else(|| {
+        anyhow!("the new key must have as many levels as the old, which has {levels}; write a / within a level as %2f")
     })?;
     ensure!(new != old, "the new key is the old one");
     let [own, other] = [&old, &new].map(|key| engine.experience(model, key));
@@ -115,27 +130,6 @@ fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
         Action::Rename { old, new },
         format!("{from} is now {to}{replaced}"),
     ))
-}
-
-fn check_vacant(
-    engine: &Engine,
-    model: &str,
-    meaning: u64,
-    keys: Vec<String>,
-) -> anyhow::Result<Reply> {
-    for key in keys {
-        let whom = name(model, &key);
-        let learned = engine.learned(&StateId {
-            model: model.into(),
-            meaning,
-            key: Some(key),
-        });
-        ensure!(
-            learned == 0,
-            "{whom} has already learned {learned} samples; add --replace to discard them"
-        );
-    }
-    Ok(Reply::Said(String::new()))
 }
 
 fn seed(engine: &Engine, state: Checkpoint) -> Judged {

@@ -6,24 +6,17 @@ use anyhow::bail;
 
 use crate::engine::Engine;
 use crate::fault::printable;
-use crate::topic::{self, Filter};
+use crate::topic::{self, Filter, read_key};
 
 /// So many keys are offered in place of one that matches nothing.
 const NEAR: usize = 5;
-
-fn readable(key: &str) -> String {
-    key.split('/')
-        .map(topic::read_part)
-        .collect::<Vec<_>>()
-        .join("/")
-}
 
 /// For a message.
 pub fn name(model: &str, key: &str) -> String {
     let model = format!("model \"{}\"", printable(model, 100));
     match key {
         "" => model,
-        _ => format!("instance \"{}\" of {model}", printable(&readable(key), 200)),
+        _ => format!("instance \"{}\" of {model}", printable(&read_key(key), 200)),
     }
 }
 
@@ -66,13 +59,17 @@ pub fn matching(engine: &Engine, model: &str, typed: Option<&str>) -> Vec<String
     let Some(typed) = typed else {
         return keys.into_iter().map(Into::into).collect();
     };
-    let named = keys.iter().find(|key| readable(key) == typed);
+    let named = keys.iter().find(|key| read_key(key) == typed);
     if let Some(key) = named.or(keys.get(typed)) {
         return vec![key.to_string()];
     }
-    let filter = Filter::new(typed).ok();
+    let level = |level: &str| match level {
+        "+" | "#" => level.to_owned(),
+        _ => key_of(level, 1).unwrap_or_default(),
+    };
+    let filter = Filter::new(&typed.split('/').map(level).collect::<Vec<_>>().join("/")).ok();
     let is_meant = |key: &&str| {
-        fits(typed, &readable(key))
+        fits(typed, &read_key(key))
             || filter
                 .as_ref()
                 .is_some_and(|filter| filter.captures(key).is_some())
@@ -105,7 +102,7 @@ pub fn find(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result
     let (wanted, keys) = (typed.to_lowercase(), matching(engine, model, None));
     let mut near: Vec<_> = keys
         .iter()
-        .map(|key| printable(&readable(key), 200))
+        .map(|key| printable(&read_key(key), 200))
         .collect();
     near.sort_by_cached_key(|key| {
         let key = key.to_lowercase();

@@ -29,8 +29,8 @@ pub enum Request {
         model: String,
         key: Option<String>,
     },
-    /// Fails if one of these instances has learned something.
-    CheckVacant {
+    /// How many samples each of these instances has learned.
+    Learned {
         model: String,
         meaning: u64,
         keys: Vec<String>,
@@ -50,6 +50,7 @@ pub enum Request {
 pub enum Reply {
     /// What was done.
     Said(String),
+    Counts(Vec<u64>),
     Table(Vec<Vec<String>>),
     /// The first segment that is not to be copied.
     Pinned(u64),

@@ -65,7 +65,7 @@ impl Durable {
                 losses: Vec::new(),
                 events_skipped: found.events_skipped,
             };
-            durable.writer.append_taught(&mut durable.state);
+            durable.writer.append_decisions(&mut durable.state);
             durable.configure(settings.unwrap_or_else(|| durable.engine().settings().clone()))?;
             durable.writer.sync();
             anyhow::Ok(durable)
@@ -198,7 +198,7 @@ impl Durable {
     /// Applies the run, also if the journal could not take it yet.
     pub fn apply(&mut self, output: &mut Output) {
         self.state.apply(output);
-        self.writer.append_taught(&mut self.state);
+        self.writer.append_decisions(&mut self.state);
     }
 
     /// Does a small step of whatever is due, and returns when it should next be called. To be

@@ -1,7 +1,7 @@
 //! Writes the journal, and knows how much of it is committed and how much is synced.
 
-use super::record::{Context, Entry, write_taught};
-use crate::engine::Taught;
+use super::record::{Context, Entry, write_admitted, write_taught};
+use crate::engine::{Admitted, Taught};
 use crate::store::Store;
 use crate::time::{Micros, SECOND};
 
@@ -73,6 +73,12 @@ impl Journal {
     /// Returns the bytes that it takes.
     pub fn append_taught(&mut self, store: &mut dyn Store, taught: &Taught) -> u64 {
         write_taught(taught, &mut self.record);
+        self.append(store)
+    }
+
+    /// Returns the bytes that it takes.
+    pub fn append_admitted(&mut self, store: &mut dyn Store, admitted: Admitted) -> u64 {
+        write_admitted(admitted, &mut self.record);
         self.append(store)
     }
 

@@ -6,7 +6,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use super::deliveries::Deliveries;
-use crate::engine::{Event, EventKind, Taught};
+use crate::engine::{Admitted, Event, EventKind, Taught};
 use crate::stored::{self, journal as layout};
 use crate::time::Micros;
 
@@ -19,6 +19,7 @@ const CONNECTED: u8 = 5;
 const CONTEXT: u8 = 6;
 const TAUGHT: u8 = 7;
 const COMMAND: u8 = 8;
+const ADMITTED: u8 = 9;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -26,8 +27,9 @@ const OVERSIZE: u8 = 2;
 pub enum Record {
     Context(Context),
     Event(Entry),
-    /// It follows its event, and a replay needs it before that.
+    /// These two follow their event, and a replay needs them before that.
     Taught(Taught),
+    Admitted(Admitted),
 }
 
 /// All that a replay needs to start here. It opens each segment, and follows each change.
@@ -156,6 +158,7 @@ impl Record {
                 let connected = rest.try_get_i64_le().ok()?;
                 Context::read(rest, connected).map(Self::Context)
             }
+            (&ADMITTED, _) => read_admitted(bytes).map(Self::Admitted),
             (&TAUGHT, _) => read_taught(bytes).map(Self::Taught),
             (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
         }
@@ -179,6 +182,19 @@ pub fn read_taught(bytes: &[u8]) -> Option<Taught> {
         model: get_text(&mut rest)?,
         lore: rest.to_vec(),
     })
+}
+
+pub fn write_admitted(admitted: Admitted, bytes: &mut Vec<u8>) {
+    bytes.put_u8(ADMITTED);
+    admitted
+        .into_iter()
+        .for_each(|number| bytes.put_u64_le(number));
+}
+
+/// `None` for any other record.
+pub fn read_admitted(bytes: &[u8]) -> Option<Admitted> {
+    let mut rest = bytes.strip_prefix(&[ADMITTED])?;
+    Some([rest.try_get_u64_le().ok()?, rest.try_get_u64_le().ok()?])
 }
 
 fn put_text(bytes: &mut Vec<u8>, text: &str) {

@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::journal::FRAME_BYTES;
 use super::loader::Progress;
-use super::record::{Context, Entry, Record, read_taught};
+use super::record::{Context, Entry, Record, read_admitted, read_taught};
 use super::state::State;
 use super::suspects::Suspects;
 use crate::config::Settings;
@@ -91,17 +91,20 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// Gives up as soon as it needs a previous checkpoint, unless these are all the segments.
     fn run(mut self, segments: &[Segment], is_all: bool) -> anyhow::Result<Recovered> {
-        let mut taught = Vec::new();
+        let (mut taught, mut admitted) = (Vec::new(), Vec::new());
         for Segment { number, .. } in segments {
             let records = self
                 .store
                 .read_segment(*number)?
                 .into_iter()
                 .flat_map(|records| records.sound);
-            taught.extend(records.filter_map(|record| read_taught(&record)));
+            for record in records {
+                taught.extend(read_taught(&record));
+                admitted.extend(read_admitted(&record));
+            }
             self.apply()?;
         }
-        self.done.state.engine.recall(taught);
+        self.done.state.engine.recall(taught, admitted);
         for (index, Segment { number, .. }) in segments.iter().enumerate() {
             let flaw = match self.store.read_segment(*number)? {
                 None => Some("is missing; its readings are lost"),
@@ -124,7 +127,7 @@ impl Replay<'_> {
             }
         }
         self.apply()?;
-        self.done.state.engine.recall(Vec::new());
+        self.done.state.engine.recall(Vec::new(), Vec::new());
         Ok(self.done)
     }
 
@@ -143,7 +146,7 @@ impl Replay<'_> {
                     self.event(entry, index >= alone_from)?;
                     eventful = true;
                 }
-                Some(Record::Taught(_)) => {}
+                Some(Record::Taught(_) | Record::Admitted(_)) => {}
                 None => sound = false,
             }
             if self.done.state.findings.fell_back && !is_all {

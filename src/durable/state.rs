@@ -11,7 +11,7 @@ use super::loader::{Findings, Loader, Progress};
 use super::record::{Context, Entry};
 use super::upgrade;
 use crate::config::Settings;
-use crate::engine::{Checkpoint, Engine, Event, EventKind, Output, Shelving, Taught};
+use crate::engine::{Admitted, Checkpoint, Engine, Event, EventKind, Output, Shelving, Taught};
 use crate::store::{Change, Group, Store};
 
 pub struct State {
@@ -22,8 +22,9 @@ pub struct State {
     pub backlog: Backlog,
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
-    /// Lores that were made, and are not in the journal yet.
+    /// Lores and instances that were made, and are not in the journal yet.
     pub taught: Vec<Taught>,
+    pub admitted: Vec<Admitted>,
     pub findings: Findings,
     pub progress: Progress,
     /// During a replay: the events from the journal's first up to its latest context.
@@ -41,6 +42,7 @@ impl State {
             backlog: Backlog::default(),
             taken: Vec::new(),
             taught: Vec::new(),
+            admitted: Vec::new(),
             findings: Findings::default(),
             progress,
             replayed: None,
@@ -81,6 +83,7 @@ impl State {
             self.engine.apply(&self.run, output);
             self.run.clear();
             self.taught.append(&mut output.taught);
+            self.admitted.append(&mut output.admitted);
             for shelving in output.shelved.drain(..) {
                 match shelving {
                     Shelving::Forget(id) if id.key.is_none() => self

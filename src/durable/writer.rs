@@ -60,8 +60,11 @@ impl Writer {
         self.rounds.journal_bytes += self.journal.append_entry(&mut *self.store, entry);
     }
 
-    /// To be called after each run, so that no checkpoint is ahead of a lore that the journal lacks.
-    pub fn append_taught(&mut self, state: &mut State) {
+    /// To be called after each run, so that no checkpoint is ahead of a decision that the journal lacks.
+    pub fn append_decisions(&mut self, state: &mut State) {
+        for admitted in state.admitted.drain(..) {
+            self.rounds.journal_bytes += self.journal.append_admitted(&mut *self.store, admitted);
+        }
         for taught in state.taught.drain(..) {
             self.rounds.journal_bytes += self.journal.append_taught(&mut *self.store, &taught);
         }

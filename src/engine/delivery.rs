@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::fleet::Shared;
 use super::lobby::Waiting;
 use super::run::Run;
 use super::slot::Job;
@@ -52,6 +53,16 @@ impl<'a> Match<'a, '_> {
             self.run.events[self.event].at,
         );
         Ok((records, places.map_err(|fault| fault.on(self.topic))?))
+    }
+
+    fn waiting(&self) -> Waiting {
+        let event = &self.run.events[self.event];
+        Waiting {
+            event: event.number,
+            arrival: event.at,
+            topic: self.topic.to_owned(),
+            payload: self.payload.to_vec(),
+        }
     }
 
     fn job(&self, own: Option<(Places, f64)>) -> Job {
@@ -203,8 +214,18 @@ impl Engine {
     ) -> Result<(), Fault> {
         self.key.clear();
         topic::write_key(&mut self.key, parts);
-        if let Some(address) = self.fleets[found.model].instances.get(self.key.as_str()) {
+        let fleet = &mut self.fleets[found.model];
+        if let Some(address) = fleet.instances.get(self.key.as_str()) {
             self.crew.deliver(*address, found.event, found.job(own));
+            let route = &fleet.plan.routes[found.route];
+            if let Some(filter) = (!route.has_target()).then(|| route.filter.clone())
+                && let Some(shared) = fleet.shared_for(found.number())
+            {
+                shared
+                    .latest
+                    .put(&self.key, filter.as_str(), found.waiting());
+            }
+
             return Ok(());
         }
         let (key, plan) = (self.key.clone(), self.fleets[found.model].plan.clone());
@@ -231,53 +252,47 @@ impl Engine {
             }
             checked => checked?,
         }
-        self.make_room(
-            found.model,
-            found.run,
-            &found.run.events[found.event],
-            output,
-        )
-        .map_err(|why| {
-            Fault::new(
-                Reason::Limit,
-                format!("no instance for {}: {why}; see [limits]", found.topic),
-            )
-        })?;
+        self.admit(found.model, &key, found.run, found.event, output)
+            .map_err(|why| {
+                Fault::new(
+                    Reason::Limit,
+                    format!("no instance for {}: {why}; see [limits]", found.topic),
+                )
+            })?;
         let fleet = &mut self.fleets[found.model];
         let address = self
             .crew
             .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
         fleet.enter(&key, address);
-        let number = found.run.events[found.event].number;
-        let mut earlier: SmallVec<[(&str, Waiting); 4]> = SmallVec::new();
-        for (index, Route { filter, .. }) in plan
-            .routes
-            .iter()
-            .enumerate()
-            .filter(|(_, route)| !route.has_target())
-        {
-            let owner = if filter.wildcards() == 0 { "" } else { &key };
-            earlier.extend(
-                fleet
-                    .shared
-                    .lobby
-                    .take(owner, filter.as_str(), number)
-                    .map(|message| (filter.as_str(), message)),
+        self.brief(found.model, &key, (found.event, found.number()));
+        self.crew.deliver(address, found.event, found.job(own));
+        Ok(())
+    }
+
+    /// Gives an instance that an event has just made the latest message of each of its inputs.
+    pub(super) fn brief(&mut self, model: usize, key: &str, (event, number): (usize, u64)) {
+        let fleet = &mut self.fleets[model];
+        let (address, Shared { lobby, latest, .. }) = (fleet.instances[key], &mut fleet.shared);
+        let routes = fleet.plan.routes.iter().enumerate();
+        for (route, Route { filter, .. }) in routes.filter(|(_, route)| !route.has_target()) {
+            let (owner, filter) = (
+                if filter.wildcards() == 0 { "" } else { key },
+                filter.as_str(),
             );
-            if let Some((_, message)) = earlier.iter().find(|(known, _)| *known == filter.as_str())
-            {
+            if let Some(message) = lobby.take(owner, filter, number) {
+                latest.put(owner, filter, message);
+            }
+            if let Some(message) = latest.get(owner, filter, number) {
                 self.crew.deliver(
                     address,
-                    found.event,
+                    event,
                     Job::Earlier {
-                        route: index,
-                        message: Box::new(message.clone()),
+                        route,
+                        message: message.clone().into(),
                     },
                 );
             }
         }
-        self.crew.deliver(address, found.event, found.job(own));
-        Ok(())
     }
 
     fn sight(&mut self, found: &Match) {
@@ -294,21 +309,14 @@ impl Engine {
     }
 
     fn keep_waiting(&mut self, found: &Match, key: &str) {
-        let (fleet, event) = (
-            &mut self.fleets[found.model],
-            &found.run.events[found.event],
-        );
+        let fleet = &mut self.fleets[found.model];
         let plan = fleet.plan.clone();
-        if let Some(shared) = fleet.shared_for(event.number) {
-            let message = Waiting {
-                event: event.number,
-                arrival: event.at,
-                topic: found.topic.to_owned(),
-                payload: found.payload.to_vec(),
-            };
-            shared
-                .lobby
-                .put(key, plan.routes[found.route].filter.as_str(), message);
+        if let Some(shared) = fleet.shared_for(found.number()) {
+            shared.lobby.put(
+                key,
+                plan.routes[found.route].filter.as_str(),
+                found.waiting(),
+            );
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Shared {
     /// Messages that reached no instance.
     pub drops: Drops,
     pub lobby: Lobby,
+    /// The latest inputs of instances that exist, which a reset must not cost: a retained one comes only once.
+    pub latest: Lobby,
     /// The counts of instances that were forgotten, so that the model's totals never fall.
     pub past_counts: [u64; 4],
     pub pool: Pool,
@@ -28,6 +30,8 @@ pub struct Shared {
 crate::mirror!(Shared {
     drops,
     lobby,
+    latest,
+
     past_counts,
     pool,
     births

@@ -60,16 +60,17 @@ impl Lobby {
         }
     }
 
-    /// What came on a filter for a new instance up to the event that made it.
+    /// What came on a filter up to an event.
+    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&Waiting> {
+        let message = self.messages.get(&(key.to_owned(), filter.to_owned()));
+        message.filter(|message| message.event <= event)
+    }
+
+    /// As `get`, for a new instance. What all share stays.
     pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<Waiting> {
-        let id = (key.to_owned(), filter.to_owned());
-        let message = self
-            .messages
-            .get(&id)
-            .filter(|message| message.event <= event)?
-            .clone();
+        let message = self.get(key, filter, event)?.clone();
         if !key.is_empty() {
-            self.messages.remove(&id);
+            self.messages.remove(&(key.to_owned(), filter.to_owned()));
             self.bytes = self.bytes.saturating_sub(message.bytes());
         }
         Some(message)

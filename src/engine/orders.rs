@@ -3,7 +3,7 @@
 //! A replay may meet a command with some checkpoints from before it and some from after. Those from after
 //! are left alone, so the outcome is the same.
 
-use super::fleet::{Fleet, Shared};
+use super::fleet::Fleet;
 use super::run::Run;
 use super::slot::{Job, Slot};
 use super::state::Engine;
@@ -86,7 +86,7 @@ impl Engine {
         match &order.action {
             Action::Reset { keys, unused } => {
                 for model in family {
-                    self.reset(model, keys.as_deref(), number, output);
+                    self.reset(model, keys.as_deref(), (event, number), output);
                 }
                 let keys = keys
                     .as_ref()
@@ -127,6 +127,7 @@ impl Engine {
                         body,
                     },
                     key,
+                    event,
                 );
             }
         }
@@ -147,7 +148,13 @@ impl Engine {
             .map(|address| self.crew.remove(address))
     }
 
-    fn reset(&mut self, model: usize, keys: Option<&[String]>, event: u64, output: &mut Output) {
+    fn reset(
+        &mut self,
+        model: usize,
+        keys: Option<&[String]>,
+        (index, event): (usize, u64),
+        output: &mut Output,
+    ) {
         let all = || {
             self.fleets[model]
                 .sorted
@@ -163,25 +170,24 @@ impl Engine {
             }
         }
         let fleet = &mut self.fleets[model];
-        if fleet.model().is_single() && fleet.instances.is_empty() {
-            let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
-            fleet.enter(
-                "",
-                self.crew.insert(Slot {
-                    changed: true,
-                    ..slot
-                }),
-            );
-        }
         if let Some(shared) = keys.is_none().then(|| fleet.shared_for(event)).flatten() {
-            // A Sparkplug node would not tell its aliases again.
-            let births = std::mem::take(&mut shared.births);
-            *shared = Shared {
-                births,
-                ..Default::default()
-            };
+            // The rest is what the devices have said, and would not say again.
+            (shared.drops, shared.past_counts, shared.pool) = Default::default();
             self.hand_out(model);
         }
+        let fleet = &mut self.fleets[model];
+        if fleet.model().is_single() && fleet.instances.is_empty() {
+            let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
+            fleet.enter("", self.crew.insert(slot));
+            self.welcome(model, "", (index, event));
+        }
+    }
+
+    /// For an instance that a command has put in place.
+    fn welcome(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
+        let slot = self.crew.slot_mut(self.fleets[model].instances[key]);
+        (slot.changed, slot.restored_through) = (true, event - 1);
+        self.brief(model, key, (index, event));
     }
 
     fn rename(&mut self, model: usize, [old, new]: [&str; 2], event: u64, output: &mut Output) {
@@ -202,16 +208,14 @@ impl Engine {
         output.shelved.push(Shelving::Forget(old));
     }
 
-    fn seed(&mut self, seed: &Checkpoint, key: &str) {
+    fn seed(&mut self, seed: &Checkpoint, key: &str, index: usize) {
         let model = self
             .position(&seed.id)
             .filter(|model| !self.is_past(*model, key, seed.last_event));
         if let Some(model) = model
             && self.restore(seed).is_ok()
         {
-            self.crew
-                .slot_mut(self.fleets[model].instances[key])
-                .changed = true;
+            self.welcome(model, key, (index, seed.last_event));
         }
     }
 }

@@ -6,6 +6,7 @@ use super::state::Engine;
 use super::types::{Event, Output, Shelving};
 
 use crate::time::HOUR;
+use crate::topic::fingerprint;
 
 impl Engine {
     /// Why this much more memory would pass the limit, if it would.
@@ -39,9 +40,31 @@ impl Engine {
         }
     }
 
+    /// An error says which limit a new instance would pass.
+    pub(super) fn admit(
+        &mut self,
+        model: usize,
+        key: &str,
+        run: &Run,
+        event: usize,
+        output: &mut Output,
+    ) -> Result<(), String> {
+        let event = &run.events[event];
+        let admitted = [
+            event.number,
+            fingerprint(&self.fleets[model].model().topic(key)),
+        ];
+        let room = self.make_room(model, run, event, output);
+        if !self.readmitted.contains(&admitted) {
+            room?;
+            output.admitted.push(admitted);
+        }
+        Ok(())
+    }
+
     /// At a limit, forgets the instances that were abandoned untrained; at most once an hour.
     /// An error says which limit one more instance of the model would pass.
-    pub(super) fn make_room(
+    fn make_room(
         &mut self,
         model: usize,
         run: &Run,

@@ -1,5 +1,6 @@
 //! The engine itself: its settings, and the events that it is given.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::crew::Crew;
@@ -7,7 +8,7 @@ use super::fleet::Fleet;
 use super::index::Index;
 use super::run::Run;
 use super::slot::Job;
-use super::types::{Checkpoint, Event, EventKind, Output, StateId, Taught};
+use super::types::{Admitted, Checkpoint, Event, EventKind, Output, StateId, Taught};
 use crate::config::Settings;
 use crate::model::Instance;
 use crate::time::Micros;
@@ -23,6 +24,7 @@ pub struct Engine {
     /// Room for an instance's key.
     pub(super) key: String,
     pub(super) recalled: Vec<Taught>,
+    pub(super) readmitted: HashSet<Admitted>,
 }
 
 impl Engine {
@@ -38,6 +40,7 @@ impl Engine {
             listening: Micros::MIN,
             key: String::new(),
             recalled: Vec::new(),
+            readmitted: HashSet::new(),
         };
         engine.configure(settings);
         engine

@@ -6,13 +6,13 @@
 
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Output, Taught};
+use super::types::{Admitted, Output, Taught};
 use crate::model::Instance;
 
 impl Engine {
     /// Gives a replay what was made at the events that it is about to apply.
-    pub fn recall(&mut self, taught: Vec<Taught>) {
-        self.recalled = taught;
+    pub fn recall(&mut self, taught: Vec<Taught>, admitted: Vec<Admitted>) {
+        (self.recalled, self.readmitted) = (taught, admitted.into_iter().collect());
     }
 
     /// For a message on a model's own topic, before any of it is delivered.

@@ -48,7 +48,12 @@ pub struct Output {
     pub shelved: Vec<Shelving>,
     /// For the journal, before the next checkpoint.
     pub taught: Vec<Taught>,
+    pub admitted: Vec<Admitted>,
 }
+
+/// An event for which an instance was made, and a hash of that one's topic. A replay has some instances
+/// early and others not at all, so it cannot tell by the limits whether there was room.
+pub type Admitted = [u64; 2];
 
 /// What has to become of stored state, beside the rounds of checkpoints.
 #[derive(Debug)]

@@ -172,6 +172,7 @@ pub struct ThemeWeights {
 pub struct Shared {
     pub drops: Drops,
     pub lobby: Lobby,
+    pub latest: Lobby,
     pub past_counts: [u64; 4],
     pub pool: Pool,
     pub births: Births,
@@ -206,7 +207,7 @@ pub struct Pool {
 }
 
 /// By the key of the instance and the filter.
-#[derive(Encode, Decode)]
+#[derive(Default, Encode, Decode)]
 pub struct Lobby {
     pub messages: Vec<((String, String), Waiting)>,
     pub bytes: usize,

@@ -167,3 +167,28 @@ fn an_export_has_words_classes_and_angles_as_they_came() {
     assert_eq!(rows[0], ["time", "y", "mode", "wind", "w converted"]);
     assert_eq!(rows[1][1..], ["yes", "eco", "270.0", "8.0"]);
 }
+
+#[test]
+fn an_input_that_came_once_outlives_a_reset() {
+    for (topic, input) in [("d/a", "s/a"), ("d/+", "s/a"), ("d/+", "s/+")] {
+        let mut rig = Rig::new(&format!(
+            "topic = '{topic}'\ntarget = 'y'\ninputs = ['x', {{ topic = '{input}', stale = '30d' }}]"
+        ));
+        rig.send("d/a", json!({"x": 1, "y": 1}));
+        rig.send("s/a", 5);
+        for _ in 0..2 {
+            let (model, action) = (
+                rig.engine.settings().models[0].name.clone(),
+                Action::Reset {
+                    keys: None,
+                    unused: Vec::new(),
+                },
+            );
+            rig.apply(EventKind::Command(Order { model, action }.into()));
+            (0..20).for_each(|turn| {
+                _ = rig.report("d/a", json!({"x": turn % 3, "y": turn % 3}), MINUTE)
+            });
+            assert_eq!(rig.status().learned, 20, "{topic} {input}");
+        }
+    }
+}

@@ -30,6 +30,7 @@ pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
     sections.put(&stored::Shared {
         drops: drops(old.drops),
         lobby: old.lobby,
+        latest: Default::default(),
         past_counts: old.past_counts,
         pool: Default::default(),
         births: Default::default(),

@@ -6,23 +6,6 @@ use crate::model::direction;
 use crate::model::plan::Plan;
 use crate::time::{Micros, timestamp};
 
-/// Values that the config has converted get a name by which it does not find them, to convert them again.
-fn heading(source: &Source, is_alone: bool) -> String {
-    let topic = source.topic.as_str();
-    let name = match source.field.as_str() {
-        "" => topic.to_owned(),
-        field if is_alone => field.to_owned(),
-        field => format!("{topic}/{field}"),
-    };
-    let is_converted = source.scale != 1.0 || !source.add.is_empty();
-    match () {
-        () if source.counter => name + " per hour",
-        () if is_converted => name + " converted",
-        () if source.delay != 0 => name + " undelayed",
-        () => name,
-    }
-}
-
 impl Instance {
     /// A header, and then the rows, oldest first.
     pub fn export(&self, plan: &Plan) -> Vec<Vec<String>> {
@@ -33,7 +16,7 @@ impl Instance {
             let namesakes = columns
                 .iter()
                 .filter(|(_, other)| other.field == source.field);
-            heading(source, namesakes.count() == 1 && source.field != "time")
+            source.heading(namesakes.count() == 1 && source.field != "time") + source.heading_end()
         });
         let line = |time: Micros, cells: &mut dyn Iterator<Item = String>| -> Vec<String> {
             let cells = cells
@@ -44,7 +27,8 @@ impl Instance {
                 .chain(cells)
                 .collect()
         };
-        let mut rows = vec![["time".to_owned()].into_iter().chain(names).collect()];
+        let mut rows: Vec<Vec<String>> =
+            vec![["time".to_owned()].into_iter().chain(names).collect()];
         for (time, mean) in history
             .earlier_hours()
             .filter(|_| plan.classes().is_empty())
@@ -60,6 +44,11 @@ impl Instance {
                     |(column, _): &(usize, _)| self.cell(plan, row, *column).unwrap_or_default();
                 line(history.time(row), &mut columns.iter().map(cell))
             });
+        }
+        if let Some(gate) = model.gate() {
+            // What it was not to learn is not in the history.
+            rows[0].push(gate.heading(true) + Source::CONVERTED);
+            rows[1..].iter_mut().for_each(|row| row.push("1".into()));
         }
         rows
     }

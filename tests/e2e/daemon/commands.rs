@@ -281,3 +281,40 @@ fn a_backup_under_load_restores_every_reading_that_was_acknowledged() {
     );
     assert_eq!(fs::read_dir(copies.path()).unwrap().count(), 2);
 }
+
+#[test]
+fn a_replay_at_the_limit_takes_the_devices_that_were_taken() {
+    let (plant, limited) = (
+        Plant {
+            devices: 3,
+            ..PLANT
+        },
+        format!("limits.instances = 2\n{HEAT}"),
+    );
+    let (model, [old, new]) = ("heat".to_owned(), ["d0", "d9"].map(String::from));
+    for request in [
+        Request::Rename {
+            model: model.clone(),
+            old: old.clone(),
+            new,
+        },
+        Request::Reset {
+            model,
+            key: Some(old),
+        },
+    ] {
+        let folder = TempDir::new().unwrap();
+        let mut durable = open(&folder, &limited);
+        feed(&mut durable, plant, 0..30);
+        assert!(order(&mut durable, request, plant.time(30)));
+        feed(&mut durable, plant, 31..60);
+        assert!(durable.flush(DEADLINE));
+        let counts = |durable: &Durable| {
+            ["d1", "d2", "d9"].map(|key| durable.engine().experience("heat", key))
+        };
+        let before = counts(&durable);
+        drop(durable);
+        assert!(before[0] == 20 && before[1] + before[2] == 10);
+        assert_eq!(counts(&open(&folder, &limited)), before);
+    }
+}

@@ -141,3 +141,65 @@ fn a_running_daemon_is_seeded_with_a_fleet_and_an_input_without_a_column_joins_i
     let again = backtest(exported(), "--time time --target air --inputs sun");
     assert!(again.stdout.contains("301 rows"), "{}", again.stdout);
 }
+
+#[test]
+fn a_seed_that_was_cut_short_is_finished_by_the_same_command_and_a_watch_is_seeded_too() {
+    let model =
+        "[model.m]\ntopic = 'h/+'\ntime = 't'\ntarget = 'air'\ninputs = ['sun']\nwatch = true\n";
+    let (angd, table) = (Angd::prepare(&Broker::Embedded, model), &tables()[0]);
+    let seeding = format!(
+        "--config {} --by house --seed-state",
+        angd.config_file().display()
+    );
+    backtest(table, &format!("{seeding} --where house=south"));
+    let rest = backtest(table, &seeding);
+    assert!(rest.stdout.contains("Seeded 2 instances") && rest.stderr.contains("\"south\""));
+    assert!(
+        backtest(table, &format!("{seeding} --watch air"))
+            .stdout
+            .contains("Seeded 3 instances")
+    );
+}
+
+#[test]
+fn an_export_seeds_the_values_that_it_was_made_from() {
+    let model = "[model.m]\ntopic = 'h'\ntime = 't'\ntarget = 'total'\ncounter = true\n\
+                 inputs = [{ field = 'sun', scale = 10 }]\nlearn_while = { field = 'mode', is = ['run'] }\n";
+    let (mut table, mut total) = ("t,total,sun,mode\n".to_owned(), 0.0);
+    for hour in greenhouse(100, 1) {
+        total += hour.heat;
+        writeln!(table, "{},{total},{},run", timestamp(hour.time), hour.sun).unwrap();
+    }
+    let through = |table: String| {
+        let angd = Angd::prepare(&Broker::Embedded, model);
+        let time = table.split(',').next().unwrap();
+        backtest(
+            &table,
+            &format!(
+                "--config {} --time {time} --seed-state",
+                angd.config_file().display()
+            ),
+        );
+        String::from_utf8(angd.command("export").arg("m").output().unwrap().stdout).unwrap()
+    };
+    let first = through(table);
+    assert!(
+        first.starts_with("time,total per hour,sun converted,mode converted\n")
+            && first.lines().count() == 100
+    );
+    assert_eq!(through(first.clone()), first);
+}
+
+#[test]
+fn a_sensor_in_two_spellings_is_not_read_in_part() {
+    let (table, options) = (
+        tables()[1].replacen(",air,", ",Air,", 700),
+        "--time t --long what,value --by house --target air --horizon 1",
+    );
+    assert!(
+        attempt(&table, options)
+            .stderr
+            .contains("--where \"what=air\"")
+    );
+    backtest(&table, &format!("{options} --where what=air"));
+}
