@@ -149,7 +149,6 @@ impl Engine {
 
     /// A broker may publish a node's last will after the birth of its next session. Sessions count from 0
     /// to 255 and round again; a node that says farewell itself may already use its next number.
-
     fn bury(&mut self, found: &Match, sender: Sender, session: Option<u64>) {
         let fleet = &mut self.fleets[found.model];
         let born = fleet

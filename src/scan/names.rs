@@ -7,7 +7,6 @@ pub const HOUSEKEEPING: &str = "about the device itself";
 const SUPPLY: &str = "of the supply or the radio";
 
 /// Words that rule a value out, with the reason.
-
 const OBJECTIONS: [(&str, &str); 7] = [
     (
         SUPPLY,

@@ -6,6 +6,7 @@ import queue
 import socket
 import subprocess
 import time
+import tomllib
 import unittest
 import urllib.request
 from pathlib import Path
@@ -13,7 +14,6 @@ from tempfile import TemporaryDirectory
 
 import paho.mqtt.client as mqtt
 import pysparkplug as psp
-import tomllib
 
 TYPES = {
     "INT8": -5,
@@ -87,7 +87,9 @@ class Node(unittest.TestCase):
 
     def expect_values(self):
         messages = [self.got.get(timeout=30) for _ in TYPES]
-        seen = {m.topic.split("/")[1]: json.loads(m.payload)["observed"] for m in messages}
+        seen = {
+            m.topic.split("/")[1]: json.loads(m.payload)["observed"] for m in messages
+        }
         self.assertEqual(seen, {kind: float(value) for kind, value in TYPES.items()})
 
     def overview(self):
