@@ -148,8 +148,9 @@ impl Skill {
 
 /// The profiles' misses, hour by hour, and the sums over a day.
 struct Misses {
-    /// The latest first.
+    /// A ring, since to shift an array up with musl's `memmove` doubles the time of a forecast.
     latest: [[f64; TRIED]; LAGS[1]],
+    oldest: usize,
     yesterday: [f64; TRIED],
     today: ([f64; TRIED], f64),
     squares: [([f64; TRIED], f64); WAYS],
@@ -159,6 +160,7 @@ impl Default for Misses {
     fn default() -> Self {
         Self {
             latest: [[f64::NAN; TRIED]; LAGS[1]],
+            oldest: 0,
             yesterday: [f64::NAN; TRIED],
             today: Default::default(),
             squares: Default::default(),
@@ -178,12 +180,8 @@ fn add((sums, count): &mut ([f64; TRIED], f64), terms: [f64; TRIED]) {
 
 impl Misses {
     fn push(&mut self, misses: [f64; TRIED]) {
-        let shifts = [
-            &self.latest[LAGS[0] - 1],
-            &self.latest[LAGS[1] - 1],
-            &self.yesterday,
-            &[0.0; TRIED],
-        ];
+        let back = |lag: usize| &self.latest[(self.oldest + LAGS[1] - lag) % LAGS[1]];
+        let shifts = [back(LAGS[0]), back(LAGS[1]), &self.yesterday, &[0.0; TRIED]];
         for (squares, shift) in self.squares.iter_mut().zip(shifts) {
             add(
                 squares,
@@ -191,8 +189,8 @@ impl Misses {
             );
         }
         add(&mut self.today, misses);
-        self.latest.copy_within(..LAGS[1] - 1, 1);
-        self.latest[0] = misses;
+        self.latest[self.oldest] = misses;
+        self.oldest = (self.oldest + 1) % LAGS[1];
     }
 
     /// The day's mean squares, and how many hours it had.
