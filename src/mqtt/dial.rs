@@ -36,10 +36,10 @@ enum Failure {
 /// With `clean`, whatever session the broker had is discarded.
 pub async fn dial(options: &Options, clean: bool) -> Result<Connection, String> {
     let outcome = match options.mqtt.protocol {
-        Protocol::V5 => attempt(options, Version::V5, clean).await,
-        Protocol::V311 => attempt_v311(options, clean).await,
-        Protocol::Auto => match attempt(options, Version::V5, clean).await {
-            Err(Failure::Version(_)) => attempt_v311(options, clean).await,
+        Protocol::V5 => begin(options, Version::V5, clean).await,
+        Protocol::V311 => begin(options, Version::V311, clean).await,
+        Protocol::Auto => match begin(options, Version::V5, clean).await {
+            Err(Failure::Version(_)) => begin(options, Version::V311, clean).await,
             outcome => outcome,
         },
     };
@@ -49,16 +49,22 @@ pub async fn dial(options: &Options, clean: bool) -> Result<Connection, String> 
     })
 }
 
-/// In 3.1.1 a session that starts clean also ends with its connection, so a lasting one takes two.
-async fn attempt_v311(options: &Options, clean: bool) -> Result<Connection, Failure> {
-    let mut first = attempt(options, Version::V311, clean).await?;
+/// A lasting session that starts clean takes two connections. In 3.1.1 it would end with the first, and
+/// Mosquitto 2.0.20 would leave it out of what it saves over a restart.
+async fn begin(options: &Options, version: Version, clean: bool) -> Result<Connection, Failure> {
     if !clean || options.session == Session::Clean {
-        return Ok(first);
+        return attempt(options, version, clean).await;
     }
+    let passing = Options {
+        session: Session::Clean,
+        prefix: None,
+        ..options.clone()
+    };
+    let mut first = attempt(&passing, version, true).await?;
     // Should this fail, the second connection takes the first one's place all the same.
-    let _ = send(&mut first.stream, Version::V311, Outgoing::Disconnect).await;
+    let _ = send(&mut first.stream, version, Outgoing::Disconnect).await;
     drop(first);
-    attempt(options, Version::V311, false).await
+    attempt(options, version, false).await
 }
 
 async fn attempt(options: &Options, version: Version, clean: bool) -> Result<Connection, Failure> {

@@ -41,6 +41,7 @@ fn it_is_back_within_ten_seconds_of_a_restarted_broker_with_nothing_lost() {
     let client = angd.client(&[PREDICTIONS]);
     plant.publish(&client, 1500..1600);
     plant.unbroken(MODELS, 1600).receive(&client, 1500..1600);
+    assert!(!angd.log().contains("no longer had"));
 }
 
 /// Passes connections on to the broker. Those that are open when `stall` is called fall silent

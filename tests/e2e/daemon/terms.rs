@@ -21,8 +21,10 @@ fn two_daemons_share_a_broker_by_their_prefixes_and_notice_if_they_have_one() {
     let start = |prefix: &str| says(&mosquitto.url(), &format!("prefix = {prefix:?}"), READY);
     let (mut first, other) = (start("site/a"), start("site/b"));
     Plant::new().publish(&client, 0..50);
-    for prefix in ["site/a", "site/b"] {
-        while client.next().topic != format!("{prefix}/heat/d0/prediction") {}
+    let mut awaited = vec!["site/a/heat/d0/prediction", "site/b/heat/d0/prediction"];
+    while !awaited.is_empty() {
+        let topic = client.next().topic;
+        awaited.retain(|other| *other != topic);
     }
     let mut second = start("site/a");
     first.wait_for_log("publishes under the same prefix");
