@@ -25,11 +25,18 @@ pub mod migrate;
 
 pub mod engine;
 
+pub mod tls;
+
+#[cfg(feature = "cluster")]
+pub mod cluster;
 pub mod http;
 pub mod mqtt;
 pub mod store;
 
 pub mod durable;
+
+#[cfg(feature = "cluster")]
+pub mod partition;
 
 pub mod backtest;
 pub mod control;

@@ -62,15 +62,24 @@ impl Stage {
 
     /// The daemon with an estimate on `topic`, once it is subscribed.
     pub fn angd(&self, topic: &str) -> Result<Process> {
-        let config = self.folder.path().join("angd.toml");
+        Process::start(&mut self.daemon(topic, "state", "")?, READY)
+    }
+
+    /// Its command, with a state folder of this name and these tables.
+    pub fn daemon(&self, topic: &str, folder: &str, tables: &str) -> Result<Command> {
+        let config = self.folder.path().join(folder).with_extension("toml");
         let places = format!(
-            "state_dir = 'state'\ntimezone = 'UTC'\nmqtt.url = 'mqtt://127.0.0.1:{}'\n\
+            "state_dir = '{folder}'\ntimezone = 'UTC'\nmqtt.url = 'mqtt://127.0.0.1:{}'\n\
              http.listen = '127.0.0.1:0'\n",
             self.port
         );
-        fs::write(&config, places + &plant::model(topic, plant::ESTIMATE))?;
+        fs::write(
+            &config,
+            places + &plant::model(topic, plant::ESTIMATE) + tables,
+        )?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
-        Process::start(command.args(["run", "--config"]).arg(config), READY)
+        command.args(["run", "--config"]).arg(config);
+        Ok(command)
     }
 
     /// A contender on the topic `plant`. With `nagle` a peer lets the kernel gather its small

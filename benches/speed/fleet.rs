@@ -16,7 +16,7 @@ use crate::process::files;
 use crate::report::{Targets, median, quantile};
 use crate::rig::{topic, veterans};
 
-const FILTER: &str = "plant/+";
+pub const FILTER: &str = "plant/+";
 
 /// The bytes of each instance's checkpoint that was written after `since`.
 fn checkpoints(stage: &Stage, since: SystemTime) -> Result<Vec<f64>> {
@@ -31,13 +31,13 @@ fn checkpoints(stage: &Stage, since: SystemTime) -> Result<Vec<f64>> {
     Ok(sizes)
 }
 
-fn connect<'b>(bench: &'b Bench, stage: &Stage, devices: usize) -> Result<Load<'b>> {
+pub fn connect<'b>(bench: &'b Bench, stage: &Stage, devices: usize) -> Result<Load<'b>> {
     let mut topics: Vec<String> = (0..devices).map(topic).collect();
     Random::new(1).shuffle(&mut topics);
     Load::connect(stage.port, &bench.plant, topics, QoS::AtLeastOnce)
 }
 
-fn seed(bench: &Bench, stage: &Stage, devices: usize) -> Result<()> {
+pub fn seed(bench: &Bench, stage: &Stage, devices: usize) -> Result<()> {
     let settings = Settings::from_toml(&format!(
         "timezone = 'UTC'\n{}",
         plant::model(FILTER, plant::ESTIMATE)

@@ -16,7 +16,7 @@ use crate::plant::Plant;
 /// Unanswered readings in a flood. Mosquitto drops what a client has not taken beyond 1,000.
 const WINDOW: usize = 900;
 /// An answer that takes this long is missing.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Load<'p> {
     sender: Sender<'p>,

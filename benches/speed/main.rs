@@ -2,6 +2,7 @@
 //! `benches/speed/run` installs the Python peers and runs this; docs/speed.md has the method.
 
 mod broker;
+mod cluster;
 mod contender;
 mod echo;
 mod file;
@@ -40,6 +41,8 @@ enum Part {
     Threads,
     /// The daemon with 1,000 and with 10,000 instances
     Fleet,
+    /// Three nodes and three NATS servers beside a lone daemon
+    Cluster,
     /// The daemon's memory, and each instance's
     Memory,
     /// `angd backtest` beside Vowpal Wabbit, and on ten times the rows
@@ -112,6 +115,7 @@ fn main() -> Result<()> {
             Part::Kernel => kernel::run,
             Part::Threads => threads::run,
             Part::Fleet => fleet::run,
+            Part::Cluster => cluster::run,
             Part::Memory => memory::run,
             Part::File => file::run,
         };

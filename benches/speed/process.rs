@@ -88,6 +88,10 @@ impl Process {
         Ok(1e-9 * nanoseconds)
     }
 
+    pub fn resident(&self) -> Result<f64> {
+        memory(&self.child.id().to_string(), "VmRSS")
+    }
+
     /// The most that it has had resident, in bytes.
     pub fn peak_memory(&self) -> Result<f64> {
         memory(&self.child.id().to_string(), "VmHWM")

@@ -46,7 +46,7 @@ impl<'c> Seed<'c> {
         let Some((config, model)) = chosen.configured.as_ref().filter(|_| args.seed_state) else {
             return Ok(None);
         };
-        let line = Line::open(&config.state_dir, Some(config.settings.clone()))?;
+        let line = Line::of(config, Some(config.settings.clone()))?;
         Ok(Some(Self {
             config,
             model,
@@ -127,9 +127,6 @@ impl<'c> Seed<'c> {
     pub fn finish(self) -> anyhow::Result<String> {
         self.line.close(true)?;
         let whom = control::names(&self.model.name, &self.planted);
-        Ok(format!(
-            "\nSeeded {whom} in {}.\n",
-            self.config.state_dir.display()
-        ))
+        Ok(format!("\nSeeded {whom} in {}.\n", self.config.place()))
     }
 }

@@ -35,7 +35,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = format!(
         "{file} is valid.\n\nbroker  {broker}\npage    http://{}/\nstate   {}\n",
         config.http.listen,
-        config.state_dir.display()
+        config.place()
     );
     for model in &config.settings.models {
         if model.host.is_none() {

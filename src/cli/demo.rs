@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, Mqtt};
-use crate::daemon::{Daemon, logging};
+use crate::daemon::{Daemon, Running, logging};
 use crate::fault::printable;
 use crate::mqtt::{Client, Event, Events, Options};
 use crate::simulate::{Benchmark, Plan, replay, sensors};

@@ -1,9 +1,11 @@
 //! The commands that work on a daemon's state, whether or not it runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
 
 use crate::backtest::inert;
-use crate::config::Config;
+use crate::config::{Cluster, Config, Pass};
 use crate::control::{self, Line, Reply, Request};
 use crate::daemon::logging;
 use crate::engine::Word;
@@ -62,11 +64,34 @@ pub struct Place {
 }
 
 impl Place {
-    fn folder(self) -> anyhow::Result<PathBuf> {
-        match self.config {
-            // The secrets may be the service's alone, and are not needed.
-            Some(path) => Ok(Config::inspect(&path)?.0.state_dir),
-            None => Ok(self.state_dir.unwrap_or_default()),
+    fn config(&self) -> anyhow::Result<Option<Config>> {
+        let Some(path) = &self.config else {
+            return Ok(None);
+        };
+        // The secrets may be the service's alone, and only those of a cluster are needed.
+        let (config, unavailable) = Config::inspect(path)?;
+        let lacks = |cluster: &Cluster| cluster.pass.as_ref().is_some_and(Pass::is_unavailable);
+        match unavailable
+            .into_iter()
+            .next_back()
+            .filter(|_| config.cluster.as_ref().is_some_and(lacks))
+        {
+            Some(secret) => Err(secret.problem).context(path.display().to_string()),
+            None => Ok(Some(config)),
+        }
+    }
+
+    fn line(self) -> anyhow::Result<Line> {
+        match self.config()? {
+            Some(config) => Line::of(&config, None),
+            None => Line::open(&self.state_dir.unwrap_or_default(), None),
+        }
+    }
+
+    fn back_up(self, to: &Path) -> anyhow::Result<()> {
+        match self.config()? {
+            Some(config) => control::backup_of(&config, to),
+            None => control::backup(&self.state_dir.unwrap_or_default(), to),
         }
     }
 }
@@ -76,7 +101,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
     let tell = |word, Chosen { place, model, key }| (place, Request::Tell { word, model, key });
     let (place, request) = match command {
         Command::Backup { place, folder } => {
-            control::backup(&place.folder()?, &folder)?;
+            place.back_up(&folder)?;
             println!("the backup is in {}", folder.display());
             return Ok(());
         }
@@ -92,7 +117,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Resume(chosen) => tell(Word::Resume, chosen),
         Command::Accept(chosen) => tell(Word::Accept, chosen),
     };
-    let mut line = Line::open(&place.folder()?, None)?;
+    let mut line = place.line()?;
     match line.ask(request)? {
         Reply::Table(rows) => {
             let mut table = csv::Writer::from_writer(std::io::stdout());

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use crate::fault::printable;
-use crate::http::api::{Instance, MAX_PAGE, Model, Overview, Up};
+use crate::http::api::{Instance, MAX_PAGE, Model, Overview};
+use crate::http::{NodeHealth, Up};
 use crate::model::{Dropped, Score};
 use crate::time::{SECOND, spell};
 
@@ -141,6 +142,13 @@ fn report(overview: &Overview) -> Vec<String> {
             health.messages_received, health.predictions_published, health.predictions_dropped
         ),
     ]);
+    lines.extend(
+        health
+            .cluster
+            .iter()
+            .flat_map(|cluster| &cluster.nodes)
+            .map(node),
+    );
     lines.extend(overview.problems.iter().map(|p| format!("PROBLEM: {p}")));
     for model in &overview.models {
         let heading = format!("{}: {}", model.status.name, model.purpose);
@@ -170,6 +178,21 @@ fn report(overview: &Overview) -> Vec<String> {
         }
     }
     lines
+}
+
+fn node(node: &NodeHealth) -> String {
+    let intake = if node.intake {
+        ", and the MQTT session"
+    } else {
+        ""
+    };
+    let leaving = if node.leaving { "; it is leaving" } else { "" };
+    format!(
+        "node {}: {} partitions with {} instances{intake}{leaving}",
+        node.name,
+        node.partitions.len(),
+        node.instances
+    )
 }
 
 fn reason(dropped: &Dropped) -> String {
@@ -239,6 +262,7 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
             .iter()
             .map(|sentence| ("dynamics", sentence.clone())),
     );
+    facts.extend(instance.node.clone().map(|node| ("node", node)));
     facts.extend(status.dropped.iter().map(|one| ("dropped", reason(one))));
     if status.fallbacks > 0 {
         let fact = format!("{}, to the last good weights", status.fallbacks);

@@ -1,4 +1,4 @@
-//! Checked settings for the edges: the outside broker, the embedded one, and HTTP.
+//! Checked settings for the edges: the outside broker, the embedded one, HTTP and a cluster.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -185,4 +185,39 @@ pub struct Http {
     pub hosts: Vec<String>,
     /// The only address that is answered: a reverse proxy, which decides who may see the page.
     pub proxy: Option<IpAddr>,
+}
+
+/// The `[cluster]` table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    /// Each is `nats://HOST:PORT` or `tls://HOST:PORT`.
+    pub urls: Vec<String>,
+    /// What its streams and subjects start with: ASCII letters, digits and `-`.
+    pub name: String,
+    pub replicas: usize,
+    pub pass: Option<Pass>,
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
+    pub certificate: Option<Certificate>,
+}
+
+/// What lets a client into NATS.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pass {
+    Login(Login),
+    Token(Secret),
+    /// The text of a `.creds` file.
+    Creds(Secret),
+}
+
+impl Pass {
+    /// Whether its secret could not be read.
+    pub fn is_unavailable(&self) -> bool {
+        let (Self::Login(Login {
+            password: secret, ..
+        })
+        | Self::Token(secret)
+        | Self::Creds(secret)) = self;
+        secret.0.is_empty()
+    }
 }

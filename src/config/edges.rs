@@ -55,7 +55,7 @@ impl Edges<'_> {
         None
     }
 
-    fn file(&mut self, table: &Table, key: &str) -> Checked<Option<PathBuf>> {
+    pub fn file(&mut self, table: &Table, key: &str) -> Checked<Option<PathBuf>> {
         table.read(key, |item| {
             let path = self.path(item)?;
             self.contents(item, &path);
@@ -64,7 +64,7 @@ impl Edges<'_> {
     }
 
     /// From `NAME`, `NAME_file`, `NAME_env` or `NAME_credential`. Empty if it is unavailable.
-    fn secret(&mut self, table: &Table, name: &str) -> Checked<Option<Secret>> {
+    pub fn secret(&mut self, table: &Table, name: &str) -> Checked<Option<Secret>> {
         let mut given = table.items();
         given.retain(|item| item.key.starts_with(name));
         let item = match &given[..] {
@@ -96,7 +96,7 @@ impl Edges<'_> {
         }
     }
 
-    fn certificate(&mut self, table: &Table) -> Checked<Option<Certificate>> {
+    pub fn certificate(&mut self, table: &Table) -> Checked<Option<Certificate>> {
         match (
             self.file(table, "cert_file")?,
             self.file(table, "key_file")?,

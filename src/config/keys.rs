@@ -8,6 +8,7 @@ pub(super) const TOP: &[&str] = &[
     "mqtt",
     "broker",
     "http",
+    "cluster",
     "limits",
     "model",
 ];
@@ -51,6 +52,27 @@ pub(super) const HTTP: &[&str] = &[
     "token_credential",
     "hosts",
     "proxy",
+];
+pub(super) const CLUSTER: &[&str] = &[
+    "url",
+    "name",
+    "replicas",
+    "user",
+    "password",
+    "password_file",
+    "password_env",
+    "password_credential",
+    "token",
+    "token_file",
+    "token_env",
+    "token_credential",
+    "creds",
+    "creds_file",
+    "creds_env",
+    "creds_credential",
+    "ca_file",
+    "cert_file",
+    "key_file",
 ];
 pub(super) const LIMITS: &[&str] = &["payload", "instances", "memory"];
 pub(super) const MODEL: &[&str] = &[
@@ -166,6 +188,7 @@ const PLACES: &[(&[&str], &str)] = &[
     (MQTT, "under [mqtt]"),
     (BROKER, "under [broker]"),
     (HTTP, "under [http]"),
+    (CLUSTER, "under [cluster]"),
     (LIMITS, "under [limits]"),
     (INPUT, "in one of the inputs, as { topic = \"…\", … }"),
 ];

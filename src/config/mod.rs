@@ -1,5 +1,6 @@
 //! The TOML file to checked settings.
 
+mod cluster;
 mod connection;
 mod document;
 mod edges;
@@ -41,10 +42,23 @@ pub struct Config {
     pub mqtt: Mqtt,
     pub broker: Broker,
     pub http: Http,
+    pub cluster: Option<Cluster>,
     pub settings: Arc<Settings>,
 }
 
 impl Config {
+    /// Where the state is, for a person.
+    pub fn place(&self) -> String {
+        match &self.cluster {
+            Some(cluster) => format!(
+                "the cluster \"{}\" at {}",
+                cluster.name,
+                cluster.urls.join(", ")
+            ),
+            None => self.state_dir.display().to_string(),
+        }
+    }
+
     /// Reads and checks a file, with the secrets that it names and the machine's defaults.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         Self::parse(&read_config(path)?, path)
@@ -82,13 +96,21 @@ impl Config {
         let state_dir = root.read("state_dir", |item| edges.path(item))?;
         let no_home = || root.fail("state_dir", "this user has no home folder; set state_dir");
         let threads = root.read("threads", |item| item.count(1..=MAX_THREADS))?;
+        let mqtt = edges.mqtt(&root)?;
+        let (broker, http) = (edges.broker(&root)?, edges.http(&root)?);
+        let cluster = edges.cluster(&root, &mqtt)?;
+        // A node needs no folder.
+        let state_dir = state_dir
+            .or_else(machine::state_dir)
+            .or(cluster.as_ref().map(|_| "/nonexistent".into()));
         let config = Self {
-            state_dir: state_dir.or_else(machine::state_dir).ok_or_else(no_home)?,
+            state_dir: state_dir.ok_or_else(no_home)?,
             threads: threads.unwrap_or_else(machine::threads),
             home_assistant: root.read("home_assistant", Item::flag)?.unwrap_or(false),
-            mqtt: edges.mqtt(&root)?,
-            broker: edges.broker(&root)?,
-            http: edges.http(&root)?,
+            mqtt,
+            cluster,
+            broker,
+            http,
             settings: Arc::new(settings),
         };
         let embedded = config.mqtt.address.is_none();

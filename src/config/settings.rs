@@ -21,6 +21,28 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a model predicts what none of these others does.
+    pub fn has_more_than(&self, others: &Self) -> bool {
+        let is_old = |new: &Model| {
+            others
+                .models
+                .iter()
+                .any(|old| (&old.name, old.meaning) == (&new.name, new.meaning))
+        };
+        !self.models.iter().all(|model| is_old(model))
+    }
+
+    /// The names of the models that are not the same in both.
+    pub fn differences(&self, others: &Self) -> Vec<String> {
+        let all = self.models.iter().chain(&others.models);
+        let odd =
+            all.filter(|model| !(self.models.contains(model) && others.models.contains(model)));
+        Vec::from_iter(
+            odd.map(|model| model.name.clone())
+                .collect::<std::collections::BTreeSet<_>>(),
+        )
+    }
+
     /// The filters of every source.
     pub fn filters(&self) -> Vec<Filter> {
         let mut seen = HashSet::new();

@@ -1,4 +1,4 @@
-//! Copies the state folder. The command does that itself, so the daemon need not reach the place.
+//! Copies the state folder, or makes one of a cluster's state. The command does that itself, so the daemon need not reach the place.
 
 use std::fs;
 use std::path::Path;
@@ -7,13 +7,49 @@ use anyhow::{Context, bail, ensure};
 
 use super::line::{Line, check_exists};
 use super::wire::{Reply, Request};
+use crate::config::Config;
 use crate::store::Disk;
 
-/// The copy appears whole, or not at all.
+/// Of wherever a config has its state.
+pub fn backup_of(config: &Config, to: &Path) -> anyhow::Result<()> {
+    #[cfg(feature = "cluster")]
+    if let Some(cluster) = &config.cluster {
+        let remote = super::remote::Remote::open(cluster)?;
+        return write_whole(to, |whole| remote.move_out(whole));
+    }
+    backup(&config.state_dir, to)
+}
+
 pub fn backup(folder: &Path, to: &Path) -> anyhow::Result<()> {
-    let (to, place) = (std::path::absolute(to)?, to.display());
-    let daemon = Line::to_daemon(folder)?;
+    let (daemon, place) = (Line::to_daemon(folder)?, to.display());
     check_exists(folder)?;
+    write_whole(to, |whole| {
+        ensure!(
+            !whole.starts_with(folder.canonicalize()?),
+            "{place} is within the state folder; choose a place outside it"
+        );
+        let copy = |before| {
+            Disk::copy(folder, whole, before)
+                .with_context(|| format!("cannot copy the state to {place}"))
+        };
+        let Some(mut daemon) = daemon else {
+            let _locked = Disk::open(folder, || ())?;
+            return copy(u64::MAX);
+        };
+        let Reply::Pinned(segment) = daemon.ask(Request::Pin)? else {
+            bail!("the daemon is of another release; restart it");
+        };
+        copy(segment)?;
+        daemon
+            .ask(Request::Ping)
+            .context("no backup was made")
+            .map(drop)
+    })
+}
+
+/// What `write` makes appears at `to` whole, or not at all.
+fn write_whole(to: &Path, write: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let (to, place) = (std::path::absolute(to)?, to.display());
     let is_taken =
         to.exists() && !fs::read_dir(&to).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(
@@ -25,32 +61,12 @@ pub fn backup(folder: &Path, to: &Path) -> anyhow::Result<()> {
         .unwrap_or(&to)
         .canonicalize()
         .with_context(|| format!("cannot write {place}"))?;
-    ensure!(
-        !parent.starts_with(folder.canonicalize()?),
-        "{place} is within the state folder; choose a place outside it"
-    );
     let partial = tempfile::Builder::new()
         .prefix(".angd-backup-")
         .tempdir_in(&parent);
     let partial = partial.with_context(|| format!("cannot write in {}", parent.display()))?;
     let whole = partial.path().join("state");
-    let copy = |before| {
-        Disk::copy(folder, &whole, before)
-            .with_context(|| format!("cannot copy the state to {place}"))
-    };
-    match daemon {
-        Some(mut daemon) => {
-            let Reply::Pinned(segment) = daemon.ask(Request::Pin)? else {
-                bail!("the daemon is of another release; restart it");
-            };
-            copy(segment)?;
-            daemon.ask(Request::Ping).context("no backup was made")?;
-        }
-        None => {
-            let _locked = Disk::open(folder, || ())?;
-            copy(u64::MAX)?;
-        }
-    }
+    write(&whole)?;
     fs::rename(whole, &to).with_context(|| format!("cannot write {place}"))?;
     Ok(fs::File::open(parent)?.sync_all()?)
 }

@@ -7,7 +7,7 @@ use anyhow::{anyhow, bail, ensure};
 use super::keys::{self, name, names};
 use super::wire::{Reply, Request};
 use crate::durable::{self, Durable};
-use crate::engine::{Action, Checkpoint, Engine, Order, StateId, Word};
+use crate::engine::{Action, Checkpoint, Order, Roll, StateId, Word};
 use crate::time::Micros;
 
 /// To be called between runs. The reply holds once the run is applied and the journal is synced.
@@ -22,7 +22,7 @@ pub fn judge(
         Request::Ping => return Ok(Reply::Said(String::new())),
         Request::Pin => return durable.pin(pin).map(Reply::Pinned),
         Request::Export { model, key } => {
-            let key = keys::find_one(engine, &model, key.as_deref())?;
+            let key = keys::find_one(&engine.roll(&model), &model, key.as_deref())?;
             return Ok(Reply::Table(
                 engine.export(&model, &key).unwrap_or_default(),
             ));
@@ -41,15 +41,27 @@ pub fn judge(
             };
             return Ok(Reply::Counts(keys.into_iter().map(learned).collect()));
         }
-        Request::Reset { model, key } => (model.clone(), reset(durable, &model, key.as_deref())?),
-        Request::Tell { word, model, key } => {
-            (model.clone(), tell(engine, word, &model, key.as_deref())?)
-        }
-        Request::Rename { model, old, new } => (model.clone(), rename(engine, &model, &old, &new)?),
+        Request::Reset { model, key } => (
+            model.clone(),
+            reset(
+                &durable.roll(&model, key.as_deref())?,
+                &model,
+                key.as_deref(),
+            )?,
+        ),
+        Request::Tell { word, model, key } => (
+            model.clone(),
+            tell(&engine.roll(&model), word, &model, key.as_deref())?,
+        ),
+        Request::Rename { model, old, new } => (
+            model.clone(),
+            rename(&engine.roll(&model), &model, &old, &new)?,
+        ),
         Request::Seed { format, checkpoint } => {
             let state =
                 durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
-            (state.id.model.clone(), seed(engine, state)?)
+            let verdict = engine.check_seed(&state);
+            (state.id.model.clone(), seed(state, verdict)?)
         }
     };
     if let Some(problem) = durable.problem() {
@@ -60,20 +72,17 @@ pub fn judge(
 }
 
 /// With a sentence on it.
-type Judged = anyhow::Result<(Action, String)>;
+pub(super) type Judged = anyhow::Result<(Action, String)>;
 
-fn reset(durable: &Durable, model: &str, typed: Option<&str>) -> Judged {
-    let (engine, unused) = (durable.engine(), durable.unused(model, None)?);
+pub(super) fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
+    let unused = Vec::from_iter(roll.unused.iter().copied());
     let keys = match typed {
-        None if unused.is_empty() => keys::check_model(engine, model).map(|()| None)?,
+        None if unused.is_empty() => keys::check_model(roll, model).map(|()| None)?,
         None => None,
-        Some(key)
-            if keys::matching(engine, model, typed).is_empty()
-                && !durable.unused(model, typed)?.is_empty() =>
-        {
+        Some(key) if keys::matching(roll, typed).is_empty() && roll.is_key_unused => {
             Some(vec![key.to_owned()])
         }
-        Some(_) => Some(keys::find(engine, model, typed)?),
+        Some(_) => Some(keys::find(roll, model, typed)?),
     };
     let whom = keys
         .as_ref()
@@ -81,11 +90,11 @@ fn reset(durable: &Durable, model: &str, typed: Option<&str>) -> Judged {
     Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
 }
 
-fn tell(engine: &Engine, word: Word, model: &str, typed: Option<&str>) -> Judged {
-    let mut keys = keys::find(engine, model, typed)?;
+pub(super) fn tell(roll: &Roll, word: Word, model: &str, typed: Option<&str>) -> Judged {
+    let mut keys = keys::find(roll, model, typed)?;
     if word == Word::Accept {
         let whom = names(model, &keys);
-        keys.retain(|key| engine.is_alarmed(model, key));
+        keys.retain(|key| roll.member(key).is_alarmed);
         ensure!(!keys.is_empty(), "no alarm is up for {whom}");
     }
     let done = match word {
@@ -98,8 +107,8 @@ fn tell(engine: &Engine, word: Word, model: &str, typed: Option<&str>) -> Judged
 }
 
 /// A device has usually sent a few readings under its new name by then, which give way.
-fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
-    let old = keys::find_one(engine, model, Some(old))?;
+pub(super) fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
+    let old = keys::find_one(roll, model, Some(old))?;
     ensure!(
         !old.is_empty(),
         "{} has only one instance, which has no key",
@@ -116,7 +125,7 @@ fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
         anyhow!("the new key must have as many levels as the old, which has {levels}; write a / within a level as %2f")
     })?;
     ensure!(new != old, "the new key is the old one");
-    let [own, other] = [&old, &new].map(|key| engine.experience(model, key));
+    let [own, other] = [&old, &new].map(|key| roll.member(key).readings);
     let [from, to] = [&old, &new].map(|key| name(model, key));
     ensure!(
         other <= own,
@@ -132,16 +141,15 @@ fn rename(engine: &Engine, model: &str, old: &str, new: &str) -> Judged {
     ))
 }
 
-fn seed(engine: &Engine, state: Checkpoint) -> Judged {
+/// With the engine's `verdict` on it.
+pub(super) fn seed(state: Checkpoint, verdict: Result<(), String>) -> Judged {
     let key = state
         .id
         .key
         .clone()
         .ok_or_else(|| anyhow!("a seed must be an instance's"))?;
     let whom = name(&state.id.model, &key);
-    engine
-        .check_seed(&state)
-        .map_err(|why| anyhow!("cannot seed {whom}: {why}"))?;
+    verdict.map_err(|why| anyhow!("cannot seed {whom}: {why}"))?;
     let Checkpoint {
         id, format, body, ..
     } = state;

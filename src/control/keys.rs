@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 
-use crate::engine::Engine;
+use crate::engine::Roll;
 use crate::fault::printable;
 use crate::topic::{self, Filter, read_key};
 
@@ -54,8 +54,8 @@ fn fits(pattern: &str, text: &str) -> bool {
 }
 
 /// The one key that is spelt so, or else those that fit it as a pattern; without one, all.
-pub fn matching(engine: &Engine, model: &str, typed: Option<&str>) -> Vec<String> {
-    let keys: BTreeSet<&str> = engine.keys(model).collect();
+pub fn matching(roll: &Roll, typed: Option<&str>) -> Vec<String> {
+    let keys: BTreeSet<&str> = roll.members.keys().map(String::as_str).collect();
     let Some(typed) = typed else {
         return keys.into_iter().map(Into::into).collect();
     };
@@ -77,29 +77,26 @@ pub fn matching(engine: &Engine, model: &str, typed: Option<&str>) -> Vec<String
     keys.into_iter().filter(is_meant).map(Into::into).collect()
 }
 
-pub fn check_model(engine: &Engine, model: &str) -> anyhow::Result<()> {
-    let known: BTreeSet<_> = engine
-        .settings()
-        .models
-        .iter()
-        .map(|model| model.name.as_str())
-        .collect();
-    if !known.contains(model) {
-        let (model, known) = (printable(model, 100), Vec::from_iter(known).join(", "));
+pub fn check_model(roll: &Roll, model: &str) -> anyhow::Result<()> {
+    if !roll.models.contains(model) {
+        let (model, known) = (
+            printable(model, 100),
+            Vec::from_iter(roll.models.iter().cloned()).join(", "),
+        );
         bail!("there is no model \"{model}\"; the daemon has: {known}");
     }
     Ok(())
 }
 
 /// As `matching`, where finding none is an error that lists the near ones.
-pub fn find(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result<Vec<String>> {
-    check_model(engine, model)?;
-    let found = matching(engine, model, typed);
+pub fn find(roll: &Roll, model: &str, typed: Option<&str>) -> anyhow::Result<Vec<String>> {
+    check_model(roll, model)?;
+    let found = matching(roll, typed);
     if !found.is_empty() {
         return Ok(found);
     }
     let (typed, model_name) = (printable(typed.unwrap_or_default(), 200), name(model, ""));
-    let (wanted, keys) = (typed.to_lowercase(), matching(engine, model, None));
+    let (wanted, keys) = (typed.to_lowercase(), matching(roll, None));
     let mut near: Vec<_> = keys
         .iter()
         .map(|key| printable(&read_key(key), 200))
@@ -119,8 +116,8 @@ pub fn find(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result
     }
 }
 
-pub fn find_one(engine: &Engine, model: &str, typed: Option<&str>) -> anyhow::Result<String> {
-    match &find(engine, model, typed)?[..] {
+pub fn find_one(roll: &Roll, model: &str, typed: Option<&str>) -> anyhow::Result<String> {
+    match &find(roll, model, typed)?[..] {
         [key] => Ok(key.clone()),
         keys => bail!(
             "that fits {} instances, such as {}; give the key of one",

@@ -1,4 +1,4 @@
-//! A command's way to the state: through the daemon if one runs, and else straight to the folder.
+//! A command's way to the state: through the daemon if one runs, and else straight to the folder; or to a cluster.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use super::judge::judge;
 use super::socket;
 use super::wire::{self, Reply, Request};
-use crate::config::Settings;
+use crate::config::{Config, Settings};
 use crate::durable::Durable;
 use crate::engine::Output;
 use crate::store::Disk;
@@ -20,9 +20,20 @@ use crate::stored;
 pub enum Line {
     Running(UnixStream),
     Stopped(Box<Durable>),
+    #[cfg(feature = "cluster")]
+    Cluster(Box<super::remote::Remote>),
 }
 
 impl Line {
+    /// To wherever a config has its state.
+    pub fn of(config: &Config, settings: Option<Arc<Settings>>) -> anyhow::Result<Self> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = &config.cluster {
+            return Ok(Self::Cluster(super::remote::Remote::open(cluster)?.into()));
+        }
+        Self::open(&config.state_dir, settings)
+    }
+
     /// A stopped daemon's state has the `settings`, or else those of its last run.
     pub fn open(folder: &Path, settings: Option<Arc<Settings>>) -> anyhow::Result<Self> {
         if let Some(line) = Self::to_daemon(folder)? {
@@ -56,6 +67,8 @@ impl Line {
                     .context("the daemon stopped before it answered; the command is either done in full or not at all")?;
                 stored::decode::<Result<Reply, String>>(&bytes)?.map_err(anyhow::Error::msg)
             }
+            #[cfg(feature = "cluster")]
+            Self::Cluster(remote) => remote.ask(request),
             Self::Stopped(durable) => {
                 let reply = judge(
                     durable,
@@ -75,6 +88,8 @@ impl Line {
         const PATIENCE: Duration = Duration::from_secs(60);
         match self {
             Self::Running(_) => {}
+            #[cfg(feature = "cluster")]
+            Self::Cluster(_) => {}
             Self::Stopped(mut durable) if has_seeded => {
                 _ = durable.checkpoint_all(Duration::MAX)?
             }

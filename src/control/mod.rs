@@ -6,10 +6,12 @@ mod backup;
 mod judge;
 mod keys;
 mod line;
+#[cfg(feature = "cluster")]
+mod remote;
 mod socket;
 mod wire;
 
-pub use backup::backup;
+pub use backup::{backup, backup_of};
 pub use judge::judge;
 pub use keys::{key_of, names};
 pub use line::Line;

@@ -82,7 +82,11 @@ impl Link {
             session: Session::Persistent { held },
             manual_acks: true,
             prefix: Some(config.settings.prefix.to_string()),
-            checks_delivery: config.mqtt.address.is_some(),
+            checks: config
+                .mqtt
+                .address
+                .as_ref()
+                .map(|_| config.settings.prefix.to_string()),
             ..Options::new(config.mqtt.clone(), "angd", &[])
         };
         let (sender, events) = mqtt::events();

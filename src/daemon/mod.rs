@@ -6,8 +6,15 @@
 //! ```
 
 pub mod discovery;
+mod filters;
 mod link;
 pub mod logging;
+#[cfg(feature = "cluster")]
+mod node;
+mod outlet;
+mod rebirths;
+mod report;
+mod running;
 pub mod service;
 mod vitals;
 mod web;
@@ -19,15 +26,16 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 use crate::config::Config;
 use crate::control::Socket;
 use crate::durable::{self, Durable};
-use crate::http::{Backend, Health};
+use crate::http::{Backend, Health, Query};
 use crate::mqtt;
 use crate::store::Disk;
 use link::Link;
+pub use running::Running;
 pub use vitals::Vitals;
 use web::Web;
 use worker::{Acknowledge, Inputs, Reload, Worker};
@@ -43,8 +51,9 @@ pub struct Daemon {
     config: Config,
     link: Link,
     web: Web,
-    /// What the page sees of it.
-    pub backend: Backend,
+    /// What the engine's thread is to run between events.
+    pub queries: mpsc::Sender<Query>,
+    backend: Backend,
     vitals: Arc<Vitals>,
     reloads: mpsc::Sender<Reload>,
     drained: CancellationToken,
@@ -91,8 +100,7 @@ impl Daemon {
             Err(error) => warn!("cannot take commands until a restart: {error}"),
         }
         let (client, watched) = (link.client.clone(), vitals.clone());
-        let health = Arc::new(move || watched.report(client.counts()));
-        let backend = Backend { queries, health };
+        let backend = Backend::lone(queries.clone(), move || watched.report(client.counts()));
         let (web, http) = Web::start(&config.http, &backend).await;
 
         let worker = Worker::new(
@@ -126,6 +134,7 @@ impl Daemon {
             config,
             link,
             web,
+            queries,
             backend,
             vitals,
             reloads,
@@ -134,20 +143,15 @@ impl Daemon {
             shutdown: shutdown.drop_guard(),
         })
     }
+}
 
-    pub fn health(&self) -> Health {
-        (self.backend.health)()
+impl Running for Daemon {
+    fn vitals(&self) -> &Vitals {
+        &self.vitals
     }
 
-    /// Applies a config. If it is wrong the old one stays, and the status says why.
-    pub async fn reload(&mut self, config: anyhow::Result<Config>) {
-        let outcome = async { self.apply(config?).await }.await;
-        let problem = outcome.err().map(|error| format!("{error:#}"));
-        match &problem {
-            None => info!("reloaded the config"),
-            Some(problem) => error!("the new config is refused, and the old one stays: {problem}"),
-        }
-        self.vitals.health().config_problem = problem;
+    fn health(&self) -> Health {
+        (self.backend.health)()
     }
 
     async fn apply(&mut self, config: Config) -> anyhow::Result<()> {
@@ -155,6 +159,7 @@ impl Daemon {
         let embedded = old.mqtt.address.is_none();
         for (setting, same) in [
             ("state_dir", old.state_dir == new.state_dir),
+            ("[cluster]", new.cluster.is_none()),
             ("threads", old.threads == new.threads),
             ("prefix", old.settings.prefix == new.settings.prefix),
             ("client_id", old.mqtt.client_id == new.mqtt.client_id),
@@ -189,13 +194,11 @@ impl Daemon {
         Ok(())
     }
 
-    /// Completes once the daemon has been told to stop, or has failed.
-    pub async fn stopping(&self) {
+    async fn stopping(&self) {
         self.shutdown.token().cancelled().await;
     }
 
-    /// Waits for the shutdown, and then until all is sent and stored.
-    pub async fn wait(mut self) -> anyhow::Result<()> {
+    async fn wait(mut self) -> anyhow::Result<()> {
         self.drained.cancelled().await;
         tokio::join!(self.web.stop(), self.link.close());
         self.ended.await.context("the engine's thread has failed")?

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sd_notify::NotifyState;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Daemon, Vitals};
+use super::{Daemon, Running, Vitals};
 use crate::config::Config;
 use crate::durable::Interrupted;
 use crate::fault::printable;
@@ -18,7 +18,7 @@ const EXTENSION_MICROS: u32 = 60_000_000;
 
 /// Runs the config at `path` until SIGTERM or SIGINT, and reads it again on SIGHUP.
 pub async fn run(path: &Path) -> anyhow::Result<()> {
-    let mut hangup = signal(SignalKind::hangup())?;
+    let hangup = signal(SignalKind::hangup())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     // A limit on file size is then a failing write, like a full disk, and not the end.
@@ -36,11 +36,23 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     let vitals = Arc::<Vitals>::default();
     tokio::spawn(watchdog(vitals.clone()));
     notify(&[NotifyState::Status("loading the state")]);
-    let starting = Daemon::start(config, shutdown, vitals.clone());
-    let mut daemon = match patiently(&vitals, starting).await {
-        Err(error) if error.is::<Interrupted>() => return Ok(()),
-        started => started?,
-    };
+    #[cfg(feature = "cluster")]
+    if let Some(cluster) = config.cluster.clone() {
+        let node = super::node::Node::start(config, cluster, shutdown, vitals.clone()).await?;
+        return serve(node, path, &vitals, hangup).await;
+    }
+    match patiently(&vitals, Daemon::start(config, shutdown, vitals.clone())).await {
+        Err(error) if error.is::<Interrupted>() => Ok(()),
+        started => serve(started?, path, &vitals, hangup).await,
+    }
+}
+
+async fn serve(
+    mut daemon: impl Running,
+    path: &Path,
+    vitals: &Vitals,
+    mut hangup: Signal,
+) -> anyhow::Result<()> {
     let mut shown = status(&daemon);
     notify(&[NotifyState::Ready, NotifyState::Status(&shown)]);
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
@@ -49,7 +61,7 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
             () = daemon.stopping() => break,
             _ = hangup.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
-                patiently(&vitals, daemon.reload(Config::load(path))).await;
+                patiently(vitals, daemon.reload(Config::load(path))).await;
                 notify(&[NotifyState::Ready]);
             }
             _ = seconds.tick() => {}
@@ -72,10 +84,16 @@ fn notify(states: &[NotifyState]) {
     let _ = sd_notify::notify(states);
 }
 
-fn status(daemon: &Daemon) -> String {
+fn status(daemon: &impl Running) -> String {
     let health = daemon.health();
     let broker = health.broker_problem.unwrap_or("connected".into());
     let mut parts = vec![format!("broker {}: {broker}", health.broker)];
+    parts.extend(
+        health
+            .cluster
+            .and_then(|cluster| cluster.problem)
+            .map(|why| format!("JetStream: {why}")),
+    );
     parts.extend(health.disk_problem);
     parts.extend(health.state_losses.into_iter().next());
     parts.extend(

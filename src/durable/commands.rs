@@ -9,7 +9,7 @@ use anyhow::ensure;
 use super::checkpoint;
 use super::engine::Durable;
 use super::journal::Ticket;
-use crate::engine::{EventKind, Order};
+use crate::engine::{EventKind, Order, Roll};
 use crate::time::Micros;
 use crate::topic::file_name;
 
@@ -18,9 +18,17 @@ impl Durable {
         self.record_event(at, EventKind::Command(order.into()), 0, false);
     }
 
+    pub fn roll(&self, model: &str, key: Option<&str>) -> io::Result<Roll> {
+        Ok(Roll {
+            unused: self.unused(model, None)?.into_iter().collect(),
+            is_key_unused: key.is_some() && !self.unused(model, key)?.is_empty(),
+            ..self.engine().roll(model)
+        })
+    }
+
     /// The meanings under which a model has state that the settings do not use; with a key, those
     /// that have this instance.
-    pub fn unused(&self, model: &str, key: Option<&str>) -> io::Result<Vec<u64>> {
+    fn unused(&self, model: &str, key: Option<&str>) -> io::Result<Vec<u64>> {
         let (store, backlog, used) = (
             &*self.writer.store,
             &self.state.backlog,

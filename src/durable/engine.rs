@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::edits;
 use super::loader::Progress;
-use super::record::{Entry, Subscriptions};
+use super::record::{Context, Entry, Subscriptions};
 use super::recovery::recover;
 use super::state::State;
 use super::suspects::Suspects;
@@ -75,6 +75,11 @@ impl Durable {
 
     pub fn engine(&self) -> &Engine {
         &self.state.engine
+    }
+
+    /// Lets go of the store, with the engine and all else that a start would need.
+    pub fn into_parts(self) -> (Engine, Context) {
+        (self.state.engine, self.state.context)
     }
 
     /// Takes new settings, between runs. After an error the old ones hold.

@@ -25,14 +25,16 @@ mod upgrade;
 mod window;
 mod writer;
 
-pub use checkpoint::{decode as decode_checkpoint, encode as encode_checkpoint};
+pub use checkpoint::{
+    decode as decode_checkpoint, encode as encode_checkpoint, save as save_checkpoint,
+};
 pub use deliveries::REMEMBERED;
 pub use engine::{Arrival, Durable};
 pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;
 
 pub use receipts::Receipts;
-pub use record::{Record, Subscriptions};
+pub use record::{Context, Entry, Record, Subscriptions, write_taught};
 pub use recovery::Interrupted;
 pub use rounds::{ROUND_INTERVAL, ROUND_JOURNAL_BYTES};
 pub use unused::KEPT_FOR;

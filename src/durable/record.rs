@@ -61,6 +61,19 @@ pub struct Entry {
 }
 
 impl Context {
+    /// Takes note that the journal has this event.
+    pub fn remember(&mut self, entry: &Entry) {
+        self.last_event = self.last_event.max(entry.event.number);
+        if entry.event.kind == EventKind::Connected {
+            self.connected = Some(entry.event.at);
+        }
+        if let EventKind::Message { topic, payload, .. } = &entry.event.kind
+            && entry.packet_id != 0
+        {
+            self.deliveries.remember(entry.packet_id, topic, payload);
+        }
+    }
+
     pub fn write(&self, bytes: &mut Vec<u8>) {
         bytes.put_u8(CONTEXT);
         bytes.put_i64_le(self.connected.unwrap_or(Micros::MIN));

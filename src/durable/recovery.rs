@@ -195,7 +195,7 @@ impl Replay<'_> {
         }
         self.last_read = Some(entry.event.number);
         if self.suspects.is_skipped(&entry.event) {
-            state.remember(&entry);
+            state.context.remember(&entry);
             state.findings.losses.push(skipping(&entry));
             self.done.events_skipped += 1;
             return self.apply();

@@ -50,22 +50,9 @@ impl State {
         }
     }
 
-    /// Takes note that the journal has this event.
-    pub fn remember(&mut self, entry: &Entry) {
-        self.context.last_event = self.context.last_event.max(entry.event.number);
-        if entry.event.kind == EventKind::Connected {
-            self.context.connected = Some(entry.event.at);
-        }
-        if let EventKind::Message { topic, payload, .. } = &entry.event.kind
-            && entry.packet_id != 0
-        {
-            (self.context.deliveries).remember(entry.packet_id, topic, payload);
-        }
-    }
-
     /// Remembers an event, and adds it to the run.
     pub fn admit(&mut self, mut entry: Entry) {
-        self.remember(&entry);
+        self.context.remember(&entry);
         if let EventKind::Message { payload, .. } = &mut entry.event.kind
             && entry.oversize
         {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fleet::Shared;
 use super::state::Engine;
 use super::types::{Checkpoint, StateId};
 use crate::config::Model;
@@ -25,6 +26,14 @@ impl Engine {
             ids.extend(changed.map(|(key, _)| fleet.id(Some(key))));
         }
         ids
+    }
+
+    /// All state, whether or not it has changed. Each model's own comes before its instances'.
+    pub fn states(&self) -> impl Iterator<Item = StateId> {
+        self.fleets.iter().flat_map(|fleet| {
+            let keys = fleet.sorted.keys().map(|key| Some(&**key));
+            [None].into_iter().chain(keys).map(|key| fleet.id(key))
+        })
     }
 
     pub(super) fn position(&self, id: &StateId) -> Option<usize> {
@@ -122,6 +131,34 @@ impl Engine {
             self.crew.remove(address);
         }
         fleet.enter(key, self.crew.insert(slot));
+        Ok(())
+    }
+
+    /// For a partition that was given the models' own states of a whole engine: keeps only its part of them.
+    pub fn narrow(&mut self) {
+        for fleet in &mut self.fleets {
+            let (name, shared) = (&fleet.plan.model.name, &mut fleet.shared);
+            (shared.drops, shared.past_counts) = Default::default();
+            for lobby in [&mut shared.lobby, &mut shared.latest] {
+                lobby.retain(|key| key.is_empty() || self.share.holds(name, key));
+            }
+        }
+    }
+
+    /// For the router: adds a partition's part of a model's own state, of which the sum is a whole engine's.
+    pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
+        let other: Shared = Sections::from_bytes(&part.body)?.restore()?;
+        if let Some(model) = self.position(&part.id) {
+            let fleet = &mut self.fleets[model];
+            fleet.last_event = fleet.last_event.max(part.last_event);
+            fleet.shared.drops.merge(&other.drops);
+            let counts = fleet.shared.past_counts.iter_mut();
+            counts
+                .zip(other.past_counts)
+                .for_each(|(total, count)| *total += count);
+            fleet.shared.lobby.absorb(other.lobby);
+            fleet.shared.latest.absorb(other.latest);
+        }
         Ok(())
     }
 }

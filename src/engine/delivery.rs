@@ -8,9 +8,10 @@ use smallvec::SmallVec;
 use super::fleet::Shared;
 use super::lobby::Waiting;
 use super::run::Run;
+use super::share::{Share, partition};
 use super::slot::Job;
 use super::state::Engine;
-use super::types::{Notice, NoticeKind, Output};
+use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
 use crate::decode::{self, Places, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::{Instance, Plan, Route, no_field};
@@ -75,6 +76,12 @@ impl<'a> Match<'a, '_> {
             payload,
         }
     }
+}
+
+/// Whether a message on this route makes its instance. A soft sensor has to remember its inputs from before
+/// its first label.
+fn founds(route: &Route) -> bool {
+    route.has_target() || route.leads
 }
 
 /// Checks that a message has a value that an instance could start from, in its `own` readings.
@@ -143,7 +150,14 @@ impl Engine {
         }
     }
 
+    /// For a fault of the message as a whole, which in a cluster only the router counts.
     pub(super) fn refuse(&mut self, found: &Match, fault: Fault, output: &mut Output) {
+        if self.share.sees_all() {
+            self.count(found, fault, output);
+        }
+    }
+
+    fn count(&mut self, found: &Match, fault: Fault, output: &mut Output) {
         let (fleet, event) = (
             &mut self.fleets[found.model],
             found.run.events[found.event].number,
@@ -190,30 +204,69 @@ impl Engine {
                     .chain(device.iter().map(String::as_str))
                     .collect();
                 let share = places.len() as f64 / count as f64;
-                if let Err(fault) = self.deliver(found, &parts, Some((places, share)), output) {
-                    self.refuse(found, fault, output);
-                }
+                self.offer(found, &parts, Some((places, share)), output);
             }
         } else if captures.is_empty() && !fleet.model().is_single() {
             for address in fleet.sorted.values() {
                 self.crew.deliver(*address, found.event, found.job(None));
             }
             self.keep_waiting(found, "");
+            output.reach = EVERYWHERE;
         } else {
-            self.deliver(found, captures, None, output)?;
+            self.offer(found, captures, None, output);
         }
         Ok(())
     }
 
-    fn deliver(
+    /// For the instance with this key, wherever that is.
+    fn offer(
         &mut self,
         found: &Match,
         parts: &[&str],
         own: Option<(Places, f64)>,
         output: &mut Output,
-    ) -> Result<(), Fault> {
+    ) {
         self.key.clear();
         topic::write_key(&mut self.key, parts);
+        let model = &self.fleets[found.model].model().name;
+        let outcome = match self.share {
+            Share::Router => {
+                output.reach |= 1 << partition(model, &self.key);
+                self.note_device(found, own.as_ref().map(|(places, _)| places))
+            }
+            share if share.holds(model, &self.key) => self.deliver(found, own, output),
+            _ => Ok(()),
+        };
+        if let Err(fault) = outcome {
+            self.count(found, fault, output);
+        }
+    }
+
+    /// For a router, which follows a fleet only until it has two instances.
+    fn note_device(&mut self, found: &Match, own: Option<&Places>) -> Result<(), Fault> {
+        let fleet = &mut self.fleets[found.model];
+        let is_new = fleet.newcomers.len() < 2 && !fleet.newcomers.contains(&self.key);
+        let may_found = !fleet.model().is_single() && founds(&fleet.plan.routes[found.route]);
+        if !may_found || !is_new {
+            return Ok(());
+        }
+        match check_fields(&fleet.plan, found, own) {
+            Ok(()) => {
+                fleet.is_founded = true;
+                fleet.newcomers.push(self.key.clone());
+                Ok(())
+            }
+            Err(fault) if fault.reason == Reason::NoField && !fleet.is_founded => Err(fault),
+            Err(_) => Ok(()),
+        }
+    }
+
+    fn deliver(
+        &mut self,
+        found: &Match,
+        own: Option<(Places, f64)>,
+        output: &mut Output,
+    ) -> Result<(), Fault> {
         let fleet = &mut self.fleets[found.model];
         if let Some(address) = fleet.instances.get(self.key.as_str()) {
             self.crew.deliver(*address, found.event, found.job(own));
@@ -237,16 +290,17 @@ impl Engine {
             )
             .on(found.topic));
         }
-        // A soft sensor has to remember its inputs from before its first label.
-        if !route.has_target() && !route.leads {
+        if !founds(route) {
             self.keep_waiting(found, &key);
             return Ok(());
         }
         match check_fields(&plan, found, own.as_ref().map(|(places, _)| places)) {
             // Other devices have the field, so it is not misspelt: this is a device of another kind.
+            // A partition leaves it to the router, which knows of all devices.
             Err(fault)
                 if fault.reason == Reason::NoField
-                    && !self.fleets[found.model].instances.is_empty() =>
+                    && !(self.share.sees_all()
+                        && self.fleets[found.model].instances.is_empty()) =>
             {
                 return Ok(());
             }
@@ -298,7 +352,8 @@ impl Engine {
     fn sight(&mut self, found: &Match) {
         let fleet = &mut self.fleets[found.model];
         let (plan, sightings) = (&fleet.plan, &mut fleet.sightings[found.route]);
-        if !sightings.is_complete()
+        if self.share.sees_all()
+            && !sightings.is_complete()
             && let Ok((records, places)) = found.readings(plan)
         {
             let time = plan.routes[found.route].time.as_deref();

@@ -7,6 +7,7 @@ use super::births::Births;
 use super::crew::Address;
 use super::lobby::Lobby;
 use super::pool::Pool;
+use super::share::Share;
 use super::sightings::Sightings;
 use super::slot::{Slot, Wishes};
 use super::types::{Identity, StateId};
@@ -55,6 +56,12 @@ pub struct Fleet {
     pub lore: Option<Lore>,
     /// For each route.
     pub sightings: Vec<Sightings>,
+    /// For a router: whether a message has had what an instance starts from.
+    pub is_founded: bool,
+    /// For a router: up to two keys that have had such a message since it last asked for a lore, and whether
+    /// those are all that there are.
+    pub newcomers: Vec<String>,
+    pub knows_all: bool,
 }
 
 impl Fleet {
@@ -73,11 +80,18 @@ impl Fleet {
             changed: false,
             latest_restored: 0,
             lore: None,
+            is_founded: false,
+            newcomers: Vec::new(),
+            knows_all: false,
         }
     }
 
     pub fn model(&self) -> &Arc<Model> {
         &self.plan.model
+    }
+
+    pub fn lacks_its_only_instance(&self, share: Share) -> bool {
+        self.model().is_single() && self.instances.is_empty() && share.holds(&self.model().name, "")
     }
 
     pub fn id(&self, key: Option<&str>) -> StateId {

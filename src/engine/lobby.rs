@@ -60,6 +60,17 @@ impl Lobby {
         }
     }
 
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.messages.retain(|(key, _), _| wanted(key));
+        self.bytes = self.messages.values().map(Waiting::bytes).sum();
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for ((key, filter), message) in other.messages {
+            self.put(&key, &filter, message);
+        }
+    }
+
     /// What came on a filter up to an event.
     pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&Waiting> {
         let message = self.messages.get(&(key.to_owned(), filter.to_owned()));

@@ -15,6 +15,7 @@ pub(crate) mod rig;
 mod room;
 mod routing;
 mod run;
+mod share;
 mod sightings;
 mod slot;
 mod sparkplug;
@@ -23,9 +24,12 @@ mod status;
 mod teaching;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod types;
 mod worker;
 
 pub use crate::stored::journal::{Action, Order, Word};
+pub use share::{PARTITIONS, Share, partition};
 pub use state::Engine;
+pub use teaching::Census;
 pub use types::*;

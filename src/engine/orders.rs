@@ -7,7 +7,7 @@ use super::fleet::Fleet;
 use super::run::Run;
 use super::slot::{Job, Slot};
 use super::state::Engine;
-use super::types::{Checkpoint, Output, Shelving, StateId};
+use super::types::{Checkpoint, Member, Output, Roll, Shelving, StateId};
 use crate::model::Instance;
 use crate::stored::journal::{Action, Order};
 
@@ -25,10 +25,31 @@ impl Engine {
         Some(self.crew.slot(*address))
     }
 
-    /// Those of a model's instances, and of its watch's; a key may come twice.
-    pub fn keys<'e>(&'e self, model: &'e str) -> impl Iterator<Item = &'e str> {
-        self.family(model)
-            .flat_map(|(_, fleet)| fleet.sorted.keys().map(|key| &**key))
+    pub fn roll(&self, model: &str) -> Roll {
+        let keys = self
+            .family(model)
+            .flat_map(|(_, fleet)| fleet.sorted.keys());
+        let member = |key: &str| Member {
+            readings: self.experience(model, key),
+            is_alarmed: self.is_alarmed(model, key),
+        };
+        Roll {
+            models: self
+                .fleets
+                .iter()
+                .map(|fleet| fleet.model().name.clone())
+                .collect(),
+            members: keys.map(|key| (key.to_string(), member(key))).collect(),
+            ..Roll::default()
+        }
+    }
+
+    /// The state of an instance, and of the watch beside it.
+    pub fn states_of(&self, model: &str, key: &str) -> Vec<StateId> {
+        let family = self
+            .family(model)
+            .filter(|(_, fleet)| fleet.instances.contains_key(key));
+        family.map(|(_, fleet)| fleet.id(Some(key))).collect()
     }
 
     /// The readings that an instance has had.
@@ -83,6 +104,9 @@ impl Engine {
             key: key.cloned(),
         };
         let family: Vec<usize> = self.family(&order.model).map(|(model, _)| model).collect();
+        family
+            .iter()
+            .for_each(|model| self.fleets[*model].knows_all = false);
         match &order.action {
             Action::Reset { keys, unused } => {
                 for model in family {
@@ -176,7 +200,7 @@ impl Engine {
             self.hand_out(model);
         }
         let fleet = &mut self.fleets[model];
-        if fleet.model().is_single() && fleet.instances.is_empty() {
+        if fleet.lacks_its_only_instance(self.share) {
             let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
             fleet.enter("", self.crew.insert(slot));
             self.welcome(model, "", (index, event));
@@ -213,6 +237,7 @@ impl Engine {
             .position(&seed.id)
             .filter(|model| !self.is_past(*model, key, seed.last_event));
         if let Some(model) = model
+            && self.share.holds(&seed.id.model, key)
             && self.restore(seed).is_ok()
         {
             self.welcome(model, key, (index, seed.last_event));

@@ -16,15 +16,22 @@ impl Engine {
             self.fleets.iter().map(counted).sum::<u64>(),
             self.settings.limits.memory_bytes,
         );
-        (reserved + self.crew.extra_bytes + more > limit)
-            .then(|| format!("the limit of {} MB of memory is reached", limit >> 20))
+        (reserved + self.crew.extra_bytes + more > self.share.portion(limit))
+            .then(|| self.reached(format!("{} MB of memory", limit >> 20)))
+    }
+
+    fn reached(&self, limit: String) -> String {
+        match self.share.sees_all() {
+            true => format!("the limit of {limit} is reached"),
+            false => format!("its partition has used its share of the limit of {limit}"),
+        }
     }
 
     /// Why one more instance of a model would pass a limit, if it would.
     pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
-            limit if self.crew.len() >= limit => {
-                Some(format!("the limit of {limit} instances is reached"))
+            limit if self.crew.len() as u64 >= self.share.portion(limit as u64) => {
+                Some(self.reached(format!("{limit} instances")))
             }
             _ => self.lacks_memory(self.fleets[model].instance_bytes),
         }

@@ -6,7 +6,7 @@ use super::delivery::Match;
 use super::run::Run;
 use super::slot::Job;
 use super::state::Engine;
-use super::types::{Notice, NoticeKind, Output};
+use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
 use crate::config::Model;
 use crate::decode::Format;
 use crate::decode::sparkplug::{Metrics, Sender, Verb};
@@ -74,8 +74,17 @@ impl Engine {
             |name: &str| names.binary_search(&name).is_ok(),
             fingerprint(&names.join("\n")),
         );
+        if verb != Verb::Data {
+            output.reach = EVERYWHERE;
+        }
         let payload = match verb {
             Verb::Death => return self.bury(&found, sender, metrics.session()),
+            Verb::Birth
+                if sender.device.is_some()
+                    && self.is_elsewhere(&plan.model, captures.as_deref()) =>
+            {
+                None
+            }
             Verb::Birth => {
                 let birth = Birth {
                     session: metrics.session(),
@@ -110,7 +119,7 @@ impl Engine {
                 {
                     shared.births.note(&topic, Birth::default());
                 }
-                if is_unknown || is_outdated && metrics.has_aliases() {
+                if self.share.sees_all() && (is_unknown || is_outdated && metrics.has_aliases()) {
                     self.lack_birth(&found, sender, output);
                 }
                 payload
@@ -125,6 +134,14 @@ impl Engine {
             };
             self.route_match(&found, &captures, output);
         }
+    }
+
+    /// Whether this is a partition, and the topic of a device shows that all of its data goes to another.
+    fn is_elsewhere(&self, model: &Model, captures: Option<&[&str]>) -> bool {
+        let mut key = String::new();
+        topic::write_key(&mut key, captures.unwrap_or_default());
+        let tells = !self.share.sees_all() && model.instance.is_empty() && !key.is_empty();
+        tells && !self.share.holds(&model.name, &key)
     }
 
     fn lack_birth(&mut self, found: &Match, sender: Sender, output: &mut Output) {

@@ -7,6 +7,7 @@ use super::crew::Crew;
 use super::fleet::Fleet;
 use super::index::Index;
 use super::run::Run;
+use super::share::Share;
 use super::slot::Job;
 use super::types::{Admitted, Checkpoint, Event, EventKind, Output, StateId, Taught};
 use crate::config::Settings;
@@ -15,6 +16,7 @@ use crate::time::Micros;
 
 pub struct Engine {
     pub(super) settings: Arc<Settings>,
+    pub(super) share: Share,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
     pub(super) crew: Crew,
@@ -30,9 +32,14 @@ pub struct Engine {
 impl Engine {
     /// The number of threads changes no result.
     pub fn new(settings: Arc<Settings>, threads: usize) -> Self {
+        Self::with_share(settings, threads, Share::Whole)
+    }
+
+    pub fn with_share(settings: Arc<Settings>, threads: usize, share: Share) -> Self {
         let (fleets, index, crew) = (Vec::new(), Index::default(), Crew::new(threads));
         let mut engine = Self {
             settings: settings.clone(),
+            share,
             fleets,
             index,
             crew,
@@ -99,7 +106,7 @@ impl Engine {
         }
         for fleet in fleets
             .iter_mut()
-            .filter(|fleet| fleet.model().is_single() && fleet.instances.is_empty())
+            .filter(|fleet| fleet.lacks_its_only_instance(self.share))
         {
             fleet.enter(
                 "",

@@ -38,6 +38,15 @@ fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
 }
 
 impl Engine {
+    /// Without the watches beside models.
+    pub fn instance_count(&self) -> usize {
+        let own = self
+            .fleets
+            .iter()
+            .filter(|fleet| fleet.model().host.is_none());
+        own.map(|fleet| fleet.instances.len()).sum()
+    }
+
     /// Every model's totals.
     pub fn models(&self, now: Micros) -> Vec<ModelStatus> {
         self.fleets
@@ -98,6 +107,7 @@ impl Engine {
             kind: model.task.name().to_owned(),
             topic: model.target.topic.as_str().to_owned(),
             target: model.target.field.clone(),
+            instance: model.instance.clone(),
             counter: model.target.counter,
             horizon: model.task.horizon_text(),
             unit: model.unit.clone(),
@@ -158,14 +168,14 @@ impl Engine {
         found
     }
 
-    /// How many of a model's instances are chosen, and those at the positions `page` among them.
-    pub fn instances(
+    /// How many of a model's instances are chosen, and the keys of the first `count`, with what they are sorted by.
+    pub fn rank(
         &self,
         model: &str,
         choice: &Choice,
-        page: Range<usize>,
+        count: usize,
         now: Micros,
-    ) -> (usize, Vec<InstanceStatus>) {
+    ) -> (usize, Vec<(Option<f64>, String)>) {
         let is_chosen = |slot: &&Slot| {
             (!choice.no_better || is_no_better(slot))
                 && choice
@@ -181,30 +191,40 @@ impl Engine {
         let mut found: Vec<_> = self
             .search(model, &choice.search)
             .filter(is_chosen)
-            .map(|slot| (need(slot).unwrap_or(f64::NEG_INFINITY), slot))
+            .map(|slot| (need(slot), slot))
             .collect();
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let status = |(
-            _,
-            Slot {
-                instance,
-                plan,
-                identity,
-                ..
-            },
-        ): &(f64, &Slot)| InstanceStatus {
-            watch: self
-                .watching(model, &identity.key)
-                .and_then(|slot| slot.instance.watch(&slot.plan, now)),
-            ..instance.status(plan, &identity.key, now)
-        };
+        found.sort_by(|a, b| Sort::order(a.0, b.0));
+        let first = found.iter().take(count);
         (
             found.len(),
-            found
-                .iter()
-                .take(page.end)
-                .skip(page.start)
-                .map(status)
+            first
+                .map(|(need, slot)| (*need, slot.identity.key.clone()))
+                .collect(),
+        )
+    }
+
+    pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
+        let Slot { instance, plan, .. } = self.crew.slot(*self.named(model)?.instances.get(key)?);
+        let watch = self.watching(model, key);
+        Some(InstanceStatus {
+            watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
+            ..instance.status(plan, key, now)
+        })
+    }
+
+    /// How many of a model's instances are chosen, and those at the positions `page` among them.
+    pub fn instances(
+        &self,
+        model: &str,
+        choice: &Choice,
+        page: Range<usize>,
+        now: Micros,
+    ) -> (usize, Vec<InstanceStatus>) {
+        let (count, first) = self.rank(model, choice, page.end, now);
+        let keys = first.iter().skip(page.start);
+        (
+            count,
+            keys.filter_map(|(_, key)| self.status(model, key, now))
                 .collect(),
         )
     }

@@ -3,11 +3,41 @@
 //! It is made at a set message, from the instances as they are just before that. A replay may not have them
 //! so, since each is stored at its own moment. So each lore goes into the journal before any checkpoint that
 //! is ahead of it is stored, and a replay takes it from there.
+//!
+//! In a cluster the router says when it is due. It is then made of the partitions' censuses, in the same way.
+
+use bincode::{Decode, Encode};
 
 use super::run::Run;
+use super::share::Share;
 use super::state::Engine;
 use super::types::{Admitted, Output, Taught};
 use crate::model::Instance;
+use crate::time::Micros;
+
+/// What it takes to know whether a fleet has a lore, and of which instances.
+#[derive(Debug, Default, Encode, Decode)]
+pub struct Census {
+    /// Those of two instances, or of all if there are fewer.
+    keys: Vec<String>,
+    learned: u64,
+    /// The keys of those that can give.
+    able: Vec<String>,
+}
+
+impl Census {
+    pub fn add(&mut self, other: Self) {
+        self.keys.extend(other.keys);
+        self.learned += other.learned;
+        self.able.extend(other.able);
+    }
+
+    pub fn donors(&self) -> Vec<&str> {
+        let mut able: Vec<&str> = self.able.iter().map(String::as_str).collect();
+        able.sort_unstable();
+        Instance::choose(able).collect()
+    }
+}
 
 impl Engine {
     /// Gives a replay what was made at the events that it is about to apply.
@@ -15,55 +45,108 @@ impl Engine {
         (self.recalled, self.readmitted) = (taught, admitted.into_iter().collect());
     }
 
+    /// Gives a router's replay a lore, before the event at which it was made.
+    pub fn recall_one(&mut self, taught: Taught) {
+        self.recalled.push(taught);
+    }
+
     /// For a message on a model's own topic, before any of it is delivered.
     pub(super) fn teach(&mut self, model: usize, run: &Run, event: usize, output: &mut Output) {
         let (fleet, event) = (&mut self.fleets[model], &run.events[event]);
-        let pools = fleet.model().pools();
-        let Some(shared) = pools.then(|| fleet.shared_for(event.number)).flatten() else {
+        let counts = fleet.model().pools() && self.share.sees_all();
+        let Some(shared) = counts.then(|| fleet.shared_for(event.number)).flatten() else {
             return;
         };
-        let is_due = shared.pool.count(event.at)
-            && fleet.instances.len() > 1
-            && fleet.latest_restored < event.number;
-        let recalled = self
-            .recalled
-            .iter()
-            .position(|taught| taught.event == event.number && taught.model == fleet.model().name);
-        if !is_due && recalled.is_none() {
-            return;
-        }
-        self.work(run, output);
-        let fleet = &mut self.fleets[model];
-        if let Some(place) = recalled {
-            fleet
-                .shared
-                .pool
-                .take(&self.recalled.swap_remove(place), event.at);
-        } else {
-            let slots = fleet
-                .sorted
-                .values()
-                .map(|address| self.crew.slot(*address));
-            let instances = slots
-                .filter(|slot| slot.next.is_none())
-                .map(|slot| &slot.instance);
-            let learned = instances.clone().map(|instance| instance.counts()[1]).sum();
-            // The instances are only read, so a failure here need cost no more than this lore.
-            let pool = std::panic::AssertUnwindSafe(|| Instance::pool(&fleet.plan, instances));
-            let lore = std::panic::catch_unwind(pool)
-                .ok()
-                .flatten()
-                .unwrap_or_default();
-            let taught = Taught {
-                event: event.number,
-                model: fleet.model().name.clone(),
-                lore,
-                learned,
-            };
-            fleet.shared.pool.take(&taught, event.at);
+        let is_due = shared.pool.count(event.at) && fleet.latest_restored < event.number;
+        let is_recalled =
+            |taught: &Taught| taught.event == event.number && taught.model == fleet.model().name;
+        if let Some(place) = self.recalled.iter().position(is_recalled) {
+            let taught = self.recalled.swap_remove(place);
+            self.work(run, output);
+            self.take_lore(&taught, event.at);
+        } else if is_due && self.share == Share::Router {
+            if !fleet.knows_all || fleet.newcomers.len() > 1 {
+                (fleet.newcomers, fleet.knows_all) = Default::default();
+                output.lore_due.push(fleet.model().name.clone());
+            }
+        } else if is_due && fleet.instances.len() > 1 {
+            let name = fleet.model().name.clone();
+            self.work(run, output);
+            let taught = self.make_lore(&name, &self.census(&name), event.number);
+            self.take_lore(&taught, event.at);
             output.taught.push(taught);
         }
-        self.hand_out(model);
+    }
+
+    pub fn census(&self, model: &str) -> Census {
+        let mut census = Census::default();
+        for (key, address) in self
+            .named(model)
+            .into_iter()
+            .flat_map(|fleet| &fleet.sorted)
+        {
+            let slot = self.crew.slot(*address);
+            census
+                .keys
+                .extend((census.keys.len() < 2).then(|| key.to_string()));
+            if slot.next.is_none() {
+                census.learned += slot.instance.counts()[1];
+                census
+                    .able
+                    .extend(slot.instance.can_give().then(|| key.to_string()));
+            }
+        }
+        census
+    }
+
+    /// For a router. Unless there are enough instances for a lore, it asks for none until another has come.
+    pub fn has_enough(&mut self, model: &str, census: &Census) -> bool {
+        let is_enough = census.keys.len() > 1;
+        let fleet = self
+            .fleets
+            .iter_mut()
+            .find(|fleet| fleet.model().name == model);
+        if let Some(fleet) = fleet.filter(|_| !is_enough) {
+            fleet.newcomers.retain(|key| !census.keys.contains(key));
+            fleet.newcomers.extend(census.keys.iter().cloned());
+            fleet.knows_all = true;
+        }
+        is_enough
+    }
+
+    /// It must have the instances that are the census's donors.
+    pub fn make_lore(&self, model: &str, census: &Census, event: u64) -> Taught {
+        let pool = || {
+            let fleet = self.named(model)?;
+            let donors = census
+                .donors()
+                .into_iter()
+                .filter_map(|key| fleet.instances.get(key));
+            Instance::pool(
+                &fleet.plan,
+                donors.map(|address| &self.crew.slot(*address).instance),
+            )
+        };
+        // The instances are only read, so a failure here need cost no more than this lore.
+        let lore = std::panic::catch_unwind(std::panic::AssertUnwindSafe(pool));
+        Taught {
+            event,
+            model: model.to_owned(),
+            lore: lore.ok().flatten().unwrap_or_default(),
+            learned: census.learned,
+        }
+    }
+
+    /// Takes a lore that was made at `now`. No work may be queued.
+    pub fn take_lore(&mut self, taught: &Taught, now: Micros) {
+        if let Some(model) = self
+            .fleets
+            .iter()
+            .position(|fleet| fleet.model().name == taught.model)
+        {
+            self.fleets[model].shared.pool.take(taught, now);
+            self.hand_out(model);
+        }
     }
 
     /// Gives every instance the lore that its model holds. One that does not fit the settings goes.

@@ -1,7 +1,9 @@
 //! What goes into the engine, and what comes out.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bincode::{Decode, Encode};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +51,14 @@ pub struct Output {
     /// For the journal, before the next checkpoint.
     pub taught: Vec<Taught>,
     pub admitted: Vec<Admitted>,
+    /// From a router: the partitions that the events are for, and the models whose lore is due before them.
+    pub reach: Reach,
+    pub lore_due: Vec<String>,
 }
+
+/// A set of a cluster's partitions, with a bit for each.
+pub type Reach = u64;
+pub const EVERYWHERE: Reach = Reach::MAX;
 
 /// An event for which an instance was made, and a hash of that one's topic. A replay has some instances
 /// early and others not at all, so it cannot tell by the limits whether there was room.
@@ -142,8 +151,41 @@ pub struct Checkpoint {
     pub body: Vec<u8>,
 }
 
+/// What is needed to judge a command for one model.
+#[derive(Debug, Default, Encode, Decode)]
+pub struct Roll {
+    /// The names of all models.
+    pub models: BTreeSet<String>,
+    /// Its instances and its watch's, by key.
+    pub members: BTreeMap<String, Member>,
+    /// The meanings under which it has state that the settings do not use, and whether the key of the
+    /// command has such state.
+    pub unused: BTreeSet<u64>,
+    pub is_key_unused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Member {
+    pub readings: u64,
+    pub is_alarmed: bool,
+}
+
+impl Roll {
+    /// Takes in that of another partition.
+    pub fn add(&mut self, other: Self) {
+        self.models.extend(other.models);
+        self.members.extend(other.members);
+        self.unused.extend(other.unused);
+        self.is_key_unused |= other.is_key_unused;
+    }
+
+    pub fn member(&self, key: &str) -> Member {
+        self.members.get(key).copied().unwrap_or_default()
+    }
+}
+
 /// Which of a model's instances to list.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Choice {
     /// What their key must have, as their device spells it, in any letter case.
     pub search: String,
@@ -154,7 +196,7 @@ pub struct Choice {
 }
 
 /// But for `Key`, those that most need a look come first.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sort {
     #[default]
@@ -162,6 +204,14 @@ pub enum Sort {
     Error,
     Fleet,
     Silence,
+}
+
+impl Sort {
+    /// The greater need comes first, and none comes last.
+    pub fn order(one: Option<f64>, other: Option<f64>) -> std::cmp::Ordering {
+        let [one, other] = [one, other].map(|need| need.unwrap_or(f64::NEG_INFINITY));
+        other.total_cmp(&one)
+    }
 }
 
 /// A model's totals over its instances.
@@ -172,6 +222,9 @@ pub struct ModelStatus {
     pub kind: String,
     pub topic: String,
     pub target: String,
+    /// The fields that tell its devices apart.
+    #[serde(default)]
+    pub instance: Vec<String>,
     /// Whether the target is a meter, whose rate per hour is predicted.
     pub counter: bool,
     /// Such as `30m` or `3 readings`.

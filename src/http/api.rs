@@ -1,5 +1,6 @@
 //! `/api/models` and `/api/instance`. The engine's thread only copies; words and JSON are made here.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use axum::Json;
@@ -8,13 +9,11 @@ use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Health, wording};
-use crate::engine::{Choice, Engine, Found, Identity, ModelStatus, Sort};
+use super::{Answer, Backend, Health, Question, Up, wording};
+use crate::engine::{Choice, Found, ModelStatus, Sort};
 use crate::fault::printable;
-use crate::model::{
-    ANOMALY_THRESHOLD, Alarm, Detail, Following, InstanceStatus, Score, Span, State,
-};
-use crate::time::{Micros, timestamp};
+use crate::model::{ANOMALY_THRESHOLD, Following, InstanceStatus, Score, Span, State};
+
 use crate::topic::read_key;
 
 const USUAL_PAGE: usize = 100;
@@ -49,16 +48,6 @@ pub struct Overview {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Up {
-    pub model: String,
-    pub key: String,
-    /// The key as its device spells it.
-    pub name: String,
-    #[serde(flatten)]
-    pub alarm: Alarm,
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct Model {
     #[serde(flatten)]
     pub status: ModelStatus,
@@ -87,6 +76,9 @@ pub struct Instance {
     pub unusual: bool,
     /// A sentence on each of its `dynamics`.
     pub following: Vec<String>,
+    /// The node of a cluster that holds it.
+    #[serde(default)]
+    pub node: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +119,7 @@ impl Instance {
             verdict: status.score.map(Verdict::from),
             following: status.dynamics.iter().map(Following::sentence).collect(),
             unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
+            node: None,
             status,
         }
     }
@@ -135,12 +128,29 @@ impl Instance {
 impl Overview {
     async fn new(
         backend: &Backend,
-        models: Vec<Model>,
+        mut models: Vec<Model>,
         only: Option<String>,
     ) -> Result<Self, Refusal> {
-        let question = move |engine: &Engine, now| (alarms_up(engine, only.as_deref()), now);
-        let (alarms, now) = ask(backend, question).await?;
-        let health = (backend.health)();
+        let mut alarms = ask(
+            backend,
+            Question::Alarms {
+                only,
+                count: USUAL_PAGE,
+            },
+        )
+        .await?
+        .alarms;
+        alarms.truncate(USUAL_PAGE);
+        let mut health = (backend.health)();
+        health.widen();
+        for Model {
+            status, instances, ..
+        } in &mut models
+        {
+            instances
+                .iter_mut()
+                .for_each(|one| one.node = health.holder(&status.name, &one.status.key));
+        }
         let mut problems = wording::problems(&health);
         let statuses = models.iter().map(|model| &model.status);
         problems.extend(
@@ -152,31 +162,13 @@ impl Overview {
         );
         Ok(Self {
             alarms,
-            now: timestamp(now),
+            now: Timestamp::now(),
             version: env!("CARGO_PKG_VERSION").into(),
             problems,
             health,
             models,
         })
     }
-}
-
-/// Of every model, or `only` of one.
-fn alarms_up(engine: &Engine, only: Option<&str>) -> Vec<Up> {
-    let wanted = engine
-        .alarms()
-        .filter(|(from, _)| only.is_none_or(|name| from.model.name == name));
-    let mut up: Vec<_> = wanted
-        .filter_map(|(from, alarm)| Some((from, alarm.filter(|alarm| alarm.is_on())?)))
-        .collect();
-    up.sort_by_key(|(_, alarm)| std::cmp::Reverse(alarm.since));
-    let own = |(from, alarm): (&Identity, &Alarm)| Up {
-        model: from.model.name.clone(),
-        key: from.key.clone(),
-        name: read_key(&from.key).into_owned(),
-        alarm: alarm.clone(),
-    };
-    up.into_iter().take(USUAL_PAGE).map(own).collect()
 }
 
 /// What the engine gave of a model's instances.
@@ -205,20 +197,22 @@ impl Model {
 /// A status, with a sentence as plain text.
 type Refusal = (StatusCode, String);
 
-async fn ask<T: Send + 'static>(
-    backend: &Backend,
-    question: impl FnOnce(&Engine, Micros) -> T + Send + 'static,
-) -> Result<T, Refusal> {
-    backend.ask(question).await.ok_or_else(|| {
-        let mut lines = vec!["angd is running, but its engine does not answer.".to_owned()];
-        lines.extend(wording::problems(&(backend.health)()));
-        (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
-    })
+fn unanswered(backend: &Backend) -> Refusal {
+    let mut lines = vec!["angd is running, but its engine does not answer.".to_owned()];
+    lines.extend(wording::problems(&(backend.health)()));
+    (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
+}
+
+async fn ask(backend: &Backend, question: Question) -> Result<Answer, Refusal> {
+    backend
+        .ask(question)
+        .await
+        .ok_or_else(|| unanswered(backend))
 }
 
 /// Every model's totals, or those of the one named.
 async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus>, Refusal> {
-    let mut models = ask(backend, |engine, now| engine.models(now)).await?;
+    let mut models = ask(backend, Question::Models).await?.models;
     if let Some(name) = name {
         let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
         if !names.contains(&name) {
@@ -239,19 +233,40 @@ impl Selection {
         self.offset..self.offset.saturating_add(limit)
     }
 
-    fn instances(&self, engine: &Engine, model: &str, now: Micros) -> Listed {
+    async fn instances(&self, backend: &Backend, model: &str) -> Result<Listed, Refusal> {
         let choice = Choice {
             search: self.search.clone(),
             state: self.state,
             no_better: self.no_better,
             sort: self.sort,
         };
-        let (matching, instances) = engine.instances(model, &choice, self.page(), now);
-        Listed {
-            matching,
-            found: (!self.search.is_empty()).then(|| engine.found(model, &self.search, now)),
+        let (page, model) = (self.page(), model.to_owned());
+        let ranks = ask(
+            backend,
+            Question::Rank {
+                model: model.clone(),
+                choice,
+                count: page.end,
+            },
+        )
+        .await?;
+        let keys: Vec<String> = ranks
+            .ranked
+            .into_iter()
+            .take(page.end)
+            .skip(page.start)
+            .map(|(_, key)| key)
+            .collect();
+        let places: HashMap<String, usize> = keys.iter().cloned().zip(0..).collect();
+        let mut instances = ask(backend, Question::Statuses { model, keys })
+            .await?
+            .instances;
+        instances.sort_by_cached_key(|status| places.get(&status.key));
+        Ok(Listed {
+            matching: ranks.matching,
+            found: (!self.search.is_empty()).then_some(ranks.found),
             instances,
-        }
+        })
     }
 }
 
@@ -260,11 +275,10 @@ pub(super) async fn models(
     Query(selection): Query<Selection>,
 ) -> Result<Json<Overview>, Refusal> {
     let mut models = Vec::new();
-    // One question for each model, so that messages get their turn in between.
+    // Each model is asked for by itself, so that messages get their turn in between.
     for status in totals(&backend, selection.model.as_deref()).await? {
-        let (selection, name) = (selection.clone(), status.name.clone());
-        let question = move |engine: &Engine, now| selection.instances(engine, &name, now);
-        models.push(Model::new(status, ask(&backend, question).await?));
+        let listed = selection.instances(&backend, &status.name).await?;
+        models.push(Model::new(status, listed));
     }
     Ok(Json(
         Overview::new(&backend, models, selection.model).await?,
@@ -285,7 +299,7 @@ pub(super) struct CloseUp {
     #[serde(flatten)]
     overview: Overview,
     anomaly_threshold: f64,
-    detail: Detail,
+    detail: serde_json::Value,
 }
 
 pub(super) async fn instance(
@@ -298,21 +312,29 @@ pub(super) async fn instance(
         "Model {model} has no instance \"{}\".",
         printable(&read_key(&key), 200)
     );
-    let question = move |engine: &Engine, now| {
-        let key = engine.key_spelt(&model, &key)?;
-        let mut detail = engine.detail(&model, key, now)?;
-        if let Some(chart) = span.and_then(|span| engine.look_back(&model, key, span)) {
-            detail.chart = chart;
-        }
-        Some(detail)
+    let answer = ask(
+        &backend,
+        Question::Detail {
+            model,
+            key: key.clone(),
+            span,
+        },
+    )
+    .await?;
+    let found = answer.instances.into_iter().zip(answer.details);
+    let Some((status, detail)) =
+        found.min_by_key(|(status, _)| (status.key != key, status.key.clone()))
+    else {
+        return Err(if answer.is_partial {
+            unanswered(&backend)
+        } else {
+            (StatusCode::NOT_FOUND, absent)
+        });
     };
-    let detail = ask(&backend, question)
-        .await?
-        .ok_or((StatusCode::NOT_FOUND, absent))?;
     let listed = || Listed {
         matching: 1,
         found: None,
-        instances: vec![detail.status.clone()],
+        instances: vec![status.clone()],
     };
     let with_instance = |status| Model::new(status, listed());
     Ok(Json(CloseUp {

@@ -3,40 +3,55 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Health;
+use super::question::{Answer, Question};
 use crate::engine::Engine;
 use crate::time::Micros;
 
-/// A question that the engine's thread runs between events, with the time of the gateway's clock.
+/// What the engine's thread runs between events, with the time of the gateway's clock.
 pub type Query = Box<dyn FnOnce(&Engine, Micros) + Send>;
 
 /// The server's view of the daemon.
 #[derive(Clone)]
 pub struct Backend {
-    pub queries: mpsc::Sender<Query>,
+    pub answer: Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>,
     pub health: Arc<dyn Fn() -> Health + Send + Sync>,
 }
 
 impl Backend {
-    /// The engine's answer, or `None` if it gives none in time.
-    pub(super) async fn ask<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&Engine, Micros) -> T + Send + 'static,
-    ) -> Option<T> {
+    /// For a daemon with one engine, whose thread takes the `queries`.
+    pub fn lone(
+        queries: mpsc::Sender<Query>,
+        health: impl Fn() -> Health + Send + Sync + 'static,
+    ) -> Self {
+        let answer = move |question: Question| -> BoxFuture<_> {
+            let (queries, (reply, answer)) = (queries.clone(), oneshot::channel());
+            let query: Query = Box::new(move |engine, now| {
+                if !reply.is_closed() {
+                    let _ = reply.send(question.put_to(engine, now));
+                }
+            });
+            Box::pin(async move {
+                queries.send(query).await.ok()?;
+                answer.await.ok()
+            })
+        };
+        Self {
+            answer: Arc::new(answer),
+            health: Arc::new(health),
+        }
+    }
+
+    /// `None` if there is no answer in time.
+    pub(super) async fn ask(&self, question: Question) -> Option<Answer> {
         /// Half of the time that Prometheus gives a scrape.
         const PATIENCE: Duration = Duration::from_secs(5);
-        let (reply, answer) = oneshot::channel();
-        let query: Query = Box::new(move |engine, now| {
-            if !reply.is_closed() {
-                let _ = reply.send(question(engine, now));
-            }
-        });
-        let asked = async {
-            self.queries.send(query).await.ok()?;
-            answer.await.ok()
-        };
-        tokio::time::timeout(PATIENCE, asked).await.ok()?
+
+        tokio::time::timeout(PATIENCE, (self.answer)(question))
+            .await
+            .ok()?
     }
 }

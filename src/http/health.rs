@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::partition;
+
 /// What the daemon knows of itself. It is to be had even when the engine is stuck.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Health {
@@ -25,6 +27,9 @@ pub struct Health {
     pub acknowledging_ahead: bool,
     /// Why the last reload was refused.
     pub config_problem: Option<String>,
+    /// A sentence on how a node's config differs from what its cluster runs.
+    #[serde(default)]
+    pub misfit: Option<String>,
     pub engine_stuck: bool,
     pub uptime_seconds: u64,
     pub messages_received: u64,
@@ -34,6 +39,61 @@ pub struct Health {
     #[serde(default)]
     pub undelivered: Vec<Undelivered>,
     pub reconnects: u64,
+    #[serde(default)]
+    pub cluster: Option<ClusterHealth>,
+}
+
+/// A cluster, as one of its nodes last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterHealth {
+    /// The name of that node.
+    pub node: String,
+    /// Why it cannot use JetStream now.
+    pub problem: Option<String>,
+    /// The partitions that no node serves.
+    pub unserved: usize,
+    pub nodes: Vec<NodeHealth>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeHealth {
+    pub name: String,
+    pub partitions: Vec<usize>,
+    /// Whether it holds the MQTT session.
+    pub intake: bool,
+    pub leaving: bool,
+    pub instances: usize,
+    pub messages_received: u64,
+    pub predictions_published: u64,
+    pub predictions_dropped: u64,
+    /// A sentence on each.
+    pub problems: Vec<String>,
+}
+
+impl Health {
+    pub fn is_failing(&self) -> bool {
+        let is_cut_off = self
+            .cluster
+            .as_ref()
+            .is_some_and(|cluster| cluster.problem.is_some());
+        self.broker_problem.is_some() || self.engine_stuck || is_cut_off
+    }
+
+    /// In a cluster, makes the counts those of all nodes.
+    pub(super) fn widen(&mut self) {
+        if let Some(ClusterHealth { nodes, .. }) = &self.cluster {
+            self.messages_received = nodes.iter().map(|node| node.messages_received).sum();
+            self.predictions_published = nodes.iter().map(|node| node.predictions_published).sum();
+            self.predictions_dropped = nodes.iter().map(|node| node.predictions_dropped).sum();
+        }
+    }
+
+    /// The node that holds an instance.
+    pub(super) fn holder(&self, model: &str, key: &str) -> Option<String> {
+        let mut nodes = self.cluster.as_ref()?.nodes.iter();
+        let holder = nodes.find(|node| node.partitions.contains(&partition(model, key)))?;
+        Some(holder.name.clone())
+    }
 }
 
 /// The predictions that did not reach the broker's subscribers for one reason.

@@ -12,13 +12,17 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use super::{Backend, Health};
+use super::{Backend, Health, Question};
 use crate::engine::ModelStatus;
 
 type Labels = Vec<(&'static str, String)>;
 
 pub async fn scrape(State(backend): State<Backend>) -> Result<impl IntoResponse, StatusCode> {
-    let models = backend.ask(|engine, now| engine.models(now)).await;
+    let answer = backend.ask(Question::Models).await;
+    // A part of a cluster's counts would look like a restart.
+    let models = answer
+        .filter(|answer| !answer.is_partial)
+        .map(|answer| answer.models);
     let mut registry = Registry::with_prefix("angd");
     daemon(&mut registry, &(backend.health)(), models.is_some());
     per_model(&mut registry, &models.unwrap_or_default());
@@ -45,6 +49,24 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
     let help = "0 if the last reload was refused";
     let reloaded = health.config_problem.is_none();
     flag("config_last_reload_successful", help, reloaded);
+
+    if let Some(cluster) = &health.cluster {
+        flag(
+            "cluster_connected",
+            "1 while this node can use JetStream",
+            cluster.problem.is_none(),
+        );
+        registry.register(
+            "cluster_nodes",
+            "Nodes in the cluster",
+            ConstGauge::new(cluster.nodes.len() as i64),
+        );
+        registry.register(
+            "cluster_partitions_unserved",
+            "Partitions that no node serves",
+            ConstGauge::new(cluster.unserved as i64),
+        );
+    }
 
     let mut count = |name, help, count: u64| {
         registry.register(name, help, ConstCounter::new(count));

@@ -7,9 +7,11 @@ mod guard;
 mod health;
 mod listener;
 mod metrics;
+mod question;
 mod server;
 pub mod wording;
 
 pub use backend::{Backend, Query};
-pub use health::{Health, Undelivered};
+pub use health::{ClusterHealth, Health, NodeHealth, Undelivered};
+pub use question::{Answer, Question, Up};
 pub use server::serve;

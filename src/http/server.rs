@@ -55,7 +55,7 @@ pub async fn serve(
 /// Anyone may have the verdict. The reasons name brokers and files, and need the token.
 fn healthz(backend: &Backend, with_reasons: bool) -> (StatusCode, String) {
     let health = (backend.health)();
-    let (status, word) = match health.broker_problem.is_some() || health.engine_stuck {
+    let (status, word) = match health.is_failing() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "failing"),
         false => (StatusCode::OK, "ok"),
     };
@@ -96,10 +96,7 @@ mod tests {
             proxy: None,
         };
         adjust(&mut settings);
-        let backend = Backend {
-            queries: mpsc::channel(1).0,
-            health: Arc::new(move || health.clone()),
-        };
+        let backend = Backend::lone(mpsc::channel(1).0, move || health.clone());
         tokio::spawn(serve(listener, settings, backend, CancellationToken::new()));
         let mut answers = Vec::new();
         for path in paths {

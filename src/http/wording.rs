@@ -1,8 +1,8 @@
 //! The status in plain words, the same on the page and in `angd status`.
 
-use super::{Health, Undelivered};
+use super::{ClusterHealth, Health, Undelivered};
 use crate::config::closest;
-use crate::engine::{Lacking, ModelStatus};
+use crate::engine::{Lacking, ModelStatus, PARTITIONS};
 use crate::fault::{Reason, printable};
 use crate::model::{Dropped, InstanceStatus, State};
 use crate::time::{SECOND, spell};
@@ -31,11 +31,36 @@ pub fn problems(health: &Health) -> Vec<String> {
         health.disk_problem.as_ref().map(disk),
         health.acknowledging_ahead.then(|| ahead.to_owned()),
         health.config_problem.as_ref().map(config),
+        health.misfit.clone(),
     ];
     let lost = health.undelivered.iter().filter_map(undelivered);
     let problems = problems.into_iter().flatten().chain(lost);
     let problems = problems.chain(health.state_losses.iter().map(loss));
+    let problems = health.cluster.iter().flat_map(of_cluster).chain(problems);
     problems.map(|problem| printable(&problem, 1000)).collect()
+}
+
+/// With those of its other nodes.
+fn of_cluster(cluster: &ClusterHealth) -> Vec<String> {
+    if let Some(why) = &cluster.problem {
+        return vec![format!(
+            "Cannot use JetStream, so this node acknowledges and predicts nothing: {why}"
+        )];
+    }
+    let unserved = (cluster.unserved > 0).then(|| {
+        let count = cluster.unserved;
+        format!("{count} of {PARTITIONS} partitions are on their way to a node. Their instances are not shown, and their readings wait in the journal.")
+    });
+    let others = cluster
+        .nodes
+        .iter()
+        .filter(|node| node.name != cluster.node);
+    let theirs = others.flat_map(|node| {
+        node.problems
+            .iter()
+            .map(|problem| format!("Node {}: {problem}", node.name))
+    });
+    unserved.into_iter().chain(theirs).collect()
 }
 
 fn predictions_were(count: u64) -> String {

@@ -192,7 +192,7 @@ pub struct Detail {
 }
 
 /// How far back a chart goes.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Span {
     Day,

@@ -77,10 +77,7 @@ impl<'a> Live<'a> {
             lost: !clean && !terms.resumed,
             is_v5: decoder.version == Version::V5,
         };
-        let checked = options
-            .prefix
-            .as_deref()
-            .filter(|_| options.checks_delivery);
+        let checked = options.checks.as_deref();
         Self {
             shared,
             number: shared

@@ -1,7 +1,7 @@
 //! What a client connects to, and on which terms.
 
-use super::tls;
 use crate::config::{Limits, Mqtt};
+use crate::tls;
 
 /// How many unacknowledged messages a broker may send. Mosquitto queues only 1,000 beyond these.
 pub const RECEIVE_MAXIMUM: u16 = 16_384;
@@ -21,8 +21,11 @@ pub struct Options {
     /// A daemon's. Under it, a retained topic says `online` while every filter is granted, and `offline`
     /// otherwise; and on another, daemons find each other.
     pub prefix: Option<String>,
-    /// Whether to ask the broker now and then if it takes the messages at QoS 0.
-    pub checks_delivery: bool,
+    /// The prefix of the messages at QoS 0 of which the broker is asked now and then if it takes them.
+    pub checks: Option<String>,
+    /// In MQTT 5, the seconds for which a broker holds back the `offline` of a broken connection, in case
+    /// the session is taken up again.
+    pub will_delay: Option<u32>,
 }
 
 impl Options {
@@ -40,7 +43,8 @@ impl Options {
             manual_acks: false,
             payload_bytes: Limits::default().payload_bytes,
             prefix: None,
-            checks_delivery: false,
+            checks: None,
+            will_delay: None,
         }
     }
 }

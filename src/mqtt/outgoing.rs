@@ -69,6 +69,18 @@ fn expiring(after: Micros) -> v5::PublishProperties {
     }
 }
 
+fn delayed(seconds: u32) -> v5::LastWillProperties {
+    v5::LastWillProperties {
+        delay_interval: Some(seconds),
+        payload_format_indicator: None,
+        message_expiry_interval: None,
+        content_type: None,
+        response_topic: None,
+        correlation_data: None,
+        user_properties: Vec::new(),
+    }
+}
+
 impl Outgoing<'_> {
     /// Appends the packet, unless it is larger than `limit`.
     pub fn write(self, version: Version, limit: Option<u32>, wire: &mut BytesMut) -> bool {
@@ -107,7 +119,7 @@ impl Outgoing<'_> {
                         "offline",
                         v5_qos(will.at_least_once),
                         will.retain,
-                        None,
+                        options.will_delay.map(delayed),
                     )
                 };
                 let login = options.mqtt.login.as_ref();

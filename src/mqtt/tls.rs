@@ -1,71 +1,30 @@
 //! TLS: to an outside broker, always verified, and for the embedded one.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Context;
 use rumqttc::tokio_rustls::TlsConnector;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{AlertDescription, CertificateError, ClientConfig, RootCertStore};
+use rustls::{AlertDescription, CertificateError};
 
 use crate::config::Mqtt;
-
-/// The embedded broker links a second provider, so there is no default one.
-#[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
-pub fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
+use crate::tls;
 
 /// Reads the files anew, so that a renewed certificate serves the next connection.
 pub fn connector(mqtt: &Mqtt) -> anyhow::Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match &mqtt.ca_file {
-        Some(path) => certificates(path)?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    let config = ClientConfig::builder_with_provider(Arc::new(provider()))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots);
-    let config = match &mqtt.certificate {
-        None => config.with_no_client_auth(),
-        Some(own) => {
-            config
-                .with_client_auth_cert(certificates(&own.cert_file)?, key(&own.key_file)?)
-                .context("cert_file and key_file do not make a client certificate; they must match, and be of X.509 version 3")?
-        }
-    };
+    let config = tls::client(mqtt.ca_file.as_deref(), mqtt.certificate.as_ref())?;
     Ok(Arc::new(config).into())
-}
-
-fn key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
-    PrivateKeyDer::from_pem_file(path)
-        .with_context(|| format!("no private key in {}", path.display()))
 }
 
 #[cfg(feature = "broker")]
 pub fn acceptor(
     own: &crate::config::Certificate,
 ) -> anyhow::Result<rumqttc::tokio_rustls::TlsAcceptor> {
-    let config = rustls::ServerConfig::builder_with_provider(Arc::new(provider()))
+    let config = rustls::ServerConfig::builder_with_provider(Arc::new(tls::provider()))
         .with_safe_default_protocol_versions()?;
     let config = config
         .with_no_client_auth()
-        .with_single_cert(certificates(&own.cert_file)?, key(&own.key_file)?)?;
+        .with_single_cert(tls::certificates(&own.cert_file)?, tls::key(&own.key_file)?)?;
     Ok(Arc::new(config).into())
-}
-
-fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .with_context(|| format!("cannot read certificates from {}", path.display()))?;
-    anyhow::ensure!(
-        !found.is_empty(),
-        "no PEM certificate in {}",
-        path.display()
-    );
-    Ok(found)
 }
 
 const REISSUE: &str =

@@ -1,6 +1,7 @@
 //! The stored format: plain types that stand apart from the working ones, so that no refactoring
 //! can change a byte on disk. ARCHITECTURE.md says how to change one.
 
+pub mod cluster;
 mod codec;
 mod forecast;
 mod instance;

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 /// A module may import those of its own layer and of the layers before it.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 15] = [
     &["fault", "random", "time", "stored"],
     &["learn"],
     &["prior"],
@@ -15,14 +15,16 @@ const LAYERS: [&[&str]; 13] = [
     &["model"],
     &["migrate"],
     &["engine"],
+    &["tls"],
     EDGES,
     &["durable"],
+    &["partition"],
     &["control"],
     &["daemon", "backtest", "scan", "simulate"],
     &["cli"],
 ];
 /// The one layer whose modules may not import each other.
-const EDGES: &[&str] = &["store", "mqtt", "http"];
+const EDGES: &[&str] = &["store", "cluster", "mqtt", "http"];
 
 /// A path such as `config::task`, from the crate's root or as it was written.
 type Names = Vec<String>;

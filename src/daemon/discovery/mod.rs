@@ -18,7 +18,7 @@ use crate::topic::Filter;
 use describe::{availability_topic, config_topic, state_topic};
 
 /// Home Assistant says `online` here whenever it has connected.
-const BIRTH: &str = "homeassistant/status";
+pub const BIRTH: &str = "homeassistant/status";
 /// Devices announced or cleared in a second. Each takes three messages, and Mosquitto queues 1,000.
 const PACE: usize = 250;
 /// Home Assistant subscribes to a device's state some time after it reads the config, so the
@@ -121,7 +121,8 @@ pub struct Discovery {
     /// Counted ticks, which unlike the clock never jump.
     second: u64,
     sweeps: u64,
-    /// How much of this second's `PACE` is used.
+    /// Its part of the `PACE`, and how much of this second's is used.
+    pace: usize,
     spent: usize,
 }
 
@@ -131,7 +132,16 @@ impl Discovery {
         Self {
             root: root.into(),
             prefix: describe::id_prefix(node),
+            pace: PACE,
             ..Self::default()
+        }
+    }
+
+    /// For one of so many engines that publish side by side.
+    pub fn among(self, engines: usize) -> Self {
+        Self {
+            pace: PACE.div_ceil(engines),
+            ..self
         }
     }
 
@@ -140,6 +150,14 @@ impl Discovery {
     pub fn filters() -> Vec<Filter> {
         let filters = [BIRTH, &config_topic("+")].map(Filter::new);
         filters.into_iter().flatten().collect()
+    }
+
+    /// Whether one of the `filters` matches it.
+    pub fn is_for(topic: &str) -> bool {
+        topic.starts_with("homeassistant/")
+            && Self::filters()
+                .iter()
+                .any(|filter| filter.captures(topic).is_some())
     }
 
     /// Takes the ids of an earlier run's devices, for a broker that has not retained their configs.
@@ -158,8 +176,10 @@ impl Discovery {
     }
 
     /// Clears every device, because discovery is turned off.
-    pub fn withdraw(self, out: &mut Vec<Announcement>) {
+    pub fn withdraw(&mut self, out: &mut Vec<Announcement>) {
         self.ids().for_each(|id| clear(&self.root, id, out));
+        self.ids_changed |= !(self.devices.is_empty() && self.gone.is_empty());
+        (self.devices, self.gone) = Default::default();
     }
 
     /// To be offered every incoming message. `true` if it was meant for discovery, and is no event.
@@ -277,7 +297,7 @@ impl Discovery {
         let mut kept = 0;
         self.gone.retain(|id, clearing| {
             kept += 1;
-            if *clearing == Clearing::Sent || self.spent == PACE {
+            if *clearing == Clearing::Sent || self.spent == self.pace {
                 return true;
             }
             self.spent += 1;
@@ -303,7 +323,7 @@ impl Discovery {
             .expect("it was just added");
         device.found = self.sweeps;
         self.gone.remove(&device.id);
-        if device.announced.is_none() && self.spent < PACE {
+        if device.announced.is_none() && self.spent < self.pace {
             self.spent += 1;
             device.announced = Some(self.second);
             let config = describe::config(&device.id, from).to_string();

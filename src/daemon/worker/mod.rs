@@ -2,11 +2,6 @@
 //! acknowledges what the disk has made safe.
 
 mod commands;
-mod devices;
-mod filters;
-mod rebirths;
-mod report;
-mod retained;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -18,31 +13,29 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
-use super::discovery::Announcement;
+use super::discovery::Discovery;
+use super::filters::Filters;
 use super::link::Link;
+use super::outlet::{Devices, Notes, Outlet};
+use super::rebirths::Rebirths;
+use super::report::Report;
 use super::vitals::{Vitals, wall_clock};
-use crate::config::{Model, Settings};
+use crate::config::Settings;
 use crate::control::Call;
 use crate::durable::{Arrival, Durable, Receipts};
-use crate::engine::{Output, Raised};
-use crate::fault::printable;
+use crate::engine::Output;
 use crate::http::Query;
-use crate::mqtt::{Client, Event, Events, Message, Publish, Receipt, Session};
+use crate::mqtt::{Client, Event, Events, Message, Receipt, Session};
 use crate::time::{MILLISECOND, Micros, SECOND};
 use commands::Commands;
-use devices::Devices;
-use filters::Filters;
-use rebirths::Rebirths;
-use report::Report;
-use retained::Retained;
 
 /// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
 const RUN_MESSAGES: usize = 1024;
 const RUN_BYTES: usize = 1 << 20;
 /// Ticks that fall due closer together than this are sent as one.
-const TICK_SPACING: Micros = 10 * MILLISECOND;
+pub const TICK_SPACING: Micros = 10 * MILLISECOND;
 /// A tick moves the models' time on, so it waits this long for what a broker has queued.
-const CATCH_UP: Micros = 2 * SECOND;
+pub const CATCH_UP: Micros = 2 * SECOND;
 /// How long a stop waits for the last sync, and then writes checkpoints: together well inside
 /// systemd's default timeout of 90 s.
 const SYNC_PATIENCE: Duration = Duration::from_secs(10);
@@ -80,8 +73,7 @@ pub struct Worker {
     /// Whether the broker is an outside one, which keeps our session.
     persistent: bool,
     filters: Filters,
-    devices: Devices,
-    retained: Retained,
+    outlet: Outlet,
     rebirths: Rebirths,
     commands: Commands,
     vitals: Arc<Vitals>,
@@ -96,6 +88,12 @@ pub struct Worker {
     next_second: Micros,
 }
 
+fn expect(filters: &Filters, durable: &mut Durable) {
+    if let Some(expected) = filters.expected(durable.subscriptions()) {
+        durable.set_subscriptions(expected);
+    }
+}
+
 impl Worker {
     pub fn new(
         mut durable: Durable,
@@ -106,21 +104,23 @@ impl Worker {
     ) -> Self {
         let options = link.options();
         let persistent = options.session != Session::Clean;
-        let mut devices = Devices::new(options.client_id.clone());
-        devices.turn(home_assistant, false, &mut durable);
-        let mut filters = Filters::new(options.client_id.clone());
-        filters.expect(&mut durable, options.filters.clone());
+        let discovery = Discovery::new(&options.client_id, &durable.engine().settings().prefix);
+        let notes = Notes::NAMES.map(|name| durable.note(name).ok().flatten().unwrap_or_default());
+        let filters = Filters {
+            client_id: options.client_id.clone(),
+            wanted: options.filters.clone(),
+        };
+        expect(&filters, &mut durable);
         let mut report = Report::new(vitals.clone());
         report.state(&durable);
         Self {
-            retained: Retained::new(&durable),
+            outlet: Outlet::new(Devices::new(discovery, home_assistant), Notes::new(notes)),
             rebirths: Rebirths::default(),
             commands: Commands::default(),
             durable,
             client: link.client.clone(),
             persistent,
             filters,
-            devices,
             vitals,
             report,
             acknowledge,
@@ -146,14 +146,10 @@ impl Worker {
             self.finish_run();
         }
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
-        let delivered = self.client.is_flushed() && self.retained.messages.is_empty();
-        if self.ticks_from.is_some() {
-            self.retained.on_stop();
-        }
+        self.outlet
+            .close(self.ticks_from.is_some(), self.client.is_flushed());
         self.send();
         drop(inputs);
-        self.retained.store(&mut self.durable, None, delivered);
-        self.devices.store(&mut self.durable);
         let finished = self.durable.checkpoint_all(STOP_PATIENCE);
         match finished
             .context("stopped without checkpoints; the journal has all that was acknowledged")?
@@ -226,7 +222,7 @@ impl Worker {
                     }
                     self.durable.record_connected(at);
                     if !resumed {
-                        self.retained.forget();
+                        self.outlet.forget();
                     }
                     if self.persistent {
                         self.receipts.reconnected();
@@ -250,7 +246,7 @@ impl Worker {
 
     fn message(&mut self, message: Message, at: Micros, uptime: Micros) {
         let engine = self.durable.engine();
-        if !(self.devices).take(&message.topic, &message.payload, engine, at) {
+        if !(self.outlet).on_message(&message.topic, &message.payload, engine, at) {
             let arrival = Arrival {
                 topic: message.topic,
                 payload: message.payload,
@@ -269,27 +265,21 @@ impl Worker {
 
     fn subscribed(&mut self, filters: Vec<String>, refusal: Option<String>) {
         if self.persistent {
-            self.filters.confirmed(&mut self.durable, filters);
+            self.durable
+                .set_subscriptions(self.filters.confirmed(filters));
         }
         if self.ticks_from.is_none() {
             let wait = if self.persistent { CATCH_UP } else { 0 };
             self.ticks_from = Some(self.vitals.uptime() + wait);
-            (self.devices).turn(self.devices.is_on(), true, &mut self.durable);
-            self.devices.announce(self.durable.engine());
-            self.retained.on_connect(self.durable.engine());
+            self.outlet.on_connect(self.durable.engine());
         }
         self.report.broker(refusal);
     }
 
     fn reload(&mut self, reload: Reload) {
-        let before = self.durable.engine().settings().clone();
-        let is_new = |model: &Arc<Model>| {
-            !before
-                .models
-                .iter()
-                .any(|old| (&old.name, old.meaning) == (&model.name, model.meaning))
-        };
-        let has_new = reload.settings.models.iter().any(is_new);
+        let has_new = reload
+            .settings
+            .has_more_than(self.durable.engine().settings());
         let outcome = self.durable.configure(reload.settings);
         if outcome.is_ok() {
             // A model that comes back has not been listening meanwhile.
@@ -297,9 +287,10 @@ impl Worker {
                 self.durable.record_connected(wall_clock());
             }
             let connected = self.ticks_from.is_some();
-            self.filters.expect(&mut self.durable, reload.filters);
-            (self.devices).turn(reload.home_assistant, connected, &mut self.durable);
-            self.devices.announce(self.durable.engine());
+            self.filters.wanted = reload.filters;
+            expect(&self.filters, &mut self.durable);
+            self.outlet
+                .on_reload(reload.home_assistant, connected, self.durable.engine());
             self.durable.commit(self.vitals.uptime());
         }
         let _ = reload.done.send(outcome);
@@ -324,16 +315,7 @@ impl Worker {
         let uptime = self.vitals.beat();
         self.durable.commit(uptime);
         self.durable.apply(&mut self.output);
-        for Raised { from, alarm, .. } in self.output.alarms.drain(..) {
-            self.retained.alarm(&from.topic, &alarm);
-            self.devices.on_alarm(&from, &alarm);
-            info!(
-                "alarm {} on {}: {}",
-                alarm.id,
-                printable(&from.topic, 300),
-                alarm.text
-            );
-        }
+        self.outlet.on_alarms(&mut self.output.alarms);
         self.send();
         for notice in &self.output.notices {
             self.rebirths
@@ -349,12 +331,12 @@ impl Worker {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
             let connected = self.ticks_from.is_some();
-            (self.devices).every_second(connected, &mut self.durable, uptime);
-            if connected {
-                self.retained.sweep(self.durable.engine());
-            }
-            self.retained
-                .store(&mut self.durable, Some(uptime), self.client.is_flushed());
+            self.outlet.every_second(
+                self.durable.engine(),
+                connected,
+                self.client.is_flushed(),
+                uptime,
+            );
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
@@ -366,31 +348,15 @@ impl Worker {
     }
 
     fn send(&mut self) {
-        let (devices, predictions) = (&mut self.devices, &mut self.output.predictions);
-        let is_quiet = devices.announcements.is_empty() && self.retained.messages.is_empty();
-        if self.released.is_empty() && predictions.is_empty() && is_quiet {
+        for (name, text) in self.outlet.notes.unsaved.drain(..) {
+            self.durable.submit_note(name, text);
+        }
+        if self.released.is_empty() && self.output.predictions.is_empty() && self.outlet.is_quiet()
+        {
             return;
         }
         let mut batch = self.client.batch();
         (self.released.drain(..)).for_each(|receipt| batch.acknowledge(receipt));
-        (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
-        let mut predictions = predictions.drain(..);
-        loop {
-            let next = predictions.next();
-            next.iter().for_each(|next| devices.on_prediction(next));
-            for Announcement {
-                topic,
-                payload,
-                retain,
-            } in devices.announcements.drain(..)
-            {
-                batch.publish(Publish {
-                    retain,
-                    ..Publish::at_most_once(topic, payload)
-                });
-            }
-            let Some(published) = next else { break };
-            batch.publish(self.retained.message(published));
-        }
+        self.outlet.send(&mut self.output.predictions, &mut batch);
     }
 }

@@ -13,12 +13,18 @@ const DONORS: usize = 128;
 const LEAST_ROWS: u64 = 4;
 
 impl Instance {
-    /// What these instances of one plan can teach another, as it is stored.
-    pub fn pool<'a>(plan: &Plan, fleet: impl Iterator<Item = &'a Self>) -> Option<Vec<u8>> {
-        let all: Vec<&Self> = fleet
-            .filter(|one| one.sensors.history.rows().end >= LEAST_ROWS)
-            .collect();
-        let donors = all.iter().step_by(all.len().div_ceil(DONORS).max(1));
+    pub fn can_give(&self) -> bool {
+        self.sensors.history.rows().end >= LEAST_ROWS
+    }
+
+    /// Those that stand for all that can give, which are in the order of their keys.
+    pub fn choose<T>(all: Vec<T>) -> impl Iterator<Item = T> {
+        let apart = all.len().div_ceil(DONORS).max(1);
+        all.into_iter().step_by(apart)
+    }
+
+    /// What the chosen instances of one plan can teach another, as it is stored.
+    pub fn pool<'a>(plan: &Plan, donors: impl Iterator<Item = &'a Self>) -> Option<Vec<u8>> {
         let donors: Vec<Donor> = donors.map(|one| (&*one.kind, &one.sensors)).collect();
         let mut sections = Sections::default();
         donors.first()?.0.pool(plan, &donors, &mut sections);

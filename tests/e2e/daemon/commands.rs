@@ -18,7 +18,7 @@ use crate::support::{Angd, Broker, DEADLINE, wait_until};
 const ROOMS: &str = "[model.m]\ntopic = 'room'\ninstance = 'name'\ntarget = 'y'\nhorizon = 1\n";
 
 /// What it printed: on standard output if it succeeded, and else on standard error.
-fn command(angd: &Angd, verb: &str, arguments: &[&str]) -> Result<String, String> {
+pub fn command(angd: &Angd, verb: &str, arguments: &[&str]) -> Result<String, String> {
     let output = angd.command(verb).args(arguments).output().unwrap();
     let [out, error] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

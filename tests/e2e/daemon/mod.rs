@@ -1,8 +1,8 @@
 //! The daemon as a service: nothing lost, real brokers, reloads, and years of running.
 
 mod alarms;
-mod brokers;
-mod commands;
+pub mod brokers;
+pub mod commands;
 mod disk;
 mod edits;
 mod endurance;
@@ -10,7 +10,7 @@ mod fixture;
 mod kills;
 mod losses;
 mod outages;
-mod plant;
+pub mod plant;
 mod power;
 mod rabbitmq;
 mod reload;

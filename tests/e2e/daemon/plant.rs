@@ -155,22 +155,33 @@ impl Expected {
     /// Fails unless the unbroken run has this prediction, and it has not come before.
     /// Returns the number of the message that caused it.
     pub fn check(&mut self, message: &Message) -> u64 {
+        let (number, is_new) = self.compare(message);
+        assert!(is_new, "published twice: {message:?}");
+        number
+    }
+
+    /// As `check`, for one that may have come before. Also returns whether it has not.
+    pub fn compare(&mut self, message: &Message) -> (u64, bool) {
         let (reading, answer) = essence(&message.payload);
         let key = (message.topic.clone(), reading);
         let expected = self.predictions.get(&key);
         let (number, expected) = expected.unwrap_or_else(|| panic!("{key:?} is one too many"));
         assert_eq!(answer, *expected, "{key:?} differs from the unbroken run");
-        assert!(self.seen.insert(key), "published twice: {message:?}");
-        *number
+        (*number, self.seen.insert(key))
     }
 
-    /// Checks what arrives, until every prediction for these messages has.
-    pub fn receive(&mut self, client: &TestClient, numbers: std::ops::Range<u64>) {
+    /// How many predictions for these messages have not come.
+    pub fn missing(&self, numbers: std::ops::Range<u64>) -> usize {
         let wanted = self
             .predictions
             .iter()
             .filter(|(_, (number, _))| numbers.contains(number));
-        let mut missing = wanted.filter(|(key, _)| !self.seen.contains(key)).count();
+        wanted.filter(|(key, _)| !self.seen.contains(key)).count()
+    }
+
+    /// Checks what arrives, until every prediction for these messages has.
+    pub fn receive(&mut self, client: &TestClient, numbers: std::ops::Range<u64>) {
+        let mut missing = self.missing(numbers.clone());
         assert!(missing > 0, "nothing is expected for {numbers:?}");
         while missing > 0 {
             missing -= usize::from(numbers.contains(&self.check(&client.next())));

@@ -101,7 +101,7 @@ async fn the_beat_stops_while_the_engine_is_stuck() {
     let block = move |_: &_, _| {
         let _ = (entered.send(()), held.recv());
     };
-    daemon.backend.queries.send(Box::new(block)).await.unwrap();
+    daemon.queries.send(Box::new(block)).await.unwrap();
     stuck.await.unwrap();
     let beat = vitals.last_beat();
     tokio::time::sleep(Duration::from_millis(1500)).await;

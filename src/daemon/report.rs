@@ -39,6 +39,10 @@ impl Report {
         (notices.drain(..)).for_each(|notice| self.throttle.notice(notice, uptime));
     }
 
+    pub fn warn(&mut self, text: &str) {
+        self.throttle.warn(text, self.vitals.uptime());
+    }
+
     pub fn broker(&mut self, problem: Option<String>) {
         let mut health = self.vitals.health();
         let changed = std::mem::replace(&mut health.broker_problem, problem.clone()) != problem;
@@ -54,7 +58,7 @@ impl Report {
         if lost {
             let why = "the broker no longer had angd's session, so readings that were sent meanwhile are lost; \
                 it may have restarted without persistence, or the session has expired";
-            self.throttle.warn(why, self.vitals.uptime());
+            self.warn(why);
         }
         let mut text = match terms.session_expiry.unwrap_or(SESSION_EXPIRY_SECONDS) {
             _ if !terms.acknowledges() => {
@@ -88,7 +92,7 @@ impl Report {
             let why = format!(
                 "another angd, with the client id \"{id}\", publishes under the same prefix; stop one, or give it another prefix under [mqtt]"
             );
-            self.throttle.warn(&why, self.vitals.uptime());
+            self.warn(&why);
         }
         self.vitals.health().rival = id;
     }

@@ -8,15 +8,13 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use super::notes::{Notes, RETAINED};
 use crate::daemon::vitals::wall_clock;
-use crate::durable::Durable;
+
 use crate::engine::{Engine, Published};
 use crate::model::Alarm;
 use crate::mqtt::Publish;
 use crate::time::{MINUTE, Micros};
-
-/// A JSON object: each topic, with the checksum of its alarm if the broker has that.
-const NOTE: &str = "retained";
 
 /// A topic on which the broker may hold something.
 #[derive(Default)]
@@ -46,8 +44,8 @@ fn prediction(topic: &str, json: impl Into<Bytes>, lasts: Micros) -> Publish {
 }
 
 impl Retained {
-    pub fn new(durable: &Durable) -> Self {
-        let note = durable.note(NOTE).ok().flatten().unwrap_or_default();
+    pub fn new(notes: &mut Notes) -> Self {
+        let note = notes.take(RETAINED);
         let topics: HashMap<String, Option<u32>> = serde_json::from_str(&note).unwrap_or_default();
         Self {
             topics: topics
@@ -158,16 +156,15 @@ impl Retained {
 
     /// Stores the note if it is behind, and has waited for `uptime` or there is none. Unless all has been
     /// `delivered`, the note cannot say which alarms the broker has.
-    pub fn store(&mut self, durable: &mut Durable, uptime: Option<Micros>, delivered: bool) {
+    pub fn store(&mut self, notes: &mut Notes, uptime: Option<Micros>, delivered: bool) {
         if self.changed && uptime.is_none_or(|uptime| uptime >= self.next_store) {
-            let delivered = delivered && self.messages.is_empty();
             self.changed = !delivered;
             let topics = self
                 .topics
                 .iter()
                 .map(|(topic, held)| (topic, held.alarm.filter(|_| delivered)));
             let topics = serde_json::Value::from_iter(topics);
-            durable.submit_note(NOTE, topics.to_string());
+            notes.put(RETAINED, topics.to_string());
             self.next_store = uptime.unwrap_or(0) + MINUTE;
         }
     }

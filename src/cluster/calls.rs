@@ -1,0 +1,143 @@
+//! Calls to the nodes and their replies, of any length. Nothing is stored, so either may be lost.
+//!
+//! Each is sent in chunks, which start with their sender's mark, their index and their count.
+
+use std::collections::HashMap;
+
+use anyhow::Context;
+use async_nats::{Subject, Subscriber};
+use bytes::{Buf, BufMut};
+use futures_util::StreamExt;
+
+use super::nats::{CHUNK_BYTES, Nats};
+
+/// More than so many that are half there have been given up by their senders.
+const MOST_UNFINISHED: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Door {
+    /// Every node that holds a partition, and the intake for its router.
+    Engines,
+    Intake,
+}
+
+impl Door {
+    fn subject(self, nats: &Nats) -> String {
+        nats.subject(match self {
+            Self::Engines => "engines",
+            Self::Intake => "intake",
+        })
+    }
+}
+
+pub struct Call {
+    pub bytes: Vec<u8>,
+    reply: Option<Subject>,
+}
+
+/// Puts chunks together again.
+pub struct Calls {
+    subscriber: Subscriber,
+    /// By their mark: how many chunks have come, and their bytes.
+    unfinished: HashMap<u64, (u32, Vec<u8>)>,
+}
+
+pub type Replies = Calls;
+
+impl Calls {
+    /// It loses nothing if it is cancelled.
+    pub async fn next(&mut self) -> anyhow::Result<Call> {
+        loop {
+            let message = self
+                .subscriber
+                .next()
+                .await
+                .context("the connection to NATS has ended")?;
+            if let Some(bytes) = self.take(&message.payload) {
+                return Ok(Call {
+                    bytes,
+                    reply: message.reply,
+                });
+            }
+        }
+    }
+
+    fn take(&mut self, mut chunk: &[u8]) -> Option<Vec<u8>> {
+        let (mark, index, count) = (
+            chunk.try_get_u64_le().ok()?,
+            chunk.try_get_u32_le().ok()?,
+            chunk.try_get_u32_le().ok()?,
+        );
+        let (had, mut bytes) = self.unfinished.remove(&mark).unwrap_or_default();
+        bytes.extend((had == index).then_some(chunk)?);
+        if had + 1 == count {
+            return Some(bytes);
+        }
+        if self.unfinished.len() >= MOST_UNFINISHED {
+            self.unfinished.clear();
+        }
+        self.unfinished.insert(mark, (had + 1, bytes));
+        None
+    }
+}
+
+impl Nats {
+    async fn subscribe(&self, subject: String) -> anyhow::Result<Calls> {
+        Ok(Calls {
+            subscriber: self.client.subscribe(subject).await?,
+            unfinished: HashMap::new(),
+        })
+    }
+
+    /// Not empty.
+    async fn send(
+        &self,
+        subject: String,
+        reply: Option<String>,
+        bytes: &[u8],
+    ) -> anyhow::Result<()> {
+        let (mark, count) = (
+            crate::topic::fingerprint(&self.client.new_inbox()),
+            bytes.len().div_ceil(CHUNK_BYTES),
+        );
+        for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
+            let mut message = Vec::new();
+            message.put_u64_le(mark);
+            message.put_u32_le(index as u32);
+            message.put_u32_le(count as u32);
+            message.put_slice(chunk);
+            match reply.clone() {
+                Some(reply) => {
+                    self.client
+                        .publish_with_reply(subject.clone(), reply, message.into())
+                        .await?
+                }
+                None => self.client.publish(subject.clone(), message.into()).await?,
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn listen(&self, door: Door) -> anyhow::Result<Calls> {
+        self.subscribe(door.subject(self)).await
+    }
+
+    /// For a call that wants no reply.
+    pub async fn tell(&self, door: Door, bytes: &[u8]) -> anyhow::Result<()> {
+        self.send(door.subject(self), None, bytes).await
+    }
+
+    pub async fn call(&self, door: Door, bytes: &[u8]) -> anyhow::Result<Replies> {
+        let inbox = self.client.new_inbox();
+        let replies = self.subscribe(inbox.clone()).await?;
+        self.send(door.subject(self), Some(inbox), bytes).await?;
+        Ok(replies)
+    }
+
+    pub async fn reply(&self, call: &Call, bytes: &[u8]) -> anyhow::Result<()> {
+        match &call.reply {
+            Some(subject) => self.send(subject.to_string(), None, bytes).await,
+            None => Ok(()),
+        }
+    }
+}

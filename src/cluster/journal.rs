@@ -1,0 +1,225 @@
+//! The journal: frames of bytes in one order, which one node appends and all read.
+//!
+//! A frame is one message, or several in a row. Each starts with its flags and its writer's id. A frame's
+//! number is the place of its last message in the stream.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use async_nats::jetstream::message::PublishMessage;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::nats::{CHUNK_BYTES, Nats, Shelf};
+
+const FIRST: u8 = 1;
+const LAST: u8 = 2;
+const HEADER_BYTES: usize = 9;
+const RETRY: Duration = Duration::from_millis(100);
+/// A reader that has heard nothing for so long asks whether it has missed something.
+const QUIET: Duration = Duration::from_millis(500);
+/// Messages that are fetched side by side, and frames that wait for their reader.
+const AHEAD: usize = 32;
+
+pub struct Frame {
+    pub number: u64,
+    pub bytes: Bytes,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("another node has written to the journal")]
+pub struct Overtaken;
+
+pub struct Appender {
+    pub nats: Nats,
+    pub writer: u64,
+    /// The journal's last message, as far as this writer knows.
+    pub head: u64,
+}
+
+impl Appender {
+    /// Tries until JetStream has the frame, and returns its number.
+    pub async fn append(&mut self, frame: &[u8]) -> Result<u64, Overtaken> {
+        let count = frame.len().div_ceil(CHUNK_BYTES);
+        for (index, chunk) in frame.chunks(CHUNK_BYTES).enumerate() {
+            let flags = (u8::from(index == 0) * FIRST) | (u8::from(index + 1 == count) * LAST);
+            let message = Bytes::from([&[flags], &self.writer.to_le_bytes()[..], chunk].concat());
+            loop {
+                match self.try_append(&message).await {
+                    Ok(true) => break self.head += 1,
+                    Ok(false) => return Err(Overtaken),
+                    Err(error) => *self.nats.trouble() = Some(format!("{error:#}")),
+                }
+                sleep(RETRY).await;
+            }
+        }
+        *self.nats.trouble() = None;
+        Ok(self.head)
+    }
+
+    /// Returns whether the message now follows the head, by this attempt or by an earlier one.
+    async fn try_append(&self, message: &Bytes) -> anyhow::Result<bool> {
+        let next = PublishMessage::build()
+            .payload(message.clone())
+            .expected_last_sequence(self.head);
+        if self
+            .nats
+            .store(self.nats.subject("journal"), next)
+            .await?
+            .is_some()
+        {
+            return Ok(true);
+        }
+        let there = self.nats.message(Shelf::Journal, self.head + 1).await?;
+        Ok(there.is_some_and(|there| there.payload == *message))
+    }
+}
+
+/// Dropping it ends the reading.
+pub struct Frames {
+    pub frames: mpsc::Receiver<Frame>,
+    _reader: AbortOnDropHandle<anyhow::Result<()>>,
+}
+
+struct Reader {
+    nats: Nats,
+    /// The last message that was taken, and the start of a frame that it did not end.
+    seen: u64,
+    partial: Vec<u8>,
+    frames: mpsc::Sender<Frame>,
+}
+
+impl Nats {
+    /// The place of the journal's last message.
+    pub async fn head(&self) -> anyhow::Result<u64> {
+        let info = self.stream(Shelf::Journal).await?.get_info().await;
+        Ok(info
+            .map_err(|error| self.explain(error))?
+            .state
+            .last_sequence)
+    }
+
+    /// Deletes the messages up to this one.
+    pub async fn trim(&self, through: u64) -> anyhow::Result<()> {
+        // NATS takes a purge up to the first message for one of all.
+        if through > 0 {
+            let purged = self
+                .stream(Shelf::Journal)
+                .await?
+                .purge()
+                .sequence(through + 1)
+                .await;
+            purged.map_err(|error| self.explain(error))?;
+        }
+        Ok(())
+    }
+
+    /// All frames after this one, as they come. It keeps trying through any failure.
+    pub fn follow(&self, after: u64) -> Frames {
+        self.read(after, Reader::follow)
+    }
+
+    /// The frames after one message and up to another. After a failure, there are fewer.
+    pub fn replay(&self, after: u64, through: u64) -> Frames {
+        self.read(after, async move |mut reader: Reader| {
+            reader.fetch(through).await?;
+            // A frame that its writer never finished is an empty one.
+            let end = Frame {
+                number: through,
+                bytes: Bytes::new(),
+            };
+            Ok(reader.frames.send(end).await?)
+        })
+    }
+
+    fn read<F>(&self, seen: u64, work: impl FnOnce(Reader) -> F) -> Frames
+    where
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let (sender, frames) = mpsc::channel(AHEAD);
+        let reader = Reader {
+            nats: self.clone(),
+            seen,
+            partial: Vec::new(),
+            frames: sender,
+        };
+        Frames {
+            frames,
+            _reader: AbortOnDropHandle::new(tokio::spawn(work(reader))),
+        }
+    }
+}
+
+impl Reader {
+    /// The stream's leader sends on each message as it is stored. Those that are missed are fetched.
+    async fn follow(mut self) -> anyhow::Result<()> {
+        let mut live = self
+            .nats
+            .client
+            .subscribe(self.nats.subject("live"))
+            .await?;
+        let mut heard = None;
+        loop {
+            if self.catch_up(heard).await.is_err() {
+                sleep(RETRY).await;
+            }
+            heard = timeout(QUIET, live.next()).await.ok().flatten();
+        }
+    }
+
+    async fn catch_up(&mut self, heard: Option<async_nats::Message>) -> anyhow::Result<()> {
+        let place = |message: &async_nats::Message| {
+            message
+                .headers
+                .as_ref()?
+                .get_last("Nats-Sequence")?
+                .as_str()
+                .parse::<u64>()
+                .ok()
+        };
+        match heard.and_then(|message| Some((place(&message)?, message.payload))) {
+            Some((place, _)) if place <= self.seen => Ok(()),
+            Some((place, payload)) => {
+                self.fetch(place - 1).await?;
+                self.take(payload).await
+            }
+            None => self.fetch(self.nats.head().await?).await,
+        }
+    }
+
+    async fn fetch(&mut self, through: u64) -> anyhow::Result<()> {
+        let nats = self.nats.clone();
+        let get = |place| nats.message(Shelf::Journal, place);
+        let mut messages = stream::iter(self.seen + 1..=through)
+            .map(get)
+            .buffered(AHEAD);
+        while let Some(message) = messages.next().await {
+            self.take(message?.context("the journal has been trimmed")?.payload)
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, message: Bytes) -> anyhow::Result<()> {
+        self.seen += 1;
+        let flags = message.first().copied().unwrap_or_default();
+        if flags & FIRST != 0 {
+            self.partial.clear();
+        }
+        self.partial
+            .extend(message.get(HEADER_BYTES..).unwrap_or_default());
+        if flags & LAST != 0 {
+            let bytes = std::mem::take(&mut self.partial).into();
+            self.frames
+                .send(Frame {
+                    number: self.seen,
+                    bytes,
+                })
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,20 @@
+//! A cluster's bytes in NATS: the journal, the snapshots, the roster, and calls between nodes.
+//!
+//! JetStream replicates and orders. All agreement is a write that it refuses unless the last one is the
+//! one that the writer has seen.
+
+mod bucket;
+mod calls;
+mod journal;
+mod nats;
+mod roster;
+mod snapshots;
+
+pub use bucket::Bucket;
+pub use calls::{Call, Calls, Door, Replies};
+pub use journal::{Appender, Frame, Frames, Overtaken};
+pub use nats::Nats;
+pub use roster::INTAKE;
+pub use snapshots::{SnapshotReader, SnapshotWriter};
+
+pub use crate::stored::cluster::{Heir, Place, Roster, Snapshot};

@@ -1,0 +1,286 @@
+//! The partitions that a node has in memory, kept in line with the roster.
+//!
+//! One is *loaded* while it waits for its owner to let go, and *served* once this node publishes for it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, try_join_all};
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tracing::info;
+
+use super::loader::{self, Loaded, note_key};
+use super::post::{Post, on_thread};
+use super::rounds::Arrears;
+use crate::cluster::{Heir, Place, Roster};
+use crate::daemon::discovery::Discovery;
+use crate::daemon::outlet::{Devices, Outlet};
+use crate::engine::{Output, PARTITIONS};
+use crate::partition::{Part, within_a_load};
+
+/// The rest after a failure.
+const RETRY: Duration = Duration::from_millis(250);
+
+pub struct Served {
+    pub part: Part,
+    pub arrears: Arrears,
+    /// What waits to be published.
+    pub output: Output,
+    pub outlet: Outlet,
+}
+
+pub struct Holdings {
+    post: Arc<Post>,
+    pub served: BTreeMap<usize, Served>,
+    loaded: BTreeMap<usize, Loaded>,
+    loading: Option<JoinHandle<anyhow::Result<Vec<Loaded>>>>,
+    resting_until: Instant,
+    /// Whether the broker can be reached.
+    pub is_connected: bool,
+}
+
+impl Holdings {
+    pub fn new(post: Arc<Post>) -> Self {
+        Self {
+            post,
+            served: BTreeMap::new(),
+            loaded: BTreeMap::new(),
+            loading: None,
+            resting_until: Instant::now(),
+            is_connected: false,
+        }
+    }
+
+    /// Completes when a load has ended. It loses nothing if it is cancelled.
+    pub async fn arrival(&mut self) -> anyhow::Result<()> {
+        let Some(loading) = &mut self.loading else {
+            return std::future::pending().await;
+        };
+        let outcome = loading.await;
+        self.loading = None;
+        let loaded = outcome?.inspect_err(|_| self.resting_until = Instant::now() + RETRY)?;
+        self.loaded
+            .extend(loaded.into_iter().map(|one| (one.part.place, one)));
+        Ok(())
+    }
+
+    /// Lets go of what is no longer this node's. That needs no word with NATS.
+    pub fn shed(&mut self) {
+        let (roster, id, before) = (self.post.bucket.roster(), self.post.id, self.served.len());
+        self.served.retain(|number, served| {
+            let place = &roster.places[*number];
+            // It may have been another's meanwhile.
+            place.owner == Some(id) && place.is_served && served.part.frame >= place.published
+        });
+        self.loaded.retain(|number, Loaded { part, .. }| {
+            roster.places[*number].concerns(id) && part.frame >= roster.covered()
+        });
+        if self.served.len() < before {
+            self.announce();
+        }
+    }
+
+    fn announce(&self) {
+        info!(
+            "this node serves {} of {PARTITIONS} partitions",
+            self.served.len()
+        );
+    }
+
+    /// Takes the next step with each partition. Returns whether more are served than before.
+    pub async fn advance(&mut self) -> anyhow::Result<bool> {
+        if Instant::now() < self.resting_until {
+            return Ok(false);
+        }
+        let steps = async {
+            self.hand_over().await?;
+            self.offer().await?;
+            self.open().await
+        };
+        let outcome = steps
+            .await
+            .inspect_err(|_| self.resting_until = Instant::now() + RETRY);
+        self.load();
+        outcome
+    }
+
+    fn load(&mut self) {
+        let (roster, id) = (self.post.bucket.roster(), self.post.id);
+        let is_needed = |number: &usize| {
+            let place = &roster.places[*number];
+            let is_behind = |Loaded { part, .. }: &Loaded| {
+                place.owner == Some(id) && part.frame < place.published
+            };
+            place.concerns(id)
+                && !self.served.contains_key(number)
+                && self.loaded.get(number).is_none_or(is_behind)
+        };
+        if self.loading.is_some() || self.post.leaving.is_cancelled() {
+            return;
+        }
+        let mut needed: Vec<usize> = (0..PARTITIONS).filter(is_needed).collect();
+        // Those that no one serves do not wait for the others.
+        if needed
+            .iter()
+            .any(|number| roster.places[*number].owner == Some(id))
+        {
+            needed.retain(|number| roster.places[*number].owner == Some(id));
+        }
+        let places = within_a_load(&roster, needed)
+            .into_iter()
+            .map(|place| (place, self.loaded.remove(&place)));
+        let (post, places) = (self.post.clone(), Vec::from_iter(places));
+        self.loading = (!places.is_empty())
+            .then(|| on_thread(async move || loader::bring_up(post, places).await));
+    }
+
+    /// Tells the owners which of their partitions this node is ready to take.
+    async fn offer(&mut self) -> anyhow::Result<()> {
+        let waiting = Some(Heir {
+            node: self.post.id,
+            ready: None,
+        });
+        let ready: Vec<_> = self
+            .loaded
+            .iter()
+            .map(|(number, one)| (*number, one.part.frame))
+            .collect();
+        if ready
+            .iter()
+            .all(|(number, _)| self.post.bucket.roster().places[*number].heir != waiting)
+        {
+            return Ok(());
+        }
+        let offer = |roster: &mut Roster| {
+            for (number, frame) in &ready {
+                if roster.places[*number].heir == waiting {
+                    roster.places[*number].heir = Some(Heir {
+                        node: self.post.id,
+                        ready: Some(*frame),
+                    });
+                }
+            }
+        };
+        self.post.bucket.amend(offer).await
+    }
+
+    /// Gives up those whose heirs are ready. All their output must have been published.
+    async fn hand_over(&mut self) -> anyhow::Result<()> {
+        let (post, roster) = (self.post.clone(), self.post.bucket.roster());
+        let is_due = |place: &Place, frame: u64| {
+            place.owner == Some(post.id)
+                && place
+                    .heir
+                    .and_then(|heir| heir.ready)
+                    .is_some_and(|ready| ready <= frame)
+        };
+        let frames = self
+            .served
+            .iter()
+            .map(|(number, served)| (*number, served.part.frame));
+        let due: Vec<_> = frames
+            .filter(|(number, frame)| is_due(&roster.places[*number], *frame))
+            .collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        // The heir's predictions must not overtake these.
+        let _ = tokio::time::timeout(RETRY, post.client.flushed()).await;
+        for (number, _) in &due {
+            self.served
+                .entry(*number)
+                .and_modify(|served| served.outlet.close(false, post.client.is_flushed()));
+        }
+        self.save_notes().await;
+        let release = |roster: &mut Roster| {
+            for (number, frame) in &due {
+                if is_due(&roster.places[*number], *frame) {
+                    roster.places[*number].release(*frame);
+                }
+            }
+        };
+        post.bucket.amend(release).await?;
+        self.shed();
+        Ok(())
+    }
+
+    /// Begins to serve those that are this node's, and have caught up with their last owner.
+    async fn open(&mut self) -> anyhow::Result<bool> {
+        let (post, roster) = (self.post.clone(), self.post.bucket.roster());
+        let is_due =
+            |place: &Place, frame: u64| place.owner == Some(post.id) && frame >= place.published;
+        let frames = self
+            .loaded
+            .iter()
+            .map(|(number, one)| (*number, one.part.frame));
+        let due: Vec<_> = frames
+            .filter(|(number, frame)| is_due(&roster.places[*number], *frame))
+            .collect();
+        if due.is_empty() {
+            return Ok(false);
+        }
+        let notes =
+            try_join_all(due.iter().map(|(number, _)| loader::notes(&post, *number))).await?;
+        let claim = |roster: &mut Roster| {
+            let claim = |(number, frame): &(usize, u64)| {
+                let is_due = is_due(&roster.places[*number], *frame);
+                roster.places[*number].is_served |= is_due;
+                is_due
+            };
+            due.iter().map(claim).collect::<Vec<_>>()
+        };
+        let claimed = post.bucket.amend(claim).await?;
+        for (((number, _), notes), _) in due
+            .iter()
+            .zip(notes)
+            .zip(claimed)
+            .filter(|(_, is_claimed)| *is_claimed)
+        {
+            let Some(Loaded { part, arrears }) = self.loaded.remove(number) else {
+                continue;
+            };
+            let discovery =
+                Discovery::new(&post.client_id, &part.engine.settings().prefix).among(PARTITIONS);
+            let mut outlet =
+                Outlet::new(Devices::new(discovery, post.config.home_assistant), notes);
+            if self.is_connected {
+                outlet.on_connect(&part.engine);
+            }
+            self.served.insert(
+                *number,
+                Served {
+                    part,
+                    arrears,
+                    output: Output::default(),
+                    outlet,
+                },
+            );
+        }
+        self.announce();
+        Ok(true)
+    }
+
+    /// Losing one only leaves something on the broker, or says an alarm again.
+    pub async fn save_notes(&mut self) {
+        let mut notes = BTreeMap::new();
+        for (number, served) in &mut self.served {
+            notes.extend(
+                served
+                    .outlet
+                    .notes
+                    .unsaved
+                    .drain(..)
+                    .map(|(name, text)| (note_key(*number, name), text)),
+            );
+        }
+        let nats = &self.post.nats;
+        join_all(
+            notes
+                .into_iter()
+                .map(async |(key, text)| nats.put(&key, text).await),
+        )
+        .await;
+    }
+}

@@ -1,0 +1,362 @@
+//! The thread that holds the MQTT session while the roster says so. It acknowledges a message once
+//! JetStream has it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use tokio::time::timeout;
+use tracing::info;
+
+use super::post::Post;
+use super::rounds::{Arrears, Round, Turn, thread_time};
+use super::scribe::Scribe;
+use crate::cluster::{Call, Door, INTAKE};
+use crate::config::Settings;
+use crate::daemon::discovery::Discovery;
+use crate::daemon::filters::Filters;
+use crate::daemon::rebirths::Rebirths;
+use crate::daemon::report::Report;
+use crate::daemon::vitals::wall_clock;
+use crate::daemon::worker::{CATCH_UP, TICK_SPACING};
+use crate::durable::Subscriptions;
+use crate::engine::EventKind;
+use crate::mqtt::{self, Client, Event, Events, Options, Receipt, Session};
+use crate::partition::{Plea, Told, Wishes, tell_of};
+use crate::time::Micros;
+use crate::{stored, topic};
+
+/// A frame ends after about so many bytes, which fit one message.
+const FRAME_BYTES: usize = 128 << 10;
+/// The broker says `offline` only if no node has taken up the session by then.
+const WILL_DELAY_SECONDS: u32 = 20;
+/// For the last acknowledgements to leave, and the rest after a failure.
+const MOMENT: Duration = Duration::from_millis(250);
+
+/// Ends once the node is leaving, and has let go of the session.
+pub async fn keep(post: Arc<Post>) {
+    let mut report = Report::new(post.vitals.clone());
+    while post
+        .leaving
+        .run_until_cancelled(post.until_owning(INTAKE, true))
+        .await
+        .is_some()
+    {
+        // Its client goes at once, or it would take the session back from the next intake.
+        let outcome = tokio::select! {
+            biased;
+            () = post.until_owning(INTAKE, false) => Err(anyhow!("its lease has ended")),
+            outcome = hold(&post, &mut report) => outcome,
+        };
+        (*post.nats.trouble(), post.news().intake_problem) = (None, None);
+        report.rival(None);
+        if let Err(error) = outcome {
+            report.warn(&format!(
+                "this node has let go of the MQTT session: {error:#}"
+            ));
+            tokio::time::sleep(MOMENT).await;
+        }
+    }
+    let release = post.bucket.amend(|roster| {
+        roster.enter(post.id, true);
+        roster.places[INTAKE]
+            .owner
+            .take_if(|owner| *owner == post.id);
+    });
+    let _ = release.await;
+}
+
+struct Intake<'p> {
+    post: &'p Arc<Post>,
+    report: &'p mut Report,
+    scribe: Scribe,
+    client: Client,
+    options: Options,
+    filters: Filters,
+    /// Those of the messages that are recorded.
+    receipts: Vec<Receipt>,
+    rebirths: Rebirths,
+    /// The uptime from which a tick may be sent; `None` while readings cannot reach it.
+    ticks_from: Option<Micros>,
+    wants_tick: bool,
+}
+
+fn filters(settings: &Settings) -> Vec<String> {
+    topic::merge(&settings.filters())
+        .iter()
+        .map(|filter| filter.as_str().into())
+        .collect()
+}
+
+async fn hold(post: &Arc<Post>, report: &mut Report) -> anyhow::Result<()> {
+    let mut scribe = Scribe::open(post.clone()).await?;
+    if post.news().is_opener {
+        let settings = post.settings.borrow().clone();
+        scribe.configure(&settings)?;
+    }
+    let settings = scribe.router.engine.settings().clone();
+    let filters = Filters {
+        client_id: post.client_id.clone(),
+        wanted: filters(&settings),
+    };
+    let expected = filters.expected(scribe.router.context.subscriptions.as_ref());
+    let options = Options {
+        client_id: post.client_id.clone(),
+        session: Session::Persistent {
+            held: expected.clone().map(|known| known.filters),
+        },
+        filters: filters.wanted.clone(),
+        manual_acks: true,
+        payload_bytes: settings.limits.payload_bytes,
+        prefix: Some(settings.prefix.to_string()),
+        will_delay: Some(WILL_DELAY_SECONDS),
+        ..Options::new(post.config.mqtt.clone(), "", &[])
+    };
+    subscribe(&mut scribe, expected)?;
+    scribe.commit().await?;
+    post.news().is_opener = false;
+    let (sender, events) = mqtt::events();
+    let intake = Intake {
+        client: Client::start(options.clone(), sender),
+        receipts: Vec::new(),
+        rebirths: Rebirths::default(),
+        ticks_from: None,
+        wants_tick: false,
+        post,
+        report,
+        scribe,
+        options,
+        filters,
+    };
+    intake.run(events).await
+}
+
+fn subscribe(scribe: &mut Scribe, record: Option<Subscriptions>) -> anyhow::Result<()> {
+    match record.is_some() && record != scribe.router.context.subscriptions {
+        true => scribe.amend(0, |context| context.subscriptions = record),
+        false => Ok(()),
+    }
+}
+
+impl Intake<'_> {
+    async fn run(mut self, mut events: Events) -> anyhow::Result<()> {
+        let post = self.post;
+        let (mut pleas, mut asks) = (
+            post.nats.listen(Door::Intake).await?,
+            post.nats.listen(Door::Engines).await?,
+        );
+        let mut round = None;
+        loop {
+            let tick = self
+                .ticks_from
+                .filter(|_| self.wants_tick)
+                .map(|from| (from - post.vitals.uptime()).max(0) as u64);
+            tokio::select! {
+                () = post.leaving.cancelled() => break,
+                Some(event) = events.recv() => self.take(event, &mut events).await?,
+                call = pleas.next() => self.hear(call?).await?,
+                call = asks.next() => self.answer(call?).await?,
+                turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
+                Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
+            }
+            self.tick();
+            self.settle().await?;
+            if round.is_none()
+                && self
+                    .scribe
+                    .arrears
+                    .urgency(&post.bucket.roster().places[INTAKE].snapshot)
+                    >= 1.0
+            {
+                round = Some(Round::begin(post, &mut self.scribe.router));
+            }
+        }
+        events.close();
+        while let Ok(event) = events.try_recv() {
+            self.take(event, &mut events).await?;
+            self.settle().await?;
+        }
+        // A connection that just breaks leaves the status online, until its will is due.
+        match post
+            .bucket
+            .refresh()
+            .await?
+            .staying()
+            .iter()
+            .all(|node| *node == post.id)
+        {
+            true => self.client.close().await,
+            false => drop(timeout(MOMENT, self.client.flushed()).await),
+        }
+        Ok(())
+    }
+
+    /// Records an event, and those that wait behind it.
+    async fn take(&mut self, first: Event, events: &mut Events) -> anyhow::Result<()> {
+        let mut next = Some(first);
+        while let Some(event) = next {
+            match event {
+                Event::Messages(messages) => {
+                    self.post
+                        .vitals
+                        .messages_received
+                        .fetch_add(messages.len() as u64, Relaxed);
+                    let (at, began) = (wall_clock(), thread_time());
+                    for mut message in messages {
+                        self.receipts
+                            .push(std::mem::replace(&mut message.receipt, Receipt::None));
+                        if !(self.post.config.home_assistant && Discovery::is_for(&message.topic)) {
+                            self.scribe.message(message, at).await?;
+                        }
+                    }
+                    self.scribe.arrears.add(thread_time() - began, 0, 0);
+                }
+                Event::Connected { terms, lost, is_v5 } => {
+                    self.report.connected(terms, lost, is_v5);
+                    self.scribe.event(EventKind::Connected);
+                    if !terms.resumed {
+                        self.scribe
+                            .amend(0, |context| context.deliveries = Default::default())?;
+                    }
+                }
+                Event::Subscribed { filters, refusal } => {
+                    subscribe(&mut self.scribe, Some(self.filters.confirmed(filters)))?;
+                    if self.ticks_from.is_none() {
+                        info!("this node holds the MQTT session");
+                        self.ticks_from = Some(self.post.vitals.uptime() + CATCH_UP);
+                    }
+                    self.broker(refusal);
+                }
+                Event::Down(cause) => {
+                    self.ticks_from = None;
+                    self.report.rival(None);
+                    self.broker(Some(cause));
+                }
+                Event::Rival(id) => self.report.rival(id),
+            }
+            next = (self.scribe.waiting_bytes() < FRAME_BYTES)
+                .then(|| events.try_recv().ok())
+                .flatten();
+        }
+        Ok(())
+    }
+
+    fn broker(&mut self, problem: Option<String>) {
+        problem
+            .iter()
+            .for_each(|why| self.report.warn(&format!("the MQTT session: {why}")));
+        self.post.news().intake_problem = problem;
+    }
+
+    fn tick(&mut self) {
+        let uptime = self.post.vitals.uptime();
+        if self.wants_tick && self.ticks_from.is_some_and(|from| from <= uptime) {
+            self.scribe.event(EventKind::Tick);
+            (self.wants_tick, self.ticks_from) = (false, Some(uptime + TICK_SPACING));
+        }
+    }
+
+    /// Journals, and then acknowledges.
+    async fn settle(&mut self) -> anyhow::Result<()> {
+        self.scribe.commit().await?;
+        let (uptime, notices) = (self.post.vitals.uptime(), &mut self.scribe.output.notices);
+        let mut batch = self.client.batch();
+        self.receipts
+            .drain(..)
+            .for_each(|receipt| batch.acknowledge(receipt));
+        notices
+            .iter()
+            .filter_map(|notice| self.rebirths.command(notice, uptime))
+            .for_each(|command| batch.publish(command));
+        drop(batch);
+        self.report.notices(notices, uptime);
+        Ok(())
+    }
+
+    async fn hear(&mut self, call: Call) -> anyhow::Result<()> {
+        let outcome = match stored::decode(&call.bytes) {
+            Ok(Plea::Wishes(Wishes { tick, slices })) => {
+                self.wants_tick |= tick;
+                slices
+                    .into_iter()
+                    .for_each(|(model, key)| self.scribe.event(EventKind::Slice { model, key }));
+                Ok(())
+            }
+            Ok(Plea::Order(order)) => Ok(self.scribe.order(order).await?),
+            Ok(Plea::Settings(text)) => match self.check(&text) {
+                Ok(settings) => Ok(self.configure(&settings).await?),
+                Err(error) => Err(format!("{error:#}")),
+            },
+            Err(_) => Err("the intake is of another release".to_owned()),
+        };
+        self.settle().await?;
+        self.post.nats.reply(&call, &stored::encode(&outcome)).await
+    }
+
+    fn check(&self, text: &str) -> anyhow::Result<Settings> {
+        let (settings, prefix) = (
+            Settings::from_toml(text)?,
+            &self.scribe.router.engine.settings().prefix,
+        );
+        ensure!(
+            settings.prefix == *prefix,
+            "the cluster has the prefix \"{prefix}\"; stop all nodes to change it"
+        );
+        Ok(settings)
+    }
+
+    async fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
+        self.scribe.configure(settings)?;
+        self.filters.wanted = filters(settings);
+        let expected = self
+            .filters
+            .expected(self.scribe.router.context.subscriptions.as_ref());
+        subscribe(&mut self.scribe, expected)?;
+        self.scribe.commit().await?;
+        (self.options.filters, self.options.payload_bytes) =
+            (self.filters.wanted.clone(), settings.limits.payload_bytes);
+        self.client.configure(self.options.clone());
+        Ok(())
+    }
+
+    async fn answer(&mut self, call: Call) -> anyhow::Result<()> {
+        let told = stored::decode::<Told>(&call.bytes)
+            .ok()
+            .filter(|told| told.places.contains(&INTAKE));
+        match told
+            .and_then(|told| tell_of(&told, [&mut self.scribe.router].into_iter(), wall_clock()))
+        {
+            Some(reply) => self.post.nats.reply(&call, &reply).await,
+            None => Ok(()),
+        }
+    }
+
+    fn go_round(&mut self, turn: Turn, round: &mut Option<Round>) {
+        let Scribe {
+            router, arrears, ..
+        } = &mut self.scribe;
+        match turn {
+            Turn::Room(room) => {
+                *round = round
+                    .take()
+                    .and_then(|mut round| round.step(router, room).then_some(round))
+            }
+            Turn::Over(outcome) => {
+                *round = None;
+                match outcome {
+                    Ok(()) => {
+                        *arrears = Arrears::new(
+                            router,
+                            &self.post.bucket.roster().places[INTAKE].snapshot,
+                            Duration::ZERO,
+                        )
+                    }
+                    Err(error) => self
+                        .report
+                        .warn(&format!("cannot write a snapshot: {error:#}; trying again")),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Keeps a node's lease, watches those of the others, and keeps the roster in line with both.
+//!
+//! A lease is a key that its node writes again and again. Each node times the others by its own clock, so
+//! no two clocks need agree.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::post::Post;
+use crate::cluster::{INTAKE, Roster};
+use crate::engine::PARTITIONS;
+use crate::http::{Health, NodeHealth, wording};
+
+/// How often the roster is read, and a lease is written.
+pub const LOOK: Duration = Duration::from_millis(150);
+const RENEW: Duration = Duration::from_millis(500);
+/// A node stops publishing so long after it last began to renew its lease with success.
+const LEASE: Duration = Duration::from_secs(4);
+/// The others take over once they have seen it unchanged for so long.
+const DEAD_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Lease {
+    count: u64,
+    published: Vec<(usize, u64)>,
+    health: NodeHealth,
+}
+
+fn key(node: u64) -> String {
+    format!("node.{node:016x}")
+}
+
+pub struct Keeper {
+    post: Arc<Post>,
+    name: String,
+    count: u64,
+    renewed: Option<Instant>,
+    /// Each node's latest lease, and since when it has been seen so without a break.
+    seen: HashMap<u64, (Lease, Instant)>,
+    looked: Instant,
+    has_joined: bool,
+}
+
+impl Keeper {
+    pub fn new(post: Arc<Post>, name: String) -> Self {
+        Self {
+            post,
+            name,
+            count: 0,
+            renewed: None,
+            seen: HashMap::new(),
+            looked: Instant::now(),
+            has_joined: false,
+        }
+    }
+
+    /// To be called every `LOOK`.
+    pub async fn look(&mut self) {
+        let outcome = self.try_look().await;
+        if outcome.is_err() {
+            self.restart_timers();
+        }
+        let has_lease = self.post.has_lease();
+        let problem = outcome
+            .err()
+            .filter(|_| !has_lease)
+            .map(|error| format!("{error:#}"));
+        let problem = problem.or(self.post.nats.trouble().clone());
+        let roster = self.post.bucket.roster();
+        let mut health = self.post.vitals.health();
+        let cluster = health.cluster.get_or_insert_default();
+        match (&cluster.problem, &problem) {
+            (None, Some(why)) => {
+                warn!("cannot use JetStream: {why}; nothing is acknowledged until that ends")
+            }
+            (Some(_), None) => info!("node {} is part of the cluster", self.name),
+            _ => {}
+        }
+        cluster.problem = problem;
+        cluster.unserved = roster.places[..PARTITIONS]
+            .iter()
+            .filter(|place| !place.is_served)
+            .count();
+        cluster.nodes = self.nodes(&roster);
+    }
+
+    async fn try_look(&mut self) -> anyhow::Result<()> {
+        let (post, began) = (self.post.clone(), Instant::now());
+        let health = post.vitals.report(post.client.counts());
+        // The others are to take over from a node whose engines are stuck.
+        anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
+        let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
+        if renews {
+            post.nats
+                .put(&key(post.id), serde_json::to_vec(&self.lease(health))?)
+                .await?;
+            self.watch_others().await?;
+        }
+        let dead = self
+            .seen
+            .iter()
+            .filter(|(id, (_, since))| **id != post.id && self.looked - *since > DEAD_AFTER);
+        let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
+        let has_joined = self.has_joined;
+        let amend = post.bucket.amend(|roster| {
+            post.news().is_opener |= !has_joined && roster.nodes.is_empty();
+            dead.iter()
+                .for_each(|(id, lease)| roster.remove(*id, &lease.published));
+            roster.enter(post.id, post.leaving.is_cancelled());
+        });
+        amend.await?;
+        if !std::mem::replace(&mut self.has_joined, true) {
+            post.news().is_opener &= post.bucket.roster().places[INTAKE].owner == Some(post.id);
+        }
+        if renews {
+            self.renewed = Some(began);
+            post.lease.send_replace(began + LEASE);
+        }
+        for (id, lease) in dead {
+            warn!(
+                "node {} has not renewed its lease, and the others take over",
+                lease.health.name
+            );
+            self.seen.remove(&id);
+            post.nats.delete(&key(id)).await?;
+        }
+        Ok(())
+    }
+
+    fn lease(&mut self, health: Health) -> Lease {
+        self.count += 1;
+        let news = self.post.news();
+        let broker_problem = health
+            .broker_problem
+            .clone()
+            .or(news.intake_problem.clone());
+        let health = NodeHealth {
+            name: self.name.clone(),
+            instances: self.post.instances.load(Relaxed),
+            messages_received: health.messages_received,
+            predictions_published: health.predictions_published,
+            predictions_dropped: health.predictions_dropped,
+            problems: wording::problems(&Health {
+                cluster: None,
+                broker_problem,
+                ..health
+            }),
+            ..NodeHealth::default()
+        };
+        Lease {
+            count: self.count,
+            published: news.published.clone(),
+            health,
+        }
+    }
+
+    async fn watch_others(&mut self) -> anyhow::Result<()> {
+        let (nats, roster) = (&self.post.nats, self.post.bucket.roster());
+        let read = async |id: u64| {
+            let lease = nats
+                .get(&key(id))
+                .await?
+                .and_then(|bytes| serde_json::from_slice::<Lease>(&bytes).ok());
+            anyhow::Ok((id, lease.unwrap_or_default()))
+        };
+        let began = Instant::now();
+        let leases = try_join_all(roster.nodes.iter().map(|node| read(node.id))).await?;
+        // What this node could not do meanwhile, the others may not have been able to do either.
+        if began - std::mem::replace(&mut self.looked, began) > LEASE / 2 {
+            self.restart_timers();
+        }
+        let before = std::mem::take(&mut self.seen);
+        for (id, lease) in leases {
+            let same = before.get(&id).filter(|(old, _)| old.count == lease.count);
+            self.seen.insert(
+                id,
+                (lease, same.map_or(Instant::now(), |(_, since)| *since)),
+            );
+        }
+        Ok(())
+    }
+
+    fn restart_timers(&mut self) {
+        self.seen
+            .values_mut()
+            .for_each(|(_, since)| *since = Instant::now());
+    }
+
+    fn nodes(&self, roster: &Roster) -> Vec<NodeHealth> {
+        let nodes = roster.nodes.iter().filter_map(|node| {
+            let holds = |place: &usize| roster.places[*place].owner == Some(node.id);
+            Some(NodeHealth {
+                partitions: (0..PARTITIONS).filter(holds).collect(),
+                intake: holds(&INTAKE),
+                leaving: node.leaving,
+                ..self.seen.get(&node.id)?.0.health.clone()
+            })
+        });
+        let mut nodes: Vec<_> = nodes.collect();
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        nodes
+    }
+
+    /// Whether it holds no partition that another node is going to take.
+    pub fn may_go(&self) -> bool {
+        let roster = self.post.bucket.roster();
+        let holds = roster.places[..PARTITIONS]
+            .iter()
+            .any(|place| place.owner == Some(self.post.id));
+        !self.post.has_lease() || !holds || roster.staying().is_empty()
+    }
+
+    /// To be called once its engines have stopped.
+    pub async fn go(self) -> anyhow::Result<()> {
+        let (post, published) = (&self.post, self.post.news().published.clone());
+        post.bucket
+            .amend(|roster| roster.remove(post.id, &published))
+            .await?;
+        post.nats.delete(&key(post.id)).await
+    }
+}

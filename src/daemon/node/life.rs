@@ -1,0 +1,187 @@
+//! A node from its first connection to its leave.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::intake;
+use super::keeper::{Keeper, LOOK};
+use super::owner::Owner;
+use super::post::{Post, on_thread, random_id};
+use crate::cluster::{Bucket, Nats};
+use crate::config::{Cluster, Config, Settings};
+use crate::daemon::discovery::BIRTH;
+use crate::daemon::report::Report;
+use crate::daemon::vitals::Vitals;
+use crate::mqtt::{self, Client, Options};
+use crate::partition::Founding;
+use crate::store::Disk;
+
+/// How long a stop waits for other nodes to load its partitions: well inside systemd's timeout of 90 s.
+const STOP_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Life {
+    pub config: Config,
+    pub cluster: Cluster,
+    pub name: String,
+    pub vitals: Arc<Vitals>,
+    pub settings: watch::Receiver<Arc<Settings>>,
+    /// It is set once the node has reached its cluster.
+    pub post: Arc<std::sync::OnceLock<Arc<Post>>>,
+    pub leaving: CancellationToken,
+}
+
+impl Life {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let Some(reached) = self.leaving.run_until_cancelled(self.reach()).await else {
+            return Ok(());
+        };
+        let (nats, bucket) = reached?;
+        let client_id = self
+            .config
+            .mqtt
+            .client_id
+            .clone()
+            .unwrap_or(bucket.roster().client_id.clone());
+        let births = [BIRTH]
+            .into_iter()
+            .filter(|_| self.config.home_assistant)
+            .collect::<Vec<_>>();
+        let options = Options {
+            checks: Some(self.config.settings.prefix.to_string()),
+            ..Options::new(self.config.mqtt.clone(), &client_id, &births)
+        };
+        let (sender, events) = mqtt::events();
+        let post = Arc::new(Post {
+            id: random_id(),
+            client: Client::start(options, sender),
+            lease: watch::Sender::new(Instant::now()),
+            instances: 0.into(),
+            news: Default::default(),
+            config: self.config,
+            vitals: self.vitals,
+            settings: self.settings,
+            leaving: self.leaving,
+            nats,
+            bucket,
+            client_id,
+        });
+        let _ = self.post.set(post.clone());
+
+        let (stop, mut keeper) = (
+            CancellationToken::new(),
+            Keeper::new(post.clone(), self.name),
+        );
+        let (owner, stopped, for_intake) = (Owner::new(post.clone())?, stop.clone(), post.clone());
+        let owner = on_thread(async move || owner.run(events, stopped).await);
+        let mut intake = on_thread(async move || intake::keep(for_intake).await);
+        while !(post.leaving.is_cancelled() || owner.is_finished() || intake.is_finished()) {
+            keeper.look().await;
+            post.leaving.run_until_cancelled(sleep(LOOK)).await;
+        }
+        post.leaving.cancel();
+        let hand_over = async {
+            loop {
+                keeper.look().await;
+                if owner.is_finished() || intake.is_finished() && keeper.may_go() {
+                    return;
+                }
+                sleep(LOOK / 3).await;
+            }
+        };
+        let _ = tokio::time::timeout(STOP_PATIENCE, hand_over).await;
+        stop.cancel();
+        let outcome = owner.await.context("the engines' thread has failed");
+        let _ = tokio::time::timeout(LOOK, &mut intake).await;
+        post.client.close().await;
+        match keeper.go().await {
+            Ok(()) => info!("this node has left the cluster"),
+            Err(error) => {
+                warn!("stopped without telling the cluster, which will notice by itself: {error:#}")
+            }
+        }
+        outcome?
+    }
+
+    /// Keeps trying, and says why it has to. It fails only for a state folder that cannot be used.
+    async fn reach(&self) -> anyhow::Result<(Nats, Bucket)> {
+        let (mut nats, mut has_moved, mut report) = (None, false, Report::new(self.vitals.clone()));
+        loop {
+            let outcome = match self.open(&mut nats).await {
+                Ok((nats, Some(bucket))) => {
+                    self.mention_folder(has_moved);
+                    return Ok((nats, bucket));
+                }
+                Ok((nats, None)) => self
+                    .found(nats)
+                    .await?
+                    .map(|is_founder| has_moved = is_founder),
+                Err(error) => Err(error),
+            };
+            if let Err(error) = outcome {
+                report.warn(&format!(
+                    "cannot use JetStream: {error:#}; angd keeps trying"
+                ));
+                self.vitals.health().cluster.get_or_insert_default().problem =
+                    Some(format!("{error:#}"));
+                self.vitals.beat();
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+
+    async fn open(&self, known: &mut Option<Nats>) -> anyhow::Result<(Nats, Option<Bucket>)> {
+        let nats = match known {
+            Some(nats) => nats,
+            None => known.insert(Nats::connect(&self.cluster).await?),
+        };
+        nats.prepare().await?;
+        Ok((nats.clone(), Bucket::open(nats).await?))
+    }
+
+    /// The inner error is one of NATS.
+    async fn found(&self, nats: Nats) -> anyhow::Result<anyhow::Result<bool>> {
+        let Config {
+            state_dir,
+            settings,
+            threads,
+            ..
+        } = self.config.clone();
+        let mut work = on_thread(async move || {
+            let founding = match Disk::exists(&state_dir) {
+                true => Founding::from_folder(&state_dir, settings, threads)?,
+                false => Founding::fresh(settings),
+            };
+            let client_id = founding
+                .client_id
+                .clone()
+                .unwrap_or(format!("angd-{}", mqtt::random_hex::<6>()));
+            Ok(founding.found(&nats, random_id(), client_id).await)
+        });
+        loop {
+            self.vitals.beat();
+            if let Ok(outcome) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+                return outcome?;
+            }
+        }
+    }
+
+    fn mention_folder(&self, is_founder: bool) {
+        let folder = self.config.state_dir.display();
+        match (is_founder, Disk::exists(&self.config.state_dir)) {
+            (true, true) => {
+                info!("the cluster starts from the state in {folder}, which is no longer used")
+            }
+            (true, false) => info!("the cluster is new, and starts with no state"),
+            (false, true) => {
+                warn!("the cluster has a state already, so that in {folder} is not used")
+            }
+            (false, false) => {}
+        }
+    }
+}

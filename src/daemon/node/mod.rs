@@ -1,0 +1,171 @@
+//! A daemon that is one node of a cluster.
+//!
+//! ```text
+//! broker ─▶ intake, on one node ─▶ journal in JetStream ─▶ each node's partitions ─▶ broker
+//!                  └─▶ keeper: leases and the roster        └─▶ snapshots
+//! ```
+
+mod holdings;
+mod intake;
+mod keeper;
+mod life;
+mod loader;
+mod owner;
+mod post;
+mod questions;
+mod rounds;
+mod scribe;
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, ensure};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+
+use super::running::Running;
+use super::vitals::Vitals;
+use super::web::Web;
+use crate::config::{Cluster, Config, Settings};
+use crate::http::{Backend, ClusterHealth, Health};
+use crate::mqtt::{Client, Options};
+use crate::partition::{Plea, plead};
+use life::Life;
+use post::Post;
+use questions::Questions;
+
+pub struct Node {
+    config: Config,
+    settings: watch::Sender<Arc<Settings>>,
+    post: Arc<OnceLock<Arc<Post>>>,
+    web: Web,
+    backend: Backend,
+    vitals: Arc<Vitals>,
+    leaving: CancellationToken,
+    life: JoinHandle<anyhow::Result<()>>,
+}
+
+impl Node {
+    /// It waits neither for NATS nor for the broker.
+    pub async fn start(
+        config: Config,
+        cluster: Cluster,
+        leaving: CancellationToken,
+        vitals: Arc<Vitals>,
+    ) -> anyhow::Result<Self> {
+        let options = Options::new(config.mqtt.clone(), "", &[]);
+        Client::check(&options)?;
+        let name = format!(
+            "{}:{}",
+            rustix::system::uname().nodename().to_string_lossy(),
+            config.http.listen.port()
+        );
+        info!(
+            "angd {} is node {name}, with its state in {}",
+            env!("CARGO_PKG_VERSION"),
+            config.place()
+        );
+        vitals.health().broker = Client::describe(&options);
+        vitals.health().cluster = Some(ClusterHealth {
+            node: name.clone(),
+            problem: Some("not connected yet".into()),
+            ..ClusterHealth::default()
+        });
+
+        let (post, settings) = (
+            Arc::new(OnceLock::new()),
+            watch::Sender::new(config.settings.clone()),
+        );
+        let backend = backend(post.clone(), vitals.clone());
+        let life = Life {
+            config: config.clone(),
+            vitals: vitals.clone(),
+            settings: settings.subscribe(),
+            post: post.clone(),
+            leaving: leaving.clone(),
+            cluster,
+            name,
+        };
+        let ended = leaving.clone().drop_guard();
+        let life = tokio::spawn(async move {
+            let _ended = ended;
+            life.run().await
+        });
+        let web = Web::start(&config.http, &backend).await.0;
+        Ok(Self {
+            config,
+            settings,
+            post,
+            web,
+            backend,
+            vitals,
+            leaving,
+            life,
+        })
+    }
+}
+
+fn backend(post: Arc<OnceLock<Arc<Post>>>, vitals: Arc<Vitals>) -> Backend {
+    let (asked, questions) = (post.clone(), Arc::new(Questions::default()));
+    Backend {
+        answer: Arc::new(move |question| {
+            let (post, questions) = (asked.get().cloned(), questions.clone());
+            Box::pin(async move { questions.put(&post?.nats, question).await })
+        }),
+        health: Arc::new(move || {
+            let mut health = vitals.report(
+                post.get()
+                    .map(|post| post.client.counts())
+                    .unwrap_or_default(),
+            );
+            let of_intake = || post.get()?.news().intake_problem.clone();
+            health.broker_problem = health.broker_problem.or_else(of_intake);
+            health
+        }),
+    }
+}
+
+impl Running for Node {
+    fn vitals(&self) -> &Vitals {
+        &self.vitals
+    }
+
+    fn health(&self) -> Health {
+        (self.backend.health)()
+    }
+
+    async fn apply(&mut self, config: Config) -> anyhow::Result<()> {
+        let (old, new) = (&self.config, &config);
+        for (setting, same) in [
+            ("[cluster]", old.cluster == new.cluster),
+            ("[mqtt]", old.mqtt == new.mqtt),
+            ("threads", old.threads == new.threads),
+            ("home_assistant", old.home_assistant == new.home_assistant),
+        ] {
+            ensure!(same, "a change to {setting} needs a restart of the node");
+        }
+        let post = self
+            .post
+            .get()
+            .context("this node has not reached its cluster yet")?;
+        plead(&post.nats, &Plea::Settings(config.settings.to_toml())).await?;
+        self.settings.send_replace(config.settings.clone());
+        if config.http != self.config.http {
+            self.web.stop().await;
+            self.web = Web::start(&config.http, &self.backend).await.0;
+        }
+        self.config = config;
+        Ok(())
+    }
+
+    async fn stopping(&self) {
+        self.leaving.cancelled().await;
+    }
+
+    async fn wait(mut self) -> anyhow::Result<()> {
+        let outcome = self.life.await;
+        self.web.stop().await;
+        outcome.context("the node has failed")?
+    }
+}

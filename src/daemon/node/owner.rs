@@ -1,0 +1,378 @@
+//! The thread of a node's partitions: it reads the journal, applies it, publishes, and answers.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rayon::prelude::*;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::holdings::{Holdings, Served};
+use super::post::Post;
+use super::rounds::{Arrears, Round, Turn, thread_time};
+use crate::cluster::{Call, Door, Frame, Frames};
+use crate::daemon::report::Report;
+use crate::daemon::vitals::wall_clock;
+use crate::durable::Record;
+use crate::engine::{EventKind, Reach};
+use crate::mqtt::{Event, Events};
+use crate::partition::{Plea, Steps, Told, Wishes, tell_of};
+use crate::stored;
+use crate::time::{Micros, SECOND};
+
+/// Frames that are applied at once.
+const RUN: usize = 16;
+/// With fewer records than this, waking other threads costs more than it saves.
+const WORTH_SHARING: usize = 64;
+/// How often it sees what its engines want, and when it says so again if nothing has come of it.
+const PULSE: Duration = Duration::from_millis(50);
+const WISH_AGAIN: Duration = Duration::from_millis(500);
+/// Slices that it asks for at once, for each instance that retrains.
+const SLICES: usize = 2;
+/// An ask that could not be answered for so long has been made again.
+const ASK_LIFE: Duration = Duration::from_secs(2);
+
+pub struct Owner {
+    post: Arc<Post>,
+    holdings: Holdings,
+    journal: Option<Frames>,
+    pool: rayon::ThreadPool,
+    round: Option<Round>,
+    /// Those for a frame that has not come yet.
+    asks: Vec<(Call, Told, Instant)>,
+    next_wish: Instant,
+    next_second: Micros,
+    report: Report,
+}
+
+impl Owner {
+    pub fn new(post: Arc<Post>) -> anyhow::Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(post.config.threads);
+        Ok(Self {
+            holdings: Holdings::new(post.clone()),
+            journal: None,
+            pool: pool
+                .thread_name(|index| format!("angd-worker-{index}"))
+                .build()?,
+            round: None,
+            asks: Vec::new(),
+            next_wish: Instant::now(),
+            next_second: 0,
+            report: Report::new(post.vitals.clone()),
+            post,
+        })
+    }
+
+    /// With the `events` of the node's own client.
+    pub async fn run(mut self, mut events: Events, stop: CancellationToken) -> anyhow::Result<()> {
+        let (mut calls, mut roster) = (
+            self.post.nats.listen(Door::Engines).await?,
+            self.post.bucket.watch(),
+        );
+        let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
+        pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let journal = self.journal.as_mut().filter(|_| self.post.has_lease());
+            let mut is_pulse = false;
+            tokio::select! {
+                () = stop.cancelled() => break,
+                Some(1..) = async { Some(journal?.frames.recv_many(&mut frames, RUN).await) } => self.apply(&mut frames)?,
+                Some(event) = events.recv() => self.hear(event),
+                call = calls.next() => self.take(call?),
+                turn = Round::turn(&mut self.round) => self.go_round(turn),
+                outcome = self.holdings.arrival() => self.complain(outcome),
+                _ = roster.changed() => {}
+                _ = pulse.tick() => is_pulse = true,
+            }
+            let uptime = self.post.vitals.beat();
+            if self.is_in_charge() {
+                self.publish(uptime);
+                self.answer().await;
+                self.advance().await;
+            }
+            if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
+                self.wish().await;
+                self.maintain(uptime).await;
+            }
+        }
+        if self.is_in_charge() {
+            self.close().await;
+        }
+        Ok(())
+    }
+
+    /// Whether it may publish for all that it has, having dropped the rest.
+    fn is_in_charge(&mut self) -> bool {
+        let has_lease = self.post.has_lease();
+        self.holdings.shed();
+        self.round
+            .take_if(|round| !self.holdings.served.contains_key(&round.place));
+        self.journal.take_if(|_| self.holdings.served.is_empty());
+        has_lease
+    }
+
+    fn complain(&mut self, outcome: anyhow::Result<()>) {
+        if let Err(error) = outcome {
+            self.report.warn(&format!("{error:#}; trying again"));
+        }
+    }
+
+    async fn advance(&mut self) {
+        match self.holdings.advance().await {
+            Ok(true) => {
+                let first = self
+                    .holdings
+                    .served
+                    .values()
+                    .map(|served| served.part.frame)
+                    .min();
+                self.journal = first.map(|after| self.post.nats.follow(after));
+            }
+            outcome => self.complain(outcome.map(drop)),
+        }
+    }
+
+    fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
+        let wanted: Reach = self.holdings.served.keys().map(|place| 1 << place).sum();
+        let steps: Vec<Steps> = frames
+            .drain(..)
+            .map(|frame| Steps::read(&frame, Some(wanted)))
+            .collect::<Result<_, _>>()?;
+        let records = || steps.iter().flat_map(|steps| &steps.records);
+        let is_wished = |record: &Record| matches!(record, Record::Event(entry) if matches!(entry.event.kind, EventKind::Tick | EventKind::Slice { .. }));
+        if records().any(|(_, record)| is_wished(record)) {
+            self.next_wish = Instant::now();
+        }
+        let (bytes, reach) = (
+            steps.iter().map(|steps| steps.bytes).sum(),
+            records().fold(0, |all, (reach, _)| all | reach),
+        );
+        let is_reloaded = records().any(|(_, record)| matches!(record, Record::Context(_)));
+        let (home_assistant, is_connected) =
+            (self.post.config.home_assistant, self.holdings.is_connected);
+        let apply = |(place, served): (&usize, &mut Served)| {
+            let began = (reach >> place & 1 == 1).then(thread_time);
+            served.part.apply(&steps, u64::MAX, &mut served.output)?;
+            served.arrears.add(
+                began.map_or(Duration::ZERO, |began| thread_time() - began),
+                steps.len(),
+                bytes,
+            );
+            if is_reloaded {
+                served
+                    .outlet
+                    .on_reload(home_assistant, is_connected, &served.part.engine);
+            }
+            anyhow::Ok(())
+        };
+        let served = &mut self.holdings.served;
+        match self.pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
+            true => self
+                .pool
+                .install(|| served.par_iter_mut().try_for_each(apply)),
+            false => served.iter_mut().try_for_each(apply),
+        }
+    }
+
+    fn publish(&mut self, uptime: Micros) {
+        let mut batch = None;
+        for Served { output, outlet, .. } in self.holdings.served.values_mut() {
+            outlet.on_alarms(&mut output.alarms);
+            if !(output.predictions.is_empty() && outlet.is_quiet()) {
+                outlet.send(
+                    &mut output.predictions,
+                    batch.get_or_insert_with(|| self.post.client.batch()),
+                );
+            }
+        }
+        drop(batch);
+        for served in self.holdings.served.values_mut() {
+            self.report.notices(&mut served.output.notices, uptime);
+        }
+        let frames = self
+            .holdings
+            .served
+            .iter()
+            .map(|(place, served)| (*place, served.part.frame));
+        self.post.news().published = frames.collect();
+    }
+
+    fn hear(&mut self, event: Event) {
+        let holdings = &mut self.holdings;
+        match event {
+            Event::Subscribed { refusal, .. } => {
+                if !std::mem::replace(&mut holdings.is_connected, true) {
+                    holdings
+                        .served
+                        .values_mut()
+                        .for_each(|Served { outlet, part, .. }| outlet.on_connect(&part.engine));
+                }
+                self.report.broker(refusal);
+            }
+            Event::Down(cause) => {
+                holdings.is_connected = false;
+                holdings
+                    .served
+                    .values_mut()
+                    .for_each(|served| served.outlet.forget());
+                self.report.broker(Some(cause));
+            }
+            Event::Messages(messages) => {
+                for Served { outlet, part, .. } in holdings.served.values_mut() {
+                    messages.iter().for_each(|message| {
+                        _ = outlet.on_message(
+                            &message.topic,
+                            &message.payload,
+                            &part.engine,
+                            wall_clock(),
+                        )
+                    });
+                }
+            }
+            Event::Connected { .. } | Event::Rival(_) => {}
+        }
+    }
+
+    fn take(&mut self, call: Call) {
+        if let Ok(told) = stored::decode(&call.bytes) {
+            self.asks.retain(|(.., since)| since.elapsed() < ASK_LIFE);
+            self.asks.push((call, told, Instant::now()));
+        }
+    }
+
+    async fn answer(&mut self) {
+        for (call, told, since) in std::mem::take(&mut self.asks) {
+            let parts = self
+                .holdings
+                .served
+                .values_mut()
+                .map(|served| &mut served.part);
+            match tell_of(&told, parts, wall_clock()) {
+                Some(reply) => {
+                    drop(tokio::time::timeout(ASK_LIFE, self.post.nats.reply(&call, &reply)).await)
+                }
+                None => self.asks.push((call, told, since)),
+            }
+        }
+    }
+
+    /// Ticks and slices are events like any other, so the intake has to put them in the journal.
+    async fn wish(&mut self) {
+        if Instant::now() < self.next_wish {
+            return;
+        }
+        let (mut wishes, now) = (Wishes::default(), wall_clock());
+        for Served { part, .. } in self.holdings.served.values() {
+            wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
+            if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {
+                wishes
+                    .slices
+                    .extend(std::iter::repeat_n((model, key), SLICES));
+            }
+        }
+        if wishes == Wishes::default() {
+            self.next_wish = Instant::now() + PULSE;
+            return;
+        }
+        self.next_wish = Instant::now() + WISH_AGAIN;
+        let plea = stored::encode(&Plea::Wishes(wishes));
+        let _ = tokio::time::timeout(WISH_AGAIN, self.post.nats.tell(Door::Intake, &plea)).await;
+    }
+
+    async fn maintain(&mut self, uptime: Micros) {
+        if self.round.is_none() {
+            self.begin_round();
+        }
+        if uptime < self.next_second {
+            return;
+        }
+        self.next_second = uptime + SECOND;
+        let (is_connected, is_flushed) =
+            (self.holdings.is_connected, self.post.client.is_flushed());
+        let mut instances = 0;
+        for Served { outlet, part, .. } in self.holdings.served.values_mut() {
+            outlet.every_second(&part.engine, is_connected, is_flushed, uptime);
+            instances += part.engine.instance_count();
+        }
+        self.post.instances.store(instances, Relaxed);
+        self.compare_settings();
+        self.holdings.save_notes().await;
+    }
+
+    fn compare_settings(&self) {
+        let Some(served) = self.holdings.served.values().next() else {
+            return;
+        };
+        let differing = self
+            .post
+            .settings
+            .borrow()
+            .differences(served.part.engine.settings());
+        let misfit = (!differing.is_empty() && !self.post.news().is_opener).then(|| {
+            format!(
+                "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \
+                 cluster its models, or give it the cluster's config first.",
+                differing.join(", ")
+            )
+        });
+        let before = std::mem::replace(&mut self.post.vitals.health().misfit, misfit.clone());
+        if let Some(misfit) = misfit.filter(|misfit| Some(misfit) != before.as_ref()) {
+            warn!("this node: {misfit}");
+        }
+    }
+
+    fn begin_round(&mut self) {
+        let roster = self.post.bucket.roster();
+        let urgency = |served: &Served| {
+            served
+                .arrears
+                .urgency(&roster.places[served.part.place].snapshot)
+        };
+        // An heir is reading the snapshot that this would replace.
+        let free = self
+            .holdings
+            .served
+            .values_mut()
+            .filter(|served| roster.places[served.part.place].heir.is_none());
+        if let Some(served) = free
+            .filter(|served| urgency(served) >= 1.0)
+            .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
+        {
+            self.round = Some(Round::begin(&self.post, &mut served.part));
+        }
+    }
+
+    fn go_round(&mut self, turn: Turn) {
+        let Some(mut round) = self.round.take() else {
+            return;
+        };
+        let Some(served) = self.holdings.served.get_mut(&round.place) else {
+            return;
+        };
+        match turn {
+            Turn::Room(room) => self.round = round.step(&mut served.part, room).then_some(round),
+            Turn::Over(Ok(())) => {
+                served.arrears = Arrears::new(
+                    &served.part,
+                    &self.post.bucket.roster().places[round.place].snapshot,
+                    Duration::ZERO,
+                )
+            }
+            Turn::Over(Err(error)) => self.complain(Err(error.context("cannot write a snapshot"))),
+        }
+    }
+
+    /// What it still serves, no other node is there to take.
+    async fn close(&mut self) {
+        let (is_connected, is_flushed) =
+            (self.holdings.is_connected, self.post.client.is_flushed());
+        self.holdings
+            .served
+            .values_mut()
+            .for_each(|served| served.outlet.close(is_connected, is_flushed));
+        self.publish(self.post.vitals.uptime());
+        self.holdings.save_notes().await;
+    }
+}

@@ -1,0 +1,160 @@
+//! When a part's snapshot is due, and the round that writes it a little at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::post::{Post, random_id};
+use crate::cluster::{Snapshot, SnapshotWriter};
+use crate::partition::{Cut, Part};
+
+/// A snapshot is due once a replay would take as long as loading it, but at least this long.
+const LEAST_REPLAY: Duration = Duration::from_millis(100);
+const LOADED_BYTES_A_SECOND: f64 = 50e6;
+/// About what it takes to fetch a frame.
+const FRAME_TIME: Duration = Duration::from_micros(100);
+/// A node reads the journal once for all that it takes over, which is about so many partitions.
+const SHARING: u32 = 16;
+/// So that the journal is trimmed however quiet it is.
+const INTERVAL: Duration = Duration::from_secs(6 * 3600);
+
+/// How long this thread has computed, which a pause does not add to.
+pub fn thread_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
+}
+
+/// What a replay from a part's latest snapshot would take.
+pub struct Arrears {
+    replay: Duration,
+    since: Instant,
+}
+
+impl Arrears {
+    /// For a part that has just been loaded.
+    pub fn new(part: &Part, snapshot: &Snapshot, spent: Duration) -> Self {
+        let mut arrears = Self {
+            replay: spent,
+            since: Instant::now(),
+        };
+        arrears.add(
+            Duration::ZERO,
+            part.frame.saturating_sub(snapshot.through) as usize,
+            0,
+        );
+        arrears
+    }
+
+    /// It has `worked` on so many frames, with so many bytes in all.
+    pub fn add(&mut self, worked: Duration, frames: usize, bytes: usize) {
+        let reading = FRAME_TIME.mul_f64(frames as f64)
+            + Duration::from_secs_f64(bytes as f64 / LOADED_BYTES_A_SECOND);
+        self.replay += worked + reading / SHARING;
+    }
+
+    /// 1 or more if a snapshot is due.
+    pub fn urgency(&self, snapshot: &Snapshot) -> f64 {
+        let loading =
+            (snapshot.bytes as f64 / LOADED_BYTES_A_SECOND).max(LEAST_REPLAY.as_secs_f64());
+        let age = self.since.elapsed().div_duration_f64(INTERVAL);
+        (self.replay.as_secs_f64() / loading).max(if self.replay.is_zero() { 0.0 } else { age })
+    }
+}
+
+/// Dropping it gives it up. What it has written goes with the next that succeeds.
+pub struct Round {
+    pub place: usize,
+    cut: Cut,
+    /// An empty list ends the snapshot.
+    items: Option<mpsc::Sender<Vec<Vec<u8>>>>,
+    writer: AbortOnDropHandle<anyhow::Result<()>>,
+}
+
+pub enum Turn {
+    /// The writer has room for more.
+    Room(mpsc::OwnedPermit<Vec<Vec<u8>>>),
+    Over(anyhow::Result<()>),
+}
+
+impl Round {
+    pub fn begin(post: &Arc<Post>, part: &mut Part) -> Self {
+        let (cut, (items, taken)) = (part.cut(), mpsc::channel(1));
+        let writer = tokio::spawn(write(post.clone(), part.place, cut.through, taken));
+        Self {
+            place: part.place,
+            cut,
+            items: Some(items),
+            writer: AbortOnDropHandle::new(writer),
+        }
+    }
+
+    /// It loses nothing if it is cancelled. Without a round it waits for ever.
+    pub async fn turn(round: &mut Option<Self>) -> Turn {
+        let Some(round) = round else {
+            return std::future::pending().await;
+        };
+        if let Some(items) = round.items.clone()
+            && let Ok(room) = items.reserve_owned().await
+        {
+            return Turn::Room(room);
+        }
+        Turn::Over(
+            (&mut round.writer)
+                .await
+                .unwrap_or_else(|panic| Err(panic.into())),
+        )
+    }
+
+    /// Hands over some more of the part. Returns whether the round can go on.
+    pub fn step(&mut self, part: &mut Part, room: mpsc::OwnedPermit<Vec<Vec<u8>>>) -> bool {
+        /// About a millisecond's worth.
+        const STEP_BYTES: usize = 512 << 10;
+
+        if part.is_spoilt(&self.cut) {
+            return false;
+        }
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while bytes < STEP_BYTES
+            && let Some(item) = part.next_item(&mut self.cut)
+        {
+            bytes += item.len();
+            items.push(item);
+        }
+        self.items.take_if(|_| items.is_empty());
+        room.send(items);
+        true
+    }
+}
+
+async fn write(
+    post: Arc<Post>,
+    place: usize,
+    through: u64,
+    mut taken: mpsc::Receiver<Vec<Vec<u8>>>,
+) -> anyhow::Result<()> {
+    let mut writer = SnapshotWriter::new(&post.nats, place, random_id(), through);
+    loop {
+        match taken.recv().await {
+            None => return Ok(()),
+            Some(items) if items.is_empty() => break,
+            Some(items) => {
+                for item in items {
+                    writer.push(&item).await?;
+                }
+            }
+        }
+    }
+    let snapshot = writer.finish().await?;
+    let is_committed = post
+        .bucket
+        .amend(|roster| roster.commit(place, post.id, snapshot))
+        .await?;
+    ensure!(is_committed, "another node has the partition now");
+    post.nats.keep_only(place, &snapshot).await?;
+    post.nats.trim(post.bucket.roster().covered()).await
+}

@@ -1,0 +1,96 @@
+//! Runs Home Assistant's discovery while it is turned on, and keeps its list of devices in a note.
+
+use super::notes::{DEVICES, Notes};
+use crate::daemon::discovery::{Announcement, Discovery};
+use crate::daemon::vitals::wall_clock;
+use crate::engine::{Engine, Identity, Published};
+use crate::model::Alarm;
+use crate::time::{MINUTE, Micros};
+
+pub struct Devices {
+    pub(super) is_on: bool,
+    /// While it is off, it only holds the devices that are still to be cleared.
+    discovery: Discovery,
+    /// What waits to be published.
+    pub(super) announcements: Vec<Announcement>,
+    /// When the list may next be stored: a growing fleet must not wear the disk.
+    next_store: Micros,
+}
+
+impl Devices {
+    pub fn new(discovery: Discovery, is_on: bool) -> Self {
+        Self {
+            is_on,
+            discovery,
+            announcements: Vec::new(),
+            next_store: 0,
+        }
+    }
+
+    pub(super) fn recall(&mut self, notes: &mut Notes) {
+        self.discovery
+            .recall(notes.take(DEVICES).lines().map(Into::into));
+    }
+
+    /// Says everything again, as after a connection or a reload. While it is off, that clears the
+    /// devices, also those that an earlier run left.
+    pub(super) fn announce(&mut self, connected: bool, engine: &Engine, notes: &mut Notes) {
+        if self.is_on {
+            self.discovery
+                .on_connect(engine, wall_clock(), &mut self.announcements);
+        } else if connected {
+            self.discovery.withdraw(&mut self.announcements);
+            self.store(notes);
+        }
+    }
+
+    /// Returns whether the message was meant for discovery, and so is no event.
+    pub(super) fn take(
+        &mut self,
+        topic: &str,
+        payload: &[u8],
+        engine: &Engine,
+        at: Micros,
+    ) -> bool {
+        self.is_on
+            && self
+                .discovery
+                .on_message(topic, payload, engine, at, &mut self.announcements)
+    }
+
+    pub(super) fn on_prediction(&mut self, published: &Published) {
+        if self.is_on {
+            self.discovery
+                .on_prediction(published, &mut self.announcements);
+        }
+    }
+
+    pub(super) fn on_alarm(&mut self, from: &Identity, alarm: &Alarm) {
+        if self.is_on {
+            self.discovery
+                .on_alarm(from, alarm, &mut self.announcements);
+        }
+    }
+
+    pub(super) fn every_second(
+        &mut self,
+        connected: bool,
+        engine: &Engine,
+        notes: &mut Notes,
+        uptime: Micros,
+    ) {
+        if self.is_on && connected {
+            self.discovery
+                .on_tick(engine, wall_clock(), &mut self.announcements);
+        }
+        if uptime >= self.next_store && self.store(notes) {
+            self.next_store = uptime + MINUTE;
+        }
+    }
+
+    /// Returns whether the list had changed.
+    pub(super) fn store(&mut self, notes: &mut Notes) -> bool {
+        let ids = self.discovery.changed_ids();
+        ids.map(|ids| notes.put(DEVICES, ids.join("\n"))).is_some()
+    }
+}

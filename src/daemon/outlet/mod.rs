@@ -1,0 +1,124 @@
+//! All that one engine publishes: predictions, alarms, and Home Assistant's devices.
+
+mod devices;
+mod notes;
+mod retained;
+
+use tracing::info;
+
+use super::discovery::Announcement;
+use crate::engine::{Engine, Published, Raised};
+use crate::fault::printable;
+use crate::mqtt::{Batch, Publish};
+use crate::time::Micros;
+pub use devices::Devices;
+pub use notes::Notes;
+use retained::Retained;
+
+pub struct Outlet {
+    devices: Devices,
+    retained: Retained,
+    pub notes: Notes,
+}
+
+impl Outlet {
+    pub fn new(mut devices: Devices, mut notes: Notes) -> Self {
+        devices.recall(&mut notes);
+        Self {
+            devices,
+            retained: Retained::new(&mut notes),
+            notes,
+        }
+    }
+
+    /// The broker has lost angd's session, and so perhaps its alarms.
+    pub fn forget(&mut self) {
+        self.retained.forget();
+    }
+
+    /// Says again all that the broker should hold.
+    pub fn on_connect(&mut self, engine: &Engine) {
+        self.on_reload(self.devices.is_on, true, engine);
+        self.retained.on_connect(engine);
+    }
+
+    pub fn on_reload(&mut self, home_assistant: bool, connected: bool, engine: &Engine) {
+        self.devices.is_on = home_assistant;
+        self.devices.announce(connected, engine, &mut self.notes);
+    }
+
+    /// Returns whether the message was meant for discovery, and so is no event.
+    pub fn on_message(&mut self, topic: &str, payload: &[u8], engine: &Engine, at: Micros) -> bool {
+        self.devices.take(topic, payload, engine, at)
+    }
+
+    pub fn on_alarms(&mut self, alarms: &mut Vec<Raised>) {
+        for Raised { from, alarm, .. } in alarms.drain(..) {
+            self.retained.alarm(&from.topic, &alarm);
+            self.devices.on_alarm(&from, &alarm);
+            info!(
+                "alarm {} on {}: {}",
+                alarm.id,
+                printable(&from.topic, 300),
+                alarm.text
+            );
+        }
+    }
+
+    /// `flushed` if the broker has all that was published.
+    pub fn every_second(
+        &mut self,
+        engine: &Engine,
+        connected: bool,
+        flushed: bool,
+        uptime: Micros,
+    ) {
+        self.devices
+            .every_second(connected, engine, &mut self.notes, uptime);
+        if connected {
+            self.retained.sweep(engine);
+        }
+        let delivered = flushed && self.retained.messages.is_empty();
+        self.retained
+            .store(&mut self.notes, Some(uptime), delivered);
+    }
+
+    /// Brings the notes up to date for whoever comes next. With `clear`, no one will for now, and the
+    /// retained predictions are taken back.
+    pub fn close(&mut self, clear: bool, flushed: bool) {
+        let delivered = flushed && self.retained.messages.is_empty();
+        if clear {
+            self.retained.on_stop();
+        }
+        self.retained.store(&mut self.notes, None, delivered);
+        self.devices.store(&mut self.notes);
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.devices.announcements.is_empty() && self.retained.messages.is_empty()
+    }
+
+    /// Publishes these, and all else that waits.
+    pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut Batch) {
+        (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
+        let mut predictions = predictions.drain(..);
+        loop {
+            let next = predictions.next();
+            next.iter()
+                .for_each(|next| self.devices.on_prediction(next));
+            for Announcement {
+                topic,
+                payload,
+                retain,
+            } in self.devices.announcements.drain(..)
+            {
+                batch.publish(Publish {
+                    retain,
+                    ..Publish::at_most_once(topic, payload)
+                });
+            }
+            let Some(published) = next else { break };
+            batch.publish(self.retained.message(published));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The small notes by which a later run knows what this one has left on the broker.
+
+use std::collections::HashMap;
+
+/// The ids that were announced to Home Assistant, one a line. Losing it only leaves a dead device there.
+pub(super) const DEVICES: &str = "devices";
+/// A JSON object: each topic with something retained, with the checksum of its alarm if the broker has that.
+pub(super) const RETAINED: &str = "retained";
+
+#[derive(Default)]
+pub struct Notes {
+    texts: HashMap<&'static str, String>,
+    /// What waits to be stored.
+    pub unsaved: Vec<(&'static str, String)>,
+}
+
+impl Notes {
+    pub const NAMES: [&'static str; 2] = [DEVICES, RETAINED];
+
+    /// With a text for each of the `NAMES`.
+    pub fn new(texts: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            texts: Self::NAMES.into_iter().zip(texts).collect(),
+            unsaved: Vec::new(),
+        }
+    }
+
+    pub(super) fn take(&mut self, name: &str) -> String {
+        self.texts.remove(name).unwrap_or_default()
+    }
+
+    pub(super) fn put(&mut self, name: &'static str, text: String) {
+        self.unsaved.push((name, text));
+    }
+}

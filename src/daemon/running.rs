@@ -1,0 +1,34 @@
+//! What a process does with a lone daemon or a node of a cluster, once that has started.
+
+use tracing::{error, info};
+
+use super::vitals::Vitals;
+use crate::config::Config;
+use crate::http::Health;
+
+#[expect(async_fn_in_trait, reason = "it is run on the thread that started it")]
+pub trait Running: Sized {
+    fn vitals(&self) -> &Vitals;
+
+    fn health(&self) -> Health;
+
+    /// After an error the old config holds.
+    async fn apply(&mut self, config: Config) -> anyhow::Result<()>;
+
+    /// Completes once it has been told to stop, or has failed.
+    async fn stopping(&self);
+
+    /// Waits for the shutdown, and then until all is sent and stored.
+    async fn wait(self) -> anyhow::Result<()>;
+
+    /// Applies a config. If it is wrong the old one stays, and the status says why.
+    async fn reload(&mut self, config: anyhow::Result<Config>) {
+        let outcome = async { self.apply(config?).await }.await;
+        let problem = outcome.err().map(|error| format!("{error:#}"));
+        match &problem {
+            None => info!("reloaded the config"),
+            Some(problem) => error!("the new config is refused, and the old one stays: {problem}"),
+        }
+        self.vitals().health().config_problem = problem;
+    }
+}

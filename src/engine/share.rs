@@ -1,0 +1,45 @@
+//! The part of the work that one engine of a cluster does.
+//!
+//! The router sees every message and has no instance. It finds the partitions that a message is for, counts
+//! what is wrong with the message as a whole, and says when a fleet's lore is due. A partition gets those
+//! messages, and has the instances whose keys fall to it. Together they do what one whole engine does.
+
+use crate::topic::fingerprint;
+
+/// Stored state depends on it.
+pub const PARTITIONS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Whole,
+    Router,
+    Partition(usize),
+}
+
+/// A device's instances of all models are together, so that its payload is decoded once.
+pub fn partition(model: &str, key: &str) -> usize {
+    (fingerprint(if key.is_empty() { model } else { key }) % PARTITIONS as u64) as usize
+}
+
+impl Share {
+    pub fn holds(self, model: &str, key: &str) -> bool {
+        match self {
+            Self::Whole => true,
+            Self::Router => false,
+            Self::Partition(own) => partition(model, key) == own,
+        }
+    }
+
+    /// Whether it sees every message.
+    pub(super) fn sees_all(self) -> bool {
+        !matches!(self, Self::Partition(_))
+    }
+
+    /// How much of a limit it may use. Keys fall unevenly, so a partition has twice its even share.
+    pub(super) fn portion(self, limit: u64) -> u64 {
+        match self {
+            Self::Partition(_) => limit.div_ceil(PARTITIONS as u64 / 2),
+            _ => limit,
+        }
+    }
+}

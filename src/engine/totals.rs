@@ -1,0 +1,76 @@
+//! Adds up what the engines of a cluster say of one model.
+
+use super::types::{Found, ModelStatus};
+use crate::model::Score;
+
+impl ModelStatus {
+    /// Takes in the totals over other instances.
+    pub fn add(&mut self, other: Self) {
+        self.score = match (self.score, other.score) {
+            (Some(own), Some(theirs)) => {
+                let weight = other.scored as f64 / (self.scored + other.scored) as f64;
+                let mean = |own: f64, theirs: f64| own + weight * (theirs - own);
+                let both = own.coverage.zip(theirs.coverage);
+                Some(Score {
+                    error: mean(own.error, theirs.error),
+                    baseline: mean(own.baseline, theirs.baseline),
+                    guess: if weight > 0.5 {
+                        theirs.guess
+                    } else {
+                        own.guess
+                    },
+                    coverage: both
+                        .map(|(own, theirs)| mean(own, theirs))
+                        .or(own.coverage)
+                        .or(theirs.coverage),
+                })
+            }
+            (own, theirs) => own.or(theirs),
+        };
+        self.instance_count += other.instance_count;
+        self.waiting += other.waiting;
+        self.warming_up += other.warming_up;
+        self.predicting += other.predicting;
+        self.stale += other.stale;
+        self.scored += other.scored;
+        self.no_better += other.no_better;
+        self.readings += other.readings;
+        self.learned += other.learned;
+        self.predictions += other.predictions;
+        self.fallbacks += other.fallbacks;
+        for theirs in other.dropped {
+            match self
+                .dropped
+                .iter_mut()
+                .find(|own| own.reason == theirs.reason)
+            {
+                Some(own) => own.count += theirs.count,
+                None => self.dropped.push(theirs),
+            }
+        }
+        if let Some((own, theirs)) = self.watch.as_mut().zip(other.watch) {
+            own.up += theirs.up;
+            own.raised += theirs.raised;
+        }
+        self.lacking.extend(other.lacking);
+    }
+
+    /// For the sum of all. The router has no instance, so it names every field that has not come.
+    pub fn settle(&mut self) {
+        let is_idle = self.waiting == self.instance_count;
+        let tells_apart = |field: &String| self.instance.contains(field);
+        self.lacking
+            .retain(|lacking| is_idle || lacking.fields.iter().any(tells_apart));
+    }
+}
+
+impl Found {
+    pub fn add(&mut self, other: &Self) {
+        self.instance_count += other.instance_count;
+        self.waiting += other.waiting;
+        self.warming_up += other.warming_up;
+        self.predicting += other.predicting;
+        self.stale += other.stale;
+        self.no_better += other.no_better;
+    }
+}

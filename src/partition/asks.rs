@@ -1,0 +1,247 @@
+//! What is asked of the partitions wherever they are, and of the intake.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use bincode::{Decode, Encode};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::part::Part;
+use crate::cluster::{Door, Nats};
+use crate::durable::{decode_checkpoint, encode_checkpoint};
+use crate::engine::{Checkpoint, Order, StateId, partition};
+use crate::http::Question;
+use crate::stored::{self, FORMAT};
+use crate::time::Micros;
+
+/// Each says what it is answered with.
+#[derive(Clone, Encode, Decode)]
+pub enum Ask {
+    /// The page's question as JSON: its answer as JSON.
+    Status(Vec<u8>),
+    /// A `Census`.
+    Census { model: String },
+    /// A `Roll`.
+    Roll { model: String, key: Option<String> },
+    /// The checkpoints of those instances that it has, and of their watches.
+    Fetch { model: String, keys: Vec<String> },
+    /// Each key that it has learned samples for, with their count.
+    Learned {
+        model: String,
+        meaning: u64,
+        keys: Vec<String>,
+    },
+    /// The rows.
+    Export { model: String, key: String },
+    /// Why this checkpoint could not be seeded, if there is a reason.
+    CheckSeed { format: u32, checkpoint: Vec<u8> },
+}
+
+/// An ask on its way, for these places once they have had a frame.
+#[derive(Encode, Decode)]
+pub struct Told {
+    pub ask: Ask,
+    pub places: Vec<usize>,
+    pub frame: u64,
+}
+
+/// For the intake to put in the journal.
+#[derive(Encode, Decode)]
+pub enum Plea {
+    Wishes(Wishes),
+    Order(Order),
+    /// From `Settings::to_toml`.
+    Settings(String),
+}
+
+/// The events that a node's engines want.
+#[derive(Default, PartialEq, Encode, Decode)]
+pub struct Wishes {
+    pub tick: bool,
+    /// Each is a model and a key.
+    pub slices: Vec<(String, String)>,
+}
+
+/// The reply for those of the parts that are asked, unless one of them is not that far yet.
+pub fn tell_of<'p>(
+    told: &Told,
+    parts: impl Iterator<Item = &'p mut Part>,
+    now: Micros,
+) -> Option<Vec<u8>> {
+    let mut parts: Vec<_> = parts
+        .filter(|part| told.places.contains(&part.place))
+        .collect();
+    parts.iter().all(|part| part.frame >= told.frame).then(|| {
+        // An ask only reads, so one that fails need not stop the learning.
+        let answer = |part: &mut &mut Part| {
+            Some((
+                part.place,
+                catch_unwind(AssertUnwindSafe(|| answer(part, &told.ask, now))).ok()??,
+            ))
+        };
+        stored::encode(&parts.iter_mut().filter_map(answer).collect::<Vec<_>>())
+    })
+}
+
+fn answer(part: &mut Part, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
+    let engine = &mut part.engine;
+    Some(match ask {
+        Ask::Status(json) => {
+            let question: Question = serde_json::from_slice(json).ok()?;
+            stored::encode(&serde_json::to_vec(&question.put_to(engine, now)).ok()?)
+        }
+        Ask::Census { model } => stored::encode(&engine.census(model)),
+        Ask::Roll { model, key } => stored::encode(&part.roll(model, key.as_deref())),
+        Ask::Fetch { model, keys } => {
+            let ids: Vec<StateId> = keys
+                .iter()
+                .flat_map(|key| engine.states_of(model, key))
+                .collect();
+            let states = ids.iter().filter_map(|id| engine.checkpoint(id));
+            stored::encode(
+                &states
+                    .map(|state| encode_checkpoint(&state))
+                    .collect::<Vec<_>>(),
+            )
+        }
+        Ask::Learned {
+            model,
+            meaning,
+            keys,
+        } => {
+            let id = |key: &String| StateId {
+                model: model.clone(),
+                meaning: *meaning,
+                key: Some(key.clone()),
+            };
+            let counts = keys.iter().map(|key| (key, engine.learned(&id(key))));
+            stored::encode(&counts.filter(|(_, count)| *count > 0).collect::<Vec<_>>())
+        }
+        Ask::Export { model, key } => {
+            stored::encode(&engine.export(model, key).unwrap_or_default())
+        }
+        Ask::CheckSeed { format, checkpoint } => stored::encode(
+            &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),
+        ),
+    })
+}
+
+/// Gathers the answers to one ask.
+pub struct Asker<'n, T> {
+    nats: &'n Nats,
+    /// Its places are those that have not answered.
+    pub told: Told,
+    pub answers: BTreeMap<usize, T>,
+}
+
+impl<'n, T: Decode<()>> Asker<'n, T> {
+    pub fn new(
+        nats: &'n Nats,
+        ask: Ask,
+        places: impl IntoIterator<Item = usize>,
+        frame: u64,
+    ) -> Self {
+        let told = Told {
+            ask,
+            places: places.into_iter().collect(),
+            frame,
+        };
+        Self {
+            nats,
+            told,
+            answers: BTreeMap::new(),
+        }
+    }
+
+    /// Asks once, and waits until all that are `awaited` have answered, or until nothing has come for so long.
+    pub async fn round(
+        &mut self,
+        patience: Duration,
+        awaited: impl Fn(usize) -> bool,
+    ) -> anyhow::Result<()> {
+        let call = stored::encode(&self.told);
+        let mut replies = timeout(patience, self.nats.call(Door::Engines, &call)).await??;
+        while self.told.places.iter().any(|place| awaited(*place))
+            && let Ok(reply) = timeout(patience, replies.next()).await
+        {
+            for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply?.bytes)? {
+                self.answers.insert(place, stored::decode(&bytes)?);
+                self.told.places.retain(|other| *other != place);
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks until all have answered. A partition may be on its way to another node, or far behind.
+    pub async fn all(mut self) -> Vec<T> {
+        const LONGEST: Duration = Duration::from_secs(2);
+
+        let mut patience = Duration::from_millis(500);
+        while !self.told.places.is_empty() {
+            let until = Instant::now() + patience;
+            if self.round(patience, |_| true).await.is_err() {
+                tokio::time::sleep_until(until).await;
+            }
+            patience = LONGEST.min(patience + patience / 4);
+        }
+        self.answers.into_values().collect()
+    }
+}
+
+/// The state of these instances and their watches, as of a frame or later.
+pub async fn fetch(nats: &Nats, model: &str, keys: Vec<String>, frame: u64) -> Vec<Checkpoint> {
+    let places: std::collections::BTreeSet<usize> =
+        keys.iter().map(|key| partition(model, key)).collect();
+    let ask = Ask::Fetch {
+        model: model.to_owned(),
+        keys,
+    };
+    let states = Asker::<Vec<Vec<u8>>>::new(nats, ask, places, frame)
+        .all()
+        .await;
+    states
+        .into_iter()
+        .flatten()
+        .filter_map(|bytes| decode_checkpoint(FORMAT, &bytes).ok())
+        .collect()
+}
+
+/// Returns once the journal has it.
+pub async fn plead(nats: &Nats, plea: &Plea) -> anyhow::Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(30);
+    const KNOCK: Duration = Duration::from_millis(500);
+
+    // The intake may be on its way to another node, and a plea must not be made twice.
+    let until = Instant::now() + PATIENCE;
+    let knock = async || {
+        let mut replies = nats
+            .call(
+                Door::Intake,
+                &stored::encode(&Plea::Wishes(Wishes::default())),
+            )
+            .await?;
+        replies.next().await
+    };
+    while !timeout(KNOCK, knock())
+        .await
+        .is_ok_and(|answer| answer.is_ok())
+    {
+        if Instant::now() > until {
+            bail!(
+                "nothing was done, because no node of the cluster can write the journal; see angd status"
+            );
+        }
+    }
+    let ask = async {
+        nats.call(Door::Intake, &stored::encode(plea))
+            .await?
+            .next()
+            .await
+    };
+    let reply = timeout_at(Instant::now() + PATIENCE, ask).await;
+    let reply = reply
+        .context("the cluster did not answer; this is either done in full or not at all")??;
+    stored::decode::<Result<(), String>>(&reply.bytes)?.map_err(anyhow::Error::msg)
+}

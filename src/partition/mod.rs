@@ -1,0 +1,15 @@
+//! The engine in a cluster: one for each partition and one that routes, all fed by the same journal.
+//!
+//! As `durable` does for a lone daemon, it brings them back from their snapshots and the journal.
+
+mod asks;
+mod moving;
+mod part;
+mod restore;
+mod steps;
+
+pub use asks::{Ask, Asker, Plea, Told, Wishes, fetch, plead, tell_of};
+pub use moving::{Founding, move_out};
+pub use part::{Cut, Part};
+pub use restore::{catch_up, load, within_a_load};
+pub use steps::{Draft, Steps};

@@ -1,0 +1,286 @@
+//! One partition's engine, or the router, with its place in the journal. Pure.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+use tracing::warn;
+
+use super::steps::Steps;
+use crate::cluster::INTAKE;
+use crate::config::Settings;
+use crate::durable::{Context, Entry, KEPT_FOR, Record, decode_checkpoint, encode_checkpoint};
+use crate::engine::{
+    Checkpoint, Engine, Event, EventKind, Output, Reach, Roll, Share, Shelving, StateId,
+};
+use crate::stored;
+use crate::stored::cluster::{Head, Item};
+use crate::time::Micros;
+
+pub struct Part {
+    /// In the roster.
+    pub place: usize,
+    pub engine: Engine,
+    pub context: Context,
+    /// The last frame that it has had.
+    pub frame: u64,
+    /// That of the latest event.
+    time: Micros,
+    /// The state of models that have left the config, and since when.
+    unused: Vec<(Micros, Checkpoint)>,
+    /// Counts the commands and the changes of settings.
+    upheavals: u64,
+    run: Vec<Event>,
+}
+
+/// A snapshot that is being taken.
+///
+/// A replay begins where it began, and skips the events that an instance already has. A command or new
+/// settings would not be skipped so simply, and end it.
+pub struct Cut {
+    pub through: u64,
+    upheavals: u64,
+    /// The last first.
+    taken: Vec<Vec<u8>>,
+    instances: Vec<StateId>,
+}
+
+fn item(unused_since: Option<Micros>, state: &Checkpoint) -> Vec<u8> {
+    stored::encode(&Item {
+        unused_since,
+        format: state.format,
+        checkpoint: encode_checkpoint(state),
+    })
+}
+
+impl Part {
+    pub fn new(place: usize, mut context: Context, frame: u64) -> anyhow::Result<Self> {
+        let share = if place == INTAKE {
+            Share::Router
+        } else {
+            Share::Partition(place)
+        };
+        let settings = Settings::from_toml(&context.settings).context("the cluster's settings")?;
+        let mut engine = Engine::with_share(settings.into(), 1, share);
+        context.connected.inspect(|time| engine.listen_since(*time));
+        if place != INTAKE {
+            (context.subscriptions, context.deliveries) = Default::default();
+        }
+        Ok(Self {
+            place,
+            engine,
+            context,
+            frame,
+            time: 0,
+            unused: Vec::new(),
+            upheavals: 0,
+            run: Vec::new(),
+        })
+    }
+
+    /// From the first item of a snapshot.
+    pub(super) fn from_head(place: usize, bytes: &[u8], frame: u64) -> anyhow::Result<Self> {
+        let head: Head = stored::decode(bytes)?;
+        let Some(Record::Context(context)) = Record::read(&head.context) else {
+            bail!("its context cannot be read");
+        };
+        Ok(Self {
+            time: head.time,
+            ..Self::new(place, context, frame)?
+        })
+    }
+
+    /// Takes any other item.
+    pub(super) fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        let item: Item = stored::decode(bytes)?;
+        let state = decode_checkpoint(item.format, &item.checkpoint).map_err(anyhow::Error::msg)?;
+        match item.unused_since {
+            Some(since) => self.unused.push((since, state)),
+            None => self.put(&state),
+        }
+        Ok(())
+    }
+
+    /// One instance that does not fit must not cost the others.
+    pub(super) fn put(&mut self, state: &Checkpoint) {
+        if let Err(why) = self.engine.restore(state) {
+            warn!("the checkpoint {:?} is lost: {why}", state.id);
+        }
+    }
+
+    /// The records that it takes; `None` for all.
+    pub fn wanted(&self) -> Option<Reach> {
+        (self.place != INTAKE).then(|| 1 << self.place)
+    }
+
+    /// Takes the frames that it has not had yet, up to the number `through`.
+    pub fn apply(
+        &mut self,
+        frames: &[Steps],
+        through: u64,
+        output: &mut Output,
+    ) -> anyhow::Result<()> {
+        let wanted = self.wanted();
+        for steps in frames.iter().filter(|steps| steps.frame <= through) {
+            if steps.frame > self.frame {
+                let own = steps
+                    .records
+                    .iter()
+                    .filter(|(reach, _)| wanted.is_none_or(|own| own & reach != 0));
+                for (_, record) in own {
+                    self.take(record, output)?;
+                }
+                self.frame = steps.frame;
+            }
+        }
+        self.finish_run(output);
+        Ok(())
+    }
+
+    fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
+        match record {
+            Record::Event(entry) => self.admit(entry, output),
+            Record::Taught(taught) if self.place == INTAKE => {
+                self.engine.recall_one(taught.clone())
+            }
+            Record::Taught(taught) => {
+                self.finish_run(output);
+                self.engine.take_lore(taught, self.time);
+            }
+            Record::Context(context) => {
+                self.finish_run(output);
+                self.follow(context)?;
+            }
+            Record::Admitted(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Adds an event to the run.
+    pub fn admit(&mut self, entry: &Entry, output: &mut Output) {
+        let mut event = entry.event.clone();
+        if self.place == INTAKE {
+            self.context.remember(entry);
+        }
+        self.time = event.at;
+        match &mut event.kind {
+            EventKind::Message { payload, .. } if entry.oversize => {
+                *payload = vec![0; self.engine.settings().limits.payload_bytes + 1].into();
+                self.run.push(event);
+                // No two of these are held at once.
+                return self.finish_run(output);
+            }
+            EventKind::Connected => self.context.connected = Some(event.at),
+            EventKind::Command(_) => self.upheavals += 1,
+            _ => {}
+        }
+        self.run.push(event);
+    }
+
+    pub fn finish_run(&mut self, output: &mut Output) {
+        self.engine.apply(&self.run, output);
+        self.run.clear();
+        output.admitted.clear();
+        for shelving in output.shelved.drain(..) {
+            if let Shelving::Forget(gone) = shelving {
+                let is_meant = |id: &StateId| {
+                    (&id.model, id.meaning) == (&gone.model, gone.meaning)
+                        && (gone.key.is_none() || gone.key == id.key)
+                };
+                self.unused.retain(|(_, state)| !is_meant(&state.id));
+            }
+        }
+    }
+
+    /// Takes a new context, between runs. The state of a model that leaves is kept for its return.
+    pub fn follow(&mut self, context: &Context) -> anyhow::Result<()> {
+        if context.settings != self.context.settings {
+            let settings =
+                Arc::new(Settings::from_toml(&context.settings).context("the cluster's settings")?);
+            let is_used = |id: &StateId| {
+                settings
+                    .models
+                    .iter()
+                    .any(|model| (&model.name, model.meaning) == (&id.model, id.meaning))
+            };
+            for id in Vec::from_iter(self.engine.states().filter(|id| !is_used(id))) {
+                self.unused
+                    .extend(self.engine.checkpoint(&id).map(|state| (self.time, state)));
+            }
+            self.engine.configure(settings.clone());
+            for (_, state) in
+                Vec::from_iter(self.unused.extract_if(.., |(_, state)| is_used(&state.id)))
+            {
+                self.put(&state);
+            }
+            self.upheavals += 1;
+        }
+        match self.place {
+            INTAKE => self.context = context.clone(),
+            _ => self.context.settings.clone_from(&context.settings),
+        }
+        Ok(())
+    }
+
+    pub(super) fn unused(&self) -> impl Iterator<Item = &Checkpoint> {
+        self.unused.iter().map(|(_, state)| state)
+    }
+
+    pub(super) fn roll(&self, model: &str, key: Option<&str>) -> Roll {
+        let unused = || {
+            self.unused()
+                .map(|state| &state.id)
+                .filter(|id| id.model == model)
+        };
+        Roll {
+            unused: unused().map(|id| id.meaning).collect(),
+            is_key_unused: key.is_some() && unused().any(|id| id.key.as_deref() == key),
+            ..self.engine.roll(model)
+        }
+    }
+
+    /// Begins a snapshot, between frames.
+    pub fn cut(&mut self) -> Cut {
+        self.unused
+            .retain(|(since, _)| self.time - since < KEPT_FOR);
+        let mut context = Vec::new();
+        self.context.write(&mut context);
+        let (instances, own): (Vec<_>, Vec<_>) =
+            self.engine.states().partition(|id| id.key.is_some());
+        let mut taken = vec![stored::encode(&Head {
+            context,
+            time: self.time,
+        })];
+        taken.extend(
+            own.iter()
+                .filter_map(|id| self.engine.checkpoint(id))
+                .map(|state| item(None, &state)),
+        );
+        taken.extend(
+            self.unused
+                .iter()
+                .map(|(since, state)| item(Some(*since), state)),
+        );
+        taken.reverse();
+        Cut {
+            through: self.frame,
+            upheavals: self.upheavals,
+            taken,
+            instances,
+        }
+    }
+
+    pub fn is_spoilt(&self, cut: &Cut) -> bool {
+        cut.upheavals != self.upheavals
+    }
+
+    /// The snapshot's next item, if it is not whole yet.
+    pub fn next_item(&mut self, cut: &mut Cut) -> Option<Vec<u8>> {
+        let mut instances = std::iter::from_fn(|| cut.instances.pop());
+        cut.taken.pop().or_else(|| {
+            Some(item(
+                None,
+                &instances.find_map(|id| self.engine.checkpoint(&id))?,
+            ))
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What a frame of the journal holds: records as a lone daemon's, each after the partitions that it is
+//! for and its length. The router takes them all. Pure.
+
+use anyhow::Context as _;
+use bytes::{Buf, BufMut};
+
+use crate::cluster::Frame;
+use crate::durable::{Context, Entry, Record, write_taught};
+use crate::engine::{EVERYWHERE, Reach, Taught};
+
+/// A frame that is being written.
+#[derive(Default)]
+pub struct Draft {
+    pub bytes: Vec<u8>,
+}
+
+impl Draft {
+    fn add(&mut self, reach: Reach, write: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.put_u64_le(reach);
+        self.bytes.put_u32_le(0);
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        let length = (self.bytes.len() - start) as u32;
+        self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    }
+
+    pub fn entry(&mut self, reach: Reach, entry: &Entry) {
+        self.add(reach, |bytes| entry.write(bytes));
+    }
+
+    pub fn context(&mut self, reach: Reach, context: &Context) {
+        self.add(reach, |bytes| context.write(bytes));
+    }
+
+    /// It goes before its event.
+    pub fn taught(&mut self, taught: &Taught) {
+        self.add(EVERYWHERE, |bytes| write_taught(taught, bytes));
+    }
+}
+
+/// A frame that has been read.
+pub struct Steps {
+    pub frame: u64,
+    pub bytes: usize,
+    pub records: Vec<(Reach, Record)>,
+}
+
+impl Steps {
+    /// With only the records for the `wanted` partitions, or with all.
+    pub fn read(frame: &Frame, wanted: Option<Reach>) -> anyhow::Result<Self> {
+        let (mut rest, mut records) = (&frame.bytes[..], Vec::new());
+        let mut next = || {
+            while !rest.is_empty() {
+                let (reach, length) = (rest.try_get_u64_le().ok()?, rest.try_get_u32_le().ok()?);
+                let record = rest.split_off(..length as usize)?;
+                if wanted.is_none_or(|wanted| wanted & reach != 0) {
+                    records.push((reach, Record::read(record)?));
+                }
+            }
+            Some(())
+        };
+        next().with_context(|| {
+            format!(
+                "frame {} of the journal cannot be read; is another node of a later release?",
+                frame.number
+            )
+        })?;
+        Ok(Self {
+            frame: frame.number,
+            bytes: frame.bytes.len(),
+            records,
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Nodes that die, pause and stop, and NATS servers that are lost.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use angd::random::Random;
+use rustix::process::Signal;
+
+use super::site::{Site, launch, overview};
+use crate::daemon::plant::{Expected, MODELS, PREDICTIONS, Plant};
+use crate::support::{TestClient, count_from_env, wait_until};
+
+fn fleet() -> Plant {
+    Plant {
+        devices: 100,
+        ..Plant::new()
+    }
+}
+
+/// A prediction may come again after a takeover, but each must be the unbroken run's.
+fn receive(expected: &mut Expected, client: &TestClient, numbers: std::ops::Range<u64>) -> usize {
+    let (mut missing, mut repeated) = (expected.missing(numbers.clone()), 0);
+    assert!(missing > 0, "nothing is expected for {numbers:?}");
+    while missing > 0 {
+        let (number, is_new) = expected.compare(&client.next());
+        missing -= usize::from(is_new && numbers.contains(&number));
+        repeated += usize::from(!is_new);
+    }
+    repeated
+}
+
+/// Stops the load also if the test fails.
+struct Done<'a>(&'a AtomicBool);
+
+impl Drop for Done<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, SeqCst);
+    }
+}
+
+/// Sends about 500 readings a second during `work`, and returns how many that made.
+fn under_load(plant: &Plant, client: &TestClient, work: impl FnOnce()) -> u64 {
+    let (sent, done, inner) = (AtomicU64::new(0), AtomicBool::new(false), &client.inner);
+    scope(|threads| {
+        threads.spawn(|| {
+            while !done.load(SeqCst) {
+                let (topic, payload) = plant.reading(sent.fetch_add(1, SeqCst));
+                inner.publish(angd::mqtt::Publish::at_least_once(topic, payload));
+                sleep(Duration::from_millis(2));
+            }
+        });
+        let _done = Done(&done);
+        work();
+    });
+    client.flush();
+    sent.into_inner()
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn through_kills_pauses_and_a_lost_server_it_predicts_what_an_unbroken_daemon_does() {
+    let (faults, mut random) = (
+        count_from_env("ANGD_TEST_FAULTS", 50),
+        Random::new(count_from_env("ANGD_TEST_SEED", 1)),
+    );
+    let (mut site, plant) = (Site::start(MODELS), fleet());
+    let client = site.client(&[PREDICTIONS]);
+    let sent = under_load(&plant, &client, || {
+        for fault in 0..faults {
+            if fault == faults / 2 {
+                let leader = site.servers[0].stream("angd_journal")["cluster"]["leader"].clone();
+                site.servers
+                    .iter_mut()
+                    .find(|server| leader == format!("s{}", server.port))
+                    .unwrap()
+                    .kill();
+            }
+            let node = &mut site.nodes[random.below(3)];
+            if random.below(2) == 0 {
+                node.kill();
+                launch(node);
+            } else {
+                // Some pauses outlast a lease.
+                node.signal(Signal::STOP);
+                sleep(Duration::from_millis(random.below(8000) as u64));
+                node.signal(Signal::CONT);
+            }
+            // Some faults come in the middle of a takeover.
+            match random.below(4) {
+                0 => site.settle(),
+                _ => sleep(Duration::from_millis(random.below(1500) as u64)),
+            }
+        }
+        site.settle();
+    });
+    plant.publish(&client, sent..sent + 500);
+    let mut expected = plant.unbroken(MODELS, sent + 500);
+    let repeated = receive(&mut expected, &client, sent..sent + 500);
+    println!(
+        "{sent} readings; {repeated} predictions came twice, and {} never",
+        expected.missing(0..sent)
+    );
+    site.wait_for_readings(sent + 500);
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn nodes_stop_and_join_under_load_with_each_prediction_once_and_the_status_online() {
+    let (mut site, plant) = (Site::start(MODELS), fleet());
+    let (client, status) = (site.client(&[PREDICTIONS]), site.client(&["angd/status"]));
+    let sent = under_load(&plant, &client, || {
+        for _ in 0..3 {
+            let mut node = site.nodes.remove(site.intake());
+            node.stop();
+            site.settle();
+            site.fill(MODELS);
+        }
+    });
+    plant.unbroken(MODELS, sent).receive(&client, 0..sent);
+    let said = Vec::from_iter(std::iter::from_fn(|| status.next_within(Duration::ZERO)));
+    assert!(
+        said.len() > 3 && said.iter().all(|message| message.payload == "online"),
+        "{said:?}"
+    );
+
+    site.nodes.iter().for_each(|node| node.signal(Signal::TERM));
+    assert!(site.nodes.iter_mut().all(|node| node.wait().success()));
+    while status.next().payload != "offline" {}
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn without_a_majority_nothing_is_acknowledged_and_the_status_says_why() {
+    let (mut site, plant) = (Site::start(MODELS), fleet());
+    let (client, mut expected) = (site.client(&[PREDICTIONS]), plant.unbroken(MODELS, 2000));
+    plant.publish(&client, 0..1000);
+    receive(&mut expected, &client, 0..1000);
+
+    site.servers[1..]
+        .iter_mut()
+        .for_each(|server| server.kill());
+    plant.publish(&client, 1000..2000);
+    for node in &site.nodes {
+        wait_until(
+            "the reason",
+            || matches!(node.get("/healthz"), (503, why) if why.contains("no majority")),
+        );
+    }
+    assert!(client.next_within(Duration::ZERO).is_none());
+    // Only the broker has them now, so had any been acknowledged, it would be lost.
+    site.nodes.iter_mut().for_each(|node| node.kill());
+    site.servers[1..]
+        .iter_mut()
+        .for_each(|server| server.resume());
+    site.nodes.iter_mut().for_each(launch);
+    receive(&mut expected, &client, 1000..2000);
+    site.settle();
+    site.wait_for_readings(2000);
+    assert_eq!(
+        overview(&site.nodes[1], "")["models"][0]["instance_count"],
+        100
+    );
+}
