@@ -3,12 +3,13 @@
 //! A frame is one message, or several in a row. Each starts with its flags and its writer's id. A frame's
 //! number is the place of its last message in the stream.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Context;
 use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -93,28 +94,28 @@ struct Reader {
 }
 
 impl Nats {
-    /// The place of the journal's last message.
-    pub async fn head(&self) -> anyhow::Result<u64> {
+    /// The places of the journal's messages.
+    async fn extent(&self) -> anyhow::Result<RangeInclusive<u64>> {
         let info = self.stream(Shelf::Journal).await?.get_info().await;
-        Ok(info
-            .map_err(|error| self.explain(error))?
-            .state
-            .last_sequence)
+        let state = info.map_err(|error| self.explain(error))?.state;
+        Ok(state.first_sequence.max(1)..=state.last_sequence)
     }
 
-    /// Deletes the messages up to this one.
-    pub async fn trim(&self, through: u64) -> anyhow::Result<()> {
-        // NATS takes a purge up to the first message for one of all.
-        if through > 0 {
-            let purged = self
-                .stream(Shelf::Journal)
-                .await?
-                .purge()
-                .sequence(through + 1)
-                .await;
-            purged.map_err(|error| self.explain(error))?;
-        }
-        Ok(())
+    /// The place of the journal's last message.
+    pub async fn head(&self) -> anyhow::Result<u64> {
+        Ok(*self.extent().await?.end())
+    }
+
+    /// Deletes the messages before this one.
+    pub async fn trim(&self, before: u64) -> anyhow::Result<()> {
+        /// Few enough not to hold up an append.
+        const AT_ONCE: usize = 4;
+
+        let old = stream::iter(*self.extent().await?.start()..before);
+        old.map(|place| self.delete(Shelf::Journal, place))
+            .buffered(AT_ONCE)
+            .try_collect()
+            .await
     }
 
     /// All frames after this one, as they come. It keeps trying through any failure.

@@ -3,14 +3,16 @@
 //! JetStream replicates and orders. All agreement is a write that it refuses unless the last one is the
 //! one that the writer has seen.
 
-mod bucket;
+mod board;
+mod buckets;
 mod calls;
 mod journal;
 mod nats;
 mod roster;
 mod snapshots;
 
-pub use bucket::Bucket;
+pub use board::Board;
+pub use buckets::Key;
 pub use calls::{Call, Calls, Door, Replies};
 pub use journal::{Appender, Frame, Frames, Overtaken};
 pub use nats::Nats;

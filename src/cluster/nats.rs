@@ -1,4 +1,8 @@
-//! The connection to NATS, and a cluster's three streams.
+//! The connection to NATS, and a cluster's streams.
+//!
+//! Two things that JetStream offers are left alone, because NATS 2.9.10 gets them wrong. A server that restarts
+//! takes any purge in its log for one of the whole stream. And of two writes that expect the same revision of a
+//! key, both may succeed; only what is expected of a whole stream is checked in order.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,6 +14,8 @@ use async_nats::jetstream::stream::{
     Config, LastRawMessageErrorKind, RawMessageError, Republish, Stream,
 };
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, jetstream};
+
+use serde_json::{Value, json};
 
 use crate::config::{Cluster, Pass};
 use crate::tls;
@@ -33,7 +39,9 @@ pub struct Nats {
 pub(super) enum Shelf {
     Journal,
     Snapshots,
-    Bucket,
+    Roster,
+    Leases,
+    Notes,
 }
 
 impl Nats {
@@ -88,17 +96,35 @@ impl Nats {
         format!("{}.{rest}", self.settings.name)
     }
 
-    pub(super) fn key(&self, key: &str) -> String {
-        format!("$KV.{}.{key}", self.settings.name)
+    /// That of a key in a bucket.
+    pub(super) fn key(&self, bucket: Shelf, key: &str) -> String {
+        format!("$KV.{}.{key}", self.name(bucket).trim_start_matches("KV_"))
+    }
+
+    fn name(&self, shelf: Shelf) -> String {
+        let name = &self.settings.name;
+        match shelf {
+            Shelf::Journal => format!("{name}_journal"),
+            Shelf::Snapshots => format!("{name}_snapshots"),
+            Shelf::Roster => format!("{name}_roster"),
+            Shelf::Leases => format!("KV_{name}_leases"),
+            Shelf::Notes => format!("KV_{name}_notes"),
+        }
     }
 
     fn config(&self, shelf: Shelf) -> Config {
-        let name = &self.settings.name;
-        let usual = |name, subject| Config {
-            name,
+        /// A node that has gone leaves its last lease for so long.
+        const LEASE_AGE: Duration = Duration::from_secs(600);
+
+        let usual = |subject| Config {
+            name: self.name(shelf),
             subjects: vec![subject],
             num_replicas: self.settings.replicas,
             ..Config::default()
+        };
+        let bucket = || Config {
+            max_messages_per_subject: 1,
+            ..usual(self.key(shelf, ">"))
         };
         match shelf {
             Shelf::Journal => Config {
@@ -107,21 +133,34 @@ impl Nats {
                     destination: self.subject("live"),
                     headers_only: false,
                 }),
-                ..usual(format!("{name}_journal"), self.subject("journal"))
+                ..usual(self.subject("journal"))
             },
-            Shelf::Snapshots => usual(format!("{name}_snapshots"), self.subject("snapshot.>")),
-            Shelf::Bucket => Config {
-                max_messages_per_subject: 1,
-                ..usual(format!("KV_{name}"), self.key(">"))
+            Shelf::Snapshots => Config {
+                allow_rollup: true,
+                ..usual(self.subject("snapshot.>"))
             },
+            Shelf::Roster => Config {
+                max_messages: 2,
+                ..usual(self.subject("roster"))
+            },
+            Shelf::Leases => Config {
+                max_age: LEASE_AGE,
+                ..bucket()
+            },
+            Shelf::Notes => bucket(),
         }
     }
 
     /// Makes the streams that are not there yet.
     pub async fn prepare(&self) -> anyhow::Result<()> {
-        for config in
-            [Shelf::Journal, Shelf::Snapshots, Shelf::Bucket].map(|shelf| self.config(shelf))
-        {
+        for shelf in [
+            Shelf::Journal,
+            Shelf::Snapshots,
+            Shelf::Roster,
+            Shelf::Leases,
+            Shelf::Notes,
+        ] {
+            let config = self.config(shelf);
             let (name, replicas) = (config.name.clone(), config.num_replicas);
             if let Err(error) = self.jetstream.get_or_create_stream(config).await {
                 bail!(
@@ -134,10 +173,7 @@ impl Nats {
     }
 
     pub(super) async fn stream(&self, shelf: Shelf) -> anyhow::Result<Stream<()>> {
-        Ok(self
-            .jetstream
-            .get_stream_no_info(self.config(shelf).name)
-            .await?)
+        Ok(self.jetstream.get_stream_no_info(self.name(shelf)).await?)
     }
 
     /// Says why JetStream gave no proper answer.
@@ -200,6 +236,34 @@ impl Nats {
                 .get_last_raw_message_by_subject(subject)
                 .await,
         )
+    }
+
+    /// The first on these subjects from a place on.
+    pub(super) async fn first(
+        &self,
+        shelf: Shelf,
+        subjects: &str,
+        from: u64,
+    ) -> anyhow::Result<Option<StreamMessage>> {
+        self.if_there(
+            self.stream(shelf)
+                .await?
+                .get_first_raw_message_by_subject(subjects, from)
+                .await,
+        )
+    }
+
+    /// One that is gone already is no error.
+    pub(super) async fn delete(&self, shelf: Shelf, place: u64) -> anyhow::Result<()> {
+        let (subject, request) = (
+            format!("STREAM.MSG.DELETE.{}", self.name(shelf)),
+            json!({ "seq": place, "no_erase": true }),
+        );
+        let answer = self
+            .jetstream
+            .request::<_, _, Value>(subject, &request)
+            .await;
+        answer.map(drop).map_err(|error| self.explain(error))
     }
 
     /// Why the journal cannot be written now.

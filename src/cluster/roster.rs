@@ -17,8 +17,10 @@ impl Place {
     }
 
     fn give_to(&mut self, node: u64) {
-        self.heir =
-            (self.is_served && self.owner != Some(node)).then_some(Heir { node, ready: None });
+        self.heir = (self.is_served && self.owner != Some(node)).then_some(Heir {
+            node,
+            is_ready: false,
+        });
         if !self.is_served {
             self.owner = Some(node);
         }

@@ -1,17 +1,15 @@
-//! Snapshots: rows of items, cut into chunks that each have a subject of their own.
+//! Snapshots: rows of items, cut into chunks. Each snapshot has a subject of its own.
 
 use anyhow::{Context, ensure};
 use async_nats::jetstream::message::PublishMessage;
 use bytes::{Buf, Bytes, BytesMut};
-use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, TryStreamExt};
 
 use super::nats::{CHUNK_BYTES, Nats, Shelf};
 use crate::stored::FORMAT;
 use crate::stored::cluster::Snapshot;
 
-fn subject(nats: &Nats, place: usize, id: u64, chunk: u64) -> String {
-    nats.subject(format_args!("snapshot.{place}.{id:x}.{chunk}"))
+fn subject(nats: &Nats, place: usize, id: u64) -> String {
+    nats.subject(format_args!("snapshot.{place}.{id:x}"))
 }
 
 /// What it writes counts only once the roster has it.
@@ -58,45 +56,37 @@ impl SnapshotWriter {
             self.waiting.split_to(self.waiting.len().min(CHUNK_BYTES)),
             &mut self.snapshot,
         );
-        let subject = subject(&self.nats, self.place, snapshot.id, snapshot.chunks);
+        let subject = subject(&self.nats, self.place, snapshot.id);
         snapshot.bytes += chunk.len() as u64;
         let stored = self
             .nats
             .store(subject, PublishMessage::build().payload(chunk.freeze()))
             .await?;
-        if snapshot.chunks == 0 {
+        if snapshot.first == 0 {
             snapshot.first = stored.unwrap_or_default();
         }
-        snapshot.chunks += 1;
+
         Ok(())
     }
 }
 
 pub struct SnapshotReader {
-    chunks: BoxStream<'static, anyhow::Result<Bytes>>,
+    nats: Nats,
+    subject: String,
+    /// Where the next chunk is looked for, and how many bytes are still to come.
+    next: u64,
+    left: u64,
     read: BytesMut,
 }
 
 impl SnapshotReader {
     pub fn new(nats: &Nats, place: usize, snapshot: Snapshot) -> Self {
-        /// Chunks that are fetched side by side.
-        const AHEAD: usize = 4;
-
-        let nats = nats.clone();
-        let get = move |chunk| {
-            let (nats, subject) = (nats.clone(), subject(&nats, place, snapshot.id, chunk));
-            async move {
-                let message = nats.latest(Shelf::Snapshots, &subject).await?;
-                Ok(message
-                    .with_context(|| format!("{subject} is gone"))?
-                    .payload)
-            }
-        };
+        let (nats, subject) = (nats.clone(), subject(nats, place, snapshot.id));
         Self {
-            chunks: stream::iter(0..snapshot.chunks)
-                .map(get)
-                .buffered(AHEAD)
-                .boxed(),
+            nats,
+            subject,
+            next: snapshot.first,
+            left: snapshot.bytes,
             read: BytesMut::new(),
         }
     }
@@ -111,25 +101,39 @@ impl SnapshotReader {
                 self.read.advance(8);
                 return Ok(Some(self.read.split_to(length).freeze()));
             }
-            let Some(chunk) = self.chunks.try_next().await? else {
-                ensure!(self.read.is_empty(), "a snapshot is cut short");
+            if self.left == 0 {
+                ensure!(self.read.is_empty(), "it is cut short");
                 return Ok(None);
-            };
-            self.read.extend_from_slice(&chunk);
+            }
+            let chunk = self
+                .nats
+                .first(Shelf::Snapshots, &self.subject, self.next)
+                .await?;
+            let chunk = chunk
+                .filter(|chunk| chunk.payload.len() as u64 == self.left.min(CHUNK_BYTES as u64));
+            let chunk = chunk.with_context(|| format!("{} is gone", self.subject))?;
+            (self.next, self.left) = (chunk.sequence + 1, self.left - chunk.payload.len() as u64);
+            self.read.extend_from_slice(&chunk.payload);
         }
     }
 }
 
 impl Nats {
-    /// Deletes all that was written for a place before this snapshot, whether or not it was finished.
+    /// Deletes all that was begun for a place before this snapshot, whether or not it was finished.
     pub async fn keep_only(&self, place: usize, snapshot: &Snapshot) -> anyhow::Result<()> {
-        // NATS takes a purge up to the first message for one of all.
-        if snapshot.first > 1 {
-            let purge = self.stream(Shelf::Snapshots).await?.purge();
-            let purge = purge
-                .filter(self.subject(format_args!("snapshot.{place}.>")))
-                .sequence(snapshot.first);
-            purge.await.map_err(|error| self.explain(error))?;
+        let subjects = self.subject(format_args!("snapshot.{place}.*"));
+        let mut from = 1;
+        while let Some(old) = self
+            .first(Shelf::Snapshots, &subjects, from)
+            .await?
+            .filter(|old| old.sequence < snapshot.first)
+        {
+            // A rollup takes the place of all on its subject.
+            let rollup = PublishMessage::build().header("Nats-Rollup", "sub");
+            if let Some(stored) = self.store(old.subject.to_string(), rollup).await? {
+                self.delete(Shelf::Snapshots, stored).await?;
+            }
+            from = old.sequence + 1;
         }
         Ok(())
     }

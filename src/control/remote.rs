@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 
 use super::wire::{Reply, Request};
 use super::{judge, keys};
-use crate::cluster::{Bucket, Nats};
+use crate::cluster::{Board, Nats};
 use crate::config::Cluster;
 use crate::durable::decode_checkpoint;
 use crate::engine::{Order, PARTITIONS, Roll, partition};
@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Remote {
     nats: Nats,
-    bucket: Bucket,
+    board: Board,
     runtime: Runtime,
 }
 
@@ -34,26 +34,26 @@ impl Remote {
             .enable_all()
             .build()?;
         let nats = runtime.block_on(Nats::connect(cluster))?;
-        let bucket = runtime
-            .block_on(Bucket::open(&nats))
+        let board = runtime
+            .block_on(Board::open(&nats))
             .context("cannot use JetStream")?;
-        let bucket = bucket
+        let board = board
             .with_context(|| format!("no node of the cluster \"{}\" has ever run", cluster.name))?;
         Ok(Self {
             nats,
-            bucket,
+            board,
             runtime,
         })
     }
 
     pub fn move_out(&self, folder: &Path) -> anyhow::Result<()> {
         self.runtime
-            .block_on(move_out(&self.nats, &self.bucket, folder))
+            .block_on(move_out(&self.nats, &self.board, folder))
     }
 
     pub fn ask(&self, request: Request) -> anyhow::Result<Reply> {
         ensure!(
-            !self.bucket.roster().nodes.is_empty(),
+            !self.board.roster().nodes.is_empty(),
             "no node of the cluster runs; start one first"
         );
         let (model, (action, said)) = match request {

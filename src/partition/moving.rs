@@ -8,7 +8,7 @@ use anyhow::{Context as _, bail};
 
 use super::part::Part;
 use super::restore::{catch_up, load, within_a_load};
-use crate::cluster::{Bucket, INTAKE, Nats, Roster, SnapshotWriter};
+use crate::cluster::{Board, INTAKE, Nats, Roster, SnapshotWriter};
 use crate::config::Settings;
 use crate::durable::{Context, Durable, save_checkpoint};
 use crate::engine::{Checkpoint, Engine, PARTITIONS, partition};
@@ -88,21 +88,14 @@ impl Founding {
 }
 
 /// These places, with all that the journal has by the time that they are loaded.
-async fn present(nats: &Nats, bucket: &Bucket, places: &[usize]) -> anyhow::Result<Vec<Part>> {
+async fn present(nats: &Nats, board: &Board, places: &[usize]) -> anyhow::Result<Vec<Part>> {
     /// A running cluster may replace a snapshot, or trim the journal, while it is being read.
     const ATTEMPTS: usize = 5;
 
     let attempt = async || {
         let mut parts = Vec::new();
         for place in places {
-            parts.push(
-                load(
-                    nats,
-                    *place,
-                    bucket.refresh().await?.places[*place].snapshot,
-                )
-                .await?,
-            );
+            parts.push(load(nats, *place, board.refresh().await?.places[*place].snapshot).await?);
         }
         let head = nats.head().await?;
         let mut parts: Vec<_> = parts.into_iter().map(|part| (part, head)).collect();
@@ -118,16 +111,16 @@ async fn present(nats: &Nats, bucket: &Bucket, places: &[usize]) -> anyhow::Resu
 }
 
 /// Writes a state folder with all that was acknowledged before the call. No node need run.
-pub async fn move_out(nats: &Nats, bucket: &Bucket, folder: &Path) -> anyhow::Result<()> {
+pub async fn move_out(nats: &Nats, board: &Board, folder: &Path) -> anyhow::Result<()> {
     let mut folder = Folder {
         disk: Disk::open(folder, || ())?,
         saved: 0,
     };
     let (mut left, mut own) = (0..PARTITIONS, Vec::new());
     while !left.is_empty() {
-        let places = within_a_load(&bucket.roster(), left.clone());
+        let places = within_a_load(&board.roster(), left.clone());
         left.start += places.len();
-        for mut part in present(nats, bucket, &places).await? {
+        for mut part in present(nats, board, &places).await? {
             for id in Vec::from_iter(part.engine.states()) {
                 match part.engine.checkpoint(&id) {
                     Some(state) if id.key.is_some() => folder.save(&state),
@@ -141,7 +134,7 @@ pub async fn move_out(nats: &Nats, bucket: &Bucket, folder: &Path) -> anyhow::Re
         }
     }
     // It comes last, so that no instance is ahead of its count of events.
-    let mut router = present(nats, bucket, &[INTAKE])
+    let mut router = present(nats, board, &[INTAKE])
         .await?
         .pop()
         .context("there is no router")?;
@@ -160,7 +153,7 @@ pub async fn move_out(nats: &Nats, bucket: &Bucket, folder: &Path) -> anyhow::Re
     disk.append(&context);
     disk.commit()?;
     disk.sync();
-    disk.write_note(CLIENT_ID_NOTE, &format!("{}\n", bucket.roster().client_id))?;
+    disk.write_note(CLIENT_ID_NOTE, &format!("{}\n", board.roster().client_id))?;
     folder.finish()
 }
 

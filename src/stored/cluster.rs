@@ -34,8 +34,7 @@ pub struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Heir {
     pub node: u64,
-    /// The frame up to which it has it.
-    pub ready: Option<u64>,
+    pub is_ready: bool,
 }
 
 /// Items in a row, each after its length as a `u64`, and cut into chunks: a `Head`, and then `Item`s.
@@ -43,7 +42,7 @@ pub struct Heir {
 pub struct Snapshot {
     pub id: u64,
     pub format: u32,
-    pub chunks: u64,
+
     pub bytes: u64,
     /// The place of its first chunk in its stream.
     pub first: u64,

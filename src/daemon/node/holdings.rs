@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tracing::info;
 
-use super::loader::{self, Loaded, note_key};
+use super::loader::{self, Loaded};
 use super::post::{Post, on_thread};
 use super::rounds::Arrears;
-use crate::cluster::{Heir, Place, Roster};
+use crate::cluster::{Heir, Key, Place, Roster};
 use crate::daemon::discovery::Discovery;
 use crate::daemon::outlet::{Devices, Outlet};
 use crate::engine::{Output, PARTITIONS};
@@ -68,7 +68,7 @@ impl Holdings {
 
     /// Lets go of what is no longer this node's. That needs no word with NATS.
     pub fn shed(&mut self) {
-        let (roster, id, before) = (self.post.bucket.roster(), self.post.id, self.served.len());
+        let (roster, id, before) = (self.post.board.roster(), self.post.id, self.served.len());
         self.served.retain(|number, served| {
             let place = &roster.places[*number];
             // It may have been another's meanwhile.
@@ -107,7 +107,7 @@ impl Holdings {
     }
 
     fn load(&mut self) {
-        let (roster, id) = (self.post.bucket.roster(), self.post.id);
+        let (roster, id) = (self.post.board.roster(), self.post.id);
         let is_needed = |number: &usize| {
             let place = &roster.places[*number];
             let is_behind = |Loaded { part, .. }: &Loaded| {
@@ -138,50 +138,42 @@ impl Holdings {
 
     /// Tells the owners which of their partitions this node is ready to take.
     async fn offer(&mut self) -> anyhow::Result<()> {
-        let waiting = Some(Heir {
-            node: self.post.id,
-            ready: None,
+        let [waiting, ready] = [false, true].map(|is_ready| {
+            Some(Heir {
+                node: self.post.id,
+                is_ready,
+            })
         });
-        let ready: Vec<_> = self
+        let roster = self.post.board.roster();
+        if self
             .loaded
-            .iter()
-            .map(|(number, one)| (*number, one.part.frame))
-            .collect();
-        if ready
-            .iter()
-            .all(|(number, _)| self.post.bucket.roster().places[*number].heir != waiting)
+            .keys()
+            .all(|number| roster.places[*number].heir != waiting)
         {
             return Ok(());
         }
         let offer = |roster: &mut Roster| {
-            for (number, frame) in &ready {
+            for number in self.loaded.keys() {
                 if roster.places[*number].heir == waiting {
-                    roster.places[*number].heir = Some(Heir {
-                        node: self.post.id,
-                        ready: Some(*frame),
-                    });
+                    roster.places[*number].heir = ready;
                 }
             }
         };
-        self.post.bucket.amend(offer).await
+        self.post.board.amend(offer).await
     }
 
     /// Gives up those whose heirs are ready. All their output must have been published.
     async fn hand_over(&mut self) -> anyhow::Result<()> {
-        let (post, roster) = (self.post.clone(), self.post.bucket.roster());
-        let is_due = |place: &Place, frame: u64| {
-            place.owner == Some(post.id)
-                && place
-                    .heir
-                    .and_then(|heir| heir.ready)
-                    .is_some_and(|ready| ready <= frame)
+        let (post, roster) = (self.post.clone(), self.post.board.roster());
+        let is_due = |place: &Place| {
+            place.owner == Some(post.id) && place.heir.is_some_and(|heir| heir.is_ready)
         };
         let frames = self
             .served
             .iter()
             .map(|(number, served)| (*number, served.part.frame));
         let due: Vec<_> = frames
-            .filter(|(number, frame)| is_due(&roster.places[*number], *frame))
+            .filter(|(number, _)| is_due(&roster.places[*number]))
             .collect();
         if due.is_empty() {
             return Ok(());
@@ -196,19 +188,19 @@ impl Holdings {
         self.save_notes().await;
         let release = |roster: &mut Roster| {
             for (number, frame) in &due {
-                if is_due(&roster.places[*number], *frame) {
+                if is_due(&roster.places[*number]) {
                     roster.places[*number].release(*frame);
                 }
             }
         };
-        post.bucket.amend(release).await?;
+        post.board.amend(release).await?;
         self.shed();
         Ok(())
     }
 
     /// Begins to serve those that are this node's, and have caught up with their last owner.
     async fn open(&mut self) -> anyhow::Result<bool> {
-        let (post, roster) = (self.post.clone(), self.post.bucket.roster());
+        let (post, roster) = (self.post.clone(), self.post.board.roster());
         let is_due =
             |place: &Place, frame: u64| place.owner == Some(post.id) && frame >= place.published;
         let frames = self
@@ -231,7 +223,7 @@ impl Holdings {
             };
             due.iter().map(claim).collect::<Vec<_>>()
         };
-        let claimed = post.bucket.amend(claim).await?;
+        let claimed = post.board.amend(claim).await?;
         for (((number, _), notes), _) in due
             .iter()
             .zip(notes)
@@ -272,14 +264,14 @@ impl Holdings {
                     .notes
                     .unsaved
                     .drain(..)
-                    .map(|(name, text)| (note_key(*number, name), text)),
+                    .map(|(name, text)| ((*number, name), text)),
             );
         }
         let nats = &self.post.nats;
         join_all(
             notes
                 .into_iter()
-                .map(async |(key, text)| nats.put(&key, text).await),
+                .map(async |((number, name), text)| nats.put(Key::Note(number, name), text).await),
         )
         .await;
     }

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
 use super::post::Post;
-use super::rounds::{Arrears, Round, Turn, thread_time};
+use super::rounds::{Round, Turn, thread_time, trim};
 use super::scribe::Scribe;
 use crate::cluster::{Call, Door, INTAKE};
 use crate::config::Settings;
@@ -29,6 +30,7 @@ use crate::{stored, topic};
 
 /// A frame ends after about so many bytes, which fit one message.
 const FRAME_BYTES: usize = 128 << 10;
+const FRAME_SPACING: Duration = Duration::from_millis(5);
 /// The broker says `offline` only if no node has taken up the session by then.
 const WILL_DELAY_SECONDS: u32 = 20;
 /// For the last acknowledgements to leave, and the rest after a failure.
@@ -58,7 +60,7 @@ pub async fn keep(post: Arc<Post>) {
             tokio::time::sleep(MOMENT).await;
         }
     }
-    let release = post.bucket.amend(|roster| {
+    let release = post.board.amend(|roster| {
         roster.enter(post.id, true);
         roster.places[INTAKE]
             .owner
@@ -80,6 +82,7 @@ struct Intake<'p> {
     /// The uptime from which a tick may be sent; `None` while readings cannot reach it.
     ticks_from: Option<Micros>,
     wants_tick: bool,
+    next_frame: Instant,
 }
 
 fn filters(settings: &Settings) -> Vec<String> {
@@ -123,6 +126,7 @@ async fn hold(post: &Arc<Post>, report: &mut Report) -> anyhow::Result<()> {
         rebirths: Rebirths::default(),
         ticks_from: None,
         wants_tick: false,
+        next_frame: Instant::now(),
         post,
         report,
         scribe,
@@ -146,30 +150,47 @@ impl Intake<'_> {
             post.nats.listen(Door::Intake).await?,
             post.nats.listen(Door::Engines).await?,
         );
-        let mut round = None;
+        let (mut round, _trimming) = (
+            None,
+            AbortOnDropHandle::new(tokio::spawn(trim(post.clone()))),
+        );
         loop {
             let tick = self
                 .ticks_from
                 .filter(|_| self.wants_tick)
                 .map(|from| (from - post.vitals.uptime()).max(0) as u64);
             tokio::select! {
-                () = post.leaving.cancelled() => break,
-                Some(event) = events.recv() => self.take(event, &mut events).await?,
-                call = pleas.next() => self.hear(call?).await?,
-                call = asks.next() => self.answer(call?).await?,
-                turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
-                Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
+                            () = post.leaving.cancelled() => break,
+                            Some(event) = events.recv() => {
+                                // Each frame costs every server and node some work, so those of a steady stream are gathered.
+                                if Instant::now() < self.next_frame {
+            sleep_until(self.next_frame).await;
             }
+                                self.next_frame = Instant::now() + FRAME_SPACING;
+                                self.take(event, &mut events).await?;
+                                if self.scribe.waiting_bytes() >= FRAME_BYTES {
+                                    self.next_frame = Instant::now();
+                                }
+                            }
+                            call = pleas.next() => self.hear(call?).await?,
+                            call = asks.next() => self.answer(call?).await?,
+                            turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
+                            Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
+                        }
             self.tick();
             self.settle().await?;
             if round.is_none()
                 && self
                     .scribe
                     .arrears
-                    .urgency(&post.bucket.roster().places[INTAKE].snapshot)
+                    .urgency(&post.board.roster().places[INTAKE].snapshot)
                     >= 1.0
             {
-                round = Some(Round::begin(post, &mut self.scribe.router));
+                round = Some(Round::begin(
+                    post,
+                    &mut self.scribe.router,
+                    &self.scribe.arrears,
+                ));
             }
         }
         events.close();
@@ -179,7 +200,7 @@ impl Intake<'_> {
         }
         // A connection that just breaks leaves the status online, until its will is due.
         match post
-            .bucket
+            .board
             .refresh()
             .await?
             .staying()
@@ -336,27 +357,9 @@ impl Intake<'_> {
         let Scribe {
             router, arrears, ..
         } = &mut self.scribe;
-        match turn {
-            Turn::Room(room) => {
-                *round = round
-                    .take()
-                    .and_then(|mut round| round.step(router, room).then_some(round))
-            }
-            Turn::Over(outcome) => {
-                *round = None;
-                match outcome {
-                    Ok(()) => {
-                        *arrears = Arrears::new(
-                            router,
-                            &self.post.bucket.roster().places[INTAKE].snapshot,
-                            Duration::ZERO,
-                        )
-                    }
-                    Err(error) => self
-                        .report
-                        .warn(&format!("cannot write a snapshot: {error:#}; trying again")),
-                }
-            }
+        match round.take().map(|round| round.go(turn, router, arrears)) {
+            Some(Err(error)) => self.report.warn(&format!("{error:#}; trying again")),
+            going => *round = going.and_then(Result::ok).flatten(),
         }
     }
 }

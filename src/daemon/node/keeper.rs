@@ -9,10 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use serde::{Deserialize, Serialize};
+
 use tokio::time::Instant;
 use tracing::{info, warn};
 
+use super::lease::Lease;
 use super::post::Post;
 use crate::cluster::{INTAKE, Roster};
 use crate::engine::PARTITIONS;
@@ -25,17 +26,6 @@ const RENEW: Duration = Duration::from_millis(500);
 const LEASE: Duration = Duration::from_secs(4);
 /// The others take over once they have seen it unchanged for so long.
 const DEAD_AFTER: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Lease {
-    count: u64,
-    published: Vec<(usize, u64)>,
-    health: NodeHealth,
-}
-
-fn key(node: u64) -> String {
-    format!("node.{node:016x}")
-}
 
 pub struct Keeper {
     post: Arc<Post>,
@@ -73,7 +63,7 @@ impl Keeper {
             .filter(|_| !has_lease)
             .map(|error| format!("{error:#}"));
         let problem = problem.or(self.post.nats.trouble().clone());
-        let roster = self.post.bucket.roster();
+        let roster = self.post.board.roster();
         let mut health = self.post.vitals.health();
         let cluster = health.cluster.get_or_insert_default();
         match (&cluster.problem, &problem) {
@@ -98,9 +88,7 @@ impl Keeper {
         anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
         let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
         if renews {
-            post.nats
-                .put(&key(post.id), serde_json::to_vec(&self.lease(health))?)
-                .await?;
+            self.lease(health).write(&post.nats, post.id).await?;
             self.watch_others().await?;
         }
         let dead = self
@@ -109,7 +97,7 @@ impl Keeper {
             .filter(|(id, (_, since))| **id != post.id && self.looked - *since > DEAD_AFTER);
         let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
         let has_joined = self.has_joined;
-        let amend = post.bucket.amend(|roster| {
+        let amend = post.board.amend(|roster| {
             post.news().is_opener |= !has_joined && roster.nodes.is_empty();
             dead.iter()
                 .for_each(|(id, lease)| roster.remove(*id, &lease.published));
@@ -117,7 +105,7 @@ impl Keeper {
         });
         amend.await?;
         if !std::mem::replace(&mut self.has_joined, true) {
-            post.news().is_opener &= post.bucket.roster().places[INTAKE].owner == Some(post.id);
+            post.news().is_opener &= post.board.roster().places[INTAKE].owner == Some(post.id);
         }
         if renews {
             self.renewed = Some(began);
@@ -129,7 +117,6 @@ impl Keeper {
                 lease.health.name
             );
             self.seen.remove(&id);
-            post.nats.delete(&key(id)).await?;
         }
         Ok(())
     }
@@ -162,14 +149,8 @@ impl Keeper {
     }
 
     async fn watch_others(&mut self) -> anyhow::Result<()> {
-        let (nats, roster) = (&self.post.nats, self.post.bucket.roster());
-        let read = async |id: u64| {
-            let lease = nats
-                .get(&key(id))
-                .await?
-                .and_then(|bytes| serde_json::from_slice::<Lease>(&bytes).ok());
-            anyhow::Ok((id, lease.unwrap_or_default()))
-        };
+        let (nats, roster) = (&self.post.nats, self.post.board.roster());
+        let read = async |id: u64| anyhow::Ok((id, Lease::of(nats, id).await?));
         let began = Instant::now();
         let leases = try_join_all(roster.nodes.iter().map(|node| read(node.id))).await?;
         // What this node could not do meanwhile, the others may not have been able to do either.
@@ -210,7 +191,7 @@ impl Keeper {
 
     /// Whether it holds no partition that another node is going to take.
     pub fn may_go(&self) -> bool {
-        let roster = self.post.bucket.roster();
+        let roster = self.post.board.roster();
         let holds = roster.places[..PARTITIONS]
             .iter()
             .any(|place| place.owner == Some(self.post.id));
@@ -220,9 +201,8 @@ impl Keeper {
     /// To be called once its engines have stopped.
     pub async fn go(self) -> anyhow::Result<()> {
         let (post, published) = (&self.post, self.post.news().published.clone());
-        post.bucket
+        post.board
             .amend(|roster| roster.remove(post.id, &published))
-            .await?;
-        post.nats.delete(&key(post.id)).await
+            .await
     }
 }

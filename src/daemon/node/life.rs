@@ -13,7 +13,7 @@ use super::intake;
 use super::keeper::{Keeper, LOOK};
 use super::owner::Owner;
 use super::post::{Post, on_thread, random_id};
-use crate::cluster::{Bucket, Nats};
+use crate::cluster::{Board, Nats};
 use crate::config::{Cluster, Config, Settings};
 use crate::daemon::discovery::BIRTH;
 use crate::daemon::report::Report;
@@ -41,13 +41,13 @@ impl Life {
         let Some(reached) = self.leaving.run_until_cancelled(self.reach()).await else {
             return Ok(());
         };
-        let (nats, bucket) = reached?;
+        let (nats, board) = reached?;
         let client_id = self
             .config
             .mqtt
             .client_id
             .clone()
-            .unwrap_or(bucket.roster().client_id.clone());
+            .unwrap_or(board.roster().client_id.clone());
         let births = [BIRTH]
             .into_iter()
             .filter(|_| self.config.home_assistant)
@@ -68,7 +68,7 @@ impl Life {
             settings: self.settings,
             leaving: self.leaving,
             nats,
-            bucket,
+            board,
             client_id,
         });
         let _ = self.post.set(post.clone());
@@ -109,13 +109,13 @@ impl Life {
     }
 
     /// Keeps trying, and says why it has to. It fails only for a state folder that cannot be used.
-    async fn reach(&self) -> anyhow::Result<(Nats, Bucket)> {
+    async fn reach(&self) -> anyhow::Result<(Nats, Board)> {
         let (mut nats, mut has_moved, mut report) = (None, false, Report::new(self.vitals.clone()));
         loop {
             let outcome = match self.open(&mut nats).await {
-                Ok((nats, Some(bucket))) => {
+                Ok((nats, Some(board))) => {
                     self.mention_folder(has_moved);
-                    return Ok((nats, bucket));
+                    return Ok((nats, board));
                 }
                 Ok((nats, None)) => self
                     .found(nats)
@@ -135,13 +135,13 @@ impl Life {
         }
     }
 
-    async fn open(&self, known: &mut Option<Nats>) -> anyhow::Result<(Nats, Option<Bucket>)> {
+    async fn open(&self, known: &mut Option<Nats>) -> anyhow::Result<(Nats, Option<Board>)> {
         let nats = match known {
             Some(nats) => nats,
             None => known.insert(Nats::connect(&self.cluster).await?),
         };
         nats.prepare().await?;
-        Ok((nats.clone(), Bucket::open(nats).await?))
+        Ok((nats.clone(), Board::open(nats).await?))
     }
 
     /// The inner error is one of NATS.

@@ -8,6 +8,7 @@
 mod holdings;
 mod intake;
 mod keeper;
+mod lease;
 mod life;
 mod loader;
 mod owner;

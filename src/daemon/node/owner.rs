@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::holdings::{Holdings, Served};
 use super::post::Post;
-use super::rounds::{Arrears, Round, Turn, thread_time};
+use super::rounds::{Round, Turn, thread_time};
 use crate::cluster::{Call, Door, Frame, Frames};
 use crate::daemon::report::Report;
 use crate::daemon::vitals::wall_clock;
@@ -20,7 +20,7 @@ use crate::engine::{EventKind, Reach};
 use crate::mqtt::{Event, Events};
 use crate::partition::{Plea, Steps, Told, Wishes, tell_of};
 use crate::stored;
-use crate::time::{Micros, SECOND};
+use crate::time::{HOUR, Micros, SECOND};
 
 /// Frames that are applied at once.
 const RUN: usize = 16;
@@ -34,6 +34,9 @@ const SLICES: usize = 2;
 /// An ask that could not be answered for so long has been made again.
 const ASK_LIFE: Duration = Duration::from_secs(2);
 
+/// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.
+const RENEWAL: Micros = 6 * HOUR;
+
 pub struct Owner {
     post: Arc<Post>,
     holdings: Holdings,
@@ -44,6 +47,7 @@ pub struct Owner {
     asks: Vec<(Call, Told, Instant)>,
     next_wish: Instant,
     next_second: Micros,
+    next_renewal: Micros,
     report: Report,
 }
 
@@ -60,6 +64,7 @@ impl Owner {
             asks: Vec::new(),
             next_wish: Instant::now(),
             next_second: 0,
+            next_renewal: RENEWAL,
             report: Report::new(post.vitals.clone()),
             post,
         })
@@ -69,7 +74,7 @@ impl Owner {
     pub async fn run(mut self, mut events: Events, stop: CancellationToken) -> anyhow::Result<()> {
         let (mut calls, mut roster) = (
             self.post.nats.listen(Door::Engines).await?,
-            self.post.bucket.watch(),
+            self.post.board.watch(),
         );
         let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -298,6 +303,13 @@ impl Owner {
         }
         self.post.instances.store(instances, Relaxed);
         self.compare_settings();
+        if uptime >= self.next_renewal {
+            self.next_renewal = uptime + RENEWAL;
+            self.holdings
+                .served
+                .values_mut()
+                .for_each(|served| served.outlet.notes.renew());
+        }
         self.holdings.save_notes().await;
     }
 
@@ -324,7 +336,7 @@ impl Owner {
     }
 
     fn begin_round(&mut self) {
-        let roster = self.post.bucket.roster();
+        let roster = self.post.board.roster();
         let urgency = |served: &Served| {
             served
                 .arrears
@@ -340,27 +352,18 @@ impl Owner {
             .filter(|served| urgency(served) >= 1.0)
             .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
         {
-            self.round = Some(Round::begin(&self.post, &mut served.part));
+            self.round = Some(Round::begin(&self.post, &mut served.part, &served.arrears));
         }
     }
 
     fn go_round(&mut self, turn: Turn) {
-        let Some(mut round) = self.round.take() else {
-            return;
-        };
-        let Some(served) = self.holdings.served.get_mut(&round.place) else {
-            return;
-        };
-        match turn {
-            Turn::Room(room) => self.round = round.step(&mut served.part, room).then_some(round),
-            Turn::Over(Ok(())) => {
-                served.arrears = Arrears::new(
-                    &served.part,
-                    &self.post.bucket.roster().places[round.place].snapshot,
-                    Duration::ZERO,
-                )
-            }
-            Turn::Over(Err(error)) => self.complain(Err(error.context("cannot write a snapshot"))),
+        if let Some(round) = self.round.take()
+            && let Some(Served { part, arrears, .. }) = self.holdings.served.get_mut(&round.place)
+        {
+            let outcome = round
+                .go(turn, part, arrears)
+                .map(|round| self.round = round);
+            self.complain(outcome);
         }
     }
 

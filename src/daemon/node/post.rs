@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Bucket, Nats};
+use crate::cluster::{Board, Nats};
 use crate::config::{Config, Settings};
 use crate::daemon::vitals::Vitals;
 use crate::mqtt::Client;
@@ -16,7 +16,7 @@ pub struct Post {
     /// New at each start.
     pub id: u64,
     pub nats: Nats,
-    pub bucket: Bucket,
+    pub board: Board,
     /// As it was at the start.
     pub config: Config,
     /// That of the MQTT session.
@@ -55,12 +55,12 @@ impl Post {
     }
 
     pub fn owns(&self, place: usize) -> bool {
-        self.has_lease() && self.bucket.roster().places[place].owner == Some(self.id)
+        self.has_lease() && self.board.roster().places[place].owner == Some(self.id)
     }
 
     /// Completes once `owns` is as wanted.
     pub async fn until_owning(&self, place: usize, wanted: bool) {
-        let (mut lease, mut roster) = (self.lease.subscribe(), self.bucket.watch());
+        let (mut lease, mut roster) = (self.lease.subscribe(), self.board.watch());
         while self.owns(place) != wanted {
             let end = *lease.borrow_and_update();
             tokio::select! {

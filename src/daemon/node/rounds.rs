@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -36,18 +36,12 @@ pub struct Arrears {
 }
 
 impl Arrears {
-    /// For a part that has just been loaded.
-    pub fn new(part: &Part, snapshot: &Snapshot, spent: Duration) -> Self {
-        let mut arrears = Self {
-            replay: spent,
+    /// For a part whose replay has just taken so long.
+    pub fn new(replay: Duration) -> Self {
+        Self {
+            replay,
             since: Instant::now(),
-        };
-        arrears.add(
-            Duration::ZERO,
-            part.frame.saturating_sub(snapshot.through) as usize,
-            0,
-        );
-        arrears
+        }
     }
 
     /// It has `worked` on so many frames, with so many bytes in all.
@@ -70,6 +64,8 @@ impl Arrears {
 pub struct Round {
     pub place: usize,
     cut: Cut,
+    /// The arrears that it makes good.
+    replay: Duration,
     /// An empty list ends the snapshot.
     items: Option<mpsc::Sender<Vec<Vec<u8>>>>,
     writer: AbortOnDropHandle<anyhow::Result<()>>,
@@ -82,12 +78,13 @@ pub enum Turn {
 }
 
 impl Round {
-    pub fn begin(post: &Arc<Post>, part: &mut Part) -> Self {
+    pub fn begin(post: &Arc<Post>, part: &mut Part, arrears: &Arrears) -> Self {
         let (cut, (items, taken)) = (part.cut(), mpsc::channel(1));
         let writer = tokio::spawn(write(post.clone(), part.place, cut.through, taken));
         Self {
             place: part.place,
             cut,
+            replay: arrears.replay,
             items: Some(items),
             writer: AbortOnDropHandle::new(writer),
         }
@@ -110,8 +107,25 @@ impl Round {
         )
     }
 
+    /// Takes its turn, and returns itself unless it is over.
+    pub fn go(
+        mut self,
+        turn: Turn,
+        part: &mut Part,
+        arrears: &mut Arrears,
+    ) -> anyhow::Result<Option<Self>> {
+        match turn {
+            Turn::Room(room) => Ok(self.step(part, room).then_some(self)),
+            Turn::Over(outcome) => {
+                outcome.context("cannot write a snapshot")?;
+                *arrears = Arrears::new(arrears.replay.saturating_sub(self.replay));
+                Ok(None)
+            }
+        }
+    }
+
     /// Hands over some more of the part. Returns whether the round can go on.
-    pub fn step(&mut self, part: &mut Part, room: mpsc::OwnedPermit<Vec<Vec<u8>>>) -> bool {
+    fn step(&mut self, part: &mut Part, room: mpsc::OwnedPermit<Vec<Vec<u8>>>) -> bool {
         /// About a millisecond's worth.
         const STEP_BYTES: usize = 512 << 10;
 
@@ -151,10 +165,21 @@ async fn write(
     }
     let snapshot = writer.finish().await?;
     let is_committed = post
-        .bucket
+        .board
         .amend(|roster| roster.commit(place, post.id, snapshot))
         .await?;
     ensure!(is_committed, "another node has the partition now");
-    post.nats.keep_only(place, &snapshot).await?;
-    post.nats.trim(post.bucket.roster().covered()).await
+    post.nats.keep_only(place, &snapshot).await
+}
+
+/// Keeps deleting what no snapshot needs of the journal.
+pub async fn trim(post: Arc<Post>) {
+    let mut trimmed = 0;
+    loop {
+        let covered = post.board.roster().covered();
+        if covered > trimmed && post.nats.trim(covered).await.is_ok() {
+            trimmed = covered;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }

@@ -33,7 +33,7 @@ pub struct Scribe {
 
 impl Scribe {
     pub async fn open(post: Arc<Post>) -> anyhow::Result<Self> {
-        let snapshot = post.bucket.refresh().await?.places[INTAKE].snapshot;
+        let snapshot = post.board.refresh().await?.places[INTAKE].snapshot;
         let (router, head) = (
             load(&post.nats, INTAKE, snapshot).await?,
             post.nats.head().await?,
@@ -42,7 +42,7 @@ impl Scribe {
         catch_up(&post.nats, &mut parts).await?;
         let [(router, _)] = parts;
         let mut scribe = Self {
-            arrears: Arrears::new(&router, &snapshot, began.elapsed()),
+            arrears: Arrears::new(began.elapsed()),
             appender: Appender {
                 nats: post.nats.clone(),
                 writer: post.id,

@@ -27,9 +27,9 @@ impl Devices {
         }
     }
 
-    pub(super) fn recall(&mut self, notes: &mut Notes) {
+    pub(super) fn recall(&mut self, notes: &Notes) {
         self.discovery
-            .recall(notes.take(DEVICES).lines().map(Into::into));
+            .recall(notes.get(DEVICES).lines().map(Into::into));
     }
 
     /// Says everything again, as after a connection or a reload. While it is off, that clears the

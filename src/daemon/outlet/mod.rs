@@ -22,11 +22,11 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(mut devices: Devices, mut notes: Notes) -> Self {
-        devices.recall(&mut notes);
+    pub fn new(mut devices: Devices, notes: Notes) -> Self {
+        devices.recall(&notes);
         Self {
             devices,
-            retained: Retained::new(&mut notes),
+            retained: Retained::new(&notes),
             notes,
         }
     }

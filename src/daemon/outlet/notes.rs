@@ -25,11 +25,18 @@ impl Notes {
         }
     }
 
-    pub(super) fn take(&mut self, name: &str) -> String {
-        self.texts.remove(name).unwrap_or_default()
+    pub(super) fn get(&self, name: &str) -> &str {
+        self.texts.get(name).map_or("", String::as_str)
+    }
+
+    /// Has them stored once more.
+    #[cfg(feature = "cluster")]
+    pub fn renew(&mut self) {
+        self.unsaved.extend(self.texts.clone());
     }
 
     pub(super) fn put(&mut self, name: &'static str, text: String) {
+        self.texts.insert(name, text.clone());
         self.unsaved.push((name, text));
     }
 }

@@ -44,9 +44,9 @@ fn prediction(topic: &str, json: impl Into<Bytes>, lasts: Micros) -> Publish {
 }
 
 impl Retained {
-    pub fn new(notes: &mut Notes) -> Self {
-        let note = notes.take(RETAINED);
-        let topics: HashMap<String, Option<u32>> = serde_json::from_str(&note).unwrap_or_default();
+    pub fn new(notes: &Notes) -> Self {
+        let note = notes.get(RETAINED);
+        let topics: HashMap<String, Option<u32>> = serde_json::from_str(note).unwrap_or_default();
         Self {
             topics: topics
                 .into_iter()

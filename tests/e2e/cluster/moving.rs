@@ -72,6 +72,9 @@ fn the_journal_is_trimmed_behind_the_snapshots_and_those_are_whole() {
 
     site.nodes.iter_mut().for_each(|node| node.stop());
     site.nodes.clear();
+    // Each server then replays its log, with all the deletions in it.
+    site.servers.iter_mut().for_each(|server| server.kill());
+    site.servers.iter_mut().for_each(|server| server.resume());
     site.fill(MODELS);
     plant.publish(&client, COUNT..COUNT + 100);
     expected.receive(&client, COUNT..COUNT + 100);

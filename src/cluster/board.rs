@@ -1,10 +1,10 @@
-//! The key-value bucket: the roster, each node's lease, and small notes.
+//! The roster in its stream, which takes a new one only from a node that has seen the last.
 
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use async_nats::jetstream::message::PublishMessage;
-use bytes::Bytes;
+
 use tokio::sync::watch;
 
 use super::nats::{Nats, Shelf};
@@ -15,7 +15,7 @@ const ROSTER: &str = "roster";
 
 /// With the latest roster that any of its clones has seen.
 #[derive(Clone)]
-pub struct Bucket {
+pub struct Board {
     nats: Nats,
     seen: watch::Sender<Seen>,
 }
@@ -24,31 +24,8 @@ pub struct Bucket {
 type Seen = (u64, Arc<Roster>);
 
 impl Nats {
-    pub async fn get(&self, key: &str) -> anyhow::Result<Option<Bytes>> {
-        Ok(self
-            .latest(Shelf::Bucket, &self.key(key))
-            .await?
-            .map(|message| message.payload))
-    }
-
-    pub async fn put(&self, key: &str, value: impl Into<Bytes>) -> anyhow::Result<()> {
-        self.store(self.key(key), PublishMessage::build().payload(value.into()))
-            .await
-            .map(drop)
-    }
-
-    pub async fn delete(&self, key: &str) -> anyhow::Result<()> {
-        let purged = self
-            .stream(Shelf::Bucket)
-            .await?
-            .purge()
-            .filter(self.key(key))
-            .await;
-        purged.map(drop).map_err(|error| self.explain(error))
-    }
-
     async fn roster(&self) -> anyhow::Result<Option<Seen>> {
-        let Some(message) = self.latest(Shelf::Bucket, &self.key(ROSTER)).await? else {
+        let Some(message) = self.latest(Shelf::Roster, &self.subject(ROSTER)).await? else {
             return Ok(None);
         };
         let (format, rest) = message
@@ -71,8 +48,8 @@ impl Nats {
         let bytes = [&FORMAT.to_le_bytes()[..], &stored::encode(roster)].concat();
         let message = PublishMessage::build()
             .payload(bytes.into())
-            .expected_last_subject_sequence(revision);
-        self.store(self.key(ROSTER), message).await
+            .expected_last_sequence(revision);
+        self.store(self.subject(ROSTER), message).await
     }
 
     /// Makes this the first roster. Returns whether no other node was quicker.
@@ -81,7 +58,7 @@ impl Nats {
     }
 }
 
-impl Bucket {
+impl Board {
     /// `None` if the cluster has not been founded.
     pub async fn open(nats: &Nats) -> anyhow::Result<Option<Self>> {
         let open = |seen| Self {

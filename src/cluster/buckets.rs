@@ -1,0 +1,43 @@
+//! The key-value buckets: each node's lease, and each partition's notes.
+
+use async_nats::jetstream::message::PublishMessage;
+use bytes::Bytes;
+
+use super::nats::{Nats, Shelf};
+
+#[derive(Clone, Copy)]
+pub enum Key<'a> {
+    /// Of a node.
+    Lease(u64),
+    /// Of a partition, by its name.
+    Note(usize, &'a str),
+}
+
+impl Nats {
+    fn locate(&self, key: Key) -> (Shelf, String) {
+        let (bucket, key) = match key {
+            Key::Lease(node) => (Shelf::Leases, format!("{node:016x}")),
+            Key::Note(place, name) => (Shelf::Notes, format!("{place}.{name}")),
+        };
+        (bucket, self.key(bucket, &key))
+    }
+
+    /// Empty if it has no value.
+    pub async fn get(&self, key: Key<'_>) -> anyhow::Result<Bytes> {
+        let (bucket, subject) = self.locate(key);
+        Ok(self
+            .latest(bucket, &subject)
+            .await?
+            .map(|message| message.payload)
+            .unwrap_or_default())
+    }
+
+    pub async fn put(&self, key: Key<'_>, value: impl Into<Bytes>) -> anyhow::Result<()> {
+        self.store(
+            self.locate(key).1,
+            PublishMessage::build().payload(value.into()),
+        )
+        .await
+        .map(drop)
+    }
+}
