@@ -3,11 +3,13 @@
 //! Each is sent in chunks, which start with their sender's mark, their index and their count.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::Context;
 use async_nats::{Subject, Subscriber};
 use bytes::{Buf, BufMut};
 use futures_util::StreamExt;
+use tokio::time::timeout;
 
 use super::nats::{CHUNK_BYTES, Nats};
 
@@ -42,19 +44,20 @@ pub struct Calls {
     unfinished: HashMap<u64, (u32, Vec<u8>)>,
 }
 
-pub type Replies = Calls;
-
 impl Calls {
     /// It loses nothing if it is cancelled.
     pub async fn next(&mut self) -> anyhow::Result<Call> {
+        self.within(Duration::MAX)
+            .await
+            .context("the connection to NATS has ended")
+    }
+
+    /// `None` if no chunk has come for so long.
+    pub async fn within(&mut self, patience: Duration) -> Option<Call> {
         loop {
-            let message = self
-                .subscriber
-                .next()
-                .await
-                .context("the connection to NATS has ended")?;
+            let message = timeout(patience, self.subscriber.next()).await.ok()??;
             if let Some(bytes) = self.take(&message.payload) {
-                return Ok(Call {
+                return Some(Call {
                     bytes,
                     reply: message.reply,
                 });
@@ -127,17 +130,23 @@ impl Nats {
         self.send(door.subject(self), None, bytes).await
     }
 
-    pub async fn call(&self, door: Door, bytes: &[u8]) -> anyhow::Result<Replies> {
+    pub async fn call(&self, door: Door, bytes: &[u8]) -> anyhow::Result<Calls> {
         let inbox = self.client.new_inbox();
         let replies = self.subscribe(inbox.clone()).await?;
         self.send(door.subject(self), Some(inbox), bytes).await?;
         Ok(replies)
     }
 
-    pub async fn reply(&self, call: &Call, bytes: &[u8]) -> anyhow::Result<()> {
-        match &call.reply {
-            Some(subject) => self.send(subject.to_string(), None, bytes).await,
-            None => Ok(()),
+    /// It is sent in the background.
+    pub fn reply(&self, call: Call, bytes: Vec<u8>) {
+        /// By then the caller has asked again, or given up.
+        const PATIENCE: Duration = Duration::from_secs(60);
+
+        if let Some(subject) = call.reply {
+            let nats = self.clone();
+            tokio::spawn(async move {
+                timeout(PATIENCE, nats.send(subject.to_string(), None, &bytes)).await
+            });
         }
     }
 }

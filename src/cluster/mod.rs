@@ -13,7 +13,7 @@ mod snapshots;
 
 pub use board::Board;
 pub use buckets::Key;
-pub use calls::{Call, Calls, Door, Replies};
+pub use calls::{Call, Calls, Door};
 pub use journal::{Appender, Frame, Frames, Overtaken};
 pub use nats::Nats;
 pub use roster::INTAKE;

@@ -48,10 +48,7 @@ impl Edges<'_> {
             ));
         }
         let table = root.section("cluster", keys::CLUSTER)?;
-        let urls = table.read("url", |item| match item.value().is_str() {
-            true => Ok(vec![url(item)?]),
-            false => item.list(url),
-        })?;
+        let urls = table.read("url", |item| item.list(url))?;
         let Some(urls) = urls.filter(|urls| !urls.is_empty()) else {
             return Err(root.fail("cluster", "name the NATS servers, as in url = [\"nats://a:4222\", \"nats://b:4222\", \"nats://c:4222\"]"));
         };

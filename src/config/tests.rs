@@ -299,6 +299,52 @@ fn a_wrong_connection_is_told_its_line_and_never_shows_a_secret() {
 }
 
 #[test]
+#[cfg(feature = "cluster")]
+fn a_wrong_cluster_is_told_the_fix_and_never_shows_a_secret() {
+    let parse = |mqtt: &str, cluster: &str| {
+        Config::parse(
+            &format!("{mqtt}\n[cluster]\n{cluster}\n{FORECAST}"),
+            Path::new("angd.toml"),
+        )
+    };
+    let (broker, url) = ("mqtt.url = 'mqtt://broker'", "url = 'nats://a'");
+    let cluster = parse(broker, "url = ['nats://a', 'tls://[::1]:5']")
+        .unwrap()
+        .cluster
+        .unwrap();
+    assert_eq!(
+        (cluster.urls.join(" "), cluster.tls),
+        ("nats://a:4222 tls://[::1]:5".into(), true)
+    );
+    for (mqtt, cluster, fix) in [
+        ("", url, "needs an outside broker"),
+        (broker, "", "name the NATS servers"),
+        (broker, "url = []", "name the NATS servers"),
+        (broker, "url = 'a:4222'", "nats://HOST:4222"),
+        (broker, "url = 'nats://me:sesame@a'", "leave the login out"),
+        (
+            broker,
+            &format!("{url}\npassword = 'sesame'"),
+            "both a user and a password",
+        ),
+        (
+            broker,
+            &format!("{url}\ntoken = 'sesame'\ncreds = 'sesame'"),
+            "only one of",
+        ),
+        (broker, &format!("{url}\nca_file = 'ca.pem'"), "tls://"),
+        (
+            broker,
+            &format!("{url}\nname = 'a.>'"),
+            "letters, digits and hyphens",
+        ),
+    ] {
+        let error = format!("{:#}", parse(mqtt, cluster).unwrap_err());
+        assert!(error.contains(fix) && !error.contains("sesame"), "{error}");
+    }
+}
+
+#[test]
 fn a_url_gives_the_address_and_the_login() {
     let mqtt = Mqtt::from_url("mqtts://me%40home:p%2Fss@[::1]").unwrap();
     assert!(!format!("{mqtt:?}").contains("p/ss"));

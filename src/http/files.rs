@@ -23,6 +23,7 @@ pub const FILES: &[(&str, &str, &str)] = files! {
     "instance.js": SCRIPT,
     "listing.js": SCRIPT,
     "models.js": SCRIPT,
+    "nodes.js": SCRIPT,
     "predictions.js": SCRIPT,
     "route.js": SCRIPT,
     "scale.js": SCRIPT,

@@ -25,8 +25,8 @@ pub enum Ask {
     Census { model: String },
     /// A `Roll`.
     Roll { model: String, key: Option<String> },
-    /// The checkpoints of those instances that it has, and of their watches.
-    Fetch { model: String, keys: Vec<String> },
+    /// The checkpoints of an instance and of its watch.
+    Fetch { model: String, key: String },
     /// Each key that it has learned samples for, with their count.
     Learned {
         model: String,
@@ -94,11 +94,8 @@ fn answer(part: &mut Part, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
         }
         Ask::Census { model } => stored::encode(&engine.census(model)),
         Ask::Roll { model, key } => stored::encode(&part.roll(model, key.as_deref())),
-        Ask::Fetch { model, keys } => {
-            let ids: Vec<StateId> = keys
-                .iter()
-                .flat_map(|key| engine.states_of(model, key))
-                .collect();
+        Ask::Fetch { model, key } => {
+            let ids = engine.states_of(model, key);
             let states = ids.iter().filter_map(|id| engine.checkpoint(id));
             stored::encode(
                 &states
@@ -164,9 +161,9 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         let call = stored::encode(&self.told);
         let mut replies = timeout(patience, self.nats.call(Door::Engines, &call)).await??;
         while self.told.places.iter().any(|place| awaited(*place))
-            && let Ok(reply) = timeout(patience, replies.next()).await
+            && let Some(reply) = replies.within(patience).await
         {
-            for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply?.bytes)? {
+            for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply.bytes)? {
                 self.answers.insert(place, stored::decode(&bytes)?);
                 self.told.places.retain(|other| *other != place);
             }
@@ -176,28 +173,29 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
 
     /// Asks until all have answered. A partition may be on its way to another node, or far behind.
     pub async fn all(mut self) -> Vec<T> {
-        const LONGEST: Duration = Duration::from_secs(2);
+        const PATIENCE: Duration = Duration::from_millis(500);
 
-        let mut patience = Duration::from_millis(500);
+        // An answer may take long to make, or to come behind others.
+        let mut patience = Duration::ZERO;
         while !self.told.places.is_empty() {
-            let until = Instant::now() + patience;
+            patience = PATIENCE.max(patience + patience / 4);
             if self.round(patience, |_| true).await.is_err() {
-                tokio::time::sleep_until(until).await;
+                tokio::time::sleep(PATIENCE).await;
             }
-            patience = LONGEST.min(patience + patience / 4);
         }
         self.answers.into_values().collect()
     }
 }
 
-/// The state of these instances and their watches, as of a frame or later.
-pub async fn fetch(nats: &Nats, model: &str, keys: Vec<String>, frame: u64) -> Vec<Checkpoint> {
-    let places: std::collections::BTreeSet<usize> =
-        keys.iter().map(|key| partition(model, key)).collect();
-    let ask = Ask::Fetch {
-        model: model.to_owned(),
-        keys,
-    };
+/// The state of an instance and of its watch, as of a frame or later.
+pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Checkpoint> {
+    let (ask, places) = (
+        Ask::Fetch {
+            model: model.to_owned(),
+            key: key.to_owned(),
+        },
+        [partition(model, key)],
+    );
     let states = Asker::<Vec<Vec<u8>>>::new(nats, ask, places, frame)
         .all()
         .await;

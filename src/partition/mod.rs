@@ -7,6 +7,8 @@ mod moving;
 mod part;
 mod restore;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 pub use asks::{Ask, Asker, Plea, Told, Wishes, fetch, plead, tell_of};
 pub use moving::{Founding, move_out};

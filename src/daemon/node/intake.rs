@@ -173,7 +173,7 @@ impl Intake<'_> {
                                 }
                             }
                             call = pleas.next() => self.hear(call?).await?,
-                            call = asks.next() => self.answer(call?).await?,
+                            call = asks.next() => self.answer(call?),
                             turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
                             Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
                         }
@@ -312,7 +312,8 @@ impl Intake<'_> {
             Err(_) => Err("the intake is of another release".to_owned()),
         };
         self.settle().await?;
-        self.post.nats.reply(&call, &stored::encode(&outcome)).await
+        self.post.nats.reply(call, stored::encode(&outcome));
+        Ok(())
     }
 
     fn check(&self, text: &str) -> anyhow::Result<Settings> {
@@ -341,15 +342,14 @@ impl Intake<'_> {
         Ok(())
     }
 
-    async fn answer(&mut self, call: Call) -> anyhow::Result<()> {
+    fn answer(&mut self, call: Call) {
         let told = stored::decode::<Told>(&call.bytes)
             .ok()
             .filter(|told| told.places.contains(&INTAKE));
-        match told
+        if let Some(reply) = told
             .and_then(|told| tell_of(&told, [&mut self.scribe.router].into_iter(), wall_clock()))
         {
-            Some(reply) => self.post.nats.reply(&call, &reply).await,
-            None => Ok(()),
+            self.post.nats.reply(call, reply);
         }
     }
 

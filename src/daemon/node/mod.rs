@@ -57,28 +57,29 @@ impl Node {
     ) -> anyhow::Result<Self> {
         let options = Options::new(config.mqtt.clone(), "", &[]);
         Client::check(&options)?;
+        let (post, settings) = (
+            Arc::new(OnceLock::new()),
+            watch::Sender::new(config.settings.clone()),
+        );
+        let backend = backend(post.clone(), vitals.clone());
+        vitals.health().broker = Client::describe(&options);
+        let (web, address) = Web::start(&config.http, &backend).await;
+        let port = address.unwrap_or(config.http.listen).port();
         let name = format!(
-            "{}:{}",
-            rustix::system::uname().nodename().to_string_lossy(),
-            config.http.listen.port()
+            "{}:{port}",
+            rustix::system::uname().nodename().to_string_lossy()
         );
         info!(
             "angd {} is node {name}, with its state in {}",
             env!("CARGO_PKG_VERSION"),
             config.place()
         );
-        vitals.health().broker = Client::describe(&options);
         vitals.health().cluster = Some(ClusterHealth {
             node: name.clone(),
             problem: Some("not connected yet".into()),
             ..ClusterHealth::default()
         });
 
-        let (post, settings) = (
-            Arc::new(OnceLock::new()),
-            watch::Sender::new(config.settings.clone()),
-        );
-        let backend = backend(post.clone(), vitals.clone());
         let life = Life {
             config: config.clone(),
             vitals: vitals.clone(),
@@ -93,7 +94,7 @@ impl Node {
             let _ended = ended;
             life.run().await
         });
-        let web = Web::start(&config.http, &backend).await.0;
+
         Ok(Self {
             config,
             settings,

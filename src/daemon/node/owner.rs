@@ -31,8 +31,8 @@ const PULSE: Duration = Duration::from_millis(50);
 const WISH_AGAIN: Duration = Duration::from_millis(500);
 /// Slices that it asks for at once, for each instance that retrains.
 const SLICES: usize = 2;
-/// An ask that could not be answered for so long has been made again.
-const ASK_LIFE: Duration = Duration::from_secs(2);
+/// An ask that cannot be answered for so long is dropped. Whoever still wants it asks again.
+const ASK_LIFE: Duration = Duration::from_secs(10);
 
 /// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.
 const RENEWAL: Micros = 6 * HOUR;
@@ -94,7 +94,7 @@ impl Owner {
             let uptime = self.post.vitals.beat();
             if self.is_in_charge() {
                 self.publish(uptime);
-                self.answer().await;
+                self.answer();
                 self.advance().await;
             }
             if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
@@ -247,7 +247,7 @@ impl Owner {
         }
     }
 
-    async fn answer(&mut self) {
+    fn answer(&mut self) {
         for (call, told, since) in std::mem::take(&mut self.asks) {
             let parts = self
                 .holdings
@@ -255,9 +255,7 @@ impl Owner {
                 .values_mut()
                 .map(|served| &mut served.part);
             match tell_of(&told, parts, wall_clock()) {
-                Some(reply) => {
-                    drop(tokio::time::timeout(ASK_LIFE, self.post.nats.reply(&call, &reply)).await)
-                }
+                Some(reply) => self.post.nats.reply(call, reply),
                 None => self.asks.push((call, told, since)),
             }
         }

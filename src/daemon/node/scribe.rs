@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use tracing::info;
 
@@ -20,6 +21,9 @@ use crate::engine::{
 use crate::mqtt::Message;
 use crate::partition::{Ask, Asker, Draft, Part, catch_up, fetch, load};
 use crate::time::Micros;
+
+/// So many are fetched side by side.
+const DONORS_AT_ONCE: usize = 4;
 
 /// After an error it is of no more use, since its router may be ahead of the journal.
 pub struct Scribe {
@@ -190,15 +194,11 @@ impl Scribe {
             return None;
         }
         let mut donors = Engine::new(self.router.engine.settings().clone(), 1);
-        for state in fetch(
-            nats,
-            model,
-            census.donors().into_iter().map(Into::into).collect(),
-            frame,
-        )
-        .await
-        {
-            let _ = donors.restore(&state);
+        let mut states = stream::iter(census.donors())
+            .map(|key| fetch(nats, model, key, frame))
+            .buffer_unordered(DONORS_AT_ONCE);
+        while let Some(states) = states.next().await {
+            states.iter().for_each(|state| _ = donors.restore(state));
         }
         Some(donors.make_lore(model, &census, event))
     }
@@ -209,13 +209,7 @@ impl Scribe {
             // The two keys may be on different nodes, so the state goes through the journal.
             Action::Rename { old, new } => {
                 self.commit().await?;
-                let states = fetch(
-                    &self.post.nats,
-                    &model,
-                    vec![old.clone()],
-                    self.router.frame,
-                )
-                .await;
+                let states = fetch(&self.post.nats, &model, &old, self.router.frame).await;
                 let seed = |state: Checkpoint| Action::Seed {
                     key: new.clone(),
                     meaning: state.id.meaning,

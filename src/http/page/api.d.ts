@@ -52,6 +52,7 @@ export interface Instance {
   unusual: boolean;
   fleet_distance: number | null;
   following: string[];
+  node: string | null;
   watch: { armed: boolean; alarm: Alarm | null } | null;
 }
 
@@ -126,6 +127,19 @@ export interface Detail {
   latest: Prediction | null;
 }
 
+export interface NodeHealth {
+  name: string;
+  partitions: number[];
+  intake: boolean;
+  leaving: boolean;
+  instances: number;
+}
+
+export interface ClusterHealth {
+  node: string;
+  nodes: NodeHealth[];
+}
+
 export interface Overview {
   version: string;
   now: string;
@@ -135,6 +149,7 @@ export interface Overview {
     messages_received: number;
     predictions_published: number;
     predictions_dropped: number;
+    cluster: ClusterHealth | null;
   };
   problems: string[];
   alarms: (Alarm & { model: string; key: string; name: string })[];

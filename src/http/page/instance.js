@@ -181,7 +181,7 @@ export function instanceView(closeUp, route) {
       badge(alarmed ? "stale" : instance.state, instance.activity),
       instance.unusual && badge("stale", "The last reading was unusual"),
     ),
-    h("div", {}, h("p.note", {}, model.purpose), verdictLine(instance.verdict), problemLines(model)),
+    h("div", {}, h("p.note", {}, model.purpose, instance.node && `. It is on the node ${instance.node}`), verdictLine(instance.verdict), problemLines(model)),
     alarmed && watched,
     tiles(model, instance, detail),
     ...(model.kind === "watch" ? [] : charts),

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { count, duration, errorOf, moment, prediction } from "./format.js";
+import { nodesCard } from "./nodes.js";
 import { NO_BETTER, link } from "./route.js";
 
 /** @import { Dropped, Instance, Model, Overview, State, Verdict } from "./api.js" */
@@ -177,7 +178,7 @@ function card(model, now) {
 }
 
 /** @param {Overview} overview */
-export function glance({ models, now }) {
+export function glance({ models, now, health }) {
   const cards = models.map((model) => card(model, now));
   const none = h(
     "p.empty",
@@ -186,5 +187,5 @@ export function glance({ models, now }) {
     h("code", {}, "angd scan"),
     " writes some for your devices.",
   );
-  return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, cards) : none];
+  return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, cards) : none, health.cluster && nodesCard(health.cluster)];
 }

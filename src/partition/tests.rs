@@ -1,0 +1,151 @@
+//! A router and its partitions beside one whole engine, with no NATS between them.
+
+use super::{Draft, Part, Steps};
+use crate::cluster::{Frame, INTAKE};
+use crate::durable::{Context, Entry};
+use crate::engine::rig::*;
+use crate::engine::{Census, EVERYWHERE, PARTITIONS};
+
+const MODEL: &str = "topic = 'room/+'\ntarget = 'y'\ninputs = ['x', { topic = 'weather' }]";
+
+/// The whole engine's events for a fleet that grows, with messages that make no instance among them.
+fn whole(random: &mut Random) -> Rig {
+    let mut rig = Rig::new(MODEL);
+    for round in 0..1200 {
+        let (x, room) = (random.uniform(), random.below(1 + round / 100));
+        match random.below(10) {
+            0 => rig.report("weather", x, SECOND),
+            1 => rig.report("room/door", json!({ "open": true }), SECOND),
+            _ => rig.report(
+                &format!("room/{room}"),
+                json!({ "x": x, "y": 2.0 * x + 0.1 * random.normal() }),
+                SECOND,
+            ),
+        };
+    }
+    rig
+}
+
+/// Routes an event as the intake does, given partitions that have had all before it.
+fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
+    let (entry, mut output, mut draft) = (
+        Entry {
+            event: event.clone(),
+            packet_id: 0,
+            oversize: false,
+        },
+        Output::default(),
+        Draft::default(),
+    );
+    router.admit(&entry, &mut output);
+    router.finish_run(&mut output);
+    for model in output.lore_due {
+        let (mut census, mut donors) = (
+            Census::default(),
+            Engine::new(router.engine.settings().clone(), 1),
+        );
+        for part in &mut *parts {
+            census.add(part.engine.census(&model));
+            for id in Vec::from_iter(part.engine.states().filter(|id| id.key.is_some())) {
+                donors
+                    .restore(&part.engine.checkpoint(&id).unwrap())
+                    .unwrap();
+            }
+        }
+        if router.engine.has_enough(&model, &census) {
+            let taught = donors.make_lore(&model, &census, event.number);
+            router.engine.take_lore(&taught, event.at);
+            draft.taught(&taught);
+        }
+    }
+    draft.entry(
+        if event.kind == EventKind::Tick {
+            EVERYWHERE
+        } else {
+            output.reach
+        },
+        &entry,
+    );
+    Steps::read(
+        &Frame {
+            number: event.number,
+            bytes: draft.bytes.into(),
+        },
+        None,
+    )
+    .unwrap()
+}
+
+#[test]
+fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they_go() {
+    for seed in 1..=3 {
+        let mut random = Random::new(seed);
+        let rig = whole(&mut random);
+        assert!(
+            rig.output
+                .taught
+                .iter()
+                .filter(|taught| !taught.lore.is_empty())
+                .count()
+                > 2
+        );
+        let context = Context {
+            settings: rig.engine.settings().to_toml(),
+            ..Context::default()
+        };
+        let mut parts = Vec::from_iter(
+            (0..=PARTITIONS).map(|place| Part::new(place, context.clone(), 0).unwrap()),
+        );
+        let (mut journal, mut output, mut round) = (Vec::new(), Output::default(), None);
+        for event in &rig.events {
+            let (partitions, [router]) = parts.split_at_mut(INTAKE) else {
+                unreachable!()
+            };
+            journal.push(frame(router, partitions, event));
+            router.frame = event.number;
+            for part in partitions {
+                part.apply(&journal[journal.len() - 1..], u64::MAX, &mut output)
+                    .unwrap();
+            }
+
+            // One item for each event, and then the part gives way to what its snapshot and the journal make.
+            let (place, cut, items) = round.get_or_insert_with(|| {
+                let room = random.below(13);
+                let place = if room == 12 {
+                    INTAKE
+                } else {
+                    crate::engine::partition("m", &room.to_string())
+                };
+                (place, parts[place].cut(), Vec::new())
+            });
+            match parts[*place].next_item(cut) {
+                Some(item) => items.push(item),
+                None => {
+                    let mut part = Part::from_head(*place, &items[0], cut.through).unwrap();
+                    items[1..]
+                        .iter()
+                        .for_each(|item| part.restore(item).unwrap());
+                    part.apply(&journal, u64::MAX, &mut Output::default())
+                        .unwrap();
+                    parts[*place] = part;
+                    round = None;
+                }
+            }
+        }
+        let said = |output: &Output| {
+            let all = output
+                .predictions
+                .iter()
+                .map(|one| (one.event, one.from.topic.clone(), one.json.clone()));
+            all.collect::<std::collections::BTreeSet<_>>()
+        };
+        assert!(rig.output.predictions.len() > 800);
+        assert_eq!(
+            said(&output)
+                .symmetric_difference(&said(&rig.output))
+                .next(),
+            None,
+            "seed {seed}"
+        );
+    }
+}
