@@ -142,7 +142,7 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let (lone, mut load) = (stage.angd(FILTER)?, connect(bench, &stage, devices)?);
     let alone = rates.map(|rate| costs(&[&lone], &mut load, count(rate), rate));
     let lone_rate = load.flood(usize::MAX, seconds)? as f64 / seconds;
-    let lone_memory = lone.resident()?;
+    let lone_memory = lone.peak_memory()? / 1e6;
     lone.stop()?;
 
     let (nats, mut nodes) = (Nats::start()?, Vec::new());
@@ -173,13 +173,12 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         );
     }
     let rate = load.flood(usize::MAX, seconds)? as f64 / seconds;
-    let memory: Vec<f64> = nodes.iter().map(Process::resident).collect::<Result<_>>()?;
+    let memory: Vec<f64> = nodes
+        .iter()
+        .map(|node| Ok(node.peak_memory()? / 1e6))
+        .collect::<Result<_>>()?;
     println!("\nFlooded: {rate:.0} messages a second, and {lone_rate:.0} alone.");
-    println!(
-        "Resident MB: {:.0?}, and {:.0} alone.",
-        Vec::from_iter(memory.iter().map(|bytes| bytes / 1e6)),
-        lone_memory / 1e6
-    );
+    println!("Resident at the peak: {memory:.0?} MB, and {lone_memory:.0} alone.");
     targets.at_most(
         "The largest node's memory over a lone daemon's",
         quantile(&memory, 1.0) / lone_memory,

@@ -76,20 +76,20 @@ impl Process {
         Ok(fs::read_to_string(self.log.path())?)
     }
 
-    /// The processor time of its threads, in the kernel too.
+    /// Its processor time, in the kernel too, and with the threads that have ended.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let mut nanoseconds = 0.0;
-        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
-            // A thread may end between the two calls.
-            if let Ok(times) = fs::read_to_string(thread?.path().join("schedstat")) {
-                nanoseconds += times.split(' ').next().unwrap_or_default().parse::<f64>()?;
-            }
-        }
-        Ok(1e-9 * nanoseconds)
-    }
+        /// Linux gives it in these on every machine.
+        const TICK: f64 = 0.01;
+        /// The place of `utime`, after the name in brackets. `stime` follows.
+        const USER: usize = 11;
 
-    pub fn resident(&self) -> Result<f64> {
-        memory(&self.child.id().to_string(), "VmRSS")
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        let fields = stat.rsplit_once(") ").context("no name")?.1.split(' ');
+        fields
+            .skip(USER)
+            .take(2)
+            .map(|ticks| Ok(TICK * ticks.parse::<f64>()?))
+            .sum()
     }
 
     /// The most that it has had resident, in bytes.

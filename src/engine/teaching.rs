@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 use super::run::Run;
 use super::share::Share;
 use super::state::Engine;
-use super::types::{Admitted, Output, Taught};
+use super::types::{Admitted, Checkpoint, Output, Taught};
 use crate::model::Instance;
 use crate::time::Micros;
 
@@ -112,6 +112,19 @@ impl Engine {
             fleet.knows_all = true;
         }
         is_enough
+    }
+
+    /// For an engine that only makes a lore: takes as much of an instance as that needs.
+    pub fn take_donor(&mut self, state: &Checkpoint) {
+        let pooling = self
+            .position(&state.id)
+            .filter(|model| self.fleets[*model].model().pools());
+        if let Some((model, key)) = pooling.zip(state.id.key.as_deref())
+            && self.restore(state).is_ok()
+        {
+            let slot = self.crew.slot_mut(self.fleets[model].instances[key]);
+            slot.instance.keep_only_gift(&slot.plan);
+        }
     }
 
     /// It must have the instances that are the census's donors.

@@ -127,6 +127,9 @@ pub trait Kind: Any + Send {
     /// Adds the sections of what these instances can teach another, if that is anything.
     fn pool(&self, _: &Plan, _: &[Donor], _: &mut Sections) {}
 
+    /// Frees all that `pool` does not read of a donor. It is good for nothing else then.
+    fn keep_only_gift(&mut self, _: &Plan) {}
+
     /// What `pool` has made, if it fits these settings.
     fn read_lore(&self, _: &Plan, _: &Sections) -> Option<Lore> {
         None

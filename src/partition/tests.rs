@@ -47,9 +47,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
         for part in &mut *parts {
             census.add(part.engine.census(&model));
             for id in Vec::from_iter(part.engine.states().filter(|id| id.key.is_some())) {
-                donors
-                    .restore(&part.engine.checkpoint(&id).unwrap())
-                    .unwrap();
+                donors.take_donor(&part.engine.checkpoint(&id).unwrap());
             }
         }
         if router.engine.has_enough(&model, &census) {

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use tracing::info;
 
 use super::loader::{self, Loaded};
+use super::memory;
 use super::post::{Post, on_thread};
 use super::rounds::Arrears;
 use crate::cluster::{Heir, Key, Place, Roster};
@@ -83,6 +84,7 @@ impl Holdings {
     }
 
     fn announce(&self) {
+        memory::release();
         info!(
             "this node serves {} of {PARTITIONS} partitions",
             self.served.len()

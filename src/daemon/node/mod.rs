@@ -11,6 +11,7 @@ mod keeper;
 mod lease;
 mod life;
 mod loader;
+mod memory;
 mod owner;
 mod post;
 mod questions;

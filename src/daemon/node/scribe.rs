@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use tracing::info;
 
+use super::memory;
 use super::post::Post;
 use super::rounds::Arrears;
 use crate::cluster::{Appender, INTAKE};
@@ -198,9 +199,12 @@ impl Scribe {
             .map(|key| fetch(nats, model, key, frame))
             .buffer_unordered(DONORS_AT_ONCE);
         while let Some(states) = states.next().await {
-            states.iter().for_each(|state| _ = donors.restore(state));
+            states.iter().for_each(|state| donors.take_donor(state));
         }
-        Some(donors.make_lore(model, &census, event))
+        let taught = donors.make_lore(model, &census, event);
+        drop(donors);
+        memory::release();
+        Some(taught)
     }
 
     pub async fn order(&mut self, Order { model, action }: Order) -> anyhow::Result<()> {

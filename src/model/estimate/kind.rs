@@ -153,6 +153,11 @@ where
         }
     }
 
+    fn keep_only_gift(&mut self, plan: &Plan) {
+        self.rivals = Self::untrained(plan);
+        self.labels.issued.forget();
+    }
+
     fn read_lore(&self, plan: &Plan, sections: &Sections) -> Option<Lore> {
         let (mut rivals, notes) = (Self::untrained(plan), sections.restore().ok()?);
         (Self::load(&mut rivals, plan, sections).ok()? == Restored::Whole)

@@ -165,6 +165,10 @@ impl Kind for Forecast {
         }
     }
 
+    fn keep_only_gift(&mut self, plan: &Plan) {
+        *self = Self::new(plan);
+    }
+
     fn read_lore(&self, _: &Plan, sections: &Sections) -> Option<Lore> {
         let day: FleetDay = sections.restore().ok()?;
         (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as Lore)

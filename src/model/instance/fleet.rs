@@ -31,6 +31,11 @@ impl Instance {
         (!sections.is_empty()).then(|| sections.to_bytes())
     }
 
+    /// For a copy that is only to be a donor.
+    pub fn keep_only_gift(&mut self, plan: &Plan) {
+        self.kind.keep_only_gift(plan);
+    }
+
     /// What `pool` gave, if it fits this plan.
     pub fn read_lore(plan: &Plan, bytes: &[u8]) -> Option<Lore> {
         kinds::new(plan).read_lore(plan, &Sections::from_bytes(bytes).ok()?)
