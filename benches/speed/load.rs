@@ -86,7 +86,12 @@ impl<'p> Load<'p> {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         let mut wire = BytesMut::new();
-        Connect::new("load").write(&mut wire)?;
+        // It sends no pings, and may rest between runs.
+        let connect = Connect {
+            keep_alive: 3600,
+            ..Connect::new("load")
+        };
+        connect.write(&mut wire)?;
         let mut subscribe = Subscribe::new("angd/plant/#", QoS::AtMostOnce);
         subscribe.pkid = 1;
         subscribe.write(&mut wire)?;
