@@ -130,6 +130,15 @@ fn costs(
     Ok((spent.collect(), quantile(&waits, 0.5)))
 }
 
+/// The messages a second, over enough of them for the fleet's lore to be made.
+fn flood(bench: &Bench, load: &mut Load) -> Result<f64> {
+    let start = Instant::now();
+    Ok(
+        load.flood(bench.size(1 << 18, 10_000), f64::INFINITY)? as f64
+            / start.elapsed().as_secs_f64(),
+    )
+}
+
 pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let (devices, seconds, rates) = (
         bench.size(1000, 200),
@@ -141,7 +150,7 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     seed(bench, &stage, devices)?;
     let (lone, mut load) = (stage.angd(FILTER)?, connect(bench, &stage, devices)?);
     let alone = rates.map(|rate| costs(&[&lone], &mut load, count(rate), rate));
-    let lone_rate = load.flood(usize::MAX, seconds)? as f64 / seconds;
+    let lone_rate = flood(bench, &mut load)?;
     let lone_memory = lone.peak_memory()? / 1e6;
     lone.stop()?;
 
@@ -172,7 +181,7 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             alone[0]
         );
     }
-    let rate = load.flood(usize::MAX, seconds)? as f64 / seconds;
+    let rate = flood(bench, &mut load)?;
     let memory: Vec<f64> = nodes
         .iter()
         .map(|node| Ok(node.peak_memory()? / 1e6))

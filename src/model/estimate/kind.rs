@@ -154,8 +154,9 @@ where
     }
 
     fn keep_only_gift(&mut self, plan: &Plan) {
-        self.rivals = Self::untrained(plan);
-        self.labels.issued.forget();
+        let found = std::mem::take(&mut self.dynamics.found);
+        *self = Self::new(plan);
+        self.dynamics.found = found;
     }
 
     fn read_lore(&self, plan: &Plan, sections: &Sections) -> Option<Lore> {

@@ -5,6 +5,7 @@ use super::state::Instance;
 use crate::model::kind::Donor;
 use crate::model::kinship::Lore;
 use crate::model::plan::Plan;
+use crate::model::score::Scoreboard;
 use crate::stored::Sections;
 
 /// So many instances stand for a fleet of any size.
@@ -34,6 +35,7 @@ impl Instance {
     /// For a copy that is only to be a donor.
     pub fn keep_only_gift(&mut self, plan: &Plan) {
         self.kind.keep_only_gift(plan);
+        self.sensors.scoreboard = Scoreboard::new(plan);
     }
 
     /// What `pool` gave, if it fits this plan.
