@@ -5,7 +5,7 @@ use super::state::Instance;
 use crate::model::kind::Donor;
 use crate::model::kinship::Lore;
 use crate::model::plan::Plan;
-use crate::model::score::Scoreboard;
+use crate::model::scoreboard::Scoreboard;
 use crate::stored::Sections;
 
 /// So many instances stand for a fleet of any size.
