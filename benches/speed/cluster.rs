@@ -151,7 +151,7 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let (lone, mut load) = (stage.angd(FILTER)?, connect(bench, &stage, devices)?);
     let alone = rates.map(|rate| costs(&[&lone], &mut load, count(rate), rate));
     let lone_rate = flood(bench, &mut load)?;
-    let lone_memory = lone.peak_memory()? / 1e6;
+    let lone_memory = [lone.resident()?, lone.peak_memory()?];
     lone.stop()?;
 
     let (nats, mut nodes) = (Nats::start()?, Vec::new());
@@ -182,17 +182,27 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         );
     }
     let rate = flood(bench, &mut load)?;
-    let memory: Vec<f64> = nodes
-        .iter()
-        .map(|node| Ok(node.peak_memory()? / 1e6))
-        .collect::<Result<_>>()?;
     println!("\nFlooded: {rate:.0} messages a second, and {lone_rate:.0} alone.");
-    println!("Resident at the peak: {memory:.0?} MB, and {lone_memory:.0} alone.");
-    targets.at_most(
-        "The largest node's memory over a lone daemon's",
-        quantile(&memory, 1.0) / lone_memory,
-        0.45,
-    );
+    let measures = [Process::resident, Process::peak_memory];
+    for ((when, measure), alone) in ["after the flood", "at the peak"]
+        .into_iter()
+        .zip(measures)
+        .zip(lone_memory)
+    {
+        let (memory, alone) = (
+            nodes
+                .iter()
+                .map(|node| Ok(measure(node)? / 1e6))
+                .collect::<Result<Vec<_>>>()?,
+            alone / 1e6,
+        );
+        println!("Resident {when}: {memory:.0?} MB, and {alone:.0} alone.");
+        targets.at_most(
+            format!("The largest node's memory over a lone daemon's, {when}"),
+            quantile(&memory, 1.0) / alone,
+            0.45,
+        );
+    }
 
     // By then it has said what it has published, so that no prediction comes twice.
     sleep(Duration::from_secs(1));

@@ -92,6 +92,11 @@ impl Process {
             .sum()
     }
 
+    /// What it has resident now, in bytes.
+    pub fn resident(&self) -> Result<f64> {
+        memory(&self.child.id().to_string(), "VmRSS")
+    }
+
     /// The most that it has had resident, in bytes.
     pub fn peak_memory(&self) -> Result<f64> {
         memory(&self.child.id().to_string(), "VmHWM")

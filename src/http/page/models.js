@@ -187,5 +187,9 @@ export function glance({ models, now, health }) {
     h("code", {}, "angd scan"),
     " writes some for your devices.",
   );
-  return [h("h1", {}, "Models"), models.length > 0 ? h("div.cards", {}, cards) : none, health.cluster && nodesCard(health.cluster)];
+  return [
+    h("h1", {}, "Models"),
+    models.length > 0 ? h("div.cards", {}, cards) : none,
+    health.cluster && nodesCard(health.cluster),
+  ];
 }
