@@ -78,7 +78,9 @@ impl Board {
     }
 
     pub async fn refresh(&self) -> anyhow::Result<Arc<Roster>> {
+        let known = self.seen.borrow().0;
         self.see(
+            known,
             self.nats
                 .roster()
                 .await?
@@ -92,27 +94,29 @@ impl Board {
     pub async fn amend<T>(&self, mut change: impl FnMut(&mut Roster) -> T) -> anyhow::Result<T> {
         loop {
             self.refresh().await?;
-            let (revision, before) = self.seen.borrow().clone();
+            let (known, before) = self.seen.borrow().clone();
             let mut roster = Roster::clone(&before);
             let outcome = change(&mut roster);
             roster.balance();
             if roster == *before {
                 return Ok(outcome);
             }
-            if let Some(revision) = self.nats.replace_roster(revision, &roster).await? {
-                self.see((revision, roster.into()));
+            if let Some(revision) = self.nats.replace_roster(known, &roster).await? {
+                self.see(known, (revision, roster.into()));
                 return Ok(outcome);
             }
         }
     }
 
-    fn see(&self, new: Seen) {
+    /// For an answer to what was asked at the revision `known`. One that is older than that holds too, since a
+    /// power cut may have taken JetStream back.
+    fn see(&self, known: u64, new: Seen) {
         self.seen.send_if_modified(|seen| {
-            let is_newer = new.0 > seen.0;
-            if is_newer {
+            let is_news = (seen.0 == known || new.0 > seen.0) && *seen != new;
+            if is_news {
                 *seen = new;
             }
-            is_newer
+            is_news
         });
     }
 }

@@ -6,12 +6,12 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail, ensure};
 use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::nats::{CHUNK_BYTES, Nats, Shelf};
@@ -22,6 +22,10 @@ const HEADER_BYTES: usize = 9;
 const RETRY: Duration = Duration::from_millis(100);
 /// A reader that has heard nothing for so long asks whether it has missed something.
 const QUIET: Duration = Duration::from_millis(500);
+/// How often a reader checks that the journal still has the last message that it took, and for how long one
+/// that is missing may be a leader's lag.
+const CHECK: Duration = Duration::from_secs(1);
+const MISSING: Duration = Duration::from_secs(10);
 /// Messages that are fetched side by side, and frames that wait for their reader.
 const AHEAD: usize = 32;
 
@@ -33,6 +37,12 @@ pub struct Frame {
 #[derive(Debug, thiserror::Error)]
 #[error("another node has written to the journal")]
 pub struct Overtaken;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "JetStream has lost the end of the journal, which this node has applied; it stops, and is right again once it is restarted"
+)]
+struct Rewound;
 
 pub struct Appender {
     pub nats: Nats,
@@ -81,8 +91,19 @@ impl Appender {
 
 /// Dropping it ends the reading.
 pub struct Frames {
-    pub frames: mpsc::Receiver<Frame>,
-    _reader: AbortOnDropHandle<anyhow::Result<()>>,
+    frames: mpsc::Receiver<Frame>,
+    reader: AbortOnDropHandle<anyhow::Result<()>>,
+}
+
+impl Frames {
+    /// Adds up to so many that have come, or says why no more will. It loses nothing if it is cancelled.
+    pub async fn take(&mut self, into: &mut Vec<Frame>, most: usize) -> anyhow::Result<()> {
+        if self.frames.recv_many(into, most).await == 0 {
+            (&mut self.reader).await??;
+            bail!("the journal ends here");
+        }
+        Ok(())
+    }
 }
 
 struct Reader {
@@ -90,6 +111,10 @@ struct Reader {
     /// The last message that was taken, and the start of a frame that it did not end.
     seen: u64,
     partial: Vec<u8>,
+    /// That message's checksum, and when the journal was last seen to have it.
+    checksum: Option<u32>,
+    checked: Option<Instant>,
+    missed: Option<Instant>,
     frames: mpsc::Sender<Frame>,
 }
 
@@ -118,12 +143,12 @@ impl Nats {
             .await
     }
 
-    /// All frames after this one, as they come. It keeps trying through any failure.
+    /// All frames after this one, as they come. It keeps trying through any failure but a journal that has gone back.
     pub fn follow(&self, after: u64) -> Frames {
         self.read(after, Reader::follow)
     }
 
-    /// The frames after one message and up to another. After a failure, there are fewer.
+    /// The frames after one message and up to another. It gives up at the first failure.
     pub fn replay(&self, after: u64, through: u64) -> Frames {
         self.read(after, async move |mut reader: Reader| {
             reader.fetch(through).await?;
@@ -145,11 +170,14 @@ impl Nats {
             nats: self.clone(),
             seen,
             partial: Vec::new(),
+            checksum: None,
+            checked: None,
+            missed: None,
             frames: sender,
         };
         Frames {
             frames,
-            _reader: AbortOnDropHandle::new(tokio::spawn(work(reader))),
+            reader: AbortOnDropHandle::new(tokio::spawn(work(reader))),
         }
     }
 }
@@ -164,14 +192,45 @@ impl Reader {
             .await?;
         let mut heard = None;
         loop {
-            if self.catch_up(heard).await.is_err() {
-                sleep(RETRY).await;
+            match self.catch_up(heard).await {
+                Err(error) if error.is::<Rewound>() => return Err(error),
+                Err(_) => sleep(RETRY).await,
+                Ok(()) => {}
             }
             heard = timeout(QUIET, live.next()).await.ok().flatten();
         }
     }
 
+    /// A power cut of all servers can take the journal back, and other messages then get the same places.
+    async fn check(&mut self) -> anyhow::Result<()> {
+        if self.seen == 0
+            || self
+                .checked
+                .is_some_and(|checked| checked.elapsed() < CHECK)
+        {
+            return Ok(());
+        }
+        let (began, missed) = (Instant::now(), self.missed.take());
+        match self.nats.message(Shelf::Journal, self.seen).await? {
+            Some(there) => {
+                let checksum = crc32fast::hash(&there.payload);
+                ensure!(*self.checksum.get_or_insert(checksum) == checksum, Rewound);
+            }
+            None if self.nats.head().await? < self.seen => {
+                ensure!(
+                    self.missed.insert(missed.unwrap_or(began)).elapsed() < MISSING,
+                    Rewound
+                );
+                bail!("the journal's leader is behind");
+            }
+            None => bail!("the journal has been trimmed"),
+        }
+        self.checked = Some(began);
+        Ok(())
+    }
+
     async fn catch_up(&mut self, heard: Option<async_nats::Message>) -> anyhow::Result<()> {
+        self.check().await?;
         let place = |message: &async_nats::Message| {
             message
                 .headers
@@ -205,7 +264,8 @@ impl Reader {
     }
 
     async fn take(&mut self, message: Bytes) -> anyhow::Result<()> {
-        self.seen += 1;
+        self.check().await?;
+        (self.seen, self.checksum) = (self.seen + 1, Some(crc32fast::hash(&message)));
         let flags = message.first().copied().unwrap_or_default();
         if flags & FIRST != 0 {
             self.partial.clear();

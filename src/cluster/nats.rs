@@ -200,6 +200,9 @@ impl Nats {
             Ok(Err(error)) if error.kind() == PublishErrorKind::Other => {
                 bail!("it refused a write: {error}")
             }
+            Ok(Err(error)) if error.kind() == PublishErrorKind::StreamNotFound => {
+                Err(self.explain("no leader"))
+            }
             Ok(Err(error)) => Err(self.explain(error)),
             Err(_) => Err(self.explain("no answer")),
         }

@@ -54,18 +54,27 @@ impl Roster {
         }
     }
 
-    /// `published` has what the node last said of its places.
+    /// Takes what a node has said of how far it has published, for the places that it has.
+    pub fn note(&mut self, id: u64, published: &[(usize, u64)]) {
+        for (number, frame) in published {
+            if let Some(place) = self
+                .places
+                .get_mut(*number)
+                .filter(|place| place.owner == Some(id))
+            {
+                place.published = place.published.max(*frame);
+            }
+        }
+    }
+
     pub fn remove(&mut self, id: u64, published: &[(usize, u64)]) {
+        self.note(id, published);
         self.nodes.retain(|node| node.id != id);
-        for (number, place) in self
+        let own = self
             .places
             .iter_mut()
-            .enumerate()
-            .filter(|(_, place)| place.owner == Some(id))
-        {
-            let said = published.iter().find(|(place, _)| *place == number);
-            place.release(said.map_or(0, |(_, frame)| *frame));
-        }
+            .filter(|place| place.owner == Some(id));
+        own.for_each(|place| place.release(0));
     }
 
     pub fn staying(&self) -> Vec<u64> {
@@ -84,6 +93,15 @@ impl Roster {
             (place.snapshot, place.published) = (snapshot, place.published.max(snapshot.through));
         }
         is_good
+    }
+
+    /// The last frame that any node is known to have had.
+    pub fn furthest(&self) -> u64 {
+        self.places
+            .iter()
+            .map(|place| place.published)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The frame up to which no snapshot needs the journal.

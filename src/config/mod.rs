@@ -83,11 +83,7 @@ impl Config {
         const MAX_THREADS: usize = 256;
         let document = Document::parse(text)?;
         let root = document.root();
-        let mut limits = Limits::default();
-        if let Some(bytes) = machine::memory_bytes() {
-            limits.memory_bytes = bytes / 2;
-        }
-        let settings = Settings::read(&root, system_zone(), limits)?;
+        let settings = Settings::read(&root, system_zone(), Limits::of_machine())?;
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let mut edges = Edges {
             folder: path.parent().unwrap_or(&path),
@@ -126,6 +122,23 @@ impl Config {
             return Err(root.fail("model", message));
         }
         Ok((config, edges.unavailable))
+    }
+}
+
+impl Limits {
+    fn of_machine() -> Self {
+        let usual = Self::default();
+        Self {
+            memory_bytes: machine::memory_bytes().map_or(usual.memory_bytes, |bytes| bytes / 2),
+            ..usual
+        }
+    }
+
+    /// Whether these, from a config on this machine, ask for others. The machine's own memory asks for nothing.
+    pub fn contradicts(&self, others: &Self) -> bool {
+        let is_memory_set = self.memory_bytes != Self::of_machine().memory_bytes;
+        (self.payload_bytes, self.instances) != (others.payload_bytes, others.instances)
+            || is_memory_set && self.memory_bytes != others.memory_bytes
     }
 }
 

@@ -16,7 +16,7 @@ impl Engine {
             self.fleets.iter().map(counted).sum::<u64>(),
             self.settings.limits.memory_bytes,
         );
-        (reserved + self.crew.extra_bytes + more > self.share.portion(limit))
+        (reserved + self.crew.extra_bytes + more > self.share.memory(limit))
             .then(|| self.reached(format!("{} MB of memory", limit >> 20)))
     }
 
@@ -30,7 +30,7 @@ impl Engine {
     /// Why one more instance of a model would pass a limit, if it would.
     pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
-            limit if self.crew.len() as u64 >= self.share.portion(limit as u64) => {
+            limit if self.crew.len() >= self.share.instances(limit) => {
                 Some(self.reached(format!("{limit} instances")))
             }
             _ => self.lacks_memory(self.fleets[model].instance_bytes),

@@ -35,11 +35,24 @@ impl Share {
         !matches!(self, Self::Partition(_))
     }
 
-    /// How much of a limit it may use. Keys fall unevenly, so a partition has twice its even share.
-    pub(super) fn portion(self, limit: u64) -> u64 {
-        match self {
-            Self::Partition(_) => limit.div_ceil(PARTITIONS as u64 / 2),
-            _ => limit,
+    /// How many it may have of a limit on instances. Keys fall unevenly, so a partition has its even share and four
+    /// standard deviations.
+    pub(super) fn instances(self, limit: usize) -> usize {
+        let even = limit.div_ceil(PARTITIONS);
+        if self.sees_all() {
+            limit
+        } else {
+            even + 4 * even.isqrt()
+        }
+    }
+
+    /// And of a limit on memory, for the same reason a quarter more than its even share.
+    pub(super) fn memory(self, limit: u64) -> u64 {
+        let even = limit / PARTITIONS as u64;
+        if self.sees_all() {
+            limit
+        } else {
+            even + even / 4
         }
     }
 }

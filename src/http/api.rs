@@ -198,8 +198,14 @@ impl Model {
 type Refusal = (StatusCode, String);
 
 fn unanswered(backend: &Backend) -> Refusal {
-    let mut lines = vec!["angd is running, but its engine does not answer.".to_owned()];
-    lines.extend(wording::problems(&(backend.health)()));
+    let health = (backend.health)();
+    let who = if health.cluster.is_some() {
+        "no node serves a partition"
+    } else {
+        "its engine does not answer"
+    };
+    let mut lines = vec![format!("angd is running, but {who}.")];
+    lines.extend(wording::problems(&health));
     (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
 }
 

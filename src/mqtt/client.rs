@@ -1,5 +1,6 @@
 //! The handle by which any thread or task uses a connection.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -130,6 +131,12 @@ impl Client {
 
     pub fn counts(&self) -> Counts {
         self.shared.outbox().counts.clone()
+    }
+
+    /// As `close`, and leaves the status as it is.
+    pub async fn hand_over(&self) {
+        self.shared.is_relieved.store(true, Relaxed);
+        self.close().await;
     }
 
     /// Sends what is left and disconnects, or gives up after a few seconds.

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -333,7 +334,9 @@ impl<'a> Live<'a> {
     /// Says goodbye, and reads on until the broker hangs up: closing a socket with unread bytes
     /// resets it, and the broker may then lose our last packets.
     async fn leave(&mut self) -> End {
-        self.announce("offline");
+        if !self.shared.is_relieved.load(Relaxed) {
+            self.announce("offline");
+        }
         self.shared.outbox().put(Outgoing::Disconnect);
         let written = poll_fn(|context| self.shared.outbox().poll_shutdown(context));
         let mut sink = tokio::io::sink();

@@ -1,5 +1,6 @@
 //! What a client's handles share with the task that keeps its connection.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
@@ -15,6 +16,8 @@ pub struct Shared {
     /// Tells those who wait that the outbox may have shrunk.
     pub progress: Notify,
     pub closing: CancellationToken,
+    /// Another client takes up the session, so this one does not say `offline`.
+    pub is_relieved: AtomicBool,
     pub closed: CancellationToken,
 }
 

@@ -1,6 +1,6 @@
 //! Brings partitions back: each from its snapshot, and then all together through the journal.
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use super::part::Part;
 use super::steps::Steps;
@@ -49,7 +49,11 @@ pub async fn catch_up(nats: &Nats, parts: &mut [(Part, u64)]) -> anyhow::Result<
     };
     let wanted = behind().try_fold(0, |all, (part, _)| Some(all | part.wanted()?));
     let (mut replay, mut frames, mut reached) = (nats.replay(after, last), Vec::new(), after);
-    while replay.frames.recv_many(&mut frames, RUN).await > 0 {
+    while reached < last {
+        replay
+            .take(&mut frames, RUN)
+            .await
+            .context("cannot replay the journal")?;
         let steps: Vec<Steps> = frames
             .drain(..)
             .map(|frame| Steps::read(&frame, wanted))
@@ -59,9 +63,5 @@ pub async fn catch_up(nats: &Nats, parts: &mut [(Part, u64)]) -> anyhow::Result<
         }
         reached = steps.last().map_or(reached, |steps| steps.frame);
     }
-    ensure!(
-        reached == last,
-        "the journal could not be read past frame {reached}"
-    );
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
@@ -33,7 +33,7 @@ const FRAME_BYTES: usize = 128 << 10;
 const FRAME_SPACING: Duration = Duration::from_millis(5);
 /// The broker says `offline` only if no node has taken up the session by then.
 const WILL_DELAY_SECONDS: u32 = 20;
-/// For the last acknowledgements to leave, and the rest after a failure.
+/// The rest after a failure.
 const MOMENT: Duration = Duration::from_millis(250);
 
 /// Ends once the node is leaving, and has let go of the session.
@@ -179,6 +179,7 @@ impl Intake<'_> {
                         }
             self.tick();
             self.settle().await?;
+            self.scribe.overtake_roster().await?;
             if round.is_none()
                 && self
                     .scribe
@@ -198,18 +199,8 @@ impl Intake<'_> {
             self.take(event, &mut events).await?;
             self.settle().await?;
         }
-        // A connection that just breaks leaves the status online, until its will is due.
-        match post
-            .board
-            .refresh()
-            .await?
-            .staying()
-            .iter()
-            .all(|node| *node == post.id)
-        {
-            true => self.client.close().await,
-            false => drop(timeout(MOMENT, self.client.flushed()).await),
-        }
+        // The last node to leave says that the cluster is offline.
+        self.client.hand_over().await;
         Ok(())
     }
 
@@ -304,7 +295,7 @@ impl Intake<'_> {
                     .for_each(|(model, key)| self.scribe.event(EventKind::Slice { model, key }));
                 Ok(())
             }
-            Ok(Plea::Order(order)) => Ok(self.scribe.order(order).await?),
+            Ok(Plea::Order(order)) => self.scribe.order(order).await,
             Ok(Plea::Settings(text)) => match self.check(&text) {
                 Ok(settings) => Ok(self.configure(&settings).await?),
                 Err(error) => Err(format!("{error:#}")),

@@ -27,6 +27,11 @@ const LEASE: Duration = Duration::from_secs(4);
 /// The others take over once they have seen it unchanged for so long.
 const DEAD_AFTER: Duration = Duration::from_secs(5);
 
+/// A node that has been without the broker for so long leaves the work to those that have it.
+const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
+/// A lease does not outlast a long stop of all nodes, so the roster is told this often what has been published.
+const NOTE: Duration = Duration::from_secs(5);
+
 pub struct Keeper {
     post: Arc<Post>,
     name: String,
@@ -36,6 +41,9 @@ pub struct Keeper {
     seen: HashMap<u64, (Lease, Instant)>,
     looked: Instant,
     has_joined: bool,
+    /// When it last had the broker, and last told the roster how far it has published.
+    connected: Option<Instant>,
+    noted: Instant,
 }
 
 impl Keeper {
@@ -48,6 +56,8 @@ impl Keeper {
             seen: HashMap::new(),
             looked: Instant::now(),
             has_joined: false,
+            connected: None,
+            noted: Instant::now(),
         }
     }
 
@@ -86,6 +96,9 @@ impl Keeper {
         let health = post.vitals.report(post.client.counts());
         // The others are to take over from a node whose engines are stuck.
         anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
+        if health.broker_problem.is_none() {
+            self.connected = Some(began);
+        }
         let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
         if renews {
             self.lease(health).write(&post.nats, post.id).await?;
@@ -96,14 +109,27 @@ impl Keeper {
             .iter()
             .filter(|(id, (_, since))| **id != post.id && self.looked - *since > DEAD_AFTER);
         let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
-        let has_joined = self.has_joined;
+        let (has_joined, is_cut_off, notes) = (
+            self.has_joined,
+            self.is_cut_off(),
+            began >= self.noted + NOTE,
+        );
         let amend = post.board.amend(|roster| {
             post.news().is_opener |= !has_joined && roster.nodes.is_empty();
             dead.iter()
                 .for_each(|(id, lease)| roster.remove(*id, &lease.published));
-            roster.enter(post.id, post.leaving.is_cancelled());
+            roster.enter(post.id, post.leaving.is_cancelled() || is_cut_off);
+            roster.places[INTAKE]
+                .owner
+                .take_if(|owner| is_cut_off && *owner == post.id);
+            if notes {
+                roster.note(post.id, &post.news().published);
+            }
         });
         amend.await?;
+        if notes {
+            self.noted = began;
+        }
         if !std::mem::replace(&mut self.has_joined, true) {
             post.news().is_opener &= post.board.roster().places[INTAKE].owner == Some(post.id);
         }
@@ -112,18 +138,32 @@ impl Keeper {
             post.lease.send_replace(began + LEASE);
         }
         for (id, lease) in dead {
-            warn!(
-                "node {} has not renewed its lease, and the others take over",
-                lease.health.name
-            );
+            let name = Some(lease.health.name)
+                .filter(|name| !name.is_empty())
+                .unwrap_or(format!("{id:x}"));
+            warn!("node {name} has not renewed its lease, and the others take over");
             self.seen.remove(&id);
         }
         Ok(())
     }
 
+    /// Whether it cannot reach the broker, and another node can.
+    fn is_cut_off(&self) -> bool {
+        let has_it = |node: &u64| {
+            *node != self.post.id
+                && self
+                    .seen
+                    .get(node)
+                    .is_some_and(|(lease, _)| lease.reaches_broker)
+        };
+        self.connected
+            .is_none_or(|connected| connected.elapsed() > CUT_OFF_AFTER)
+            && self.post.board.roster().staying().iter().any(has_it)
+    }
+
     fn lease(&mut self, health: Health) -> Lease {
         self.count += 1;
-        let news = self.post.news();
+        let (news, reaches_broker) = (self.post.news(), health.broker_problem.is_none());
         let broker_problem = health
             .broker_problem
             .clone()
@@ -144,6 +184,7 @@ impl Keeper {
         Lease {
             count: self.count,
             published: news.published.clone(),
+            reaches_broker,
             health,
         }
     }
@@ -198,11 +239,14 @@ impl Keeper {
         !self.post.has_lease() || !holds || roster.staying().is_empty()
     }
 
-    /// To be called once its engines have stopped.
-    pub async fn go(self) -> anyhow::Result<()> {
+    /// To be called once its engines have stopped. Returns whether it was the last node.
+    pub async fn go(self) -> anyhow::Result<bool> {
         let (post, published) = (&self.post, self.post.news().published.clone());
         post.board
-            .amend(|roster| roster.remove(post.id, &published))
+            .amend(|roster| {
+                roster.remove(post.id, &published);
+                roster.nodes.is_empty()
+            })
             .await
     }
 }

@@ -12,6 +12,7 @@ pub struct Lease {
     pub count: u64,
     /// Each partition that it serves, with the frame up to which it has published.
     pub published: Vec<(usize, u64)>,
+    pub reaches_broker: bool,
     pub health: NodeHealth,
 }
 

@@ -18,7 +18,7 @@ use crate::config::{Cluster, Config, Settings};
 use crate::daemon::discovery::BIRTH;
 use crate::daemon::report::Report;
 use crate::daemon::vitals::Vitals;
-use crate::mqtt::{self, Client, Options};
+use crate::mqtt::{self, Client, Options, Publish};
 use crate::partition::Founding;
 use crate::store::Disk;
 
@@ -97,14 +97,23 @@ impl Life {
         let _ = tokio::time::timeout(STOP_PATIENCE, hand_over).await;
         stop.cancel();
         let outcome = owner.await.context("the engines' thread has failed");
-        let _ = tokio::time::timeout(LOOK, &mut intake).await;
+        let of_intake = tokio::time::timeout(LOOK, &mut intake)
+            .await
+            .unwrap_or(Ok(()));
+        let left = keeper.go().await;
+        if left.as_ref().is_ok_and(|is_last| *is_last) {
+            let status = crate::topic::status(&post.config.settings.prefix);
+            post.client
+                .publish(Publish::at_least_once(status, "offline").retained());
+        }
         post.client.close().await;
-        match keeper.go().await {
-            Ok(()) => info!("this node has left the cluster"),
+        match left {
+            Ok(_) => info!("this node has left the cluster"),
             Err(error) => {
                 warn!("stopped without telling the cluster, which will notice by itself: {error:#}")
             }
         }
+        of_intake.context("the intake's thread has failed")?;
         outcome?
     }
 

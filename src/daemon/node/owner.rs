@@ -83,7 +83,7 @@ impl Owner {
             let mut is_pulse = false;
             tokio::select! {
                 () = stop.cancelled() => break,
-                Some(1..) = async { Some(journal?.frames.recv_many(&mut frames, RUN).await) } => self.apply(&mut frames)?,
+                Some(taken) = async { Some(journal?.take(&mut frames, RUN).await) } => taken.and_then(|()| self.apply(&mut frames))?,
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
                 turn = Round::turn(&mut self.round) => self.go_round(turn),
@@ -315,11 +315,16 @@ impl Owner {
         let Some(served) = self.holdings.served.values().next() else {
             return;
         };
-        let differing = self
-            .post
-            .settings
-            .borrow()
-            .differences(served.part.engine.settings());
+        let (own, common) = (
+            self.post.settings.borrow().clone(),
+            served.part.engine.settings(),
+        );
+        let mut differing = own.differences(common);
+        differing.extend(
+            own.limits
+                .contradicts(&common.limits)
+                .then(|| "[limits]".to_owned()),
+        );
         let misfit = (!differing.is_empty() && !self.post.news().is_opener).then(|| {
             format!(
                 "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \

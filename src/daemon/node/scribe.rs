@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use tokio::time::Instant;
-use tracing::info;
+use tokio::time::{Instant, timeout};
+use tracing::{info, warn};
 
 use super::memory;
 use super::post::Post;
@@ -25,6 +25,10 @@ use crate::time::Micros;
 
 /// So many are fetched side by side.
 const DONORS_AT_ONCE: usize = 4;
+
+/// How long all readings may wait for partitions that do not answer: for a lore, and for a rename.
+const LORE_PATIENCE: Duration = Duration::from_secs(120);
+const RENAME_PATIENCE: Duration = Duration::from_secs(20);
 
 /// After an error it is of no more use, since its router may be ahead of the journal.
 pub struct Scribe {
@@ -61,7 +65,29 @@ impl Scribe {
         // From here on, an earlier intake that is still alive can append nothing.
         scribe.amend(0, |_| ())?;
         scribe.commit().await?;
+        scribe.overtake_roster().await?;
         Ok(scribe)
+    }
+
+    /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
+    /// New ones must not be taken for those.
+    pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
+        /// More than can have been lost.
+        const EVENTS: u64 = 1 << 32;
+
+        let furthest = self.post.board.roster().furthest();
+        if self.router.frame < furthest {
+            warn!(
+                "JetStream has lost the last {} frames of the journal, with their readings",
+                furthest - self.router.frame
+            );
+            self.amend(0, |context| context.last_event += EVENTS)?;
+        }
+        while self.router.frame < furthest {
+            self.event(EventKind::Connected);
+            self.commit().await?;
+        }
+        Ok(())
     }
 
     pub fn waiting_bytes(&self) -> usize {
@@ -166,7 +192,12 @@ impl Scribe {
         let mut lores = Vec::new();
         for model in std::mem::take(&mut self.output.lore_due) {
             self.commit().await?;
-            lores.extend(self.teach(&model, entry.event.number).await);
+            let event = entry.event.number;
+            let taught = timeout(LORE_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
+                warn!("model \"{model}\": some partitions do not answer, so its fleet keeps the lore that it has");
+                Some(Taught { event, model, lore: Vec::new(), learned: 0 })
+            });
+            lores.extend(taught);
         }
         for taught in &lores {
             self.router.engine.take_lore(taught, at);
@@ -207,13 +238,20 @@ impl Scribe {
         Some(taught)
     }
 
-    pub async fn order(&mut self, Order { model, action }: Order) -> anyhow::Result<()> {
+    /// To be called with nothing waiting. An error says why nothing was done.
+    pub async fn order(&mut self, Order { model, action }: Order) -> Result<(), String> {
         let seeds = matches!(action, Action::Seed { .. });
         let actions = match action {
             // The two keys may be on different nodes, so the state goes through the journal.
             Action::Rename { old, new } => {
-                self.commit().await?;
-                let states = fetch(&self.post.nats, &model, &old, self.router.frame).await;
+                let states = timeout(
+                    RENAME_PATIENCE,
+                    fetch(&self.post.nats, &model, &old, self.router.frame),
+                )
+                .await;
+                let states = states.map_err(
+                    |_| "nothing was done, because its partition does not answer; see angd status",
+                )?;
                 let seed = |state: Checkpoint| Action::Seed {
                     key: new.clone(),
                     meaning: state.id.meaning,

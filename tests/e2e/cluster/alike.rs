@@ -14,7 +14,8 @@ const MODELS: &str = r#"
 topic = "room/+/heat"
 target = "v"
 time = "at"
-inputs = [{ topic = "room/+/valve", field = "v", time = "at" }, { topic = "weather", field = "v", time = "at" }]
+# With an input of its own, it predicts at each reading, and not by the clock.
+inputs = ["fan", { topic = "room/+/valve", field = "v", time = "at" }, { topic = "weather", field = "v", time = "at" }]
 
 [model.listed]
 topic = "gateway"
@@ -73,7 +74,11 @@ fn send(client: &TestClient, start: u64, rounds: std::ops::Range<u64>) {
     };
     for round in rounds {
         let (mut random, at) = (Random::new(round), start + 1000 * round);
-        let reading = |value: f64| json!({ "at": at, "v": value }).to_string().into_bytes();
+        let reading = |value: f64| {
+            json!({ "at": at, "v": value, "fan": round % 7 })
+                .to_string()
+                .into_bytes()
+        };
         let weather = (round as f64 / 9.0).sin();
         publish("weather", reading(weather));
         let mut listed = Vec::new();

@@ -1,5 +1,7 @@
 //! Nodes that die, pause and stop, and NATS servers that are lost.
 
+use std::fs;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::Duration;
@@ -7,9 +9,9 @@ use std::time::Duration;
 use angd::random::Random;
 use rustix::process::Signal;
 
-use super::site::{Site, launch, overview};
+use super::site::{Server, Site, launch, overview};
 use crate::daemon::plant::{Expected, MODELS, PREDICTIONS, Plant};
-use crate::support::{TestClient, count_from_env, wait_until};
+use crate::support::{Angd, Broker, Mosquitto, TestClient, count_from_env, free_port, wait_until};
 
 fn fleet() -> Plant {
     Plant {
@@ -161,4 +163,80 @@ fn without_a_majority_nothing_is_acknowledged_and_the_status_says_why() {
         overview(&site.nodes[1], "")["models"][0]["instance_count"],
         100
     );
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn a_node_that_cannot_reach_the_broker_leaves_its_work_to_the_others() {
+    let (mut site, plant) = (Site::empty(), fleet());
+    let nowhere = Broker::Outside(format!("mqtt://127.0.0.1:{}", free_port()));
+    let mut cut_off = Angd::prepare(&nowhere, &site.config(MODELS));
+    launch(&mut cut_off);
+    cut_off.wait_for_log("serves 64");
+    let mut node = Angd::prepare(&site.mosquitto.broker(), &site.config(MODELS));
+    launch(&mut node);
+    node.wait_for_log("serves 64");
+    node.wait_for_log("holds the MQTT session");
+    site.nodes.push(node);
+    let client = site.client(&[PREDICTIONS]);
+    plant.publish(&client, 0..1000);
+    plant.unbroken(MODELS, 1000).receive(&client, 0..1000);
+    assert!(
+        overview(&site.nodes[0], "")["problems"]
+            .to_string()
+            .contains("Cannot use the broker")
+    );
+}
+
+/// An earlier copy of the journal stands for what a power cut leaves of it.
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn a_journal_that_goes_back_costs_its_lost_readings_and_no_later_one() {
+    let (mosquitto, mut server) = (Mosquitto::start(), Server::with(""));
+    let table = format!(
+        "[cluster]\nurl = 'nats://127.0.0.1:{}'\nreplicas = 1",
+        server.port
+    );
+    let mut node = Angd::prepare(
+        &mosquitto.broker(),
+        &format!("[model.m]\ntopic = 'room'\nhorizon = 1\n{table}"),
+    );
+    launch(&mut node);
+    node.wait_for_log("holds the MQTT session");
+    let client = node.client(&["angd/m/prediction"]);
+    let report = || {
+        client.publish("room", "20");
+        client.next_json()["reading"].as_u64().unwrap()
+    };
+    assert_eq!([report(), report()], [1, 2]);
+    node.stop();
+    server.kill();
+    let (journal, copy) = (
+        server.store().join("$G/streams/angd_journal"),
+        server.store().with_extension("copy"),
+    );
+    assert!(
+        Command::new("cp")
+            .arg("-a")
+            .args([&journal, &copy])
+            .status()
+            .unwrap()
+            .success()
+    );
+    server.resume();
+    launch(&mut node);
+    assert_eq!(
+        Vec::from_iter((0..20).map(|_| report())),
+        Vec::from_iter(3..23)
+    );
+
+    server.kill();
+    fs::remove_dir_all(&journal).unwrap();
+    fs::rename(copy, journal).unwrap();
+    server.resume();
+    assert!(!node.wait().success() && node.log().contains("has lost the end of the journal"));
+    launch(&mut node);
+    node.wait_for_log("serves 64");
+    node.wait_for_log("holds the MQTT session");
+    assert_eq!([report(), report()], [3, 4]);
 }

@@ -78,6 +78,11 @@ impl Server {
         }
     }
 
+    /// For a server that is not running.
+    pub fn store(&self) -> std::path::PathBuf {
+        self.folder.path().join("jetstream")
+    }
+
     /// What its own monitor says of a stream.
     pub fn stream(&self, name: &str) -> Value {
         let request = ureq::get(format!(
