@@ -131,15 +131,18 @@ impl Overview {
         mut models: Vec<Model>,
         only: Option<String>,
     ) -> Result<Self, Refusal> {
-        let mut alarms = ask(
+        let Answer {
+            mut alarms,
+            is_partial,
+            ..
+        } = ask(
             backend,
             Question::Alarms {
                 only,
                 count: USUAL_PAGE,
             },
         )
-        .await?
-        .alarms;
+        .await?;
         alarms.truncate(USUAL_PAGE);
         let mut health = (backend.health)();
         health.widen();
@@ -152,6 +155,9 @@ impl Overview {
                 .for_each(|one| one.node = health.holder(&status.name, &one.status.key));
         }
         let mut problems = wording::problems(&health);
+        if is_partial && problems.is_empty() {
+            problems.push("A node does not answer, so some instances may not be shown.".to_owned());
+        }
         let statuses = models.iter().map(|model| &model.status);
         problems.extend(
             statuses

@@ -129,7 +129,7 @@ fn answer(part: &mut Part, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
 pub struct Asker<'n, T> {
     nats: &'n Nats,
     /// Its places are those that have not answered.
-    pub told: Told,
+    told: Told,
     pub answers: BTreeMap<usize, T>,
 }
 
@@ -152,15 +152,11 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         }
     }
 
-    /// Asks once, and waits until all that are `awaited` have answered, or until nothing has come for so long.
-    pub async fn round(
-        &mut self,
-        patience: Duration,
-        awaited: impl Fn(usize) -> bool,
-    ) -> anyhow::Result<()> {
+    /// Asks once, and waits until all have answered, or until nothing has come for so long.
+    pub async fn round(&mut self, patience: Duration) -> anyhow::Result<()> {
         let call = stored::encode(&self.told);
         let mut replies = timeout(patience, self.nats.call(Door::Engines, &call)).await??;
-        while self.told.places.iter().any(|place| awaited(*place))
+        while !self.told.places.is_empty()
             && let Some(reply) = replies.within(patience).await
         {
             for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply.bytes)? {
@@ -179,7 +175,7 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         let mut patience = Duration::ZERO;
         while !self.told.places.is_empty() {
             patience = PATIENCE.max(patience + patience / 4);
-            if self.round(patience, |_| true).await.is_err() {
+            if self.round(patience).await.is_err() {
                 tokio::time::sleep(PATIENCE).await;
             }
         }

@@ -34,6 +34,11 @@ fn any_node_shows_all_instances_and_who_holds_them() {
     let site = Site::start(ROOMS);
     rooms(&site);
     for node in &site.nodes {
+        wait_until("all to answer it", || {
+            node.get("/metrics")
+                .1
+                .contains("angd_model_readings_total{model=\"m\"} 210\n")
+        });
         let page = overview(node, "?offset=5&limit=10");
         let listed = |field| {
             Vec::from_iter(
@@ -63,11 +68,6 @@ fn any_node_shows_all_instances_and_who_holds_them() {
                 node.get("/api/instance?model=m&key=r77").0
             ],
             [200, 404]
-        );
-        assert!(
-            node.get("/metrics")
-                .1
-                .contains("angd_model_readings_total{model=\"m\"} 210\n")
         );
     }
     wait_until("all nodes' counts", || {
@@ -190,7 +190,9 @@ fn a_node_with_other_models_is_told_so_and_its_reload_reaches_all() {
             > Some(0)
     });
     assert_eq!(report(&site, "m", "r19")[0], 22);
-    assert_eq!(overview(&site.nodes[1], "")["problems"], json!([]));
+    wait_until("no problem", || {
+        overview(&site.nodes[1], "")["problems"] == json!([])
+    });
 }
 
 #[test]
