@@ -2,7 +2,7 @@
 # manifest's folder. A release copies it to the branch `add-on`, with the name of a ready image.
 name: angd
 slug: angd
-version: "0.1.0"
+version: "0.3.0"
 description: Forecasts and alarms that are learned from your MQTT sensors
 arch: [aarch64, amd64]
 # Not `need`: a config may name a broker of its own.
