@@ -105,11 +105,7 @@ impl Engine {
             .position(id)
             .ok_or_else(|| Unfit("the config has no such model".into()))?;
         let (fleet, migrated) = (&mut self.fleets[position], *format != FORMAT);
-        let sections = match (migrated, &id.key) {
-            (false, _) => Sections::from_bytes(body)?,
-            (true, None) => migrate::model(body)?,
-            (true, Some(_)) => migrate::instance(body, &fleet.plan)?,
-        };
+        let sections = migrate::sections(*format, body, id.key.as_ref().map(|_| &*fleet.plan))?;
         let Some(key) = &id.key else {
             fleet.shared = sections.restore()?;
             (fleet.last_event, fleet.restored_through, fleet.changed) =
@@ -147,7 +143,7 @@ impl Engine {
 
     /// For the router: adds a partition's part of a model's own state, of which the sum is a whole engine's.
     pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
-        let other: Shared = Sections::from_bytes(&part.body)?.restore()?;
+        let other: Shared = migrate::sections(part.format, &part.body, None)?.restore()?;
         if let Some(model) = self.position(&part.id) {
             let fleet = &mut self.fleets[model];
             fleet.last_event = fleet.last_event.max(part.last_event);

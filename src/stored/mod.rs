@@ -19,9 +19,10 @@ pub use instance::*;
 pub use kinds::*;
 pub use learn::*;
 pub use mirror::Mirror;
+pub(crate) use sections::sections;
 pub use sections::{Section, Sections, Unfit};
 pub use signal::*;
 pub use watch::*;
 
 /// The state format that this release writes.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;

@@ -59,6 +59,17 @@ impl<'a> Sections<'a> {
             .push((S::NAME, S::VERSION, encode(section).into()));
     }
 
+    /// Replaces an earlier version of a section with what `convert` makes of it.
+    pub fn upgrade<Old: Section, New: Section>(
+        &mut self,
+        convert: impl FnOnce(Old) -> New,
+    ) -> Result<(), Unfit> {
+        if let Some(old) = self.find()? {
+            self.put(&convert(old));
+        }
+        Ok(())
+    }
+
     /// `None` if the section is absent, or has another version.
     pub fn find<S: Section>(&self) -> Result<Option<S>, Unfit> {
         let mut list = self.list.iter();
@@ -98,4 +109,4 @@ macro_rules! sections {
         }
     )*};
 }
-pub(super) use sections;
+pub(crate) use sections;
