@@ -10,6 +10,7 @@ pub const SECOND: Micros = 1_000 * MILLISECOND;
 pub const MINUTE: Micros = 60 * SECOND;
 pub const HOUR: Micros = 60 * MINUTE;
 pub const DAY: Micros = 24 * HOUR;
+pub const YEAR: Micros = 31_556_952 * SECOND;
 
 /// The moment as a timestamp, which displays as RFC 3339 in UTC.
 pub fn timestamp(moment: Micros) -> Timestamp {

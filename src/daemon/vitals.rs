@@ -4,9 +4,12 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use tracing::{info, warn};
+
+use crate::engine::GatewayClock;
 use crate::http::{Health, Undelivered};
 use crate::mqtt::Counts;
-use crate::time::{Micros, SECOND};
+use crate::time::{Micros, SECOND, spell, timestamp};
 
 /// The engine's thread goes round at least once a second, and a run takes far less than this.
 const STUCK_AFTER: Micros = 20 * SECOND;
@@ -17,6 +20,7 @@ pub struct Vitals {
     beat: AtomicI64,
     pub messages_received: AtomicU64,
     health: Mutex<Health>,
+    clock: Mutex<GatewayClock>,
 }
 
 impl Default for Vitals {
@@ -25,6 +29,7 @@ impl Default for Vitals {
             started: Instant::now(),
             beat: 0.into(),
             messages_received: 0.into(),
+            clock: Mutex::new(GatewayClock::new(system_clock(), 0)),
             health: Mutex::new(Health {
                 broker_problem: Some("not connected yet".into()),
                 ..Health::default()
@@ -33,14 +38,52 @@ impl Default for Vitals {
     }
 }
 
-/// The gateway's clock, which may jump.
 pub fn wall_clock() -> Micros {
+    system_clock()
+}
+
+fn system_clock() -> Micros {
     jiff::Timestamp::now().as_microsecond()
 }
 
 impl Vitals {
     pub fn uptime(&self) -> Micros {
         self.started.elapsed().as_micros() as Micros
+    }
+
+    fn clock(&self) -> MutexGuard<'_, GatewayClock> {
+        self.clock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The gateway's time.
+    pub fn now(&self) -> Micros {
+        self.clock().read(system_clock(), self.uptime())
+    }
+
+    /// For whoever writes the journal: the time for its next events, and any jump to record first.
+    pub fn stamp(&self) -> (Micros, Option<Micros>) {
+        let mut clock = self.clock();
+        let (now, jump) = (clock.read(system_clock(), self.uptime()), clock.take_jump());
+        drop(clock);
+        if let Some(by) = jump {
+            let way = if by > 0 { "ahead" } else { "back" };
+            info!(
+                "the system clock was set {way} by {}",
+                spell(by.abs() / SECOND * SECOND)
+            );
+        }
+        (now, jump)
+    }
+
+    /// Takes over a journal, whose last event had this time.
+    pub fn resume(&self, last_event: Micros) {
+        let system = system_clock();
+        if self.clock().resume(last_event, system, self.uptime()) {
+            let (system, last_event) = (timestamp(system), timestamp(last_event));
+            warn!(
+                "the system clock says {system:.0}, but the journal ends at {last_event:.0}; going on from there until the clock is set"
+            );
+        }
     }
 
     /// Notes progress, and returns the uptime.

@@ -168,6 +168,15 @@ impl Durable {
         self.record_event(at, EventKind::Connected, 0, false);
     }
 
+    pub fn record_clock_set(&mut self, at: Micros, by: Micros) {
+        self.record_event(at, EventKind::ClockSet { by }, 0, false);
+    }
+
+    /// The gateway's time at the last event.
+    pub fn last_time(&self) -> Option<Micros> {
+        self.state.context.time
+    }
+
     /// Adds a slice of retraining to the run, if the engine wants one. Returns whether it does.
     pub fn record_slice(&mut self, at: Micros) -> bool {
         let Some(slice) = self.engine().next_slice() else {

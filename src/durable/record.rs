@@ -10,16 +10,18 @@ use crate::engine::{Admitted, Event, EventKind, Taught};
 use crate::stored::{self, journal as layout};
 use crate::time::Micros;
 
-/// Format 1 has its context without the time of the connection.
+/// Format 1 has its context without any time, and format 2 without that of the last event.
 const FORMAT_1_CONTEXT: u8 = 1;
 const TICK: u8 = 2;
 const MESSAGE: u8 = 3;
 const SLICE: u8 = 4;
 const CONNECTED: u8 = 5;
-const CONTEXT: u8 = 6;
+const FORMAT_2_CONTEXT: u8 = 6;
 const TAUGHT: u8 = 7;
 const COMMAND: u8 = 8;
 const ADMITTED: u8 = 9;
+const CONTEXT: u8 = 12;
+const CLOCK_SET: u8 = 11;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -40,8 +42,9 @@ pub struct Context {
     pub settings: String,
     pub subscriptions: Option<Subscriptions>,
     pub deliveries: Deliveries,
-    /// The time of the latest `Connected` event.
+    /// The time of the latest event that `starts_listening`, and that of the last of all.
     pub connected: Option<Micros>,
+    pub time: Option<Micros>,
 }
 
 /// The filters that an outside broker may hold for a client id.
@@ -64,7 +67,8 @@ impl Context {
     /// Takes note that the journal has this event.
     pub fn remember(&mut self, entry: &Entry) {
         self.last_event = self.last_event.max(entry.event.number);
-        if entry.event.kind == EventKind::Connected {
+        self.time = Some(entry.event.at);
+        if entry.event.kind.starts_listening() {
             self.connected = Some(entry.event.at);
         }
         if let EventKind::Message { topic, payload, .. } = &entry.event.kind
@@ -77,6 +81,7 @@ impl Context {
     pub fn write(&self, bytes: &mut Vec<u8>) {
         bytes.put_u8(CONTEXT);
         bytes.put_i64_le(self.connected.unwrap_or(Micros::MIN));
+        bytes.put_i64_le(self.time.unwrap_or(Micros::MIN));
         bytes.extend(stored::encode(&layout::Context {
             last_event: self.last_event,
             settings: self.settings.clone(),
@@ -85,7 +90,7 @@ impl Context {
         }));
     }
 
-    fn read(bytes: &[u8], connected: Micros) -> Option<Self> {
+    fn read(bytes: &[u8], connected: Micros, time: Micros) -> Option<Self> {
         let context: layout::Context = stored::decode(bytes).ok()?;
         let prints = context.deliveries.into();
         Some(Self {
@@ -95,6 +100,7 @@ impl Context {
                 .map(|(client_id, filters)| Subscriptions { client_id, filters }),
             deliveries: Deliveries { prints },
             connected: (connected != Micros::MIN).then_some(connected),
+            time: (time != Micros::MIN).then_some(time),
         })
     }
 }
@@ -109,6 +115,10 @@ impl Entry {
         match &self.event.kind {
             EventKind::Tick => start(TICK),
             EventKind::Connected => start(CONNECTED),
+            EventKind::ClockSet { by } => {
+                start(CLOCK_SET);
+                bytes.put_i64_le(*by);
+            }
             EventKind::Command(order) => {
                 start(COMMAND);
                 bytes.extend(stored::encode(order));
@@ -139,6 +149,9 @@ impl Entry {
         let kind = match tag {
             TICK => EventKind::Tick,
             CONNECTED => EventKind::Connected,
+            CLOCK_SET => EventKind::ClockSet {
+                by: bytes.try_get_i64_le().ok()?,
+            },
             COMMAND => EventKind::Command(stored::decode(bytes).ok()?),
             SLICE => EventKind::Slice {
                 model: get_text(&mut bytes)?,
@@ -166,10 +179,16 @@ impl Entry {
 impl Record {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         match bytes.split_first()? {
-            (&FORMAT_1_CONTEXT, rest) => Context::read(rest, Micros::MIN).map(Self::Context),
-            (&CONTEXT, mut rest) => {
+            (&FORMAT_1_CONTEXT, rest) => {
+                Context::read(rest, Micros::MIN, Micros::MIN).map(Self::Context)
+            }
+            (&FORMAT_2_CONTEXT, mut rest) => {
                 let connected = rest.try_get_i64_le().ok()?;
-                Context::read(rest, connected).map(Self::Context)
+                Context::read(rest, connected, connected).map(Self::Context)
+            }
+            (&CONTEXT, mut rest) => {
+                let (connected, time) = (rest.try_get_i64_le().ok()?, rest.try_get_i64_le().ok()?);
+                Context::read(rest, connected, time).map(Self::Context)
             }
             (&ADMITTED, _) => read_admitted(bytes).map(Self::Admitted),
             (&TAUGHT, _) => read_taught(bytes).map(Self::Taught),
@@ -235,6 +254,7 @@ mod tests {
         for (kind, packet_id, oversize) in [
             (EventKind::Slice { model, key }, 0, false),
             (EventKind::Tick, 0, false),
+            (EventKind::ClockSet { by: -5 }, 0, false),
             (message(true), 513, false),
             (message(false), 0, true),
         ] {

@@ -234,6 +234,7 @@ fn skipping(Entry { event, .. }: &Entry) -> String {
         EventKind::Slice { model, .. } => format!("retraining of \"{}\"", printable(model, 100)),
         EventKind::Command(order) => format!("a command for \"{}\"", printable(&order.model, 100)),
         EventKind::Tick => "a tick of the clock".into(),
+        EventKind::ClockSet { .. } => "a jump of the clock".into(),
         EventKind::Connected => "a connection".into(),
     };
     let (number, time) = (event.number, timestamp(event.at));

@@ -6,6 +6,7 @@ mod checkpoints;
 mod crew;
 mod delivery;
 mod fleet;
+mod gateway_clock;
 mod index;
 mod lobby;
 mod orders;
@@ -29,6 +30,7 @@ mod types;
 mod worker;
 
 pub use crate::stored::journal::{Action, Order, Word};
+pub use gateway_clock::GatewayClock;
 pub use share::{PARTITIONS, Share, partition};
 pub use state::Engine;
 pub use teaching::Census;

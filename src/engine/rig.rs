@@ -8,7 +8,7 @@ pub use serde_json::json;
 pub use super::{Engine, Event, EventKind, NoticeKind, Output};
 use crate::config::Settings;
 pub use crate::fault::Reason;
-pub use crate::model::{Answer, InstanceStatus, Numeric, Prediction, State};
+pub use crate::model::{Alarm, Answer, InstanceStatus, Numeric, Prediction, State};
 pub use crate::random::Random;
 pub use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, timestamp};
 
@@ -102,6 +102,12 @@ impl Rig {
         self.apply(EventKind::Connected);
     }
 
+    /// Sets the gateway's clock.
+    pub fn jump(&mut self, by: Micros) {
+        self.now += by;
+        self.apply(EventKind::ClockSet { by });
+    }
+
     /// Sends each value on the topic `t`, and returns all that was published.
     pub fn series(
         &mut self,
@@ -149,6 +155,17 @@ impl Rig {
             .iter()
             .map(|published| published.prediction.clone())
             .collect()
+    }
+
+    pub fn alarms(&self) -> Vec<Alarm> {
+        let raised = self.output.alarms.iter();
+        raised.map(|raised| raised.alarm.clone()).collect()
+    }
+
+    /// Each alarm message's id, and whether it is on.
+    pub fn alarm_states(&self) -> Vec<(u64, bool)> {
+        let alarms = self.alarms().into_iter();
+        alarms.map(|alarm| (alarm.id, alarm.is_on())).collect()
     }
 
     pub fn instances(&self) -> Vec<InstanceStatus> {
@@ -208,6 +225,20 @@ pub fn wander(random: &mut Random, count: usize, memory: f64) -> Vec<f64> {
 /// A room's temperature over the day.
 pub fn daily(time: Micros) -> f64 {
     20.0 + 3.0 * (TAU * time.rem_euclid(DAY) as f64 / DAY as f64).sin()
+}
+
+/// An office's load: high in the working hours of Monday to Friday.
+pub fn office(time: Micros) -> f64 {
+    let since_monday = (time - START).rem_euclid(7 * DAY);
+    let is_open = since_monday < 5 * DAY && (9 * HOUR..19 * HOUR).contains(&(since_monday % DAY));
+    5.0 + 20.0 * f64::from(is_open) + 0.5 * Random::new(time as u64).normal()
+}
+
+/// The error of forecasts of `office`.
+pub fn office_error(predictions: &[Prediction]) -> f64 {
+    rms(predictions
+        .iter()
+        .map(|prediction| value(prediction) - office(prediction.time)))
 }
 
 /// The error of forecasts of `daily`.

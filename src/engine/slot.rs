@@ -55,6 +55,7 @@ pub enum Job {
         message: Box<Waiting>,
     },
     Tick,
+    ClockSet(Micros),
     Slice,
     Tell(Word),
 }
@@ -158,6 +159,10 @@ impl Slot {
             }
             (Job::Death { route }, _) => self.instance.lose(plan, *route, at, effects),
             (Job::Tell(word), _) => self.instance.obey(plan, *word, at, effects),
+            (Job::ClockSet(by), _) => {
+                self.instance
+                    .gateway_jumped(plan, (*by, at), run.listening, effects)
+            }
             (Job::Slice, _) => self.instance.slice(plan),
             _ => self.instance.tick(plan, at, run.listening, effects),
         }

@@ -57,7 +57,7 @@ impl Engine {
         &self.settings
     }
 
-    /// Gives the time of the latest `Connected` event, for a replay that starts after it.
+    /// Gives the time of the latest event that `starts_listening`, for a replay that starts after it.
     pub fn listen_since(&mut self, time: Micros) {
         self.listening = time;
     }
@@ -129,13 +129,19 @@ impl Engine {
         const RUN: usize = 1024;
         /// An input that a whole fleet shares makes a job for each instance.
         const MAX_QUEUED: usize = 1 << 16;
-        let spells = events.split_inclusive(|event| event.kind == EventKind::Connected);
+        let spells = events.split_inclusive(|event| event.kind.starts_listening());
         for events in spells.flat_map(|spell| spell.chunks(RUN)) {
             let run = Run::new(events, self.listening);
             for (index, event) in run.events.iter().enumerate() {
                 match &event.kind {
                     EventKind::Message { .. } => self.route(&run, index, output),
                     EventKind::Connected => self.listening = event.at,
+                    EventKind::ClockSet { by } => {
+                        self.listening = event.at;
+                        for address in self.fleets.iter().flat_map(|fleet| fleet.sorted.values()) {
+                            self.crew.deliver(*address, index, Job::ClockSet(*by));
+                        }
+                    }
                     EventKind::Tick => {
                         self.work(&run, output);
                         self.crew.deliver_tick(index, event.at);

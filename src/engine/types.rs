@@ -33,12 +33,24 @@ pub enum EventKind {
     /// Messages can reach angd again. A sensor's silence before this was not its own, and what
     /// comes at once may be a backlog.
     Connected,
+    /// The gateway's clock has jumped by this much. The time that it skipped has not passed, or
+    /// not while angd listened.
+    ClockSet {
+        by: Micros,
+    },
     /// Lets one instance do a few milliseconds of retraining.
     Slice {
         model: String,
         key: String,
     },
     Command(Box<Order>),
+}
+
+impl EventKind {
+    /// Whether angd counts as listening only from this event on.
+    pub fn starts_listening(&self) -> bool {
+        matches!(self, Self::Connected | Self::ClockSet { .. })
+    }
 }
 
 /// What a run of events gave, in the order of the events.

@@ -98,8 +98,8 @@ pub trait Kind: Any + Send {
     /// Takes all that is wrong now as normal.
     fn accept(&mut self, _: &mut Context, _now: Micros) {}
 
-    /// The clock has been set back.
-    fn rewind(&mut self) {}
+    /// The clock has been set back to this time.
+    fn rewind(&mut self, _: Micros) {}
 
     /// Makes ready to learn the history, under settings that may be new.
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors);

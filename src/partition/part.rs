@@ -24,7 +24,7 @@ pub struct Part {
     /// The last frame that it has had.
     pub frame: u64,
     /// That of the latest event.
-    time: Micros,
+    pub time: Micros,
     /// The state of models that have left the config, and since when.
     unused: Vec<(Micros, Checkpoint)>,
     /// Counts the commands and the changes of settings.
@@ -169,7 +169,7 @@ impl Part {
                 // No two of these are held at once.
                 return self.finish_run(output);
             }
-            EventKind::Connected => self.context.connected = Some(event.at),
+            kind if kind.starts_listening() => self.context.connected = Some(event.at),
             EventKind::Command(_) => self.upheavals += 1,
             _ => {}
         }

@@ -1,16 +1,18 @@
 //! An instance's own time. It follows the timestamps of the device that leads the instance, or
 //! the gateway's clock if there are none, so recorded data can be replayed at any speed.
 
-use crate::time::{DAY, MINUTE, Micros, SECOND};
+use crate::time::{DAY, MINUTE, Micros, SECOND, YEAR};
 
 /// Two clocks that are this close agree.
 pub const TOLERANCE: Micros = 2 * MINUTE;
 /// A clock that was never set counts from 1970, or from 1980 (GPS, FAT).
 const UNSET_BEFORE: Micros = 4018 * DAY;
 /// The gateway's clock may be slewed back by this much without having jumped.
-const SLEW: Micros = 2 * SECOND;
+pub const SLEW: Micros = 2 * SECOND;
 /// A device's clock has been set back once this many readings in a row have gone on from there.
 const CONFIRMATIONS: u32 = 3;
+/// A recording has moved by over a year once this many readings in a row have gone on from there.
+const FAR_CONFIRMATIONS: u32 = 24;
 
 /// A backlog is no longer than this between two current readings.
 const MAX_BACKLOG: u32 = 256;
@@ -27,7 +29,7 @@ pub enum Stamp {
     Suspect(Micros),
 }
 
-/// Readings in a row that were behind.
+/// Readings in a row that were behind, or over a year off.
 #[derive(Clone, Copy, Debug)]
 struct Lag {
     count: u32,
@@ -35,6 +37,30 @@ struct Lag {
     /// The time of the first of them, and when it arrived.
     first: Micros,
     since: Micros,
+}
+
+impl Lag {
+    /// With one more reading. One that is not later than the last starts the count again.
+    fn extended(lag: Option<Self>, time: Micros, arrival: Micros) -> Self {
+        match lag {
+            Some(lag) if time > lag.latest => Self {
+                count: lag.count.saturating_add(1),
+                latest: time,
+                ..lag
+            },
+            _ => Self {
+                count: 1,
+                latest: time,
+                first: time,
+                since: arrival,
+            },
+        }
+    }
+
+    /// Whether they have come about as slowly as their timestamps say, and not in a burst.
+    fn is_paced(&self, arrival: Micros) -> bool {
+        self.latest - self.first < 2 * (arrival - self.since)
+    }
 }
 
 crate::mirror!(Lag {
@@ -56,7 +82,8 @@ pub struct Clock {
     lag: Option<Lag>,
     /// The latest timestamp that leapt ahead, and whether it is the very last one.
     suspect: Option<(Micros, bool)>,
-    /// Where the clock was before its latest leap. Readings from there on are a backlog.
+    /// Where the clock was before its latest leap, in either direction. After a leap ahead, readings
+    /// from there on are a backlog.
     left_off: Option<Micros>,
 }
 
@@ -72,7 +99,7 @@ crate::mirror!(Clock {
 
 /// Whether a device's timestamp shows that its clock was never set.
 pub fn is_unset(device: Micros, arrival: Micros) -> bool {
-    device < UNSET_BEFORE && device < arrival - 365 * DAY
+    device < UNSET_BEFORE && device < arrival - YEAR
 }
 
 impl Clock {
@@ -120,6 +147,55 @@ impl Clock {
             (16 * self.gap).max(10 * MINUTE)
         } else {
             2 * DAY
+        }
+    }
+
+    /// Counts a leading reading whose timestamp shows that the device's clock is not set.
+    pub fn note_unset(&mut self, time: Micros, arrival: Micros) {
+        self.lag = Some(Lag::extended(self.lag, time, arrival));
+    }
+
+    /// Whether a leading reading's timestamp is over a year from both this clock and the gateway's, and
+    /// so not to be used. Only a recording, which comes in a burst, is followed that far.
+    pub fn rejects(&mut self, time: Micros, arrival: Micros) -> bool {
+        let is_far = |other: Micros| time.abs_diff(other) > YEAR.max(self.leap()) as u64;
+        // A first timestamp may itself have been the wrong one.
+        if self.gap == 0 || !self.latest.is_some_and(is_far) || !is_far(arrival) {
+            return false;
+        }
+        let lag = Lag::extended(self.lag, time, arrival);
+        if lag.count >= FAR_CONFIRMATIONS && !lag.is_paced(arrival) {
+            return false;
+        }
+        self.lag = Some(lag);
+        true
+    }
+
+    /// Whether a leading reading's timestamp is later because the device's clock has jumped, and not
+    /// because time has passed. In a recording, a leap is a gap unless it ends at the present or
+    /// where the clock was before it was set back, or readings with wrong timestamps came meanwhile.
+    pub fn has_jumped(&self, time: Micros, arrival: Micros) -> bool {
+        let Some(latest) = self.latest else {
+            return false;
+        };
+        let ahead = time - self.projected(arrival).max(latest);
+        let passes = |mark: Micros| latest < mark && mark <= time;
+        if self.replaying {
+            let ends_replay = passes(arrival - TOLERANCE) || self.left_off.is_some_and(passes);
+            let was_heard = self.lag.is_some_and(|lag| lag.count >= CONFIRMATIONS);
+            ahead > self.leap() && ends_replay || ahead > 0 && was_heard
+        } else if self.offset.abs() <= TOLERANCE {
+            ahead > TOLERANCE
+        } else {
+            ahead > self.leap()
+        }
+    }
+
+    /// The gateway's clock has jumped `by` this much, and the device's has not. An offset that is not
+    /// `recent` may be from before the gateway's clock went wrong, and is then right again.
+    pub fn gateway_jumped(&mut self, by: Micros, recent: bool) {
+        if recent || (self.offset - by).abs() < self.offset.abs() {
+            self.offset -= by;
         }
     }
 
@@ -217,27 +293,16 @@ impl Clock {
         arrival: Micros,
         agrees: bool,
     ) -> Stamp {
-        let lag = match self.lag {
-            Some(lag) if time > lag.latest => Lag {
-                count: lag.count.saturating_add(1),
-                latest: time,
-                ..lag
-            },
-            _ => Lag {
-                count: 1,
-                latest: time,
-                first: time,
-                since: arrival,
-            },
-        };
+        let lag = Lag::extended(self.lag, time, arrival);
         self.lag = Some(lag);
-        let was_ahead = agrees && latest - time > 2 * TOLERANCE;
+        // No backlog leads up to a time that has yet to come.
+        let is_after_leap = self.left_off.is_some_and(|left_off| time >= left_off);
+        let leapt_into_future = is_after_leap && (time..latest).contains(&(arrival + TOLERANCE));
+        let was_ahead = (agrees || leapt_into_future) && latest - time > 2 * TOLERANCE;
         // A backlog comes in a burst. A clock that was set back goes on at the usual pace.
-        let paced = arrival - lag.since > self.gap.max(SLEW)
-            && time - lag.first < 2 * (arrival - lag.since);
+        let paced = arrival - lag.since > self.gap.max(SLEW) && lag.is_paced(arrival);
         // A recording that starts again comes in a burst too, but not from where the clock left off.
-        let fills_gap = self.left_off.is_some_and(|left_off| time >= left_off)
-            && (lag.count < MAX_BACKLOG || !self.replaying);
+        let fills_gap = is_after_leap && (lag.count < MAX_BACKLOG || !self.replaying);
         let restarted =
             !fills_gap && (latest - time > DAY || arrival - lag.since > self.gap.max(SLEW));
         let persists =
@@ -252,7 +317,7 @@ impl Clock {
             gap: self.gap,
             lag: None,
             suspect: None,
-            left_off: None,
+            left_off: Some(latest),
         };
         Stamp::Rewound(time)
     }

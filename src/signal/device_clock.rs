@@ -54,6 +54,14 @@ impl DeviceClock {
         true
     }
 
+    pub fn latest(&self) -> Option<Micros> {
+        self.last.map(|(stamp, _)| stamp)
+    }
+
+    pub fn gateway_jumped(&mut self, by: Micros) {
+        self.last = self.last.map(|(stamp, arrival)| (stamp, arrival + by));
+    }
+
     /// This clock less the gateway's, if it keeps the gateway's pace.
     pub fn offset(&self) -> Option<Micros> {
         self.last

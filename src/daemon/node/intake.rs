@@ -19,7 +19,6 @@ use crate::daemon::discovery::Discovery;
 use crate::daemon::filters::Filters;
 use crate::daemon::rebirths::Rebirths;
 use crate::daemon::report::Report;
-use crate::daemon::vitals::wall_clock;
 use crate::daemon::worker::{CATCH_UP, TICK_SPACING};
 use crate::durable::Subscriptions;
 use crate::engine::EventKind;
@@ -214,7 +213,7 @@ impl Intake<'_> {
                         .vitals
                         .messages_received
                         .fetch_add(messages.len() as u64, Relaxed);
-                    let (at, began) = (wall_clock(), thread_time());
+                    let (at, began) = (self.scribe.now(), thread_time());
                     for mut message in messages {
                         self.receipts
                             .push(std::mem::replace(&mut message.receipt, Receipt::None));
@@ -337,9 +336,13 @@ impl Intake<'_> {
         let told = stored::decode::<Told>(&call.bytes)
             .ok()
             .filter(|told| told.places.contains(&INTAKE));
-        if let Some(reply) = told
-            .and_then(|told| tell_of(&told, [&mut self.scribe.router].into_iter(), wall_clock()))
-        {
+        if let Some(reply) = told.and_then(|told| {
+            tell_of(
+                &told,
+                [&mut self.scribe.router].into_iter(),
+                self.post.vitals.now(),
+            )
+        }) {
             self.post.nats.reply(call, reply);
         }
     }

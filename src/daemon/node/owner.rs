@@ -14,7 +14,6 @@ use super::post::Post;
 use super::rounds::{Round, Turn, thread_time};
 use crate::cluster::{Call, Door, Frame, Frames};
 use crate::daemon::report::Report;
-use crate::daemon::vitals::wall_clock;
 use crate::durable::Record;
 use crate::engine::{EventKind, Reach};
 use crate::mqtt::{Event, Events};
@@ -231,7 +230,7 @@ impl Owner {
                             &message.topic,
                             &message.payload,
                             &part.engine,
-                            wall_clock(),
+                            self.post.vitals.now(),
                         )
                     });
                 }
@@ -254,7 +253,7 @@ impl Owner {
                 .served
                 .values_mut()
                 .map(|served| &mut served.part);
-            match tell_of(&told, parts, wall_clock()) {
+            match tell_of(&told, parts, self.post.vitals.now()) {
                 Some(reply) => self.post.nats.reply(call, reply),
                 None => self.asks.push((call, told, since)),
             }
@@ -266,7 +265,7 @@ impl Owner {
         if Instant::now() < self.next_wish {
             return;
         }
-        let (mut wishes, now) = (Wishes::default(), wall_clock());
+        let (mut wishes, now) = (Wishes::default(), self.post.vitals.now());
         for Served { part, .. } in self.holdings.served.values() {
             wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
             if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {

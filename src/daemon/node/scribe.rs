@@ -13,7 +13,6 @@ use super::post::Post;
 use super::rounds::Arrears;
 use crate::cluster::{Appender, INTAKE};
 use crate::config::Settings;
-use crate::daemon::vitals::wall_clock;
 use crate::durable::{Context, Entry};
 use crate::engine::{
     Action, Census, Checkpoint, EVERYWHERE, Engine, Event, EventKind, Order, Output, PARTITIONS,
@@ -50,6 +49,7 @@ impl Scribe {
         let (mut parts, began) = ([(router, head)], Instant::now());
         catch_up(&post.nats, &mut parts).await?;
         let [(router, _)] = parts;
+        post.vitals.resume(router.time);
         let mut scribe = Self {
             arrears: Arrears::new(began.elapsed()),
             appender: Appender {
@@ -145,6 +145,16 @@ impl Scribe {
         entry
     }
 
+    /// The time for the next events.
+    pub fn now(&mut self) -> Micros {
+        let (at, jump) = self.post.vitals.stamp();
+        if let Some(by) = jump {
+            let entry = self.route(at, EventKind::ClockSet { by }, 0, false);
+            self.draft.entry(EVERYWHERE, &entry);
+        }
+        at
+    }
+
     /// For any but a message.
     pub fn event(&mut self, kind: EventKind) {
         let reach = match &kind {
@@ -154,7 +164,8 @@ impl Scribe {
             }
             _ => EVERYWHERE,
         };
-        let entry = self.route(wall_clock(), kind, 0, false);
+        let at = self.now();
+        let entry = self.route(at, kind, 0, false);
         self.draft.entry(reach, &entry);
     }
 

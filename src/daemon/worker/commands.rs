@@ -4,8 +4,8 @@ use tokio::sync::oneshot;
 use tracing::info;
 
 use crate::control::{Call, Reply, Request, judge};
-use crate::daemon::vitals::wall_clock;
 use crate::durable::{Durable, Ticket};
+use crate::time::Micros;
 
 #[derive(Default)]
 pub struct Commands {
@@ -28,8 +28,9 @@ impl Commands {
             reply,
         }: Call,
         durable: &mut Durable,
+        at: Micros,
     ) {
-        let (is_seed, at) = (matches!(request, Request::Seed { .. }), wall_clock());
+        let is_seed = matches!(request, Request::Seed { .. });
         match judge(durable, request, pin, at) {
             Ok(answer) => {
                 // A seed has not been listening since its table ended.

@@ -19,7 +19,7 @@ use super::link::Link;
 use super::outlet::{Devices, Notes, Outlet};
 use super::rebirths::Rebirths;
 use super::report::Report;
-use super::vitals::{Vitals, wall_clock};
+use super::vitals::Vitals;
 use crate::config::Settings;
 use crate::control::Call;
 use crate::durable::{Arrival, Durable, Receipts};
@@ -111,6 +111,7 @@ impl Worker {
             wanted: options.filters.clone(),
         };
         expect(&filters, &mut durable);
+        vitals.resume(durable.last_time().unwrap_or(Micros::MIN));
         let mut report = Report::new(vitals.clone());
         report.state(&durable);
         Self {
@@ -173,19 +174,23 @@ impl Worker {
                 Some(query) = inputs.queries.recv() => {
                     // A query only reads, so one that fails need not stop the learning.
                     let engine = self.durable.engine();
-                    let _ = catch_unwind(AssertUnwindSafe(|| query(engine, wall_clock())));
+                    let _ = catch_unwind(AssertUnwindSafe(|| query(engine, self.vitals.now())));
                 }
                 Some(reload) = inputs.reloads.recv() => self.reload(reload),
-                                Some(call) = inputs.calls.recv() => self.commands.take(call, &mut self.durable),
+                Some(call) = inputs.calls.recv() => {
+                    let at = self.now();
+                    self.commands.take(call, &mut self.durable, at);
+                }
                 () = inputs.synced.notified() => {}
                 // Whatever else is ready goes first.
                 () = tokio::task::yield_now(), if retraining => {}
                 () = &mut timer => timer_due = Micros::MAX,
             }
-            self.tick();
+            let at = self.now();
+            self.tick(at);
             self.finish_run();
             // A run of its own, so that the predictions before it do not wait.
-            retraining = !self.durable.is_full() && self.durable.record_slice(wall_clock());
+            retraining = !self.durable.is_full() && self.durable.record_slice(at);
             if retraining {
                 self.finish_run();
             }
@@ -200,9 +205,18 @@ impl Worker {
         }
     }
 
+    /// The time for the next events.
+    fn now(&mut self) -> Micros {
+        let (at, jump) = self.vitals.stamp();
+        if let Some(by) = jump {
+            self.durable.record_clock_set(at, by);
+        }
+        at
+    }
+
     /// Records an event, and those that wait behind it.
     fn take(&mut self, first: Event, events: &mut Events) {
-        let (at, uptime) = (wall_clock(), self.vitals.uptime());
+        let (at, uptime) = (self.now(), self.vitals.uptime());
         let (mut count, mut bytes) = (0, 0);
         let mut next = Some(first);
         while let Some(event) = next {
@@ -284,7 +298,8 @@ impl Worker {
         if outcome.is_ok() {
             // A model that comes back has not been listening meanwhile.
             if has_new {
-                self.durable.record_connected(wall_clock());
+                let at = self.now();
+                self.durable.record_connected(at);
             }
             let connected = self.ticks_from.is_some();
             self.filters.wanted = reload.filters;
@@ -297,15 +312,15 @@ impl Worker {
     }
 
     /// The uptime at which to send the next tick.
-    fn tick_due(&self) -> Option<Micros> {
+    fn tick_due(&self, at: Micros) -> Option<Micros> {
         let from = self.ticks_from.filter(|_| !self.durable.is_full())?;
-        let wait = (self.durable.engine().next_tick()?).saturating_sub(wall_clock());
+        let wait = (self.durable.engine().next_tick()?).saturating_sub(at);
         Some(from.max(self.vitals.uptime().saturating_add(wait.min(SECOND))))
     }
 
-    fn tick(&mut self) {
-        if (self.tick_due()).is_some_and(|due| due <= self.vitals.uptime()) {
-            self.durable.record_tick(wall_clock());
+    fn tick(&mut self, at: Micros) {
+        if (self.tick_due(at)).is_some_and(|due| due <= self.vitals.uptime()) {
+            self.durable.record_tick(at);
             self.ticks_from = Some(self.vitals.uptime() + TICK_SPACING);
         }
     }
@@ -344,7 +359,7 @@ impl Worker {
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();
-        (sync.into_iter().chain(self.tick_due())).fold(due, Micros::min)
+        (sync.into_iter().chain(self.tick_due(self.vitals.now()))).fold(due, Micros::min)
     }
 
     fn send(&mut self) {

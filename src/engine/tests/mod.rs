@@ -1,3 +1,4 @@
+mod boots;
 mod fleets;
 mod orders;
 mod payloads;

@@ -99,7 +99,7 @@ where
         self.publish_due(cx, gateway);
     }
 
-    fn rewind(&mut self) {
+    fn rewind(&mut self, _: Micros) {
         let labels = &mut self.labels;
         labels.waiting.clear();
         labels.issued.forget();

@@ -101,7 +101,7 @@ impl Kind for Forecast {
         }
     }
 
-    fn rewind(&mut self) {
+    fn rewind(&mut self, _: Micros) {
         if self.horizon.step.is_some() {
             self.grid.rewind();
         }

@@ -139,6 +139,7 @@ impl Forecast {
         let actual = cells[0].known();
         let answers = cx.sensors.spend();
         if let Way::Clock(own) = &mut self.way {
+            own.past.catch_up(model, &cx.sensors.history, end);
             own.past.push(model, end, |source| cells[source].value);
             own.paths.settle(end, actual);
         }

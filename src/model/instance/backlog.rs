@@ -9,7 +9,7 @@ use crate::model::sensors::Reading;
 use crate::time::{Micros, SECOND};
 
 /// The messages of a burst are at most this far apart, and the network delays one by no more.
-const BURST: Micros = SECOND;
+pub(super) const BURST: Micros = SECOND;
 
 impl Instance {
     /// For a leading reading without a timestamp. Returns whether it has been dealt with.

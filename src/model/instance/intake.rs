@@ -149,6 +149,7 @@ impl Instance {
         let values = fields
             .iter()
             .fold(0, |sum, field| mix(sum) ^ field.checksum());
+        let faults = effects.faults.len();
         let device = self.device_time(
             plan,
             message.route,
@@ -156,6 +157,12 @@ impl Instance {
             row,
             effects,
         );
+        let has_bad_time = effects.faults.len() > faults;
+        let needs_time = route.leads && !plan.model.task.is_estimate();
+        if has_bad_time && needs_time && self.is_among_old_readings(message.route, message.arrival)
+        {
+            return Ok(());
+        }
         if route.leads && row.record.is_now() && route.time.is_none() {
             self.sensors.clock.join_gateway();
         }

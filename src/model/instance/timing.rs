@@ -1,13 +1,14 @@
 //! Gives each reading its time on the instance's clock, whatever the device's clock says.
 
+use super::backlog::BURST;
 use super::state::Instance;
 use crate::decode::Row;
 use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, no_field};
 use crate::model::sensors::Reading;
-use crate::signal::{Stamp, TOLERANCE, is_unset};
-use crate::time::{Micros, SECOND, spell, timestamp};
+use crate::signal::{DeviceClock, Stamp, TOLERANCE, is_unset};
+use crate::time::{Micros, SECOND, YEAR, spell, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
     Fault::new(
@@ -19,7 +20,7 @@ fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
 impl Instance {
     /// The reading's own timestamp, if it has one that can be believed.
     pub(super) fn device_time(
-        &self,
+        &mut self,
         plan: &Plan,
         route: usize,
         (topic, arrival): (&str, Micros),
@@ -38,11 +39,70 @@ impl Instance {
                 }),
             },
         };
-        let time = time.and_then(|time| match is_unset(time, arrival) {
-            true => Err(bad_time(topic, time, "so the device's clock is not set")),
-            false => Ok(time),
+        let (clock, leads) = (&mut self.sensors.clock, plan.routes[route].leads);
+        let time = time.and_then(|time| {
+            if is_unset(time, arrival) {
+                if leads {
+                    clock.note_unset(time, arrival);
+                }
+                Err(bad_time(topic, time, "so the device's clock is not set"))
+            } else if leads && clock.rejects(time, arrival) {
+                Err(bad_time(
+                    topic,
+                    time,
+                    "over a year from the readings before it",
+                ))
+            } else {
+                Ok(time)
+            }
         });
         time.map_err(|fault| effects.faults.push(fault)).ok()
+    }
+
+    /// Whether a leading reading that lacks a usable timestamp is among a backlog or a recording that has
+    /// them. Its arrival then says nothing of its time, and would make all that follows it late.
+    pub(super) fn is_among_old_readings(&self, route: usize, arrival: Micros) -> bool {
+        let (clock, device) = (&self.sensors.clock, self.clocks.get(route));
+        let latest = device.and_then(DeviceClock::latest);
+        let Some(latest) = latest.filter(|latest| clock.latest() == Some(*latest)) else {
+            return false;
+        };
+        let is_at_once = |since: Micros| (0..BURST).contains(&arrival.saturating_sub(since));
+        is_at_once(self.listening) || clock.is_replaying() && is_at_once(clock.on_gateway(latest))
+    }
+
+    /// The gateway's clock has jumped `by` this much, to `gateway`. angd had been `listening` since a time before that.
+    pub fn gateway_jumped(
+        &mut self,
+        plan: &Plan,
+        (by, gateway): (Micros, Micros),
+        listening: Micros,
+        effects: &mut Effects,
+    ) {
+        self.allow(plan, 1.0);
+        self.accounted(plan, effects, |this, effects| {
+            this.end_backlog(plan, listening, effects)
+        });
+        let recent = self.heard >= listening;
+        if recent {
+            self.heard += by;
+            self.clocks
+                .iter_mut()
+                .for_each(|clock| clock.gateway_jumped(by));
+        }
+        let (clock, mut devices) = (&mut self.sensors.clock, self.clocks.iter());
+        if devices.any(|device| device.latest().is_some() && device.latest() == clock.latest()) {
+            clock.gateway_jumped(by, recent);
+        } else if clock.latest() > Some(clock.projected(gateway))
+            && let Stamp::Rewound(time) = clock.lead(None, gateway)
+        {
+            self.rewind(plan, time);
+        }
+    }
+
+    fn rewind(&mut self, plan: &Plan, time: Micros) {
+        self.sensors.rewind(plan, time);
+        self.kind.rewind(time);
     }
 
     /// A device's timestamp on the instance's clock; `None` if the device's clock is stuck.
@@ -119,10 +179,10 @@ impl Instance {
         let clock = &self.sensors.clock;
         let now = clock.now(arrival);
         // A recording may run ahead of its leading sensor by a step; a live device may not.
-        let ahead = if clock.is_replaying() || clock.latest().is_none() {
-            Micros::MAX
-        } else {
-            TOLERANCE
+        let ahead = match clock.latest() {
+            None => Micros::MAX,
+            Some(_) if clock.is_replaying() => YEAR,
+            Some(_) => TOLERANCE,
         };
         device
             .filter(|device| device.saturating_sub(now) <= ahead.max(clock.gap()))
@@ -151,6 +211,14 @@ impl Instance {
         effects: &mut Effects,
     ) {
         let held = self.suspect.take();
+        let has_jumped = |time| self.sensors.clock.has_jumped(time, reading.arrival);
+        let has_jumped = device.is_some_and(has_jumped);
+        // Nobody listened during the time that a clock has skipped.
+        let at = |time| Reading {
+            time,
+            listening: if has_jumped { time } else { reading.listening },
+            ..reading
+        };
         // Until a device has set the clock, a state without a timestamp has the gateway's time.
         if let Some(first) = device.filter(|device| {
             self.sensors.clock.latest().is_none() && self.sensors.gate.since() > *device
@@ -163,8 +231,7 @@ impl Instance {
                     plan,
                     &Reading {
                         fields,
-                        time: *time,
-                        ..reading
+                        ..at(*time)
                     },
                     false,
                     effects,
@@ -184,8 +251,7 @@ impl Instance {
                 effects
                     .news
                     .push(format!("the clock was set back to {}", timestamp(time)));
-                self.sensors.rewind(plan, time);
-                self.kind.rewind();
+                self.rewind(plan, time);
                 (time, false)
             }
             Stamp::Suspect(time) if self.kind.grain(plan).step().is_some() => {
@@ -202,6 +268,6 @@ impl Instance {
                 (self.sensors.clock.now(reading.arrival), false)
             }
         };
-        self.apply(plan, &Reading { time, ..reading }, behind, effects);
+        self.apply(plan, &at(time), behind, effects);
     }
 }

@@ -107,6 +107,11 @@ impl Kind for Watch {
         self.watcher.accept(cx, now);
     }
 
+    fn rewind(&mut self, time: Micros) {
+        let posts = self.watcher.posts.iter_mut();
+        posts.for_each(|post| post.silence.rewind(time));
+    }
+
     /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
         sensors.history.stop_replay();

@@ -121,6 +121,16 @@ impl Sentry {
         until - self.first.unwrap_or(until)
     }
 
+    /// Leaves a time of this length out of its own age and its trouble's.
+    pub fn skip(&mut self, unknown: Micros) {
+        let own = self.first.iter_mut().chain(&mut self.recurring);
+        let trouble = self.trouble.iter_mut().flat_map(|trouble| {
+            let times = [&mut trouble.since, &mut trouble.latest, &mut trouble.told.0];
+            times.into_iter().chain(&mut trouble.approved)
+        });
+        own.chain(trouble).for_each(|time| *time += unknown);
+    }
+
     /// How its habits and their twin take a reading.
     fn stances(&self, leniency: f64, is_frozen: bool) -> [Stance; 2] {
         let own = Stance {

@@ -38,7 +38,10 @@ crate::mirror!(Silence {
 
 impl Silence {
     /// Takes a value, which goes `stale` after a time that is either given or follows from its cadence.
-    pub fn hear(&mut self, time: Micros, stale: Result<Micros, Micros>) {
+    ///
+    /// Returns how much of the time since the last value is unknown: angd was away, the source was
+    /// silent, or a clock jumped. After a jump back, that is negative.
+    pub fn hear(&mut self, time: Micros, stale: Result<Micros, Micros>) -> Micros {
         if self.values == 0 {
             (self.first, self.heard, self.from) = (time, time, time);
         }
@@ -46,6 +49,8 @@ impl Silence {
             self.gaps = [0, self.gaps[0]];
         }
         let gap = time - self.from;
+        let unknown = time - self.heard - gap.clamp(0, self.limit.max(0));
+        self.first += unknown.min(0);
         if !self.is_found || HABIT.contains(&gap) && self.heard - self.first < YOUTH {
             self.gaps[0] = self.gaps[0].max(gap);
         }
@@ -53,6 +58,12 @@ impl Silence {
             .unwrap_or_else(|stale| (stale + stale / 2).max(2 * self.gaps[0].max(self.gaps[1])));
         (self.values, self.heard, self.from) = (self.values.saturating_add(1), time, time);
         (self.is_found, self.is_accepted) = (false, false);
+        unknown
+    }
+
+    /// The clock has been set back to `time`.
+    pub fn rewind(&mut self, time: Micros) {
+        self.from = self.from.min(time);
     }
 
     /// It is known to be silent from `now` on.
@@ -62,9 +73,7 @@ impl Silence {
 
     /// Time before angd was `listening` is not the source's silence.
     pub fn listen(&mut self, listening: Micros) {
-        if !self.is_found {
-            self.from = self.from.max(listening);
-        }
+        self.from = self.from.max(listening);
     }
 
     /// When it is found silent, or if it is, when that has lasted for `patience`.

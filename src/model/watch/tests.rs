@@ -1,26 +1,10 @@
 //! A watch as the engine runs it, on devices whose faults are known.
 
 use crate::engine::rig::*;
-use crate::model::{Alarm, AlarmReason};
+use crate::model::AlarmReason;
 
 const STEP: Micros = 5 * MINUTE;
 const ALONE: &str = "topic = 't'\nwatch = true\nunit = '°C'";
-
-fn alarms(rig: &Rig) -> Vec<Alarm> {
-    rig.output
-        .alarms
-        .iter()
-        .map(|raised| raised.alarm.clone())
-        .collect()
-}
-
-/// Each message's id, and whether it is on.
-fn story(rig: &Rig) -> Vec<(u64, bool)> {
-    alarms(rig)
-        .iter()
-        .map(|alarm| (alarm.id, alarm.is_on()))
-        .collect()
-}
 
 /// A sensor with noise, which reports `value` of the time.
 fn run(rig: &mut Rig, duration: Micros, value: impl Fn(Micros) -> f64) {
@@ -35,7 +19,7 @@ fn run(rig: &mut Rig, duration: Micros, value: impl Fn(Micros) -> f64) {
 fn room(settings: &str) -> Rig {
     let mut rig = Rig::new(settings);
     run(&mut rig, 14 * DAY, daily);
-    assert_eq!(story(&rig), []);
+    assert_eq!(rig.alarm_states(), []);
     rig
 }
 
@@ -56,8 +40,8 @@ fn a_grave_reading_raises_it_at_once_with_its_own_time_and_value() {
     ] {
         let mut rig = room(settings);
         rig.send("t", 85);
-        let [alarm] = &alarms(&rig)[..] else {
-            panic!("{:?}", alarms(&rig))
+        let [alarm] = &rig.alarms()[..] else {
+            panic!("{:?}", rig.alarms())
         };
         assert_eq!(
             (alarm.reason, alarm.observed, alarm.since),
@@ -79,9 +63,9 @@ fn a_fault_is_one_alarm_that_ends_soon_after_it_and_is_not_learned() {
     let mut rig = room(ALONE);
     for id in 1..=2 {
         run(&mut rig, 2 * DAY, |time| daily(time) + 4.0);
-        assert_eq!(story(&rig)[2 * id - 2..], [(id as u64, true)]);
+        assert_eq!(rig.alarm_states()[2 * id - 2..], [(id as u64, true)]);
         run(&mut rig, DAY, daily);
-        assert_eq!(story(&rig)[2 * id - 1..], [(id as u64, false)]);
+        assert_eq!(rig.alarm_states()[2 * id - 1..], [(id as u64, false)]);
         run(&mut rig, 4 * DAY, daily);
     }
 }
@@ -91,11 +75,11 @@ fn a_value_that_is_normal_at_another_time_of_day_is_found() {
     let mut rig = room(ALONE);
     run(&mut rig, 16 * HOUR, daily);
     run(&mut rig, 2 * HOUR, |_| 22.5);
-    assert_eq!(story(&rig), [(1, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true)]);
     assert!(
-        alarms(&rig)[0].text.contains("usual at that time"),
+        rig.alarms()[0].text.contains("usual at that time"),
         "{:?}",
-        alarms(&rig)
+        rig.alarms()
     );
 }
 
@@ -106,7 +90,7 @@ fn a_slow_slide_is_found() {
     run(&mut rig, 5 * DAY, |time| {
         daily(time) + 0.5 * (time - from) as f64 / DAY as f64
     });
-    assert_eq!(story(&rig), [(1, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true)]);
 }
 
 #[test]
@@ -114,17 +98,17 @@ fn a_clearly_new_fault_during_an_old_one_is_announced() {
     let mut rig = room(ALONE);
     run(&mut rig, 2 * DAY, |time| daily(time) + 8.0);
     run(&mut rig, HOUR, |time| daily(time) + 40.0);
-    assert_eq!(story(&rig), [(1, true), (2, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true), (2, true)]);
 }
 
 #[test]
 fn after_a_week_it_is_the_new_normal_and_the_closing_message_says_so() {
     let mut rig = room(ALONE);
     run(&mut rig, 7 * DAY - HOUR, |time| daily(time) + 10.0);
-    assert_eq!(story(&rig), [(1, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true)]);
     run(&mut rig, 7 * DAY, |time| daily(time) + 10.0);
-    assert_eq!(story(&rig), [(1, true), (1, false)]);
-    assert!(alarms(&rig)[1].text.contains("accepted as the new normal"));
+    assert_eq!(rig.alarm_states(), [(1, true), (1, false)]);
+    assert!(rig.alarms()[1].text.contains("accepted as the new normal"));
 }
 
 #[test]
@@ -132,9 +116,9 @@ fn a_worse_fault_has_a_week_of_its_own() {
     let mut rig = room(ALONE);
     run(&mut rig, 5 * DAY, |time| daily(time) + 8.0);
     run(&mut rig, 7 * DAY - HOUR, |time| daily(time) + 40.0);
-    assert_eq!(story(&rig), [(1, true), (2, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true), (2, true)]);
     run(&mut rig, DAY, |time| daily(time) + 40.0);
-    assert_eq!(story(&rig)[2..], [(2, false)]);
+    assert_eq!(rig.alarm_states()[2..], [(2, false)]);
 }
 
 #[test]
@@ -147,11 +131,11 @@ fn a_fault_code_or_a_value_beyond_the_range_is_one_alarm_until_it_is_mended() {
     ] {
         let mut rig = room(&format!("{ALONE}\n{setting}"));
         rig.series([bad], STEP);
-        assert_eq!(alarms(&rig)[0].observed, bad);
+        assert_eq!(rig.alarms()[0].observed, bad);
         rig.series([bad; 9 * 288], STEP);
-        assert_eq!(story(&rig), [(1, true)], "{bad}");
+        assert_eq!(rig.alarm_states(), [(1, true)], "{bad}");
         run(&mut rig, DAY, daily);
-        assert_eq!(story(&rig), [(1, true), (1, false)], "{bad}");
+        assert_eq!(rig.alarm_states(), [(1, true), (1, false)], "{bad}");
     }
 }
 
@@ -169,7 +153,7 @@ fn a_source_that_is_out_puts_no_blame_on_those_that_it_is_related_to() {
             rig.report("t", payload, STEP);
         }
         assert_eq!(
-            (story(&rig), &*alarms(&rig)[0].field),
+            (rig.alarm_states(), &*rig.alarms()[0].field),
             (vec![(1, true), (1, false)], "a"),
             "{out:?}"
         );
@@ -181,9 +165,9 @@ fn a_sensor_that_stays_silent_is_never_said_to_be_well() {
     let mut rig = room(ALONE);
     rig.wait(8 * DAY);
     assert!(
-        alarms(&rig)[1].text.contains("is still silent"),
+        rig.alarms()[1].text.contains("is still silent"),
         "{:?}",
-        alarms(&rig)
+        rig.alarms()
     );
     assert_eq!(rig.status().watch.unwrap().lacking, ["t"]);
 }
@@ -193,7 +177,7 @@ fn a_new_daily_habit_stops_raising_alarms_after_a_week() {
     let mut rig = room(ALONE);
     let habit = |time| daily(time) + if time % DAY / HOUR == 6 { 10.0 } else { 0.0 };
     run(&mut rig, 10 * DAY, habit);
-    let told = alarms(&rig);
+    let told = rig.alarms();
     assert!(
         told.last()
             .unwrap()
@@ -202,7 +186,7 @@ fn a_new_daily_habit_stops_raising_alarms_after_a_week() {
         "{told:?}"
     );
     run(&mut rig, 10 * DAY, habit);
-    assert_eq!(alarms(&rig), told);
+    assert_eq!(rig.alarms(), told);
 }
 
 #[test]
@@ -214,7 +198,7 @@ fn weekends_summer_time_and_the_season_raise_none() {
         let working = days % 7 < 5 && (8..17).contains(&hour);
         2.0 + 8.0 * f64::from(working) + 0.01 * days as f64
     });
-    assert_eq!(alarms(&rig), []);
+    assert_eq!(rig.alarms(), []);
 }
 
 #[test]
@@ -222,15 +206,15 @@ fn a_stuck_sensor_and_a_silent_one_are_told_apart() {
     let mut rig = room(ALONE);
     rig.series([20.0; 30], STEP);
     assert_eq!(
-        (story(&rig), alarms(&rig)[0].reason),
+        (rig.alarm_states(), rig.alarms()[0].reason),
         (vec![(1, true)], AlarmReason::Stuck)
     );
 
     let mut rig = room(ALONE);
     rig.wait(HOUR);
-    assert_eq!(alarms(&rig)[0].reason, AlarmReason::Silent);
+    assert_eq!(rig.alarms()[0].reason, AlarmReason::Silent);
     run(&mut rig, STEP, daily);
-    assert_eq!(story(&rig), [(1, true), (1, false)]);
+    assert_eq!(rig.alarm_states(), [(1, true), (1, false)]);
 }
 
 #[test]
@@ -239,7 +223,7 @@ fn a_time_without_angd_is_no_silence_of_the_sensor() {
     rig.outage(DAY);
     rig.wait(STEP);
     run(&mut rig, HOUR, daily);
-    assert_eq!(alarms(&rig), []);
+    assert_eq!(rig.alarms(), []);
 }
 
 #[test]
@@ -260,9 +244,9 @@ fn the_tag_that_no_longer_agrees_is_named_though_it_is_in_its_range() {
                 MINUTE,
             );
         }
-        let alarm = &alarms(&rig)[0];
+        let alarm = &rig.alarms()[0];
         assert_eq!(
-            (story(&rig), alarm.reason, &*alarm.field),
+            (rig.alarm_states(), alarm.reason, &*alarm.field),
             (vec![(1, true)], AlarmReason::Relation, name)
         );
     }
@@ -276,7 +260,7 @@ fn one_setting_gives_more_alarms_or_fewer() {
         run(&mut rig, DAY, |time| {
             daily(time) + 8.0 * (time - from) as f64 / DAY as f64
         });
-        alarms(&rig)[0].since
+        rig.alarms()[0].since
     };
     let [more, usual, fewer] = ["more", "usual", "fewer"].map(first);
     assert!(more < usual && usual < fewer, "{more} {usual} {fewer}");
@@ -299,9 +283,9 @@ fn an_edit_keeps_the_alarm_and_what_is_normal() {
     rig.edit("topic = 't'\nwatch = ['b', 'a']\nalarms = 'fewer'");
     rig.retrain();
     send(&mut rig, 9.0, 300);
-    assert_eq!(story(&rig), [(1, true)]);
+    assert_eq!(rig.alarm_states(), [(1, true)]);
     send(&mut rig, 0.0, 100);
-    assert_eq!(story(&rig), [(1, true), (1, false)]);
+    assert_eq!(rig.alarm_states(), [(1, true), (1, false)]);
 }
 
 #[test]

@@ -193,7 +193,7 @@ impl Watcher {
             .source(source)
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
-        post.silence.hear(value.time, stale);
+        post.sentry.skip(post.silence.hear(value.time, stale));
         let change = post
             .sentry
             .take(value, leniency, self.blamed == source, cx.sensors.is_frozen);
@@ -239,7 +239,7 @@ impl Watcher {
             if alarm.reason == AlarmReason::Silent {
                 (post.silence.is_accepted, post.trusted) = (true, None);
             }
-            post.sentry.accept(now);
+            post.sentry.accept(post.silence.heard);
             self.board.close(source, closing);
         }
         self.forget_relation();

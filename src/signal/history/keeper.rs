@@ -1,5 +1,6 @@
 //! What is kept, for how long, and how it follows an edit of the model.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::lines::{self, Lines};
@@ -178,6 +179,26 @@ impl History {
     /// The time of the latest row.
     pub fn latest(&self) -> Option<Micros> {
         self.rows.rows().next_back().map(|row| self.time(row))
+    }
+
+    /// The rows up to `end`, in the order of their times. Of several for one time, which a wrong clock
+    /// leaves, it takes the one from the longest run of steps without a break.
+    pub fn rows_by_time(&self, end: Micros) -> Vec<u64> {
+        let rows: Vec<u64> = self.rows.rows().collect();
+        let runs = rows.chunk_by(|a, b| self.time(*a) + self.rows.width == self.time(*b));
+        let with_length = |run: &'_ [u64]| {
+            Vec::from_iter(
+                run.iter()
+                    .map(|row| (self.time(*row), Reverse(run.len()), *row)),
+            )
+        };
+        let mut rows: Vec<_> = runs
+            .flat_map(with_length)
+            .filter(|(time, ..)| *time <= end)
+            .collect();
+        rows.sort();
+        rows.dedup_by_key(|(time, ..)| *time);
+        rows.into_iter().map(|(.., row)| row).collect()
     }
 
     /// The target's hourly means from before the first row, each with the end of its hour.

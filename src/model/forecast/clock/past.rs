@@ -5,14 +5,13 @@ use jiff::tz::TimeZone;
 use crate::config::Model;
 use crate::prior::{DAYS, View};
 use crate::signal::History;
-use crate::time::{DAY, HOUR, Micros, SECOND, timestamp};
+use crate::time::{DAY, HOUR, Micros, SECOND, YEAR, timestamp};
 
 /// Eleven days of minutes.
 const MAX_STEPS: usize = 16384;
 /// Old values are dropped this many at a time.
 const SLACK: usize = 256;
 const WEEK: Micros = 7 * DAY;
-const YEAR: Micros = 31_556_952 * SECOND;
 /// For how many days after the clocks change it goes on learning whether the signal followed them.
 const LESSON: usize = 14;
 
@@ -69,13 +68,13 @@ impl Past {
         }
     }
 
-    /// The hours that are older than the history's steps are joined by straight lines.
-    pub fn from_history(model: &Model, step: Micros, history: &History) -> Self {
+    /// The steps up to `until`. The hours that are older than the history's steps are joined by straight lines.
+    pub fn from_history(model: &Model, step: Micros, history: &History, until: Micros) -> Self {
         let mut past = Self::new(model, step);
-        let oldest = history.latest().unwrap_or(0) - step * capacity(step) as Micros;
+        let oldest = until - step * capacity(step) as Micros;
         let hours: Vec<_> = history
             .earlier_hours()
-            .filter(|(end, _)| *end > oldest)
+            .filter(|(end, _)| (oldest + 1..=until).contains(end))
             .collect();
         for &[(earlier, before), (end, mean)] in hours.array_windows() {
             let from = earlier - HOUR / 2 + step / 2;
@@ -87,7 +86,7 @@ impl Past {
                 });
             }
         }
-        for row in history.rows() {
+        for row in history.rows_by_time(until) {
             past.push(model, history.time(row), |column| {
                 history.cell(row, column).value
             });
@@ -109,10 +108,26 @@ impl Past {
                 .all(|column| column.len() == self.columns[0].len())
     }
 
+    /// Makes ready for the step that ends at `end`. If the clock has come back from a wrong time, the
+    /// days before that step are taken from the history again.
+    pub fn catch_up(&mut self, model: &Model, history: &History, end: Micros) {
+        let from = match end - self.end {
+            ..=0 => end - self.step * capacity(self.step) as Micros,
+            passed if passed > self.step => self.end + 1,
+            _ => return,
+        };
+        if history
+            .rows()
+            .any(|row| (from..end).contains(&history.time(row)))
+        {
+            *self = Self::from_history(model, self.step, history, end - self.step);
+        }
+    }
+
     /// Adds a step, after the gap before it. `value` gives each source's.
     pub fn push(&mut self, model: &Model, end: Micros, value: impl Fn(usize) -> f64) {
         let (capacity, skipped) = (capacity(self.step), end - self.end - self.step);
-        // After the clock was set back, the days so far are kept, as the days before this one.
+        // After the clock was set back to before the history, the days so far are kept, as the days before this one.
         let undone = (-skipped.min(0) % cycle(self.step) / self.step) as usize;
         let gap = ((skipped.max(0) / self.step) as usize).min(capacity);
         for (column, source) in self.columns.iter_mut().zip(kept(model)) {

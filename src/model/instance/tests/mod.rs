@@ -1,4 +1,5 @@
 mod clocks;
 mod edits;
+mod jumps;
 mod outages;
 mod pauses;

@@ -1,0 +1,168 @@
+//! A device whose clock is wrong for some readings, beside a twin whose clock is right.
+
+use crate::engine::rig::*;
+
+const OFFICE: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nhorizon = '24h'\nstep = '1h'";
+const FREEZER: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nwatch = true";
+const ERRORS: [Micros; 7] = [
+    -START,
+    -9500 * DAY,
+    -90 * DAY,
+    -5 * HOUR,
+    30 * HOUR,
+    90 * DAY,
+    3650 * DAY,
+];
+
+/// How readings reach angd.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Delivery {
+    Live,
+    /// From the first wrong one on, they have waited at the broker for this long.
+    Backlog(Micros),
+    Recording,
+}
+
+/// The readings from `from` to `to` have timestamps that are off by `error`.
+#[derive(Clone, Copy, Debug)]
+struct Jump {
+    from: Micros,
+    to: Micros,
+    error: Micros,
+}
+
+fn run(
+    model: &str,
+    delivery: Delivery,
+    jump: Jump,
+    readings: impl Iterator<Item = (Micros, f64)>,
+) -> Rig {
+    let mut rig = Rig::new(model);
+    for (time, y) in readings {
+        match delivery {
+            Delivery::Recording => rig.now = rig.now.max(START + 60 * DAY),
+            Delivery::Backlog(wait) if time == jump.from => rig.outage(time + wait - rig.now),
+            _ => {}
+        }
+        rig.wait((time - rig.now).max(SECOND / 1000));
+        let is_wrong = (jump.from..jump.to).contains(&time);
+        let at = timestamp(time + if is_wrong { jump.error } else { 0 });
+        rig.send("t", json!({"y": y, "at": at}));
+    }
+    rig
+}
+
+/// Each count of readings with each error. A recording that leaps to a time which has passed cannot be
+/// told from one with a gap, and has a test of its own.
+fn jumps(delivery: Delivery, counts: [Micros; 3]) -> impl Iterator<Item = (Micros, Micros)> {
+    let all = counts
+        .into_iter()
+        .flat_map(|count| ERRORS.map(|error| (count, error)));
+    all.filter(move |(_, error)| (delivery, *error) != (Delivery::Recording, 30 * HOUR))
+}
+
+fn times(every: Micros, duration: Micros) -> impl Iterator<Item = Micros> {
+    (0..duration / every).map(move |index| START + index * every)
+}
+
+/// The error in the week after the jump, and how many readings were taken.
+fn forecast(delivery: Delivery, readings: Micros, error: Micros) -> (f64, u64) {
+    let from = START + 38 * DAY + 2 * HOUR;
+    let jump = Jump {
+        from,
+        to: from + readings * HOUR,
+        error,
+    };
+    let readings = times(HOUR, 47 * DAY).map(|time| (time, office(time)));
+    let rig = run(OFFICE, delivery, jump, readings);
+    let predictions = rig.predictions();
+    let week = &predictions[predictions.len() - 7 * 24..];
+    (office_error(week), rig.status().readings)
+}
+
+#[test]
+fn wrong_timestamps_cost_a_forecast_only_the_readings_that_carry_them() {
+    let mut worse = Vec::new();
+    for delivery in [Delivery::Live, Delivery::Backlog(DAY), Delivery::Recording] {
+        let (twin, all) = forecast(delivery, 0, 0);
+        for (count, off) in jumps(delivery, [2, 5, 30]) {
+            let (error, taken) = forecast(delivery, count, off);
+            // It takes three readings to show that a clock was set back.
+            if error > 1.2 * twin || taken + count as u64 + 2 < all {
+                let hours = off / HOUR;
+                worse.push(format!("{delivery:?}, {count} off by {hours} h: {error:.2} for {twin:.2}, {taken} of {all}"));
+            }
+        }
+    }
+    assert!(worse.is_empty(), "{worse:#?}");
+}
+
+#[test]
+fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
+    const EVERY: Micros = 5 * MINUTE;
+    let (from, mut wrong) = (START + 11 * DAY, Vec::new());
+    for delivery in [
+        Delivery::Live,
+        Delivery::Backlog(4 * HOUR),
+        Delivery::Recording,
+    ] {
+        for (count, error) in jumps(delivery, [1, 3, 30]) {
+            let jump = Jump {
+                from,
+                to: from + count * EVERY,
+                error,
+            };
+            let level = |time| if time < from - DAY { -18.0 } else { -8.0 };
+            let reading = |time| (time, level(time) + 0.3 * Random::new(time as u64).normal());
+            let states =
+                run(FREEZER, delivery, jump, times(EVERY, 13 * DAY).map(reading)).alarm_states();
+            if states != [(1, true)] {
+                wrong.push(format!(
+                    "{delivery:?}, {count} off by {} h: {states:?}",
+                    error / HOUR
+                ));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_live_device_that_is_years_off_goes_by_arrival_for_as_long_as_that_lasts() {
+    let jump = Jump {
+        from: START + 30 * DAY,
+        to: Micros::MAX,
+        error: -9500 * DAY,
+    };
+    let readings = times(HOUR, 40 * DAY).map(|time| (time, office(time)));
+    let rig = run(OFFICE, Delivery::Live, jump, readings);
+    assert_eq!(rig.dropped(Reason::BadTime).0, 240);
+    let issued = Vec::from_iter(rig.predictions().iter().map(|made| made.issued / HOUR));
+    assert_eq!(
+        issued,
+        Vec::from_iter(times(HOUR, 40 * DAY).map(|time| time / HOUR))
+    );
+}
+
+#[test]
+fn a_recording_that_goes_on_in_another_year_is_followed() {
+    for error in [-9500 * DAY, 3650 * DAY] {
+        let jump = Jump {
+            from: START + 5 * DAY,
+            to: Micros::MAX,
+            error,
+        };
+        let readings = times(HOUR, 10 * DAY).map(|time| (time, office(time)));
+        let rig = run(OFFICE, Delivery::Recording, jump, readings);
+        assert_eq!(rig.status().readings, 240 - 23);
+        let last = rig.predictions().pop().unwrap();
+        assert_eq!(last.issued, START + 239 * HOUR + error);
+    }
+}
+
+#[test]
+fn a_recording_that_leaps_ahead_and_comes_back_loses_no_more_than_the_time_between() {
+    let (twin, all) = forecast(Delivery::Recording, 0, 0);
+    let (error, taken) = forecast(Delivery::Recording, 2, 30 * HOUR);
+    assert!(error <= 1.2 * twin && taken + 30 >= all, "{error} {taken}");
+}
