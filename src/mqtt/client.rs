@@ -106,11 +106,6 @@ impl Client {
         self.until(Outbox::is_empty).await;
     }
 
-    /// Whether the broker has all that was published.
-    pub fn is_flushed(&self) -> bool {
-        self.shared.outbox().is_empty()
-    }
-
     async fn until(&self, done: impl Fn(&Outbox) -> bool) {
         loop {
             let progress = self.shared.progress.notified();

@@ -185,7 +185,7 @@ impl Holdings {
         for (number, _) in &due {
             self.served
                 .entry(*number)
-                .and_modify(|served| served.outlet.close(false, post.client.is_flushed()));
+                .and_modify(|served| served.outlet.close(false));
         }
         self.save_notes().await;
         let release = |roster: &mut Roster| {

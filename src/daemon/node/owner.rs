@@ -217,10 +217,6 @@ impl Owner {
             }
             Event::Down(cause) => {
                 holdings.is_connected = false;
-                holdings
-                    .served
-                    .values_mut()
-                    .for_each(|served| served.outlet.forget());
                 self.report.broker(Some(cause));
             }
             Event::Messages(messages) => {
@@ -291,11 +287,10 @@ impl Owner {
             return;
         }
         self.next_second = uptime + SECOND;
-        let (is_connected, is_flushed) =
-            (self.holdings.is_connected, self.post.client.is_flushed());
+        let is_connected = self.holdings.is_connected;
         let mut instances = 0;
         for Served { outlet, part, .. } in self.holdings.served.values_mut() {
-            outlet.every_second(&part.engine, is_connected, is_flushed, uptime);
+            outlet.every_second(&part.engine, is_connected, uptime);
             instances += part.engine.instance_count();
         }
         self.post.instances.store(instances, Relaxed);
@@ -371,12 +366,11 @@ impl Owner {
 
     /// What it still serves, no other node is there to take.
     async fn close(&mut self) {
-        let (is_connected, is_flushed) =
-            (self.holdings.is_connected, self.post.client.is_flushed());
+        let is_connected = self.holdings.is_connected;
         self.holdings
             .served
             .values_mut()
-            .for_each(|served| served.outlet.close(is_connected, is_flushed));
+            .for_each(|served| served.outlet.close(is_connected));
         self.publish(self.post.vitals.uptime());
         self.holdings.save_notes().await;
     }

@@ -13,6 +13,8 @@ pub struct Devices {
     discovery: Discovery,
     /// What waits to be published.
     pub(super) announcements: Vec<Announcement>,
+    /// What cleared the devices when it was turned off. A broker may come back from a save that has them.
+    withdrawals: Vec<Announcement>,
     /// When the list may next be stored: a growing fleet must not wear the disk.
     next_store: Micros,
 }
@@ -23,6 +25,7 @@ impl Devices {
             is_on,
             discovery,
             announcements: Vec::new(),
+            withdrawals: Vec::new(),
             next_store: 0,
         }
     }
@@ -36,10 +39,12 @@ impl Devices {
     /// devices, also those that an earlier run left.
     pub(super) fn announce(&mut self, connected: bool, engine: &Engine, notes: &mut Notes) {
         if self.is_on {
+            self.withdrawals.clear();
             self.discovery
                 .on_connect(engine, wall_clock(), &mut self.announcements);
         } else if connected {
-            self.discovery.withdraw(&mut self.announcements);
+            self.discovery.withdraw(&mut self.withdrawals);
+            self.announcements.extend_from_slice(&self.withdrawals);
             self.store(notes);
         }
     }

@@ -31,11 +31,6 @@ impl Outlet {
         }
     }
 
-    /// The broker has lost angd's session, and so perhaps its alarms.
-    pub fn forget(&mut self) {
-        self.retained.forget();
-    }
-
     /// Says again all that the broker should hold.
     pub fn on_connect(&mut self, engine: &Engine) {
         self.on_reload(self.devices.is_on, true, engine);
@@ -65,32 +60,22 @@ impl Outlet {
         }
     }
 
-    /// `flushed` if the broker has all that was published.
-    pub fn every_second(
-        &mut self,
-        engine: &Engine,
-        connected: bool,
-        flushed: bool,
-        uptime: Micros,
-    ) {
+    pub fn every_second(&mut self, engine: &Engine, connected: bool, uptime: Micros) {
         self.devices
             .every_second(connected, engine, &mut self.notes, uptime);
         if connected {
             self.retained.sweep(engine);
         }
-        let delivered = flushed && self.retained.messages.is_empty();
-        self.retained
-            .store(&mut self.notes, Some(uptime), delivered);
+        self.retained.store(&mut self.notes, Some(uptime));
     }
 
     /// Brings the notes up to date for whoever comes next. With `clear`, no one will for now, and the
     /// retained predictions are taken back.
-    pub fn close(&mut self, clear: bool, flushed: bool) {
-        let delivered = flushed && self.retained.messages.is_empty();
+    pub fn close(&mut self, clear: bool) {
         if clear {
             self.retained.on_stop();
         }
-        self.retained.store(&mut self.notes, None, delivered);
+        self.retained.store(&mut self.notes, None);
         self.devices.store(&mut self.notes);
     }
 

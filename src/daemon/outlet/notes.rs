@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 /// The ids that were announced to Home Assistant, one a line. Losing it only leaves a dead device there.
 pub(super) const DEVICES: &str = "devices";
-/// A JSON object: each topic with something retained, with the checksum of its alarm if the broker has that.
+/// A JSON object. Its keys are the topics on which the broker may hold something, and its values mean nothing.
 pub(super) const RETAINED: &str = "retained";
 
 #[derive(Default)]

@@ -3,10 +3,14 @@
 //!
 //! A kill cannot clear anything. So each prediction also tells the broker when to drop it, and the topics
 //! are kept in a note for the next start.
+//!
+//! A broker may come back from a save of any age, with angd's session in it. So each connection says
+//! everything again, and also clears again what was cleared lately.
 
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use serde::de::IgnoredAny;
 
 use super::notes::{Notes, RETAINED};
 use crate::daemon::vitals::wall_clock;
@@ -16,10 +20,15 @@ use crate::model::Alarm;
 use crate::mqtt::Publish;
 use crate::time::{MINUTE, Micros};
 
+/// For how many sweeps a cleared topic is remembered: a week with a broker.
+const CLEARED_SWEEPS: u64 = 7 * 86_400;
+/// The most cleared topics that are remembered.
+const MAX_CLEARED: usize = 50_000;
+
 /// A topic on which the broker may hold something.
 #[derive(Default)]
 struct Held {
-    /// Whether it has been given the latest, as far as is known. For an alarm, that one's checksum.
+    /// Whether it has been given the latest on this connection. For an alarm, that one's checksum.
     is_current: bool,
     alarm: Option<u32>,
     /// Whether the latest sweep found that it should.
@@ -29,6 +38,9 @@ struct Held {
 #[derive(Default)]
 pub struct Retained {
     topics: HashMap<String, Held>,
+    /// Those that are no longer in `topics`, each with the sweep at which it was first cleared.
+    cleared: HashMap<String, u64>,
+    sweeps: u64,
     /// What waits to be published.
     pub messages: Vec<Publish>,
     /// Whether the note is behind, and when it may next be stored: a fleet must not wear the disk.
@@ -43,23 +55,17 @@ fn prediction(topic: &str, json: impl Into<Bytes>, lasts: Micros) -> Publish {
     }
 }
 
+fn clearing(topic: &str) -> Publish {
+    Publish::at_least_once(topic, "").retained()
+}
+
 impl Retained {
     pub fn new(notes: &Notes) -> Self {
-        let note = notes.get(RETAINED);
-        let topics: HashMap<String, Option<u32>> = serde_json::from_str(note).unwrap_or_default();
+        let topics: HashMap<String, IgnoredAny> =
+            serde_json::from_str(notes.get(RETAINED)).unwrap_or_default();
+        let topics = topics.into_keys().map(|topic| (topic, Held::default()));
         Self {
-            topics: topics
-                .into_iter()
-                .map(|(topic, alarm)| {
-                    (
-                        topic,
-                        Held {
-                            alarm,
-                            ..Held::default()
-                        },
-                    )
-                })
-                .collect(),
+            topics: topics.collect(),
             ..Self::default()
         }
     }
@@ -67,7 +73,7 @@ impl Retained {
     fn held(&mut self, topic: &str) -> &mut Held {
         if !self.topics.contains_key(topic) {
             self.topics.insert(topic.to_owned(), Held::default());
-            self.changed = true;
+            self.changed |= self.cleared.remove(topic).is_none();
         }
         self.topics.get_mut(topic).expect("it was just added")
     }
@@ -82,36 +88,43 @@ impl Retained {
         prediction(topic, published.json, lasts)
     }
 
-    /// Publishes an alarm, unless the broker has that very one.
+    /// Publishes an alarm, unless that very one has been on this connection.
     pub fn alarm(&mut self, topic: &str, alarm: &Alarm) {
         let json = alarm.to_json();
         let checksum = Some(crc32fast::hash(&json));
         if std::mem::replace(&mut self.held(topic).alarm, checksum) != checksum {
             self.messages
                 .push(Publish::at_least_once(topic, json).retained());
-            self.changed = true;
         }
         self.held(topic).is_current = true;
     }
 
-    /// The broker has lost angd's session, and so perhaps its alarms.
-    pub fn forget(&mut self) {
-        self.topics.values_mut().for_each(|held| held.alarm = None);
-    }
-
-    /// A broker may have lost what it held, and a kill may have left a topic out of the note.
+    /// Says everything again. A kill may have left a prediction's topic out of the note.
     pub fn on_connect(&mut self, engine: &Engine) {
         self.topics
             .values_mut()
-            .for_each(|held| held.is_current = false);
+            .for_each(|held| *held = Held::default());
         for (from, _) in engine.retained(wall_clock()) {
             self.held(&from.topic);
         }
-        self.sweep(engine);
+        self.publish_wanted(engine);
+        self.messages
+            .extend(self.cleared.keys().map(|topic| clearing(topic)));
+        self.clear_unwanted();
     }
 
     /// To be called about once a second, while there is a broker.
     pub fn sweep(&mut self, engine: &Engine) {
+        self.publish_wanted(engine);
+        self.clear_unwanted();
+        self.sweeps += 1;
+        let count = self.cleared.len();
+        self.cleared
+            .retain(|_, since| self.sweeps - *since < CLEARED_SWEEPS);
+        self.changed |= self.cleared.len() < count;
+    }
+
+    fn publish_wanted(&mut self, engine: &Engine) {
         for (from, current) in engine.retained(wall_clock()) {
             let Some((latest, lasts)) = current else {
                 continue;
@@ -132,7 +145,6 @@ impl Retained {
             }
             self.held(&from.topic).wanted = true;
         }
-        self.clear_unwanted();
     }
 
     /// Alarms stay, and predictions would go out of date.
@@ -148,24 +160,73 @@ impl Retained {
             .topics
             .extract_if(|_, held| !std::mem::take(&mut held.wanted))
         {
-            self.messages
-                .push(Publish::at_least_once(topic, "").retained());
-            self.changed = true;
+            self.messages.push(clearing(&topic));
+            if self.cleared.len() < MAX_CLEARED {
+                self.cleared.insert(topic, self.sweeps);
+            } else {
+                self.changed = true;
+            }
         }
     }
 
-    /// Stores the note if it is behind, and has waited for `uptime` or there is none. Unless all has been
-    /// `delivered`, the note cannot say which alarms the broker has.
-    pub fn store(&mut self, notes: &mut Notes, uptime: Option<Micros>, delivered: bool) {
+    /// Stores the note if it is behind, and has waited for `uptime` or there is none.
+    pub fn store(&mut self, notes: &mut Notes, uptime: Option<Micros>) {
         if self.changed && uptime.is_none_or(|uptime| uptime >= self.next_store) {
-            self.changed = !delivered;
-            let topics = self
-                .topics
-                .iter()
-                .map(|(topic, held)| (topic, held.alarm.filter(|_| delivered)));
-            let topics = serde_json::Value::from_iter(topics);
+            let topics = self.topics.keys().chain(self.cleared.keys());
+            let topics = serde_json::Value::from_iter(topics.map(|topic| (topic, ())));
             notes.put(RETAINED, topics.to_string());
-            self.next_store = uptime.unwrap_or(0) + MINUTE;
+            (self.changed, self.next_store) = (false, uptime.unwrap_or(0) + MINUTE);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::rig::{Rig, json};
+
+    /// The payloads of what waited, which is all on the alarm's topic.
+    fn sent(retained: &mut Retained) -> Vec<Bytes> {
+        let payload = |message: Publish| {
+            assert!(message.retain && message.topic == "angd/m/alarm");
+            message.payload
+        };
+        retained.messages.drain(..).map(payload).collect()
+    }
+
+    #[test]
+    fn each_connection_says_again_an_alarm_its_end_and_its_clearing() {
+        let (mut rig, mut notes) = (Rig::new("topic = 't'\nwatch = ['y']"), Notes::default());
+        let mut retained = Retained::new(&notes);
+        let feed = |rig: &mut Rig, level: f64, count: u32| {
+            for y in (0..count).map(|n| level + f64::from(n).sin()) {
+                rig.report("t", json!({ "y": y }), MINUTE);
+            }
+        };
+        feed(&mut rig, -19.0, 600);
+        for (level, count, is_on) in [(-5.0, 1, true), (-19.0, 120, false)] {
+            feed(&mut rig, level, count);
+            let alarm = rig.output.alarms.pop().unwrap().alarm;
+            assert_eq!(alarm.is_on(), is_on);
+            retained.alarm("angd/m/alarm", &alarm);
+            retained.sweep(&rig.engine);
+            assert_eq!(sent(&mut retained), [alarm.to_json()]);
+            retained.on_connect(&rig.engine);
+            assert_eq!(sent(&mut retained), [alarm.to_json()]);
+        }
+
+        rig.edit("topic = 'other'\nhorizon = 1");
+        retained.sweep(&rig.engine);
+        assert_eq!(sent(&mut retained), [""]);
+        retained.on_connect(&rig.engine);
+        assert_eq!(sent(&mut retained), [""]);
+
+        retained.store(&mut notes, None);
+        let mut restarted = Retained::new(&notes);
+        restarted.on_connect(&rig.engine);
+        assert_eq!(sent(&mut restarted), [""]);
+        (0..CLEARED_SWEEPS).for_each(|_| restarted.sweep(&rig.engine));
+        restarted.on_connect(&rig.engine);
+        assert!(restarted.messages.is_empty());
     }
 }

@@ -147,8 +147,7 @@ impl Worker {
             self.finish_run();
         }
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
-        self.outlet
-            .close(self.ticks_from.is_some(), self.client.is_flushed());
+        self.outlet.close(self.ticks_from.is_some());
         self.send();
         drop(inputs);
         let finished = self.durable.checkpoint_all(STOP_PATIENCE);
@@ -235,9 +234,6 @@ impl Worker {
                         self.report.connected(terms, lost, is_v5);
                     }
                     self.durable.record_connected(at);
-                    if !resumed {
-                        self.outlet.forget();
-                    }
                     if self.persistent {
                         self.receipts.reconnected();
                     }
@@ -346,12 +342,8 @@ impl Worker {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
             let connected = self.ticks_from.is_some();
-            self.outlet.every_second(
-                self.durable.engine(),
-                connected,
-                self.client.is_flushed(),
-                uptime,
-            );
+            self.outlet
+                .every_second(self.durable.engine(), connected, uptime);
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);

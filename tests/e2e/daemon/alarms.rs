@@ -74,3 +74,31 @@ fn it_stays_the_same_alarm_until_it_ends_on_the_embedded_broker() {
 fn it_stays_the_same_alarm_until_it_ends_on_mosquitto() {
     stays_the_same_alarm_until_it_ends(&Mosquitto::start().broker());
 }
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn it_is_right_on_a_broker_that_comes_back_from_an_older_save() {
+    let mut mosquitto = Mosquitto::start();
+    let angd = Angd::start(&mosquitto.broker(), MODEL);
+    let wait_for = |state: Option<&str>| {
+        wait_until("the retained alarm", || {
+            retained(&angd).map(|alarm| alarm["state"].clone()) == state.map(Value::from)
+        });
+    };
+    send(&angd, -19.0, 600);
+    for (level, count, state) in [(-5.0, 1, "on"), (-19.0, 120, "off")] {
+        mosquitto.stop();
+        mosquitto.resume();
+        send(&angd, level, count);
+        wait_for(Some(state));
+        mosquitto.kill();
+        mosquitto.resume();
+        wait_for(Some(state));
+    }
+    angd.configure("[model.other]\ntopic = 'other'\nhorizon = 1");
+    angd.signal(Signal::HUP);
+    wait_for(None);
+    mosquitto.kill();
+    mosquitto.resume();
+    wait_for(None);
+}

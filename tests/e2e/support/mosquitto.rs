@@ -67,6 +67,13 @@ impl Mosquitto {
         self.child = Some(child);
     }
 
+    /// Ends it without a save, so that it comes back as it was at its last `stop`.
+    pub fn kill(&mut self) {
+        let mut child = self.child.take().unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+
     /// Stops it cleanly, so that it saves its sessions.
     pub fn stop(&mut self) {
         let mut child = self.child.take().unwrap();
