@@ -1,8 +1,10 @@
 //! The commands that work on a daemon's state, whether or not it runs.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::backtest::inert;
 use crate::config::{Cluster, Config, Pass};
@@ -89,11 +91,32 @@ impl Place {
     }
 
     fn back_up(self, to: &Path) -> anyhow::Result<()> {
+        abandon_backup_on_signals()?;
         match self.config()? {
             Some(config) => control::backup_of(&config, to),
             None => control::backup(&self.state_dir.unwrap_or_default(), to),
         }
     }
+}
+
+/// Ctrl-C, SIGTERM and a terminal that closes then leave nothing behind.
+fn abandon_backup_on_signals() -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
+    // Under `nohup` there is no terminal, and a hangup must stay ignored.
+    let hangup = std::io::stderr().is_terminal().then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
+    for kind in kinds.into_iter().chain(hangup) {
+        let mut signal = runtime.block_on(async { signal(kind) })?;
+        runtime.spawn(async move {
+            signal.recv().await;
+            // The status that a shell gives for a process which a signal has ended.
+            control::abandon_backup(128 + kind.as_raw_value());
+        });
+    }
+    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    Ok(())
 }
 
 pub fn run(command: Command) -> anyhow::Result<()> {

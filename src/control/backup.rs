@@ -1,7 +1,8 @@
 //! Copies the state folder, or makes one of a cluster's state. The command does that itself, so the daemon need not reach the place.
 
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, bail, ensure};
 
@@ -9,6 +10,46 @@ use super::line::{Line, check_exists};
 use super::wire::{Reply, Request};
 use crate::config::Config;
 use crate::store::Disk;
+
+/// A backup is written beside its place, in a folder whose name starts so, under the name `COPY`.
+const PREFIX: &str = "angd-unfinished-backup-";
+const COPY: &str = "state";
+/// That of release 0.2.0.
+const HIDDEN_PREFIX: &str = ".angd-backup-";
+
+/// That folder of this process. It is made and ended under this lock, so a signal finds it whole or gone.
+static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+fn unfinished() -> MutexGuard<'static, Option<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For another thread than the backup's: removes what that has written so far, and ends the process.
+pub fn abandon_backup(status: i32) -> ! {
+    /// The copying may add a file meanwhile, until it finds its folder gone.
+    const TRIES: usize = 100;
+    let folder = unfinished();
+    if let Some(folder) = &*folder {
+        _ = (0..TRIES).find(|_| fs::remove_dir_all(folder).is_ok());
+    }
+    std::process::exit(status)
+}
+
+/// Removes what backups that were killed have left in `parent`. One that still runs holds a lock on its folder.
+fn remove_leftovers(parent: &Path) {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries(parent) {
+        let (name, path) = (entry.file_name(), entry.path());
+        let is_named = |prefix: &&str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+        let is_left = [PREFIX, HIDDEN_PREFIX].iter().any(is_named)
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && entries(&path).all(|inner| inner.file_name() == COPY)
+            && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok());
+        if is_left {
+            _ = fs::remove_dir_all(path);
+        }
+    }
+}
 
 /// Of wherever a config has its state.
 pub fn backup_of(config: &Config, to: &Path) -> anyhow::Result<()> {
@@ -61,12 +102,22 @@ fn write_whole(to: &Path, write: impl FnOnce(&Path) -> anyhow::Result<()>) -> an
         .unwrap_or(&to)
         .canonicalize()
         .with_context(|| format!("cannot write {place}"))?;
-    let partial = tempfile::Builder::new()
-        .prefix(".angd-backup-")
-        .tempdir_in(&parent);
+    remove_leftovers(&parent);
+    let mut folder = unfinished();
+    let partial = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&parent);
     let partial = partial.with_context(|| format!("cannot write in {}", parent.display()))?;
-    let whole = partial.path().join("state");
-    write(&whole)?;
-    fs::rename(whole, &to).with_context(|| format!("cannot write {place}"))?;
-    Ok(fs::File::open(parent)?.sync_all()?)
+    // Where a file system has no locks, no other backup gets one either, and so none removes this folder.
+    let _in_use = File::open(partial.path()).inspect(|folder| _ = folder.try_lock());
+    *folder = Some(partial.path().into());
+    drop(folder);
+
+    let whole = partial.path().join(COPY);
+    let written = write(&whole);
+    let mut folder = unfinished();
+    let outcome = written
+        .and_then(|()| fs::rename(whole, &to).with_context(|| format!("cannot write {place}")));
+    drop(partial);
+    *folder = None;
+    outcome?;
+    Ok(File::open(parent)?.sync_all()?)
 }

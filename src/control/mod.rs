@@ -11,7 +11,7 @@ mod remote;
 mod socket;
 mod wire;
 
-pub use backup::{backup, backup_of};
+pub use backup::{abandon_backup, backup, backup_of};
 pub use judge::judge;
 pub use keys::{key_of, names};
 pub use line::Line;

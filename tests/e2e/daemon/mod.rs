@@ -1,7 +1,8 @@
 //! The daemon as a service: nothing lost, real brokers, reloads, and years of running.
 
 mod alarms;
-pub mod brokers;
+pub mod backups;
+mod brokers;
 pub mod commands;
 mod disk;
 mod edits;
