@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 pub use serde_json::json;
 
+use super::{Action, Order, Word};
 pub use super::{Engine, Event, EventKind, NoticeKind, Output};
 use crate::config::Settings;
 pub use crate::fault::Reason;
@@ -129,6 +130,26 @@ impl Rig {
     /// Gives slices for as long as they are wanted, and returns how many that took.
     pub fn retrain(&mut self) -> usize {
         std::iter::from_fn(|| self.engine.next_slice().map(|slice| self.apply(slice))).count()
+    }
+
+    /// Gives a command to one instance of the model `m`.
+    pub fn tell(&mut self, word: Word, key: &str) {
+        let (model, keys) = ("m".to_owned(), vec![key.to_owned()]);
+        let action = Action::Tell { word, keys };
+        self.apply(EventKind::Command(Order { model, action }.into()));
+    }
+
+    /// Stores all that has changed, and puts it back, as a restart does.
+    pub fn reload(&mut self) {
+        for id in self.engine.changed() {
+            let checkpoint = self.engine.checkpoint(&id).unwrap();
+            self.engine.restore(&checkpoint).unwrap();
+        }
+    }
+
+    /// The rows of the only instance's export.
+    pub fn exported(&self) -> Vec<Vec<String>> {
+        self.engine.export("m", "").unwrap().split_off(1)
     }
 
     /// The sentences that were logged.

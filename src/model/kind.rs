@@ -14,7 +14,7 @@ use super::status::{Detail, Following};
 use super::train::Learner;
 use crate::fault::Fault;
 use crate::signal::{Grain, Keep};
-use crate::stored::{Layout, Mirror, Section, Sections, Unfit};
+use crate::stored::{FormerInputs, Layout, Mirror, Section, Sections, Unfit};
 use crate::time::Micros;
 
 /// What an instance gives back for an event.
@@ -101,6 +101,12 @@ pub trait Kind: Any + Send {
     /// The clock has been set back to this time.
     fn rewind(&mut self, _: Micros) {}
 
+    /// Before an edit: leaves each input in the history as it came, and what it knows of them in `former`.
+    fn before_edit(&mut self, _: &mut Sensors, _former: &mut Option<FormerInputs>) {}
+
+    /// After an edit, which may have made it: takes back from `former` what is about its inputs.
+    fn after_edit(&mut self, _: &Plan, _: &mut Sensors, _former: &mut Option<FormerInputs>) {}
+
     /// Makes ready to learn the history, under settings that may be new.
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors);
 
@@ -134,6 +140,9 @@ pub trait Kind: Any + Send {
     fn read_lore(&self, _: &Plan, _: &Sections) -> Option<Lore> {
         None
     }
+
+    /// Adds the sections of the lore that it has, as `pool` made them, if it still has a use for that.
+    fn store_lore(&self, _: &Plan, _: &Sensors, _: &mut Sections) {}
 
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);

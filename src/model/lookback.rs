@@ -24,7 +24,7 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// The span ends at the history's latest value, so a device that has fallen silent still has a chart.
 /// The history holds no predictions, so only the points that the scoreboard reaches have one.
 pub fn look_back(plan: &Plan, sensors: &Sensors, span: Span) -> Chart {
-    let (history, (length, width)) = (&sensors.history, span.measures());
+    let (history, (length, width)) = (sensors.history.seen(), span.measures());
     let end = history.latest().unwrap_or_default();
     let within = |(time, _): &(Micros, f64)| *time > end.saturating_sub(length);
     let mut values: Vec<_> = history.earlier_hours().filter(within).collect();

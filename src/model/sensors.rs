@@ -17,8 +17,8 @@ use crate::time::{Micros, timestamp};
 /// A value for each source, the target's first.
 pub type Cells = SmallVec<[Cell; 8]>;
 
-/// The most inputs that have left the config whose history is kept.
-const MAX_RETIRED: usize = 32;
+/// The most columns that are kept for undoing an edit: all of a model's inputs, with and without a dead time.
+const MAX_RETIRED: usize = 512;
 
 /// A record's fields, at a time on the instance's clock.
 #[derive(Clone, Copy)]
@@ -347,6 +347,7 @@ impl Sensors {
 
     pub fn rewind(&mut self, plan: &Plan, time: Micros) {
         self.gate.rewind(time);
+        self.history.freezes.rewind(time);
         for (index, series) in self.series.iter_mut().enumerate() {
             series.rewind(plan.source(index), time - plan.source(index).delay);
         }

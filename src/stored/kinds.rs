@@ -165,7 +165,7 @@ pub struct Issued {
     pub overdue: (f64, f64),
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct Dynamics {
     pub found: Finding,
     pub used: Vec<(Response, Filter)>,
@@ -175,26 +175,26 @@ pub struct Dynamics {
     pub searched: (u64, usize),
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct Finding {
     pub shared: Response,
     pub own: Vec<Option<Response>>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct Response {
     pub dead_time: i64,
     pub lag: i64,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct Filter {
     pub time: i64,
     pub sum: f64,
     pub weight: f64,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct Bins {
     pub origin: f64,
     pub offsets: Vec<f32>,

@@ -1,6 +1,7 @@
 //! The stored format: plain types that stand apart from the working ones, so that no refactoring
 //! can change a byte on disk. ARCHITECTURE.md says how to change one.
 
+mod aside;
 pub mod cluster;
 mod codec;
 mod forecast;
@@ -13,6 +14,7 @@ mod sections;
 mod signal;
 mod watch;
 
+pub use aside::*;
 pub use codec::{decode, encode};
 pub use forecast::*;
 pub use instance::*;

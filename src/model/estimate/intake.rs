@@ -8,7 +8,7 @@ use crate::fault::{Fault, Reason};
 use crate::model::kind::Context;
 use crate::model::prediction::Label;
 use crate::model::sensors::Reading;
-use crate::signal::{Floor, KEPT, number};
+use crate::signal::{Cell, Floor, History, KEPT, number};
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
 /// The most labels that may wait for the inputs of their time.
@@ -23,11 +23,20 @@ const GRACE: Micros = 5 * SECOND;
 enum Earlier {
     Waiting(usize),
     Row(u64),
+    /// Among the rows that came while it was frozen.
+    Frozen(u64),
 }
 
 /// As far as the history's rounding tells.
 fn is_same(a: f64, b: f64) -> bool {
     (a - b).abs() <= (1e-6 * a.abs()).min(1e-3)
+}
+
+/// A label that comes while it is frozen is not learned, even if it waits for its inputs until a resume.
+fn keep_unlearned(cx: &mut Context, time: Micros) {
+    if cx.sensors.is_frozen && cx.sensors.clock.latest() < Some(time) {
+        cx.sensors.history.freezes.add(time - 1, time);
+    }
 }
 
 impl<P: FromInputs> Estimate<P> {
@@ -120,6 +129,7 @@ impl<P: FromInputs> Estimate<P> {
             return self.publish(cx, now, label);
         }
         if let Some(label) = label {
+            keep_unlearned(cx, time);
             let waiting = &mut self.labels.waiting;
             waiting.drain(..waiting.len().saturating_sub(MAX_WAITING - 1));
             waiting.insert(waiting.partition_point(|(at, _)| *at <= time), label);
@@ -138,36 +148,55 @@ impl<P: FromInputs> Estimate<P> {
         let waiting = waiting.map(|place| (Earlier::Waiting(place), self.labels.waiting[place].1));
         waiting.or_else(|| {
             self.labels.newest.filter(|newest| *newest >= time)?;
-            let (row, _, label) = cx
-                .sensors
-                .history
-                .labels()
-                .rfind(|(_, at, _)| *at == time)?;
-            Some((Earlier::Row(row), label))
+            let find = |history: &History, place: fn(u64) -> Earlier| {
+                let (row, _, label) = history.labels().rfind(|(_, at, _)| *at == time)?;
+                Some((place(row), label))
+            };
+            let learned = find(&cx.sensors.history, Earlier::Row);
+            let frozen = cx.sensors.history.frozen();
+            let frozen = frozen.and_then(|frozen| find(frozen, Earlier::Frozen));
+            // A correction that came while it was frozen is news again after a resume.
+            match cx.sensors.is_frozen {
+                true => frozen.or(learned),
+                false => learned.or(frozen),
+            }
         })
     }
 
     /// Gives an earlier label another value, or takes it back.
     fn correct(&mut self, cx: &mut Context, place: Earlier, time: Micros, label: Option<f64>) {
-        let what = if label.is_some() {
-            "replaced"
-        } else {
-            "retracted"
+        let what = match (place, label) {
+            (Earlier::Row(_), _) if cx.sensors.is_frozen => {
+                "corrected, which is not learned while it is frozen"
+            }
+            (_, Some(_)) => "replaced",
+            (_, None) => "retracted",
         };
         cx.effects
             .news
             .push(format!("the label for {} is {what}", timestamp(time)));
-        let row = match (place, label) {
-            (Earlier::Waiting(place), Some(y)) => return self.labels.waiting[place].1 = y,
+        let (sensors, cell) = (&mut *cx.sensors, label.map_or(Cell::MISSING, Cell::number));
+        match (place, label) {
+            (Earlier::Waiting(place), Some(y)) => {
+                self.labels.waiting[place].1 = y;
+                return keep_unlearned(cx, time);
+            }
             (Earlier::Waiting(_), None) => {
                 return self.labels.waiting.retain(|(at, _)| *at != time);
             }
-            (Earlier::Row(row), _) => row,
-        };
-        let sensors = &mut *cx.sensors;
-        sensors.history.set(row, 0, label.unwrap_or(f64::NAN));
+            (Earlier::Frozen(row), _) => sensors.history.destination(true).set(row, 0, cell),
+            (Earlier::Row(row), _) if sensors.is_frozen => {
+                let mut cells = sensors.cells_of(row);
+                cells[0] = cell;
+                sensors.history.destination(true).record(time, &cells);
+            }
+            (Earlier::Row(row), _) => sensors.history.set(row, 0, cell),
+        }
         sensors.scoreboard.amend(time, label, cx.plan);
         sensors.unusual.retract(time);
+        if sensors.is_frozen || matches!(place, Earlier::Frozen(_)) {
+            return;
+        }
         sensors.floor = Floor::default();
         sensors
             .history

@@ -16,7 +16,7 @@ use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Following};
 use crate::signal::{Grain, Keep, Timeline, source_name};
-use crate::stored::{self, Layout, Mirror, Section, Sections, Unfit};
+use crate::stored::{self, FormerInputs, Layout, Mirror, Section, Sections, Unfit};
 use crate::time::Micros;
 
 fn layout(plan: &Plan) -> Layout {
@@ -42,6 +42,12 @@ impl<P: FromInputs> Estimate<P>
 where
     stored::Rivals<P::Stored>: Section,
 {
+    fn put_pooled(plan: &Plan, pooled: &Pooled<P>, sections: &mut Sections) {
+        sections.put(&layout(plan));
+        sections.put(&pooled.rivals.store());
+        sections.put(&pooled.notes.store());
+    }
+
     fn load(
         rivals: &mut experts::Rivals<P>,
         plan: &Plan,
@@ -71,7 +77,10 @@ where
         });
         let past =
             matches!(self.past(plan, sensors), Keep::Week).then(|| week_bytes(plan, sensors));
-        learners + past.unwrap_or(0) + self.dynamics.bytes()
+        // A frozen instance has its own copy of the fleet's predictor after a restart.
+        let fleet = (sensors.is_frozen && Self::leaned_on(sensors).is_some())
+            .then(|| self.full_bytes(plan));
+        learners + fleet.unwrap_or(0) + past.unwrap_or(0) + self.dynamics.bytes()
     }
 
     fn economise(&mut self, plan: &Plan, sensors: &mut Sensors) {
@@ -108,9 +117,21 @@ where
         self.dynamics.rewind();
     }
 
-    fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
+    fn before_edit(&mut self, sensors: &mut Sensors, former: &mut Option<FormerInputs>) {
+        self.dynamics.before_edit(sensors, former);
+    }
+
+    fn after_edit(
+        &mut self,
+        plan: &Plan,
+        sensors: &mut Sensors,
+        former: &mut Option<FormerInputs>,
+    ) {
+        self.dynamics.after_edit(plan, sensors, former);
+    }
+
+    fn start_over(&mut self, plan: &Plan, _: &mut Sensors) {
         self.rivals = Self::untrained(plan);
-        self.dynamics.rearrange(plan, sensors);
         // The edit may have changed the axis that labels are counted on.
         self.labels.rhythm = Default::default();
     }
@@ -147,9 +168,13 @@ where
         if let Some(pooled) =
             Pooled::<P>::new(plan, donors.collect(), SLICES * self.slice_rows(plan))
         {
-            sections.put(&layout(plan));
-            sections.put(&pooled.rivals.store());
-            sections.put(&pooled.notes.store());
+            Self::put_pooled(plan, &pooled, sections);
+        }
+    }
+
+    fn store_lore(&self, plan: &Plan, sensors: &Sensors, sections: &mut Sections) {
+        if let Some(pooled) = Self::leaned_on(sensors) {
+            Self::put_pooled(plan, &pooled, sections);
         }
     }
 
@@ -181,8 +206,8 @@ where
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         self.labels = sections.restore()?;
         if let Some(stored) = sections.find()? {
-            self.dynamics =
-                Dynamics::load(stored, plan).ok_or_else(Unfit::section::<stored::Dynamics>)?;
+            self.dynamics = Dynamics::load(stored, layout(plan).features)
+                .ok_or_else(Unfit::section::<stored::Dynamics>)?;
         }
         self.apprentice = sections
             .find()?

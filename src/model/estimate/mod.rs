@@ -18,5 +18,6 @@ mod state;
 mod tests;
 
 pub use class::Classifier;
+pub use dynamics::former_bytes;
 pub use number::Number;
 pub use state::Estimate;

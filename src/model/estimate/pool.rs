@@ -116,7 +116,8 @@ impl<P: FromInputs> Pooled<P> {
             Random::new(plan.model.learning.seed),
         );
         let gift = |&(found, sensors): &(_, &Sensors)| {
-            let mut rows: Vec<_> = sensors.history.labels().rev().take(RECENT).collect();
+            let samples = sensors.history.samples(sensors.series.len());
+            let mut rows: Vec<_> = samples.rev().take(RECENT).collect();
             random.shuffle(&mut rows);
             let sample = |&(row, _, label): &(u64, _, f64)| {
                 let mut sample =

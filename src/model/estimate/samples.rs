@@ -1,5 +1,7 @@
 //! Pairs each label with the inputs as they bore on its own time, learns it, and publishes.
 
+use std::sync::Arc;
+
 use super::labels::Observation;
 use super::pool::Pooled;
 use super::predictor::{FromInputs, Said};
@@ -86,11 +88,23 @@ impl<P: FromInputs> Estimate<P> {
         )
     }
 
-    /// As `teach`, while it is frozen.
-    fn glance(&mut self, plan: &Plan, x: &[f64], y: f64) -> Option<Said> {
+    /// Its fleet's predictor, while it is young.
+    pub(super) fn leaned_on(sensors: &Sensors) -> Option<Arc<Pooled<P>>> {
+        (sensors.learned < APPRENTICESHIP)
+            .then(|| sensors.fleet.lore())
+            .flatten()
+    }
+
+    /// As `teach_with_fleet`, for a sample that it may not learn.
+    fn glance(&mut self, cx: &Context, x: &[f64], y: f64) -> Option<Said> {
         let before = self.labels.latest.replace(y).unwrap_or(y);
-        self.rivals
-            .glance(|predictor, learn| predictor.step((x, y), before, learn, plan))
+        let own = self
+            .rivals
+            .glance(|predictor, learn| predictor.step((x, y), before, learn, cx.plan));
+        match Self::leaned_on(cx.sensors).and_then(|lore| lore.predict(cx.plan, cx.sensors, x)) {
+            Some(fleet) => Some(self.apprentice.clone().step(cx.plan, own, fleet, y)),
+            None => own,
+        }
     }
 
     /// As `teach`, with what its fleet says.
@@ -117,7 +131,8 @@ impl<P: FromInputs> Estimate<P> {
 
     pub(super) fn teach_row(&mut self, plan: &Plan, sensors: &Sensors, row: u64) {
         let cells = sensors.cells_of(row);
-        if let Some(y) = cells[0].known() {
+        let fits = !cells.iter().any(|cell| cell.is_unfit());
+        if let Some(y) = cells[0].known().filter(|_| fits) {
             self.teach(plan, &sensors.features(&cells), y);
         }
     }
@@ -150,8 +165,11 @@ impl<P: FromInputs> Estimate<P> {
             !cx.sensors.history.is_replaying(),
         );
         let x = cx.sensors.features(&cells);
-        let said = match cx.sensors.is_frozen {
-            true => self.glance(cx.plan, &x, y),
+        // A late label goes by its own time too: its inputs may have come while it was frozen.
+        let is_frozen =
+            cx.sensors.is_frozen || !at_once && cx.sensors.history.freezes.overlaps(time - 1, time);
+        let said = match is_frozen {
+            true => self.glance(cx, &x, y),
             false => live.then(|| self.teach_with_fleet(cx, &x, y)).flatten(),
         };
         let anomaly = said.as_ref().and_then(|said| said.anomaly);
@@ -163,9 +181,7 @@ impl<P: FromInputs> Estimate<P> {
         self.labels
             .space(time, interval(cx.sensors), cx.sensors.readings);
         self.labels.rhythm.label(position(cx, time));
-        if let Some((point, _)) =
-            predicted.filter(|_| labels_may_be_late(cx.plan) && !cx.sensors.is_frozen)
-        {
+        if let Some((point, _)) = predicted.filter(|_| labels_may_be_late(cx.plan) && !is_frozen) {
             let now = self
                 .labels
                 .published
@@ -190,11 +206,11 @@ impl<P: FromInputs> Estimate<P> {
         if anomaly >= Some(ANOMALY_THRESHOLD) {
             sensors.unusual.add((time, y), false);
         }
-        if sensors.is_frozen {
+        cells[0] = Cell::number(y);
+        sensors.history.destination(is_frozen).record(time, &cells);
+        if is_frozen {
             return said;
         }
-        cells[0] = Cell::number(y);
-        sensors.history.record(time, &cells);
         sensors.floor.learn(y);
         sensors.learned += 1;
         if !is_first && self.labels.are_rare() {
@@ -251,10 +267,7 @@ impl<P: FromInputs> Estimate<P> {
         }
         let x = sensors.features(cells);
         let own = self.rivals.leader().predict(&x, missed, cx.plan);
-        let lore = sensors
-            .fleet
-            .lore::<Pooled<P>>()
-            .filter(|_| sensors.learned < APPRENTICESHIP);
+        let lore = Self::leaned_on(sensors);
         let mut said = match lore.and_then(|lore| lore.predict(cx.plan, sensors, &x)) {
             Some(fleet) => self.apprentice.mix(cx.plan, own, fleet),
             None => own?,

@@ -99,9 +99,14 @@ impl FleetDay {
         times: impl Iterator<Item = Micros>,
         points: &mut [Point],
     ) {
-        if !is_younger(history, YOUTH) {
+        // The first test spares a long history the merging.
+        let mut both = history.frozen().into_iter().chain([history]);
+        let history = both
+            .all(|one| is_younger(one, YOUTH))
+            .then(|| history.seen());
+        let Some(history) = history.as_deref().filter(|seen| is_younger(seen, YOUTH)) else {
             return;
-        }
+        };
         let seen: Vec<[f64; 2]> = latest(history)
             .map(|(time, value)| [value, self.at(time)])
             .collect();

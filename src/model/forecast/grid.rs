@@ -12,6 +12,11 @@ use crate::time::{Micros, SECOND, end_of_step};
 /// How long a step waits for timestamped readings that are still on their way.
 const GRACE: Micros = 2 * SECOND;
 
+/// Whether the instance is frozen, or was for any of the step that ends at `end`.
+pub fn is_frozen(sensors: &Sensors, end: Micros, step: Option<Micros>) -> bool {
+    sensors.is_frozen || step.is_some_and(|step| sensors.history.freezes.overlaps(end - step, end))
+}
+
 /// How a step came to be closed.
 #[derive(Clone, Copy)]
 pub struct Closing {
@@ -199,6 +204,7 @@ impl Grid {
             .iter_mut()
             .for_each(|series| series.fill_rest(closing.end));
         if let Some(part) = Grain::Steps(step).part() {
+            let is_frozen = is_frozen(sensors, closing.end, Some(step));
             for end in (0..step / part)
                 .rev()
                 .map(|later| closing.end - later * part)
@@ -208,7 +214,10 @@ impl Grid {
                 let cells: Cells = series
                     .map(|(series, source)| series.part(source, end, part))
                     .collect();
-                sensors.history.record_part(end, &cells);
+                sensors
+                    .history
+                    .destination(is_frozen)
+                    .record_part(end, &cells);
             }
         }
         let series = sensors.series.iter_mut().zip(plan.model.sources());

@@ -115,7 +115,8 @@ impl Kind for Forecast {
             ..
         } = self.grid;
         *self = Self::new(plan);
-        let closed = self.horizon.step.and(sensors.history.latest());
+        let seen = sensors.history.seen();
+        let closed = self.horizon.step.and(seen.latest());
         self.grid = Grid {
             closed,
             steps,
@@ -123,7 +124,7 @@ impl Kind for Forecast {
             last_known,
             ..Grid::default()
         };
-        self.way.recall(&plan.model, &sensors.history);
+        self.way.recall(&plan.model, &seen);
     }
 
     /// The history has no old weather forecasts, so an `ahead` input has the latest for its time.
@@ -137,7 +138,9 @@ impl Kind for Forecast {
                 false => sensors.inputs()[input].timeline.between(time),
             }
         };
+        self.way.enter_learned_past(&plan.model, history);
         self.teach(plan, sensors, (end, cells[0].known(), &cells), ahead, false);
+        self.way.leave_learned_past(history);
     }
 
     fn slice_rows(&self, plan: &Plan) -> usize {
@@ -162,6 +165,12 @@ impl Kind for Forecast {
             .and_then(|step| FleetDay::of(histories, step))
         {
             sections.put(&day.store());
+        }
+    }
+
+    fn store_lore(&self, _: &Plan, sensors: &Sensors, sections: &mut Sections) {
+        if let Some(day) = sensors.fleet.lore::<FleetDay>() {
+            sections.put(&FleetDay::store(&day));
         }
     }
 

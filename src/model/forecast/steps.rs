@@ -1,7 +1,7 @@
 //! Learns from each step, forecasts from it, and publishes.
 
 use super::fleet::FleetDay;
-use super::grid::{Closing, Grid};
+use super::grid::{Closing, Grid, is_frozen};
 use super::horizon::Horizon;
 use super::moment::{Moment, Stepped};
 use super::way::Way;
@@ -113,7 +113,7 @@ impl Forecast {
         let moment = Moment {
             end,
             label: cells[0].known(),
-            learns: !sensors.is_frozen || !published,
+            learns: !published || !is_frozen(sensors, end, self.horizon.step),
             from,
             inputs,
             indicators,
@@ -137,11 +137,14 @@ impl Forecast {
         let gap = paused.then(|| Cells::from_elem(Cell::MISSING, cells.len()));
         let cells = gap.as_ref().unwrap_or(cells);
         let actual = cells[0].known();
-        let answers = cx.sensors.spend();
+        let (answers, is_frozen) = (
+            cx.sensors.spend(),
+            is_frozen(cx.sensors, end, self.horizon.step),
+        );
         if let Way::Clock(own) = &mut self.way {
             own.past.catch_up(model, &cx.sensors.history, end);
             own.past.push(model, end, |source| cells[source].value);
-            own.paths.settle(end, actual);
+            own.paths.settle(end, actual.filter(|_| !is_frozen));
         }
         let retraining = cx.sensors.history.is_replaying();
         if paused && !retraining {
@@ -165,7 +168,7 @@ impl Forecast {
             self.teach(cx.plan, cx.sensors, (end, from, cells), ahead, true)
         };
         let sensors = &mut *cx.sensors;
-        sensors.history.record(end, cells);
+        sensors.history.destination(is_frozen).record(end, cells);
         if let Some((day, step)) = sensors.fleet.lore::<FleetDay>().zip(self.horizon.step) {
             actual.inspect(|actual| day.compare(&mut sensors.fleet, (end, step), *actual));
             day.lend(
@@ -174,7 +177,7 @@ impl Forecast {
                 &mut points,
             );
         }
-        sensors.learned += u64::from(learned && !sensors.is_frozen);
+        sensors.learned += u64::from(learned && !is_frozen);
         let is_unusual = anomaly >= Some(ANOMALY_THRESHOLD);
         let anomaly = std::mem::take(&mut self.grid.withheld)
             .then_some(1.0)
@@ -202,7 +205,7 @@ impl Forecast {
                 },
                 cx.plan,
             );
-            if !sensors.is_frozen {
+            if !is_frozen {
                 sensors.floor.learn(actual);
             }
         }

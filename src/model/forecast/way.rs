@@ -1,5 +1,7 @@
 //! The two ways to forecast, behind the calls that they share.
 
+use std::ops::Range;
+
 use super::clock::{Forecaster, Layout as Features, Past, Paths};
 use super::horizon::Horizon;
 use super::moment::{Moment, Stepped};
@@ -24,12 +26,14 @@ pub struct Clocked {
     pub past: Past,
     pub paths: Paths,
     forecaster: Forecaster,
+    /// While it retrains: the past without what came while it was frozen, and the rows that this was made of.
+    learned_past: Option<(Past, Range<u64>)>,
 }
 crate::mirror!(Clocked {
     past,
     paths,
     forecaster
-});
+} skip { learned_past });
 
 fn layout(model: &Model) -> Layout {
     let (features, experts) = match model.task.clock_step() {
@@ -53,6 +57,7 @@ impl Way {
                 past: Past::new(model, step),
                 paths: Paths::default(),
                 forecaster: Forecaster::new(model),
+                learned_past: None,
             })),
         }
     }
@@ -61,6 +66,29 @@ impl Way {
     pub fn recall(&mut self, model: &Model, history: &History) {
         if let (Self::Clock(own), Some(step)) = (self, model.task.clock_step()) {
             own.past = Past::from_history(model, step, history, history.latest().unwrap_or(0));
+        }
+    }
+
+    /// Until `leave_learned_past`, the prior sees no frozen readings. After a long freeze, those would be all
+    /// that it sees, and the rows that are relearned would be out of its view.
+    pub fn enter_learned_past(&mut self, model: &Model, history: &History) {
+        let (Self::Clock(own), Some(step)) = (self, model.task.clock_step()) else {
+            return;
+        };
+        let kept = own.learned_past.take();
+        if history.frozen().is_some() {
+            let kept = kept.filter(|(_, rows)| *rows == history.rows());
+            let past = kept.map_or_else(|| Past::from_history(model, step, history), |kept| kept.0);
+            own.learned_past = Some((std::mem::replace(&mut own.past, past), history.rows()));
+        }
+    }
+
+    pub fn leave_learned_past(&mut self, history: &History) {
+        if let Self::Clock(own) = self
+            && let Some((whole, rows)) = own.learned_past.take()
+        {
+            let learned = std::mem::replace(&mut own.past, whole);
+            own.learned_past = history.is_replaying().then_some((learned, rows));
         }
     }
 

@@ -4,12 +4,13 @@ use super::state::Instance;
 use crate::config::{Angle, Source};
 use crate::model::direction;
 use crate::model::plan::Plan;
+use crate::signal::History;
 use crate::time::{Micros, timestamp};
 
 impl Instance {
-    /// A header, and then the rows, oldest first.
+    /// A header, and then the rows, oldest first. Those that came while it was frozen are among them.
     pub fn export(&self, plan: &Plan) -> Vec<Vec<String>> {
-        let (history, model) = (&self.sensors.history, &plan.model);
+        let (history, model) = (&*self.sensors.history.seen(), &plan.model);
         let has_column = |(_, source): &(usize, &Source)| source.angle != Some(Angle::Cosine);
         let columns: Vec<_> = model.sources().enumerate().filter(has_column).collect();
         let names = columns.iter().map(|(_, source)| {
@@ -40,8 +41,9 @@ impl Instance {
                 let (time, words) = history.line(row);
                 line(time, &mut [words.to_owned()].into_iter())
             } else {
-                let cell =
-                    |(column, _): &(usize, _)| self.cell(plan, row, *column).unwrap_or_default();
+                let cell = |(column, _): &(usize, _)| {
+                    self.cell(plan, history, row, *column).unwrap_or_default()
+                };
                 line(history.time(row), &mut columns.iter().map(cell))
             });
         }
@@ -53,9 +55,8 @@ impl Instance {
         rows
     }
 
-    fn cell(&self, plan: &Plan, row: u64, column: usize) -> Option<String> {
-        let (history, source) = (&self.sensors.history, plan.source(column));
-        let cell = history.cell(row, column);
+    fn cell(&self, plan: &Plan, history: &History, row: u64, column: usize) -> Option<String> {
+        let (source, cell) = (plan.source(column), history.cell(row, column));
         if let Some(indicator) = cell.indicator {
             let mut words = self.sensors.series[column].words.iter();
             return words

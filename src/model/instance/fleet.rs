@@ -44,6 +44,23 @@ impl Instance {
     }
 
     pub fn take_lore(&mut self, lore: Option<Lore>) {
-        self.sensors.fleet.lore = lore;
+        self.newest_lore = lore;
+        self.follow_fleet();
+    }
+
+    /// A frozen instance stays with the lore that it had.
+    pub(super) fn follow_fleet(&mut self) {
+        if !self.sensors.is_frozen {
+            self.sensors.fleet.lore.clone_from(&self.newest_lore);
+        }
+    }
+
+    /// That lore as it is stored, if the instance is frozen.
+    pub(super) fn frozen_lore(&self, plan: &Plan) -> Option<Vec<u8>> {
+        self.sensors.is_frozen.then(|| {
+            let mut sections = Sections::default();
+            self.kind.store_lore(plan, &self.sensors, &mut sections);
+            sections.to_bytes()
+        })
     }
 }

@@ -19,10 +19,17 @@ impl Instance {
 
     /// Goes from one model's settings to another's, which predicts the same thing.
     pub fn adapt(&mut self, old: &Plan, new: &Plan, effects: &mut Effects) {
+        if let Some(lore) = self.frozen_lore(old) {
+            self.sensors.fleet.lore = Self::read_lore(new, &lore);
+        }
+        self.kind
+            .before_edit(&mut self.sensors, &mut self.former_inputs);
         if old.model.task.name() != new.model.task.name() {
             self.kind = kinds::new(new);
         }
         self.sensors.rearrange(old, new, self.kind.grain(new));
+        self.kind
+            .after_edit(new, &mut self.sensors, &mut self.former_inputs);
         if old.model.learn_while != new.model.learn_while {
             self.sensors.gate = Default::default();
         }
@@ -45,6 +52,7 @@ impl Instance {
             ..
         } = &mut self.sensors;
         scoreboard.restart(plan);
+        let history = history.seen();
         for row in history.rows().filter(|_| !plan.model.task.is_text()) {
             history
                 .cell(row, 0)
@@ -57,7 +65,7 @@ impl Instance {
     /// little that was learned so far is learned again without them.
     pub(super) fn reconsider(&mut self, plan: &Plan) {
         // A watch does not go by its history.
-        if self.sensors.reconsider() && !plan.model.task.is_watch() {
+        if !self.sensors.is_frozen && self.sensors.reconsider() && !plan.model.task.is_watch() {
             self.start_over(plan);
             self.restart_score(plan);
             self.relearn(plan, self.sensors.allowance);
@@ -66,7 +74,14 @@ impl Instance {
 
     fn what_was_kept(&self, plan: &Plan) -> String {
         let history = &self.sensors.history;
-        let (rows, hours) = (history.rows().count(), history.earlier_hours().count());
+        let unfit = match plan.model.task.is_estimate() {
+            true => history.labels().count() - history.samples(self.sensors.series.len()).count(),
+            false => 0,
+        };
+        let (rows, hours) = (
+            history.rows().count() - unfit,
+            history.earlier_hours().count(),
+        );
         let mut news = match (self.is_retraining(), self.kind.progress().passes) {
             (false, 1..) => {
                 return "keeps all that it has learned, under the new settings".to_owned();
@@ -75,6 +90,11 @@ impl Instance {
         };
         if hours > 0 {
             news += &format!(" and {hours} hourly means before them");
+        }
+        if unfit > 0 {
+            news += &format!(
+                "; {unfit} more labels are kept, but their inputs are not known at this dead time and lag"
+            );
         }
         let lacking = (1..self.sensors.series.len()).filter(|input| !history.has_values(*input));
         let lacking: Vec<_> = lacking.map(|input| plan.describe(input)).collect();

@@ -3,13 +3,16 @@
 use super::kinds;
 use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
+use crate::model::estimate::former_bytes;
 use crate::model::kind::{Context, Effects, Kind};
+use crate::model::kinship::Lore;
 use crate::model::plan::Plan;
 use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
 use crate::signal::{DeviceClock, Field, History, Keep};
+use crate::stored::FormerInputs;
 use crate::stored::journal::Word;
 use crate::time::{Micros, timestamp};
 
@@ -39,6 +42,9 @@ crate::mirror!(Backlog {
 pub struct Instance {
     pub(super) sensors: Sensors,
     pub(super) kind: Box<dyn Kind>,
+    pub(super) former_inputs: Option<FormerInputs>,
+    /// The fleet's, which a frozen instance takes up only when it is resumed.
+    pub(super) newest_lore: Option<Lore>,
     pub(super) drops: Drops,
     pub(super) predictions: u64,
     /// The gateway's time at the latest message.
@@ -64,6 +70,8 @@ impl Instance {
         Self {
             sensors: Sensors::new(plan, kind.grain(plan)),
             kind,
+            former_inputs: None,
+            newest_lore: None,
             drops: Drops::default(),
             predictions: 0,
             heard: 0,
@@ -93,7 +101,11 @@ impl Instance {
 
     /// What it will take beyond that, as things stand.
     pub fn extra_bytes(&self, plan: &Plan) -> usize {
+        let (grain, columns) = (self.kind.grain(plan), self.sensors.series.len());
+        let former = self.former_inputs.as_ref();
         self.kind.extra_bytes(plan, &self.sensors)
+            + self.sensors.history.extra_bytes(grain, columns)
+            + former.map_or(0, former_bytes)
     }
 
     /// Gives up what it can of that, because the limit on memory is reached, and says so.
@@ -135,9 +147,21 @@ impl Instance {
     pub fn obey(&mut self, plan: &Plan, word: Word, gateway: Micros, effects: &mut Effects) {
         let now = self.sensors.clock.now(gateway);
         match word {
-            Word::Freeze | Word::Resume => self.sensors.is_frozen = word == Word::Freeze,
+            Word::Freeze | Word::Resume => self.set_frozen(word == Word::Freeze),
             Word::Accept => self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now)),
         }
+    }
+
+    fn set_frozen(&mut self, is_frozen: bool) {
+        let sensors = &mut self.sensors;
+        let (latest, freezes) = (sensors.clock.latest(), &mut sensors.history.freezes);
+        match (sensors.is_frozen, is_frozen) {
+            (false, true) => freezes.begin(latest),
+            (true, false) => freezes.end(latest),
+            _ => {}
+        }
+        sensors.is_frozen = is_frozen;
+        self.follow_fleet();
     }
 
     /// Bounds the work for an event, of which this instance has a `share`.

@@ -40,7 +40,13 @@ impl Instance {
             floor: sensors.floor.store(),
             gate: sensors.gate.store(),
         });
-        sections.put(&sensors.history.store());
+        sensors.history.put(&mut sections);
+        if let Some(former) = &self.former_inputs {
+            sections.put(former);
+        }
+        if let Some(lore) = self.frozen_lore(plan) {
+            sections.put(&stored::FrozenFleet { sections: lore });
+        }
         sections.put(&sensors.scoreboard.store());
         sections.put(&sensors.unusual.store());
         self.kind.store(plan, &mut sections);
@@ -54,11 +60,11 @@ impl Instance {
             .ok_or_else(Unfit::section::<Books>)?;
         this.restore_sources(plan, sections.get()?)
             .ok_or_else(Unfit::section::<Sources>)?;
-        let history: History = sections.restore()?;
-        if !history.fits(this.kind.grain(plan)) {
-            return Err(Unfit::section::<stored::History>());
+        this.sensors.history = History::get(sections, this.kind.grain(plan))?;
+        (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
+        if let Some(stored::FrozenFleet { sections }) = sections.find()? {
+            this.sensors.fleet.lore = Self::read_lore(plan, &sections);
         }
-        (this.sensors.history, this.sensors.scoreboard) = (history, sections.restore()?);
         this.sensors.unusual = sections
             .find()?
             .and_then(Mirror::restore)

@@ -104,6 +104,8 @@ impl Kind for Text {
                 .saturating_add(lasts),
         );
         let answer = if sensors.gate.is_open_at(time) && sensors.is_frozen {
+            let frozen = sensors.history.destination(true);
+            frozen.record_line(time, words.join(SEPARATOR));
             sensors.spend().then(|| {
                 self.quiz(sensors, &words, time);
                 self.themes.judge(&words)

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::former::FormerTables;
+use super::freezes::Freezes;
 use super::lines::{self, Lines};
 use super::resample::{Column, Mean, resample};
 use super::table::{BLOCK, Cell, Table};
@@ -64,13 +66,17 @@ impl Grain {
 #[derive(Clone, Debug)]
 pub struct History {
     /// What the model has learned from.
-    rows: Table,
-    parts: Option<Table>,
+    pub(super) rows: Table,
+    pub(super) parts: Option<Table>,
     /// Hourly means, and that of the hour which is still open.
-    hours: Option<(Table, Mean)>,
-    lines: Lines,
+    pub(super) hours: Option<(Table, Mean)>,
+    pub(super) lines: Lines,
     /// While the model retrains: the next row for it.
-    replay: Option<u64>,
+    pub(super) replay: Option<u64>,
+    pub(super) former: FormerTables,
+    /// What came while the model was frozen, in the same grain and columns.
+    pub(super) frozen: Option<Box<Self>>,
+    pub freezes: Freezes,
 }
 crate::mirror!(History {
     rows,
@@ -78,7 +84,7 @@ crate::mirror!(History {
     hours,
     lines,
     replay
-});
+} skip { former, frozen, freezes });
 
 impl History {
     /// The most rows that it holds.
@@ -93,6 +99,9 @@ impl History {
                 .then(|| (Table::new(HOUR), Mean::default())),
             lines: Lines::default(),
             replay: None,
+            former: FormerTables::default(),
+            frozen: None,
+            freezes: Freezes::default(),
         }
     }
 
@@ -106,6 +115,18 @@ impl History {
         }
     }
 
+    /// The memory that it takes beyond that: for former inputs and steps, and for frozen readings.
+    pub fn extra_bytes(&self, grain: Grain, columns: usize) -> usize {
+        let full = |columns| Self::full_bytes(grain, columns);
+        let former = self.former.tables.iter();
+        let former = former.map(|table| Table::bytes(table.rows().count(), table.columns()));
+        let frozen = self.frozen.as_ref();
+        let frozen = frozen.map(|frozen| full(columns) + frozen.extra_bytes(grain, columns));
+        let inputs = Some(self.rows.columns()).filter(|all| *all > columns);
+        let inputs = inputs.map(|all| full(all) - full(columns));
+        former.chain(frozen).chain(inputs).sum()
+    }
+
     fn tables(&self) -> impl Iterator<Item = &Table> {
         let hours = self.hours.as_ref().map(|(hours, _)| hours);
         [hours, Some(&self.rows), self.parts.as_ref()]
@@ -116,7 +137,10 @@ impl History {
     /// Whether a history that was read from disk is whole, and has this grain.
     pub fn fits(&self, grain: Grain) -> bool {
         let width = |table: &Table| table.width;
-        self.tables().all(Table::is_whole)
+        self.tables()
+            .chain(&self.former.tables)
+            .all(Table::is_whole)
+            && self.frozen.iter().all(|frozen| frozen.fits(grain))
             && self
                 .tables()
                 .map(width)
@@ -125,6 +149,7 @@ impl History {
 
     pub fn record(&mut self, time: Micros, cells: &[Cell]) {
         self.rows.push(time, cells, Self::ROWS);
+        self.expire_frozen();
         if let Some((hours, open)) = &mut self.hours {
             let end = end_of_step(time, HOUR);
             let before = std::mem::replace(&mut open.end, end);
@@ -143,6 +168,23 @@ impl History {
 
     pub fn record_line(&mut self, time: Micros, line: String) {
         self.lines.push(time, line);
+        self.expire_frozen();
+    }
+
+    /// Frozen readings go once the history is full, and all of it is later than they are.
+    fn expire_frozen(&mut self) {
+        let time = |history: &Self, row: u64| match history.lines.rows().is_empty() {
+            true => history.time(row),
+            false => history.line(row).0,
+        };
+        let is_over = |frozen: &Self| {
+            let first = self.rows().next().filter(|row| *row > 0);
+            let last = frozen.rows().next_back();
+            first.map(|row| time(self, row)) > last.map(|row| time(frozen, row))
+        };
+        if self.frozen.as_deref().is_some_and(is_over) {
+            self.frozen = None;
+        }
     }
 
     /// The numbers of the rows, or of the lines, that it holds.
@@ -161,8 +203,8 @@ impl History {
     }
 
     /// Corrects a value in a row.
-    pub fn set(&mut self, row: u64, column: usize, value: f64) {
-        self.rows.set(row, column, value);
+    pub fn set(&mut self, row: u64, column: usize, cell: Cell) {
+        self.rows.set(row, column, cell);
     }
 
     /// The rows that have a label, each with its time and that label.
@@ -170,6 +212,12 @@ impl History {
         self.rows
             .rows()
             .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
+    }
+
+    /// Those labels that can be learned with the first `columns`: none of their cells is unfit.
+    pub fn samples(&self, columns: usize) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
+        self.labels()
+            .filter(move |(row, ..)| !(1..columns).any(|column| self.cell(*row, column).is_unfit()))
     }
 
     pub fn line(&self, row: u64) -> (Micros, &str) {
@@ -217,11 +265,14 @@ impl History {
     }
 
     pub fn has_values(&self, column: usize) -> bool {
-        self.tables().any(|table| {
+        let has_values = |table: &Table| {
             table
                 .rows()
-                .any(|row| table.cell(row, column).known().is_some())
-        })
+                .map(|row| table.cell(row, column))
+                .any(|cell| cell.known().is_some() || cell.is_unfit())
+        };
+        self.tables().chain(&self.former.tables).any(has_values)
+            || self.frozen.iter().any(|frozen| frozen.has_values(column))
     }
 
     /// Makes every row one that is still to be learned.
@@ -237,8 +288,8 @@ impl History {
     /// Takes the values from a source that `unreal` picks. Returns whether a row had one.
     pub fn discard(&mut self, column: usize, unreal: impl Fn(f64) -> bool) -> bool {
         let found = self.rows.discard(column, &unreal);
-        if let Some(parts) = &mut self.parts {
-            parts.discard(column, &unreal);
+        for table in self.parts.iter_mut().chain(&mut self.former.tables) {
+            table.discard(column, &unreal);
         }
         if let Some((hours, open)) = self.hours.as_mut().filter(|_| found) {
             hours.discard(column, &unreal);
@@ -266,27 +317,45 @@ impl History {
     /// Takes another grain and other columns. Each of those is given as the column that it was
     /// before, if any, and the time between its source's reports, if that is regular.
     pub fn rearrange(&mut self, grain: Grain, columns: &[(Option<usize>, Option<Micros>)]) {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.rearrange(grain, columns);
+        }
         let column = |&(from, interval)| Column { from, interval };
         let columns: Vec<Column> = columns.iter().map(column).collect();
-        let table = |width: Micros, capacity: usize| {
+        let table = |(width, capacity): (Micros, usize)| {
             let mut tables = vec![&self.rows];
             if width > 0 {
+                let is_known =
+                    self.former.has(width) || self.tables().any(|own| own.width == width);
+                tables = match is_known {
+                    true => Vec::new(),
+                    false => self.former.finer_than(width),
+                };
                 // Parts are only for a step that the rows are too long for.
                 let finer = self.tables().filter(|table| table.width <= width);
-                tables = finer
-                    .filter(|table| table.width >= self.rows.width || self.rows.width > width)
-                    .collect();
+                tables.extend(
+                    finer.filter(|table| table.width >= self.rows.width || self.rows.width > width),
+                );
             }
-            resample(&tables, &columns, width, capacity)
+            let table = resample(&tables, &columns, width, capacity);
+            self.former.before(table, &columns, capacity)
+        };
+        let rows = (grain.step().unwrap_or(0), Self::ROWS);
+        let parts = grain.part().map(|part| (part, PARTS));
+        let hours = grain.needs_hours().then_some((HOUR, HOURS));
+        let holds = |old: &Table| {
+            let mut new = [Some(rows), parts, hours].into_iter().flatten();
+            new.any(|(width, capacity)| width == old.width && old.rows().count() <= capacity)
         };
         *self = Self {
-            rows: table(grain.step().unwrap_or(0), Self::ROWS),
-            parts: grain.part().map(|part| table(part, PARTS)),
-            hours: grain
-                .needs_hours()
-                .then(|| (table(HOUR, HOURS), Mean::default())),
+            rows: table(rows),
+            parts: parts.map(table),
+            hours: hours.map(|hours| (table(hours), Mean::default())),
+            former: self.former.with(self.tables(), &columns, Self::ROWS, holds),
             replay: None,
             lines: std::mem::take(&mut self.lines),
+            frozen: self.frozen.take(),
+            freezes: std::mem::take(&mut self.freezes),
         };
     }
 }

@@ -26,6 +26,20 @@ fn bytes(line: &str) -> usize {
 }
 
 impl Lines {
+    /// However many they are.
+    pub fn of<'a>(lines: impl Iterator<Item = (Micros, &'a str)>) -> Self {
+        let lines: VecDeque<_> = lines.map(|(time, line)| (time, line.to_owned())).collect();
+        Self {
+            bytes: lines.iter().map(|(_, line)| bytes(line)).sum(),
+            lines,
+            dropped: 0,
+        }
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Micros, &str)> {
+        self.rows().map(|row| self.get(row))
+    }
+
     pub fn push(&mut self, time: Micros, line: String) {
         self.bytes = self.bytes.saturating_add(bytes(&line));
         self.lines.push_back((time, line));

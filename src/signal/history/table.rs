@@ -9,6 +9,8 @@ use crate::time::Micros;
 
 /// Rows are allocated and dropped this many at a time.
 pub const BLOCK: usize = 64;
+/// Origins are multiples of this. Most are then zero, and equal values stay equal.
+const ROUND: f64 = 4096.0;
 const NO_INDICATOR: u8 = u8::MAX;
 
 /// One source's value.
@@ -22,6 +24,15 @@ pub struct Cell {
 
 impl Cell {
     pub const MISSING: Self = Self::number(f64::NAN);
+    /// An input that had a value, which cannot be worked out for the dead time and the lag now in use.
+    pub const UNFIT: Self = Self {
+        value: f64::NAN,
+        indicator: Some(NO_INDICATOR - 1),
+    };
+
+    pub fn is_unfit(self) -> bool {
+        self.indicator == Self::UNFIT.indicator
+    }
 
     pub const fn number(value: f64) -> Self {
         Self {
@@ -62,8 +73,6 @@ impl Block {
     }
 
     fn push(&mut self, time: Micros, cells: &[Cell]) {
-        /// Origins are multiples of this. Most are then zero, and equal values stay equal.
-        const ROUND: f64 = 4096.0;
         // An origin that a value is far smaller than would blur it, so the block goes without.
         for (column, cell) in cells.iter().enumerate().take(self.origins.len()) {
             if cell.value.abs() < self.origins[column].abs() / 16.0 {
@@ -89,13 +98,20 @@ impl Block {
         }
     }
 
-    fn set(&mut self, row: usize, column: usize, value: f64) {
-        let columns = self.origins.len();
-        if let Some(origin) = self.origins.get_mut(column) {
-            if origin.is_nan() {
-                *origin = 0.0;
-            }
-            self.offsets[row * columns + column] = (value - *origin) as f32;
+    fn set(&mut self, row: usize, column: usize, cell: Cell) {
+        let at = row * self.origins.len() + column;
+        let Some(origin) = self.origins.get_mut(column) else {
+            return;
+        };
+        if origin.is_nan() {
+            *origin = (cell.value / ROUND).trunc() * ROUND;
+        }
+        self.offsets[at] = (cell.value - *origin) as f32;
+        if cell.indicator.is_some() && self.indicators.len() <= at {
+            self.indicators.resize(at + 1, NO_INDICATOR);
+        }
+        if let Some(indicator) = self.indicators.get_mut(at) {
+            *indicator = cell.indicator.unwrap_or(NO_INDICATOR);
         }
     }
 
@@ -196,14 +212,23 @@ impl Table {
         self.dropped..self.dropped + held as u64
     }
 
+    /// The most that a row has. Later rows lack those of inputs that have left the config.
+    pub fn columns(&self) -> usize {
+        self.blocks.front().map_or(0, |block| block.origins.len())
+    }
+
+    pub fn cells(&self, row: u64, columns: usize) -> Vec<Cell> {
+        (0..columns).map(|column| self.cell(row, column)).collect()
+    }
+
     fn locate(&self, row: u64) -> (&Block, usize) {
         let index = (row - self.dropped) as usize;
         (&self.blocks[index / BLOCK], index % BLOCK)
     }
 
-    pub fn set(&mut self, row: u64, column: usize, value: f64) {
+    pub fn set(&mut self, row: u64, column: usize, cell: Cell) {
         let index = (row - self.dropped) as usize;
-        self.blocks[index / BLOCK].set(index % BLOCK, column, value);
+        self.blocks[index / BLOCK].set(index % BLOCK, column, cell);
     }
 
     pub fn time(&self, row: u64) -> Micros {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::columns;
 use super::filter::Filter;
 use super::profile::{Bins, Grid};
 use super::search::{Finding, Search, TURNS};
@@ -20,19 +21,21 @@ const FIRST_SEARCH: u64 = 16;
 const FIRST_TEST: u64 = 5;
 /// Once it has them all, a label is kept only this share of the bins' reach after the one before.
 const APART: Micros = 64;
+/// The most memory that one input's bins take, for one label.
+pub const BINS_BYTES: usize = 96 * size_of::<f32>() + size_of::<Bins>();
 /// A change must save this share of the error; and this, if it costs most of the history.
 const WORTH: [f64; 2] = [0.02, 0.2];
 
 #[derive(Clone, Debug, Default)]
 pub struct Dynamics {
     /// The inputs, by which all else is found again after an edit.
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     pub found: Finding,
     /// For each input: its response from the time that its values are known, and the state of its lag.
-    used: Vec<(Response, Filter)>,
+    pub(super) used: Vec<(Response, Filter)>,
     /// That of the bins; zero until there are any.
     unit: Micros,
-    profiles: VecDeque<(Micros, Vec<Bins>)>,
+    pub(super) profiles: VecDeque<(Micros, Vec<Bins>)>,
     /// How many labels have been kept, at how many it last searched, and how often it has.
     kept: u64,
     searched: (u64, usize),
@@ -64,10 +67,10 @@ impl Dynamics {
         }
     }
 
-    /// `None` if it does not fit the plan.
-    pub fn load(stored: stored::Dynamics, plan: &Plan) -> Option<Self> {
+    /// `None` if it does not fit the inputs with these names.
+    pub fn load(stored: stored::Dynamics, names: Vec<String>) -> Option<Self> {
         let own = Self {
-            names: Self::new(plan).names,
+            names,
             ..Self::restore(stored)?
         };
         let mut lengths = own
@@ -81,9 +84,7 @@ impl Dynamics {
     }
 
     pub fn bytes(&self) -> usize {
-        /// The most that one input's bins take.
-        const BINS: usize = 96 * size_of::<f32>() + size_of::<Bins>();
-        usize::from(!self.profiles.is_empty()) * PROFILES * self.names.len() * BINS
+        usize::from(!self.profiles.is_empty()) * PROFILES * self.names.len() * BINS_BYTES
     }
 
     /// Whether any input is taken from the past.
@@ -114,60 +115,31 @@ impl Dynamics {
             .for_each(|(_, filter)| *filter = Filter::default());
     }
 
-    /// Follows an edit of the inputs, or of what is stated of them.
-    pub fn rearrange(&mut self, plan: &Plan, sensors: &mut Sensors) {
-        let old = std::mem::replace(
-            &mut self.names,
-            plan.model.inputs.iter().map(source_name).collect(),
-        );
-        let places: Vec<_> = self
-            .names
-            .iter()
-            .map(|name| old.iter().position(|old| old == name))
-            .collect();
-        fn moved<T: Clone>(list: &[T], places: &[Option<usize>], none: T) -> Vec<T> {
-            places
-                .iter()
-                .map(|place| {
-                    place
-                        .and_then(|place| list.get(place))
-                        .unwrap_or(&none)
-                        .clone()
-                })
-                .collect()
-        }
-        self.found.own = moved(&self.found.own, &places, None);
-        self.used = moved(&self.used, &places, Default::default());
-        for (_, bins) in &mut self.profiles {
-            *bins = moved(bins, &places, Bins::NONE);
-        }
-        self.take_up(plan, sensors);
+    /// What is stated of an input, or else what was found.
+    pub(super) fn wanted(&self, plan: &Plan, input: usize) -> Response {
+        stated(plan, input).unwrap_or(self.found.of(input))
     }
 
-    /// Uses what is stated and what was found, also in the history. A label there that has no bins no
-    /// longer fits, and goes.
+    /// An input's value under a response, by the time of each label that has bins.
+    pub(super) fn binned(&self, input: usize, response: Response) -> HashMap<Micros, f64> {
+        let kernel = Grid::new(self.unit.max(SECOND)).kernel(response);
+        let values = self.profiles.iter();
+        let values = values.map(|(time, bins)| (*time, bins[input].value(&kernel)));
+        values.filter(|(_, value)| !value.is_nan()).collect()
+    }
+
+    /// Uses what was found, also in the history. A label there that has no bins stays, and is not learned.
     pub fn take_up(&mut self, plan: &Plan, sensors: &mut Sensors) {
-        let (grid, history) = (Grid::new(self.unit.max(SECOND)), &mut sensors.history);
-        let profiles: HashMap<Micros, &Vec<Bins>> = self
-            .profiles
-            .iter()
-            .map(|(time, bins)| (*time, bins))
-            .collect();
-        for (input, used) in self.used.iter_mut().enumerate() {
-            let response = stated(plan, input).unwrap_or(self.found.of(input));
-            if response == used.0 {
+        for input in 0..self.used.len() {
+            let response = self.wanted(plan, input);
+            if response == self.used[input].0 {
                 continue;
             }
-            *used = (response, Filter::default());
-            let kernel = grid.kernel(response);
+            self.used[input] = (response, Filter::default());
+            let (history, binned) = (&mut sensors.history, self.binned(input, response));
             for (row, time, _) in history.labels().collect::<Vec<_>>() {
-                match profiles.get(&time) {
-                    Some(bins) => history.set(row, 1 + input, bins[input].value(&kernel)),
-                    None if history.cell(row, 1 + input).known().is_some() => {
-                        history.set(row, 0, f64::NAN)
-                    }
-                    None => {}
-                }
+                let cell = columns::refitted(history.cell(row, 1 + input), binned.get(&time));
+                history.set(row, 1 + input, cell);
             }
         }
     }
@@ -236,7 +208,7 @@ impl Dynamics {
         stated.iter().find(|stated| stated.is_none())?;
         let labels: HashMap<Micros, f64> = sensors
             .history
-            .labels()
+            .samples(sensors.series.len())
             .map(|(_, time, label)| (time, label))
             .collect();
         let samples = self

@@ -149,7 +149,7 @@ impl Forecaster {
         let horizon = Horizon::of(model);
         let mut stepped = self.settle(moment, model);
         let change = past.change(moment.end);
-        if change > 0.0 && (self.digit == 0.0 || change < self.digit) {
+        if moment.learns && change > 0.0 && (self.digit == 0.0 || change < self.digit) {
             self.digit = change;
         }
         self.trends
@@ -180,7 +180,7 @@ impl Forecaster {
                     &seen,
                     lead,
                 );
-                if is_lesson(lead) {
+                if moment.learns && is_lesson(lead) {
                     band.expect(Lesson {
                         due: steps + lead as u64,
                         mean: guess.mean,

@@ -18,6 +18,7 @@ struct Pending {
     /// The target's value when it was made.
     from: f64,
     draft: Option<Draft>,
+    /// Empty if it was made while the instance was frozen: it is then not learned from.
     features: Vec<f64>,
 }
 crate::mirror!(Pending {
@@ -96,13 +97,13 @@ impl Lagged {
         let made = self.pending.pop_front_if(|made| made.due <= self.readings);
         if let Some((made, actual)) = made.zip(moment.label) {
             let (panel, change) = (&mut self.panel, actual - made.from);
-            stepped.learned = true;
+            stepped.learned = !made.features.is_empty();
             if let Some(draft) = &made.draft {
                 let expected = made.from + draft.point.value;
                 stepped.anomaly = self.echo.anomaly(panel.interval(), expected, actual, lead);
-                miss = Some(panel.miss(draft, change, 0.0));
+                miss = stepped.learned.then(|| panel.miss(draft, change, 0.0));
             }
-            if learn {
+            if learn && stepped.learned {
                 made.draft.inspect(|draft| panel.correct(draft, change));
                 panel.learn(&made.features, change, made.draft.as_ref(), settings);
             }
@@ -125,7 +126,7 @@ impl Lagged {
                 due: self.readings + lead as u64,
                 from,
                 draft,
-                features: x,
+                features: if moment.learns { x } else { Vec::new() },
             });
         }
         (stepped, miss)

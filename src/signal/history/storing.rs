@@ -1,0 +1,34 @@
+//! A history as sections of a checkpoint.
+
+use super::former::FormerTables;
+use super::keeper::{Grain, History};
+use crate::stored::{self, Mirror, Sections, Unfit};
+
+impl History {
+    pub fn put(&self, sections: &mut Sections) {
+        sections.put(&self.store());
+        sections.put(&self.former.store());
+        sections.put(&stored::Frozen {
+            history: self
+                .frozen()
+                .map(|frozen| (frozen.store(), frozen.former.store())),
+            freezes: self.freezes.store(),
+        });
+    }
+
+    /// Formats 1 and 2 have only the first of the sections.
+    pub fn get(sections: &Sections, grain: Grain) -> Result<Self, Unfit> {
+        let (mut own, former, frozen): (Self, _, Option<stored::Frozen>) =
+            (sections.restore()?, sections.find()?, sections.find()?);
+        let whole = || {
+            own.former = Option::<FormerTables>::restore(former)?.unwrap_or_default();
+            if let Some(stored::Frozen { history, freezes }) = frozen {
+                own.freezes = Mirror::restore(freezes)?;
+                own.frozen = Option::<(Self, FormerTables)>::restore(history)?
+                    .map(|(frozen, former)| Box::new(Self { former, ..frozen }));
+            }
+            own.fits(grain).then_some(own)
+        };
+        whole().ok_or_else(Unfit::section::<stored::History>)
+    }
+}
