@@ -1,8 +1,8 @@
 //! The daemon as a service: nothing lost, real brokers, reloads, and years of running.
 
 mod alarms;
-pub mod backups;
-mod brokers;
+mod backups;
+pub mod brokers;
 pub mod commands;
 mod disk;
 mod edits;
