@@ -72,6 +72,47 @@ fn every_config_in_the_manual_passes() {
     assert!(count >= 5);
 }
 
+fn samples(language: &str) -> Vec<String> {
+    let page = fs::read_to_string(project("docs/schedulers.md")).unwrap();
+    let opening = format!("```{language}\n");
+    let blocks = page.split(&opening).skip(1);
+    blocks
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect()
+}
+
+/// A reader puts a variant in place of the model of its name, and every recipe must go on working.
+#[test]
+fn a_variant_of_a_schedulers_model_only_adds_inputs() {
+    let (folder, samples) = (TempDir::new().unwrap(), samples("toml"));
+    let first = Config::inspect(&write(&folder, &samples[0]))
+        .unwrap()
+        .0
+        .settings
+        .models
+        .clone();
+    assert!(
+        first
+            .iter()
+            .all(|model| model.retain && model.unit.as_deref() == Some("kW"))
+    );
+    assert!(samples.len() > 1);
+    for sample in &samples[1..] {
+        let is_own = |line: &&str| !line.starts_with("inputs");
+        let rest: Vec<&str> = sample.lines().filter(is_own).collect();
+        let variant = Config::inspect(&write(&folder, rest.join("\n"))).unwrap().0;
+        assert!(first.contains(&variant.settings.models[0]), "{sample}");
+    }
+}
+
+/// With a `timeout`, evcc waits that long for the first message before it starts.
+#[test]
+fn evccs_recipe_does_not_wait_for_a_forecast() {
+    let samples = samples("yaml");
+    let recipe = samples.iter().find(|one| one.contains("tariffs:")).unwrap();
+    assert!(recipe.contains("topic: angd/pv/prediction") && !recipe.contains("timeout"));
+}
+
 #[test]
 fn check_says_what_each_model_does_and_changes_nothing() {
     let folder = TempDir::new().unwrap();
