@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 
 use super::columns::Columns;
 use crate::decode::DateOrder;
-use crate::decode::table::{Row, Survey, TableError};
+use crate::decode::table::{Layout, Row, Survey, TableError};
 
 /// The most sensors in a table of the long form.
 const MAX_SENSORS: usize = 100_000;
@@ -15,7 +15,7 @@ const MAX_SENSORS: usize = 100_000;
 pub struct Census {
     pub times: Survey,
     count: u64,
-    /// The rows with more cells than the header: how many, and the first one's line.
+    /// The rows whose cells do not fit the columns: how many, and the first one's line.
     pub crooked: Option<(u64, u64)>,
     /// In the long form, the rows of each sensor.
     pub sensors: BTreeMap<String, u64>,
@@ -46,13 +46,14 @@ impl Census {
         Ok(())
     }
 
-    pub fn check_rows(&self, columns: &Columns) -> anyhow::Result<()> {
+    pub fn check_rows(&self, columns: &Columns, layout: &Layout) -> anyhow::Result<()> {
         if let Some((crooked, line)) = self.crooked
             && crooked > self.count / 10 + 1
         {
             bail!(
-                "{crooked} rows have more cells than the header, the first at line {line}; \
-                 a cell that holds the delimiter, such as a decimal comma, needs quotes"
+                "{crooked} rows have {}, the first at line {line}; \
+                 a cell that holds the delimiter, such as a decimal comma, needs quotes",
+                layout.misfit()
             );
         }
         let matching = match columns.conditions.is_empty() {
@@ -91,12 +92,5 @@ impl Census {
             .collect();
         let counts = used.into_iter().filter_map(|name| self.sensors.get(name));
         counts.sum()
-    }
-
-    /// The rows with the time of the row before, if there are so many that they may be several
-    /// devices'.
-    pub fn simultaneous(&self, columns: &Columns, order: DateOrder) -> Option<u64> {
-        let count = self.times.simultaneous(order);
-        (columns.long.is_none() && 3 * count > self.count).then_some(count)
     }
 }

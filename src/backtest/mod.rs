@@ -14,6 +14,7 @@ mod messages;
 mod model;
 mod out;
 mod outcome;
+mod overlap;
 mod recording;
 mod replay;
 mod report;

@@ -1,6 +1,6 @@
 //! The table to replay, after a first look that finds its sensors, its date order and its direction.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -36,8 +36,12 @@ pub struct Recording {
     pub is_shuffled: bool,
     /// Of the whole table. For a long pipe that is known only after the replay, which takes it.
     census: RefCell<Census>,
+    /// How many rows the first look took in, whether or not they met the conditions.
+    looked: Cell<u64>,
     /// In the long form, the names of its sensors.
     pub sensors: Vec<String>,
+    /// Two lines with one time and different values, if there are many such and no column tells them apart.
+    pub conflict: Option<[u64; 2]>,
     /// With `--by`: each device's rows with all of their cells, and the device whose turn it is.
     fleet: Option<(Piles<Device>, Device)>,
     /// For each reason to skip a row: how many were, and the first one's line and text.
@@ -64,7 +68,7 @@ impl Recording {
             names: columns::expected_names(args, model),
             encoding: args.encoding,
             decimal: args.decimal,
-            prose: args.options.text.is_some(),
+            prose: args.options.text.is_some() || model.is_some_and(|model| model.task.is_text()),
         };
         let layout = Table::open(input.pass(), &hints)?.layout;
         let columns = Columns::new(args, model, &layout)?;
@@ -81,7 +85,9 @@ impl Recording {
             needs_sorting: false,
             is_shuffled: false,
             census: Default::default(),
+            looked: Cell::new(0),
             sensors: Vec::new(),
+            conflict: None,
             fleet: None,
             skipped: Default::default(),
         })
@@ -102,7 +108,7 @@ impl Recording {
     }
 
     fn judge(&mut self, census: &Census, args: &Args) -> anyhow::Result<()> {
-        census.check_rows(&self.columns)?;
+        census.check_rows(&self.columns, &self.layout)?;
         self.sensors = census.sensors.keys().cloned().collect();
         self.order = args.dates.map_or_else(|| census.times.order(), Ok)?;
         census.check_times(self.order)?;
@@ -189,7 +195,7 @@ impl Recording {
         }
 
         let census = self.census.borrow();
-        census.check_rows(&self.columns)?;
+        census.check_rows(&self.columns, &self.layout)?;
         census.check_times(self.order)?;
         ensure!(
             self.newest_first == census.times.newest_first(self.order)
@@ -197,6 +203,11 @@ impl Recording {
             "its later rows are not in the order of time; save it to a file, which angd sorts"
         );
         Ok(())
+    }
+
+    /// Whether it is read for a text model.
+    pub fn is_log(&self) -> bool {
+        self.hints.prose
     }
 
     /// The rows that a replay reads. Before the replay of a long pipe, 0.
@@ -228,14 +239,20 @@ impl Recording {
         let mut rows = self.cells(columns)?;
         let is_first = pass == Pass::FirstLook;
         let counts = is_first || (pass == Pass::Leading && self.input.is_long_pipe());
-        let looks = is_first || pass == Pass::Look;
+        let mut taken = 0;
         let mut next = move || loop {
-            if looks && self.input.is_long_pipe() {
+            if is_first && self.input.is_long_pipe()
+                || pass == Pass::Look && taken == self.looked.get()
+            {
                 return Ok(None);
             }
             let Some(mut row) = rows.next().transpose()? else {
                 return Ok(None);
             };
+            taken += 1;
+            if is_first {
+                self.looked.set(taken);
+            }
             let meets = row.cells.as_mut().is_none_or(|cells| {
                 (cells.drain(kept..).zip(conditions))
                     .all(|(cell, (_, values))| values.contains(&cell))
@@ -283,6 +300,8 @@ impl Recording {
 
     pub fn skip(&self, why: &'static str, line: u64, text: &str) {
         let mut skipped = self.skipped.borrow_mut();
+        // In a log, the cell of a row without a time may be part of a message.
+        let text = if self.hints.prose { "" } else { text };
         let first = || (0, line, printable(text, 60));
         skipped.entry(why).or_insert_with(first).0 += 1;
     }
@@ -295,19 +314,18 @@ impl Recording {
         };
         let (census, mut skipped) = (self.census.borrow(), self.skipped.borrow().clone());
         if let Some((count, line)) = census.crooked {
-            skipped.insert("more cells than the header", (count, line, String::new()));
+            skipped.insert(self.layout.misfit(), (count, line, String::new()));
         }
-        let is_whole_fleet = !self.columns.by.is_empty()
-            && self.fleet.as_ref().is_none_or(|(_, turn)| turn.is_empty());
-        let mixed = census
-            .simultaneous(&self.columns, self.order)
-            .filter(|_| !is_whole_fleet)
-            .map(|count| {
-                format!(
-                    "{count} rows have the time of the row before; if the table holds several \
-                 devices, pick one with --where COLUMN=VALUE, or run all with --by COLUMN"
-                )
-            });
+        let has_turn = self
+            .fleet
+            .as_ref()
+            .is_some_and(|(_, turn)| !turn.is_empty());
+        let mixed = self.conflict.filter(|_| !has_turn).map(|[first, second]| {
+            format!(
+                "many rows have the time of another row and other values, such as lines {first} and {second}; \
+                 if the table holds several devices, pick one with --where COLUMN=VALUE, or run all with --by COLUMN"
+            )
+        });
         skipped.iter().map(warning).chain(mixed).collect()
     }
 }

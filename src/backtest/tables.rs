@@ -182,8 +182,8 @@ impl Tables {
         if is_long {
             tables.choose_series(args, chosen)?;
         }
-        for table in &tables.all {
-            devices::check_spellings(table)
+        for table in &mut tables.all {
+            table.conflict = devices::check_spellings(table)
                 .and_then(|()| devices::check(table))
                 .with_context(|| table.name.clone())?;
         }

@@ -257,7 +257,7 @@ impl<'a> Cursor<'a> {
         } else {
             for (index, part) in parts.iter_mut().enumerate() {
                 if index > 0 {
-                    self.take_while(|c| "-/., 年月".contains(c));
+                    self.take_while(|c| "-/._, 年月".contains(c));
                 }
                 *part = self.digits();
                 if part.is_empty() {
@@ -297,9 +297,18 @@ impl<'a> Cursor<'a> {
         word.map(|index| index % 2 == 1)
     }
 
+    /// How many digits follow a dash here, unless a colon after them shows an offset.
+    fn digits_after_dash(&self) -> Option<usize> {
+        let mut rest = Cursor(self.0.strip_prefix('-')?);
+        let count = rest.digits().len();
+        (!rest.0.starts_with(':')).then_some(count)
+    }
+
     fn time(&mut self) -> Option<(Time, bool)> {
         let afternoon = self.half_of_day();
         let mut parts = [self.digits(), "0", "0"];
+        // In the name of a file, dashes stand for colons. Otherwise a dash begins the offset.
+        let is_dashed = parts[0].len() <= 2 && matches!(self.digits_after_dash(), Some(1 | 2));
         if let packed @ (4 | 6) = parts[0].len() {
             let digits = parts[0];
             for (index, part) in parts.iter_mut().enumerate().take(packed / 2) {
@@ -307,13 +316,16 @@ impl<'a> Cursor<'a> {
             }
         } else {
             for part in &mut parts[1..] {
-                if self.take(&[":", "."]).is_some() {
+                if self.take(&[":", ".", "_"]).is_some() || is_dashed && self.take(&["-"]).is_some()
+                {
                     *part = self.digits();
                 }
             }
         }
         let mut nanosecond = 0;
-        if self.take(&[".", ",", ":"]).is_some() {
+        let is_fraction = is_dashed && matches!(self.digits_after_dash(), Some(3 | 6 | 9));
+        if self.take(&[".", ",", ":", "_"]).is_some() || is_fraction && self.take(&["-"]).is_some()
+        {
             let digits = self.digits().bytes().chain(std::iter::repeat(b'0')).take(9);
             nanosecond = digits.fold(0, |sum, digit| 10 * sum + i32::from(digit - b'0'));
         }

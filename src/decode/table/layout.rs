@@ -32,6 +32,8 @@ const SAMPLE_ROWS: usize = 500;
 const MAX_COLUMNS: usize = 16_384;
 /// The delimiter of a table with one column: a byte that UTF-8 never holds.
 const NONE: u8 = 0xff;
+/// Another such byte, for columns that are lined up by tabs or by two spaces or more.
+const PADDING: u8 = 0xfe;
 
 type Cells = Vec<String>;
 
@@ -47,6 +49,8 @@ pub struct Layout {
     pub(super) preamble: usize,
     /// Each row starts with a name that has no header, as R writes them.
     pub(super) row_names: bool,
+    /// The fewest cells that a row can have without a doubt about which column each is in.
+    pub(super) least_cells: usize,
     pub(super) decimals: Vec<Mark>,
     /// If it has times across its columns. The names are then those of the rows that it is read as.
     pub(super) fold: Option<Fold>,
@@ -67,6 +71,12 @@ pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>
         let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
         let inner = quoted.and_then(|quoted| quoted.strip_suffix('"'));
         inner.filter(|inner| !inner.contains('"')).unwrap_or(cell)
+    }
+    if delimiter == PADDING {
+        let line = String::from_utf8_lossy(record.as_slice());
+        let cells = line.split('\t').flat_map(|part| part.split("  ")).map(bare);
+        let cells = cells.filter(|cell| !cell.is_empty());
+        return cells.map(|cell| cell.to_owned().into()).collect();
     }
     let cells = record.iter().filter(|c| delimiter != b' ' || !c.is_empty());
     let cells = cells.map(|cell| match String::from_utf8_lossy(cell) {
@@ -201,10 +211,13 @@ fn top_row(rows: &[Cells], names: &[String]) -> Option<(usize, bool)> {
     Some((at, !rows[at].iter().any(|cell| is_value(cell))))
 }
 
+fn fail<T>(message: &str) -> Result<T, TableError> {
+    Err(TableError(message.to_owned()))
+}
+
 impl Layout {
     /// `whole` says that the sample is all of the table.
     pub(super) fn of(sample: &[u8], whole: bool, hints: &Hints) -> Result<Self, TableError> {
-        let fail = |message: &str| Err(TableError(message.to_owned()));
         let controls = sample.iter().take(100).filter(|&&byte| byte < b'\t');
         if controls.count() > 2 {
             return fail(
@@ -212,6 +225,23 @@ impl Layout {
             );
         }
         let delimiter = delimiter(sample, whole, hints.prose);
+        let (layout, named) = Self::with(delimiter, sample, whole, hints)?;
+        // Two tabs may enclose an empty cell, so they are padding only if that puts more values under names.
+        let may_be_padded = sample.contains(&b'\t') || sample.windows(2).any(|two| two == b"  ");
+        let padded = may_be_padded.then(|| Self::with(PADDING, sample, whole, hints));
+        Ok(match padded {
+            Some(Ok((padded, more))) if padded.has_header && more > named => padded,
+            _ => layout,
+        })
+    }
+
+    /// The layout under this delimiter, and how many of its columns have a name and mostly numbers or times.
+    fn with(
+        delimiter: u8,
+        sample: &[u8],
+        whole: bool,
+        hints: &Hints,
+    ) -> Result<(Self, usize), TableError> {
         let mut rows = split(sample, whole, delimiter);
         let fold = find_fold(&rows);
         let Some((top, has_header)) = fold
@@ -245,7 +275,17 @@ impl Layout {
         let columns: Vec<Vec<&String>> = (0..width)
             .map(|at| data.iter().filter_map(|row| row.get(first + at)).collect())
             .collect();
-        Ok(Self {
+        let has_values = |cells: &[&String]| {
+            let filled = cells.iter().filter(|cell| !cell.is_empty());
+            2 * filled.clone().filter(|cell| is_value(cell)).count() > filled.count()
+        };
+        let is_named = |at: &usize| !has_header || !rows[top][*at].is_empty();
+        let named = (0..width)
+            .filter(is_named)
+            .filter(|at| has_values(&columns[*at]))
+            .count();
+        let (usual, _) = commonest(data.iter().map(|row| row.len() - first));
+        let layout = Self {
             names: match has_header {
                 true => rows[top].clone(),
                 false => (0..width).map(|position| position.to_string()).collect(),
@@ -255,10 +295,23 @@ impl Layout {
             delimiter,
             preamble,
             row_names,
+            least_cells: match delimiter {
+                b' ' | PADDING => usual.min(width),
+                _ => 0,
+            },
             decimals: decimals::marks(&columns, delimiter, hints.decimal),
             fold: fold.map(|(_, fold)| fold),
             carriage_returns: sample.contains(&b'\r'),
-        })
+        };
+        Ok((layout, named))
+    }
+
+    /// What is wrong with a row whose cells cannot be matched to the columns.
+    pub fn misfit(&self) -> &'static str {
+        match self.least_cells {
+            0 => "more cells than the header",
+            _ => "more cells than the header or fewer than the other rows",
+        }
     }
 
     /// Whether a record below the header is a row of data: not blank, not the header again (as in

@@ -31,8 +31,8 @@ pub struct Row {
     /// Among the data rows, from 1.
     pub number: u64,
     pub line: u64,
-    /// The cells that were asked for. `None` if the row has more cells than the table has columns,
-    /// so that any of them may be out of place.
+    /// The cells that were asked for. `None` if any of them may be out of place: the row has more cells
+    /// than the table has columns, or lacks one where only white space separates them.
     pub cells: Option<Vec<String>>,
 }
 
@@ -129,7 +129,8 @@ impl<'r> Table<'r> {
             }
             self.rows += 1;
             let cells = &cells[usize::from(layout.row_names).min(cells.len())..];
-            let fits = (cells.iter().skip(layout.names.len())).all(|cell| cell.is_empty());
+            let fits = (cells.iter().skip(layout.names.len())).all(|cell| cell.is_empty())
+                && cells.len() >= layout.least_cells;
             let cell = |&column: &usize| cells.get(column).map(|c| c.to_string());
             return Ok(Some(Row {
                 number: self.rows,

@@ -51,6 +51,10 @@ fn one_table_reads_the_same_however_it_was_saved() {
         "a,b\n1.5,1013,\n-2.25,998,\n3,1200.5,\n",
         "a,b\n1.5,1013\na,b\n# restarted\n-2.25,998\n3,1200.5\n",
         "   a      b\n 1.5   1013\n-2.25   998\n 3   1200.5\n",
+        "Model   X\nNo.\t\t\ta\t b     c \t\n  1\t\t1.5\t\t1013\t \n  2\t-2.25\t\t998\n  3\t\t3\t\t1200.5\n",
+        "a\t\tb\n1.5\t1013\n-2.25\t998\n3\t1200.5\n",
+        "the time           a      b\n2026-03-01 10:00   1,5    1013\n2026-03-01 10:01   -2,25  998\n2026-03-01 10:02   3      1200,5\n",
+        "a\tempty\tb\n1.5\t\t1013\n-2.25\t\t998\n3\t\t1200.5\n",
         "b,note,a\n1013,\"x;\ny\",1.5\n998,,-2.25\n1200.5,z,3\n",
     ] {
         assert_eq!(read(text, &["a", "b"]), rows, "{text:?}");
@@ -93,6 +97,15 @@ fn a_row_with_too_many_cells_is_not_used_and_knows_its_line() {
         let wanted = [(2, Some(cells("2"))), (4, None), (5, Some(cells("7")))];
         assert_eq!(rows, wanted);
     }
+}
+
+#[test]
+fn a_padded_row_that_lacks_a_cell_is_not_used() {
+    let rows = read("a\t\t\tb\n1\t\t2\n\t\t4\n5\t\t6\n7\t\t8\n", &["a", "b"]);
+    assert_eq!(
+        rows,
+        expected(&[&[1.0, 2.0], &[], &[5.0, 6.0], &[7.0, 8.0]])
+    );
 }
 
 #[test]

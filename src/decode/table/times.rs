@@ -138,6 +138,10 @@ impl Survey {
         in_cell(cell).is_some()
     }
 
+    pub fn is_time_of_day(cell: &str) -> bool {
+        time_of_day(cell).is_some()
+    }
+
     pub fn see(&mut self, cells: &[String]) {
         let Some(stamp) = stamp(cells, true) else {
             return;
@@ -253,11 +257,6 @@ impl Survey {
             seen > half
         })?;
         Some(median * DAY).filter(|apart| *apart > 0)
-    }
-
-    /// The rows that have the time of the row before.
-    pub fn simultaneous(&self, order: DateOrder) -> u64 {
-        self.reading(order).moves[1]
     }
 }
 

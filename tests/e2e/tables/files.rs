@@ -265,11 +265,7 @@ fn rows_out_of_order_are_sorted_and_never_learned_twice() {
     let overlapping = backtest(table(&[&hours[..200], &hours[100..]].concat()), options);
     assert_eq!(overlapping.out, clean.out);
     let doubled: Vec<Hour> = hours.iter().flat_map(|hour| [*hour; 2]).collect();
-    assert!(
-        backtest(table(&doubled), options)
-            .stderr
-            .contains("--where")
-    );
+    assert_eq!(backtest(table(&doubled), options).out, clean.out);
     Random::new(1).shuffle(&mut hours);
     assert_eq!(backtest(table(&hours), options).out, clean.out);
 }

@@ -2,6 +2,7 @@
 
 mod alarms;
 mod daemon;
+mod devices;
 mod files;
 mod fleets;
 mod plants;
