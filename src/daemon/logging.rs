@@ -12,6 +12,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::engine::{Notice, NoticeKind};
 use crate::fault::printable;
+use crate::model::shown_example;
 use crate::time::{HOUR, Micros, SECOND};
 
 /// Logs angd's own events from `level` up, or whatever the filter in `ANGD_LOG` asks for.
@@ -115,7 +116,9 @@ impl Throttle {
         now: Micros,
     ) {
         let (what, text) = match kind {
-            NoticeKind::Dropped(fault) => (fault.reason.name(), fault.detail),
+            NoticeKind::Dropped(fault) => {
+                (fault.reason.name(), shown_example(&model, &fault.detail))
+            }
             NoticeKind::News(news) => ("note", news),
             NoticeKind::WantsBirth(_) => return,
         };

@@ -77,7 +77,7 @@ impl Engine {
             drops.merge(instance.drops());
             scores.extend(instance.score(plan));
         }
-        let (watch, mut dropped) = (self.watch(&model.name), drops.list());
+        let (watch, mut dropped) = (self.watch(&model.name), drops.list(model));
         // A watch beside it reads the same messages, so only a field that they lack is news.
         if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
             let mut own = watch.shared.drops.clone();
@@ -89,7 +89,7 @@ impl Engine {
                 one.reason == Reason::NoField
                     && dropped.iter().all(|known| known.reason != one.reason)
             };
-            dropped.extend(own.list().into_iter().find(is_news));
+            dropped.extend(own.list(model).into_iter().find(is_news));
         }
         let errors = mean(scores.iter().map(|score| score.error))
             .zip(mean(scores.iter().map(|score| score.baseline)));

@@ -1,6 +1,7 @@
 //! The messages and values that were not used.
 
 use super::status::Dropped;
+use crate::config::Model;
 use crate::fault::{Fault, Reason};
 
 /// How often each reason has come up, with its latest example.
@@ -37,12 +38,23 @@ impl Drops {
             .for_each(|(reason, count, example)| self.add(*reason, *count, example));
     }
 
-    pub fn list(&self) -> Vec<Dropped> {
+    pub fn list(&self, model: &Model) -> Vec<Dropped> {
         let dropped = |(reason, count, example): &(Reason, u64, String)| Dropped {
             reason: *reason,
             count: *count,
-            example: example.clone(),
+            example: shown_example(model, example),
         };
         self.counts.iter().map(dropped).collect()
+    }
+}
+
+/// A fault's detail as it may be shown. One that begins by quoting a payload does not for a text model,
+/// whose payloads may hold secrets.
+pub fn shown_example(model: &Model, detail: &str) -> String {
+    match detail.rsplit_once("\" is not ") {
+        Some((_, what)) if model.task.is_text() && detail.starts_with('"') => {
+            format!("a part of the payload is not {what}")
+        }
+        _ => detail.to_owned(),
     }
 }

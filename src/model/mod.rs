@@ -29,7 +29,7 @@ mod watch;
 mod instance;
 
 pub use alarm::*;
-pub use drops::Drops;
+pub use drops::{Drops, shown_example};
 pub use instance::{Instance, Message};
 pub use kind::Effects;
 pub use kinship::Lore;

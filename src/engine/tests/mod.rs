@@ -1,5 +1,6 @@
 mod boots;
 mod fleets;
+mod leaks;
 mod orders;
 mod payloads;
 mod restarts;

@@ -1,7 +1,9 @@
 //! Format 2: sections as today, of which those here have since changed.
 
+mod words;
+
 use crate::stored::{Sections, Unfit};
 
-pub fn upgrade(_sections: &mut Sections) -> Result<(), Unfit> {
-    Ok(())
+pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
+    words::forget_secrets(sections)
 }

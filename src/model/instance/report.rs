@@ -166,7 +166,7 @@ impl Instance {
             readings,
             learned: self.sensors.learned,
             last_reading: (readings > 0).then(|| timestamp(self.heard)),
-            dropped: self.drops.list(),
+            dropped: self.drops.list(&plan.model),
             score: self.score(plan),
             pass: self.kind.progress().passes,
             fallbacks,

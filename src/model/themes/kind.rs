@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::model::Themes;
+use super::secrets::without_secrets;
 use super::words::words;
 use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::{Context, Kind, Progress, Restored};
@@ -128,9 +129,13 @@ impl Kind for Text {
         if let Some((weights, anomaly)) = answer {
             if anomaly >= Some(ANOMALY_THRESHOLD) {
                 self.unusual.lines.truncate(UNUSUAL - 1);
-                self.unusual
-                    .lines
-                    .insert(0, (timestamp(time), printable(text, LINE_CHARS)));
+                self.unusual.lines.insert(
+                    0,
+                    (
+                        timestamp(time),
+                        printable(&without_secrets(text), LINE_CHARS),
+                    ),
+                );
             }
             cx.effects.predictions.push(Prediction {
                 time,
@@ -170,7 +175,7 @@ impl Kind for Text {
 
     fn describe(&self, _: &Plan, _: &Sensors, detail: &mut Detail) {
         detail.themes = Some(ThemeSummary {
-            unusual: self.unusual.lines.clone(),
+            unusual: self.themes.masked(&self.unusual.lines),
             ..self.themes.summary()
         });
     }

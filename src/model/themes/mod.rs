@@ -3,6 +3,7 @@
 mod anomaly;
 mod kind;
 mod model;
+mod secrets;
 mod shares;
 #[cfg(test)]
 mod tests;
@@ -11,4 +12,6 @@ mod words;
 
 pub(super) use kind::Text;
 pub use model::Themes;
+pub use secrets::end_of_first_name;
+pub use vocabulary::SHARED_BY;
 pub use words::words;

@@ -1,5 +1,9 @@
 //! A bounded vocabulary, and online LDA over mini-batches of messages.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
 use super::anomaly::Usual;
 use super::shares::{self, Shares};
 use super::vocabulary::{self, Vocabulary};
@@ -103,9 +107,6 @@ impl Themes {
             .usual
             .score(self.strangeness(&numbers, known, &weights));
         let theme = largest(weights.iter().copied());
-        if self.top_words[theme].is_empty() {
-            self.name(theme);
-        }
         let words = self.top_words[theme].clone();
         self.shares.add(time, &weights);
         if self.lda.end_document() {
@@ -198,7 +199,24 @@ impl Themes {
 
     fn name(&mut self, theme: usize) {
         let top = self.lda.top_words(theme, TOP_WORDS).into_iter();
-        self.top_words[theme] = top.map(|word| self.vocabulary.word(word).into()).collect();
+        let shared = top.filter_map(|word| self.vocabulary.shared(word));
+        self.top_words[theme] = shared.map(str::to_owned).collect();
+    }
+
+    /// These lines as their words, with `…` for each that too few messages have had.
+    pub(super) fn masked(&self, lines: &[(Timestamp, String)]) -> Vec<(Timestamp, String)> {
+        let numbers = 0..self.vocabulary.len();
+        let shared: HashSet<&str> = numbers
+            .filter_map(|word| self.vocabulary.shared(word))
+            .collect();
+        let mask = |(time, line): &(Timestamp, String)| {
+            let shown = |word: &String| shared.get(word.as_str()).copied().unwrap_or("…");
+            (
+                *time,
+                words(line).iter().map(shown).collect::<Vec<_>>().join(" "),
+            )
+        };
+        lines.iter().map(mask).collect()
     }
 
     /// Mini-batches learned.

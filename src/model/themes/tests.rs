@@ -101,14 +101,25 @@ fn ordinary_traffic_raises_no_alarm_and_a_new_kind_does() {
 #[test]
 fn there_is_no_score_until_there_is_something_to_compare_with() {
     let mut model = Themes::new(3, &learning(0));
-    let (first, anomaly) = model.observe("Door open", 0);
-    assert_eq!(
-        (BTreeSet::from_iter(first.words), anomaly),
-        (["door", "open"].map(String::from).into(), None)
-    );
+    assert_eq!(model.observe("Door open", 0).1, None);
     let waited = (0..200).take_while(|_| model.observe("door open", 0).1.is_none());
     assert_eq!(waited.count(), 99);
     assert!(model.observe("smoke detected", 0).1.unwrap() >= ANOMALY_THRESHOLD);
+}
+
+#[test]
+fn a_word_is_published_once_twenty_messages_have_had_it() {
+    let mut model = Themes::new(
+        3,
+        &Learning {
+            batch: 1,
+            ..learning(0)
+        },
+    );
+    for _ in 0..20 {
+        assert!(model.observe("door door open", 0).0.words.is_empty());
+    }
+    assert_eq!(model.observe("door door open", 0).0.words, ["door", "open"]);
 }
 
 #[test]

@@ -10,6 +10,9 @@ const EVICTED: usize = CAPACITY / 4;
 const GRACE: u64 = 10_000;
 /// So the words of a retired message do go in the end.
 const MAX_REPEATS: u64 = 100;
+/// A word is published once this many messages have had it. A password that is typed in place of a
+/// user's name has no name in front of it, and is logged a few times for each attempt.
+pub const SHARED_BY: u64 = 20;
 
 #[derive(Clone, Debug)]
 struct Word {
@@ -41,6 +44,12 @@ impl Vocabulary {
 
     pub fn word(&self, number: usize) -> &str {
         &self.entries[number].word
+    }
+
+    /// The word, if enough messages have had it for it to be published.
+    pub fn shared(&self, number: usize) -> Option<&str> {
+        let entry = &self.entries[number];
+        (entry.repeats >= SHARED_BY - 1).then_some(&entry.word)
     }
 
     /// The word's number, if it has one.

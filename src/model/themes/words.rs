@@ -1,6 +1,8 @@
-//! A message to its words, without the numbers, ids and addresses that differ every time.
+//! A message to its words, without its secrets, or the numbers, ids and addresses that differ every time.
 
 use unicode_segmentation::UnicodeSegmentation;
+
+use super::secrets::without_secrets;
 
 /// The rest of a message is ignored, which bounds the work for one.
 pub const MAX_WORDS: usize = 256;
@@ -11,7 +13,7 @@ const NO_WORDS: &str = "(no words)";
 
 /// The words of a message by Unicode's rules (UAX 29), in folded case. There is at least one.
 pub fn words(text: &str) -> Vec<String> {
-    let text = without_addresses(text);
+    let text = without_addresses(&without_secrets(text));
     let mut words: Vec<String> = (text.unicode_words())
         .flat_map(|word| {
             // `req_8f3a` is a word and an id, while `TIME_TICK` is one name.

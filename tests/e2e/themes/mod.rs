@@ -82,8 +82,62 @@ fn each_device_gets_themes_of_its_own_and_a_new_kind_of_line_stands_out() {
 fn empty_text_takes_the_whole_payload() {
     let angd = Angd::start(&Broker::Embedded, CONFIG);
     let client = angd.client(&ANSWERS);
-    client.publish("console", "[12.5] REBOOTING");
-    assert_eq!(client.next_json()["words"], json!(["rebooting"]));
+    let answers = (0..33).map(|_| {
+        client.publish("console", "[12.5] REBOOTING");
+        client.next_json()
+    });
+    assert_eq!(
+        answers.collect::<Vec<_>>()[32]["words"],
+        json!(["rebooting"])
+    );
+}
+
+#[test]
+fn no_way_out_shows_a_secret() {
+    let angd = Angd::start(
+        &Broker::Embedded,
+        &CONFIG.replace("text = \"message\"", "text = \"message\"\ntime = \"at\""),
+    );
+    let lines = (0..300).map(|number| match number % 4 {
+        _ if number == 250 => "Unknown person tulip turned away".to_owned(),
+        0 => "Login with password=tulip".to_owned(),
+        _ => line(number),
+    });
+    let lines: Vec<String> = lines.collect();
+    let client = angd.client(&ANSWERS);
+    let mut shown = String::new();
+    for line in &lines {
+        client.publish(
+            "plant/a/log",
+            json!({ "message": line, "at": line }).to_string(),
+        );
+        shown += &client.next_json().to_string();
+    }
+    angd.wait_for_log("is not a time");
+    shown.extend([
+        angd.get("/api/models").1,
+        angd.get("/metrics").1,
+        angd.log(),
+    ]);
+
+    let [table, out] = ["log.csv", "out.csv"].map(|name| angd.folder.path().join(name));
+    let mut rows: Vec<String> = lines
+        .iter()
+        .map(|line| format!("2026-03-01,{line}\n"))
+        .collect();
+    rows.insert(200, "tulip,\n".into());
+    fs::write(&table, format!("time,line\n{}", rows.concat())).unwrap();
+    let output = Command::new(crate::support::binary("angd"))
+        .arg("backtest")
+        .arg(&table)
+        .args(["--text", "line", "--time", "time", "--out"])
+        .arg(&out)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    shown.extend([format!("{output:?}"), fs::read_to_string(out).unwrap()]);
+    assert!(shown.contains("password") && shown.contains("skipped 1 row"));
+    assert!(!shown.contains("tulip"));
 }
 
 #[test]
