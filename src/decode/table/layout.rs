@@ -235,7 +235,7 @@ impl Layout {
         })
     }
 
-    /// The layout under this delimiter, and how many of its columns have a name and mostly numbers or times.
+    /// The layout under this delimiter, and how many numbers and times then stand under a name.
     fn with(
         delimiter: u8,
         sample: &[u8],
@@ -275,16 +275,14 @@ impl Layout {
         let columns: Vec<Vec<&String>> = (0..width)
             .map(|at| data.iter().filter_map(|row| row.get(first + at)).collect())
             .collect();
-        let has_values = |cells: &[&String]| {
-            let filled = cells.iter().filter(|cell| !cell.is_empty());
-            2 * filled.clone().filter(|cell| is_value(cell)).count() > filled.count()
-        };
-        let is_named = |at: &usize| !has_header || !rows[top][*at].is_empty();
-        let named = (0..width)
-            .filter(is_named)
-            .filter(|at| has_values(&columns[*at]))
-            .count();
         let (usual, _) = commonest(data.iter().map(|row| row.len() - first));
+        // An index in the first column often has no name.
+        let is_named = |at: usize| at == 0 || !has_header || !rows[top][at].is_empty();
+        let named = (data.iter())
+            .filter(|row| delimiter != PADDING || row.len() - first >= usual)
+            .flat_map(|row| row[first..].iter().take(width).enumerate())
+            .filter(|(at, cell)| is_named(*at) && is_value(cell))
+            .count();
         let layout = Self {
             names: match has_header {
                 true => rows[top].clone(),

@@ -55,6 +55,8 @@ fn one_table_reads_the_same_however_it_was_saved() {
         "a\t\tb\n1.5\t1013\n-2.25\t998\n3\t1200.5\n",
         "the time           a      b\n2026-03-01 10:00   1,5    1013\n2026-03-01 10:01   -2,25  998\n2026-03-01 10:02   3      1200,5\n",
         "a\tempty\tb\n1.5\t\t1013\n-2.25\t\t998\n3\t\t1200.5\n",
+        "\ta\tc\tb\n0\t1.5\t\t1013\n1\t-2.25\t7\t998\n2\t3\t\t1200.5\n",
+        "a\tc\tb\t\n1.5\t7\t1013\t9\n-2.25\t\t998\t9\n3\t7\t1200.5\t9\n",
         "b,note,a\n1013,\"x;\ny\",1.5\n998,,-2.25\n1200.5,z,3\n",
     ] {
         assert_eq!(read(text, &["a", "b"]), rows, "{text:?}");

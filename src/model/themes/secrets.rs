@@ -146,8 +146,8 @@ fn lower_case(text: &str) -> String {
 fn find_name(text: &str, lower: &str, from: usize) -> Option<(Range<usize>, bool)> {
     // `wifiPass` has two words, and `bypass` one.
     let is_edge = |at: usize| match (text[..at].chars().next_back(), text[at..].chars().next()) {
-        (Some(a), Some(b)) if a.is_alphabetic() && b.is_alphabetic() => {
-            a.is_lowercase() && b.is_uppercase()
+        (Some(a), Some(b)) if a.is_ascii_alphanumeric() && b.is_ascii_alphabetic() => {
+            !a.is_ascii_uppercase() && b.is_ascii_uppercase()
         }
         _ => true,
     };

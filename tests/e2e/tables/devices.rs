@@ -77,13 +77,14 @@ fn repeated_rows_batches_and_the_autumns_repeated_hour_are_one_device() {
         backtest(table(&hours), OPTIONS).out
     );
 
-    let zone = jiff::tz::TimeZone::get("Europe/Rome").unwrap();
+    let zone = angd::config::parse_zone("Europe/Rome").unwrap();
     let start = START + 239 * 24 * HOUR;
     let quarter = |count: i64| {
-        let time = timestamp(start + count * HOUR / 4).to_zoned(zone.clone());
+        let moment = timestamp(start + count * HOUR / 4);
+        let (time, offset) = (zone.to_datetime(moment), zone.to_offset(moment));
         format!(
-            "{},{},{}\n",
-            time.strftime("%F %R,%Z"),
+            "{},{offset},{},{}\n",
+            time.strftime("%F %R"),
             count / 20,
             count % 7
         )

@@ -94,7 +94,7 @@ fn empty_text_takes_the_whole_payload() {
 
 #[test]
 fn no_way_out_shows_a_secret() {
-    let angd = Angd::start(
+    let mut angd = Angd::start(
         &Broker::Embedded,
         &CONFIG.replace("text = \"message\"", "text = \"message\"\ntime = \"at\""),
     );
