@@ -108,6 +108,10 @@ pub fn check(table: &Recording) -> anyhow::Result<Option<[u64; 2]>> {
     if columns.changes_only || !columns.is_timed() || is_wide && table.is_log() {
         return Ok(None);
     }
+    // `--by` with the time itself leaves no device enough rows, and is refused for that.
+    if columns.by.iter().any(|by| columns.time.contains(by)) {
+        return Ok(None);
+    }
     let series = || columns.series.iter().flatten();
     let values: Vec<usize> = series().map(|series| series.column).collect();
     let keys: Vec<usize> = (columns.by.iter().copied())
