@@ -24,6 +24,8 @@ pub enum Reason {
     Repeated,
     /// Sparkplug data has come without the birth that names its metrics.
     NoBirth,
+    /// Messages of a Sparkplug node were missed.
+    Gap,
     /// A new instance would pass the limit of instances or memory.
     Limit,
     /// The model failed on this message.
@@ -57,6 +59,7 @@ impl Reason {
             Self::Late => "late",
             Self::Repeated => "repeated",
             Self::NoBirth => "no_birth",
+            Self::Gap => "gap",
             Self::Limit => "limit",
             Self::Panic => "panic",
             Self::NotFinite => "not_finite",

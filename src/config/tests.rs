@@ -114,7 +114,7 @@ fn so_do_conversions_and_a_prefix() {
         flags.collect::<Vec<_>>(),
         [Some("l[id=d].q"), Some("l[id=d].q"), None, Some("s")]
     );
-    assert_eq!(settings.filters().len(), 2 + 5);
+    assert_eq!(settings.filters().len(), 2 + 6);
 }
 
 #[test]

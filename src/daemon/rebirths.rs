@@ -7,7 +7,7 @@ use crate::decode::sparkplug;
 use crate::engine::{Notice, NoticeKind};
 use crate::fault::printable;
 use crate::mqtt::Publish;
-use crate::time::{MINUTE, Micros};
+use crate::time::{MINUTE, Micros, SECOND};
 
 const APART: Micros = 5 * MINUTE;
 /// The most nodes that are asked within that time.
@@ -17,6 +17,8 @@ const MAX_NODES: usize = 10_000;
 pub struct Rebirths {
     /// The uptime at which each topic was last written.
     asked: HashMap<String, Micros>,
+    /// The uptime at which old ones were last removed. After a reconnect all nodes may be asked at once.
+    swept: Micros,
 }
 
 impl Rebirths {
@@ -31,7 +33,10 @@ impl Rebirths {
         {
             return None;
         }
-        self.asked.retain(|_, asked| uptime - *asked < APART);
+        if uptime - self.swept >= SECOND {
+            self.asked.retain(|_, asked| uptime - *asked < APART);
+            self.swept = uptime;
+        }
         (self.asked.len() < MAX_NODES).then(|| {
             self.asked.insert(topic.clone(), uptime);
             tracing::info!("asking for a rebirth on {}", printable(topic, 200));

@@ -11,3 +11,8 @@ pub fn too_many_values() -> Fault {
     let detail = format!("the payload has more than {MAX_VALUES} values");
     Fault::new(Reason::TooLarge, detail)
 }
+
+pub fn too_many_bytes(limit: usize) -> Fault {
+    let detail = format!("the payload is over the limit of {limit} bytes");
+    Fault::new(Reason::TooLarge, detail)
+}

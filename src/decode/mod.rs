@@ -17,7 +17,7 @@ pub mod table;
 mod tests;
 mod value;
 
-pub use limits::{MAX_DEPTH, MAX_VALUES};
+pub use limits::{MAX_DEPTH, MAX_VALUES, too_many_bytes};
 pub use number::{Number, Unit};
 pub use payload::{Format, parse};
 pub use record::{Record, Records};

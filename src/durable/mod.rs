@@ -34,7 +34,7 @@ pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;
 
 pub use receipts::Receipts;
-pub use record::{Context, Entry, Record, Subscriptions, write_taught};
+pub use record::{Context, Entry, Record, Subscriptions, write_seq_check, write_taught};
 pub use recovery::Interrupted;
 pub use rounds::{ROUND_INTERVAL, ROUND_JOURNAL_BYTES};
 pub use unused::KEPT_FOR;

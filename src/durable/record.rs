@@ -6,7 +6,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use super::deliveries::Deliveries;
-use crate::engine::{Admitted, Event, EventKind, Taught};
+use crate::engine::{Admitted, Event, EventKind, SeqCheck, Taught};
 use crate::stored::{self, journal as layout};
 use crate::time::Micros;
 
@@ -20,8 +20,9 @@ const FORMAT_2_CONTEXT: u8 = 6;
 const TAUGHT: u8 = 7;
 const COMMAND: u8 = 8;
 const ADMITTED: u8 = 9;
-const CONTEXT: u8 = 12;
+const SEQ_CHECK: u8 = 10;
 const CLOCK_SET: u8 = 11;
+const CONTEXT: u8 = 12;
 const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
@@ -32,6 +33,8 @@ pub enum Record {
     /// These two follow their event, and a replay needs them before that.
     Taught(Taught),
     Admitted(Admitted),
+    /// Only in a cluster's journal, just before its event.
+    SeqCheck(SeqCheck),
 }
 
 /// All that a replay needs to start here. It opens each segment, and follows each change.
@@ -192,6 +195,7 @@ impl Record {
             }
             (&ADMITTED, _) => read_admitted(bytes).map(Self::Admitted),
             (&TAUGHT, _) => read_taught(bytes).map(Self::Taught),
+            (&SEQ_CHECK, rest) => stored::decode(rest).ok().map(Self::SeqCheck),
             (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
         }
     }
@@ -214,6 +218,11 @@ pub fn read_taught(bytes: &[u8]) -> Option<Taught> {
         model: get_text(&mut rest)?,
         lore: rest.to_vec(),
     })
+}
+
+pub fn write_seq_check(check: &SeqCheck, bytes: &mut Vec<u8>) {
+    bytes.put_u8(SEQ_CHECK);
+    bytes.extend(stored::encode(check));
 }
 
 pub fn write_admitted(admitted: Admitted, bytes: &mut Vec<u8>) {

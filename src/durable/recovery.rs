@@ -146,7 +146,7 @@ impl Replay<'_> {
                     self.event(entry, index >= alone_from)?;
                     eventful = true;
                 }
-                Some(Record::Taught(_) | Record::Admitted(_)) => {}
+                Some(Record::Taught(_) | Record::Admitted(_) | Record::SeqCheck(_)) => {}
                 None => sound = false,
             }
             if self.done.state.findings.fell_back && !is_all {

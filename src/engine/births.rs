@@ -1,7 +1,8 @@
-//! What a model knows of each Sparkplug sender from its latest birth.
+//! What a model knows of each Sparkplug sender from its latest birth, and whether that still holds.
 
 use std::collections::BTreeMap;
 
+use super::sequence::Sequence;
 use crate::decode::sparkplug::{Declared, Sender};
 
 /// Twice the usual limit on instances. Past it, a new sender's data counts as having no birth.
@@ -10,34 +11,77 @@ const MAX_SENDERS: usize = 100_000;
 #[derive(Default)]
 pub struct Births {
     /// By the topic of the sender's data.
-    senders: BTreeMap<String, Birth>,
+    pub senders: BTreeMap<String, Birth>,
+    /// By the topic of the node's own data. A partition does not follow them.
+    pub nodes: BTreeMap<String, Sequence>,
+    /// Whether the next tick is to ask the nodes that have not been heard since angd connected.
+    pub is_ask_due: bool,
+    /// In the journal of format 2, which has only the topics that a model reads, a gap in `seq` means nothing.
+    pub hears_part: bool,
 }
-crate::mirror!(Births { senders });
+crate::mirror!(Births {
+    senders,
+    nodes,
+    is_ask_due,
+    hears_part
+});
 
 #[derive(Default)]
 pub struct Birth {
-    /// A node's `bdSeq`.
-    pub session: Option<u64>,
     /// A hash of the names that the model wanted then. The others were not kept.
     pub wanted: u64,
-    /// `None` if it had its birth before angd listened, or has died since.
+    /// `None` if it had its birth before angd listened, or that no longer holds.
     pub metrics: Option<Vec<Declared>>,
+    /// Why its birth could not be read, and the payload limit at the time.
+    pub refusal: Option<(String, usize)>,
+    /// The number of the event from which on it may have had another birth.
+    pub doubted_since: Option<u64>,
+    /// The wanted metrics that have come since it last lost a message. They hold again if a doubt is cleared up.
+    pub held: Vec<String>,
+    /// The number of the latest event that gave its readers a job.
+    pub delivered: u64,
 }
 crate::mirror!(Birth {
-    session,
     wanted,
-    metrics
+    metrics,
+    refusal,
+    doubted_since,
+    held,
+    delivered
 });
 
-impl Births {
-    pub fn get(&self, topic: &str) -> Option<&Birth> {
-        self.senders.get(topic)
+impl Birth {
+    /// Whether to ask for another birth is of no use, since that would be refused too.
+    pub fn is_refused_at(&self, limit: usize) -> bool {
+        self.refusal
+            .as_ref()
+            .is_some_and(|(_, then)| limit <= *then)
     }
 
-    pub fn note(&mut self, topic: &str, birth: Birth) {
-        if self.senders.len() < MAX_SENDERS || self.senders.contains_key(topic) {
-            self.senders.insert(topic.to_owned(), birth);
+    pub fn hold<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
+        for name in names {
+            if !self.held.iter().any(|held| held == name) {
+                self.held.push(name.to_owned());
+            }
         }
+    }
+}
+
+/// `None` if it is new, and there is no room.
+fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, topic: &str) -> Option<&'m mut T> {
+    if map.len() < MAX_SENDERS && !map.contains_key(topic) {
+        map.insert(topic.to_owned(), T::default());
+    }
+    map.get_mut(topic)
+}
+
+impl Births {
+    pub fn sender(&mut self, topic: &str) -> Option<&mut Birth> {
+        entry(&mut self.senders, topic)
+    }
+
+    pub fn node(&mut self, sender: Sender) -> Option<&mut Sequence> {
+        entry(&mut self.nodes, &sender.edge_node().data_topic())
     }
 
     /// The data topics of a sender and, for a node, of the devices that are known behind it.
@@ -53,11 +97,9 @@ impl Births {
         devices.cloned().chain([sender.data_topic()]).collect()
     }
 
-    /// The next birth may give its aliases to other metrics.
-    pub fn void(&mut self, topic: &str) {
-        self.senders
-            .get_mut(topic)
-            .into_iter()
-            .for_each(|birth| birth.metrics = None);
+    /// What is known of the senders of a node.
+    pub fn of_node(&self, sender: Sender) -> impl Iterator<Item = &Birth> {
+        let topics = self.family(sender.edge_node()).into_iter();
+        topics.filter_map(|topic| self.senders.get(&topic))
     }
 }

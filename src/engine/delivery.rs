@@ -175,12 +175,9 @@ impl Engine {
 
     pub(super) fn check_size(&self, found: &Match) -> Result<(), Fault> {
         let limit = self.settings.limits.payload_bytes;
-        if found.payload.len() > limit {
-            return Err(Fault::new(
-                Reason::TooLarge,
-                format!("the payload is over the limit of {limit} bytes"),
-            )
-            .on(found.topic));
+        // A Sparkplug payload was checked as it came, before its names were filled in.
+        if found.own_records.is_none() && found.payload.len() > limit {
+            return Err(decode::too_many_bytes(limit).on(found.topic));
         }
         Ok(())
     }

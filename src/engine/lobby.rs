@@ -65,6 +65,17 @@ impl Lobby {
         self.bytes = self.messages.values().map(Waiting::bytes).sum();
     }
 
+    /// Drops what came on a filter for one key, or without a key for all.
+    pub fn forget(&mut self, key: Option<&str>, filter: &str) {
+        if let Some(key) = key {
+            let old = self.messages.remove(&(key.to_owned(), filter.to_owned()));
+            self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
+        } else {
+            self.messages.retain(|(_, own), _| own != filter);
+            self.bytes = self.messages.values().map(Waiting::bytes).sum();
+        }
+    }
+
     pub fn absorb(&mut self, other: Self) {
         for ((key, filter), message) in other.messages {
             self.put(&key, &filter, message);

@@ -5,6 +5,9 @@ mod births;
 mod checkpoints;
 mod crew;
 mod delivery;
+mod doubts;
+#[cfg(test)]
+pub(crate) mod edge_node;
 mod fleet;
 mod gateway_clock;
 mod index;
@@ -16,6 +19,7 @@ pub(crate) mod rig;
 mod room;
 mod routing;
 mod run;
+mod sequence;
 mod share;
 mod sightings;
 mod slot;
@@ -29,7 +33,7 @@ mod totals;
 mod types;
 mod worker;
 
-pub use crate::stored::journal::{Action, Order, Word};
+pub use crate::stored::journal::{Action, Order, SeqCheck, Word};
 pub use gateway_clock::GatewayClock;
 pub use share::{PARTITIONS, Share, partition};
 pub use state::Engine;

@@ -1,5 +1,7 @@
 //! Finds the routes that a message is for.
 
+use std::cell::OnceCell;
+
 use smallvec::SmallVec;
 
 use super::delivery::Match;
@@ -16,6 +18,9 @@ impl Engine {
         };
         let is_own = is_under(topic, &self.settings.prefix);
         let candidates: SmallVec<[(usize, usize); 8]> = self.index.candidates(topic).into();
+        // Sparkplug is routed once for each model. Its metrics are not kept with the run, since they may be a
+        // thousand times the size of their message.
+        let (metrics, mut routed) = (OnceCell::new(), None);
         for (model, route) in candidates {
             let found = Match {
                 run,
@@ -32,7 +37,9 @@ impl Engine {
                 continue;
             }
             if route.format == Format::Sparkplug {
-                self.route_sparkplug(found, output);
+                if routed.replace(model) != Some(model) {
+                    self.route_sparkplug(found, &metrics, output);
+                }
             } else if let Some(captures) = route.filter.captures(topic) {
                 self.route_match(&found, &captures, output);
             }

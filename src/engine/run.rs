@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use super::types::{Event, EventKind};
-use crate::decode::sparkplug::Metrics;
 use crate::decode::{self, Format, Record, Records};
 use crate::fault::Fault;
 use crate::time::Micros;
@@ -14,7 +13,6 @@ struct Decoded<'e> {
     checksum: OnceLock<u32>,
     /// One for each format.
     records: [OnceLock<Result<Records<'e>, Fault>>; Format::Whole as usize + 1],
-    metrics: OnceLock<Box<Result<Metrics, Fault>>>,
 }
 
 pub struct Run<'e> {
@@ -45,13 +43,6 @@ impl<'e> Run<'e> {
         decoded
             .get_or_init(|| decode::parse(self.payload(event), format))
             .as_deref()
-    }
-
-    pub fn metrics(&self, event: usize) -> Result<&Metrics, &Fault> {
-        let decoded = self.decoded[event]
-            .metrics
-            .get_or_init(|| Metrics::decode(self.payload(event)).into());
-        decoded.as_ref().as_ref()
     }
 
     pub fn checksum(&self, event: usize) -> u32 {

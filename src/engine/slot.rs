@@ -49,6 +49,15 @@ pub enum Job {
     Death {
         route: usize,
     },
+    /// The values of a route may have changed unheard.
+    Doubt {
+        route: usize,
+    },
+    /// These fields of a route have not.
+    Confirm {
+        route: usize,
+        fields: Arc<[String]>,
+    },
     /// An input that came before the instance existed.
     Earlier {
         route: usize,
@@ -158,6 +167,8 @@ impl Slot {
                 self.instance.take(plan, &message, effects);
             }
             (Job::Death { route }, _) => self.instance.lose(plan, *route, at, effects),
+            (Job::Doubt { route }, _) => self.instance.doubt(plan, *route, at),
+            (Job::Confirm { route, fields }, _) => self.instance.confirm(plan, *route, fields),
             (Job::Tell(word), _) => self.instance.obey(plan, *word, at, effects),
             (Job::ClockSet(by), _) => {
                 self.instance

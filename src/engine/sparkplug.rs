@@ -1,17 +1,24 @@
 //! Routes a Sparkplug message: a birth as data that also names the metrics, data with those names filled
-//! in, and a death to all that read from the sender.
+//! in, and a death to all that read from the sender. Each first shows whether others were missed.
+
+use std::cell::OnceCell;
 
 use super::births::Birth;
 use super::delivery::Match;
-use super::run::Run;
-use super::slot::Job;
+use super::doubts::sparkplug_routes;
+use super::sequence::Arrival;
+use super::share::Share;
 use super::state::Engine;
-use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
+use super::types::{EVERYWHERE, EventKind, Output};
 use crate::config::Model;
 use crate::decode::Format;
-use crate::decode::sparkplug::{Metrics, Sender, Verb};
+use crate::decode::sparkplug::{Metrics, Resolved, Sender, Verb};
 use crate::fault::{Fault, Reason};
-use crate::topic::{self, Filter, fingerprint};
+use crate::stored::journal::{Continuity, SeqCheck};
+use crate::topic::{self, fingerprint};
+
+/// The jobs for a larger payload are done at once, so that a run of small compressed messages cannot fill the memory.
+const MAX_QUEUED_BYTES: usize = 16 << 10;
 
 /// The names of the metrics that a model reads.
 fn wanted(model: &Model) -> Vec<&str> {
@@ -35,166 +42,304 @@ fn wanted(model: &Model) -> Vec<&str> {
     names
 }
 
-/// Whether a filter for data may match a node or any of its devices.
-fn reaches(filter: &Filter, node: Sender) -> bool {
-    let devices = Filter::new(
-        &Sender {
-            device: Some("+"),
-            ..node
-        }
-        .data_topic(),
-    );
-    filter.captures(&node.data_topic()).is_some()
-        || devices.is_ok_and(|devices| filter.overlaps(&devices))
+fn is_retained(found: &Match) -> bool {
+    matches!(
+        found.run.events[found.event].kind,
+        EventKind::Message { retained: true, .. }
+    )
 }
 
 impl Engine {
-    /// For one route of one model. A replay that skips the model's own state finds the births in it.
-    pub(super) fn route_sparkplug(&mut self, found: Match, output: &mut Output) {
+    /// For a partition, before the event.
+    pub fn take_seq_check(&mut self, check: &SeqCheck) {
+        if !self.share.sees_all() {
+            self.seq_checks.push_back(check.clone());
+        }
+    }
+
+    /// For all routes of one model. A replay that skips the model's own state finds the births in it.
+    pub(super) fn route_sparkplug(
+        &mut self,
+        found: Match,
+        decoded: &OnceCell<Result<Metrics, Fault>>,
+        output: &mut Output,
+    ) {
         let Some((sender, verb)) = Sender::of(found.topic) else {
             return;
         };
         let (plan, topic) = (self.fleets[found.model].plan.clone(), sender.data_topic());
-        let filter = &plan.routes[found.route].filter;
-        let captures = filter.captures(&topic);
-        if captures.is_none()
-            && (verb == Verb::Data || sender.device.is_some() || !reaches(filter, sender))
-        {
+        let filters = || sparkplug_routes(&plan).map(|(_, route)| &route.filter);
+        if !filters().any(|filter| sender.shares_node_with(filter.as_str())) {
             return;
         }
-        let metrics = match self
-            .check_size(&found)
-            .and_then(|()| metrics(found.run, found.event, found.topic))
+        let metrics = decoded.get_or_init(|| {
+            self.check_size(&found)?;
+            let limit = self.settings.limits.payload_bytes;
+            Metrics::decode(found.payload, limit).map_err(|fault| fault.on(found.topic))
+        });
+        let continuity = self.check_seq(&found, sender, verb, metrics.as_ref().ok(), output);
+        let node = sender.edge_node();
+        match continuity {
+            Continuity::Obsolete => return,
+            Continuity::Gap => self.doubt_node(&found, node),
+            Continuity::Confirmed { since } => self.trust_node(&found, node, since),
+            Continuity::InOrder | Continuity::Filled { .. } => {}
+        }
+        let is_read = filters()
+            .filter_map(|filter| filter.captures(&topic))
+            .any(|captures| !self.is_elsewhere(&plan.model, &captures));
+        let is_about_node = sender.device.is_none() && verb != Verb::Data;
+        if (is_read || is_about_node)
+            && let Err(fault) = metrics
         {
-            Ok(metrics) => metrics,
-            Err(fault) => return self.refuse(&found, fault, output),
-        };
-        let names = wanted(&plan.model);
-        let (is_wanted, wanted) = (
-            |name: &str| names.binary_search(&name).is_ok(),
-            fingerprint(&names.join("\n")),
-        );
-        if verb != Verb::Data {
+            self.refuse(&found, fault.clone(), output);
+        }
+        if is_about_node || is_read && verb != Verb::Data || continuity != Continuity::InOrder {
             output.reach = EVERYWHERE;
         }
-        let payload = match verb {
-            Verb::Death => return self.bury(&found, sender, metrics.session()),
-            Verb::Birth
-                if sender.device.is_some()
-                    && self.is_elsewhere(&plan.model, captures.as_deref()) =>
-            {
-                None
-            }
-            Verb::Birth => {
-                let birth = Birth {
-                    session: metrics.session(),
-                    wanted,
-                    metrics: Some(metrics.declared(is_wanted)),
-                };
-                if let Some(shared) = self.fleets[found.model].shared_for(found.number()) {
-                    shared
-                        .births
-                        .family(sender)
-                        .iter()
-                        .for_each(|topic| shared.births.void(topic));
-                    shared.births.note(&topic, birth);
-                    shared.drops.retract(Reason::NoBirth);
+        if is_about_node && verb == Verb::Birth {
+            // The births of its devices follow, and may give their aliases to other metrics.
+            for topic in self.fleets[found.model].shared.births.family(node) {
+                if let Some(birth) = self.known_sender(&found, &topic) {
+                    birth.metrics = None;
                 }
-                captures.is_some().then(|| metrics.as_birth())
             }
-            Verb::Data => {
-                let birth = self.fleets[found.model].shared.births.get(&topic);
-                let (payload, is_unknown) =
-                    metrics.resolve(birth.and_then(|birth| birth.metrics.as_deref()), is_wanted);
-                let is_outdated = birth.is_some_and(|birth| {
-                    birth.wanted != wanted
-                        && birth
-                            .metrics
-                            .as_ref()
-                            .is_some_and(|known| known.len() < names.len())
-                });
-                // Its node's death has to find it.
-                if birth.is_none()
-                    && let Some(shared) = self.fleets[found.model].shared_for(found.number())
-                {
-                    shared.births.note(&topic, Birth::default());
-                }
-                if self.share.sees_all() && (is_unknown || is_outdated && metrics.has_aliases()) {
-                    self.lack_birth(&found, sender, output);
-                }
-                payload
+        }
+        match (verb, metrics) {
+            (Verb::Death, _) if is_read || is_about_node => self.bury(&found, sender),
+            (Verb::Birth, Ok(metrics)) if is_read => {
+                self.take_birth(&found, &topic, metrics, output)
             }
-        };
-        if let Some((payload, captures)) = payload.zip(captures) {
-            let records = crate::decode::parse(&payload, Format::Sparkplug).unwrap_or_default();
-            let found = Match {
-                payload: &payload,
-                own_records: Some(&records),
-                ..found
+            (Verb::Birth, Err(fault)) if is_read => self.refuse_birth(&found, &topic, fault),
+            (Verb::Data, Ok(metrics)) if is_read => self.take_data(&found, sender, metrics, output),
+            (Verb::Data, Err(_)) if is_read => {
+                let had_values = self.end_values(&found, &topic);
+                output.reach |= if had_values { EVERYWHERE } else { 0 };
+            }
+            _ => {}
+        }
+        match continuity {
+            // Not before: the messages that overtook it could not be read, and may have had later values.
+            Continuity::Filled { since } => self.trust_node(&found, node, since),
+            Continuity::Gap if !is_about_node && !is_retained(&found) => {
+                self.report_gap(&found, node, output)
+            }
+            _ => {}
+        }
+    }
+
+    /// A partition takes the router's word.
+    fn check_seq(
+        &mut self,
+        found: &Match,
+        sender: Sender,
+        verb: Verb,
+        metrics: Option<&Metrics>,
+        output: &mut Output,
+    ) -> Continuity {
+        let (event, fleet) = (found.number(), &mut self.fleets[found.model]);
+        if !self.share.sees_all() {
+            let model = fleet.model();
+            let is_its = |check: &mut SeqCheck| {
+                (check.event, &check.model, check.meaning) == (event, &model.name, model.meaning)
             };
-            self.route_match(&found, &captures, output);
+            while self
+                .seq_checks
+                .pop_front_if(|check| check.event < event)
+                .is_some()
+            {}
+            let check = self.seq_checks.pop_front_if(is_its);
+            return check.map_or(Continuity::InOrder, |check| check.continuity);
+        }
+        let Some(births) = fleet.shared_for(event).map(|shared| &mut shared.births) else {
+            return Continuity::InOrder;
+        };
+        let arrival = Arrival {
+            event,
+            verb,
+            is_of_device: sender.device.is_some(),
+            retained: is_retained(found),
+            metrics,
+            seq: metrics
+                .and_then(|metrics| metrics.seq)
+                .filter(|_| !births.hears_part),
+            checksum: found.run.checksum(found.event) ^ crc32fast::hash(found.topic.as_bytes()),
+        };
+        let continuity = births
+            .node(sender)
+            .map_or(Continuity::InOrder, |node| node.follow(&arrival));
+        if self.share == Share::Router && continuity != Continuity::InOrder {
+            output.seq_checks.push(SeqCheck {
+                event,
+                model: fleet.model().name.clone(),
+                meaning: fleet.model().meaning,
+                continuity,
+            });
+        }
+        continuity
+    }
+
+    fn report_gap(&mut self, found: &Match, node: Sender, output: &mut Output) {
+        if self.fleets[found.model]
+            .shared
+            .births
+            .of_node(node)
+            .next()
+            .is_some()
+        {
+            let detail = format!(
+                "messages of the node {}/{} may have been missed, so each of its values is stale until it comes again; \
+                if this goes on, let angd read all of the node's topics",
+                node.group, node.node
+            );
+            self.refuse(found, Fault::new(Reason::Gap, detail), output);
+            self.ask_node(found.model, found.number(), node, output);
+        }
+    }
+
+    fn take_birth(&mut self, found: &Match, topic: &str, metrics: &Metrics, output: &mut Output) {
+        let model = self.fleets[found.model].model().clone();
+        let names = wanted(&model);
+        let is_wanted = |name: &str| names.binary_search(&name).is_ok();
+        let (declared, resolved) = (metrics.declared(is_wanted), metrics.as_birth());
+        let is_gone = |name: &String| declared.iter().all(|metric| metric.name != *name);
+        if self
+            .known_sender(found, topic)
+            .is_some_and(|old| old.held.iter().any(is_gone))
+        {
+            self.end_values(found, topic);
+        }
+        if let Some(shared) = self.fleets[found.model].shared_for(found.number())
+            && let Some(birth) = shared.births.sender(topic)
+        {
+            *birth = Birth {
+                wanted: fingerprint(&names.join("\n")),
+                metrics: Some(declared),
+                ..Birth::default()
+            };
+            birth.hold(resolved.names().filter(|name| is_wanted(name)));
+            shared.drops.retract(Reason::NoBirth);
+        }
+        self.route_resolved(found, topic, &resolved, output);
+    }
+
+    fn refuse_birth(&mut self, found: &Match, topic: &str, fault: &Fault) {
+        let advice = if fault.reason == Reason::TooLarge {
+            "; see [limits]"
+        } else {
+            ""
+        };
+        self.end_values(found, topic);
+        if let Some(shared) = self.fleets[found.model].shared_for(found.number())
+            && let Some(birth) = shared.births.sender(topic)
+        {
+            *birth = Birth {
+                refusal: Some((
+                    fault.detail.clone() + advice,
+                    self.settings.limits.payload_bytes,
+                )),
+                delivered: birth.delivered,
+                ..Birth::default()
+            };
+        }
+    }
+
+    fn take_data(&mut self, found: &Match, sender: Sender, metrics: &Metrics, output: &mut Output) {
+        let (model, topic) = (self.fleets[found.model].model().clone(), found.topic);
+        let (names, unknown) = (wanted(&model), Birth::default());
+        let birth = self.fleets[found.model]
+            .shared
+            .births
+            .senders
+            .get(topic)
+            .unwrap_or(&unknown);
+        let is_doubted = birth.doubted_since.is_some();
+        let resolved = metrics.resolve(birth.metrics.as_deref(), is_doubted, |name| {
+            names.binary_search(&name).is_ok()
+        });
+        // An edit has added a metric whose alias was not kept.
+        let is_incomplete = birth.metrics.as_ref().is_some_and(|known| {
+            let is_unknown = |name: &&str| known.iter().all(|metric| metric.name != *name);
+            names.iter().any(is_unknown) && birth.wanted != fingerprint(&names.join("\n"))
+        });
+        let lacks_birth = resolved.lacks_birth || is_incomplete && metrics.has_aliases();
+        let limit = self.settings.limits.payload_bytes;
+        if (lacks_birth || is_doubted) && !birth.is_refused_at(limit) {
+            self.ask(found.model, found.number(), sender, output);
+        }
+        if lacks_birth {
+            self.refuse(found, no_birth(&model, topic, birth, limit), output);
+        }
+        if let Some(shared) = self.fleets[found.model].shared_for(found.number())
+            && let Some(birth) = shared.births.sender(topic)
+        {
+            birth.hold(resolved.names());
+        }
+        if !resolved.is_empty() {
+            self.route_resolved(found, topic, &resolved, output);
+        }
+    }
+
+    /// As data on `topic`.
+    fn route_resolved(
+        &mut self,
+        found: &Match,
+        topic: &str,
+        resolved: &Resolved,
+        output: &mut Output,
+    ) {
+        if !self.note_delivery(found, topic) {
+            return;
+        }
+        let (plan, payload) = (self.fleets[found.model].plan.clone(), resolved.payload());
+        let records = match crate::decode::parse(&payload, Format::Sparkplug) {
+            Ok(records) => records,
+            Err(fault) => return self.refuse(found, fault.on(found.topic), output),
+        };
+        for (route, own) in sparkplug_routes(&plan) {
+            if let Some(captures) = own.filter.captures(topic) {
+                let found = Match {
+                    route,
+                    payload: &payload,
+                    own_records: Some(&records),
+                    ..*found
+                };
+                self.route_match(&found, &captures, output);
+            }
+        }
+        if payload.len() > MAX_QUEUED_BYTES {
+            self.work(found.run, output);
         }
     }
 
     /// Whether this is a partition, and the topic of a device shows that all of its data goes to another.
-    fn is_elsewhere(&self, model: &Model, captures: Option<&[&str]>) -> bool {
+    fn is_elsewhere(&self, model: &Model, captures: &[&str]) -> bool {
+        if self.share.sees_all() || !model.instance.is_empty() {
+            return false;
+        }
         let mut key = String::new();
-        topic::write_key(&mut key, captures.unwrap_or_default());
-        let tells = !self.share.sees_all() && model.instance.is_empty() && !key.is_empty();
-        tells && !self.share.holds(&model.name, &key)
-    }
-
-    fn lack_birth(&mut self, found: &Match, sender: Sender, output: &mut Output) {
-        let model = self.fleets[found.model].model().clone();
-        let advice = if model.rebirth {
-            "angd asks the node for one"
-        } else {
-            "restart the node, or set rebirth = true to let angd ask it for one"
-        };
-        let detail = format!(
-            "the metrics on {} cannot be told apart until its next birth; {advice}",
-            found.topic
-        );
-        self.refuse(found, Fault::new(Reason::NoBirth, detail), output);
-        output.notices.extend(model.rebirth.then(|| Notice {
-            event: found.number(),
-            model,
-            key: String::new(),
-            kind: NoticeKind::WantsBirth(sender.command_topic()),
-        }));
-    }
-
-    /// A broker may publish a node's last will after the birth of its next session. Sessions count from 0
-    /// to 255 and round again; a node that says farewell itself may already use its next number.
-    fn bury(&mut self, found: &Match, sender: Sender, session: Option<u64>) {
-        let fleet = &mut self.fleets[found.model];
-        let born = fleet
-            .shared
-            .births
-            .get(&sender.data_topic())
-            .and_then(|birth| birth.session);
-        let is_earlier = |(born, died): (u64, u64)| (born.wrapping_sub(died) as i8) > 0;
-        if born.zip(session).is_some_and(is_earlier) {
-            return;
-        }
-        for topic in fleet.shared.births.family(sender) {
-            fleet
-                .shared_for(found.number())
-                .into_iter()
-                .for_each(|shared| shared.births.void(&topic));
-            let Some(captures) = fleet.plan.routes[found.route].filter.captures(&topic) else {
-                continue;
-            };
-            let mut key = String::new();
-            topic::write_key(&mut key, &captures);
-            for (_, address) in fleet.under(&key) {
-                self.crew
-                    .deliver(*address, found.event, Job::Death { route: found.route });
-            }
-        }
+        topic::write_key(&mut key, captures);
+        !key.is_empty() && !self.share.holds(&model.name, &key)
     }
 }
 
-fn metrics<'r>(run: &'r Run, event: usize, topic: &str) -> Result<&'r Metrics, Fault> {
-    run.metrics(event).map_err(|fault| fault.clone().on(topic))
+/// Why a sender's data cannot be read, and what to do.
+fn no_birth(model: &Model, topic: &str, birth: &Birth, limit: usize) -> Fault {
+    let advice = match model.rebirth {
+        true => "angd asks the node for one",
+        false => "restart the node, or set rebirth = true to let angd ask it for one",
+    };
+    let why = match &birth.refusal {
+        Some((why, _)) if birth.is_refused_at(limit) => {
+            format!("since its birth was refused: {why}")
+        }
+        _ if birth.doubted_since.is_some() => {
+            format!("until its next birth, since one may have been missed; {advice}")
+        }
+        _ => format!("until its next birth; {advice}"),
+    };
+    Fault::new(
+        Reason::NoBirth,
+        format!("the metrics on {topic} cannot be told apart {why}"),
+    )
 }

@@ -1,6 +1,6 @@
 //! The engine itself: its settings, and the events that it is given.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::crew::Crew;
@@ -12,6 +12,7 @@ use super::slot::Job;
 use super::types::{Admitted, Checkpoint, Event, EventKind, Output, StateId, Taught};
 use crate::config::Settings;
 use crate::model::Instance;
+use crate::stored::journal::SeqCheck;
 use crate::time::Micros;
 
 pub struct Engine {
@@ -27,6 +28,8 @@ pub struct Engine {
     pub(super) key: String,
     pub(super) recalled: Vec<Taught>,
     pub(super) readmitted: HashSet<Admitted>,
+    /// For a partition: what the router has found in the events that come next.
+    pub(super) seq_checks: VecDeque<SeqCheck>,
 }
 
 impl Engine {
@@ -48,6 +51,7 @@ impl Engine {
             key: String::new(),
             recalled: Vec::new(),
             readmitted: HashSet::new(),
+            seq_checks: VecDeque::new(),
         };
         engine.configure(settings);
         engine
@@ -135,7 +139,10 @@ impl Engine {
             for (index, event) in run.events.iter().enumerate() {
                 match &event.kind {
                     EventKind::Message { .. } => self.route(&run, index, output),
-                    EventKind::Connected => self.listening = event.at,
+                    EventKind::Connected => {
+                        self.listening = event.at;
+                        self.doubt_all_nodes(index, event.number);
+                    }
                     EventKind::ClockSet { by } => {
                         self.listening = event.at;
                         for address in self.fleets.iter().flat_map(|fleet| fleet.sorted.values()) {
@@ -144,6 +151,7 @@ impl Engine {
                     }
                     EventKind::Tick => {
                         self.work(&run, output);
+                        self.ask_unheard_nodes(event.number, output);
                         self.crew.deliver_tick(index, event.at);
                     }
                     EventKind::Command(order) => self.obey(order, &run, index, output),
@@ -182,6 +190,6 @@ impl Engine {
 
     /// The earliest time at which a tick would do something.
     pub fn next_tick(&self) -> Option<Micros> {
-        self.crew.next_due()
+        self.is_ask_due().then_some(0).or(self.crew.next_due())
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Model;
 use crate::fault::Fault;
 use crate::model::{Alarm, Dropped, Prediction, Score, State};
-use crate::stored::journal::Order;
+use crate::stored::journal::{Order, SeqCheck};
 use crate::time::Micros;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +66,8 @@ pub struct Output {
     /// From a router: the partitions that the events are for, and the models whose lore is due before them.
     pub reach: Reach,
     pub lore_due: Vec<String>,
+    /// From a router, for those partitions.
+    pub seq_checks: Vec<SeqCheck>,
 }
 
 /// A set of a cluster's partitions, with a bit for each.

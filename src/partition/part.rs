@@ -150,6 +150,7 @@ impl Part {
                 self.finish_run(output);
                 self.follow(context)?;
             }
+            Record::SeqCheck(check) => self.engine.take_seq_check(check),
             Record::Admitted(_) => {}
         }
         Ok(())

@@ -5,8 +5,8 @@ use anyhow::Context as _;
 use bytes::{Buf, BufMut};
 
 use crate::cluster::Frame;
-use crate::durable::{Context, Entry, Record, write_taught};
-use crate::engine::{EVERYWHERE, Reach, Taught};
+use crate::durable::{Context, Entry, Record, write_seq_check, write_taught};
+use crate::engine::{EVERYWHERE, Output, Reach, Taught};
 
 /// A frame that is being written.
 #[derive(Default)]
@@ -26,6 +26,15 @@ impl Draft {
 
     pub fn entry(&mut self, reach: Reach, entry: &Entry) {
         self.add(reach, |bytes| entry.write(bytes));
+    }
+
+    /// A message, for the partitions that the router's `output` names, and with what that says of it.
+    pub fn routed(&mut self, output: &mut Output, entry: &Entry) {
+        let reach = std::mem::take(&mut output.reach);
+        for check in output.seq_checks.drain(..) {
+            self.add(reach, |bytes| write_seq_check(&check, bytes));
+        }
+        self.entry(reach, entry);
     }
 
     pub fn context(&mut self, reach: Reach, context: &Context) {

@@ -1,8 +1,11 @@
 //! A router and its partitions beside one whole engine, with no NATS between them.
 
+use std::collections::BTreeSet;
+
 use super::{Draft, Part, Steps};
 use crate::cluster::{Frame, INTAKE};
 use crate::durable::{Context, Entry};
+use crate::engine::edge_node::unreliable_plant;
 use crate::engine::rig::*;
 use crate::engine::{Census, EVERYWHERE, PARTITIONS};
 
@@ -39,7 +42,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
     );
     router.admit(&entry, &mut output);
     router.finish_run(&mut output);
-    for model in output.lore_due {
+    for model in std::mem::take(&mut output.lore_due) {
         let (mut census, mut donors) = (
             Census::default(),
             Engine::new(router.engine.settings().clone(), 1),
@@ -56,14 +59,10 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
             draft.taught(&taught);
         }
     }
-    draft.entry(
-        if event.kind == EventKind::Tick {
-            EVERYWHERE
-        } else {
-            output.reach
-        },
-        &entry,
-    );
+    match event.kind {
+        EventKind::Message { .. } => draft.routed(&mut output, &entry),
+        _ => draft.entry(EVERYWHERE, &entry),
+    }
     Steps::read(
         &Frame {
             number: event.number,
@@ -135,7 +134,7 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
                 .predictions
                 .iter()
                 .map(|one| (one.event, one.from.topic.clone(), one.json.clone()));
-            all.collect::<std::collections::BTreeSet<_>>()
+            all.collect::<BTreeSet<_>>()
         };
         assert!(rig.output.predictions.len() > 800);
         assert_eq!(
@@ -145,5 +144,31 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
             None,
             "seed {seed}"
         );
+    }
+}
+
+#[test]
+fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
+    let said = |output: &Output| {
+        let all = output.predictions.iter();
+        BTreeSet::from_iter(all.map(|one| (one.event, one.from.topic.clone(), one.json.clone())))
+    };
+    for seed in 1..=3 {
+        let rig = unreliable_plant(seed);
+        let context = Context {
+            settings: rig.engine.settings().to_toml(),
+            ..Context::default()
+        };
+        let part = |place| Part::new(place, context.clone(), 0).unwrap();
+        let (mut router, mut parts) = (part(INTAKE), Vec::from_iter((0..PARTITIONS).map(part)));
+        let mut output = Output::default();
+        for event in &rig.events {
+            let steps = [frame(&mut router, &mut parts, event)];
+            for part in &mut parts {
+                part.apply(&steps, u64::MAX, &mut output).unwrap();
+            }
+        }
+        assert!(rig.output.predictions.len() > 100 && rig.dropped(Reason::Gap).0 > 3);
+        assert!(said(&output) == said(&rig.output), "seed {seed}");
     }
 }

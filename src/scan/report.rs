@@ -17,7 +17,9 @@ impl Survey {
                 None => format!("{} in {:.0} s", topic.live, self.seconds),
             };
             let _ = writeln!(text, "\n{}  ({rate})", printable(name, MAX_TOPIC_BYTES));
-            if topic.lacks_birth {
+            if let Some(why) = &topic.birth_refusal {
+                let _ = writeln!(text, "  Its Sparkplug birth cannot be read: {why}");
+            } else if topic.lacks_birth {
                 text += "  Sparkplug metrics that only its next birth names; scan while its node restarts\n";
             }
             for field in &topic.fields {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::announced::{self, Announced};
 use super::names::{self, Name};
 use super::shapes::{self, Found};
+use crate::config::Limits;
 use crate::decode::sparkplug::{Declared, Metrics, NAMESPACE, Sender, Verb};
 use crate::decode::{self, Format, Number};
-use crate::fault::printable;
+use crate::fault::{Reason, printable};
 use crate::time::{Micros, SECOND};
 use crate::topic::{self, fingerprint};
 
@@ -47,6 +48,8 @@ pub struct Topic {
     /// For Sparkplug: the metrics of its birth, and whether some have come without one.
     birth: Option<Vec<Declared>>,
     pub lacks_birth: bool,
+    /// For Sparkplug: the limit that its latest birth was over.
+    pub birth_refusal: Option<String>,
 }
 
 #[derive(Default)]
@@ -98,28 +101,36 @@ impl Survey {
     }
 
     fn hear_sparkplug(&mut self, name: &str, verb: Verb, payload: &[u8], at: Option<f64>) {
-        let (true, Ok(metrics)) = (self.make_room(name), Metrics::decode(payload)) else {
+        let limit = Limits::default().payload_bytes;
+        let Some(topic) = self
+            .make_room(name)
+            .then(|| self.topics.get_mut(name))
+            .flatten()
+        else {
             return;
         };
-        let Some(topic) = self.topics.get_mut(name) else {
-            return;
+        let metrics = match payload.len() > limit {
+            true => Err(decode::too_many_bytes(limit)),
+            false => Metrics::decode(payload, limit),
         };
-        let payload = if verb == Verb::Birth {
-            let mut declared = metrics.declared(|_| true);
-            declared.truncate(MAX_FIELDS_PER_TOPIC);
-            (topic.birth, topic.lacks_birth) = (Some(declared), false);
-            Some(metrics.as_birth())
-        } else {
-            let (payload, is_unknown) = metrics.resolve(topic.birth.as_deref(), |_| true);
-            topic.lacks_birth |= is_unknown;
-            payload
+        let resolved = match (verb, metrics) {
+            (Verb::Birth, Ok(metrics)) => {
+                let mut declared = metrics.declared(|_| true);
+                declared.truncate(MAX_FIELDS_PER_TOPIC);
+                (topic.birth, topic.lacks_birth, topic.birth_refusal) =
+                    (Some(declared), false, None);
+                metrics.as_birth()
+            }
+            (Verb::Birth, Err(fault)) => {
+                topic.birth = None;
+                topic.birth_refusal = (fault.reason == Reason::TooLarge).then_some(fault.detail);
+                return;
+            }
+            (_, Ok(metrics)) => metrics.resolve(topic.birth.as_deref(), false, |_| true),
+            (_, Err(_)) => return,
         };
-        self.note(
-            name,
-            &payload.unwrap_or_default(),
-            Some(Format::Sparkplug),
-            at,
-        );
+        topic.lacks_birth |= resolved.lacks_birth;
+        self.note(name, &resolved.payload(), Some(Format::Sparkplug), at);
     }
 
     fn note(&mut self, name: &str, payload: &[u8], format: Option<Format>, at: Option<f64>) {

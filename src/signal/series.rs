@@ -180,6 +180,15 @@ impl Series {
         }
     }
 
+    /// Undoes `end`: its latest value holds for `duration` from its time.
+    pub fn resume(&mut self, duration: Micros) {
+        if let Some(&last) = self.timeline.last() {
+            let until = last.time.saturating_add(duration);
+            self.fresh_until = self.fresh_until.map(|_| until);
+            self.timeline.insert(Entry { until, ..last });
+        }
+    }
+
     /// Counts its freshness from `now`, when a value for an earlier time has come.
     pub fn refresh(&mut self, source: &Source, now: Micros) {
         let until = now.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));

@@ -10,7 +10,7 @@ sections!(
     Books: "books" 1,
     Scoreboard: "score" 1,
     UnusualReadings: "unusual readings" 1,
-    Shared: "model" 1,
+    Shared: "model" 2,
 );
 
 /// The model's settings when the instance was stored, as TOML with every default written out.
@@ -178,24 +178,46 @@ pub struct Shared {
     pub births: Births,
 }
 
-/// By the topic of each Sparkplug sender's data.
+/// By the topic of each Sparkplug sender's data, and of each node's.
 #[derive(Default, Encode, Decode)]
 pub struct Births {
     pub senders: Vec<(String, Birth)>,
+    pub nodes: Vec<(String, Sequence)>,
+    pub is_ask_due: bool,
+    pub hears_part: bool,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Default, Encode, Decode)]
 pub struct Birth {
-    pub session: Option<u64>,
     pub wanted: u64,
     pub metrics: Option<Vec<Declared>>,
+    pub refusal: Option<(String, usize)>,
+    pub doubted_since: Option<u64>,
+    pub held: Vec<String>,
+    pub delivered: u64,
 }
 
 #[derive(Encode, Decode)]
 pub struct Declared {
     pub name: String,
+    pub parent: String,
     pub alias: Option<u64>,
     pub datatype: u32,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Sequence {
+    pub phase: u8,
+    pub doubted_since: u64,
+    pub session: Option<u64>,
+    pub superseded: Option<u64>,
+    pub seq: Option<u8>,
+    pub missing: Vec<u8>,
+    pub checksums: Vec<u32>,
+    pub is_newborn: bool,
+    pub timestamp: Option<u64>,
+    pub lap_start: Option<u64>,
+    pub lap: Option<u64>,
 }
 
 /// `lore` is a list of sections, or empty.

@@ -59,3 +59,31 @@ pub enum Word {
     Resume,
     Accept,
 }
+
+/// What a Sparkplug message shows of those that its node has sent before. `since` is the number of the event
+/// that raised a doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub enum Continuity {
+    InOrder,
+    /// A second copy of a message, or the death of an earlier session.
+    Obsolete,
+    /// Some were missed, or may have been.
+    Gap,
+    /// None was missed during a reconnect, or the node was not dead.
+    Confirmed {
+        since: u64,
+    },
+    /// It is the last of those that were missing.
+    Filled {
+        since: u64,
+    },
+}
+
+/// What a cluster's router tells the partitions, which get too few of a node's messages to follow its `seq`.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct SeqCheck {
+    pub event: u64,
+    pub model: String,
+    pub meaning: u64,
+    pub continuity: Continuity,
+}

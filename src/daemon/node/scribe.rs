@@ -214,8 +214,7 @@ impl Scribe {
             self.router.engine.take_lore(taught, at);
             self.draft.taught(taught);
         }
-        self.draft
-            .entry(std::mem::take(&mut self.output.reach), &entry);
+        self.draft.routed(&mut self.output, &entry);
         Ok(())
     }
 

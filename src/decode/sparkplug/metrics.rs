@@ -1,61 +1,84 @@
-//! A payload's metrics: their names from a birth, and their values as records.
+//! A payload's metrics, and the names that a birth gives them. A member of a template is named
+//! `INSTANCE/MEMBER`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use prost::Message;
 
+use super::compression;
+use super::templates::{Listed, flatten};
 use super::wire::{self, Metric, Payload, Scalar};
-use crate::decode::limits::{MAX_VALUES, too_many_values};
-use crate::decode::record::{Kind, Node, OwnTime, Record, Records, close};
-use crate::fault::{Fault, Reason};
+use crate::decode::limits::MAX_VALUES;
+use crate::fault::Fault;
 use crate::time::{MILLISECOND, Micros};
 
-/// The `Quality` property of a value that can be used.
-const GOOD: u32 = 192;
-/// The year 9999.
-const LATEST_MILLISECOND: u64 = 253_000_000_000_000;
+/// A member with a longer name is left out. Without a bound, an instance with a long name and many members
+/// would cost their product.
+const MAX_MEMBER_NAME_BYTES: usize = 256;
 
 /// What a birth says of one metric.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declared {
     pub name: String,
+    /// The name of the template instance that it is a member of, or empty. Its alias holds only there.
+    pub parent: String,
     pub alias: Option<u64>,
     pub datatype: u32,
 }
 crate::mirror!(Declared {
     name,
+    parent,
     alias,
     datatype
 });
 
 pub struct Metrics {
+    /// In milliseconds, on the node's clock.
+    pub timestamp: Option<u64>,
+    pub seq: Option<u8>,
+    list: Vec<Listed>,
+}
+
+/// Metrics with their whole names and their types.
+pub struct Resolved {
     timestamp: Option<u64>,
     metrics: Vec<Metric>,
+    /// Whether others could not be told for want of a birth.
+    pub lacks_birth: bool,
+}
+
+impl Resolved {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.metrics.iter().map(|metric| metric.name.as_str())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.metrics.is_empty()
+    }
+
+    /// For `Format::Sparkplug`.
+    pub fn payload(&self) -> Vec<u8> {
+        encode(self.timestamp, &self.metrics)
+    }
 }
 
 impl Metrics {
-    pub fn decode(payload: &[u8]) -> Result<Self, Fault> {
-        let malformed = |_| Fault::new(Reason::Malformed, "the payload is not Sparkplug B");
-        let Payload { timestamp, metrics } = Payload::decode(payload).map_err(malformed)?;
-        if metrics.len() > MAX_VALUES {
-            return Err(too_many_values());
-        }
-        let metrics = metrics
-            .into_iter()
-            .map(Metric::decode)
-            .collect::<Result<_, _>>()
-            .map_err(malformed)?;
-        Ok(Self { timestamp, metrics })
+    /// A compressed payload may come to `limit` bytes.
+    pub fn decode(payload: &[u8], limit: usize) -> Result<Self, Fault> {
+        let payload = compression::open(payload, limit)?;
+        Ok(Self {
+            timestamp: payload.timestamp,
+            // Some nodes count on past 255.
+            seq: payload.seq.map(|seq| seq as u8),
+            list: flatten(payload.metrics)?,
+        })
     }
 
     /// The number by which a node's death is matched to its birth.
     pub fn session(&self) -> Option<u64> {
-        match self
-            .metrics
-            .iter()
-            .find(|metric| metric.name == "bdSeq")?
-            .value
-        {
+        let is_it = |listed: &&Listed| listed.parent.is_none() && listed.metric.name == "bdSeq";
+        match self.list.iter().find(is_it)?.metric.value {
             Some(Scalar::Long(number)) => Some(number),
             Some(Scalar::Int(number)) => Some(number.into()),
             _ => None,
@@ -63,75 +86,158 @@ impl Metrics {
     }
 
     pub fn has_aliases(&self) -> bool {
-        self.metrics.iter().any(|metric| metric.name.is_empty())
+        self.list.iter().any(|listed| listed.metric.name.is_empty())
     }
 
-    /// Of a birth: the metrics that are `wanted`.
+    /// The whole name of each metric, as far as `birth` tells it.
+    fn names<'n>(&'n self, birth: &'n [Declared]) -> Vec<Option<Cow<'n, str>>> {
+        let mut names: Vec<Option<Cow<str>>> = Vec::with_capacity(self.list.len());
+        for Listed { metric, parent } in &self.list {
+            let parent = parent.map_or(Some(""), |parent| names[parent].as_deref());
+            let name = match (parent, metric.name.as_str()) {
+                (None, _) => None,
+                (Some(parent), "") => birth
+                    .iter()
+                    .find(|known| {
+                        known.alias.is_some()
+                            && known.alias == metric.alias
+                            && known.parent == parent
+                    })
+                    .map(|known| known.name.as_str().into()),
+                (Some(""), name) => Some(name.into()),
+                (Some(parent), name) => (parent.len() + name.len() < MAX_MEMBER_NAME_BYTES)
+                    .then(|| format!("{parent}/{name}").into()),
+            };
+            names.push(name);
+        }
+        names
+    }
+
+    /// Of a birth: the metrics that are `wanted`, and the template instances that they are members of.
     pub fn declared(&self, wanted: impl Fn(&str) -> bool) -> Vec<Declared> {
-        let metrics = self.metrics.iter().filter(|metric| wanted(&metric.name));
-        let by_name: BTreeMap<_, _> = metrics.map(|metric| (&metric.name, metric)).collect();
-        let declare = |&&Metric {
-                           ref name,
-                           alias,
-                           datatype,
-                           ..
-                       }: &&Metric| Declared {
-            name: name.clone(),
-            alias,
-            datatype,
-        };
-        by_name.values().map(declare).collect()
+        let (names, mut by_name) = (self.names(&[]), BTreeMap::new());
+        let mut has_wanted_member = vec![false; names.len()];
+        for (index, Listed { metric, parent }) in self.list.iter().enumerate().rev() {
+            let is_kept = |name: &&str| has_wanted_member[index] || wanted(name);
+            let Some(name) = names[index].as_deref().filter(is_kept) else {
+                continue;
+            };
+            if let Some(parent) = *parent {
+                has_wanted_member[parent] = true;
+            }
+            let parent = parent.and_then(|parent| names[parent].as_deref());
+            // A historical value may come beside the current one, and need not repeat its alias.
+            let known = by_name.entry(name).or_insert_with(|| Declared {
+                name: name.to_owned(),
+                parent: parent.unwrap_or_default().to_owned(),
+                alias: None,
+                datatype: metric.datatype,
+            });
+            known.alias = known.alias.or(metric.alias);
+        }
+        by_name.into_values().collect()
     }
 
-    /// A birth's values hold as of the birth, though each has the time of its last change.
-    pub fn as_birth(&self) -> Vec<u8> {
-        let current = |metric: &Metric| Metric {
-            timestamp: self.timestamp.or(metric.timestamp),
-            ..metric.clone()
+    /// A birth's current values hold as of the birth, though each has the time of its last change.
+    pub fn as_birth(&self) -> Resolved {
+        let named = |(Listed { metric, .. }, name): (&Listed, Option<Cow<str>>)| {
+            let born = self.timestamp.filter(|_| !metric.is_historical);
+            Some(Metric {
+                name: name?.into_owned(),
+                timestamp: born.or(metric.timestamp),
+                ..metric.clone()
+            })
         };
-        encode(self.timestamp, self.metrics.iter().map(current))
+        Resolved {
+            timestamp: self.timestamp,
+            metrics: self
+                .list
+                .iter()
+                .zip(self.names(&[]))
+                .filter_map(named)
+                .collect(),
+            lacks_birth: false,
+        }
     }
 
-    /// The metrics that are `wanted`, each with its name and type, as a payload unless there are none; and
-    /// whether any could not be told for want of a birth.
+    /// Of data: the metrics that are `wanted`. A birth that `is_outdated` may have been replaced by another, so
+    /// it only gives the type of a metric that has a name and no type.
     pub fn resolve(
         &self,
         birth: Option<&[Declared]>,
+        is_outdated: bool,
         wanted: impl Fn(&str) -> bool,
-    ) -> (Option<Vec<u8>>, bool) {
-        let (mut resolved, mut is_unknown) = (Vec::new(), false);
-        for metric in &self.metrics {
-            let is_it = |declared: &&Declared| match metric.name.as_str() {
-                "" => declared.alias.is_some() && declared.alias == metric.alias,
-                name => declared.name == name,
+    ) -> Resolved {
+        let (known, aliases) = (birth.unwrap_or_default(), birth.filter(|_| !is_outdated));
+        let (mut metrics, mut lacks_birth) = (Vec::new(), aliases.is_none() && self.has_aliases());
+        for (Listed { metric, .. }, name) in self
+            .list
+            .iter()
+            .zip(self.names(aliases.unwrap_or_default()))
+        {
+            let Some(name) = name else {
+                continue;
             };
-            // Only the type tells whether a whole number has a sign.
-            let is_untyped = metric.datatype == 0
-                && matches!(metric.value, Some(Scalar::Int(_) | Scalar::Long(_)));
-            match birth.into_iter().flatten().find(is_it) {
-                Some(Declared { name, datatype, .. }) => resolved.push(Metric {
-                    name: name.clone(),
-                    datatype: *datatype,
-                    ..metric.clone()
-                }),
-                None if metric.name.is_empty() => is_unknown |= birth.is_none(),
-                None if !wanted(&metric.name) => {}
-                None if is_untyped => is_unknown = true,
-                None => resolved.push(metric.clone()),
+            // A template instance without a value need not list its members.
+            if !metric.is_usable() && metric.value.is_none() {
+                let members = known
+                    .iter()
+                    .filter(|known| !known.parent.is_empty() && is_under(&known.parent, &name));
+                let null = |member: &Declared| Metric {
+                    name: member.name.clone(),
+                    timestamp: metric.timestamp,
+                    is_historical: metric.is_historical,
+                    is_null: true,
+                    ..Metric::default()
+                };
+                metrics.extend(
+                    members
+                        .map(null)
+                        .take(MAX_VALUES.saturating_sub(metrics.len())),
+                );
             }
+            if !wanted(&name) {
+                continue;
+            }
+            let datatype = match known.iter().find(|known| known.name == name) {
+                Some(known) if !is_outdated || metric.datatype == 0 => known.datatype,
+                // Only the type tells whether a whole number has a sign.
+                None if metric.datatype == 0
+                    && matches!(metric.value, Some(Scalar::Int(_) | Scalar::Long(_))) =>
+                {
+                    lacks_birth = true;
+                    continue;
+                }
+                _ => metric.datatype,
+            };
+            metrics.push(Metric {
+                name: name.into_owned(),
+                datatype,
+                ..metric.clone()
+            });
         }
-        (
-            (!resolved.is_empty()).then(|| encode(self.timestamp, resolved.into_iter())),
-            is_unknown,
-        )
+        Resolved {
+            timestamp: self.timestamp,
+            metrics,
+            lacks_birth,
+        }
     }
 }
 
-fn encode(timestamp: Option<u64>, metrics: impl Iterator<Item = Metric>) -> Vec<u8> {
-    let metrics = metrics
-        .map(|metric| metric.encode_to_vec().into())
-        .collect();
-    Payload { timestamp, metrics }.encode_to_vec()
+/// Whether a name is that of a template instance, or of something in it.
+fn is_under(name: &str, instance: &str) -> bool {
+    let rest = name.strip_prefix(instance);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn encode(timestamp: Option<u64>, metrics: &[Metric]) -> Vec<u8> {
+    let metrics = metrics.iter().map(|metric| metric.encode_to_vec().into());
+    let payload = Payload {
+        timestamp,
+        metrics: metrics.collect(),
+        ..Payload::default()
+    };
+    payload.encode_to_vec()
 }
 
 /// The command that asks a node to publish its births again.
@@ -144,71 +250,5 @@ pub fn rebirth(now: Micros) -> Vec<u8> {
         value: Some(Scalar::Boolean(true)),
         ..Metric::default()
     };
-    encode(timestamp, [metric].into_iter())
-}
-
-fn is_good(metric: &Metric) -> bool {
-    let mut properties = metric
-        .properties
-        .iter()
-        .flat_map(|set| set.keys.iter().zip(&set.values));
-    properties
-        .all(|(key, value)| key != "Quality" || value.int.is_none_or(|quality| quality == GOOD))
-}
-
-/// A negative number may or may not have its sign extended to the width of its field.
-fn text(value: Scalar, datatype: u32) -> String {
-    let whole = |bits: u64| match datatype {
-        wire::INT8 => (bits as i8).to_string(),
-        wire::INT16 => (bits as i16).to_string(),
-        wire::INT32 => (bits as i32).to_string(),
-        wire::INT64 => (bits as i64).to_string(),
-        _ => bits.to_string(),
-    };
-    match value {
-        Scalar::Int(bits) => whole(bits.into()),
-        Scalar::Long(bits) => whole(bits),
-        Scalar::Float(number) => format!("{number:?}"),
-        Scalar::Double(number) => format!("{number:?}"),
-        Scalar::Boolean(on) => on.to_string(),
-        Scalar::Text(text) => text,
-    }
-}
-
-/// One record for each time. Metrics without a name are left out.
-pub fn parse<'a>(payload: &[u8]) -> Result<Records<'a>, Fault> {
-    let Metrics { timestamp, metrics } = Metrics::decode(payload)?;
-    let root = || vec![Node::of_kind(&[], Kind::Object)];
-    let mut times = BTreeMap::new();
-    for metric in metrics.into_iter().filter(|metric| !metric.name.is_empty()) {
-        let time = metric
-            .timestamp
-            .or(timestamp)
-            .filter(|time| (1..LATEST_MILLISECOND).contains(time));
-        let nodes = times
-            .entry((time.is_none(), time, !metric.is_historical))
-            .or_insert_with(root);
-        let (is_usable, name) = (
-            !metric.is_null && is_good(&metric),
-            metric.name.into_bytes(),
-        );
-        nodes.push(match metric.value {
-            _ if !is_usable => Node::of_kind(name, Kind::Null),
-            Some(value) => Node::plain(name, text(value, metric.datatype).into_bytes()),
-            None => Node::of_kind(name, Kind::Object),
-        });
-    }
-    if times.is_empty() {
-        times.insert((true, None, true), root());
-    }
-    let record = |((_, time, is_current), mut nodes): ((bool, Option<u64>, bool), Vec<_>)| {
-        close(&mut nodes, 0);
-        let time = time.map(|time| OwnTime::Absolute(time as Micros * MILLISECOND));
-        Record {
-            time,
-            is_historical: !is_current,
-            ..Record::new(nodes)
-        }
-    };
-    Ok(times.into_iter().map(record).collect())
+    encode(timestamp, &[metric])
 }

@@ -51,6 +51,22 @@ impl<'t> Sender<'t> {
         }
     }
 
+    pub fn edge_node(self) -> Self {
+        Self {
+            device: None,
+            ..self
+        }
+    }
+
+    /// Whether a filter for data may match its node, or any device of that.
+    pub fn shares_node_with(&self, filter: &str) -> bool {
+        let mut levels = filter.split('/');
+        let fits = |level: Option<&str>, name| {
+            level.is_some_and(|level| [name, "+", "#"].contains(&level))
+        };
+        fits(levels.nth(1), self.group) && fits(levels.nth(1), self.node)
+    }
+
     /// Where its node takes commands.
     pub fn command_topic(&self) -> String {
         format!("{NAMESPACE}/{}/NCMD/{}", self.group, self.node)
@@ -65,16 +81,21 @@ pub fn is_data(filter: &str) -> bool {
     )
 }
 
-/// The filters for the births and deaths that bear on a filter for data.
+/// The filters for all that the nodes behind a filter for data publish. A node numbers its messages and those of
+/// all its devices with one `seq`, so a gap can only be seen by hearing them all.
 pub fn implied(filter: &str) -> Vec<String> {
-    let [_, group, kind, node, ref device @ ..] = filter.split('/').collect::<Vec<_>>()[..] else {
+    let [_, group, _, node, ..] = filter.split('/').collect::<Vec<_>>()[..] else {
         return Vec::new();
     };
-    let of_node = ["NBIRTH", "NDEATH"].map(|kind| [NAMESPACE, group, kind, node].join("/"));
-    let of_device = ["DBIRTH", "DDEATH"]
-        .map(|kind| [&[NAMESPACE, group, kind, node], device].concat().join("/"));
-    of_node
+    let node = if node == "#" { "+" } else { node };
+    let filters = |verb| {
+        [
+            format!("{NAMESPACE}/{group}/N{verb}/{node}"),
+            format!("{NAMESPACE}/{group}/D{verb}/{node}/+"),
+        ]
+    };
+    ["BIRTH", "DATA", "DEATH"]
         .into_iter()
-        .chain(of_device.into_iter().filter(|_| kind == "DDATA"))
+        .flat_map(filters)
         .collect()
 }

@@ -2,6 +2,15 @@
 
 use bytes::Bytes;
 
+use crate::fault::{Fault, Reason};
+
+/// The `Quality` property of a value that can be used.
+const GOOD: u32 = 192;
+
+pub fn malformed(_: prost::DecodeError) -> Fault {
+    Fault::new(Reason::Malformed, "the payload is not Sparkplug B")
+}
+
 /// Its metrics are decoded one by one, so that their number can be bounded first.
 #[derive(prost::Message)]
 pub struct Payload {
@@ -9,6 +18,20 @@ pub struct Payload {
     pub timestamp: Option<u64>,
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub metrics: Vec<Bytes>,
+    #[prost(uint64, optional, tag = "3")]
+    pub seq: Option<u64>,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub uuid: Bytes,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub body: Bytes,
+}
+
+#[derive(prost::Message)]
+pub struct Template {
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub metrics: Vec<Bytes>,
+    #[prost(bool, tag = "5")]
+    pub is_definition: bool,
 }
 
 #[derive(Clone, prost::Message)]
@@ -29,6 +52,21 @@ pub struct Metric {
     pub properties: Option<Properties>,
     #[prost(oneof = "Scalar", tags = "10, 11, 12, 13, 14, 15")]
     pub value: Option<Scalar>,
+    /// A `Template`, which is decoded apart so that its depth can be bounded.
+    #[prost(bytes = "bytes", optional, tag = "18")]
+    pub template: Option<Bytes>,
+}
+
+impl Metric {
+    /// Whether it is neither null nor of a bad quality.
+    pub fn is_usable(&self) -> bool {
+        let sets = self.properties.iter();
+        let mut properties = sets.flat_map(|set| set.keys.iter().zip(&set.values));
+        !self.is_null
+            && properties.all(|(key, value)| {
+                key != "Quality" || value.int.is_none_or(|quality| quality == GOOD)
+            })
+    }
 }
 
 #[derive(Clone, prost::Oneof)]

@@ -1,29 +1,11 @@
-//! Births, aliases and deaths. The payloads are encoded by hand, from the specification.
+//! Births, aliases, deaths and gaps; templates and compression.
 
+use std::io::Write;
+
+use crate::engine::edge_node::*;
 use crate::engine::rig::*;
 
 const OVEN: &str = "topic = 'spBv1.0/g/DDATA/+/+'\ntarget = 'Oven/Temp'\nhorizon = 1";
-
-fn varint(number: u64) -> Vec<u8> {
-    if number < 128 {
-        vec![number as u8]
-    } else {
-        [vec![number as u8 | 128], varint(number >> 7)].concat()
-    }
-}
-
-fn whole(tag: u64, number: u64) -> Vec<u8> {
-    [varint(tag << 3), varint(number)].concat()
-}
-
-fn bytes(tag: u64, bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    [
-        &varint(tag << 3 | 2)[..],
-        &varint(bytes.as_ref().len() as u64),
-        bytes.as_ref(),
-    ]
-    .concat()
-}
 
 /// Sends metrics, each as its fields, and returns what was observed.
 fn send(rig: &mut Rig, topic: &str, metrics: &[&[Vec<u8>]]) -> Vec<f64> {
@@ -222,4 +204,410 @@ fn a_metric_that_an_edit_adds_needs_another_birth() {
         (data(&mut rig, 0, 21), rig.dropped(Reason::NoBirth).0),
         (vec![21.0], 1)
     );
+}
+
+/// The temperature on the node `n`'s device `d`, and a node that has had its births and sent some data.
+fn started(model: &str) -> (Rig, EdgeNode) {
+    let (mut rig, mut node) = (Rig::new(model), EdgeNode::default());
+    rig.outage(SECOND);
+    node.births(&mut rig, &["d", "other"]);
+    assert_eq!(node.temperature(&mut rig, "d", 21), [21.0]);
+    (rig, node)
+}
+
+fn asked(rig: &Rig) -> usize {
+    let notices = rig.output.notices.iter();
+    notices
+        .filter(|notice| matches!(notice.kind, NoticeKind::WantsBirth(_)))
+        .count()
+}
+
+const PRESS: &str = "topic = 'spBv1.0/g/DDATA/n/d'\ntarget = 'Temp'\nhorizon = 1\nrebirth = true";
+
+#[test]
+fn aliases_are_not_read_after_a_birth_that_was_missed() {
+    for (reconnects, whole_node) in [(true, true), (true, false), (false, true), (false, false)] {
+        let (mut rig, mut node) = started(PRESS);
+        (node.is_heard, node.is_swapped) = (false, true);
+        if whole_node {
+            node.births(&mut rig, &["d"]);
+        } else {
+            node.device_birth(&mut rig, "d");
+        }
+        node.is_heard = true;
+        if reconnects {
+            rig.outage(MINUTE);
+        }
+        for _ in 0..300 {
+            assert!(node.both(&mut rig, "d", 22, 900).is_empty());
+        }
+        assert!(
+            rig.dropped(Reason::NoBirth)
+                .1
+                .contains("may have been missed")
+        );
+        assert!(asked(&rig) > 0);
+        let named = [bytes(1, "Temp"), whole(10, 23)].concat();
+        assert_eq!(node.send(&mut rig, "DDATA/n/d", &[named]), [23.0]);
+        node.device_birth(&mut rig, "d");
+        assert_eq!(node.both(&mut rig, "d", 24, 900), [24.0]);
+        assert_eq!(rig.dropped(Reason::NoBirth).0, 0);
+    }
+}
+
+#[test]
+fn the_next_seq_proves_nothing_where_a_birth_or_a_lap_would_give_it_too() {
+    let (mut rig, mut node) = (Rig::new(PRESS), EdgeNode::default());
+    node.births(&mut rig, &["d"]);
+    (node.is_heard, node.is_swapped) = (false, true);
+    node.births(&mut rig, &["d"]);
+    node.is_heard = true;
+    rig.outage(SECOND);
+    assert!(node.both(&mut rig, "d", 22, 900).is_empty());
+
+    let (mut rig, mut node) = started(PRESS);
+    for is_heard in [true, false] {
+        node.is_heard = is_heard;
+        (0..256).for_each(|_| _ = node.temperature(&mut rig, "d", 22));
+    }
+    node.is_heard = true;
+    rig.outage(SECOND);
+    assert!(node.temperature(&mut rig, "d", 22).is_empty());
+}
+
+#[test]
+fn other_senders_repeats_the_wrap_and_a_reconnect_without_loss_are_no_gaps() {
+    let (mut rig, mut node) = started(PRESS);
+    for turn in 0..200 {
+        node.temperature(&mut rig, "other", 5);
+        node.send(&mut rig, "NDATA/n", &[]);
+        assert_eq!(node.temperature(&mut rig, "d", 22), [22.0], "{turn}");
+        if turn % 50 == 0 {
+            rig.outage(SECOND);
+        }
+        let (topic, payload) = node.sent[node.sent.len() - 1 - turn % 7].clone();
+        assert!(rig.send_bytes(&topic, payload).is_empty());
+    }
+    assert_eq!(
+        (rig.dropped(Reason::Gap).0, rig.dropped(Reason::NoBirth).0),
+        (0, 0)
+    );
+    let filters = rig.engine.settings().filters();
+    for (topic, _) in &node.sent {
+        assert!(
+            filters
+                .iter()
+                .any(|filter| filter.captures(topic).is_some()),
+            "{topic}"
+        );
+    }
+}
+
+#[test]
+fn aliases_hold_again_once_the_late_messages_have_come() {
+    let (mut rig, mut node) = started(PRESS);
+    node.is_heard = false;
+    (0..2).for_each(|_| _ = node.temperature(&mut rig, "other", 5));
+    let late = node.sent[node.sent.len() - 2..].to_vec();
+    node.is_heard = true;
+    for (topic, payload) in late.into_iter().rev() {
+        assert!(node.temperature(&mut rig, "d", 22).is_empty());
+        rig.send_bytes(&topic, payload);
+    }
+    assert_eq!(node.temperature(&mut rig, "d", 23), [23.0]);
+    assert_eq!(rig.dropped(Reason::NoBirth).0, 0);
+}
+
+#[test]
+fn a_value_that_may_have_changed_unheard_is_not_learned_from() {
+    let input = "{ topic = 'spBv1.0/g/DDATA/n/d', field = 'Temp' }";
+    let (mut rig, mut node) = (
+        Rig::new(&format!("topic = 'y'\ninputs = [{input}]")),
+        EdgeNode::default(),
+    );
+    let learns = |rig: &mut Rig| {
+        let before = rig.status().learned;
+        (0..3).for_each(|turn| _ = rig.report("y", turn, MINUTE));
+        rig.status().learned > before
+    };
+    let named = |value| [[bytes(1, "Temp"), whole(10, value)].concat()];
+    node.births(&mut rig, &["d"]);
+    node.temperature(&mut rig, "d", 21);
+    assert!(learns(&mut rig));
+
+    rig.outage(HOUR);
+    assert!(!learns(&mut rig), "after a reconnect");
+    node.send(&mut rig, "NDATA/n", &[]);
+    assert!(learns(&mut rig), "nothing was missed");
+
+    node.seq += 1;
+    node.send(&mut rig, "NDATA/n", &[]);
+    assert!(!learns(&mut rig), "after a gap");
+    rig.outage(HOUR);
+    node.send(&mut rig, "NDATA/n", &[]);
+    assert!(!learns(&mut rig), "the gap was before the reconnect");
+
+    node.send(&mut rig, "DDATA/n/d", &named(22));
+    assert!(learns(&mut rig), "it has come again");
+    rig.outage(HOUR);
+    node.send(&mut rig, "NDATA/n", &[]);
+    assert!(learns(&mut rig), "nothing was missed since");
+
+    node.seq += 1;
+    rig.send_bytes("spBv1.0/g/DDATA/n/d", vec![0xff]);
+    assert!(!learns(&mut rig), "a message could not be read");
+    node.send(&mut rig, "DDATA/n/d", &named(23));
+    assert!(learns(&mut rig));
+    assert_eq!(rig.dropped(Reason::Gap).0, 1);
+}
+
+#[test]
+fn a_forecast_pauses_at_a_reconnect_and_a_quiet_node_is_asked_with_no_alarm() {
+    let model = "topic = 'spBv1.0/g/DDATA/n/d'\ntarget = 'Temp'\nhorizon = '10m'\nwatch = true\nrebirth = true";
+    let (mut rig, mut node) = (Rig::new(model), EdgeNode::default());
+    node.births(&mut rig, &["d"]);
+    for turn in 0..60 {
+        node.temperature(&mut rig, "d", 20 + turn % 3);
+        rig.wait(MINUTE);
+    }
+    assert!(!rig.wait(HOUR).is_empty() && asked(&rig) == 0);
+    rig.outage(HOUR);
+    assert!(rig.wait(HOUR).is_empty() && asked(&rig) > 0);
+    assert_eq!(
+        (rig.status().state, rig.output.alarms.len()),
+        (State::Stale, 0)
+    );
+    node.send(&mut rig, "NDATA/n", &[]);
+    assert!(!rig.wait(HOUR).is_empty());
+}
+
+#[test]
+fn the_late_death_of_an_older_session_leaves_the_live_one() {
+    // The last is a node that starts from 0 each time. Only its next message shows that it lives.
+    for (older, live) in [(5, 0), (1, 0), (4, 5), (255, 0), (0, 0)] {
+        let (mut rig, mut node) = (Rig::new(PRESS), EdgeNode::default());
+        for session in [older, live] {
+            node.session = session;
+            node.births(&mut rig, &["d"]);
+        }
+        node.death(&mut rig, older);
+        assert_eq!(rig.status().state == State::Stale, older == live);
+        node.send(&mut rig, "NDATA/n", &[]);
+        assert_ne!(rig.status().state, State::Stale);
+        assert_eq!(node.temperature(&mut rig, "d", 21), [21.0]);
+        node.death(&mut rig, live);
+        assert_eq!(rig.status().state, State::Stale, "{older} {live}");
+    }
+}
+
+#[test]
+fn any_death_counts_when_a_birth_may_have_been_missed() {
+    let (mut rig, mut node) = started(PRESS);
+    node.seq += 100;
+    let named = [bytes(1, "Temp"), whole(10, 23)].concat();
+    assert_eq!(node.send(&mut rig, "DDATA/n/d", &[named]), [23.0]);
+    node.death(&mut rig, 9);
+    assert_eq!(rig.status().state, State::Stale);
+}
+
+#[test]
+fn a_birth_over_the_limit_names_it_and_is_asked_for_only_once_that_is_raised() {
+    let config = |limit| format!("limits.payload = '{limit}KiB'\n[model.m]\n{PRESS}");
+    let (mut rig, mut node) = (Rig::with_config(&config(1)), EdgeNode::default());
+    node.births(&mut rig, &["d"]);
+    node.send(&mut rig, "DBIRTH/n/d", &[bytes(1, "x".repeat(2000))]);
+    assert!(node.temperature(&mut rig, "d", 21).is_empty());
+    rig.outage(HOUR);
+    rig.wait(HOUR);
+    node.seq += 5;
+    assert!(node.temperature(&mut rig, "d", 21).is_empty());
+    assert!(
+        rig.dropped(Reason::NoBirth)
+            .1
+            .contains("limit of 1024 bytes")
+    );
+    assert_eq!(asked(&rig), 0);
+    rig.engine.configure(settings(&config(4)));
+    node.temperature(&mut rig, "d", 21);
+    assert_eq!(asked(&rig), 1);
+}
+
+fn compressed(algorithm: Option<&str>, payload: &[u8]) -> Vec<u8> {
+    let (mut body, level) = (Vec::new(), flate2::Compression::fast());
+    match algorithm {
+        Some("GZIP") => flate2::write::GzEncoder::new(&mut body, level).write_all(payload),
+        _ => flate2::write::ZlibEncoder::new(&mut body, level).write_all(payload),
+    }
+    .unwrap();
+    let metric = algorithm.map(|name| bytes(2, [bytes(1, "algorithm"), bytes(15, name)].concat()));
+    [
+        metric.unwrap_or_default(),
+        bytes(4, "SPBV1.0_COMPRESSED"),
+        bytes(5, body),
+    ]
+    .concat()
+}
+
+#[test]
+fn compressed_payloads_are_read_up_to_the_limit() {
+    for algorithm in [None, Some("deflate"), Some("GZIP")] {
+        let (mut rig, mut node) = (Rig::new(PRESS), EdgeNode::default());
+        node.is_heard = false;
+        node.births(&mut rig, &["d"]);
+        node.temperature(&mut rig, "d", 21);
+        for (topic, payload) in &node.sent {
+            rig.send_bytes(topic, compressed(algorithm, payload));
+        }
+        let observed = Vec::from_iter(rig.predictions().iter().map(|made| numeric(made).observed));
+        assert_eq!(observed, [Some(20.0), Some(21.0)]);
+
+        let (topic, data) = &node.sent[2];
+        let mut damaged = compressed(algorithm, data);
+        *damaged.last_mut().unwrap() ^= 1;
+        for (payload, reason, why) in [
+            (
+                compressed(algorithm, &vec![0; 2 << 20]),
+                Reason::TooLarge,
+                "limit of 1048576 bytes",
+            ),
+            (
+                compressed(algorithm, &compressed(algorithm, data)),
+                Reason::Malformed,
+                "twice",
+            ),
+            (compressed(Some("LZ4"), data), Reason::Malformed, "LZ4"),
+            (damaged, Reason::Malformed, "cannot be decompressed"),
+        ] {
+            assert!(rig.send_bytes(topic, payload).is_empty());
+            assert!(rig.dropped(reason).1.contains(why), "{why}");
+        }
+    }
+}
+
+/// The field of a metric whose value is a template with these members.
+fn template(members: &[Vec<u8>]) -> Vec<u8> {
+    bytes(
+        18,
+        Vec::from_iter(members.iter().flat_map(|member| bytes(2, member))),
+    )
+}
+
+#[test]
+fn the_members_of_templates_are_read_by_name_and_by_alias() {
+    let mut rig = Rig::new("topic = 'spBv1.0/g/NDATA/n'\ntarget = 'Pump/Motor/Speed'\nhorizon = 1");
+    let mut node = EdgeNode::default();
+    let (name, alias) = (|name| bytes(1, name), |alias| whole(2, alias));
+    let nest = |[pump, motor, speed]: [Vec<u8>; 3], value| {
+        let speed = [speed, whole(10, value)].concat();
+        [pump, template(&[[motor, template(&[speed])].concat()])].concat()
+    };
+    // The members of both instances have the same aliases, of which one is also another metric's.
+    let born = |pump, number, value| {
+        let motor = [name("Motor"), alias(7)].concat();
+        let speed = [name("Speed"), alias(3), whole(4, 2)].concat();
+        nest([[name(pump), alias(number)].concat(), motor, speed], value)
+    };
+    let level = [name("Level"), alias(3), whole(4, 2), whole(10, 1)].concat();
+    let birth = [born("Pump", 1, 0xfffb), born("Spare", 2, 99), level];
+    assert_eq!(node.send(&mut rig, "NBIRTH/n", &birth), [-5.0]);
+    let member = [name("Motor/Speed"), whole(10, 9)].concat();
+    let definition = [
+        name("Pump"),
+        bytes(18, [bytes(2, member), whole(5, 1)].concat()),
+    ]
+    .concat();
+    for (metric, observed) in [
+        (
+            nest([name("Pump"), name("Motor"), name("Speed")], 1),
+            Some(1.0),
+        ),
+        (
+            nest([alias(1), name("Motor"), name("Speed")], 0xfffe),
+            Some(-2.0),
+        ),
+        (nest([alias(1), alias(7), alias(3)], 3), Some(3.0)),
+        (nest([alias(2), alias(7), alias(3)], 4), None),
+        ([alias(3), whole(10, 5)].concat(), None),
+        (definition, None),
+        ([alias(1), whole(7, 1)].concat(), None),
+    ] {
+        assert_eq!(
+            node.send(&mut rig, "NDATA/n", &[metric]),
+            Vec::from_iter(observed)
+        );
+    }
+    assert_eq!(rig.dropped(Reason::Missing).0, 1);
+
+    let deep = (0..70).fold(name("x"), |inner, _| {
+        [name("x"), template(&[inner])].concat()
+    });
+    let wide = [name("x"), template(&vec![Vec::new(); 60_000])].concat();
+    for (metrics, why) in [(vec![deep], "64 levels"), (vec![wide; 2], "100000 values")] {
+        node.send(&mut rig, "NDATA/n", &metrics);
+        assert!(rig.dropped(Reason::TooLarge).1.contains(why), "{why}");
+    }
+}
+
+#[test]
+fn a_historical_value_in_a_birth_is_not_the_current_one() {
+    let (mut rig, mut node) = started(PRESS);
+    let temperature = |value| [bytes(1, "Temp"), whole(4, 3), whole(10, value)].concat();
+    let old = [
+        temperature(3),
+        whole(3, (START - DAY) as u64 / 1000),
+        whole(5, 1),
+    ]
+    .concat();
+    let current = [temperature(22), whole(2, 1)].concat();
+    assert_eq!(node.send(&mut rig, "DBIRTH/n/d", &[current, old]), [22.0]);
+    assert_eq!(node.temperature(&mut rig, "d", 23), [23.0]);
+}
+
+#[test]
+fn a_replay_over_checkpoints_from_any_moment_gives_the_same_state() {
+    let rig = &mut unreliable_plant(1);
+    let states = |engine: &mut Engine| {
+        let ids = Vec::from_iter(engine.states());
+        Vec::from_iter(ids.iter().filter_map(|id| engine.checkpoint(id)))
+    };
+    let (expected, new) = (states(&mut rig.engine), || {
+        Engine::new(rig.engine.settings().clone(), 1)
+    });
+    let mut live = new();
+    for events in rig.events.chunks(37) {
+        live.apply(events, &mut Output::default());
+        let mut again = new();
+        states(&mut live)
+            .iter()
+            .for_each(|state| again.restore(state).unwrap());
+        again.apply(&rig.events, &mut Output::default());
+        assert!(
+            states(&mut again) == expected,
+            "from event {}",
+            events[0].number
+        );
+    }
+}
+
+#[test]
+fn the_aliases_of_format_2_are_read_in_its_journal_which_lacks_other_devices() {
+    let mut rig = Rig::new(PRESS);
+    // No drops, two empty lobbies, no counts and no pool: all of those are zeros.
+    let declared = vec![("Temp", Some(1_u64), 3_u32)];
+    let births = vec![("spBv1.0/g/DDATA/n/d", None::<u64>, 0_u64, Some(declared))];
+    let section = crate::stored::encode(&([0_u64; 13], births));
+    let checkpoint = crate::engine::Checkpoint {
+        id: rig.engine.states().next().unwrap(),
+        last_event: 0,
+        format: 2,
+        body: crate::stored::encode(&vec![("model", 1_u32, section)]),
+    };
+    rig.engine.restore(&checkpoint).unwrap();
+    let mut node = EdgeNode::default();
+    for _ in 0..3 {
+        node.seq += 2;
+        assert_eq!(node.temperature(&mut rig, "d", 21), [21.0]);
+    }
+    rig.outage(SECOND);
+    assert!(node.temperature(&mut rig, "d", 21).is_empty());
 }

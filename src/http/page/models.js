@@ -27,6 +27,8 @@ const REASONS = {
   bad_time: "Bad timestamp, so the arrival time was used",
   late: "Too late",
   repeated: "Repeated",
+  no_birth: "Without its Sparkplug birth",
+  gap: "A gap in a Sparkplug node's messages",
   limit: "Past the limit of instances or memory",
   panic: "The model failed on it",
   not_finite: "Its prediction was not finite",

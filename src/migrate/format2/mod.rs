@@ -1,9 +1,11 @@
 //! Format 2: sections as today, of which those here have since changed.
 
+mod model;
 mod words;
 
 use crate::stored::{Sections, Unfit};
 
 pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
+    sections.upgrade(model::upgrade)?;
     words::forget_secrets(sections)
 }

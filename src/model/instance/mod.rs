@@ -5,6 +5,7 @@ mod backlog;
 mod export;
 mod fields;
 mod fleet;
+mod held;
 mod intake;
 mod kinds;
 mod report;

@@ -52,7 +52,7 @@ fn varint(number: u64) -> Vec<u8> {
 }
 
 /// A Sparkplug payload with one metric of the type Int32, which only a birth names.
-fn metric(is_birth: bool, alias: u64, value: u64, at: u64) -> Vec<u8> {
+fn metric(is_birth: bool, alias: u64, value: u64, at: u64, seq: u64) -> Vec<u8> {
     let name = if is_birth {
         &b"\x0a\x04Temp\x20\x03"[..]
     } else {
@@ -64,6 +64,8 @@ fn metric(is_birth: bool, alias: u64, value: u64, at: u64) -> Vec<u8> {
         &varint(at),
         &[2 << 3 | 2, metric.len() as u8],
         &metric,
+        &[3 << 3],
+        &varint(seq % 256),
     ]
     .concat()
 }
@@ -72,6 +74,8 @@ fn send(client: &TestClient, start: u64, rounds: std::ops::Range<u64>) {
     let publish = |topic: &str, payload: Vec<u8>| {
         client.inner.publish(Publish::at_least_once(topic, payload))
     };
+    // The fleets grow from one device, so that some start from the others' lore.
+    let devices = |round: u64| DEVICES.min(1 + round.saturating_sub(40) / 10);
     for round in rounds {
         let (mut random, at) = (Random::new(round), start + 1000 * round);
         let reading = |value: f64| {
@@ -82,8 +86,7 @@ fn send(client: &TestClient, start: u64, rounds: std::ops::Range<u64>) {
         let weather = (round as f64 / 9.0).sin();
         publish("weather", reading(weather));
         let mut listed = Vec::new();
-        // The fleets grow from one device, so that some start from the others' lore.
-        for device in 0..DEVICES.min(1 + round.saturating_sub(40) / 10) {
+        for device in 0..devices(round) {
             let valve = random.uniform();
             publish(&format!("room/{device}/valve"), reading(valve));
             publish(
@@ -107,6 +110,7 @@ fn send(client: &TestClient, start: u64, rounds: std::ops::Range<u64>) {
                     round / 100 + device,
                     100 + random.below(9) as u64,
                     at,
+                    (0..round).map(devices).sum::<u64>() + device,
                 ),
             );
         }
