@@ -19,7 +19,7 @@ const TOPICS: [&str; 6] = [
 static SETTINGS: LazyLock<Arc<Settings>> = LazyLock::new(|| {
     let model =
         "topic = 'spBv1.0/g/DDATA/+/+', target = 'y', horizon = 1, watch = true, hidden = 1";
-    let inputs = "inputs = ['x', { topic = 'spBv1.0/g/NDATA/n', field = 'x' }]";
+    let inputs = "inputs = ['x', 't/z', { topic = 'spBv1.0/g/NDATA/n', field = 'x' }]";
     Settings::from_toml(&format!("model.m = {{ {model}, {inputs} }}"))
         .unwrap()
         .into()

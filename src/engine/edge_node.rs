@@ -1,5 +1,7 @@
 //! A Sparkplug edge node for tests. Its payloads are encoded by hand, from the specification.
 
+use std::io::Write;
+
 use super::rig::*;
 
 fn varint(number: u64) -> Vec<u8> {
@@ -21,6 +23,30 @@ pub fn bytes(tag: u64, bytes: impl AsRef<[u8]>) -> Vec<u8> {
         bytes.as_ref(),
     ]
     .concat()
+}
+
+pub fn compressed(algorithm: Option<&str>, payload: &[u8]) -> Vec<u8> {
+    let (mut body, level) = (Vec::new(), flate2::Compression::fast());
+    match algorithm {
+        Some("GZIP") => flate2::write::GzEncoder::new(&mut body, level).write_all(payload),
+        _ => flate2::write::ZlibEncoder::new(&mut body, level).write_all(payload),
+    }
+    .unwrap();
+    let metric = algorithm.map(|name| bytes(2, [bytes(1, "algorithm"), bytes(15, name)].concat()));
+    [
+        metric.unwrap_or_default(),
+        bytes(4, "SPBV1.0_COMPRESSED"),
+        bytes(5, body),
+    ]
+    .concat()
+}
+
+/// The field of a metric whose value is a template with these members.
+pub fn template(members: &[Vec<u8>]) -> Vec<u8> {
+    bytes(
+        18,
+        Vec::from_iter(members.iter().flat_map(|member| bytes(2, member))),
+    )
 }
 
 /// The node `n` of the group `g`. Each of its devices has `Temp` and `Pressure`, with the aliases 1 and 2.

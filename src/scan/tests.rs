@@ -350,3 +350,28 @@ fn a_mixed_home_gets_a_few_models_and_shows_no_secret() {
         "{shown}"
     );
 }
+
+#[test]
+fn sparkplug_is_listed_through_compression_and_templates_and_a_refused_birth_is_named() {
+    use crate::engine::edge_node::{bytes, compressed, template, whole};
+
+    let speed = |value| [bytes(1, "Speed"), whole(4, 3), whole(10, value)].concat();
+    let birth = [bytes(1, "Pump"), whole(2, 1), template(&[speed(5)])].concat();
+    let data = [whole(2, 1), template(&[speed(6)])].concat();
+    let mut survey = Survey::default();
+    for (topic, payload) in [
+        ("DBIRTH/n/d", bytes(2, birth)),
+        ("DDATA/n/d", bytes(2, data)),
+        ("DBIRTH/n/large", vec![0; 2 << 20]),
+    ] {
+        let payload = compressed(Some("GZIP"), &payload);
+        survey.hear(&format!("spBv1.0/g/{topic}"), &payload, Some(1.0));
+    }
+    let fields = survey.topics["spBv1.0/g/DDATA/n/d"].fields.iter();
+    let fields = Vec::from_iter(fields.map(|field| (field.path.as_str(), field.number)));
+    assert_eq!(fields, [("Pump/Speed", Some(6.0))]);
+    let refusal = survey.topics["spBv1.0/g/DDATA/n/large"]
+        .birth_refusal
+        .as_ref();
+    assert!(refusal.unwrap().contains("limit of 1048576 bytes"));
+}

@@ -1,5 +1,6 @@
 """An edge node's life, as angd and its scan see it."""
 
+import gzip
 import json
 import os
 import queue
@@ -9,11 +10,13 @@ import time
 import tomllib
 import unittest
 import urllib.request
+import zlib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import paho.mqtt.client as mqtt
 import pysparkplug as psp
+from pysparkplug._protobuf import Payload
 
 TYPES = {
     "INT8": -5,
@@ -50,6 +53,27 @@ def metrics(named=True):
     )
 
 
+def compressed(payload, algorithm):
+    body = (gzip if algorithm == "GZIP" else zlib).compress(payload)
+    outer = Payload(uuid="SPBV1.0_COMPRESSED", body=body)
+    outer.metrics.add(name="algorithm", datatype=12, string_value=algorithm)
+    return outer.SerializeToString()
+
+
+def template(seq, is_birth):
+    """The same metrics as members of the instance Oven. Only the schema has templates."""
+    now = psp.get_current_timestamp()
+    payload = Payload(timestamp=now, seq=seq)
+    oven = payload.metrics.add(alias=99)
+    if is_birth:
+        oven.name, oven.datatype = "Oven", 19
+    oven.template_value.template_ref = "Model"
+    for kind, value in TYPES.items():
+        member = psp.Metric(now, kind, psp.DataType[kind], value=value)
+        oven.template_value.metrics.append(member.to_pb(include_dtype=is_birth))
+    return payload.SerializeToString()
+
+
 class Node(unittest.TestCase):
     def setUp(self):
         folder = Path(self.enterContext(TemporaryDirectory()))
@@ -81,8 +105,9 @@ class Node(unittest.TestCase):
         node.connect("127.0.0.1", port=self.port)
         return node
 
-    def send_by_alias(self):
-        data = psp.DData(psp.get_current_timestamp(), 9, metrics(named=False))
+    def send_by_alias(self, seq=2):
+        time.sleep(0.01)
+        data = psp.DData(psp.get_current_timestamp(), seq, metrics(named=False))
         self.client.publish("spBv1.0/g/DDATA/n/oven", data.encode(include_dtypes=False))
 
     def expect_values(self):
@@ -92,6 +117,12 @@ class Node(unittest.TestCase):
         }
         self.assertEqual(seen, {kind: float(value) for kind, value in TYPES.items()})
 
+    def expect_rebirth(self):
+        message = self.got.get(timeout=30)
+        self.assertEqual(message.topic, "spBv1.0/g/NCMD/n")
+        (metric,) = psp.NCmd.decode(message.payload).metrics
+        self.assertEqual((metric.name, metric.value), ("Node Control/Rebirth", True))
+
     def overview(self):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         return json.load(opener.open(f"http://127.0.0.1:{self.http}/api/models"))
@@ -99,7 +130,6 @@ class Node(unittest.TestCase):
     def test_every_type_is_read_by_name_and_by_alias_until_the_node_dies(self):
         node = self.connect()
         self.expect_values()
-        time.sleep(0.01)
         self.send_by_alias()
         self.expect_values()
         node.disconnect()
@@ -109,14 +139,37 @@ class Node(unittest.TestCase):
             time.sleep(0.05)
 
     def test_unknown_aliases_are_a_problem_and_the_node_is_asked_once(self):
-        self.send_by_alias()
-        self.send_by_alias()
-        (metric,) = psp.NCmd.decode(self.got.get(timeout=30).payload).metrics
-        self.assertEqual((metric.name, metric.value), ("Node Control/Rebirth", True))
+        self.send_by_alias(2)
+        self.send_by_alias(3)
+        self.expect_rebirth()
         self.assertIn("next birth", self.overview()["problems"][0])
         self.addCleanup(self.connect().disconnect)
         self.expect_values()
         self.assertEqual(self.overview()["problems"], [])
+
+    def test_the_nodes_own_seq_has_no_gap_until_a_message_is_lost(self):
+        node = psp.EdgeNode("g", "n", metrics())
+        node.register(psp.Device("oven", metrics()))
+        node.connect("127.0.0.1", port=self.port)
+        self.addCleanup(node.disconnect)
+        self.expect_values()
+        for _ in range(300):
+            node.update(metrics())
+        time.sleep(0.01)
+        node.update_device("oven", metrics())
+        self.expect_values()
+        self.send_by_alias((2 + 300 + 1) % 256)
+        self.expect_values()
+        self.send_by_alias(100)
+        self.expect_rebirth()
+        self.assertIn("may have been missed", self.overview()["problems"][0])
+
+    def test_compressed_templates_are_read(self):
+        for seq, (verb, algorithm) in enumerate([("BIRTH", "GZIP"), ("DATA", "DEFLATE")]):
+            time.sleep(0.01)
+            payload = compressed(template(seq + 1, verb == "BIRTH"), algorithm)
+            self.client.publish(f"spBv1.0/g/D{verb}/n/oven", payload)
+            self.expect_values()
 
     def test_a_scan_proposes_metrics_by_their_names(self):
         url = f"mqtt://127.0.0.1:{self.port}"

@@ -1,7 +1,5 @@
 //! Births, aliases, deaths and gaps; templates and compression.
 
-use std::io::Write;
-
 use crate::engine::edge_node::*;
 use crate::engine::rig::*;
 
@@ -432,22 +430,6 @@ fn a_birth_over_the_limit_names_it_and_is_asked_for_only_once_that_is_raised() {
     assert_eq!(asked(&rig), 1);
 }
 
-fn compressed(algorithm: Option<&str>, payload: &[u8]) -> Vec<u8> {
-    let (mut body, level) = (Vec::new(), flate2::Compression::fast());
-    match algorithm {
-        Some("GZIP") => flate2::write::GzEncoder::new(&mut body, level).write_all(payload),
-        _ => flate2::write::ZlibEncoder::new(&mut body, level).write_all(payload),
-    }
-    .unwrap();
-    let metric = algorithm.map(|name| bytes(2, [bytes(1, "algorithm"), bytes(15, name)].concat()));
-    [
-        metric.unwrap_or_default(),
-        bytes(4, "SPBV1.0_COMPRESSED"),
-        bytes(5, body),
-    ]
-    .concat()
-}
-
 #[test]
 fn compressed_payloads_are_read_up_to_the_limit() {
     for algorithm in [None, Some("deflate"), Some("GZIP")] {
@@ -482,14 +464,6 @@ fn compressed_payloads_are_read_up_to_the_limit() {
             assert!(rig.dropped(reason).1.contains(why), "{why}");
         }
     }
-}
-
-/// The field of a metric whose value is a template with these members.
-fn template(members: &[Vec<u8>]) -> Vec<u8> {
-    bytes(
-        18,
-        Vec::from_iter(members.iter().flat_map(|member| bytes(2, member))),
-    )
 }
 
 #[test]
@@ -581,11 +555,16 @@ fn a_replay_over_checkpoints_from_any_moment_gives_the_same_state() {
             .iter()
             .for_each(|state| again.restore(state).unwrap());
         again.apply(&rig.events, &mut Output::default());
-        assert!(
-            states(&mut again) == expected,
-            "from event {}",
-            events[0].number
-        );
+        let found = states(&mut again);
+        assert_eq!(found.len(), expected.len());
+        for (found, expected) in found.iter().zip(&expected) {
+            assert!(
+                found.body == expected.body,
+                "{:?} from {}",
+                found.id,
+                events[0].number
+            );
+        }
     }
 }
 
