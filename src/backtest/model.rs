@@ -74,6 +74,7 @@ pub fn model(chosen: &Chosen, args: &Args, tables: &Tables) -> anyhow::Result<Mo
         count -= if is_again { terms.len() } else { 0 };
         for term in terms {
             point(term, count)?;
+            term.is_never_late = true;
             count += 1;
         }
     }

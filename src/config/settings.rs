@@ -212,6 +212,8 @@ pub struct Source {
     /// Its value is multiplied by this, and then those of these terms are added.
     pub scale: f64,
     pub add: Vec<Source>,
+    /// For a term that is a column of a table: no reading has to wait for it.
+    pub is_never_late: bool,
     pub angle: Option<Angle>,
 }
 

@@ -44,6 +44,7 @@ impl Source {
             quality: None,
             scale: 1.0,
             add: Vec::new(),
+            is_never_late: false,
             angle: None,
         }
     }

@@ -141,11 +141,15 @@ impl Sensors {
         true
     }
 
-    /// Takes back the first values of any source that has since shown them to be unreal. Returns
-    /// whether one had been learned.
-    pub fn reconsider(&mut self) -> bool {
+    /// Takes back the first values of any source that has since shown them to be unreal, and corrects
+    /// the rates of meters. Returns whether the model has to learn its history again.
+    pub fn reconsider(&mut self, plan: &Plan) -> bool {
         let mut learned = false;
         for (column, series) in self.series.iter_mut().enumerate() {
+            let source = plan.source(column);
+            learned |= source.counter
+                && series.settle_rises(source, &mut self.history, column)
+                && !self.is_frozen;
             if series
                 .second_thoughts()
                 .is_some_and(|unreal| self.history.discard(column, unreal))
@@ -210,6 +214,7 @@ impl Sensors {
                     listening: reading.listening,
                     queued: reading.queued,
                     paused: !self.gate.is_open_at(time),
+                    watched: plan.model.task.is_watch(),
                 },
                 field,
                 keep,

@@ -1,14 +1,11 @@
 //! From a value as it is sent to the one that a source stands for: in one unit, scaled, with its terms
 //! added, and as an angle.
 
-use super::cadence::Cadence;
 use super::field::Field;
+use super::term::{Term, Times};
 use crate::config::{Angle, Source};
 use crate::decode::{Unit, Value};
-use crate::time::{DAY, Micros};
-
-/// A term that falls silent below this share of its peak is at rest, like an inverter at night.
-const AT_REST: f64 = 0.02;
+use crate::time::Micros;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inlet {
@@ -22,21 +19,6 @@ crate::mirror!(Inlet {
     unit,
     centre,
     terms
-});
-
-#[derive(Clone, Debug, Default)]
-struct Term {
-    unit: Option<Unit>,
-    cadence: Cadence,
-    /// Its value, and until when that holds.
-    latest: Option<(f64, Micros)>,
-    peak: f64,
-}
-crate::mirror!(Term {
-    unit,
-    cadence,
-    latest,
-    peak
 });
 
 /// The turn from one direction to another, from -180 to 180 degrees.
@@ -111,28 +93,16 @@ impl Inlet {
         source: &Source,
         index: usize,
         value: Option<&Value>,
-        (time, listening): (Micros, Micros),
+        at: Times,
+        listening: Micros,
     ) {
         self.terms.resize_with(source.add.len(), Term::default);
         let (own, term) = (&source.add[index], &mut self.terms[index]);
-        let Some(Field::Number(value) | Field::Switch(value)) =
-            value.map(|value| scaled(own, value, &mut term.unit))
-        else {
-            term.latest
-                .take_if(|(last, _)| last.abs() > AT_REST * term.peak);
-            return;
+        let value = match value.map(|value| scaled(own, value, &mut term.unit)) {
+            Some(Field::Number(value) | Field::Switch(value)) => Some(value),
+            _ => None,
         };
-        term.cadence.report(time, value, false, listening);
-        term.peak = term.peak.max(value.abs());
-        let least = if value.abs() <= AT_REST * term.peak {
-            DAY
-        } else {
-            0
-        };
-        term.latest = Some((
-            value,
-            time.saturating_add(own.stale.unwrap_or(term.cadence.stale_after().max(least))),
-        ));
+        term.take(value, at, (own.stale, source.counter), listening);
     }
 
     /// Changes until when the term's value holds.
@@ -148,31 +118,54 @@ impl Inlet {
 
     /// The term's sender is gone.
     pub fn end_term(&mut self, index: usize) {
-        self.terms
-            .get_mut(index)
-            .into_iter()
-            .for_each(|term| term.latest = None);
+        self.terms.get_mut(index).into_iter().for_each(Term::end);
     }
 
-    /// Adds the terms to a scaled number, and takes it as an angle, whose centre follows at this `pace`. An
-    /// error is the first term that has no value.
-    pub fn finish(
+    /// After the clock has been set back to `time`.
+    pub fn rewind(&mut self, time: Micros) {
+        self.terms.iter_mut().for_each(|term| term.rewind(time));
+    }
+
+    /// For how long after its arrival a reading should wait for the terms. `interval` is the source's usual one.
+    pub fn wait(&self, source: &Source, at: Times, interval: Micros) -> Micros {
+        let unheard = Term::default();
+        let awaited = (0..source.add.len()).filter(|index| !source.add[*index].is_never_late);
+        let terms = awaited.map(|index| self.terms.get(index).unwrap_or(&unheard));
+        terms.map(|term| term.wait(at, interval)).max().unwrap_or(0)
+    }
+
+    /// The terms that had no value for the source's latest reading.
+    pub fn lacking(&self) -> impl Iterator<Item = usize> {
+        (0..self.terms.len()).filter(|index| self.terms[*index].lacking)
+    }
+
+    /// Adds the terms to a scaled number, unless one is `lacking`.
+    pub fn sum(
         &mut self,
         source: &Source,
-        mut number: f64,
-        time: Micros,
-        pace: f64,
-    ) -> Result<f64, usize> {
-        for index in 0..source.add.len() {
-            let latest = self.terms.get(index).and_then(|term| term.latest);
-            number += latest.filter(|(_, until)| time <= *until).ok_or(index)?.0;
+        number: f64,
+        at: Times,
+        interval: Micros,
+    ) -> Option<f64> {
+        self.terms.resize_with(source.add.len(), Term::default);
+        let mut sum = Some(number);
+        for term in &mut self.terms {
+            sum = term
+                .value_for(at, interval)
+                .zip(sum)
+                .map(|(value, sum)| sum + value);
         }
+        sum
+    }
+
+    /// Takes a number as an angle, if the source is one. Its centre follows at this `pace`.
+    pub fn angle(&mut self, source: &Source, number: f64, pace: f64) -> f64 {
         if source.angle != Some(Angle::Whole) {
-            return Ok(part_of(source, number));
+            return part_of(source, number);
         }
         let centre = self.centre.get_or_insert(turn(180.0, number) + 180.0);
         let counted = number - 360.0 * ((number - *centre) / 360.0).round();
         *centre += pace * turn(*centre, number);
-        Ok(counted)
+        counted
     }
 }

@@ -5,8 +5,8 @@
 //! source has given is doubted until others like it have come, or until it has shown itself to be a
 //! state that the signal rests in. Every measure here is a ratio of the source's own values.
 
-use super::codes::is_spelt_like_a_code;
-use crate::time::{DAY, Micros};
+use super::codes::{is_code, unit_as_short_code};
+use crate::time::{DAY, MINUTE, Micros};
 
 /// No sensor means a value beyond this, and its square must still fit the mathematics.
 const ABSURD: f64 = 1e20;
@@ -17,6 +17,10 @@ const WITNESSES: usize = 3;
 const ALIKE: f64 = 4.0;
 /// A value that is repeated this often in a row is a state, and no glitch.
 const LASTING: u32 = 12;
+/// A slower sensor shows that by time: the value holds for this long, on `WITNESSES` occasions.
+const LASTING_TIME: Micros = 30 * MINUTE;
+/// A load on a timer starts within this time of when it did the day before.
+const PUNCTUAL: Micros = 15 * MINUTE;
 /// A state within this many times the signal's size is believed the first time.
 const MODEST: f64 = 1.5;
 /// Nothing can tell whether the first values are real. They are judged after this many readings,
@@ -47,13 +51,43 @@ struct Doubt {
     episodes: u32,
     /// How often it has then lasted.
     stays: u32,
+    /// When it last came after another value, and whether that has been counted as a stay.
+    began: Option<Micros>,
+    has_stayed: bool,
+    /// On how many days in a row it has come at the same time as the day before.
+    days: u32,
 }
 crate::mirror!(Doubt {
     value,
     readings,
     episodes,
-    stays
+    stays,
+    began,
+    has_stayed,
+    days
 });
+
+impl Doubt {
+    fn begin_episode(&mut self, time: Micros) {
+        let is_daily = |before: Micros| (time - before - DAY).abs() <= PUNCTUAL;
+        let is_daily = self.began.replace(time).is_some_and(is_daily);
+        self.days = if is_daily {
+            self.days.saturating_add(1)
+        } else {
+            0
+        };
+        (self.episodes, self.has_stayed) = (self.episodes.saturating_add(1), false);
+    }
+
+    fn has_held(&self, now: Micros) -> bool {
+        self.began.is_some_and(|began| now - began >= LASTING_TIME)
+    }
+
+    fn count_stay(&mut self) {
+        let is_new = !std::mem::replace(&mut self.has_stayed, true);
+        self.stays = self.stays.saturating_add(u32::from(is_new));
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Judge {
@@ -72,6 +106,8 @@ pub struct Judge {
     doubts: Vec<Doubt>,
     /// Values doubted in a row, and how many of the latest of them were the same.
     run: (u32, u32),
+    /// Whether a trusted value has been other than a whole number.
+    has_fractions: bool,
 }
 crate::mirror!(Judge {
     ranges,
@@ -81,7 +117,8 @@ crate::mirror!(Judge {
     firsts,
     of_age,
     doubts,
-    run
+    run,
+    has_fractions
 });
 
 impl Judge {
@@ -123,11 +160,12 @@ impl Judge {
     }
 
     pub fn judge(&mut self, time: Micros, value: f64) -> Verdict {
+        self.count_held_load(time);
         if !self.is_far(value) {
             self.believe(time, value);
             return Verdict::Trusted;
         }
-        let again = self.doubt(value);
+        let again = self.doubt(time, value);
         if is_sane(value) && self.is_borne_out(value) {
             self.believe(time, value);
             return Verdict::Trusted;
@@ -139,8 +177,23 @@ impl Judge {
         }
     }
 
+    /// Whether a far value may be a load that is on. One nearer to zero may be a sensor that drops out.
+    fn is_load(&self, value: f64) -> bool {
+        value.abs() > self.magnitude()
+    }
+
+    /// A load holds until the next reading, since a plug may report only when it switches, or once an hour.
+    fn count_held_load(&mut self, now: Micros) {
+        let held = self.doubts.last().filter(|_| self.run.0 > 0);
+        if held.is_some_and(|doubt| doubt.has_held(now) && self.is_load(doubt.value))
+            && let Some(doubt) = self.doubts.last_mut()
+        {
+            doubt.count_stay();
+        }
+    }
+
     /// Returns whether this very value was doubted before.
-    fn doubt(&mut self, value: f64) -> bool {
+    fn doubt(&mut self, time: Micros, value: f64) -> bool {
         let known = self.doubts.iter().position(|doubt| doubt.value == value);
         let goes_on = self.run.0 > 0 && known == self.doubts.len().checked_sub(1);
         self.run = (
@@ -157,12 +210,19 @@ impl Judge {
                 readings: 0,
                 episodes: 0,
                 stays: 0,
+                began: None,
+                has_stayed: false,
+                days: 0,
             },
             |known| self.doubts.remove(known),
         );
         doubt.readings = doubt.readings.saturating_add(1);
-        doubt.episodes = doubt.episodes.saturating_add(u32::from(!goes_on));
-        doubt.stays = doubt.stays.saturating_add(u32::from(self.run.1 == LASTING));
+        if !goes_on {
+            doubt.begin_episode(time);
+        }
+        if self.run.1 == LASTING || self.run.1 as usize >= WITNESSES && doubt.has_held(time) {
+            doubt.count_stay();
+        }
         if self.doubts.len() >= MAX_DOUBTS {
             let stray = self.doubts.iter().position(|doubt| doubt.readings == 1);
             self.doubts.remove(stray.unwrap_or(0));
@@ -171,24 +231,38 @@ impl Judge {
         known.is_some()
     }
 
+    /// 850 may be a thermometer's 85 in tenths of a degree, or a heater's watts. It is a code if the trusted
+    /// values could be that thermometer's: they vary, reach a whole degree, and have no fractions of a tenth.
+    fn is_spelt_like_a_code(&self, value: f64) -> bool {
+        let is_switch = self.of_age.is_none() && self.count >= YOUTH;
+        let fits = |unit: f64| {
+            !is_switch && self.magnitude() >= unit && (unit <= 1.0 || !self.has_fractions)
+        };
+        is_code(value) || unit_as_short_code(value).is_some_and(fits)
+    }
+
     /// Whether a value that repeats exactly could be a state of the signal.
     fn could_be_state(&self, value: f64) -> bool {
         let new_sign = self
             .range()
             .is_some_and(|[low, high]| value < 0.0 && low >= 0.0 || value > 0.0 && high < 0.0);
         let reverses = self.of_age.is_none() && value.abs() <= MODEST * self.magnitude();
-        !is_spelt_like_a_code(value) && (!new_sign || reverses)
+        !self.is_spelt_like_a_code(value) && (!new_sign || reverses)
     }
 
     /// For the value that was just doubted.
     fn is_borne_out(&self, value: f64) -> bool {
-        let Some(doubt) = self.doubts.last().filter(|_| !is_spelt_like_a_code(value)) else {
+        let Some(doubt) = self
+            .doubts
+            .last()
+            .filter(|_| !self.is_spelt_like_a_code(value))
+        else {
             return false;
         };
         let distance = self.distance(value);
         let alike = |other: &&Doubt| {
             (1.0 / ALIKE..=ALIKE).contains(&(self.distance(other.value) / distance))
-                && !is_spelt_like_a_code(other.value)
+                && !self.is_spelt_like_a_code(other.value)
         };
         let differ = self
             .doubts
@@ -201,14 +275,16 @@ impl Judge {
             return true;
         }
         // A switch repeats all of its values. So do a load that is off, and one that is rated.
-        let switch =
-            self.of_age.is_none() && (doubt.stays > 0 || doubt.episodes as usize >= WITNESSES);
-        let needed = if distance.abs() <= MODEST * self.magnitude() {
-            1
+        let is_switch = self.of_age.is_none();
+        let is_modest = distance.abs() <= MODEST * self.magnitude();
+        let lasts = self.run.1 >= LASTING && (is_switch || is_modest);
+        let occasions = if is_switch {
+            doubt.episodes
         } else {
-            WITNESSES
+            doubt.stays
         };
-        (switch || doubt.stays as usize >= needed) && self.could_be_state(value)
+        let is_on_timer = doubt.days as usize >= WITNESSES && self.is_load(value);
+        (lasts || occasions as usize >= WITNESSES || is_on_timer) && self.could_be_state(value)
     }
 
     pub fn believe(&mut self, time: Micros, value: f64) {
@@ -223,6 +299,7 @@ impl Judge {
             .records
             .saturating_add(u32::from(self.count == 0 || self.distance(value) != 0.0));
         self.widen(value);
+        self.has_fractions |= value.fract() != 0.0;
         (self.count, self.run) = (self.count.saturating_add(1), (0, 0));
         if self.of_age.is_none() {
             match self.firsts.iter_mut().find(|(known, _)| *known == value) {
@@ -239,6 +316,12 @@ impl Judge {
         self.ranges[0] = Some(
             self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
         );
+    }
+
+    /// Forgets that it has trusted any value above `ceiling`.
+    pub fn lower_to(&mut self, ceiling: f64) {
+        let ends = self.ranges.iter_mut().flatten().flatten();
+        ends.for_each(|end| *end = end.min(ceiling));
     }
 
     /// Judges the extremes by the rest, from the inside out, as if they had come last.

@@ -3,10 +3,12 @@
 //! A total that stands still says only that less than one tick was used, so a single tick, or a
 //! total that is updated less often than it is sent, is spread over the time from change to change.
 //! The rates add up to the total all the same. A jump counts for nothing until the next change shows
-//! what it was: a glitch is undone, a reset is not, and a real load or an export goes on.
+//! what it was: a glitch is undone, a reset is not, and a real load or an export goes on. `rises` has
+//! the glitches that take longer to be undone.
 
-use super::codes::is_spelt_like_a_code;
+use super::codes::is_code;
 use super::judge::{Judge, is_sane};
+use super::rises::{Rise, Rises};
 use crate::time::{HOUR, Micros, SECOND};
 
 /// A total that stays where it jumped to for this many more readings is at rest there.
@@ -15,8 +17,8 @@ const BRIEF: u32 = 3;
 const FALLS: u32 = 2;
 /// A rate may hold for this share longer than it was meant to. The next change makes up for that.
 const OVERDRAFT: f64 = 0.25;
-/// A lone jump is real use up to this many times the largest rate so far, or this many ticks. If
-/// there was no use so far, the total stands in for those.
+/// A lone jump may be real use up to this many times the largest rate so far, and counts at once up to
+/// this many ticks. If there was no use so far, the total stands in for those.
 const PLAUSIBLE: f64 = 100.0;
 
 pub fn per_hour(increase: f64, took: Micros) -> f64 {
@@ -72,6 +74,7 @@ pub struct Meter {
     owed: (f64, Micros),
     /// While readings may be a broker's backlog: the interval at which they were really made.
     backlog: Option<Micros>,
+    pub rises: Rises,
 }
 crate::mirror!(Meter {
     changed,
@@ -91,7 +94,8 @@ crate::mirror!(Meter {
     gained,
     took,
     owed,
-    backlog
+    backlog,
+    rises
 });
 
 impl Meter {
@@ -122,14 +126,22 @@ impl Meter {
     }
 
     /// The rate since the last one that was given, if that can be told, and the time that it is for.
-    pub fn read(&mut self, now: Total, judge: &mut Judge) -> Option<(f64, Micros)> {
+    /// Unless it `may_withhold`, a lone rise counts at once.
+    pub fn read(
+        &mut self,
+        now: Total,
+        judge: &mut Judge,
+        may_withhold: bool,
+    ) -> Option<(f64, Micros)> {
         if !is_sane(now.1)
             || self.changed.is_some() && self.backlog.is_none() && now.0 <= self.read_at[0]
         {
             return None;
         }
-        let rate = self.rate_up_to(now, judge).or(self.rate_in_doubt());
-
+        let rate = self
+            .rate_up_to(now, judge, may_withhold)
+            .or(self.rate_in_doubt());
+        self.rises.expire(now.0);
         self.read_at = [now.0, self.read_at[0]];
         Some((rate?, now.0 - std::mem::replace(&mut self.accounted, now.0)))
     }
@@ -139,7 +151,7 @@ impl Meter {
         (self.jump.is_some() && self.waits[0] > 0 && !self.spreads).then_some(0.0)
     }
 
-    fn rate_up_to(&mut self, now: Total, judge: &mut Judge) -> Option<f64> {
+    fn rate_up_to(&mut self, now: Total, judge: &mut Judge, may_withhold: bool) -> Option<f64> {
         let Some(changed) = self.changed.filter(|_| self.backlog.is_none()) else {
             self.backlog.take_if(|usual| {
                 self.changed
@@ -160,7 +172,7 @@ impl Meter {
                 (now.1 - from.1 - over(self.rate.unwrap_or(0.0), now.0 - from.0)).abs()
             };
             if now.1 == jump.to.1 || off_line(jump.to) < off_line(changed) {
-                self.accept(changed, jump, now, judge);
+                self.accept(changed, jump, now, judge, may_withhold);
             }
         }
         if self.changed?.1 == now.1 {
@@ -172,31 +184,86 @@ impl Meter {
     }
 
     /// The total has stayed where it jumped to, or gone on from there.
-    fn accept(&mut self, from: Total, jump: Jump, now: Total, judge: &mut Judge) {
+    fn accept(
+        &mut self,
+        from: Total,
+        jump: Jump,
+        now: Total,
+        judge: &mut Judge,
+        may_withhold: bool,
+    ) {
         let (to, increase) = (jump.to.1, jump.to.1 - from.1);
+        let seemed_at_rest = self.accounted >= jump.to.0;
         self.go_on_from((jump.to.0.max(self.accounted), to));
         self.falls = if increase < 0.0 {
             self.falls.saturating_add(1)
         } else {
             0
         };
-        let returns = (self.before_jump.replace(from.1))
-            .is_some_and(|before| (to - before).abs() < increase.abs() / 2.0);
-        let goes_on = (0.5..2.0).contains(&(per_hour(now.1 - to, now.0 - jump.to.0) / jump.rate));
-        let plausible = match judge.knows_only_zero() {
-            true => increase <= PLAUSIBLE * from.1 && !is_spelt_like_a_code(to),
-            false => {
-                jump.rate <= PLAUSIBLE * judge.magnitude() || increase <= PLAUSIBLE * self.tick
-            }
-        };
+        let next_rate = per_hour(now.1 - to, now.0 - jump.to.0);
+        let goes_on = (0.5..2.0).contains(&(next_rate / jump.rate));
+        let returns = self.returns(from.1, jump.to, goes_on);
         if goes_on && (increase > 0.0 || self.counts_backwards) {
-            judge.believe(now.0, jump.rate);
-        } else if increase > 0.0 && plausible && !returns {
-            judge.believe(now.0, jump.rate);
-            self.note_tick(increase, to);
-            self.spreads = false;
-            (self.rate, self.left, self.accounted) =
-                (Some(jump.rate), self.left + increase, self.read_at[0]);
+            // Its own interval was given a rate of zero, which the next one makes up for.
+            if seemed_at_rest && !returns {
+                self.left += increase;
+            }
+            return judge.believe(now.0, jump.rate);
+        }
+        let is_small = match judge.knows_only_zero() {
+            true => increase <= PLAUSIBLE * from.1 && !is_code(to),
+            false => increase <= PLAUSIBLE * self.tick,
+        };
+        let plausible = is_small || jump.rate <= PLAUSIBLE * judge.magnitude();
+        if increase < 0.0 || returns || !plausible {
+            return;
+        }
+        let rise = |span| Rise {
+            span,
+            size: increase,
+            rate: jump.rate,
+            ceiling: judge.magnitude(),
+            is_open: true,
+        };
+        let is_lone = !is_small && (next_rate <= 0.0 || !judge.is_far(next_rate));
+        if may_withhold && is_lone && self.rises.withhold(rise([jump.to.0; 2])) {
+            return;
+        }
+        let took = (increase / jump.rate * HOUR as f64) as Micros;
+        self.count(rise([now.0, now.0.saturating_add(took)]));
+        judge.believe(now.0, jump.rate);
+        self.note_tick(increase, to);
+        self.spreads = false;
+        (self.rate, self.left, self.accounted) =
+            (Some(jump.rate), self.left + increase, self.read_at[0]);
+    }
+
+    /// Whether a jump undoes an earlier rise or fall.
+    fn returns(&mut self, from: f64, (time, to): Total, goes_on: bool) -> bool {
+        let size = (to - from).abs();
+        let is_reset = to.abs() < size / 2.0;
+        let undoes = match to > from {
+            true => self.rises.ends_dip(size),
+            false => !is_reset && !goes_on && self.rises.fall(time, size),
+        };
+        let returns = undoes
+            || self
+                .before_jump
+                .is_some_and(|before| (to - before).abs() < size / 2.0);
+        self.before_jump = (!returns).then_some(from);
+        if let Some(rise) = self.rises.undone {
+            self.left = 0.0;
+            if rise.is_open {
+                self.close_step();
+            }
+        }
+        returns
+    }
+
+    /// A last digit that flickers is not worth taking back, nor is a rate well within the usual ones.
+    fn count(&mut self, rise: Rise) {
+        if rise.ceiling == 0.0 || rise.size > 1.5 * self.tick && rise.rate > rise.ceiling / 2.0 {
+            self.rises.count(rise);
         }
     }
 
@@ -235,7 +302,21 @@ impl Meter {
             });
             return None;
         }
+        if self.rises.ends_dip(increase) {
+            (self.before_jump, self.falls) = (None, 0);
+            self.go_on_from(now);
+            return None;
+        }
         let first = self.increase == 0.0;
+        if !first {
+            self.count(Rise {
+                span: [now.0, (self.accounted + took).max(now.0)],
+                size: increase,
+                rate,
+                ceiling: judge.magnitude(),
+                is_open: true,
+            });
+        }
         self.note_tick(increase, now.1);
         if first {
             self.go_on_from(now);
@@ -302,6 +383,11 @@ impl Meter {
         self.took += took;
     }
 
+    /// Counts an increase that was withheld towards the open step.
+    pub fn gain_late(&mut self, increase: f64) {
+        self.gained += increase;
+    }
+
     /// One step's rate, for a meter whose silence means rest. An increase that built up `over` several
     /// steps goes to as many, not all to the one in which it was reported.
     pub fn spread(&mut self, gained: f64, over: Micros, step: Micros) -> f64 {
@@ -317,6 +403,7 @@ impl Meter {
     }
 
     pub fn close_step(&mut self) -> (f64, Micros) {
+        self.rises.close_step();
         (
             std::mem::take(&mut self.gained),
             std::mem::take(&mut self.took),

@@ -15,8 +15,10 @@ mod inlet;
 mod judge;
 mod meter;
 mod rest;
+mod rises;
 mod series;
 mod steps;
+mod term;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -31,4 +33,5 @@ pub use gate::Gate;
 pub use history::{Cell, Grain, History};
 pub use inlet::{part_of, scaled, turn};
 pub use series::{Series, Taken, When, number, source_name};
+pub use term::{MAX_LEAD, Term, Times};
 pub use timeline::{KEPT, Keep, Timeline};

@@ -3,7 +3,7 @@
 use super::cadence::Cadence;
 use super::entry::Entry;
 use super::field::Field;
-use super::history::Cell;
+use super::history::{Cell, History};
 use super::inlet::Inlet;
 use super::judge::{Judge, Verdict};
 use super::meter::Meter;
@@ -34,6 +34,8 @@ pub struct When {
     pub queued: bool,
     /// Whether nothing is to be learned from it.
     pub paused: bool,
+    /// Whether it is for a watch, which has to see a meter's rise when it happens.
+    pub watched: bool,
 }
 
 /// What became of a field.
@@ -199,10 +201,11 @@ impl Series {
         self.fresh_until.is_some_and(|until| now > until)
     }
 
-    /// Whether it is stale, or has said that it has no value and left it at that.
+    /// Whether it is stale, lacks a term, or has said that it has no value and left it at that.
     pub fn is_out(&self, now: Micros) -> bool {
         let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
         self.is_stale(now)
+            || self.inlet.lacking().next().is_some()
             || !self.doubting
                 && !self.rests_at(now)
                 && self.fresh_until.is_some()
@@ -250,6 +253,7 @@ impl Series {
             listening,
             queued,
             paused,
+            watched,
         }: When,
         field: &Field,
         keep: Keep,
@@ -283,7 +287,7 @@ impl Series {
         let until =
             reported.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
         let (taken, value) = match value {
-            Ok(reading) if source.counter => self.count(source, time, reading),
+            Ok(reading) if source.counter => self.count(source, (time, reading), !watched),
             Ok(value) if paused => self.pass(value),
             value => self.admit(time, value),
         };
@@ -361,8 +365,34 @@ impl Series {
     }
 
     /// While a meter's rate cannot be told, the last one holds.
-    fn count(&mut self, source: &Source, time: Micros, total: f64) -> (Taken, f64) {
-        let Some((rate, took)) = self.meter.read((time, total), &mut self.judge) else {
+    fn count(&mut self, source: &Source, now: (Micros, f64), may_withhold: bool) -> (Taken, f64) {
+        let latest = |meter: &Meter| {
+            meter
+                .rises
+                .withheld()
+                .last()
+                .map(|rise| (rise.span, rise.size))
+        };
+        let before = latest(&self.meter).map(|(span, _)| span);
+        let rate = self.meter.read(now, &mut self.judge, may_withhold);
+        let (mut taken, value) = self.take_rate(source, now.0, rate);
+        if let Some((_, size)) = latest(&self.meter).filter(|(span, _)| Some(*span) > before) {
+            let why = format!(
+                "rose by {:?} at once, far more than it has before; that is learned if it stays for a day",
+                size as f32
+            );
+            taken.refusal.get_or_insert((Reason::OutOfRange, why));
+        }
+        (taken, value)
+    }
+
+    fn take_rate(
+        &mut self,
+        source: &Source,
+        time: Micros,
+        rate: Option<(f64, Micros)>,
+    ) -> (Taken, f64) {
+        let Some((rate, took)) = rate else {
             return (Taken::default(), self.cell_at(time).value);
         };
         if let Err(refusal) = in_range(source, rate) {
@@ -373,11 +403,34 @@ impl Series {
         (Taken::trusted(rate), rate)
     }
 
+    /// Corrects this series' `column` of the history by the rises of its meter that have proved to be real,
+    /// or not to be. Returns whether a row has changed.
+    pub fn settle_rises(&mut self, source: &Source, history: &mut History, column: usize) -> bool {
+        let mut changed = false;
+        if let Some(rise) = self.meter.rises.undone.take() {
+            self.judge.lower_to(rise.ceiling);
+            self.timeline
+                .discard(|entry| entry.time >= rise.span[0] && entry.value > rise.rate / 2.0);
+            changed = history.erase(column, rise.span);
+        }
+        for rise in std::mem::take(&mut self.meter.rises.confirmed) {
+            if in_range(source, rise.rate).is_err() {
+                continue;
+            }
+            self.judge.believe(rise.span[0], rise.rate);
+            changed |= history.add_use(column, rise.span[0], rise.size, rise.rate);
+            if rise.is_open {
+                self.meter.gain_late(rise.size);
+            }
+        }
+        changed
+    }
+
     /// Once enough has come to judge the first values by, takes back those that were not real, and
     /// gives the test for them.
     pub fn second_thoughts(&mut self) -> Option<impl Fn(f64) -> bool> {
         let judge = Some(&self.judge).filter(|judge| judge.has_just_come_of_age())?;
-        self.timeline.discard(|value| judge.is_far(value));
+        self.timeline.discard(|entry| judge.is_far(entry.value));
         Some(|value| judge.is_far(value))
     }
 
@@ -420,6 +473,7 @@ impl Series {
                 .and(self.timeline.last().map(|entry| entry.until));
         }
         self.cadence.rewind();
+        self.inlet.rewind(time + source.delay);
         self.meter.interrupt();
     }
 }

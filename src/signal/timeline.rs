@@ -190,11 +190,11 @@ impl Timeline {
     }
 
     /// Takes the values from the entries that `unreal` picks.
-    pub fn discard(&mut self, unreal: impl Fn(f64) -> bool) {
+    pub fn discard(&mut self, unreal: impl Fn(&Entry) -> bool) {
         let picked = self
             .entries
             .iter_mut()
-            .filter(|entry| !entry.value.is_nan() && unreal(entry.value));
+            .filter(|entry| !entry.value.is_nan() && unreal(entry));
         picked.for_each(|entry| entry.value = f64::NAN);
     }
 

@@ -4,7 +4,7 @@ use bincode::{Decode, Encode};
 
 use super::sections::sections;
 
-sections!(Sources: "sources" 1, History: "history" 1);
+sections!(Sources: "sources" 2, History: "history" 1, WaitingReadings: "waiting readings" 1);
 
 /// The target comes first. A series that is `retired` belongs to an input that left the config.
 #[derive(Encode, Decode)]
@@ -79,8 +79,42 @@ pub struct Unit {
 pub struct Term {
     pub unit: Option<Unit>,
     pub cadence: Cadence,
-    pub latest: Option<(f64, i64)>,
+    pub reports: Vec<TermReport>,
+    pub stamp: Option<i64>,
     pub peak: f64,
+    pub lacking: bool,
+}
+
+#[derive(Encode, Decode)]
+pub struct TermReport {
+    pub time: i64,
+    pub arrival: i64,
+    pub until: i64,
+    pub value: f64,
+    pub used: bool,
+}
+
+/// Those that wait for the terms of a sum. The section is left out if there are none.
+#[derive(Encode, Decode)]
+pub struct WaitingReadings {
+    pub readings: Vec<WaitingReading>,
+}
+
+#[derive(Encode, Decode)]
+pub struct WaitingReading {
+    pub arrived: Arrived,
+    pub topic: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Arrived {
+    pub route: usize,
+    pub device: Option<i64>,
+    pub arrival: i64,
+    pub listening: i64,
+    pub retained: bool,
+    pub is_old: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -142,6 +176,7 @@ pub struct Judge {
     pub of_age: Option<u64>,
     pub doubts: Vec<Doubt>,
     pub run: (u32, u32),
+    pub has_fractions: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -150,6 +185,9 @@ pub struct Doubt {
     pub readings: u32,
     pub episodes: u32,
     pub stays: u32,
+    pub began: Option<i64>,
+    pub has_stayed: bool,
+    pub days: u32,
 }
 
 #[derive(Encode, Decode)]
@@ -172,6 +210,25 @@ pub struct Meter {
     pub took: i64,
     pub owed: (f64, i64),
     pub backlog: Option<i64>,
+    pub rises: Rises,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Rises {
+    pub withheld: Vec<Rise>,
+    pub largest: Option<Rise>,
+    pub dip: Option<(i64, f64)>,
+    pub confirmed: Vec<Rise>,
+    pub undone: Option<Rise>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Rise {
+    pub span: [i64; 2],
+    pub size: f64,
+    pub rate: f64,
+    pub ceiling: f64,
+    pub is_open: bool,
 }
 
 #[derive(Encode, Decode)]

@@ -117,11 +117,12 @@ fn a_sum_needs_each_term_but_one_that_rests_at_zero() {
         "scale = 0.001\nmissing = [-1]\nadd = [{ topic = 'pv', scale = 0.001 }, { topic = 'battery', scale = -0.001 }]",
     );
     let round = |rig: &mut Rig, messages: &[(&str, i32)]| {
-        let made: Vec<_> = messages
+        let mut made: Vec<_> = messages
             .iter()
             .flat_map(|(topic, value)| rig.send(topic, value))
             .collect();
-        rig.wait(MINUTE);
+        // A reading waits a moment for a term that has not come before it.
+        made.extend(rig.wait(MINUTE));
         made.first().and_then(|made| numeric(made).observed)
     };
     assert_eq!(round(&mut rig, &[("pv", 2000), ("t", 100)]), None);

@@ -41,6 +41,11 @@ topic = 'd/+'
 target = 'lab'
 inputs = ['a', { field = 'y', dead_time = '4s', lag = '9s' }]
 learn_while = { field = 'mode', is = ['heat', 'cool'] }
+[model.sum]
+topic = 'd/+'
+target = 'y'
+add = [{ topic = 'weather' }]
+horizon = '1m'
 [model.words]
 topic = 'd/+'
 text = 'mode'

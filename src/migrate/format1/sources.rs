@@ -1,12 +1,13 @@
-//! An instance's sources and its score, in today's stored types.
+//! An instance's sources and its score, as format 2 stored them.
 
 use super::layout as old;
 use crate::config::Model;
+use crate::migrate::format2::sources as format2;
 use crate::model::Guesser;
 use crate::signal::{Floor, History, source_name};
 use crate::stored::{self, Mirror, Sections};
 
-fn series(old: old::Series) -> stored::Series {
+fn series(old: old::Series) -> format2::Series {
     /// Format 1's guard counted the values of one spell, which had this many.
     const SPELL: u64 = 4096;
     /// A source with fewer values than this has its first ones still to be judged.
@@ -18,8 +19,8 @@ fn series(old: old::Series) -> stored::Series {
     let rate = latest
         .map(|entry| entry.value)
         .filter(|rate| rate.is_finite() && meter.last.is_some());
-    stored::Series {
-        judge: stored::Judge {
+    format2::Series {
+        judge: format2::Judge {
             ranges: guard.ranges,
             count,
             records: 1,
@@ -29,7 +30,7 @@ fn series(old: old::Series) -> stored::Series {
             doubts: Vec::new(),
             run: (0, 0),
         },
-        meter: stored::Meter {
+        meter: format2::Meter {
             changed: meter.last,
             // Any size will do: it says that a rate may be measured from the last reading.
             increase: f64::MIN_POSITIVE,
@@ -56,7 +57,7 @@ fn series(old: old::Series) -> stored::Series {
         },
         cadence: old.cadence,
         rest: stored::Rest::default(),
-        inlet: stored::Inlet::default(),
+        inlet: format2::Inlet::default(),
         words: old.words,
         numeric: old.numeric,
         seen: old.seen,
@@ -116,7 +117,7 @@ pub fn put(
         suspect,
         ..
     } = old.clock;
-    sections.put(&stored::Sources {
+    sections.put(&format2::Sources {
         gate: Default::default(),
         clock: stored::Clock {
             latest,

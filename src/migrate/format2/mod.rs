@@ -2,10 +2,12 @@
 
 mod model;
 mod words;
+pub(super) mod sources;
 
 use crate::stored::{Sections, Unfit};
 
 pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
+    sections.upgrade(sources::upgrade)?;
     sections.upgrade(model::upgrade)?;
     words::forget_secrets(sections)
 }

@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::state::Instance;
+use super::waiting::Arrived;
 use crate::config::Source;
 use crate::decode::{Row, Value};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route};
-use crate::signal::{Field, scaled};
-use crate::time::Micros;
+use crate::signal::{Field, Times, scaled};
 
 /// How fast the centre of an angle follows it. A forecast goes by changes, so its centre goes wherever the
 /// angle does. To the others, one direction has to stay one number.
@@ -73,7 +73,16 @@ impl Instance {
         route.sources.iter().map(field).collect()
     }
 
-    pub(super) fn take_terms(&mut self, plan: &Plan, route: &Route, row: &Row, time: Micros) {
+    pub(super) fn times(&self, arrived: &Arrived) -> Times {
+        let time = self.follower_time(arrived.device, arrived.arrival);
+        Times {
+            time,
+            timed: arrived.device == Some(time),
+            arrival: arrived.arrival,
+        }
+    }
+
+    pub(super) fn take_terms(&mut self, plan: &Plan, route: &Route, row: &Row, at: Times) {
         let listening = self.listening_since(self.listening);
         for &(index, term) in &route.terms {
             let source = plan.source(index);
@@ -82,7 +91,8 @@ impl Instance {
                     source,
                     term,
                     value.as_ref(),
-                    (time, listening),
+                    at,
+                    listening,
                 );
             }
         }
@@ -93,8 +103,8 @@ impl Instance {
         &mut self,
         plan: &Plan,
         route: &Route,
-        fields: &mut Fields,
-        time: Micros,
+        fields: &mut [Field],
+        at: Times,
         effects: &mut Effects,
     ) {
         let pace = PACE[usize::from(plan.model.task.steps_ahead().is_none())];
@@ -103,20 +113,26 @@ impl Instance {
             if let Field::Number(number) = *field
                 && (source.angle.is_some() || !source.add.is_empty())
             {
-                *field = match self.sensors.series[index]
-                    .inlet
-                    .finish(source, number, time, pace)
-                {
-                    Ok(number) => Field::Number(number),
-                    Err(term) => {
+                let series = &mut self.sensors.series[index];
+                if let Some(sum) = series.inlet.sum(source, number, at, series.cadence.usual()) {
+                    *field = Field::Number(series.inlet.angle(source, sum, pace));
+                    continue;
+                }
+                *field = Field::Absent;
+                // The last sum is no label for the steps from here on.
+                let time = at.time - source.delay;
+                if series.timeline.last().is_some_and(|last| last.time < time) {
+                    series.end(time - 1);
+                }
+                effects
+                    .faults
+                    .extend(series.inlet.lacking().next().map(|term| {
                         let (term, sum) = (source.add[term].describe(), source.describe());
-                        effects.faults.push(Fault::new(
+                        Fault::new(
                             Reason::Missing,
                             format!("{term} has no value to add to {sum}"),
-                        ));
-                        Field::Absent
-                    }
-                };
+                        )
+                    }));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use super::fields;
 use super::state::Instance;
+use super::waiting::Arrived;
 use crate::decode::{Place, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
@@ -49,6 +50,7 @@ impl Instance {
                 if let Err(fault) = this.read(plan, message, effects) {
                     effects.faults.push(fault);
                 }
+                this.release(plan, message.arrival, effects);
             });
         }
     }
@@ -180,38 +182,72 @@ impl Instance {
                 effects,
             )
         });
-        let time = self.follower_time(device, message.arrival);
+        let arrived = Arrived {
+            route: message.route,
+            device,
+            arrival: message.arrival,
+            listening: message.listening,
+            retained: message.retained,
+            is_old,
+        };
+        let at = self.times(&arrived);
         if let Some((rule, field)) = state
-            && let Err(why) = self.sensors.gate.take(rule, time, device.is_some(), &field)
+            && let Err(why) = self
+                .sensors
+                .gate
+                .take(rule, at.time, device.is_some(), &field)
         {
             effects.faults.push(Fault::new(
                 Reason::Invalid,
                 format!("{} {why}", rule.source.describe()),
             ));
         }
-        self.take_terms(plan, route, row, time);
-        self.finish(plan, route, &mut fields, time, effects);
-        if fields.iter().all(|field| *field == Field::Absent) {
-            return Ok(());
+        self.take_terms(plan, route, row, at);
+        self.release(plan, message.arrival, effects);
+        if !is_empty {
+            self.submit(plan, arrived, message.topic, &mut fields, effects);
         }
-        if message.retained && route.has_target() {
+        Ok(())
+    }
+
+    /// Gives the model a reading that has no more terms to wait for.
+    pub(super) fn deliver(
+        &mut self,
+        plan: &Plan,
+        arrived: Arrived,
+        topic: &str,
+        fields: &mut [Field],
+        effects: &mut Effects,
+    ) {
+        let Arrived { device, is_old, .. } = arrived;
+        let (route, at) = (&plan.routes[arrived.route], self.times(&arrived));
+        let time = at.time;
+        let has_unseen = route
+            .sources
+            .iter()
+            .any(|source| !self.sensors.series[*source].seen);
+        self.finish(plan, route, fields, at, effects);
+        if fields.iter().all(|field| *field == Field::Absent) {
+            return;
+        }
+        if arrived.retained && route.has_target() {
             fields[0] = Field::Absent;
         }
         let reading = Reading {
-            topic: message.topic,
+            topic,
             route,
-            fields: &fields,
+            fields,
             time,
             timed: device.is_some(),
-            arrival: message.arrival,
-            listening: self.listening_since(message.listening),
+            arrival: arrived.arrival,
+            listening: self.listening_since(arrived.listening),
             queued: false,
         };
         // However many of those come in a row, the clock has not been set back.
         let is_late_label = reading.is_dated_label(plan)
             && route.sources.len() > 1
             && self.sensors.clock.latest() > Some(time);
-        if message.retained {
+        if arrived.retained {
             self.sensors.fill(
                 plan,
                 &reading,
@@ -224,13 +260,12 @@ impl Instance {
             self.apply(plan, &reading, is_old, effects);
         }
         // So the fields that had not come were not misspelt.
-        if unseen.is_some()
+        if has_unseen
             && self.sensors.series.iter().all(|series| series.seen)
             && (plan.model.gate().is_none() || self.sensors.gate.has_heard())
         {
             self.drops.retract(Reason::NoField);
         }
-        Ok(())
     }
 
     pub(super) fn apply(
@@ -256,6 +291,7 @@ impl Instance {
         let (route, now) = (&plan.routes[route], self.sensors.clock.now(arrival));
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
+            this.release(plan, Micros::MAX, effects);
             for &(source, term) in &route.terms {
                 this.sensors.series[source].inlet.end_term(term);
             }

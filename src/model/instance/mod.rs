@@ -12,9 +12,11 @@ mod report;
 mod retraining;
 mod state;
 mod storing;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod waiting;
 
 pub use intake::Message;
 pub use state::Instance;

@@ -22,6 +22,17 @@ impl Instance {
         }
     }
 
+    /// What to name for a source that has no value: the terms that it lacks, or else itself.
+    fn to_blame(&self, plan: &Plan, source: usize) -> Vec<String> {
+        let lacking = self.sensors.series[source].inlet.lacking();
+        let terms = lacking.filter_map(|term| plan.source(source).add.get(term));
+        let mut names: Vec<_> = terms.map(|term| term.describe()).collect();
+        if names.is_empty() {
+            names.push(plan.describe(source));
+        }
+        names
+    }
+
     pub fn state(&self, plan: &Plan, gateway: Micros) -> State {
         let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
         let needed = || {
@@ -124,7 +135,7 @@ impl Instance {
             armed: self.kind.progress().passes > 0,
             lacking: (0..series.len())
                 .filter(lacks)
-                .map(|source| plan.describe(source))
+                .flat_map(|source| self.to_blame(plan, source))
                 .collect(),
             alarm: self.alarm().0.cloned(),
         })
@@ -149,7 +160,7 @@ impl Instance {
         let sources = |wanted: &dyn Fn(usize) -> bool| {
             (0..series.len())
                 .filter(|index| wanted(*index))
-                .map(|index| plan.describe(index))
+                .flat_map(|index| self.to_blame(plan, index))
                 .collect()
         };
         let [readings, _, _, fallbacks] = self.counts();
@@ -213,7 +224,7 @@ impl Instance {
         let silent = silent.map(|last| {
             format!(
                 "{} has given no label since {}",
-                plan.describe(0),
+                self.to_blame(plan, 0).join(" and "),
                 timestamp(last)
             )
         });

@@ -35,6 +35,7 @@ impl Instance {
         }
 
         (self.suspect, self.latest, self.backlog) = (None, None, None);
+        self.waiting.clear();
         self.clocks.clear();
         self.payloads.clear();
         self.start_over(new);
@@ -62,10 +63,10 @@ impl Instance {
     }
 
     /// Nothing can tell whether a source's first values are real. If they prove not to be, the
-    /// little that was learned so far is learned again without them.
+    /// little that was learned so far is learned again without them. So it is when a meter's rise is corrected.
     pub(super) fn reconsider(&mut self, plan: &Plan) {
         // A watch does not go by its history.
-        if !self.sensors.is_frozen && self.sensors.reconsider() && !plan.model.task.is_watch() {
+        if !self.sensors.is_frozen && self.sensors.reconsider(plan) && !plan.model.task.is_watch() {
             self.start_over(plan);
             self.restart_score(plan);
             self.relearn(plan, self.sensors.allowance);

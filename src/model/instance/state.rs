@@ -1,6 +1,9 @@
 //! All of an instance's state, and the books that it keeps on its work.
 
+use std::collections::VecDeque;
+
 use super::kinds;
+use super::waiting::WaitingReading;
 use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
 use crate::model::estimate::former_bytes;
@@ -11,7 +14,7 @@ use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
-use crate::signal::{DeviceClock, Field, History, Keep};
+use crate::signal::{DeviceClock, Field, History, Keep, MAX_LEAD, Term};
 use crate::stored::FormerInputs;
 use crate::stored::journal::Word;
 use crate::time::{Micros, timestamp};
@@ -57,6 +60,7 @@ pub struct Instance {
     /// For each route, the clock of the device behind it.
     pub(super) clocks: Vec<DeviceClock>,
     pub(super) backlog: Option<Backlog>,
+    pub(super) waiting: VecDeque<WaitingReading>,
     /// How many events in a row had a fault while nothing was learned, and the latest of those.
     pub(super) hindrance: (u32, String),
     pub(super) busy: Busy,
@@ -80,6 +84,7 @@ impl Instance {
             latest: None,
             clocks: Vec::new(),
             backlog: None,
+            waiting: VecDeque::new(),
             hindrance: Default::default(),
             busy: Busy::No,
             listening: Micros::MIN,
@@ -92,7 +97,12 @@ impl Instance {
         const FIXED: usize = 8 << 10;
         let kind = kinds::new(plan);
         let history = History::full_bytes(kind.grain(plan), 1 + plan.model.inputs.len());
+        let terms: usize = plan.model.sources().map(|source| source.add.len()).sum();
+        let waiting =
+            size_of::<WaitingReading>() + (1 + plan.model.inputs.len()) * size_of::<Field>();
         FIXED
+            + terms * Term::FULL_BYTES
+            + terms.min(1) * MAX_LEAD * waiting
             + Scoreboard::FULL_BYTES
             + UnusualReadings::FULL_BYTES
             + kind.full_bytes(plan)
@@ -128,10 +138,9 @@ impl Instance {
 
     /// The gateway's time at which a tick would do something.
     pub fn due(&self, plan: &Plan) -> Option<Micros> {
-        self.backlog
-            .as_ref()
-            .map(|backlog| backlog.until)
-            .or_else(|| self.kind.due(plan, &self.sensors))
+        let own = (self.backlog.as_ref().map(|backlog| backlog.until))
+            .or_else(|| self.kind.due(plan, &self.sensors));
+        self.due_with_waiting(plan, own)
     }
 
     /// `effects` must be empty, as for every event.
@@ -139,6 +148,12 @@ impl Instance {
         self.listening = listening;
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
+            if !this.waiting.is_empty() {
+                this.release(plan, gateway, effects);
+                if this.due(plan).is_none_or(|due| due > gateway) {
+                    return;
+                }
+            }
             this.end_backlog(plan, listening, effects);
             this.with_kind(plan, effects, |kind, cx| kind.tick(cx, gateway));
         });

@@ -4,7 +4,7 @@ use super::state::Instance;
 use crate::model::kind::Restored;
 use crate::model::plan::Plan;
 use crate::signal::{History, source_name};
-use crate::stored::{self, Books, Mirror, Sections, Sources, Unfit};
+use crate::stored::{self, Books, Mirror, Sections, Sources, Unfit, WaitingReadings};
 
 impl Instance {
     /// Its sources are named as in `plan`.
@@ -40,6 +40,11 @@ impl Instance {
             floor: sensors.floor.store(),
             gate: sensors.gate.store(),
         });
+        if !self.waiting.is_empty() {
+            sections.put(&WaitingReadings {
+                readings: self.waiting.store(),
+            });
+        }
         sensors.history.put(&mut sections);
         if let Some(former) = &self.former_inputs {
             sections.put(former);
@@ -60,6 +65,10 @@ impl Instance {
             .ok_or_else(Unfit::section::<Books>)?;
         this.restore_sources(plan, sections.get()?)
             .ok_or_else(Unfit::section::<Sources>)?;
+        if let Some(waiting) = sections.find()? {
+            this.restore_waiting(plan, waiting)
+                .ok_or_else(Unfit::section::<WaitingReadings>)?;
+        }
         this.sensors.history = History::get(sections, this.kind.grain(plan))?;
         (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
         if let Some(stored::FrozenFleet { sections }) = sections.find()? {
@@ -85,6 +94,15 @@ impl Instance {
         (self.clocks, self.backlog, self.sensors.fleet) =
             Mirror::restore((books.clocks, books.backlog, books.kinship))?;
         Some(())
+    }
+
+    fn restore_waiting(&mut self, plan: &Plan, waiting: WaitingReadings) -> Option<()> {
+        self.waiting = Mirror::restore(waiting.readings)?;
+        let fits = self.waiting.iter().all(|reading| {
+            let route = plan.routes.get(reading.arrived.route);
+            route.is_some_and(|route| route.sources.len() == reading.fields.len())
+        });
+        fits.then_some(())
     }
 
     fn restore_sources(&mut self, plan: &Plan, sources: Sources) -> Option<()> {

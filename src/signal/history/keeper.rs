@@ -298,6 +298,56 @@ impl History {
         found
     }
 
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
+        let hours = self.hours.as_mut().map(|(hours, _)| hours);
+        [hours, Some(&mut self.rows), self.parts.as_mut()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Takes a source's values from the rows that its readings between two times may have gone to.
+    /// Returns whether a row had one.
+    pub fn erase(&mut self, column: usize, [from, to]: [Micros; 2]) -> bool {
+        let mut found = false;
+        for table in self.tables_mut() {
+            // A reading may stand for the step on either side of it.
+            let times = from - table.width * 3 / 4..=to.saturating_add(table.width);
+            for row in table.rows() {
+                if times.contains(&table.time(row)) && table.cell(row, column).known().is_some() {
+                    table.set(row, column, f64::NAN);
+                    found = true;
+                }
+            }
+        }
+        if let Some((_, open)) = self
+            .hours
+            .as_mut()
+            .filter(|(_, open)| open.end - HOUR <= to)
+        {
+            open.discard(column);
+        }
+        found
+    }
+
+    /// Adds to a meter's rates an `increase` that was read at `time`. A row that is a single reading gets
+    /// its `rate`. Returns whether there was a row for it.
+    pub fn add_use(&mut self, column: usize, time: Micros, increase: f64, rate: f64) -> bool {
+        let mut found = false;
+        for table in self.tables_mut() {
+            let width = table.width;
+            let has_time = |row: &u64| (time..time + width.max(1)).contains(&table.time(*row));
+            let Some(row) = table.rows().rfind(has_time) else {
+                continue;
+            };
+            if let Some(known) = table.cell(row, column).known() {
+                let with_use = || known + increase * HOUR as f64 / width as f64;
+                table.set(row, column, if width > 0 { with_use() } else { rate });
+                found = true;
+            }
+        }
+        found
+    }
+
     pub fn stop_replay(&mut self) {
         self.replay = None;
     }

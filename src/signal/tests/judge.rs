@@ -2,6 +2,7 @@
 
 use crate::signal::judge::Verdict::*;
 use crate::signal::judge::{Judge, Verdict};
+use crate::time::{DAY, HOUR, MINUTE, Micros};
 
 /// A room between 19 and 23.
 fn room() -> Judge {
@@ -142,5 +143,69 @@ fn a_fault_code_at_the_start_is_found_out_however_long_it_lasted() {
             );
         }
         assert!(judge.is_far(code), "{code}");
+    }
+}
+
+/// A plug on standby, at 2 to 4 W.
+fn plug() -> Judge {
+    let mut judge = Judge::default();
+    (0..600).for_each(|i| judge.believe(0, f64::from(20 + i % 21) / 10.0));
+    judge
+}
+
+/// The first day, counted from 1, on which `value` is believed. Each day it comes at these `minutes`, a
+/// `drift` later than the day before, and an ordinary reading ends it at the last of them.
+fn day_believed(mut judge: Judge, value: f64, minutes: &[Micros], drift: Micros) -> Option<Micros> {
+    let (ordinary, (end, minutes)) = (judge.magnitude(), minutes.split_last().unwrap());
+    (1..30).find(|day| {
+        let time = |minute: &Micros| day * (DAY + drift) + minute * MINUTE;
+        let is_trusted = |minute| judge.judge(time(minute), value) == Trusted;
+        let believed = minutes.iter().any(is_trusted);
+        judge.judge(time(end), ordinary);
+        believed
+    })
+}
+
+const AN_HOUR: [Micros; 7] = [0, 10, 20, 30, 40, 50, 60];
+
+#[test]
+fn an_exact_load_is_real_once_it_has_lasted_three_times_or_keeps_to_a_timer() {
+    assert_eq!(day_believed(plug(), 3000.0, &AN_HOUR, HOUR), Some(3));
+    assert_eq!(day_believed(plug(), 3000.0, &[0, 60], HOUR), Some(4));
+    assert_eq!(day_believed(plug(), 3000.0, &[0, 2], MINUTE), Some(4));
+    assert_eq!(day_believed(plug(), 3000.0, &[0, 5, 10], HOUR), None);
+}
+
+#[test]
+fn an_exact_zero_is_real_only_if_it_is_repeated() {
+    assert_eq!(day_believed(room(), 0.0, &AN_HOUR, HOUR), Some(3));
+    assert_eq!(day_believed(room(), 0.0, &[0, 60], 0), None);
+}
+
+#[test]
+fn the_digits_of_a_short_code_are_real_where_they_cannot_be_that_code() {
+    for rating in [850.0, 8500.0, 1280.0, 2550.0] {
+        assert_eq!(
+            day_believed(plug(), rating, &AN_HOUR, 0),
+            Some(3),
+            "{rating}"
+        );
+    }
+    assert_eq!(day_believed(room(), 850.0, &AN_HOUR, 0), Some(3));
+    assert_eq!(runs(switch(&[400.0]), 400.0, 850.0, [12]), [Trusted]);
+}
+
+#[test]
+fn a_code_is_not_believed_for_lasting_or_for_being_punctual() {
+    for code in [85.0, 185.0, -127.0, 255.0, 4095.0, 65535.0, 999.0, -50.0] {
+        for judge in [room(), plug()] {
+            assert_eq!(day_believed(judge, code, &AN_HOUR, 0), None, "{code}");
+        }
+    }
+    for per_degree in [10, 100, 1000] {
+        let mut judge = Judge::default();
+        (0..600).for_each(|i| judge.believe(0, f64::from((40 + i % 20) * per_degree / 10)));
+        let code = f64::from(85 * per_degree);
+        assert_eq!(day_believed(judge, code, &AN_HOUR, 0), None, "{code}");
     }
 }

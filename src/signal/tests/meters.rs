@@ -151,7 +151,7 @@ fn rates(totals: &[f64]) -> String {
     let start = (-40..=0)
         .map(|hour| 100.0 + 2.0 * f64::from(hour) + if hour % 3 == -2 { 0.25 } else { 0.0 });
     let mut read = |(total, hour)| {
-        let (rate, _) = meter.read((hour * HOUR, total), &mut judge)?;
+        let (rate, _) = meter.read((hour * HOUR, total), &mut judge, true)?;
         judge.believe(0, rate);
         Some(rate)
     };

@@ -2,4 +2,6 @@
 
 mod judge;
 mod meters;
+mod misreadings;
 mod odd_values;
+mod sums;

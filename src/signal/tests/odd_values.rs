@@ -154,6 +154,22 @@ fn a_rare_load_gets_every_forecast_and_is_seen_whole_from_its_second_run() {
 }
 
 #[test]
+fn a_heater_that_reports_its_rating_for_an_hour_a_day_is_forecast() {
+    for rating in [3000.0, 850.0] {
+        let mut random = Random::new(8);
+        let watts = (0..12 * 144).map(|slot| match slot % 144 / 6 {
+            13 => rating,
+            _ => (20 + random.below(21)) as f64 / 10.0,
+        });
+        let mut rig = Rig::new("topic = 't'\nhorizon = '24h'\nstep = '1h'");
+        let made = rig.series(watts, 10 * MINUTE);
+        let top = made.iter().rev().take(24).map(value).fold(0.0, f64::max);
+        assert!(top > rating * 2.0 / 3.0, "{top}");
+        assert!(rig.status().fault_codes.is_empty());
+    }
+}
+
+#[test]
 fn an_overheat_is_published() {
     let (mut rig, mut random) = (Rig::new(ROOM), Random::new(4));
     rig.series(room(3, 4), STEP);
