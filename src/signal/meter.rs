@@ -293,8 +293,11 @@ impl Meter {
         let took = self.took(increase, now.0, waited);
         let rate = per_hour(increase, took);
         self.counts_backwards |= increase < 0.0 && self.falls >= FALLS;
-        if increase < 0.0 && !self.counts_backwards || judge.is_far(rate) || judge.knows_only_zero()
-        {
+        // `took` is a guess from how the total has moved before, which says nothing of a rise unlike all those.
+        let is_far = judge.is_far(rate)
+            || self.rises.is_unheard_of(increase)
+                && judge.is_far(per_hour(increase, now.0 - self.accounted));
+        if increase < 0.0 && !self.counts_backwards || is_far || judge.knows_only_zero() {
             self.jump = Some(Jump {
                 to: now,
                 rate,
@@ -375,6 +378,7 @@ impl Meter {
             .into_iter()
             .filter(|tick| *tick > ROUNDING * total.abs());
         self.tick = others.fold(increase.abs(), f64::min);
+        self.rises.note_size(increase);
     }
 
     /// Counts a rate towards the open step.

@@ -9,6 +9,8 @@ use crate::time::{DAY, Micros};
 const PROBATION: Micros = DAY;
 /// As for far values, the third lone rise shows that such rises are real.
 const MAX_WITHHELD: usize = 2;
+/// As for far values: beyond the largest so far by one and a half times its size.
+const UNHEARD_OF: f64 = 2.5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rise {
@@ -34,6 +36,8 @@ pub struct Rises {
     withheld: Vec<Rise>,
     /// The largest that was counted.
     largest: Option<Rise>,
+    /// The largest size that has ever been counted or confirmed.
+    record: f64,
     /// The time and size of the latest fall that was no reset and undid no rise.
     dip: Option<(Micros, f64)>,
     /// Until the series takes them: those that were withheld and are real, and one that was counted and is not.
@@ -43,6 +47,7 @@ pub struct Rises {
 crate::mirror!(Rises {
     withheld,
     largest,
+    record,
     dip,
     confirmed,
     undone
@@ -77,6 +82,16 @@ impl Rises {
         &self.withheld
     }
 
+    /// Whether an increase is far larger than any that the total has taken at once.
+    pub fn is_unheard_of(&self, size: f64) -> bool {
+        self.record > 0.0 && size > UNHEARD_OF * self.record
+    }
+
+    pub fn note_size(&mut self, size: f64) {
+        self.record = self.record.max(size);
+    }
+
+    /// Keeps a rise that was counted, should it be undone.
     pub fn count(&mut self, rise: Rise) {
         if self.largest.is_none_or(|largest| rise.size >= largest.size) {
             self.largest = Some(rise);

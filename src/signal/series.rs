@@ -418,6 +418,7 @@ impl Series {
                 continue;
             }
             self.judge.believe(rise.span[0], rise.rate);
+            self.meter.rises.note_size(rise.size);
             changed |= history.add_use(column, rise.span[0], rise.size, rise.rate);
             if rise.is_open {
                 self.meter.gain_late(rise.size);

@@ -217,6 +217,7 @@ pub struct Meter {
 pub struct Rises {
     pub withheld: Vec<Rise>,
     pub largest: Option<Rise>,
+    pub record: f64,
     pub dip: Option<(i64, f64)>,
     pub confirmed: Vec<Rise>,
     pub undone: Option<Rise>,

@@ -77,6 +77,15 @@ fn a_total_that_is_too_high_or_too_low_for_hours_is_no_use() {
 }
 
 #[test]
+fn a_misreading_is_not_spread_because_the_taps_before_it_ran_at_even_intervals() {
+    let mut totals = water();
+    for (reading, rise) in [(0, 0.003), (11, 0.003), (22, 0.003), (33, 1.0), (50, -1.0)] {
+        shift(&mut totals[5 * 288 + reading..], rise);
+    }
+    assert!(most_published(&run(&totals)) < 0.15);
+}
+
+#[test]
 fn a_misreading_of_a_credible_size_is_unlearned_when_it_ends() {
     let clean = sum(&learned(&run(&water())));
     for readings in [5, 30] {

@@ -86,7 +86,8 @@ fn a_backlog_is_summed_round_by_round() {
             rig.outage(20 * MINUTE - SECOND);
             for round in 20..40 {
                 for topic in order {
-                    rig.report(topic, reading(START + round * MINUTE, load(round)), 100);
+                    rig.send(topic, reading(START + round * MINUTE, load(round)));
+                    rig.now += 100;
                 }
             }
             rig.wait(START + 40 * MINUTE - rig.now);
