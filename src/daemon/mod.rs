@@ -231,7 +231,7 @@ async fn open(
         ))
     };
     let (durable, socket) = tokio::task::spawn_blocking(open).await??;
-    let models = durable.engine().models(vitals::wall_clock());
+    let models = durable.engine().models(vitals::system_clock());
     info!(
         "angd {} has its state in {} (models: {}, instances: {})",
         env!("CARGO_PKG_VERSION"),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::daemon::vitals::wall_clock;
+use crate::daemon::vitals::system_clock;
 use crate::decode::sparkplug;
 use crate::engine::{Notice, NoticeKind};
 use crate::fault::printable;
@@ -40,7 +40,7 @@ impl Rebirths {
         (self.asked.len() < MAX_NODES).then(|| {
             self.asked.insert(topic.clone(), uptime);
             tracing::info!("asking for a rebirth on {}", printable(topic, 200));
-            Publish::at_most_once(topic, sparkplug::rebirth(wall_clock()))
+            Publish::at_most_once(topic, sparkplug::rebirth(system_clock()))
         })
     }
 }

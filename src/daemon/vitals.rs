@@ -38,11 +38,8 @@ impl Default for Vitals {
     }
 }
 
-pub fn wall_clock() -> Micros {
-    system_clock()
-}
-
-fn system_clock() -> Micros {
+/// It may be wrong, and may jump. Events have the time of `Vitals::now`.
+pub fn system_clock() -> Micros {
     jiff::Timestamp::now().as_microsecond()
 }
 

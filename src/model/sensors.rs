@@ -147,9 +147,12 @@ impl Sensors {
         let mut learned = false;
         for (column, series) in self.series.iter_mut().enumerate() {
             let source = plan.source(column);
-            learned |= source.counter
-                && series.settle_rises(source, &mut self.history, column)
-                && !self.is_frozen;
+            let is_corrected =
+                source.counter && series.settle_rises(source, &mut self.history, column);
+            if self.is_frozen {
+                continue;
+            }
+            learned |= is_corrected;
             if series
                 .second_thoughts()
                 .is_some_and(|unreal| self.history.discard(column, unreal))

@@ -5,6 +5,8 @@ use crate::time::{DAY, MINUTE, Micros, SECOND, YEAR};
 
 /// Two clocks that are this close agree.
 pub const TOLERANCE: Micros = 2 * MINUTE;
+/// The messages of a burst are at most this far apart, and the network delays one by no more.
+pub const BURST: Micros = SECOND;
 /// A clock that was never set counts from 1970, or from 1980 (GPS, FAT).
 const UNSET_BEFORE: Micros = 4018 * DAY;
 /// The gateway's clock may be slewed back by this much without having jumped.

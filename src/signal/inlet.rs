@@ -107,12 +107,8 @@ impl Inlet {
 
     /// Changes until when the term's value holds.
     pub fn hold_term(&mut self, index: usize, change: impl FnOnce(Micros) -> Micros) {
-        if let Some((_, until)) = self
-            .terms
-            .get_mut(index)
-            .and_then(|term| term.latest.as_mut())
-        {
-            *until = change(*until);
+        if let Some(term) = self.terms.get_mut(index) {
+            term.hold(change);
         }
     }
 

@@ -24,7 +24,7 @@ mod tests;
 mod timeline;
 
 pub use ahead::MAX_POINTS;
-pub use clock::{Clock, SLEW, Stamp, TOLERANCE, is_unset};
+pub use clock::{BURST, Clock, SLEW, Stamp, TOLERANCE, is_unset};
 pub use device_clock::DeviceClock;
 pub use entry::Entry;
 pub use field::Field;

@@ -117,6 +117,13 @@ impl Term {
         );
     }
 
+    /// Changes until when its latest value holds.
+    pub fn hold(&mut self, change: impl FnOnce(Micros) -> Micros) {
+        if let Some(latest) = self.reports.back_mut() {
+            latest.until = change(latest.until);
+        }
+    }
+
     /// Its sender is gone.
     pub fn end(&mut self) {
         self.reports.clear();

@@ -240,7 +240,7 @@ impl Holdings {
             let mut outlet =
                 Outlet::new(Devices::new(discovery, post.config.home_assistant), notes);
             if self.is_connected {
-                outlet.on_connect(&part.engine);
+                outlet.on_connect(&part.engine, self.post.vitals.now());
             }
             self.served.insert(
                 *number,

@@ -165,9 +165,12 @@ impl Owner {
                 bytes,
             );
             if is_reloaded {
-                served
-                    .outlet
-                    .on_reload(home_assistant, is_connected, &served.part.engine);
+                served.outlet.on_reload(
+                    home_assistant,
+                    is_connected,
+                    &served.part.engine,
+                    self.post.vitals.now(),
+                );
             }
             anyhow::Ok(())
         };
@@ -211,7 +214,9 @@ impl Owner {
                     holdings
                         .served
                         .values_mut()
-                        .for_each(|Served { outlet, part, .. }| outlet.on_connect(&part.engine));
+                        .for_each(|Served { outlet, part, .. }| {
+                            outlet.on_connect(&part.engine, self.post.vitals.now())
+                        });
                 }
                 self.report.broker(refusal);
             }
@@ -290,7 +295,7 @@ impl Owner {
         let is_connected = self.holdings.is_connected;
         let mut instances = 0;
         for Served { outlet, part, .. } in self.holdings.served.values_mut() {
-            outlet.every_second(&part.engine, is_connected, uptime);
+            outlet.every_second(&part.engine, is_connected, self.post.vitals.now(), uptime);
             instances += part.engine.instance_count();
         }
         self.post.instances.store(instances, Relaxed);

@@ -2,7 +2,6 @@
 
 use super::notes::{DEVICES, Notes};
 use crate::daemon::discovery::{Announcement, Discovery};
-use crate::daemon::vitals::wall_clock;
 use crate::engine::{Engine, Identity, Published};
 use crate::model::Alarm;
 use crate::time::{MINUTE, Micros};
@@ -37,11 +36,17 @@ impl Devices {
 
     /// Says everything again, as after a connection or a reload. While it is off, that clears the
     /// devices, also those that an earlier run left.
-    pub(super) fn announce(&mut self, connected: bool, engine: &Engine, notes: &mut Notes) {
+    pub(super) fn announce(
+        &mut self,
+        connected: bool,
+        engine: &Engine,
+        notes: &mut Notes,
+        now: Micros,
+    ) {
         if self.is_on {
             self.withdrawals.clear();
             self.discovery
-                .on_connect(engine, wall_clock(), &mut self.announcements);
+                .on_connect(engine, now, &mut self.announcements);
         } else if connected {
             self.discovery.withdraw(&mut self.withdrawals);
             self.announcements.extend_from_slice(&self.withdrawals);
@@ -82,11 +87,11 @@ impl Devices {
         connected: bool,
         engine: &Engine,
         notes: &mut Notes,
+        now: Micros,
         uptime: Micros,
     ) {
         if self.is_on && connected {
-            self.discovery
-                .on_tick(engine, wall_clock(), &mut self.announcements);
+            self.discovery.on_tick(engine, now, &mut self.announcements);
         }
         if uptime >= self.next_store && self.store(notes) {
             self.next_store = uptime + MINUTE;

@@ -32,14 +32,21 @@ impl Outlet {
     }
 
     /// Says again all that the broker should hold.
-    pub fn on_connect(&mut self, engine: &Engine) {
-        self.on_reload(self.devices.is_on, true, engine);
-        self.retained.on_connect(engine);
+    pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
+        self.on_reload(self.devices.is_on, true, engine, now);
+        self.retained.on_connect(engine, now);
     }
 
-    pub fn on_reload(&mut self, home_assistant: bool, connected: bool, engine: &Engine) {
+    pub fn on_reload(
+        &mut self,
+        home_assistant: bool,
+        connected: bool,
+        engine: &Engine,
+        now: Micros,
+    ) {
         self.devices.is_on = home_assistant;
-        self.devices.announce(connected, engine, &mut self.notes);
+        self.devices
+            .announce(connected, engine, &mut self.notes, now);
     }
 
     /// Returns whether the message was meant for discovery, and so is no event.
@@ -60,11 +67,11 @@ impl Outlet {
         }
     }
 
-    pub fn every_second(&mut self, engine: &Engine, connected: bool, uptime: Micros) {
+    pub fn every_second(&mut self, engine: &Engine, connected: bool, now: Micros, uptime: Micros) {
         self.devices
-            .every_second(connected, engine, &mut self.notes, uptime);
+            .every_second(connected, engine, &mut self.notes, now, uptime);
         if connected {
-            self.retained.sweep(engine);
+            self.retained.sweep(engine, now);
         }
         self.retained.store(&mut self.notes, Some(uptime));
     }

@@ -13,7 +13,6 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 
 use super::notes::{Notes, RETAINED};
-use crate::daemon::vitals::wall_clock;
 
 use crate::engine::{Engine, Published};
 use crate::model::Alarm;
@@ -100,22 +99,22 @@ impl Retained {
     }
 
     /// Says everything again. A kill may have left a prediction's topic out of the note.
-    pub fn on_connect(&mut self, engine: &Engine) {
+    pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
         self.topics
             .values_mut()
             .for_each(|held| *held = Held::default());
-        for (from, _) in engine.retained(wall_clock()) {
+        for (from, _) in engine.retained(now) {
             self.held(&from.topic);
         }
-        self.publish_wanted(engine);
+        self.publish_wanted(engine, now);
         self.messages
             .extend(self.cleared.keys().map(|topic| clearing(topic)));
         self.clear_unwanted();
     }
 
     /// To be called about once a second, while there is a broker.
-    pub fn sweep(&mut self, engine: &Engine) {
-        self.publish_wanted(engine);
+    pub fn sweep(&mut self, engine: &Engine, now: Micros) {
+        self.publish_wanted(engine, now);
         self.clear_unwanted();
         self.sweeps += 1;
         let count = self.cleared.len();
@@ -124,8 +123,8 @@ impl Retained {
         self.changed |= self.cleared.len() < count;
     }
 
-    fn publish_wanted(&mut self, engine: &Engine) {
-        for (from, current) in engine.retained(wall_clock()) {
+    fn publish_wanted(&mut self, engine: &Engine, now: Micros) {
+        for (from, current) in engine.retained(now) {
             let Some((latest, lasts)) = current else {
                 continue;
             };
@@ -209,24 +208,24 @@ mod tests {
             let alarm = rig.output.alarms.pop().unwrap().alarm;
             assert_eq!(alarm.is_on(), is_on);
             retained.alarm("angd/m/alarm", &alarm);
-            retained.sweep(&rig.engine);
+            retained.sweep(&rig.engine, rig.now);
             assert_eq!(sent(&mut retained), [alarm.to_json()]);
-            retained.on_connect(&rig.engine);
+            retained.on_connect(&rig.engine, rig.now);
             assert_eq!(sent(&mut retained), [alarm.to_json()]);
         }
 
         rig.edit("topic = 'other'\nhorizon = 1");
-        retained.sweep(&rig.engine);
+        retained.sweep(&rig.engine, rig.now);
         assert_eq!(sent(&mut retained), [""]);
-        retained.on_connect(&rig.engine);
+        retained.on_connect(&rig.engine, rig.now);
         assert_eq!(sent(&mut retained), [""]);
 
         retained.store(&mut notes, None);
         let mut restarted = Retained::new(&notes);
-        restarted.on_connect(&rig.engine);
+        restarted.on_connect(&rig.engine, rig.now);
         assert_eq!(sent(&mut restarted), [""]);
-        (0..CLEARED_SWEEPS).for_each(|_| restarted.sweep(&rig.engine));
-        restarted.on_connect(&rig.engine);
+        (0..CLEARED_SWEEPS).for_each(|_| restarted.sweep(&rig.engine, rig.now));
+        restarted.on_connect(&rig.engine, rig.now);
         assert!(restarted.messages.is_empty());
     }
 }

@@ -281,7 +281,8 @@ impl Worker {
         if self.ticks_from.is_none() {
             let wait = if self.persistent { CATCH_UP } else { 0 };
             self.ticks_from = Some(self.vitals.uptime() + wait);
-            self.outlet.on_connect(self.durable.engine());
+            self.outlet
+                .on_connect(self.durable.engine(), self.vitals.now());
         }
         self.report.broker(refusal);
     }
@@ -300,8 +301,12 @@ impl Worker {
             let connected = self.ticks_from.is_some();
             self.filters.wanted = reload.filters;
             expect(&self.filters, &mut self.durable);
-            self.outlet
-                .on_reload(reload.home_assistant, connected, self.durable.engine());
+            self.outlet.on_reload(
+                reload.home_assistant,
+                connected,
+                self.durable.engine(),
+                self.vitals.now(),
+            );
             self.durable.commit(self.vitals.uptime());
         }
         let _ = reload.done.send(outcome);
@@ -343,7 +348,7 @@ impl Worker {
             self.next_second = uptime + SECOND;
             let connected = self.ticks_from.is_some();
             self.outlet
-                .every_second(self.durable.engine(), connected, uptime);
+                .every_second(self.durable.engine(), connected, self.vitals.now(), uptime);
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);

@@ -1,8 +1,8 @@
 //! Format 2: sections as today, of which those here have since changed.
 
 mod model;
-mod words;
 pub(super) mod sources;
+mod words;
 
 use crate::stored::{Sections, Unfit};
 

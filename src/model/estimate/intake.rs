@@ -8,7 +8,7 @@ use crate::fault::{Fault, Reason};
 use crate::model::kind::Context;
 use crate::model::prediction::Label;
 use crate::model::sensors::Reading;
-use crate::signal::{Cell, Floor, History, KEPT, number};
+use crate::signal::{BURST, Cell, Floor, History, KEPT, number};
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
 /// The most labels that may wait for the inputs of their time.
@@ -128,6 +128,11 @@ impl<P: FromInputs> Estimate<P> {
         if !plan.soft_sensor {
             return self.publish(cx, now, label);
         }
+        // In a backlog only the order is known, so each label gets an estimate from the inputs before it.
+        if self.is_queued(cx, reading) {
+            self.labels.unpublished = None;
+            return self.publish(cx, reading.time, label);
+        }
         if let Some(label) = label {
             keep_unlearned(cx, time);
             let waiting = &mut self.labels.waiting;
@@ -140,6 +145,14 @@ impl<P: FromInputs> Estimate<P> {
         if is_late && target.observed.is_some() {
             self.publish(cx, now, None);
         }
+    }
+
+    /// Whether a label without a timestamp has waited at the broker.
+    fn is_queued(&self, cx: &Context, reading: &Reading) -> bool {
+        let history = &cx.sensors.history;
+        let first = history.rows().next().map(|row| history.time(row));
+        let was_away = first.is_some_and(|first| first < reading.listening);
+        !reading.timed && was_away && reading.time - reading.listening < BURST
     }
 
     /// The label that it has for this time, if any.

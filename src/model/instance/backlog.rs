@@ -6,10 +6,8 @@ use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
 use crate::model::sensors::Reading;
-use crate::time::{Micros, SECOND};
-
-/// The messages of a burst are at most this far apart, and the network delays one by no more.
-pub(super) const BURST: Micros = SECOND;
+use crate::signal::BURST;
+use crate::time::Micros;
 
 impl Instance {
     /// For a leading reading without a timestamp. Returns whether it has been dealt with.

@@ -66,7 +66,7 @@ impl Instance {
     /// little that was learned so far is learned again without them. So it is when a meter's rise is corrected.
     pub(super) fn reconsider(&mut self, plan: &Plan) {
         // A watch does not go by its history.
-        if !self.sensors.is_frozen && self.sensors.reconsider(plan) && !plan.model.task.is_watch() {
+        if self.sensors.reconsider(plan) && !plan.model.task.is_watch() {
             self.start_over(plan);
             self.restart_score(plan);
             self.relearn(plan, self.sensors.allowance);

@@ -1,13 +1,12 @@
 //! Gives each reading its time on the instance's clock, whatever the device's clock says.
 
-use super::backlog::BURST;
 use super::state::Instance;
 use crate::decode::Row;
 use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, no_field};
 use crate::model::sensors::Reading;
-use crate::signal::{DeviceClock, Stamp, TOLERANCE, is_unset};
+use crate::signal::{BURST, DeviceClock, Stamp, TOLERANCE, is_unset};
 use crate::time::{Micros, SECOND, YEAR, spell, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
@@ -81,7 +80,8 @@ impl Instance {
     ) {
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
-            this.end_backlog(plan, listening, effects)
+            this.release(plan, Micros::MAX, effects);
+            this.end_backlog(plan, listening, effects);
         });
         let recent = self.heard >= listening;
         if recent {

@@ -1,7 +1,7 @@
 mod clocks;
 mod edits;
-mod jumps;
 mod freezes;
+mod jumps;
 mod outages;
 mod pauses;
 mod undoing;

@@ -89,6 +89,32 @@ fn an_irregular_sensors_backlog_is_counted_and_not_learned() {
 }
 
 #[test]
+fn an_estimate_learns_and_answers_all_of_a_backlog_without_timestamps() {
+    for (input, topic) in [("'x'", "t"), ("{ topic = 'u', field = 'x' }", "u")] {
+        for longest_pause in [1, 20] {
+            let mut rig = Rig::new(&format!("topic = 't'\ntarget = 'y'\ninputs = [{input}]"));
+            let mut random = Random::new(1);
+            let mut report = |rig: &mut Rig, unit: Micros| {
+                let x = random.normal();
+                if topic == "u" {
+                    rig.send("u", json!({"x": x}));
+                }
+                rig.send("t", json!({"x": x, "y": 2.0 * x}));
+                rig.wait((1 + random.below(longest_pause) as Micros) * unit);
+            };
+            (0..200).for_each(|_| report(&mut rig, MINUTE));
+            let answered = rig.predictions().len();
+            rig.outage(5 * HOUR);
+            (0..300).for_each(|_| report(&mut rig, 10));
+            let status = rig.status();
+            assert_eq!((status.learned, status.dropped), (500, vec![]), "{input}");
+            assert!(rig.predictions().len() >= answered + 300, "{input}");
+            assert!(status.score.unwrap().error < 0.1, "{input}");
+        }
+    }
+}
+
+#[test]
 fn a_backlog_between_live_readings_displaces_none_of_them() {
     for (hole, live) in [(720, false), (720, true), (4000, false), (4000, true)] {
         let mut rig =
