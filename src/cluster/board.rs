@@ -12,6 +12,8 @@ use crate::stored::cluster::Roster;
 use crate::stored::{self, FORMAT};
 
 const ROSTER: &str = "roster";
+/// That of the first release with clusters. The roster's layout has not changed since.
+const FIRST_FORMAT: u32 = 2;
 
 /// With the latest roster that any of its clones has seen.
 #[derive(Clone)]
@@ -20,8 +22,12 @@ pub struct Board {
     seen: watch::Sender<Seen>,
 }
 
-/// A roster, after its revision.
-type Seen = (u64, Arc<Roster>);
+#[derive(Clone, PartialEq)]
+struct Seen {
+    revision: u64,
+    format: u32,
+    roster: Arc<Roster>,
+}
 
 impl Nats {
     async fn roster(&self) -> anyhow::Result<Option<Seen>> {
@@ -34,13 +40,19 @@ impl Nats {
             .context("the roster is empty")?;
         let format = u32::from_le_bytes(*format);
         ensure!(
-            format == FORMAT,
+            (FIRST_FORMAT..=FORMAT).contains(&format),
             "the cluster's state is in format {format}, and this angd has {FORMAT}; upgrade it"
         );
-        Ok(Some((
-            message.sequence,
-            Arc::new(stored::decode(rest).context("the roster cannot be read")?),
-        )))
+        Ok(Some(Seen {
+            revision: message.sequence,
+            format,
+            roster: Arc::new(stored::decode(rest).context("the roster cannot be read")?),
+        }))
+    }
+
+    /// The entry up to which no snapshot needs the journal, by the latest roster.
+    pub(super) async fn covered(&self) -> anyhow::Result<Option<u64>> {
+        Ok(self.roster().await?.map(|seen| seen.roster.covered()))
     }
 
     /// Returns the new revision, or `None` if this one is not the latest.
@@ -69,7 +81,12 @@ impl Board {
     }
 
     pub fn roster(&self) -> Arc<Roster> {
-        self.seen.borrow().1.clone()
+        self.seen.borrow().roster.clone()
+    }
+
+    /// Whether the cluster is in this release's format, so that no node of an earlier one can be part of it.
+    pub fn is_current(&self) -> bool {
+        self.seen.borrow().format == FORMAT
     }
 
     /// It changes with the roster.
@@ -78,7 +95,7 @@ impl Board {
     }
 
     pub async fn refresh(&self) -> anyhow::Result<Arc<Roster>> {
-        let known = self.seen.borrow().0;
+        let known = self.seen.borrow().revision;
         self.see(
             known,
             self.nats
@@ -94,25 +111,57 @@ impl Board {
     pub async fn amend<T>(&self, mut change: impl FnMut(&mut Roster) -> T) -> anyhow::Result<T> {
         loop {
             self.refresh().await?;
-            let (known, before) = self.seen.borrow().clone();
-            let mut roster = Roster::clone(&before);
+            let before = self.seen.borrow().clone();
+            let mut roster = Roster::clone(&before.roster);
             let outcome = change(&mut roster);
             roster.balance();
-            if roster == *before {
-                return Ok(outcome);
-            }
-            if let Some(revision) = self.nats.replace_roster(known, &roster).await? {
-                self.see(known, (revision, roster.into()));
+            if roster == *before.roster || self.replace(before.revision, roster).await? {
                 return Ok(outcome);
             }
         }
+    }
+
+    /// Brings the roster to this release's format, if `remove_dead` leaves no node in it. Returns whether it is
+    /// in that format now. An earlier release can then neither read nor change it, and so gets no lease.
+    pub async fn upgrade(&self, remove_dead: impl Fn(&mut Roster)) -> anyhow::Result<bool> {
+        loop {
+            self.refresh().await?;
+            let before = self.seen.borrow().clone();
+            if before.format == FORMAT {
+                return Ok(true);
+            }
+            let mut roster = Roster::clone(&before.roster);
+            remove_dead(&mut roster);
+            if !roster.nodes.is_empty() {
+                return Ok(false);
+            }
+            roster.balance();
+            self.replace(before.revision, roster).await?;
+        }
+    }
+
+    /// Returns whether the revision `known` was still the latest.
+    async fn replace(&self, known: u64, roster: Roster) -> anyhow::Result<bool> {
+        let Some(revision) = self.nats.replace_roster(known, &roster).await? else {
+            return Ok(false);
+        };
+        let (format, roster) = (FORMAT, roster.into());
+        self.see(
+            known,
+            Seen {
+                revision,
+                format,
+                roster,
+            },
+        );
+        Ok(true)
     }
 
     /// For an answer to what was asked at the revision `known`. One that is older than that holds too, since a
     /// power cut may have taken JetStream back.
     fn see(&self, known: u64, new: Seen) {
         self.seen.send_if_modified(|seen| {
-            let is_news = (seen.0 == known || new.0 > seen.0) && *seen != new;
+            let is_news = (seen.revision == known || new.revision > seen.revision) && *seen != new;
             if is_news {
                 *seen = new;
             }

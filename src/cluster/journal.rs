@@ -6,15 +6,17 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
 
 use super::nats::{CHUNK_BYTES, Nats, Shelf};
+use super::troubles::Task;
 
 const FIRST: u8 = 1;
 const LAST: u8 = 2;
@@ -31,7 +33,8 @@ const AHEAD: usize = 32;
 
 pub struct Frame {
     pub number: u64,
-    pub bytes: Bytes,
+    /// `None` if JetStream has lost all since the frame before.
+    pub bytes: Option<Bytes>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,12 +65,12 @@ impl Appender {
                 match self.try_append(&message).await {
                     Ok(true) => break self.head += 1,
                     Ok(false) => return Err(Overtaken),
-                    Err(error) => *self.nats.trouble() = Some(format!("{error:#}")),
+                    Err(error) => self.nats.troubles().note(Task::Append, Some(&error)),
                 }
                 sleep(RETRY).await;
             }
         }
-        *self.nats.trouble() = None;
+        self.nats.troubles().note(Task::Append, None);
         Ok(self.head)
     }
 
@@ -110,7 +113,7 @@ struct Reader {
     nats: Nats,
     /// The last message that was taken, and the start of a frame that it did not end.
     seen: u64,
-    partial: Vec<u8>,
+    partial: Option<Vec<u8>>,
     /// That message's checksum, and when the journal was last seen to have it.
     checksum: Option<u32>,
     checked: Option<Instant>,
@@ -155,7 +158,7 @@ impl Nats {
             // A frame that its writer never finished is an empty one.
             let end = Frame {
                 number: through,
-                bytes: Bytes::new(),
+                bytes: Some(Bytes::new()),
             };
             Ok(reader.frames.send(end).await?)
         })
@@ -169,7 +172,7 @@ impl Nats {
         let reader = Reader {
             nats: self.clone(),
             seen,
-            partial: Vec::new(),
+            partial: None,
             checksum: None,
             checked: None,
             missed: None,
@@ -192,7 +195,11 @@ impl Reader {
             .await?;
         let mut heard = None;
         loop {
-            match self.catch_up(heard).await {
+            let outcome = self.catch_up(heard).await;
+            self.nats
+                .troubles()
+                .note(Task::Follow, outcome.as_ref().err());
+            match outcome {
                 Err(error) if error.is::<Rewound>() => return Err(error),
                 Err(_) => sleep(RETRY).await,
                 Ok(()) => {}
@@ -223,7 +230,8 @@ impl Reader {
                 );
                 bail!("the journal's leader is behind");
             }
-            None => bail!("the journal has been trimmed"),
+            // It has been deleted. Whether any that are needed have gone with it shows when they are fetched.
+            None => {}
         }
         self.checked = Some(began);
         Ok(())
@@ -253,14 +261,47 @@ impl Reader {
     async fn fetch(&mut self, through: u64) -> anyhow::Result<()> {
         let nats = self.nats.clone();
         let get = |place| nats.message(Shelf::Journal, place);
-        let mut messages = stream::iter(self.seen + 1..=through)
-            .map(get)
-            .buffered(AHEAD);
-        while let Some(message) = messages.next().await {
-            self.take(message?.context("the journal has been trimmed")?.payload)
-                .await?;
+        while self.seen < through {
+            let mut messages = stream::iter(self.seen + 1..=through)
+                .map(get)
+                .buffered(AHEAD);
+            while let Some(Some(message)) = messages.try_next().await? {
+                self.take(message.payload).await?;
+            }
+            drop(messages);
+            if self.seen < through {
+                self.skip(through).await?;
+            }
         }
         Ok(())
+    }
+
+    /// Goes past the next messages, which are missing, if nothing can make up for them.
+    async fn skip(&mut self, through: u64) -> anyhow::Result<()> {
+        let (nats, first) = (&self.nats, self.seen + 1);
+        // A stream that has come further and lacks them will never have them.
+        let head = nats.head().await?;
+        let next = nats
+            .first(Shelf::Journal, &nats.subject("journal"), first)
+            .await?;
+        let last = through.min(next.map_or(head, |next| next.sequence - 1));
+        ensure!(first <= last, "the journal does not have entry {first} yet");
+        // Asked last, since a snapshot is in the roster before the journal is trimmed behind it.
+        ensure!(
+            nats.covered().await?.is_some_and(|covered| covered < first),
+            "the journal has been trimmed"
+        );
+        warn!(
+            "entries {first} to {last} of the journal are gone, and no snapshot covers them; angd goes on without their readings and commands"
+        );
+        nats.troubles().lose(first..=last);
+        (self.seen, self.checksum, self.partial) = (last, None, None);
+        self.send(None).await
+    }
+
+    async fn send(&self, bytes: Option<Bytes>) -> anyhow::Result<()> {
+        let number = self.seen;
+        Ok(self.frames.send(Frame { number, bytes }).await?)
     }
 
     async fn take(&mut self, message: Bytes) -> anyhow::Result<()> {
@@ -268,18 +309,15 @@ impl Reader {
         (self.seen, self.checksum) = (self.seen + 1, Some(crc32fast::hash(&message)));
         let flags = message.first().copied().unwrap_or_default();
         if flags & FIRST != 0 {
-            self.partial.clear();
+            self.partial = Some(Vec::new());
         }
-        self.partial
-            .extend(message.get(HEADER_BYTES..).unwrap_or_default());
+        // The rest of a frame whose start is gone is of no use.
+        if let Some(partial) = &mut self.partial {
+            partial.extend(message.get(HEADER_BYTES..).unwrap_or_default());
+        }
         if flags & LAST != 0 {
-            let bytes = std::mem::take(&mut self.partial).into();
-            self.frames
-                .send(Frame {
-                    number: self.seen,
-                    bytes,
-                })
-                .await?;
+            let bytes = self.partial.take().map(Bytes::from);
+            self.send(bytes).await?;
         }
         Ok(())
     }

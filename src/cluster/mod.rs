@@ -10,6 +10,9 @@ mod journal;
 mod nats;
 mod roster;
 mod snapshots;
+mod streams;
+mod survey;
+mod troubles;
 
 pub use board::Board;
 pub use buckets::Key;
@@ -18,5 +21,7 @@ pub use journal::{Appender, Frame, Frames, Overtaken};
 pub use nats::Nats;
 pub use roster::INTAKE;
 pub use snapshots::{SnapshotReader, SnapshotWriter};
+pub use survey::Survey;
+pub use troubles::Task;
 
 pub use crate::stored::cluster::{Heir, Place, Roster, Snapshot};

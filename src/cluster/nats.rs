@@ -1,22 +1,25 @@
-//! The connection to NATS, and a cluster's streams.
+//! The connection to NATS, and the reads and writes of a cluster's streams.
 //!
 //! Two things that JetStream offers are left alone, because NATS 2.9.10 gets them wrong. A server that restarts
 //! takes any purge in its log for one of the whole stream. And of two writes that expect the same revision of a
 //! key, both may succeed; only what is expected of a whole stream is checked in order.
 
+use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{anyhow, bail};
-use async_nats::jetstream::context::PublishErrorKind;
+use anyhow::anyhow;
+use async_nats::connection::State;
+use async_nats::jetstream::ErrorCode;
+use async_nats::jetstream::context::{PublishError, PublishErrorKind};
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
-use async_nats::jetstream::stream::{
-    Config, LastRawMessageErrorKind, RawMessageError, Republish, Stream,
-};
+use async_nats::jetstream::stream::{LastRawMessageErrorKind, RawMessageError, Stream};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, jetstream};
 
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
+use super::troubles::Troubles;
 use crate::config::{Cluster, Pass};
 use crate::tls;
 
@@ -26,22 +29,34 @@ pub(super) const CHUNK_BYTES: usize = 256 << 10;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Messages that wait for a slow reader. It fetches those that it misses.
 const WAITING: usize = 1024;
+const SERVER_FULL: &str =
+    "the store of a NATS server is full; give it more disk, or raise its max_file_store";
 
 #[derive(Clone)]
 pub struct Nats {
     pub(super) client: Client,
-    jetstream: jetstream::Context,
-    settings: Arc<Cluster>,
-    trouble: Arc<Mutex<Option<String>>>,
+    pub(super) jetstream: jetstream::Context,
+    pub(super) settings: Arc<Cluster>,
+    troubles: Arc<Mutex<Troubles>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shelf {
     Journal,
     Snapshots,
     Roster,
     Leases,
     Notes,
+}
+
+impl Shelf {
+    pub const ALL: [Self; 5] = [
+        Self::Journal,
+        Self::Snapshots,
+        Self::Roster,
+        Self::Leases,
+        Self::Notes,
+    ];
 }
 
 impl Nats {
@@ -88,7 +103,7 @@ impl Nats {
             client,
             jetstream,
             settings: settings.clone().into(),
-            trouble: Arc::default(),
+            troubles: Arc::default(),
         })
     }
 
@@ -101,7 +116,7 @@ impl Nats {
         format!("$KV.{}.{key}", self.name(bucket).trim_start_matches("KV_"))
     }
 
-    fn name(&self, shelf: Shelf) -> String {
+    pub(super) fn name(&self, shelf: Shelf) -> String {
         let name = &self.settings.name;
         match shelf {
             Shelf::Journal => format!("{name}_journal"),
@@ -112,66 +127,6 @@ impl Nats {
         }
     }
 
-    fn config(&self, shelf: Shelf) -> Config {
-        /// A node that has gone leaves its last lease for so long.
-        const LEASE_AGE: Duration = Duration::from_secs(600);
-
-        let usual = |subject| Config {
-            name: self.name(shelf),
-            subjects: vec![subject],
-            num_replicas: self.settings.replicas,
-            ..Config::default()
-        };
-        let bucket = || Config {
-            max_messages_per_subject: 1,
-            ..usual(self.key(shelf, ">"))
-        };
-        match shelf {
-            Shelf::Journal => Config {
-                republish: Some(Republish {
-                    source: self.subject("journal"),
-                    destination: self.subject("live"),
-                    headers_only: false,
-                }),
-                ..usual(self.subject("journal"))
-            },
-            Shelf::Snapshots => Config {
-                allow_rollup: true,
-                ..usual(self.subject("snapshot.>"))
-            },
-            Shelf::Roster => Config {
-                max_messages: 2,
-                ..usual(self.subject("roster"))
-            },
-            Shelf::Leases => Config {
-                max_age: LEASE_AGE,
-                ..bucket()
-            },
-            Shelf::Notes => bucket(),
-        }
-    }
-
-    /// Makes the streams that are not there yet.
-    pub async fn prepare(&self) -> anyhow::Result<()> {
-        for shelf in [
-            Shelf::Journal,
-            Shelf::Snapshots,
-            Shelf::Roster,
-            Shelf::Leases,
-            Shelf::Notes,
-        ] {
-            let config = self.config(shelf);
-            let (name, replicas) = (config.name.clone(), config.num_replicas);
-            if let Err(error) = self.jetstream.get_or_create_stream(config).await {
-                bail!(
-                    "cannot make the stream {name} ({error}); JetStream must be on, and with replicas = {replicas} \
-                     under [cluster], so many servers must be up"
-                );
-            }
-        }
-        Ok(())
-    }
-
     pub(super) async fn stream(&self, shelf: Shelf) -> anyhow::Result<Stream<()>> {
         Ok(self.jetstream.get_stream_no_info(self.name(shelf)).await?)
     }
@@ -179,10 +134,43 @@ impl Nats {
     /// Says why JetStream gave no proper answer.
     pub(super) fn explain(&self, error: impl std::fmt::Display) -> anyhow::Error {
         match self.client.connection_state() {
-            async_nats::connection::State::Connected => {
-                anyhow!("it has no majority of its servers, or is choosing a leader ({error})")
+            State::Connected if self.troubles().server_full.is_some() => anyhow!(SERVER_FULL),
+            State::Connected => {
+                anyhow!(
+                    "it has no majority of servers that are up and have disk space, or is choosing a leader ({error})"
+                )
             }
             _ => anyhow!("no NATS server can be reached"),
+        }
+    }
+
+    /// Keeps taking note when another node has met a full server, since only that node is told.
+    pub async fn hear_of_full_servers(self) -> anyhow::Result<()> {
+        let mut news = self.client.subscribe(self.subject("full")).await?;
+        while news.next().await.is_some() {
+            self.troubles().server_full = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    /// Says why JetStream has refused a write.
+    async fn explain_refusal(&self, subject: &str, error: &PublishError) -> anyhow::Error {
+        let answer = error.source().and_then(|source| source.downcast_ref());
+        match answer.map(jetstream::Error::error_code) {
+            Some(ErrorCode::INSUFFICIENT_RESOURCES | ErrorCode::STORAGE_RESOURCES_EXCEEDED) => {
+                self.troubles().server_full = Some(Instant::now());
+                let tell_others = self.client.publish(self.subject("full"), "".into());
+                let _ = tokio::time::timeout(PATIENCE, tell_others).await;
+                anyhow!(SERVER_FULL)
+            }
+            Some(ErrorCode::ACCOUNT_RESOURCES_EXCEEDED) => {
+                anyhow!("the store of the NATS account is full; raise the account's limit")
+            }
+            // Its code is that of any failure to store, and only its words tell a limit from the others.
+            Some(ErrorCode::STREAM_STORE_FAILED) if error.to_string().contains("exceeded") => {
+                anyhow!("the stream that holds {subject} is full; raise its limit ({error})")
+            }
+            _ => anyhow!("it refused a write: {error}"),
         }
     }
 
@@ -193,12 +181,20 @@ impl Nats {
         subject: String,
         message: PublishMessage,
     ) -> anyhow::Result<Option<u64>> {
-        let stored = async { self.jetstream.send_publish(subject, message).await?.await };
+        let stored = async {
+            self.jetstream
+                .send_publish(subject.clone(), message)
+                .await?
+                .await
+        };
         match tokio::time::timeout(PATIENCE, stored).await {
-            Ok(Ok(ack)) => Ok(Some(ack.sequence)),
+            Ok(Ok(ack)) => {
+                self.troubles().stored();
+                Ok(Some(ack.sequence))
+            }
             Ok(Err(error)) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
             Ok(Err(error)) if error.kind() == PublishErrorKind::Other => {
-                bail!("it refused a write: {error}")
+                Err(self.explain_refusal(&subject, &error).await)
             }
             Ok(Err(error)) if error.kind() == PublishErrorKind::StreamNotFound => {
                 Err(self.explain("no leader"))
@@ -269,8 +265,7 @@ impl Nats {
         answer.map(drop).map_err(|error| self.explain(error))
     }
 
-    /// Why the journal cannot be written now.
-    pub fn trouble(&self) -> MutexGuard<'_, Option<String>> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn troubles(&self) -> MutexGuard<'_, Troubles> {
+        self.troubles.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

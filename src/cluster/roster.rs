@@ -88,7 +88,9 @@ impl Roster {
     /// Takes a snapshot for a place, but only from its owner. Returns whether it did.
     pub fn commit(&mut self, place: usize, node: u64, snapshot: Snapshot) -> bool {
         let place = &mut self.places[place];
-        let is_good = place.owner == Some(node) && snapshot.first >= place.snapshot.first;
+        let is_good = place.owner == Some(node)
+            && snapshot.first >= place.snapshot.first
+            && snapshot.through >= place.snapshot.through;
         if is_good {
             (place.snapshot, place.published) = (snapshot, place.published.max(snapshot.through));
         }
@@ -236,6 +238,7 @@ mod tests {
         roster.enter(1, false);
         settle(&mut roster);
         assert!(roster.commit(0, 1, snapshot));
+        assert!(!roster.commit(0, 1, Snapshot::default()));
         roster.enter(2, false);
         roster.remove(1, &[(1, 5)]);
         settle(&mut roster);

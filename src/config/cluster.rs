@@ -1,5 +1,7 @@
 //! The `[cluster]` table.
 
+use std::ops::RangeInclusive;
+
 use super::document::{Checked, Item, Table};
 use super::edges::Edges;
 use super::{Cluster, Login, Mqtt, Pass, keys};
@@ -7,6 +9,8 @@ use super::{Cluster, Login, Mqtt, Pass, keys};
 const USUAL_PORT: u16 = 4222;
 /// Of which JetStream can lose one. It allows five.
 const USUAL_REPLICAS: usize = 3;
+/// The least leaves each stream room for a few of the largest messages.
+const STORE_BYTES: RangeInclusive<u64> = 16 << 20..=1 << 50;
 
 /// An error never holds the URL, which may have a password.
 fn url(item: &Item) -> Checked<String> {
@@ -72,6 +76,7 @@ impl Edges<'_> {
             replicas: table
                 .read("replicas", |item| item.count(1..=5))?
                 .unwrap_or(USUAL_REPLICAS),
+            max_bytes: table.read("max_bytes", |item| item.size(STORE_BYTES))?,
             pass: self.pass(root, &table)?,
             tls,
             ca_file: self.file(&table, "ca_file")?,

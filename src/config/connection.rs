@@ -195,6 +195,8 @@ pub struct Cluster {
     /// What its streams and subjects start with: ASCII letters, digits and `-`.
     pub name: String,
     pub replicas: usize,
+    /// What its streams may hold on each server, when they are made.
+    pub max_bytes: Option<u64>,
     pub pass: Option<Pass>,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,

@@ -57,6 +57,7 @@ pub(super) const CLUSTER: &[&str] = &[
     "url",
     "name",
     "replicas",
+    "max_bytes",
     "user",
     "password",
     "password_file",

@@ -53,6 +53,10 @@ impl Remote {
 
     pub fn ask(&self, request: Request) -> anyhow::Result<Reply> {
         ensure!(
+            self.board.is_current(),
+            "the cluster is of an earlier release; upgrade its nodes, or use that release's angd"
+        );
+        ensure!(
             !self.board.roster().nodes.is_empty(),
             "no node of the cluster runs; start one first"
         );

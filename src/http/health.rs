@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::partition;
+use crate::engine::{PARTITIONS, partition};
 
 /// What the daemon knows of itself. It is to be had even when the engine is stuck.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,15 +68,26 @@ pub struct NodeHealth {
     pub predictions_dropped: u64,
     /// A sentence on each.
     pub problems: Vec<String>,
+    /// What it cannot do, so that some or all of the cluster's readings go unlearned.
+    #[serde(default)]
+    pub halt: Option<String>,
+    /// Why it cannot write snapshots.
+    #[serde(default)]
+    pub snapshot_problem: Option<String>,
+}
+
+impl ClusterHealth {
+    fn is_failing(&self) -> bool {
+        self.problem.is_some()
+            || self.unserved == PARTITIONS
+            || self.nodes.iter().any(|node| node.halt.is_some())
+    }
 }
 
 impl Health {
     pub fn is_failing(&self) -> bool {
-        let is_cut_off = self
-            .cluster
-            .as_ref()
-            .is_some_and(|cluster| cluster.problem.is_some());
-        self.broker_problem.is_some() || self.engine_stuck || is_cut_off
+        let in_cluster = self.cluster.as_ref().is_some_and(ClusterHealth::is_failing);
+        self.broker_problem.is_some() || self.engine_stuck || in_cluster
     }
 
     /// In a cluster, makes the counts those of all nodes.

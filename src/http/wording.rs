@@ -60,7 +60,20 @@ fn of_cluster(cluster: &ClusterHealth) -> Vec<String> {
             .iter()
             .map(|problem| format!("Node {}: {problem}", node.name))
     });
-    unserved.into_iter().chain(theirs).collect()
+    let stalled = cluster.nodes.iter().flat_map(|node| {
+        let halt = |what| format!("Node {} {what}", node.name);
+        let snapshots = |why| {
+            format!(
+                "Node {} cannot write snapshots, so the journal grows: {why}",
+                node.name
+            )
+        };
+        [
+            node.halt.as_ref().map(halt),
+            node.snapshot_problem.as_ref().map(snapshots),
+        ]
+    });
+    stalled.flatten().chain(unserved).chain(theirs).collect()
 }
 
 fn predictions_were(count: u64) -> String {

@@ -12,6 +12,6 @@ mod tests;
 
 pub use asks::{Ask, Asker, Plea, Told, Wishes, fetch, plead, tell_of};
 pub use moving::{Founding, move_out};
-pub use part::{Cut, Part};
+pub use part::{Cut, LOST_EVENTS, Part};
 pub use restore::{catch_up, load, within_a_load};
 pub use steps::{Draft, Steps};

@@ -8,7 +8,7 @@ use anyhow::{Context as _, bail};
 
 use super::part::Part;
 use super::restore::{catch_up, load, within_a_load};
-use crate::cluster::{Board, INTAKE, Nats, Roster, SnapshotWriter};
+use crate::cluster::{Board, INTAKE, Nats, Roster};
 use crate::config::Settings;
 use crate::durable::{Context, Durable, save_checkpoint};
 use crate::engine::{Checkpoint, Engine, PARTITIONS, partition};
@@ -77,11 +77,7 @@ impl Founding {
             if place != INTAKE {
                 part.engine.narrow();
             }
-            let (mut cut, mut writer) = (part.cut(), SnapshotWriter::new(nats, place, id, head));
-            while let Some(item) = part.next_item(&mut cut) {
-                writer.push(&item).await?;
-            }
-            snapshots.push(writer.finish().await?);
+            snapshots.push(part.write_snapshot(nats, id).await?);
         }
         nats.found(&Roster::new(client_id, snapshots)).await
     }

@@ -12,9 +12,14 @@ use crate::durable::{Context, Entry, KEPT_FOR, Record, decode_checkpoint, encode
 use crate::engine::{
     Checkpoint, Engine, Event, EventKind, Output, Reach, Roll, Share, Shelving, StateId,
 };
-use crate::stored;
+use crate::migrate;
 use crate::stored::cluster::{Head, Item};
+use crate::stored::{self, FORMAT};
 use crate::time::Micros;
+
+/// More events than JetStream can have lost. After a loss their numbers go on this much higher, since an instance
+/// that has had a lost event would skip a new one with the same number.
+pub const LOST_EVENTS: u64 = 1 << 32;
 
 pub struct Part {
     /// In the roster.
@@ -92,9 +97,17 @@ impl Part {
     /// Takes any other item.
     pub(super) fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         let item: Item = stored::decode(bytes)?;
-        let state = decode_checkpoint(item.format, &item.checkpoint).map_err(anyhow::Error::msg)?;
+        let mut state =
+            decode_checkpoint(item.format, &item.checkpoint).map_err(anyhow::Error::msg)?;
         match item.unused_since {
-            Some(since) => self.unused.push((since, state)),
+            // A backup writes it out as it is, in a folder of this release's format.
+            Some(since) => match migrate::sections(state.format, &state.body, None) {
+                Ok(sections) => {
+                    (state.body, state.format) = (sections.to_bytes(), FORMAT);
+                    self.unused.push((since, state));
+                }
+                Err(why) => warn!("the checkpoint {:?} is lost: {why}", state.id),
+            },
             None => self.put(&state),
         }
         Ok(())
@@ -120,8 +133,13 @@ impl Part {
         output: &mut Output,
     ) -> anyhow::Result<()> {
         let wanted = self.wanted();
-        for steps in frames.iter().filter(|steps| steps.frame <= through) {
-            if steps.frame > self.frame {
+        for steps in frames {
+            if steps.is_lost && self.frame < steps.frame.min(through) {
+                self.frame = steps.frame.min(through);
+                if self.place == INTAKE {
+                    self.context.last_event += LOST_EVENTS;
+                }
+            } else if self.frame < steps.frame && steps.frame <= through {
                 let own = steps
                     .records
                     .iter()

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::part::Part;
 use super::steps::Steps;
-use crate::cluster::{Nats, Roster, Snapshot, SnapshotReader};
+use crate::cluster::{Nats, Roster, Snapshot, SnapshotReader, SnapshotWriter};
 use crate::engine::Output;
 
 /// The first of these places that are worth one pass through the journal, and fit in memory together.
@@ -18,6 +18,18 @@ pub fn within_a_load(roster: &Roster, places: impl IntoIterator<Item = usize>) -
         before < BYTES
     };
     places.into_iter().take_while(fits).collect()
+}
+
+impl Part {
+    /// In one go, for a part that takes no frames meanwhile.
+    pub async fn write_snapshot(&mut self, nats: &Nats, id: u64) -> anyhow::Result<Snapshot> {
+        let mut writer = SnapshotWriter::new(nats, self.place, id, self.frame);
+        let mut cut = self.cut();
+        while let Some(item) = self.next_item(&mut cut) {
+            writer.push(&item).await?;
+        }
+        writer.finish().await
+    }
 }
 
 /// It fails if a newer snapshot takes this one's place meanwhile.

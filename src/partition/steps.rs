@@ -51,13 +51,16 @@ impl Draft {
 pub struct Steps {
     pub frame: u64,
     pub bytes: usize,
+    /// Whether it stands for frames that JetStream has lost.
+    pub is_lost: bool,
     pub records: Vec<(Reach, Record)>,
 }
 
 impl Steps {
     /// With only the records for the `wanted` partitions, or with all.
     pub fn read(frame: &Frame, wanted: Option<Reach>) -> anyhow::Result<Self> {
-        let (mut rest, mut records) = (&frame.bytes[..], Vec::new());
+        let bytes = frame.bytes.as_deref().unwrap_or_default();
+        let (mut rest, mut records) = (bytes, Vec::new());
         let mut next = || {
             while !rest.is_empty() {
                 let (reach, length) = (rest.try_get_u64_le().ok()?, rest.try_get_u32_le().ok()?);
@@ -76,7 +79,8 @@ impl Steps {
         })?;
         Ok(Self {
             frame: frame.number,
-            bytes: frame.bytes.len(),
+            bytes: bytes.len(),
+            is_lost: frame.bytes.is_none(),
             records,
         })
     }

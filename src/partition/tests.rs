@@ -66,7 +66,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
     Steps::read(
         &Frame {
             number: event.number,
-            bytes: draft.bytes.into(),
+            bytes: Some(draft.bytes.into()),
         },
         None,
     )

@@ -15,7 +15,7 @@ use super::loader::{self, Loaded};
 use super::memory;
 use super::post::{Post, on_thread};
 use super::rounds::Arrears;
-use crate::cluster::{Heir, Key, Place, Roster};
+use crate::cluster::{Heir, Key, Place, Roster, Task};
 use crate::daemon::discovery::Discovery;
 use crate::daemon::outlet::{Devices, Outlet};
 use crate::engine::{Output, PARTITIONS};
@@ -61,7 +61,12 @@ impl Holdings {
         };
         let outcome = loading.await;
         self.loading = None;
-        let loaded = outcome?.inspect_err(|_| self.resting_until = Instant::now() + RETRY)?;
+        let outcome = outcome?;
+        self.post
+            .nats
+            .troubles()
+            .note(Task::Load, outcome.as_ref().err());
+        let loaded = outcome.inspect_err(|_| self.resting_until = Instant::now() + RETRY)?;
         self.loaded
             .extend(loaded.into_iter().map(|one| (one.part.place, one)));
         Ok(())

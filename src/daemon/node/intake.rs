@@ -13,7 +13,7 @@ use tracing::info;
 use super::post::Post;
 use super::rounds::{Round, Turn, thread_time, trim};
 use super::scribe::Scribe;
-use crate::cluster::{Call, Door, INTAKE};
+use crate::cluster::{Call, Door, INTAKE, Task};
 use crate::config::Settings;
 use crate::daemon::discovery::Discovery;
 use crate::daemon::filters::Filters;
@@ -50,7 +50,8 @@ pub async fn keep(post: Arc<Post>) {
             () = post.until_owning(INTAKE, false) => Err(anyhow!("its lease has ended")),
             outcome = hold(&post, &mut report) => outcome,
         };
-        (*post.nats.trouble(), post.news().intake_problem) = (None, None);
+        post.nats.troubles().note(Task::Append, None);
+        post.news().intake_problem = None;
         report.rival(None);
         if let Err(error) = outcome {
             report.warn(&format!(
@@ -92,7 +93,12 @@ fn filters(settings: &Settings) -> Vec<String> {
 }
 
 async fn hold(post: &Arc<Post>, report: &mut Report) -> anyhow::Result<()> {
-    let mut scribe = Scribe::open(post.clone()).await?;
+    let _trimming = AbortOnDropHandle::new(tokio::spawn(trim(post.clone())));
+    let opened = Scribe::open(post.clone()).await;
+    post.nats
+        .troubles()
+        .note(Task::OpenIntake, opened.as_ref().err());
+    let mut scribe = opened?;
     if post.news().is_opener {
         let settings = post.settings.borrow().clone();
         scribe.configure(&settings)?;
@@ -102,7 +108,10 @@ async fn hold(post: &Arc<Post>, report: &mut Report) -> anyhow::Result<()> {
         client_id: post.client_id.clone(),
         wanted: filters(&settings),
     };
+    // Without a record the broker's session is discarded, with the readings that wait in it.
+    let may_be_lost = post.nats.troubles().lost.is_some();
     let expected = filters.expected(scribe.router.context.subscriptions.as_ref());
+    let expected = expected.or(may_be_lost.then(|| filters.confirmed(Vec::new())));
     let options = Options {
         client_id: post.client_id.clone(),
         session: Session::Persistent {
@@ -149,18 +158,17 @@ impl Intake<'_> {
             post.nats.listen(Door::Intake).await?,
             post.nats.listen(Door::Engines).await?,
         );
-        let (mut round, _trimming) = (
-            None,
-            AbortOnDropHandle::new(tokio::spawn(trim(post.clone()))),
-        );
+        let (mut round, mut survey) = (None, post.survey.subscribe());
         loop {
+            // Readings wait at the broker while JetStream might drop them.
+            let is_open = survey.borrow_and_update().refusal.is_none();
             let tick = self
                 .ticks_from
-                .filter(|_| self.wants_tick)
+                .filter(|_| self.wants_tick && is_open)
                 .map(|from| (from - post.vitals.uptime()).max(0) as u64);
             tokio::select! {
                             () = post.leaving.cancelled() => break,
-                            Some(event) = events.recv() => {
+                            Some(event) = events.recv(), if is_open => {
                                 // Each frame costs every server and node some work, so those of a steady stream are gathered.
                                 if Instant::now() < self.next_frame {
             sleep_until(self.next_frame).await;
@@ -171,19 +179,22 @@ impl Intake<'_> {
                                     self.next_frame = Instant::now();
                                 }
                             }
-                            call = pleas.next() => self.hear(call?).await?,
+                            call = pleas.next(), if is_open => self.hear(call?).await?,
+                            _ = survey.changed() => {}
                             call = asks.next() => self.answer(call?),
                             turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
                             Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
                         }
-            self.tick();
+            if is_open {
+                self.tick();
+            }
             self.settle().await?;
             self.scribe.overtake_roster().await?;
             if round.is_none()
                 && self
                     .scribe
                     .arrears
-                    .urgency(&post.board.roster().places[INTAKE].snapshot)
+                    .urgency(post, &post.board.roster(), &self.scribe.router)
                     >= 1.0
             {
                 round = Some(Round::begin(
@@ -194,7 +205,9 @@ impl Intake<'_> {
             }
         }
         events.close();
-        while let Ok(event) = events.try_recv() {
+        while survey.borrow().refusal.is_none()
+            && let Ok(event) = events.try_recv()
+        {
             self.take(event, &mut events).await?;
             self.settle().await?;
         }

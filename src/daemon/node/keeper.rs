@@ -15,7 +15,7 @@ use tracing::{info, warn};
 
 use super::lease::Lease;
 use super::post::Post;
-use crate::cluster::{INTAKE, Roster};
+use crate::cluster::{INTAKE, Roster, Task};
 use crate::engine::PARTITIONS;
 use crate::http::{Health, NodeHealth, wording};
 
@@ -25,7 +25,7 @@ const RENEW: Duration = Duration::from_millis(500);
 /// A node stops publishing so long after it last began to renew its lease with success.
 const LEASE: Duration = Duration::from_secs(4);
 /// The others take over once they have seen it unchanged for so long.
-const DEAD_AFTER: Duration = Duration::from_secs(5);
+pub const DEAD_AFTER: Duration = Duration::from_secs(5);
 
 /// A node that has been without the broker for so long leaves the work to those that have it.
 const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
@@ -72,9 +72,21 @@ impl Keeper {
             .err()
             .filter(|_| !has_lease)
             .map(|error| format!("{error:#}"));
-        let problem = problem.or(self.post.nats.trouble().clone());
+        let refusal = self.post.survey.borrow().refusal.clone();
+        let (appending, lost) = {
+            let troubles = self.post.nats.troubles();
+            (troubles.of(Task::Append), troubles.lost.clone())
+        };
+        let problem = refusal.or(problem).or(appending);
         let roster = self.post.board.roster();
         let mut health = self.post.vitals.health();
+        health.state_losses = Vec::from_iter(lost.map(|entries| {
+            format!(
+                "entries of the journal between {} and {} are gone, and no snapshot covered them, so their readings and commands are lost",
+                entries.start(),
+                entries.end()
+            )
+        }));
         let cluster = health.cluster.get_or_insert_default();
         match (&cluster.problem, &problem) {
             (None, Some(why)) => {
@@ -161,13 +173,39 @@ impl Keeper {
             && self.post.board.roster().staying().iter().any(has_it)
     }
 
+    /// Why work that the roster gives this node, and that no other will take, is not being done.
+    fn halt(&self) -> Option<String> {
+        let (post, roster) = (&self.post, self.post.board.roster());
+        let mut own = roster.places[..PARTITIONS]
+            .iter()
+            .filter(|place| place.owner == Some(post.id));
+        let is_intake = roster.places[INTAKE].owner == Some(post.id);
+        let tasks = [
+            (Task::Append, is_intake, "cannot write the journal"),
+            (Task::OpenIntake, is_intake, "cannot take readings in"),
+            (
+                Task::Load,
+                own.clone().any(|place| !place.is_served),
+                "cannot load its partitions",
+            ),
+            (
+                Task::Follow,
+                own.any(|place| place.is_served),
+                "cannot read the journal",
+            ),
+        ];
+        let session = post.news().intake_problem.clone();
+        let mut tasks = tasks.into_iter().filter(|(_, is_own, _)| *is_own);
+        tasks
+            .find_map(|(task, _, what)| Some(format!("{what}: {}", post.nats.troubles().of(task)?)))
+            .or(session.map(|why| format!("cannot hold the MQTT session: {why}")))
+    }
+
     fn lease(&mut self, health: Health) -> Lease {
         self.count += 1;
+        let halt = self.halt();
+        let snapshot_problem = self.post.nats.troubles().of(Task::Snapshot);
         let (news, reaches_broker) = (self.post.news(), health.broker_problem.is_none());
-        let broker_problem = health
-            .broker_problem
-            .clone()
-            .or(news.intake_problem.clone());
         let health = NodeHealth {
             name: self.name.clone(),
             instances: self.post.instances.load(Relaxed),
@@ -176,9 +214,10 @@ impl Keeper {
             predictions_dropped: health.predictions_dropped,
             problems: wording::problems(&Health {
                 cluster: None,
-                broker_problem,
                 ..health
             }),
+            halt,
+            snapshot_problem,
             ..NodeHealth::default()
         };
         Lease {

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
 use super::intake;
 use super::keeper::{Keeper, LOOK};
 use super::owner::Owner;
 use super::post::{Post, on_thread, random_id};
-use crate::cluster::{Board, Nats};
+use super::upgrade::upgrade;
+use crate::cluster::{Board, Nats, Survey};
 use crate::config::{Cluster, Config, Settings};
 use crate::daemon::discovery::BIRTH;
 use crate::daemon::report::Report;
@@ -24,6 +26,21 @@ use crate::store::Disk;
 
 /// How long a stop waits for other nodes to load its partitions: well inside systemd's timeout of 90 s.
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
+/// How often the streams are checked.
+const SURVEY: Duration = Duration::from_secs(1);
+
+/// While JetStream does not answer, the last survey holds.
+async fn keep_surveying(post: Arc<Post>) {
+    loop {
+        let last = post.survey.borrow().clone();
+        if let Ok(survey) = post.nats.survey(&last).await
+            && survey != last
+        {
+            post.survey.send_replace(survey);
+        }
+        sleep(SURVEY).await;
+    }
+}
 
 pub struct Life {
     pub config: Config,
@@ -61,6 +78,7 @@ impl Life {
             id: random_id(),
             client: Client::start(options, sender),
             lease: watch::Sender::new(Instant::now()),
+            survey: watch::Sender::default(),
             instances: 0.into(),
             news: Default::default(),
             config: self.config,
@@ -72,6 +90,9 @@ impl Life {
             client_id,
         });
         let _ = self.post.set(post.clone());
+        let _surveying = AbortOnDropHandle::new(tokio::spawn(keep_surveying(post.clone())));
+        let _hearing =
+            AbortOnDropHandle::new(tokio::spawn(post.nats.clone().hear_of_full_servers()));
 
         let (stop, mut keeper) = (
             CancellationToken::new(),
@@ -150,7 +171,14 @@ impl Life {
             None => known.insert(Nats::connect(&self.cluster).await?),
         };
         nats.prepare().await?;
-        Ok((nats.clone(), Board::open(nats).await?))
+        if let Some(refusal) = nats.survey(&Survey::default()).await?.refusal {
+            bail!(refusal);
+        }
+        let board = Board::open(nats).await?;
+        if let Some(board) = &board {
+            upgrade(nats, board).await?;
+        }
+        Ok((nats.clone(), board))
     }
 
     /// The inner error is one of NATS.

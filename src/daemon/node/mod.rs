@@ -17,6 +17,7 @@ mod post;
 mod questions;
 mod rounds;
 mod scribe;
+mod upgrade;
 
 use std::sync::{Arc, OnceLock};
 

@@ -153,18 +153,18 @@ impl Owner {
             steps.iter().map(|steps| steps.bytes).sum(),
             records().fold(0, |all, (reach, _)| all | reach),
         );
-        let is_reloaded = records().any(|(_, record)| matches!(record, Record::Context(_)));
         let (home_assistant, is_connected) =
             (self.post.config.home_assistant, self.holdings.is_connected);
         let apply = |(place, served): (&usize, &mut Served)| {
             let began = (reach >> place & 1 == 1).then(thread_time);
+            let settings = served.part.engine.settings().clone();
             served.part.apply(&steps, u64::MAX, &mut served.output)?;
             served.arrears.add(
                 began.map_or(Duration::ZERO, |began| thread_time() - began),
                 steps.len(),
                 bytes,
             );
-            if is_reloaded {
+            if !Arc::ptr_eq(&settings, served.part.engine.settings()) {
                 served.outlet.on_reload(
                     home_assistant,
                     is_connected,
@@ -339,11 +339,7 @@ impl Owner {
 
     fn begin_round(&mut self) {
         let roster = self.post.board.roster();
-        let urgency = |served: &Served| {
-            served
-                .arrears
-                .urgency(&roster.places[served.part.place].snapshot)
-        };
+        let urgency = |served: &Served| served.arrears.urgency(&self.post, &roster, &served.part);
         // An heir is reading the snapshot that this would replace.
         let free = self
             .holdings

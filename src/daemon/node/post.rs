@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Board, Nats};
+use crate::cluster::{Board, Nats, Survey};
 use crate::config::{Config, Settings};
 use crate::daemon::vitals::Vitals;
 use crate::mqtt::Client;
@@ -17,6 +17,8 @@ pub struct Post {
     pub id: u64,
     pub nats: Nats,
     pub board: Board,
+    /// The latest of the streams.
+    pub survey: watch::Sender<Survey>,
     /// As it was at the start.
     pub config: Config,
     /// That of the MQTT session.

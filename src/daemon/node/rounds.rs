@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::post::{Post, random_id};
-use crate::cluster::{Snapshot, SnapshotWriter};
-use crate::partition::{Cut, Part};
+use super::post::{Post, on_thread, random_id};
+use crate::cluster::{INTAKE, Roster, Snapshot, SnapshotWriter, Task};
+use crate::partition::{Cut, Part, catch_up, load};
 
 /// A snapshot is due once a replay would take as long as loading it, but at least this long.
 const LEAST_REPLAY: Duration = Duration::from_millis(100);
@@ -21,6 +21,8 @@ const FRAME_TIME: Duration = Duration::from_micros(100);
 const SHARING: u32 = 16;
 /// So that the journal is trimmed however quiet it is.
 const INTERVAL: Duration = Duration::from_secs(6 * 3600);
+/// Between attempts at a snapshot that fails, and between trims.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// How long this thread has computed, which a pause does not add to.
 pub fn thread_time() -> Duration {
@@ -52,7 +54,11 @@ impl Arrears {
     }
 
     /// 1 or more if a snapshot is due.
-    pub fn urgency(&self, snapshot: &Snapshot) -> f64 {
+    pub fn urgency(&self, post: &Post, roster: &Roster, part: &Part) -> f64 {
+        let snapshot = &roster.places[part.place].snapshot;
+        if post.survey.borrow().wants(snapshot, part.frame) {
+            return f64::INFINITY;
+        }
         let loading =
             (snapshot.bytes as f64 / LOADED_BYTES_A_SECOND).max(LEAST_REPLAY.as_secs_f64());
         let age = self.since.elapsed().div_duration_f64(INTERVAL);
@@ -149,6 +155,22 @@ async fn write(
     post: Arc<Post>,
     place: usize,
     through: u64,
+    taken: mpsc::Receiver<Vec<Vec<u8>>>,
+) -> anyhow::Result<()> {
+    let outcome = try_write(&post, place, through, taken).await;
+    post.nats
+        .troubles()
+        .note(Task::Snapshot, outcome.as_ref().err());
+    if outcome.is_err() {
+        tokio::time::sleep(PAUSE).await;
+    }
+    outcome
+}
+
+async fn try_write(
+    post: &Post,
+    place: usize,
+    through: u64,
     mut taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
     let mut writer = SnapshotWriter::new(&post.nats, place, random_id(), through);
@@ -163,23 +185,52 @@ async fn write(
             }
         }
     }
-    let snapshot = writer.finish().await?;
+    commit(post, place, writer.finish().await?).await
+}
+
+async fn commit(post: &Post, place: usize, snapshot: Snapshot) -> anyhow::Result<()> {
     let is_committed = post
         .board
         .amend(|roster| roster.commit(place, post.id, snapshot))
         .await?;
-    ensure!(is_committed, "another node has the partition now");
-    post.nats.keep_only(place, &snapshot).await
+    // Otherwise another node has the place now, or a later snapshot has come first.
+    if is_committed {
+        post.nats.keep_only(place, &snapshot).await?;
+    }
+    Ok(())
+}
+
+/// An intake that waits for room in the journal cannot write the snapshot that would make room, since its
+/// router is ahead of the journal. This writes one from a second router, as far as the partitions have theirs.
+async fn make_room(post: &Post) -> anyhow::Result<()> {
+    let roster = post.board.roster();
+    let throughs = roster.places[..INTAKE]
+        .iter()
+        .map(|place| place.snapshot.through);
+    let (through, old) = (throughs.min().unwrap_or(0), roster.places[INTAKE].snapshot);
+    let is_waiting = post.nats.troubles().of(Task::Append).is_some();
+    if !(is_waiting && old.through < through && post.survey.borrow().wants(&old, through)) {
+        return Ok(());
+    }
+    let mut parts = [(load(&post.nats, INTAKE, old).await?, through)];
+    catch_up(&post.nats, &mut parts).await?;
+    let [(mut router, _)] = parts;
+    let snapshot = router.write_snapshot(&post.nats, random_id()).await?;
+    commit(post, INTAKE, snapshot).await
 }
 
 /// Keeps deleting what no snapshot needs of the journal.
 pub async fn trim(post: Arc<Post>) {
     let mut trimmed = 0;
     loop {
+        let shared = post.clone();
+        if let Ok(Err(error)) = on_thread(async move || make_room(&shared).await).await {
+            post.nats.troubles().note(Task::Snapshot, Some(&error));
+        }
         let covered = post.board.roster().covered();
         if covered > trimmed && post.nats.trim(covered).await.is_ok() {
             trimmed = covered;
         }
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        tokio::time::sleep(PAUSE).await;
     }
 }

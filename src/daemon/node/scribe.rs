@@ -19,7 +19,7 @@ use crate::engine::{
     Reach, Taught, partition,
 };
 use crate::mqtt::Message;
-use crate::partition::{Ask, Asker, Draft, Part, catch_up, fetch, load};
+use crate::partition::{Ask, Asker, Draft, LOST_EVENTS, Part, catch_up, fetch, load};
 use crate::time::Micros;
 
 /// So many are fetched side by side.
@@ -62,8 +62,9 @@ impl Scribe {
             draft: Draft::default(),
             post,
         };
-        // From here on, an earlier intake that is still alive can append nothing.
-        scribe.amend(0, |_| ())?;
+        // From here on, an earlier intake that is still alive can append nothing. Every partition is told the
+        // settings, since a change of them may have been in entries that JetStream has lost.
+        scribe.amend(EVERYWHERE, |_| ())?;
         scribe.commit().await?;
         scribe.overtake_roster().await?;
         Ok(scribe)
@@ -72,16 +73,13 @@ impl Scribe {
     /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
     /// New ones must not be taken for those.
     pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
-        /// More than can have been lost.
-        const EVENTS: u64 = 1 << 32;
-
         let furthest = self.post.board.roster().furthest();
         if self.router.frame < furthest {
             warn!(
                 "JetStream has lost the last {} frames of the journal, with their readings",
                 furthest - self.router.frame
             );
-            self.amend(0, |context| context.last_event += EVENTS)?;
+            self.amend(0, |context| context.last_event += LOST_EVENTS)?;
         }
         while self.router.frame < furthest {
             self.event(EventKind::Connected);

@@ -193,10 +193,7 @@ fn a_node_that_cannot_reach_the_broker_leaves_its_work_to_the_others() {
 #[ignore = "needs NATS and Mosquitto"]
 fn a_journal_that_goes_back_costs_its_lost_readings_and_no_later_one() {
     let (mosquitto, mut server) = (Mosquitto::start(), Server::with(""));
-    let table = format!(
-        "[cluster]\nurl = 'nats://127.0.0.1:{}'\nreplicas = 1",
-        server.port
-    );
+    let table = server.table();
     let mut node = Angd::prepare(
         &mosquitto.broker(),
         &format!("[model.m]\ntopic = 'room'\nhorizon = 1\n{table}"),

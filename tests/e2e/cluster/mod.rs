@@ -3,6 +3,9 @@
 mod access;
 mod alike;
 mod failures;
+mod fixture;
+mod jetstream;
 mod moving;
 mod operating;
 mod site;
+mod storage;

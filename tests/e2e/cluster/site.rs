@@ -13,27 +13,61 @@ pub struct Server {
     pub port: u16,
     monitor: u16,
     folder: TempDir,
+    settings: String,
     child: Option<Child>,
+}
+
+fn program() -> Command {
+    let mut command = Command::new("nats-server");
+    command.env(
+        "PATH",
+        std::env::var("PATH").unwrap_or_default() + ":/usr/sbin",
+    );
+    command
 }
 
 impl Server {
     /// A lone one, with these lines in its config.
     pub fn with(settings: &str) -> Self {
-        let (port, monitor, folder) = (free_port(), free_port(), TempDir::new().unwrap());
-        let config = format!(
-            "server_name: s{port}\nlisten: 127.0.0.1:{port}\nhttp: 127.0.0.1:{monitor}\n\
-             jetstream {{ store_dir: {:?} }}\n{settings}\n",
-            folder.path()
-        );
-        fs::write(folder.path().join("nats.conf"), config).unwrap();
         let mut server = Self {
-            port,
-            monitor,
-            folder,
+            port: free_port(),
+            monitor: free_port(),
+            folder: TempDir::new().unwrap(),
+            settings: settings.to_owned(),
             child: None,
         };
-        server.resume();
+        server.restart_with("");
         server
+    }
+
+    /// With these lines under `jetstream`. Like the sample, it syncs each write if its version can.
+    pub fn restart_with(&mut self, jetstream: &str) {
+        self.kill();
+        let version = program()
+            .arg("-v")
+            .output()
+            .expect("this test needs nats-server");
+        let sync = match String::from_utf8_lossy(&version.stdout).contains("v2.9.") {
+            true => "",
+            false => "sync_interval: always",
+        };
+        let (port, monitor, folder) = (self.port, self.monitor, self.folder.path());
+        let config = format!(
+            "server_name: s{port}\nlisten: 127.0.0.1:{port}\nhttp: 127.0.0.1:{monitor}\n\
+             jetstream {{\nstore_dir: {folder:?}\n{sync}\n{jetstream}\n}}\n{}\n",
+            self.settings
+        );
+        fs::write(folder.join("nats.conf"), config).unwrap();
+        self.resume();
+    }
+
+    pub fn url(&self) -> String {
+        format!("nats://127.0.0.1:{}", self.port)
+    }
+
+    /// The `[cluster]` table for this server alone.
+    pub fn table(&self) -> String {
+        format!("[cluster]\nurl = {:?}\nreplicas = 1\n", self.url())
     }
 
     fn three() -> Vec<Self> {
@@ -48,19 +82,12 @@ impl Server {
     }
 
     pub fn resume(&mut self) {
-        let (log, path) = (
-            self.folder.path().join("log"),
-            std::env::var("PATH").unwrap_or_default() + ":/usr/sbin",
-        );
-        let mut command = Command::new("nats-server");
+        let (log, mut command) = (self.folder.path().join("log"), program());
         command
-            .env("PATH", path)
             .arg("-c")
             .arg(self.folder.path().join("nats.conf"))
             .stderr(File::create(&log).unwrap());
-        let child = self
-            .child
-            .insert(command.spawn().expect("this test needs nats-server"));
+        let child = self.child.insert(command.spawn().unwrap());
         wait_until("NATS to listen", || {
             assert!(
                 child.try_wait().unwrap().is_none(),
@@ -167,10 +194,7 @@ impl Site {
     }
 
     pub fn config(&self, models: &str) -> String {
-        let urls = self
-            .servers
-            .iter()
-            .map(|server| format!("nats://127.0.0.1:{}", server.port));
+        let urls = self.servers.iter().map(Server::url);
         format!("{models}\n[cluster]\nurl = {:?}", Vec::from_iter(urls))
     }
 
