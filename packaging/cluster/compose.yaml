@@ -1,7 +1,7 @@
 # Three NATS servers and three nodes, on one machine to try them out. Put ANGD_MQTT_URL, NATS_TOKEN and
 # ANGD_HTTP_TOKEN in a file .env beside this one; docs/cluster.md has the steps.
 x-nats: &nats
-  image: docker.io/library/nats:2.9
+  image: docker.io/library/nats:2.15
   environment:
     NATS_TOKEN: ${NATS_TOKEN:?put it in .env}
   restart: unless-stopped
