@@ -65,7 +65,7 @@ impl Way {
     /// Gives the prior all that a history has.
     pub fn recall(&mut self, model: &Model, history: &History) {
         if let (Self::Clock(own), Some(step)) = (self, model.task.clock_step()) {
-            own.past = Past::from_history(model, step, history, history.latest().unwrap_or(0));
+            own.past = Past::from_history(model, step, history);
         }
     }
 

@@ -314,7 +314,7 @@ impl History {
             let times = from - table.width * 3 / 4..=to.saturating_add(table.width);
             for row in table.rows() {
                 if times.contains(&table.time(row)) && table.cell(row, column).known().is_some() {
-                    table.set(row, column, f64::NAN);
+                    table.set(row, column, Cell::MISSING);
                     found = true;
                 }
             }
@@ -341,7 +341,11 @@ impl History {
             };
             if let Some(known) = table.cell(row, column).known() {
                 let with_use = || known + increase * HOUR as f64 / width as f64;
-                table.set(row, column, if width > 0 { with_use() } else { rate });
+                table.set(
+                    row,
+                    column,
+                    Cell::number(if width > 0 { with_use() } else { rate }),
+                );
                 found = true;
             }
         }

@@ -68,8 +68,12 @@ impl Past {
         }
     }
 
+    pub fn from_history(model: &Model, step: Micros, history: &History) -> Self {
+        Self::as_of(model, step, history, history.latest().unwrap_or(0))
+    }
+
     /// The steps up to `until`. The hours that are older than the history's steps are joined by straight lines.
-    pub fn from_history(model: &Model, step: Micros, history: &History, until: Micros) -> Self {
+    fn as_of(model: &Model, step: Micros, history: &History, until: Micros) -> Self {
         let mut past = Self::new(model, step);
         let oldest = until - step * capacity(step) as Micros;
         let hours: Vec<_> = history
@@ -116,11 +120,12 @@ impl Past {
             passed if passed > self.step => self.end + 1,
             _ => return,
         };
+        let history = &history.seen();
         if history
             .rows()
             .any(|row| (from..end).contains(&history.time(row)))
         {
-            *self = Self::from_history(model, self.step, history, end - self.step);
+            *self = Self::as_of(model, self.step, history, end - self.step);
         }
     }
 
