@@ -119,6 +119,7 @@ impl Slot {
             instance.adapt(&old, &self.plan, effects);
             self.instance = instance;
         }
+        self.instance.listen_since(run.listening);
         let (plan, at) = (&*self.plan, run.events[event].at);
         match (job, &run.events[event].kind) {
             (Job::Earlier { route, message }, _) => {
@@ -131,7 +132,6 @@ impl Slot {
                     places: None,
                     retained: true,
                     arrival: message.arrival,
-                    listening: run.listening,
                     share: 1.0,
                     route: *route,
                 };
@@ -160,7 +160,6 @@ impl Slot {
                     places: own.as_ref().map(|own| &own.0[..]),
                     retained: *retained,
                     arrival: at,
-                    listening: run.listening,
                     share: own.as_ref().map_or(1.0, |own| own.1),
                     route: *route,
                 };
@@ -170,12 +169,9 @@ impl Slot {
             (Job::Doubt { route }, _) => self.instance.doubt(plan, *route, at),
             (Job::Confirm { route, fields }, _) => self.instance.confirm(plan, *route, fields),
             (Job::Tell(word), _) => self.instance.obey(plan, *word, at, effects),
-            (Job::ClockSet(by), _) => {
-                self.instance
-                    .gateway_jumped(plan, (*by, at), run.listening, effects)
-            }
+            (Job::ClockSet(by), _) => self.instance.gateway_jumped(plan, *by, at, effects),
             (Job::Slice, _) => self.instance.slice(plan),
-            _ => self.instance.tick(plan, at, run.listening, effects),
+            _ => self.instance.tick(plan, at, effects),
         }
     }
 }

@@ -29,8 +29,6 @@ pub struct Message<'a> {
     pub retained: bool,
     /// The gateway's time.
     pub arrival: Micros,
-    /// Since when, on the gateway's clock, angd has been listening.
-    pub listening: Micros,
     pub route: usize,
     /// This instance's share of the payload's readings.
     pub share: f64,
@@ -43,7 +41,6 @@ impl Instance {
         if plan.model.is_single() || filter.wildcards() > 0 || *filter == plan.model.target.topic {
             self.heard = message.arrival;
         }
-        self.listening = message.listening;
         self.allow(plan, message.share);
         if !self.is_old_news(plan, message) {
             self.accounted(plan, effects, |this, effects| {
@@ -186,7 +183,7 @@ impl Instance {
             route: message.route,
             device,
             arrival: message.arrival,
-            listening: message.listening,
+            listening: self.listening,
             retained: message.retained,
             is_old,
         };

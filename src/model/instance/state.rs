@@ -143,9 +143,13 @@ impl Instance {
         self.due_with_waiting(plan, own)
     }
 
+    /// To be called before each event, since it is not stored.
+    pub fn listen_since(&mut self, gateway: Micros) {
+        self.listening = gateway;
+    }
+
     /// `effects` must be empty, as for every event.
-    pub fn tick(&mut self, plan: &Plan, gateway: Micros, listening: Micros, effects: &mut Effects) {
-        self.listening = listening;
+    pub fn tick(&mut self, plan: &Plan, gateway: Micros, effects: &mut Effects) {
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
             if !this.waiting.is_empty() {
@@ -154,7 +158,7 @@ impl Instance {
                     return;
                 }
             }
-            this.end_backlog(plan, listening, effects);
+            this.end_backlog(plan, this.listening, effects);
             this.with_kind(plan, effects, |kind, cx| kind.tick(cx, gateway));
         });
     }

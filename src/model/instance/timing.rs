@@ -70,20 +70,20 @@ impl Instance {
         is_at_once(self.listening) || clock.is_replaying() && is_at_once(clock.on_gateway(latest))
     }
 
-    /// The gateway's clock has jumped `by` this much, to `gateway`. angd had been `listening` since a time before that.
+    /// The gateway's clock has jumped `by` this much, to `gateway`.
     pub fn gateway_jumped(
         &mut self,
         plan: &Plan,
-        (by, gateway): (Micros, Micros),
-        listening: Micros,
+        by: Micros,
+        gateway: Micros,
         effects: &mut Effects,
     ) {
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
             this.release(plan, Micros::MAX, effects);
-            this.end_backlog(plan, listening, effects);
+            this.end_backlog(plan, this.listening, effects);
         });
-        let recent = self.heard >= listening;
+        let recent = self.heard >= self.listening;
         if recent {
             self.heard += by;
             self.clocks
