@@ -71,9 +71,12 @@ impl Silence {
         self.limit = self.limit.min((now - self.from).max(0));
     }
 
-    /// Time before angd was `listening` is not the source's silence.
-    pub fn listen(&mut self, listening: Micros) {
-        self.from = self.from.max(listening);
+    /// Time before angd was `listening` is not the source's silence. Once that has been found, this
+    /// matters only when its `patience` would be over by `now`.
+    pub fn listen(&mut self, listening: Micros, now: Micros, patience: Micros) {
+        if !self.is_found || self.due(patience).is_some_and(|due| due <= now) {
+            self.from = self.from.max(listening);
+        }
     }
 
     /// When it is found silent, or if it is, when that has lasted for `patience`.

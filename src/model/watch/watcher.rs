@@ -267,7 +267,7 @@ impl Watcher {
     pub fn listen(&mut self, cx: &mut Context, now: Micros, listening: Micros) {
         self.posts
             .iter_mut()
-            .for_each(|post| post.silence.listen(listening));
+            .for_each(|post| post.silence.listen(listening, now, ACCEPTED_AFTER));
         while let Some(due) = self.due().filter(|due| *due <= now) {
             for (source, post) in self.posts.iter_mut().enumerate() {
                 if post.silence.due(ACCEPTED_AFTER) != Some(due) {
