@@ -82,7 +82,8 @@ pub struct Clock {
     /// A long interval among the recent ones.
     gap: Micros,
     lag: Option<Lag>,
-    /// The latest timestamp that leapt ahead, and whether it is the very last one.
+    /// The latest timestamp that leapt ahead, and whether it is the very last one. If the very next reading
+    /// bears it out, it stays, as the time at which the clock landed.
     suspect: Option<(Micros, bool)>,
     /// Where the clock was before its latest leap, in either direction. After a leap ahead, readings
     /// from there on are a backlog.
@@ -142,6 +143,12 @@ impl Clock {
     /// This clock less the gateway's, if it keeps the gateway's pace.
     pub fn offset(&self) -> Option<Micros> {
         (!self.replaying).then_some(self.offset)
+    }
+
+    /// Whether the latest timestamp leapt ahead, and the next has yet to bear it out.
+    pub fn is_in_doubt(&self) -> bool {
+        self.suspect
+            .is_some_and(|(time, is_last)| is_last && Some(time) > self.latest)
     }
 
     fn leap(&self) -> Micros {
@@ -215,8 +222,8 @@ impl Clock {
                                 .contains(&device)
                     }
                 });
-        if let Some(((suspect, _), latest)) = confirmed {
-            (self.suspect, self.left_off) = (None, Some(latest));
+        if let Some(((suspect, is_last), latest)) = confirmed {
+            (self.suspect, self.left_off) = (is_last.then_some((suspect, false)), Some(latest));
             self.advance(suspect, arrival);
         }
         confirmed.is_some()
@@ -304,11 +311,21 @@ impl Clock {
         // A backlog comes in a burst. A clock that was set back goes on at the usual pace.
         let paced = arrival - lag.since > self.gap.max(SLEW) && lag.is_paced(arrival);
         // A recording that starts again comes in a burst too, but not from where the clock left off.
+        // A backlog comes between the fresh readings. A clock that was wrong goes on from where it left off.
+        let landed = self
+            .suspect
+            .map(|(time, _)| time)
+            .filter(|time| *time <= latest);
+        let is_back = is_after_leap
+            && (landed.zip(self.left_off)).is_some_and(|(landed, left_off)| {
+                lag.first - left_off <= latest - landed + self.leap()
+            });
         let fills_gap = is_after_leap && (lag.count < MAX_BACKLOG || !self.replaying);
         let restarted =
             !fills_gap && (latest - time > DAY || arrival - lag.since > self.gap.max(SLEW));
-        let persists =
-            lag.count >= CONFIRMATIONS && latest - time > TOLERANCE && (paced || restarted);
+        let persists = lag.count >= CONFIRMATIONS
+            && latest - time > TOLERANCE
+            && (paced || restarted || is_back);
         if !was_ahead && !persists {
             return Stamp::Behind(time);
         }

@@ -165,7 +165,9 @@ class Node(unittest.TestCase):
         self.assertIn("may have been missed", self.overview()["problems"][0])
 
     def test_compressed_templates_are_read(self):
-        for seq, (verb, algorithm) in enumerate([("BIRTH", "GZIP"), ("DATA", "DEFLATE")]):
+        for seq, (verb, algorithm) in enumerate(
+            [("BIRTH", "GZIP"), ("DATA", "DEFLATE")]
+        ):
             time.sleep(0.01)
             payload = compressed(template(seq + 1, verb == "BIRTH"), algorithm)
             self.client.publish(f"spBv1.0/g/D{verb}/n/oven", payload)

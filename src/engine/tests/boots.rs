@@ -238,3 +238,42 @@ fn a_system_clock_that_stays_behind_the_journal_is_followed_after_an_hour() {
     assert_eq!(clock.read(START + HOUR, HOUR), START + HOUR);
     assert_eq!(clock.take_jump(), Some(-DAY));
 }
+
+#[test]
+fn two_devices_go_on_together_through_a_boot_at_a_wrong_time() {
+    const OTHER: &str = "{ topic = 'u', field = 'y', time = 'at' }";
+    let (watch, sum) = (
+        format!("watch = ['y', {OTHER}]"),
+        format!("horizon = 1\nadd = [{OTHER}]"),
+    );
+    for (boot, topics) in BOOTS
+        .iter()
+        .flat_map(|boot| [(boot, ["t", "u"]), (boot, ["u", "t"])])
+    {
+        for model in [&watch, &sum] {
+            let mut gateway = Gateway::new("horizon = 1", "", MINUTE);
+            let target = if *model == sum { "target = 'y'" } else { "" };
+            gateway.rig = Rig::new(&format!("topic = 't'\ntime = 'at'\n{target}\n{model}"));
+            let run = |gateway: &mut Gateway, minutes| {
+                for _ in 0..minutes {
+                    for topic in topics {
+                        let y = freezer(-18.0)(gateway.time);
+                        gateway
+                            .rig
+                            .send(topic, json!({"y": y, "at": timestamp(gateway.time)}));
+                        gateway.wait(1000);
+                    }
+                    gateway.wait(MINUTE);
+                }
+            };
+            run(&mut gateway, 50);
+            gateway.reboot(9 * HOUR, *boot);
+            run(&mut gateway, 20);
+            gateway.set_error(0);
+            run(&mut gateway, 30);
+            assert_eq!(gateway.rig.alarms(), [], "{topics:?}");
+            let sums = gateway.rig.predictions().len();
+            assert!(*model == watch || sums >= 97, "{topics:?}: {sums}");
+        }
+    }
+}

@@ -18,7 +18,9 @@ impl Instance {
         effects: &mut Effects,
     ) -> bool {
         // To the other kinds only the order of the readings matters.
-        let needs_time = self.kind.grain(plan).step().is_some() || plan.model.target.counter;
+        let is_counter = |source: &usize| plan.source(*source).counter;
+        let needs_time =
+            self.kind.grain(plan).step().is_some() || reading.route.sources.iter().any(is_counter);
         if !needs_time || !reading.route.has_target() {
             return false;
         }

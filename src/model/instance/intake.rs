@@ -224,7 +224,9 @@ impl Instance {
             .iter()
             .any(|source| !self.sensors.series[*source].seen);
         self.finish(plan, route, fields, at, effects);
-        if fields.iter().all(|field| *field == Field::Absent) {
+        // A sum that lacks a term still tells the time. The term may be lacking because a clock has jumped.
+        let tells_time = route.leads && device.is_some() && !arrived.retained && !is_old;
+        if !tells_time && fields.iter().all(|field| *field == Field::Absent) {
             return;
         }
         if arrived.retained && route.has_target() {
@@ -272,6 +274,9 @@ impl Instance {
         behind: bool,
         effects: &mut Effects,
     ) {
+        if reading.present().next().is_none() {
+            return;
+        }
         if self.sensors.repeats(plan, reading) {
             return effects.faults.push(reading.repeated());
         }

@@ -152,7 +152,8 @@ impl Instance {
     /// the gateway's if any of its inputs does, and else by its first input's.
     fn reference(&self, plan: &Plan) -> Option<Micros> {
         if !plan.soft_sensor {
-            return self.sensors.clock.offset();
+            let clock = &self.sensors.clock;
+            return clock.offset().filter(|_| !clock.is_in_doubt());
         }
         let inputs = || {
             plan.routes
@@ -163,6 +164,15 @@ impl Instance {
         match inputs().any(|(_, clock)| clock.is_on_time()) {
             true => Some(0),
             false => inputs().find_map(|(_, clock)| clock.offset()),
+        }
+    }
+
+    /// The leading clock has jumped, and the other devices' timestamps are corrected to it at once.
+    fn realign(&mut self, plan: &Plan) {
+        let offset = self.sensors.clock.projected(0);
+        let clocks = plan.routes.iter().zip(&mut self.clocks);
+        for (_, clock) in clocks.filter(|(route, _)| !route.has_target() && !plan.soft_sensor) {
+            clock.align(offset);
         }
     }
 
@@ -244,7 +254,11 @@ impl Instance {
                 "far ahead of the readings around it",
             ));
         }
-        let (time, behind) = match self.sensors.clock.lead(device, reading.arrival) {
+        let stamp = self.sensors.clock.lead(device, reading.arrival);
+        if has_jumped || matches!(stamp, Stamp::Rewound(_)) {
+            self.realign(plan);
+        }
+        let (time, behind) = match stamp {
             Stamp::Current(time) => (time, false),
             Stamp::Behind(time) => (time, true),
             Stamp::Rewound(time) => {

@@ -102,7 +102,13 @@ pub fn without_secrets(text: &str) -> Cow<'_, str> {
         // In a URL or a path, a value has no spaces.
         let run = text[searched..name.start].rsplit(is_boundary).next();
         let in_address = run.is_some_and(|run| run.starts_with('/') || run.contains("://"));
-        let rest = after_value(&text[name.end..], is_sure && !in_address);
+        let after = &text[name.end..];
+        let rest = match text[name.start..].starts_with(" -")
+            && after.starts_with(char::is_alphanumeric)
+        {
+            true => after.trim_start_matches(|c: char| !c.is_whitespace()),
+            false => after_value(after, is_sure && !in_address),
+        };
         (from, searched) = (from.max(text.len() - rest.len()), name.end);
     }
     kept.into()
@@ -159,9 +165,10 @@ fn find_name(text: &str, lower: &str, from: usize) -> Option<(Range<usize>, bool
             numbers &= numbers - 1;
             let (name, is_sure) = (name(number), number < SURE.len());
             let end = start + name.len();
-            // `apikey` and `appkey` are written as one word.
+            // `apikey` and `appkey` are written as one word, and an option may have its value attached.
+            let is_anywhere = is_sure || name.starts_with(" -");
             if bytes[start..].starts_with(name.as_bytes())
-                && (is_sure || is_edge(end) && (name == "key" || is_edge(start)))
+                && (is_anywhere || is_edge(end) && (name == "key" || is_edge(start)))
             {
                 return Some((start..end, is_sure));
             }
@@ -282,5 +289,16 @@ mod tests {
             let found = words(&format!("{before} password=tulip {after}"));
             prop_assert!(!found.contains(&"tulip".to_owned()), "{found:?}");
         }
+    }
+}
+
+#[test]
+fn an_options_value_is_left_out_also_where_it_is_attached() {
+    for text in ["mysql -p s3cr!t started", "mysql -ps3cr!t started"] {
+        let kept = without_secrets(text);
+        assert_eq!(
+            Vec::from_iter(kept.split_whitespace()),
+            ["mysql", "-p", "started"]
+        );
     }
 }

@@ -308,6 +308,9 @@ impl History {
     /// Takes a source's values from the rows that its readings between two times may have gone to.
     /// Returns whether a row had one.
     pub fn erase(&mut self, column: usize, [from, to]: [Micros; 2]) -> bool {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.erase(column, [from, to]);
+        }
         let mut found = false;
         for table in self.tables_mut() {
             // A reading may stand for the step on either side of it.
@@ -332,6 +335,9 @@ impl History {
     /// Adds to a meter's rates an `increase` that was read at `time`. A row that is a single reading gets
     /// its `rate`. Returns whether there was a row for it.
     pub fn add_use(&mut self, column: usize, time: Micros, increase: f64, rate: f64) -> bool {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.add_use(column, time, increase, rate);
+        }
         let mut found = false;
         for table in self.tables_mut() {
             let width = table.width;

@@ -4,12 +4,13 @@ use crate::engine::rig::*;
 
 const OFFICE: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nhorizon = '24h'\nstep = '1h'";
 const FREEZER: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nwatch = true";
-const ERRORS: [Micros; 7] = [
+const ERRORS: [Micros; 8] = [
     -START,
     -9500 * DAY,
     -90 * DAY,
     -5 * HOUR,
     30 * HOUR,
+    10 * DAY,
     90 * DAY,
     3650 * DAY,
 ];
@@ -52,13 +53,11 @@ fn run(
     rig
 }
 
-/// Each count of readings with each error. A recording that leaps to a time which has passed cannot be
-/// told from one with a gap, and has a test of its own.
-fn jumps(delivery: Delivery, counts: [Micros; 3]) -> impl Iterator<Item = (Micros, Micros)> {
-    let all = counts
+/// Each count of readings with each error.
+fn jumps(counts: [Micros; 3]) -> impl Iterator<Item = (Micros, Micros)> {
+    counts
         .into_iter()
-        .flat_map(|count| ERRORS.map(|error| (count, error)));
-    all.filter(move |(_, error)| (delivery, *error) != (Delivery::Recording, 30 * HOUR))
+        .flat_map(|count| ERRORS.map(|error| (count, error)))
 }
 
 fn times(every: Micros, duration: Micros) -> impl Iterator<Item = Micros> {
@@ -85,7 +84,7 @@ fn wrong_timestamps_cost_a_forecast_only_the_readings_that_carry_them() {
     let mut worse = Vec::new();
     for delivery in [Delivery::Live, Delivery::Backlog(DAY), Delivery::Recording] {
         let (twin, all) = forecast(delivery, 0, 0);
-        for (count, off) in jumps(delivery, [2, 5, 30]) {
+        for (count, off) in jumps([2, 5, 30]) {
             let (error, taken) = forecast(delivery, count, off);
             // It takes three readings to show that a clock was set back.
             if error > 1.2 * twin || taken + count as u64 + 2 < all {
@@ -106,7 +105,9 @@ fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
         Delivery::Backlog(4 * HOUR),
         Delivery::Recording,
     ] {
-        for (count, error) in jumps(delivery, [1, 3, 30]) {
+        // A recording that leaps to a time which has passed looks like one in which the sensor was silent.
+        let is_gap = |error| delivery == Delivery::Recording && (0..40 * DAY).contains(&error);
+        for (count, error) in jumps([1, 3, 30]).filter(|(_, error)| !is_gap(*error)) {
             let jump = Jump {
                 from,
                 to: from + count * EVERY,
@@ -161,8 +162,29 @@ fn a_recording_that_goes_on_in_another_year_is_followed() {
 }
 
 #[test]
-fn a_recording_that_leaps_ahead_and_comes_back_loses_no_more_than_the_time_between() {
-    let (twin, all) = forecast(Delivery::Recording, 0, 0);
-    let (error, taken) = forecast(Delivery::Recording, 2, 30 * HOUR);
-    assert!(error <= 1.2 * twin && taken + 30 >= all, "{error} {taken}");
+fn a_sum_goes_on_when_either_of_its_clocks_is_set() {
+    let model = "topic = 'a'\ntarget = 'y'\ntime = 'at'\nhorizon = 1\nadd = [{ topic = 'b', field = 'y', time = 'at' }]";
+    for wrong in ["a", "b", "ab"] {
+        for (error, order) in [(HOUR, "ab"), (-HOUR, "ab"), (HOUR, "ba"), (-HOUR, "ba")] {
+            let mut rig = Rig::new(model);
+            let mut sums = |error: Micros| {
+                let before = rig.predictions().len();
+                for device in order.repeat(30).chars() {
+                    let at = timestamp(rig.now + if wrong.contains(device) { error } else { 0 });
+                    rig.send(&device.to_string(), json!({"y": 1, "at": at}));
+                    rig.wait(if order.ends_with(device) {
+                        MINUTE
+                    } else {
+                        1000
+                    });
+                }
+                rig.predictions().len() - before
+            };
+            let counts = [0, error, 0].map(&mut sums);
+            assert!(
+                counts.iter().all(|count| *count >= 25),
+                "{wrong} {error} {order}: {counts:?}"
+            );
+        }
+    }
 }

@@ -115,6 +115,25 @@ fn an_estimate_learns_and_answers_all_of_a_backlog_without_timestamps() {
 }
 
 #[test]
+fn an_estimate_from_a_meter_learns_a_regular_backlog() {
+    let mut rig =
+        Rig::new("topic = 't'\ntarget = 'y'\ninputs = [{ field = 'total', counter = true }]");
+    let (mut random, mut total) = (Random::new(1), 0.0);
+    let mut report = |rig: &mut Rig, wait: Micros| {
+        let used = 1.0 + random.uniform();
+        total += used;
+        rig.report("t", json!({"total": total, "y": 2.0 * used}), wait);
+    };
+    (0..200).for_each(|_| report(&mut rig, MINUTE));
+    let learned = rig.status().learned;
+    rig.outage(100 * MINUTE);
+    (0..100).for_each(|_| report(&mut rig, 10));
+    let status = rig.status();
+    assert_eq!(status.learned, learned + 100);
+    assert!(status.score.unwrap().error < 0.1);
+}
+
+#[test]
 fn a_backlog_between_live_readings_displaces_none_of_them() {
     for (hole, live) in [(720, false), (720, true), (4000, false), (4000, true)] {
         let mut rig =
