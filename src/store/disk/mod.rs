@@ -1,4 +1,4 @@
-//! The store of a lone daemon: a folder on its disk. docs/state.md lists the files.
+//! The store of a lone daemon: a folder on its disk. docs/internals/format.md lists the files.
 
 mod background;
 mod checkpoints;
