@@ -50,14 +50,15 @@ impl Instance {
 
     /// A frozen instance stays with the lore that it had.
     pub(super) fn follow_fleet(&mut self) {
-        if !self.sensors.is_frozen {
+        if !self.sensors.is_frozen || self.awaits_lore {
             self.sensors.fleet.lore.clone_from(&self.newest_lore);
+            self.awaits_lore &= self.sensors.is_frozen && self.newest_lore.is_none();
         }
     }
 
     /// That lore as it is stored, if the instance is frozen.
     pub(super) fn frozen_lore(&self, plan: &Plan) -> Option<Vec<u8>> {
-        self.sensors.is_frozen.then(|| {
+        (self.sensors.is_frozen && !self.awaits_lore).then(|| {
             let mut sections = Sections::default();
             self.kind.store_lore(plan, &self.sensors, &mut sections);
             sections.to_bytes()

@@ -48,6 +48,8 @@ pub struct Instance {
     pub(super) former_inputs: Option<FormerInputs>,
     /// The fleet's, which a frozen instance takes up only when it is resumed.
     pub(super) newest_lore: Option<Lore>,
+    /// Format 2 did not store a frozen instance's lore, so such an instance keeps the first that it is given.
+    pub(super) awaits_lore: bool,
     pub(super) drops: Drops,
     pub(super) predictions: u64,
     /// The gateway's time at the latest message.
@@ -76,6 +78,7 @@ impl Instance {
             kind,
             former_inputs: None,
             newest_lore: None,
+            awaits_lore: false,
             drops: Drops::default(),
             predictions: 0,
             heard: 0,

@@ -73,6 +73,8 @@ impl Instance {
         (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
         if let Some(stored::FrozenFleet { sections }) = sections.find()? {
             this.sensors.fleet.lore = Self::read_lore(plan, &sections);
+        } else {
+            this.awaits_lore = this.sensors.is_frozen;
         }
         this.sensors.unusual = sections
             .find()?
