@@ -1,13 +1,13 @@
 //! Seeded random numbers. The generator's state is stored in checkpoints, so its sequence is
 //! fixed here and not left to a dependency's next version.
 
+use bincode::{Decode, Encode};
+
 /// Steele, Lea and Flood's SplitMix64.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Random {
     state: u64,
 }
-
-crate::mirror!(Random { state });
 
 /// Scrambles a word so that every bit of it affects every bit of the result.
 pub fn mix(word: u64) -> u64 {

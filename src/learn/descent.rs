@@ -1,5 +1,9 @@
 //! The optimizers that use the gradient alone: plain mini-batch descent, and Adam.
 
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
 use pulp::Simd;
 
 use super::lanes::{Cpu, Lanes, WIDTH, vectorized, zeroed};
@@ -59,28 +63,28 @@ pub struct Adam {
     moments: Vec<[Lanes; 2]>,
 }
 
-impl crate::stored::Mirror for Adam {
-    type Stored = Vec<[f64; 2]>;
-
-    fn store(&self) -> Self::Stored {
+/// Encoded as the two means of each weight.
+impl Encode for Adam {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         let pairs = |[mean, square]: &[Lanes; 2]| mean.at.into_iter().zip(square.at);
-        self.moments
-            .iter()
-            .flat_map(pairs)
-            .map(Into::into)
-            .collect()
+        let pairs: Vec<(f64, f64)> = self.moments.iter().flat_map(pairs).collect();
+        pairs.encode(encoder)
     }
+}
 
-    fn restore(stored: Self::Stored) -> Option<Self> {
-        let mut adam = Self::new(stored.len());
-        for (weight, pair) in stored.into_iter().enumerate() {
+impl<C> Decode<C> for Adam {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let pairs = Vec::<[f64; 2]>::decode(decoder)?;
+        let mut adam = Self::new(pairs.len());
+        for (weight, pair) in pairs.into_iter().enumerate() {
             for (lanes, value) in adam.moments[weight / WIDTH].iter_mut().zip(pair) {
                 lanes.at[weight % WIDTH] = value;
             }
         }
-        Some(adam)
+        Ok(adam)
     }
 }
+bincode::impl_borrow_decode!(Adam);
 
 impl Adam {
     pub fn new(parameters: usize) -> Self {

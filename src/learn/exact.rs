@@ -17,6 +17,7 @@
 //! If P is block-diagonal, only those blocks of UᵀU are subtracted. L still sums over all blocks,
 //! so they share out each residual and do not each correct all of it.
 
+use bincode::{Decode, Encode};
 use pulp::Simd;
 
 use super::inverse::Inverse;
@@ -35,7 +36,7 @@ const MIN_NOISE: f64 = 1e-8;
 /// Up to this many rows cost less one by one than in eight lanes.
 const FEW_ROWS: usize = 2;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Exact {
     pub inverse: Inverse,
     /// σ², a running variance of the Gaussian model's residuals.
@@ -43,11 +44,6 @@ pub struct Exact {
     /// How many samples the Fisher matrix sums over.
     pub samples: u64,
 }
-crate::mirror!(Exact {
-    inverse,
-    noise,
-    samples
-});
 
 impl Exact {
     pub fn new(inverse: Inverse) -> Self {

@@ -6,11 +6,14 @@
 
 use std::ops::Range;
 
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
 use pulp::Simd;
 
 use super::descent::descend;
 use super::lanes::{Cpu, Lanes, Tile, WIDTH, unrolled, vectorized, zeroed};
-use crate::stored::{self, Mirror};
 
 #[derive(Clone, Debug)]
 pub struct Inverse {
@@ -19,39 +22,26 @@ pub struct Inverse {
     tiles: Vec<Tile>,
 }
 
-impl Mirror for Inverse {
-    type Stored = stored::Inverse;
-
-    fn store(&self) -> stored::Inverse {
+/// Encoded as the sizes, and the lower triangle of each block, row by row.
+impl Encode for Inverse {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         let mut triangles = Vec::with_capacity(self.sizes.iter().map(|size| triangle(*size)).sum());
         for (row, tiles) in rows(&self.sizes) {
             let cells = self.tiles[tiles].as_flattened()[..=row].iter();
             triangles.extend(cells.map(|column| column.at[row % WIDTH]));
         }
-        let sizes = self.sizes.clone();
-        stored::Inverse { sizes, triangles }
-    }
-
-    fn restore(stored::Inverse { sizes, triangles }: stored::Inverse) -> Option<Self> {
-        let plausible = sizes.iter().all(|size| *size <= triangles.len());
-        if !plausible || sizes.iter().map(|size| triangle(*size)).sum::<usize>() != triangles.len()
-        {
-            return None;
-        }
-        let mut tiles = vec![Tile::default(); tile_count(&sizes)];
-        let mut values = triangles.as_slice();
-        for (row, band) in rows(&sizes) {
-            let (own, columns) = (values.split_off(..=row)?, tiles[band].as_flattened_mut());
-            for (column, value) in columns.iter_mut().zip(own) {
-                column.at[row % WIDTH] = *value;
-            }
-            // A tile on the diagonal holds both of its halves.
-            let on_diagonal = &own[row / WIDTH * WIDTH..];
-            columns[row].at[..on_diagonal.len()].copy_from_slice(on_diagonal);
-        }
-        Some(Self { sizes, tiles })
+        (&self.sizes, triangles).encode(encoder)
     }
 }
+
+impl<C> Decode<C> for Inverse {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let (sizes, triangles): (_, Vec<f64>) = Decode::decode(decoder)?;
+        Self::from_triangles(sizes, &triangles)
+            .ok_or(DecodeError::Other("a matrix has the wrong size"))
+    }
+}
+bincode::impl_borrow_decode!(Inverse);
 
 /// Each row's number in its block, with the tiles of its band.
 fn rows(sizes: &[usize]) -> impl Iterator<Item = (usize, Range<usize>)> {
@@ -95,6 +85,26 @@ impl Inverse {
     pub fn new(sizes: Vec<usize>) -> Self {
         let tiles = vec![Tile::default(); tile_count(&sizes)];
         Self { sizes, tiles }
+    }
+
+    fn from_triangles(sizes: Vec<usize>, triangles: &[f64]) -> Option<Self> {
+        let plausible = sizes.iter().all(|size| *size <= triangles.len());
+        if !plausible || sizes.iter().map(|size| triangle(*size)).sum::<usize>() != triangles.len()
+        {
+            return None;
+        }
+        let mut tiles = vec![Tile::default(); tile_count(&sizes)];
+        let mut values = triangles;
+        for (row, band) in rows(&sizes) {
+            let (own, columns) = (values.split_off(..=row)?, tiles[band].as_flattened_mut());
+            for (column, value) in columns.iter_mut().zip(own) {
+                column.at[row % WIDTH] = *value;
+            }
+            // A tile on the diagonal holds both of its halves.
+            let on_diagonal = &own[row / WIDTH * WIDTH..];
+            columns[row].at[..on_diagonal.len()].copy_from_slice(on_diagonal);
+        }
+        Some(Self { sizes, tiles })
     }
 
     pub fn bytes(sizes: &[usize]) -> usize {

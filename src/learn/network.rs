@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use bincode::{Decode, Encode};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::lanes::{Cpu, Lanes, WIDTH, zeroed};
@@ -13,7 +14,7 @@ use crate::random::Random;
 pub struct Diverged;
 
 /// The layers of a multilayer perceptron with tanh units and linear outputs.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Shape {
     pub inputs: usize,
     /// Units in each hidden layer. With none, the network is linear.
@@ -23,12 +24,6 @@ pub struct Shape {
     /// A linear connection from the inputs straight to the outputs.
     pub skip: bool,
 }
-crate::mirror!(Shape {
-    inputs,
-    hidden,
-    outputs,
-    skip
-});
 
 /// One layer's place among the signals, which are the inputs and then each layer's units.
 ///
@@ -76,12 +71,11 @@ impl Shape {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Network {
     shape: Shape,
     theta: Vec<f64>,
 }
-crate::mirror!(Network { shape, theta });
 
 /// The standard deviation of a new hidden unit's bias, beside weights whose sum has about 1.
 const BIAS_SPREAD: f64 = 0.5;

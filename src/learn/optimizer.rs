@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use bincode::{Decode, Encode};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::descent::{self, Adam};
@@ -13,7 +14,6 @@ use super::network::{Diverged, Network, Shape};
 use super::printed::Printed;
 use super::scratch::Scratch;
 use super::tuning::{Method, Tuning};
-use crate::stored::{self, Mirror};
 
 /// The default η of `ang-paper`, times the samples in a batch. Four times this can diverge.
 const PAPER_RATE: f64 = 0.1;
@@ -25,7 +25,7 @@ const ONLINE_CAUTION: f64 = 8.0;
 const ADAM_RATE: f64 = 0.005;
 
 /// One of the methods, with its state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Optimizer {
     tuning: Tuning,
     parameters: usize,
@@ -33,41 +33,13 @@ pub struct Optimizer {
     steps: u64,
     rule: Rule,
 }
-crate::mirror!(Optimizer {
-    tuning,
-    parameters,
-    steps,
-    rule
-});
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 enum Rule {
     Exact(Exact),
     Printed(Printed),
     Sgd,
     Adam(Adam),
-}
-
-impl Mirror for Rule {
-    type Stored = stored::Rule;
-
-    fn store(&self) -> stored::Rule {
-        match self {
-            Self::Exact(exact) => stored::Rule::Exact(exact.store()),
-            Self::Printed(printed) => stored::Rule::Printed(printed.store()),
-            Self::Sgd => stored::Rule::Sgd,
-            Self::Adam(adam) => stored::Rule::Adam(adam.store()),
-        }
-    }
-
-    fn restore(stored: stored::Rule) -> Option<Self> {
-        match stored {
-            stored::Rule::Exact(exact) => Exact::restore(exact).map(Self::Exact),
-            stored::Rule::Printed(printed) => Printed::restore(printed).map(Self::Printed),
-            stored::Rule::Sgd => Some(Self::Sgd),
-            stored::Rule::Adam(adam) => Adam::restore(adam).map(Self::Adam),
-        }
-    }
 }
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());

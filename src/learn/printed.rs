@@ -3,6 +3,7 @@
 //! Both follow the inverse of the *mean* Fisher matrix to first order, which can lose positive
 //! definiteness, and both take the Gaussian model's noise to be 1.
 
+use bincode::{Decode, Encode};
 use pulp::Simd;
 
 use super::inverse::Inverse;
@@ -11,7 +12,7 @@ use super::likelihood::Batch;
 use super::network::Network;
 use super::scratch::Scratch;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Printed {
     pub inverse: Inverse,
     /// Updates since the inverse was reset: k for mini-batches, t online.
@@ -19,11 +20,6 @@ pub struct Printed {
     /// The online form's ε, if it is constant and not 1/t.
     pub epsilon: Option<f64>,
 }
-crate::mirror!(Printed {
-    inverse,
-    updates,
-    epsilon
-});
 
 impl Printed {
     pub fn new(inverse: Inverse) -> Self {

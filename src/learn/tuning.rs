@@ -1,5 +1,10 @@
 //! The choice of an optimizer, and its settings.
 
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
+
 use super::descent::Adam;
 use super::inverse::Inverse;
 use super::network::{Layer, Shape};
@@ -17,17 +22,21 @@ pub enum Method {
     Adam,
 }
 
-impl crate::stored::Mirror for Method {
-    type Stored = String;
-
-    fn store(&self) -> String {
-        self.name().to_owned()
-    }
-
-    fn restore(name: String) -> Option<Self> {
-        Self::ALL.into_iter().find(|method| method.name() == name)
+/// Encoded as its name.
+impl Encode for Method {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        self.name().encode(encoder)
     }
 }
+
+impl<C> Decode<C> for Method {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let name = String::decode(decoder)?;
+        let method = Self::ALL.into_iter().find(|method| method.name() == name);
+        method.ok_or(DecodeError::Other("unknown optimizer"))
+    }
+}
+bincode::impl_borrow_decode!(Method);
 
 impl Method {
     pub const ALL: [Self; 7] = [
@@ -72,7 +81,7 @@ impl Method {
 }
 
 /// An optimizer and its settings. `None` takes the method's default.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Tuning {
     pub method: Method,
     /// η, or Adam's α.
@@ -81,20 +90,13 @@ pub struct Tuning {
     pub prior: Option<f64>,
     pub schedule: Option<RobbinsMonro>,
 }
-crate::mirror!(Tuning {
-    method,
-    rate,
-    prior,
-    schedule
-});
 
 /// The step (τ + t)^−κ.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct RobbinsMonro {
     tau: f64,
     kappa: f64,
 }
-crate::mirror!(RobbinsMonro { tau, kappa });
 
 impl Default for RobbinsMonro {
     fn default() -> Self {

@@ -19,6 +19,8 @@
 #[cfg(test)]
 mod tests;
 
+use bincode::{Decode, Encode};
+
 use super::RobbinsMonro;
 use crate::random::Random;
 
@@ -30,7 +32,7 @@ const HEAD_START: f64 = 0.1;
 const TOLERANCE: f64 = 1e-3;
 const MAX_ITERATIONS: usize = 100;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Lda {
     batch: usize,
     window: usize,
@@ -45,17 +47,6 @@ pub struct Lda {
     /// Π (1 − ρ): how much of λ's starting value is left.
     start_left: f64,
 }
-
-crate::mirror!(Lda {
-    batch,
-    window,
-    schedule,
-    lambda,
-    totals,
-    counts,
-    documents,
-    start_left
-});
 
 impl Lda {
     pub fn new(themes: usize, batch: usize, window: usize, schedule: RobbinsMonro) -> Self {

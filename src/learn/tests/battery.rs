@@ -1,7 +1,10 @@
 //! What every optimizer must do, on both likelihoods.
 
 use super::*;
-use crate::stored::{Mirror, decode, encode};
+
+fn encode(value: &impl bincode::Encode) -> Vec<u8> {
+    bincode::encode_to_vec(value, bincode::config::legacy()).unwrap()
+}
 
 /// Each method with a Gaussian, a two-class and a three-class network of the default kind.
 fn cases() -> impl Iterator<Item = (Method, Shape)> {
@@ -89,7 +92,7 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
         let (mut network, mut optimizer, mut random) = start(method, &shape);
         let problem = Problem::new(&shape, 100, &mut random);
         learn(&mut optimizer, &mut network, &problem, 24);
-        let stored = encode(&(network.store(), optimizer.store()));
+        let stored = encode(&(&network, &optimizer));
 
         // Leave NaN all over this thread's scratch memory.
         let wide = super::shape(9, &[20], 5, true);
@@ -101,13 +104,15 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
         learn(&mut optimizer, &mut network, &problem, 13);
         let restored = std::thread::spawn(move || {
             let (mut network, mut optimizer): (Network, Optimizer) =
-                Mirror::restore(decode(&stored).unwrap()).unwrap();
+                bincode::decode_from_slice(&stored, bincode::config::legacy())
+                    .unwrap()
+                    .0;
             assert!(optimizer.fits(&tuning(method), &shape));
             learn(&mut optimizer, &mut network, &problem, 13);
-            encode(&(network, optimizer).store())
+            encode(&(network, optimizer))
         });
         assert!(
-            restored.join().unwrap() == encode(&(network, optimizer).store()),
+            restored.join().unwrap() == encode(&(network, optimizer)),
             "{method:?}"
         );
     }
@@ -189,7 +194,7 @@ fn a_state_fits_only_its_own_method_and_shape_and_has_the_size_stated() {
             }
         ));
         // Stored, a matrix has neither the padding nor the upper halves of its diagonal tiles.
-        let (stored, held) = (encode(&optimizer.store()).len(), method.state_bytes(&shape));
+        let (stored, held) = (encode(&optimizer).len(), method.state_bytes(&shape));
         assert!((held / 8..held + 100).contains(&stored), "{method:?}");
     }
 }

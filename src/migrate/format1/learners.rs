@@ -1,6 +1,8 @@
 //! What was learned, in today's stored types. Weights and windows go over as they are; the blend
 //! and the tracker's part in it become the experts' shares.
 
+use bincode::Encode;
+
 use super::layout::{self as old, METHODS};
 use crate::stored::{self, Point};
 
@@ -12,7 +14,7 @@ const SAME: usize = 3;
 const AVERAGED: usize = 5;
 const NETWORK: usize = 6;
 
-fn inverse(old::Inverse { sizes, tiles }: old::Inverse) -> Option<stored::Inverse> {
+fn inverse(old::Inverse { sizes, tiles }: old::Inverse) -> Option<(Vec<usize>, Vec<f64>)> {
     let (mut tiles, mut triangles) = (tiles.as_slice(), Vec::with_capacity(64 * tiles.len()));
     for size in &sizes {
         for band in 0..size.div_ceil(8) {
@@ -22,50 +24,30 @@ fn inverse(old::Inverse { sizes, tiles }: old::Inverse) -> Option<stored::Invers
             }
         }
     }
-    Some(stored::Inverse { sizes, triangles })
+    Some((sizes, triangles))
 }
 
-fn optimizer(optimizer: old::Optimizer) -> Option<stored::Optimizer> {
-    let old::Optimizer {
-        method,
-        rate,
-        prior,
-        schedule,
-        parameters,
-        steps,
-        rule,
-    } = optimizer;
-    let rule = match rule {
-        old::Rule::Exact(exact) => stored::Rule::Exact(stored::Exact {
-            inverse: inverse(exact.inverse)?,
-            noise: exact.noise,
-            samples: exact.samples,
-        }),
-        old::Rule::Printed(printed) => stored::Rule::Printed(stored::Printed {
-            inverse: inverse(printed.inverse)?,
-            updates: printed.updates,
-            epsilon: printed.epsilon,
-        }),
-        old::Rule::Sgd => stored::Rule::Sgd,
+#[derive(Encode)]
+enum Rule {
+    Exact((Vec<usize>, Vec<f64>), f64, u64),
+    Printed((Vec<usize>, Vec<f64>), u64, Option<f64>),
+    Sgd,
+    Adam(Vec<(f64, f64)>),
+}
+
+fn optimizer(old: old::Optimizer) -> Option<stored::Optimizer> {
+    let rule = match old.rule {
+        old::Rule::Exact(old) => Rule::Exact(inverse(old.inverse)?, old.noise, old.samples),
+        old::Rule::Printed(old) => Rule::Printed(inverse(old.inverse)?, old.updates, old.epsilon),
+        old::Rule::Sgd => Rule::Sgd,
         old::Rule::Adam(bands) => {
-            let pairs = bands
-                .into_iter()
-                .flat_map(|[mean, square]| mean.into_iter().zip(square));
-            stored::Rule::Adam(pairs.map(Into::into).collect())
+            let pairs = |[mean, square]: [[f64; 8]; 2]| mean.into_iter().zip(square);
+            Rule::Adam(bands.into_iter().flat_map(pairs).collect())
         }
     };
-    let method = (*METHODS.get(usize::from(method))?).to_owned();
-    Some(stored::Optimizer {
-        tuning: stored::Tuning {
-            method,
-            rate,
-            prior,
-            schedule,
-        },
-        parameters,
-        steps,
-        rule,
-    })
+    let method = *METHODS.get(usize::from(old.method))?;
+    let tuning = (method, old.rate, old.prior, old.schedule);
+    stored::decode(&stored::encode(&(tuning, old.parameters, old.steps, rule))).ok()
 }
 
 fn learner(old: old::Learner) -> Option<stored::Learner> {
