@@ -37,5 +37,3 @@ pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
 pub use status::*;
 pub use tally::{Guesser, Guesses, Scoring, Tally};
-#[cfg(test)]
-pub use train::POISON;

@@ -1,6 +1,8 @@
 //! Many instances: limits, floods, panics and changes of the config.
 
 use crate::engine::rig::*;
+use crate::learn::{Network, Tuning};
+use crate::stored::{decode, encode};
 
 const FLEET: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1";
 
@@ -28,17 +30,36 @@ fn a_flood_of_inputs_for_devices_that_never_come_takes_bounded_memory() {
     assert!(rig.keys().is_empty() && rig.engine.checkpoint(&id).unwrap().body.len() < 10 << 20);
 }
 
+/// Sets the stored count of an estimate's updates so that the second one from now overflows it.
+fn exhaust_updates(rig: &mut Rig, key: &str) {
+    let id = rig
+        .engine
+        .states()
+        .find(|id| id.key.as_deref() == Some(key));
+    let mut checkpoint = rig.engine.checkpoint(&id.unwrap()).unwrap();
+    let mut sections: Vec<(String, u32, Vec<u8>)> = decode(&checkpoint.body).unwrap();
+    let (.., bytes) = sections
+        .iter_mut()
+        .find(|(name, ..)| name == "estimate")
+        .unwrap();
+    // Before the count come the network, the optimizer's tuning and the number of weights.
+    let (_, start): ((Network, Tuning, usize), _) =
+        bincode::decode_from_slice(bytes, bincode::config::legacy()).unwrap();
+    bytes[start..start + 8].copy_from_slice(&(u64::MAX - 1).to_le_bytes());
+    checkpoint.body = encode(&sections);
+    rig.engine.restore(&checkpoint).unwrap();
+}
+
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "needs overflow checks")]
 fn a_panic_in_the_middle_of_an_update_costs_only_its_message() {
     const MODEL: &str = "topic = 'd/+'\ntarget = 'y'\ninputs = ['a']\nfleet = false";
     let (mut rig, mut control, mut random) = (Rig::new(MODEL), Rig::new(MODEL), Random::new(1));
     for i in 0..600 {
         // The sample that fills a batch.
         if i == 399 {
-            assert!(
-                rig.send("d/struck", json!({"y": crate::model::POISON, "a": 0}))
-                    .is_empty()
-            );
+            exhaust_updates(&mut rig, "struck");
+            assert!(rig.send("d/struck", json!({"y": 3.2, "a": 0})).is_empty());
             assert_eq!(rig.instances()[1].state, State::WarmingUp);
             rig.retrain();
         }

@@ -19,10 +19,6 @@ pub type Row = SmallVec<[f64; 32]>;
 /// The weights are averaged over the latest eighth of all updates, and at most over this many.
 const AVERAGED: f64 = 300.0;
 
-/// A label that makes an update panic when the replayed batches are learned and the fresh one is not.
-#[cfg(test)]
-pub const POISON: f64 = 3.210_987;
-
 thread_local! {
     /// A batch's scaled features and labels. Shared, so that a fleet's instances stay small.
     static BATCH: RefCell<(Vec<f64>, Vec<f64>)> = const { RefCell::new((Vec::new(), Vec::new())) };
@@ -330,14 +326,6 @@ impl Learner {
         if settings.replay == 0 {
             self.pass.count(settings.batch);
         }
-        #[cfg(test)]
-        assert!(
-            self.window
-                .latest(1)
-                .flat_map(|row| self.window.row(row).next())
-                .all(|y| (y - POISON).abs() > 3e-7),
-            "poisoned"
-        );
         self.update(self.window.latest(settings.batch), settings);
     }
 

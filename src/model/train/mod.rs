@@ -6,8 +6,6 @@ mod pass;
 mod scales;
 mod window;
 
-#[cfg(test)]
-pub use learner::POISON;
 pub use learner::{Learner, Row};
 pub use scales::Scale;
 pub use window::Window;
