@@ -14,7 +14,7 @@ use super::status::{Detail, Following};
 use super::train::Learner;
 use crate::fault::Fault;
 use crate::signal::{Grain, Keep};
-use crate::stored::{FormerInputs, Layout, Mirror, Section, Sections, Unfit};
+use crate::stored::{FormerInputs, Layout, Section, Sections, Unfit};
 use crate::time::Micros;
 
 /// What an instance gives back for an event.
@@ -164,7 +164,7 @@ impl Progress {
 }
 
 /// What was learned, if that has this release's `layout`.
-pub fn load<T: Mirror<Stored: Section>>(
+pub fn load<T: Section>(
     into: &mut T,
     sections: &Sections,
     layout: Layout,
@@ -174,9 +174,7 @@ pub fn load<T: Mirror<Stored: Section>>(
     let Some(stored) = same.then(|| sections.find()).transpose()?.flatten() else {
         return Ok(Restored::WithoutLearner);
     };
-    *into = T::restore(stored)
-        .filter(fits)
-        .ok_or_else(Unfit::section::<T::Stored>)?;
+    *into = Some(stored).filter(fits).ok_or_else(Unfit::section::<T>)?;
     Ok(Restored::Whole)
 }
 

@@ -1,19 +1,12 @@
 //! What an instance publishes.
 
-use crate::stored::{self, Mirror};
-use crate::time::Micros;
+pub use crate::stored::{
+    Answer, Class, Crossing, CurvePoint, Label, Numeric, Point, Prediction, ThemeWeights, Totals,
+};
 
 /// An angle from 0 up to 360.
 pub fn direction(angle: f64) -> f64 {
     angle.rem_euclid(360.0) % 360.0
-}
-
-/// A predicted number.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub value: f64,
-    /// The 90% interval.
-    pub bounds: Option<[f64; 2]>,
 }
 
 impl Point {
@@ -58,172 +51,11 @@ impl Point {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prediction {
-    /// The moment that the prediction is for.
-    pub time: Micros,
-    pub issued: Micros,
-    pub answer: Answer,
-    pub anomaly: Option<f64>,
-    pub reading: u64,
-    pub learned: u64,
-    /// For an estimate: a label that has come for an earlier moment, and whether the inputs are far from
-    /// all that it has learned.
-    pub label: Option<Label>,
-    pub extrapolating: Option<bool>,
-}
-
-/// For a classifier, its numbers are indexes into the classes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Label {
-    pub time: Micros,
-    pub value: f64,
-    /// What was published for that moment.
-    pub predicted: Option<Point>,
-}
-crate::mirror!(Label {
-    time,
-    value,
-    predicted
-});
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Number(Numeric),
-    Class(Class),
-    Themes(ThemeWeights),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Numeric {
-    pub value: f64,
-    /// The 90% interval.
-    pub bounds: Option<[f64; 2]>,
-    /// Empty unless the model asks for a curve.
-    pub curve: Vec<CurvePoint>,
-    pub totals: Totals,
-    /// With a threshold.
-    pub crossing: Option<Crossing>,
-    /// The target in the latest reading.
-    pub observed: Option<f64>,
-    /// Not published: the target's true value for the step or reading at `issued`, which earlier
-    /// forecasts (or this estimate, or the one in its `label`) are scored against.
-    pub actual: Option<f64>,
-    /// Not published: what the naive baseline says, which is the target's latest known value.
-    pub naive: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CurvePoint {
-    /// Where its slot begins, and where it ends.
-    pub start: Micros,
-    pub time: Micros,
-    pub value: f64,
-    pub bounds: Option<[f64; 2]>,
-}
-
 impl CurvePoint {
     pub fn point(&self) -> Point {
         Point {
             value: self.value,
             bounds: self.bounds,
-        }
-    }
-}
-
-/// A curve's sums, in its unit times hours, over the days that it covers to their end.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Totals {
-    pub today: Option<Point>,
-    pub tomorrow: Option<Point>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Crossing {
-    /// Of getting to the threshold within the horizon; `None` while there is no interval.
-    pub probability: Option<f64>,
-    /// If that is at least one half, the time by which half of those paths have.
-    pub time: Option<Micros>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Class {
-    pub value: String,
-    /// In the order of the model's classes.
-    pub probabilities: Vec<(String, f64)>,
-    pub observed: Option<String>,
-    /// Not published: what the naive baseline says, which is the latest known class.
-    pub naive: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ThemeWeights {
-    /// They sum to 1.
-    pub weights: Vec<f64>,
-    /// The leading theme, counted from 0.
-    pub theme: usize,
-    /// The leading theme's top words.
-    pub words: Vec<String>,
-}
-
-crate::mirror!(Prediction {
-    time,
-    issued,
-    answer,
-    anomaly,
-    reading,
-    learned,
-    label,
-    extrapolating
-});
-crate::mirror!(Point { value, bounds });
-crate::mirror!(Numeric {
-    value,
-    bounds,
-    curve,
-    totals,
-    crossing,
-    observed,
-    actual,
-    naive
-});
-crate::mirror!(Class {
-    value,
-    probabilities,
-    observed,
-    naive
-});
-crate::mirror!(ThemeWeights {
-    weights,
-    theme,
-    words
-});
-
-crate::mirror!(CurvePoint {
-    start,
-    time,
-    value,
-    bounds
-});
-crate::mirror!(Totals { today, tomorrow });
-crate::mirror!(Crossing { probability, time });
-
-impl Mirror for Answer {
-    type Stored = stored::Answer;
-
-    fn store(&self) -> stored::Answer {
-        match self {
-            Self::Number(number) => stored::Answer::Number(number.store()),
-            Self::Class(class) => stored::Answer::Class(class.store()),
-            Self::Themes(themes) => stored::Answer::Themes(themes.store()),
-        }
-    }
-
-    fn restore(stored: stored::Answer) -> Option<Self> {
-        match stored {
-            stored::Answer::Number(number) => Mirror::restore(number).map(Self::Number),
-            stored::Answer::Class(class) => Mirror::restore(class).map(Self::Class),
-            stored::Answer::Themes(themes) => Mirror::restore(themes).map(Self::Themes),
         }
     }
 }

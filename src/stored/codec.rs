@@ -30,3 +30,30 @@ fn whole<T>((value, used): (T, usize), bytes: &[u8]) -> Result<T, DecodeError> {
         false => Err(DecodeError::Other("bytes are left over")),
     }
 }
+
+/// As deriving `Encode` and `Decode`, for a struct whose fields under `skip` start from their default.
+#[macro_export]
+macro_rules! codec {
+    ($name:ident { $($field:ident),* } skip { $($skipped:ident),* }) => {
+        impl bincode::Encode for $name {
+            fn encode<E: bincode::enc::Encoder>(
+                &self,
+                encoder: &mut E,
+            ) -> Result<(), bincode::error::EncodeError> {
+                bincode::Encode::encode(&($(&self.$field,)*), encoder)
+            }
+        }
+
+        impl<C> bincode::Decode<C> for $name {
+            fn decode<D: bincode::de::Decoder<Context = C>>(
+                decoder: &mut D,
+            ) -> Result<Self, bincode::error::DecodeError> {
+                Ok(Self {
+                    $($field: bincode::Decode::decode(decoder)?,)*
+                    $($skipped: Default::default(),)*
+                })
+            }
+        }
+        bincode::impl_borrow_decode!($name);
+    };
+}

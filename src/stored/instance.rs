@@ -4,6 +4,7 @@ use bincode::{Decode, Encode};
 
 use super::sections::sections;
 use super::signal::{DeviceClock, Field};
+use crate::time::Micros;
 
 sections!(
     Settings: "settings" 1,
@@ -54,9 +55,11 @@ pub struct Drops {
     pub counts: Vec<(String, u64, String)>,
 }
 
-#[derive(Encode, Decode)]
+/// A predicted number.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Point {
     pub value: f64,
+    /// The 90% interval.
     pub bounds: Option<[f64; 2]>,
 }
 
@@ -95,76 +98,97 @@ pub struct Tally {
     pub coverage: f64,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Prediction {
-    pub time: i64,
-    pub issued: i64,
+    /// The moment that the prediction is for.
+    pub time: Micros,
+    pub issued: Micros,
     pub answer: Answer,
     pub anomaly: Option<f64>,
     pub reading: u64,
     pub learned: u64,
+    /// For an estimate: a label that has come for an earlier moment, and whether the inputs are far from
+    /// all that it has learned.
     pub label: Option<Label>,
     pub extrapolating: Option<bool>,
 }
 
-#[derive(Encode, Decode)]
+/// For a classifier, its numbers are indexes into the classes.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Label {
-    pub time: i64,
+    pub time: Micros,
     pub value: f64,
+    /// What was published for that moment.
     pub predicted: Option<Point>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Answer {
     Number(Numeric),
     Class(Class),
     Themes(ThemeWeights),
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Numeric {
     pub value: f64,
+    /// The 90% interval.
     pub bounds: Option<[f64; 2]>,
+    /// Empty unless the model asks for a curve.
     pub curve: Vec<CurvePoint>,
     pub totals: Totals,
+    /// With a threshold.
     pub crossing: Option<Crossing>,
+    /// The target in the latest reading.
     pub observed: Option<f64>,
+    /// Not published: the target's true value for the step or reading at `issued`, which earlier
+    /// forecasts (or this estimate, or the one in its `label`) are scored against.
     pub actual: Option<f64>,
+    /// Not published: what the naive baseline says, which is the target's latest known value.
     pub naive: f64,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct CurvePoint {
-    pub start: i64,
-    pub time: i64,
+    /// Where its slot begins, and where it ends.
+    pub start: Micros,
+    pub time: Micros,
     pub value: f64,
     pub bounds: Option<[f64; 2]>,
 }
 
-#[derive(Default, Encode, Decode)]
+/// A curve's sums, in its unit times hours, over the days that it covers to their end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Totals {
     pub today: Option<Point>,
     pub tomorrow: Option<Point>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Crossing {
+    /// Of getting to the threshold within the horizon; `None` while there is no interval.
     pub probability: Option<f64>,
-    pub time: Option<i64>,
+    /// If that is at least one half, the time by which half of those paths have.
+    pub time: Option<Micros>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Class {
     pub value: String,
+    /// In the order of the model's classes.
     pub probabilities: Vec<(String, f64)>,
     pub observed: Option<String>,
+    /// Not published: what the naive baseline says, which is the latest known class.
     pub naive: String,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct ThemeWeights {
+    /// They sum to 1.
     pub weights: Vec<f64>,
+    /// The leading theme, counted from 0.
     pub theme: usize,
+    /// The leading theme's top words.
     pub words: Vec<String>,
 }
 

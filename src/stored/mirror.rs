@@ -86,7 +86,7 @@ macro_rules! as_they_are {
     )*};
 }
 as_they_are!(bool, u8, u32, u64, i64, usize, f32, f64, String);
-as_they_are!(super::Lda, super::Network, super::Optimizer, super::Random);
+as_they_are!(super::Label, super::Point, super::Prediction);
 
 macro_rules! tuple {
     ($($type:ident $index:tt),*) => {

@@ -1,14 +1,13 @@
-//! The stored format: plain types that stand apart from the working ones, so that no refactoring
-//! can change a byte on disk. ARCHITECTURE.md says how to change one.
+//! The stored format. What cannot be made again has plain types here, so that no refactoring can change
+//! its bytes. What can be rebuilt from the history derives its own codec, beside its working code.
+//! ARCHITECTURE.md says how to change either.
 
 mod aside;
 pub mod cluster;
 mod codec;
-mod forecast;
 mod instance;
 pub mod journal;
 mod kinds;
-mod learn;
 mod mirror;
 mod sections;
 mod signal;
@@ -16,10 +15,8 @@ mod watch;
 
 pub use aside::*;
 pub use codec::{decode, encode};
-pub use forecast::*;
 pub use instance::*;
 pub use kinds::*;
-pub use learn::*;
 pub use mirror::Mirror;
 pub(crate) use sections::sections;
 pub use sections::{Section, Sections, Unfit};

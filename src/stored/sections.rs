@@ -54,9 +54,13 @@ impl<'a> Sections<'a> {
 
     /// Adds a section, in place of any with its name.
     pub fn put<S: Section>(&mut self, section: &S) {
-        self.list.retain(|(name, ..)| *name != S::NAME);
-        self.list
-            .push((S::NAME, S::VERSION, encode(section).into()));
+        self.put_as(S::NAME, S::VERSION, section);
+    }
+
+    /// As `put`, for a value that is laid out as this version of the section.
+    pub fn put_as(&mut self, name: &'static str, version: u32, value: &impl Encode) {
+        self.list.retain(|(other, ..)| *other != name);
+        self.list.push((name, version, encode(value).into()));
     }
 
     /// Replaces an earlier version of a section with what `convert` makes of it.

@@ -10,7 +10,6 @@ use std::f64::consts::TAU;
 use super::layout as old;
 use crate::config::Model;
 use crate::signal::{Cell, Grain, History};
-use crate::stored::Window;
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
 /// Where a forecast's features are: after the level, its lags and its averages come the calendar's,
@@ -20,7 +19,7 @@ const SINE: usize = 11;
 const BY_CLOCK: usize = 15;
 
 /// Calls `take` with the label and the features of the latest `most` samples, oldest first.
-fn samples(window: &Window, most: usize, mut take: impl FnMut(f64, &[f64])) -> Option<()> {
+fn samples(window: &old::Window, most: usize, mut take: impl FnMut(f64, &[f64])) -> Option<()> {
     let width = Some(window.origin.len()).filter(|width| *width > 0)?;
     let (newer, older) = window
         .offsets
@@ -79,7 +78,7 @@ fn evenly_spaced(
     Some(history)
 }
 
-pub fn of_estimate(model: &Model, sensors: &old::Sensors, window: &Window) -> Option<History> {
+pub fn of_estimate(model: &Model, sensors: &old::Sensors, window: &old::Window) -> Option<History> {
     let mut cells = Vec::with_capacity(window.offsets.len());
     samples(window, History::ROWS, |y, x| {
         cells.push(Cell::number(y));

@@ -3,14 +3,29 @@
 //! A type that is taken from `stored` has the same layout there. Before one of those changes, its
 //! present form is to be copied here.
 
-use bincode::Decode;
 use bincode::de::Decoder;
 use bincode::error::DecodeError;
+use bincode::{Decode, Encode};
 
-use crate::stored::{
-    Cadence, Class, ClassTracker, Drift, Echo, Entry, Interval, Lobby, Network, Point, Random,
-    Rhythm, RobbinsMonro, ThemeWeights, Themes, Window,
-};
+use crate::migrate::format2::words::Themes;
+use crate::stored::{Cadence, Class, Entry, Lobby, Point, Rhythm, ThemeWeights};
+
+// These go into version 1 of the learners' sections as they are.
+type Network = ((usize, Vec<usize>, usize, bool), Vec<f64>);
+type Random = u64;
+type RobbinsMonro = [f64; 2];
+type Drift = [Vec<f64>; 2];
+type Interval = (u64, [f64; 6]);
+type Echo = (f64, u64);
+type ClassTracker = (Vec<[f64; 3]>, [f64; 20]);
+
+/// A ring of rows, each a label and its features, as offsets from their column's origin.
+#[derive(Encode, Decode)]
+pub struct Window {
+    pub origin: Vec<f64>,
+    pub offsets: Vec<f32>,
+    pub next: usize,
+}
 
 /// An enum whose tag is one byte.
 macro_rules! tagged {

@@ -1,10 +1,12 @@
-//! What was learned, in today's stored types. Weights and windows go over as they are; the blend
+//! What was learned, as version 1 of the learners' sections. Weights and windows go over as they are; the blend
 //! and the tracker's part in it become the experts' shares.
+//!
+//! A tuple has the bytes of a struct with the same fields, so this names no type that may change.
 
 use bincode::Encode;
 
 use super::layout::{self as old, METHODS};
-use crate::stored::{self, Point};
+use crate::stored;
 
 /// In the order of every list of them below.
 pub const EXPERTS: [&str; 4] = ["same", "ridge", "network", "averaged network"];
@@ -35,7 +37,7 @@ enum Rule {
     Adam(Vec<(f64, f64)>),
 }
 
-fn optimizer(old: old::Optimizer) -> Option<stored::Optimizer> {
+fn optimizer(old: old::Optimizer) -> Option<impl Encode> {
     let rule = match old.rule {
         old::Rule::Exact(old) => Rule::Exact(inverse(old.inverse)?, old.noise, old.samples),
         old::Rule::Printed(old) => Rule::Printed(inverse(old.inverse)?, old.updates, old.epsilon),
@@ -47,42 +49,29 @@ fn optimizer(old: old::Optimizer) -> Option<stored::Optimizer> {
     };
     let method = *METHODS.get(usize::from(old.method))?;
     let tuning = (method, old.rate, old.prior, old.schedule);
-    stored::decode(&stored::encode(&(tuning, old.parameters, old.steps, rule))).ok()
+    Some((tuning, old.parameters, old.steps, rule))
 }
 
-fn learner(old: old::Learner) -> Option<stored::Learner> {
-    let old::Pass {
-        rows,
-        done,
-        key,
-        clipped,
-        ..
-    } = old.pass;
-    Some(stored::Learner {
-        fit: stored::Fit {
-            network: old.network,
-            optimizer: optimizer(old.optimizer)?,
-            average: old.average,
-            fallbacks: old.fallbacks,
-        },
-        window: old.window,
-        scales: old
-            .scales
-            .into_iter()
-            .map(|old::Scale { mean, sd, seen, .. }| stored::Scale { mean, sd, seen })
-            .collect(),
-        pass: stored::Pass {
-            rows,
-            done,
-            key,
-            clipped,
-        },
-        random: old.random,
-        horizon: old.horizon,
-        rescalings: old.rescalings,
-        samples: old.samples,
-        passes: old.passes,
-    })
+fn learner(old: old::Learner) -> Option<impl Encode> {
+    let fit = (
+        old.network,
+        optimizer(old.optimizer)?,
+        old.average,
+        old.fallbacks,
+    );
+    let scale = |old: &old::Scale| (old.mean, old.sd, old.seen);
+    let scales: Vec<_> = old.scales.iter().map(scale).collect();
+    let pass = (old.pass.rows, old.pass.done, old.pass.key, old.pass.clipped);
+    let counts = (old.rescalings, old.samples, old.passes);
+    Some((
+        fit,
+        old.window,
+        scales,
+        pass,
+        old.random,
+        old.horizon,
+        counts,
+    ))
 }
 
 /// The network's share beside ridge regression, as format 1's release worked it out.
@@ -99,7 +88,7 @@ fn dot(a: &[f64; 7], b: &[f64; 7]) -> f64 {
 
 /// Each expert's distance from the old blend is a sum of the old tracker's terms. So the tracker's
 /// sums give the products of the experts' errors, but for a constant that changes no share.
-fn head(old: old::Head, share: f64) -> stored::Head {
+fn head(old: old::Head, share: f64) -> impl Encode {
     let old::Tracker {
         recent,
         gram,
@@ -142,162 +131,100 @@ fn head(old: old::Head, share: f64) -> stored::Head {
     ]
     .map(|share| share.max(-0.1));
     let total: f64 = shares.iter().sum();
-    stored::Head {
-        weights: stored::Weights {
-            shares: shares.map(|share| share / total).to_vec(),
-            products: products.collect(),
-            variance,
-            count,
-        },
-        tracker: stored::Tracker {
-            recent,
-            gram: TRACKED.map(|row| TRACKED.map(|column| gram[row][column])),
-            moment: TRACKED.map(|term| mixed[term]),
-            weights: TRACKED.map(|term| weights[term]),
-            variance,
-            count,
-        },
-        interval: old.interval,
-        label: old.label,
-    }
+    let shares = shares.map(|share| share / total).to_vec();
+    let blend = (shares, products.collect::<Vec<_>>(), variance, count);
+    let gram = TRACKED.map(|row| TRACKED.map(|column| gram[row][column]));
+    let [moment, weights] = [mixed, weights].map(|terms| TRACKED.map(|term| terms[term]));
+    let tracker = (recent, gram, moment, weights, variance, count);
+    (blend, tracker, old.interval, old.label)
 }
 
-fn panel(old: old::Regressor, own: old::Head) -> Option<stored::Panel> {
-    let (share, (moments, weights)) = (share(&old), old.ridge);
-    let ridge = stored::encode(&stored::Ridge {
-        moments,
-        weights,
-        rescalings: old.rescalings,
-    });
-    Some(stored::Panel {
-        learner: learner(old.learner)?,
-        experts: vec![Vec::new(), ridge, Vec::new(), Vec::new()],
-        drift: old.drift,
-        head: head(own, share),
-    })
+fn panel(old: old::Regressor, own: old::Head) -> Option<impl Encode> {
+    let (head, ridge) = (head(own, share(&old)), (old.ridge, old.rescalings));
+    let experts = vec![Vec::new(), stored::encode(&ridge), Vec::new(), Vec::new()];
+    Some((learner(old.learner)?, experts, old.drift, head))
 }
 
-fn pending(old: old::Pending) -> stored::Pending {
-    let draft = |old::Guess {
-                     value,
-                     reach,
-                     plain,
-                     terms,
-                     experts: [ridge, network],
-                 }| stored::Draft {
-        point: Point {
-            value,
-            bounds: reach.map(|[below, above]| [value - below, value + above]),
-        },
-        mixed: plain,
-        terms: TRACKED.map(|term| terms[term]),
-        said: vec![
-            plain + terms[SAME],
-            ridge,
-            network - terms[AVERAGED] / 2.0,
-            network + terms[AVERAGED] / 2.0,
-        ],
-    };
-    stored::Pending {
-        due: old.due,
-        from: old.from,
-        draft: old.guess.map(draft),
-        features: old.features,
-    }
+fn draft(old: old::Guess) -> impl Encode {
+    let (value, terms, [ridge, network]) = (old.value, old.terms, old.experts);
+    let bounds = old
+        .reach
+        .map(|[below, above]| [value - below, value + above]);
+    let said = vec![
+        old.plain + terms[SAME],
+        ridge,
+        network - terms[AVERAGED] / 2.0,
+        network + terms[AVERAGED] / 2.0,
+    ];
+    (
+        (value, bounds),
+        old.plain,
+        TRACKED.map(|term| terms[term]),
+        said,
+    )
 }
 
-fn surprise(form: &old::Form, raised: bool) -> stored::Surprise {
-    stored::Surprise {
-        count: form.count,
-        usual: form.usual,
-        naive: form.naive,
-        latest: form.surprises,
+fn surprise(form: &old::Form, raised: bool) -> impl Encode + use<> {
+    let (count, calmed) = (form.count, form.count);
+    (
+        count,
+        form.usual,
+        form.naive,
+        form.surprises,
         raised,
-        calmed: form.count,
-    }
+        calmed,
+    )
 }
 
-fn rivals<P, M, Q>(
+fn rivals<P, M, Q: Encode, N: Encode>(
     old: old::Rivals<P, M>,
     predictor: impl Fn(P) -> Option<Q>,
-    memento: impl Fn(M) -> stored::Memento,
-) -> Option<stored::Rivals<Q>> {
+    memento: impl Fn(M) -> N,
+) -> Option<impl Encode> {
     let (now, contest) = (old.contest.veteran.count, old.contest);
-    let trial = |predictor, challenge: &old::Challenge| stored::Trial {
-        predictor,
-        weights: stored::Weights {
-            shares: vec![1.0, 0.0],
-            products: vec![0.0; 4],
-            variance: 0.0,
-            count: 0,
-        },
-        age: now.saturating_sub(challenge.started),
-        led: None,
+    let trial = |predictor: Q, challenge: &old::Challenge| {
+        let weights = (vec![1.0_f64, 0.0], vec![0.0_f64; 4], 0.0_f64, 0_u64);
+        let (age, led) = (now.saturating_sub(challenge.started), None::<u64>);
+        (predictor, weights, age, led)
     };
-    let mut rivals = stored::Rivals {
-        veteran: predictor(old.veteran)?,
-        newcomer: None,
-        reserve: None,
-        surprises: [
-            surprise(&contest.veteran, contest.challenge.is_some()),
-            surprise(&contest.veteran, false),
-            surprise(&contest.veteran, true),
-        ],
-        calm: old.calm.map(memento),
-        rested: contest.led.map_or(u64::MAX, |led| now.saturating_sub(led)),
-    };
-    if let Some((newcomer, challenge)) = old.newcomer.zip(contest.challenge) {
-        rivals.surprises[1] = surprise(&challenge.form, false);
-        let newcomer = predictor(newcomer)?;
+    let (mut veteran, mut newcomer, mut reserve) = (predictor(old.veteran)?, None, None);
+    let raised = [contest.challenge.is_some(), false, true];
+    let mut surprises = raised.map(|raised| surprise(&contest.veteran, raised));
+    if let Some((other, challenge)) = old.newcomer.zip(contest.challenge) {
+        surprises[1] = surprise(&challenge.form, false);
+        let other = predictor(other)?;
         // A veteran that had lost the lead had gone back to before the shock, as a reserve does.
         if challenge.leading.is_some() {
-            rivals.reserve = Some(trial(
-                std::mem::replace(&mut rivals.veteran, newcomer),
-                &challenge,
-            ));
-            rivals.surprises.swap(0, 1);
+            reserve = Some(trial(std::mem::replace(&mut veteran, other), &challenge));
+            surprises.swap(0, 1);
         } else {
-            rivals.newcomer = Some(trial(newcomer, &challenge));
+            newcomer = Some(trial(other, &challenge));
         }
     }
-    Some(rivals)
+    let calm = old.calm.map(memento);
+    let rested = contest.led.map_or(u64::MAX, |led| now.saturating_sub(led));
+    Some((veteran, newcomer, reserve, surprises, calm, rested))
 }
 
-pub fn number(
-    old: old::Rivals<old::Gauge, (old::Head, old::Memento)>,
-) -> Option<stored::Rivals<stored::Number>> {
+/// The reach of inputs that are still to be measured: no rescalings, no matrix and no distance.
+const NO_REACH: (u64, Vec<f64>, f64) = (0, Vec::new(), 0.0);
+
+pub fn number(old: old::Rivals<old::Gauge, (old::Head, old::Memento)>) -> Option<impl Encode> {
     let share = share(&old.veteran.regressor);
-    let number = |gauge: old::Gauge| {
-        Some(stored::Number {
-            panel: panel(gauge.regressor, gauge.head)?,
-            reach: Default::default(),
-        })
-    };
-    rivals(old, number, |(old, memento)| stored::Memento {
-        weights: memento.weights,
-        head: Some(head(old, share)),
+    let number = |gauge: old::Gauge| Some((panel(gauge.regressor, gauge.head)?, NO_REACH));
+    rivals(old, number, move |(old, memento)| {
+        (memento.weights, Some(head(old, share)))
     })
 }
 
-pub fn classifier(
-    old: old::Rivals<old::Classifier, Vec<f64>>,
-) -> Option<stored::Rivals<stored::Classifier>> {
-    let classifier = |old: old::Classifier| {
-        Some(stored::Classifier {
-            learner: learner(old.learner)?,
-            tracker: old.tracker,
-            reach: Default::default(),
-        })
-    };
-    rivals(old, classifier, |weights| stored::Memento {
-        weights,
-        head: None,
-    })
+pub fn classifier(old: old::Rivals<old::Classifier, Vec<f64>>) -> Option<impl Encode> {
+    let classifier = |old: old::Classifier| Some((learner(old.learner)?, old.tracker, NO_REACH));
+    rivals(old, classifier, |weights| (weights, None::<()>))
 }
 
 /// Keeps the latest `capacity` samples. If any go, a new pass begins.
-fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
-    let (window, width) = (&mut learner.window, learner.scales.len());
+fn shorten(window: &mut old::Window, pass: &mut old::Pass, capacity: usize) -> Option<()> {
+    let width = window.origin.len();
     let (newer, older) = window
         .offsets
         .split_at_checked(window.next.checked_mul(width)?)?;
@@ -307,7 +234,7 @@ fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
             older.iter().chain(newer).skip(dropped).copied().collect(),
             0,
         );
-        (learner.pass.rows, learner.pass.done) = (0, 0);
+        (pass.rows, pass.done) = (0, 0);
     }
     Some(())
 }
@@ -316,53 +243,56 @@ fn shorten(learner: &mut stored::Learner, capacity: usize) -> Option<()> {
 pub fn lagged(
     old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
     capacity: usize,
-) -> Option<stored::Rivals<stored::Lagged>> {
+) -> Option<impl Encode> {
     let share = share(&old.veteran.bands.first()?.0);
-    let lagged = |mut old: old::Forecaster| {
-        let old::Features {
-            levels,
-            averages,
-            trends,
-            ..
-        } = old.history;
-        let mut panel = panel(old.bands.pop()?.0, old.heads.pop()?)?;
-        shorten(&mut panel.learner, capacity)?;
-        Some(stored::Lagged {
-            features: stored::Features { levels, averages },
-            trends: stored::Trends { averages: trends },
+    let lagged = move |mut old: old::Forecaster| {
+        let (mut regressor, _) = old.bands.pop()?;
+        let learner = &mut regressor.learner;
+        shorten(&mut learner.window, &mut learner.pass, capacity)?;
+        let panel = panel(regressor, old.heads.pop()?)?;
+        let pending = |old: old::Pending| (old.due, old.from, old.guess.map(draft), old.features);
+        let pending: Vec<_> = old.pending.into_iter().flatten().map(pending).collect();
+        let features = (old.history.levels, old.history.averages);
+        Some((
+            features,
+            old.history.trends,
             panel,
-            pending: old.pending.into_iter().flatten().map(pending).collect(),
-            readings: old.steps,
-            echo: old.echo,
-        })
+            pending,
+            old.steps,
+            old.echo,
+        ))
     };
-    rivals(old, lagged, |(mut heads, mut mementos)| stored::Memento {
-        weights: mementos.pop().map_or(Vec::new(), |old| old.weights),
-        head: heads.pop().map(|old| head(old, share)),
+    rivals(old, lagged, move |(mut heads, mut mementos)| {
+        let weights = mementos.pop().map_or(Vec::new(), |old| old.weights);
+        (weights, heads.pop().map(|old| head(old, share)))
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Learning;
-    use crate::model::train::Learner;
-    use crate::stored::Mirror;
+    use crate::model::train::Window;
+    use crate::stored::{decode, encode};
 
     #[test]
     fn a_window_that_is_longer_than_a_forecast_now_keeps_loses_its_oldest_samples() {
-        let settings = |window| Learning {
-            window,
-            ..Learning::default()
-        };
         for samples in [20, 32, 50, 64, 100] {
-            let mut learner = Learner::new(1, 1, Some(1), &settings(64));
-            (0..samples).for_each(|y| learner.learn(&[1.0], y.into(), &settings(64)));
-            let mut stored = learner.store();
-            shorten(&mut stored, 32).unwrap();
-            let learner = Learner::restore(stored).unwrap();
-            assert!(learner.fits(1, &settings(32)), "{samples}");
-            let window = learner.window();
+            let mut window = Window::new(1);
+            (0..samples).for_each(|y| window.push(y.into(), &[1.0], 64));
+            let mut pass = old::Pass {
+                rows: window.len() as u64,
+                done: 1,
+                key: 0,
+                clipped: 0,
+                _runs: (0, false),
+            };
+            let mut stored = decode(&encode(&window)).unwrap();
+            shorten(&mut stored, &mut pass, 32).unwrap();
+            let window: Window = decode(&encode(&stored)).unwrap();
+            assert!(
+                window.is_whole(32) && pass.rows <= window.len() as u64,
+                "{samples}"
+            );
             let labels = window
                 .latest(64)
                 .map(|row| window.row(row).next().unwrap().round() as i32);

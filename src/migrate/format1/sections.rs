@@ -151,10 +151,11 @@ fn work(
             // In clock time it now has other learners, which are built from the history.
             if model.task.clock_step().is_none() {
                 sections.put(&layout(lagged_features(model)));
-                sections.put(&learners::lagged(
-                    old.rivals,
-                    model.learning.capacity(true),
-                )?);
+                sections.put_as(
+                    "by readings",
+                    1,
+                    &learners::lagged(old.rivals, model.learning.capacity(true))?,
+                );
             }
             sections.put(&stored::Grid {
                 closed: old.closed,
@@ -180,8 +181,12 @@ fn work(
             let history = history::of_estimate(model, sensors, &learner.window)?;
             sections.put(&layout(model.inputs.iter().map(source_name).collect()));
             match old.estimator {
-                old::Estimator::Number(rivals) => sections.put(&learners::number(*rivals)?),
-                old::Estimator::Class(rivals) => sections.put(&learners::classifier(*rivals)?),
+                old::Estimator::Number(rivals) => {
+                    sections.put_as("estimate", 1, &learners::number(*rivals)?)
+                }
+                old::Estimator::Class(rivals) => {
+                    sections.put_as("classifier", 1, &learners::classifier(*rivals)?)
+                }
             }
             sections.put(&stored::Labels {
                 rhythm: old.rhythm,

@@ -2,7 +2,7 @@
 
 mod model;
 pub(super) mod sources;
-mod words;
+pub(super) mod words;
 
 use crate::stored::{Sections, Unfit};
 

@@ -2,8 +2,24 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use bincode::{Decode, Encode};
+
 use crate::model::themes::{SHARED_BY, end_of_first_name};
-use crate::stored::{Answer, Books, History, Sections, Themes, Unfit};
+use crate::stored::{Answer, Books, History, Sections, Unfit, sections};
+
+sections!(Themes: "themes" 1);
+
+#[derive(Encode, Decode)]
+pub struct Themes {
+    /// Each word, with its last message and its repeats.
+    vocabulary: Vec<(String, u64, u64)>,
+    lda: (usize, usize, [f64; 2], [Vec<f64>; 3], u64, f64),
+    random: u64,
+    messages: u64,
+    top_words: Vec<Vec<String>>,
+    usual: (u64, f64, f64),
+    shares: (i64, Vec<(i64, Vec<f64>)>),
+}
 
 /// Keeps what the themes have learned. A word's count starts again from the lines in the history, without
 /// what may be secret in them. The layouts are today's, so this comes after any change of those.
@@ -24,8 +40,8 @@ pub fn forget_secrets(sections: &mut Sections) -> Result<(), Unfit> {
         }
     }
     let count = |word: &String| counts.get(word).copied().unwrap_or(0);
-    for entry in &mut themes.vocabulary.entries {
-        entry.repeats = count(&entry.word).saturating_sub(1);
+    for (word, _, repeats) in &mut themes.vocabulary {
+        *repeats = count(word).saturating_sub(1);
     }
     let keep_shared = |words: &mut Vec<String>| words.retain(|word| count(word) >= SHARED_BY);
     themes.top_words.iter_mut().for_each(keep_shared);

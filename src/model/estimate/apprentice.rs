@@ -3,6 +3,8 @@
 //! The fleet's number is corrected by a straight line through this instance's labels. That and its own
 //! learner then each have a share, by the rule that weighs all experts.
 
+use bincode::{Decode, Encode};
+
 use super::class;
 use super::predictor::Said;
 use crate::model::experts::{Patience, REACH, Weights, anomaly_within};
@@ -25,7 +27,7 @@ const MEMORY: f64 = 100.0;
 /// The share of the probability that a fleet is expected to give the wrong classes.
 const CLASS_ERROR: f64 = 0.25;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Apprentice {
     /// Its own learner's and the fleet's, with the standing that they began with; `None` until it has both.
     weights: Option<(Weights<2>, [f64; 2])>,
@@ -37,13 +39,7 @@ pub struct Apprentice {
     /// The mean error of the mix, in units of the one that the fleet's interval stands for, less one.
     spread: f64,
 }
-crate::mirror!(Apprentice {
-    weights,
-    count,
-    means,
-    moments,
-    spread
-});
+crate::stored::sections!(Apprentice: "apprentice" 1);
 
 fn point(said: &Said) -> Option<Point> {
     match &said.answer {

@@ -1,6 +1,7 @@
 //! Predicts a class: a softmax network, corrected by the tracker's twin, which is a forgetting
 //! logistic regression on the network's logits and the latest labels.
 
+use bincode::{Decode, Encode};
 use nalgebra::{Matrix4, Vector4};
 
 use super::predictor::{FromInputs, Said};
@@ -23,7 +24,7 @@ const LASTING_PRIOR: f64 = 2.0;
 /// A class counts as at least this likely, so that one surprise cannot throw the weights.
 const MIN_PROBABILITY: f64 = 1e-3;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct ClassTracker {
     /// For each class, its share of the latest labels at three rates.
     recent: Vec<[f64; 3]>,
@@ -31,12 +32,6 @@ struct ClassTracker {
     weights: [f64; 4],
     fisher: [[f64; 4]; 4],
 }
-
-crate::mirror!(ClassTracker {
-    recent,
-    weights,
-    fisher
-});
 
 impl ClassTracker {
     fn new(classes: usize) -> Self {
@@ -105,18 +100,12 @@ fn bound(logits: &mut [f64]) {
         .for_each(|logit| *logit = (*logit - top).max(-MAX_LOG_ODDS));
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Classifier {
     learner: Learner,
     tracker: ClassTracker,
     reach: Reach,
 }
-
-crate::mirror!(Classifier {
-    learner,
-    tracker,
-    reach
-});
 
 pub fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
     let classes = plan.classes();

@@ -4,8 +4,10 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::class::Classifier;
 use super::dynamics::Dynamics;
 use super::issued::Issued;
+use super::number::Number;
 use super::pool::Pooled;
 use super::predictor::FromInputs;
 use super::state::{Estimate, interval, step};
@@ -16,8 +18,10 @@ use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Following};
 use crate::signal::{Grain, Keep, Timeline, source_name};
-use crate::stored::{self, FormerInputs, Layout, Mirror, Section, Sections, Unfit};
+use crate::stored::{self, FormerInputs, Layout, Mirror, Section, Sections, Unfit, sections};
 use crate::time::Micros;
+
+sections!(experts::Rivals<Number>: "estimate" 1, experts::Rivals<Classifier>: "classifier" 1);
 
 fn layout(plan: &Plan) -> Layout {
     Layout {
@@ -40,11 +44,11 @@ fn week_bytes(plan: &Plan, sensors: &Sensors) -> usize {
 
 impl<P: FromInputs> Estimate<P>
 where
-    stored::Rivals<P::Stored>: Section,
+    experts::Rivals<P>: Section,
 {
     fn put_pooled(plan: &Plan, pooled: &Pooled<P>, sections: &mut Sections) {
         sections.put(&layout(plan));
-        sections.put(&pooled.rivals.store());
+        sections.put(&pooled.rivals);
         sections.put(&pooled.notes.store());
     }
 
@@ -61,7 +65,7 @@ where
 
 impl<P: FromInputs> Kind for Estimate<P>
 where
-    stored::Rivals<P::Stored>: Section,
+    experts::Rivals<P>: Section,
 {
     fn grain(&self, _: &Plan) -> Grain {
         Grain::Samples
@@ -198,9 +202,9 @@ where
     fn store(&self, plan: &Plan, sections: &mut Sections) {
         sections.put(&self.labels.store());
         sections.put(&self.dynamics.store());
-        sections.put(&self.apprentice.store());
+        sections.put(&self.apprentice);
         sections.put(&layout(plan));
-        sections.put(&self.rivals.store());
+        sections.put(&self.rivals);
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
@@ -209,10 +213,7 @@ where
             self.dynamics = Dynamics::load(stored, layout(plan).features)
                 .ok_or_else(Unfit::section::<stored::Dynamics>)?;
         }
-        self.apprentice = sections
-            .find()?
-            .and_then(Mirror::restore)
-            .unwrap_or_default();
+        self.apprentice = sections.find()?.unwrap_or_default();
         Self::load(&mut self.rivals, plan, sections)
     }
 }

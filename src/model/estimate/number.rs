@@ -1,5 +1,7 @@
 //! Estimates a number, with a panel of experts.
 
+use bincode::{Decode, Encode};
+
 use super::predictor::{FromInputs, Said};
 use super::reach::Reach;
 use crate::config::Learning;
@@ -8,11 +10,11 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Numeric, Point};
 use crate::model::train::Learner;
 
+#[derive(Encode, Decode)]
 pub struct Number {
     panel: Panel,
     reach: Reach,
 }
-crate::mirror!(Number { panel, reach });
 
 impl Number {
     /// Widens the interval by what each missing input could have changed, and by the label's own spread

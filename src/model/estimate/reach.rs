@@ -1,5 +1,6 @@
 //! How far a sample's inputs lie from all that a learner has learned: each alone, and all together.
 
+use bincode::{Decode, Encode};
 use nalgebra::DMatrix;
 
 use crate::model::experts::dot;
@@ -14,7 +15,7 @@ const SLACK: f64 = 0.01;
 const FAR: f64 = 1.5;
 const FEW: f64 = 4.0;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Reach {
     /// Tells which of the learner's scales it was built on.
     rescalings: u64,
@@ -23,11 +24,6 @@ pub struct Reach {
     /// The largest squared length of those.
     farthest: f64,
 }
-crate::mirror!(Reach {
-    rescalings,
-    whitener,
-    farthest
-});
 
 impl Reach {
     pub fn full_bytes(features: usize) -> usize {

@@ -1,6 +1,8 @@
 //! Amends the prior's forecast. The prior is the first expert, and the others learn its errors: so it
 //! always says zero, and has the share that they have not earned.
 
+use bincode::{Decode, Encode};
+
 use super::bench::Bench;
 use super::list::{BESIDE_PRIOR, beside_prior};
 use super::spread::Spread;
@@ -8,7 +10,6 @@ use super::weights::{Patience, Weights};
 use crate::config::Learning;
 use crate::model::prediction::Point;
 use crate::model::train::Learner;
-use crate::stored::{self, Mirror};
 
 /// How readily the experts' shares move.
 const MEMORY: f64 = 4000.0;
@@ -25,18 +26,13 @@ const OUTLYING: f64 = 30.0;
 const QUIET: f64 = 0.3;
 
 /// What is learned from the errors of one kind of forecast.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Regime {
     weights: Weights<BESIDE_PRIOR>,
     spread: Spread,
     /// Fading sums of the mix times the prior's error, and of its square, each in units of the interval.
     helped: [f64; 2],
 }
-crate::mirror!(Regime {
-    weights,
-    spread,
-    helped
-});
 
 impl Regime {
     /// The share of the mix that is used. The shares move slowly; this falls within a few labels when
@@ -60,6 +56,7 @@ impl Regime {
     }
 }
 
+#[derive(Encode, Decode)]
 pub struct Amender {
     pub learner: Learner,
     bench: Bench<BESIDE_PRIOR>,
@@ -69,7 +66,7 @@ pub struct Amender {
 }
 
 /// A change to the prior's mean, with what is needed in order to learn from its error.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Amendment {
     pub point: Point,
     /// Those of the prior's interval.
@@ -78,12 +75,6 @@ pub struct Amendment {
     /// What each expert said, once they are trained.
     said: Vec<f64>,
 }
-crate::mirror!(Amendment {
-    point,
-    widths,
-    quiet,
-    said
-});
 
 const PRIOR_ALONE: [f64; BESIDE_PRIOR] = {
     let mut standing = [0.0; BESIDE_PRIOR];
@@ -192,25 +183,5 @@ impl Amender {
         }
         self.learner.learn(x, miss, settings);
         self.bench.teach(&self.learner, Some((x, miss)), settings);
-    }
-}
-
-impl Mirror for Amender {
-    type Stored = stored::Amender;
-
-    fn store(&self) -> stored::Amender {
-        stored::Amender {
-            learner: self.learner.store(),
-            experts: self.bench.store(),
-            regimes: self.regimes.store(),
-        }
-    }
-
-    fn restore(stored: stored::Amender) -> Option<Self> {
-        Some(Self {
-            learner: Mirror::restore(stored.learner)?,
-            bench: Bench::restore(beside_prior(Default::default()), &stored.experts)?,
-            regimes: Mirror::restore(stored.regimes)?,
-        })
     }
 }

@@ -1,7 +1,12 @@
 //! The experts around one learner.
 
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
+
 use super::expert::Question;
-use super::list::List;
+use super::list::{ALONE, BESIDE_PRIOR, List, alone, beside_prior};
 use crate::config::Learning;
 use crate::model::train::Learner;
 
@@ -63,16 +68,38 @@ impl<const N: usize> Bench<N> {
             }
         }
     }
+}
 
-    pub fn store(&self) -> Vec<Vec<u8>> {
-        self.0.iter().map(|expert| expert.store()).collect()
-    }
-
-    pub fn restore(list: List<N>, stored: &[Vec<u8>]) -> Option<Self> {
-        let mut bench = Self::new(list);
-        for (index, expert) in bench.0.iter_mut().enumerate() {
-            expert.restore(stored.get(index)?)?;
-        }
-        Some(bench)
+/// Encoded as the bytes of each expert's own state.
+impl<const N: usize> Encode for Bench<N> {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        let states: Vec<_> = self.0.iter().map(|expert| expert.store()).collect();
+        states.encode(encoder)
     }
 }
+
+fn decode<const N: usize>(
+    mut list: List<N>,
+    decoder: &mut impl Decoder,
+) -> Result<Bench<N>, DecodeError> {
+    let states = Vec::<Vec<u8>>::decode(decoder)?;
+    for (index, expert) in list.iter_mut().enumerate() {
+        let restored = states.get(index).and_then(|state| expert.restore(state));
+        restored.ok_or(DecodeError::Other("an expert's state does not fit it"))?;
+    }
+    Ok(Bench(list))
+}
+
+impl<C> Decode<C> for Bench<ALONE> {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        decode(alone(), decoder)
+    }
+}
+bincode::impl_borrow_decode!(Bench<ALONE>);
+
+impl<C> Decode<C> for Bench<BESIDE_PRIOR> {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        decode(beside_prior(Default::default()), decoder)
+    }
+}
+bincode::impl_borrow_decode!(Bench<BESIDE_PRIOR>);

@@ -1,22 +1,18 @@
 //! A Kalman filter that follows what drifts faster than a pass.
 
+use bincode::{Decode, Encode};
 use nalgebra::DMatrix;
 
 use crate::model::train::Row;
 
 /// A linear model of the network's residual whose weights wander, and return to zero as the
 /// network catches up. Its covariance is in units of the residual's noise.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Drift {
     /// The intercept comes first.
     weights: Vec<f64>,
     covariance: Vec<f64>,
 }
-
-crate::mirror!(Drift {
-    weights,
-    covariance
-});
 
 impl Drift {
     /// A weight returns to zero over about this many samples.

@@ -7,7 +7,7 @@ use super::drift::dot;
 use super::expert::{Expert, Question};
 use crate::config::Learning;
 use crate::model::train::{Learner, Row};
-use crate::stored::{self, Mirror};
+use crate::stored;
 
 /// It goes by about this many samples for each step of the horizon's square root.
 const MEMORY: f64 = 200.0;
@@ -27,7 +27,7 @@ pub struct Effects {
     samples: f64,
     weights: Vec<f64>,
 }
-crate::mirror!(Effects { standing, features, products, samples, weights } skip { name });
+crate::codec!(Effects { standing, features, products, samples, weights } skip { name });
 
 impl Effects {
     /// On how each input differs from what its own past would have told. It says nothing that it has
@@ -120,11 +120,11 @@ impl Expert for Effects {
     }
 
     fn store(&self) -> Vec<u8> {
-        stored::encode(&Mirror::store(self))
+        stored::encode(self)
     }
 
     fn restore(&mut self, bytes: &[u8]) -> Option<()> {
-        let stored: Self = Mirror::restore(stored::decode(bytes).ok()?)?;
+        let stored: Self = stored::decode(bytes).ok()?;
         *self = Self {
             name: self.name,
             ..stored

@@ -1,14 +1,18 @@
 //! What is learned from a panel's errors: the experts' shares, the tracker's correction,
 //! and the interval.
 
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
+
 use super::interval::Interval;
 use super::list::ALONE;
 use super::tracker::{Terms, Tracker};
 use super::weights::Weights;
 use crate::model::prediction::Point;
-use crate::stored::{self, Mirror};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Head {
     pub(super) weights: Weights<ALONE>,
     pub(super) tracker: Tracker,
@@ -16,12 +20,6 @@ pub struct Head {
     /// The latest label.
     pub(super) label: Option<f64>,
 }
-crate::mirror!(Head {
-    weights,
-    tracker,
-    interval,
-    label
-});
 
 impl Head {
     pub(super) fn new(standing: [f64; ALONE]) -> Self {
@@ -45,24 +43,24 @@ pub struct Draft {
     pub(super) said: [f64; ALONE],
 }
 
-impl Mirror for Draft {
-    type Stored = stored::Draft;
-
-    fn store(&self) -> stored::Draft {
-        stored::Draft {
-            point: self.point.store(),
-            mixed: self.mixed,
-            terms: self.terms,
-            said: self.said.to_vec(),
-        }
+/// `said` is encoded with its length.
+impl Encode for Draft {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        (self.point, self.mixed, self.terms, self.said.as_slice()).encode(encoder)
     }
+}
 
-    fn restore(stored: stored::Draft) -> Option<Self> {
-        Some(Self {
-            point: Point::restore(stored.point)?,
-            mixed: stored.mixed,
-            terms: stored.terms,
-            said: stored.said.try_into().ok()?,
+impl<C> Decode<C> for Draft {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let (point, mixed, terms, said): (_, _, _, Vec<f64>) = Decode::decode(decoder)?;
+        let unfit = |_| DecodeError::Other("answers of another number of experts");
+        let said = said.try_into().map_err(unfit)?;
+        Ok(Self {
+            point,
+            mixed,
+            terms,
+            said,
         })
     }
 }
+bincode::impl_borrow_decode!(Draft);

@@ -4,6 +4,8 @@
 //! after a miss and shrinks a little after a hit, so that in the long run it misses one label in
 //! twenty whatever the errors' distribution and however it drifts.
 
+use bincode::{Decode, Encode};
+
 use crate::model::prediction::Point;
 
 /// The share of labels that each side of the interval lets through.
@@ -17,7 +19,7 @@ const TAIL: f64 = 0.01;
 /// An interval and a score need this many errors.
 const ENOUGH: u64 = 8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Interval {
     count: u64,
     /// The mean absolute error over the last dozen or so labels, and over hundreds.
@@ -30,15 +32,6 @@ pub struct Interval {
     /// The rare error, in units of `slow`.
     tail: f64,
 }
-
-crate::mirror!(Interval {
-    count,
-    fast,
-    slow,
-    untracked,
-    reach,
-    tail
-});
 
 impl Default for Interval {
     /// The multiples start a little above those of Gaussian errors, which are 2.06 and 3.23.

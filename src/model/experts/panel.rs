@@ -1,5 +1,7 @@
 //! Predicts a number: the experts around one learner, and the head that learns from their errors.
 
+use bincode::{Decode, Encode};
+
 use super::bench::{Bench, confine};
 use super::drift::Drift;
 use super::head::{Draft, Head};
@@ -10,7 +12,6 @@ use super::trial::Miss;
 use super::weights::Patience;
 use crate::config::Learning;
 use crate::model::train::Learner;
-use crate::stored::{self, Mirror};
 
 /// How readily the experts' shares move.
 const ESTIMATE_MEMORY: f64 = 1000.0;
@@ -18,6 +19,7 @@ const FORECAST_MEMORY: f64 = 4000.0;
 const DOUBT: f64 = 3.0;
 const LEVERAGE: f64 = 1000.0;
 
+#[derive(Encode, Decode)]
 pub struct Panel {
     pub learner: Learner,
     bench: Bench<ALONE>,
@@ -26,13 +28,12 @@ pub struct Panel {
 }
 
 /// The quickly adapting state, which a fault spoils before it is noticed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Memento {
     pub weights: Vec<f64>,
     /// A classifier has none.
     pub head: Option<Head>,
 }
-crate::mirror!(Memento { weights, head });
 
 impl Panel {
     /// With a `horizon`, the label is the change from the latest value.
@@ -188,27 +189,5 @@ impl Panel {
         }
         self.learner.learn(x, y, settings);
         self.bench.teach(&self.learner, Some((x, y)), settings);
-    }
-}
-
-impl Mirror for Panel {
-    type Stored = stored::Panel;
-
-    fn store(&self) -> stored::Panel {
-        stored::Panel {
-            learner: self.learner.store(),
-            experts: self.bench.store(),
-            drift: self.drift.store(),
-            head: self.head.store(),
-        }
-    }
-
-    fn restore(stored: stored::Panel) -> Option<Self> {
-        Some(Self {
-            learner: Mirror::restore(stored.learner)?,
-            bench: Bench::restore(alone(), &stored.experts)?,
-            drift: Mirror::restore(stored.drift)?,
-            head: Mirror::restore(stored.head)?,
-        })
     }
 }

@@ -1,12 +1,13 @@
 //! Ridge regression, which is better than a network under a few hundred labels, and on signals
 //! that are linear.
 
+use bincode::{Decode, Encode};
 use nalgebra::{DMatrix, DVector};
 
 use super::expert::{Expert, Question};
 use crate::config::Learning;
 use crate::model::train::{Learner, Row, Scale, Window};
-use crate::stored::{self, Mirror};
+use crate::stored;
 
 /// It is solved at each of this many first labels, and then at each batch.
 const EACH_LABEL: u64 = 128;
@@ -18,7 +19,7 @@ const MARGIN: f64 = 3.0;
 
 /// Ridge regression over the window, on standardised features. It is built anew at each pass, and
 /// takes each sample in between.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Ridge {
     /// Sums of the products of one, the features and the label, each less its mean in the scales.
     /// The lower triangle, row by row.
@@ -28,12 +29,6 @@ pub struct Ridge {
     /// Tells which of the learner's scales it was built on.
     rescalings: u64,
 }
-
-crate::mirror!(Ridge {
-    moments,
-    weights,
-    rescalings
-});
 
 /// Unlike the network's features, these are not clipped, so that large moves keep their size.
 fn centred<'a>(
@@ -151,11 +146,11 @@ impl Expert for Ridge {
     }
 
     fn store(&self) -> Vec<u8> {
-        stored::encode(&Mirror::store(self))
+        stored::encode(self)
     }
 
     fn restore(&mut self, bytes: &[u8]) -> Option<()> {
-        *self = Mirror::restore(stored::decode(bytes).ok()?)?;
+        *self = stored::decode(bytes).ok()?;
         Some(())
     }
 }

@@ -3,12 +3,14 @@
 //! only what has come since, and a reserve that knows only what came before. The rule that weighs
 //! the experts weighs each of those against the one that is published.
 
+use bincode::{Decode, Encode};
+
 use super::panel::Memento;
 use super::trial::{Miss, Surprise, Trial};
 use super::weights::Patience;
 use crate::config::Learning;
 use crate::model::train::Learner;
-use crate::stored::{self, Mirror};
+use crate::stored;
 
 /// What comes again within this many samples, like a daily load or a quiet night, is part of the
 /// signal: no reserve undoes it.
@@ -36,13 +38,14 @@ fn errors(other: Option<Miss>, own: Option<Miss>) -> Option<[f64; 2]> {
     Some([other?.published, own?.published])
 }
 
-pub trait Predictor: Mirror {
+pub trait Predictor: Encode + Decode<()> {
     fn memento(&self) -> Memento;
     /// Goes back to a memento, and forgets the latest samples.
     fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning);
     fn learner(&self) -> &Learner;
 }
 
+#[derive(Encode, Decode)]
 pub struct Rivals<P> {
     veteran: P,
     newcomer: Option<Box<Trial<P>>>,
@@ -169,7 +172,7 @@ impl<P: Predictor> Rivals<P> {
 
     /// A copy of the veteran without the samples of the shock that has just been noticed.
     fn as_it_was(&self, settings: &Learning) -> Option<P> {
-        let mut copy = P::restore(self.veteran.store())?;
+        let mut copy: P = stored::decode(&stored::encode(&self.veteran)).ok()?;
         copy.roll_back(&self.calm[0], NOTICE, settings);
         Some(copy)
     }
@@ -198,31 +201,5 @@ impl<P: Predictor> Rivals<P> {
             self.calm.swap(0, 1);
             self.calm[1] = self.veteran.memento();
         }
-    }
-}
-
-impl<P: Mirror> Mirror for Rivals<P> {
-    type Stored = stored::Rivals<P::Stored>;
-
-    fn store(&self) -> Self::Stored {
-        stored::Rivals {
-            veteran: self.veteran.store(),
-            newcomer: self.newcomer.store(),
-            reserve: self.reserve.store(),
-            surprises: self.surprises.store(),
-            calm: self.calm.store(),
-            rested: self.rested,
-        }
-    }
-
-    fn restore(stored: Self::Stored) -> Option<Self> {
-        Some(Self {
-            veteran: P::restore(stored.veteran)?,
-            newcomer: Mirror::restore(stored.newcomer)?,
-            reserve: Mirror::restore(stored.reserve)?,
-            surprises: Mirror::restore(stored.surprises)?,
-            calm: Mirror::restore(stored.calm)?,
-            rested: stored.rested,
-        })
     }
 }

@@ -1,6 +1,8 @@
 //! Calibrates intervals whose shape comes from elsewhere. Like `Interval` it is adaptive conformal, but
 //! it only scales the widths that it is given.
 
+use bincode::{Decode, Encode};
+
 use super::interval::MISS;
 use crate::model::prediction::Point;
 
@@ -10,14 +12,13 @@ const MEMORY: f64 = 200.0;
 /// A miss widens its side by about this share.
 const RATE: f64 = 0.03;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Spread {
     /// Fading sums of the errors, and of those that the widths were made for, both in widths.
     errors: [f64; 2],
     /// The logarithm of what each side is multiplied by beyond their ratio.
     reach: [f64; 2],
 }
-crate::mirror!(Spread { errors, reach });
 
 impl Spread {
     pub fn around(&self, value: f64, widths: [f64; 2]) -> Point {

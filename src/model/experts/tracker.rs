@@ -1,6 +1,7 @@
 //! Sensor errors come in runs. The tracker corrects each prediction from the latest ones, by a
 //! small forgetting regression.
 
+use bincode::{Decode, Encode};
 use nalgebra::{SMatrix, SVector};
 
 use super::drift::dot;
@@ -19,7 +20,7 @@ pub const TERMS: usize = 4;
 pub type Terms = [f64; TERMS];
 
 /// Recursive least squares with forgetting, whose prior never wears off.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Tracker {
     recent: [f64; 3],
     gram: [[f64; TERMS]; TERMS],
@@ -28,15 +29,6 @@ pub struct Tracker {
     variance: f64,
     count: u64,
 }
-
-crate::mirror!(Tracker {
-    recent,
-    gram,
-    moment,
-    weights,
-    variance,
-    count
-});
 
 /// How much of an average at `rate` still holds when `missed` labels have failed to come.
 pub fn fade(rate: f64, missed: f64) -> f64 {

@@ -1,8 +1,9 @@
 //! Tells from a predictor's errors when a shock has come, and tries others against it. It
 //! knows nothing of what they predict.
 
+use bincode::{Decode, Encode};
+
 use super::weights::{Patience, Weights};
-use crate::stored::{self, Mirror};
 
 /// An error this many times the usual one is a surprise.
 const SURPRISE: f64 = 4.0;
@@ -31,7 +32,7 @@ pub struct Miss {
 }
 
 /// Watches one predictor's errors.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Surprise {
     count: u64,
     usual: f64,
@@ -43,14 +44,6 @@ pub struct Surprise {
     raised: bool,
     calmed: u64,
 }
-crate::mirror!(Surprise {
-    count,
-    usual,
-    naive,
-    latest,
-    raised,
-    calmed
-});
 
 impl Surprise {
     /// Returns whether a shock begins with this error.
@@ -110,6 +103,7 @@ impl Surprise {
 }
 
 /// A predictor that is tried against the one that is published.
+#[derive(Encode, Decode)]
 pub struct Trial<P> {
     pub predictor: P,
     /// The other's, then its own.
@@ -148,27 +142,5 @@ impl<P> Trial<P> {
         if self.leads() {
             self.led = Some(self.age);
         }
-    }
-}
-
-impl<P: Mirror> Mirror for Trial<P> {
-    type Stored = stored::Trial<P::Stored>;
-
-    fn store(&self) -> Self::Stored {
-        stored::Trial {
-            predictor: self.predictor.store(),
-            weights: self.weights.store(),
-            age: self.age,
-            led: self.led,
-        }
-    }
-
-    fn restore(stored: Self::Stored) -> Option<Self> {
-        Some(Self {
-            predictor: P::restore(stored.predictor)?,
-            weights: Mirror::restore(stored.weights)?,
-            age: stored.age,
-            led: stored.led,
-        })
     }
 }

@@ -9,8 +9,12 @@
 //! C is a fading sum of the products of their errors, and w₀ their standing before any error was
 //! seen. Unlike weights by each one's own loss, these reward a predictor that errs differently.
 
+use bincode::de::{BorrowDecoder, Decoder};
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{BorrowDecode, Decode, Encode};
+
 use super::drift::dot;
-use crate::stored::{self, Mirror};
 
 /// How far a share may fall below zero. The mix can then go a little beyond all of them, which
 /// undoes the shrinking of a young one.
@@ -96,25 +100,33 @@ impl<const N: usize> Weights<N> {
     }
 }
 
-impl<const N: usize> Mirror for Weights<N> {
-    type Stored = stored::Weights;
-
-    fn store(&self) -> stored::Weights {
-        stored::Weights {
-            shares: self.shares.to_vec(),
-            products: self.products.as_flattened().to_vec(),
-            variance: self.variance,
-            count: self.count,
-        }
+/// The arrays are encoded with their lengths.
+impl<const N: usize> Encode for Weights<N> {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        let (shares, products) = (self.shares.as_slice(), self.products.as_flattened());
+        (shares, products, self.variance, self.count).encode(encoder)
     }
+}
 
-    fn restore(stored: stored::Weights) -> Option<Self> {
-        Some(Self {
-            shares: stored.shares.try_into().ok()?,
-            products: stored.products.as_chunks().0.try_into().ok()?,
-            variance: stored.variance,
-            count: stored.count,
+impl<C, const N: usize> Decode<C> for Weights<N> {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let (shares, products, variance, count): (Vec<f64>, Vec<f64>, _, _) =
+            Decode::decode(decoder)?;
+        let unfit = |_| DecodeError::Other("weights for another number of experts");
+        Ok(Self {
+            shares: shares.as_slice().try_into().map_err(unfit)?,
+            products: products.as_chunks().0.try_into().map_err(unfit)?,
+            variance,
+            count,
         })
+    }
+}
+
+impl<'de, C, const N: usize> BorrowDecode<'de, C> for Weights<N> {
+    fn borrow_decode<D: BorrowDecoder<'de, Context = C>>(
+        decoder: &mut D,
+    ) -> Result<Self, DecodeError> {
+        Self::decode(decoder)
     }
 }
 

@@ -1,21 +1,21 @@
 //! An odd reading spoils the forecasts that are made from it, and the ordinary readings that
 //! those are for must not raise a second alarm.
 
+use bincode::{Decode, Encode};
+
 use crate::model::experts::Interval;
 use crate::model::status::ANOMALY_THRESHOLD;
 
 /// How far back a forecast looks at single values.
 pub const LONGEST_LAG: usize = 12;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Echo {
     /// The latest reading or, if that was odd, what was expected in its place.
     sound: f64,
     /// For how many more labels the forecasts may be spoilt.
     left: u64,
 }
-
-crate::mirror!(Echo { sound, left });
 
 impl Echo {
     /// The anomaly score of a label, whose forecast was made `lead` steps before it.

@@ -1,5 +1,7 @@
 //! A fleet's usual day, which a new instance leans on until it has days of its own.
 
+use bincode::{Decode, Encode};
+
 use crate::model::kinship::{Kinship, median};
 use crate::model::prediction::Point;
 use crate::signal::History;
@@ -19,7 +21,7 @@ const BELIEF: Micros = 2 * HOUR;
 /// An instance that is further off than so many of the fleet's usual errors is unlike it.
 const UNLIKE: f64 = 2.5;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct FleetDay {
     step: Micros,
     /// For each slot of the day in UTC, the median of the instances' means.
@@ -27,7 +29,7 @@ pub struct FleetDay {
     /// The mean distance of a value from that, in the middling instance.
     error: f64,
 }
-crate::mirror!(FleetDay { step, slots, error });
+crate::stored::sections!(FleetDay: "fleet's day" 1);
 
 fn slot(time: Micros, slots: usize) -> usize {
     ((time - 1).rem_euclid(DAY) * slots as Micros / DAY) as usize

@@ -164,13 +164,13 @@ impl Kind for Forecast {
             .step()
             .and_then(|step| FleetDay::of(histories, step))
         {
-            sections.put(&day.store());
+            sections.put(&day);
         }
     }
 
     fn store_lore(&self, _: &Plan, sensors: &Sensors, sections: &mut Sections) {
         if let Some(day) = sensors.fleet.lore::<FleetDay>() {
-            sections.put(&FleetDay::store(&day));
+            sections.put(&*day);
         }
     }
 
@@ -179,7 +179,7 @@ impl Kind for Forecast {
     }
 
     fn read_lore(&self, _: &Plan, sections: &Sections) -> Option<Lore> {
-        let day: FleetDay = sections.restore().ok()?;
+        let day: FleetDay = sections.get().ok()?;
         (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as Lore)
     }
 

@@ -1,5 +1,7 @@
 //! What a forecaster is given at each step, and what it gives back.
 
+use bincode::{Decode, Encode};
+
 use crate::model::prediction::Point;
 use crate::time::Micros;
 
@@ -30,11 +32,10 @@ pub struct Stepped {
 }
 
 /// A moving average of each input.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Trends {
     averages: Vec<f64>,
 }
-crate::mirror!(Trends { averages });
 
 impl Trends {
     pub fn push(&mut self, inputs: &[f64], span: f64) {

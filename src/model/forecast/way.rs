@@ -13,7 +13,7 @@ use crate::model::prediction::Point;
 use crate::model::sensors::Sensors;
 
 use crate::signal::History;
-use crate::stored::{Layout, Mirror, Sections, Unfit};
+use crate::stored::{Layout, Sections, Unfit, sections};
 use crate::time::Micros;
 
 pub enum Way {
@@ -29,11 +29,8 @@ pub struct Clocked {
     /// While it retrains: the past without what came while it was frozen, and the rows that this was made of.
     learned_past: Option<(Past, Range<u64>)>,
 }
-crate::mirror!(Clocked {
-    past,
-    paths,
-    forecaster
-} skip { learned_past });
+crate::codec!(Clocked { past, paths, forecaster } skip { learned_past });
+sections!(Rivals<Lagged>: "by readings" 1, Clocked: "by the clock" 1);
 
 fn layout(model: &Model) -> Layout {
     let (features, experts) = match model.task.clock_step() {
@@ -169,17 +166,19 @@ impl Way {
     pub fn store(&self, model: &Model, sections: &mut Sections) {
         sections.put(&layout(model));
         match self {
-            Self::Readings(rivals) => sections.put(&rivals.store()),
-            Self::Clock(own) => sections.put(&own.store()),
+            Self::Readings(rivals) => sections.put(&**rivals),
+            Self::Clock(own) => sections.put(&**own),
         }
     }
 
     pub fn restore(&mut self, model: &Model, sections: &Sections) -> Result<Restored, Unfit> {
         match self {
-            Self::Readings(rivals) => kind::load(rivals, sections, layout(model), |rivals| {
-                rivals.all().all(|lagged| lagged.fits(model))
-            }),
-            Self::Clock(own) => kind::load(own, sections, layout(model), |own| {
+            Self::Readings(rivals) => {
+                kind::load(&mut **rivals, sections, layout(model), |rivals| {
+                    rivals.all().all(|lagged| lagged.fits(model))
+                })
+            }
+            Self::Clock(own) => kind::load(&mut **own, sections, layout(model), |own| {
                 let step = model.task.clock_step().unwrap_or(0);
                 own.past.fits(model, step) && own.forecaster.fits(model)
             }),

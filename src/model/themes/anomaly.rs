@@ -1,5 +1,7 @@
 //! How strange a message is, set against how strange this stream's messages usually are.
 
+use bincode::{Decode, Encode};
+
 /// Before this many messages, nearly every kind of message is new.
 const WARM_UP: u64 = 100;
 /// The usual strangeness is a running figure over about this many messages.
@@ -7,18 +9,12 @@ const MEMORY: u64 = 2_000;
 /// However uniform a stream is, an alarm takes about half of a message's words being new.
 const MIN_DEVIATION: f64 = 0.11;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Usual {
     count: u64,
     mean: f64,
     variance: f64,
 }
-
-crate::mirror!(Usual {
-    count,
-    mean,
-    variance
-});
 
 impl Usual {
     /// The anomaly score for a strangeness from 0 to 1, which is then counted as usual too.

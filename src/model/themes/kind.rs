@@ -15,7 +15,7 @@ use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{ANOMALY_THRESHOLD, Detail, ThemeSummary};
 use crate::random::mix;
 use crate::signal::{Field, Grain};
-use crate::stored::{self, Mirror, Sections, Unfit};
+use crate::stored::{Mirror, Sections, Unfit};
 use crate::time::{DAY, Micros, timestamp};
 
 /// Joins a line's words in the history. No word has it.
@@ -181,7 +181,7 @@ impl Kind for Text {
     }
 
     fn store(&self, _: &Plan, sections: &mut Sections) {
-        sections.put(&self.themes.store());
+        sections.put(&self.themes);
         sections.put(&self.unusual.store());
     }
 
@@ -190,13 +190,13 @@ impl Kind for Text {
             .find()?
             .and_then(UnusualLines::restore)
             .unwrap_or_default();
-        let Some(stored) = sections.find::<stored::Themes>()? else {
+        let Some(stored) = sections.find::<Themes>()? else {
             return Ok(Restored::WithoutLearner);
         };
         let fits = |themes: &Themes| themes.fits(count(plan), &plan.model.learning);
-        self.themes = Themes::restore(stored)
+        self.themes = Some(stored)
             .filter(fits)
-            .ok_or_else(Unfit::section::<stored::Themes>)?;
+            .ok_or_else(Unfit::section::<Themes>)?;
         Ok(Restored::Whole)
     }
 }

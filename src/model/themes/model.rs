@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use bincode::{Decode, Encode};
 use jiff::Timestamp;
 
 use super::anomaly::Usual;
@@ -19,7 +20,7 @@ use crate::time::Micros;
 /// Enough to recognise a kind of message.
 const TOP_WORDS: usize = 8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Themes {
     vocabulary: Vocabulary,
     lda: Lda,
@@ -29,16 +30,7 @@ pub struct Themes {
     usual: Usual,
     shares: Shares,
 }
-
-crate::mirror!(Themes {
-    vocabulary,
-    lda,
-    random,
-    messages,
-    top_words,
-    usual,
-    shares
-});
+crate::stored::sections!(Themes: "themes" 1);
 
 impl Themes {
     pub fn new(count: usize, learning: &Learning) -> Self {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bincode::{Decode, Encode};
 use jiff::Timestamp;
 
 use crate::time::{Micros, SECOND, timestamp};
@@ -11,14 +12,12 @@ pub const PERIODS: usize = 120;
 /// Periods double from a second up to this, four and a half hours. Then the oldest go.
 const LONGEST: Micros = SECOND << 14;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Shares {
     period: Micros,
     /// The summed theme weights, by the start of each period that had a message.
     sums: BTreeMap<Micros, Vec<f64>>,
 }
-
-crate::mirror!(Shares { period, sums });
 
 impl Shares {
     pub fn new() -> Self {

@@ -4,7 +4,7 @@ use super::*;
 use crate::config::Learning;
 use crate::model::ANOMALY_THRESHOLD;
 use crate::random::Random;
-use crate::stored::{Mirror, decode, encode};
+use crate::stored::{decode, encode};
 use crate::time::SECOND;
 
 fn learning(seed: u64) -> Learning {
@@ -149,7 +149,7 @@ fn a_flood_of_ids_neither_grows_the_state_nor_pushes_out_real_words() {
         model.observe(&format!("request {} served", letters(&mut random)), 0);
         assert!(model.lambda().count() <= vocabulary::CAPACITY);
     }
-    assert!(encode(&model.store()).len() < Themes::full_bytes(10));
+    assert!(encode(&model).len() < Themes::full_bytes(10));
     assert!(model.lambda().any(|(word, _)| word == "nightly"));
     let mut top = model.observe("request abc served", 0).0.words;
     top.sort();
@@ -163,7 +163,7 @@ fn a_restored_model_goes_on_as_if_it_had_never_stopped() {
     let mut restored = unbroken.clone();
     for line in 0..6_000 {
         if line % 333 == 0 {
-            restored = Themes::restore(decode(&encode(&restored.store())).unwrap()).unwrap();
+            restored = decode(&encode(&restored)).unwrap();
             assert!(restored.fits(10, &learning(0)));
         }
         let text = format!("{} {}", log_line(&mut random), letters(&mut random));
@@ -171,7 +171,7 @@ fn a_restored_model_goes_on_as_if_it_had_never_stopped() {
         assert!((answer.0.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9);
         assert_eq!(restored.observe(&text, line * SECOND), answer);
     }
-    assert_eq!(encode(&restored.store()), encode(&unbroken.store()));
+    assert_eq!(encode(&restored), encode(&unbroken));
     assert_eq!(restored.batches(), 6_000 / 32);
     assert!(!restored.fits(9, &learning(0)) && !restored.fits(10, &Learning::default()));
 }

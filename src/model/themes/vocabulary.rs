@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use bincode::{Decode, Encode};
+
 /// The logs of one kind of device use a few hundred.
 pub const CAPACITY: usize = 4096;
 /// Words go a quarter at a time, because renumbering the rest is slow.
@@ -14,19 +16,13 @@ const MAX_REPEATS: u64 = 100;
 /// user's name has no name in front of it, and is logged a few times for each attempt.
 pub const SHARED_BY: u64 = 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Word {
     word: String,
     last_message: u64,
     /// In how many messages it came again.
     repeats: u64,
 }
-
-crate::mirror!(Word {
-    word,
-    last_message,
-    repeats
-});
 
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
@@ -35,7 +31,7 @@ pub struct Vocabulary {
     index: HashMap<String, usize>,
 }
 
-crate::mirror!(Vocabulary { entries } skip { index });
+crate::codec!(Vocabulary { entries } skip { index });
 
 impl Vocabulary {
     pub fn len(&self) -> usize {

@@ -1,5 +1,7 @@
 //! A network with its optimizer, and what it falls back to if that diverges.
 
+use bincode::{Decode, Encode};
+
 use crate::config::Learning;
 use crate::learn::{Batch, Likelihood, Method, Network, Optimizer, Shape};
 use crate::random::Random;
@@ -7,7 +9,7 @@ use crate::random::Random;
 /// A logit beyond this means that training has diverged.
 const MAX_LOGIT: f64 = 1e4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Fit {
     pub network: Network,
     pub optimizer: Optimizer,
@@ -16,12 +18,6 @@ pub struct Fit {
     pub average: Network,
     pub fallbacks: u64,
 }
-crate::mirror!(Fit {
-    network,
-    optimizer,
-    average,
-    fallbacks
-});
 
 impl Fit {
     pub fn new(shape: Shape, settings: &Learning, random: &mut Random) -> Self {

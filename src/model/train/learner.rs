@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 
+use bincode::{Decode, Encode};
 use smallvec::SmallVec;
 
 use super::fit::Fit;
@@ -24,7 +25,7 @@ thread_local! {
     static BATCH: RefCell<(Vec<f64>, Vec<f64>)> = const { RefCell::new((Vec::new(), Vec::new())) };
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Learner {
     fit: Fit,
     window: Window,
@@ -38,18 +39,6 @@ pub struct Learner {
     samples: u64,
     passes: u64,
 }
-
-crate::mirror!(Learner {
-    fit,
-    window,
-    scales,
-    pass,
-    random,
-    horizon,
-    rescalings,
-    samples,
-    passes
-});
 
 fn shape(features: usize, outputs: usize, settings: &Learning) -> Shape {
     Shape {

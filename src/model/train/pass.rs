@@ -1,8 +1,10 @@
 //! One shuffled sweep of the window.
 
+use bincode::{Decode, Encode};
+
 use crate::random::mix;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Pass {
     rows: u64,
     done: u64,
@@ -10,13 +12,6 @@ pub struct Pass {
     /// Fresh samples with a value that the scales clip.
     clipped: u64,
 }
-
-crate::mirror!(Pass {
-    rows,
-    done,
-    key,
-    clipped
-});
 
 impl Pass {
     pub fn new(rows: usize, key: u64) -> Self {

@@ -1,11 +1,13 @@
 //! Standardisation over the window.
 
+use bincode::{Decode, Encode};
+
 use super::window::Window;
 
 /// Features are clipped at this many standard deviations.
 const CLIP: f64 = 6.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Encode, Decode)]
 pub struct Scale {
     pub mean: f64,
     /// Zero for a column that never changes.
@@ -13,7 +15,6 @@ pub struct Scale {
     /// The extremes in the window, and among the values since the scale was taken.
     seen: [f64; 2],
 }
-crate::mirror!(Scale { mean, sd, seen });
 
 impl Scale {
     pub const UNKNOWN: Self = Self {

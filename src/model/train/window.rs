@@ -1,24 +1,20 @@
 //! The latest samples, kept for replay.
 
+use bincode::{Decode, Encode};
+
 /// From this many rows on, room for all is taken at once. It is not resident until it is written,
 /// while growing in steps would leave holes in the heap, between the history's small blocks.
 const SETTLED: usize = 256;
 
 /// A ring of rows, each a label and then its features. Values are stored as `f32` offsets from a
 /// typical value of their column, so that 1013.25 ± 0.01 keeps its detail. NaN means missing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Window {
     origin: Vec<f64>,
     offsets: Vec<f32>,
     /// The row that the next sample takes.
     next: usize,
 }
-
-crate::mirror!(Window {
-    origin,
-    offsets,
-    next
-});
 
 impl Window {
     pub fn new(features: usize) -> Self {

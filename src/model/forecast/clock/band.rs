@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+use bincode::{Decode, Encode};
+
 use super::features::{FARTHEST, Layout};
 use crate::config::{Learning, Model};
 use crate::model::experts::{Amender, Amendment};
@@ -15,7 +17,7 @@ const DWARFED: f64 = 20.0;
 const LONG: (Micros, u64) = (3 * DAY, 32);
 
 /// A forecast that waits for its label.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Lesson {
     pub due: u64,
     /// The prior's mean, and the error that was usual at its lead.
@@ -24,14 +26,8 @@ pub struct Lesson {
     pub amendment: Amendment,
     pub features: Vec<f64>,
 }
-crate::mirror!(Lesson {
-    due,
-    mean,
-    scale,
-    amendment,
-    features
-});
 
+#[derive(Encode, Decode)]
 pub struct Band {
     pub amender: Amender,
     /// In the order in which they fall due.
@@ -39,11 +35,6 @@ pub struct Band {
     /// How many labels in a row were dwarfed.
     dwarfed: u64,
 }
-crate::mirror!(Band {
-    amender,
-    lessons,
-    dwarfed
-});
 
 /// The lead at which a band learns the label of a step.
 pub fn drawn(leads: &RangeInclusive<usize>, due: u64) -> usize {

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+use bincode::{Decode, Encode};
+
 use super::band::{Band, Lesson, drawn};
 use super::crossing::MEAN_DISTANCE;
 use super::features::{Layout, PRIOR_MOVE, Scene};
@@ -22,6 +24,7 @@ const ENOUGH: usize = 4;
 /// The inputs' trends go over this many steps at most.
 const TREND: usize = 6;
 
+#[derive(Encode, Decode)]
 pub struct Forecaster {
     bands: Vec<Band>,
     trends: Trends,
@@ -37,16 +40,6 @@ pub struct Forecaster {
     /// The smallest change that the label has made; zero until it has made one.
     digit: f64,
 }
-crate::mirror!(Forecaster {
-    bands,
-    trends,
-    steps,
-    taught,
-    made,
-    errors,
-    echo,
-    digit
-});
 
 /// The prior's guesses at some leads, and what it saw. `None` while there is too little to go by.
 fn ask<'a>(

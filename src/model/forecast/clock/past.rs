@@ -1,5 +1,6 @@
 //! The values that the prior looks back on, one for each step, and the clock that their days keep.
 
+use bincode::{Decode, Encode};
 use jiff::tz::TimeZone;
 
 use crate::config::Model;
@@ -15,7 +16,7 @@ const WEEK: Micros = 7 * DAY;
 /// For how many days after the clocks change it goes on learning whether the signal followed them.
 const LESSON: usize = 14;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Past {
     step: Micros,
     /// The end of the latest step.
@@ -26,12 +27,6 @@ pub struct Past {
     /// time. The sun keeps the first, and people the second.
     misfits: [f64; 2],
 }
-crate::mirror!(Past {
-    step,
-    end,
-    columns,
-    misfits
-});
 
 fn offset(zone: &TimeZone, time: Micros) -> Micros {
     i64::from(zone.to_offset(timestamp(time)).seconds()) * SECOND

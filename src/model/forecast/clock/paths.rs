@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use bincode::{Decode, Encode};
 use jiff::tz::TimeZone;
 
 use super::crossing::{self, BOUND, MEAN_DISTANCE};
@@ -21,7 +22,7 @@ const DOUBT: f64 = 24.0;
 const MEMORY: f64 = 4000.0;
 
 /// A curve that waits for its labels.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Held {
     /// The slots that are still to come.
     slots: VecDeque<CurvePoint>,
@@ -30,9 +31,8 @@ struct Held {
     /// For today and tomorrow, while no label has been missing.
     days: [Option<HeldDay>; 2],
 }
-crate::mirror!(Held { slots, error, days });
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct HeldDay {
     from: Micros,
     to: Micros,
@@ -40,14 +40,8 @@ struct HeldDay {
     error: f64,
     widths: [f64; 2],
 }
-crate::mirror!(HeldDay {
-    from,
-    to,
-    error,
-    widths
-});
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Paths {
     held: VecDeque<Held>,
     /// Fading sums of the products of neighbouring errors, and of their squares.
@@ -55,11 +49,6 @@ pub struct Paths {
     /// Of today's total and of tomorrow's.
     spreads: [Spread; 2],
 }
-crate::mirror!(Paths {
-    held,
-    products,
-    spreads
-});
 
 impl Paths {
     pub fn full_bytes(steps: usize) -> usize {

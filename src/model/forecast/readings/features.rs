@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use bincode::{Decode, Encode};
+
 use crate::config::Model;
 use crate::model::forecast::echo::LONGEST_LAG;
 use crate::signal::source_name;
@@ -27,13 +29,12 @@ pub fn layout(model: &Model) -> Vec<(String, Option<usize>)> {
     own.map(|name| (name, None)).chain(inputs).collect()
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Features {
     /// The latest values of the target, latest first.
     levels: VecDeque<f64>,
     averages: [f64; 3],
 }
-crate::mirror!(Features { levels, averages });
 
 impl Features {
     /// Moves on by a reading. A target that is not known is bridged with its last value.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use bincode::{Decode, Encode};
+
 use super::features::{self, Features};
 use crate::config::{Learning, Model};
 use crate::model::experts::{Draft, Memento, Miss, Panel, Predictor};
@@ -12,7 +14,7 @@ use crate::model::prediction::Point;
 use crate::model::train::Learner;
 
 /// A forecast that waits for its label.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Pending {
     due: u64,
     /// The target's value when it was made.
@@ -21,13 +23,8 @@ struct Pending {
     /// Empty if it was made while the instance was frozen: it is then not learned from.
     features: Vec<f64>,
 }
-crate::mirror!(Pending {
-    due,
-    from,
-    draft,
-    features
-});
 
+#[derive(Encode, Decode)]
 pub struct Lagged {
     features: Features,
     trends: Trends,
@@ -36,14 +33,6 @@ pub struct Lagged {
     readings: u64,
     echo: Echo,
 }
-crate::mirror!(Lagged {
-    features,
-    trends,
-    panel,
-    pending,
-    readings,
-    echo
-});
 
 impl Predictor for Lagged {
     fn memento(&self) -> Memento {
