@@ -2,25 +2,8 @@
 
 use std::collections::VecDeque;
 
+pub use crate::stored::Entry;
 use crate::time::Micros;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Entry {
-    pub time: Micros,
-    /// When it goes stale, unless another comes first.
-    pub until: Micros,
-    /// NaN for a value that was reported missing.
-    pub value: f64,
-    /// For a text value, which of the instance's indicators it sets.
-    pub indicator: Option<u8>,
-}
-
-crate::mirror!(Entry {
-    time,
-    until,
-    value,
-    indicator
-});
 
 /// But for the latest `spared`, merges neighbours into their mean, weighted by how long each held, as long
 /// as it `may_span` the time from the first one's start to the last one's end.

@@ -2,46 +2,7 @@
 
 use crate::decode::{Number, Value, composed};
 use crate::fault::printable;
-use crate::stored::{self, Mirror};
-
-/// A field of a reading.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Field {
-    Absent,
-    Missing,
-    Number(f64),
-    /// On or off, as 1 or 0.
-    Switch(f64),
-    Text(String),
-    /// A number that the source's settings say is no value.
-    Sentinel(f64),
-}
-
-impl Mirror for Field {
-    type Stored = stored::Field;
-
-    fn store(&self) -> stored::Field {
-        match self {
-            Self::Absent => stored::Field::Absent,
-            Self::Missing => stored::Field::Missing,
-            Self::Number(value) => stored::Field::Number(*value),
-            Self::Switch(value) => stored::Field::Switch(*value),
-            Self::Text(text) => stored::Field::Text(text.clone()),
-            Self::Sentinel(value) => stored::Field::Sentinel(*value),
-        }
-    }
-
-    fn restore(stored: stored::Field) -> Option<Self> {
-        Some(match stored {
-            stored::Field::Absent => Self::Absent,
-            stored::Field::Missing => Self::Missing,
-            stored::Field::Number(value) => Self::Number(value),
-            stored::Field::Switch(value) => Self::Switch(value),
-            stored::Field::Text(text) => Self::Text(text),
-            stored::Field::Sentinel(value) => Self::Sentinel(value),
-        })
-    }
-}
+pub use crate::stored::Field;
 
 /// Enough of a value for a message, and more than a text input may have.
 const SHOWN_CHARS: usize = 60;

@@ -42,10 +42,13 @@ pub struct Kinship {
     pub distance: f64,
 }
 
-#[derive(Encode, Decode)]
+/// Readings without timestamps that come, after a gap, in what may be a burst.
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Backlog {
-    pub arrival: i64,
-    pub until: i64,
+    /// The gateway's time at the latest of them, and that by which the burst is over.
+    pub arrival: Micros,
+    pub until: Micros,
+    /// The first, while it is the only one.
     pub first: Option<Vec<Field>>,
 }
 

@@ -1,5 +1,5 @@
-//! The state of each kind of model. What it has learned is a section of its own, which is rebuilt
-//! from the history when its version or its `Layout` is not this release's.
+//! Where each kind of model stands in its stream. What it has learned is a section of its own, which is
+//! rebuilt from the history when its version or its `Layout` is not this release's.
 
 use bincode::{Decode, Encode};
 
@@ -44,7 +44,8 @@ pub struct Rhythm {
     pub usual: f64,
 }
 
-#[derive(Encode, Decode)]
+/// The latest reading's target, to be published with the next prediction.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct Observation {
     pub observed: Option<f64>,
     pub actual: Option<f64>,

@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::instance::{Backlog, Point, Prediction};
+use super::kinds::Observation;
+use super::signal::{Entry, Field, WaitingReading};
+
 pub trait Mirror: Sized {
     type Stored;
 
@@ -86,7 +90,16 @@ macro_rules! as_they_are {
     )*};
 }
 as_they_are!(bool, u8, u32, u64, i64, usize, f32, f64, String);
-as_they_are!(super::Label, super::Point, super::Prediction);
+// Plain data, which the working code uses as it is stored.
+as_they_are!(
+    Backlog,
+    Entry,
+    Field,
+    Observation,
+    Point,
+    Prediction,
+    WaitingReading
+);
 
 macro_rules! tuple {
     ($($type:ident $index:tt),*) => {

@@ -3,6 +3,7 @@
 use bincode::{Decode, Encode};
 
 use super::sections::sections;
+use crate::time::Micros;
 
 sections!(Sources: "sources" 2, History: "history" 1, WaitingReadings: "waiting readings" 1);
 
@@ -100,28 +101,36 @@ pub struct WaitingReadings {
     pub readings: Vec<WaitingReading>,
 }
 
-#[derive(Encode, Decode)]
+/// One that waits for the terms of a sum, or behind another that does.
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct WaitingReading {
     pub arrived: Arrived,
     pub topic: String,
     pub fields: Vec<Field>,
 }
 
-#[derive(Encode, Decode)]
+/// How a reading came.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
 pub struct Arrived {
     pub route: usize,
-    pub device: Option<i64>,
-    pub arrival: i64,
-    pub listening: i64,
+    /// Its own timestamp, if it has one that can be believed.
+    pub device: Option<Micros>,
+    /// On the gateway's clock: when it came, and since when angd had been listening.
+    pub arrival: Micros,
+    pub listening: Micros,
     pub retained: bool,
+    /// Whether its sender marked it as historical, and later readings have come.
     pub is_old: bool,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Entry {
-    pub time: i64,
-    pub until: i64,
+    pub time: Micros,
+    /// When it goes stale, unless another comes first.
+    pub until: Micros,
+    /// NaN for a value that was reported missing.
     pub value: f64,
+    /// For a text value, which of the instance's indicators it sets.
     pub indicator: Option<u8>,
 }
 
@@ -261,13 +270,16 @@ pub struct Gait {
     pub approaches: u32,
 }
 
-#[derive(Encode, Decode)]
+/// A field of a reading.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Field {
     Absent,
     Missing,
     Number(f64),
+    /// On or off, as 1 or 0.
     Switch(f64),
     Text(String),
+    /// A number that the source's settings say is no value.
     Sentinel(f64),
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::issued::Issued;
-use crate::model::prediction::Label;
+pub use crate::stored::Observation;
 use crate::time::Micros;
 
 /// Labels are rare if the inputs come at least so many times between two of them.
@@ -100,19 +100,3 @@ impl Rhythm {
         })
     }
 }
-
-/// The latest reading's target, to be published with the next prediction.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Observation {
-    pub observed: Option<f64>,
-    pub actual: Option<f64>,
-    pub anomaly: Option<f64>,
-    pub label: Option<Label>,
-}
-
-crate::mirror!(Observation {
-    observed,
-    actual,
-    anomaly,
-    label
-});

@@ -1,12 +1,13 @@
 //! Readings without timestamps that a broker has queued. They all arrive at once, so their arrival
 //! says nothing. Those of a regular sensor are placed by its cadence; others cannot be used.
 
-use super::state::{Backlog, Instance};
+use super::state::Instance;
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
 use crate::model::sensors::Reading;
 use crate::signal::BURST;
+use crate::stored::Backlog;
 use crate::time::Micros;
 
 impl Instance {

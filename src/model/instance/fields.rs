@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::state::Instance;
-use super::waiting::Arrived;
 use crate::config::Source;
 use crate::decode::{Row, Value};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route};
 use crate::signal::{Field, Times, scaled};
+use crate::stored::Arrived;
 
 /// How fast the centre of an angle follows it. A forecast goes by changes, so its centre goes wherever the
 /// angle does. To the others, one direction has to stay one number.

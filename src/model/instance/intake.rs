@@ -2,7 +2,6 @@
 
 use super::fields;
 use super::state::Instance;
-use super::waiting::Arrived;
 use crate::decode::{Place, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
@@ -10,6 +9,7 @@ use crate::model::plan::{Plan, Route, no_field};
 use crate::model::sensors::Reading;
 use crate::random::mix;
 use crate::signal::Field;
+use crate::stored::Arrived;
 use crate::time::Micros;
 
 /// While it retrains, an instance learns this many rows of its history for each reading, so that

@@ -16,7 +16,6 @@ mod sums;
 #[cfg(test)]
 mod tests;
 mod timing;
-mod waiting;
 
 pub use intake::Message;
 pub use state::Instance;

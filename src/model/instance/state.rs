@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::kinds;
-use super::waiting::WaitingReading;
 use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
 use crate::model::estimate::former_bytes;
@@ -15,8 +14,8 @@ use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
 use crate::signal::{DeviceClock, Field, History, Keep, MAX_LEAD, Term};
-use crate::stored::FormerInputs;
 use crate::stored::journal::Word;
+use crate::stored::{Backlog, FormerInputs, WaitingReading};
 use crate::time::{Micros, timestamp};
 
 /// What an instance is in the middle of. After a panic, it says what may be half done.
@@ -26,21 +25,6 @@ pub(super) enum Busy {
     Learning,
     Retraining,
 }
-
-/// Readings without timestamps that come, after a gap, in what may be a burst.
-#[derive(Clone, Debug)]
-pub(super) struct Backlog {
-    /// The gateway's time at the latest of them, and that by which the burst is over.
-    pub arrival: Micros,
-    pub until: Micros,
-    /// The first, while it is the only one.
-    pub first: Option<Vec<Field>>,
-}
-crate::mirror!(Backlog {
-    arrival,
-    until,
-    first
-});
 
 pub struct Instance {
     pub(super) sensors: Sensors,

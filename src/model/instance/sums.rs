@@ -2,10 +2,10 @@
 //! gets all in the order of their arrival.
 
 use super::state::Instance;
-use super::waiting::{Arrived, WaitingReading};
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
 use crate::signal::{Field, MAX_LEAD};
+use crate::stored::{Arrived, WaitingReading};
 use crate::time::Micros;
 
 impl Instance {
