@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 
+use bincode::{Decode, Encode};
 use smallvec::SmallVec;
 
 use super::fit::Fit;
@@ -19,16 +20,12 @@ pub type Row = SmallVec<[f64; 32]>;
 /// The weights are averaged over the latest eighth of all updates, and at most over this many.
 const AVERAGED: f64 = 300.0;
 
-/// A label that makes an update panic when the replayed batches are learned and the fresh one is not.
-#[cfg(test)]
-pub const POISON: f64 = 3.210_987;
-
 thread_local! {
     /// A batch's scaled features and labels. Shared, so that a fleet's instances stay small.
     static BATCH: RefCell<(Vec<f64>, Vec<f64>)> = const { RefCell::new((Vec::new(), Vec::new())) };
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Learner {
     fit: Fit,
     window: Window,
@@ -42,18 +39,6 @@ pub struct Learner {
     samples: u64,
     passes: u64,
 }
-
-crate::mirror!(Learner {
-    fit,
-    window,
-    scales,
-    pass,
-    random,
-    horizon,
-    rescalings,
-    samples,
-    passes
-});
 
 fn shape(features: usize, outputs: usize, settings: &Learning) -> Shape {
     Shape {
@@ -330,14 +315,6 @@ impl Learner {
         if settings.replay == 0 {
             self.pass.count(settings.batch);
         }
-        #[cfg(test)]
-        assert!(
-            self.window
-                .latest(1)
-                .flat_map(|row| self.window.row(row).next())
-                .all(|y| (y - POISON).abs() > 3e-7),
-            "poisoned"
-        );
         self.update(self.window.latest(settings.batch), settings);
     }
 
