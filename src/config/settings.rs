@@ -21,15 +21,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a model has this name and meaning, and so uses the state that is filed under them.
+    pub fn has_model(&self, name: &str, meaning: u64) -> bool {
+        (self.models.iter()).any(|model| model.name == name && model.meaning == meaning)
+    }
+
     /// Whether a model predicts what none of these others does.
     pub fn has_more_than(&self, others: &Self) -> bool {
-        let is_old = |new: &Model| {
-            others
-                .models
-                .iter()
-                .any(|old| (&old.name, old.meaning) == (&new.name, new.meaning))
-        };
-        !self.models.iter().all(|model| is_old(model))
+        (self.models.iter()).any(|model| !others.has_model(&model.name, model.meaning))
     }
 
     /// The names of the models that are not the same in both.

@@ -15,7 +15,7 @@ use crate::topic::file_name;
 
 impl Durable {
     pub fn record_order(&mut self, at: Micros, order: Order) {
-        self.record_event(at, EventKind::Command(order.into()), 0, false);
+        self.record_event(at, EventKind::Command(order.into()));
     }
 
     pub fn roll(&self, model: &str, key: Option<&str>) -> io::Result<Roll> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
-use bytes::Bytes;
 
 use super::edits;
+use super::events::Arrival;
 use super::loader::Progress;
 use super::record::{Context, Entry, Subscriptions};
 use super::recovery::recover;
@@ -15,23 +15,13 @@ use super::state::State;
 use super::suspects::Suspects;
 use super::writer::Writer;
 use crate::config::Settings;
-use crate::engine::{Engine, Event, EventKind, Output};
+use crate::engine::{Engine, EventKind, Output};
 use crate::store::{Change, Store};
 use crate::time::Micros;
 
 /// The journal's length stands for the time that a replay takes, and a slice takes as long as this
 /// many bytes of messages.
 const SLICE_WEIGHT_BYTES: u64 = 16 << 10;
-
-/// A message as the broker delivered it.
-pub struct Arrival {
-    pub topic: String,
-    pub payload: Bytes,
-    pub retained: bool,
-    pub dup: bool,
-    /// 0 at QoS 0.
-    pub packet_id: u16,
-}
 
 /// Dropping it is like a kill: it loses nothing that was committed.
 ///
@@ -137,39 +127,24 @@ impl Durable {
 
     /// Adds a message to the run, unless it is a redelivery.
     pub fn record(&mut self, at: Micros, arrival: Arrival) {
-        let Arrival {
-            topic,
-            mut payload,
-            retained,
-            dup,
-            packet_id,
-        } = arrival;
-        let oversize = payload.len() > self.engine().settings().limits.payload_bytes;
-        if oversize {
-            payload = Bytes::new();
-        }
-        if retained && self.suspects.has_killed(&topic, &payload) {
-            self.events_skipped += 1;
-        } else if !(dup && (self.state.context.deliveries).contains(packet_id, &topic, &payload)) {
-            let kind = EventKind::Message {
-                topic,
-                payload,
-                retained,
-            };
-            self.record_event(at, kind, packet_id, oversize);
+        let limits = &self.engine().settings().limits;
+        match self.state.context.next_message(at, arrival, limits) {
+            Some(entry) if self.suspects.has_killed(&entry.event) => self.events_skipped += 1,
+            Some(entry) => self.record_entry(entry),
+            None => {}
         }
     }
 
     pub fn record_tick(&mut self, at: Micros) {
-        self.record_event(at, EventKind::Tick, 0, false);
+        self.record_event(at, EventKind::Tick);
     }
 
     pub fn record_connected(&mut self, at: Micros) {
-        self.record_event(at, EventKind::Connected, 0, false);
+        self.record_event(at, EventKind::Connected);
     }
 
     pub fn record_clock_set(&mut self, at: Micros, by: Micros) {
-        self.record_event(at, EventKind::ClockSet { by }, 0, false);
+        self.record_event(at, EventKind::ClockSet { by });
     }
 
     /// The gateway's time at the last event.
@@ -182,24 +157,16 @@ impl Durable {
         let Some(slice) = self.engine().next_slice() else {
             return false;
         };
-        self.record_event(at, slice, 0, false);
+        self.record_event(at, slice);
         self.writer.rounds.journal_bytes += SLICE_WEIGHT_BYTES;
         true
     }
 
-    pub(super) fn record_event(
-        &mut self,
-        at: Micros,
-        kind: EventKind,
-        packet_id: u16,
-        oversize: bool,
-    ) {
-        let number = self.state.context.last_event + 1;
-        let entry = Entry {
-            event: Event { number, at, kind },
-            packet_id,
-            oversize,
-        };
+    pub(super) fn record_event(&mut self, at: Micros, kind: EventKind) {
+        self.record_entry(self.state.context.next_entry(at, kind));
+    }
+
+    fn record_entry(&mut self, entry: Entry) {
         self.writer.append_entry(&entry);
         self.state.admit(entry);
     }
@@ -234,7 +201,7 @@ impl Durable {
             .map_or(Ok(finished), |problem| bail!(problem))
     }
 
-    /// Whether so much waits for a failing disk that no more should be recorded.
+    /// Whether the buffer for a failing disk is full, and nothing more should be recorded.
     pub fn is_full(&self) -> bool {
         self.writer.journal.is_full()
     }

@@ -11,6 +11,7 @@ mod commands;
 mod deliveries;
 mod edits;
 mod engine;
+mod events;
 mod journal;
 mod loader;
 
@@ -29,7 +30,8 @@ pub use checkpoint::{
     decode as decode_checkpoint, encode as encode_checkpoint, save as save_checkpoint,
 };
 pub use deliveries::REMEMBERED;
-pub use engine::{Arrival, Durable};
+pub use engine::Durable;
+pub use events::{Arrival, PendingEvents};
 pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;
 

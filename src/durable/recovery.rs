@@ -201,11 +201,11 @@ impl Replay<'_> {
             return self.apply();
         }
         let alone = alone || self.suspects.is_suspect(entry.event.number);
-        if alone && !state.run.is_empty() {
+        if alone && !state.run.events.is_empty() {
             self.apply()?;
         }
         self.done.state.admit(entry);
-        if alone || self.done.state.run.len() >= RUN {
+        if alone || self.done.state.run.events.len() >= RUN {
             self.apply()?;
         }
         Ok(())
@@ -214,7 +214,7 @@ impl Replay<'_> {
     /// The predictions were published when they were new, and the notices logged.
     fn apply(&mut self) -> anyhow::Result<()> {
         let state = &mut self.done.state;
-        if let Some((first, last)) = state.run.first().zip(state.run.last()) {
+        if let Some((first, last)) = state.run.events.first().zip(state.run.events.last()) {
             (self.suspects).applying(self.store, first.number..=last.number);
             state.apply(&mut Output::default());
         }

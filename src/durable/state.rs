@@ -3,22 +3,20 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::backlog::Backlog;
 use super::checkpoint::{self, group_of};
+use super::events::PendingEvents;
 use super::loader::{Findings, Loader, Progress};
 use super::record::{Context, Entry};
 use super::upgrade;
 use crate::config::Settings;
-use crate::engine::{Admitted, Checkpoint, Engine, Event, EventKind, Output, Shelving, Taught};
+use crate::engine::{Admitted, Checkpoint, Engine, Output, Shelving, Taught};
 use crate::store::{Change, Group, Store};
 
 pub struct State {
     pub engine: Engine,
     pub context: Context,
-    /// Events that are recorded, and not yet applied.
-    pub run: Vec<Event>,
+    pub run: PendingEvents,
     pub backlog: Backlog,
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
@@ -29,8 +27,6 @@ pub struct State {
     pub progress: Progress,
     /// During a replay: the events from the journal's first up to its latest context.
     pub replayed: Option<RangeInclusive<u64>>,
-    /// Stands for every payload past the limit.
-    oversize: Bytes,
 }
 
 impl State {
@@ -38,7 +34,7 @@ impl State {
         Self {
             engine: Engine::new(Arc::default(), threads),
             context: Context::default(),
-            run: Vec::new(),
+            run: PendingEvents::default(),
             backlog: Backlog::default(),
             taken: Vec::new(),
             taught: Vec::new(),
@@ -46,29 +42,18 @@ impl State {
             findings: Findings::default(),
             progress,
             replayed: None,
-            oversize: Bytes::new(),
         }
     }
 
     /// Remembers an event, and adds it to the run.
-    pub fn admit(&mut self, mut entry: Entry) {
+    pub fn admit(&mut self, entry: Entry) {
         self.context.remember(&entry);
-        if let EventKind::Message { payload, .. } = &mut entry.event.kind
-            && entry.oversize
-        {
-            let length = self.engine.settings().limits.payload_bytes + 1;
-            if self.oversize.len() != length {
-                self.oversize = vec![0; length].into();
-            }
-            *payload = self.oversize.clone();
-        }
-        self.run.push(entry.event);
+        self.run.push(entry, &self.engine.settings().limits);
     }
 
     pub fn apply(&mut self, output: &mut Output) {
-        if !self.run.is_empty() {
-            self.engine.apply(&self.run, output);
-            self.run.clear();
+        if !self.run.events.is_empty() {
+            self.run.apply(&mut self.engine, output);
             self.taught.append(&mut output.taught);
             self.admitted.append(&mut output.admitted);
             for shelving in output.shelved.drain(..) {

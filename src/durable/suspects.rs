@@ -31,6 +31,13 @@ pub struct Suspects {
     trace: Trace,
 }
 
+fn checksum(event: &Event) -> Option<u64> {
+    match &event.kind {
+        EventKind::Message { topic, payload, .. } => Some(print(0, topic, payload)),
+        _ => None,
+    }
+}
+
 impl Suspects {
     pub fn read(store: &dyn Store) -> Self {
         let mut trace: Trace = serde_json::from_str(&store.trace()).unwrap_or_default();
@@ -57,20 +64,17 @@ impl Suspects {
         if self.deaths_at(number..=number) < DEATHS_TO_SKIP {
             return false;
         }
-        let checksum = match &event.kind {
-            EventKind::Message { topic, payload, .. } => Some(print(0, topic, payload)),
-            _ => None,
-        };
         let skipped = &mut self.trace.skipped;
         skipped.drain(..(skipped.len() + 1).saturating_sub(MOST_SKIPPED));
-        skipped.push((number, checksum));
+        skipped.push((number, checksum(event)));
         true
     }
 
-    /// Whether this message is one that was skipped. A broker sends a retained one at each start.
-    pub fn has_killed(&self, topic: &str, payload: &[u8]) -> bool {
+    /// Whether this is a retained copy of a message that was skipped. A broker sends one at each start.
+    pub fn has_killed(&self, event: &Event) -> bool {
         let mut checksums = self.trace.skipped.iter().filter_map(|(_, sum)| *sum);
-        checksums.any(|checksum| checksum == print(0, topic, payload))
+        matches!(event.kind, EventKind::Message { retained: true, .. })
+            && checksums.any(|known| Some(known) == checksum(event))
     }
 
     pub fn applying(&mut self, store: &mut dyn Store, events: RangeInclusive<u64>) {

@@ -9,7 +9,7 @@ use super::index::Index;
 use super::run::Run;
 use super::share::Share;
 use super::slot::Job;
-use super::types::{Admitted, Checkpoint, Event, EventKind, Output, StateId, Taught};
+use super::types::{Admitted, Checkpoint, Event, EventKind, Output, Taught};
 use crate::config::Settings;
 use crate::model::Instance;
 use crate::stored::journal::SeqCheck;
@@ -70,16 +70,10 @@ impl Engine {
     /// retrains if it must; any other starts empty, ready for `restore`.
     /// Returns the unsaved state of the models that went.
     pub fn configure(&mut self, settings: Arc<Settings>) -> Vec<Checkpoint> {
-        let stays = |id: &StateId| {
-            settings
-                .models
-                .iter()
-                .any(|model| model.name == id.model && model.meaning == id.meaning)
-        };
         let unsaved = self
             .changed()
             .iter()
-            .filter(|id| !stays(id))
+            .filter(|id| !settings.has_model(&id.model, id.meaning))
             .filter_map(|id| self.checkpoint(id))
             .collect();
         let mut fleets: Vec<Fleet> = settings.models.iter().cloned().map(Fleet::new).collect();

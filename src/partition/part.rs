@@ -8,10 +8,10 @@ use tracing::warn;
 use super::steps::Steps;
 use crate::cluster::INTAKE;
 use crate::config::Settings;
-use crate::durable::{Context, Entry, KEPT_FOR, Record, decode_checkpoint, encode_checkpoint};
-use crate::engine::{
-    Checkpoint, Engine, Event, EventKind, Output, Reach, Roll, Share, Shelving, StateId,
+use crate::durable::{
+    Context, Entry, KEPT_FOR, PendingEvents, Record, decode_checkpoint, encode_checkpoint,
 };
+use crate::engine::{Checkpoint, Engine, EventKind, Output, Reach, Roll, Share, Shelving, StateId};
 use crate::migrate;
 use crate::stored::cluster::{Head, Item};
 use crate::stored::{self, FORMAT};
@@ -22,19 +22,19 @@ use crate::time::Micros;
 pub const LOST_EVENTS: u64 = 1 << 32;
 
 pub struct Part {
-    /// In the roster.
+    /// Its index in the roster: a partition's number, or `INTAKE` for the router.
     pub place: usize,
     pub engine: Engine,
     pub context: Context,
     /// The last frame that it has had.
     pub frame: u64,
-    /// That of the latest event.
+    /// The time of the latest event.
     pub time: Micros,
     /// The state of models that have left the config, and since when.
     unused: Vec<(Micros, Checkpoint)>,
     /// Counts the commands and the changes of settings.
     upheavals: u64,
-    run: Vec<Event>,
+    run: PendingEvents,
 }
 
 /// A snapshot that is being taken.
@@ -78,7 +78,7 @@ impl Part {
             time: 0,
             unused: Vec::new(),
             upheavals: 0,
-            run: Vec::new(),
+            run: PendingEvents::default(),
         })
     }
 
@@ -156,7 +156,7 @@ impl Part {
 
     fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
         match record {
-            Record::Event(entry) => self.admit(entry, output),
+            Record::Event(entry) => self.admit(entry),
             Record::Taught(taught) if self.place == INTAKE => {
                 self.engine.recall_one(taught.clone())
             }
@@ -175,29 +175,22 @@ impl Part {
     }
 
     /// Adds an event to the run.
-    pub fn admit(&mut self, entry: &Entry, output: &mut Output) {
-        let mut event = entry.event.clone();
+    pub fn admit(&mut self, entry: &Entry) {
+        let event = &entry.event;
         if self.place == INTAKE {
             self.context.remember(entry);
         }
         self.time = event.at;
-        match &mut event.kind {
-            EventKind::Message { payload, .. } if entry.oversize => {
-                *payload = vec![0; self.engine.settings().limits.payload_bytes + 1].into();
-                self.run.push(event);
-                // No two of these are held at once.
-                return self.finish_run(output);
-            }
+        match &event.kind {
             kind if kind.starts_listening() => self.context.connected = Some(event.at),
             EventKind::Command(_) => self.upheavals += 1,
             _ => {}
         }
-        self.run.push(event);
+        self.run.push(entry.clone(), &self.engine.settings().limits);
     }
 
     pub fn finish_run(&mut self, output: &mut Output) {
-        self.engine.apply(&self.run, output);
-        self.run.clear();
+        self.run.apply(&mut self.engine, output);
         output.admitted.clear();
         for shelving in output.shelved.drain(..) {
             if let Shelving::Forget(gone) = shelving {
@@ -215,12 +208,7 @@ impl Part {
         if context.settings != self.context.settings {
             let settings =
                 Arc::new(Settings::from_toml(&context.settings).context("the cluster's settings")?);
-            let is_used = |id: &StateId| {
-                settings
-                    .models
-                    .iter()
-                    .any(|model| (&model.name, model.meaning) == (&id.model, id.meaning))
-            };
+            let is_used = |id: &StateId| settings.has_model(&id.model, id.meaning);
             for id in Vec::from_iter(self.engine.states().filter(|id| !is_used(id))) {
                 self.unused
                     .extend(self.engine.checkpoint(&id).map(|state| (self.time, state)));

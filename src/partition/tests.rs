@@ -40,7 +40,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
         Output::default(),
         Draft::default(),
     );
-    router.admit(&entry, &mut output);
+    router.admit(&entry);
     router.finish_run(&mut output);
     for model in std::mem::take(&mut output.lore_due) {
         let (mut census, mut donors) = (

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
@@ -15,14 +14,14 @@ use crate::cluster::{Appender, INTAKE};
 use crate::config::Settings;
 use crate::durable::{Context, Entry};
 use crate::engine::{
-    Action, Census, Checkpoint, EVERYWHERE, Engine, Event, EventKind, Order, Output, PARTITIONS,
-    Reach, Taught, partition,
+    Action, Census, Checkpoint, EVERYWHERE, Engine, EventKind, Order, Output, PARTITIONS, Reach,
+    Taught, partition,
 };
 use crate::mqtt::Message;
 use crate::partition::{Ask, Asker, Draft, LOST_EVENTS, Part, catch_up, fetch, load};
 use crate::time::Micros;
 
-/// So many are fetched side by side.
+/// How many instances are fetched concurrently for a fleet's lore.
 const DONORS_AT_ONCE: usize = 4;
 
 /// How long all readings may wait for partitions that do not answer: for a lore, and for a rename.
@@ -131,29 +130,27 @@ impl Scribe {
         Ok(())
     }
 
-    fn route(&mut self, at: Micros, kind: EventKind, packet_id: u16, oversize: bool) -> Entry {
-        let number = self.router.context.last_event + 1;
-        let entry = Entry {
-            event: Event { number, at, kind },
-            packet_id,
-            oversize,
-        };
-        self.router.admit(&entry, &mut self.output);
+    fn route(&mut self, entry: &Entry) {
+        self.router.admit(entry);
         self.router.finish_run(&mut self.output);
-        entry
+    }
+
+    fn record(&mut self, reach: Reach, at: Micros, kind: EventKind) {
+        let entry = self.router.context.next_entry(at, kind);
+        self.route(&entry);
+        self.draft.entry(reach, &entry);
     }
 
     /// The time for the next events.
     pub fn now(&mut self) -> Micros {
         let (at, jump) = self.post.vitals.stamp();
         if let Some(by) = jump {
-            let entry = self.route(at, EventKind::ClockSet { by }, 0, false);
-            self.draft.entry(EVERYWHERE, &entry);
+            self.record(EVERYWHERE, at, EventKind::ClockSet { by });
         }
         at
     }
 
-    /// For any but a message.
+    /// Records any event other than a message.
     pub fn event(&mut self, kind: EventKind) {
         let reach = match &kind {
             EventKind::Slice { model, key } => 1 << partition(model, key),
@@ -163,41 +160,16 @@ impl Scribe {
             _ => EVERYWHERE,
         };
         let at = self.now();
-        let entry = self.route(at, kind, 0, false);
-        self.draft.entry(reach, &entry);
+        self.record(reach, at, kind);
     }
 
     /// Records it, unless it is a redelivery.
     pub async fn message(&mut self, message: Message, at: Micros) -> anyhow::Result<()> {
-        let Message {
-            topic,
-            payload,
-            retained,
-            dup,
-            packet_id,
-            ..
-        } = message;
-        let oversize = payload.len() > self.router.engine.settings().limits.payload_bytes;
-        let payload = if oversize { Bytes::new() } else { payload };
-        if dup
-            && self
-                .router
-                .context
-                .deliveries
-                .contains(packet_id, &topic, &payload)
-        {
+        let limits = &self.router.engine.settings().limits;
+        let Some(entry) = self.router.context.next_message(at, message.into(), limits) else {
             return Ok(());
-        }
-        let entry = self.route(
-            at,
-            EventKind::Message {
-                topic,
-                payload,
-                retained,
-            },
-            packet_id,
-            oversize,
-        );
+        };
+        self.route(&entry);
         let mut lores = Vec::new();
         for model in std::mem::take(&mut self.output.lore_due) {
             self.commit().await?;

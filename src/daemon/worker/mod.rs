@@ -22,7 +22,7 @@ use super::report::Report;
 use super::vitals::Vitals;
 use crate::config::Settings;
 use crate::control::Call;
-use crate::durable::{Arrival, Durable, Receipts};
+use crate::durable::{Durable, Receipts};
 use crate::engine::Output;
 use crate::http::Query;
 use crate::mqtt::{Client, Event, Events, Message, Receipt, Session};
@@ -254,19 +254,13 @@ impl Worker {
         (self.vitals.messages_received).fetch_add(count as u64, Relaxed);
     }
 
-    fn message(&mut self, message: Message, at: Micros, uptime: Micros) {
+    fn message(&mut self, mut message: Message, at: Micros, uptime: Micros) {
+        let receipt = std::mem::replace(&mut message.receipt, Receipt::None);
         let engine = self.durable.engine();
         if !(self.outlet).on_message(&message.topic, &message.payload, engine, at) {
-            let arrival = Arrival {
-                topic: message.topic,
-                payload: message.payload,
-                retained: message.retained,
-                dup: message.dup,
-                packet_id: message.packet_id,
-            };
-            self.durable.record(at, arrival);
+            self.durable.record(at, message.into());
         }
-        match (message.receipt, self.acknowledge) {
+        match (receipt, self.acknowledge) {
             (Receipt::None, _) => {}
             (receipt, Acknowledge::AtOnce) => self.released.push(receipt),
             (receipt, Acknowledge::AfterSync) => self.receipts.hold(receipt, &self.durable, uptime),
