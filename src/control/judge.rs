@@ -10,71 +10,112 @@ use crate::durable::{self, Durable};
 use crate::engine::{Action, Checkpoint, Order, Roll, StateId, Word};
 use crate::time::Micros;
 
-/// To be called between runs. The reply holds once the run is applied and the journal is synced.
+/// What a command needs to know of a lone daemon's engine, or of a cluster's partitions.
+pub(super) trait Engines {
+    fn roll(&self, model: &str) -> anyhow::Result<Roll>;
+    /// As `roll`, with the state that no model uses.
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll>;
+    fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>>;
+    /// The number of samples that each of these instances has learned.
+    fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
+    /// The inner error says why this state cannot be seeded.
+    fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>>;
+}
+
+impl Engines for Durable {
+    fn roll(&self, model: &str) -> anyhow::Result<Roll> {
+        Ok(self.engine().roll(model))
+    }
+
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll> {
+        Ok(Durable::roll(self, model, key)?)
+    }
+
+    fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {
+        Ok(self.engine().export(&model, &key).unwrap_or_default())
+    }
+
+    fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
+        let id = |key| StateId {
+            model: model.clone(),
+            meaning,
+            key: Some(key),
+        };
+        Ok(keys
+            .into_iter()
+            .map(|key| self.engine().learned(&id(key)))
+            .collect())
+    }
+
+    fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>> {
+        Ok(self.engine().check_seed(state))
+    }
+}
+
+/// For a lone daemon, between runs. The reply holds once the run is applied and the journal is synced.
 pub fn judge(
     durable: &mut Durable,
     request: Request,
     pin: Weak<()>,
     at: Micros,
 ) -> anyhow::Result<Reply> {
-    let engine = durable.engine();
-    let (model, (action, said)) = match request {
-        Request::Ping => return Ok(Reply::Said(String::new())),
-        Request::Pin => return durable.pin(pin).map(Reply::Pinned),
+    let (reply, order) = match request {
+        Request::Ping => (Reply::Said(String::new()), None),
+        Request::Pin => (Reply::Pinned(durable.pin(pin)?), None),
+        request => dispatch(durable, request)?,
+    };
+    if let Some(order) = order {
+        if let Some(problem) = durable.problem() {
+            bail!("nothing was done, because the state cannot be written: {problem}");
+        }
+        durable.record_order(at, order);
+    }
+    Ok(reply)
+}
+
+/// Returns the reply, and the order that must be in the journal before that is sent.
+pub(super) fn dispatch(
+    engines: &impl Engines,
+    request: Request,
+) -> anyhow::Result<(Reply, Option<Order>)> {
+    let ((action, said), model) = match request {
+        Request::Ping | Request::Pin => bail!("a cluster has no folder"),
         Request::Export { model, key } => {
-            let key = keys::find_one(&engine.roll(&model), &model, key.as_deref())?;
-            return Ok(Reply::Table(
-                engine.export(&model, &key).unwrap_or_default(),
-            ));
+            let key = keys::find_one(&engines.roll(&model)?, &model, key.as_deref())?;
+            return Ok((Reply::Table(engines.export(model, key)?), None));
         }
         Request::Learned {
             model,
             meaning,
             keys,
         } => {
-            let learned = |key| {
-                engine.learned(&StateId {
-                    model: model.clone(),
-                    meaning,
-                    key: Some(key),
-                })
-            };
-            return Ok(Reply::Counts(keys.into_iter().map(learned).collect()));
+            return Ok((Reply::Counts(engines.learned(model, meaning, keys)?), None));
         }
-        Request::Reset { model, key } => (
-            model.clone(),
-            reset(
-                &durable.roll(&model, key.as_deref())?,
-                &model,
-                key.as_deref(),
-            )?,
-        ),
-        Request::Tell { word, model, key } => (
-            model.clone(),
-            tell(&engine.roll(&model), word, &model, key.as_deref())?,
-        ),
-        Request::Rename { model, old, new } => (
-            model.clone(),
-            rename(&engine.roll(&model), &model, &old, &new)?,
-        ),
+        Request::Reset { model, key } => {
+            let roll = engines.roll_with_unused(&model, key.as_deref())?;
+            (reset(&roll, &model, key.as_deref())?, model)
+        }
+        Request::Tell { word, model, key } => {
+            let roll = engines.roll(&model)?;
+            (tell(&roll, word, &model, key.as_deref())?, model)
+        }
+        Request::Rename { model, old, new } => {
+            (rename(&engines.roll(&model)?, &model, &old, &new)?, model)
+        }
         Request::Seed { format, checkpoint } => {
             let state =
                 durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
-            let verdict = engine.check_seed(&state);
-            (state.id.model.clone(), seed(state, verdict)?)
+            let (verdict, model) = (engines.check_seed(&state)?, state.id.model.clone());
+            (seed(state, verdict)?, model)
         }
     };
-    if let Some(problem) = durable.problem() {
-        bail!("nothing was done, because the state cannot be written: {problem}");
-    }
-    durable.record_order(at, Order { model, action });
-    Ok(Reply::Said(said))
+    Ok((Reply::Said(said), Some(Order { model, action })))
 }
 
-/// With a sentence on it.
-pub(super) type Judged = anyhow::Result<(Action, String)>;
+/// An action, and a sentence that tells the user what it did.
+type Judged = anyhow::Result<(Action, String)>;
 
-pub(super) fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
+fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
     let unused = Vec::from_iter(roll.unused.iter().copied());
     let keys = match typed {
         None if unused.is_empty() => keys::check_model(roll, model).map(|()| None)?,
@@ -90,7 +131,7 @@ pub(super) fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
     Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
 }
 
-pub(super) fn tell(roll: &Roll, word: Word, model: &str, typed: Option<&str>) -> Judged {
+fn tell(roll: &Roll, word: Word, model: &str, typed: Option<&str>) -> Judged {
     let mut keys = keys::find(roll, model, typed)?;
     if word == Word::Accept {
         let whom = names(model, &keys);
@@ -107,7 +148,7 @@ pub(super) fn tell(roll: &Roll, word: Word, model: &str, typed: Option<&str>) ->
 }
 
 /// A device has usually sent a few readings under its new name by then, which give way.
-pub(super) fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
+fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
     let old = keys::find_one(roll, model, Some(old))?;
     ensure!(
         !old.is_empty(),
@@ -142,7 +183,7 @@ pub(super) fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
 }
 
 /// With the engine's `verdict` on it.
-pub(super) fn seed(state: Checkpoint, verdict: Result<(), String>) -> Judged {
+fn seed(state: Checkpoint, verdict: Result<(), String>) -> Judged {
     let key = state
         .id
         .key

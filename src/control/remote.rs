@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use bincode::Decode;
 use tokio::runtime::Runtime;
 
+use super::judge::{Engines, dispatch};
 use super::wire::{Reply, Request};
-use super::{judge, keys};
 use crate::cluster::{Board, Nats};
 use crate::config::Cluster;
-use crate::durable::decode_checkpoint;
-use crate::engine::{Order, PARTITIONS, Roll, partition};
+use crate::durable::encode_checkpoint;
+use crate::engine::{Checkpoint, PARTITIONS, Roll, partition};
 use crate::partition::{Ask, Asker, Plea, move_out, plead};
 
 /// Enough for another node to take over from one that has died.
@@ -60,79 +60,15 @@ impl Remote {
             !self.board.roster().nodes.is_empty(),
             "no node of the cluster runs; start one first"
         );
-        let (model, (action, said)) = match request {
-            Request::Ping | Request::Pin => bail!("a cluster has no folder"),
-            Request::Export { model, key } => {
-                let key = keys::find_one(&self.roll(&model, None)?, &model, key.as_deref())?;
-                let place = partition(&model, &key);
-                return Ok(Reply::Table(
-                    self.gather::<Vec<_>>(Ask::Export { model, key }, [place])?
-                        .concat(),
-                ));
-            }
-            Request::Learned {
-                model,
-                meaning,
-                keys,
-            } => {
-                let ask = Ask::Learned {
-                    model,
-                    meaning,
-                    keys: keys.clone(),
-                };
-                let counts: HashMap<String, u64> = self
-                    .gather::<Vec<_>>(ask, 0..PARTITIONS)?
-                    .into_iter()
-                    .flatten()
-                    .collect();
-                return Ok(Reply::Counts(
-                    keys.iter()
-                        .map(|key| counts.get(key).copied().unwrap_or(0))
-                        .collect(),
-                ));
-            }
-            Request::Reset { model, key } => (
-                model.clone(),
-                judge::reset(&self.roll(&model, key.clone())?, &model, key.as_deref())?,
-            ),
-            Request::Tell { word, model, key } => (
-                model.clone(),
-                judge::tell(&self.roll(&model, None)?, word, &model, key.as_deref())?,
-            ),
-            Request::Rename { model, old, new } => (
-                model.clone(),
-                judge::rename(&self.roll(&model, None)?, &model, &old, &new)?,
-            ),
-            Request::Seed { format, checkpoint } => {
-                let state = decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
-                let place = partition(&state.id.model, state.id.key.as_deref().unwrap_or_default());
-                let verdicts = self
-                    .gather::<Result<(), String>>(Ask::CheckSeed { format, checkpoint }, [place])?;
-                (
-                    state.id.model.clone(),
-                    judge::seed(state, verdicts.into_iter().collect())?,
-                )
-            }
-        };
-        self.runtime
-            .block_on(plead(&self.nats, &Plea::Order(Order { model, action })))?;
-        Ok(Reply::Said(said))
+        let (reply, order) = dispatch(self, request)?;
+        if let Some(order) = order {
+            self.runtime
+                .block_on(plead(&self.nats, &Plea::Order(order)))?;
+        }
+        Ok(reply)
     }
 
-    fn roll(&self, model: &str, key: Option<String>) -> anyhow::Result<Roll> {
-        let mut roll = Roll::default();
-        let parts = self.gather(
-            Ask::Roll {
-                model: model.to_owned(),
-                key,
-            },
-            0..PARTITIONS,
-        )?;
-        parts.into_iter().for_each(|part| roll.add(part));
-        Ok(roll)
-    }
-
-    /// From partitions that have had all that is in the journal now.
+    /// Each partition answers once it has applied all that is in the journal now.
     fn gather<T: Decode<()>>(
         &self,
         ask: Ask,
@@ -146,5 +82,44 @@ impl Remote {
             answers
                 .context("nothing was done, because some partitions do not answer; see angd status")
         })
+    }
+}
+
+impl Engines for Remote {
+    fn roll(&self, model: &str) -> anyhow::Result<Roll> {
+        self.roll_with_unused(model, None)
+    }
+
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll> {
+        let (model, key, mut roll) = (model.to_owned(), key.map(Into::into), Roll::default());
+        let parts = self.gather(Ask::Roll { model, key }, 0..PARTITIONS)?;
+        parts.into_iter().for_each(|part| roll.add(part));
+        Ok(roll)
+    }
+
+    fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {
+        let place = partition(&model, &key);
+        let tables: Vec<Vec<_>> = self.gather(Ask::Export { model, key }, [place])?;
+        Ok(tables.concat())
+    }
+
+    fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
+        let ask = Ask::Learned {
+            model,
+            meaning,
+            keys: keys.clone(),
+        };
+        let parts: Vec<Vec<(String, u64)>> = self.gather(ask, 0..PARTITIONS)?;
+        let counts: HashMap<_, _> = parts.into_iter().flatten().collect();
+        let count = |key: &String| counts.get(key).copied().unwrap_or(0);
+        Ok(keys.iter().map(count).collect())
+    }
+
+    fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>> {
+        let place = partition(&state.id.model, state.id.key.as_deref().unwrap_or_default());
+        let (format, checkpoint) = (state.format, encode_checkpoint(state));
+        let verdicts: Vec<Result<(), String>> =
+            self.gather(Ask::CheckSeed { format, checkpoint }, [place])?;
+        Ok(verdicts.into_iter().collect())
     }
 }
