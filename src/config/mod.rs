@@ -136,7 +136,9 @@ impl Limits {
 
     /// Whether these, from a config on this machine, ask for others. The machine's own memory asks for nothing.
     pub fn contradicts(&self, others: &Self) -> bool {
-        let is_memory_set = self.memory_bytes != Self::of_machine().memory_bytes;
+        static OF_MACHINE: std::sync::LazyLock<Limits> =
+            std::sync::LazyLock::new(Limits::of_machine);
+        let is_memory_set = self.memory_bytes != OF_MACHINE.memory_bytes;
         (self.payload_bytes, self.instances) != (others.payload_bytes, others.instances)
             || is_memory_set && self.memory_bytes != others.memory_bytes
     }

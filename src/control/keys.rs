@@ -1,17 +1,15 @@
 //! Instances' keys as people type them.
 
-use std::collections::BTreeSet;
-
 use anyhow::bail;
 
 use crate::engine::Roll;
 use crate::fault::printable;
 use crate::topic::{self, Filter, read_key};
 
-/// So many keys are offered in place of one that matches nothing.
+/// How many similar keys are suggested for one that matches nothing.
 const NEAR: usize = 5;
 
-/// For a message.
+/// What a message to the user calls a model, or one of its instances.
 pub fn name(model: &str, key: &str) -> String {
     let model = format!("model \"{}\"", printable(model, 100));
     match key {
@@ -27,7 +25,7 @@ pub fn names(model: &str, keys: &[String]) -> String {
     }
 }
 
-/// The key of so many levels that `text` stands for, as a device's name or as in a topic.
+/// The key with this number of `levels` that `text` stands for, as a device's name or as in a topic.
 pub fn key_of(text: &str, levels: usize) -> Option<String> {
     let parts: Vec<_> = match levels {
         1 => vec![topic::read_part(text)],
@@ -55,26 +53,26 @@ fn fits(pattern: &str, text: &str) -> bool {
 
 /// The one key that is spelt so, or else those that fit it as a pattern; without one, all.
 pub fn matching(roll: &Roll, typed: Option<&str>) -> Vec<String> {
-    let keys: BTreeSet<&str> = roll.members.keys().map(String::as_str).collect();
+    let keys = || roll.members.keys();
     let Some(typed) = typed else {
-        return keys.into_iter().map(Into::into).collect();
+        return keys().cloned().collect();
     };
-    let named = keys.iter().find(|key| read_key(key) == typed);
-    if let Some(key) = named.or(keys.get(typed)) {
-        return vec![key.to_string()];
+    let named = keys().find(|key| read_key(key) == typed);
+    if let Some(key) = named.or_else(|| keys().find(|key| *key == typed)) {
+        return vec![key.clone()];
     }
     let level = |level: &str| match level {
         "+" | "#" => level.to_owned(),
         _ => key_of(level, 1).unwrap_or_default(),
     };
     let filter = Filter::new(&typed.split('/').map(level).collect::<Vec<_>>().join("/")).ok();
-    let is_meant = |key: &&str| {
+    let is_meant = |key: &&String| {
         fits(typed, &read_key(key))
             || filter
                 .as_ref()
                 .is_some_and(|filter| filter.captures(key).is_some())
     };
-    keys.into_iter().filter(is_meant).map(Into::into).collect()
+    keys().filter(is_meant).cloned().collect()
 }
 
 pub fn check_model(roll: &Roll, model: &str) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::discovery::Discovery;
 use crate::config::Config;
-use crate::durable::Durable;
+use crate::durable::{CLIENT_ID_NOTE, Durable};
 #[cfg(feature = "broker")]
 use crate::mqtt::broker::Broker;
 use crate::mqtt::{self, Client, Event, Events, Options, Session};
@@ -54,14 +54,17 @@ impl Plan {
     }
 }
 
-/// It is made on first use.
+pub(super) fn new_client_id() -> String {
+    format!("angd-{}", mqtt::random_hex::<6>())
+}
+
+/// The client id in the state folder, which is made on first use.
 fn own_client_id(durable: &mut Durable) -> std::io::Result<String> {
-    const NOTE: &str = "client-id";
-    if let Some(id) = durable.note(NOTE)? {
-        return Ok(id.trim().into());
+    if let Some(id) = durable.client_id()? {
+        return Ok(id);
     }
-    let id = format!("angd-{}", mqtt::random_hex::<6>());
-    durable.write_note(NOTE, &format!("{id}\n"))?;
+    let id = new_client_id();
+    durable.write_note(CLIENT_ID_NOTE, &format!("{id}\n"))?;
     Ok(id)
 }
 

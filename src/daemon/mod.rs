@@ -23,7 +23,7 @@ mod worker;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
@@ -157,7 +157,7 @@ impl Running for Daemon {
     async fn apply(&mut self, config: Config) -> anyhow::Result<()> {
         let (old, new) = (&self.config, &config);
         let embedded = old.mqtt.address.is_none();
-        for (setting, same) in [
+        running::ensure_unchanged(&[
             ("state_dir", old.state_dir == new.state_dir),
             ("[cluster]", new.cluster.is_none()),
             ("threads", old.threads == new.threads),
@@ -168,9 +168,7 @@ impl Running for Daemon {
                 embedded == new.mqtt.address.is_none(),
             ),
             ("[broker]", !embedded || old.broker == new.broker),
-        ] {
-            ensure!(same, "a change to {setting} needs a restart");
-        }
+        ])?;
         let plan = self.link.plan(&config)?;
         let (done, applied) = oneshot::channel();
         let reload = Reload {
@@ -187,8 +185,7 @@ impl Running for Daemon {
         self.link.follow(plan).await;
         self.vitals.health().broker = self.link.describe();
         if config.http != self.config.http {
-            self.web.stop().await;
-            (self.web, self.http) = Web::start(&config.http, &self.backend).await;
+            self.http = self.web.restart(&config.http, &self.backend).await;
         }
         self.config = config;
         Ok(())

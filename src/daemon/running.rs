@@ -6,6 +6,14 @@ use super::vitals::Vitals;
 use crate::config::Config;
 use crate::http::Health;
 
+/// Refuses a reload that changes a setting which is only read at the start.
+pub(super) fn ensure_unchanged(settings: &[(&str, bool)]) -> anyhow::Result<()> {
+    for (name, is_same) in settings {
+        anyhow::ensure!(*is_same, "a change to {name} needs a restart");
+    }
+    Ok(())
+}
+
 #[expect(async_fn_in_trait, reason = "it is run on the thread that started it")]
 pub trait Running: Sized {
     fn vitals(&self) -> &Vitals;

@@ -55,6 +55,14 @@ impl Web {
         (Self { task, stop }, address)
     }
 
+    /// Stops, and starts again with new settings. Returns the address as `start` does.
+    pub async fn restart(&mut self, settings: &Http, backend: &Backend) -> Option<SocketAddr> {
+        self.stop().await;
+        let (web, address) = Self::start(settings, backend).await;
+        *self = web;
+        address
+    }
+
     /// To be called once.
     pub async fn stop(&mut self) {
         self.stop.token().cancel();

@@ -23,6 +23,9 @@ use crate::time::Micros;
 /// many bytes of messages.
 const SLICE_WEIGHT_BYTES: u64 = 16 << 10;
 
+/// The note with the MQTT client id that angd has made for itself.
+pub const CLIENT_ID_NOTE: &str = "client-id";
+
 /// Dropping it is like a kill: it loses nothing that was committed.
 ///
 /// Each `at` is a time on the gateway's clock, and each `now` is the time since it was opened, on a
@@ -224,6 +227,10 @@ impl Durable {
 
     pub fn note(&self, name: &str) -> io::Result<Option<String>> {
         self.writer.store.note(name)
+    }
+
+    pub fn client_id(&self) -> io::Result<Option<String>> {
+        Ok(self.note(CLIENT_ID_NOTE)?.map(|id| id.trim().to_owned()))
     }
 
     /// The note is stored when this returns.

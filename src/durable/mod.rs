@@ -30,7 +30,7 @@ pub use checkpoint::{
     decode as decode_checkpoint, encode as encode_checkpoint, save as save_checkpoint,
 };
 pub use deliveries::REMEMBERED;
-pub use engine::Durable;
+pub use engine::{CLIENT_ID_NOTE, Durable};
 pub use events::{Arrival, PendingEvents};
 pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;

@@ -8,14 +8,10 @@ use super::slot::Slot;
 use super::state::Engine;
 use super::types::{Choice, Found, Identity, Lacking, ModelStatus, Sort};
 use crate::fault::Reason;
+use crate::model::mean;
 use crate::model::{Chart, Detail, Dropped, InstanceStatus, Prediction, Score, Span, State};
 use crate::time::Micros;
 use crate::topic::{read_key, read_part};
-
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
-}
 
 fn is_no_better(Slot { instance, plan, .. }: &Slot) -> bool {
     instance

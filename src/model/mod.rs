@@ -33,6 +33,7 @@ pub use drops::{Drops, shown_example};
 pub use instance::{Instance, Message};
 pub use kind::Effects;
 pub use kinship::Lore;
+pub(crate) use lookback::mean;
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
 pub use status::*;

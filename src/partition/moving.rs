@@ -10,17 +10,15 @@ use super::part::Part;
 use super::restore::{catch_up, load, within_a_load};
 use crate::cluster::{Board, INTAKE, Nats, Roster};
 use crate::config::Settings;
-use crate::durable::{Context, Durable, save_checkpoint};
+use crate::durable::{CLIENT_ID_NOTE, Context, Durable, save_checkpoint};
 use crate::engine::{Checkpoint, Engine, PARTITIONS, partition};
 use crate::store::{Disk, Status, Store};
-
-const CLIENT_ID_NOTE: &str = "client-id";
 
 /// What a cluster starts from.
 pub struct Founding {
     engine: Engine,
     context: Context,
-    /// That of the daemon whose state it is.
+    /// The MQTT client id of the daemon whose state it is.
     pub client_id: Option<String>,
 }
 
@@ -49,7 +47,7 @@ impl Founding {
             threads,
             Arc::new(|| true),
         )?;
-        let client_id = durable.note(CLIENT_ID_NOTE)?.map(|id| id.trim().to_owned());
+        let client_id = durable.client_id()?;
         let (engine, context) = durable.into_parts();
         Ok(Self {
             engine,

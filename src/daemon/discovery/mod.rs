@@ -8,6 +8,7 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 
@@ -137,7 +138,7 @@ impl Discovery {
         }
     }
 
-    /// For one of so many engines that publish side by side.
+    /// Divides the pace among this number of `engines`, which publish side by side.
     pub fn among(self, engines: usize) -> Self {
         Self {
             pace: PACE.div_ceil(engines),
@@ -154,10 +155,9 @@ impl Discovery {
 
     /// Whether one of the `filters` matches it.
     pub fn is_for(topic: &str) -> bool {
+        static FILTERS: LazyLock<Vec<Filter>> = LazyLock::new(Discovery::filters);
         topic.starts_with("homeassistant/")
-            && Self::filters()
-                .iter()
-                .any(|filter| filter.captures(topic).is_some())
+            && (FILTERS.iter()).any(|filter| filter.captures(topic).is_some())
     }
 
     /// Takes the ids of an earlier run's devices, for a broker that has not retained their configs.

@@ -80,8 +80,9 @@ impl Holdings {
             // It may have been another's meanwhile.
             place.owner == Some(id) && place.is_served && served.part.frame >= place.published
         });
+        let covered = roster.covered();
         self.loaded.retain(|number, Loaded { part, .. }| {
-            roster.places[*number].concerns(id) && part.frame >= roster.covered()
+            roster.places[*number].concerns(id) && part.frame >= covered
         });
         if self.served.len() < before {
             self.announce();

@@ -18,6 +18,7 @@ use super::upgrade::upgrade;
 use crate::cluster::{Board, Nats, Survey};
 use crate::config::{Cluster, Config, Settings};
 use crate::daemon::discovery::BIRTH;
+use crate::daemon::link::new_client_id;
 use crate::daemon::report::Report;
 use crate::daemon::vitals::Vitals;
 use crate::mqtt::{self, Client, Options, Publish};
@@ -194,10 +195,7 @@ impl Life {
                 true => Founding::from_folder(&state_dir, settings, threads)?,
                 false => Founding::fresh(settings),
             };
-            let client_id = founding
-                .client_id
-                .clone()
-                .unwrap_or(format!("angd-{}", mqtt::random_hex::<6>()));
+            let client_id = founding.client_id.clone().unwrap_or_else(new_client_id);
             Ok(founding.found(&nats, random_id(), client_id).await)
         });
         loop {

@@ -21,13 +21,13 @@ mod upgrade;
 
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use super::running::Running;
+use super::running::{Running, ensure_unchanged};
 use super::vitals::Vitals;
 use super::web::Web;
 use crate::config::{Cluster, Config, Settings};
@@ -141,14 +141,12 @@ impl Running for Node {
 
     async fn apply(&mut self, config: Config) -> anyhow::Result<()> {
         let (old, new) = (&self.config, &config);
-        for (setting, same) in [
+        ensure_unchanged(&[
             ("[cluster]", old.cluster == new.cluster),
             ("[mqtt]", old.mqtt == new.mqtt),
             ("threads", old.threads == new.threads),
             ("home_assistant", old.home_assistant == new.home_assistant),
-        ] {
-            ensure!(same, "a change to {setting} needs a restart of the node");
-        }
+        ])?;
         let post = self
             .post
             .get()
@@ -156,8 +154,7 @@ impl Running for Node {
         plead(&post.nats, &Plea::Settings(config.settings.to_toml())).await?;
         self.settings.send_replace(config.settings.clone());
         if config.http != self.config.http {
-            self.web.stop().await;
-            self.web = Web::start(&config.http, &self.backend).await.0;
+            self.web.restart(&config.http, &self.backend).await;
         }
         self.config = config;
         Ok(())
