@@ -1,6 +1,5 @@
 //! The limits on instances and their memory.
 
-use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
 use super::types::{Event, Output, Shelving};
@@ -9,14 +8,19 @@ use crate::time::HOUR;
 use crate::topic::fingerprint;
 
 impl Engine {
-    /// Why this much more memory would pass the limit, if it would.
-    fn lacks_memory(&self, more: u64) -> Option<String> {
-        let counted = |fleet: &Fleet| fleet.instances.len() as u64 * fleet.instance_bytes;
-        let (reserved, limit) = (
-            self.fleets.iter().map(counted).sum::<u64>(),
-            self.settings.limits.memory_bytes,
-        );
-        (reserved + self.crew.extra_bytes + more > self.share.memory(limit))
+    /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
+    fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
+        let (mut used, mut exempt) = (self.crew.extra_bytes, 0);
+        for (model, fleet) in self.fleets.iter().enumerate() {
+            let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
+            used += count * fleet.instance_bytes;
+            // One instance can be larger than a partition's share, so the first of each model is not held to it.
+            let first = fleet.sorted.values().next();
+            exempt += count.min(1) * fleet.instance_bytes
+                + first.map_or(0, |address| self.crew.slot(*address).wishes.extra_bytes);
+        }
+        let limit = self.settings.limits.memory_bytes;
+        (used > limit.min(self.share.memory(limit).saturating_add(exempt)))
             .then(|| self.reached(format!("{} MB of memory", limit >> 20)))
     }
 
@@ -33,7 +37,7 @@ impl Engine {
             limit if self.crew.len() >= self.share.instances(limit) => {
                 Some(self.reached(format!("{limit} instances")))
             }
-            _ => self.lacks_memory(self.fleets[model].instance_bytes),
+            _ => self.lacks_memory(Some(model)),
         }
     }
 
@@ -41,7 +45,7 @@ impl Engine {
     pub(super) fn work(&mut self, run: &Run, output: &mut Output) {
         self.crew.run(run, output);
         while let Some(address) = self.crew.grown.pop() {
-            if let Some(why) = self.lacks_memory(0) {
+            if let Some(why) = self.lacks_memory(None) {
                 output.notices.extend(self.crew.economise(address, &why));
             }
         }

@@ -35,7 +35,7 @@ impl Share {
         !matches!(self, Self::Partition(_))
     }
 
-    /// How many it may have of a limit on instances. Keys fall unevenly, so a partition has its even share and four
+    /// Its part of the limit on instances. Keys fall unevenly, so a partition has its even share and four
     /// standard deviations.
     pub(super) fn instances(self, limit: usize) -> usize {
         let even = limit.div_ceil(PARTITIONS);
@@ -46,7 +46,7 @@ impl Share {
         }
     }
 
-    /// And of a limit on memory, for the same reason a quarter more than its even share.
+    /// Its part of the limit on memory. A partition has a quarter more than its even share, for the same reason.
     pub(super) fn memory(self, limit: u64) -> u64 {
         let even = limit / PARTITIONS as u64;
         if self.sees_all() {

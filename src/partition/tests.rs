@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{Draft, Part, Steps};
 use crate::cluster::{Frame, INTAKE};
-use crate::durable::{Context, Entry};
+use crate::durable::{Context, Entry, Record};
 use crate::engine::edge_node::unreliable_plant;
 use crate::engine::rig::*;
-use crate::engine::{Census, EVERYWHERE, PARTITIONS};
+use crate::engine::{Census, EVERYWHERE, PARTITIONS, partition};
 
 const MODEL: &str = "topic = 'room/+'\ntarget = 'y'\ninputs = ['x', { topic = 'weather' }]";
 
@@ -111,7 +111,7 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
                 let place = if room == 12 {
                     INTAKE
                 } else {
-                    crate::engine::partition("m", &room.to_string())
+                    partition("m", &room.to_string())
                 };
                 (place, parts[place].cut(), Vec::new())
             });
@@ -171,4 +171,105 @@ fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
         assert!(rig.output.predictions.len() > 100 && rig.dropped(Reason::Gap).0 > 3);
         assert!(said(&output) == said(&rig.output), "seed {seed}");
     }
+}
+
+/// The partition of the key `a`, and a journal in which each frame has one record for it.
+struct OnePartition {
+    part: Part,
+    context: Context,
+    journal: Vec<Steps>,
+}
+
+impl OnePartition {
+    fn new(config: &str) -> Self {
+        let context = Context {
+            settings: settings(config).to_toml(),
+            ..Context::default()
+        };
+        let part = Part::new(partition("m", "a"), context.clone(), 0).unwrap();
+        Self {
+            part,
+            context,
+            journal: Vec::new(),
+        }
+    }
+
+    fn append(&mut self, record: Record) {
+        self.journal.push(Steps {
+            frame: self.journal.len() as u64 + 1,
+            bytes: 0,
+            is_lost: false,
+            records: vec![(EVERYWHERE, record)],
+        });
+    }
+
+    fn event(&mut self, at: Micros, kind: EventKind) {
+        let entry = self.context.next_entry(START + at, kind);
+        self.context.remember(&entry);
+        self.append(Record::Event(entry));
+    }
+
+    fn message(&mut self, topic: &str, payload: &str, retained: bool) {
+        let at = self.context.time.map_or(0, |time| time - START + SECOND);
+        let (topic, payload) = (topic.into(), payload.to_owned().into());
+        self.event(
+            at,
+            EventKind::Message {
+                topic,
+                payload,
+                retained,
+            },
+        );
+    }
+
+    fn apply(&mut self) -> &mut Part {
+        self.part
+            .apply(&self.journal, u64::MAX, &mut Output::default())
+            .unwrap();
+        &mut self.part
+    }
+
+    /// Sends a reading from each of 20 devices in this partition, and returns the number of instances.
+    fn fill(&mut self, prefix: &str) -> usize {
+        let keys = (0..).map(|number: u32| number.to_string());
+        let own = keys.filter(|key| partition("m", key) == partition("m", "a"));
+        for key in own.take(20) {
+            self.message(&format!("{prefix}/{key}"), "1", false);
+        }
+        self.apply().engine.instance_count()
+    }
+}
+
+const FORECAST: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1\n";
+
+#[test]
+fn a_partition_has_room_for_one_instance_of_each_model_that_fits_the_whole_limit() {
+    let models = format!("{FORECAST}[model.n]\ntopic = 'd/+'\nhorizon = 2");
+    for (memory, instances) in [("5MB", 2), ("50KB", 0)] {
+        let mut site = OnePartition::new(&format!("limits.memory = '{memory}'\n{models}"));
+        assert_eq!(site.fill("d"), instances, "{memory}");
+    }
+}
+
+#[test]
+fn an_instance_can_grow_past_its_partitions_share_of_the_memory() {
+    let model = "[model.m]\ntopic = 'd/+'\ntarget = 'y'\ninputs = ['a', 'b']";
+    let mut site = OnePartition::new(&format!("limits.memory = '10MB'\n{model}"));
+    for second in 0..30_000 {
+        if second % 600 == 0 {
+            site.message("d/a", &json!({ "y": second % 7 }).to_string(), false);
+        }
+        let inputs = json!({ "a": second % 7, "b": second % 5 });
+        site.message("d/a", &inputs.to_string(), false);
+    }
+    let engine = &mut site.apply().engine;
+    assert!(
+        engine.models(START)[0]
+            .dropped
+            .iter()
+            .all(|dropped| dropped.reason != Reason::Limit)
+    );
+    let id = engine.states_of("m", "a").remove(0);
+    let bytes = engine.checkpoint(&id).unwrap().body.len();
+    assert!(bytes > (10 << 20) / 51, "{bytes}");
 }
