@@ -8,9 +8,14 @@ use crate::time::HOUR;
 use crate::topic::fingerprint;
 
 impl Engine {
+    /// Counts state that no model uses, and that the caller holds in memory, against the limit on memory.
+    pub fn set_unused_bytes(&mut self, bytes: u64) {
+        self.unused_bytes = bytes;
+    }
+
     /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
     fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
-        let (mut used, mut exempt) = (self.crew.extra_bytes, 0);
+        let (mut used, mut exempt) = (self.crew.extra_bytes + self.unused_bytes, 0);
         for (model, fleet) in self.fleets.iter().enumerate() {
             let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
             used += count * fleet.instance_bytes;
@@ -20,8 +25,15 @@ impl Engine {
                 + first.map_or(0, |address| self.crew.slot(*address).wishes.extra_bytes);
         }
         let limit = self.settings.limits.memory_bytes;
-        (used > limit.min(self.share.memory(limit).saturating_add(exempt)))
-            .then(|| self.reached(format!("{} MB of memory", limit >> 20)))
+        (used > limit.min(self.share.memory(limit).saturating_add(exempt))).then(|| {
+            match self.unused_bytes {
+                0 => self.reached(format!("{} MB of memory", limit >> 20)),
+                _ => self.reached(format!(
+                    "{} MB of memory, which includes the state of removed models",
+                    limit >> 20
+                )),
+            }
+        })
     }
 
     fn reached(&self, limit: String) -> String {

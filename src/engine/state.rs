@@ -24,7 +24,8 @@ pub struct Engine {
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
     listening: Micros,
-    /// Room for an instance's key.
+    pub(super) unused_bytes: u64,
+    /// A buffer for an instance's key, reused for each message.
     pub(super) key: String,
     pub(super) recalled: Vec<Taught>,
     pub(super) readmitted: HashSet<Admitted>,
@@ -48,6 +49,7 @@ impl Engine {
             crew,
             swept: None,
             listening: Micros::MIN,
+            unused_bytes: 0,
             key: String::new(),
             recalled: Vec::new(),
             readmitted: HashSet::new(),

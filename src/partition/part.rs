@@ -11,7 +11,9 @@ use crate::config::Settings;
 use crate::durable::{
     Context, Entry, KEPT_FOR, PendingEvents, Record, decode_checkpoint, encode_checkpoint,
 };
-use crate::engine::{Checkpoint, Engine, EventKind, Output, Reach, Roll, Share, Shelving, StateId};
+use crate::engine::{
+    Checkpoint, Engine, Event, EventKind, Output, Reach, Roll, Share, Shelving, StateId,
+};
 use crate::migrate;
 use crate::stored::cluster::{Head, Item};
 use crate::stored::{self, FORMAT};
@@ -30,8 +32,10 @@ pub struct Part {
     pub frame: u64,
     /// The time of the latest event.
     pub time: Micros,
-    /// The state of models that have left the config, and since when.
+    /// The state of models that have left the config, oldest first, each with the time from which its age counts.
+    /// That time moves on by any outage or jump of the clock, so the age is how long the cluster has run.
     unused: Vec<(Micros, Checkpoint)>,
+    unused_bytes: u64,
     /// Counts the commands and the changes of settings.
     upheavals: u64,
     run: PendingEvents,
@@ -77,6 +81,7 @@ impl Part {
             frame,
             time: 0,
             unused: Vec::new(),
+            unused_bytes: 0,
             upheavals: 0,
             run: PendingEvents::default(),
         })
@@ -104,6 +109,8 @@ impl Part {
             Some(since) => match migrate::sections(state.format, &state.body, None) {
                 Ok(sections) => {
                     (state.body, state.format) = (sections.to_bytes(), FORMAT);
+                    self.unused_bytes += state.body.len() as u64;
+                    self.engine.set_unused_bytes(self.unused_bytes);
                     self.unused.push((since, state));
                 }
                 Err(why) => warn!("the checkpoint {:?} is lost: {why}", state.id),
@@ -156,7 +163,7 @@ impl Part {
 
     fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
         match record {
-            Record::Event(entry) => self.admit(entry),
+            Record::Event(entry) => self.admit(entry, output),
             Record::Taught(taught) if self.place == INTAKE => {
                 self.engine.recall_one(taught.clone())
             }
@@ -175,11 +182,12 @@ impl Part {
     }
 
     /// Adds an event to the run.
-    pub fn admit(&mut self, entry: &Entry) {
+    pub fn admit(&mut self, entry: &Entry, output: &mut Output) {
         let event = &entry.event;
         if self.place == INTAKE {
             self.context.remember(entry);
         }
+        self.age_unused(event, output);
         self.time = event.at;
         match &event.kind {
             kind if kind.starts_listening() => self.context.connected = Some(event.at),
@@ -187,11 +195,35 @@ impl Part {
             _ => {}
         }
         self.run.push(entry.clone(), &self.engine.settings().limits);
+        // A reset may free unused state, which the next event must see however the events are cut into runs.
+        if matches!(event.kind, EventKind::Command(_)) {
+            self.finish_run(output);
+        }
+    }
+
+    /// Deletes unused state that is too old. That frees memory, so every replay must do it at the same event.
+    fn age_unused(&mut self, event: &Event, output: &mut Output) {
+        if event.kind.starts_listening() {
+            let gap = event.at - self.time;
+            self.unused.iter_mut().for_each(|(since, _)| *since += gap);
+        }
+        let is_expired = |(since, _): &(Micros, Checkpoint)| event.at - since >= KEPT_FOR;
+        if self.unused.first().is_some_and(is_expired) {
+            self.finish_run(output);
+            self.unused.retain(|unused| !is_expired(unused));
+            self.count_unused();
+        }
+    }
+
+    fn count_unused(&mut self) {
+        self.unused_bytes = self.unused().map(|state| state.body.len() as u64).sum();
+        self.engine.set_unused_bytes(self.unused_bytes);
     }
 
     pub fn finish_run(&mut self, output: &mut Output) {
         self.run.apply(&mut self.engine, output);
         output.admitted.clear();
+        let before = self.unused.len();
         for shelving in output.shelved.drain(..) {
             if let Shelving::Forget(gone) = shelving {
                 let is_meant = |id: &StateId| {
@@ -201,10 +233,15 @@ impl Part {
                 self.unused.retain(|(_, state)| !is_meant(&state.id));
             }
         }
+        if self.unused.len() < before {
+            self.count_unused();
+        }
     }
 
     /// Takes a new context, between runs. The state of a model that leaves is kept for its return.
     pub fn follow(&mut self, context: &Context) -> anyhow::Result<()> {
+        // A quiet partition has not seen the latest events.
+        self.time = self.time.max(context.time.unwrap_or(Micros::MIN));
         if context.settings != self.context.settings {
             let settings =
                 Arc::new(Settings::from_toml(&context.settings).context("the cluster's settings")?);
@@ -219,6 +256,7 @@ impl Part {
             {
                 self.put(&state);
             }
+            self.count_unused();
             self.upheavals += 1;
         }
         match self.place {
@@ -247,8 +285,6 @@ impl Part {
 
     /// Begins a snapshot, between frames.
     pub fn cut(&mut self) -> Cut {
-        self.unused
-            .retain(|(since, _)| self.time - since < KEPT_FOR);
         let mut context = Vec::new();
         self.context.write(&mut context);
         let (instances, own): (Vec<_>, Vec<_>) =

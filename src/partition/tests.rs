@@ -40,7 +40,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
         Output::default(),
         Draft::default(),
     );
-    router.admit(&entry);
+    router.admit(&entry, &mut output);
     router.finish_run(&mut output);
     for model in std::mem::take(&mut output.lore_due) {
         let (mut census, mut donors) = (
@@ -222,6 +222,11 @@ impl OnePartition {
         );
     }
 
+    fn configure(&mut self, config: &str) {
+        self.context.settings = settings(config).to_toml();
+        self.append(Record::Context(self.context.clone()));
+    }
+
     fn apply(&mut self) -> &mut Part {
         self.part
             .apply(&self.journal, u64::MAX, &mut Output::default())
@@ -272,4 +277,33 @@ fn an_instance_can_grow_past_its_partitions_share_of_the_memory() {
     let id = engine.states_of("m", "a").remove(0);
     let bytes = engine.checkpoint(&id).unwrap().body.len();
     assert!(bytes > (10 << 20) / 51, "{bytes}");
+}
+
+#[test]
+fn a_removed_model_counts_against_the_memory_limit_until_the_cluster_has_run_for_90_days() {
+    const OTHER: &str = "limits.memory = '64MB'\n[model.n]\ntopic = 'e/+'\nhorizon = 1";
+    let room = OnePartition::new(OTHER).fill("e");
+    let mut site = OnePartition::new(FORECAST);
+    assert_eq!(site.fill("d"), 20);
+    for value in ["1", "2", "4"].repeat(100) {
+        site.message("d/a", value, false);
+    }
+    site.configure(OTHER);
+    assert!(site.fill("e") < room, "{room}");
+
+    // Neither a jump of the clock nor an outage makes it older.
+    site.event(100 * DAY, EventKind::ClockSet { by: 100 * DAY });
+    site.event(200 * DAY, EventKind::Connected);
+    site.event(289 * DAY, EventKind::Tick);
+    let part = site.apply();
+    let mut cut = part.cut();
+    let mut items = Vec::from_iter(std::iter::from_fn(|| part.next_item(&mut cut))).into_iter();
+    site.part = Part::from_head(site.part.place, &items.next().unwrap(), cut.through).unwrap();
+    items.for_each(|item| site.part.restore(&item).unwrap());
+    assert_eq!(site.part.unused().count(), 22);
+    assert!(site.fill("e") < room);
+
+    site.event(290 * DAY, EventKind::Tick);
+    assert_eq!(site.apply().unused().count(), 0);
+    assert_eq!(site.fill("e"), room);
 }

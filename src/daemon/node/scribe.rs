@@ -131,7 +131,7 @@ impl Scribe {
     }
 
     fn route(&mut self, entry: &Entry) {
-        self.router.admit(entry);
+        self.router.admit(entry, &mut self.output);
         self.router.finish_run(&mut self.output);
     }
 
