@@ -48,7 +48,7 @@ impl Durable {
     ) -> anyhow::Result<Self> {
         let (place, mut store) = (store.place(), Box::new(store) as Box<dyn Store>);
         let open = || {
-            let mut suspects = Suspects::read(&*store);
+            let mut suspects = Suspects::read(&store.trace());
             let given = settings.as_ref();
             let found = recover(&mut *store, &mut suspects, given, threads, &progress)?;
             let mut durable = Self {

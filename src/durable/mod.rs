@@ -20,7 +20,7 @@ mod record;
 mod recovery;
 mod rounds;
 mod state;
-mod suspects;
+pub mod suspects;
 mod unused;
 mod upgrade;
 mod window;

@@ -9,13 +9,11 @@ use super::journal::FRAME_BYTES;
 use super::loader::Progress;
 use super::record::{Context, Entry, Record, read_admitted, read_taught};
 use super::state::State;
-use super::suspects::Suspects;
+use super::suspects::{Suspects, describe};
 use crate::config::Settings;
-use crate::engine::{EventKind, Output};
-use crate::fault::printable;
+use crate::engine::Output;
 use crate::store::{Records, Segment, Store};
 use crate::stored::FORMAT;
-use crate::time::timestamp;
 
 /// Events replayed at once: enough to spread over threads.
 const RUN: usize = 1024;
@@ -69,7 +67,7 @@ pub fn recover(
         }
         Ok(recovered)
     });
-    suspects.survived(store);
+    store.leave_trace(&suspects.survived());
     let mut recovered = recovered?;
     if segments.is_empty() && !store.groups()?.is_empty() {
         let loss = "the journal is missing; the readings since the last checkpoints are lost";
@@ -194,9 +192,12 @@ impl Replay<'_> {
             state.switch(self.store, settings.clone())?;
         }
         self.last_read = Some(entry.event.number);
+        self.suspects.start_skipping(&entry.event);
         if self.suspects.is_skipped(&entry.event) {
             state.context.remember(&entry);
-            state.findings.losses.push(skipping(&entry));
+            let (number, what) = (entry.event.number, describe(&entry.event));
+            let loss = format!("event {number} is skipped, because two starts died at it: {what}");
+            state.findings.losses.push(loss);
             self.done.events_skipped += 1;
             return self.apply();
         }
@@ -215,7 +216,8 @@ impl Replay<'_> {
     fn apply(&mut self) -> anyhow::Result<()> {
         let state = &mut self.done.state;
         if let Some((first, last)) = state.run.events.first().zip(state.run.events.last()) {
-            (self.suspects).applying(self.store, first.number..=last.number);
+            let trace = self.suspects.applying(first.number..=last.number);
+            self.store.leave_trace(&trace);
             state.apply(&mut Output::default());
         }
         if !(state.progress)() {
@@ -223,20 +225,4 @@ impl Replay<'_> {
         }
         Ok(())
     }
-}
-
-fn skipping(Entry { event, .. }: &Entry) -> String {
-    let what = match &event.kind {
-        EventKind::Message { topic, payload, .. } => {
-            let (bytes, topic) = (payload.len(), printable(topic, 200));
-            format!("a message of {bytes} bytes on {topic}")
-        }
-        EventKind::Slice { model, .. } => format!("retraining of \"{}\"", printable(model, 100)),
-        EventKind::Command(order) => format!("a command for \"{}\"", printable(&order.model, 100)),
-        EventKind::Tick => "a tick of the clock".into(),
-        EventKind::ClockSet { .. } => "a jump of the clock".into(),
-        EventKind::Connected => "a connection".into(),
-    };
-    let (number, time) = (event.number, timestamp(event.at));
-    format!("event {number} is skipped, because two starts died at it: {what}, from {time}")
 }

@@ -1,4 +1,4 @@
-//! Finds an event that kills the process, so that a start can get past it.
+//! Finds an event that kills the process, so that a start, or a takeover in a cluster, can get past it. Pure.
 //!
 //! A panic costs only its message, but an abort or a lack of memory ends the process, and would end
 //! each replay too. So a replay leaves a trace of the events that it is about to apply. Where one
@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::deliveries::print;
 use crate::engine::{Event, EventKind};
-use crate::store::Store;
+use crate::fault::printable;
+use crate::time::timestamp;
 
 const DEATHS_TO_SKIP: u32 = 2;
 /// Far more than the journal can hold of such events, as each costs a start and brings a round.
@@ -25,13 +26,15 @@ struct Trace {
     skipped: Vec<(u64, Option<u64>)>,
 }
 
+#[derive(Default)]
 pub struct Suspects {
     /// Where the last replay died, and how many in a row have died there.
     deaths: Option<(RangeInclusive<u64>, u32)>,
     trace: Trace,
 }
 
-fn checksum(event: &Event) -> Option<u64> {
+/// `None` unless it is a message.
+pub fn checksum(event: &Event) -> Option<u64> {
     match &event.kind {
         EventKind::Message { topic, payload, .. } => Some(print(0, topic, payload)),
         _ => None,
@@ -39,11 +42,17 @@ fn checksum(event: &Event) -> Option<u64> {
 }
 
 impl Suspects {
-    pub fn read(store: &dyn Store) -> Self {
-        let mut trace: Trace = serde_json::from_str(&store.trace()).unwrap_or_default();
+    /// From the `trace` that the last process left.
+    pub fn read(trace: &str) -> Self {
+        let mut trace: Trace = serde_json::from_str(trace).unwrap_or_default();
         let deaths = trace.applying.take();
         let deaths = deaths.map(|(events, before)| (events, before.saturating_add(1)));
         Self { deaths, trace }
+    }
+
+    /// Whether the last process died while it applied events.
+    pub fn has_deaths(&self) -> bool {
+        self.deaths.is_some()
     }
 
     /// Whether the event is to be applied alone.
@@ -56,12 +65,14 @@ impl Suspects {
         here.map_or(0, |(_, deaths)| *deaths)
     }
 
-    pub fn is_skipped(&mut self, event: &Event) -> bool {
-        let (number, skipped) = (event.number, &self.trace.skipped);
-        if skipped.iter().any(|(known, _)| *known == number) {
-            return true;
-        }
-        if self.deaths_at(number..=number) < DEATHS_TO_SKIP {
+    pub fn is_skipped(&self, event: &Event) -> bool {
+        (self.trace.skipped.iter()).any(|(number, _)| *number == event.number)
+    }
+
+    /// Makes the event a skipped one, if enough processes have died at it. Returns whether it did so now.
+    pub fn start_skipping(&mut self, event: &Event) -> bool {
+        let number = event.number;
+        if self.is_skipped(event) || self.deaths_at(number..=number) < DEATHS_TO_SKIP {
             return false;
         }
         let skipped = &mut self.trace.skipped;
@@ -70,27 +81,45 @@ impl Suspects {
         true
     }
 
-    /// Whether this is a retained copy of a message that was skipped. A broker sends one at each start.
+    /// Whether this is a later, retained copy of a message that was skipped. A broker sends one at each start.
     pub fn has_killed(&self, event: &Event) -> bool {
-        let mut checksums = self.trace.skipped.iter().filter_map(|(_, sum)| *sum);
+        let mut earlier = (self.trace.skipped.iter()).filter(|(number, _)| *number < event.number);
         matches!(event.kind, EventKind::Message { retained: true, .. })
-            && checksums.any(|known| Some(known) == checksum(event))
+            && earlier.any(|(_, sum)| *sum == checksum(event))
     }
 
-    pub fn applying(&mut self, store: &mut dyn Store, events: RangeInclusive<u64>) {
+    /// Returns the trace to store before these events are applied.
+    pub fn applying(&mut self, events: RangeInclusive<u64>) -> String {
         self.trace.applying = Some((events.clone(), self.deaths_at(events)));
-        self.leave_trace(store);
+        self.trace()
     }
 
-    /// The replay is over, and did not die.
-    pub fn survived(&mut self, store: &mut dyn Store) {
+    /// Returns the trace to store once they have been applied.
+    pub fn survived(&mut self) -> String {
         self.trace.applying = None;
-        self.leave_trace(store);
+        self.trace()
     }
 
-    fn leave_trace(&self, store: &mut dyn Store) {
+    /// Empty if there is nothing to remember.
+    pub fn trace(&self) -> String {
         let worth_it = self.trace.applying.is_some() || !self.trace.skipped.is_empty();
         let line = serde_json::to_string(&self.trace).ok().filter(|_| worth_it);
-        store.leave_trace(&line.unwrap_or_default());
+        line.unwrap_or_default()
     }
+}
+
+/// For the log: what a skipped event was, and when.
+pub fn describe(event: &Event) -> String {
+    let what = match &event.kind {
+        EventKind::Message { topic, payload, .. } => {
+            let (bytes, topic) = (payload.len(), printable(topic, 200));
+            format!("a message of {bytes} bytes on {topic}")
+        }
+        EventKind::Slice { model, .. } => format!("retraining of \"{}\"", printable(model, 100)),
+        EventKind::Command(order) => format!("a command for \"{}\"", printable(&order.model, 100)),
+        EventKind::Tick => "a tick of the clock".into(),
+        EventKind::ClockSet { .. } => "a jump of the clock".into(),
+        EventKind::Connected => "a connection".into(),
+    };
+    format!("{what}, from {}", timestamp(event.at))
 }

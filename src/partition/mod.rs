@@ -7,6 +7,7 @@ mod moving;
 mod part;
 mod restore;
 mod steps;
+mod takeover;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +16,4 @@ pub use moving::{Founding, move_out};
 pub use part::{Cut, LOST_EVENTS, Part};
 pub use restore::{catch_up, load, within_a_load};
 pub use steps::{Draft, Steps};
+pub use takeover::{read_trace, write_trace};

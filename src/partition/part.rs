@@ -8,6 +8,7 @@ use tracing::warn;
 use super::steps::Steps;
 use crate::cluster::INTAKE;
 use crate::config::Settings;
+use crate::durable::suspects::Suspects;
 use crate::durable::{
     Context, Entry, KEPT_FOR, PendingEvents, Record, decode_checkpoint, encode_checkpoint,
 };
@@ -39,6 +40,8 @@ pub struct Part {
     /// Counts the commands and the changes of settings.
     upheavals: u64,
     run: PendingEvents,
+    /// For a partition: the events that it skips, because they kill the process.
+    pub suspects: Suspects,
 }
 
 /// A snapshot that is being taken.
@@ -84,6 +87,7 @@ impl Part {
             unused_bytes: 0,
             upheavals: 0,
             run: PendingEvents::default(),
+            suspects: Suspects::default(),
         })
     }
 
@@ -161,8 +165,10 @@ impl Part {
         Ok(())
     }
 
-    fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
+    pub(super) fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
         match record {
+            Record::Event(Entry { event, .. })
+                if self.suspects.is_skipped(event) || self.suspects.has_killed(event) => {}
             Record::Event(entry) => self.admit(entry, output),
             Record::Taught(taught) if self.place == INTAKE => {
                 self.engine.recall_one(taught.clone())
@@ -181,8 +187,14 @@ impl Part {
         Ok(())
     }
 
+    /// For the router: applies one event at once, so that `output` says which partitions it is for.
+    pub fn route(&mut self, entry: &Entry, output: &mut Output) {
+        self.admit(entry, output);
+        self.finish_run(output);
+    }
+
     /// Adds an event to the run.
-    pub fn admit(&mut self, entry: &Entry, output: &mut Output) {
+    fn admit(&mut self, entry: &Entry, output: &mut Output) {
         let event = &entry.event;
         if self.place == INTAKE {
             self.context.remember(entry);

@@ -1,10 +1,12 @@
 //! Brings partitions back: each from its snapshot, and then all together through the journal.
 
 use anyhow::Context;
+use futures_util::future::try_join_all;
 
 use super::part::Part;
 use super::steps::Steps;
-use crate::cluster::{Nats, Roster, Snapshot, SnapshotReader, SnapshotWriter};
+use super::takeover::read_trace;
+use crate::cluster::{INTAKE, Nats, Roster, Snapshot, SnapshotReader, SnapshotWriter};
 use crate::engine::Output;
 
 /// The first of these places that are worth one pass through the journal, and fit in memory together.
@@ -60,6 +62,13 @@ pub async fn catch_up(nats: &Nats, parts: &mut [(Part, u64)]) -> anyhow::Result<
         return Ok(());
     };
     let wanted = behind().try_fold(0, |all, (part, _)| Some(all | part.wanted()?));
+    // Only now, since an owner may have skipped an event after the snapshot was loaded.
+    let partitions = parts.iter_mut().filter(|(part, _)| part.place != INTAKE);
+    try_join_all(partitions.map(async |(part, _)| {
+        part.suspects = read_trace(nats, part.place).await?;
+        anyhow::Ok(())
+    }))
+    .await?;
     let (mut replay, mut frames, mut reached) = (nats.replay(after, last), Vec::new(), after);
     while reached < last {
         replay

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::FutureExt;
+
 use super::{Draft, Part, Steps};
 use crate::cluster::{Frame, INTAKE};
+use crate::durable::suspects::Suspects;
 use crate::durable::{Context, Entry, Record};
 use crate::engine::edge_node::unreliable_plant;
 use crate::engine::rig::*;
@@ -40,8 +43,7 @@ fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
         Output::default(),
         Draft::default(),
     );
-    router.admit(&entry, &mut output);
-    router.finish_run(&mut output);
+    router.route(&entry, &mut output);
     for model in std::mem::take(&mut output.lore_due) {
         let (mut census, mut donors) = (
             Census::default(),
@@ -306,4 +308,62 @@ fn a_removed_model_counts_against_the_memory_limit_until_the_cluster_has_run_for
     site.event(290 * DAY, EventKind::Tick);
     assert_eq!(site.apply().unused().count(), 0);
     assert_eq!(site.fill("e"), room);
+}
+
+/// A node takes the partition over with this `trace`, and dies if it applies the event `fatal`.
+fn take_over(site: &OnePartition, trace: &mut String, fatal: u64) -> Option<Part> {
+    let mut part = OnePartition::new(FORECAST).part;
+    part.suspects = Suspects::read(trace);
+    if let Some(mark) = part.mark_takeover() {
+        *trace = mark;
+        return None;
+    }
+    let (mut output, store) = (Output::default(), async |new: String| {
+        let json: serde_json::Value = serde_json::from_str(&new).unwrap_or_default();
+        let [first, last] = ["start", "end"].map(|end| json["applying"][0][end].as_u64());
+        *trace = new;
+        if (first..=last).contains(&Some(fatal)) {
+            std::future::pending::<()>().await;
+        }
+        anyhow::Ok(())
+    });
+    let survived = part
+        .apply_traced(&site.journal, &mut output, store)
+        .now_or_never();
+    survived.map(|outcome| outcome.unwrap()).map(|_| part)
+}
+
+#[test]
+fn takeovers_get_past_an_event_that_kills_them_and_a_replay_skips_the_same() {
+    let (mut site, mut trace) = (OnePartition::new(FORECAST), String::new());
+    // The third comes twice more, and the broker has retained one of those.
+    for (value, retained) in ["1", "2", "3", "4", "3", "3"]
+        .into_iter()
+        .zip([0, 0, 0, 0, 1, 0])
+    {
+        site.message("d/a", value, retained == 1);
+    }
+    for _ in 0..4 {
+        assert!(take_over(&site, &mut trace, 3).is_none());
+    }
+    let mut owner = take_over(&site, &mut trace, 3).unwrap();
+    assert_eq!(owner.engine.experience("m", "a"), 4);
+
+    site.part.suspects = Suspects::read(&trace);
+    let id = owner.engine.states_of("m", "a").remove(0);
+    let state = |part: &mut Part| part.engine.checkpoint(&id).unwrap().body;
+    assert!(state(site.apply()) == state(&mut owner));
+}
+
+#[test]
+fn deaths_at_different_events_of_a_takeover_skip_none() {
+    let (mut site, mut trace) = (OnePartition::new(FORECAST), String::new());
+    for value in ["1", "2", "3", "4"] {
+        site.message("d/a", value, false);
+    }
+    for killed_at in [2, 2, 2, 3, 4, 2] {
+        assert!(take_over(&site, &mut trace, killed_at).is_none());
+    }
+    let owner = take_over(&site, &mut trace, u64::MAX).unwrap();
+    assert_eq!(owner.engine.experience("m", "a"), 4);
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use anyhow::ensure;
+use futures_util::future::{join_all, try_join, try_join_all};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tracing::info;
@@ -16,10 +17,11 @@ use super::memory;
 use super::post::{Post, on_thread};
 use super::rounds::Arrears;
 use crate::cluster::{Heir, Key, Place, Roster, Task};
+use crate::config::Settings;
 use crate::daemon::discovery::Discovery;
 use crate::daemon::outlet::{Devices, Outlet};
 use crate::engine::{Output, PARTITIONS};
-use crate::partition::{Part, within_a_load};
+use crate::partition::{Part, Steps, read_trace, within_a_load, write_trace};
 
 /// The rest after a failure.
 const RETRY: Duration = Duration::from_millis(250);
@@ -30,6 +32,10 @@ pub struct Served {
     /// What waits to be published.
     pub output: Output,
     pub outlet: Outlet,
+    /// The settings that the outlet was last told of.
+    pub settings: Arc<Settings>,
+    /// The journal's last frame at the takeover, until the partition has applied it.
+    pub catching_up_to: Option<u64>,
 }
 
 pub struct Holdings {
@@ -221,8 +227,10 @@ impl Holdings {
         if due.is_empty() {
             return Ok(false);
         }
-        let notes =
-            try_join_all(due.iter().map(|(number, _)| loader::notes(&post, *number))).await?;
+        let read = |&(number, _): &(usize, u64)| {
+            try_join(loader::notes(&post, number), read_trace(&post.nats, number))
+        };
+        let (notes, head) = try_join(try_join_all(due.iter().map(read)), post.nats.head()).await?;
         let claim = |roster: &mut Roster| {
             let claim = |(number, frame): &(usize, u64)| {
                 let is_due = is_due(&roster.places[*number], *frame);
@@ -232,15 +240,19 @@ impl Holdings {
             due.iter().map(claim).collect::<Vec<_>>()
         };
         let claimed = post.board.amend(claim).await?;
-        for (((number, _), notes), _) in due
+        let mut marks = Vec::new();
+        for (((number, _), (notes, suspects)), _) in due
             .iter()
             .zip(notes)
             .zip(claimed)
             .filter(|(_, is_claimed)| *is_claimed)
         {
-            let Some(Loaded { part, arrears }) = self.loaded.remove(number) else {
+            let Some(Loaded { mut part, arrears }) = self.loaded.remove(number) else {
                 continue;
             };
+            part.suspects = suspects;
+            let mark = (part.frame < head).then(|| part.mark_takeover()).flatten();
+            marks.extend(mark.map(|trace| write_trace(&post.nats, *number, trace)));
             let discovery =
                 Discovery::new(&post.client_id, &part.engine.settings().prefix).among(PARTITIONS);
             let mut outlet =
@@ -251,6 +263,8 @@ impl Holdings {
             self.served.insert(
                 *number,
                 Served {
+                    settings: part.engine.settings().clone(),
+                    catching_up_to: Some(head),
                     part,
                     arrears,
                     output: Output::default(),
@@ -258,8 +272,64 @@ impl Holdings {
                 },
             );
         }
+        join_all(marks).await;
         self.announce();
         Ok(true)
+    }
+
+    /// Applies the frames to each partition whose last owner died while catching up.
+    pub async fn apply_traced(&mut self, frames: &[Steps]) -> anyhow::Result<()> {
+        let post = &self.post;
+        for (place, served) in &mut self.served {
+            if served.catching_up_to.is_some() && served.part.suspects.has_deaths() {
+                let store = async |trace| {
+                    post.vitals.beat();
+                    ensure!(post.owns(*place), "its lease has ended");
+                    write_trace(&post.nats, *place, trace).await
+                };
+                let skipped = served
+                    .part
+                    .apply_traced(frames, &mut served.output, store)
+                    .await?;
+                post.vitals.health().events_skipped += skipped;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the mark of a takeover from each partition that has caught up.
+    pub async fn end_takeovers(&mut self) {
+        let mut writes = Vec::new();
+        for (
+            place,
+            Served {
+                part,
+                catching_up_to,
+                ..
+            },
+        ) in &mut self.served
+        {
+            if catching_up_to.take_if(|head| part.frame >= *head).is_some()
+                && self.post.owns(*place)
+            {
+                writes.push(write_trace(
+                    &self.post.nats,
+                    *place,
+                    part.suspects.survived(),
+                ));
+            }
+        }
+        join_all(writes).await;
+    }
+
+    /// Has all notes written again.
+    pub async fn renew_notes(&mut self) {
+        let mut writes = Vec::new();
+        for (place, Served { part, outlet, .. }) in &mut self.served {
+            outlet.notes.renew();
+            writes.push(write_trace(&self.post.nats, *place, part.suspects.trace()));
+        }
+        join_all(writes).await;
     }
 
     /// Losing one only leaves something on the broker, or says an alarm again.

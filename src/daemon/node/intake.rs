@@ -197,6 +197,8 @@ impl Intake<'_> {
                     .urgency(post, &post.board.roster(), &self.scribe.router)
                     >= 1.0
             {
+                // No note may grow old, and a round comes at least every few hours.
+                self.scribe.trace.store().await;
                 round = Some(Round::begin(
                     post,
                     &mut self.scribe.router,

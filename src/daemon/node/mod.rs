@@ -15,6 +15,7 @@ mod memory;
 mod owner;
 mod post;
 mod questions;
+mod redeliveries;
 mod rounds;
 mod scribe;
 mod upgrade;

@@ -30,7 +30,7 @@ const PULSE: Duration = Duration::from_millis(50);
 const WISH_AGAIN: Duration = Duration::from_millis(500);
 /// Slices that it asks for at once, for each instance that retrains.
 const SLICES: usize = 2;
-/// An ask that cannot be answered for so long is dropped. Whoever still wants it asks again.
+/// How long an ask is kept while it cannot be answered. Whoever still wants it asks again.
 const ASK_LIFE: Duration = Duration::from_secs(10);
 
 /// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.
@@ -42,7 +42,7 @@ pub struct Owner {
     journal: Option<Frames>,
     pool: rayon::ThreadPool,
     round: Option<Round>,
-    /// Those for a frame that has not come yet.
+    /// The asks that wait for a frame which has not come yet.
     asks: Vec<(Call, Told, Instant)>,
     next_wish: Instant,
     next_second: Micros,
@@ -82,7 +82,10 @@ impl Owner {
             let mut is_pulse = false;
             tokio::select! {
                 () = stop.cancelled() => break,
-                Some(taken) = async { Some(journal?.take(&mut frames, RUN).await) } => taken.and_then(|()| self.apply(&mut frames))?,
+                Some(taken) = async { Some(journal?.take(&mut frames, RUN).await) } => {
+                    taken?;
+                    self.apply(&mut frames).await?;
+                }
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
                 turn = Round::turn(&mut self.round) => self.go_round(turn),
@@ -94,6 +97,7 @@ impl Owner {
             if self.is_in_charge() {
                 self.publish(uptime);
                 self.answer();
+                self.holdings.end_takeovers().await;
                 self.advance().await;
             }
             if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
@@ -138,7 +142,7 @@ impl Owner {
         }
     }
 
-    fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
+    async fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
         let wanted: Reach = self.holdings.served.keys().map(|place| 1 << place).sum();
         let steps: Vec<Steps> = frames
             .drain(..)
@@ -153,18 +157,19 @@ impl Owner {
             steps.iter().map(|steps| steps.bytes).sum(),
             records().fold(0, |all, (reach, _)| all | reach),
         );
+        self.holdings.apply_traced(&steps).await?;
         let (home_assistant, is_connected) =
             (self.post.config.home_assistant, self.holdings.is_connected);
         let apply = |(place, served): (&usize, &mut Served)| {
             let began = (reach >> place & 1 == 1).then(thread_time);
-            let settings = served.part.engine.settings().clone();
             served.part.apply(&steps, u64::MAX, &mut served.output)?;
             served.arrears.add(
                 began.map_or(Duration::ZERO, |began| thread_time() - began),
                 steps.len(),
                 bytes,
             );
-            if !Arc::ptr_eq(&settings, served.part.engine.settings()) {
+            if !Arc::ptr_eq(&served.settings, served.part.engine.settings()) {
+                served.settings = served.part.engine.settings().clone();
                 served.outlet.on_reload(
                     home_assistant,
                     is_connected,
@@ -302,10 +307,7 @@ impl Owner {
         self.compare_settings();
         if uptime >= self.next_renewal {
             self.next_renewal = uptime + RENEWAL;
-            self.holdings
-                .served
-                .values_mut()
-                .for_each(|served| served.outlet.notes.renew());
+            self.holdings.renew_notes().await;
         }
         self.holdings.save_notes().await;
     }

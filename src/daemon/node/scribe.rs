@@ -9,10 +9,11 @@ use tracing::{info, warn};
 
 use super::memory;
 use super::post::Post;
+use super::redeliveries::RedeliveryTrace;
 use super::rounds::Arrears;
 use crate::cluster::{Appender, INTAKE};
 use crate::config::Settings;
-use crate::durable::{Context, Entry};
+use crate::durable::Context;
 use crate::engine::{
     Action, Census, Checkpoint, EVERYWHERE, Engine, EventKind, Order, Output, PARTITIONS, Reach,
     Taught, partition,
@@ -34,6 +35,7 @@ pub struct Scribe {
     pub router: Part,
     pub arrears: Arrears,
     pub output: Output,
+    pub trace: RedeliveryTrace,
     draft: Draft,
     appender: Appender,
 }
@@ -58,6 +60,7 @@ impl Scribe {
             },
             router,
             output: Output::default(),
+            trace: RedeliveryTrace::read(post.clone()).await?,
             draft: Draft::default(),
             post,
         };
@@ -93,6 +96,7 @@ impl Scribe {
 
     /// Returns once JetStream has all that was recorded.
     pub async fn commit(&mut self) -> anyhow::Result<()> {
+        self.trace.close().await;
         if !self.draft.bytes.is_empty() {
             self.router.frame = self.appender.append(&self.draft.bytes).await?;
             self.arrears.add(
@@ -130,14 +134,9 @@ impl Scribe {
         Ok(())
     }
 
-    fn route(&mut self, entry: &Entry) {
-        self.router.admit(entry, &mut self.output);
-        self.router.finish_run(&mut self.output);
-    }
-
     fn record(&mut self, reach: Reach, at: Micros, kind: EventKind) {
         let entry = self.router.context.next_entry(at, kind);
-        self.route(&entry);
+        self.router.route(&entry, &mut self.output);
         self.draft.entry(reach, &entry);
     }
 
@@ -165,11 +164,17 @@ impl Scribe {
 
     /// Records it, unless it is a redelivery.
     pub async fn message(&mut self, message: Message, at: Micros) -> anyhow::Result<()> {
+        let may_be_repeated = message.dup || message.retained;
         let limits = &self.router.engine.settings().limits;
         let Some(entry) = self.router.context.next_message(at, message.into(), limits) else {
             return Ok(());
         };
-        self.route(&entry);
+        let mut route = || self.router.route(&entry, &mut self.output);
+        if !may_be_repeated {
+            route();
+        } else if !self.trace.guard(&entry.event, route).await {
+            return Ok(());
+        }
         let mut lores = Vec::new();
         for model in std::mem::take(&mut self.output.lore_due) {
             self.commit().await?;

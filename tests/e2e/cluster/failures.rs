@@ -6,12 +6,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
+use angd::durable::suspects::checksum;
+use angd::engine::{Event, EventKind, PARTITIONS, partition};
 use angd::random::Random;
 use rustix::process::Signal;
+use serde_json::json;
 
+use super::jetstream::JetStream;
 use super::site::{Server, Site, launch, overview};
 use crate::daemon::plant::{Expected, MODELS, PREDICTIONS, Plant};
-use crate::support::{Angd, Broker, Mosquitto, TestClient, count_from_env, free_port, wait_until};
+use crate::support::{
+    Angd, Broker, Mosquitto, TestClient, count_from_env, free_port, wait_for, wait_until,
+};
 
 fn fleet() -> Plant {
     Plant {
@@ -236,4 +242,99 @@ fn a_journal_that_goes_back_costs_its_lost_readings_and_no_later_one() {
     node.wait_for_log("serves 64");
     node.wait_for_log("holds the MQTT session");
     assert_eq!([report(), report()], [3, 4]);
+}
+
+/// Leaves the trace of two nodes in a row that have died at this event.
+fn leave_trace(server: &Server, place: usize, event: u64) {
+    let trace = json!({ "applying": [{ "start": event, "end": event }, 1], "skipped": [] });
+    let subject = format!("$KV.angd_notes.{place}.trace");
+    JetStream::connect(server).publish(&subject, trace.to_string().as_bytes());
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn a_partition_skips_an_event_at_which_two_nodes_died_and_so_does_every_replay() {
+    let (mosquitto, server) = (Mosquitto::start(), Server::with(""));
+    let config = format!(
+        "[model.m]\ntopic = 'room/+'\nhorizon = 1\n{}",
+        server.table()
+    );
+    let [mut intake, mut owner] = [(); 2].map(|()| Angd::prepare(&mosquitto.broker(), &config));
+    launch(&mut intake);
+    intake.wait_for_log("holds the MQTT session");
+    intake.wait_for_log("serves 64");
+    launch(&mut owner);
+    owner.wait_for_log("serves 32");
+    let (place, key) = wait_for("a key of the second node", || {
+        let nodes = overview(&owner, "")["health"]["cluster"]["nodes"].take();
+        let node = nodes
+            .as_array()?
+            .iter()
+            .find(|node| node["intake"] == false)?;
+        let place = node["partitions"][0].as_u64()? as usize;
+        Some((
+            place,
+            (0..).find(|key: &u32| partition("m", &key.to_string()) == place)?,
+        ))
+    });
+    let (client, topic) = (intake.client(&[PREDICTIONS]), format!("room/{key}"));
+    let next = || {
+        let prediction = client.next_json();
+        (
+            prediction["reading"].as_u64().unwrap(),
+            prediction["observed"].as_f64().unwrap(),
+        )
+    };
+
+    owner.kill();
+    // The first event is the connection.
+    leave_trace(&server, place, 3);
+    for value in ["20", "21", "22"] {
+        client.publish(&topic, value);
+    }
+    assert_eq!([next(), next()], [(1, 20.0), (2, 22.0)]);
+    intake.wait_for_log("skips event 3, because two nodes died at it");
+
+    intake.stop();
+    launch(&mut owner);
+    client.publish(&topic, "23");
+    assert_eq!(next(), (3, 23.0));
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn the_intake_skips_a_message_at_which_two_nodes_died() {
+    let (mosquitto, server) = (Mosquitto::start(), Server::with(""));
+    let config = |topic| {
+        format!(
+            "[model.m]\ntopic = '{topic}'\nhorizon = 1\n{}",
+            server.table()
+        )
+    };
+    let mut node = Angd::prepare(&mosquitto.broker(), &config("hall/+"));
+    launch(&mut node);
+    node.wait_for_log("holds the MQTT session");
+    node.stop();
+
+    let client = node.client(&[PREDICTIONS]);
+    client.retain("room/fatal", "20");
+    client.flush();
+    let (topic, payload, retained) = ("room/fatal".into(), "20".into(), true);
+    let kind = EventKind::Message {
+        topic,
+        payload,
+        retained,
+    };
+    let event = Event {
+        number: 0,
+        at: 0,
+        kind,
+    };
+    leave_trace(&server, PARTITIONS, checksum(&event).unwrap());
+    node.configure(&config("room/+"));
+    launch(&mut node);
+    node.wait_for_log("two nodes died at it: a message of 2 bytes on room/fatal");
+    client.publish("room/later", "20");
+    assert_eq!(client.next().topic, "angd/m/later/prediction");
+    assert_eq!(overview(&node, "")["health"]["events_skipped"], 1);
 }

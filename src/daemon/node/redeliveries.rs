@@ -1,0 +1,80 @@
+//! Gets the intake past a message that kills the process while it is routed, by the rule of `durable::suspects`.
+//!
+//! Such a message never reaches the journal, so the broker sends it to the next intake, as a redelivery or as a
+//! retained message. It has no lasting number there, so its checksum stands for one.
+
+use std::sync::Arc;
+
+use tracing::warn;
+
+use super::post::Post;
+use crate::cluster::INTAKE;
+use crate::durable::suspects::{Suspects, checksum, describe};
+use crate::engine::Event;
+use crate::partition::{read_trace, write_trace};
+
+pub struct RedeliveryTrace {
+    post: Arc<Post>,
+    suspects: Suspects,
+    /// Whether the stored trace says that messages are being routed.
+    is_open: bool,
+}
+
+impl RedeliveryTrace {
+    pub async fn read(post: Arc<Post>) -> anyhow::Result<Self> {
+        let suspects = read_trace(&post.nats, INTAKE).await?;
+        Ok(Self {
+            post,
+            suspects,
+            is_open: false,
+        })
+    }
+
+    /// Has `route` called, unless the message is skipped. Returns whether it was called.
+    pub async fn guard(&mut self, event: &Event, route: impl FnOnce()) -> bool {
+        let number = checksum(event).unwrap_or_default();
+        let event = Event {
+            number,
+            ..event.clone()
+        };
+        if self.suspects.start_skipping(&event) {
+            warn!(
+                "a message is skipped, because two nodes died at it: {}",
+                describe(&event)
+            );
+            self.store().await;
+        }
+        if self.suspects.is_skipped(&event) {
+            self.post.vitals.health().events_skipped += 1;
+            return false;
+        }
+        let is_suspect = self.suspects.is_suspect(number);
+        if is_suspect || !self.is_open {
+            self.suspects.applying(if is_suspect {
+                number..=number
+            } else {
+                0..=u64::MAX
+            });
+            self.is_open = true;
+            self.store().await;
+        }
+        route();
+        if is_suspect {
+            self.close().await;
+        }
+        true
+    }
+
+    /// To be called before anything that may wait, so that no other death is put down to the messages.
+    pub async fn close(&mut self) {
+        if std::mem::take(&mut self.is_open) {
+            self.suspects.survived();
+            self.store().await;
+        }
+    }
+
+    /// A failure only delays the search.
+    pub async fn store(&self) {
+        let _ = write_trace(&self.post.nats, INTAKE, self.suspects.trace()).await;
+    }
+}
