@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use angd::durable::suspects::checksum;
 use angd::engine::{Event, EventKind, PARTITIONS, partition};
@@ -74,6 +74,7 @@ fn through_kills_pauses_and_a_lost_server_it_predicts_what_an_unbroken_daemon_do
     );
     let (mut site, plant) = (Site::start(MODELS), fleet());
     let client = site.client(&[PREDICTIONS]);
+    let began = Instant::now();
     let sent = under_load(&plant, &client, || {
         for fault in 0..faults {
             if fault == faults / 2 {
@@ -102,12 +103,18 @@ fn through_kills_pauses_and_a_lost_server_it_predicts_what_an_unbroken_daemon_do
         }
         site.settle();
     });
+    let seconds = began.elapsed().as_secs_f64();
     plant.publish(&client, sent..sent + 500);
     let mut expected = plant.unbroken(MODELS, sent + 500);
+    let predictions = expected.missing(0..sent);
     let repeated = receive(&mut expected, &client, sent..sent + 500);
-    println!(
-        "{sent} readings; {repeated} predictions came twice, and {} never",
-        expected.missing(0..sent)
+    let lost = expected.missing(0..sent);
+    println!("{sent} readings; {repeated} predictions came twice, and {lost} never");
+    // The manual allows a node that dies or stalls to lose the predictions of its last second.
+    let allowed = faults as f64 * predictions as f64 / seconds;
+    assert!(
+        lost as f64 <= allowed,
+        "{lost} were lost, and {allowed:.0} may be"
     );
     site.wait_for_readings(sent + 500);
 }
