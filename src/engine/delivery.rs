@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::fleet::Shared;
 use super::lobby::Waiting;
 use super::run::Run;
-use super::share::{Share, partition};
+use super::share::partition;
 use super::slot::Job;
 use super::state::Engine;
 use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
@@ -225,36 +225,23 @@ impl Engine {
     ) {
         self.key.clear();
         topic::write_key(&mut self.key, parts);
-        let model = &self.fleets[found.model].model().name;
-        let outcome = match self.share {
-            Share::Router => {
-                output.reach |= 1 << partition(model, &self.key);
-                self.note_device(found, own.as_ref().map(|(places, _)| places))
+        let plan = &self.fleets[found.model].plan;
+        let outcome = match &mut self.router {
+            Some(router) => {
+                output.reach |= 1 << partition(&plan.model.name, &self.key);
+                let check = || check_fields(plan, found, own.as_ref().map(|(places, _)| places));
+                match !plan.model.is_single() && founds(&plan.routes[found.route]) {
+                    true => router.note_key(found.model, &self.key, check),
+                    false => Ok(()),
+                }
             }
-            share if share.holds(model, &self.key) => self.deliver(found, own, output),
-            _ => Ok(()),
+            None if self.share.holds(&plan.model.name, &self.key) => {
+                self.deliver(found, own, output)
+            }
+            None => Ok(()),
         };
         if let Err(fault) = outcome {
             self.count(found, fault, output);
-        }
-    }
-
-    /// For a router, which follows a fleet only until it has two instances.
-    fn note_device(&mut self, found: &Match, own: Option<&Places>) -> Result<(), Fault> {
-        let fleet = &mut self.fleets[found.model];
-        let is_new = fleet.newcomers.len() < 2 && !fleet.newcomers.contains(&self.key);
-        let may_found = !fleet.model().is_single() && founds(&fleet.plan.routes[found.route]);
-        if !may_found || !is_new {
-            return Ok(());
-        }
-        match check_fields(&fleet.plan, found, own) {
-            Ok(()) => {
-                fleet.is_founded = true;
-                fleet.newcomers.push(self.key.clone());
-                Ok(())
-            }
-            Err(fault) if fault.reason == Reason::NoField && !fleet.is_founded => Err(fault),
-            Err(_) => Ok(()),
         }
     }
 

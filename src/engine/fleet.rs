@@ -40,7 +40,7 @@ crate::mirror!(Shared {
 
 pub struct Fleet {
     pub plan: Arc<Plan>,
-    /// That of the latest checkpoint with other settings, which the next one is likely to share.
+    /// The plan of the latest checkpoint with other settings, which the next one is likely to share.
     earlier: Option<Arc<Plan>>,
     pub instances: HashMap<Arc<str>, Address>,
     /// The same, in the order of their keys.
@@ -56,12 +56,6 @@ pub struct Fleet {
     pub lore: Option<Lore>,
     /// For each route.
     pub sightings: Vec<Sightings>,
-    /// For a router: whether a message has had what an instance starts from.
-    pub is_founded: bool,
-    /// For a router: up to two keys that have had such a message since it last asked for a lore, and whether
-    /// those are all that there are.
-    pub newcomers: Vec<String>,
-    pub knows_all: bool,
 }
 
 impl Fleet {
@@ -80,9 +74,6 @@ impl Fleet {
             changed: false,
             latest_restored: 0,
             lore: None,
-            is_founded: false,
-            newcomers: Vec::new(),
-            knows_all: false,
         }
     }
 

@@ -17,6 +17,7 @@ mod pool;
 #[cfg(test)]
 pub(crate) mod rig;
 mod room;
+mod router;
 mod routing;
 mod run;
 mod sequence;

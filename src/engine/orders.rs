@@ -104,9 +104,9 @@ impl Engine {
             key: key.cloned(),
         };
         let family: Vec<usize> = self.family(&order.model).map(|(model, _)| model).collect();
-        family
-            .iter()
-            .for_each(|model| self.fleets[*model].knows_all = false);
+        if let Some(router) = &mut self.router {
+            family.iter().for_each(|model| router.note_command(*model));
+        }
         match &order.action {
             Action::Reset { keys, unused } => {
                 for model in family {

@@ -7,7 +7,6 @@ use super::births::Birth;
 use super::delivery::Match;
 use super::doubts::sparkplug_routes;
 use super::sequence::Arrival;
-use super::share::Share;
 use super::state::Engine;
 use super::types::{EVERYWHERE, EventKind, Output};
 use crate::config::Model;
@@ -168,7 +167,7 @@ impl Engine {
         let continuity = births
             .node(sender)
             .map_or(Continuity::InOrder, |node| node.follow(&arrival));
-        if self.share == Share::Router && continuity != Continuity::InOrder {
+        if self.router.is_some() && continuity != Continuity::InOrder {
             output.seq_checks.push(SeqCheck {
                 event,
                 model: fleet.model().name.clone(),

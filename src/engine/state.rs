@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::crew::Crew;
 use super::fleet::Fleet;
 use super::index::Index;
+use super::router::Router;
 use super::run::Run;
 use super::share::Share;
 use super::slot::Job;
@@ -18,6 +19,8 @@ use crate::time::Micros;
 pub struct Engine {
     pub(super) settings: Arc<Settings>,
     pub(super) share: Share,
+    /// Only in a cluster's router.
+    pub(super) router: Option<Router>,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
     pub(super) crew: Crew,
@@ -44,6 +47,7 @@ impl Engine {
         let mut engine = Self {
             settings: settings.clone(),
             share,
+            router: None,
             fleets,
             index,
             crew,
@@ -117,6 +121,7 @@ impl Engine {
                 )),
             );
         }
+        self.router = (self.share == Share::Router).then(Router::default);
         (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
         (0..self.fleets.len()).for_each(|model| self.hand_out(model));
         unsaved

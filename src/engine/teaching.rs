@@ -9,7 +9,6 @@
 use bincode::{Decode, Encode};
 
 use super::run::Run;
-use super::share::Share;
 use super::state::Engine;
 use super::types::{Admitted, Checkpoint, Output, Taught};
 use crate::model::Instance;
@@ -18,8 +17,8 @@ use crate::time::Micros;
 /// What it takes to know whether a fleet has a lore, and of which instances.
 #[derive(Debug, Default, Encode, Decode)]
 pub struct Census {
-    /// Those of two instances, or of all if there are fewer.
-    keys: Vec<String>,
+    /// The keys of two instances, or of all if there are fewer.
+    pub(super) keys: Vec<String>,
     learned: u64,
     /// The keys of those that can give.
     able: Vec<String>,
@@ -64,9 +63,8 @@ impl Engine {
             let taught = self.recalled.swap_remove(place);
             self.work(run, output);
             self.take_lore(&taught, event.at);
-        } else if is_due && self.share == Share::Router {
-            if !fleet.knows_all || fleet.newcomers.len() > 1 {
-                (fleet.newcomers, fleet.knows_all) = Default::default();
+        } else if let Some(router) = &mut self.router {
+            if is_due && router.wants_census(model) {
                 output.lore_due.push(fleet.model().name.clone());
             }
         } else if is_due && fleet.instances.len() > 1 {
@@ -101,17 +99,9 @@ impl Engine {
 
     /// For a router. Unless there are enough instances for a lore, it asks for none until another has come.
     pub fn has_enough(&mut self, model: &str, census: &Census) -> bool {
-        let is_enough = census.keys.len() > 1;
-        let fleet = self
-            .fleets
-            .iter_mut()
-            .find(|fleet| fleet.model().name == model);
-        if let Some(fleet) = fleet.filter(|_| !is_enough) {
-            fleet.newcomers.retain(|key| !census.keys.contains(key));
-            fleet.newcomers.extend(census.keys.iter().cloned());
-            fleet.knows_all = true;
-        }
-        is_enough
+        let model = (self.fleets.iter()).position(|fleet| fleet.model().name == model);
+        let known = self.router.as_mut().zip(model);
+        known.is_some_and(|(router, model)| router.take_census(model, census))
     }
 
     /// For an engine that only makes a lore: takes as much of an instance as that needs.
