@@ -23,7 +23,7 @@ use crate::daemon::outlet::{Devices, Outlet};
 use crate::engine::{Output, PARTITIONS};
 use crate::partition::{Part, Steps, read_trace, within_a_load, write_trace};
 
-/// The rest after a failure.
+/// The pause after a failure.
 const RETRY: Duration = Duration::from_millis(250);
 
 pub struct Served {
@@ -78,7 +78,7 @@ impl Holdings {
         Ok(())
     }
 
-    /// Lets go of what is no longer this node's. That needs no word with NATS.
+    /// Lets go of what is no longer this node's. That needs no request to NATS.
     pub fn shed(&mut self) {
         let (roster, id, before) = (self.post.board.roster(), self.post.id, self.served.len());
         self.served.retain(|number, served| {

@@ -27,12 +27,12 @@ use crate::partition::{Plea, Told, Wishes, tell_of};
 use crate::time::Micros;
 use crate::{stored, topic};
 
-/// A frame ends after about so many bytes, which fit one message.
+/// The size at which a frame ends, so that it fits one NATS message.
 const FRAME_BYTES: usize = 128 << 10;
 const FRAME_SPACING: Duration = Duration::from_millis(5);
 /// The broker says `offline` only if no node has taken up the session by then.
 const WILL_DELAY_SECONDS: u32 = 20;
-/// The rest after a failure.
+/// The pause after a failure.
 const MOMENT: Duration = Duration::from_millis(250);
 
 /// Ends once the node is leaving, and has let go of the session.
@@ -76,7 +76,7 @@ struct Intake<'p> {
     client: Client,
     options: Options,
     filters: Filters,
-    /// Those of the messages that are recorded.
+    /// For the messages that are recorded, and not yet acknowledged.
     receipts: Vec<Receipt>,
     rebirths: Rebirths,
     /// The uptime from which a tick may be sent; `None` while readings cannot reach it.
@@ -167,24 +167,14 @@ impl Intake<'_> {
                 .filter(|_| self.wants_tick && is_open)
                 .map(|from| (from - post.vitals.uptime()).max(0) as u64);
             tokio::select! {
-                            () = post.leaving.cancelled() => break,
-                            Some(event) = events.recv(), if is_open => {
-                                // Each frame costs every server and node some work, so those of a steady stream are gathered.
-                                if Instant::now() < self.next_frame {
-            sleep_until(self.next_frame).await;
+                () = post.leaving.cancelled() => break,
+                Some(event) = events.recv(), if is_open => self.take_frame(event, &mut events).await?,
+                call = pleas.next(), if is_open => self.hear(call?).await?,
+                _ = survey.changed() => {}
+                call = asks.next() => self.answer(call?),
+                turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
+                Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
             }
-                                self.next_frame = Instant::now() + FRAME_SPACING;
-                                self.take(event, &mut events).await?;
-                                if self.scribe.waiting_bytes() >= FRAME_BYTES {
-                                    self.next_frame = Instant::now();
-                                }
-                            }
-                            call = pleas.next(), if is_open => self.hear(call?).await?,
-                            _ = survey.changed() => {}
-                            call = asks.next() => self.answer(call?),
-                            turn = Round::turn(&mut round) => self.go_round(turn, &mut round),
-                            Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
-                        }
             if is_open {
                 self.tick();
             }
@@ -215,6 +205,19 @@ impl Intake<'_> {
         }
         // The last node to leave says that the cluster is offline.
         self.client.hand_over().await;
+        Ok(())
+    }
+
+    /// Each frame costs every server and node some work, so a steady stream is gathered for `FRAME_SPACING`.
+    async fn take_frame(&mut self, first: Event, events: &mut Events) -> anyhow::Result<()> {
+        if Instant::now() < self.next_frame {
+            sleep_until(self.next_frame).await;
+        }
+        self.next_frame = Instant::now() + FRAME_SPACING;
+        self.take(first, events).await?;
+        if self.scribe.waiting_bytes() >= FRAME_BYTES {
+            self.next_frame = Instant::now();
+        }
         Ok(())
     }
 

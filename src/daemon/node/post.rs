@@ -21,12 +21,12 @@ pub struct Post {
     pub survey: watch::Sender<Survey>,
     /// As it was at the start.
     pub config: Config,
-    /// That of the MQTT session.
+    /// The client id of the intake's MQTT session.
     pub client_id: String,
     /// For what its partitions publish.
     pub client: Client,
     pub vitals: Arc<Vitals>,
-    /// Those of its config file.
+    /// This node's settings; the cluster's may differ.
     pub settings: watch::Receiver<Arc<Settings>>,
     /// Until when no other node takes what the roster gives this one.
     pub lease: watch::Sender<Instant>,

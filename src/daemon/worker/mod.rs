@@ -80,7 +80,7 @@ pub struct Worker {
     report: Report,
     acknowledge: Acknowledge,
     receipts: Receipts<Receipt>,
-    /// Those that may be acknowledged.
+    /// The receipts that may be acknowledged.
     released: Vec<Receipt>,
     output: Output,
     /// The uptime from which a tick may be sent; `None` while readings cannot reach us.
