@@ -11,6 +11,7 @@ mod commands;
 mod deliveries;
 mod edits;
 mod engine;
+mod events;
 mod journal;
 mod loader;
 
@@ -19,7 +20,7 @@ mod record;
 mod recovery;
 mod rounds;
 mod state;
-mod suspects;
+pub mod suspects;
 mod unused;
 mod upgrade;
 mod window;
@@ -29,7 +30,8 @@ pub use checkpoint::{
     decode as decode_checkpoint, encode as encode_checkpoint, save as save_checkpoint,
 };
 pub use deliveries::REMEMBERED;
-pub use engine::{Arrival, Durable};
+pub use engine::{CLIENT_ID_NOTE, Durable};
+pub use events::{Arrival, PendingEvents};
 pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::Progress;
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::crew::Crew;
 use super::fleet::Fleet;
 use super::index::Index;
+use super::router::Router;
 use super::run::Run;
 use super::share::Share;
 use super::slot::Job;
-use super::types::{Admitted, Checkpoint, Event, EventKind, Output, StateId, Taught};
+use super::types::{Admitted, Checkpoint, Event, EventKind, Output, Taught};
 use crate::config::Settings;
 use crate::model::Instance;
 use crate::stored::journal::SeqCheck;
@@ -18,13 +19,16 @@ use crate::time::Micros;
 pub struct Engine {
     pub(super) settings: Arc<Settings>,
     pub(super) share: Share,
+    /// Only in a cluster's router.
+    pub(super) router: Option<Router>,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
     pub(super) crew: Crew,
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
     listening: Micros,
-    /// Room for an instance's key.
+    pub(super) unused_bytes: u64,
+    /// A buffer for an instance's key, reused for each message.
     pub(super) key: String,
     pub(super) recalled: Vec<Taught>,
     pub(super) readmitted: HashSet<Admitted>,
@@ -43,11 +47,13 @@ impl Engine {
         let mut engine = Self {
             settings: settings.clone(),
             share,
+            router: None,
             fleets,
             index,
             crew,
             swept: None,
             listening: Micros::MIN,
+            unused_bytes: 0,
             key: String::new(),
             recalled: Vec::new(),
             readmitted: HashSet::new(),
@@ -70,16 +76,10 @@ impl Engine {
     /// retrains if it must; any other starts empty, ready for `restore`.
     /// Returns the unsaved state of the models that went.
     pub fn configure(&mut self, settings: Arc<Settings>) -> Vec<Checkpoint> {
-        let stays = |id: &StateId| {
-            settings
-                .models
-                .iter()
-                .any(|model| model.name == id.model && model.meaning == id.meaning)
-        };
         let unsaved = self
             .changed()
             .iter()
-            .filter(|id| !stays(id))
+            .filter(|id| !settings.has_model(&id.model, id.meaning))
             .filter_map(|id| self.checkpoint(id))
             .collect();
         let mut fleets: Vec<Fleet> = settings.models.iter().cloned().map(Fleet::new).collect();
@@ -121,6 +121,7 @@ impl Engine {
                 )),
             );
         }
+        self.router = (self.share == Share::Router).then(Router::default);
         (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
         (0..self.fleets.len()).for_each(|model| self.hand_out(model));
         unsaved
