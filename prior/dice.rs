@@ -91,7 +91,7 @@ impl Dice {
         }
     }
 
-    /// 1 while it is on, which is for about `share` of the time, in spells of about so many `days`.
+    /// A series that is 1 for about `share` of the time and else 0. Each spell of 1 lasts about `days` days.
     pub fn spells(&mut self, share: f64, days: f64) -> Vec<f64> {
         let (mut on, end) = (self.chance(share), 1.0 / (days * self.day).max(1.0));
         self.series(|dice, _| {
@@ -111,7 +111,7 @@ pub fn standardise(values: &mut [f64]) {
         .for_each(|value| *value = (*value - mean) / spread);
 }
 
-/// Passes the values through a first-order lag of so many steps.
+/// Passes the values through a first-order lag whose time constant is `steps` steps.
 pub fn lag(values: &mut [f64], steps: f64) {
     let (keep, mut held) = ((-1.0 / steps).exp(), values[0]);
     for value in values {

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use crate::sample::{self, Sample};
 
-/// A round draws this many new streams, and sweeps their samples so many times.
+/// The new streams that each round of training generates.
 pub const STREAMS: u64 = 2048;
+/// The passes that a round makes over their samples.
 const SWEEPS: usize = 3;
 /// A batch is cut into parts, for as many cores.
 const BATCH: usize = 512;

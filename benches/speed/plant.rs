@@ -16,7 +16,7 @@ pub const CURVE: &str = "horizon = '24h'\ncurve = true";
 /// These stand alone. The wide one is given ten rows, far apart, as one.
 pub const WATCH: &str = "watch = ['EP']";
 pub const WIDE_WATCH: &str = "watch = 50 tags";
-/// It has the same tags, and a label in one reading of so many.
+/// The same 50 tags, with a label in one reading of every `LABELLED`.
 pub const SOFT_SENSOR: &str = "inputs = 50 tags";
 const LABELLED: usize = 2700;
 const TAGS: usize = 50;

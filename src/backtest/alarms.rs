@@ -19,7 +19,7 @@ use crate::engine::Engine;
 use crate::model::Alarm;
 use crate::time::{Micros, timestamp};
 
-/// The report lists so many. `--out` has them all.
+/// The most alarms that the report lists. `--out` has them all.
 const LISTED: usize = 100;
 
 pub fn run(
@@ -56,7 +56,7 @@ pub fn run(
         for (event, place) in events.iter().zip(places) {
             while let Some(change) = changes.next_if(|change| change.event == event.number) {
                 let alarm = Some(change.alarm).filter(Alarm::is_on);
-                // One that is shown again goes on, and all after it are over.
+                // An alarm that is shown again is still going on, and all later ones are over.
                 let going_on = alarm.as_ref().map_or(0, |alarm| alarm.id);
                 for span in spans
                     .iter_mut()

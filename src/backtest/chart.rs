@@ -14,7 +14,7 @@ use crate::config::Model;
 use crate::model::direction;
 use crate::time::{DAY, Micros, timestamp};
 
-/// The overview has between half this and this many points, each the mean of as many predictions.
+/// The overview has 400 to 800 points, each the mean of an equal number of predictions.
 const OVERVIEW_POINTS: usize = 800;
 const DETAIL_POINTS: usize = 250;
 /// Beyond this, the height of an axis may not be a number.
@@ -22,7 +22,8 @@ const LARGEST: f64 = 1e150;
 pub const ACTUAL: RGBColor = RGBColor(40, 40, 40);
 const PREDICTED: RGBColor = RGBColor(0, 114, 178);
 
-/// The place, the actual value, the prediction and its two bounds, each as a sum and a count.
+/// The position on the x axis, the actual value, the prediction and its two bounds, each as a sum and a
+/// count.
 #[derive(Clone, Copy, Default)]
 struct Point([(f64, f64); 5]);
 
@@ -135,7 +136,7 @@ impl<'p> Chart<'p> {
 
 type Panel<'s> = DrawingArea<SVGBackend<'s>, Shift>;
 
-/// Writes an SVG with so many panels, one below the other.
+/// Writes an SVG with `panels` panels, one below the other.
 pub fn page(
     path: &Path,
     panels: usize,

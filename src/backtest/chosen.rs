@@ -68,7 +68,8 @@ impl Chosen {
         self.replayed.as_ref()
     }
 
-    /// Points each source whose values an export has converted at its column, and converts them no more.
+    /// An export holds some sources' values already converted. Points those sources at their columns, and
+    /// turns their conversion off.
     pub fn read_export(&mut self, is_column: impl Fn(&str) -> bool) {
         let point = |source: &mut Source, ending: &str| {
             let mut names = [false, true]
@@ -92,7 +93,7 @@ impl Chosen {
         }
     }
 
-    /// Takes out the inputs that a table `has` not, and returns their names. An estimate must keep one.
+    /// Removes the inputs for which `has` is false, and returns their names. An estimate must keep one.
     pub fn drop_inputs(&mut self, has: impl Fn(&Source) -> bool) -> Vec<String> {
         let Some(((_, model), replayed)) = self.configured.as_mut().zip(self.replayed.as_mut())
         else {

@@ -26,7 +26,7 @@ pub struct Columns {
     pub long: Option<[usize; 2]>,
     /// Whether it is a Home Assistant export, which has a row only when a value changes.
     pub changes_only: bool,
-    /// Those that tell a fleet's devices apart. A table without them is for all devices.
+    /// The columns that tell a fleet's devices apart. A table without them is for all devices.
     pub by: Vec<usize>,
     /// A row is used if each of these columns has one of its values.
     pub conditions: Vec<(usize, Vec<String>)>,
@@ -126,7 +126,7 @@ pub fn names(lists: &[String], is_column: impl Fn(&str) -> bool) -> Vec<String> 
     lists.iter().flat_map(split).collect()
 }
 
-/// Those of `--where`, and of `--instance` for a model whose fields tell devices apart.
+/// The conditions on rows: from `--where`, and from `--instance` for a model whose fields tell devices apart.
 fn conditions(
     args: &Args,
     model: Option<&Model>,
@@ -163,7 +163,7 @@ fn conditions(
 }
 
 impl Columns {
-    /// All but the series, which in the long form need a look at the rows first.
+    /// Finds every column but those of the series, which in the long form need a look at the rows first.
     pub fn new(args: &Args, model: Option<&Model>, layout: &Layout) -> anyhow::Result<Self> {
         // Of several tables, each need have only some of the columns that the options name.
         let several = args.files.len() > 1;

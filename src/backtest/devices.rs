@@ -11,8 +11,9 @@ use crate::decode::Number;
 use crate::decode::table::{Survey, TableError};
 use crate::time::Micros;
 
-/// Further columns are not looked at, and one with more values tells no devices apart.
+/// The most columns that are examined.
 const MAX_COLUMNS: usize = 64;
+/// A column with more different values is taken not to name devices.
 const MAX_VALUES: usize = 1000;
 /// Columns with these in their names say something of a reading, or a number of who sent it.
 const OF_READING: [&str; 9] = [
@@ -59,7 +60,8 @@ impl Tally {
         }
     }
 
-    /// Whether its values take turns, or each has a run of times of its own. Those of a batch or a shift do neither.
+    /// Whether the column's values alternate, or each has its own run of times, as those of devices do. The
+    /// names of batches or shifts do neither.
     fn is_concurrent(&self) -> bool {
         3 * self.changes > self.rows || 2 * self.restarts > self.changes
     }

@@ -16,7 +16,7 @@ pub const FIRST_LOOK_BYTES: u64 = 32 << 20;
 const HELD_BYTES: usize = 48 << 20;
 
 pub enum Input {
-    /// With its length: rows that are appended meanwhile are left out of every pass.
+    /// A file with its length when it was opened: rows that are appended later are left out of every pass.
     File(File, u64),
     Pipe(RefCell<Pipe>),
 }

@@ -101,7 +101,7 @@ impl<'r> Messages<'r> {
         let before = if self.events == 0 { row.time } else { self.now };
         self.now = self.now.max(row.time);
         self.place = Place {
-            // No one table numbers the rows of several.
+            // The rows of several tables have no common numbering.
             row: if self.tables.all.len() > 1 {
                 self.place.count + 1
             } else {
@@ -160,7 +160,7 @@ impl<'r> Messages<'r> {
 }
 
 impl Ahead<'_> {
-    /// The series from now on, if what was last sent no longer reaches far enough.
+    /// A message with the series from now on, if the last one no longer reaches far enough ahead.
     fn message(
         &mut self,
         now: Micros,

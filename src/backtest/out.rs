@@ -35,7 +35,7 @@ impl<'p> Sheet<'p> {
         (self.writer.write_record(cells)).with_context(|| failure(self.path))
     }
 
-    /// Only the first is written.
+    /// Writes the header, unless one has been written.
     pub fn header(&mut self, names: impl Iterator<Item = String>) -> anyhow::Result<()> {
         if std::mem::replace(&mut self.has_header, true) {
             return Ok(());

@@ -7,7 +7,7 @@ pub struct Outcome {
     pub text: String,
     /// One line, for the list of a fleet.
     pub summary: String,
-    /// As the last row left it.
+    /// The engine after the last row.
     pub engine: Engine,
 }
 

@@ -97,7 +97,7 @@ impl Overlap {
     /// times in conflict it has one of a few sets of values, such as a meter's registers by day or by night.
     /// A column of readings or of row numbers has many.
     pub fn telling_column(&self) -> Option<(usize, &[String; 2])> {
-        /// A set counts if it comes at one in this many of those times.
+        /// A set of values counts if it occurs at a fifth of those times or more.
         const MAX_SETS: usize = 5;
         let conflicts = self.conflicts();
         let explained = |place: usize| {

@@ -34,7 +34,7 @@ pub struct Recording {
     /// Whether some rows are out of order, and whether they have no order at all.
     pub needs_sorting: bool,
     pub is_shuffled: bool,
-    /// Of the whole table. For a long pipe that is known only after the replay, which takes it.
+    /// The summary of the whole table. For a long pipe it is complete only after the replay.
     census: RefCell<Census>,
     /// How many rows the first look took in, whether or not they met the conditions.
     looked: Cell<u64>,
@@ -52,7 +52,7 @@ pub struct Recording {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
     FirstLook,
-    /// Another over as much as that took in.
+    /// Another pass over the rows that the first look took in.
     Look,
     /// One pass of the replay, which takes the census if the first look did not see all.
     Leading,
@@ -132,7 +132,7 @@ impl Recording {
         self.is_shuffled = census.times.is_shuffled(self.order);
     }
 
-    /// Deals its rows out to the devices, in one pass, and returns those.
+    /// Sorts the rows by device, in one pass, and returns the devices.
     pub fn split(&mut self) -> anyhow::Result<Vec<Device>> {
         if self.columns.by.is_empty() {
             return Ok(Vec::new());
@@ -169,7 +169,7 @@ impl Recording {
         Ok(devices)
     }
 
-    /// From now on it has the rows of this device alone.
+    /// Restricts all later passes to the rows of this device.
     pub fn turn_to(&mut self, device: &Device) -> anyhow::Result<()> {
         self.skipped.take();
         if let Some((_, turn)) = &mut self.fleet {

@@ -179,7 +179,7 @@ impl<'m> Report<'m> {
         self.predictions > 0
     }
 
-    /// In one line.
+    /// The scores in one line.
     pub fn summary(&self) -> String {
         let (tally, classifies) = (
             &self.sums[usize::from(self.sums[1].tally.count > 0)].tally,
@@ -228,7 +228,7 @@ impl<'m> Report<'m> {
     }
 
     fn write_scores(&self, text: &mut String) {
-        /// About as many lines for the steps of a curve.
+        /// About how many lines the report gives to the steps of a curve.
         const LEAD_LINES: usize = 6;
         let task = &self.model.task;
         let classifies = task.classifies();

@@ -64,7 +64,7 @@ pub struct TimedRow<'r> {
 struct Source<'r> {
     table: &'r Recording,
     lines: Peekable<Stream<'r, Line>>,
-    /// Where each of its cells goes.
+    /// For each of its cells, the position in the merged row.
     places: Vec<usize>,
 }
 

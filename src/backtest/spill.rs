@@ -30,7 +30,7 @@ struct Spill {
     end: u64,
 }
 
-/// The next rows, up to about so many bytes.
+/// Takes rows from `rows` until they come to about `limit` bytes.
 fn some<T: Spilled>(
     rows: &mut impl Iterator<Item = Result<T, TableError>>,
     limit: usize,
@@ -92,7 +92,7 @@ pub fn reversed<T: Spilled>(rows: Stream<T>) -> Result<Stream<'static, T>, Table
     Ok(Box::new(spill.read(blocks).rev()))
 }
 
-/// Rows with one key keep their order.
+/// Sorts the rows. Those with equal keys keep their order.
 pub fn sorted<T: Spilled>(
     mut rows: Stream<T>,
     key: fn(&T) -> i64,

@@ -316,7 +316,7 @@ impl Tables {
         )))
     }
 
-    /// If there are several, they all are.
+    /// Whether the rows have times. Several tables always do.
     pub fn are_timed(&self) -> bool {
         self.all[0].columns.is_timed()
     }

@@ -11,8 +11,9 @@ use crate::engine::{Event, EventKind};
 use crate::fault::printable;
 use crate::model::Alarm;
 
-/// A trace has between half this and this many stretches, and so many traces are drawn.
+/// The most stretches that a trace is drawn from. Beyond that, neighbours are merged in pairs.
 const STRETCHES: usize = 1100;
+/// The most traces that are drawn.
 const PANELS: usize = 8;
 const ALARM: RGBColor = RGBColor(192, 38, 45);
 

@@ -271,7 +271,8 @@ fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// Six, or all those of a large reading's whole part: 123,456,720 may move by 3.
+/// The significant digits to show: six, or all of a large reading's whole part, since 123,456,720 may move by
+/// 3.
 fn digits(number: f64) -> usize {
     match number.abs() {
         size @ 1e6..1e12 => size.log10() as usize + 1,

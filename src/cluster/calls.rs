@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::nats::{CHUNK_BYTES, Nats};
 
-/// More than so many that are half there have been given up by their senders.
+/// The most calls that are kept partly received. Beyond that, their senders are taken to have given up.
 const MOST_UNFINISHED: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Calls {
             .context("the connection to NATS has ended")
     }
 
-    /// `None` if no chunk has come for so long.
+    /// The next whole call; `None` if no chunk comes within `patience`.
     pub async fn within(&mut self, patience: Duration) -> Option<Call> {
         loop {
             let message = timeout(patience, self.subscriber.next()).await.ok()??;

@@ -22,7 +22,7 @@ const FIRST: u8 = 1;
 const LAST: u8 = 2;
 const HEADER_BYTES: usize = 9;
 const RETRY: Duration = Duration::from_millis(100);
-/// A reader that has heard nothing for so long asks whether it has missed something.
+/// After this time without a message, a reader asks whether it has missed something.
 const QUIET: Duration = Duration::from_millis(500);
 /// How often a reader checks that the journal still has the last message that it took, and for how long one
 /// that is missing may be a leader's lag.
@@ -99,7 +99,8 @@ pub struct Frames {
 }
 
 impl Frames {
-    /// Adds up to so many that have come, or says why no more will. It loses nothing if it is cancelled.
+    /// Appends up to `most` frames that have come, or says why no more will. It loses nothing if it is
+    /// cancelled.
     pub async fn take(&mut self, into: &mut Vec<Frame>, most: usize) -> anyhow::Result<()> {
         if self.frames.recv_many(into, most).await == 0 {
             (&mut self.reader).await??;

@@ -7,9 +7,9 @@ use super::edges::Edges;
 use super::{Cluster, Login, Mqtt, Pass, keys};
 
 const USUAL_PORT: u16 = 4222;
-/// Of which JetStream can lose one. It allows five.
+/// With three replicas JetStream can lose one. It allows at most five.
 const USUAL_REPLICAS: usize = 3;
-/// The least leaves each stream room for a few of the largest messages.
+/// The bounds on `max_bytes`. The lower leaves each stream room for a few of the largest messages.
 const STORE_BYTES: RangeInclusive<u64> = 16 << 20..=1 << 50;
 
 /// An error never holds the URL, which may have a password.
@@ -62,7 +62,7 @@ impl Edges<'_> {
                 "a cluster needs an outside broker that all nodes reach; set url under [mqtt]",
             ));
         }
-        // One that says so stands for all, and for the servers that they tell of.
+        // One `tls:` URL turns TLS on for all, and for the servers that they announce.
         let tls = urls.iter().any(|url| url.starts_with("tls:"));
         if !tls {
             table.refuse(

@@ -10,7 +10,7 @@ use crate::time::{HOUR, SECOND};
 
 const BROKER_PORT: u16 = 1883;
 const HTTP_PORT: u16 = 8383;
-/// Stands for one that cannot be read here, and allows every other setting.
+/// Stands in for a URL that cannot be read here. No other setting conflicts with it.
 const UNAVAILABLE_URL: &str = "mqtts://unknown.invalid";
 
 /// A secret or a file that a config names, and that could not be read.

@@ -134,7 +134,8 @@ impl Limits {
         }
     }
 
-    /// Whether these, from a config on this machine, ask for others. The machine's own memory asks for nothing.
+    /// Whether these limits, from a config on this machine, differ from `others`. A memory limit that is only
+    /// the machine's default is no difference.
     pub fn contradicts(&self, others: &Self) -> bool {
         let is_memory_set = self.memory_bytes != Self::of_machine().memory_bytes;
         (self.payload_bytes, self.instances) != (others.payload_bytes, others.instances)

@@ -17,7 +17,7 @@ const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 /// The window holds 4 bytes for each feature of each sample.
 const MAX_WINDOW_BYTES: usize = 128 << 20;
 
-/// The model, or its watch, or the one and then the other.
+/// The models of one table: the model itself, its watch, or both in that order.
 pub(super) fn models(item: &Item, zone: &TimeZone, prefix: &Arc<str>) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
     const MAX_NAME_BYTES: usize = 64;

@@ -24,7 +24,7 @@ impl Settings {
 }
 
 impl Model {
-    /// Its table, as a config of its own.
+    /// The model's table, as a config of its own.
     pub fn to_toml(&self) -> String {
         prefix(&self.prefix) + &self.table()
     }
@@ -160,7 +160,7 @@ fn source(source: &Source, field_key: &'static str) -> Entries {
             "delay",
             (source.delay > 0).then(|| spell(source.delay).into()),
         ),
-        // A tag would otherwise have the flag of the target's.
+        // Otherwise a tag would inherit the quality field of the target's tag.
         (
             "quality",
             source

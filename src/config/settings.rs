@@ -21,7 +21,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Whether a model predicts what none of these others does.
+    /// Whether any model here predicts something that no model of `others` does.
     pub fn has_more_than(&self, others: &Self) -> bool {
         let is_old = |new: &Model| {
             others
@@ -67,7 +67,7 @@ impl Default for Settings {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub payload_bytes: usize,
-    /// Over all models.
+    /// The most instances, over all models.
     pub instances: usize,
     /// For all instances together, each counted at the size that it will grow to.
     pub memory_bytes: u64,
@@ -96,7 +96,7 @@ pub struct Model {
     pub task: Task,
     /// The fields of the payloads on the model's own topic that tell devices apart.
     pub instance: Vec<String>,
-    /// As in the settings.
+    /// The prefix of published topics, as in `Settings`.
     pub prefix: Arc<str>,
     /// Whether it may ask a Sparkplug node for its births.
     pub rebirth: bool,
@@ -108,7 +108,7 @@ pub struct Model {
     pub threshold: Option<Threshold>,
     /// Whether the broker keeps the latest prediction, for as long as it holds.
     pub retain: bool,
-    /// For a watch beside another model of its name: what that one's predictions are called.
+    /// For a watch beside another model of its name: the noun for that model's predictions.
     pub host: Option<&'static str>,
     pub alarms: Alarms,
     pub learn_while: Option<While>,
@@ -149,7 +149,7 @@ pub enum Alarms {
 }
 
 impl Alarms {
-    /// What its margins are multiplied by.
+    /// The factor on a watch's margins.
     pub fn leniency(self) -> f64 {
         match self {
             Self::Fewer => 1.7,
@@ -209,7 +209,7 @@ pub struct Source {
     /// Of an estimate's input, if it is stated.
     pub response: Option<Response>,
     pub quality: Option<Quality>,
-    /// Its value is multiplied by this, and then those of these terms are added.
+    /// The source's value is multiplied by `scale`, and then the values of its terms are added.
     pub scale: f64,
     pub add: Vec<Source>,
     /// For a term that is a column of a table: no reading has to wait for it.
@@ -236,7 +236,8 @@ pub enum Angle {
 impl Source {
     pub const CONVERTED: &str = " converted";
 
-    /// Its column in an export. It `is_alone` if its field tells it from the others.
+    /// The heading of its column in an export. `is_alone` says that its field tells it from the other
+    /// sources.
     pub fn heading(&self, is_alone: bool) -> String {
         match self.field.as_str() {
             "" => self.topic.as_str().to_owned(),
@@ -245,7 +246,7 @@ impl Source {
         }
     }
 
-    /// What follows that, if its values are no longer those that were sent.
+    /// The suffix of that heading, if the values were converted from those that were sent.
     pub fn heading_end(&self) -> &'static str {
         match () {
             () if self.counter => " per hour",
@@ -304,7 +305,8 @@ pub struct Learning {
 }
 
 impl Learning {
-    /// How many samples the window holds. A forecast's overlap and are wide, so of a long one it keeps a part.
+    /// How many samples the window holds. A forecast's samples overlap and have many features, so it keeps
+    /// only part of a long window.
     pub fn capacity(&self, forecasts: bool) -> usize {
         const LONG: usize = 3072;
         match forecasts {
@@ -340,7 +342,8 @@ impl Model {
         self.learn_while.as_ref().map(|rule| &rule.source)
     }
 
-    /// All that it reads: those, that source, and the terms that are added to any.
+    /// Every source that it reads: the target, the inputs, the source of `learn_while`, and the terms of
+    /// their sums.
     pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
         self.sources()
             .chain(self.gate())
@@ -352,9 +355,9 @@ impl Model {
         self.target.topic.wildcards() == 0 && self.instance.is_empty()
     }
 
-    /// Whether its instances do learn from each other. With more inputs, pooling them would hold the
-    /// engine up for seconds; with longer steps, a day has no shape; and each counts an angle
-    /// from a direction of its own.
+    /// Whether its instances do learn from each other. They do not with many inputs, where pooling would hold
+    /// the engine up for seconds; with long steps, where a day has no shape; or for an angle, which each
+    /// counts from a direction of its own.
     pub fn pools(&self) -> bool {
         const MAX_INPUTS: usize = 64;
         const MAX_STEP: Micros = 3 * HOUR;
@@ -394,7 +397,8 @@ impl Model {
         )
     }
 
-    /// Whether what one of them has learned serves the other as it is. They have the same meaning.
+    /// Whether what one model has learned serves the other without retraining. Both must predict the same
+    /// thing.
     pub fn learns_like(&self, other: &Self) -> bool {
         fn values(input: &Source) -> impl PartialEq {
             (

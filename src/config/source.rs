@@ -58,7 +58,7 @@ impl Source {
         }
     }
 
-    /// As the status names it.
+    /// The source's name in the status.
     pub fn describe(&self) -> String {
         match self.field.as_str() {
             "" => self.topic.as_str().to_owned(),
@@ -77,7 +77,7 @@ impl Source {
         }
     }
 
-    /// Where this is a tag's value with its quality beside it, the same for another tag.
+    /// If this source is a tag's value with a quality field beside it, the quality field of another tag.
     fn quality_of(&self, field: &str) -> Option<Quality> {
         let (quality, (tag, value)) = (self.quality.as_ref()?, self.field.rsplit_once('.')?);
         let flag = quality
@@ -226,7 +226,7 @@ fn unreadable(source: &Source) -> Option<&'static str> {
     }
 }
 
-/// A watch that stands alone needs none, if it lists its fields.
+/// Reads the target. A watch that stands alone needs none, if it lists its fields.
 pub(super) fn target(table: &Table, is_watch: bool) -> Checked<Source> {
     let Some(topic) = table.read("topic", filter)? else {
         let message = "needs a topic to read, such as topic = \"zigbee2mqtt/+\"";
@@ -278,7 +278,7 @@ pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Sou
     })
 }
 
-/// Of the two, one that is left out is zero.
+/// Reads the dead time and the lag. If only one is given, the other is zero.
 fn response(table: &Table) -> Checked<Option<Response>> {
     let read = |key| table.read(key, |item| item.duration(0..=DAY));
     let (dead_time, lag) = (read("dead_time")?, read("lag")?);

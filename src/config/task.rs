@@ -188,7 +188,7 @@ impl Task {
         }
     }
 
-    /// The most features that its network starts with, given so many inputs.
+    /// The most features that the network starts with, for a model with `inputs` inputs.
     pub(super) fn features(&self, inputs: usize) -> usize {
         /// The most features that a forecast takes from its target's history and the calendar.
         const HISTORY_FEATURES: usize = 20;

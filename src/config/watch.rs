@@ -24,7 +24,7 @@ pub(super) fn is_asked(table: &Table) -> bool {
 pub(super) fn model(table: &Table, host: &Model) -> Checked<Model> {
     let sources = table.read("watch", |item| sources(item, host, table.has("target")))?;
     let mut sources = sources.unwrap_or_default();
-    // The first is the one whose messages make an instance, and move its clock.
+    // The first source is the one whose messages make an instance, and move its clock.
     let own = |source: &Source| source.topic == host.target.topic;
     let apart = |source: &Source| {
         host.instance.is_empty() && source.topic.wildcards() == host.target.topic.wildcards()
@@ -68,9 +68,9 @@ fn sources(item: &Item, host: &Model, has_target: bool) -> Checked<Vec<Source>> 
             false => Ok(vec![target]),
         };
     }
-    // With no target, what the table says of one is said of each field.
+    // With no target, the table's settings for a target apply to each watched field.
     let shares = host.task.is_watch() && !has_target;
-    // But one unit cannot be that of several.
+    // The exception is the unit, which cannot hold for several fields.
     let unit = target
         .unit
         .clone()

@@ -8,7 +8,7 @@ use crate::engine::Roll;
 use crate::fault::printable;
 use crate::topic::{self, Filter, read_key};
 
-/// So many keys are offered in place of one that matches nothing.
+/// The most keys that are suggested in place of one that matches nothing.
 const NEAR: usize = 5;
 
 /// For a message.
@@ -27,7 +27,7 @@ pub fn names(model: &str, keys: &[String]) -> String {
     }
 }
 
-/// The key of so many levels that `text` stands for, as a device's name or as in a topic.
+/// The key with `levels` levels that `text` stands for, as a device's name or as in a topic.
 pub fn key_of(text: &str, levels: usize) -> Option<String> {
     let parts: Vec<_> = match levels {
         1 => vec![topic::read_part(text)],

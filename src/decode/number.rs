@@ -1,4 +1,4 @@
-//! Numbers as devices and spreadsheets spell them. What could mean two things means nothing.
+//! Numbers as devices and spreadsheets spell them. An ambiguous spelling is not read as a number.
 
 /// What a value means as a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +49,7 @@ impl Unit {
         })
     }
 
-    /// The one that follows a number.
+    /// The unit that follows a number.
     pub(super) fn after(number: &str) -> Option<Self> {
         let unit = number
             .rsplit(|c: char| c.is_ascii_digit() || c.is_whitespace())

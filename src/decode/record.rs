@@ -112,7 +112,7 @@ impl<'a> Record<'a> {
         })
     }
 
-    /// Whether it says that it was taken as it was sent, whatever the times of earlier ones.
+    /// Whether the record says that it was measured as it was sent, whatever the times of earlier ones.
     pub fn is_now(&self) -> bool {
         self.time == Some(OwnTime::AfterArrival(0))
     }

@@ -8,7 +8,7 @@ use super::value::Value;
 use crate::fault::{Fault, Reason};
 use crate::time::Micros;
 
-/// Each reading of a list may look at all that stands beside the list. This bounds their product.
+/// Each reading in a list may search all the values beside the list. This bounds readings times values.
 const MAX_LOOKS: usize = 10_000_000;
 
 /// Where a reading is among a payload's records.
@@ -31,7 +31,7 @@ pub struct Row<'r> {
 }
 
 impl Place {
-    /// With the path of the `time` that it was found by.
+    /// The reading at this place. `time` is the path of the timestamp by which it was found.
     pub fn row<'r>(&'r self, records: &'r [Record<'r>], time: Option<&'r str>) -> Row<'r> {
         let (record, list) = (
             &records[self.record],

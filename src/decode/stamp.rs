@@ -36,7 +36,7 @@ pub(super) struct Date {
     month: i8,
     /// Day and month may be the other way round.
     either_way: bool,
-    /// Day and year may be.
+    /// Day and year may be the other way round.
     short: bool,
 }
 

@@ -44,7 +44,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// That of a number, if it is written out and can have a prefix.
+    /// The unit after a number, if it is written out and can have a prefix.
     pub fn unit(&self) -> Option<Unit> {
         Unit::after(self.text()?)
     }

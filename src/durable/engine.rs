@@ -234,7 +234,7 @@ impl Durable {
             .map_or(Ok(finished), |problem| bail!(problem))
     }
 
-    /// Whether so much waits for a failing disk that no more should be recorded.
+    /// Whether the journal's buffer is full because the disk is failing. No more should be recorded then.
     pub fn is_full(&self) -> bool {
         self.writer.journal.is_full()
     }

@@ -33,8 +33,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Goes on with the store's last segment, which has so many bytes. The process that wrote them
-    /// may have been killed before it synced them, so they count as not yet committed.
+    /// Goes on with the store's last segment, which is `segment_bytes` long. The process that wrote it may
+    /// have been killed before it synced, so those bytes count as not yet committed.
     pub fn resume(segment_bytes: u64) -> Self {
         Self {
             record: Vec::new(),

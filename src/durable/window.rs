@@ -6,7 +6,7 @@
 
 use crate::time::{HOUR, MILLISECOND, Micros};
 
-/// So many messages fill several pages, so that a sync for them adds little wear.
+/// 256 messages fill several pages, so a sync for them adds little wear.
 const PLENTY: usize = 256;
 /// A pause after fewer messages than this is too common to be worth a sync.
 const FEW: usize = 8;

@@ -12,7 +12,7 @@ const MAX_SENDERS: usize = 100_000;
 pub struct Births {
     /// By the topic of the sender's data.
     pub senders: BTreeMap<String, Birth>,
-    /// By the topic of the node's own data. A partition does not follow them.
+    /// Each node's `seq`, by the topic of the node's own data. A partition does not follow them.
     pub nodes: BTreeMap<String, Sequence>,
     /// Whether the next tick is to ask the nodes that have not been heard since angd connected.
     pub is_ask_due: bool,
@@ -28,13 +28,13 @@ crate::mirror!(Births {
 
 #[derive(Default)]
 pub struct Birth {
-    /// A hash of the names that the model wanted then. The others were not kept.
+    /// A hash of the metric names that the model wanted at the birth. Other metrics were not kept.
     pub wanted: u64,
-    /// `None` if it had its birth before angd listened, or that no longer holds.
+    /// `None` if the birth came before angd listened, or no longer holds.
     pub metrics: Option<Vec<Declared>>,
     /// Why its birth could not be read, and the payload limit at the time.
     pub refusal: Option<(String, usize)>,
-    /// The number of the event from which on it may have had another birth.
+    /// The number of the event since which a newer birth may have been missed.
     pub doubted_since: Option<u64>,
     /// The wanted metrics that have come since it last lost a message. They hold again if a doubt is cleared up.
     pub held: Vec<String>,
@@ -51,7 +51,8 @@ crate::mirror!(Birth {
 });
 
 impl Birth {
-    /// Whether to ask for another birth is of no use, since that would be refused too.
+    /// Whether another birth would be refused too under this payload limit, so that asking for one is of no
+    /// use.
     pub fn is_refused_at(&self, limit: usize) -> bool {
         self.refusal
             .as_ref()
@@ -67,7 +68,7 @@ impl Birth {
     }
 }
 
-/// `None` if it is new, and there is no room.
+/// The entry for a topic; `None` if it is new and there is no room.
 fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, topic: &str) -> Option<&'m mut T> {
     if map.len() < MAX_SENDERS && !map.contains_key(topic) {
         map.insert(topic.to_owned(), T::default());

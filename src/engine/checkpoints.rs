@@ -130,7 +130,7 @@ impl Engine {
         Ok(())
     }
 
-    /// For a partition that was given the models' own states of a whole engine: keeps only its part of them.
+    /// For a partition that was given a whole engine's model states: keeps only the partition's part of them.
     pub fn narrow(&mut self) {
         for fleet in &mut self.fleets {
             let (name, shared) = (&fleet.plan.model.name, &mut fleet.shared);
@@ -141,7 +141,8 @@ impl Engine {
         }
     }
 
-    /// For the router: adds a partition's part of a model's own state, of which the sum is a whole engine's.
+    /// For the router: adds a partition's part of a model's own state. All parts together give a whole
+    /// engine's.
     pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
         let other: Shared = migrate::sections(part.format, &part.body, None)?.restore()?;
         if let Some(model) = self.position(&part.id) {

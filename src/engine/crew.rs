@@ -28,7 +28,7 @@ pub struct Crew {
     pool: Option<rayon::ThreadPool>,
     dues: BTreeSet<(Micros, Address)>,
     retraining: BTreeSet<Address>,
-    /// The sum of what the instances wish for, and those whose wish has lately grown.
+    /// The extra memory that all instances need, and the instances whose need has lately grown.
     pub extra_bytes: u64,
     pub grown: Vec<Address>,
     deliveries: u64,

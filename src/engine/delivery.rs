@@ -29,7 +29,7 @@ pub(super) struct Match<'a, 'e> {
     pub route: usize,
     pub topic: &'a str,
     pub payload: &'a [u8],
-    /// Those of the payload, if that is not the event's own.
+    /// The payload's records, if the payload is not the event's own.
     pub own_records: Option<&'a [Record<'a>]>,
 }
 
@@ -140,7 +140,8 @@ fn devices(plan: &Plan, found: &Match) -> Result<(BTreeMap<Vec<String>, Places>,
 }
 
 impl Engine {
-    /// With what the wildcards of its filter stand for.
+    /// Delivers a message that matches a route. `captures` are the topic levels that its filter's wildcards
+    /// matched.
     pub(super) fn route_match(&mut self, found: &Match, captures: &[&str], output: &mut Output) {
         if self.fleets[found.model].plan.routes[found.route].has_target() {
             self.teach(found.model, found.run, found.event, output);
@@ -150,7 +151,7 @@ impl Engine {
         }
     }
 
-    /// For a fault of the message as a whole, which in a cluster only the router counts.
+    /// Counts a fault of the message as a whole. In a cluster only the router does.
     pub(super) fn refuse(&mut self, found: &Match, fault: Fault, output: &mut Output) {
         if self.share.sees_all() {
             self.count(found, fault, output);
@@ -215,7 +216,7 @@ impl Engine {
         Ok(())
     }
 
-    /// For the instance with this key, wherever that is.
+    /// Delivers the message to the instance with this key, in whichever partition that is.
     fn offer(
         &mut self,
         found: &Match,
@@ -239,7 +240,7 @@ impl Engine {
         }
     }
 
-    /// For a router, which follows a fleet only until it has two instances.
+    /// For a router: notes the device of a message, until it knows that the fleet has two instances.
     fn note_device(&mut self, found: &Match, own: Option<&Places>) -> Result<(), Fault> {
         let fleet = &mut self.fleets[found.model];
         let is_new = fleet.newcomers.len() < 2 && !fleet.newcomers.contains(&self.key);

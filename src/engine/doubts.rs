@@ -20,7 +20,7 @@ pub(super) fn sparkplug_routes(plan: &Plan) -> impl Iterator<Item = (usize, &Rou
 }
 
 impl Engine {
-    /// At a reconnect. Sparkplug is sent at QoS 0, which a broker need not keep for angd.
+    /// Doubts every node, at a reconnect. Sparkplug is sent at QoS 0, which a broker need not keep for angd.
     pub(super) fn doubt_all_nodes(&mut self, event: usize, number: u64) {
         for fleet in &mut self.fleets {
             let plan = fleet.plan.clone();
@@ -33,7 +33,7 @@ impl Engine {
                     shared.latest.forget(None, filter.as_str());
                 }
             }
-            // A model may have been edited to read none for now.
+            // A model that an edit has left with no Sparkplug route may still hold births.
             if (sparkplug_routes(&plan).next().is_some() || !fleet.shared.births.senders.is_empty())
                 && let Some(shared) = fleet.shared_for(number)
             {
@@ -57,7 +57,8 @@ impl Engine {
             .any(|fleet| fleet.shared.births.is_ask_due)
     }
 
-    /// At a tick, since the first after a reconnect waits for the subscriptions and for what the broker has kept.
+    /// Asks for the births of nodes not heard since the reconnect. This is done at a tick, since the first
+    /// tick waits for the subscriptions and for what the broker has kept.
     pub(super) fn ask_unheard_nodes(&mut self, number: u64, output: &mut Output) {
         for model in 0..self.fleets.len() {
             let fleet = &mut self.fleets[model];
@@ -106,7 +107,7 @@ impl Engine {
         shared.births.senders.get_mut(topic)
     }
 
-    /// At a gap, in which any sender of the node may have had a birth or a change.
+    /// Doubts all senders of a node, at a gap in `seq`: any of them may have had a birth or a change.
     pub(super) fn doubt_node(&mut self, found: &Match, node: Sender) {
         for topic in self.fleets[found.model].shared.births.family(node) {
             if let Some(birth) = self.known_sender(found, &topic) {
@@ -116,7 +117,7 @@ impl Engine {
         }
     }
 
-    /// A sender's values hold no longer, each until it comes again. Returns whether any did.
+    /// Marks a sender's values as stale, each until it comes again. Returns whether any held.
     pub(super) fn end_values(&mut self, found: &Match, topic: &str) -> bool {
         let held = self
             .known_sender(found, topic)
@@ -128,7 +129,7 @@ impl Engine {
         has_held
     }
 
-    /// Nothing has been missed from the event `since` on. Earlier doubts remain.
+    /// Trusts a node again: nothing was missed from the event `since` on. Earlier doubts remain.
     pub(super) fn trust_node(&mut self, found: &Match, node: Sender, since: u64) {
         // With `instance`, a sender's latest value of a metric need not be that of each instance.
         let has_own_values = self.fleets[found.model].model().instance.is_empty();
@@ -157,7 +158,8 @@ impl Engine {
         }
     }
 
-    /// A device's death is final. A node's may yet turn out to be that of an earlier session.
+    /// Takes a sender's death. A device's is final; a node's may yet turn out to be that of an earlier
+    /// session.
     pub(super) fn bury(&mut self, found: &Match, sender: Sender) {
         for topic in self.fleets[found.model].shared.births.family(sender) {
             match self.known_sender(found, &topic) {

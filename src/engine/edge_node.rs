@@ -52,7 +52,7 @@ pub fn template(members: &[Vec<u8>]) -> Vec<u8> {
 /// The node `n` of the group `g`. Each of its devices has `Temp` and `Pressure`, with the aliases 1 and 2.
 pub struct EdgeNode {
     pub session: u64,
-    /// That of its next message, before it wraps.
+    /// The `seq` of its next message, before it wraps.
     pub seq: u64,
     pub is_heard: bool,
     pub is_swapped: bool,

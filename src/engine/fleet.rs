@@ -40,10 +40,10 @@ crate::mirror!(Shared {
 
 pub struct Fleet {
     pub plan: Arc<Plan>,
-    /// That of the latest checkpoint with other settings, which the next one is likely to share.
+    /// The plan of the latest checkpoint with other settings, which the next checkpoint is likely to share.
     earlier: Option<Arc<Plan>>,
     pub instances: HashMap<Arc<str>, Address>,
-    /// The same, in the order of their keys.
+    /// The same instances, in the order of their keys.
     pub sorted: std::collections::BTreeMap<Arc<str>, Address>,
     /// The memory that each instance is counted at.
     pub instance_bytes: u64,
@@ -54,9 +54,9 @@ pub struct Fleet {
     /// The latest event that any instance had in the checkpoint that it came from.
     pub latest_restored: u64,
     pub lore: Option<Lore>,
-    /// For each route.
+    /// The fields that have been seen, for each route.
     pub sightings: Vec<Sightings>,
-    /// For a router: whether a message has had what an instance starts from.
+    /// For a router: whether any message has had the fields that a new instance needs.
     pub is_founded: bool,
     /// For a router: up to two keys that have had such a message since it last asked for a lore, and whether
     /// those are all that there are.
@@ -102,7 +102,7 @@ impl Fleet {
         }
     }
 
-    /// For an instance with the plan that it was trained under.
+    /// Makes the slot for an instance, given the plan that it was trained under.
     pub fn slot(
         &self,
         key: &str,

@@ -1,7 +1,8 @@
 //! The time that events are given. It is the system clock's, unless that is plainly wrong.
 //!
-//! A machine without a battery boots at 1970, or at about the time when it went down, and is set
-//! some time later. Both its time and its uptime are arguments here, and a jump shows between them.
+//! A machine without a battery boots at 1970, or at about the time when it went down, and its clock is set
+//! some time later. The caller passes both the system time and the uptime, and a jump shows as a change in
+//! their difference.
 
 use crate::signal::{SLEW, TOLERANCE, is_unset};
 use crate::time::{HOUR, Micros};

@@ -10,7 +10,7 @@ use crate::model::Route;
 #[derive(Default)]
 pub struct Index {
     by_first_level: HashMap<String, Vec<(usize, usize)>>,
-    /// Those that start with a wildcard. The lists above have them too.
+    /// The routes whose filter starts with a wildcard. The lists above have them too.
     anywhere: Vec<(usize, usize)>,
 }
 

@@ -88,7 +88,7 @@ impl Lobby {
         message.filter(|message| message.event <= event)
     }
 
-    /// As `get`, for a new instance. What all share stays.
+    /// As `get`, but removes the message, for a new instance. An input that all instances share stays.
     pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<Waiting> {
         let message = self.get(key, filter, event)?.clone();
         if !key.is_empty() {

@@ -81,7 +81,7 @@ impl Engine {
             .map(|slot| slot.instance.export(&slot.plan))
     }
 
-    /// Why this could not be seeded, if there is a reason.
+    /// Checks that a checkpoint can be seeded. An error says why not.
     pub fn check_seed(&self, seed: &Checkpoint) -> Result<(), String> {
         let model = self
             .position(&seed.id)
@@ -195,7 +195,7 @@ impl Engine {
         }
         let fleet = &mut self.fleets[model];
         if let Some(shared) = keys.is_none().then(|| fleet.shared_for(event)).flatten() {
-            // The rest is what the devices have said, and would not say again.
+            // The other fields hold what the devices have sent and would not send again, so they are kept.
             (shared.drops, shared.past_counts, shared.pool) = Default::default();
             self.hand_out(model);
         }
@@ -207,7 +207,7 @@ impl Engine {
         }
     }
 
-    /// For an instance that a command has put in place.
+    /// Sets up an instance that a command has put in place.
     fn welcome(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
         let slot = self.crew.slot_mut(self.fleets[model].instances[key]);
         (slot.changed, slot.restored_through) = (true, event - 1);

@@ -3,14 +3,15 @@
 use super::types::Taught;
 use crate::time::{DAY, Micros};
 
-/// It is made anew when what the fleet has had has doubled, or after a day; but after at least and at most so many.
+/// The fewest and the most messages between two fleet models. Within those bounds, a new one is made when the
+/// fleet's count of messages has doubled, or after a day.
 const APART: [u64; 2] = [32, 1 << 18];
 
 #[derive(Default)]
 pub struct Pool {
-    /// Those on the model's own topic, or the samples that the fleet has learned if that is more.
+    /// The messages on the model's own topic, or the samples that the fleet has learned if those are more.
     messages: u64,
-    /// How many there had been when it was last made, and the time.
+    /// The value of `messages` and the time when the fleet model was last made.
     made: (u64, Micros),
     /// Empty if there is none.
     pub lore: Vec<u8>,
@@ -30,7 +31,7 @@ impl Pool {
             || since >= APART[0] && now.abs_diff(time) >= DAY as u64
     }
 
-    /// Takes what was made at `now`. If that is nothing, the last one stays.
+    /// Takes the fleet model that was made at `now`. If it is empty, the previous one stays.
     pub fn take(&mut self, taught: &Taught, now: Micros) {
         self.messages = self.messages.max(taught.learned);
         self.made = (self.messages, now);

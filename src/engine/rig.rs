@@ -233,7 +233,7 @@ pub fn rms(errors: impl IntoIterator<Item = f64>) -> f64 {
     (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
 }
 
-/// Noise of variance 1 that remembers about so many samples.
+/// Correlated noise of variance 1, with a time constant of `memory` samples.
 pub fn wander(random: &mut Random, count: usize, memory: f64) -> Vec<f64> {
     let keep = (-1.0 / memory).exp();
     let next = |level: &mut f64, _| {

@@ -9,7 +9,7 @@ use crate::time::HOUR;
 use crate::topic::fingerprint;
 
 impl Engine {
-    /// Why this much more memory would pass the limit, if it would.
+    /// Why `more` further bytes would pass the limit on memory, if they would.
     fn lacks_memory(&self, more: u64) -> Option<String> {
         let counted = |fleet: &Fleet| fleet.instances.len() as u64 * fleet.instance_bytes;
         let (reserved, limit) = (

@@ -24,16 +24,16 @@ pub struct Sequence {
     phase: Phase,
     /// The number of the event with the reconnect, the death or the gap that may yet be cleared up.
     doubted_since: u64,
-    /// The `bdSeq` of its latest birth, unless a later one may have been missed.
+    /// The `bdSeq` of its latest birth; `None` if a later one may have been missed.
     session: Option<u64>,
-    /// That of the session before, if its death is still to come.
+    /// The `bdSeq` of the session before, if its death is still to come.
     superseded: Option<u64>,
     seq: Option<u8>,
     /// The numbers that were skipped and may still come, oldest first.
     missing: Vec<u8>,
-    /// Of its latest messages.
+    /// The checksums of its latest messages.
     checksums: VecDeque<u32>,
-    /// Whether it has sent nothing but births since its own.
+    /// Whether only its devices' births have come since the node's own.
     is_newborn: bool,
     /// In milliseconds on its own clock: the time of its latest message, the time at which `seq` was last 0, and
     /// how long the 256 messages before that took.
@@ -63,9 +63,9 @@ pub struct Arrival<'m> {
     pub retained: bool,
     /// `None` if its payload cannot be read.
     pub metrics: Option<&'m Metrics>,
-    /// `None` if it has none, or if not all of the node's messages are heard.
+    /// `None` if the message has no `seq`, or if not all of the node's messages are heard.
     pub seq: Option<u8>,
-    /// Of its topic and its payload.
+    /// The checksum of its topic and its payload.
     pub checksum: u32,
 }
 
@@ -87,7 +87,7 @@ impl Sequence {
     pub fn follow(&mut self, arrival: &Arrival) -> Continuity {
         let session = || arrival.metrics.and_then(Metrics::session);
         let timestamp = arrival.metrics.and_then(|metrics| metrics.timestamp);
-        // Without both, two different messages may well be equal.
+        // Without both a `seq` and a timestamp, two different messages may well be equal.
         let is_unique = arrival.seq.is_some() && timestamp.is_some() && !arrival.retained;
         if is_unique && self.checksums.contains(&arrival.checksum) {
             return Continuity::Obsolete;
@@ -113,7 +113,7 @@ impl Sequence {
         continuity
     }
 
-    /// The node's birth. What held in another session, or before a reconnect, holds no longer.
+    /// Takes the node's birth. What held in another session, or before a reconnect, holds no longer.
     fn begin(
         &mut self,
         session: Option<u64>,
@@ -132,7 +132,7 @@ impl Sequence {
         continuity
     }
 
-    /// Waits for no more late messages.
+    /// Stops waiting for late messages.
     fn lose_track(&mut self, is_gap: bool) -> Continuity {
         self.missing.clear();
         if !is_gap {
@@ -164,9 +164,9 @@ impl Sequence {
         Continuity::InOrder
     }
 
-    /// A message of a node that has been heard since angd connected.
+    /// Takes a message of a node that has been heard since angd connected.
     fn advance(&mut self, arrival: &Arrival, timestamp: Option<u64>) -> Continuity {
-        // One that cannot be read has taken a number all the same.
+        // A message that cannot be read has used up a `seq` all the same.
         let next = self.seq.map(|last| last.wrapping_add(1));
         let Some(seq) = arrival.seq.or(next.filter(|_| arrival.metrics.is_none())) else {
             return Continuity::InOrder;
@@ -198,7 +198,7 @@ impl Sequence {
                 .or(self.lap);
             self.lap_start = timestamp;
         }
-        // Some nodes never count.
+        // Some nodes never increase their `seq`.
         if step <= 1 {
             return Continuity::InOrder;
         }

@@ -6,7 +6,7 @@
 
 use crate::topic::fingerprint;
 
-/// Stored state depends on it.
+/// The number of partitions. Stored state depends on it.
 pub const PARTITIONS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,8 +35,8 @@ impl Share {
         !matches!(self, Self::Partition(_))
     }
 
-    /// How many it may have of a limit on instances. Keys fall unevenly, so a partition has its even share and four
-    /// standard deviations.
+    /// This engine's part of a limit on instances. Keys fall unevenly, so a partition gets its even share
+    /// plus four standard deviations.
     pub(super) fn instances(self, limit: usize) -> usize {
         let even = limit.div_ceil(PARTITIONS);
         if self.sees_all() {
@@ -46,7 +46,8 @@ impl Share {
         }
     }
 
-    /// And of a limit on memory, for the same reason a quarter more than its even share.
+    /// This engine's part of a limit on memory. Keys fall unevenly, so a partition gets a quarter more than
+    /// its even share.
     pub(super) fn memory(self, limit: u64) -> u64 {
         let even = limit / PARTITIONS as u64;
         if self.sees_all() {

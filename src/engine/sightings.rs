@@ -8,10 +8,10 @@ use crate::decode::Row;
 use crate::fault::printable;
 use crate::model::Plan;
 
-/// More fields than these would be no list to read, and longer names none to type.
+/// The most fields that are listed for the user, and the longest name among them.
 const MAX_FIELDS: usize = 100;
 const MAX_NAME_CHARS: usize = 100;
-/// Listing a message's fields costs more than learning from it, so only so many are listed.
+/// The most messages whose fields are listed, since that costs more than learning from them.
 const MAX_LISTED: usize = 10_000;
 
 /// What has been seen on one route.

@@ -16,15 +16,15 @@ pub struct Slot {
     pub identity: Arc<Identity>,
     /// The settings that the instance fits.
     pub plan: Arc<Plan>,
-    /// After an edit: those that it takes up with its next job. Waiting for a job spreads a fleet's
-    /// work, and lets a replay pass older settings without touching a newer checkpoint.
+    /// After an edit: the new settings, which the instance takes up with its next job. Waiting for a job
+    /// spreads a fleet's work, and lets a replay pass older settings without touching a newer checkpoint.
     pub next: Option<Arc<Plan>>,
     pub instance: Instance,
     pub last_event: u64,
     /// Events up to this one were in the checkpoint that it came from.
     pub restored_through: u64,
     pub changed: bool,
-    /// As the engine has them on record.
+    /// What the instance needs, as the engine last recorded it.
     pub wishes: Wishes,
 }
 
@@ -40,9 +40,10 @@ pub struct Wishes {
 pub enum Job {
     Message {
         route: usize,
-        /// With the `instance` setting, only some of its readings are for this instance: a share of all.
+        /// With the `instance` setting: the readings that are for this instance, and their share of all in
+        /// the message.
         own: Option<Box<(Places, f64)>>,
-        /// In place of the event's, if its aliases had to be resolved.
+        /// The payload to use in place of the event's, if its aliases had to be resolved.
         payload: Option<bytes::Bytes>,
     },
     /// The sender behind a route is gone.
@@ -53,7 +54,7 @@ pub enum Job {
     Doubt {
         route: usize,
     },
-    /// These fields of a route have not.
+    /// These fields of a route have turned out not to have changed.
     Confirm {
         route: usize,
         fields: Arc<[String]>,

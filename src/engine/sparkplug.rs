@@ -50,14 +50,15 @@ fn is_retained(found: &Match) -> bool {
 }
 
 impl Engine {
-    /// For a partition, before the event.
+    /// For a partition: takes the router's verdict on the `seq` of an event that is still to come.
     pub fn take_seq_check(&mut self, check: &SeqCheck) {
         if !self.share.sees_all() {
             self.seq_checks.push_back(check.clone());
         }
     }
 
-    /// For all routes of one model. A replay that skips the model's own state finds the births in it.
+    /// Routes a Sparkplug message along all routes of one model. A replay that skips the model's own state
+    /// finds the births in that state.
     pub(super) fn route_sparkplug(
         &mut self,
         found: Match,
@@ -119,7 +120,8 @@ impl Engine {
             _ => {}
         }
         match continuity {
-            // Not before: the messages that overtook it could not be read, and may have had later values.
+            // Only now is the node trusted again: the messages that overtook this one could not be read, and
+            // may have had later values.
             Continuity::Filled { since } => self.trust_node(&found, node, since),
             Continuity::Gap if !is_about_node && !is_retained(&found) => {
                 self.report_gap(&found, node, output)
@@ -128,7 +130,7 @@ impl Engine {
         }
     }
 
-    /// A partition takes the router's word.
+    /// Checks a message's `seq`. A partition uses the router's verdict.
     fn check_seq(
         &mut self,
         found: &Match,
@@ -280,7 +282,7 @@ impl Engine {
         }
     }
 
-    /// As data on `topic`.
+    /// Routes metrics that have been given their names, as data on `topic`.
     fn route_resolved(
         &mut self,
         found: &Match,

@@ -24,7 +24,7 @@ pub struct Engine {
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
     listening: Micros,
-    /// Room for an instance's key.
+    /// A reused buffer for an instance's key.
     pub(super) key: String,
     pub(super) recalled: Vec<Taught>,
     pub(super) readmitted: HashSet<Admitted>,
@@ -129,9 +129,9 @@ impl Engine {
     /// Applies events in order, and appends to `output`. How a stream is cut into runs changes no
     /// result; long runs are spread over the threads. A panic in a model costs only that message.
     pub fn apply(&mut self, events: &[Event], output: &mut Output) {
-        /// Their decoded payloads are held together.
+        /// The most events in one run. Their decoded payloads are held in memory together.
         const RUN: usize = 1024;
-        /// An input that a whole fleet shares makes a job for each instance.
+        /// The most jobs that are queued. An input that a whole fleet shares makes a job for each instance.
         const MAX_QUEUED: usize = 1 << 16;
         let spells = events.split_inclusive(|event| event.kind.starts_listening());
         for events in spells.flat_map(|spell| spell.chunks(RUN)) {

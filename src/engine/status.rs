@@ -38,7 +38,7 @@ fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
 }
 
 impl Engine {
-    /// Without the watches beside models.
+    /// The number of instances, not counting the watches beside models.
     pub fn instance_count(&self) -> usize {
         let own = self
             .fleets
@@ -78,7 +78,8 @@ impl Engine {
             scores.extend(instance.score(plan));
         }
         let (watch, mut dropped) = (self.watch(&model.name), drops.list(model));
-        // A watch beside it reads the same messages, so only a field that they lack is news.
+        // A watch beside a model reads the same messages, so of its drops only those for a missing field are
+        // added.
         if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
             let mut own = watch.shared.drops.clone();
             watch
@@ -229,7 +230,7 @@ impl Engine {
         )
     }
 
-    /// The key that this text is, or else the first that its device spells so.
+    /// The key that equals this text, or else the first whose device spells its name so.
     pub fn key_spelt(&self, model: &str, text: &str) -> Option<&str> {
         let keys = &self.named(model)?.sorted;
         let exact = keys.get_key_value(text).map(|(key, _)| key);

@@ -18,10 +18,10 @@ use crate::time::Micros;
 /// What it takes to know whether a fleet has a lore, and of which instances.
 #[derive(Debug, Default, Encode, Decode)]
 pub struct Census {
-    /// Those of two instances, or of all if there are fewer.
+    /// The keys of two instances, or of all if there are fewer.
     keys: Vec<String>,
     learned: u64,
-    /// The keys of those that can give.
+    /// The keys of the instances with enough history to contribute.
     able: Vec<String>,
 }
 
@@ -40,7 +40,7 @@ impl Census {
 }
 
 impl Engine {
-    /// Gives a replay what was made at the events that it is about to apply.
+    /// Gives a replay the fleet models and the admissions of instances that the journal has for its events.
     pub fn recall(&mut self, taught: Vec<Taught>, admitted: Vec<Admitted>) {
         (self.recalled, self.readmitted) = (taught, admitted.into_iter().collect());
     }
@@ -50,7 +50,8 @@ impl Engine {
         self.recalled.push(taught);
     }
 
-    /// For a message on a model's own topic, before any of it is delivered.
+    /// Makes a new fleet model if one is due. Called for each message on a model's own topic, before it is
+    /// delivered.
     pub(super) fn teach(&mut self, model: usize, run: &Run, event: usize, output: &mut Output) {
         let (fleet, event) = (&mut self.fleets[model], &run.events[event]);
         let counts = fleet.model().pools() && self.share.sees_all();
@@ -99,7 +100,8 @@ impl Engine {
         census
     }
 
-    /// For a router. Unless there are enough instances for a lore, it asks for none until another has come.
+    /// For a router: whether there are enough instances for a fleet model. If not, it asks for none until
+    /// another has come.
     pub fn has_enough(&mut self, model: &str, census: &Census) -> bool {
         let is_enough = census.keys.len() > 1;
         let fleet = self
@@ -162,7 +164,7 @@ impl Engine {
         }
     }
 
-    /// Gives every instance the lore that its model holds. One that does not fit the settings goes.
+    /// Gives every instance the stored fleet model. One that does not fit the settings is dropped.
     pub(super) fn hand_out(&mut self, model: usize) {
         let fleet = &mut self.fleets[model];
         let (pools, pool) = (fleet.model().pools(), &mut fleet.shared.pool);

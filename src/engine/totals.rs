@@ -55,7 +55,8 @@ impl ModelStatus {
         self.lacking.extend(other.lacking);
     }
 
-    /// For the sum of all. The router has no instance, so it names every field that has not come.
+    /// To be called on the sum over all engines. The router has no instance, so it names every field that has
+    /// not come.
     pub fn settle(&mut self) {
         let is_idle = self.waiting == self.instance_count;
         let tells_apart = |field: &String| self.instance.contains(field);

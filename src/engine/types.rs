@@ -60,13 +60,13 @@ pub struct Output {
     pub alarms: Vec<Raised>,
     pub notices: Vec<Notice>,
     pub shelved: Vec<Shelving>,
-    /// For the journal, before the next checkpoint.
+    /// New fleet models, which must go into the journal before the next checkpoint.
     pub taught: Vec<Taught>,
     pub admitted: Vec<Admitted>,
     /// From a router: the partitions that the events are for, and the models whose lore is due before them.
     pub reach: Reach,
     pub lore_due: Vec<String>,
-    /// From a router, for those partitions.
+    /// From a router: its verdicts on Sparkplug's `seq`, for those partitions.
     pub seq_checks: Vec<SeqCheck>,
 }
 
@@ -81,7 +81,7 @@ pub type Admitted = [u64; 2];
 /// What has to become of stored state, beside the rounds of checkpoints.
 #[derive(Debug)]
 pub enum Shelving {
-    /// An instance is gone. Without a key, all that the model has under that meaning is.
+    /// An instance is gone. Without a key, all of the model's state under that meaning is gone.
     Forget(StateId),
     /// An instance has a new key, and must be stored under that before its old checkpoints go.
     Keep(Checkpoint),
@@ -185,7 +185,7 @@ pub struct Member {
 }
 
 impl Roll {
-    /// Takes in that of another partition.
+    /// Adds the listing of another partition.
     pub fn add(&mut self, other: Self) {
         self.models.extend(other.models);
         self.members.extend(other.members);
@@ -221,7 +221,7 @@ pub enum Sort {
 }
 
 impl Sort {
-    /// The greater need comes first, and none comes last.
+    /// Puts the greater value first, and `None` last.
     pub fn order(one: Option<f64>, other: Option<f64>) -> std::cmp::Ordering {
         let [one, other] = [one, other].map(|need| need.unwrap_or(f64::NEG_INFINITY));
         other.total_cmp(&one)
@@ -244,7 +244,7 @@ pub struct ModelStatus {
     /// Such as `30m` or `3 readings`.
     pub horizon: Option<String>,
     pub unit: Option<String>,
-    /// That of a curve's totals.
+    /// The unit of a curve's totals.
     pub total_unit: Option<String>,
     /// Such as `above 4`.
     pub threshold: Option<String>,
@@ -263,7 +263,7 @@ pub struct ModelStatus {
     pub learned: u64,
     pub predictions: u64,
     pub fallbacks: u64,
-    /// Over its instances, and the messages that reached none.
+    /// What was dropped by all instances, and the messages that reached none.
     pub dropped: Vec<Dropped>,
     /// The mean over the instances that have one.
     pub score: Option<Score>,

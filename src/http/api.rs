@@ -42,7 +42,7 @@ pub struct Overview {
     pub now: Timestamp,
     pub health: Health,
     pub problems: Vec<String>,
-    /// Those that are up, the latest first, as many as a page has.
+    /// The alarms that are on, the latest first, and at most one page of them.
     pub alarms: Vec<Up>,
     pub models: Vec<Model>,
 }
@@ -99,7 +99,8 @@ impl From<Score> for Verdict {
 }
 
 impl Verdict {
-    /// One instance with large errors can make the mean look good, so most of them have to be.
+    /// The verdict on a model. One instance with large errors can make the mean look good, so most instances
+    /// must be good too.
     fn overall(model: &ModelStatus) -> Option<Self> {
         let mean = Self::from(model.score?);
         Some(Self {

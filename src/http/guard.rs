@@ -30,8 +30,9 @@ fn text(headers: &HeaderMap, name: HeaderName) -> &str {
     str::from_utf8(value.unwrap_or_default()).unwrap_or_default()
 }
 
-/// Keeps other web sites out. One that points its own name at this address still sends that name.
-/// A proxy passes on whatever name it has itself, and may show the page in a frame of its own site.
+/// Keeps other web sites out. A site that points its own name at this address (DNS rebinding) still sends
+/// that name as the host. A proxy passes on whatever name it has itself, and may show the page in a frame of
+/// its own site.
 pub async fn origin(
     State(settings): State<Arc<Http>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,

@@ -66,7 +66,7 @@ pub struct NodeHealth {
     pub messages_received: u64,
     pub predictions_published: u64,
     pub predictions_dropped: u64,
-    /// A sentence on each.
+    /// A sentence on each of the node's problems.
     pub problems: Vec<String>,
     /// What it cannot do, so that some or all of the cluster's readings go unlearned.
     #[serde(default)]
@@ -113,6 +113,6 @@ pub struct Undelivered {
     pub reason: String,
     pub count: u64,
     pub example: String,
-    /// Since the latest.
+    /// The seconds since the latest of them.
     pub seconds_ago: u64,
 }

@@ -15,10 +15,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-/// Twenty browsers' worth, and an eighth of the usual limit on open files. One more takes the place
-/// of the one that has been quiet for longest, so that idle ones cannot keep a health check out.
+/// Twenty browsers' worth of connections, and an eighth of the usual limit on open files. A further one
+/// replaces the one that has been quiet for longest, so that idle ones cannot keep a health check out.
 const MAX_CONNECTIONS: usize = 128;
-/// A connection is closed after this long without an answer sent on it.
+/// A connection is closed after 20 seconds without an answer sent on it.
 const IDLE: Duration = Duration::from_secs(20);
 
 pub struct Bounded {

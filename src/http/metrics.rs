@@ -19,7 +19,7 @@ type Labels = Vec<(&'static str, String)>;
 
 pub async fn scrape(State(backend): State<Backend>) -> Result<impl IntoResponse, StatusCode> {
     let answer = backend.ask(Question::Models).await;
-    // A part of a cluster's counts would look like a restart.
+    // Counts from only some of a cluster's engines would look like a restart.
     let models = answer
         .filter(|answer| !answer.is_partial)
         .map(|answer| answer.models);

@@ -40,7 +40,7 @@ pub fn problems(health: &Health) -> Vec<String> {
     problems.map(|problem| printable(&problem, 1000)).collect()
 }
 
-/// With those of its other nodes.
+/// A sentence on each problem of the cluster and of its other nodes.
 fn of_cluster(cluster: &ClusterHealth) -> Vec<String> {
     if let Some(why) = &cluster.problem {
         return vec![format!(
@@ -160,7 +160,7 @@ pub fn purpose(model: &ModelStatus) -> String {
     };
     let target = rate.to_owned() + &target(model);
     let watched = model.watch.as_ref().map(|watch| {
-        /// More would fill the line.
+        /// The most names that fit on the line.
         const NAMED: usize = 5;
         let more = watch
             .sources

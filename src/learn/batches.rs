@@ -39,8 +39,8 @@ pub struct Gradient {
 }
 
 impl Gradient {
-    /// Makes it the gradient of a loss over these samples. As [`run`], but `each` also writes the
-    /// loss's slope in each output.
+    /// Sets the gradient to that of a loss over these samples. As [`run`], but `each` also writes the loss's
+    /// slope in each output.
     pub fn take<'a>(
         &mut self,
         network: &Network,
@@ -110,7 +110,7 @@ impl Descent {
         }
     }
 
-    /// Steps against the sum of some gradients, which were taken over so many `samples` in all.
+    /// Steps against the sum of the gradients in `parts`, which together cover `samples` samples.
     pub fn step(&mut self, network: &mut Network, parts: &[Gradient], samples: usize, rate: f64) {
         self.steps += 1;
         Arch::new().dispatch(Step(self, network, parts, samples, rate));

@@ -32,7 +32,7 @@ const PRIOR_PER_SAMPLE: f64 = 1e-5;
 const NOISE_MEMORY: f64 = 0.98;
 /// The least noise variance, as a share of the target's.
 const MIN_NOISE: f64 = 1e-8;
-/// Up to this many rows cost less one by one than in eight lanes.
+/// Up to 2 rows cost less one by one than in eight lanes.
 const FEW_ROWS: usize = 2;
 
 #[derive(Clone, Debug)]

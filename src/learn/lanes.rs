@@ -177,7 +177,7 @@ impl<S: Simd> Cpu<S> {
     /// eˣ as `power · (1 + rest)`, where `power` is a power of two. Needs |x| ≤ 700.
     #[inline(always)]
     fn exp_parts(self, x: Lanes) -> (Lanes, Lanes) {
-        // Adding this leaves no bits for a fraction.
+        // Adding this rounds to a whole number, since it leaves no bits for a fraction.
         const ROUND: f64 = (3u64 << 51) as f64;
         // Adding this leaves a whole number, with the exponent's bias, in the upper 32 bits.
         const EXPONENT: f64 = ((3u64 << 19) + 1023) as f64;

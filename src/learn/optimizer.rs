@@ -19,7 +19,7 @@ use crate::stored::{self, Mirror};
 const PAPER_RATE: f64 = 0.1;
 /// About the same η for each sample as a batch of eight has above.
 const ONLINE_RATE: f64 = 0.01;
-/// A wild sample is not averaged with a batch's others online, so λ is this much below 1/N.
+/// Online, a wild sample is not averaged with a batch's others, so λ is 1/N divided by 8.
 const ONLINE_CAUTION: f64 = 8.0;
 /// Above the usual 0.001, since these networks are small and their samples few.
 const ADAM_RATE: f64 = 0.005;

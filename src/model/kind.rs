@@ -57,18 +57,19 @@ pub enum Restored {
 pub type Donor<'a> = (&'a dyn Kind, &'a Sensors);
 
 pub trait Kind: Any + Send {
-    /// What it keeps a history of.
+    /// What one row of its history stands for.
     fn grain(&self, plan: &Plan) -> Grain;
 
     /// The memory that its own state grows to.
     fn full_bytes(&self, plan: &Plan) -> usize;
 
-    /// What it will take beyond that, as things stand: for a newcomer, a week of inputs or words.
+    /// The memory that it takes beyond `full_bytes`, as things stand: for a newcomer, a week of inputs or
+    /// words.
     fn extra_bytes(&self, _: &Plan, _: &Sensors) -> usize {
         0
     }
 
-    /// Gives up what it can of that.
+    /// Frees what it can of `extra_bytes`.
     fn economise(&mut self, _: &Plan, _: &mut Sensors) {}
 
     /// How much of each input's recent past it needs.
@@ -130,13 +131,13 @@ pub trait Kind: Any + Send {
         Vec::new()
     }
 
-    /// Adds the sections of what these instances can teach another, if that is anything.
+    /// Makes a fleet model from these instances, and adds its sections. A kind without one adds nothing.
     fn pool(&self, _: &Plan, _: &[Donor], _: &mut Sections) {}
 
     /// Frees all that `pool` does not read of a donor. It is good for nothing else then.
     fn keep_only_gift(&mut self, _: &Plan) {}
 
-    /// What `pool` has made, if it fits these settings.
+    /// Decodes the fleet model that `pool` made, if it fits these settings.
     fn read_lore(&self, _: &Plan, _: &Sections) -> Option<Lore> {
         None
     }
@@ -149,7 +150,7 @@ pub trait Kind: Any + Send {
 
     fn store(&self, plan: &Plan, sections: &mut Sections);
 
-    /// Called on a new one.
+    /// Loads stored state into a newly made value.
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit>;
 }
 
@@ -189,7 +190,7 @@ impl<P: Predictor> Rivals<P> {
         }
     }
 
-    /// `bytes` gives the size of one predictor with this many indicators of words.
+    /// `bytes` gives the size of one predictor, from its number of indicators of words.
     pub fn extra_bytes(&self, sensors: &Sensors, bytes: impl Fn(usize) -> usize) -> usize {
         match (self.all().count(), usize::from(sensors.indicators)) {
             (1, 0) => 0,

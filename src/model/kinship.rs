@@ -7,9 +7,9 @@ use std::sync::Arc;
 /// knows what is in it.
 pub type Lore = Arc<dyn Any + Send + Sync>;
 
-/// A distance needs so many labels.
+/// The labels that are needed before a distance is shown.
 const ENOUGH: u64 = 4;
-/// No one error counts for more than so many of the usual ones.
+/// The cap on one error, in multiples of the fleet's usual error.
 const FARTHEST: f64 = 1000.0;
 
 #[derive(Clone, Default)]
@@ -26,8 +26,8 @@ impl Kinship {
         self.lore.clone()?.downcast().ok()
     }
 
-    /// Takes the fleet's error on a label of this instance, and the one that is `usual` in the fleet. It
-    /// goes by about `memory` labels.
+    /// Updates the distance with the fleet model's `error` on a label of this instance, relative to the error
+    /// that is `usual` in the fleet. The distance is a mean over about `memory` labels.
     pub fn note(&mut self, error: f64, usual: f64, memory: f64) {
         self.count = self.count.saturating_add(1);
         // The first errors were those of a fleet that knew little, so they fade faster than in a mean.

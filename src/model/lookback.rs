@@ -6,7 +6,7 @@ use super::status::{Chart, ChartPoint, Span};
 use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, end_of_step, timestamp};
 
 impl Span {
-    /// Its length, and the time that a point stands for: some 300 of them fill a chart.
+    /// The span's length, and the time that one point stands for: some 300 points fill a chart.
     fn measures(self) -> (Micros, Micros) {
         match self {
             Self::Day => (DAY, 5 * MINUTE),

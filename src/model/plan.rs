@@ -23,9 +23,10 @@ pub struct Route {
     pub ahead: bool,
     /// Whether it carries the source of `learn_while`, which may be all that it does.
     pub gate: bool,
-    /// The terms that it carries, each by its source and its place in that one's sum.
+    /// The terms of sums that it carries, each as the index of its source and its position in that source's
+    /// sum.
     pub terms: Vec<(usize, usize)>,
-    /// The field of the first of all these.
+    /// The field of the route's first source or term.
     field: String,
 }
 
@@ -191,7 +192,7 @@ impl Plan {
 
 /// Says that a reading lacks a field, and which fields it does have.
 pub fn no_field(field: &str, topic: &str, row: &Row) -> Fault {
-    /// More would not fit in a line of the log.
+    /// The most fields that fit in a line of the log.
     const LISTED: usize = 40;
     let fields = row.fields();
     let paths: Vec<&str> = fields

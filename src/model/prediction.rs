@@ -24,7 +24,7 @@ impl Point {
         }
     }
 
-    /// With bounds that reach so far below and above it.
+    /// A point whose bounds lie `below` under the value and `above` over it.
     pub fn within(value: f64, [below, above]: [f64; 2]) -> Self {
         Self {
             value,
@@ -140,9 +140,9 @@ pub struct Totals {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Crossing {
-    /// Of getting to the threshold within the horizon; `None` while there is no interval.
+    /// The probability of reaching the threshold within the horizon; `None` while there is no interval.
     pub probability: Option<f64>,
-    /// If that is at least one half, the time by which half of those paths have.
+    /// If the probability is at least one half, the median time of the simulated paths that reach it.
     pub time: Option<Micros>,
 }
 
@@ -158,7 +158,7 @@ pub struct Class {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ThemeWeights {
-    /// They sum to 1.
+    /// The weight of each theme. They sum to 1.
     pub weights: Vec<f64>,
     /// The leading theme, counted from 0.
     pub theme: usize,

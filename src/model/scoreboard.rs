@@ -8,13 +8,13 @@ use super::status::{ChartPoint, Guess, Score};
 use super::tally::{Guesser, Guesses, Scoring, Tally};
 use crate::time::{Micros, timestamp};
 
-/// The running figures are over about this many labels.
+/// The memory of the running figures, in labels.
 const MEMORY: u64 = 1000;
-/// A score needs this many.
+/// The labels that a score needs.
 const ENOUGH: u64 = 16;
 const CHART_POINTS: usize = 240;
 const CHART_SCORES: usize = 96;
-/// The chart of scores reaches back this many labels for each of its points, at most.
+/// The chart of scores reaches back 256 labels for each of its points, at most.
 const MAX_STRIDE: u64 = 256;
 
 /// A label and what was predicted for it.
@@ -208,7 +208,7 @@ impl Scoreboard {
         self.points.iter().map(chart_point).collect()
     }
 
-    /// Each is said to be against `guess`, though an earlier one may have been against another.
+    /// The chart of scores. Each names `guess` as its baseline, though an earlier one may have had another.
     pub fn scores(&self, guess: Guess) -> Vec<(jiff::Timestamp, Score)> {
         let score = |(time, values): &(Micros, [f32; 3])| {
             let [error, baseline, coverage] = values.map(known);

@@ -87,10 +87,10 @@ pub struct Sensors {
     /// follow those of `series`, so that undoing the edit loses nothing.
     pub retired: Vec<(String, Vec<(String, u8)>)>,
     pub history: History,
-    /// The target's.
+    /// The level that the target does not go below.
     pub floor: Floor,
     pub gate: Gate,
-    /// By command: it predicts, scores and alarms, and learns nothing.
+    /// Set by the `freeze` command: the instance predicts, scores and alarms, and learns nothing.
     pub is_frozen: bool,
     pub fleet: Kinship,
     /// How many words the text inputs have had, together. Each has a feature, its indicator.
@@ -99,9 +99,9 @@ pub struct Sensors {
     pub learned: u64,
     pub scoreboard: Scoreboard,
     pub unusual: UnusualReadings,
-    /// How many more samples or steps the event at hand may make it work through.
+    /// How many more samples or steps may be worked through for the current event.
     pub allowance: usize,
-    /// Whether it has asked for more.
+    /// Whether the current event needed more than `allowance`.
     pub overrun: bool,
     /// Whether the limit on memory has denied it a week of inputs.
     pub cramped: bool,
@@ -129,8 +129,8 @@ impl Sensors {
         }
     }
 
-    /// Whether the event at hand may have another sample or step answered. If not, that is left to
-    /// be learned from the history, in slices.
+    /// Takes one sample or step from `allowance`, and returns whether there was one. If not, the sample is
+    /// left to be learned from the history, in slices.
     pub fn spend(&mut self) -> bool {
         if self.allowance == 0 {
             self.history.defer();
@@ -337,7 +337,8 @@ impl Sensors {
         self.history.rearrange(grain, &columns);
     }
 
-    /// Names each input, with the sum of its `moves`: its own, and after those of all inputs its indicators'.
+    /// Each input's name, with the sum of its `moves`. That list has one for each input, and then one for
+    /// each indicator.
     pub fn importance(&self, plan: &Plan, moves: &[f64]) -> Vec<(String, f64)> {
         let indicators = self.inputs().len();
         let share = |(index, series): (usize, &Series)| {

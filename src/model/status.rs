@@ -66,7 +66,7 @@ pub struct Following {
 
 impl Following {
     pub fn sentence(&self) -> String {
-        /// More would fill the line.
+        /// The most names that fit on the line.
         const NAMED: usize = 3;
         let inputs = match self.inputs.len() {
             ..=NAMED => self.inputs.join(", "),
@@ -85,7 +85,7 @@ impl Following {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WatchStatus {
-    /// Until it is, it can tell only that a source is silent.
+    /// Until a watch is armed, it can tell only that a source is silent.
     pub armed: bool,
     /// The sources that have never given a value, or are stale.
     pub lacking: Vec<String>,

@@ -3,12 +3,13 @@
 use super::status::{Guess, Score};
 use crate::time::{DAY, MINUTE, Micros};
 
-/// For a number: the last value, the mean and the usual day's. For a class: the last, and twice
-/// the commonest.
+/// The simple guesses. For a number: the last value, the mean and the usual day's value. For a class: the
+/// last one, and then the commonest in both other places.
 pub type Guesses = [f64; 3];
 
-/// The mean and the commonest class go by about this many labels, and the usual day by this many days.
+/// The memory of the mean and of the commonest class, in labels.
 const LABELS: f64 = 1000.0;
+/// The memory of the usual day, in days.
 const DAYS: u8 = 7;
 
 /// Learns the mean, the usual day and the commonest class.
@@ -42,7 +43,7 @@ impl Guesser {
         }
     }
 
-    /// Its number since 1970, and in the day.
+    /// The number of the slot that `time` is in: counted from 1970, and within its day.
     fn slot(&self, time: Micros) -> Option<(i64, usize)> {
         let slots = self.day.len() as i64;
         let slot = time.div_euclid(DAY.checked_div(slots)?.max(1));
@@ -94,9 +95,9 @@ impl Guesser {
     }
 }
 
-/// A loss this many times the mean so far stands out.
+/// A loss 100 times the mean so far stands out.
 const STANDS_OUT: f64 = 100.0;
-/// A glitch spoils at most this many predictions.
+/// A glitch spoils at most 16 predictions.
 const BRIEF: u64 = 16;
 
 /// Mean squared errors, or shares of wrong classes: the model's, then each guess's.
@@ -128,7 +129,7 @@ pub struct Scoring {
     pub classes: bool,
     /// How many labels after a glitch the forecast that was made from it is due.
     pub horizon: u64,
-    /// It goes by about this many labels; `None` gives each of them the same weight.
+    /// The memory, in labels; `None` gives each label the same weight.
     pub memory: Option<u64>,
 }
 
@@ -200,7 +201,7 @@ impl Tally {
             .map_or(0, |(_, losses)| losses)
     }
 
-    /// Against the best of the guesses. The coverage needs `enough` intervals.
+    /// The score against the best of the guesses. The coverage needs `enough` intervals.
     pub fn score(&self, classes: bool, enough: u64) -> Score {
         let unit = |loss: f64| if classes { loss } else { loss.sqrt() };
         let names = match classes {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::status::UnusualReading;
 use crate::time::{Micros, timestamp};
 
-/// More would be no list to read.
+/// The most unusual readings that are kept.
 const KEPT: usize = 40;
 
 #[derive(Clone, Debug, Default)]

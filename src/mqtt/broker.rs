@@ -66,7 +66,7 @@ impl Broker {
     ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("broker")
-            // A second one costs more in waking than it gains.
+            // A second worker thread costs more in waking than it gains.
             .worker_threads(1)
             .enable_all()
             .build()?;
@@ -184,7 +184,7 @@ async fn serve(
         })?;
     let inner = listener((Ipv4Addr::LOCALHOST, 0).into(), anonymous).bind()?;
     let (address, plain) = (public.local_addr()?, inner.local_addr()?);
-    // Each client takes three, and a service starts with 1,024.
+    // Each client takes three file descriptors, and a service starts with a limit of 1,024.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(
         Resource::Nofile,

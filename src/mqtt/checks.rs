@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 
 use super::undelivered::{Cause, Counts, refused};
 
-/// Rare, because a subscriber at QoS 1 that is away has each check queued until it expires.
+/// The time until the next check, after one was accepted. It is long, because a subscriber at QoS 1 that is
+/// away has each check queued until it expires.
 const AFTER_ACCEPTANCE: Duration = Duration::from_secs(3600);
 const AFTER_REFUSAL: Duration = Duration::from_secs(1);
 
 /// What is known on one connection.
 pub struct Checks {
-    /// The prefix, with its slash.
+    /// The length of the prefix, with its slash.
     prefix_bytes: usize,
     families: HashMap<String, Family>,
     /// The topic of the one check that awaits its answer, and the messages that it stands for.

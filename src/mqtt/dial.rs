@@ -26,9 +26,9 @@ pub struct Connection {
 }
 
 enum Failure {
-    /// What a broker does that does not speak the version: it says so, babbles or hangs up.
+    /// The broker does not speak this version of MQTT: it says so, sends nonsense or hangs up.
     Version(String),
-    /// It cannot have that last will, but perhaps this one.
+    /// The broker refuses the last will that was asked for, but may accept this one.
     Will(Will),
     Other(String),
 }

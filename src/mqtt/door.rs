@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::dial::Stream;
 
 const BRIDGE: u8 = 0x80;
-/// For TLS and the start of the first packet.
+/// The time that a client is given for TLS and the start of its first packet.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, broker: SocketAddr) {

@@ -48,7 +48,7 @@ pub struct Live<'a> {
     /// The filters that the broker may hold.
     held: &'a mut Vec<String>,
     requests: Requests,
-    /// When the latest of them were made.
+    /// When the latest subscription requests were made.
     asked: Instant,
     terms: Terms,
     /// Whether the broker has numbered this connection's messages from 1 again; `None` before the first.
@@ -204,7 +204,8 @@ impl<'a> Live<'a> {
         }
         self.decoder.payload_bytes = options.payload_bytes;
         self.options = options;
-        // Also to those it has, so that a new model gets their retained messages.
+        // Filters that the broker already holds are subscribed to again, so that a new model gets their
+        // retained messages.
         self.subscribe(self.options.filters.clone());
         Ok(())
     }

@@ -18,10 +18,11 @@ pub struct Options {
     pub manual_acks: bool,
     /// A longer payload arrives cut short, though still longer than this.
     pub payload_bytes: usize,
-    /// A daemon's. Under it, a retained topic says `online` while every filter is granted, and `offline`
-    /// otherwise; and on another, daemons find each other.
+    /// A daemon's prefix. Under it, a retained topic says `online` while every filter is granted, and
+    /// `offline` otherwise; and on another topic, daemons find each other.
     pub prefix: Option<String>,
-    /// The prefix of the messages at QoS 0 of which the broker is asked now and then if it takes them.
+    /// Messages at QoS 0 under this prefix are now and then sent at QoS 1, to check that the broker takes
+    /// them.
     pub checks: Option<String>,
     /// In MQTT 5, the seconds for which a broker holds back the `offline` of a broken connection, in case
     /// the session is taken up again.

@@ -56,7 +56,7 @@ struct Link {
 }
 
 impl Link {
-    /// A message asks for no more than the broker has.
+    /// Encodes a packet, asking for no more than the broker offers.
     fn put(&mut self, mut packet: Outgoing) -> bool {
         if let Outgoing::Publish { message, .. } | Outgoing::Check(message, _) = &mut packet {
             message.retain &= !self.terms.refuses_retain;
@@ -242,7 +242,8 @@ impl Outbox {
                         self.unacknowledged.push_back((id, message.clone()));
                     }
                     self.bytes -= size(&message);
-                    // One place is left for the presence, which does not wait its turn.
+                    // One place in flight is left for the `online` or `offline` message, which skips the
+                    // queue.
                     let may_check = in_flight + 1 < window.into();
                     if !link.send(message, id, may_check, &mut self.counts) && id != 0 {
                         self.unacknowledged.pop_back();

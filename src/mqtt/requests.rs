@@ -16,7 +16,7 @@ enum Request {
 
 #[derive(Default)]
 pub struct Requests {
-    /// The first has been sent, and the next goes with its answer.
+    /// The first request has been sent. The next is sent when its answer comes.
     queue: VecDeque<Request>,
     /// Filters, with the broker's reasons.
     refused: Vec<(String, String)>,

@@ -13,9 +13,10 @@ use super::{Event, Options, Session};
 use crate::fault::printable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// With an attempt's five seconds, this finds a broker within ten of its return.
+/// The longest pause between attempts. An attempt takes up to five seconds, so a broker is found within ten
+/// of its return.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// A connection that lasted this long was no part of a loop.
+/// A connection that lasted a minute was not part of a loop of failures.
 const STEADY: Duration = Duration::from_secs(60);
 
 pub async fn keep(

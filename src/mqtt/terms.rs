@@ -9,7 +9,7 @@ pub struct Terms {
     pub keep_alive: Option<u16>,
     /// In seconds, if it is not what was asked for.
     pub session_expiry: Option<u32>,
-    /// Unless it is 2.
+    /// The broker's highest QoS; `None` if that is 2.
     pub max_qos: Option<u8>,
     pub refuses_retain: bool,
 }

@@ -152,7 +152,7 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         }
     }
 
-    /// Asks once, and waits until all have answered, or until nothing has come for so long.
+    /// Asks once, and waits until all have answered, or until nothing has come for the time `patience`.
     pub async fn round(&mut self, patience: Duration) -> anyhow::Result<()> {
         let call = stored::encode(&self.told);
         let mut replies = timeout(patience, self.nats.call(Door::Engines, &call)).await??;

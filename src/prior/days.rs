@@ -2,7 +2,7 @@
 
 use super::view::{DAYS, Sum, View, or};
 
-/// The present is measured over this many spans, from one step to a day.
+/// The number of spans over which the present is measured, from one step to a day.
 pub const SPANS: usize = 6;
 pub const OVER_A_DAY: usize = SPANS - 1;
 

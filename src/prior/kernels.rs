@@ -16,7 +16,8 @@ enum Among {
     Similar,
 }
 
-/// Which days, what each counts for beside the one after it, and how far it is smoothed.
+/// For each kind of mean: which days it takes, each day's weight relative to the day after it, and how far it
+/// is smoothed.
 const KINDS: [(Among, f64, usize); KERNELS] = [
     (Among::All, STAND_IN, 0),
     (Among::All, 0.6, 0),
@@ -59,7 +60,7 @@ impl Kernels {
         shifts: [[0.0; SPANS]; KERNELS],
     };
 
-    /// Makes them those of these days.
+    /// Computes the weights for these days.
     pub fn fit(&mut self, days: &Days, earlier: &[Earlier]) {
         if std::mem::replace(&mut self.key, key(earlier)) == self.key {
             return;
@@ -91,7 +92,7 @@ impl Kernels {
         }
     }
 
-    /// Each one's mean of the days that they fit. Days that agree give exactly their value.
+    /// For each kind, the weighted mean of the earlier days. Days that agree give exactly their value.
     pub fn means(&self, earlier: &[Earlier]) -> [f64; KERNELS] {
         let (mut means, first) = ([0.0; KERNELS], earlier[0].values[0]);
         for (day, weights) in earlier.iter().zip(&self.weights) {

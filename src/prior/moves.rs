@@ -3,7 +3,7 @@
 use super::days::{OVER_A_DAY, SPANS};
 use super::view::{Sum, View, median, or};
 
-/// The recent past is cut into this many blocks, each a day as far as these bounds on its steps allow.
+/// The recent past is cut into 7 blocks, each a day as far as these bounds on its steps allow.
 const BLOCKS: usize = 7;
 const BLOCK_STEPS: [usize; 2] = [16, 288];
 
@@ -11,7 +11,7 @@ const BLOCK_STEPS: [usize; 2] = [16, 288];
 #[derive(Clone, Copy)]
 pub struct Size {
     pub latest: f64,
-    /// That of a middling block, which a fault does not change.
+    /// That of the median block, which a fault does not change.
     pub middling: f64,
     pub overall: f64,
 }

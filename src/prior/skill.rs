@@ -10,17 +10,18 @@ const LAGS: [usize; 2] = [1, 4];
 pub const WAYS: usize = LAGS.len() + 2;
 
 const HOURS: usize = 24;
-/// The profiles are made from so many days.
+/// The days of history that the profiles are made from.
 const DAYS: usize = 35;
-/// The latest days are scored, each for this much of the one after it.
+/// How many of the latest days are scored.
 const SCORED: usize = 21;
+/// The weight of each scored day, relative to the day after it.
 const KEEP: f64 = 0.92;
 
 pub struct Skill {
     /// Each profile's error over that of them all. A day counts the same whatever the size of its
     /// errors, so that a fault or a new unit does not decide it.
     pub shares: [[f64; TRIED]; WAYS],
-    /// The best one's error on a middling day.
+    /// The best profile's error on the median day.
     pub errors: [f64; WAYS],
     /// How much the mean has moved from day to day, over one, two and four days.
     pub drift: [f64; 3],

@@ -58,7 +58,7 @@ pub(super) struct Sum {
 impl Sum {
     #[inline]
     pub fn of(values: &[f64]) -> Self {
-        /// So few are added sooner one by one.
+        /// Up to 12 values are added faster one by one than in vectors.
         const FEW: usize = 12;
         if values.len() > FEW {
             return Self::over([values], |[value]| value);

@@ -23,7 +23,7 @@ pub struct Family<'a> {
 type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<Series<'a>>>;
 
 impl<'a> Series<'a> {
-    /// As it is announced, or else as its name suggests.
+    /// The unit from Home Assistant's discovery, or else the one that the name suggests.
     pub fn unit(&self) -> Option<&'a str> {
         let announced = self
             .field

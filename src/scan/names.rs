@@ -99,7 +99,7 @@ pub fn may_be_time(key: &str) -> bool {
     })
 }
 
-/// Of the keys of a tag.
+/// Whether a key of a tag is the one that holds its value.
 pub fn is_value(key: &str) -> bool {
     listed("v val value", &key.to_lowercase())
 }
@@ -108,7 +108,7 @@ pub fn is_quality(key: &str) -> bool {
     listed("q quality qual", &key.to_lowercase())
 }
 
-/// By its name. Of a payload that is the value, the topic is the name.
+/// Whether a field's name suggests a secret. If the payload is the value, the topic is the name.
 pub fn may_be_secret(topic: &str, path: &str) -> bool {
     const WITHIN: [&str; 7] = [
         "passw",

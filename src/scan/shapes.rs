@@ -9,7 +9,7 @@ use super::names;
 use crate::decode::{self, Format, Number, Record, Value};
 use crate::time::{DAY, HOUR, MINUTE, Micros};
 
-/// A list of more is a history or a forecast. Up to so many are channels or phases.
+/// A list of up to 4 values is taken for channels or phases, and a longer one for a history or a forecast.
 const CHANNELS: usize = 4;
 
 pub struct Found<'r> {

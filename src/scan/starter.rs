@@ -15,13 +15,14 @@ pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
 pub const URL: &str = "ANGD_MQTT_URL";
 const TOKEN: &str = "ANGD_HTTP_TOKEN";
 
-/// So many models run, and the comments go on to more than anyone will read through.
+/// The most models that the starter config turns on.
 pub const MAX_MODELS: usize = 12;
+/// The most models that it lists, including those that are commented out.
 const MAX_SHOWN: usize = 100;
 
 pub struct Starter {
     pub text: String,
-    /// Those that are not comments.
+    /// How many models are not commented out.
     pub models: usize,
 }
 
@@ -73,7 +74,8 @@ pub fn write(survey: &Survey, options: &Options, site: Site) -> Starter {
     }
 }
 
-/// The tables alone, and how many of them run. Where nothing is familiar, the first of the others do.
+/// The model tables, and how many of them are turned on. If no value is of a familiar kind, the first
+/// unfamiliar ones are.
 pub fn models(survey: &Survey) -> (String, usize) {
     let (proposals, mut taken) = (proposals(survey), HashSet::new());
     let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));

@@ -72,7 +72,7 @@ pub struct Field {
 pub struct Tally {
     pub numbers: u64,
     pub rises: u64,
-    /// Apart from those to about zero, which a meter also has.
+    /// How often it fell, not counting falls to about zero, which a meter also has.
     pub falls: u64,
 }
 
@@ -298,7 +298,7 @@ impl Topic {
 
     /// Why the field is not worth a model.
     pub fn objection(&self, topic: &str, field: &Field) -> Option<&'static str> {
-        /// After this many equal values, an unfamiliar field is taken for a setting.
+        /// After 10 equal values, an unfamiliar field is taken for a setting.
         const STEADY: u64 = 10;
         let name = Name::of(topic, &field.path);
         let Tally {

@@ -10,7 +10,7 @@ use super::purpose::Proposal;
 use crate::decode::Format;
 use crate::fault::printable;
 
-/// For sensors that report more often than every so many seconds: the horizon and the step.
+/// A bound on a sensor's interval in seconds, and the horizon and the step for sensors below it.
 const HORIZONS: [(f64, &str, &str); 4] = [
     (0.5, "10s", "1s"),
     (5.0, "1m", "10s"),
@@ -36,7 +36,7 @@ impl Text {
     }
 }
 
-/// The first of these that is free, or else the last with a number.
+/// The first of these names that is free, or else the last with a number added.
 fn free_name(choices: &[String], taken: &mut HashSet<String>) -> String {
     const MAX_BYTES: usize = 56;
     let spell = |text: &String| {
@@ -278,7 +278,7 @@ fn interval(family: &Family) -> f64 {
     intervals[intervals.len() / 2]
 }
 
-/// Under a name that is not `taken`.
+/// The table for a proposal, under a name that is not `taken`.
 pub fn model(proposal: &Proposal, taken: &mut HashSet<String>) -> String {
     let mut table = match proposal {
         Proposal::Machine(all) => Text::machine(all, taken),

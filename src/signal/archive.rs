@@ -9,12 +9,13 @@ use super::entry::{Entry, thin};
 use crate::stored::Mirror;
 use crate::time::{Micros, SECOND};
 
-/// Entries are packed so many at a time.
+/// The entries that are packed into one block.
 pub const BLOCK: usize = 256;
-/// So many blocks have every entry: a day and a half at 1 Hz.
+/// The most blocks that keep every entry: a day and a half at 1 Hz.
 const FINE: usize = 512;
-/// The means before them are over up to this long, and at most so many blocks have them.
+/// Older entries are merged into means over at most 12.5 seconds.
 const WIDTH: Micros = 25 * SECOND / 2;
+/// The most blocks of such means.
 const COARSE: usize = 288;
 /// The codes above the highest value's are those of words, and the last is for no value.
 const TOP: u16 = u16::MAX - 257;
@@ -128,7 +129,7 @@ pub struct Archive {
 crate::mirror!(Archive { coarse, fine });
 
 impl Archive {
-    /// The most memory that it takes for so many entries.
+    /// The most memory that the archive takes for `entries` entries.
     pub fn bytes(entries: usize) -> usize {
         let block = BLOCK * size_of::<Code>() + 2 * size_of::<Packed>();
         entries.div_ceil(BLOCK).min(FINE + COARSE) * block

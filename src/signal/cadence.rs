@@ -10,7 +10,7 @@ const REMEMBERED: usize = 12;
 const MISSED_REPORTS: f64 = 3.5;
 /// The network alone can hold a message up for seconds.
 const MIN_STALE: Micros = 5 * SECOND;
-/// Silences this few reports apart are a habit, not dropouts.
+/// Silences that are at most 24 reports apart are a habit, not dropouts.
 const HABIT: u32 = 24;
 /// How long a silence counts as evidence that a sensor reports only on change.
 const SILENCE_MEMORY: f64 = 3.0 * DAY as f64;
@@ -25,7 +25,7 @@ pub struct Cadence {
     /// A fading count of long silences, and the share of reports that repeated their value.
     silences: f64,
     repeats: f64,
-    /// Whether the latest report did.
+    /// Whether the latest report repeated its value.
     repeated: bool,
     /// The value that the last silence began at, and the reports since.
     rest: Option<(f64, u32)>,

@@ -9,14 +9,15 @@ pub const TOLERANCE: Micros = 2 * MINUTE;
 pub const BURST: Micros = SECOND;
 /// A clock that was never set counts from 1970, or from 1980 (GPS, FAT).
 const UNSET_BEFORE: Micros = 4018 * DAY;
-/// The gateway's clock may be slewed back by this much without having jumped.
+/// The gateway's clock may be slewed back by 2 seconds without having jumped.
 pub const SLEW: Micros = 2 * SECOND;
-/// A device's clock has been set back once this many readings in a row have gone on from there.
+/// A device's clock counts as set back once 3 readings in a row have continued from the earlier time.
 const CONFIRMATIONS: u32 = 3;
-/// A recording has moved by over a year once this many readings in a row have gone on from there.
+/// A recording counts as having moved by over a year once 24 readings in a row have continued from the new
+/// time.
 const FAR_CONFIRMATIONS: u32 = 24;
 
-/// A backlog is no longer than this between two current readings.
+/// The most readings of a backlog between two current readings.
 const MAX_BACKLOG: u32 = 256;
 
 /// The time of a leading reading.
@@ -42,7 +43,7 @@ struct Lag {
 }
 
 impl Lag {
-    /// With one more reading. One that is not later than the last starts the count again.
+    /// Counts one more such reading. One that is not later than the last starts the count again.
     fn extended(lag: Option<Self>, time: Micros, arrival: Micros) -> Self {
         match lag {
             Some(lag) if time > lag.latest => Self {
@@ -77,7 +78,8 @@ pub struct Clock {
     latest: Option<Micros>,
     /// This clock less the gateway's.
     offset: Micros,
-    /// Whether this clock outruns the gateway's. Then waiting says nothing about it.
+    /// Whether this clock runs faster than the gateway's, as in a replayed recording. Time on the gateway
+    /// then says nothing about it.
     replaying: bool,
     /// A long interval among the recent ones.
     gap: Micros,

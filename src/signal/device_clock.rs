@@ -5,7 +5,7 @@ use crate::time::{HOUR, Micros, SECOND};
 
 /// Timestamps in whole seconds, and the network, put a sound clock off by up to this.
 const JITTER: Micros = 2 * SECOND;
-/// A clock is stuck once this many more readings, each with other values, have had one timestamp.
+/// A clock counts as stuck once 3 more readings, each with other values, have had the same timestamp.
 const STUCK: u32 = 3;
 
 #[derive(Clone, Debug, Default)]

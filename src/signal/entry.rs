@@ -22,8 +22,8 @@ crate::mirror!(Entry {
     indicator
 });
 
-/// But for the latest `spared`, merges neighbours into their mean, weighted by how long each held, as long
-/// as it `may_span` the time from the first one's start to the last one's end.
+/// Merges neighbouring entries into their mean, weighted by how long each held. The latest `spared` entries
+/// are left alone. `may_span` says whether a merged entry may reach from one time to another.
 pub fn thin(
     entries: &VecDeque<Entry>,
     spared: usize,

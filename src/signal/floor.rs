@@ -104,7 +104,7 @@ impl Floor {
         }
     }
 
-    /// That of a target of which it is only known that it can be negative.
+    /// The floor of a target of which it is only known that it can be negative.
     pub fn signed() -> Self {
         Self {
             been_negative: true,

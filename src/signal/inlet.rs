@@ -9,7 +9,7 @@ use crate::time::Micros;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inlet {
-    /// The first that it was sent in.
+    /// The first unit that the source was sent in.
     unit: Option<Unit>,
     /// An angle is counted to within half a turn of this, which follows it round.
     centre: Option<f64>,
@@ -26,7 +26,7 @@ pub fn turn(from: f64, to: f64) -> f64 {
     (to - from + 180.0).rem_euclid(360.0) - 180.0
 }
 
-/// A thousandth is not exact, and a thousand is.
+/// `value` times `factor`, as a division where that is more exact: 0.001 is not exact in binary, and 1000 is.
 fn times(value: f64, factor: f64) -> f64 {
     let divisor = (1.0 / factor).round();
     if factor.abs() < 1.0 && 1.0 / divisor == factor {
@@ -67,7 +67,7 @@ pub fn scaled(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field 
         .map_or(Field::Missing, Field::Number)
 }
 
-/// What an input takes of an angle.
+/// The sine or the cosine of an angle, whichever this input takes.
 pub fn part_of(source: &Source, number: f64) -> f64 {
     match source.angle {
         Some(Angle::Sine) => number.to_radians().sin(),

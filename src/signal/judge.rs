@@ -10,24 +10,25 @@ use crate::time::{DAY, MINUTE, Micros};
 
 /// No sensor means a value beyond this, and its square must still fit the mathematics.
 const ABSURD: f64 = 1e20;
-/// A value is far when it is this many times the range's width outside it.
+/// A value is far when it is 1.5 times the range's width outside it.
 const FAR: f64 = 1.5;
-/// This many different far values, within this factor of each other's distance, are real.
+/// Far values are real once 3 different ones have come, at distances within a factor `ALIKE` of each other.
 const WITNESSES: usize = 3;
 const ALIKE: f64 = 4.0;
-/// A value that is repeated this often in a row is a state, and no glitch.
+/// A value that is repeated 12 times in a row is a state, and no glitch.
 const LASTING: u32 = 12;
-/// A slower sensor shows that by time: the value holds for this long, on `WITNESSES` occasions.
+/// For a slow sensor, a value is a state if it holds for 30 minutes on `WITNESSES` occasions.
 const LASTING_TIME: Micros = 30 * MINUTE;
 /// A load on a timer starts within this time of when it did the day before.
 const PUNCTUAL: Micros = 15 * MINUTE;
-/// A state within this many times the signal's size is believed the first time.
+/// A state within 1.5 times the signal's size is believed the first time.
 const MODEST: f64 = 1.5;
-/// Nothing can tell whether the first values are real. They are judged after this many readings,
-/// once there are this many different ones. Until then it may be a switch with a few positions.
+/// Nothing can tell whether the first values are real. They are judged after 32 readings, once `VARIED`
+/// different values have come. Until then the source may be a switch with a few positions.
 const YOUTH: u64 = 32;
 const VARIED: usize = 8;
-/// The range is that of this spell and the one before. A spell lasts for both of these.
+/// The range covers the current spell and the one before. A spell lasts at least 4,096 values and at least 45
+/// days.
 const SPELL: (u64, Micros) = (4096, 45 * DAY);
 const MAX_DOUBTS: usize = 8;
 
@@ -98,11 +99,11 @@ pub struct Judge {
     records: u32,
     /// The count and the time at which this spell began.
     spell: (u64, Micros),
-    /// Until they are judged: its different values, each with its count.
+    /// Until the first values are judged: each different one, with its count.
     firsts: Vec<(f64, u32)>,
-    /// The count at which they were.
+    /// The value of `count` when the first values were judged.
     of_age: Option<u64>,
-    /// The latest comes last.
+    /// The doubted values, the latest last.
     doubts: Vec<Doubt>,
     /// Values doubted in a row, and how many of the latest of them were the same.
     run: (u32, u32),
@@ -127,7 +128,7 @@ impl Judge {
         ranges.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }
 
-    /// Above the range, or if negative below it.
+    /// How far a value is above the range, or if negative below it.
     fn distance(&self, value: f64) -> f64 {
         self.range()
             .map_or(0.0, |[low, high]| value - value.max(low).min(high))
@@ -144,7 +145,8 @@ impl Judge {
     }
 
     pub fn is_far(&self, value: f64) -> bool {
-        /// A young range is narrow by chance. This makes up for that, and is gone in a few hundred.
+        /// A young range is narrow by chance. This widens it, by an amount that is gone after a few hundred
+        /// values.
         const INEXPERIENCE: f64 = 1000.0;
         let Some([low, high]) = self
             .range()
@@ -250,7 +252,7 @@ impl Judge {
         !self.is_spelt_like_a_code(value) && (!new_sign || reverses)
     }
 
-    /// For the value that was just doubted.
+    /// Whether the value that was just doubted has now proved to be real.
     fn is_borne_out(&self, value: f64) -> bool {
         let Some(doubt) = self
             .doubts
@@ -340,7 +342,7 @@ impl Judge {
         }
     }
 
-    /// True from the value at which the first ones are judged, until the next.
+    /// Whether the first values were judged when the latest value came.
     pub fn has_just_come_of_age(&self) -> bool {
         self.of_age == Some(self.count)
     }

@@ -11,14 +11,14 @@ use super::judge::{Judge, is_sane};
 use super::rises::{Rise, Rises};
 use crate::time::{HOUR, Micros, SECOND};
 
-/// A total that stays where it jumped to for this many more readings is at rest there.
+/// A total that stays where it jumped to for 3 more readings is at rest there.
 const BRIEF: u32 = 3;
-/// A meter that has fallen this often in a row, and falls again, also counts backwards.
+/// A meter that has fallen twice in a row, and falls again, also counts backwards.
 const FALLS: u32 = 2;
-/// A rate may hold for this share longer than it was meant to. The next change makes up for that.
+/// A rate may hold a quarter longer than it was meant to. The next change makes up for that.
 const OVERDRAFT: f64 = 0.25;
-/// A lone jump may be real use up to this many times the largest rate so far, and counts at once up to
-/// this many ticks. If there was no use so far, the total stands in for those.
+/// A lone jump may be real use up to 100 times the largest rate so far, and counts at once up to
+/// 100 ticks. If there was no use so far, the total stands in for a tick.
 const PLAUSIBLE: f64 = 100.0;
 
 pub fn per_hour(increase: f64, took: Micros) -> f64 {
@@ -45,7 +45,7 @@ crate::mirror!(Jump { to, rate, repeats });
 pub struct Meter {
     /// The latest change that was believed, or the first reading.
     changed: Option<Total>,
-    /// Its size; zero if it is only the first reading, which no rate can be measured from.
+    /// The size of that change; zero if it is only the first reading, which no rate can be measured from.
     increase: f64,
     /// Readings since then.
     repeats: u32,
@@ -102,7 +102,7 @@ impl Meter {
     /// For a meter that is timed by arrival. After an outage its queued readings come all at once,
     /// and say nothing about the rate.
     pub fn expect(&mut self, time: Micros, usual: Micros) {
-        /// The network alone can hold a message up this long.
+        /// The network alone can hold a message up for a second.
         const DELAY: Micros = SECOND;
 
         if time - self.read_at[0] > usual + (usual * 3 / 4).max(DELAY) && self.changed.is_some() {
@@ -371,7 +371,7 @@ impl Meter {
     fn note_tick(&mut self, increase: f64, total: f64) {
         /// Many devices round their totals to an `f32`.
         const ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
-        /// So that it follows a meter that was replaced by a coarser one.
+        /// Lets the tick grow slowly, so that it follows a meter that was replaced by a coarser one.
         const FORGETTING: f64 = 1.01;
         let difference = (increase - std::mem::replace(&mut self.increase, increase)).abs();
         let others = [self.tick * FORGETTING, difference]

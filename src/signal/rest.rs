@@ -3,10 +3,11 @@
 use super::cadence::Cadence;
 use crate::time::{DAY, HOUR, Micros};
 
-/// A rest is at least this long. It begins and ends within this of when the last one did.
+/// The shortest silence that counts as a daily rest.
 const SHORTEST: Micros = 2 * HOUR;
+/// How far a rest's start and end may be from those of the day before.
 const LEEWAY: Micros = 5 * HOUR / 2;
-/// So many rests in a row are a habit.
+/// The rests in a row that make a daily habit.
 const HABIT: u8 = 2;
 /// A signal fades out if it is under this share of its peak on both sides of a rest.
 const FADED: f64 = 0.4;

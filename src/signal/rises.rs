@@ -7,9 +7,9 @@ use crate::time::{DAY, Micros};
 
 /// A total that has not come back within this time was read right. A misread digit can last all night.
 const PROBATION: Micros = DAY;
-/// As for far values, the third lone rise shows that such rises are real.
+/// The most lone rises that are withheld. As in the judge, the third shows that such rises are real.
 const MAX_WITHHELD: usize = 2;
-/// As for far values: beyond the largest so far by one and a half times its size.
+/// A rise is unheard of at 2.5 times the largest so far, which matches the judge's bound on far values.
 const UNHEARD_OF: f64 = 2.5;
 
 #[derive(Clone, Copy, Debug)]
@@ -53,13 +53,14 @@ crate::mirror!(Rises {
     undone
 });
 
-/// Each of the two also holds the real use of its own interval.
+/// Whether a fall undoes a rise. They need not be equal, since each also holds the real use of its own
+/// interval.
 fn cancel(rise: f64, fall: f64) -> bool {
     (rise - fall).abs() < rise.min(fall) / 2.0
 }
 
 impl Rises {
-    /// Ends the probation of all that have stayed for long enough.
+    /// Confirms the rises that have not been undone within `PROBATION`.
     pub fn expire(&mut self, now: Micros) {
         let is_over = |time: Micros| now.abs_diff(time) >= PROBATION as u64;
         let stayed = self.withheld.extract_if(.., |rise| is_over(rise.span[0]));

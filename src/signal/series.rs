@@ -317,7 +317,7 @@ impl Series {
         taken
     }
 
-    /// With the value for the timeline.
+    /// Judges a value. Returns what became of it, and the value for the timeline.
     fn admit(&mut self, time: Micros, value: Result<f64, Refusal>) -> (Taken, f64) {
         let value = match value {
             Ok(value) => value,

@@ -23,7 +23,7 @@ pub enum Keep {
 }
 
 impl Keep {
-    /// How many entries stay as they came.
+    /// How many of the latest entries are kept exactly as they came.
     pub const fn entries(self) -> usize {
         match self {
             Self::Latest => 16,
@@ -37,7 +37,7 @@ impl Keep {
 pub struct Timeline {
     /// In the order of their times.
     entries: VecDeque<Entry>,
-    /// What came before them.
+    /// The older entries, packed.
     archive: Archive,
 }
 

@@ -34,7 +34,7 @@ time = "time"
 themes = 4
 "#;
 
-/// It starts with this many seconds of its past, so that there is something to see at once.
+/// It starts with 1,200 seconds of its past, so that there is something to see at once.
 const HISTORY: i64 = 1_200;
 /// Each boiler's name, mean temperature, and seconds to a cycle.
 const BOILERS: [(&str, f64, f64); 2] = [("east", 62.0, 60.0), ("west", 55.0, 47.0)];

@@ -41,7 +41,7 @@ fn format_of(magic: &[u8; 8], bytes: &[u8]) -> Result<Option<u32>, Newer> {
     }
 }
 
-/// What goes before these bytes.
+/// The header that goes before a checkpoint's bytes.
 pub fn checkpoint_header(content: &[u8]) -> Vec<u8> {
     header(CHECKPOINT_MAGIC, FORMAT, content)
 }

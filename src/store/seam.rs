@@ -103,7 +103,7 @@ pub struct Status {
 /// They and its reads need not reflect a change until that is done. Bytes of a newer format give
 /// the error [`Newer`](super::Newer).
 pub trait Store: Send {
-    /// Where it is, for a person.
+    /// Where the store is, in words for a message.
     fn place(&self) -> String;
 
     /// Oldest first.
@@ -120,7 +120,7 @@ pub trait Store: Send {
     fn sync(&mut self);
 
     fn groups(&self) -> io::Result<Vec<Group>>;
-    /// In order.
+    /// The names of a group's checkpoints, in order.
     fn items(&self, group: &Group) -> io::Result<Vec<String>>;
     fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found>;
 

@@ -137,7 +137,7 @@ impl Discovery {
         }
     }
 
-    /// For one of so many engines that publish side by side.
+    /// Divides the pace of announcements by `engines`, the number of engines that publish side by side.
     pub fn among(self, engines: usize) -> Self {
         Self {
             pace: PACE.div_ceil(engines),

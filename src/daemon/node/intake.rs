@@ -27,7 +27,7 @@ use crate::partition::{Plea, Told, Wishes, tell_of};
 use crate::time::Micros;
 use crate::{stored, topic};
 
-/// A frame ends after about so many bytes, which fit one message.
+/// A frame ends once it holds 128 KiB, so that it fits one NATS message.
 const FRAME_BYTES: usize = 128 << 10;
 const FRAME_SPACING: Duration = Duration::from_millis(5);
 /// The broker says `offline` only if no node has taken up the session by then.

@@ -22,12 +22,12 @@ use crate::http::{Health, NodeHealth, wording};
 /// How often the roster is read, and a lease is written.
 pub const LOOK: Duration = Duration::from_millis(150);
 const RENEW: Duration = Duration::from_millis(500);
-/// A node stops publishing so long after it last began to renew its lease with success.
+/// How long a node may publish, from the start of the last successful renewal of its lease.
 const LEASE: Duration = Duration::from_secs(4);
-/// The others take over once they have seen it unchanged for so long.
+/// How long the other nodes must see a lease unchanged before they take over.
 pub const DEAD_AFTER: Duration = Duration::from_secs(5);
 
-/// A node that has been without the broker for so long leaves the work to those that have it.
+/// How long a node may be without the broker before it leaves the work to the nodes that have it.
 const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
 /// A lease does not outlast a long stop of all nodes, so the roster is told this often what has been published.
 const NOTE: Duration = Duration::from_secs(5);

@@ -30,7 +30,8 @@ const PULSE: Duration = Duration::from_millis(50);
 const WISH_AGAIN: Duration = Duration::from_millis(500);
 /// Slices that it asks for at once, for each instance that retrains.
 const SLICES: usize = 2;
-/// An ask that cannot be answered for so long is dropped. Whoever still wants it asks again.
+/// How long a request waits until it can be answered. Then it is dropped, and whoever still wants it asks
+/// again.
 const ASK_LIFE: Duration = Duration::from_secs(10);
 
 /// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.

@@ -17,7 +17,7 @@ const LEAST_REPLAY: Duration = Duration::from_millis(100);
 const LOADED_BYTES_A_SECOND: f64 = 50e6;
 /// About what it takes to fetch a frame.
 const FRAME_TIME: Duration = Duration::from_micros(100);
-/// A node reads the journal once for all that it takes over, which is about so many partitions.
+/// About how many partitions a node takes over at once. They share one reading of the journal.
 const SHARING: u32 = 16;
 /// So that the journal is trimmed however quiet it is.
 const INTERVAL: Duration = Duration::from_secs(6 * 3600);
@@ -38,7 +38,7 @@ pub struct Arrears {
 }
 
 impl Arrears {
-    /// For a part whose replay has just taken so long.
+    /// For a partition whose replay has just taken the time `replay`.
     pub fn new(replay: Duration) -> Self {
         Self {
             replay,
@@ -46,7 +46,7 @@ impl Arrears {
         }
     }
 
-    /// It has `worked` on so many frames, with so many bytes in all.
+    /// Adds `frames` frames of `bytes` bytes in all, which took the time `worked` to apply.
     pub fn add(&mut self, worked: Duration, frames: usize, bytes: usize) {
         let reading = FRAME_TIME.mul_f64(frames as f64)
             + Duration::from_secs_f64(bytes as f64 / LOADED_BYTES_A_SECOND);

@@ -22,7 +22,7 @@ use crate::mqtt::Message;
 use crate::partition::{Ask, Asker, Draft, LOST_EVENTS, Part, catch_up, fetch, load};
 use crate::time::Micros;
 
-/// So many are fetched side by side.
+/// How many instances' checkpoints are fetched at once, to make a fleet model.
 const DONORS_AT_ONCE: usize = 4;
 
 /// How long all readings may wait for partitions that do not answer: for a lore, and for a rename.

@@ -44,7 +44,7 @@ pub struct Metrics {
 pub struct Resolved {
     timestamp: Option<u64>,
     metrics: Vec<Metric>,
-    /// Whether others could not be told for want of a birth.
+    /// Whether some metrics could not be named, for want of a birth.
     pub lacks_birth: bool,
 }
 
@@ -57,7 +57,7 @@ impl Resolved {
         self.metrics.is_empty()
     }
 
-    /// For `Format::Sparkplug`.
+    /// The metrics as a payload for `Format::Sparkplug`.
     pub fn payload(&self) -> Vec<u8> {
         encode(self.timestamp, &self.metrics)
     }
@@ -113,7 +113,8 @@ impl Metrics {
         names
     }
 
-    /// Of a birth: the metrics that are `wanted`, and the template instances that they are members of.
+    /// For a birth message: the metrics that are `wanted`, and the template instances that they are members
+    /// of.
     pub fn declared(&self, wanted: impl Fn(&str) -> bool) -> Vec<Declared> {
         let (names, mut by_name) = (self.names(&[]), BTreeMap::new());
         let mut has_wanted_member = vec![false; names.len()];

@@ -8,9 +8,9 @@ use crate::decode::{Number, number};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {
     Known(char),
-    /// A dot is taken for one, and a comma that may be either is an error.
+    /// No cell has shown the mark. A dot is taken as the decimal mark, and an ambiguous comma is an error.
     Unseen,
-    /// Its dots may be either too.
+    /// A dot may be a decimal mark or a thousands separator, too.
     Doubtful,
 }
 
@@ -28,8 +28,8 @@ fn comma_lead(cells: &[&String]) -> isize {
     cells.iter().map(vote).sum()
 }
 
-/// Between semicolons, for a column whose dots may all be either. They mark thousands beside whole
-/// hundreds, and may beside other whole numbers or dates such as 31.12.2026.
+/// The mark for a column between semicolons whose dots are all ambiguous. They separate thousands if other
+/// cells are whole hundreds, and may do so beside other whole numbers or dates such as 31.12.2026.
 fn of_dots(cells: &[&String], dotted_dates: bool) -> Mark {
     let numbers = cells
         .iter()

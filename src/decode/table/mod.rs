@@ -54,7 +54,7 @@ impl<'r> Table<'r> {
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
         let mut whole = sample.len() < SAMPLE_BYTES as usize;
-        // With a year's times across it, the header alone fills that.
+        // With a year's times across its columns, the header alone can fill the sample.
         if !whole
             && sample
                 .iter()
@@ -78,7 +78,7 @@ impl<'r> Table<'r> {
         })
     }
 
-    /// That of the latest record.
+    /// The line number of the latest record.
     fn line(&self) -> u64 {
         // The reader stops at the first byte of a line end, so it has counted a bare LF only.
         let line = self.reader.position().line() - u64::from(!self.layout.carriage_returns);

@@ -110,7 +110,7 @@ const ORDERS: [DateOrder; 3] = [
 /// What a first look at every row's time shows.
 #[derive(Default)]
 pub struct Survey {
-    /// For each order.
+    /// What the times look like under each `DateOrder`.
     readings: [Reading; 3],
     /// The first date for which the order of day and month matters, and the first that may start with its year.
     either_way: Option<String>,
@@ -127,7 +127,7 @@ struct Reading {
     last: Option<Micros>,
     /// From row to row: how often the time went back, stood still, and went on.
     moves: [u64; 3],
-    /// How far it has moved in all, either way.
+    /// The sum of the steps between rows, forwards or backwards.
     way: u64,
     /// How often it moved by each number of whole days, up to a year.
     days: BTreeMap<Micros, u64>,
@@ -171,7 +171,8 @@ impl Survey {
 
     /// Whether the year comes first: if more of the dates exist so, or if they then leap about far less.
     fn is_year_first(&self) -> Result<bool, TableError> {
-        /// Read in the wrong order, each day is a year.
+        /// How many times farther the dates must leap in the other order. Read in the wrong order, each day
+        /// is a year.
         const CLEARLY: u64 = 4;
         let (Some(date), [day_first, month_first, year_first]) = (&self.short, &self.readings)
         else {

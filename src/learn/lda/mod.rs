@@ -212,7 +212,7 @@ impl Lda {
     }
 
     fn best_theme(&self, words: &[usize]) -> usize {
-        /// The product of this many chances cannot underflow, which saves most logarithms.
+        /// The product of 16 chances cannot underflow, which saves most logarithms.
         const RUN: usize = 16;
         largest(self.totals.iter().enumerate().map(|(theme, total)| {
             let chance = |run: &[usize]| -> f64 {

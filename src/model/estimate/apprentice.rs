@@ -1,7 +1,7 @@
-//! A young instance between its fleet and its own learner.
+//! Blends a young instance's own prediction with that of the fleet model.
 //!
-//! The fleet's number is corrected by a straight line through this instance's labels. That and its own
-//! learner then each have a share, by the rule that weighs all experts.
+//! The fleet's prediction is first corrected by an offset and a slope, fitted to this instance's labels. It
+//! and the instance's own learner then each get a share, by the rule that weighs all experts.
 
 use super::class;
 use super::predictor::Said;
@@ -14,27 +14,28 @@ const PATIENCE: Patience = Patience {
     doubt: 3.0,
     leverage: 1000.0,
 };
-/// That the fleet is right as it is, in its values and in its interval, counts for so many labels.
+/// The weight, in labels, of the prior belief that the fleet's predictions and intervals need no correction.
 const BELIEF: f64 = 2.0;
-/// Half of an offset or a slope is taken when its square is so many times what chance would give.
+/// An offset or a slope is applied by half when its square is 8 times what noise alone would give.
 const SURE: f64 = 8.0;
-/// Small errors may be luck: it takes so many to halve the interval.
+/// Small errors may be luck, so the interval shrinks to no less than `LUCK / (LUCK + labels)` of the fleet's.
 const LUCK: f64 = 30.0;
-/// The line and the interval go by about so many.
+/// The memory, in labels, of the offset, the slope and the interval's scale.
 const MEMORY: f64 = 100.0;
 /// The share of the probability that a fleet is expected to give the wrong classes.
 const CLASS_ERROR: f64 = 0.25;
 
 #[derive(Clone, Debug, Default)]
 pub struct Apprentice {
-    /// Its own learner's and the fleet's, with the standing that they began with; `None` until it has both.
+    /// The weights of the instance's own learner and of the fleet, with their starting values; `None` until
+    /// both predict.
     weights: Option<(Weights<2>, [f64; 2])>,
-    /// Labels so far; the means of what the fleet said and of its error; the variance of the one, and its
-    /// covariance with the other.
+    /// The count of labels; the means of the fleet's prediction and of its error; the prediction's variance,
+    /// and its covariance with the error.
     count: f64,
     means: [f64; 2],
     moments: [f64; 2],
-    /// The mean error of the mix, in units of the one that the fleet's interval stands for, less one.
+    /// The blend's mean error divided by the error that the fleet's interval implies, less one.
     spread: f64,
 }
 crate::mirror!(Apprentice {
@@ -132,7 +133,7 @@ impl Apprentice {
         }
     }
 
-    /// Mixes what was said of a sample, and then learns from its label.
+    /// Blends the instance's and the fleet's predictions for a sample, and then learns from its label.
     pub fn step(&mut self, plan: &Plan, own: Option<Said>, fleet: Said, label: f64) -> Said {
         let (number, miss) = (point(&fleet), fleet.error(label));
         let errors = own.as_ref().map(|own| {

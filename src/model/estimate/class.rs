@@ -1,5 +1,5 @@
-//! Predicts a class: a softmax network, corrected by the tracker's twin, which is a forgetting
-//! logistic regression on the network's logits and the latest labels.
+//! Predicts a class with a softmax network. As the tracker does for a number, a logistic regression with
+//! forgetting corrects it, from the network's logits and the latest labels.
 
 use nalgebra::{Matrix4, Vector4};
 
@@ -15,9 +15,9 @@ use crate::model::train::{Learner, Row};
 
 /// No class is ever ruled out by more than this, in log odds.
 const MAX_LOG_ODDS: f64 = 14.0;
-/// The tracker goes by about this many labels.
+/// The tracker's memory, in labels.
 const MEMORY: f64 = 1000.0;
-/// Its Fisher matrix starts at the first, and never fades below the second.
+/// The diagonal of the tracker's Fisher matrix starts at `PRIOR`, and never fades below `LASTING_PRIOR`.
 const PRIOR: f64 = 5.0;
 const LASTING_PRIOR: f64 = 2.0;
 /// A class counts as at least this likely, so that one surprise cannot throw the weights.

@@ -13,9 +13,9 @@ use crate::time::{DAY, Micros, SECOND, timestamp};
 
 /// The most labels that may wait for the inputs of their time.
 const MAX_WAITING: usize = 1024;
-/// A week, with a day to spare.
+/// The greatest age of a label that is still used: a week, with a day to spare.
 const LATEST: Micros = KEPT - DAY;
-/// The network alone can hold a label up for this long, which does not make it late.
+/// The network alone can hold a label up for 5 seconds, which does not make it late.
 const GRACE: Micros = 5 * SECOND;
 
 /// Where an earlier label for the same time is.
@@ -27,7 +27,7 @@ enum Earlier {
     Frozen(u64),
 }
 
-/// As far as the history's rounding tells.
+/// Whether two labels are equal, within the history's rounding.
 fn is_same(a: f64, b: f64) -> bool {
     (a - b).abs() <= (1e-6 * a.abs()).min(1e-3)
 }

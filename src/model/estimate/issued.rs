@@ -6,14 +6,15 @@ use crate::model::prediction::Point;
 use crate::signal::Timeline;
 use crate::time::Micros;
 
-/// The error on overdue labels goes by about so many of them.
+/// The memory, in labels, of the mean error on overdue labels.
 const MEMORY: f64 = 200.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Issued {
     /// The value, its bounds, and the latest label that was known.
     tracks: [Timeline; 4],
-    /// While labels come only after later ones were due: how many have, and the mean error on them.
+    /// The count of overdue labels, and the mean error on them. A label is overdue if it comes after later
+    /// ones were due.
     overdue: (f64, f64),
 }
 crate::mirror!(Issued { tracks, overdue });
@@ -24,7 +25,8 @@ impl Issued {
         4 * Timeline::week_bytes(interval)
     }
 
-    /// What is published for a moment again does not count, since that may be after its label.
+    /// Records a published estimate. A second one for the same moment is ignored, since it may have been made
+    /// after the label came.
     pub fn note(&mut self, time: Micros, point: Point, naive: f64) {
         let [lower, upper] = point.bounds.unwrap_or([f64::NAN; 2]);
         if self.tracks[0].last().is_none_or(|last| last.time < time) {
@@ -36,12 +38,12 @@ impl Issued {
         }
     }
 
-    /// The last estimate does not hold for a moment that had none.
+    /// Records that there was no estimate at `time`, so that the previous one is not taken for it.
     pub fn note_none(&mut self, time: Micros) {
         self.note(time, Point::bare(f64::NAN), f64::NAN);
     }
 
-    /// With the label that was the latest then.
+    /// The estimate that was published for `time`, with the latest label known then.
     pub fn at(&self, time: Micros) -> Option<(Point, f64)> {
         let [value, lower, upper, naive] = self
             .tracks
@@ -71,7 +73,8 @@ impl Issued {
         };
     }
 
-    /// The learner's interval is that for the next label. An overdue one is further from all that it knows.
+    /// Widens the interval while labels are overdue. The learner's own interval is only for the very next
+    /// label.
     pub fn widen(&self, point: Point) -> Point {
         let least = REACH * self.overdue.1;
         let widths = point.widths().filter(|_| least > 0.0);

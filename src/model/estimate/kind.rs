@@ -157,7 +157,7 @@ where
     }
 
     fn pool(&self, plan: &Plan, donors: &[Donor], sections: &mut Sections) {
-        /// It learns about as much as so many slices do.
+        /// The budget for training a fleet model, in slices of retraining.
         const SLICES: usize = 32;
         let donors = donors.iter().filter_map(|&(kind, sensors)| {
             Some((

@@ -6,7 +6,7 @@ use super::issued::Issued;
 use crate::model::prediction::Label;
 use crate::time::Micros;
 
-/// Labels are rare if the inputs come at least so many times between two of them.
+/// Labels count as rare if the inputs come at least 4 times between two of them.
 const RARE: f64 = 4.0;
 
 #[derive(Clone, Debug, Default)]
@@ -19,10 +19,10 @@ pub struct Labels {
     spacing: f64,
     /// The latest time that a label was for.
     pub newest: Option<Micros>,
-    /// How many were taken back.
+    /// How many labels were taken back.
     pub retracted: u64,
     pub issued: Issued,
-    /// Labels that came before the inputs of their time, in the order of that.
+    /// Labels that came before the inputs of their time, oldest first.
     pub waiting: VecDeque<(Micros, f64)>,
     pub observation: Observation,
     /// For a soft sensor: the time of its last prediction, and the time of inputs that are not
@@ -45,8 +45,8 @@ crate::mirror!(Labels {
 });
 
 impl Labels {
-    /// Takes the time of a label, where the inputs come at this `interval`, and so many `readings` have
-    /// come in all.
+    /// Updates `spacing` with a label for `time`. The inputs come at this `interval`, and `readings` is the
+    /// instance's count of readings.
     pub fn space(&mut self, time: Micros, interval: Micros, readings: u64) {
         let by_time = self
             .newest
@@ -65,7 +65,7 @@ impl Labels {
         self.newest = self.newest.max(Some(time));
     }
 
-    /// They are taken to be, until they have shown otherwise.
+    /// Labels count as rare until their spacing is known.
     pub fn are_rare(&self) -> bool {
         self.spacing == 0.0 || self.spacing >= RARE
     }

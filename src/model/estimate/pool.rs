@@ -1,4 +1,5 @@
-//! One predictor for a whole fleet, trained on samples of its instances but for those that are unlike the rest.
+//! One predictor for a whole fleet, trained on samples from its instances. Outliers among the instances are
+//! left out.
 
 use super::dynamics::Finding;
 use super::predictor::{FromInputs, Said};
@@ -9,14 +10,16 @@ use crate::model::sensors::Sensors;
 use crate::model::train::Row;
 use crate::random::Random;
 
-/// It learns at least and at most so many samples, from so many of each instance's latest.
+/// The fewest and the most samples that the predictor is trained on.
 const SAMPLES: [usize; 2] = [512, 2048];
+/// How many of each instance's latest samples those are chosen from.
 const RECENT: usize = 2048;
-/// An instance is left out if any of its sources is so many times further from the fleet's middle than the
-/// middling instance's is; or if its error is so many times the middling one.
+/// An instance is left out if any of its sources is 8 times as far from the fleet's median as the median
+/// instance's.
 const ASTRAY: f64 = 8.0;
+/// An instance is also left out if its error is 2.5 times the median instance's.
 const UNLIKE: f64 = 2.5;
-/// How often it is trained at most, each time without those that the last has shown to be unlike.
+/// The most rounds of training. Each leaves out the instances that the round before showed to be outliers.
 const ROUNDS: usize = 3;
 /// The most words of its text inputs.
 const MAX_WORDS: usize = 48;
@@ -30,7 +33,7 @@ pub struct Pooled<P> {
 pub struct PoolNotes {
     /// Each of its indicators' input and word. Every instance numbers its own differently.
     words: Vec<(usize, String)>,
-    /// The middling instance's mean error.
+    /// The median of the instances' mean errors.
     pub error: f64,
     /// The dynamics of the instance that has learned most.
     pub found: Finding,
@@ -44,7 +47,7 @@ crate::mirror!(PoolNotes {
     is_signed
 });
 
-/// One instance's part in it.
+/// One instance's samples for the fleet's training.
 struct Gift<'a> {
     found: &'a Finding,
     learned: u64,
@@ -77,7 +80,7 @@ fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> Row {
         .collect()
 }
 
-/// Leaves out those whose `measure` is over so many `times` the middling one, and returns that.
+/// Leaves out the instances whose mean `measure` is over `times` times the median, and returns the median.
 fn screen(gifts: &mut Vec<Gift>, times: f64, least: f64, measure: impl Fn(&[f64]) -> f64) -> f64 {
     let mean = |gift: &Gift| {
         let known = || {
@@ -188,7 +191,7 @@ impl<P: FromInputs> Pooled<P> {
     }
 }
 
-/// A smaller error is as good as none.
+/// An error below this counts as none.
 fn least_error(plan: &Plan, predictor: &impl FromInputs) -> f64 {
     const OF_SPREAD: f64 = 0.01;
     const OF_CLASSES: f64 = 0.1;
@@ -199,7 +202,7 @@ fn least_error(plan: &Plan, predictor: &impl FromInputs) -> f64 {
     }
 }
 
-/// `None` if there are too few for it to be of use.
+/// Trains on the instances' samples; `None` if they are too few to be of use.
 fn train<P: FromInputs>(plan: &Plan, gifts: &[Gift], random: &mut Random) -> Option<P> {
     const LEAST: usize = 32;
     let mut samples: Vec<_> = gifts

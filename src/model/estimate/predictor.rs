@@ -14,7 +14,7 @@ pub struct Said {
 }
 
 impl Said {
-    /// How far a label is from it: for a class, by the probability that it did not give that.
+    /// The error against a label. For a class, it is the probability that was given to the other classes.
     pub fn error(&self, label: f64) -> f64 {
         match &self.answer {
             Answer::Class(class) => {

@@ -5,12 +5,12 @@ use nalgebra::DMatrix;
 use crate::model::experts::dot;
 use crate::model::train::{Learner, Row};
 
-/// The covariance goes by about so many rows of the window.
+/// About the most rows of the window from which the covariance is estimated.
 const ROWS: usize = 256;
 /// Each variance is raised by this share, so that no slight departure from a close relation counts as far.
 const SLACK: f64 = 0.01;
-/// Inputs are far at so many times the farthest that were learned. A few samples say little of how far
-/// those usually go, so for them it is more by this, over the root of their number.
+/// Inputs count as far beyond `FAR + FEW / sqrt(samples)` times the distance of the farthest that were
+/// learned. The second term allows for how little a few samples say of the usual range.
 const FAR: f64 = 1.5;
 const FEW: f64 = 4.0;
 
@@ -20,7 +20,7 @@ pub struct Reach {
     rescalings: u64,
     /// The lower triangle, row by row, that turns the scaled features into independent ones.
     whitener: Vec<f64>,
-    /// The largest squared length of those.
+    /// The largest squared length of a whitened sample.
     farthest: f64,
 }
 crate::mirror!(Reach {

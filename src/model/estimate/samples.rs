@@ -16,15 +16,16 @@ use crate::model::status::ANOMALY_THRESHOLD;
 use crate::signal::{Cell, Floor, Keep};
 use crate::time::{Micros, timestamp};
 
-/// An instance leans on its fleet for so many labels. After that, one in so many is compared with it.
+/// An instance blends in the fleet model until it has learned 2,048 labels.
 const APPRENTICESHIP: u64 = 2048;
+/// After that, one label in 4 is compared with the fleet model, to measure the distance from it.
 const COMPARED: u64 = 4;
-/// It takes so many labels to show that it is never negative, where its fleet is.
+/// The labels that an instance needs to show that its target is never negative, where its fleet's can be.
 const SIGN_KNOWN: u64 = 64;
-/// Its distance from the fleet goes by about so many of those.
+/// The memory, in compared labels, of the distance from the fleet.
 const DISTANCE_MEMORY: f64 = 32.0;
 
-/// Where a label or a prediction stands among the labels.
+/// The position of a label or a prediction on the axis of `Rhythm`: a time, or a count of readings.
 fn position(cx: &Context, time: Micros) -> i64 {
     if labels_may_be_late(cx.plan) {
         time
@@ -78,7 +79,7 @@ impl<P: FromInputs> Estimate<P> {
         }
     }
 
-    /// Its own learner predicts a sample, and then learns it.
+    /// The instance's own learner predicts a sample, and then learns it.
     fn teach(&mut self, plan: &Plan, x: &[f64], y: f64) -> Option<Said> {
         let before = self.labels.latest.replace(y).unwrap_or(y);
         self.rivals.step(
@@ -88,7 +89,7 @@ impl<P: FromInputs> Estimate<P> {
         )
     }
 
-    /// Its fleet's predictor, while it is young.
+    /// The fleet's predictor, for as long as the instance is young enough to use it.
     pub(super) fn leaned_on(sensors: &Sensors) -> Option<Arc<Pooled<P>>> {
         (sensors.learned < APPRENTICESHIP)
             .then(|| sensors.fleet.lore())
@@ -150,8 +151,9 @@ impl<P: FromInputs> Estimate<P> {
         }
     }
 
-    /// Learns a label with the inputs of its time. It is scored by what was `published` for that time, and
-    /// the latest label then; or else, if it came `at_once`, by what is said of it now, which is returned.
+    /// Learns a label with the inputs of its time. If an estimate was `published` for that time, the label is
+    /// scored against it and against the latest label of then. Otherwise, if it came `at_once`, it is scored
+    /// against a prediction made now, which is returned.
     fn learn(
         &mut self,
         cx: &mut Context,

@@ -9,7 +9,7 @@ use crate::model::sensors::Reading;
 
 use crate::time::{MILLISECOND, Micros};
 
-/// A soft sensor waits this long for the other inputs of the same scan.
+/// A soft sensor waits 200 ms for the other inputs of the same scan.
 const GATHER: Micros = 200 * MILLISECOND;
 
 /// Whether every input has had a report at `time` or later.

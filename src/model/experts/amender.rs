@@ -1,5 +1,5 @@
-//! Amends the prior's forecast. The prior is the first expert, and the others learn its errors: so it
-//! always says zero, and has the share that they have not earned.
+//! Corrects the prior's forecast. The other experts learn the prior's errors, so the prior takes part as the
+//! expert that always predicts zero, and keeps the share that they have not earned.
 
 use super::bench::Bench;
 use super::list::{BESIDE_PRIOR, beside_prior};
@@ -10,16 +10,17 @@ use crate::model::prediction::Point;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
 
-/// How readily the experts' shares move.
+/// The longest memory, in labels, of the errors that set the experts' shares.
 const MEMORY: f64 = 4000.0;
 const DOUBT: f64 = 8.0;
 const LEVERAGE: f64 = 1000.0;
-/// The mix is trusted as if it had been right by a whole interval so many times, and is judged by so many labels.
+/// The prior belief in the mix of experts, worth 0.3 labels on which it was right by a whole interval.
 const TRUST: f64 = 0.3;
+/// The memory, in labels, of whether the mix has helped.
 const LATELY: f64 = 100.0;
-/// All of it is used while at least this share would have been best.
+/// The whole correction is applied as long as the best multiple of it would have been at least two thirds.
 const ENOUGH: f64 = 2.0 / 3.0;
-/// One error counts for no more than this many of those that have been learned.
+/// The cap on one error, in multiples of the typical error learned so far.
 const OUTLYING: f64 = 30.0;
 /// A forecast is quiet if its interval is narrower than this share of the errors that have been learned.
 const QUIET: f64 = 0.3;
@@ -72,7 +73,7 @@ pub struct Amender {
 #[derive(Clone, Debug)]
 pub struct Amendment {
     pub point: Point,
-    /// Those of the prior's interval.
+    /// The widths of the prior's interval, below and above.
     widths: [f64; 2],
     quiet: bool,
     /// What each expert said, once they are trained.
@@ -140,8 +141,7 @@ impl Amender {
         }
     }
 
-    /// Takes how far the prior was off, where it had made an amendment to these features. No more than
-    /// `most` of that is learned.
+    /// Learns the prior's error on a sample for which a correction was made. The error is capped at `most`.
     pub fn learn(
         &mut self,
         x: &[f64],

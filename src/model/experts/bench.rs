@@ -21,7 +21,7 @@ impl<const N: usize> Bench<N> {
         Self(list)
     }
 
-    /// About a square matrix.
+    /// The memory that the experts take: about one square matrix of the features.
     pub fn full_bytes(features: usize) -> usize {
         size_of::<f64>() * (8 + features).pow(2)
     }
@@ -31,7 +31,7 @@ impl<const N: usize> Bench<N> {
         self.0.each_ref().map(|expert| expert.standing(samples))
     }
 
-    /// What each says. Without the `tracker` setting, that is what the bare network says.
+    /// Each expert's prediction. Without the `tracker` setting, each is the bare network's.
     pub fn ask(
         &self,
         learner: &Learner,

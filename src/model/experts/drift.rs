@@ -19,7 +19,7 @@ crate::mirror!(Drift {
 });
 
 impl Drift {
-    /// A weight returns to zero over about this many samples.
+    /// A weight returns to zero over about 600 samples.
     const MEMORY: f64 = 600.0;
     /// How far the weights wander, all together.
     const VARIANCE: f64 = 6.0;

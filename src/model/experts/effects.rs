@@ -9,7 +9,7 @@ use crate::config::Learning;
 use crate::model::train::{Learner, Row};
 use crate::stored::{self, Mirror};
 
-/// It goes by about this many samples for each step of the horizon's square root.
+/// The memory in samples, multiplied by the square root of the horizon in steps.
 const MEMORY: f64 = 200.0;
 /// The penalty, in samples for each step of the horizon.
 const PENALTY: f64 = 0.5;
@@ -30,13 +30,14 @@ pub struct Effects {
 crate::mirror!(Effects { standing, features, products, samples, weights } skip { name });
 
 impl Effects {
-    /// On how each input differs from what its own past would have told. It says nothing that it has
-    /// no evidence for, so it can stand above the prior.
+    /// A regression on how far each input is from what its own past predicts. It stays at zero without
+    /// evidence, so it may start with more weight than the prior.
     pub fn of_surprises(features: Vec<usize>) -> Self {
         Self::new("effects", 40.0, features)
     }
 
-    /// On the inputs' heights, with a feature that undoes the prior: for a target that they tell outright.
+    /// A regression on the inputs' levels, with a feature that cancels the prior: for a target that the
+    /// inputs determine.
     pub fn of_heights(features: Vec<usize>) -> Self {
         Self::new("direct effects", 1.0, features)
     }

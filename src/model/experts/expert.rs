@@ -10,15 +10,15 @@ pub struct Question<'a> {
     pub x: &'a [f64],
     /// The features as the network takes them.
     pub scaled: &'a [f64],
-    /// The label if nothing has changed, and from 0 to 1 how much that still says.
+    /// The label if nothing has changed, and how much that guess is still worth, from 0 to 1.
     pub unchanged: (f64, f64),
 }
 
 pub trait Expert: Send + Sync {
-    /// Stands for it in stored state.
+    /// The expert's name in stored state.
     fn name(&self) -> &'static str;
 
-    /// Its share before any error has been seen, beside the others' and after this many samples.
+    /// The expert's prior weight, relative to the others', once the learner has had `samples` samples.
     fn standing(&self, samples: f64) -> f64;
 
     fn predict(&self, question: &Question) -> f64;

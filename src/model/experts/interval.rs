@@ -8,13 +8,13 @@ use crate::model::prediction::Point;
 
 /// The share of labels that each side of the interval lets through.
 pub const MISS: f64 = 0.05;
-/// Each side of the interval of Gaussian errors is this many times their mean size.
+/// Each side of the interval of Gaussian errors is 2.06 times their mean size.
 pub const REACH: f64 = 2.06;
 /// A miss widens its side by about this share.
 const RATE: f64 = 0.1;
 /// The anomaly score measures an error against the one that this share of errors exceed.
 const TAIL: f64 = 0.01;
-/// An interval and a score need this many errors.
+/// An interval and a score need 8 errors.
 const ENOUGH: u64 = 8;
 
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct Interval {
     untracked: f64,
     /// How far the interval reaches below and above, in recent errors.
     reach: [f64; 2],
-    /// The rare error, in units of `slow`.
+    /// The error that a share `TAIL` of all errors exceed, in units of `slow`.
     tail: f64,
 }
 
@@ -66,7 +66,7 @@ impl Interval {
         }
     }
 
-    /// From 0 to 1. It passes 0.99 at twice the rare error.
+    /// The anomaly score, from 0 to 1. It passes 0.99 at twice the error `tail`.
     pub fn anomaly(&self, error: f64, actual: f64) -> Option<f64> {
         let rare = self.tail * self.slow.max((self.fast + self.slow) / 2.0);
         (self.count >= ENOUGH).then(|| score(error / rare.max(rounding(actual))))
@@ -109,7 +109,7 @@ impl Interval {
     }
 }
 
-/// From an error in units of the rare one.
+/// The anomaly score of an error that is `ratio` times `tail`.
 fn score(ratio: f64) -> f64 {
     1.0 - 100f64.powf(-ratio * ratio / 4.0)
 }

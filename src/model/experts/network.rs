@@ -2,16 +2,17 @@
 
 use super::expert::{Expert, Question};
 
-/// A network needs labels: its standing starts at nothing, and is halfway up after this many.
+/// A network needs labels: its prior weight starts at zero, and is halfway up after 400 of them.
 const HALFWAY: f64 = 400.0;
 
 fn standing(samples: f64) -> f64 {
-    /// The two together come to three times ridge regression's.
+    /// Once grown, the latest and the averaged network together have three times the prior weight of ridge
+    /// regression.
     const GROWN: f64 = 1.5;
     GROWN * samples * samples / (samples * samples + HALFWAY * HALFWAY)
 }
 
-/// Follows drift soonest.
+/// The network with its latest weights, which follows drift soonest.
 pub struct Latest;
 
 impl Expert for Latest {
@@ -28,7 +29,7 @@ impl Expert for Latest {
     }
 }
 
-/// Is free of the noise of single batches.
+/// The network with its averaged weights, which is free of the noise of single batches.
 pub struct Averaged;
 
 impl Expert for Averaged {

@@ -12,7 +12,7 @@ use crate::config::Learning;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
 
-/// How readily the experts' shares move.
+/// The memory, in labels, of the errors that set the experts' shares.
 const ESTIMATE_MEMORY: f64 = 1000.0;
 const FORECAST_MEMORY: f64 = 4000.0;
 const DOUBT: f64 = 3.0;

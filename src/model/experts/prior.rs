@@ -1,4 +1,4 @@
-//! The prior's forecast as it stands, where the label is what that misses by.
+//! The expert that leaves the prior's forecast as it is. The label is the prior's error, so it predicts zero.
 
 use super::expert::{Expert, Question};
 

@@ -8,12 +8,12 @@ use crate::config::Learning;
 use crate::model::train::{Learner, Row, Scale, Window};
 use crate::stored::{self, Mirror};
 
-/// It is solved at each of this many first labels, and then at each batch.
+/// The regression is solved at each of the first 128 labels, and from then on at each batch.
 const EACH_LABEL: u64 = 128;
 /// The penalty, in samples: for an estimate, and for each step of a horizon.
 const ESTIMATE_PENALTY: f64 = 0.5;
 const FORECAST_PENALTY: f64 = 12.0;
-/// How many times its range so far a feature may lie outside it.
+/// How far a feature may lie outside the values seen so far, in multiples of their range.
 const MARGIN: f64 = 3.0;
 
 /// Ridge regression over the window, on standardised features. It is built anew at each pass, and

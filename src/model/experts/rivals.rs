@@ -10,14 +10,15 @@ use crate::config::Learning;
 use crate::model::train::Learner;
 use crate::stored::{self, Mirror};
 
-/// What comes again within this many samples, like a daily load or a quiet night, is part of the
-/// signal: no reserve undoes it.
+/// A shock that comes again within 8,192 samples, like a daily load or a quiet night, is part of the signal:
+/// no reserve undoes it.
 const RECURRENCE: u64 = 8192;
-/// A newcomer that has not led for this many samples goes.
+/// A newcomer is dropped once it has not led for 512 samples.
 const PROBATION: u64 = 512;
-/// After this many, a change has lasted: the reserve goes, and a newcomer that leads is the veteran.
+/// After 4,096 samples a change counts as lasting: the reserve is dropped, and a newcomer that leads becomes
+/// the veteran.
 const TENURE: u64 = 4096;
-/// A shock is noticed within this many samples of its start.
+/// A shock is noticed within 32 samples of its start.
 const NOTICE: usize = 32;
 
 /// A newcomer has to be clearly better over some dozens of samples. The reserve is quicker.
@@ -68,7 +69,7 @@ impl<P: Predictor> Rivals<P> {
         }
     }
 
-    /// The one whose predictions are published.
+    /// The predictor whose predictions are published.
     pub fn leader(&self) -> &P {
         let leading = self.newcomer.as_ref().filter(|trial| trial.leads());
         leading.map_or(&self.veteran, |trial| &trial.predictor)
@@ -154,7 +155,7 @@ impl<P: Predictor> Rivals<P> {
         result
     }
 
-    /// As `step`, where none may learn, and so none is judged.
+    /// As `step`, but no predictor may learn, and so none is judged.
     pub fn glance<T>(&mut self, mut step: impl FnMut(&mut P, bool) -> (T, Option<Miss>)) -> T {
         let mut result = step(&mut self.veteran, false).0;
         if let Some(trial) = &mut self.reserve {

@@ -4,8 +4,9 @@
 use super::interval::MISS;
 use crate::model::prediction::Point;
 
-/// The widths are trusted for as much as this many errors of their own, and this many are remembered.
+/// The weight of the given widths, in errors.
 const DOUBT: f64 = 4.0;
+/// The memory, in errors.
 const MEMORY: f64 = 200.0;
 /// A miss widens its side by about this share.
 const RATE: f64 = 0.03;

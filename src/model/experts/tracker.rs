@@ -8,10 +8,11 @@ use super::drift::dot;
 /// The latest errors are averaged at these rates.
 pub const RATES: [f64; 3] = [1.0, 0.25, 0.03];
 
-/// The regression goes by about this many errors, and its prior counts as this many.
+/// The regression's memory, in errors.
 const MEMORY: f64 = 8000.0;
+/// The weight of its prior, in errors.
 const PRIOR: f64 = 30.0;
-/// No one sample may count for more than this many, however small the errors have been.
+/// The most weight that one sample can have, in samples, however small the errors have been.
 const MAX_LEVERAGE: f64 = 1000.0;
 
 /// What a correction is made from: the three averages, then the drift.

@@ -4,17 +4,19 @@
 use super::weights::{Patience, Weights};
 use crate::stored::{self, Mirror};
 
-/// An error this many times the usual one is a surprise.
+/// An error 4 times the usual one is a surprise.
 const SURPRISE: f64 = 4.0;
-/// A shock begins at this many surprises among the last 32 errors, and is over at this few.
+/// A shock begins when 24 of the last 32 errors are surprises.
 const SHOCK: u32 = 24;
+/// It is over when 4 of them are.
 const CALM: u32 = 4;
-/// The usual error is not known before this many, and then goes by about this many.
+/// The errors that are needed before the usual error counts as known.
 const SETTLED: u64 = 64;
+/// The usual error's memory, in errors.
 const MEMORY: f64 = 1024.0;
-/// Recent errors are about this many.
+/// The recent error's memory, in errors.
 const RECENT: f64 = 16.0;
-/// By this many errors a predictor is past its first days, when features start to move all the time.
+/// After 512 errors a predictor is past its first days, in which features often move for the first time.
 const SEASONED: u64 = 512;
 
 /// The size of one prediction's error.
@@ -112,7 +114,7 @@ impl Surprise {
 /// A predictor that is tried against the one that is published.
 pub struct Trial<P> {
     pub predictor: P,
-    /// The other's, then its own.
+    /// The weights of the published predictor and of this one.
     weights: Weights<2>,
     pub age: u64,
     /// The age at which it last led.
@@ -120,7 +122,7 @@ pub struct Trial<P> {
 }
 
 impl<P> Trial<P> {
-    /// Whichever leads has all the standing, so the lead changes only by a clear margin.
+    /// The predictor that leads has all the prior weight, so the lead changes only by a clear margin.
     fn standing(leads: bool) -> [f64; 2] {
         [f64::from(!leads), f64::from(leads)]
     }

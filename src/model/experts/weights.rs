@@ -21,7 +21,7 @@ const SHORT: f64 = 0.1;
 pub struct Patience {
     /// How many errors are remembered.
     pub memory: f64,
-    /// What the standing counts for.
+    /// The weight of the prior shares w₀.
     pub doubt: f64,
     /// The most that one sample counts for, however small the errors have been.
     pub leverage: f64,
@@ -31,7 +31,8 @@ pub struct Patience {
 pub struct Weights<const N: usize> {
     shares: [f64; N],
     products: [[f64; N]; N],
-    /// Of the mix's recent errors. Products are in this unit, so a noisy spell does not drown a quiet one.
+    /// The variance of the mix's recent errors. Products are in this unit, so a noisy spell does not drown a
+    /// quiet one.
     variance: f64,
     count: u64,
 }

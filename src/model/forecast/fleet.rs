@@ -5,18 +5,19 @@ use crate::model::prediction::Point;
 use crate::signal::History;
 use crate::time::{DAY, HOUR, MINUTE, Micros};
 
-/// It goes by so many of each instance's latest days, in slots of at least this length.
+/// How much of each instance's latest history the fleet's day is made from.
 const DAYS: Micros = 14 * DAY;
+/// The shortest slot of the day.
 const SLOT: Micros = 15 * MINUTE;
-/// An instance leans on it for this long.
+/// How long a new instance uses the fleet's day.
 const YOUTH: Micros = 3 * DAY;
-/// Its share at a time of day that the instance has never seen; and the age at which it has half of all
-/// at any other.
+/// The fleet's share at a time of day that the instance has never seen.
 const UNSEEN: f64 = 0.8;
+/// The instance's age at which the fleet's share at other times has fallen to about a half.
 const HALF: Micros = 8 * HOUR;
-/// The fleet's own level counts for this much of an instance's time.
+/// The fleet's own level counts for as much as two hours of the instance's values.
 const BELIEF: Micros = 2 * HOUR;
-/// An instance that is further off than so many of the fleet's usual errors is unlike it.
+/// The fleet's day gets no share in an instance that misses it by 2.5 times the fleet's usual error.
 const UNLIKE: f64 = 2.5;
 
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ pub struct FleetDay {
     step: Micros,
     /// For each slot of the day in UTC, the median of the instances' means.
     slots: Vec<f64>,
-    /// The mean distance of a value from that, in the middling instance.
+    /// The mean distance of a value from its slot's median, in the median instance.
     error: f64,
 }
 crate::mirror!(FleetDay { step, slots, error });
@@ -77,7 +78,7 @@ impl FleetDay {
         Some(own)
     }
 
-    /// That of the forecasts that it is for; `None` if it is not whole.
+    /// The step of the forecasts that it is for; `None` if the stored slots are invalid.
     pub fn step(&self) -> Option<Micros> {
         (!self.slots.is_empty()).then_some(self.step)
     }

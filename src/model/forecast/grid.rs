@@ -226,13 +226,13 @@ impl Grid {
             .collect()
     }
 
-    /// After the clock has been set back: what was promised will never meet its label.
+    /// After the clock has been set back, drops the published forecasts, which will never meet their labels.
     pub fn rewind(&mut self) {
         self.closed = None;
         self.promises.clear();
     }
 
-    /// Counts a step, and returns what was promised for it.
+    /// Counts a step, and returns the forecast that was published for it.
     pub fn advance(&mut self) -> Option<(Point, Guesses)> {
         self.steps += 1;
         let mut promised = None;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::config::Model;
 use crate::time::Micros;
 
-/// A band of leads reaches this many times as far as the one before.
+/// A band of leads reaches 4 times as far as the one before.
 const WIDER: usize = 4;
 
 /// What a model's settings say about its forecasts.
@@ -33,12 +33,12 @@ impl Horizon {
 
     /// How many learners share the leads.
     pub fn band_count(self) -> usize {
-        /// On a day's curve, more of them gained nothing.
+        /// The most bands. On a day's curve, more gained nothing.
         const MOST: usize = 3;
         (1 + self.leads().count().ilog(WIDER) as usize).min(MOST)
     }
 
-    /// The leads of each, shortest first.
+    /// The leads of each band, shortest first.
     pub fn bands(self) -> Vec<RangeInclusive<usize>> {
         let last = |band: usize| self.steps / WIDER.pow((self.band_count() - 1 - band) as u32);
         let first = |band: usize| {

@@ -144,7 +144,7 @@ impl Kind for Forecast {
     }
 
     fn slice_rows(&self, plan: &Plan) -> usize {
-        // In units of which a learner with four inputs takes 144, or some 20 µs.
+        // The work is counted in units of which a learner with four inputs takes 144, or some 20 µs.
         let learner = (8 + plan.model.inputs.len()).pow(2);
         let prior = self
             .horizon

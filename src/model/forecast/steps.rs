@@ -126,7 +126,8 @@ impl Forecast {
         end + self.horizon.step.unwrap_or(0) * lead as i64
     }
 
-    /// Learns from a step, scores what was promised for it, and publishes a forecast `from` a value.
+    /// Learns from a step, scores the forecast that was published for it, and publishes a new one `from` a
+    /// value.
     fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
         let (model, end) = (&cx.plan.model, closing.end);
         // To the learners, a pause is a gap.

@@ -92,7 +92,7 @@ impl Way {
         }
     }
 
-    /// With this many indicators of words.
+    /// The memory that it grows to, with `indicators` indicators of words.
     pub fn full_bytes(model: &Model, indicators: usize) -> usize {
         let horizon = Horizon::of(model);
         let Some(step) = horizon.step else {

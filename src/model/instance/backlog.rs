@@ -17,7 +17,7 @@ impl Instance {
         reading: &mut Reading,
         effects: &mut Effects,
     ) -> bool {
-        // To the other kinds only the order of the readings matters.
+        // Most kinds of model need only the order of the readings, not their times.
         let needs_time = self.kind.grain(plan).step().is_some() || plan.model.target.counter;
         if !needs_time || !reading.route.has_target() {
             return false;

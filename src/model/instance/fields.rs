@@ -11,8 +11,8 @@ use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route};
 use crate::signal::{Field, Times, scaled};
 
-/// How fast the centre of an angle follows it. A forecast goes by changes, so its centre goes wherever the
-/// angle does. To the others, one direction has to stay one number.
+/// The rate at which the centre of an angle follows it: in a forecast, and in other models. A forecast learns
+/// changes, so its centre follows fast. In the others, one direction has to stay one number.
 const PACE: [f64; 2] = [0.5, 0.002];
 
 /// One for each source of a route.
@@ -31,7 +31,7 @@ fn good_value<'r>(source: &Source, row: &Row<'r>) -> Option<Option<Value<'r>>> {
     row.get(&source.field).map(|value| is_good.then_some(value))
 }
 
-/// That of `learn_while`.
+/// The value of the `learn_while` source in a reading.
 pub fn state(source: &Source, row: &Row) -> Option<Field> {
     Some(good_value(source, row)?.map_or(Field::Missing, |value| scaled(source, &value, &mut None)))
 }
@@ -44,7 +44,7 @@ pub fn has_terms(plan: &Plan, route: &Route, row: &Row) -> bool {
 }
 
 impl Instance {
-    /// Each by itself, before any terms are added.
+    /// The value of each of a route's sources, before any terms are added.
     pub(super) fn fields(&mut self, plan: &Plan, route: &Route, row: &Row) -> Fields {
         let field = |&index: &usize| {
             let source = plan.source(index);
@@ -98,7 +98,7 @@ impl Instance {
         }
     }
 
-    /// Makes sums and angles of the fields that are to be that.
+    /// Adds each source's terms, and converts the sources that are angles.
     pub(super) fn finish(
         &mut self,
         plan: &Plan,

@@ -8,9 +8,9 @@ use crate::model::plan::Plan;
 use crate::model::scoreboard::Scoreboard;
 use crate::stored::Sections;
 
-/// So many instances stand for a fleet of any size.
+/// The most instances that a fleet model is made from, however large the fleet.
 const DONORS: usize = 128;
-/// One with fewer rows in its history has nothing to give.
+/// The rows of history that an instance needs to contribute to a fleet model.
 const LEAST_ROWS: u64 = 4;
 
 impl Instance {
@@ -18,13 +18,13 @@ impl Instance {
         self.sensors.history.rows().end >= LEAST_ROWS
     }
 
-    /// Those that stand for all that can give, which are in the order of their keys.
+    /// Picks at most `DONORS` of `all`, evenly spaced. `all` is in the order of the instances' keys.
     pub fn choose<T>(all: Vec<T>) -> impl Iterator<Item = T> {
         let apart = all.len().div_ceil(DONORS).max(1);
         all.into_iter().step_by(apart)
     }
 
-    /// What the chosen instances of one plan can teach another, as it is stored.
+    /// Makes the fleet model from the chosen instances of one plan, and returns it as it is stored.
     pub fn pool<'a>(plan: &Plan, donors: impl Iterator<Item = &'a Self>) -> Option<Vec<u8>> {
         let donors: Vec<Donor> = donors.map(|one| (&*one.kind, &one.sensors)).collect();
         let mut sections = Sections::default();
@@ -38,7 +38,7 @@ impl Instance {
         self.sensors.scoreboard = Scoreboard::new(plan);
     }
 
-    /// What `pool` gave, if it fits this plan.
+    /// Decodes what `pool` gave, if it fits this plan.
     pub fn read_lore(plan: &Plan, bytes: &[u8]) -> Option<Lore> {
         kinds::new(plan).read_lore(plan, &Sections::from_bytes(bytes).ok()?)
     }

@@ -12,7 +12,7 @@ use crate::random::mix;
 use crate::signal::Field;
 use crate::time::Micros;
 
-/// While it retrains, an instance learns this many rows of its history for each reading, so that
+/// While it retrains, an instance learns 4 rows of its history for each reading, so that
 /// it catches up even if it is given no slices.
 const CATCH_UP: usize = 4;
 
@@ -256,7 +256,7 @@ impl Instance {
         } else {
             self.apply(plan, &reading, is_old, effects);
         }
-        // So the fields that had not come were not misspelt.
+        // The model now has its fields, so those that were missing were not misspelt.
         if has_unseen
             && self.sensors.series.iter().all(|series| series.seen)
             && (plan.model.gate().is_none() || self.sensors.gate.has_heard())

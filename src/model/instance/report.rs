@@ -22,7 +22,7 @@ impl Instance {
         }
     }
 
-    /// What to name for a source that has no value: the terms that it lacks, or else itself.
+    /// The names to report for a source that has no value: the terms that it lacks, or else its own.
     fn to_blame(&self, plan: &Plan, source: usize) -> Vec<String> {
         let lacking = self.sensors.series[source].inlet.lacking();
         let terms = lacking.filter_map(|term| plan.source(source).add.get(term));
@@ -108,7 +108,7 @@ impl Instance {
         }
     }
 
-    /// Its readings, labelled samples, predictions and fallbacks. None of them ever falls.
+    /// The counts of readings, labelled samples, predictions and fallbacks. None of them ever falls.
     pub fn counts(&self) -> [u64; 4] {
         let Progress {
             fallbacks,

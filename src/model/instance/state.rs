@@ -109,7 +109,7 @@ impl Instance {
             + history
     }
 
-    /// What it will take beyond that, as things stand.
+    /// The memory that it takes beyond `full_bytes`, as things stand.
     pub fn extra_bytes(&self, plan: &Plan) -> usize {
         let (grain, columns) = (self.kind.grain(plan), self.sensors.series.len());
         let former = self.former_inputs.as_ref();
@@ -118,7 +118,7 @@ impl Instance {
             + former.map_or(0, former_bytes)
     }
 
-    /// Gives up what it can of that, because the limit on memory is reached, and says so.
+    /// Frees what it can of `extra_bytes`, because the limit on memory is reached, and says so.
     pub fn economise(&mut self, plan: &Plan, why: &str) -> Option<Fault> {
         let before = self.extra_bytes(plan);
         self.kind.economise(plan, &mut self.sensors);
@@ -185,7 +185,8 @@ impl Instance {
 
     /// Bounds the work for an event, of which this instance has a `share`.
     pub(super) fn allow(&mut self, plan: &Plan, share: f64) {
-        /// About a tenth of a second, and never less than the longest curve.
+        /// The work allowed for one event, in slices: about a tenth of a second, and never less than the
+        /// longest curve.
         const SLICES: usize = 64;
         const WHOLE_EVENT: usize = 400;
         /// Enough for each device in a gateway's batch.

@@ -31,8 +31,8 @@ impl Instance {
         Some(first.arrived.arrival + self.wait(plan, &first.arrived, &first.fields))
     }
 
-    /// When a tick would do something, if without the waiting readings that is at `due`. A step or a backlog
-    /// does not end while a reading of the target waits, since that may belong to it.
+    /// When a tick would do something; `due` is that time if no reading waited. A step or a backlog does not
+    /// end while a reading of the target waits, since the reading may belong to it.
     pub(super) fn due_with_waiting(&self, plan: &Plan, due: Option<Micros>) -> Option<Micros> {
         let is_target = |first: &WaitingReading| plan.routes[first.arrived.route].has_target();
         let due = due.filter(|_| !self.waiting.front().is_some_and(is_target));

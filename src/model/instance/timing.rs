@@ -166,7 +166,8 @@ impl Instance {
         }
     }
 
-    /// From the gateway's time to the instance's. A recording knows no outage.
+    /// Converts the time since when angd has listened from the gateway's clock to the instance's. A replayed
+    /// recording has no outages.
     pub(super) fn listening_since(&self, gateway: Micros) -> Micros {
         self.sensors
             .clock

@@ -1,8 +1,8 @@
 //! How strange a message is, set against how strange this stream's messages usually are.
 
-/// Before this many messages, nearly every kind of message is new.
+/// Before 100 messages, nearly every kind of message is new.
 const WARM_UP: u64 = 100;
-/// The usual strangeness is a running figure over about this many messages.
+/// The usual strangeness is a running figure over about 2,000 messages.
 const MEMORY: u64 = 2_000;
 /// However uniform a stream is, an alarm takes about half of a message's words being new.
 const MIN_DEVIATION: f64 = 0.11;

@@ -21,12 +21,14 @@ use crate::time::{DAY, Micros, timestamp};
 /// Joins a line's words in the history. No word has it.
 const SEPARATOR: &str = "\n";
 
-/// So many unusual lines are kept, each with so many characters at most.
+/// The most unusual lines that are kept.
 const UNUSUAL: usize = 20;
+/// The most characters that are kept of each.
 const LINE_CHARS: usize = 300;
 
-/// A guess costs as much as several messages, so after so many only one in `QUIZZED` has one.
+/// Each of the first 512 messages is scored by guessing a hidden word.
 const ALL_QUIZZED: u64 = 512;
+/// After those, one message in 16 is, since a guess costs as much as several messages.
 const QUIZZED: u64 = 16;
 
 /// The latest first.
@@ -52,7 +54,7 @@ impl Text {
     /// Scores the themes by a message that they have not learned yet: one of its words is hidden, and
     /// guessed from the others.
     fn quiz(&mut self, sensors: &mut Sensors, words: &[String], time: Micros) {
-        // No order in the stream's messages can keep step with this.
+        // Drawn by a hash, so that no regular pattern in the stream can bias the choice.
         let draw = mix(sensors.learned);
         let is_drawn = sensors.learned <= ALL_QUIZZED || draw.is_multiple_of(QUIZZED);
         if !is_drawn || words.len() < 2 || self.themes.batches() == 0 {

@@ -57,10 +57,10 @@ const LIKELY: [&str; 15] = [
 const LINKS: [&str; 9] = [
     "is", "was", "set", "changed", "to", "code", "basic", "digest", "bearer",
 ];
-/// After this many names the rest of a message is left out, which bounds the work for one.
+/// After 32 names the rest of a message is left out, which bounds the work for one.
 const MAX_NAMES: usize = 32;
 
-/// Those of `SURE`, and then those of `LIKELY`.
+/// A name by its number: first those of `SURE`, and then those of `LIKELY`.
 const fn name(number: usize) -> &'static str {
     match number.checked_sub(SURE.len()) {
         None => SURE[number],

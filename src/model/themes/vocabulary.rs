@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-/// The logs of one kind of device use a few hundred.
+/// The most words that are kept. The logs of one kind of device use a few hundred.
 pub const CAPACITY: usize = 4096;
 /// Words go a quarter at a time, because renumbering the rest is slow.
 const EVICTED: usize = CAPACITY / 4;
-/// Each repeat of a word lets it outlast, by this many messages, a word that came only once.
+/// Each repeat of a word keeps it for 10,000 messages longer than a word that came only once.
 const GRACE: u64 = 10_000;
-/// So the words of a retired message do go in the end.
+/// The most repeats that count, so that the words of a message which no longer comes are dropped in the end.
 const MAX_REPEATS: u64 = 100;
-/// A word is published once this many messages have had it. A password that is typed in place of a
+/// A word is published once 20 messages have had it. A password that is typed in place of a
 /// user's name has no name in front of it, and is logged a few times for each attempt.
 pub const SHARED_BY: u64 = 20;
 

@@ -16,7 +16,7 @@ use crate::random::Random;
 /// Features, outputs or the like. The usual number of them needs no allocation.
 pub type Row = SmallVec<[f64; 32]>;
 
-/// The weights are averaged over the latest eighth of all updates, and at most over this many.
+/// The weights are averaged over the latest eighth of all updates, and at most over 300.
 const AVERAGED: f64 = 300.0;
 
 /// A label that makes an update panic when the replayed batches are learned and the fresh one is not.
@@ -276,7 +276,7 @@ impl Learner {
     /// The weights are left alone: folding new scales into them saturates the units when an input
     /// trends.
     fn take_scales(&mut self) {
-        /// Past this many standard deviations from its origin, an `f32` offset starts to blur.
+        /// Past 100 standard deviations from its origin, an `f32` offset starts to blur.
         const MAX_DRIFT: f64 = 100.0;
         let scales = Scale::of(&self.window);
         let before = std::mem::replace(&mut self.scales, scales);

@@ -2,7 +2,7 @@
 
 use super::window::Window;
 
-/// Features are clipped at this many standard deviations.
+/// Features are clipped at 6 standard deviations.
 const CLIP: f64 = 6.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +44,8 @@ impl Scale {
         (self.seen[1] - self.seen[0]).max(0.0)
     }
 
-    /// How far a value is outside those that have been seen, in their range. Rounding does not count.
+    /// How far a value is outside those that have been seen, in multiples of their range. Rounding does not
+    /// count.
     pub fn beyond(&self, value: f64) -> f64 {
         const ROUNDING: f64 = 1e-6;
         let distance = (value - self.confine(value, 0.0)).abs();

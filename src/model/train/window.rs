@@ -1,6 +1,6 @@
 //! The latest samples, kept for replay.
 
-/// From this many rows on, room for all is taken at once. It is not resident until it is written,
+/// From 256 rows on, room for all is taken at once. It is not resident until it is written,
 /// while growing in steps would leave holes in the heap, between the history's small blocks.
 const SETTLED: usize = 256;
 

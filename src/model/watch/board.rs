@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use crate::model::alarm::{Alarm, AlarmReason, AlarmState, PastAlarm};
 
-/// So many rounds of readings apart, two troubles are not one fault.
+/// Two troubles that begin 24 rounds of readings apart, or more, are separate faults.
 const APART: u32 = 24;
 /// The alarms that are remembered.
 pub const KEPT: usize = 50;

@@ -157,7 +157,8 @@ impl Kind for Watch {
 
     /// The chart is of the source that the latest alarm names, or else of the first.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        /// The history is thinned to the lowest and the highest in so many stretches.
+        /// The chart cuts the history into at most 300 stretches, and keeps the lowest and the highest value
+        /// of each.
         const STRETCHES: usize = 300;
         let (board, history) = (&self.watcher.board, &sensors.history);
         let named = |source: &Source| {

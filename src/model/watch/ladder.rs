@@ -13,7 +13,7 @@ const PARTS: usize = 4;
 const LONGEST: Micros = 5 * DAY / 2;
 /// A norm's first blocks have at least this many readings.
 pub const FIRST_BLOCK: u32 = 32;
-/// A statistic other than the mean must be abnormal for more than so many parts in a row.
+/// A statistic other than the mean must be abnormal for more than 2 parts in a row.
 const STREAK: u8 = 2;
 /// The least margin of the activity is this share of the root of a value's.
 const LEAST_ACTIVITY: f64 = 0.35;
@@ -195,7 +195,7 @@ fn learn(norm: &mut Norm, value: f64, shortest: u32, terms: Terms) {
 }
 
 impl Rung {
-    /// Takes a part of so many `readings`. Returns a part for the next rung, when there is one.
+    /// Takes a part that covers `readings` readings. Returns a part for the next rung, when there is one.
     fn take(&mut self, part: Part, readings: u32, terms: Terms) -> Option<Part> {
         self.parts
             .drain(..self.parts.len().saturating_sub(PARTS - 1));

@@ -7,7 +7,7 @@
 
 use crate::time::{DAY, Micros};
 
-/// When there are this many blocks, they are joined in pairs until each is so long. That makes eight weeks.
+/// At 16 blocks, they are joined in pairs, until each covers `LONGEST`. That makes eight weeks.
 const BLOCKS: usize = 16;
 const LONGEST: Micros = 7 * DAY / 2;
 /// It judges once it has this many.

@@ -4,8 +4,9 @@ use nalgebra::DMatrix;
 
 /// It goes by at most this many rows.
 const MEMORY: f64 = 20_000.0;
-/// It is first solved after this many rows and two for each source, and then again after so many.
+/// The relation is first solved after 48 rows, plus two for each source.
 const FIRST: usize = 48;
+/// The rows between two solutions, or the number of sources if that is more.
 const EVERY: usize = 32;
 /// A source has a relation to break if the others explain all but this share of its variance.
 const UNEXPLAINED: f64 = 0.05;
@@ -46,7 +47,7 @@ impl Relation {
             && self.spreads.len() == solved
     }
 
-    /// Whether it can take rows of so many sources.
+    /// Whether it can take rows with `sources` values.
     pub fn is_of(&self, sources: usize) -> bool {
         self.means.is_empty() || self.means.len() == sources
     }

@@ -6,8 +6,9 @@ const SLOT: Micros = 30 * MINUTE;
 const SLOTS: usize = (DAY / SLOT) as usize;
 /// What happens within this many slots of its usual time is on time, as after the clocks have changed.
 const LEEWAY: i64 = 2;
-/// A slot goes by about this many days, and is known after so many.
+/// The memory of each half hour's slot, in days.
 const MEMORY: u8 = 8;
+/// The days that a slot needs before it is used.
 const ENOUGH: u8 = 3;
 /// A spread is the whole week's, and this share of the widest one near by.
 const OWN_SPREAD: f64 = 0.2;

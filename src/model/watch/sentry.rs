@@ -7,15 +7,15 @@ use super::habits::{Aspect, Habits, Reading, Stance};
 use super::ladder::{Ladder, Sign};
 use crate::time::{DAY, Micros};
 
-/// Trouble that has lasted this long is the new normal. So is trouble that has kept coming back for
-/// as long, so many times, and with no longer pause than a weekend.
+/// Trouble that has lasted for a week is the new normal. So is trouble that has come back `HABIT` times over
+/// a week, with no pause longer than `PAUSE`.
 pub const ACCEPTED_AFTER: Micros = 7 * DAY;
 /// Trouble that is accepted by command takes the place of the habits once it has shown its day twice.
 const APPROVED_AFTER: Micros = 2 * DAY;
 const HABIT: u32 = 5;
 const PAUSE: Micros = 3 * DAY;
-/// Until it has seen two days and many readings, it has not seen all that is normal. Its margins are
-/// wider by so many times at first, and by so many readings over those that it has had.
+/// A young watch has not seen all that is normal. Its margins are multiplied by
+/// `1 + YOUNG * youth + FEW / readings`, where youth falls from 1 to 0 over `YOUTH`.
 const YOUTH: Micros = 2 * DAY;
 const YOUNG: f64 = 2.5;
 const FEW: f64 = 50.0;
@@ -29,10 +29,10 @@ const HOLD: [u32; 2] = [12, 48];
 /// not beyond this, or a day.
 const LONGEST_HOLD: u32 = 288;
 const LULLS: u32 = 4;
-/// Nor is mild trouble over while it stays so many spreads to one side of its usual day.
+/// Mild trouble is not over while the value stays 2 spreads or more to one side of its usual day.
 const ASTRAY: f64 = 2.0;
-/// Within trouble, a jump is news if it is so many margins beyond all that has been, or beyond all since
-/// the last news; and if nothing was new for this many readings.
+/// During trouble, a jump raises a new alarm if it is `BEYOND_ALL` margins beyond all earlier values, or
+/// `BEYOND_OWN` beyond those since the last alarm; and if nothing was new for `SETTLED` readings.
 const BEYOND_ALL: f64 = 1.5;
 const BEYOND_OWN: f64 = 2.0;
 const SETTLED: u32 = 24;
@@ -224,7 +224,7 @@ impl Sentry {
             (self.recurring[0], self.returns) = (reading.time, 0);
         }
         self.returns = self.returns.saturating_add(1);
-        // Trouble that is back so soon was not over.
+        // Trouble that is back within `LULLS` times the last hold was not over.
         let is_back = self.calm < LULLS * self.hold;
         self.hold = if is_back {
             (2 * (self.hold + self.calm)).min(LONGEST_HOLD)

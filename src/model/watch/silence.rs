@@ -2,7 +2,7 @@
 
 use crate::time::{DAY, HOUR, Micros};
 
-/// It judges after so many values.
+/// The values that are needed before a silence can be judged.
 const ENOUGH: u8 = 12;
 /// The longest gap is remembered for one to two of these.
 const SPELL: Micros = 28 * DAY;

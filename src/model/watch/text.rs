@@ -200,7 +200,7 @@ impl Scene<'_> {
         self.alarm(self.time, reason, Some(expected), text)
     }
 
-    /// At `now`, for a source that reports about `every` so often.
+    /// The alarm at `now` for a silent source whose usual interval is `every`.
     pub fn silent(&self, now: Micros, every: Micros) -> Alarm {
         let (span, every) = (duration(now - self.time), duration(every));
         let text = format!(

@@ -41,7 +41,8 @@ impl FormerTables {
         joined
     }
 
-    /// These and the `leaving` ones with new columns, but for those that the new history `holds` whole.
+    /// These tables and the `leaving` ones, with new columns. Those that the new history `holds` whole are
+    /// left out.
     pub fn with<'a>(
         &'a self,
         leaving: impl Iterator<Item = &'a Table>,

@@ -10,9 +10,9 @@ use super::resample::{Column, Mean, resample};
 use super::table::{BLOCK, Cell, Table};
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, end_of_step};
 
-/// A week of five minutes, for a step of an hour.
+/// The most rows for parts of steps: a week of five-minute parts, for a step of an hour.
 const PARTS: usize = 2048;
-/// Eight weeks, also just after the oldest block has gone.
+/// The most hourly rows: eight weeks, also just after the oldest block has gone.
 const HOURS: usize = 8 * 7 * 24 + BLOCK;
 
 /// What a model learns from, one at a time.
@@ -37,7 +37,7 @@ impl Grain {
 
     /// The width of the parts that a step is also kept in, so that the step can be made shorter.
     pub fn part(self) -> Option<Micros> {
-        /// Up to six hours, a step has at most this many.
+        /// The most parts in a step of up to six hours.
         const MOST: Micros = 12;
         let step = self.step()?;
         let round = [
@@ -356,7 +356,8 @@ impl History {
         self.replay = None;
     }
 
-    /// While it is, the model learns nothing as it comes: the replay will get there.
+    /// Whether the history is being replayed. Meanwhile new samples only go into the history, where the
+    /// replay will reach them.
     pub fn is_replaying(&self) -> bool {
         self.replay.is_some()
     }

@@ -26,7 +26,7 @@ fn bytes(line: &str) -> usize {
 }
 
 impl Lines {
-    /// However many they are.
+    /// Keeps all of these lines, however many they are.
     pub fn of<'a>(lines: impl Iterator<Item = (Micros, &'a str)>) -> Self {
         let lines: VecDeque<_> = lines.map(|(time, line)| (time, line.to_owned())).collect();
         Self {

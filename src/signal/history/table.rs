@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::time::Micros;
 
-/// Rows are allocated and dropped this many at a time.
+/// Rows are allocated and dropped 64 at a time.
 pub const BLOCK: usize = 64;
 /// Origins are multiples of this. Most are then zero, and equal values stay equal.
 const ROUND: f64 = 4096.0;

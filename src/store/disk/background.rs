@@ -42,7 +42,7 @@ struct Work {
 #[derive(Default)]
 struct Shared {
     work: Mutex<Work>,
-    /// One for each thread, and one for whoever waits for both.
+    /// Condition variables: one for each thread, and one for whoever waits for both.
     sync_asked: Condvar,
     change_submitted: Condvar,
     progressed: Condvar,

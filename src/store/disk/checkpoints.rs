@@ -162,8 +162,9 @@ impl Checkpoints {
         }
     }
 
-    /// Comes before a deletion, which a start would otherwise take for a loss. Removing the note
-    /// needs no room on the disk, and serves for any number of deletions in a row.
+    /// Removes entries from the inventory. This comes before a deletion, which a start would otherwise take
+    /// for a loss. Removing the note needs no room on the disk, and serves for any number of deletions in a
+    /// row.
     fn strike(&self, edit: impl FnOnce(&mut BTreeMap<Group, BTreeSet<String>>)) -> io::Result<()> {
         self.folder.remove_note(INVENTORY_NOTE)?;
         let mut inventory = locked(&self.inventory);

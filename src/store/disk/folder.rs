@@ -101,8 +101,8 @@ impl Folder {
         &self.root
     }
 
-    /// Comes before any change to the journal or the checkpoints, so that an older angd refuses a
-    /// folder of which it could read only a part.
+    /// Writes this release's format to the folder. This comes before any change to the journal or the
+    /// checkpoints, so that an older angd refuses a folder of which it could read only a part.
     pub fn raise_format(&self) -> io::Result<()> {
         let mut format = locked(&self.format);
         if *format != FORMAT {

@@ -60,7 +60,7 @@ impl Segments {
         Ok(names.into_iter().filter_map(segment).collect())
     }
 
-    /// Those that are there, and those that a start needs and are not.
+    /// The segments that are there, and those that a start needs but are missing.
     pub fn expected(&self) -> io::Result<Vec<Segment>> {
         let mut segments = self.present()?;
         let live = segments.iter().filter(|(_, retired)| !**retired);

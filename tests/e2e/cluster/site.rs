@@ -246,7 +246,7 @@ impl Site {
         })
     }
 
-    /// Waits until the first model has had so many readings, and no more.
+    /// Waits until the first model has had exactly `count` readings.
     pub fn wait_for_readings(&self, count: u64) {
         wait_until("the readings", || {
             let readings = overview(&self.nodes[0], "?limit=0")["models"][0]["readings"].as_u64();

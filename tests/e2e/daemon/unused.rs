@@ -14,7 +14,7 @@ use super::plant::{HEAT, MODELS, settings};
 use super::state::{PLANT, feed, history, named, open, stop};
 use crate::support::{Angd, Broker, DEADLINE};
 
-/// Runs with nothing to do for so long, and stops.
+/// Runs with no event for the time `span`, and stops.
 fn idle(mut durable: Durable, span: Micros) {
     for now in (0..=span).step_by(HOUR as usize) {
         durable.maintain(now);

@@ -41,7 +41,7 @@ fn readings(durable: &Durable, model: &str) -> u64 {
     models.iter().find(|m| m.name == model).unwrap().readings
 }
 
-/// A disk whose process is killed after it has been given so many changes.
+/// A disk whose process is killed after `changes_left` more changes.
 struct Doomed {
     disk: Disk,
     changes_left: usize,

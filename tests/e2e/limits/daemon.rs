@@ -31,7 +31,7 @@ fn after_drops(angd: &Angd, reason: &str, count: usize) -> Value {
     })
 }
 
-/// The most that is allowed, the words for more, and how to make a payload with so many.
+/// A limit, the error text for a payload beyond it, and a function that makes a payload of a given size.
 type Limit<'a> = (usize, &'a str, &'a dyn Fn(usize) -> String);
 
 /// A payload at each limit is read, one just past it is counted, and the daemon goes on.

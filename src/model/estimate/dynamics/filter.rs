@@ -3,9 +3,9 @@
 use crate::signal::Timeline;
 use crate::time::Micros;
 
-/// What is older than so many lags counts for nothing.
+/// How far back the filter looks, in multiples of the lag.
 const REACH: Micros = 8;
-/// With less of the weight than this on known values, it has no value.
+/// The least share of the weight that must fall on known values for the filter to give one.
 const KNOWN: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,7 +17,7 @@ pub struct Filter {
 crate::mirror!(Filter { time, sum, weight });
 
 impl Filter {
-    /// It goes on from where it was last asked, if that was not later.
+    /// The filtered value at `time`. It continues from the previous call, unless that was for a later time.
     pub fn value(&mut self, timeline: &Timeline, time: Micros, lag: Micros) -> Option<f64> {
         let mut own = Some(*self)
             .filter(|own| (time - REACH * lag..=time).contains(&own.time))

@@ -4,7 +4,7 @@ use crate::config::Response;
 use crate::signal::Timeline;
 use crate::time::{DAY, Micros};
 
-/// A bin is as long as this share of its age, and at least one unit.
+/// A bin is a tenth as long as its age, and at least one unit.
 const GROWTH: Micros = 10;
 const MAX_BINS: usize = 96;
 

@@ -1,4 +1,5 @@
-//! The responses that are in use, the inputs as they look through them, and what is kept to find better ones.
+//! The dead time and lag in use for each input, the inputs' values under them, and the data that is kept to
+//! search for better ones.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -14,29 +15,31 @@ use crate::signal::{Cell, source_name};
 use crate::stored::{self, Mirror};
 use crate::time::{Micros, SECOND};
 
-/// So many labels keep their bins, and the first search is after so many.
+/// The most labels for which the inputs' binned past is kept.
 const PROFILES: usize = 256;
+/// The labels that are needed for the first search.
 const FIRST_SEARCH: u64 = 16;
-/// Its fleet's responses have to hold from so many on.
+/// The labels that are needed to test the responses that came from the fleet.
 const FIRST_TEST: u64 = 5;
-/// Once it has them all, a label is kept only this share of the bins' reach after the one before.
+/// Once `PROFILES` labels are kept, a new one must be a 64th of the bins' time span after the one before.
 const APART: Micros = 64;
 /// The most memory that one input's bins take, for one label.
 pub const BINS_BYTES: usize = 96 * size_of::<f32>() + size_of::<Bins>();
-/// A change must save this share of the error; and this, if it costs most of the history.
+/// The share of the error that new responses must save: usually, and if over half of the history's labels
+/// have no bins, and so could not be learned under them.
 const WORTH: [f64; 2] = [0.02, 0.2];
 
 #[derive(Clone, Debug, Default)]
 pub struct Dynamics {
-    /// The inputs, by which all else is found again after an edit.
+    /// The inputs' names, by which the other fields are matched to the inputs after an edit.
     pub(super) names: Vec<String>,
     pub found: Finding,
     /// For each input: its response from the time that its values are known, and the state of its lag.
     pub(super) used: Vec<(Response, Filter)>,
-    /// That of the bins; zero until there are any.
+    /// The length of the shortest bin; zero until there are bins.
     unit: Micros,
     pub(super) profiles: VecDeque<(Micros, Vec<Bins>)>,
-    /// How many labels have been kept, at how many it last searched, and how often it has.
+    /// The labels kept so far, their count at the last search, and the number of searches.
     kept: u64,
     searched: (u64, usize),
 }
@@ -94,7 +97,7 @@ impl Dynamics {
             .any(|(response, _)| *response != Response::default())
     }
 
-    /// The inputs as they bear on the target at `time`, after a place for the label.
+    /// Each input's value under its response, for the target at `time`. The first cell is left for the label.
     pub fn cells(&mut self, plan: &Plan, sensors: &Sensors, time: Micros) -> Cells {
         let inputs = sensors.inputs().iter().zip(&mut self.used).enumerate();
         let cells = inputs.map(|(input, (series, (Response { dead_time, lag }, filter)))| {
@@ -115,7 +118,7 @@ impl Dynamics {
             .for_each(|(_, filter)| *filter = Filter::default());
     }
 
-    /// What is stated of an input, or else what was found.
+    /// An input's response from the config, or else the one that was found.
     pub(super) fn wanted(&self, plan: &Plan, input: usize) -> Response {
         stated(plan, input).unwrap_or(self.found.of(input))
     }
@@ -128,7 +131,8 @@ impl Dynamics {
         values.filter(|(_, value)| !value.is_nan()).collect()
     }
 
-    /// Uses what was found, also in the history. A label there that has no bins stays, and is not learned.
+    /// Switches to the responses that were found, in the history too. A label there that has no bins is kept,
+    /// but not learned.
     pub fn take_up(&mut self, plan: &Plan, sensors: &mut Sensors) {
         for input in 0..self.used.len() {
             let response = self.wanted(plan, input);
@@ -194,7 +198,8 @@ impl Dynamics {
         true
     }
 
-    /// Without a `turn` it has too few labels to search, and only puts its fleet's finding to the test.
+    /// Searches for better responses. Without a `turn` there are too few labels for that, and it only tests
+    /// the fleet's.
     fn search(
         &self,
         plan: &Plan,
@@ -228,11 +233,11 @@ impl Dynamics {
             return search.refutes(&self.found).then(Finding::default);
         };
         let (found, saved) = search.improve(&self.found, turn)?;
-        // One that is only simpler costs nothing to take, unless it costs the history.
+        // Simpler responses are taken even if they save no error, unless that would cost most of the history.
         (saved > worth || saved <= 0.0 && worth == WORTH[0]).then_some(found)
     }
 
-    /// The inputs that have one response, for each response but none.
+    /// The inputs, grouped by their response. Those without a dead time or a lag are left out.
     pub fn describe(&self, plan: &Plan) -> Vec<Following> {
         let mut groups: Vec<Following> = Vec::new();
         for (input, (response, _)) in self

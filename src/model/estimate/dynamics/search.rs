@@ -10,16 +10,19 @@ use super::profile::{Bins, Grid};
 use crate::config::Response;
 use crate::time::Micros;
 
-/// The evidence that it takes to have a response at all, to give one input its own, and to make any change.
+/// Evidence (a gain in log likelihood) needed to have a response at all.
 const ANY: f64 = 5.0;
+/// Evidence needed to give one input a response of its own.
 const OWN: f64 = 7.0;
+/// Evidence needed, beyond those costs, to change the responses in use.
 const CHANGE: f64 = 1.5;
-/// That to give up what the fleet has found.
+/// Evidence needed to reject the fleet's dead time and lag.
 const REFUTED: f64 = 3.0;
 /// The penalties on the slopes that are tried, in samples.
 const PENALTIES: [f64; 5] = [0.01, 0.1, 1.0, 10.0, 100.0];
-/// One search tries so many inputs alone, among at most so many.
+/// The most tries of a single input's own response in one search.
 pub const TURNS: usize = 16;
+/// With more inputs than this, all share one response.
 const MAX_APART: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,8 +53,8 @@ pub struct Search<'a> {
     /// Each label's bins, oldest first.
     samples: Vec<(&'a [Bins], f64)>,
     stated: &'a [Option<Response>],
-    /// How much of one label's error is still in the next. That is taken out of all columns, or a drift
-    /// would pass for a long lag.
+    /// The correlation of one label's error with the next. It is taken out of all columns, or a drift would
+    /// pass for a long lag.
     carry: f64,
     labels: DVector<f64>,
     penalty: f64,
@@ -178,7 +181,8 @@ impl<'a> Search<'a> {
     }
 
     fn take_carry(&mut self, finding: &Finding) {
-        /// Less may be chance, and with more nothing would be left to go by.
+        /// The bounds on `carry`. A lower correlation may be chance, and removing a higher one would leave no
+        /// signal.
         const CARRY: [f64; 2] = [0.3, 0.9];
         self.tune(finding);
         let design = self.design(finding);
@@ -212,7 +216,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The best of some responses, and then of its neighbours, ever nearer.
+    /// Hill climbing: takes the best of the given responses, and then of its neighbours, in ever smaller
+    /// steps.
     fn climb(
         &self,
         starts: impl Iterator<Item = Response>,
@@ -262,7 +267,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The inputs take turns, from this one on.
+    /// Tries a response of its own for each input in turn, starting with the input `turn`.
     fn find_own(&self, finding: &mut Finding, turn: usize) {
         let (inputs, mut design) = (self.stated.len(), self.design(finding));
         let turns = (turn..turn + TURNS.min(2 * inputs)).map(|turn| turn % inputs);
@@ -278,7 +283,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether no response at all is clearly better than a finding.
+    /// Whether the labels are explained clearly better with no response than with `finding`.
     pub fn refutes(mut self, finding: &Finding) -> bool {
         self.tune(&Finding::default()) > self.tune(finding) + REFUTED
     }

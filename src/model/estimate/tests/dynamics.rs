@@ -15,7 +15,8 @@ fn felt(x: &[f64], (dead_time, lag): (usize, f64)) -> Vec<f64> {
     (0..x.len()).scan(x[0], follow).collect()
 }
 
-/// Sends three inputs a minute, and a label `every` so many. Returns the error of the last days' estimates.
+/// Sends three inputs each minute, and a label each `every` minutes. Returns the error of the last days'
+/// estimates.
 fn run(rig: &mut Rig, responses: [(usize, f64); 3], every: usize, seed: u64) -> f64 {
     let mut random = Random::new(seed);
     let inputs = [(); 3].map(|()| wander(&mut random, MINUTES, 40.0));

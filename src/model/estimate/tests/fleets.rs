@@ -23,7 +23,7 @@ fn reading(
     made.first().map(|made| value(made) - y)
 }
 
-/// Eight devices with 300 readings each, of which so many are `faulty`.
+/// Eight devices with 300 readings each. `faulty` is the number of them that have the `fault`.
 fn fleet(model: &str, faulty: usize, fault: fn(f64) -> f64) -> Rig {
     let (mut rig, mut random) = (Rig::new(model), Random::new(1));
     for device in (0..2400).map(|turn| turn % 8) {

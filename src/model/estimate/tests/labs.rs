@@ -10,7 +10,7 @@ fn label(rig: &mut Rig, time: Micros, y: impl Into<serde_json::Value>) -> Vec<Pr
     rig.send("lab", json!({"at": timestamp(time), "y": y.into()}))
 }
 
-/// Sends an input at each `interval`, and for every sixth the label `3x`, so many intervals `late`.
+/// Sends an input at each `interval`, and for every sixth the label `3x`, delayed by `late` intervals.
 fn run(rig: &mut Rig, topic: &str, inputs: &[f64], interval: Micros, late: usize) {
     let start = rig.now;
     for (at, x) in inputs.iter().enumerate() {

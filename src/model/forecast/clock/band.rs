@@ -9,9 +9,10 @@ use crate::model::experts::{Amender, Amendment};
 use crate::random::mix;
 use crate::time::{DAY, Micros};
 
-/// When the errors that it has learned are this many times those of the present for so long, they
-/// were a fault's or another unit's. They would drown all others, so it starts afresh.
+/// When the learned errors stay 20 times the present ones, they came from a fault or another unit. They would
+/// drown all others, so the band starts afresh.
 const DWARFED: f64 = 20.0;
+/// How long they must stay that large: a time and a count of steps, whichever is longer.
 const LONG: (Micros, u64) = (3 * DAY, 32);
 
 /// A forecast that waits for its label.

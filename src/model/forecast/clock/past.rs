@@ -179,7 +179,7 @@ impl Past {
         }
     }
 
-    /// How much longer ago than so many `days` the local clock showed what it shows at `time`.
+    /// The UTC offset `days` days before `time`, less that at `time`. It is zero for steps of over an hour.
     fn shift(&self, zone: &TimeZone, time: Micros, days: usize) -> Micros {
         match self.step <= HOUR {
             true => offset(zone, time - days as Micros * DAY) - offset(zone, time),

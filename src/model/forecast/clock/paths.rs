@@ -15,9 +15,11 @@ use crate::time::Micros;
 
 /// About this many curves are held at a time.
 const HELD: usize = 8;
-/// One slot's error is this like the one before, until so many have been seen; and this many are remembered.
+/// The prior correlation of one slot's error with the next.
 const LIKENESS: f64 = 0.8;
+/// The weight of that prior, in errors.
 const DOUBT: f64 = 24.0;
+/// The correlation's memory, in errors.
 const MEMORY: f64 = 4000.0;
 
 /// A curve that waits for its labels.
@@ -73,7 +75,7 @@ impl Paths {
 
     /// Takes the label of the step that ends at `end`, if it has one.
     pub fn settle(&mut self, end: Micros, label: Option<f64>) {
-        // So many of the curves that are held speak of one day.
+        // About half of the held curves cover any one day, so their errors are not independent.
         let overlap = self.held.len() as f64 / 2.0;
         for held in &mut self.held {
             while let Some(slot) = held.slots.pop_front_if(|slot| slot.time <= end) {

@@ -8,7 +8,7 @@ use crate::signal::source_name;
 
 /// Enough of them to see a cycle.
 const LAGS: [usize; 7] = [1, 2, 3, 4, 6, 8, LONGEST_LAG];
-/// The moving averages reach this many horizons back.
+/// How far back each moving average reaches, in horizons.
 const SPANS: [f64; 3] = [1.0, 4.0, 16.0];
 
 pub const COUNT: usize = 1 + LAGS.len() + SPANS.len();

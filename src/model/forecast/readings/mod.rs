@@ -1,4 +1,4 @@
-//! Forecasts by a count of readings. Readings know no day, so the prior has nothing to go by, and one
+//! Forecasts a number of readings ahead. Those have no time of day, so the prior is of no use, and one
 //! network learns the change from the latest value.
 
 mod features;
