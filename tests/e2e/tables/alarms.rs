@@ -33,6 +33,8 @@ fn each_row_has_its_alarm_and_the_report_and_the_chart_have_it_once() {
         let alarmed: Vec<_> = rows.iter().filter(|row| !row["alarm"].is_empty()).collect();
         let first = ["row", "alarm", "reason", "field"].map(|column| &*alarmed[0][column]);
         assert_eq!(first, ["1501", "1", "high", "'=level"]);
+        // The fault lasts 20 rows. The alarm ends 12 normal readings later; or, with times, 48 readings after
+        // the last window that the fault made abnormal. That gives 31 and 78 rows.
         assert!((20..100).contains(&alarmed.len()), "{}", alarmed.len());
         assert!(
             run.stdout.contains("\n1 alarm\n") && run.stdout.contains("above its usual 9 to 11"),

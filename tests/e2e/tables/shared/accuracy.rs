@@ -188,6 +188,8 @@ fn the_anomaly_score_catches_the_machines_sudden_failures() {
         "{caught} of 4 windows; {weekly:.2} false alarms a week, of {} readings in all",
         outside.len()
     );
+    // The score measures surprise against a forecast of one step, so it catches the two failures that have a
+    // jump in them, on 16 December and 9 February. The forecast follows a slow slide, which is for a watch to find.
     assert!(caught >= 2 && weekly < 1.0);
 }
 
