@@ -43,7 +43,7 @@ pub struct Fleet {
     /// The plan of the latest checkpoint with other settings, which the next one is likely to share.
     earlier: Option<Arc<Plan>>,
     pub instances: HashMap<Arc<str>, Address>,
-    /// The same, in the order of their keys.
+    /// The same instances, in the order of their keys.
     pub sorted: std::collections::BTreeMap<Arc<str>, Address>,
     /// The memory that each instance is counted at.
     pub instance_bytes: u64,
@@ -54,7 +54,7 @@ pub struct Fleet {
     /// The latest event that any instance had in the checkpoint that it came from.
     pub latest_restored: u64,
     pub lore: Option<Lore>,
-    /// For each route.
+    /// The fields that have been seen, for each route.
     pub sightings: Vec<Sightings>,
 }
 
@@ -93,7 +93,7 @@ impl Fleet {
         }
     }
 
-    /// For an instance with the plan that it was trained under.
+    /// Makes the slot for an instance, given the plan that it was trained under.
     pub fn slot(
         &self,
         key: &str,

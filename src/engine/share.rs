@@ -6,7 +6,7 @@
 
 use crate::topic::fingerprint;
 
-/// Stored state depends on it.
+/// The number of partitions. Stored state depends on it.
 pub const PARTITIONS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -17,7 +17,7 @@ impl Point {
         }
     }
 
-    /// With bounds that reach so far below and above it.
+    /// A point whose bounds lie `below` under the value and `above` over it.
     pub fn within(value: f64, [below, above]: [f64; 2]) -> Self {
         Self {
             value,
