@@ -1,6 +1,6 @@
 //! Forecasts to be made of a stream, and the loss of each.
 
-use angd::prior::{Blend, Outlook, Question, View};
+use angd::prior::{Blend, Outlook, PriorInput, View};
 use angd::random::{Random, mix};
 
 use crate::stream::Stream;
@@ -19,7 +19,7 @@ const RELATIVE: f64 = 0.15;
 const STEEPEST: f64 = 12.0;
 
 pub struct Sample {
-    pub question: Question,
+    pub question: PriorInput,
     /// The label, and the error that is usual for the stream, in the units of the question's forecasts.
     label: f64,
     usual: f64,

@@ -130,7 +130,7 @@ fn costs(
     Ok((spent.collect(), quantile(&waits, 0.5)))
 }
 
-/// The messages a second, over enough of them for the fleet's lore to be made.
+/// The messages a second, over enough of them for the fleet model to be made.
 fn flood(bench: &Bench, load: &mut Load) -> Result<f64> {
     let start = Instant::now();
     Ok(

@@ -3,7 +3,7 @@
 use std::time::{Instant, SystemTime};
 
 use angd::config::Settings;
-use angd::control::{Line, Request};
+use angd::control::{CommandChannel, Request};
 use angd::random::Random;
 use anyhow::{Result, ensure};
 use rumqttc::QoS;
@@ -14,7 +14,7 @@ use crate::load::Load;
 use crate::plant;
 use crate::process::files;
 use crate::report::{Targets, median, quantile};
-use crate::rig::{topic, veterans};
+use crate::rig::{topic, trained_instances};
 
 pub const FILTER: &str = "plant/+";
 
@@ -42,11 +42,11 @@ pub fn seed(bench: &Bench, stage: &Stage, devices: usize) -> Result<()> {
         "timezone = 'UTC'\n{}",
         plant::model(FILTER, plant::ESTIMATE)
     ))?;
-    let mut line = Line::open(&stage.state_dir(), Some(settings.into()))?;
-    for veteran in veterans(&bench.plant, devices)? {
+    let mut line = CommandChannel::open(&stage.state_dir(), Some(settings.into()))?;
+    for trained in trained_instances(&bench.plant, devices)? {
         line.ask(Request::Seed {
-            format: veteran.format,
-            checkpoint: angd::durable::encode_checkpoint(&veteran),
+            format: trained.format,
+            checkpoint: angd::durable::encode_checkpoint(&trained),
         })?;
     }
     line.close(true)

@@ -48,7 +48,7 @@ impl<'p> Rig<'p> {
         })
     }
 
-    /// A fleet of estimates, from [`veterans`].
+    /// A fleet of estimates, from [`trained_instances`].
     pub fn restored(plant: &'p Plant, fleet: &[Checkpoint], threads: usize) -> Result<Self> {
         let mut rig = Self::new(plant, ESTIMATE, threads)?;
         for checkpoint in fleet {
@@ -110,7 +110,7 @@ impl<'p> Rig<'p> {
 
 /// Estimates with full windows. Training each would take minutes, so they are one instance at
 /// successive ages, which also spreads them evenly over their batches and passes.
-pub fn veterans(plant: &Plant, count: usize) -> Result<Vec<Checkpoint>> {
+pub fn trained_instances(plant: &Plant, count: usize) -> Result<Vec<Checkpoint>> {
     let mut rig = Rig::new(plant, ESTIMATE, 1)?;
     let mut fleet = Vec::new();
     for age in 0..FULL + count {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::Bench;
 use crate::report::{Targets, median};
-use crate::rig::{RUN, Rig, veterans};
+use crate::rig::{RUN, Rig, trained_instances};
 
 /// Gives every device readings, in a new order each time, until there have been `count`. Returns
 /// the microseconds for each, and a checksum of all that was published.
@@ -38,7 +38,7 @@ fn time(rig: &mut Rig, devices: usize, count: usize, seed: u64) -> Result<(f64, 
 
 pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let sizes = bench.size([1000, 10_000], [200, 2000]);
-    let fleet = veterans(&bench.plant, sizes[1])?;
+    let fleet = trained_instances(&bench.plant, sizes[1])?;
     println!("| Instances | One thread, µs a message | Two threads | Times as fast |");
     println!("| ---: | ---: | ---: | ---: |");
     let mut costs = Vec::new();

@@ -1,7 +1,7 @@
 //! Any bytes as a checkpoint file and as a journal segment, and as what is inside each.
 #![no_main]
 
-use angd::durable::{Record, decode_checkpoint, encode_checkpoint};
+use angd::durable::{JournalRecord, decode_checkpoint, encode_checkpoint};
 use angd::store::{read_checkpoint, read_segment};
 use angd::stored::FORMAT;
 
@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(checkpoint) = decode_checkpoint(FORMAT, bytes) {
         assert_eq!(encode_checkpoint(&checkpoint), bytes);
     }
-    Record::read(bytes);
+    JournalRecord::read(bytes);
 
     let start = [&b"ANGDJRNL"[..], &FORMAT.to_le_bytes()].concat();
     let header = [&start[..], &crc32fast::hash(&start).to_le_bytes()].concat();

@@ -1,7 +1,7 @@
 //! Any bytes as a payload, in every format.
 #![no_main]
 
-use angd::decode::{Format, Number, parse, places};
+use angd::decode::{Format, ParsedNumber, parse, places};
 use jiff::tz::TimeZone;
 
 libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
         for record in records.iter().take(4) {
             record.own_time(0);
             for (path, value) in record.fields().iter().take(8) {
-                assert!(!matches!(value.number(), Number::Value(n) if !n.is_finite()));
+                assert!(!matches!(value.number(), ParsedNumber::Value(n) if !n.is_finite()));
                 let _ = value.time(&TimeZone::UTC, 0);
                 record.get(path);
                 value.unit();

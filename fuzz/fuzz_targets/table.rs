@@ -1,8 +1,8 @@
 //! Any bytes as a table, with its first columns as the time.
 #![no_main]
 
-use angd::decode::table::{Hints, Survey, Table};
-use angd::decode::{DateOrder, Number};
+use angd::decode::table::{Hints, TimeSurvey, TableReader};
+use angd::decode::{DateOrder, ParsedNumber};
 use jiff::tz::TimeZone;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -10,12 +10,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         names: vec!["y".into()],
         ..Hints::default()
     };
-    let Ok(mut table) = Table::open(bytes, &hints) else {
+    let Ok(mut table) = TableReader::open(bytes, &hints) else {
         return;
     };
     let columns: Vec<usize> = (0..table.layout.names.len()).collect();
     let times = columns.len().saturating_sub(1).min(6);
-    let mut survey = Survey::default();
+    let mut survey = TimeSurvey::default();
     let mut clock = survey.clock(DateOrder::MonthFirst, TimeZone::UTC);
     while let Ok(Some(row)) = table.row(&columns) {
         let Some(cells) = row.cells else { continue };
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         clock.time(&cells[..times]);
         for (column, cell) in cells.iter().enumerate() {
             let number = table.layout.number(column, cell);
-            assert!(!matches!(number, Ok(Number::Value(n)) if !n.is_finite()));
+            assert!(!matches!(number, Ok(ParsedNumber::Value(n)) if !n.is_finite()));
         }
     }
     let _ = survey.order();

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::args::Args;
-use super::outcome::{Outcome, TooLittle};
+use super::outcome::{ReplayOutcome, TooLittle};
 
-use super::messages::Place;
+use super::messages::RowPosition;
 use super::out::{Sheet, inert};
 use super::replay::replay;
 use super::report::{heading, warning};
 use super::tables::Tables;
-use super::traces::{Span, Traces};
+use super::traces::{AlarmSpan, Traces};
 use crate::config::Model;
 use crate::engine::Engine;
 use crate::model::Alarm;
@@ -28,7 +28,7 @@ pub fn run(
     model: &Arc<Model>,
     mut out: Option<&mut Sheet>,
     warn: impl FnMut(String),
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<ReplayOutcome> {
     let timed = tables.are_timed();
     let cells = |[row, time, alarm, reason, field]: [String; 5]| {
         [row]
@@ -43,7 +43,7 @@ pub fn run(
     }
     let mut write = |line| out.as_mut().map_or(Ok(()), |out| out.line(cells(line)));
     let mut traces = args.svg.as_ref().map(|_| Traces::new(model));
-    let (mut spans, mut shown, mut written) = (Vec::<Span>::new(), None::<Alarm>, 0);
+    let (mut spans, mut shown, mut written) = (Vec::<AlarmSpan>::new(), None::<Alarm>, 0);
     let (engine, end) = replay(tables, model, |events, places, output, engine| {
         let overlap = !output.alarms.is_empty()
             || spans
@@ -71,7 +71,7 @@ pub fn run(
                 let is_new =
                     |alarm: &Alarm| spans.last().is_none_or(|span| span.alarm.id < alarm.id);
                 let new = alarm.clone().filter(is_new);
-                spans.extend(new.map(|alarm| Span {
+                spans.extend(new.map(|alarm| AlarmSpan {
                     alarm,
                     from: *place,
                     to: None,
@@ -119,7 +119,7 @@ pub fn run(
     if let Some((traces, path)) = traces.zip(args.svg.as_ref()) {
         traces.draw(path, &spans, timed)?;
     }
-    Ok(Outcome {
+    Ok(ReplayOutcome {
         text: report(model, tables, &spans, status.predicting > 0),
         summary: format!(
             "{} alarm{}",
@@ -131,7 +131,7 @@ pub fn run(
 }
 
 /// An alarm that ends while a later one is shown has no message, but the watch's own list has its end.
-fn end_hidden(spans: &mut [Span], places: &[Place], engine: &Engine, model: &Model) {
+fn end_hidden(spans: &mut [AlarmSpan], places: &[RowPosition], engine: &Engine, model: &Model) {
     let watched = engine
         .detail(&model.name, "", 0)
         .and_then(|detail| detail.watched);
@@ -152,7 +152,7 @@ fn end_hidden(spans: &mut [Span], places: &[Place], engine: &Engine, model: &Mod
     }
 }
 
-fn report(model: &Model, tables: &Tables, spans: &[Span], armed: bool) -> String {
+fn report(model: &Model, tables: &Tables, spans: &[AlarmSpan], armed: bool) -> String {
     let timed = tables.are_timed();
     let mut text = heading(model, tables);
     if !timed {
@@ -170,7 +170,7 @@ fn report(model: &Model, tables: &Tables, spans: &[Span], armed: bool) -> String
         true => format!("{:.0}", timestamp(time)),
         false => format!("row {row}"),
     };
-    for Span { alarm, from, to } in spans.iter().take(LISTED) {
+    for AlarmSpan { alarm, from, to } in spans.iter().take(LISTED) {
         let (from, to) = (
             at(from.row, alarm.since.as_microsecond()),
             to.map_or("the end".to_owned(), |to| at(to.row, to.time)),

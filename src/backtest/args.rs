@@ -46,7 +46,7 @@ pub struct Args {
     pub svg: Option<PathBuf>,
 
     #[command(flatten)]
-    pub options: Options,
+    pub options: ModelOptions,
 
     /// The zone of times without an offset, and of the daily rhythm [default: the system's]
     #[arg(long, value_name = "NAME", allow_hyphen_values = true, help_heading = TABLE)]
@@ -89,7 +89,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = MODEL)]
-pub struct Options {
+pub struct ModelOptions {
     /// Forecast this far ahead: a duration such as 30m, or a count of rows
     #[arg(long)]
     pub horizon: Option<String>,

@@ -8,7 +8,7 @@ use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::ledger::{Entry, Outcome};
+use super::ledger::{PairedValue, SettledPrediction};
 use super::report::{figure, is_at_horizon, title};
 use crate::config::Model;
 use crate::model::direction;
@@ -25,9 +25,9 @@ const PREDICTED: RGBColor = RGBColor(0, 114, 178);
 /// The position on the x axis, the actual value, the prediction and its two bounds, each as a sum and a
 /// count.
 #[derive(Clone, Copy, Default)]
-struct Point([(f64, f64); 5]);
+struct PlotPoint([(f64, f64); 5]);
 
-impl Point {
+impl PlotPoint {
     fn merge(mut self, other: &Self) -> Self {
         for (ours, theirs) in self.0.iter_mut().zip(other.0) {
             *ours = (ours.0 + theirs.0, ours.1 + theirs.1);
@@ -40,16 +40,16 @@ impl Point {
     }
 }
 
-pub struct Chart<'p> {
+pub struct SvgChart<'p> {
     path: &'p Path,
     timed: bool,
-    overview: Vec<Point>,
+    overview: Vec<PlotPoint>,
     /// Predictions in each point of the overview.
     merged: f64,
-    detail: VecDeque<Point>,
+    detail: VecDeque<PlotPoint>,
 }
 
-impl<'p> Chart<'p> {
+impl<'p> SvgChart<'p> {
     pub fn new(path: &'p Path, timed: bool) -> Self {
         Self {
             path,
@@ -60,10 +60,10 @@ impl<'p> Chart<'p> {
         }
     }
 
-    pub fn add(&mut self, entry: &Entry, model: &Model) {
+    pub fn add(&mut self, entry: &SettledPrediction, model: &Model) {
         let (actual, predicted, bounds) = match &entry.outcome {
             _ if !is_at_horizon(entry, model) => return,
-            &Outcome::Number {
+            &PairedValue::Number {
                 actual,
                 predicted,
                 bounds,
@@ -73,7 +73,7 @@ impl<'p> Chart<'p> {
                 Some(predicted),
                 bounds,
             ),
-            Outcome::Class(class, _) => {
+            PairedValue::Class(class, _) => {
                 let index = |name: &String| {
                     Some(class.probabilities.iter().position(|p| p.0 == *name)? as f64)
                 };
@@ -83,7 +83,7 @@ impl<'p> Chart<'p> {
                     None,
                 )
             }
-            Outcome::Themes(themes) => (None, Some(themes.theme as f64), None),
+            PairedValue::Themes(themes) => (None, Some(themes.theme as f64), None),
         };
         let place = if self.timed {
             entry.time as f64
@@ -97,7 +97,7 @@ impl<'p> Chart<'p> {
             bounds.map(|b| b[0]),
             bounds.map(|b| b[1]),
         ];
-        let point = Point(values.map(|value| value.map_or((0.0, 0.0), |value| (value, 1.0))));
+        let point = PlotPoint(values.map(|value| value.map_or((0.0, 0.0), |value| (value, 1.0))));
 
         if self.detail.len() == DETAIL_POINTS {
             self.detail.pop_front();
@@ -110,7 +110,7 @@ impl<'p> Chart<'p> {
         if self.overview.len() > OVERVIEW_POINTS {
             let pairs = self.overview.chunks(2);
             self.overview = pairs
-                .map(|pair| pair.iter().fold(Point::default(), Point::merge))
+                .map(|pair| pair.iter().fold(PlotPoint::default(), PlotPoint::merge))
                 .collect();
             self.merged *= 2.0;
         }
@@ -209,7 +209,7 @@ pub fn axes<'a, 's>(
     Ok(chart)
 }
 
-fn panel(area: &Panel, caption: &str, points: &[Point], timed: bool) -> anyhow::Result<()> {
+fn panel(area: &Panel, caption: &str, points: &[PlotPoint], timed: bool) -> anyhow::Result<()> {
     let series = |index| points.iter().map(move |p| p.mean(0).zip(p.mean(index)));
     let mut chart = axes(area, caption, (1..5).flat_map(series).flatten(), timed)?;
     let band: Vec<_> = series(3)

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::args::{Args, usage};
 use crate::config::{Condition, Config, Model, Source, system_zone};
 
-pub struct Chosen {
+pub struct ChosenModel {
     /// The config and the model in it, if the model is from one.
     pub configured: Option<(Config, Arc<Model>)>,
     /// That model as it is replayed.
@@ -16,7 +16,7 @@ pub struct Chosen {
     pub zone: TimeZone,
 }
 
-impl Chosen {
+impl ChosenModel {
     pub fn new(args: &Args) -> anyhow::Result<Self> {
         let configured = args.config.as_ref().map(|path| {
             let (config, _) = Config::inspect(path)?;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::args::{Args, usage};
 use crate::config::{Model, Source, closest};
-use crate::decode::table::{Layout, TableError};
+use crate::decode::table::{TableError, TableLayout};
 
 /// The columns of a Home Assistant history export.
 const HOME_ASSISTANT: [&str; 3] = ["entity_id", "state", "last_changed"];
 
 /// Where the target's or an input's values are.
-pub struct Series {
+pub struct SeriesColumn {
     /// The column's name, or in the long form the sensor's.
     pub name: String,
     pub column: usize,
@@ -21,7 +21,7 @@ pub struct Series {
 pub struct Columns {
     pub time: Vec<usize>,
     /// For each series that the model needs, where it is if this table has it.
-    pub series: Vec<Option<Series>>,
+    pub series: Vec<Option<SeriesColumn>>,
     /// In the long form, the columns with the sensor's name and with its value.
     pub long: Option<[usize; 2]>,
     /// Whether it is a Home Assistant export, which has a row only when a value changes.
@@ -99,7 +99,7 @@ fn not_found(what: &str, name: &str, known: &[String], listed: &[String]) -> Tab
     TableError(message)
 }
 
-fn column(layout: &Layout, name: &str) -> Result<usize, TableError> {
+fn column(layout: &TableLayout, name: &str) -> Result<usize, TableError> {
     match layout.find(name)[..] {
         [column] => Ok(column),
         [first, second, ..] => Err(TableError(format!(
@@ -130,7 +130,7 @@ pub fn names(lists: &[String], is_column: impl Fn(&str) -> bool) -> Vec<String> 
 fn conditions(
     args: &Args,
     model: Option<&Model>,
-    layout: &Layout,
+    layout: &TableLayout,
 ) -> anyhow::Result<Vec<(usize, Vec<String>)>> {
     let mut conditions = BTreeMap::<usize, Vec<String>>::new();
     for (name, list) in &args.conditions {
@@ -164,7 +164,7 @@ fn conditions(
 
 impl Columns {
     /// Finds every column but those of the series, which in the long form need a look at the rows first.
-    pub fn new(args: &Args, model: Option<&Model>, layout: &Layout) -> anyhow::Result<Self> {
+    pub fn new(args: &Args, model: Option<&Model>, layout: &TableLayout) -> anyhow::Result<Self> {
         // Of several tables, each need have only some of the columns that the options name.
         let several = args.files.len() > 1;
         let has = |name: &str| !layout.find(name).is_empty();
@@ -244,9 +244,9 @@ impl Columns {
     pub fn find(
         &self,
         name: &str,
-        layout: &Layout,
+        layout: &TableLayout,
         sensors: &[String],
-    ) -> Result<Series, TableError> {
+    ) -> Result<SeriesColumn, TableError> {
         let Some([_, values]) = self.long else {
             let column = column(layout, name)?;
             let header = &layout.names[column];
@@ -260,7 +260,7 @@ impl Columns {
                 true => header.split_whitespace().collect::<Vec<_>>().join(" "),
                 false => format!("column {column}"),
             };
-            return Ok(Series {
+            return Ok(SeriesColumn {
                 name,
                 column,
                 sensor: None,
@@ -296,7 +296,7 @@ impl Columns {
         } else {
             format!("{sensor}.{}", layout.names[column])
         };
-        Ok(Series {
+        Ok(SeriesColumn {
             name,
             column,
             sensor: Some(sensor),

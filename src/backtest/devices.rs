@@ -6,9 +6,9 @@ use anyhow::bail;
 use unicode_normalization::UnicodeNormalization;
 
 use super::overlap::Overlap;
-use super::recording::{Pass, Recording};
-use crate::decode::Number;
-use crate::decode::table::{Survey, TableError};
+use super::recording::{PassKind, Recording};
+use crate::decode::ParsedNumber;
+use crate::decode::table::{TableError, TimeSurvey};
 use crate::time::Micros;
 
 /// The most columns that are examined.
@@ -30,7 +30,7 @@ const OF_SENDER_OR_READING: [&str; 5] = ["meter", "sensor", "channel", "name", "
 
 /// A column that the command does not use, in the rows of one sensor.
 #[derive(Default)]
-struct Tally {
+struct ColumnTally {
     /// The rows with each value.
     counts: BTreeMap<String, u64>,
     rows: u64,
@@ -41,7 +41,7 @@ struct Tally {
     restarts: u64,
 }
 
-impl Tally {
+impl ColumnTally {
     fn see(&mut self, cell: &str, time: Option<Micros>, newest_first: bool) {
         if self.counts.len() > MAX_VALUES || cell.is_empty() {
             return;
@@ -135,8 +135,8 @@ pub fn check(table: &Recording) -> anyhow::Result<Option<[u64; 2]>> {
     let needs_times = is_wide && headings.iter().any(|one| *one != Heading::NoDevices);
 
     let mut overlap = Overlap::default();
-    let mut tallies: BTreeMap<(Option<&String>, usize), Tally> = BTreeMap::new();
-    for row in table.rows(&[&values[..], &others, &keys].concat(), Pass::Look)? {
+    let mut tallies: BTreeMap<(Option<&String>, usize), ColumnTally> = BTreeMap::new();
+    for row in table.rows(&[&values[..], &others, &keys].concat(), PassKind::Look)? {
         let row = row?;
         let Some(cells) = &row.cells else { continue };
         let is_own = |sensor: &Option<String>| sensor.is_none() || sensor.as_ref() == cells.last();
@@ -163,9 +163,9 @@ pub fn check(table: &Recording) -> anyhow::Result<Option<[u64; 2]>> {
         let column = others[*place];
         let is_name = |cell: &str| {
             headings[*place] == Heading::Devices
-                || layout.number(column, cell) == Ok(Number::Invalid)
-                    && !Survey::is_time(cell)
-                    && !Survey::is_time_of_day(cell)
+                || layout.number(column, cell) == Ok(ParsedNumber::Invalid)
+                    && !TimeSurvey::is_time(cell)
+                    && !TimeSurvey::is_time_of_day(cell)
         };
         if let Some(names) = tally.two_names(is_name)
             && (!is_wide || tally.is_concurrent())
@@ -196,7 +196,7 @@ fn several_devices(
         names.join(",")
     };
     let name = name_of(&column);
-    if Survey::is_time_of_day(first) {
+    if TimeSurvey::is_time_of_day(first) {
         return TableError(format!(
             "many rows share a time, and \"{name}\" has their times of day; give --time \"{}\"",
             with(&columns.time)

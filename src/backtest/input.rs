@@ -50,7 +50,7 @@ impl Input {
 
     /// Reads from the start.
     pub fn pass(&self) -> impl Read {
-        Pass(self, 0)
+        InputReader(self, 0)
     }
 
     /// Whether it is a pipe that has given more than the first look takes in.
@@ -80,9 +80,9 @@ impl Pipe {
     }
 }
 
-struct Pass<'i>(&'i Input, u64);
+struct InputReader<'i>(&'i Input, u64);
 
-impl Read for Pass<'_> {
+impl Read for InputReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(input, offset) = self;
         let count = match input {

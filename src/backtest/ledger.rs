@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::messages::Place;
+use super::messages::RowPosition;
 use crate::config::{Model, Task};
 use crate::model::{Answer, Class, Guesser, Guesses, Label, Prediction, ThemeWeights};
 use crate::time::Micros;
 
 /// A prediction beside what came true.
-pub struct Entry {
+pub struct SettledPrediction {
     /// The row and the moment predicted.
     pub row: u64,
     pub time: Micros,
@@ -18,10 +18,10 @@ pub struct Entry {
     pub made_after: u64,
     /// The score of the actual value.
     pub anomaly: Option<f64>,
-    pub outcome: Outcome,
+    pub outcome: PairedValue,
 }
 
-pub enum Outcome {
+pub enum PairedValue {
     Number {
         actual: Option<f64>,
         predicted: f64,
@@ -33,17 +33,17 @@ pub enum Outcome {
     Themes(ThemeWeights),
 }
 
-type Settle<'s> = &'s mut dyn FnMut(&Entry) -> anyhow::Result<()>;
+type Settle<'s> = &'s mut dyn FnMut(&SettledPrediction) -> anyhow::Result<()>;
 
 pub struct Ledger<'m> {
     task: &'m Task,
     timed: bool,
     guesser: Guesser,
     /// By the step's time or the reading's count that they are for, then by lead.
-    open: BTreeMap<(i64, usize), Entry>,
+    open: BTreeMap<(i64, usize), SettledPrediction>,
     /// How late an estimate's labels come, and the estimates that wait for them, each with its moment.
     delay: Micros,
-    held: VecDeque<(Micros, Entry)>,
+    held: VecDeque<(Micros, SettledPrediction)>,
     /// How many labels the latest estimate had learned.
     learned: u64,
 }
@@ -70,11 +70,11 @@ impl<'m> Ledger<'m> {
         if let Some((_, earlier)) = count.checked_sub(1).map(|place| &mut self.held[place]) {
             earlier.anomaly = anomaly;
             match &mut earlier.outcome {
-                Outcome::Number { actual, .. } => *actual = Some(label.value),
-                Outcome::Class(class, _) => {
+                PairedValue::Number { actual, .. } => *actual = Some(label.value),
+                PairedValue::Class(class, _) => {
                     class.observed = self.task.classes().get(label.value as usize).cloned()
                 }
-                Outcome::Themes(_) => {}
+                PairedValue::Themes(_) => {}
             }
         }
     }
@@ -106,7 +106,7 @@ impl<'m> Ledger<'m> {
     /// Holds an estimate until its label is due. `late` is one that has come for an earlier moment, with its anomaly.
     fn hold(
         &mut self,
-        (time, entry): (Micros, Entry),
+        (time, entry): (Micros, SettledPrediction),
         late: Option<(Label, Option<f64>)>,
         settle: Settle,
     ) -> anyhow::Result<()> {
@@ -129,7 +129,7 @@ impl<'m> Ledger<'m> {
     pub fn enter(
         &mut self,
         prediction: Prediction,
-        place: Place,
+        place: RowPosition,
         settle: Settle,
     ) -> anyhow::Result<()> {
         if let Some(label) = self.correction(&prediction) {
@@ -137,7 +137,7 @@ impl<'m> Ledger<'m> {
             return Ok(());
         }
         self.learned = prediction.learned;
-        let entry = |outcome| Entry {
+        let entry = |outcome| SettledPrediction {
             row: place.row,
             time: place.time,
             lead: 0,
@@ -163,14 +163,14 @@ impl<'m> Ledger<'m> {
                     .iter()
                     .for_each(|name| self.guesser.learn(place.time, index(name)));
                 return self.hold(
-                    (prediction.time, entry(Outcome::Class(class, guesses))),
+                    (prediction.time, entry(PairedValue::Class(class, guesses))),
                     late,
                     settle,
                 );
             }
-            Answer::Themes(themes) => return settle(&entry(Outcome::Themes(themes))),
+            Answer::Themes(themes) => return settle(&entry(PairedValue::Themes(themes))),
         };
-        let outcome = |actual, predicted, bounds, guesses| Outcome::Number {
+        let outcome = |actual, predicted, bounds, guesses| PairedValue::Number {
             actual,
             predicted,
             bounds,
@@ -200,7 +200,7 @@ impl<'m> Ledger<'m> {
 
         while let Some(first) = self.open.first_entry().filter(|first| first.key().0 <= now) {
             let ((due, _), mut due_entry) = first.remove_entry();
-            if let Outcome::Number { actual, .. } = &mut due_entry.outcome
+            if let PairedValue::Number { actual, .. } = &mut due_entry.outcome
                 && due == now
             {
                 (*actual, due_entry.anomaly) = (number.actual, prediction.anomaly);
@@ -222,18 +222,20 @@ impl<'m> Ledger<'m> {
         for (lead, value, bounds) in curve.chain(single) {
             let due = now + step * lead as i64;
             let time = if by_clock { due } else { place.time };
-            self.open.entry((due, lead)).or_insert_with(|| Entry {
-                row: place.row + lead as u64,
-                time,
-                lead,
-                anomaly: None,
-                ..entry(outcome(
-                    None,
-                    value,
-                    bounds,
-                    self.guesser.guesses(time, number.naive),
-                ))
-            });
+            self.open
+                .entry((due, lead))
+                .or_insert_with(|| SettledPrediction {
+                    row: place.row + lead as u64,
+                    time,
+                    lead,
+                    anomaly: None,
+                    ..entry(outcome(
+                        None,
+                        value,
+                        bounds,
+                        self.guesser.guesses(time, number.naive),
+                    ))
+                });
         }
         Ok(())
     }

@@ -6,17 +6,17 @@ use anyhow::Context;
 use serde_json::{Map, Value};
 
 use super::model::{TIME_FIELD, topic};
-use super::rows::{Cell, Rows, TimedRow};
+use super::rows::{Rows, TextCell, TimedRow};
 use super::tables::Tables;
 use crate::config::Model;
-use crate::decode::Number;
+use crate::decode::ParsedNumber;
 use crate::engine::{Event, EventKind};
 use crate::signal::Field;
 use crate::time::{Micros, timestamp};
 
 /// The row that an event came from.
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct RowPosition {
     pub row: u64,
     /// How many rows were replayed, this one included.
     pub count: u64,
@@ -30,7 +30,7 @@ pub struct Messages<'r> {
     /// The series in the rows' messages, each with the number of its cells and of those that were filled.
     present: Vec<(usize, u64, u64)>,
     ahead: Vec<Ahead<'r>>,
-    place: Place,
+    place: RowPosition,
     now: Micros,
     events: u64,
     ended: bool,
@@ -60,7 +60,7 @@ impl<'r> Messages<'r> {
             rows: Rows::new(tables, &present, true)?,
             present: present.into_iter().map(|series| (series, 0, 0)).collect(),
             ahead: ahead.collect::<anyhow::Result<_>>()?,
-            place: Place::default(),
+            place: RowPosition::default(),
             now: Micros::MIN,
             events: 0,
             ended: false,
@@ -76,7 +76,10 @@ impl<'r> Messages<'r> {
     }
 
     /// About `length` events, each with its place. The last of all is a tick.
-    pub fn next_run(&mut self, length: usize) -> anyhow::Result<Option<(Vec<Event>, Vec<Place>)>> {
+    pub fn next_run(
+        &mut self,
+        length: usize,
+    ) -> anyhow::Result<Option<(Vec<Event>, Vec<RowPosition>)>> {
         let (mut events, mut places) = (Vec::new(), Vec::new());
         while events.len() < length && !self.ended {
             let kinds = match self.rows.next()? {
@@ -100,7 +103,7 @@ impl<'r> Messages<'r> {
     fn messages(&mut self, row: TimedRow) -> anyhow::Result<Vec<(Micros, EventKind)>> {
         let before = if self.events == 0 { row.time } else { self.now };
         self.now = self.now.max(row.time);
-        self.place = Place {
+        self.place = RowPosition {
             // The rows of several tables have no common numbering.
             row: if self.tables.all.len() > 1 {
                 self.place.count + 1
@@ -206,7 +209,11 @@ impl Ahead<'_> {
 }
 
 /// A number in the table's spelling as a JSON number, and anything else as it stands.
-fn value(Cell { text, table, line }: Cell, series: usize, model: &Model) -> anyhow::Result<Value> {
+fn value(
+    TextCell { text, table, line }: TextCell,
+    series: usize,
+    model: &Model,
+) -> anyhow::Result<Value> {
     let is_word = series == 0 && (model.task.is_text() || model.task.classes().contains(&text));
     let Some(column) = table.columns.series[series].as_ref().filter(|_| !is_word) else {
         return Ok(text.into());
@@ -214,8 +221,8 @@ fn value(Cell { text, table, line }: Cell, series: usize, model: &Model) -> anyh
     let number = table.layout.number(column.column, &text);
     Ok(
         match number.with_context(|| format!("{}: line {line}", table.name))? {
-            Number::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
-            Number::Value(number) => number.into(),
+            ParsedNumber::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
+            ParsedNumber::Value(number) => number.into(),
             _ => text.into(),
         },
     )
@@ -227,7 +234,7 @@ fn is_unreadable(label: &Value, model: &Model) -> bool {
         .filter(|_| !model.task.is_text())
         .map(|text| crate::decode::Value::plain(text.as_bytes()));
     text.is_some_and(|text| match model.task.classes() {
-        [] => text.number() == Number::Invalid,
+        [] => text.number() == ParsedNumber::Invalid,
         classes => matches!(Field::class(&text, classes), Field::Text(_)),
     })
 }

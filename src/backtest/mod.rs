@@ -2,7 +2,6 @@
 
 mod alarms;
 mod args;
-mod census;
 mod chart;
 mod chosen;
 mod columns;
@@ -21,6 +20,7 @@ mod report;
 mod rows;
 mod seed;
 mod spill;
+mod table_summary;
 mod tables;
 mod traces;
 mod trial;
@@ -36,7 +36,7 @@ use trial::replay_one;
 
 /// Returns the report. `warn` is told of what was skipped, also when that leaves nothing to score.
 pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> {
-    let mut chosen = chosen::Chosen::new(args)?;
+    let mut chosen = chosen::ChosenModel::new(args)?;
     let key = seed::key(args, &chosen)?;
     let mut tables = Tables::open(args, &mut chosen)?;
     for input in &tables.lacking {

@@ -3,8 +3,8 @@
 use toml::{Table, Value};
 
 use super::args::{Args, usage};
-use super::chosen::Chosen;
-use super::tables::{Role, Tables};
+use super::chosen::ChosenModel;
+use super::tables::{ColumnRole, Tables};
 use crate::config::{Angle, Model, Problem, Settings, Source};
 use crate::decode::Format;
 
@@ -34,7 +34,7 @@ fn read(settings: Table) -> anyhow::Result<Model> {
 
 /// The model as the engine is to run it. One from a config keeps its name and its meaning.
 /// Rows that are days apart set the step, unless that is given.
-pub fn model(chosen: &Chosen, args: &Args, tables: &Tables) -> anyhow::Result<Model> {
+pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Result<Model> {
     let mut model = match chosen.configured_model() {
         Some(model) => model.clone(),
         None => Model {
@@ -97,7 +97,7 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let (gate, sources): (Vec<_>, Vec<_>) = tables
         .series
         .iter()
-        .partition(|series| series.role == Role::Gate);
+        .partition(|series| series.role == ColumnRole::Gate);
     let inputs = sources[1..].iter().map(|series| {
         table([
             ("field", Some(series.name.as_str().into())),

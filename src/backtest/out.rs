@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use super::ledger::{Entry, Outcome};
+use super::ledger::{PairedValue, SettledPrediction};
 use crate::config::Model;
 use crate::model::direction;
 use crate::time::timestamp;
@@ -111,10 +111,10 @@ impl<'s, 'p> Out<'s, 'p> {
             .chain(rest)
     }
 
-    pub fn write(&mut self, entry: &Entry) -> anyhow::Result<()> {
+    pub fn write(&mut self, entry: &SettledPrediction) -> anyhow::Result<()> {
         let anomaly = cell(entry.anomaly);
         let cells = match &entry.outcome {
-            &Outcome::Number {
+            &PairedValue::Number {
                 actual,
                 predicted,
                 bounds,
@@ -128,13 +128,13 @@ impl<'s, 'p> Out<'s, 'p> {
                 };
                 vec![cell(actual), cell(Some(predicted)), lower, upper, anomaly]
             }
-            Outcome::Class(class, _) => {
+            PairedValue::Class(class, _) => {
                 let actual = inert(class.observed.as_deref().unwrap_or_default());
                 let cells = [actual, inert(&class.value), cell(None), cell(None), anomaly];
                 let probabilities = class.probabilities.iter().map(|&(_, p)| cell(Some(p)));
                 cells.into_iter().chain(probabilities).collect()
             }
-            Outcome::Themes(themes) => {
+            PairedValue::Themes(themes) => {
                 vec![
                     themes.theme.to_string(),
                     anomaly,

@@ -3,7 +3,7 @@
 use crate::engine::Engine;
 
 /// What one replay gave.
-pub struct Outcome {
+pub struct ReplayOutcome {
     pub text: String,
     /// One line, for the list of a fleet.
     pub summary: String,

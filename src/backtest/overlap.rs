@@ -12,7 +12,7 @@ const SAMPLED_TIMES: usize = 1024;
 type Extremes = Option<[String; 2]>;
 
 /// The rows that have one time.
-struct Group {
+struct SameTimeRows {
     time: Option<Micros>,
     /// The first row's line.
     line: u64,
@@ -24,7 +24,7 @@ struct Group {
 
 #[derive(Default)]
 pub struct Overlap {
-    groups: BTreeMap<u64, Group>,
+    groups: BTreeMap<u64, SameTimeRows>,
 }
 
 fn widen(extremes: &mut [Extremes], cells: &[String]) {
@@ -60,7 +60,7 @@ impl Overlap {
         if is_full && self.groups.keys().next_back() < Some(&hash) {
             return;
         }
-        let group = self.groups.entry(hash).or_insert_with(|| Group {
+        let group = self.groups.entry(hash).or_insert_with(|| SameTimeRows {
             time: time(),
             line,
             conflict: None,
@@ -79,8 +79,8 @@ impl Overlap {
 
     /// The times with different values. There are none if the end of summer time can explain them: it repeats
     /// one hour a year, which may touch two hours of the clock.
-    fn conflicts(&self) -> Vec<&Group> {
-        let mut groups: Vec<&Group> = self.groups.values().collect();
+    fn conflicts(&self) -> Vec<&SameTimeRows> {
+        let mut groups: Vec<&SameTimeRows> = self.groups.values().collect();
         groups.retain(|group| group.conflict.is_some());
         let count = |span: Micros| {
             let spans = groups.iter().filter_map(|group| Some(group.time? / span));

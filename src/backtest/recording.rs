@@ -8,34 +8,36 @@ use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
 
 use super::args::Args;
-use super::census::Census;
-use super::chosen::Chosen;
+use super::chosen::ChosenModel;
 use super::columns::{self, Columns};
 use super::input::{FIRST_LOOK_BYTES, Input};
-use super::spill::{Piles, Stream};
+use super::spill::{Piles, RowStream};
+use super::table_summary::TableSummary;
 use crate::decode::DateOrder;
-use crate::decode::table::{Clock, Hints, Layout, Row, Survey, Table, TableError};
+use crate::decode::table::{
+    DataRow, Hints, RowClock, TableError, TableLayout, TableReader, TimeSurvey,
+};
 use crate::fault::printable;
 use crate::time::Micros;
 
 /// Its cells in the columns of `--by`.
-pub type Device = Vec<String>;
+pub type DeviceKey = Vec<String>;
 
 pub struct Recording {
     pub name: String,
     input: Input,
     hints: Hints,
-    pub layout: Layout,
+    pub layout: TableLayout,
     pub columns: Columns,
     order: DateOrder,
     zone: TimeZone,
-    pub clock: Clock,
+    pub clock: RowClock,
     pub newest_first: bool,
     /// Whether some rows are out of order, and whether they have no order at all.
     pub needs_sorting: bool,
     pub is_shuffled: bool,
     /// The summary of the whole table. For a long pipe it is complete only after the replay.
-    census: RefCell<Census>,
+    table_summary: RefCell<TableSummary>,
     /// How many rows the first look took in, whether or not they met the conditions.
     looked: Cell<u64>,
     /// In the long form, the names of its sensors.
@@ -43,25 +45,25 @@ pub struct Recording {
     /// Two lines with one time and different values, if there are many such and no column tells them apart.
     pub conflict: Option<[u64; 2]>,
     /// With `--by`: each device's rows with all of their cells, and the device whose turn it is.
-    fleet: Option<(Piles<Device>, Device)>,
+    fleet: Option<(Piles<DeviceKey>, DeviceKey)>,
     /// For each reason to skip a row: how many were, and the first one's line and text.
     skipped: RefCell<BTreeMap<&'static str, (u64, u64, String)>>,
 }
 
 /// Which of the passes over the rows this is.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pass {
+pub enum PassKind {
     FirstLook,
     /// Another pass over the rows that the first look took in.
     Look,
-    /// One pass of the replay, which takes the census if the first look did not see all.
+    /// One pass of the replay, which takes the summary if the first look did not see all.
     Leading,
     Other,
 }
 
 impl Recording {
     /// It is ready for a replay once it has had its first `look`.
-    pub fn open(path: &Path, args: &Args, chosen: &Chosen) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, args: &Args, chosen: &ChosenModel) -> anyhow::Result<Self> {
         let model = chosen.configured_model();
         let input = Input::open(path).context("cannot read it")?;
         let hints = Hints {
@@ -70,7 +72,7 @@ impl Recording {
             decimal: args.decimal,
             prose: args.options.text.is_some() || model.is_some_and(|model| model.task.is_text()),
         };
-        let layout = Table::open(input.pass(), &hints)?.layout;
+        let layout = TableReader::open(input.pass(), &hints)?.layout;
         let columns = Columns::new(args, model, &layout)?;
         Ok(Self {
             name: path.display().to_string(),
@@ -80,11 +82,11 @@ impl Recording {
             columns,
             order: DateOrder::DayFirst,
             zone: chosen.zone.clone(),
-            clock: Survey::default().clock(DateOrder::DayFirst, chosen.zone.clone()),
+            clock: TimeSurvey::default().clock(DateOrder::DayFirst, chosen.zone.clone()),
             newest_first: false,
             needs_sorting: false,
             is_shuffled: false,
-            census: Default::default(),
+            table_summary: Default::default(),
             looked: Cell::new(0),
             sensors: Vec::new(),
             conflict: None,
@@ -94,25 +96,25 @@ impl Recording {
     }
 
     pub fn look(&mut self, args: &Args) -> anyhow::Result<()> {
-        let census = self.take_census()?;
+        let table_summary = self.take_table_summary()?;
 
         let is_partial = self.input.is_long_pipe();
-        let mut judged = self.judge(&census, args);
+        let mut judged = self.judge(&table_summary, args);
         if is_partial {
             let part = FIRST_LOOK_BYTES >> 20;
             judged = judged.with_context(|| format!("judged by the first {part} MB of the pipe"));
         } else {
-            self.census.replace(census);
+            self.table_summary.replace(table_summary);
         }
         judged
     }
 
-    fn judge(&mut self, census: &Census, args: &Args) -> anyhow::Result<()> {
-        census.check_rows(&self.columns, &self.layout)?;
-        self.sensors = census.sensors.keys().cloned().collect();
-        self.order = args.dates.map_or_else(|| census.times.order(), Ok)?;
-        census.check_times(self.order)?;
-        self.note_order(census);
+    fn judge(&mut self, table_summary: &TableSummary, args: &Args) -> anyhow::Result<()> {
+        table_summary.check_rows(&self.columns, &self.layout)?;
+        self.sensors = table_summary.sensors.keys().cloned().collect();
+        self.order = args.dates.map_or_else(|| table_summary.times.order(), Ok)?;
+        table_summary.check_times(self.order)?;
+        self.note_order(table_summary);
 
         ensure!(
             !(self.is_shuffled && self.input.is_long_pipe()),
@@ -125,15 +127,16 @@ impl Recording {
         Ok(())
     }
 
-    fn note_order(&mut self, census: &Census) {
-        self.clock = census.times.clock(self.order, self.zone.clone());
-        self.newest_first = census.times.newest_first(self.order);
-        self.needs_sorting = !census.times.is_in_order(self.order) && !self.input.is_long_pipe();
-        self.is_shuffled = census.times.is_shuffled(self.order);
+    fn note_order(&mut self, table_summary: &TableSummary) {
+        self.clock = table_summary.times.clock(self.order, self.zone.clone());
+        self.newest_first = table_summary.times.newest_first(self.order);
+        self.needs_sorting =
+            !table_summary.times.is_in_order(self.order) && !self.input.is_long_pipe();
+        self.is_shuffled = table_summary.times.is_shuffled(self.order);
     }
 
     /// Sorts the rows by device, in one pass, and returns the devices.
-    pub fn split(&mut self) -> anyhow::Result<Vec<Device>> {
+    pub fn split(&mut self) -> anyhow::Result<Vec<DeviceKey>> {
         if self.columns.by.is_empty() {
             return Ok(Vec::new());
         }
@@ -145,10 +148,10 @@ impl Recording {
             (0..self.layout.names.len()).collect(),
             self.columns.time.len(),
         );
-        let dealt = |mut row: Row| {
+        let dealt = |mut row: DataRow| {
             let cells = row.cells.as_mut()?;
             cells.drain(..times);
-            let device: Device = self
+            let device: DeviceKey = self
                 .columns
                 .by
                 .iter()
@@ -161,31 +164,31 @@ impl Recording {
             Some((device, row))
         };
         let piles = Piles::deal(
-            self.rows(&all, Pass::Other)?
+            self.rows(&all, PassKind::Other)?
                 .filter_map(|row| row.map(dealt).transpose()),
         )?;
         let devices = piles.keys().cloned().collect();
-        self.fleet = Some((piles, Device::new()));
+        self.fleet = Some((piles, DeviceKey::new()));
         Ok(devices)
     }
 
     /// Restricts all later passes to the rows of this device.
-    pub fn turn_to(&mut self, device: &Device) -> anyhow::Result<()> {
+    pub fn turn_to(&mut self, device: &DeviceKey) -> anyhow::Result<()> {
         self.skipped.take();
         if let Some((_, turn)) = &mut self.fleet {
             turn.clone_from(device);
-            self.census.take();
-            let census = self.take_census()?;
-            self.note_order(&census);
-            self.census.replace(census);
+            self.table_summary.take();
+            let table_summary = self.take_table_summary()?;
+            self.note_order(&table_summary);
+            self.table_summary.replace(table_summary);
         }
         Ok(())
     }
 
-    fn take_census(&self) -> anyhow::Result<Census> {
+    fn take_table_summary(&self) -> anyhow::Result<TableSummary> {
         let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
-        (self.rows(&wanted, Pass::FirstLook)?).try_for_each(|row| row.map(drop))?;
-        Ok(self.census.take())
+        (self.rows(&wanted, PassKind::FirstLook)?).try_for_each(|row| row.map(drop))?;
+        Ok(self.table_summary.take())
     }
 
     /// After the replay, refuses a long pipe for what would have refused the same rows in a file.
@@ -194,12 +197,12 @@ impl Recording {
             return Ok(());
         }
 
-        let census = self.census.borrow();
-        census.check_rows(&self.columns, &self.layout)?;
-        census.check_times(self.order)?;
+        let table_summary = self.table_summary.borrow();
+        table_summary.check_rows(&self.columns, &self.layout)?;
+        table_summary.check_times(self.order)?;
         ensure!(
-            self.newest_first == census.times.newest_first(self.order)
-                && self.is_shuffled == census.times.is_shuffled(self.order),
+            self.newest_first == table_summary.times.newest_first(self.order)
+                && self.is_shuffled == table_summary.times.is_shuffled(self.order),
             "its later rows are not in the order of time; save it to a file, which angd sorts"
         );
         Ok(())
@@ -212,17 +215,17 @@ impl Recording {
 
     /// The rows that a replay reads. Before the replay of a long pipe, 0.
     pub fn row_count(&self) -> u64 {
-        self.census.borrow().row_count(&self.columns)
+        self.table_summary.borrow().row_count(&self.columns)
     }
 
     /// The usual time between rows, if that is a day or more.
     pub fn days_apart(&self) -> Option<Micros> {
-        self.census.borrow().times.days_apart(self.order)
+        self.table_summary.borrow().times.days_apart(self.order)
     }
 
     /// The zone that times without an offset are read in, if there are any.
     pub fn local_zone(&self) -> Option<&TimeZone> {
-        let has_local_times = self.census.borrow().times.has_local_times;
+        let has_local_times = self.table_summary.borrow().times.has_local_times;
         has_local_times.then_some(&self.zone)
     }
 
@@ -230,19 +233,19 @@ impl Recording {
     pub fn rows(
         &self,
         wanted: &[usize],
-        pass: Pass,
-    ) -> Result<impl Iterator<Item = Result<Row, TableError>> + use<'_>, TableError> {
+        pass: PassKind,
+    ) -> Result<impl Iterator<Item = Result<DataRow, TableError>> + use<'_>, TableError> {
         let conditions = &self.columns.conditions;
         let mut columns = [&self.columns.time, wanted].concat();
         let kept = columns.len();
         columns.extend(conditions.iter().map(|(column, _)| column));
         let mut rows = self.cells(columns)?;
-        let is_first = pass == Pass::FirstLook;
-        let counts = is_first || (pass == Pass::Leading && self.input.is_long_pipe());
+        let is_first = pass == PassKind::FirstLook;
+        let counts = is_first || (pass == PassKind::Leading && self.input.is_long_pipe());
         let mut taken = 0;
         let mut next = move || loop {
             if is_first && self.input.is_long_pipe()
-                || pass == Pass::Look && taken == self.looked.get()
+                || pass == PassKind::Look && taken == self.looked.get()
             {
                 return Ok(None);
             }
@@ -259,7 +262,7 @@ impl Recording {
             });
             if meets {
                 if counts {
-                    self.census.borrow_mut().see(&row, &self.columns)?;
+                    self.table_summary.borrow_mut().see(&row, &self.columns)?;
                 }
                 return Ok(Some(row));
             }
@@ -268,21 +271,21 @@ impl Recording {
     }
 
     /// Every row, with these columns.
-    fn cells(&self, columns: Vec<usize>) -> Result<Stream<'_, Row>, TableError> {
+    fn cells(&self, columns: Vec<usize>) -> Result<RowStream<'_, DataRow>, TableError> {
         let Some((piles, device)) = &self.fleet else {
-            let mut table = Table::open(self.input.pass(), &self.hints)?;
+            let mut table = TableReader::open(self.input.pass(), &self.hints)?;
             return Ok(Box::new(std::iter::from_fn(move || {
                 table.row(&columns).transpose()
             })));
         };
-        let narrow = move |row: Row| {
+        let narrow = move |row: DataRow| {
             let cells = row.cells.map(|cells| {
                 columns
                     .iter()
                     .map(|column| cells[*column].clone())
                     .collect()
             });
-            Row { cells, ..row }
+            DataRow { cells, ..row }
         };
         Ok(Box::new(
             piles.read(device).map(move |row| row.map(&narrow)),
@@ -312,8 +315,9 @@ impl Recording {
             let colon = if text.is_empty() { "" } else { ": " };
             format!("skipped {count} row{plural} with {why}, the first at line {line}{colon}{text}")
         };
-        let (census, mut skipped) = (self.census.borrow(), self.skipped.borrow().clone());
-        if let Some((count, line)) = census.crooked {
+        let (table_summary, mut skipped) =
+            (self.table_summary.borrow(), self.skipped.borrow().clone());
+        if let Some((count, line)) = table_summary.crooked {
             skipped.insert(self.layout.misfit(), (count, line, String::new()));
         }
         let has_turn = self

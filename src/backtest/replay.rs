@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::messages::{Messages, Place};
+use super::messages::{Messages, RowPosition};
 use super::tables::Tables;
 use crate::config::{Limits, Model, Settings};
 use crate::engine::{Engine, Event, Output};
@@ -19,7 +19,7 @@ const RUN: usize = 256;
 pub fn replay(
     tables: &Tables,
     model: &Arc<Model>,
-    mut take: impl FnMut(&[Event], &[Place], Output, &Engine) -> anyhow::Result<()>,
+    mut take: impl FnMut(&[Event], &[RowPosition], Output, &Engine) -> anyhow::Result<()>,
 ) -> anyhow::Result<(Engine, Micros)> {
     let settings = Settings {
         models: vec![model.clone()],

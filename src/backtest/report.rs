@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::ledger::{Entry, Outcome};
+use super::ledger::{PairedValue, SettledPrediction};
 use super::tables::Tables;
 use crate::config::{Model, spell};
 use crate::fault::printable;
@@ -20,7 +20,7 @@ struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, outcome: &Outcome, model: &Model) {
+    fn add(&mut self, outcome: &PairedValue, model: &Model) {
         let task = &model.task;
         /// One sure mistake must not make the loss infinite.
         const LEAST_CHANCE: f64 = 1e-6;
@@ -30,7 +30,7 @@ impl Sums {
             memory: None,
         };
         match outcome {
-            &Outcome::Number {
+            &PairedValue::Number {
                 actual: Some(actual),
                 predicted: value,
                 bounds,
@@ -44,7 +44,7 @@ impl Sums {
                 let point = Point { value, bounds }.map(|value| value + turns);
                 self.tally.add(actual, (point, guesses), scoring);
             }
-            Outcome::Class(class, guesses) if let Some(actual) = &class.observed => {
+            PairedValue::Class(class, guesses) if let Some(actual) = &class.observed => {
                 let index = |name: &String| {
                     task.classes()
                         .iter()
@@ -63,7 +63,7 @@ impl Sums {
     }
 }
 
-pub struct Report<'m> {
+pub struct BacktestReport<'m> {
     model: &'m Model,
     predictions: u64,
     anomalies: u64,
@@ -131,11 +131,11 @@ pub fn heading(model: &Model, tables: &Tables) -> String {
 }
 
 /// Whether an entry is at the model's full horizon, and not at an earlier step of its curve.
-pub fn is_at_horizon(entry: &Entry, model: &Model) -> bool {
+pub fn is_at_horizon(entry: &SettledPrediction, model: &Model) -> bool {
     entry.lead >= model.task.steps_ahead().unwrap_or(0)
 }
 
-impl<'m> Report<'m> {
+impl<'m> BacktestReport<'m> {
     pub fn new(model: &'m Model) -> Self {
         let task = &model.task;
         let leads = task.steps_ahead().filter(|_| task.has_curve()).unwrap_or(0);
@@ -149,7 +149,7 @@ impl<'m> Report<'m> {
         }
     }
 
-    pub fn add(&mut self, entry: &Entry) {
+    pub fn add(&mut self, entry: &SettledPrediction) {
         let is_warm = entry.made_after > WARM_UP;
         if let Some(sums) = self
             .leads
@@ -170,7 +170,7 @@ impl<'m> Report<'m> {
         for sums in &mut self.sums[..1 + usize::from(is_warm)] {
             sums.add(&entry.outcome, self.model);
         }
-        if let Outcome::Themes(themes) = &entry.outcome {
+        if let PairedValue::Themes(themes) = &entry.outcome {
             self.themes[themes.theme] += 1;
         }
     }

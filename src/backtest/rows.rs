@@ -5,10 +5,10 @@ use std::iter::Peekable;
 
 use anyhow::Context;
 
-use super::recording::{Pass, Recording};
-use super::spill::{Spilled, Stream, reversed, sorted};
+use super::recording::{PassKind, Recording};
+use super::spill::{RowStream, Spilled, reversed, sorted};
 use super::tables::Tables;
-use crate::decode::table::{Row, TableError};
+use crate::decode::table::{DataRow, TableError};
 
 use crate::time::{DAY, Micros, SECOND};
 
@@ -20,7 +20,7 @@ const ASTRAY: Micros = 300 * DAY;
 
 /// A row of one table.
 #[derive(bincode::Encode, bincode::Decode)]
-struct Line {
+struct TableRow {
     number: u64,
     line: u64,
     time: Micros,
@@ -28,26 +28,26 @@ struct Line {
 }
 
 fn bytes(cells: &[String]) -> usize {
-    size_of::<Line>()
+    size_of::<TableRow>()
         + cells
             .iter()
             .map(|cell| size_of::<String>() + cell.len().max(32))
             .sum::<usize>()
 }
 
-impl Spilled for Line {
+impl Spilled for TableRow {
     fn bytes(&self) -> usize {
         bytes(&self.cells)
     }
 }
 
-impl Spilled for Row {
+impl Spilled for DataRow {
     fn bytes(&self) -> usize {
         bytes(self.cells.as_deref().unwrap_or_default())
     }
 }
 
-pub struct Cell<'r> {
+pub struct TextCell<'r> {
     pub text: String,
     pub table: &'r Recording,
     pub line: u64,
@@ -57,19 +57,19 @@ pub struct TimedRow<'r> {
     pub number: u64,
     pub time: Micros,
     /// `None` where no table has a row for that series at this time.
-    pub cells: Vec<Option<Cell<'r>>>,
+    pub cells: Vec<Option<TextCell<'r>>>,
 }
 
 /// The rows of a wide table, or of one sensor in a long one.
-struct Source<'r> {
+struct RowSource<'r> {
     table: &'r Recording,
-    lines: Peekable<Stream<'r, Line>>,
+    lines: Peekable<RowStream<'r, TableRow>>,
     /// For each of its cells, the position in the merged row.
     places: Vec<usize>,
 }
 
 pub struct Rows<'r> {
-    sources: Vec<Source<'r>>,
+    sources: Vec<RowSource<'r>>,
     width: usize,
     /// Rows of the files that were taken so far.
     pub taken: u64,
@@ -84,7 +84,7 @@ impl<'r> Rows<'r> {
             let own: Vec<_> = places
                 .filter_map(|(place, index)| Some((place, table.columns.series[*index].as_ref()?)))
                 .collect();
-            let mut add = |rows: Stream<'r, Row>, places| {
+            let mut add = |rows: RowStream<'r, DataRow>, places| {
                 let rows = if table.newest_first {
                     reversed(rows)?
                 } else {
@@ -96,20 +96,24 @@ impl<'r> Rows<'r> {
                 } else {
                     lines
                 };
-                sources.push(Source {
+                sources.push(RowSource {
                     table,
                     lines: lines.peekable(),
                     places,
                 });
                 anyhow::Ok(())
             };
-            let mut pass = if notes { Pass::Leading } else { Pass::Other };
+            let mut pass = if notes {
+                PassKind::Leading
+            } else {
+                PassKind::Other
+            };
             if let Some([names, _]) = table.columns.long {
                 // A Home Assistant export has all of one sensor before the next, so each needs a pass.
                 for (place, series) in own {
                     let rows = table.rows(
                         &[series.column, names],
-                        std::mem::replace(&mut pass, Pass::Other),
+                        std::mem::replace(&mut pass, PassKind::Other),
                     )?;
                     let rows = rows.filter_map(|mut row| {
                         let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
@@ -135,7 +139,8 @@ impl<'r> Rows<'r> {
 
     /// Where tables overlap, the first that has a value gives it.
     pub fn next(&mut self) -> anyhow::Result<Option<TimedRow<'r>>> {
-        let time_of = |line: &Result<Line, _>| line.as_ref().map_or(Micros::MIN, |line| line.time);
+        let time_of =
+            |line: &Result<TableRow, _>| line.as_ref().map_or(Micros::MIN, |line| line.time);
         let times = self
             .sources
             .iter_mut()
@@ -143,16 +148,16 @@ impl<'r> Rows<'r> {
         let Some(time) = times.min() else {
             return Ok(None);
         };
-        let (mut cells, mut first): (Vec<Option<Cell>>, _) =
+        let (mut cells, mut first): (Vec<Option<TextCell>>, _) =
             ((0..self.width).map(|_| None).collect(), None);
-        for Source {
+        for RowSource {
             table,
             lines,
             places,
         } in &mut self.sources
         {
             let next = lines.next_if(|line| time_of(line) == time).transpose();
-            let Some(Line {
+            let Some(TableRow {
                 number,
                 line,
                 cells: texts,
@@ -168,7 +173,7 @@ impl<'r> Rows<'r> {
                     .as_ref()
                     .is_none_or(|cell| cell.text.is_empty())
                 {
-                    cells[*place] = Some(Cell { text, table, line });
+                    cells[*place] = Some(TextCell { text, table, line });
                 }
             }
         }
@@ -180,7 +185,11 @@ impl<'r> Rows<'r> {
     }
 }
 
-fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> Stream<'r, Line> {
+fn timed<'r>(
+    rows: RowStream<'r, DataRow>,
+    recording: &'r Recording,
+    notes: bool,
+) -> RowStream<'r, TableRow> {
     let skip = move |why, line, text: &str| {
         if notes {
             recording.skip(why, line, text);
@@ -189,7 +198,7 @@ fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> St
     let (mut clock, times) = (recording.clock.clone(), recording.columns.time.len());
     let mut count = 0;
     let rows = rows.filter_map(move |row| {
-        let Row {
+        let DataRow {
             number,
             line,
             cells,
@@ -211,7 +220,7 @@ fn timed<'r>(rows: Stream<'r, Row>, recording: &'r Recording, notes: bool) -> St
             );
         }
         let cells = cells.into_iter().skip(times).collect();
-        Some(Ok(Line {
+        Some(Ok(TableRow {
             number,
             line,
             time: time?,

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::args::{Args, usage};
-use super::chosen::Chosen;
+use super::chosen::ChosenModel;
 use crate::config::{Config, Model};
-use crate::control::{self, Line, Reply, Request};
+use crate::control::{self, CommandChannel, Reply, Request};
 use crate::engine::Engine;
 use crate::{durable, topic};
 
 pub struct Seed<'c> {
     config: &'c Config,
     model: &'c Arc<Model>,
-    line: Line,
+    line: CommandChannel,
     replace: bool,
     spared: HashSet<String>,
     planted: Vec<String>,
@@ -27,7 +27,7 @@ fn levels(model: &Model) -> usize {
 }
 
 /// The key to seed without `--by`.
-pub fn key(args: &Args, chosen: &Chosen) -> anyhow::Result<String> {
+pub fn key(args: &Args, chosen: &ChosenModel) -> anyhow::Result<String> {
     let Some(model) = chosen.configured_model().filter(|_| args.seed_state) else {
         return Ok(String::new());
     };
@@ -42,11 +42,11 @@ pub fn key(args: &Args, chosen: &Chosen) -> anyhow::Result<String> {
 }
 
 impl<'c> Seed<'c> {
-    pub fn open(args: &Args, chosen: &'c Chosen) -> anyhow::Result<Option<Self>> {
+    pub fn open(args: &Args, chosen: &'c ChosenModel) -> anyhow::Result<Option<Self>> {
         let Some((config, model)) = chosen.configured.as_ref().filter(|_| args.seed_state) else {
             return Ok(None);
         };
-        let line = Line::of(config, Some(config.settings.clone()))?;
+        let line = CommandChannel::of(config, Some(config.settings.clone()))?;
         Ok(Some(Self {
             config,
             model,

@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 use crate::decode::table::TableError;
 use crate::stored;
 
-pub type Stream<'r, T> = Box<dyn Iterator<Item = Result<T, TableError>> + 'r>;
+pub type RowStream<'r, T> = Box<dyn Iterator<Item = Result<T, TableError>> + 'r>;
 
 /// About how much of the rows is read back at once, and how much is sorted in memory.
 const BLOCK_BYTES: usize = 16 << 10;
@@ -23,7 +23,7 @@ pub trait Spilled: Encode + Decode<()> + 'static {
 }
 
 /// Where a block is in the file.
-type Block = (u64, usize);
+type FileRange = (u64, usize);
 
 struct Spill {
     file: Rc<File>,
@@ -56,7 +56,7 @@ impl Spill {
     fn write<T: Spilled>(
         &mut self,
         mut rows: impl Iterator<Item = Result<T, TableError>>,
-    ) -> Result<Vec<Block>, TableError> {
+    ) -> Result<Vec<FileRange>, TableError> {
         let mut blocks = Vec::new();
         while let block = some(&mut rows, BLOCK_BYTES)?
             && !block.is_empty()
@@ -71,10 +71,10 @@ impl Spill {
 
     fn read<T: Spilled>(
         &self,
-        blocks: Vec<Block>,
+        blocks: Vec<FileRange>,
     ) -> impl DoubleEndedIterator<Item = Result<T, TableError>> + use<T> {
         let file = self.file.clone();
-        let read = move |(start, length): Block| -> Result<Vec<T>, TableError> {
+        let read = move |(start, length): FileRange| -> Result<Vec<T>, TableError> {
             let mut bytes = vec![0; length];
             file.read_exact_at(&mut bytes, start)?;
             stored::decode(&bytes).map_err(|error| TableError(error.to_string()))
@@ -86,7 +86,7 @@ impl Spill {
     }
 }
 
-pub fn reversed<T: Spilled>(rows: Stream<T>) -> Result<Stream<'static, T>, TableError> {
+pub fn reversed<T: Spilled>(rows: RowStream<T>) -> Result<RowStream<'static, T>, TableError> {
     let mut spill = Spill::new()?;
     let blocks = spill.write(rows)?;
     Ok(Box::new(spill.read(blocks).rev()))
@@ -94,9 +94,9 @@ pub fn reversed<T: Spilled>(rows: Stream<T>) -> Result<Stream<'static, T>, Table
 
 /// Sorts the rows. Those with equal keys keep their order.
 pub fn sorted<T: Spilled>(
-    mut rows: Stream<T>,
+    mut rows: RowStream<T>,
     key: fn(&T) -> i64,
-) -> Result<Stream<'static, T>, TableError> {
+) -> Result<RowStream<'static, T>, TableError> {
     let (mut spill, mut runs) = (Spill::new()?, Vec::new());
     while let mut run = some(&mut rows, RUN_BYTES)?
         && !run.is_empty()
@@ -122,7 +122,7 @@ pub fn sorted<T: Spilled>(
 /// Rows in piles, each of which can be read any number of times.
 pub struct Piles<K> {
     spill: Spill,
-    blocks: BTreeMap<K, Vec<Block>>,
+    blocks: BTreeMap<K, Vec<FileRange>>,
 }
 
 impl<K: Ord> Piles<K> {
@@ -131,7 +131,7 @@ impl<K: Ord> Piles<K> {
     ) -> Result<Self, TableError> {
         let (mut spill, mut blocks, mut rows) = (
             Spill::new()?,
-            BTreeMap::<K, Vec<Block>>::new(),
+            BTreeMap::<K, Vec<FileRange>>::new(),
             rows.peekable(),
         );
         while rows.peek().is_some() {
@@ -156,7 +156,7 @@ impl<K: Ord> Piles<K> {
         self.blocks.keys()
     }
 
-    pub fn read<T: Spilled>(&self, key: &K) -> Stream<'static, T> {
+    pub fn read<T: Spilled>(&self, key: &K) -> RowStream<'static, T> {
         Box::new(
             self.spill
                 .read(self.blocks.get(key).cloned().unwrap_or_default()),

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use anyhow::{Context, bail};
 
 use super::args::{Args, usage};
-use super::chosen::Chosen;
+use super::chosen::ChosenModel;
 use super::columns::{names, spellings};
 use super::devices;
-use super::recording::{Device, Recording};
+use super::recording::{DeviceKey, Recording};
 use crate::config::{Angle, Model, Source};
 use crate::decode::table::TableError;
 use crate::fault::Reason;
@@ -17,16 +17,16 @@ use crate::model::Dropped;
 use crate::time::Micros;
 
 /// The target, an input, the source of `learn_while`, or a term of a sum.
-pub struct Wanted {
+pub struct WantedSeries {
     /// What it may be called, the most exact first; and what to call it if it is not found.
     spellings: Vec<String>,
     pub name: String,
     pub ahead: bool,
-    pub role: Role,
+    pub role: ColumnRole,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum ColumnRole {
     Source,
     Gate,
     Term,
@@ -35,7 +35,7 @@ pub enum Role {
 pub struct Tables {
     pub all: Vec<Recording>,
     /// In the order of the model's sources, each named as in the first table that has it.
-    pub series: Vec<Wanted>,
+    pub series: Vec<WantedSeries>,
     /// The names of the inputs that a seed goes without, for want of a column.
     pub lacking: Vec<String>,
     /// The first and the latest time that were replayed.
@@ -44,13 +44,13 @@ pub struct Tables {
     pub labels: Cell<[u64; 2]>,
 }
 
-impl Wanted {
+impl WantedSeries {
     fn named(name: &str, ahead: bool) -> Self {
         Self {
             spellings: vec![name.to_owned()],
             name: name.to_owned(),
             ahead,
-            role: Role::Source,
+            role: ColumnRole::Source,
         }
     }
 
@@ -60,7 +60,7 @@ impl Wanted {
             name: spellings[usize::from(spellings.len() > 2)].clone(),
             spellings,
             ahead: source.ahead,
-            role: Role::Source,
+            role: ColumnRole::Source,
         }
     }
 }
@@ -76,7 +76,7 @@ fn wanted(
     args: &Args,
     model: Option<&Model>,
     is_column: &dyn Fn(&str) -> bool,
-) -> anyhow::Result<Vec<Wanted>> {
+) -> anyhow::Result<Vec<WantedSeries>> {
     let [watched, inputs, ahead] =
         [&args.watch, &args.inputs, &args.options.ahead].map(|lists| names(lists, is_column));
     let target = args
@@ -86,17 +86,17 @@ fn wanted(
         .or(watched.first());
     let inputs: Vec<&String> = inputs.iter().chain(watched.iter().skip(1)).collect();
     let gate = args.gate().map(|(column, _)| column);
-    let (mut series, gate): (Vec<Wanted>, _) = match model {
+    let (mut series, gate): (Vec<WantedSeries>, _) = match model {
         None => {
             let present = target
                 .into_iter()
                 .chain(inputs)
-                .map(|name| Wanted::named(name, false));
+                .map(|name| WantedSeries::named(name, false));
             (
                 present
-                    .chain(ahead.iter().map(|name| Wanted::named(name, true)))
+                    .chain(ahead.iter().map(|name| WantedSeries::named(name, true)))
                     .collect(),
-                gate.map(|name| Wanted::named(name, false)),
+                gate.map(|name| WantedSeries::named(name, false)),
             )
         }
         Some(model) => {
@@ -123,31 +123,31 @@ fn wanted(
                 .chain((0..).map(|index| inputs.get(index).copied()));
             let sources = columned(model)
                 .zip(given)
-                .map(|(source, given)| Wanted::of(source, given.map(String::as_str)));
+                .map(|(source, given)| WantedSeries::of(source, given.map(String::as_str)));
             (
                 sources.collect(),
-                model.gate().map(|source| Wanted::of(source, gate)),
+                model.gate().map(|source| WantedSeries::of(source, gate)),
             )
         }
     };
-    series.extend(gate.map(|gate| Wanted {
-        role: Role::Gate,
+    series.extend(gate.map(|gate| WantedSeries {
+        role: ColumnRole::Gate,
         ..gate
     }));
     let terms = model
         .into_iter()
         .flat_map(columned)
         .flat_map(|source| &source.add);
-    series.extend(terms.map(|term| Wanted {
-        role: Role::Term,
-        ..Wanted::of(term, None)
+    series.extend(terms.map(|term| WantedSeries {
+        role: ColumnRole::Term,
+        ..WantedSeries::of(term, None)
     }));
     Ok(series)
 }
 
 impl Tables {
     /// Takes the inputs that are `lacking` out of the chosen model.
-    pub fn open(args: &Args, chosen: &mut Chosen) -> anyhow::Result<Self> {
+    pub fn open(args: &Args, chosen: &mut ChosenModel) -> anyhow::Result<Self> {
         let open = |path: &std::path::PathBuf| {
             Recording::open(path, args, chosen).with_context(|| path.display().to_string())
         };
@@ -190,7 +190,7 @@ impl Tables {
         Ok(tables)
     }
 
-    fn choose_series(&mut self, args: &Args, chosen: &mut Chosen) -> anyhow::Result<()> {
+    fn choose_series(&mut self, args: &Args, chosen: &mut ChosenModel) -> anyhow::Result<()> {
         let is_column = |name: &str| {
             self.all
                 .iter()
@@ -213,7 +213,7 @@ impl Tables {
     }
 
     /// The devices that `--by` tells apart.
-    pub fn split(&mut self) -> anyhow::Result<BTreeSet<Device>> {
+    pub fn split(&mut self) -> anyhow::Result<BTreeSet<DeviceKey>> {
         let mut devices = BTreeSet::new();
         for table in &mut self.all {
             devices.extend(table.split().with_context(|| table.name.clone())?);
@@ -221,7 +221,7 @@ impl Tables {
         Ok(devices)
     }
 
-    pub fn turn_to(&mut self, device: &Device) -> anyhow::Result<()> {
+    pub fn turn_to(&mut self, device: &DeviceKey) -> anyhow::Result<()> {
         (self.span, self.labels) = Default::default();
         self.all
             .iter_mut()
@@ -271,9 +271,9 @@ impl Tables {
             .series
             .iter()
             .enumerate()
-            .filter(|(_, one)| one.role == Role::Source)
+            .filter(|(_, one)| one.role == ColumnRole::Source)
         {
-            let is_same = |other: &Wanted| other.name == one.name && other.ahead == one.ahead;
+            let is_same = |other: &WantedSeries| other.name == one.name && other.ahead == one.ahead;
             if is_configured && self.series[..index].iter().any(is_same) {
                 bail!(TableError(format!(
                     "\"{}\" fits two of the model's sources; name its columns with --target and --inputs",

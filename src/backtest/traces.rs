@@ -5,7 +5,7 @@ use std::path::Path;
 use plotters::prelude::*;
 
 use super::chart::{ACTUAL, axes, page};
-use super::messages::Place;
+use super::messages::RowPosition;
 use crate::config::Model;
 use crate::engine::{Event, EventKind};
 use crate::fault::printable;
@@ -18,10 +18,10 @@ const PANELS: usize = 8;
 const ALARM: RGBColor = RGBColor(192, 38, 45);
 
 /// An alarm as it began, with its first row and the one at which another, or none, was shown.
-pub struct Span {
+pub struct AlarmSpan {
     pub alarm: Alarm,
-    pub from: Place,
-    pub to: Option<Place>,
+    pub from: RowPosition,
+    pub to: Option<RowPosition>,
 }
 
 /// The place at which a stretch begins, its lowest value and its highest.
@@ -37,7 +37,7 @@ struct Trace {
 
 pub struct Traces(Vec<Trace>);
 
-fn across(place: Place, timed: bool) -> f64 {
+fn across(place: RowPosition, timed: bool) -> f64 {
     if timed {
         place.time as f64
     } else {
@@ -83,7 +83,7 @@ impl Traces {
         Self(model.sources().map(|source| trace(&source.field)).collect())
     }
 
-    pub fn add(&mut self, event: &Event, place: Place, timed: bool) {
+    pub fn add(&mut self, event: &Event, place: RowPosition, timed: bool) {
         let EventKind::Message { payload, .. } = &event.kind else {
             return;
         };
@@ -96,7 +96,7 @@ impl Traces {
     }
 
     /// The sources with alarms come first.
-    pub fn draw(mut self, path: &Path, spans: &[Span], timed: bool) -> anyhow::Result<()> {
+    pub fn draw(mut self, path: &Path, spans: &[AlarmSpan], timed: bool) -> anyhow::Result<()> {
         self.0
             .sort_by_key(|trace| spans.iter().all(|span| span.alarm.field != trace.field));
         self.0.truncate(PANELS);
@@ -108,11 +108,11 @@ impl Traces {
                     .flat_map(|&[at, low, high]| [(at, low), (at, high)]);
                 let mut chart = axes(panel, &printable(&trace.field, 100), points.clone(), timed)?;
                 let (right, up) = (chart.x_range().end, chart.y_range());
-                for Span { alarm, from, to } in
+                for AlarmSpan { alarm, from, to } in
                     spans.iter().filter(|span| span.alarm.field == trace.field)
                 {
                     let left = across(
-                        Place {
+                        RowPosition {
                             time: alarm.since.as_microsecond(),
                             ..*from
                         },

@@ -6,12 +6,12 @@ use anyhow::bail;
 
 use super::alarms;
 use super::args::Args;
-use super::chart::Chart;
-use super::ledger::{Entry, Ledger};
+use super::chart::SvgChart;
+use super::ledger::{Ledger, SettledPrediction};
 use super::out::{Out, Sheet};
-use super::outcome::{Outcome, TooLittle};
+use super::outcome::{ReplayOutcome, TooLittle};
 use super::replay::replay;
-use super::report::{self, Report};
+use super::report::{self, BacktestReport};
 use super::tables::Tables;
 use crate::config::Model;
 
@@ -21,7 +21,7 @@ pub fn replay_one(
     model: &Arc<Model>,
     sheet: Option<&mut Sheet>,
     warn: impl FnMut(String),
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<ReplayOutcome> {
     match model.task.is_watch() {
         true => alarms::run(args, tables, model, sheet, warn),
         false => score(args, tables, model, sheet, warn),
@@ -34,14 +34,14 @@ fn score(
     model: &Arc<Model>,
     sheet: Option<&mut Sheet>,
     warn: impl FnMut(String),
-) -> anyhow::Result<Outcome> {
+) -> anyhow::Result<ReplayOutcome> {
     let timed = tables.are_timed();
     let mut out = sheet
         .map(|sheet| Out::new(sheet, model, timed))
         .transpose()?;
-    let mut chart = args.svg.as_ref().map(|path| Chart::new(path, timed));
-    let mut report = Report::new(model);
-    let mut settle = |entry: &Entry| {
+    let mut chart = args.svg.as_ref().map(|path| SvgChart::new(path, timed));
+    let mut report = BacktestReport::new(model);
+    let mut settle = |entry: &SettledPrediction| {
         report.add(entry);
         chart.iter_mut().for_each(|chart| chart.add(entry, model));
         out.as_mut().map_or(Ok(()), |out| out.write(entry))
@@ -73,7 +73,7 @@ fn score(
     }
     tables.check_used(&dropped)?;
     chart.map_or(Ok(()), |chart| chart.draw(model))?;
-    Ok(Outcome {
+    Ok(ReplayOutcome {
         text: report.text(tables, engine.detail(&model.name, "", end)),
         summary: report.summary(),
         engine,

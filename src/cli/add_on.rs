@@ -17,7 +17,7 @@ use tracing::{info, warn};
 use super::supervisor;
 use crate::config::{Config, Mqtt, Secret};
 use crate::daemon::logging;
-use crate::mqtt::Options;
+use crate::mqtt::ClientOptions;
 use crate::scan::listen;
 use crate::scan::starter::{self, Site, URL};
 
@@ -109,7 +109,7 @@ fn lacks_url(config: &Path) -> Result<bool> {
 
 async fn scan(args: &Args, url: &Secret) -> Result<String> {
     let mqtt = Mqtt::from_url(&url.0).map_err(anyhow::Error::msg)?;
-    let options = Options::new(mqtt, "angd-scan", &["#"]);
+    let options = ClientOptions::new(mqtt, "angd-scan", &["#"]);
     let survey = listen(options.clone(), args.seconds).await?;
     let site = Site {
         url_from_environment: true,

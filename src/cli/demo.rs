@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{Config, Mqtt};
 use crate::daemon::{Daemon, Running, logging};
 use crate::fault::printable;
-use crate::mqtt::{Client, Event, Events, Options};
-use crate::simulate::{Benchmark, Plan, replay, sensors};
+use crate::mqtt::{Client, ClientEvent, ClientEvents, ClientOptions};
+use crate::simulate::{Benchmark, ReplayPlan, replay, sensors};
 
 const OWN_TOPIC: &str = "demo/mine";
 const OWN_ANSWERS: &str = "angd/mine/prediction";
@@ -72,7 +72,7 @@ fn config(state: &Path) -> Result<Config> {
 async fn show(daemon: &Daemon, once: bool) -> Result<()> {
     let address = daemon.broker.context("the demo has no broker")?;
     let broker = Mqtt::from_url(&format!("mqtt://{address}")).map_err(anyhow::Error::msg)?;
-    let (client, answers) = Client::connect(Options::new(
+    let (client, answers) = Client::connect(ClientOptions::new(
         broker.clone(),
         "angd-demo",
         &[OWN_ANSWERS, ALARMS],
@@ -81,7 +81,7 @@ async fn show(daemon: &Daemon, once: bool) -> Result<()> {
     say(&welcome(address, daemon.http))?;
 
     let benchmark = async {
-        let plan = Plan {
+        let plan = ReplayPlan {
             epochs: 1,
             seed: 0,
             rate: Some(RATE),
@@ -123,9 +123,9 @@ A simulated sensor now streams the chaotic Mackey-Glass series. angd predicts ea
     )
 }
 
-async fn print_own_answers(mut events: Events) -> Result<()> {
+async fn print_own_answers(mut events: ClientEvents) -> Result<()> {
     while let Some(event) = events.recv().await {
-        let Event::Messages(messages) = event else {
+        let ClientEvent::Messages(messages) = event else {
             continue;
         };
         for message in messages {

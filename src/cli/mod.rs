@@ -43,7 +43,7 @@ enum Command {
     /// Replay a recorded table, and score it beside the best simple guess
     Backtest(Box<backtest::Args>),
     #[command(flatten)]
-    Operate(operate::Command),
+    Operate(operate::StateCommand),
     /// Run as a Home Assistant add-on
     #[command(hide = true)]
     AddOn(add_on::Args),

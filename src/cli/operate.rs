@@ -7,19 +7,19 @@ use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::backtest::inert;
-use crate::config::{Cluster, Config, Pass};
-use crate::control::{self, Line, Reply, Request};
+use crate::config::{Cluster, Config, NatsCredential};
+use crate::control::{self, CommandChannel, Reply, Request};
 use crate::daemon::logging;
-use crate::engine::Word;
+use crate::engine::InstanceCommand;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum StateCommand {
     /// Forget what a model or an instance has learned
-    Reset(Chosen),
+    Reset(ChosenInstances),
     /// Give an instance's state to its device's new name
     Rename {
         #[command(flatten)]
-        place: Place,
+        place: StateLocation,
         /// The model's name
         model: String,
         /// The instance's key
@@ -28,26 +28,26 @@ pub enum Command {
         new: String,
     },
     /// Stop learning, and go on predicting, scoring and raising alarms
-    Freeze(Chosen),
+    Freeze(ChosenInstances),
     /// Learn again after a freeze
-    Resume(Chosen),
+    Resume(ChosenInstances),
     /// Take what an alarm is about as the new normal
-    Accept(Chosen),
+    Accept(ChosenInstances),
     /// Copy the whole state to a new folder
     Backup {
         #[command(flatten)]
-        place: Place,
+        place: StateLocation,
         /// A new or empty folder
         folder: PathBuf,
     },
     /// Print an instance's history as a table that backtest reads
-    Export(Chosen),
+    Export(ChosenInstances),
 }
 
 #[derive(clap::Args)]
-pub struct Chosen {
+pub struct ChosenInstances {
     #[command(flatten)]
-    place: Place,
+    place: StateLocation,
     /// The model's name
     model: String,
     /// Only this instance, or those that fit a pattern such as 'pump*' or 'north/+'
@@ -56,7 +56,7 @@ pub struct Chosen {
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Place {
+pub struct StateLocation {
     /// The daemon's config file
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -65,14 +65,19 @@ pub struct Place {
     state_dir: Option<PathBuf>,
 }
 
-impl Place {
+impl StateLocation {
     fn config(&self) -> anyhow::Result<Option<Config>> {
         let Some(path) = &self.config else {
             return Ok(None);
         };
         // The secrets may be the service's alone, and only those of a cluster are needed.
         let (config, unavailable) = Config::inspect(path)?;
-        let lacks = |cluster: &Cluster| cluster.pass.as_ref().is_some_and(Pass::is_unavailable);
+        let lacks = |cluster: &Cluster| {
+            cluster
+                .pass
+                .as_ref()
+                .is_some_and(NatsCredential::is_unavailable)
+        };
         match unavailable
             .into_iter()
             .next_back()
@@ -83,10 +88,10 @@ impl Place {
         }
     }
 
-    fn line(self) -> anyhow::Result<Line> {
+    fn line(self) -> anyhow::Result<CommandChannel> {
         match self.config()? {
-            Some(config) => Line::of(&config, None),
-            None => Line::open(&self.state_dir.unwrap_or_default(), None),
+            Some(config) => CommandChannel::of(&config, None),
+            None => CommandChannel::open(&self.state_dir.unwrap_or_default(), None),
         }
     }
 
@@ -119,26 +124,31 @@ fn abandon_backup_on_signals() -> std::io::Result<()> {
     Ok(())
 }
 
-pub fn run(command: Command) -> anyhow::Result<()> {
+pub fn run(command: StateCommand) -> anyhow::Result<()> {
     logging::init("warn");
-    let tell = |word, Chosen { place, model, key }| (place, Request::Tell { word, model, key });
+    let tell =
+        |word, ChosenInstances { place, model, key }| (place, Request::Tell { word, model, key });
     let (place, request) = match command {
-        Command::Backup { place, folder } => {
+        StateCommand::Backup { place, folder } => {
             place.back_up(&folder)?;
             println!("the backup is in {}", folder.display());
             return Ok(());
         }
-        Command::Reset(Chosen { place, model, key }) => (place, Request::Reset { model, key }),
-        Command::Export(Chosen { place, model, key }) => (place, Request::Export { model, key }),
-        Command::Rename {
+        StateCommand::Reset(ChosenInstances { place, model, key }) => {
+            (place, Request::Reset { model, key })
+        }
+        StateCommand::Export(ChosenInstances { place, model, key }) => {
+            (place, Request::Export { model, key })
+        }
+        StateCommand::Rename {
             place,
             model,
             old,
             new,
         } => (place, Request::Rename { model, old, new }),
-        Command::Freeze(chosen) => tell(Word::Freeze, chosen),
-        Command::Resume(chosen) => tell(Word::Resume, chosen),
-        Command::Accept(chosen) => tell(Word::Accept, chosen),
+        StateCommand::Freeze(chosen) => tell(InstanceCommand::Freeze, chosen),
+        StateCommand::Resume(chosen) => tell(InstanceCommand::Resume, chosen),
+        StateCommand::Accept(chosen) => tell(InstanceCommand::Accept, chosen),
     };
     let mut line = place.line()?;
     match line.ask(request)? {

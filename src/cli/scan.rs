@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::error::ErrorKind;
 
 use crate::config::{Certificate, Mqtt};
-use crate::mqtt::{Client, Options};
+use crate::mqtt::{Client, ClientOptions};
 use crate::scan::listen;
 use crate::scan::starter::{self, PASSWORD, Site, URL};
 use crate::topic::{self, Filter};
@@ -42,7 +42,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let filters = topic::merge(&args.topic);
     let filters: Vec<&str> = filters.iter().map(Filter::as_str).collect();
-    let options = Options::new(broker(&args)?, "angd-scan", &filters);
+    let options = ClientOptions::new(broker(&args)?, "angd-scan", &filters);
     Client::check(&options)?;
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let listening = listen(options.clone(), args.seconds);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use crate::fault::printable;
-use crate::http::api::{Instance, MAX_PAGE, Model, Overview};
+use crate::http::api::{InstanceView, MAX_PAGE, ModelView, Overview};
 use crate::http::{NodeHealth, Up};
 use crate::model::{Dropped, Score};
 use crate::time::{SECOND, spell};
@@ -200,7 +200,7 @@ fn reason(dropped: &Dropped) -> String {
     format!("{count} {name}, latest: {}", dropped.example)
 }
 
-fn facts(model: &Model, instance: &Instance) -> Vec<(&'static str, String)> {
+fn facts(model: &ModelView, instance: &InstanceView) -> Vec<(&'static str, String)> {
     let status = &instance.status;
     let unit = model.status.unit.as_ref();
     let unit = unit.map_or(String::new(), |unit| format!(" {unit}"));

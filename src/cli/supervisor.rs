@@ -12,7 +12,7 @@ use crate::fault::printable;
 
 #[derive(Deserialize)]
 #[serde(tag = "result", rename_all = "lowercase")]
-enum Answer {
+enum SupervisorReply {
     Ok { data: Service },
     Error { message: String },
 }
@@ -59,8 +59,8 @@ pub fn broker(supervisor: SocketAddr, token: &str) -> Result<Secret> {
     // The parser's error is left out, because it may quote the password.
     let answer = response.body_mut().read_json().ok();
     match answer.with_context(|| format!("the Supervisor answers {status}, and names no broker"))? {
-        Answer::Ok { data } => Ok(data.url()),
-        Answer::Error { message } => anyhow::bail!(
+        SupervisorReply::Ok { data } => Ok(data.url()),
+        SupervisorReply::Error { message } => anyhow::bail!(
             "the Supervisor names no broker ({}); install and start the Mosquitto broker add-on, \
              or write a config with your own broker's url",
             printable(&message, 200)

@@ -3,7 +3,7 @@
 use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
 
-use super::nats::{Nats, Shelf};
+use super::nats::{Nats, StreamKind};
 
 #[derive(Clone, Copy)]
 pub enum Key<'a> {
@@ -14,10 +14,10 @@ pub enum Key<'a> {
 }
 
 impl Nats {
-    fn locate(&self, key: Key) -> (Shelf, String) {
+    fn locate(&self, key: Key) -> (StreamKind, String) {
         let (bucket, key) = match key {
-            Key::Lease(node) => (Shelf::Leases, format!("{node:016x}")),
-            Key::Note(place, name) => (Shelf::Notes, format!("{place}.{name}")),
+            Key::Lease(node) => (StreamKind::Leases, format!("{node:016x}")),
+            Key::Note(place, name) => (StreamKind::Notes, format!("{place}.{name}")),
         };
         (bucket, self.key(bucket, &key))
     }

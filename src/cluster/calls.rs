@@ -17,13 +17,13 @@ use super::nats::{CHUNK_BYTES, Nats};
 const MOST_UNFINISHED: usize = 256;
 
 #[derive(Clone, Copy)]
-pub enum Door {
+pub enum Recipient {
     /// Every node that holds a partition, and the intake for its router.
     Engines,
     Intake,
 }
 
-impl Door {
+impl Recipient {
     fn subject(self, nats: &Nats) -> String {
         nats.subject(match self {
             Self::Engines => "engines",
@@ -121,19 +121,20 @@ impl Nats {
         Ok(())
     }
 
-    pub async fn listen(&self, door: Door) -> anyhow::Result<Calls> {
-        self.subscribe(door.subject(self)).await
+    pub async fn listen(&self, recipient: Recipient) -> anyhow::Result<Calls> {
+        self.subscribe(recipient.subject(self)).await
     }
 
     /// For a call that wants no reply.
-    pub async fn tell(&self, door: Door, bytes: &[u8]) -> anyhow::Result<()> {
-        self.send(door.subject(self), None, bytes).await
+    pub async fn tell(&self, recipient: Recipient, bytes: &[u8]) -> anyhow::Result<()> {
+        self.send(recipient.subject(self), None, bytes).await
     }
 
-    pub async fn call(&self, door: Door, bytes: &[u8]) -> anyhow::Result<Calls> {
+    pub async fn call(&self, recipient: Recipient, bytes: &[u8]) -> anyhow::Result<Calls> {
         let inbox = self.client.new_inbox();
         let replies = self.subscribe(inbox.clone()).await?;
-        self.send(door.subject(self), Some(inbox), bytes).await?;
+        self.send(recipient.subject(self), Some(inbox), bytes)
+            .await?;
         Ok(replies)
     }
 

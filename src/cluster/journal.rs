@@ -15,8 +15,8 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use super::nats::{CHUNK_BYTES, Nats, Shelf};
-use super::troubles::Task;
+use super::nats::{CHUNK_BYTES, Nats, StreamKind};
+use super::troubles::NodeTask;
 
 const FIRST: u8 = 1;
 const LAST: u8 = 2;
@@ -65,12 +65,12 @@ impl Appender {
                 match self.try_append(&message).await {
                     Ok(true) => break self.head += 1,
                     Ok(false) => return Err(Overtaken),
-                    Err(error) => self.nats.troubles().note(Task::Append, Some(&error)),
+                    Err(error) => self.nats.troubles().note(NodeTask::Append, Some(&error)),
                 }
                 sleep(RETRY).await;
             }
         }
-        self.nats.troubles().note(Task::Append, None);
+        self.nats.troubles().note(NodeTask::Append, None);
         Ok(self.head)
     }
 
@@ -87,7 +87,10 @@ impl Appender {
         {
             return Ok(true);
         }
-        let there = self.nats.message(Shelf::Journal, self.head + 1).await?;
+        let there = self
+            .nats
+            .message(StreamKind::Journal, self.head + 1)
+            .await?;
         Ok(there.is_some_and(|there| there.payload == *message))
     }
 }
@@ -125,7 +128,7 @@ struct Reader {
 impl Nats {
     /// The places of the journal's messages.
     async fn extent(&self) -> anyhow::Result<RangeInclusive<u64>> {
-        let info = self.stream(Shelf::Journal).await?.get_info().await;
+        let info = self.stream(StreamKind::Journal).await?.get_info().await;
         let state = info.map_err(|error| self.explain(error))?.state;
         Ok(state.first_sequence.max(1)..=state.last_sequence)
     }
@@ -141,7 +144,7 @@ impl Nats {
         const AT_ONCE: usize = 4;
 
         let old = stream::iter(*self.extent().await?.start()..before);
-        old.map(|place| self.delete(Shelf::Journal, place))
+        old.map(|place| self.delete(StreamKind::Journal, place))
             .buffered(AT_ONCE)
             .try_collect()
             .await
@@ -199,7 +202,7 @@ impl Reader {
             let outcome = self.catch_up(heard).await;
             self.nats
                 .troubles()
-                .note(Task::Follow, outcome.as_ref().err());
+                .note(NodeTask::Follow, outcome.as_ref().err());
             match outcome {
                 Err(error) if error.is::<Rewound>() => return Err(error),
                 Err(_) => sleep(RETRY).await,
@@ -219,7 +222,7 @@ impl Reader {
             return Ok(());
         }
         let (began, missed) = (Instant::now(), self.missed.take());
-        match self.nats.message(Shelf::Journal, self.seen).await? {
+        match self.nats.message(StreamKind::Journal, self.seen).await? {
             Some(there) => {
                 let checksum = crc32fast::hash(&there.payload);
                 ensure!(*self.checksum.get_or_insert(checksum) == checksum, Rewound);
@@ -261,7 +264,7 @@ impl Reader {
 
     async fn fetch(&mut self, through: u64) -> anyhow::Result<()> {
         let nats = self.nats.clone();
-        let get = |place| nats.message(Shelf::Journal, place);
+        let get = |place| nats.message(StreamKind::Journal, place);
         while self.seen < through {
             let mut messages = stream::iter(self.seen + 1..=through)
                 .map(get)
@@ -283,7 +286,7 @@ impl Reader {
         // A stream that has come further and lacks them will never have them.
         let head = nats.head().await?;
         let next = nats
-            .first(Shelf::Journal, &nats.subject("journal"), first)
+            .first(StreamKind::Journal, &nats.subject("journal"), first)
             .await?;
         let last = through.min(next.map_or(head, |next| next.sequence - 1));
         ensure!(first <= last, "the journal does not have entry {first} yet");

@@ -3,25 +3,25 @@
 //! JetStream replicates and orders. All agreement is a write that it refuses unless the last one is the
 //! one that the writer has seen.
 
-mod board;
 mod buckets;
 mod calls;
 mod journal;
 mod nats;
 mod roster;
+mod roster_store;
 mod snapshots;
 mod streams;
 mod survey;
 mod troubles;
 
-pub use board::Board;
 pub use buckets::Key;
-pub use calls::{Call, Calls, Door};
+pub use calls::{Call, Calls, Recipient};
 pub use journal::{Appender, Frame, Frames, Overtaken};
 pub use nats::Nats;
 pub use roster::INTAKE;
+pub use roster_store::RosterStore;
 pub use snapshots::{SnapshotReader, SnapshotWriter};
-pub use survey::Survey;
-pub use troubles::Task;
+pub use survey::StreamSurvey;
+pub use troubles::NodeTask;
 
-pub use crate::stored::cluster::{Heir, Place, Roster, Snapshot};
+pub use crate::stored::cluster::{Place, Roster, Snapshot, Successor};

@@ -20,7 +20,7 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use super::troubles::Troubles;
-use crate::config::{Cluster, Pass};
+use crate::config::{Cluster, NatsCredential};
 use crate::tls;
 
 /// The most that one message holds. NATS allows 1 MB, and reading one back makes it a third longer.
@@ -41,7 +41,7 @@ pub struct Nats {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shelf {
+pub(super) enum StreamKind {
     Journal,
     Snapshots,
     Roster,
@@ -49,7 +49,7 @@ pub(super) enum Shelf {
     Notes,
 }
 
-impl Shelf {
+impl StreamKind {
     pub const ALL: [Self; 5] = [
         Self::Journal,
         Self::Snapshots,
@@ -64,11 +64,11 @@ impl Nats {
     pub async fn connect(settings: &Cluster) -> anyhow::Result<Self> {
         let mut options = match &settings.pass {
             None => ConnectOptions::new(),
-            Some(Pass::Login(login)) => {
+            Some(NatsCredential::Login(login)) => {
                 ConnectOptions::with_user_and_password(login.user.clone(), login.password.0.clone())
             }
-            Some(Pass::Token(token)) => ConnectOptions::with_token(token.0.clone()),
-            Some(Pass::Creds(text)) => {
+            Some(NatsCredential::Token(token)) => ConnectOptions::with_token(token.0.clone()),
+            Some(NatsCredential::Creds(text)) => {
                 let options = ConnectOptions::with_credentials(&text.0);
                 options.map_err(|_| {
                     anyhow!(
@@ -112,23 +112,26 @@ impl Nats {
     }
 
     /// That of a key in a bucket.
-    pub(super) fn key(&self, bucket: Shelf, key: &str) -> String {
+    pub(super) fn key(&self, bucket: StreamKind, key: &str) -> String {
         format!("$KV.{}.{key}", self.name(bucket).trim_start_matches("KV_"))
     }
 
-    pub(super) fn name(&self, shelf: Shelf) -> String {
+    pub(super) fn name(&self, stream_kind: StreamKind) -> String {
         let name = &self.settings.name;
-        match shelf {
-            Shelf::Journal => format!("{name}_journal"),
-            Shelf::Snapshots => format!("{name}_snapshots"),
-            Shelf::Roster => format!("{name}_roster"),
-            Shelf::Leases => format!("KV_{name}_leases"),
-            Shelf::Notes => format!("KV_{name}_notes"),
+        match stream_kind {
+            StreamKind::Journal => format!("{name}_journal"),
+            StreamKind::Snapshots => format!("{name}_snapshots"),
+            StreamKind::Roster => format!("{name}_roster"),
+            StreamKind::Leases => format!("KV_{name}_leases"),
+            StreamKind::Notes => format!("KV_{name}_notes"),
         }
     }
 
-    pub(super) async fn stream(&self, shelf: Shelf) -> anyhow::Result<Stream<()>> {
-        Ok(self.jetstream.get_stream_no_info(self.name(shelf)).await?)
+    pub(super) async fn stream(&self, stream_kind: StreamKind) -> anyhow::Result<Stream<()>> {
+        Ok(self
+            .jetstream
+            .get_stream_no_info(self.name(stream_kind))
+            .await?)
     }
 
     /// Says why JetStream gave no proper answer.
@@ -218,19 +221,19 @@ impl Nats {
     /// From the stream's leader, as are all reads.
     pub(super) async fn message(
         &self,
-        shelf: Shelf,
+        stream_kind: StreamKind,
         place: u64,
     ) -> anyhow::Result<Option<StreamMessage>> {
-        self.if_there(self.stream(shelf).await?.get_raw_message(place).await)
+        self.if_there(self.stream(stream_kind).await?.get_raw_message(place).await)
     }
 
     pub(super) async fn latest(
         &self,
-        shelf: Shelf,
+        stream_kind: StreamKind,
         subject: &str,
     ) -> anyhow::Result<Option<StreamMessage>> {
         self.if_there(
-            self.stream(shelf)
+            self.stream(stream_kind)
                 .await?
                 .get_last_raw_message_by_subject(subject)
                 .await,
@@ -240,12 +243,12 @@ impl Nats {
     /// The first on these subjects from a place on.
     pub(super) async fn first(
         &self,
-        shelf: Shelf,
+        stream_kind: StreamKind,
         subjects: &str,
         from: u64,
     ) -> anyhow::Result<Option<StreamMessage>> {
         self.if_there(
-            self.stream(shelf)
+            self.stream(stream_kind)
                 .await?
                 .get_first_raw_message_by_subject(subjects, from)
                 .await,
@@ -253,9 +256,9 @@ impl Nats {
     }
 
     /// One that is gone already is no error.
-    pub(super) async fn delete(&self, shelf: Shelf, place: u64) -> anyhow::Result<()> {
+    pub(super) async fn delete(&self, stream_kind: StreamKind, place: u64) -> anyhow::Result<()> {
         let (subject, request) = (
-            format!("STREAM.MSG.DELETE.{}", self.name(shelf)),
+            format!("STREAM.MSG.DELETE.{}", self.name(stream_kind)),
             json!({ "seq": place, "no_erase": true }),
         );
         let answer = self

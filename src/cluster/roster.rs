@@ -1,7 +1,7 @@
 //! Who is to hold what. Pure: any node may make these changes, and JetStream takes one at a time.
 
 use crate::engine::PARTITIONS;
-use crate::stored::cluster::{Heir, Node, Place, Roster, Snapshot};
+use crate::stored::cluster::{Node, Place, Roster, Snapshot, Successor};
 
 /// The intake's place, after those of the partitions.
 pub const INTAKE: usize = PARTITIONS;
@@ -17,7 +17,7 @@ impl Place {
     }
 
     fn give_to(&mut self, node: u64) {
-        self.heir = (self.is_served && self.owner != Some(node)).then_some(Heir {
+        self.heir = (self.is_served && self.owner != Some(node)).then_some(Successor {
             node,
             is_ready: false,
         });
@@ -26,7 +26,7 @@ impl Place {
         }
     }
 
-    /// Its owner lets go of it, having published up to this frame. It goes to its heir, if it has one.
+    /// Its owner lets go of it, having published up to this frame. It goes to its successor, if it has one.
     pub fn release(&mut self, published: u64) {
         self.owner = self.heir.take().map(|heir| heir.node);
         (self.is_served, self.published) = (false, self.published.max(published));
@@ -171,7 +171,7 @@ mod tests {
         Roster::new(String::new(), vec![Snapshot::default(); PARTITIONS + 1])
     }
 
-    /// As the nodes would: owners serve, and let go once there is an heir.
+    /// As the nodes would: owners serve, and let go once there is a successor.
     fn settle(roster: &mut Roster) -> usize {
         roster.balance();
         let moving = roster

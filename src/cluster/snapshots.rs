@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use async_nats::jetstream::message::PublishMessage;
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::nats::{CHUNK_BYTES, Nats, Shelf};
+use super::nats::{CHUNK_BYTES, Nats, StreamKind};
 use crate::stored::FORMAT;
 use crate::stored::cluster::Snapshot;
 
@@ -107,7 +107,7 @@ impl SnapshotReader {
             }
             let chunk = self
                 .nats
-                .first(Shelf::Snapshots, &self.subject, self.next)
+                .first(StreamKind::Snapshots, &self.subject, self.next)
                 .await?;
             let chunk = chunk
                 .filter(|chunk| chunk.payload.len() as u64 == self.left.min(CHUNK_BYTES as u64));
@@ -124,14 +124,14 @@ impl Nats {
         let subjects = self.subject(format_args!("snapshot.{place}.*"));
         let mut from = 1;
         while let Some(old) = self
-            .first(Shelf::Snapshots, &subjects, from)
+            .first(StreamKind::Snapshots, &subjects, from)
             .await?
             .filter(|old| old.sequence < snapshot.first)
         {
             // A rollup takes the place of all on its subject.
             let rollup = PublishMessage::build().header("Nats-Rollup", "sub");
             if let Some(stored) = self.store(old.subject.to_string(), rollup).await? {
-                self.delete(Shelf::Snapshots, stored).await?;
+                self.delete(StreamKind::Snapshots, stored).await?;
             }
             from = old.sequence + 1;
         }

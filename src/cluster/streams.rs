@@ -8,7 +8,7 @@ use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Republish};
 use serde_json::Value;
 
-use super::nats::{Nats, Shelf};
+use super::nats::{Nats, StreamKind};
 
 /// A node that has gone leaves its last lease for ten minutes.
 pub(super) const LEASE_AGE: Duration = Duration::from_secs(600);
@@ -19,12 +19,12 @@ const USUAL_BYTES: i64 = 1 << 30;
 
 /// How many bytes the streams may hold on each server.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Room {
+struct StreamLimits {
     in_all: i64,
     for_one: i64,
 }
 
-impl Room {
+impl StreamLimits {
     /// Unless the config has a size, half of what the account may store: it may have other streams.
     /// The typed form of this answer cannot be read from NATS 2.9.
     fn new(account: &Value, replicas: usize, configured: Option<u64>) -> Self {
@@ -41,13 +41,13 @@ impl Room {
         }
     }
 
-    fn share(self, shelf: Shelf) -> i64 {
+    fn share(self, stream_kind: StreamKind) -> i64 {
         let sixteenth = (self.in_all - ROSTER_BYTES).max(16) / 16;
-        self.for_one.min(match shelf {
-            Shelf::Journal => 4 * sixteenth,
-            Shelf::Snapshots => 10 * sixteenth,
-            Shelf::Roster => ROSTER_BYTES,
-            Shelf::Leases | Shelf::Notes => sixteenth,
+        self.for_one.min(match stream_kind {
+            StreamKind::Journal => 4 * sixteenth,
+            StreamKind::Snapshots => 10 * sixteenth,
+            StreamKind::Roster => ROSTER_BYTES,
+            StreamKind::Leases | StreamKind::Notes => sixteenth,
         })
     }
 }
@@ -60,22 +60,22 @@ fn code(error: &CreateStreamError) -> Option<ErrorCode> {
 }
 
 impl Nats {
-    fn config(&self, shelf: Shelf, room: Option<Room>) -> Config {
+    fn config(&self, stream_kind: StreamKind, room: Option<StreamLimits>) -> Config {
         // At a limit, it refuses the new message and keeps the old ones.
         let usual = |subject| Config {
-            name: self.name(shelf),
+            name: self.name(stream_kind),
             subjects: vec![subject],
             num_replicas: self.settings.replicas,
             discard: DiscardPolicy::New,
-            max_bytes: room.map_or(-1, |room| room.share(shelf)),
+            max_bytes: room.map_or(-1, |room| room.share(stream_kind)),
             ..Config::default()
         };
         let bucket = || Config {
             max_messages_per_subject: 1,
-            ..usual(self.key(shelf, ">"))
+            ..usual(self.key(stream_kind, ">"))
         };
-        match shelf {
-            Shelf::Journal => Config {
+        match stream_kind {
+            StreamKind::Journal => Config {
                 republish: Some(Republish {
                     source: self.subject("journal"),
                     destination: self.subject("live"),
@@ -83,28 +83,32 @@ impl Nats {
                 }),
                 ..usual(self.subject("journal"))
             },
-            Shelf::Snapshots => Config {
+            StreamKind::Snapshots => Config {
                 allow_rollup: true,
                 ..usual(self.subject("snapshot.>"))
             },
-            Shelf::Roster => Config {
+            StreamKind::Roster => Config {
                 max_messages: 2,
                 discard: DiscardPolicy::Old,
                 ..usual(self.subject("roster"))
             },
-            Shelf::Leases => Config {
+            StreamKind::Leases => Config {
                 max_age: LEASE_AGE,
                 ..bucket()
             },
-            Shelf::Notes => bucket(),
+            StreamKind::Notes => bucket(),
         }
     }
 
-    async fn room(&self) -> anyhow::Result<Room> {
+    async fn room(&self) -> anyhow::Result<StreamLimits> {
         let account = self.jetstream.request("INFO", &()).await;
         let account: Value = account.map_err(|error| self.explain(error))?;
         let settings = &self.settings;
-        Ok(Room::new(&account, settings.replicas, settings.max_bytes))
+        Ok(StreamLimits::new(
+            &account,
+            settings.replicas,
+            settings.max_bytes,
+        ))
     }
 
     /// Makes the streams that are not there yet.
@@ -113,21 +117,21 @@ impl Nats {
             Some(_) => Some(self.room().await?),
             None => None,
         };
-        for shelf in Shelf::ALL {
+        for stream_kind in StreamKind::ALL {
             let make = |room| {
                 self.jetstream
-                    .get_or_create_stream(self.config(shelf, room))
+                    .get_or_create_stream(self.config(stream_kind, room))
             };
             let mut made = make(room).await.map(drop);
             if made.as_ref().err().and_then(code) == Some(ErrorCode::STREAM_MAX_BYTES_REQUIRED) {
                 made = make(Some(self.room().await?)).await.map(drop);
             }
-            made.map_err(|error| self.advise(shelf, &error))?;
+            made.map_err(|error| self.advise(stream_kind, &error))?;
         }
         Ok(())
     }
 
-    fn advise(&self, shelf: Shelf, error: &CreateStreamError) -> anyhow::Error {
+    fn advise(&self, stream_kind: StreamKind, error: &CreateStreamError) -> anyhow::Error {
         let lacks_room = match code(error) {
             // Servers that cannot be chosen are named with the reason.
             Some(ErrorCode::CLUSTER_NO_PEERS) => error.to_string().contains("insufficient storage"),
@@ -148,7 +152,7 @@ impl Nats {
         };
         anyhow!(
             "cannot make the stream {} ({error}); {advice}",
-            self.name(shelf)
+            self.name(stream_kind)
         )
     }
 }
@@ -163,7 +167,8 @@ mod tests {
     fn the_streams_take_half_of_an_account_and_keep_to_its_limit_for_one_stream() {
         const GB: i64 = 1 << 30;
         let shares = |account: Value, configured| {
-            Shelf::ALL.map(|shelf| Room::new(&account, 3, configured).share(shelf))
+            StreamKind::ALL
+                .map(|stream_kind| StreamLimits::new(&account, 3, configured).share(stream_kind))
         };
         let (plain, tiered, unlimited) = (
             json!({ "limits": { "max_storage": 12 * GB, "storage_max_stream_bytes": -1 } }),

@@ -7,12 +7,12 @@ use async_nats::jetstream::stream::{
     Config, DiscardPolicy, Info, PersistenceMode, RetentionPolicy, StorageType,
 };
 
-use super::nats::{Nats, Shelf};
+use super::nats::{Nats, StreamKind};
 use super::streams::{LEASE_AGE, ROSTER_BYTES};
 use crate::stored::cluster::Snapshot;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Survey {
+pub struct StreamSurvey {
     /// Why no reading may be trusted to these streams.
     pub refusal: Option<String>,
     /// Every snapshot should cover the journal up to this entry.
@@ -21,7 +21,7 @@ pub struct Survey {
     doubtful_through: u64,
 }
 
-impl Survey {
+impl StreamSurvey {
     /// Whether a part that has come to this frame should replace its snapshot now.
     pub fn wants(&self, snapshot: &Snapshot, frame: u64) -> bool {
         (snapshot.through < self.journal_due && self.journal_due <= frame)
@@ -30,11 +30,14 @@ impl Survey {
 }
 
 /// The settings with which NATS would drop messages that are still needed, by their names in its API.
-fn harmful(shelf: Shelf, config: &Config) -> Vec<&'static str> {
+fn harmful(stream_kind: StreamKind, config: &Config) -> Vec<&'static str> {
     let drops_old = config.discard == DiscardPolicy::Old;
-    let needs_all = matches!(shelf, Shelf::Journal | Shelf::Snapshots);
+    let needs_all = matches!(stream_kind, StreamKind::Journal | StreamKind::Snapshots);
     // Of the rosters only the last is needed, and a lease only for a while.
-    let (is_roster, is_leases) = (shelf == Shelf::Roster, shelf == Shelf::Leases);
+    let (is_roster, is_leases) = (
+        stream_kind == StreamKind::Roster,
+        stream_kind == StreamKind::Leases,
+    );
     let settings = [
         (
             "max_msgs with discard old",
@@ -82,8 +85,8 @@ fn journal_due(Info { config, state, .. }: &Info) -> u64 {
 
 impl Nats {
     /// `None` if there is no such stream.
-    async fn info(&self, shelf: Shelf) -> anyhow::Result<Option<Info>> {
-        let subject = format!("STREAM.INFO.{}", self.name(shelf));
+    async fn info(&self, stream_kind: StreamKind) -> anyhow::Result<Option<Info>> {
+        let subject = format!("STREAM.INFO.{}", self.name(stream_kind));
         let answer = self.jetstream.request(subject, &()).await;
         match answer.map_err(|error| self.explain(error))? {
             Response::Ok(info) => Ok(Some(info)),
@@ -93,35 +96,35 @@ impl Nats {
     }
 
     /// The survey that follows `last`.
-    pub async fn survey(&self, last: &Survey) -> anyhow::Result<Survey> {
+    pub async fn survey(&self, last: &StreamSurvey) -> anyhow::Result<StreamSurvey> {
         let (mut survey, mut refusals) = (last.clone(), Vec::new());
-        for shelf in Shelf::ALL {
-            let name = self.name(shelf);
-            let Some(info) = self.info(shelf).await? else {
+        for stream_kind in StreamKind::ALL {
+            let name = self.name(stream_kind);
+            let Some(info) = self.info(stream_kind).await? else {
                 refusals.push(format!("the stream {name} has been deleted"));
                 continue;
             };
-            let (harmful, state) = (harmful(shelf, &info.config), &info.state);
+            let (harmful, state) = (harmful(stream_kind, &info.config), &info.state);
             if !harmful.is_empty() {
                 refusals.push(format!(
                     "the stream {name} has {}, so NATS would drop what angd still needs; remove that",
                     harmful.join(" and ")
                 ));
             }
-            match (shelf, harmful.is_empty()) {
-                (Shelf::Journal, true) => survey.journal_due = journal_due(&info),
-                (Shelf::Journal, false) => {
+            match (stream_kind, harmful.is_empty()) {
+                (StreamKind::Journal, true) => survey.journal_due = journal_due(&info),
+                (StreamKind::Journal, false) => {
                     survey.journal_due = state.last_sequence;
                     let covered = self.covered().await?;
                     if covered.is_some_and(|covered| covered + 1 < state.first_sequence) {
                         refusals.push("entries that no snapshot covers are gone already".into());
                     }
                 }
-                (Shelf::Snapshots, true) => {
+                (StreamKind::Snapshots, true) => {
                     let gone = state.first_sequence.saturating_sub(1);
                     survey.doubtful_through = survey.doubtful_through.max(gone);
                 }
-                (Shelf::Snapshots, false) => survey.doubtful_through = state.last_sequence,
+                (StreamKind::Snapshots, false) => survey.doubtful_through = state.last_sequence,
                 _ => {}
             }
         }
@@ -141,7 +144,7 @@ mod tests {
         let refused = |edit: fn(&mut Config)| {
             let mut config = Config::default();
             edit(&mut config);
-            Shelf::ALL.map(|shelf| u8::from(!harmful(shelf, &config).is_empty()))
+            StreamKind::ALL.map(|stream_kind| u8::from(!harmful(stream_kind, &config).is_empty()))
         };
         // The journal, the snapshots, the roster, the leases and the notes.
         assert_eq!(refused(|_| ()), [0; 5]);

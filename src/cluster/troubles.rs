@@ -10,7 +10,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const SETTLING: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Task {
+pub enum NodeTask {
     Append,
     Follow,
     OpenIntake,
@@ -21,7 +21,7 @@ pub enum Task {
 #[derive(Default)]
 pub struct Troubles {
     /// Since when each has failed, and its latest error.
-    failing: BTreeMap<Task, (Instant, String)>,
+    failing: BTreeMap<NodeTask, (Instant, String)>,
     /// When a server last refused a write for lack of room, unless writes have succeeded since. A full server
     /// refuses one write and then leads no stream, which from there on looks like a lost majority.
     pub(super) server_full: Option<Instant>,
@@ -31,7 +31,7 @@ pub struct Troubles {
 
 impl Troubles {
     /// `None` for a success.
-    pub fn note(&mut self, task: Task, error: Option<&anyhow::Error>) {
+    pub fn note(&mut self, task: NodeTask, error: Option<&anyhow::Error>) {
         let before = self.failing.remove(&task);
         if let Some(error) = error {
             let since = before.map_or_else(Instant::now, |(since, _)| since);
@@ -40,7 +40,7 @@ impl Troubles {
     }
 
     /// The latest error of a task that has kept failing.
-    pub fn of(&self, task: Task) -> Option<String> {
+    pub fn of(&self, task: NodeTask) -> Option<String> {
         let (since, error) = self.failing.get(&task)?;
         (since.elapsed() >= GRACE).then(|| error.clone())
     }

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::document::{Checked, Item, Table};
+use super::document::{Checked, ConfigItem, ConfigTable};
 use super::edges::Edges;
-use super::{Cluster, Login, Mqtt, Pass, keys};
+use super::{Cluster, Login, Mqtt, NatsCredential, keys};
 
 const USUAL_PORT: u16 = 4222;
 /// With three replicas JetStream can lose one. It allows at most five.
@@ -13,7 +13,7 @@ const USUAL_REPLICAS: usize = 3;
 const STORE_BYTES: RangeInclusive<u64> = 16 << 20..=1 << 50;
 
 /// An error never holds the URL, which may have a password.
-fn url(item: &Item) -> Checked<String> {
+fn url(item: &ConfigItem) -> Checked<String> {
     let wrong = || item.fail("write each url as \"nats://HOST:4222\", or as \"tls://HOST:4222\"");
     let url = url::Url::parse(item.text()?.trim()).map_err(|_| wrong())?;
     if !url.username().is_empty() || url.password().is_some() {
@@ -29,7 +29,7 @@ fn url(item: &Item) -> Checked<String> {
     }
 }
 
-fn name(item: &Item) -> Checked<String> {
+fn name(item: &ConfigItem) -> Checked<String> {
     const MAX_BYTES: usize = 32;
     let name = item.name()?;
     match name.len() <= MAX_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
@@ -41,7 +41,7 @@ fn name(item: &Item) -> Checked<String> {
 }
 
 impl Edges<'_> {
-    pub fn cluster(&mut self, root: &Table, mqtt: &Mqtt) -> Checked<Option<Cluster>> {
+    pub fn cluster(&mut self, root: &ConfigTable, mqtt: &Mqtt) -> Checked<Option<Cluster>> {
         if !root.has("cluster") {
             return Ok(None);
         }
@@ -84,20 +84,20 @@ impl Edges<'_> {
         }))
     }
 
-    fn pass(&mut self, root: &Table, table: &Table) -> Checked<Option<Pass>> {
+    fn pass(&mut self, root: &ConfigTable, table: &ConfigTable) -> Checked<Option<NatsCredential>> {
         let login = match (
-            table.read("user", Item::name)?,
+            table.read("user", ConfigItem::name)?,
             self.secret(table, "password")?,
         ) {
-            (Some(user), Some(password)) => Some(Pass::Login(Login { user, password })),
+            (Some(user), Some(password)) => Some(NatsCredential::Login(Login { user, password })),
             (None, None) => None,
             _ => return Err(root.fail("cluster", "give both a user and a password, or neither")),
         };
         let (token, creds) = (self.secret(table, "token")?, self.secret(table, "creds")?);
         let mut given = login
             .into_iter()
-            .chain(token.map(Pass::Token))
-            .chain(creds.map(Pass::Creds));
+            .chain(token.map(NatsCredential::Token))
+            .chain(creds.map(NatsCredential::Creds));
         match (given.next(), given.next()) {
             (pass, None) => Ok(pass),
             _ => Err(root.fail(

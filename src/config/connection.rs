@@ -168,7 +168,7 @@ pub struct Certificate {
 
 /// The `[broker]` table. Beyond loopback it has users, or `allow_anonymous`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Broker {
+pub struct BrokerSettings {
     pub listen: SocketAddr,
     pub users: Vec<Login>,
     pub allow_anonymous: bool,
@@ -197,7 +197,7 @@ pub struct Cluster {
     pub replicas: usize,
     /// What its streams may hold on each server, when they are made.
     pub max_bytes: Option<u64>,
-    pub pass: Option<Pass>,
+    pub pass: Option<NatsCredential>,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,
     pub certificate: Option<Certificate>,
@@ -205,14 +205,14 @@ pub struct Cluster {
 
 /// What lets a client into NATS.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Pass {
+pub enum NatsCredential {
     Login(Login),
     Token(Secret),
     /// The text of a `.creds` file.
     Creds(Secret),
 }
 
-impl Pass {
+impl NatsCredential {
     /// Whether its secret could not be read.
     pub fn is_unavailable(&self) -> bool {
         let (Self::Login(Login {

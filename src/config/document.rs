@@ -61,8 +61,8 @@ impl<'a> Document<'a> {
         Ok(Self { text, root })
     }
 
-    pub fn root(&self) -> Table<'_> {
-        Table {
+    pub fn root(&self) -> ConfigTable<'_> {
+        ConfigTable {
             text: self.text,
             name: String::new(),
             at: 0,
@@ -71,7 +71,7 @@ impl<'a> Document<'a> {
     }
 }
 
-pub(super) struct Table<'a> {
+pub(super) struct ConfigTable<'a> {
     text: &'a str,
     name: String,
     at: usize,
@@ -79,17 +79,17 @@ pub(super) struct Table<'a> {
     entries: Option<&'a DeTable<'a>>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> ConfigTable<'a> {
     /// The entries in the file's order.
-    pub fn items(&self) -> Vec<Item<'a>> {
+    pub fn items(&self) -> Vec<ConfigItem<'a>> {
         let entries = self.entries.into_iter().flatten();
-        let mut items: Vec<Item> = entries.map(|(k, v)| self.item(k.get_ref(), v)).collect();
+        let mut items: Vec<ConfigItem> = entries.map(|(k, v)| self.item(k.get_ref(), v)).collect();
         items.sort_by_key(|item| item.value.span().start);
         items
     }
 
-    fn item(&self, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Item<'a> {
-        Item {
+    fn item(&self, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> ConfigItem<'a> {
+        ConfigItem {
             text: self.text,
             table: self.name.clone(),
             key,
@@ -97,7 +97,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn get(&self, key: &str) -> Option<Item<'a>> {
+    pub fn get(&self, key: &str) -> Option<ConfigItem<'a>> {
         let (key, value) = self.entries?.get_key_value(key)?;
         Some(self.item(key.get_ref(), value))
     }
@@ -110,19 +110,19 @@ impl<'a> Table<'a> {
     pub fn read<T>(
         &self,
         key: &str,
-        read: impl FnOnce(&Item<'a>) -> Checked<T>,
+        read: impl FnOnce(&ConfigItem<'a>) -> Checked<T>,
     ) -> Checked<Option<T>> {
         self.get(key).as_ref().map(read).transpose()
     }
 
     /// The table under `key`, which may be left out, with no keys but `known`.
-    pub fn section(&self, key: &str, known: &[&str]) -> Checked<Table<'a>> {
-        let absent = || Table {
+    pub fn section(&self, key: &str, known: &[&str]) -> Checked<ConfigTable<'a>> {
+        let absent = || ConfigTable {
             name: key.to_owned(),
             entries: None,
             ..*self
         };
-        let table = self.read(key, Item::table)?.unwrap_or_else(absent);
+        let table = self.read(key, ConfigItem::table)?.unwrap_or_else(absent);
         table.allow(known)?;
         Ok(table)
     }
@@ -149,14 +149,14 @@ impl<'a> Table<'a> {
     }
 }
 
-pub(super) struct Item<'a> {
+pub(super) struct ConfigItem<'a> {
     text: &'a str,
     table: String,
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
-impl<'a> Item<'a> {
+impl<'a> ConfigItem<'a> {
     pub fn fail(&self, message: impl AsRef<str>) -> Problem {
         let at = self.value.span().start;
         problem(self.text, at, &self.table, message.as_ref())
@@ -170,12 +170,12 @@ impl<'a> Item<'a> {
         self.value.get_ref()
     }
 
-    pub fn table(&self) -> Checked<Table<'a>> {
+    pub fn table(&self) -> Checked<ConfigTable<'a>> {
         let dot = if self.table.is_empty() { "" } else { "." };
         let name = format!("{}{dot}{}", self.table, self.key);
         match self.value().as_table() {
             None => Err(self.must_be(format!("a table: write [{name}] on a line of its own"))),
-            entries => Ok(Table {
+            entries => Ok(ConfigTable {
                 text: self.text,
                 name,
                 at: self.value.span().start,
@@ -185,13 +185,13 @@ impl<'a> Item<'a> {
     }
 
     /// The elements of a list. A single value stands for a list of one.
-    pub fn list<T>(&self, read: impl FnMut(&Item<'a>) -> Checked<T>) -> Checked<Vec<T>> {
-        let element = |value| Item {
+    pub fn list<T>(&self, read: impl FnMut(&ConfigItem<'a>) -> Checked<T>) -> Checked<Vec<T>> {
+        let element = |value| ConfigItem {
             table: self.table.clone(),
             value,
             ..*self
         };
-        let elements: Vec<Item> = match self.value().as_array() {
+        let elements: Vec<ConfigItem> = match self.value().as_array() {
             Some(array) => array.iter().map(element).collect(),
             None => vec![element(self.value)],
         };

@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use super::document::{Checked, Item, Problem, Table, read_text};
-use super::{Broker, Certificate, Http, Login, Mqtt, Protocol, Secret, keys};
+use super::document::{Checked, ConfigItem, ConfigTable, Problem, read_text};
+use super::{BrokerSettings, Certificate, Http, Login, Mqtt, Protocol, Secret, keys};
 use crate::time::{HOUR, SECOND};
 
 const BROKER_PORT: u16 = 1883;
@@ -28,7 +28,7 @@ pub(super) struct Edges<'a> {
 }
 
 impl Edges<'_> {
-    pub fn path(&self, item: &Item) -> Checked<PathBuf> {
+    pub fn path(&self, item: &ConfigItem) -> Checked<PathBuf> {
         let path = PathBuf::from(item.name()?);
         Ok(match (path.strip_prefix("~"), dirs::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
@@ -36,13 +36,13 @@ impl Edges<'_> {
         })
     }
 
-    fn note(&mut self, item: &Item, why: &str, only_here: bool) {
+    fn note(&mut self, item: &ConfigItem, why: &str, only_here: bool) {
         let problem = item.fail(format!("{}: {why}", item.key));
         self.unavailable.push(Unavailable { problem, only_here });
     }
 
     /// The message leaves out the path, in case a password was written in its place.
-    fn contents(&mut self, item: &Item, path: &Path) -> Option<String> {
+    fn contents(&mut self, item: &ConfigItem, path: &Path) -> Option<String> {
         let error = match read_text(path) {
             Ok(text) => return Some(text),
             Err(error) => error,
@@ -55,7 +55,7 @@ impl Edges<'_> {
         None
     }
 
-    pub fn file(&mut self, table: &Table, key: &str) -> Checked<Option<PathBuf>> {
+    pub fn file(&mut self, table: &ConfigTable, key: &str) -> Checked<Option<PathBuf>> {
         table.read(key, |item| {
             let path = self.path(item)?;
             self.contents(item, &path);
@@ -64,7 +64,7 @@ impl Edges<'_> {
     }
 
     /// From `NAME`, `NAME_file`, `NAME_env` or `NAME_credential`. Empty if it is unavailable.
-    pub fn secret(&mut self, table: &Table, name: &str) -> Checked<Option<Secret>> {
+    pub fn secret(&mut self, table: &ConfigTable, name: &str) -> Checked<Option<Secret>> {
         let mut given = table.items();
         given.retain(|item| item.key.starts_with(name));
         let item = match &given[..] {
@@ -96,7 +96,7 @@ impl Edges<'_> {
         }
     }
 
-    pub fn certificate(&mut self, table: &Table) -> Checked<Option<Certificate>> {
+    pub fn certificate(&mut self, table: &ConfigTable) -> Checked<Option<Certificate>> {
         match (
             self.file(table, "cert_file")?,
             self.file(table, "key_file")?,
@@ -111,7 +111,7 @@ impl Edges<'_> {
         }
     }
 
-    pub fn mqtt(&mut self, root: &Table) -> Checked<Mqtt> {
+    pub fn mqtt(&mut self, root: &ConfigTable) -> Checked<Mqtt> {
         let table = root.section("mqtt", keys::MQTT)?;
         let mut mqtt = match self.secret(&table, "url")? {
             None => Mqtt::default(),
@@ -137,7 +137,7 @@ impl Edges<'_> {
             let why = "is for TLS; start the url with mqtts:// or wss://";
             table.refuse(&["ca_file", "cert_file", "key_file"], why)?;
         }
-        if let Some(user) = table.read("user", Item::name)? {
+        if let Some(user) = table.read("user", ConfigItem::name)? {
             if mqtt.login.is_some() {
                 return Err(table.fail("user", "the url has a user too; give only one"));
             }
@@ -163,7 +163,7 @@ impl Edges<'_> {
         ];
         let keep_alive = table.read("keep_alive", |i| i.duration(5 * SECOND..=12 * HOUR))?;
         Ok(Mqtt {
-            client_id: table.read("client_id", Item::name)?,
+            client_id: table.read("client_id", ConfigItem::name)?,
             protocol: (table.read("protocol", |i| i.choice(&protocols))?).unwrap_or(mqtt.protocol),
             keep_alive: keep_alive.unwrap_or(mqtt.keep_alive),
             ca_file: self.file(&table, "ca_file")?,
@@ -172,22 +172,24 @@ impl Edges<'_> {
         })
     }
 
-    fn user(&mut self, item: &Item) -> Checked<Login> {
+    fn user(&mut self, item: &ConfigItem) -> Checked<Login> {
         let wrong = || item.must_be("a list of { user = \"…\", password_file = \"…\" }");
         let table = item.table().map_err(|_| wrong())?;
         table.allow(keys::USER)?;
         Ok(Login {
-            user: table.read("user", Item::name)?.ok_or_else(wrong)?,
+            user: table.read("user", ConfigItem::name)?.ok_or_else(wrong)?,
             password: self.secret(&table, "password")?.ok_or_else(wrong)?,
         })
     }
 
-    pub fn broker(&mut self, root: &Table) -> Checked<Broker> {
+    pub fn broker(&mut self, root: &ConfigTable) -> Checked<BrokerSettings> {
         let table = root.section("broker", keys::BROKER)?;
-        let broker = Broker {
+        let broker = BrokerSettings {
             listen: listen(&table, BROKER_PORT)?,
             users: (table.read("users", |i| i.list(|user| self.user(user)))?).unwrap_or_default(),
-            allow_anonymous: table.read("allow_anonymous", Item::flag)?.unwrap_or(false),
+            allow_anonymous: table
+                .read("allow_anonymous", ConfigItem::flag)?
+                .unwrap_or(false),
             certificate: self.certificate(&table)?,
         };
         let names: std::collections::HashSet<_> = broker.users.iter().map(|u| &u.user).collect();
@@ -202,12 +204,12 @@ impl Edges<'_> {
         Ok(broker)
     }
 
-    pub fn http(&mut self, root: &Table) -> Checked<Http> {
+    pub fn http(&mut self, root: &ConfigTable) -> Checked<Http> {
         let table = root.section("http", keys::HTTP)?;
         let http = Http {
             listen: listen(&table, HTTP_PORT)?,
             token: self.secret(&table, "token")?,
-            hosts: (table.read("hosts", |i| i.list(Item::name))?).unwrap_or_default(),
+            hosts: (table.read("hosts", |i| i.list(ConfigItem::name))?).unwrap_or_default(),
             proxy: table.read("proxy", |item| {
                 let address = item.value().as_str().unwrap_or_default().parse();
                 address.map_err(|_| item.must_be("an IP address, such as \"192.168.1.2\""))
@@ -222,7 +224,7 @@ impl Edges<'_> {
     }
 }
 
-fn listen(table: &Table, usual_port: u16) -> Checked<SocketAddr> {
+fn listen(table: &ConfigTable, usual_port: u16) -> Checked<SocketAddr> {
     let usual = SocketAddr::from((Ipv4Addr::LOCALHOST, usual_port));
     let address = table.read("listen", |item| {
         let text = item.value().as_str().unwrap_or_default();

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 pub use connection::*;
-use document::{Checked, Document, Item, read_text};
+use document::{Checked, ConfigItem, Document, read_text};
 pub use document::{Problem, parse_zone, spell};
 use edges::Edges;
 pub use edges::Unavailable;
@@ -40,7 +40,7 @@ pub struct Config {
     /// Whether to announce instances by Home Assistant's MQTT discovery.
     pub home_assistant: bool,
     pub mqtt: Mqtt,
-    pub broker: Broker,
+    pub broker: BrokerSettings,
     pub http: Http,
     pub cluster: Option<Cluster>,
     pub settings: Arc<Settings>,
@@ -102,7 +102,9 @@ impl Config {
         let config = Self {
             state_dir: state_dir.ok_or_else(no_home)?,
             threads: threads.unwrap_or_else(machine::threads),
-            home_assistant: root.read("home_assistant", Item::flag)?.unwrap_or(false),
+            home_assistant: root
+                .read("home_assistant", ConfigItem::flag)?
+                .unwrap_or(false),
             mqtt,
             cluster,
             broker,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::document::{Checked, Item, Table};
+use super::document::{Checked, ConfigItem, ConfigTable};
 use super::{Alarms, Learning, Model, Task, Threshold, keys, source, task, watch};
 use crate::decode::Format;
 use crate::learn::{Method, RobbinsMonro, Shape, Tuning};
@@ -18,7 +18,7 @@ const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 const MAX_WINDOW_BYTES: usize = 128 << 20;
 
 /// The models of one table: the model itself, its watch, or both in that order.
-pub(super) fn models(item: &Item, zone: &TimeZone, prefix: &Arc<str>) -> Checked<Vec<Model>> {
+pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
     const MAX_NAME_BYTES: usize = 64;
     let name = item.key;
@@ -50,18 +50,18 @@ pub(super) fn models(item: &Item, zone: &TimeZone, prefix: &Arc<str>) -> Checked
             .read("instance", |item| item.list(source::field))?
             .unwrap_or_default(),
         prefix: prefix.clone(),
-        rebirth: table.read("rebirth", Item::flag)?.unwrap_or(false),
-        zone: (table.read("timezone", Item::zone)?).unwrap_or_else(|| zone.clone()),
+        rebirth: table.read("rebirth", ConfigItem::flag)?.unwrap_or(false),
+        zone: (table.read("timezone", ConfigItem::zone)?).unwrap_or_else(|| zone.clone()),
         learning: learning(&table, &task)?,
-        unit: table.read("unit", Item::name)?,
+        unit: table.read("unit", ConfigItem::name)?,
         threshold: table.read("threshold", |item| threshold(item, &task))?,
-        retain: table.read("retain", Item::flag)?.unwrap_or(false),
+        retain: table.read("retain", ConfigItem::flag)?.unwrap_or(false),
         host: None,
         alarms: Alarms::default(),
         learn_while: table.read("learn_while", |item| {
             source::learn_while(item, &target, table.has("instance"))
         })?,
-        fleet: table.read("fleet", Item::flag)?.unwrap_or(true),
+        fleet: table.read("fleet", ConfigItem::flag)?.unwrap_or(true),
         target,
         task,
     };
@@ -76,7 +76,7 @@ pub(super) fn models(item: &Item, zone: &TimeZone, prefix: &Arc<str>) -> Checked
         .collect())
 }
 
-fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
+fn threshold(item: &ConfigItem, task: &Task) -> Checked<Threshold> {
     if task.clock_step().is_none() {
         return Err(item.fail("threshold needs a horizon in clock time, such as \"6h\""));
     }
@@ -84,8 +84,8 @@ fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
     let table = item.table().map_err(|_| form())?;
     table.allow(keys::THRESHOLD)?;
     match (
-        table.read("above", Item::number)?,
-        table.read("below", Item::number)?,
+        table.read("above", ConfigItem::number)?,
+        table.read("below", ConfigItem::number)?,
     ) {
         (Some(level), None) if level.is_finite() => Ok(Threshold::Above(level)),
         (None, Some(level)) if level.is_finite() => Ok(Threshold::Below(level)),
@@ -93,19 +93,19 @@ fn threshold(item: &Item, task: &Task) -> Checked<Threshold> {
     }
 }
 
-fn learning(table: &Table, task: &Task) -> Checked<Learning> {
+fn learning(table: &ConfigTable, task: &Task) -> Checked<Learning> {
     const TEXT_BATCH: usize = 32;
     let (mut usual, mut steps) = (Learning::default(), RobbinsMonro::default());
     if task.is_text() {
         (usual.batch, steps) = (TEXT_BATCH, RobbinsMonro::THEMES);
     }
-    let positive = |item: &Item| match item.number()? {
+    let positive = |item: &ConfigItem| match item.number()? {
         number if number > 0.0 && number.is_finite() => Ok(number),
         _ => Err(item.must_be("above 0")),
     };
     let methods = Method::ALL.map(|method| (method.name(), method));
-    let tau = table.read("tau", Item::number)?;
-    let kappa = table.read("kappa", Item::number)?;
+    let tau = table.read("tau", ConfigItem::number)?;
+    let kappa = table.read("kappa", ConfigItem::number)?;
     let schedule = (tau.is_some() || kappa.is_some()).then(|| {
         let (tau, kappa) = (tau.unwrap_or(steps.tau()), kappa.unwrap_or(steps.kappa()));
         RobbinsMonro::new(tau, steps.kappa()).map_err(|why| table.fail("tau", why))?;
@@ -129,17 +129,19 @@ fn learning(table: &Table, task: &Task) -> Checked<Learning> {
     Ok(Learning {
         tuning,
         hidden: hidden.unwrap_or(usual.hidden),
-        skip: table.read("skip", Item::flag)?.unwrap_or(usual.skip),
+        skip: table.read("skip", ConfigItem::flag)?.unwrap_or(usual.skip),
         batch,
         window: (table.read("window", |i| i.count(batch..=10_000_000))?).unwrap_or(usual.window),
         replay: (table.read("replay", |i| i.count(0..=64))?).unwrap_or(usual.replay),
-        tracker: table.read("tracker", Item::flag)?.unwrap_or(usual.tracker),
+        tracker: table
+            .read("tracker", ConfigItem::flag)?
+            .unwrap_or(usual.tracker),
         seed: seed.map_or(usual.seed, i64::cast_unsigned),
     })
 }
 
 /// Settings that are each right, but wrong together.
-fn check_whole(model: &Model, table: &Table) -> Checked<()> {
+fn check_whole(model: &Model, table: &ConfigTable) -> Checked<()> {
     const MAX_INSTANCE_FIELDS: usize = 8;
     let is_misplaced = |field: &String| {
         field.is_empty()
@@ -191,7 +193,7 @@ fn check_whole(model: &Model, table: &Table) -> Checked<()> {
     Ok(())
 }
 
-fn check_size(model: &Model, table: &Table) -> Checked<()> {
+fn check_size(model: &Model, table: &ConfigTable) -> Checked<()> {
     let Some(outputs) = model.task.outputs() else {
         return Ok(());
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::document::{Checked, Document, Item, Table};
+use super::document::{Checked, ConfigItem, ConfigTable, Document};
 use super::settings::{Limits, Model, Settings, Source};
 use super::{keys, model};
 use crate::topic::{self, Filter};
@@ -22,10 +22,10 @@ impl Settings {
         )?)
     }
 
-    pub(super) fn read(root: &Table, zone: TimeZone, usual: Limits) -> Checked<Self> {
+    pub(super) fn read(root: &ConfigTable, zone: TimeZone, usual: Limits) -> Checked<Self> {
         const MAX_MODELS: usize = 1000;
         root.allow(keys::TOP)?;
-        let zone = root.read("timezone", Item::zone)?.unwrap_or(zone);
+        let zone = root.read("timezone", ConfigItem::zone)?.unwrap_or(zone);
         let prefix = root
             .section("mqtt", keys::MQTT)?
             .read("prefix", prefix)?
@@ -79,7 +79,7 @@ impl Settings {
     }
 }
 
-fn prefix(item: &Item) -> Checked<Arc<str>> {
+fn prefix(item: &ConfigItem) -> Checked<Arc<str>> {
     const MAX_BYTES: usize = 256;
     let text = item.text()?;
     let text = text.trim_end_matches('/');

@@ -1,6 +1,6 @@
 //! A model's target and inputs: where each comes from, and how they join.
 
-use super::document::{Checked, Item, Table};
+use super::document::{Checked, ConfigItem, ConfigTable};
 use super::{Angle, Condition, Quality, Response, Source, Task, While, keys};
 use crate::decode::{Format, sparkplug};
 use crate::time::{DAY, MILLISECOND, Micros};
@@ -92,12 +92,12 @@ impl Source {
     }
 }
 
-fn filter(item: &Item) -> Checked<Filter> {
+fn filter(item: &ConfigItem) -> Checked<Filter> {
     Filter::new(&item.text()?).map_err(|why| item.fail(why))
 }
 
 /// A dotted path, or a column's position.
-pub(super) fn field(item: &Item) -> Checked<String> {
+pub(super) fn field(item: &ConfigItem) -> Checked<String> {
     match item.integer() {
         Some(position @ 0..) => Ok(position.to_string()),
         _ if item.value().as_str() == Some("") => Ok(String::new()),
@@ -105,15 +105,15 @@ pub(super) fn field(item: &Item) -> Checked<String> {
     }
 }
 
-fn range(item: &Item) -> Checked<[f64; 2]> {
-    match item.list(Item::number)?[..] {
+fn range(item: &ConfigItem) -> Checked<[f64; 2]> {
+    match item.list(ConfigItem::number)?[..] {
         [low, high] if low < high => Ok([low.max(f64::MIN), high.min(f64::MAX)]),
         _ => Err(item.must_be("[low, high] with low below high, such as [0, 100] or [0, inf]")),
     }
 }
 
 /// A field, or a table with a field and its good values.
-fn quality(item: &Item) -> Checked<Quality> {
+fn quality(item: &ConfigItem) -> Checked<Quality> {
     if !item.value().is_table() {
         return Ok(Quality {
             field: field(item)?,
@@ -126,20 +126,20 @@ fn quality(item: &Item) -> Checked<Quality> {
     Ok(Quality {
         field: table.read("field", field)?.ok_or_else(form)?,
         is: table
-            .read("is", |item| item.list(Item::word))?
+            .read("is", |item| item.list(ConfigItem::word))?
             .unwrap_or_default(),
     })
 }
 
-fn scale(item: &Item) -> Checked<f64> {
+fn scale(item: &ConfigItem) -> Checked<f64> {
     Some(item.number()?)
         .filter(|scale| scale.is_normal())
         .ok_or_else(|| item.must_be("a number other than 0, such as 0.001"))
 }
 
 /// The sources that are added to one, in a model with this `target`.
-fn terms(table: &Table, source: &Source, target: &Source) -> Checked<Vec<Source>> {
-    let term = |item: &Item| {
+fn terms(table: &ConfigTable, source: &Source, target: &Source) -> Checked<Vec<Source>> {
+    let term = |item: &ConfigItem| {
         let term = input(
             item,
             if item.value().is_table() {
@@ -167,8 +167,8 @@ fn terms(table: &Table, source: &Source, target: &Source) -> Checked<Vec<Source>
 }
 
 /// `base` with the settings that the table gives.
-fn describe(table: &Table, base: Source) -> Checked<Source> {
-    let angle = table.read("angle", Item::flag)?.unwrap_or(false);
+fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
+    let angle = table.read("angle", ConfigItem::flag)?.unwrap_or(false);
     if angle {
         table.refuse(&["range", "counter"], "cannot go with angle")?;
     }
@@ -190,15 +190,15 @@ fn describe(table: &Table, base: Source) -> Checked<Source> {
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),
         delay: (table.read("delay", |i| i.duration(0..=7 * DAY))?).unwrap_or(base.delay),
         range: table.read("range", range)?,
-        missing: (table.read("missing", |i| i.list(Item::number))?).unwrap_or_default(),
-        counter: table.read("counter", Item::flag)?.unwrap_or(false),
+        missing: (table.read("missing", |i| i.list(ConfigItem::number))?).unwrap_or_default(),
+        counter: table.read("counter", ConfigItem::flag)?.unwrap_or(false),
         stale: (table.read("stale", |i| i.duration(MILLISECOND..=3660 * DAY))?).or(base.stale),
-        ahead: table.read("ahead", Item::flag)?.unwrap_or(false),
+        ahead: table.read("ahead", ConfigItem::flag)?.unwrap_or(false),
         ..base
     })
 }
 
-fn readable(table: &Table, source: Source) -> Checked<Source> {
+fn readable(table: &ConfigTable, source: Source) -> Checked<Source> {
     match unreadable(&source) {
         Some(why) => Err(table.fail("format", why)),
         None => Ok(source),
@@ -227,7 +227,7 @@ fn unreadable(source: &Source) -> Option<&'static str> {
 }
 
 /// Reads the target. A watch that stands alone needs none, if it lists its fields.
-pub(super) fn target(table: &Table, is_watch: bool) -> Checked<Source> {
+pub(super) fn target(table: &ConfigTable, is_watch: bool) -> Checked<Source> {
     let Some(topic) = table.read("topic", filter)? else {
         let message = "needs a topic to read, such as topic = \"zigbee2mqtt/+\"";
         return Err(table.fail("topic", message));
@@ -254,7 +254,7 @@ pub(super) fn target(table: &Table, is_watch: bool) -> Checked<Source> {
 }
 
 /// A field of the target's messages, or a table with the keys `known`.
-pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Source> {
+pub(super) fn input(item: &ConfigItem, target: &Source, known: &[&str]) -> Checked<Source> {
     if !item.value().is_table() {
         let source = target.sibling(field(item)?);
         return unreadable(&source).map_or(Ok(source), |why| Err(item.fail(why)));
@@ -267,7 +267,7 @@ pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Sou
         _ => target.sibling(field),
     };
     let base = Source {
-        unit: table.read("unit", Item::name)?,
+        unit: table.read("unit", ConfigItem::name)?,
         response: response(&table)?,
         ..base
     };
@@ -279,7 +279,7 @@ pub(super) fn input(item: &Item, target: &Source, known: &[&str]) -> Checked<Sou
 }
 
 /// Reads the dead time and the lag. If only one is given, the other is zero.
-fn response(table: &Table) -> Checked<Option<Response>> {
+fn response(table: &ConfigTable) -> Checked<Option<Response>> {
     let read = |key| table.read(key, |item| item.duration(0..=DAY));
     let (dead_time, lag) = (read("dead_time")?, read("lag")?);
     Ok(dead_time.or(lag).map(|_| Response {
@@ -288,7 +288,11 @@ fn response(table: &Table) -> Checked<Option<Response>> {
     }))
 }
 
-pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> Checked<While> {
+pub(super) fn learn_while(
+    item: &ConfigItem,
+    target: &Source,
+    has_instance: bool,
+) -> Checked<While> {
     let source = input(item, target, keys::WHILE)?;
     if let Some(why) = cannot_join(&source, target, has_instance) {
         return Err(item.fail(format!("the topic of learn_while {why}")));
@@ -296,7 +300,7 @@ pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> C
     let mut condition = Condition::On;
     if item.value().is_table() {
         let table = item.table()?;
-        if let Some(values) = table.read("is", |item| item.list(Item::word))? {
+        if let Some(values) = table.read("is", |item| item.list(ConfigItem::word))? {
             table.refuse(&["above"], "cannot go with is; leave one out")?;
             if values.is_empty() {
                 return Err(table.fail("is", "is needs a value to learn at, such as [\"run\"]"));
@@ -304,7 +308,7 @@ pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> C
             condition = Condition::Is(values);
         }
         condition = table
-            .read("above", Item::number)?
+            .read("above", ConfigItem::number)?
             .map_or(condition, Condition::Above);
     }
     // Its last value holds for good.
@@ -317,7 +321,7 @@ pub(super) fn learn_while(item: &Item, target: &Source, has_instance: bool) -> C
     })
 }
 
-pub(super) fn inputs(table: &Table, target: &Source, task: &Task) -> Checked<Vec<Source>> {
+pub(super) fn inputs(table: &ConfigTable, target: &Source, task: &Task) -> Checked<Vec<Source>> {
     let mut earlier: Vec<Source> = Vec::new();
     table.read("inputs", |list| {
         list.list(|item| {

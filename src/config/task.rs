@@ -3,7 +3,7 @@
 
 use toml::Value;
 
-use super::document::{Checked, Item, Table, spell};
+use super::document::{Checked, ConfigItem, ConfigTable, spell};
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
 /// Predictions wait in memory for their labels, one for each step or reading of the horizon.
@@ -228,7 +228,7 @@ impl Task {
 }
 
 /// The kind of model that a `[model.NAME]` table's keys ask for, beside any watch.
-pub(super) fn read(table: &Table, watches: bool) -> Checked<Task> {
+pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
     if watches
         && !["horizon", "inputs", "text"]
             .into_iter()
@@ -286,7 +286,7 @@ pub(super) fn read(table: &Table, watches: bool) -> Checked<Task> {
     let why = "needs text, the field with the words (\"\" for the whole payload)";
     table.refuse(&["themes"], why)?;
     let step = table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))?;
-    let curve = table.read("curve", Item::flag)?.unwrap_or(false);
+    let curve = table.read("curve", ConfigItem::flag)?.unwrap_or(false);
     let needs_clock = "needs a horizon in clock time, such as \"6h\"";
     let horizon = table.get("horizon");
     if curve && horizon.as_ref().is_none_or(|h| h.integer().is_some()) {
@@ -340,8 +340,8 @@ fn default_step(horizon: Micros, most_steps: usize) -> Micros {
         .unwrap_or(horizon)
 }
 
-fn classes(item: &Item) -> Checked<Vec<String>> {
-    let classes = item.list(Item::word)?;
+fn classes(item: &ConfigItem) -> Checked<Vec<String>> {
+    let classes = item.list(ConfigItem::word)?;
     let distinct: std::collections::HashSet<_> = classes.iter().map(|c| c.to_lowercase()).collect();
     let whole = distinct.len() == classes.len() && !distinct.contains("");
     if !whole || !(2..=MAX_CLASSES).contains(&classes.len()) {

@@ -3,7 +3,7 @@
 //! Beside another model it has that one's name, but its own state, so that either can be edited without
 //! touching the other.
 
-use super::document::{Checked, Item, Table};
+use super::document::{Checked, ConfigItem, ConfigTable};
 use super::source::{self, MAX_INPUTS};
 use super::{Alarms, Angle, Learning, Model, Source, Task, keys};
 
@@ -14,14 +14,14 @@ pub(super) const ALARMS: [(&str, Alarms); 3] = [
 ];
 
 /// Whether the table asks for a watch.
-pub(super) fn is_asked(table: &Table) -> bool {
+pub(super) fn is_asked(table: &ConfigTable) -> bool {
     table
         .get("watch")
         .is_some_and(|item| item.value().as_bool() != Some(false))
 }
 
 /// `host` is what the rest of the table says, which is a watch itself if it predicts nothing.
-pub(super) fn model(table: &Table, host: &Model) -> Checked<Model> {
+pub(super) fn model(table: &ConfigTable, host: &Model) -> Checked<Model> {
     let sources = table.read("watch", |item| sources(item, host, table.has("target")))?;
     let mut sources = sources.unwrap_or_default();
     // The first source is the one whose messages make an instance, and move its clock.
@@ -57,7 +57,7 @@ pub(super) fn model(table: &Table, host: &Model) -> Checked<Model> {
     Ok(model)
 }
 
-fn sources(item: &Item, host: &Model, has_target: bool) -> Checked<Vec<Source>> {
+fn sources(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Source>> {
     let target = Source {
         unit: host.unit.clone(),
         ..host.target.clone()

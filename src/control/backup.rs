@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, bail, ensure};
 
-use super::line::{Line, check_exists};
+use super::channel::{CommandChannel, check_exists};
 use super::wire::{Reply, Request};
 use crate::config::Config;
 use crate::store::Disk;
@@ -62,7 +62,7 @@ pub fn backup_of(config: &Config, to: &Path) -> anyhow::Result<()> {
 }
 
 pub fn backup(folder: &Path, to: &Path) -> anyhow::Result<()> {
-    let (daemon, place) = (Line::to_daemon(folder)?, to.display());
+    let (daemon, place) = (CommandChannel::to_daemon(folder)?, to.display());
     check_exists(folder)?;
     write_whole(to, |whole| {
         ensure!(

@@ -7,14 +7,14 @@ use anyhow::{anyhow, bail, ensure};
 use super::keys::{self, name, names};
 use super::wire::{Reply, Request};
 use crate::durable::{self, Durable};
-use crate::engine::{Action, Checkpoint, Order, Roll, StateId, Word};
+use crate::engine::{Action, Checkpoint, InstanceCommand, InstanceListing, Order, StateId};
 use crate::time::Micros;
 
 /// What a command needs to know of a lone daemon's engine, or of a cluster's partitions.
 pub(super) trait Engines {
-    fn roll(&self, model: &str) -> anyhow::Result<Roll>;
-    /// As `roll`, with the state that no model uses.
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll>;
+    fn listing(&self, model: &str) -> anyhow::Result<InstanceListing>;
+    /// As `listing`, with the state that no model uses.
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing>;
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>>;
     /// The number of samples that each of these instances has learned.
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
@@ -23,12 +23,12 @@ pub(super) trait Engines {
 }
 
 impl Engines for Durable {
-    fn roll(&self, model: &str) -> anyhow::Result<Roll> {
-        Ok(self.engine().roll(model))
+    fn listing(&self, model: &str) -> anyhow::Result<InstanceListing> {
+        Ok(self.engine().listing(model))
     }
 
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll> {
-        Ok(Durable::roll(self, model, key)?)
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
+        Ok(Durable::listing(self, model, key)?)
     }
 
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {
@@ -81,7 +81,7 @@ pub(super) fn dispatch(
     let ((action, said), model) = match request {
         Request::Ping | Request::Pin => bail!("a cluster has no folder"),
         Request::Export { model, key } => {
-            let key = keys::find_one(&engines.roll(&model)?, &model, key.as_deref())?;
+            let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
             return Ok((Reply::Table(engines.export(model, key)?), None));
         }
         Request::Learned {
@@ -92,16 +92,17 @@ pub(super) fn dispatch(
             return Ok((Reply::Counts(engines.learned(model, meaning, keys)?), None));
         }
         Request::Reset { model, key } => {
-            let roll = engines.roll_with_unused(&model, key.as_deref())?;
-            (reset(&roll, &model, key.as_deref())?, model)
+            let listing = engines.roll_with_unused(&model, key.as_deref())?;
+            (reset(&listing, &model, key.as_deref())?, model)
         }
         Request::Tell { word, model, key } => {
-            let roll = engines.roll(&model)?;
-            (tell(&roll, word, &model, key.as_deref())?, model)
+            let listing = engines.listing(&model)?;
+            (tell(&listing, word, &model, key.as_deref())?, model)
         }
-        Request::Rename { model, old, new } => {
-            (rename(&engines.roll(&model)?, &model, &old, &new)?, model)
-        }
+        Request::Rename { model, old, new } => (
+            rename(&engines.listing(&model)?, &model, &old, &new)?,
+            model,
+        ),
         Request::Seed { format, checkpoint } => {
             let state =
                 durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
@@ -115,15 +116,15 @@ pub(super) fn dispatch(
 /// An action, and a sentence that tells the user what it did.
 type Judged = anyhow::Result<(Action, String)>;
 
-fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
-    let unused = Vec::from_iter(roll.unused.iter().copied());
+fn reset(listing: &InstanceListing, model: &str, typed: Option<&str>) -> Judged {
+    let unused = Vec::from_iter(listing.unused.iter().copied());
     let keys = match typed {
-        None if unused.is_empty() => keys::check_model(roll, model).map(|()| None)?,
+        None if unused.is_empty() => keys::check_model(listing, model).map(|()| None)?,
         None => None,
-        Some(key) if keys::matching(roll, typed).is_empty() && roll.is_key_unused => {
+        Some(key) if keys::matching(listing, typed).is_empty() && listing.is_key_unused => {
             Some(vec![key.to_owned()])
         }
-        Some(_) => Some(keys::find(roll, model, typed)?),
+        Some(_) => Some(keys::find(listing, model, typed)?),
     };
     let whom = keys
         .as_ref()
@@ -131,25 +132,30 @@ fn reset(roll: &Roll, model: &str, typed: Option<&str>) -> Judged {
     Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
 }
 
-fn tell(roll: &Roll, word: Word, model: &str, typed: Option<&str>) -> Judged {
-    let mut keys = keys::find(roll, model, typed)?;
-    if word == Word::Accept {
+fn tell(
+    listing: &InstanceListing,
+    word: InstanceCommand,
+    model: &str,
+    typed: Option<&str>,
+) -> Judged {
+    let mut keys = keys::find(listing, model, typed)?;
+    if word == InstanceCommand::Accept {
         let whom = names(model, &keys);
-        keys.retain(|key| roll.member(key).is_alarmed);
+        keys.retain(|key| listing.member(key).is_alarmed);
         ensure!(!keys.is_empty(), "no alarm is up for {whom}");
     }
     let done = match word {
-        Word::Freeze => "froze",
-        Word::Resume => "resumed",
-        Word::Accept => "accepted the alarm of",
+        InstanceCommand::Freeze => "froze",
+        InstanceCommand::Resume => "resumed",
+        InstanceCommand::Accept => "accepted the alarm of",
     };
     let said = format!("{done} {}", names(model, &keys));
     Ok((Action::Tell { word, keys }, said))
 }
 
 /// A device has usually sent a few readings under its new name by then, which give way.
-fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
-    let old = keys::find_one(roll, model, Some(old))?;
+fn rename(listing: &InstanceListing, model: &str, old: &str, new: &str) -> Judged {
+    let old = keys::find_one(listing, model, Some(old))?;
     ensure!(
         !old.is_empty(),
         "{} has only one instance, which has no key",
@@ -166,7 +172,7 @@ fn rename(roll: &Roll, model: &str, old: &str, new: &str) -> Judged {
         anyhow!("the new key must have as many levels as the old, which has {levels}; write a / within a level as %2f")
     })?;
     ensure!(new != old, "the new key is the old one");
-    let [own, other] = [&old, &new].map(|key| roll.member(key).readings);
+    let [own, other] = [&old, &new].map(|key| listing.member(key).readings);
     let [from, to] = [&old, &new].map(|key| name(model, key));
     ensure!(
         other <= own,

@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 
-use crate::engine::Roll;
+use crate::engine::InstanceListing;
 use crate::fault::printable;
 use crate::topic::{self, Filter, read_key};
 
@@ -52,8 +52,8 @@ fn fits(pattern: &str, text: &str) -> bool {
 }
 
 /// The one key that is spelt so, or else those that fit it as a pattern; without one, all.
-pub fn matching(roll: &Roll, typed: Option<&str>) -> Vec<String> {
-    let keys = || roll.members.keys();
+pub fn matching(listing: &InstanceListing, typed: Option<&str>) -> Vec<String> {
+    let keys = || listing.members.keys();
     let Some(typed) = typed else {
         return keys().cloned().collect();
     };
@@ -75,11 +75,11 @@ pub fn matching(roll: &Roll, typed: Option<&str>) -> Vec<String> {
     keys().filter(is_meant).cloned().collect()
 }
 
-pub fn check_model(roll: &Roll, model: &str) -> anyhow::Result<()> {
-    if !roll.models.contains(model) {
+pub fn check_model(listing: &InstanceListing, model: &str) -> anyhow::Result<()> {
+    if !listing.models.contains(model) {
         let (model, known) = (
             printable(model, 100),
-            Vec::from_iter(roll.models.iter().cloned()).join(", "),
+            Vec::from_iter(listing.models.iter().cloned()).join(", "),
         );
         bail!("there is no model \"{model}\"; the daemon has: {known}");
     }
@@ -87,14 +87,18 @@ pub fn check_model(roll: &Roll, model: &str) -> anyhow::Result<()> {
 }
 
 /// As `matching`, where finding none is an error that lists the near ones.
-pub fn find(roll: &Roll, model: &str, typed: Option<&str>) -> anyhow::Result<Vec<String>> {
-    check_model(roll, model)?;
-    let found = matching(roll, typed);
+pub fn find(
+    listing: &InstanceListing,
+    model: &str,
+    typed: Option<&str>,
+) -> anyhow::Result<Vec<String>> {
+    check_model(listing, model)?;
+    let found = matching(listing, typed);
     if !found.is_empty() {
         return Ok(found);
     }
     let (typed, model_name) = (printable(typed.unwrap_or_default(), 200), name(model, ""));
-    let (wanted, keys) = (typed.to_lowercase(), matching(roll, None));
+    let (wanted, keys) = (typed.to_lowercase(), matching(listing, None));
     let mut near: Vec<_> = keys
         .iter()
         .map(|key| printable(&read_key(key), 200))
@@ -114,8 +118,12 @@ pub fn find(roll: &Roll, model: &str, typed: Option<&str>) -> anyhow::Result<Vec
     }
 }
 
-pub fn find_one(roll: &Roll, model: &str, typed: Option<&str>) -> anyhow::Result<String> {
-    match &find(roll, model, typed)?[..] {
+pub fn find_one(
+    listing: &InstanceListing,
+    model: &str,
+    typed: Option<&str>,
+) -> anyhow::Result<String> {
+    match &find(listing, model, typed)?[..] {
         [key] => Ok(key.clone()),
         keys => bail!(
             "that fits {} instances, such as {}; give the key of one",

@@ -3,17 +3,17 @@
 //! Either way the same function judges a request, and turns it into an event for the journal.
 
 mod backup;
+mod channel;
 mod judge;
 mod keys;
-mod line;
 #[cfg(feature = "cluster")]
 mod remote;
 mod socket;
 mod wire;
 
 pub use backup::{abandon_backup, backup, backup_of};
+pub use channel::CommandChannel;
 pub use judge::judge;
 pub use keys::{key_of, names};
-pub use line::Line;
-pub use socket::{Call, Socket};
+pub use socket::{Socket, SocketCall};
 pub use wire::{Reply, Request};

@@ -11,18 +11,18 @@ use tokio::runtime::Runtime;
 
 use super::judge::{Engines, dispatch};
 use super::wire::{Reply, Request};
-use crate::cluster::{Board, Nats};
+use crate::cluster::{Nats, RosterStore};
 use crate::config::Cluster;
 use crate::durable::encode_checkpoint;
-use crate::engine::{Checkpoint, PARTITIONS, Roll, partition};
-use crate::partition::{Ask, Asker, Plea, move_out, plead};
+use crate::engine::{Checkpoint, InstanceListing, PARTITIONS, partition};
+use crate::partition::{Ask, Asker, IntakeRequest, ask_intake, move_out};
 
 /// Enough for another node to take over from one that has died.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Remote {
     nats: Nats,
-    board: Board,
+    board: RosterStore,
     runtime: Runtime,
 }
 
@@ -35,7 +35,7 @@ impl Remote {
             .build()?;
         let nats = runtime.block_on(Nats::connect(cluster))?;
         let board = runtime
-            .block_on(Board::open(&nats))
+            .block_on(RosterStore::open(&nats))
             .context("cannot use JetStream")?;
         let board = board
             .with_context(|| format!("no node of the cluster \"{}\" has ever run", cluster.name))?;
@@ -63,7 +63,7 @@ impl Remote {
         let (reply, order) = dispatch(self, request)?;
         if let Some(order) = order {
             self.runtime
-                .block_on(plead(&self.nats, &Plea::Order(order)))?;
+                .block_on(ask_intake(&self.nats, &IntakeRequest::Order(order)))?;
         }
         Ok(reply)
     }
@@ -86,15 +86,19 @@ impl Remote {
 }
 
 impl Engines for Remote {
-    fn roll(&self, model: &str) -> anyhow::Result<Roll> {
+    fn listing(&self, model: &str) -> anyhow::Result<InstanceListing> {
         self.roll_with_unused(model, None)
     }
 
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<Roll> {
-        let (model, key, mut roll) = (model.to_owned(), key.map(Into::into), Roll::default());
-        let parts = self.gather(Ask::Roll { model, key }, 0..PARTITIONS)?;
-        parts.into_iter().for_each(|part| roll.add(part));
-        Ok(roll)
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
+        let (model, key, mut listing) = (
+            model.to_owned(),
+            key.map(Into::into),
+            InstanceListing::default(),
+        );
+        let parts = self.gather(Ask::Listing { model, key }, 0..PARTITIONS)?;
+        parts.into_iter().for_each(|part| listing.add(part));
+        Ok(listing)
     }
 
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {

@@ -24,7 +24,7 @@ const PATH_BYTES: usize = 100;
 const LONGEST_PIN: Duration = Duration::from_secs(3600);
 
 /// A request, on its way to the engine's thread.
-pub struct Call {
+pub struct SocketCall {
     pub request: Request,
     /// It lives as long as the connection.
     pub pin: Weak<()>,
@@ -71,7 +71,7 @@ impl Socket {
     }
 
     /// Ends when nothing takes calls any more.
-    pub async fn serve(self, calls: mpsc::Sender<Call>) -> io::Result<()> {
+    pub async fn serve(self, calls: mpsc::Sender<SocketCall>) -> io::Result<()> {
         let listener = UnixListener::from_std(self.listener.try_clone()?)?;
         let users = [0, self.owner, rustix::process::geteuid().as_raw()];
         let mut connections = JoinSet::new();
@@ -98,7 +98,7 @@ impl Drop for Socket {
     }
 }
 
-async fn converse(mut stream: UnixStream, calls: mpsc::Sender<Call>) -> anyhow::Result<()> {
+async fn converse(mut stream: UnixStream, calls: mpsc::Sender<SocketCall>) -> anyhow::Result<()> {
     let (pin, mut patience) = (Arc::new(()), Duration::MAX);
     loop {
         let length = tokio::time::timeout(patience, stream.read_u32_le()).await??;
@@ -116,7 +116,7 @@ async fn converse(mut stream: UnixStream, calls: mpsc::Sender<Call>) -> anyhow::
                     patience
                 };
                 calls
-                    .send(Call {
+                    .send(SocketCall {
                         request,
                         pin: Arc::downgrade(&pin),
                         reply,

@@ -2,7 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-use crate::engine::Word;
+use crate::engine::InstanceCommand;
 use crate::stored;
 
 /// Far above the largest instance, and below what would harm the daemon.
@@ -16,7 +16,7 @@ pub enum Request {
         key: Option<String>,
     },
     Tell {
-        word: Word,
+        word: InstanceCommand,
         model: String,
         key: Option<String>,
     },

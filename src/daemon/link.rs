@@ -10,27 +10,27 @@ use crate::config::Config;
 use crate::durable::{CLIENT_ID_NOTE, Durable};
 #[cfg(feature = "broker")]
 use crate::mqtt::broker::Broker;
-use crate::mqtt::{self, Client, Event, Events, Options, Session};
+use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Session};
 use crate::topic;
 
 pub struct Link {
     pub client: Client,
-    plan: Plan,
+    plan: LinkPlan,
     #[cfg(feature = "broker")]
     embedded: Option<Broker>,
 }
 
 /// What a config asks of the link.
-pub struct Plan {
-    pub options: Options,
+pub struct LinkPlan {
+    pub options: ClientOptions,
     /// No two match one topic, which would double its messages.
     #[cfg(feature = "broker")]
     filters: Vec<topic::Filter>,
 }
 
-impl Plan {
+impl LinkPlan {
     /// The embedded broker hands messages over by itself, so there the client only publishes.
-    fn new(config: &Config, base: &Options) -> anyhow::Result<Self> {
+    fn new(config: &Config, base: &ClientOptions) -> anyhow::Result<Self> {
         let mut filters = config.settings.filters();
         if config.home_assistant {
             filters.extend(Discovery::filters());
@@ -69,7 +69,10 @@ fn own_client_id(durable: &mut Durable) -> std::io::Result<String> {
 }
 
 impl Link {
-    pub async fn start(config: &Config, durable: &mut Durable) -> anyhow::Result<(Self, Events)> {
+    pub async fn start(
+        config: &Config,
+        durable: &mut Durable,
+    ) -> anyhow::Result<(Self, ClientEvents)> {
         let client_id = match &config.mqtt.client_id {
             Some(id) => id.clone(),
             None => {
@@ -80,7 +83,7 @@ impl Link {
             .subscriptions()
             .filter(|known| known.client_id == client_id);
         let held = known.map(|known| known.filters.clone());
-        let base = Options {
+        let base = ClientOptions {
             client_id,
             session: Session::Persistent { held },
             manual_acks: true,
@@ -90,17 +93,17 @@ impl Link {
                 .address
                 .as_ref()
                 .map(|_| config.settings.prefix.to_string()),
-            ..Options::new(config.mqtt.clone(), "angd", &[])
+            ..ClientOptions::new(config.mqtt.clone(), "angd", &[])
         };
         let (sender, events) = mqtt::events();
         let link = match config.mqtt.address {
-            Some(_) => Self::connect(Plan::new(config, &base)?, sender),
+            Some(_) => Self::connect(LinkPlan::new(config, &base)?, sender),
             None => Self::embed(config, base, sender).await?,
         };
         Ok((link, events))
     }
 
-    fn connect(plan: Plan, events: mpsc::Sender<Event>) -> Self {
+    fn connect(plan: LinkPlan, events: mpsc::Sender<ClientEvent>) -> Self {
         Self {
             client: Client::start(plan.options.clone(), events),
             plan,
@@ -112,11 +115,11 @@ impl Link {
     #[cfg(feature = "broker")]
     async fn embed(
         config: &Config,
-        mut base: Options,
-        events: mpsc::Sender<Event>,
+        mut base: ClientOptions,
+        events: mpsc::Sender<ClientEvent>,
     ) -> anyhow::Result<Self> {
         base.session = Session::Clean;
-        let mut plan = Plan::new(config, &base)?;
+        let mut plan = LinkPlan::new(config, &base)?;
         let broker = Broker::start(
             &config.broker,
             &config.settings.prefix,
@@ -132,19 +135,23 @@ impl Link {
     }
 
     #[cfg(not(feature = "broker"))]
-    async fn embed(_: &Config, _: Options, _: mpsc::Sender<Event>) -> anyhow::Result<Self> {
+    async fn embed(
+        _: &Config,
+        _: ClientOptions,
+        _: mpsc::Sender<ClientEvent>,
+    ) -> anyhow::Result<Self> {
         anyhow::bail!("this angd was built without the embedded broker; set url under [mqtt]")
     }
 
-    pub fn options(&self) -> &Options {
+    pub fn options(&self) -> &ClientOptions {
         &self.plan.options
     }
 
-    pub fn plan(&self, config: &Config) -> anyhow::Result<Plan> {
-        Plan::new(config, &self.plan.options)
+    pub fn plan(&self, config: &Config) -> anyhow::Result<LinkPlan> {
+        LinkPlan::new(config, &self.plan.options)
     }
 
-    pub async fn follow(&mut self, plan: Plan) {
+    pub async fn follow(&mut self, plan: LinkPlan) {
         self.client.configure(plan.options.clone());
         #[cfg(feature = "broker")]
         if let Some(broker) = &self.embedded {

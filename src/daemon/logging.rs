@@ -73,11 +73,11 @@ const MAX_KINDS: usize = 4096;
 
 #[derive(Default)]
 pub struct Throttle {
-    kinds: HashMap<(String, &'static str), Kind>,
+    kinds: HashMap<(String, &'static str), LogKind>,
 }
 
 #[derive(Default)]
-struct Kind {
+struct LogKind {
     logged: u32,
     skipped: u64,
     next: Micros,

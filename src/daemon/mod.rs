@@ -7,6 +7,7 @@
 
 pub mod discovery;
 mod filters;
+mod health_state;
 mod link;
 pub mod logging;
 #[cfg(feature = "cluster")]
@@ -16,7 +17,6 @@ mod rebirths;
 mod report;
 mod running;
 pub mod service;
-mod vitals;
 mod web;
 mod worker;
 
@@ -34,11 +34,11 @@ use crate::durable::{self, Durable};
 use crate::http::{Backend, Health, Query};
 use crate::mqtt;
 use crate::store::Disk;
+pub use health_state::HealthState;
 use link::Link;
 pub use running::Running;
-pub use vitals::Vitals;
 use web::Web;
-use worker::{Acknowledge, Inputs, Reload, Worker};
+use worker::{Acknowledge, EngineThread, Inputs, Reload};
 
 const _: () = assert!(durable::REMEMBERED >= mqtt::RECEIVE_MAXIMUM as usize);
 
@@ -54,7 +54,7 @@ pub struct Daemon {
     /// What the engine's thread is to run between events.
     pub queries: mpsc::Sender<Query>,
     backend: Backend,
-    vitals: Arc<Vitals>,
+    health_state: Arc<HealthState>,
     reloads: mpsc::Sender<Reload>,
     drained: CancellationToken,
     ended: oneshot::Receiver<anyhow::Result<()>>,
@@ -63,13 +63,13 @@ pub struct Daemon {
 
 impl Daemon {
     /// Recovers the state and starts to serve. It does not wait for an outside broker.
-    /// `vitals` show the recovery's progress.
+    /// `health_state` show the recovery's progress.
     pub async fn start(
         config: Config,
         shutdown: CancellationToken,
-        vitals: Arc<Vitals>,
+        health_state: Arc<HealthState>,
     ) -> anyhow::Result<Self> {
-        Self::launch(config, shutdown, vitals, Acknowledge::AfterSync).await
+        Self::launch(config, shutdown, health_state, Acknowledge::AfterSync).await
     }
 
     /// As `start`, with a state folder that will be thrown away, so that no sender waits for it.
@@ -83,14 +83,14 @@ impl Daemon {
     async fn launch(
         config: Config,
         shutdown: CancellationToken,
-        vitals: Arc<Vitals>,
+        health_state: Arc<HealthState>,
         acknowledge: Acknowledge,
     ) -> anyhow::Result<Self> {
         let shutdown = shutdown.child_token();
         let synced = Arc::new(Notify::new());
-        let (mut durable, socket) = open(&config, &vitals, &shutdown, synced.clone()).await?;
+        let (mut durable, socket) = open(&config, &health_state, &shutdown, synced.clone()).await?;
         let (link, events) = Link::start(&config, &mut durable).await?;
-        vitals.health().broker = link.describe();
+        health_state.health().broker = link.describe();
 
         let (queries, asked) = mpsc::channel(16);
         let (reloads, reloaded) = mpsc::channel(1);
@@ -99,16 +99,16 @@ impl Daemon {
             Ok(socket) => drop(tokio::spawn(socket.serve(calls))),
             Err(error) => warn!("cannot take commands until a restart: {error}"),
         }
-        let (client, watched) = (link.client.clone(), vitals.clone());
+        let (client, watched) = (link.client.clone(), health_state.clone());
         let backend = Backend::lone(queries.clone(), move || watched.report(client.counts()));
         let (web, http) = Web::start(&config.http, &backend).await;
 
-        let worker = Worker::new(
+        let worker = EngineThread::new(
             durable,
             &link,
             config.home_assistant,
             acknowledge,
-            vitals.clone(),
+            health_state.clone(),
         );
         let drained = CancellationToken::new();
         let inputs = Inputs {
@@ -136,7 +136,7 @@ impl Daemon {
             web,
             queries,
             backend,
-            vitals,
+            health_state,
             reloads,
             drained,
             ended,
@@ -146,8 +146,8 @@ impl Daemon {
 }
 
 impl Running for Daemon {
-    fn vitals(&self) -> &Vitals {
-        &self.vitals
+    fn health_state(&self) -> &HealthState {
+        &self.health_state
     }
 
     fn health(&self) -> Health {
@@ -183,7 +183,7 @@ impl Running for Daemon {
             .map_err(|_| anyhow!("the daemon is stopping"))?;
         applied.await.context("the daemon is stopping")??;
         self.link.follow(plan).await;
-        self.vitals.health().broker = self.link.describe();
+        self.health_state.health().broker = self.link.describe();
         if config.http != self.config.http {
             self.http = self.web.restart(&config.http, &self.backend).await;
         }
@@ -204,13 +204,13 @@ impl Running for Daemon {
 
 async fn open(
     config: &Config,
-    vitals: &Arc<Vitals>,
+    health_state: &Arc<HealthState>,
     shutdown: &CancellationToken,
     synced: Arc<Notify>,
 ) -> anyhow::Result<(Durable, std::io::Result<Socket>)> {
-    let (vitals, shutdown) = (vitals.clone(), shutdown.clone());
+    let (health_state, shutdown) = (health_state.clone(), shutdown.clone());
     let progress = Arc::new(move || {
-        vitals.beat();
+        health_state.beat();
         !shutdown.is_cancelled()
     });
     let Config {
@@ -228,7 +228,7 @@ async fn open(
         ))
     };
     let (durable, socket) = tokio::task::spawn_blocking(open).await??;
-    let models = durable.engine().models(vitals::system_clock());
+    let models = durable.engine().models(health_state::system_clock());
     info!(
         "angd {} has its state in {} (models: {}, instances: {})",
         env!("CARGO_PKG_VERSION"),

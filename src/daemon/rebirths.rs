@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::daemon::vitals::system_clock;
+use crate::daemon::health_state::system_clock;
 use crate::decode::sparkplug;
 use crate::engine::{Notice, NoticeKind};
 use crate::fault::printable;

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use tracing::{error, info, warn};
 
+use crate::daemon::health_state::HealthState;
 use crate::daemon::logging::Throttle;
-use crate::daemon::vitals::Vitals;
 use crate::durable::Durable;
 use crate::engine::Notice;
-use crate::mqtt::{SESSION_EXPIRY_SECONDS, Terms};
+use crate::mqtt::{BrokerTerms, SESSION_EXPIRY_SECONDS};
 use crate::time::{HOUR, Micros, SECOND, spell};
 
 /// The status has room for only a few losses; the log has all.
 const LOSSES_SHOWN: usize = 5;
 
-pub struct Report {
-    vitals: Arc<Vitals>,
+pub struct Reporter {
+    health_state: Arc<HealthState>,
     throttle: Throttle,
     ahead: bool,
     /// What was last logged of the broker's terms.
@@ -24,10 +24,10 @@ pub struct Report {
     next_complaint: Micros,
 }
 
-impl Report {
-    pub fn new(vitals: Arc<Vitals>) -> Self {
+impl Reporter {
+    pub fn new(health_state: Arc<HealthState>) -> Self {
         Self {
-            vitals,
+            health_state,
             throttle: Throttle::default(),
             ahead: false,
             terms: String::new(),
@@ -40,21 +40,22 @@ impl Report {
     }
 
     pub fn warn(&mut self, text: &str) {
-        self.throttle.warn(text, self.vitals.uptime());
+        self.throttle.warn(text, self.health_state.uptime());
     }
 
     pub fn broker(&mut self, problem: Option<String>) {
-        let mut health = self.vitals.health();
+        let mut health = self.health_state.health();
         let changed = std::mem::replace(&mut health.broker_problem, problem.clone()) != problem;
         let broker = health.broker.clone();
         drop(health);
         if changed {
-            self.throttle.broker(&broker, problem, self.vitals.uptime());
+            self.throttle
+                .broker(&broker, problem, self.health_state.uptime());
         }
     }
 
     /// Logs what an outside broker has granted, when that is news.
-    pub fn connected(&mut self, terms: Terms, lost: bool, is_v5: bool) {
+    pub fn connected(&mut self, terms: BrokerTerms, lost: bool, is_v5: bool) {
         if lost {
             let why = "the broker no longer had angd's session, so readings that were sent meanwhile are lost; \
                 it may have restarted without persistence, or the session has expired";
@@ -94,7 +95,7 @@ impl Report {
             );
             self.warn(&why);
         }
-        self.vitals.health().rival = id;
+        self.health_state.health().rival = id;
     }
 
     pub fn state(&mut self, durable: &Durable) {
@@ -102,7 +103,7 @@ impl Report {
         let mut shown: Vec<_> = losses.iter().take(LOSSES_SHOWN).cloned().collect();
         let more = losses.len() - shown.len();
         shown.extend((more > 0).then(|| format!("the log has {more} more of these")));
-        let mut health = self.vitals.health();
+        let mut health = self.health_state.health();
         (health.state_losses, health.events_skipped) = (shown, durable.events_skipped());
         let before = std::mem::replace(&mut health.disk_problem, problem.clone());
         drop(health);
@@ -120,7 +121,7 @@ impl Report {
         if std::mem::replace(&mut self.ahead, ahead) == ahead {
             return;
         }
-        self.vitals.health().acknowledging_ahead = ahead;
+        self.health_state.health().acknowledging_ahead = ahead;
         if ahead && uptime >= self.next_complaint {
             self.next_complaint = uptime + HOUR;
             warn!(

@@ -2,7 +2,7 @@
 
 use tracing::{error, info};
 
-use super::vitals::Vitals;
+use super::health_state::HealthState;
 use crate::config::Config;
 use crate::http::Health;
 
@@ -16,7 +16,7 @@ pub(super) fn ensure_unchanged(settings: &[(&str, bool)]) -> anyhow::Result<()> 
 
 #[expect(async_fn_in_trait, reason = "it is run on the thread that started it")]
 pub trait Running: Sized {
-    fn vitals(&self) -> &Vitals;
+    fn health_state(&self) -> &HealthState;
 
     fn health(&self) -> Health;
 
@@ -37,6 +37,6 @@ pub trait Running: Sized {
             None => info!("reloaded the config"),
             Some(problem) => error!("the new config is refused, and the old one stays: {problem}"),
         }
-        self.vitals().health().config_problem = problem;
+        self.health_state().health().config_problem = problem;
     }
 }

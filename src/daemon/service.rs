@@ -8,7 +8,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Daemon, Running, Vitals};
+use super::{Daemon, HealthState, Running};
 use crate::config::Config;
 use crate::durable::Interrupted;
 use crate::fault::printable;
@@ -33,24 +33,30 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     });
 
     let config = Config::load(path)?;
-    let vitals = Arc::<Vitals>::default();
-    tokio::spawn(watchdog(vitals.clone()));
+    let health_state = Arc::<HealthState>::default();
+    tokio::spawn(watchdog(health_state.clone()));
     notify(&[NotifyState::Status("loading the state")]);
     #[cfg(feature = "cluster")]
     if let Some(cluster) = config.cluster.clone() {
-        let node = super::node::Node::start(config, cluster, shutdown, vitals.clone()).await?;
-        return serve(node, path, &vitals, hangup).await;
+        let node =
+            super::node::Node::start(config, cluster, shutdown, health_state.clone()).await?;
+        return serve(node, path, &health_state, hangup).await;
     }
-    match patiently(&vitals, Daemon::start(config, shutdown, vitals.clone())).await {
+    match patiently(
+        &health_state,
+        Daemon::start(config, shutdown, health_state.clone()),
+    )
+    .await
+    {
         Err(error) if error.is::<Interrupted>() => Ok(()),
-        started => serve(started?, path, &vitals, hangup).await,
+        started => serve(started?, path, &health_state, hangup).await,
     }
 }
 
 async fn serve(
     mut daemon: impl Running,
     path: &Path,
-    vitals: &Vitals,
+    health_state: &HealthState,
     mut hangup: Signal,
 ) -> anyhow::Result<()> {
     let mut shown = status(&daemon);
@@ -61,7 +67,7 @@ async fn serve(
             () = daemon.stopping() => break,
             _ = hangup.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
-                patiently(vitals, daemon.reload(Config::load(path))).await;
+                patiently(health_state, daemon.reload(Config::load(path))).await;
                 notify(&[NotifyState::Ready]);
             }
             _ = seconds.tick() => {}
@@ -105,28 +111,28 @@ fn status(daemon: &impl Running) -> String {
 }
 
 /// Sends `state` at the end of each period in which the engine's thread made progress.
-async fn on_progress(vitals: &Vitals, period: Duration, state: NotifyState<'_>) -> ! {
-    let mut seen = vitals.last_beat();
+async fn on_progress(health_state: &HealthState, period: Duration, state: NotifyState<'_>) -> ! {
+    let mut seen = health_state.last_beat();
     loop {
         tokio::time::sleep(period).await;
-        if std::mem::replace(&mut seen, vitals.last_beat()) != seen {
+        if std::mem::replace(&mut seen, health_state.last_beat()) != seen {
             notify(std::slice::from_ref(&state));
         }
     }
 }
 
-async fn watchdog(vitals: Arc<Vitals>) {
+async fn watchdog(health_state: Arc<HealthState>) {
     if let Some(timeout) = sd_notify::watchdog_enabled() {
-        on_progress(&vitals, timeout / 4, NotifyState::Watchdog).await;
+        on_progress(&health_state, timeout / 4, NotifyState::Watchdog).await;
     }
 }
 
 /// Keeps systemd from timing out on `work` for as long as it makes progress.
-async fn patiently<T>(vitals: &Vitals, work: impl Future<Output = T>) -> T {
+async fn patiently<T>(health_state: &HealthState, work: impl Future<Output = T>) -> T {
     let extend = NotifyState::ExtendTimeoutUsec(EXTENSION_MICROS);
     tokio::select! {
         biased;
-        never = on_progress(vitals, Duration::from_millis(500), extend) => never,
+        never = on_progress(health_state, Duration::from_millis(500), extend) => never,
         outcome = work => outcome,
     }
 }

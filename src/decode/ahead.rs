@@ -2,8 +2,8 @@
 
 use jiff::tz::{Offset, TimeZone};
 
-use super::Number;
-use super::record::{Kind, Record};
+use super::ParsedNumber;
+use super::record::{NodeKind, Record};
 use super::value::{Content, Value};
 use crate::time::{DAY, Micros};
 
@@ -45,7 +45,7 @@ impl Record<'_> {
 
     /// Open-Meteo gives local times, with their offset beside them.
     fn own_zone(&self) -> Option<TimeZone> {
-        let Number::Value(seconds) = self.get("utc_offset_seconds")?.number() else {
+        let ParsedNumber::Value(seconds) = self.get("utc_offset_seconds")?.number() else {
             return None;
         };
         Some(TimeZone::fixed(Offset::from_seconds(seconds as i32).ok()?))
@@ -57,7 +57,7 @@ impl Record<'_> {
             .find(0, path.as_bytes())
             .or(path.is_empty().then_some(0))?;
         Some(match self.nodes[node].kind {
-            Kind::List => self
+            NodeKind::List => self
                 .children(node)
                 .map(|child| self.nodes[child].value())
                 .collect(),
@@ -80,7 +80,7 @@ impl Record<'_> {
     fn column(&self, path: &str) -> Vec<Value<'_>> {
         let lists = self
             .along(path)
-            .filter(|(node, _)| self.nodes[*node].kind == Kind::List);
+            .filter(|(node, _)| self.nodes[*node].kind == NodeKind::List);
         let mut columns = lists.map(|(list, rest)| {
             self.children(list)
                 .map(|child| self.find(child, rest))
@@ -107,7 +107,7 @@ impl Record<'_> {
             .find(0, path.as_bytes())
             .or(path.is_empty().then_some(0))
         {
-            let is_map = self.nodes[map].kind == Kind::Object;
+            let is_map = self.nodes[map].kind == NodeKind::Object;
             return if is_map {
                 self.children(map)
                     .map(|child| entry(child, child))

@@ -1,7 +1,7 @@
 //! CSV payloads, with a record on each line.
 
 use super::limits::{MAX_VALUES, too_many_values};
-use super::record::{Kind, Node, Record, Records, Text, close};
+use super::record::{NodeKind, Record, Records, Text, TreeNode, close};
 
 use crate::fault::{Fault, Reason};
 
@@ -35,7 +35,7 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
     let delimiter = delimiters.find(|&d| split(payload, d).nth(1).is_some());
     let (mut records, mut values) = (Records::new(), 0);
     for line in lines(payload) {
-        let mut nodes = vec![Node::of_kind(&[], Kind::List)];
+        let mut nodes = vec![TreeNode::of_kind(&[], NodeKind::List)];
         for cell in split(line, delimiter.unwrap_or(b',')) {
             values += 1;
             if values > MAX_VALUES {
@@ -49,7 +49,7 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
             {
                 text.to_mut()[comma] = b'.';
             }
-            nodes.push(Node::plain(&[], text));
+            nodes.push(TreeNode::plain(&[], text));
         }
         close(&mut nodes, 0);
         records.push(Record::new(nodes));

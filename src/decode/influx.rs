@@ -6,19 +6,19 @@
 use std::collections::HashMap;
 
 use super::limits::{MAX_VALUES, too_many_values};
-use super::record::{Kind, Node, OwnTime, Record, Records, Text, close};
+use super::record::{NodeKind, OwnTime, Record, Records, Text, TreeNode, close};
 use super::stamp;
 use crate::fault::{Fault, Reason, printable};
 
-struct Point<'a> {
+struct InfluxLine<'a> {
     /// The measurement, then its tags, then its fields.
-    nodes: Vec<Node<'a>>,
+    nodes: Vec<TreeNode<'a>>,
     tags: usize,
     time: Option<OwnTime>,
 }
 
 /// What is still to be read, and how many values have been.
-struct Cursor<'a> {
+struct LineCursor<'a> {
     rest: &'a [u8],
     values: usize,
 }
@@ -40,7 +40,7 @@ fn unescape<'a>(text: &'a [u8], special: &[u8]) -> Text<'a> {
     plain.into()
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> LineCursor<'a> {
     fn take(&mut self, byte: u8) -> bool {
         self.rest
             .strip_prefix(&[byte])
@@ -92,27 +92,27 @@ impl<'a> Cursor<'a> {
         Some(text.into())
     }
 
-    fn point(&mut self) -> Option<Point<'a>> {
-        let mut nodes = vec![Node::of_kind(self.name(b" ,"), Kind::Object)];
+    fn point(&mut self) -> Option<InfluxLine<'a>> {
+        let mut nodes = vec![TreeNode::of_kind(self.name(b" ,"), NodeKind::Object)];
         while self.take(b',') {
-            nodes.push(Node::plain(self.key()?, self.name(b" ,")));
+            nodes.push(TreeNode::plain(self.key()?, self.name(b" ,")));
         }
         let tags = nodes.len() - 1;
         self.spaces();
         while nodes.len() == 1 + tags || self.take(b',') {
-            nodes.push(Node::plain(self.key()?, self.field_value()?));
+            nodes.push(TreeNode::plain(self.key()?, self.field_value()?));
         }
         close(&mut nodes, 0);
         let time = match self.until(ends_line).trim_ascii() {
             b"" => None,
             time => Some(OwnTime::Absolute(stamp::epoch(str::from_utf8(time).ok()?)?)),
         };
-        Some(Point { nodes, tags, time })
+        Some(InfluxLine { nodes, tags, time })
     }
 }
 
 pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
-    let mut cursor = Cursor {
+    let mut cursor = LineCursor {
         rest: payload.trim_ascii(),
         values: 0,
     };
@@ -158,23 +158,23 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
 
 /// Lines of one time share a record, until a measurement comes again or a tag differs: that is another
 /// device.
-fn gather(mut points: Vec<Point<'_>>) -> Records<'_> {
+fn gather(mut points: Vec<InfluxLine<'_>>) -> Records<'_> {
     points.sort_by_key(|point| (point.time.is_none(), point.time));
     let mut records = Records::new();
     let mut names: HashMap<(bool, Text), Text> = HashMap::new();
     let several = points.len() > 1;
     for point in points {
         let named = &point.nodes[..=point.tags];
-        let name = |node: &Node<'_>| (node.kind == Kind::Object, node.key.to_vec().into());
+        let name = |node: &TreeNode<'_>| (node.kind == NodeKind::Object, node.key.to_vec().into());
         let clashes = named.iter().any(|node| {
             let earlier = names.get(&name(node));
-            earlier.is_some_and(|text| node.kind == Kind::Object || *text != node.text)
+            earlier.is_some_and(|text| node.kind == NodeKind::Object || *text != node.text)
         });
         if clashes || records.last().is_none_or(|last| last.time != point.time) {
             names = HashMap::new();
             records.push(Record {
                 time: point.time,
-                ..Record::new(vec![Node::of_kind(&[], Kind::Groups)])
+                ..Record::new(vec![TreeNode::of_kind(&[], NodeKind::Groups)])
             });
         }
         if several {

@@ -7,7 +7,7 @@
 use smallvec::smallvec;
 
 use super::limits::{MAX_DEPTH, MAX_VALUES, too_many_values};
-use super::record::{Kind, Node, Record, Records, Text, close};
+use super::record::{NodeKind, Record, Records, Text, TreeNode, close};
 use super::senml;
 use crate::fault::{Fault, Reason};
 
@@ -29,17 +29,17 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
     Ok(smallvec![Record::new(vec![bare(Text::default(), payload)])])
 }
 
-fn bare<'a>(key: Text<'a>, text: &'a [u8]) -> Node<'a> {
+fn bare<'a>(key: Text<'a>, text: &'a [u8]) -> TreeNode<'a> {
     match text {
-        b"null" => Node::of_kind(key, Kind::Null),
-        _ => Node::plain(key, text),
+        b"null" => TreeNode::of_kind(key, NodeKind::Null),
+        _ => TreeNode::plain(key, text),
     }
 }
 
 struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
-    nodes: Vec<Node<'a>>,
+    nodes: Vec<TreeNode<'a>>,
     values: usize,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Parser<'a> {
             }
             match self.peek() {
                 None => return Ok(records),
-                Some(b'{') if kind == Kind::Object => {}
+                Some(b'{') if kind == NodeKind::Object => {}
                 Some(_) => return Err(self.malformed()),
             }
         }
@@ -102,9 +102,11 @@ impl<'a> Parser<'a> {
             return Err(too_many_values());
         }
         let node = match self.peek() {
-            Some(b'{') => return self.members(Node::of_kind(key, Kind::Object), b'}', depth),
-            Some(b'[') => return self.members(Node::of_kind(key, Kind::List), b']', depth),
-            Some(quote @ (b'"' | b'\'')) => Node::plain(key, self.string(quote)?),
+            Some(b'{') => {
+                return self.members(TreeNode::of_kind(key, NodeKind::Object), b'}', depth);
+            }
+            Some(b'[') => return self.members(TreeNode::of_kind(key, NodeKind::List), b']', depth),
+            Some(quote @ (b'"' | b'\'')) => TreeNode::plain(key, self.string(quote)?),
             _ => bare(key, self.word()),
         };
         self.nodes.push(node);
@@ -116,7 +118,7 @@ impl<'a> Parser<'a> {
             .trim_ascii_end()
     }
 
-    fn members(&mut self, parent: Node<'a>, closer: u8, depth: usize) -> Result<(), Fault> {
+    fn members(&mut self, parent: TreeNode<'a>, closer: u8, depth: usize) -> Result<(), Fault> {
         if depth == MAX_DEPTH {
             let detail = format!("the payload nests more than {MAX_DEPTH} deep");
             return Err(Fault::new(Reason::TooLarge, detail));

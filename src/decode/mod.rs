@@ -18,9 +18,9 @@ mod tests;
 mod value;
 
 pub use limits::{MAX_DEPTH, MAX_VALUES, too_many_bytes};
-pub use number::{Number, Unit};
+pub use number::{ParsedNumber, Unit};
 pub use payload::{Format, parse};
 pub use record::{Record, Records};
-pub use row::{Place, Places, Row, places, whole};
+pub use row::{ReadingPosition, ReadingPositions, Row, places, whole};
 pub use stamp::DateOrder;
 pub use value::{Value, composed};

@@ -2,7 +2,7 @@
 
 /// What a value means as a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
+pub enum ParsedNumber {
     /// Always finite.
     Value(f64),
     /// A word for on or off, or a boolean.
@@ -75,18 +75,18 @@ pub(super) fn listed(list: &str, word: &str) -> bool {
 }
 
 /// Reads trimmed text. `decimal` is the decimal mark, `.` or `,`, where a table's is known.
-pub(super) fn read(text: &str, decimal: Option<char>) -> Number {
+pub(super) fn read(text: &str, decimal: Option<char>) -> ParsedNumber {
     let grouped = decimal == Some(',') && text.contains('.');
     match text.parse::<f64>() {
-        Ok(value) if value.is_finite() && !grouped => Number::Value(value),
-        Ok(_) if !text.ends_with(|c: char| c.is_ascii_digit() || c == '.') => Number::Missing,
+        Ok(value) if value.is_finite() && !grouped => ParsedNumber::Value(value),
+        Ok(_) if !text.ends_with(|c: char| c.is_ascii_digit() || c == '.') => ParsedNumber::Missing,
         _ if text.contains(|c: char| c.is_ascii_digit()) && !text.starts_with('#') => {
-            spelled(text, decimal).map_or(Number::Invalid, Number::Value)
+            spelled(text, decimal).map_or(ParsedNumber::Invalid, ParsedNumber::Value)
         }
-        _ if listed(ON, text) => Number::Switch(true),
-        _ if listed(OFF, text) => Number::Switch(false),
-        _ if text.is_empty() || listed(MISSING, text) => Number::Missing,
-        _ => Number::Invalid,
+        _ if listed(ON, text) => ParsedNumber::Switch(true),
+        _ if listed(OFF, text) => ParsedNumber::Switch(false),
+        _ if text.is_empty() || listed(MISSING, text) => ParsedNumber::Missing,
+        _ => ParsedNumber::Invalid,
     }
 }
 

@@ -11,7 +11,7 @@ pub type Records<'a> = smallvec::SmallVec<[Record<'a>; 1]>;
 pub(super) type Text<'a> = Cow<'a, [u8]>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Plain,
     /// A plain value under a second name, which is not listed.
     Alias,
@@ -24,24 +24,24 @@ pub(super) enum Kind {
 
 /// Nodes stand in the payload's order, each followed by its descendants.
 #[derive(Clone, Debug)]
-pub(super) struct Node<'a> {
+pub(super) struct TreeNode<'a> {
     pub key: Text<'a>,
     pub text: Text<'a>,
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub descendants: u32,
 }
 
-impl<'a> Node<'a> {
+impl<'a> TreeNode<'a> {
     pub fn plain(key: impl Into<Text<'a>>, text: impl Into<Text<'a>>) -> Self {
         Self {
             key: key.into(),
             text: text.into(),
-            kind: Kind::Plain,
+            kind: NodeKind::Plain,
             descendants: 0,
         }
     }
 
-    pub fn of_kind(key: impl Into<Text<'a>>, kind: Kind) -> Self {
+    pub fn of_kind(key: impl Into<Text<'a>>, kind: NodeKind) -> Self {
         Self {
             kind,
             ..Self::plain(key, &[])
@@ -50,15 +50,15 @@ impl<'a> Node<'a> {
 
     pub fn value(&self) -> Value<'_> {
         match self.kind {
-            Kind::Plain | Kind::Alias => Value::plain(&self.text),
-            Kind::Null => Value(Content::Null),
-            Kind::List | Kind::Object | Kind::Groups => Value(Content::Nested),
+            NodeKind::Plain | NodeKind::Alias => Value::plain(&self.text),
+            NodeKind::Null => Value(Content::Null),
+            NodeKind::List | NodeKind::Object | NodeKind::Groups => Value(Content::Nested),
         }
     }
 }
 
 /// Makes every node after `parent` its descendant.
-pub(super) fn close(nodes: &mut [Node], parent: usize) {
+pub(super) fn close(nodes: &mut [TreeNode], parent: usize) {
     nodes[parent].descendants = (nodes.len() - parent - 1) as u32;
 }
 
@@ -72,7 +72,7 @@ pub(super) enum OwnTime {
 #[derive(Debug)]
 pub struct Record<'a> {
     /// The root comes first.
-    pub(super) nodes: Vec<Node<'a>>,
+    pub(super) nodes: Vec<TreeNode<'a>>,
     pub(super) time: Option<OwnTime>,
     /// Whether the device says that it has kept these values back, and may have sent later ones.
     pub is_historical: bool,
@@ -81,7 +81,7 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub(super) fn new(nodes: Vec<Node<'a>>) -> Self {
+    pub(super) fn new(nodes: Vec<TreeNode<'a>>) -> Self {
         Self {
             nodes,
             time: None,
@@ -91,14 +91,14 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn plain(payload: &'a [u8]) -> Self {
-        Self::new(vec![Node::plain(Text::default(), payload)])
+        Self::new(vec![TreeNode::plain(Text::default(), payload)])
     }
 
     /// The value at a dotted path, or `None` if there is no such field. The empty path is the
     /// payload itself, if that is a plain value.
     pub fn get(&self, path: &str) -> Option<Value<'_>> {
         let node = match self.nodes[0].kind {
-            Kind::Plain | Kind::Null => path.is_empty().then_some(0),
+            NodeKind::Plain | NodeKind::Null => path.is_empty().then_some(0),
             _ => self.find(0, path.as_bytes()),
         };
         Some(self.nodes[node?].value())
@@ -134,18 +134,18 @@ impl<'a> Record<'a> {
         /// Without a bound, one long key above many values would cost their product.
         const MAX_PATH_BYTES: usize = 256;
         let kind = self.nodes[node].kind;
-        if matches!(kind, Kind::Plain | Kind::Null) {
+        if matches!(kind, NodeKind::Plain | NodeKind::Null) {
             fields.push((path.to_owned(), self.nodes[node].value()));
         }
-        let only_group = kind == Kind::Groups && self.children(node).nth(1).is_none();
-        let id = (kind == Kind::List)
+        let only_group = kind == NodeKind::Groups && self.children(node).nth(1).is_none();
+        let id = (kind == NodeKind::List)
             .then(|| self.id_of_tags(node))
             .flatten();
         for (index, child) in self.children(node).enumerate() {
             let tag = id.and_then(|id| Some((id, self.text_at(child, id.as_bytes())?)));
             let key = match (kind, tag) {
                 (_, Some((id, tag))) => format!("[{id}={}]", String::from_utf8_lossy(tag)).into(),
-                (Kind::List, _) => index.to_string().into(),
+                (NodeKind::List, _) => index.to_string().into(),
                 _ if only_group => "".into(),
                 _ => String::from_utf8_lossy(&self.nodes[child].key),
             };
@@ -181,7 +181,7 @@ impl<'a> Record<'a> {
     /// The bytes of a plain value.
     pub(super) fn text_at(&self, parent: usize, path: &[u8]) -> Option<&[u8]> {
         let node = &self.nodes[self.find(parent, path)?];
-        (node.kind == Kind::Plain).then_some(&node.text)
+        (node.kind == NodeKind::Plain).then_some(&node.text)
     }
 
     pub(super) fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
@@ -201,7 +201,7 @@ impl<'a> Record<'a> {
         match rest {
             [] => Some(node),
             [b'.', rest @ ..] => self.find(node, rest),
-            [b'[', ..] if self.nodes[node].kind == Kind::List => self.find(node, rest),
+            [b'[', ..] if self.nodes[node].kind == NodeKind::List => self.find(node, rest),
             _ => None,
         }
     }
@@ -228,17 +228,17 @@ impl<'a> Record<'a> {
         let after_key = |child: usize| path.strip_prefix(&*self.nodes[child].key);
         let mut children = self.children(parent);
         match self.nodes[parent].kind {
-            Kind::Plain | Kind::Alias | Kind::Null => None,
-            Kind::List if path.starts_with(b"[") => self.select(children, path),
-            Kind::List => {
+            NodeKind::Plain | NodeKind::Alias | NodeKind::Null => None,
+            NodeKind::List if path.starts_with(b"[") => self.select(children, path),
+            NodeKind::List => {
                 let digits = path.iter().take_while(|b| b.is_ascii_digit()).count();
                 let index = str::from_utf8(&path[..digits]).ok()?.parse().ok()?;
                 below(children.nth(index)?, &path[digits..])
             }
-            Kind::Object => children
+            NodeKind::Object => children
                 .filter_map(|child| below(child, after_key(child)?))
                 .last(),
-            Kind::Groups => children.find_map(|group| {
+            NodeKind::Groups => children.find_map(|group| {
                 self.find(group, path).or_else(|| {
                     let rest = after_key(group)?;
                     self.find(group, rest.strip_prefix(b".").unwrap_or(rest))

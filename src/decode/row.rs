@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use smallvec::{SmallVec, smallvec};
 
-use super::record::{Kind, Record};
+use super::record::{NodeKind, Record};
 use super::value::Value;
 use crate::fault::{Fault, Reason};
 use crate::time::Micros;
@@ -13,14 +13,14 @@ const MAX_LOOKS: usize = 10_000_000;
 
 /// Where a reading is among a payload's records.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct ReadingPosition {
     record: usize,
     /// In a list: how many bytes of the time's path lead there, and the reading's own elements.
     list: usize,
     elements: SmallVec<[usize; 1]>,
 }
 
-pub type Places = SmallVec<[Place; 1]>;
+pub type ReadingPositions = SmallVec<[ReadingPosition; 1]>;
 
 /// A record, as one of its readings sees it.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct Row<'r> {
     elements: &'r [usize],
 }
 
-impl Place {
+impl ReadingPosition {
     /// The reading at this place. `time` is the path of the timestamp by which it was found.
     pub fn row<'r>(&'r self, records: &'r [Record<'r>], time: Option<&'r str>) -> Row<'r> {
         let (record, list) = (
@@ -105,10 +105,11 @@ impl Record<'_> {
     /// The list with a reading in each element, and the length of its path.
     fn list_of_readings(&self, field: &str, time: Option<&str>) -> Option<(usize, usize)> {
         let is_plain = |path: &str| {
-            self.find(0, path.as_bytes())
-                .is_some_and(|node| matches!(self.nodes[node].kind, Kind::Plain | Kind::Null))
+            self.find(0, path.as_bytes()).is_some_and(|node| {
+                matches!(self.nodes[node].kind, NodeKind::Plain | NodeKind::Null)
+            })
         };
-        if self.nodes[0].kind == Kind::List {
+        if self.nodes[0].kind == NodeKind::List {
             let has_parts = || {
                 self.children(0)
                     .any(|child| self.nodes[child].descendants > 0)
@@ -125,17 +126,17 @@ impl Record<'_> {
             .find_map(|end| {
                 let list = self.find(0, &time.as_bytes()[..end])?;
                 let is_one = time[end..].starts_with('.') && is_plain(time);
-                (self.nodes[list].kind == Kind::List && !is_one).then_some((list, end))
+                (self.nodes[list].kind == NodeKind::List && !is_one).then_some((list, end))
             })
     }
 }
 
 /// Each record as one reading, whatever lists it has.
-pub fn whole(records: &[Record]) -> Places {
+pub fn whole(records: &[Record]) -> ReadingPositions {
     (0..records.len())
-        .map(|record| Place {
+        .map(|record| ReadingPosition {
             record,
-            ..Place::default()
+            ..ReadingPosition::default()
         })
         .collect()
 }
@@ -147,13 +148,13 @@ pub fn places(
     field: &str,
     time: Option<&str>,
     (zone, near): (&TimeZone, Micros),
-) -> Result<Places, Fault> {
-    let mut places = Places::new();
+) -> Result<ReadingPositions, Fault> {
+    let mut places = ReadingPositions::new();
     for (index, record) in records.iter().enumerate() {
         let Some((node, list)) = record.list_of_readings(field, time) else {
-            places.push(Place {
+            places.push(ReadingPosition {
                 record: index,
-                ..Place::default()
+                ..ReadingPosition::default()
             });
             continue;
         };
@@ -166,7 +167,7 @@ pub fn places(
         }
         let are_tags = time.is_some_and(|time| time[list..].starts_with('['));
         let timed = record.children(node).map(|element| {
-            let place = Place {
+            let place = ReadingPosition {
                 record: index,
                 list,
                 elements: smallvec![element],
@@ -185,9 +186,9 @@ pub fn places(
             joins
         });
         // An empty list is a reading that has nothing.
-        places.extend(timed.is_empty().then(|| Place {
+        places.extend(timed.is_empty().then(|| ReadingPosition {
             record: index,
-            ..Place::default()
+            ..ReadingPosition::default()
         }));
         places.extend(timed.into_iter().map(|(_, place)| place));
     }

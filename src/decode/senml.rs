@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Number;
-use super::record::{Kind, Node, OwnTime, Record, Records, Text, close};
+use super::ParsedNumber;
+use super::record::{NodeKind, OwnTime, Record, Records, Text, TreeNode, close};
 use crate::time::{Micros, SECOND};
 
 /// RFC 8428 takes smaller times as relative to now.
@@ -15,18 +15,18 @@ const VALUE_LABELS: [&str; 5] = ["v", "vb", "vs", "vd", "s"];
 const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
 
 /// One value, under its name.
-struct Entry<'a> {
+struct SenmlValue<'a> {
     base_name: Text<'a>,
-    node: Node<'a>,
+    node: TreeNode<'a>,
     unit: Text<'a>,
 }
 
 /// One record for each time in the pack, or `None` if the JSON is not SenML.
 pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
-    if pack.nodes[0].kind != Kind::List {
+    if pack.nodes[0].kind != NodeKind::List {
         return None;
     }
-    let mut times: BTreeMap<OwnTime, Vec<Entry>> = BTreeMap::new();
+    let mut times: BTreeMap<OwnTime, Vec<SenmlValue>> = BTreeMap::new();
     // The one unit that each name has had, or `None` once it has had several.
     let mut units: HashMap<(Text, Text), Option<Text>> = HashMap::new();
     let (mut base_name, mut base_unit) = (Text::default(), Text::default());
@@ -35,7 +35,7 @@ pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
         let field = |label: &str| Some(&pack.nodes[pack.find(entry, label.as_bytes())?]);
         let text = |label: &str| Some(field(label)?.text.clone());
         let number = |label: &str| match field(label)?.value().number() {
-            Number::Value(number) => Some(number),
+            ParsedNumber::Value(number) => Some(number),
             _ => None,
         };
         base_name = text("bn").unwrap_or(base_name);
@@ -61,7 +61,7 @@ pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
             "s" => base_sum,
             _ => None,
         };
-        let mut node = Node::plain(name.unwrap_or_default(), value);
+        let mut node = TreeNode::plain(name.unwrap_or_default(), value);
         if let Some(sum) = base.and_then(|base| Some(base + number(label)?)) {
             node.text = format!("{sum:?}").into_bytes().into();
         }
@@ -73,14 +73,15 @@ pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
         let values = times
             .entry(own_time(base_time + number("t").unwrap_or(0.0)))
             .or_default();
-        values.push(Entry {
+        values.push(SenmlValue {
             base_name: base_name.clone(),
             node,
             unit,
         });
     }
-    let has_one_unit =
-        |entry: &Entry<'a>| units[&(entry.base_name.clone(), entry.node.key.clone())].is_some();
+    let has_one_unit = |entry: &SenmlValue<'a>| {
+        units[&(entry.base_name.clone(), entry.node.key.clone())].is_some()
+    };
     let records: Records = times
         .iter()
         .map(|(time, entries)| record(*time, entries, has_one_unit))
@@ -101,27 +102,31 @@ fn own_time(seconds: f64) -> OwnTime {
 /// A value with a unit is `NAME.UNIT`, and also `NAME` unless that has several.
 fn record<'a>(
     time: OwnTime,
-    entries: &[Entry<'a>],
-    has_one_unit: impl Fn(&Entry<'a>) -> bool,
+    entries: &[SenmlValue<'a>],
+    has_one_unit: impl Fn(&SenmlValue<'a>) -> bool,
 ) -> Record<'a> {
-    let mut nodes = vec![Node::of_kind(&[], Kind::Groups)];
+    let mut nodes = vec![TreeNode::of_kind(&[], NodeKind::Groups)];
     for group in entries.chunk_by(|a, b| a.base_name == b.base_name) {
         let (index, base_name) = (nodes.len(), &group[0].base_name);
-        nodes.push(Node::of_kind(base_name.clone(), Kind::Object));
-        for entry @ Entry { node, unit, .. } in group {
+        nodes.push(TreeNode::of_kind(base_name.clone(), NodeKind::Object));
+        for entry @ SenmlValue { node, unit, .. } in group {
             let is_alone = has_one_unit(entry) || unit.is_empty();
             nodes.extend(is_alone.then(|| node.clone()));
             if !unit.is_empty() {
                 let dot: &[u8] = if node.key.is_empty() { b"" } else { b"." };
-                let kind = if is_alone { Kind::Alias } else { Kind::Plain };
-                nodes.push(Node {
+                let kind = if is_alone {
+                    NodeKind::Alias
+                } else {
+                    NodeKind::Plain
+                };
+                nodes.push(TreeNode {
                     kind,
-                    ..Node::plain([&node.key, dot, unit].concat(), node.text.clone())
+                    ..TreeNode::plain([&node.key, dot, unit].concat(), node.text.clone())
                 });
             }
         }
         if !base_name.is_empty() {
-            nodes.push(Node::plain(b"bn", base_name.clone()));
+            nodes.push(TreeNode::plain(b"bn", base_name.clone()));
         }
         close(&mut nodes, index);
     }

@@ -70,7 +70,7 @@ impl Stamp {
         }
         // 20260301 or 20260301101500. As counts from 1970 these would be far from today.
         let packed = matches!(text.len(), 8 | 12 | 14) && text.starts_with("20");
-        let civil = || Cursor(text).civil();
+        let civil = || StampCursor(text).civil();
         let exists = |stamp: &Self| stamp.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some();
         let meter = || Self::of_meter(text).filter(exists);
         match epoch(text) {
@@ -97,7 +97,7 @@ impl Stamp {
         };
         let is_meters = digits.bytes().all(|byte| byte.is_ascii_digit())
             && ("10".."70").contains(&&digits[..2]);
-        match is_meters.then(|| Cursor(&format!("20{digits}")).civil())?? {
+        match is_meters.then(|| StampCursor(&format!("20{digits}")).civil())?? {
             Self::Civil {
                 date,
                 time,
@@ -125,7 +125,7 @@ impl Stamp {
                 ..
             },
             mut cursor,
-        ) = (self, Cursor(end))
+        ) = (self, StampCursor(end))
         else {
             return None;
         };
@@ -193,9 +193,9 @@ impl Stamp {
 }
 
 /// The text that is still to be read.
-struct Cursor<'a>(&'a str);
+struct StampCursor<'a>(&'a str);
 
-impl<'a> Cursor<'a> {
+impl<'a> StampCursor<'a> {
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
         let rest = self.0.trim_start_matches(wanted);
         let taken = &self.0[..self.0.len() - rest.len()];
@@ -299,7 +299,7 @@ impl<'a> Cursor<'a> {
 
     /// How many digits follow a dash here, unless a colon after them shows an offset.
     fn digits_after_dash(&self) -> Option<usize> {
-        let mut rest = Cursor(self.0.strip_prefix('-')?);
+        let mut rest = StampCursor(self.0.strip_prefix('-')?);
         let count = rest.digits().len();
         (!rest.0.starts_with(':')).then_some(count)
     }

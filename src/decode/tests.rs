@@ -9,7 +9,7 @@ use crate::time::{HOUR, Micros, SECOND};
 /// 2026-03-01T10:15:00Z.
 const NOW: Micros = 1_772_360_100 * SECOND;
 
-fn number(payload: impl AsRef<[u8]>, format: Format, path: &str) -> Option<Number> {
+fn number(payload: impl AsRef<[u8]>, format: Format, path: &str) -> Option<ParsedNumber> {
     let records = parse(payload.as_ref(), format).ok()?;
     Some(records[0].get(path)?.number())
 }
@@ -39,28 +39,28 @@ fn plain_numbers_are_read_in_their_usual_spellings() {
     ] {
         for text in spellings.split('|') {
             let found = number(text, Format::Auto, "");
-            assert_eq!(found, Some(Number::Value(value)), "{text:?}");
+            assert_eq!(found, Some(ParsedNumber::Value(value)), "{text:?}");
         }
     }
     let latin = number(b"21.5 \xb0C", Format::Auto, "");
-    assert_eq!(latin, Some(Number::Value(21.5)));
+    assert_eq!(latin, Some(ParsedNumber::Value(21.5)));
 }
 
 #[test]
 fn words_and_noise_are_never_numbers() {
     for (meaning, spellings) in [
-        (Number::Switch(true), "ON|true|Open|yes"),
-        (Number::Switch(false), "off|False|closed"),
+        (ParsedNumber::Switch(true), "ON|true|Open|yes"),
+        (ParsedNumber::Switch(false), "off|False|closed"),
         (
-            Number::Missing,
+            ParsedNumber::Missing,
             "|nan|-NaN|inf| ovf|None|null|unavailable|#DIV/0!",
         ),
         (
-            Number::Invalid,
+            ParsedNumber::Invalid,
             "1,234|1,234,567|1.234.567|3N7.4120|3N7|37.4N|1.2.3|1e999",
         ),
         (
-            Number::Invalid,
+            ParsedNumber::Invalid,
             "0x1F|10:15|2026-03-01|1 2|17,21.5|21,|5k|1e|7\x01|heat|--1|e5",
         ),
     ] {
@@ -75,15 +75,15 @@ fn paths_reach_nested_fields_and_a_flaw_spoils_only_its_own() {
     let payload = r#"{"E":{"P":[230,41],"PM2.5":7.1},"E.x":1,"t":nan,"gone":,'s:0':{a:"8.9"},
         "Temp\u00e9rature \ud83c\udf21":2,"twice":1,"twice":3,}"#;
     for (path, value) in [
-        ("E.P.1", Some(Number::Value(41.0))),
-        ("E.PM2.5", Some(Number::Value(7.1))),
-        ("E.x", Some(Number::Value(1.0))),
-        ("s:0.a", Some(Number::Value(8.9))),
-        ("Température 🌡", Some(Number::Value(2.0))),
-        ("twice", Some(Number::Value(3.0))),
-        ("t", Some(Number::Missing)),
-        ("gone", Some(Number::Missing)),
-        ("E", Some(Number::Invalid)),
+        ("E.P.1", Some(ParsedNumber::Value(41.0))),
+        ("E.PM2.5", Some(ParsedNumber::Value(7.1))),
+        ("E.x", Some(ParsedNumber::Value(1.0))),
+        ("s:0.a", Some(ParsedNumber::Value(8.9))),
+        ("Température 🌡", Some(ParsedNumber::Value(2.0))),
+        ("twice", Some(ParsedNumber::Value(3.0))),
+        ("t", Some(ParsedNumber::Missing)),
+        ("gone", Some(ParsedNumber::Missing)),
+        ("E", Some(ParsedNumber::Invalid)),
         ("E.P.2", None),
         ("E.PM2", None),
         ("", None),
@@ -205,7 +205,7 @@ fn senml_values_in_different_units_are_different_values() {
     ] {
         assert_eq!(
             number(pack, Format::Auto, path),
-            value.map(Number::Value),
+            value.map(ParsedNumber::Value),
             "{path}"
         );
     }
@@ -244,9 +244,9 @@ fn senml_gives_a_record_for_each_time() {
     let times: Vec<_> = records.iter().map(|r| r.own_time(0)).collect();
     assert_eq!(times, [Some(NOW - 60 * SECOND), Some(NOW)]);
     let get = |index: usize, path| records[index].get(path).unwrap().number();
-    assert_eq!(get(0, "temp"), Number::Value(21.0));
-    assert_eq!(get(1, "dev:temp"), Number::Value(23.5));
-    assert_eq!(get(1, "open"), Number::Switch(true));
+    assert_eq!(get(0, "temp"), ParsedNumber::Value(21.0));
+    assert_eq!(get(1, "dev:temp"), ParsedNumber::Value(23.5));
+    assert_eq!(get(1, "open"), ParsedNumber::Switch(true));
     let relative = parse(br#"[{"n":"a","t":-5,"v":1}]"#, Format::Auto).unwrap();
     assert_eq!(relative[0].own_time(NOW), Some(NOW - 5 * SECOND));
 }
@@ -275,7 +275,7 @@ fn csv_fields_are_positions() {
         "\t21.375\n1\t2",
     ] {
         let found = number(payload, Format::Csv, "1");
-        assert_eq!(found, Some(Number::Value(21.375)), "{payload:?}");
+        assert_eq!(found, Some(ParsedNumber::Value(21.375)), "{payload:?}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::tz::TimeZone;
 use unicode_normalization::UnicodeNormalization;
 
-use super::number::{self, Number, Unit};
+use super::number::{self, ParsedNumber, Unit};
 use super::stamp::{DateOrder, Stamp};
 use crate::fault::{Fault, Reason, printable};
 use crate::time::{DAY, Micros};
@@ -36,11 +36,11 @@ impl<'a> Value<'a> {
         Self(Content::Text(String::from_utf8_lossy(bytes)))
     }
 
-    pub fn number(&self) -> Number {
+    pub fn number(&self) -> ParsedNumber {
         match (self.text(), &self.0) {
             (Some(text), _) => number::read(text, None),
-            (None, Content::Null) => Number::Missing,
-            (None, _) => Number::Invalid,
+            (None, Content::Null) => ParsedNumber::Missing,
+            (None, _) => ParsedNumber::Invalid,
         }
     }
 
@@ -58,8 +58,8 @@ impl<'a> Value<'a> {
                     .is_some_and(|start| start.eq_ignore_ascii_case("good"))
         };
         match self.number() {
-            Number::Switch(good) => good,
-            Number::Value(code) => code == 1.0 || (192.0..=255.0).contains(&code),
+            ParsedNumber::Switch(good) => good,
+            ParsedNumber::Value(code) => code == 1.0 || (192.0..=255.0).contains(&code),
             _ => self.0 == Content::Null || self.text().is_some_and(is_word),
         }
     }

@@ -2,21 +2,21 @@
 
 use crate::config::Model;
 use crate::engine::{Checkpoint, StateId};
-use crate::store::{Change, Group, Name};
+use crate::store::{Change, CheckpointGroup, CheckpointName};
 use crate::stored::{self, journal::Head};
 use crate::topic::file_name;
 
 /// The item with what a model itself holds, beside those of its instances.
 pub const OWN_ITEM: &str = "model";
 
-pub fn group(model: &str, meaning: u64) -> Group {
-    Group {
+pub fn group(model: &str, meaning: u64) -> CheckpointGroup {
+    CheckpointGroup {
         model: file_name(model),
         meaning: format!("{meaning:016x}"),
     }
 }
 
-pub fn group_of(model: &Model) -> Group {
+pub fn group_of(model: &Model) -> CheckpointGroup {
     group(&model.name, model.meaning)
 }
 
@@ -24,15 +24,15 @@ pub fn item(key: Option<&str>) -> String {
     key.map_or(OWN_ITEM.into(), |key| format!("i-{}", file_name(key)))
 }
 
-pub fn name(id: &StateId) -> Name {
-    Name {
+pub fn name(id: &StateId) -> CheckpointName {
+    CheckpointName {
         group: group(&id.model, id.meaning),
         item: item(id.key.as_deref()),
     }
 }
 
 /// For the log. In a folder, it is the way to the file.
-pub fn spell(Name { group, item }: &Name) -> String {
+pub fn spell(CheckpointName { group, item }: &CheckpointName) -> String {
     format!("{}/{}/{item}", group.model, group.meaning)
 }
 

@@ -9,7 +9,7 @@ use anyhow::ensure;
 use super::checkpoint;
 use super::engine::Durable;
 use super::journal::Ticket;
-use crate::engine::{EventKind, Order, Roll};
+use crate::engine::{EventKind, InstanceListing, Order};
 use crate::time::Micros;
 use crate::topic::file_name;
 
@@ -18,11 +18,11 @@ impl Durable {
         self.record_event(at, EventKind::Command(order.into()));
     }
 
-    pub fn roll(&self, model: &str, key: Option<&str>) -> io::Result<Roll> {
-        Ok(Roll {
+    pub fn listing(&self, model: &str, key: Option<&str>) -> io::Result<InstanceListing> {
+        Ok(InstanceListing {
             unused: self.unused(model, None)?.into_iter().collect(),
             is_key_unused: key.is_some() && !self.unused(model, key)?.is_empty(),
-            ..self.engine().roll(model)
+            ..self.engine().listing(model)
         })
     }
 

@@ -7,10 +7,15 @@ use tracing::{info, warn};
 use super::checkpoint::group_of;
 use super::unused::term;
 use crate::config::Settings;
-use crate::store::Group;
+use crate::store::CheckpointGroup;
 
 /// `loaded` has the groups that had state, and `unused` those that nothing uses from now on.
-pub fn announce(before: &Settings, now: &Settings, loaded: &HashSet<Group>, unused: &[Group]) {
+pub fn announce(
+    before: &Settings,
+    now: &Settings,
+    loaded: &HashSet<CheckpointGroup>,
+    unused: &[CheckpointGroup],
+) {
     let term = term();
     for old in before.models.iter().filter(|old| !old.task.is_watch()) {
         let name = &old.name;
@@ -40,7 +45,7 @@ pub fn announce(before: &Settings, now: &Settings, loaded: &HashSet<Group>, unus
         .filter(|old| !old.task.is_watch())
         .map(|old| group_of(old))
         .collect();
-    for Group { model, meaning } in unused.iter().filter(|group| !told.contains(group)) {
+    for CheckpointGroup { model, meaning } in unused.iter().filter(|group| !told.contains(group)) {
         info!("no model uses the state {model}/{meaning}; it is kept {term}");
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 
+use super::crash_guard::CrashGuard;
 use super::edits;
-use super::events::Arrival;
-use super::loader::Progress;
-use super::record::{Context, Entry, Subscriptions};
+use super::events::ArrivedMessage;
+use super::loader::ProgressCallback;
+use super::record::{JournalEntry, ReplayContext, Subscriptions};
 use super::recovery::recover;
-use super::state::State;
-use super::suspects::Suspects;
+use super::state::EngineState;
 use super::writer::Writer;
 use crate::config::Settings;
 use crate::engine::{Engine, EventKind, Output};
@@ -31,9 +31,9 @@ pub const CLIENT_ID_NOTE: &str = "client-id";
 /// Each `at` is a time on the gateway's clock, and each `now` is the time since it was opened, on a
 /// clock that never jumps.
 pub struct Durable {
-    pub(super) state: State,
+    pub(super) state: EngineState,
     pub(super) writer: Writer,
-    suspects: Suspects,
+    crash_guard: CrashGuard,
     losses: Vec<String>,
     events_skipped: u64,
 }
@@ -44,17 +44,17 @@ impl Durable {
         store: impl Store + 'static,
         settings: Option<Arc<Settings>>,
         threads: usize,
-        progress: Progress,
+        progress: ProgressCallback,
     ) -> anyhow::Result<Self> {
         let (place, mut store) = (store.place(), Box::new(store) as Box<dyn Store>);
         let open = || {
-            let mut suspects = Suspects::read(&store.trace());
+            let mut crash_guard = CrashGuard::read(&store.trace());
             let given = settings.as_ref();
-            let found = recover(&mut *store, &mut suspects, given, threads, &progress)?;
+            let found = recover(&mut *store, &mut crash_guard, given, threads, &progress)?;
             let mut durable = Self {
                 writer: Writer::new(store, &found)?,
                 state: found.state,
-                suspects,
+                crash_guard,
                 losses: Vec::new(),
                 events_skipped: found.events_skipped,
             };
@@ -71,7 +71,7 @@ impl Durable {
     }
 
     /// Lets go of the store, with the engine and all else that a start would need.
-    pub fn into_parts(self) -> (Engine, Context) {
+    pub fn into_parts(self) -> (Engine, ReplayContext) {
         (self.state.engine, self.state.context)
     }
 
@@ -129,10 +129,10 @@ impl Durable {
     }
 
     /// Adds a message to the run, unless it is a redelivery.
-    pub fn record(&mut self, at: Micros, arrival: Arrival) {
+    pub fn record(&mut self, at: Micros, arrival: ArrivedMessage) {
         let limits = &self.engine().settings().limits;
         match self.state.context.next_message(at, arrival, limits) {
-            Some(entry) if self.suspects.has_killed(&entry.event) => self.events_skipped += 1,
+            Some(entry) if self.crash_guard.has_killed(&entry.event) => self.events_skipped += 1,
             Some(entry) => self.record_entry(entry),
             None => {}
         }
@@ -169,7 +169,7 @@ impl Durable {
         self.record_entry(self.state.context.next_entry(at, kind));
     }
 
-    fn record_entry(&mut self, entry: Entry) {
+    fn record_entry(&mut self, entry: JournalEntry) {
         self.writer.append_entry(&entry);
         self.state.admit(entry);
     }

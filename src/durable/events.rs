@@ -4,14 +4,14 @@
 
 use bytes::Bytes;
 
-use super::record::{Context, Entry};
+use super::record::{JournalEntry, ReplayContext};
 use crate::config::Limits;
 use crate::engine::{Engine, Event, EventKind, Output};
 use crate::mqtt::Message;
 use crate::time::Micros;
 
 /// A message as the broker delivered it.
-pub struct Arrival {
+pub struct ArrivedMessage {
     pub topic: String,
     pub payload: Bytes,
     pub retained: bool,
@@ -20,7 +20,7 @@ pub struct Arrival {
     pub packet_id: u16,
 }
 
-impl From<Message> for Arrival {
+impl From<Message> for ArrivedMessage {
     fn from(message: Message) -> Self {
         Self {
             topic: message.topic,
@@ -32,11 +32,11 @@ impl From<Message> for Arrival {
     }
 }
 
-impl Context {
+impl ReplayContext {
     /// The journal's next entry. Its number is used up once the context `remember`s it.
-    pub fn next_entry(&self, at: Micros, kind: EventKind) -> Entry {
+    pub fn next_entry(&self, at: Micros, kind: EventKind) -> JournalEntry {
         let number = self.last_event + 1;
-        Entry {
+        JournalEntry {
             event: Event { number, at, kind },
             packet_id: 0,
             oversize: false,
@@ -44,7 +44,12 @@ impl Context {
     }
 
     /// The next entry for a message, or `None` if the journal has that message already.
-    pub fn next_message(&self, at: Micros, arrival: Arrival, limits: &Limits) -> Option<Entry> {
+    pub fn next_message(
+        &self,
+        at: Micros,
+        arrival: ArrivedMessage,
+        limits: &Limits,
+    ) -> Option<JournalEntry> {
         let (topic, packet_id) = (arrival.topic, arrival.packet_id);
         let oversize = arrival.payload.len() > limits.payload_bytes;
         let payload = if oversize {
@@ -60,7 +65,7 @@ impl Context {
             payload,
             retained: arrival.retained,
         };
-        Some(Entry {
+        Some(JournalEntry {
             packet_id,
             oversize,
             ..self.next_entry(at, kind)
@@ -77,7 +82,7 @@ pub struct PendingEvents {
 }
 
 impl PendingEvents {
-    pub fn push(&mut self, mut entry: Entry, limits: &Limits) {
+    pub fn push(&mut self, mut entry: JournalEntry, limits: &Limits) {
         if let EventKind::Message { payload, .. } = &mut entry.event.kind
             && entry.oversize
         {

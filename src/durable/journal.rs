@@ -1,7 +1,7 @@
 //! Writes the journal, and knows how much of it is committed and how much is synced.
 
-use super::record::{Context, Entry, write_admitted, write_taught};
-use crate::engine::{Admitted, Taught};
+use super::record::{JournalEntry, ReplayContext, write_admitted, write_fleet_update};
+use crate::engine::{Admitted, FleetUpdate};
 use crate::store::Store;
 use crate::time::{Micros, SECOND};
 
@@ -47,7 +47,7 @@ impl Journal {
     }
 
     /// Returns the segment's number. All before it must be committed.
-    pub fn begin_segment(&mut self, store: &mut dyn Store, context: &Context) -> u64 {
+    pub fn begin_segment(&mut self, store: &mut dyn Store, context: &ReplayContext) -> u64 {
         let number = store.begin_segment();
         self.segment_bytes = 0;
         self.append_context(store, context);
@@ -59,20 +59,24 @@ impl Journal {
     }
 
     /// Returns the bytes that it takes.
-    pub fn append_context(&mut self, store: &mut dyn Store, context: &Context) -> u64 {
+    pub fn append_context(&mut self, store: &mut dyn Store, context: &ReplayContext) -> u64 {
         context.write(&mut self.record);
         self.append(store)
     }
 
     /// Returns the bytes that it takes.
-    pub fn append_entry(&mut self, store: &mut dyn Store, entry: &Entry) -> u64 {
+    pub fn append_entry(&mut self, store: &mut dyn Store, entry: &JournalEntry) -> u64 {
         entry.write(&mut self.record);
         self.append(store)
     }
 
     /// Returns the bytes that it takes.
-    pub fn append_taught(&mut self, store: &mut dyn Store, taught: &Taught) -> u64 {
-        write_taught(taught, &mut self.record);
+    pub fn append_fleet_update(
+        &mut self,
+        store: &mut dyn Store,
+        fleet_update: &FleetUpdate,
+    ) -> u64 {
+        write_fleet_update(fleet_update, &mut self.record);
         self.append(store)
     }
 

@@ -6,22 +6,22 @@ use std::sync::Arc;
 use anyhow::Context;
 use tracing::{info, warn};
 
-use super::backlog::Backlog;
 use super::checkpoint::{self, OWN_ITEM, group_of, spell};
+use super::pending_changes::PendingChanges;
 use crate::config::Model;
 use crate::engine::{Checkpoint, Engine};
 use crate::migrate;
-use crate::store::{Change, Found, Generation, Group, Name, Store};
+use crate::store::{Change, CheckpointGroup, CheckpointName, Generation, Store, StoredCheckpoint};
 use crate::stored::FORMAT;
 
 /// Called often during long work. A start is called off when it returns `false`.
-pub type Progress = Arc<dyn Fn() -> bool + Send + Sync>;
+pub type ProgressCallback = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// What loading has found so far. It is logged only once all has gone well.
 #[derive(Default)]
 pub struct Findings {
     /// The groups that had state.
-    pub loaded: HashSet<Group>,
+    pub loaded: HashSet<CheckpointGroup>,
     /// The highest event that a checkpoint includes, and their size.
     pub last_event: u64,
     pub bytes: u64,
@@ -30,7 +30,7 @@ pub struct Findings {
     /// Something was in an earlier format.
     pub outdated: bool,
     /// The groups with checkpoints of format 1 that wait for the settings of their time.
-    pub deferred: BTreeSet<Group>,
+    pub deferred: BTreeSet<CheckpointGroup>,
     /// A sentence on each thing that was damaged or gone, and on each that is only worth knowing.
     pub losses: Vec<String>,
     pub news: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Findings {
 impl Findings {
     /// Takes what was found, once no other settings are to come.
     pub fn close(&mut self) -> Self {
-        for Group { model, meaning } in std::mem::take(&mut self.deferred) {
+        for CheckpointGroup { model, meaning } in std::mem::take(&mut self.deferred) {
             self.losses.push(format!(
                 "{model}/{meaning} has checkpoints of format 1 that cannot be read, because the \
                  settings of their time are unknown"
@@ -66,7 +66,7 @@ pub struct Loader<'a> {
     pub engine: &'a mut Engine,
     pub store: &'a dyn Store,
     pub findings: &'a mut Findings,
-    pub progress: &'a Progress,
+    pub progress: &'a ProgressCallback,
     /// The first event of the journal, while it is replayed.
     pub first_event: Option<u64>,
     /// What the store needs after this load, in order.
@@ -74,11 +74,11 @@ pub struct Loader<'a> {
 }
 
 /// One checkpoint of a model.
-struct Wanted<'a> {
+struct WantedCheckpoint<'a> {
     model: &'a Model,
     /// Where it is read from, and its name by the time that the repairs are made.
-    source: Name,
-    name: Name,
+    source: CheckpointName,
+    name: CheckpointName,
 }
 
 /// Decodes a checkpoint of `model`. Format 1 does not hold the settings that it needs, but only
@@ -96,7 +96,12 @@ pub fn decode(model: &Model, format: u32, bytes: &[u8]) -> Result<Option<Checkpo
 
 impl Loader<'_> {
     /// `home` is the group that has the model's checkpoints now.
-    pub fn load(&mut self, model: &Model, home: &Group, backlog: &Backlog) -> anyhow::Result<()> {
+    pub fn load(
+        &mut self,
+        model: &Model,
+        home: &CheckpointGroup,
+        backlog: &PendingChanges,
+    ) -> anyhow::Result<()> {
         let items = backlog.items(self.store, home);
         let mut items = items.with_context(|| format!("model \"{}\"", model.name))?;
         if !items.is_empty() {
@@ -109,9 +114,9 @@ impl Loader<'_> {
             let is_own = item == OWN_ITEM;
             let [source, name] = [home.clone(), group_of(model)].map(|group| {
                 let item = item.clone();
-                Name { group, item }
+                CheckpointName { group, item }
             });
-            let wanted = Wanted {
+            let wanted = WantedCheckpoint {
                 model,
                 source,
                 name,
@@ -129,17 +134,19 @@ impl Loader<'_> {
         Ok(())
     }
 
-    pub fn hand_over(&mut self, backlog: &mut Backlog) {
+    pub fn hand_over(&mut self, backlog: &mut PendingChanges) {
         (self.repairs.drain(..)).for_each(|repair| backlog.push(repair));
     }
 
     /// Returns whether the current generation could be used.
-    fn load_item(&mut self, wanted: &Wanted) -> anyhow::Result<bool> {
+    fn load_item(&mut self, wanted: &WantedCheckpoint) -> anyhow::Result<bool> {
         let fault = match self.load_generation(wanted, Generation::Current)? {
-            Found::Sound { .. } => return Ok(true),
-            Found::Unfinished => None,
-            Found::Absent => Some("is missing".into()),
-            Found::Damaged(fault) => Some(format!("is damaged ({fault}), and is set aside")),
+            StoredCheckpoint::Sound { .. } => return Ok(true),
+            StoredCheckpoint::Unfinished => None,
+            StoredCheckpoint::Absent => Some("is missing".into()),
+            StoredCheckpoint::Damaged(fault) => {
+                Some(format!("is damaged ({fault}), and is set aside"))
+            }
         };
         if !std::mem::replace(&mut self.findings.fell_back, true) {
             self.repairs.insert(0, Change::Recall);
@@ -160,8 +167,8 @@ impl Loader<'_> {
 
     /// Makes the previous generation the current one, and returns whether there is one. No later event
     /// may change it, and then no round would write it.
-    fn go_back(&mut self, name: Name, previous: Found) -> bool {
-        let Found::Sound { format, bytes } = previous else {
+    fn go_back(&mut self, name: CheckpointName, previous: StoredCheckpoint) -> bool {
+        let StoredCheckpoint::Sound { format, bytes } = previous else {
             self.repairs.push(Change::Forget(name));
             return false;
         };
@@ -171,26 +178,35 @@ impl Loader<'_> {
     }
 
     /// Restores it if it is sound, and has it set aside if it is damaged.
-    fn load_generation(&mut self, wanted: &Wanted, which: Generation) -> anyhow::Result<Found> {
+    fn load_generation(
+        &mut self,
+        wanted: &WantedCheckpoint,
+        which: Generation,
+    ) -> anyhow::Result<StoredCheckpoint> {
         let mut found = self.store.read(&wanted.source, which)?;
-        if let Found::Sound { format, bytes } = &found {
+        if let StoredCheckpoint::Sound { format, bytes } = &found {
             match self.restore(wanted, *format, bytes) {
                 Ok(true) => {}
                 Ok(false) if which == Generation::Current => {
                     self.findings.deferred.insert(wanted.name.group.clone());
                 }
-                Ok(false) => found = Found::Damaged("its settings are unknown".into()),
-                Err(fault) => found = Found::Damaged(fault),
+                Ok(false) => found = StoredCheckpoint::Damaged("its settings are unknown".into()),
+                Err(fault) => found = StoredCheckpoint::Damaged(fault),
             }
         }
-        if matches!(found, Found::Damaged(_)) {
+        if matches!(found, StoredCheckpoint::Damaged(_)) {
             (self.repairs).push(Change::SetAside(wanted.name.clone(), which));
         }
         Ok(found)
     }
 
     /// Returns `false` if it needs other settings.
-    fn restore(&mut self, wanted: &Wanted, format: u32, bytes: &[u8]) -> Result<bool, String> {
+    fn restore(
+        &mut self,
+        wanted: &WantedCheckpoint,
+        format: u32,
+        bytes: &[u8],
+    ) -> Result<bool, String> {
         let Some(state) = decode(wanted.model, format, bytes)? else {
             return Ok(false);
         };
@@ -205,8 +221,10 @@ impl Loader<'_> {
     }
 
     /// Whether the journal reaches back to before this checkpoint's predecessor was replaced.
-    fn is_in_journal(&self, name: &Name) -> bool {
-        let Ok(Found::Sound { format, bytes }) = self.store.read(name, Generation::Current) else {
+    fn is_in_journal(&self, name: &CheckpointName) -> bool {
+        let Ok(StoredCheckpoint::Sound { format, bytes }) =
+            self.store.read(name, Generation::Current)
+        else {
             return false;
         };
         let state = checkpoint::decode(format, &bytes).ok();

@@ -5,7 +5,6 @@
 //! All of it goes through a [`Store`](crate::store::Store), and time is an argument, so that a
 //! year's writes and hundreds of power cuts fit in a test.
 
-mod backlog;
 mod checkpoint;
 mod commands;
 mod deliveries;
@@ -14,13 +13,14 @@ mod engine;
 mod events;
 mod journal;
 mod loader;
+mod pending_changes;
 
+pub mod crash_guard;
 mod receipts;
 mod record;
 mod recovery;
 mod rounds;
 mod state;
-pub mod suspects;
 mod unused;
 mod upgrade;
 mod window;
@@ -31,12 +31,14 @@ pub use checkpoint::{
 };
 pub use deliveries::REMEMBERED;
 pub use engine::{CLIENT_ID_NOTE, Durable};
-pub use events::{Arrival, PendingEvents};
+pub use events::{ArrivedMessage, PendingEvents};
 pub use journal::{SYNC_INTERVAL, Ticket};
-pub use loader::Progress;
+pub use loader::ProgressCallback;
 
 pub use receipts::Receipts;
-pub use record::{Context, Entry, Record, Subscriptions, write_seq_check, write_taught};
+pub use record::{
+    JournalEntry, JournalRecord, ReplayContext, Subscriptions, write_fleet_update, write_seq_check,
+};
 pub use recovery::Interrupted;
 pub use rounds::{ROUND_INTERVAL, ROUND_JOURNAL_BYTES};
 pub use unused::KEPT_FOR;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::engine::Durable;
 use super::journal::Ticket;
-use super::window::Window;
+use super::window::SendWindow;
 use super::writer::Writer;
 use crate::time::{Micros, SECOND};
 
@@ -22,7 +22,7 @@ const AHEAD_FOR: Micros = 5 * SECOND;
 pub struct Receipts<R> {
     /// Oldest first, each with the sync that covers its message.
     held: VecDeque<(Ticket, R)>,
-    window: Window,
+    window: SendWindow,
     /// Whether each sender waits for one acknowledgement before it sends more.
     one_by_one: bool,
     /// When this trial began, how long the sender has waited in it, and since when it is waiting.
@@ -38,7 +38,7 @@ impl<R> Receipts<R> {
     pub fn new(one_by_one: bool) -> Self {
         Self {
             held: VecDeque::new(),
-            window: Window::default(),
+            window: SendWindow::default(),
             one_by_one,
             trial_began: 0,
             waited: 0,
@@ -58,7 +58,7 @@ impl<R> Receipts<R> {
     /// The broker has a new connection, on which it sends again all that was not acknowledged.
     pub fn reconnected(&mut self) {
         self.held.clear();
-        self.window = Window::default();
+        self.window = SendWindow::default();
     }
 
     /// Whether a power cut could lose messages that are acknowledged.

@@ -6,7 +6,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use super::deliveries::Deliveries;
-use crate::engine::{Admitted, Event, EventKind, SeqCheck, Taught};
+use crate::engine::{Admitted, Event, EventKind, FleetUpdate, SeqCheck};
 use crate::stored::{self, journal as layout};
 use crate::time::Micros;
 
@@ -17,7 +17,7 @@ const MESSAGE: u8 = 3;
 const SLICE: u8 = 4;
 const CONNECTED: u8 = 5;
 const FORMAT_2_CONTEXT: u8 = 6;
-const TAUGHT: u8 = 7;
+const FLEET_UPDATE: u8 = 7;
 const COMMAND: u8 = 8;
 const ADMITTED: u8 = 9;
 const SEQ_CHECK: u8 = 10;
@@ -27,11 +27,11 @@ const RETAINED: u8 = 1;
 const OVERSIZE: u8 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Record {
-    Context(Context),
-    Event(Entry),
+pub enum JournalRecord {
+    Context(ReplayContext),
+    Event(JournalEntry),
     /// These two follow their event, and a replay needs them before that.
-    Taught(Taught),
+    FleetUpdate(FleetUpdate),
     Admitted(Admitted),
     /// Only in a cluster's journal, just before its event.
     SeqCheck(SeqCheck),
@@ -39,7 +39,7 @@ pub enum Record {
 
 /// All that a replay needs to start here. It opens each segment, and follows each change.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Context {
+pub struct ReplayContext {
     pub last_event: u64,
     /// From `Settings::to_toml`.
     pub settings: String,
@@ -58,7 +58,7 @@ pub struct Subscriptions {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct JournalEntry {
     pub event: Event,
     /// 0 unless it is a message at QoS 1.
     pub packet_id: u16,
@@ -66,9 +66,9 @@ pub struct Entry {
     pub oversize: bool,
 }
 
-impl Context {
+impl ReplayContext {
     /// Takes note that the journal has this event.
-    pub fn remember(&mut self, entry: &Entry) {
+    pub fn remember(&mut self, entry: &JournalEntry) {
         self.last_event = self.last_event.max(entry.event.number);
         self.time = Some(entry.event.at);
         if entry.event.kind.starts_listening() {
@@ -108,7 +108,7 @@ impl Context {
     }
 }
 
-impl Entry {
+impl JournalEntry {
     pub fn write(&self, bytes: &mut Vec<u8>) {
         let mut start = |tag| {
             bytes.put_u8(tag);
@@ -179,44 +179,44 @@ impl Entry {
     }
 }
 
-impl Record {
+impl JournalRecord {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         match bytes.split_first()? {
             (&FORMAT_1_CONTEXT, rest) => {
-                Context::read(rest, Micros::MIN, Micros::MIN).map(Self::Context)
+                ReplayContext::read(rest, Micros::MIN, Micros::MIN).map(Self::Context)
             }
             (&FORMAT_2_CONTEXT, mut rest) => {
                 let connected = rest.try_get_i64_le().ok()?;
-                Context::read(rest, connected, connected).map(Self::Context)
+                ReplayContext::read(rest, connected, connected).map(Self::Context)
             }
             (&CONTEXT, mut rest) => {
                 let (connected, time) = (rest.try_get_i64_le().ok()?, rest.try_get_i64_le().ok()?);
-                Context::read(rest, connected, time).map(Self::Context)
+                ReplayContext::read(rest, connected, time).map(Self::Context)
             }
             (&ADMITTED, _) => read_admitted(bytes).map(Self::Admitted),
-            (&TAUGHT, _) => read_taught(bytes).map(Self::Taught),
+            (&FLEET_UPDATE, _) => read_fleet_update(bytes).map(Self::FleetUpdate),
             (&SEQ_CHECK, rest) => stored::decode(rest).ok().map(Self::SeqCheck),
-            (&tag, rest) => Entry::read(tag, rest).map(Self::Event),
+            (&tag, rest) => JournalEntry::read(tag, rest).map(Self::Event),
         }
     }
 }
 
-pub fn write_taught(taught: &Taught, bytes: &mut Vec<u8>) {
-    bytes.put_u8(TAUGHT);
-    bytes.put_u64_le(taught.event);
-    bytes.put_u64_le(taught.learned);
-    put_text(bytes, &taught.model);
-    bytes.put_slice(&taught.lore);
+pub fn write_fleet_update(fleet_update: &FleetUpdate, bytes: &mut Vec<u8>) {
+    bytes.put_u8(FLEET_UPDATE);
+    bytes.put_u64_le(fleet_update.event);
+    bytes.put_u64_le(fleet_update.learned);
+    put_text(bytes, &fleet_update.model);
+    bytes.put_slice(&fleet_update.fleet_model);
 }
 
 /// `None` for any other record.
-pub fn read_taught(bytes: &[u8]) -> Option<Taught> {
-    let mut rest = bytes.strip_prefix(&[TAUGHT])?;
-    Some(Taught {
+pub fn read_fleet_update(bytes: &[u8]) -> Option<FleetUpdate> {
+    let mut rest = bytes.strip_prefix(&[FLEET_UPDATE])?;
+    Some(FleetUpdate {
         event: rest.try_get_u64_le().ok()?,
         learned: rest.try_get_u64_le().ok()?,
         model: get_text(&mut rest)?,
-        lore: rest.to_vec(),
+        fleet_model: rest.to_vec(),
     })
 }
 
@@ -268,14 +268,17 @@ mod tests {
             (message(false), 0, true),
         ] {
             let (number, at) = (7, -3);
-            let entry = Entry {
+            let entry = JournalEntry {
                 event: Event { number, at, kind },
                 packet_id,
                 oversize,
             };
             let mut bytes = Vec::new();
             entry.write(&mut bytes);
-            assert_eq!(Record::read(&bytes), Some(Record::Event(entry)));
+            assert_eq!(
+                JournalRecord::read(&bytes),
+                Some(JournalRecord::Event(entry))
+            );
         }
     }
 }

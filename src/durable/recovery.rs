@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::bail;
 use tracing::warn;
 
+use super::crash_guard::{CrashGuard, describe};
 use super::journal::FRAME_BYTES;
-use super::loader::Progress;
-use super::record::{Context, Entry, Record, read_admitted, read_taught};
-use super::state::State;
-use super::suspects::{Suspects, describe};
+use super::loader::ProgressCallback;
+use super::record::{JournalEntry, JournalRecord, ReplayContext, read_admitted, read_fleet_update};
+use super::state::EngineState;
 use crate::config::Settings;
 use crate::engine::Output;
-use crate::store::{Records, Segment, Store};
+use crate::store::{Segment, SegmentRecords, Store};
 use crate::stored::FORMAT;
 
 /// Events replayed at once: enough to spread over threads.
@@ -27,7 +27,7 @@ const LAST_EVENTS: usize = 2 * RUN;
 pub struct Interrupted;
 
 pub struct Recovered {
-    pub state: State,
+    pub state: EngineState,
     /// The bytes of the last segment, if records can be added to it.
     pub open_segment: Option<u64>,
     /// The bytes of the segments that had events.
@@ -38,20 +38,20 @@ pub struct Recovered {
 /// `settings` stand in for any that cannot be read. It changes nothing in the store but the trace.
 pub fn recover(
     store: &mut dyn Store,
-    suspects: &mut Suspects,
+    crash_guard: &mut CrashGuard,
     settings: Option<&Arc<Settings>>,
     threads: usize,
-    progress: &Progress,
+    progress: &ProgressCallback,
 ) -> anyhow::Result<Recovered> {
     let segments = store.segments()?;
     let retired = segments.iter().take_while(|s| s.retired).count();
     let mut replay = |segments: &[Segment], is_all: bool| {
         let replay = Replay {
             store,
-            suspects,
+            crash_guard,
             settings,
             done: Recovered {
-                state: State::new(threads, progress.clone()),
+                state: EngineState::new(threads, progress.clone()),
                 open_segment: None,
                 journal_bytes: 0,
                 events_skipped: 0,
@@ -67,7 +67,7 @@ pub fn recover(
         }
         Ok(recovered)
     });
-    store.leave_trace(&suspects.survived());
+    store.leave_trace(&crash_guard.survived());
     let mut recovered = recovered?;
     if segments.is_empty() && !store.groups()?.is_empty() {
         let loss = "the journal is missing; the readings since the last checkpoints are lost";
@@ -79,7 +79,7 @@ pub fn recover(
 
 struct Replay<'a> {
     store: &'a mut dyn Store,
-    suspects: &'a mut Suspects,
+    crash_guard: &'a mut CrashGuard,
     settings: Option<&'a Arc<Settings>>,
     done: Recovered,
     /// The last event that the journal has told of.
@@ -89,7 +89,7 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// Gives up as soon as it needs a previous checkpoint, unless these are all the segments.
     fn run(mut self, segments: &[Segment], is_all: bool) -> anyhow::Result<Recovered> {
-        let (mut taught, mut admitted) = (Vec::new(), Vec::new());
+        let (mut fleet_update, mut admitted) = (Vec::new(), Vec::new());
         for Segment { number, .. } in segments {
             let records = self
                 .store
@@ -97,12 +97,12 @@ impl Replay<'_> {
                 .into_iter()
                 .flat_map(|records| records.sound);
             for record in records {
-                taught.extend(read_taught(&record));
+                fleet_update.extend(read_fleet_update(&record));
                 admitted.extend(read_admitted(&record));
             }
             self.apply()?;
         }
-        self.done.state.engine.recall(taught, admitted);
+        self.done.state.engine.recall(fleet_update, admitted);
         for (index, Segment { number, .. }) in segments.iter().enumerate() {
             let flaw = match self.store.read_segment(*number)? {
                 None => Some("is missing; its readings are lost"),
@@ -130,21 +130,30 @@ impl Replay<'_> {
     }
 
     /// Returns whether all of it could be read.
-    fn segment(&mut self, records: &Records, is_last: bool, is_all: bool) -> anyhow::Result<bool> {
+    fn segment(
+        &mut self,
+        records: &SegmentRecords,
+        is_last: bool,
+        is_all: bool,
+    ) -> anyhow::Result<bool> {
         let count = records.sound.len();
         let alone_from = count.saturating_sub(if is_last { LAST_EVENTS } else { 0 });
         let (mut sound, mut opened, mut eventful) = (!records.damaged, false, false);
         for (index, record) in records.sound.iter().enumerate() {
-            match Record::read(record) {
-                Some(Record::Context(context)) => {
+            match JournalRecord::read(record) {
+                Some(JournalRecord::Context(context)) => {
                     self.context(context)?;
                     opened = true;
                 }
-                Some(Record::Event(entry)) => {
+                Some(JournalRecord::Event(entry)) => {
                     self.event(entry, index >= alone_from)?;
                     eventful = true;
                 }
-                Some(Record::Taught(_) | Record::Admitted(_) | Record::SeqCheck(_)) => {}
+                Some(
+                    JournalRecord::FleetUpdate(_)
+                    | JournalRecord::Admitted(_)
+                    | JournalRecord::SeqCheck(_),
+                ) => {}
                 None => sound = false,
             }
             if self.done.state.findings.fell_back && !is_all {
@@ -159,7 +168,7 @@ impl Replay<'_> {
         Ok(sound)
     }
 
-    fn context(&mut self, mut context: Context) -> anyhow::Result<()> {
+    fn context(&mut self, mut context: ReplayContext) -> anyhow::Result<()> {
         self.apply()?;
         let state = &mut self.done.state;
         let first = state.replayed.as_ref().map(|events| *events.start());
@@ -185,15 +194,15 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn event(&mut self, entry: Entry, alone: bool) -> anyhow::Result<()> {
+    fn event(&mut self, entry: JournalEntry, alone: bool) -> anyhow::Result<()> {
         let state = &mut self.done.state;
         let unset = state.engine.settings().models.is_empty();
         if let Some(settings) = self.settings.filter(|_| unset) {
             state.switch(self.store, settings.clone())?;
         }
         self.last_read = Some(entry.event.number);
-        self.suspects.start_skipping(&entry.event);
-        if self.suspects.is_skipped(&entry.event) {
+        self.crash_guard.start_skipping(&entry.event);
+        if self.crash_guard.is_skipped(&entry.event) {
             state.context.remember(&entry);
             let (number, what) = (entry.event.number, describe(&entry.event));
             let loss = format!("event {number} is skipped, because two starts died at it: {what}");
@@ -201,7 +210,7 @@ impl Replay<'_> {
             self.done.events_skipped += 1;
             return self.apply();
         }
-        let alone = alone || self.suspects.is_suspect(entry.event.number);
+        let alone = alone || self.crash_guard.is_suspect(entry.event.number);
         if alone && !state.run.events.is_empty() {
             self.apply()?;
         }
@@ -216,7 +225,7 @@ impl Replay<'_> {
     fn apply(&mut self) -> anyhow::Result<()> {
         let state = &mut self.done.state;
         if let Some((first, last)) = state.run.events.first().zip(state.run.events.last()) {
-            let trace = self.suspects.applying(first.number..=last.number);
+            let trace = self.crash_guard.applying(first.number..=last.number);
             self.store.leave_trace(&trace);
             state.apply(&mut Output::default());
         }

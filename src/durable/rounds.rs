@@ -6,7 +6,7 @@
 
 use super::checkpoint;
 use super::journal::Journal;
-use super::state::State;
+use super::state::EngineState;
 use crate::engine::StateId;
 use crate::store::{Change, Store};
 use crate::time::{HOUR, Micros};
@@ -24,10 +24,10 @@ pub struct Rounds {
     /// A round is due at once, even if nothing has changed.
     pub urgent: bool,
     last_begun: Option<Micros>,
-    round: Option<Round>,
+    round: Option<CheckpointRound>,
 }
 
-struct Round {
+struct CheckpointRound {
     segment: u64,
     /// Those that are still to be stored.
     instances: Vec<StateId>,
@@ -51,7 +51,7 @@ impl Rounds {
     /// Takes the place of a round that is under way. The journal must be committed.
     pub fn begin(
         &mut self,
-        state: &mut State,
+        state: &mut EngineState,
         store: &mut dyn Store,
         journal: &mut Journal,
         now: Micros,
@@ -69,11 +69,11 @@ impl Rounds {
         journal.commit(store, now);
         journal.sync(store);
         (self.journal_bytes, self.state_bytes, self.urgent) = (0, 0, false);
-        self.round = Some(Round { segment, instances });
+        self.round = Some(CheckpointRound { segment, instances });
     }
 
     /// Adds about `budget` bytes of checkpoints to the backlog.
-    pub fn step(&mut self, state: &mut State, budget: usize) {
+    pub fn step(&mut self, state: &mut EngineState, budget: usize) {
         let Some(round) = &mut self.round else {
             return;
         };

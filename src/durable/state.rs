@@ -3,41 +3,41 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::backlog::Backlog;
 use super::checkpoint::{self, group_of};
 use super::events::PendingEvents;
-use super::loader::{Findings, Loader, Progress};
-use super::record::{Context, Entry};
+use super::loader::{Findings, Loader, ProgressCallback};
+use super::pending_changes::PendingChanges;
+use super::record::{JournalEntry, ReplayContext};
 use super::upgrade;
 use crate::config::Settings;
-use crate::engine::{Admitted, Checkpoint, Engine, Output, Shelving, Taught};
-use crate::store::{Change, Group, Store};
+use crate::engine::{Admitted, Checkpoint, Engine, FleetUpdate, Output, StorageChange};
+use crate::store::{Change, CheckpointGroup, Store};
 
-pub struct State {
+pub struct EngineState {
     pub engine: Engine,
-    pub context: Context,
+    pub context: ReplayContext,
     pub run: PendingEvents,
-    pub backlog: Backlog,
+    pub backlog: PendingChanges,
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
-    /// Lores and instances that were made, and are not in the journal yet.
-    pub taught: Vec<Taught>,
+    /// Fleet models and instances that were made, and are not in the journal yet.
+    pub fleet_update: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
     pub findings: Findings,
-    pub progress: Progress,
+    pub progress: ProgressCallback,
     /// During a replay: the events from the journal's first up to its latest context.
     pub replayed: Option<RangeInclusive<u64>>,
 }
 
-impl State {
-    pub fn new(threads: usize, progress: Progress) -> Self {
+impl EngineState {
+    pub fn new(threads: usize, progress: ProgressCallback) -> Self {
         Self {
             engine: Engine::new(Arc::default(), threads),
-            context: Context::default(),
+            context: ReplayContext::default(),
             run: PendingEvents::default(),
-            backlog: Backlog::default(),
+            backlog: PendingChanges::default(),
             taken: Vec::new(),
-            taught: Vec::new(),
+            fleet_update: Vec::new(),
             admitted: Vec::new(),
             findings: Findings::default(),
             progress,
@@ -46,7 +46,7 @@ impl State {
     }
 
     /// Remembers an event, and adds it to the run.
-    pub fn admit(&mut self, entry: Entry) {
+    pub fn admit(&mut self, entry: JournalEntry) {
         self.context.remember(&entry);
         self.run.push(entry, &self.engine.settings().limits);
     }
@@ -54,18 +54,18 @@ impl State {
     pub fn apply(&mut self, output: &mut Output) {
         if !self.run.events.is_empty() {
             self.run.apply(&mut self.engine, output);
-            self.taught.append(&mut output.taught);
+            self.fleet_update.append(&mut output.fleet_update);
             self.admitted.append(&mut output.admitted);
-            for shelving in output.shelved.drain(..) {
-                match shelving {
-                    Shelving::Forget(id) if id.key.is_none() => self
+            for storage_change in output.storage_changes.drain(..) {
+                match storage_change {
+                    StorageChange::Forget(id) if id.key.is_none() => self
                         .backlog
                         .push(Change::Remove(checkpoint::name(&id).group)),
-                    Shelving::Forget(id) => {
+                    StorageChange::Forget(id) => {
                         self.backlog.push(Change::Forget(checkpoint::name(&id)))
                     }
                     // As both generations, since the journal cannot lead from an earlier one to it.
-                    Shelving::Keep(state) => {
+                    StorageChange::Keep(state) => {
                         (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
                     }
                 }
@@ -74,7 +74,7 @@ impl State {
     }
 
     /// The groups that the engine's settings use.
-    pub fn groups(&self) -> Vec<Group> {
+    pub fn groups(&self) -> Vec<CheckpointGroup> {
         let models = self.engine.settings().models.iter();
         models.map(|model| group_of(model)).collect()
     }

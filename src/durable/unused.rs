@@ -8,8 +8,8 @@ use std::io;
 
 use tracing::info;
 
-use super::backlog::Backlog;
-use crate::store::{Change, Group, Store};
+use super::pending_changes::PendingChanges;
+use crate::store::{Change, CheckpointGroup, Store};
 use crate::time::{DAY, HOUR, Micros, SECOND, timestamp};
 
 pub const KEPT_FOR: Micros = 90 * DAY;
@@ -19,7 +19,7 @@ const COUNTING_INTERVAL: Micros = 6 * HOUR;
 const NOTE: &str = "unused";
 
 pub struct Unused {
-    ages: BTreeMap<Group, Micros>,
+    ages: BTreeMap<CheckpointGroup, Micros>,
     /// The moment up to which the ages are counted.
     counted: Micros,
     /// What the store has.
@@ -33,7 +33,10 @@ impl Unused {
             let mut words = line.split(' ');
             let (model, meaning) = (words.next()?.into(), words.next()?.into());
             let seconds: u32 = words.next()?.parse().ok()?;
-            Some((Group { model, meaning }, Micros::from(seconds) * SECOND))
+            Some((
+                CheckpointGroup { model, meaning },
+                Micros::from(seconds) * SECOND,
+            ))
         };
         Ok(Self {
             ages: noted.lines().filter_map(entry).collect(),
@@ -45,11 +48,11 @@ impl Unused {
     /// Takes the groups that may have state, and those in use. Returns those that are newly unused.
     pub fn sort(
         &mut self,
-        held: Vec<Group>,
-        used: &[Group],
+        held: Vec<CheckpointGroup>,
+        used: &[CheckpointGroup],
         now: Micros,
-        backlog: &mut Backlog,
-    ) -> Vec<Group> {
+        backlog: &mut PendingChanges,
+    ) -> Vec<CheckpointGroup> {
         (self.ages).retain(|group, _| held.contains(group) && !used.contains(group));
         self.age(now);
         let mut new = Vec::new();
@@ -68,10 +71,10 @@ impl Unused {
     }
 
     /// Brings the ages up to `now`, and deletes what is too old.
-    pub fn count(&mut self, now: Micros, backlog: &mut Backlog) {
+    pub fn count(&mut self, now: Micros, backlog: &mut PendingChanges) {
         self.age(now);
         for (group, _) in self.ages.extract_if(.., |_, age| *age >= KEPT_FOR) {
-            let (Group { model, meaning }, days) = (&group, KEPT_FOR / DAY);
+            let (CheckpointGroup { model, meaning }, days) = (&group, KEPT_FOR / DAY);
             info!("deleting the state {model}/{meaning}, which no config has used for {days} days");
             backlog.push(Change::Remove(group));
         }
@@ -83,8 +86,8 @@ impl Unused {
         self.ages.values_mut().for_each(|age| *age += passed);
     }
 
-    fn write(&mut self, backlog: &mut Backlog) {
-        let line = |(Group { model, meaning }, age): (&Group, &Micros)| {
+    fn write(&mut self, backlog: &mut PendingChanges) {
+        let line = |(CheckpointGroup { model, meaning }, age): (&CheckpointGroup, &Micros)| {
             format!("{model} {meaning} {}\n", age / SECOND)
         };
         let text: String = self.ages.iter().map(line).collect();

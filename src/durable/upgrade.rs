@@ -10,20 +10,24 @@
 use std::io;
 use std::sync::Arc;
 
-use super::backlog::Backlog;
 use super::checkpoint::{self, OWN_ITEM, group, group_of};
 use super::loader::{Loader, decode};
+use super::pending_changes::PendingChanges;
 use crate::config::{Model, Settings};
 use crate::engine::{Checkpoint, Engine};
 use crate::migrate;
-use crate::store::{Change, Found, Generation, Group, Name};
+use crate::store::{Change, CheckpointGroup, CheckpointName, Generation, StoredCheckpoint};
 
-fn old_group(model: &Model) -> Group {
+fn old_group(model: &Model) -> CheckpointGroup {
     group(&model.name, migrate::meaning(model))
 }
 
 /// The group that a model which joins the config is to be loaded from.
-pub fn home(loader: &mut Loader, model: &Model, backlog: &Backlog) -> io::Result<Group> {
+pub fn home(
+    loader: &mut Loader,
+    model: &Model,
+    backlog: &PendingChanges,
+) -> io::Result<CheckpointGroup> {
     let (from, to) = (old_group(model), group_of(model));
     let is_empty = |group| io::Result::Ok(backlog.items(loader.store, group)?.is_empty());
     if is_empty(&from)? || !is_empty(&to)? {
@@ -40,7 +44,7 @@ pub fn merge(
     loader: &mut Loader,
     model: &Arc<Model>,
     position: u64,
-    backlog: &Backlog,
+    backlog: &PendingChanges,
 ) -> anyhow::Result<()> {
     let (own, from) = (group_of(model), old_group(model));
     if loader.findings.deferred.contains(&own)
@@ -70,9 +74,9 @@ pub fn merge(
 fn contest(
     loader: &mut Loader,
     model: &Arc<Model>,
-    group: &Group,
+    group: &CheckpointGroup,
     position: u64,
-    backlog: &Backlog,
+    backlog: &PendingChanges,
 ) -> anyhow::Result<Option<(usize, usize)>> {
     let alone = Arc::new(Settings {
         models: vec![model.clone()],
@@ -83,7 +87,7 @@ fn contest(
     for item in items.filter(|item| item != OWN_ITEM) {
         (loader.progress)();
         let group = group.clone();
-        let Some(mut state) = read(loader, model, &Name { group, item })? else {
+        let Some(mut state) = read(loader, model, &CheckpointName { group, item })? else {
             continue;
         };
         state.last_event = state.last_event.max(position);
@@ -102,9 +106,13 @@ fn contest(
     Ok((won + lost > 0).then_some((won, lost)))
 }
 
-fn read(loader: &Loader, model: &Model, name: &Name) -> anyhow::Result<Option<Checkpoint>> {
+fn read(
+    loader: &Loader,
+    model: &Model,
+    name: &CheckpointName,
+) -> anyhow::Result<Option<Checkpoint>> {
     for generation in [Generation::Current, Generation::Previous] {
-        if let Found::Sound { format, bytes } = loader.store.read(name, generation)? {
+        if let StoredCheckpoint::Sound { format, bytes } = loader.store.read(name, generation)? {
             let state = decode(model, format, &bytes).ok().flatten();
             return Ok(state.filter(|_| format == 1));
         }

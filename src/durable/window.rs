@@ -20,7 +20,7 @@ const ON_THE_HEELS: Micros = 100 * MILLISECOND;
 const REMEMBERED_FOR: Micros = HOUR;
 
 #[derive(Default)]
-pub struct Window {
+pub struct SendWindow {
     /// The messages that are not acknowledged, and the most that there have been.
     waiting: usize,
     most_waiting: usize,
@@ -33,7 +33,7 @@ pub struct Window {
     size: Option<(usize, Micros)>,
 }
 
-impl Window {
+impl SendWindow {
     pub fn received(&mut self, now: Micros) {
         self.waiting += 1;
         self.most_waiting = self.most_waiting.max(self.waiting);
@@ -85,7 +85,7 @@ mod tests {
 
     /// After 400 messages have waited, `count` wait through a pause, and half as many follow.
     fn sync_comes_at_half(count: usize) -> bool {
-        let (mut window, mut now) = (Window::default(), 0);
+        let (mut window, mut now) = (SendWindow::default(), 0);
         for burst in [400, count] {
             (0..burst).for_each(|_| window.received(now));
             now += 10 * MILLISECOND;

@@ -4,10 +4,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::journal::{Journal, RETRY, Ticket};
-use super::record::{Context, Entry};
+use super::record::{JournalEntry, ReplayContext};
 use super::recovery::Recovered;
 use super::rounds::Rounds;
-use super::state::State;
+use super::state::EngineState;
 use super::unused::Unused;
 use crate::store::{Status, Store};
 use crate::time::{MILLISECOND, Micros};
@@ -52,21 +52,23 @@ impl Writer {
         })
     }
 
-    pub fn append_context(&mut self, context: &Context) {
+    pub fn append_context(&mut self, context: &ReplayContext) {
         self.rounds.journal_bytes += self.journal.append_context(&mut *self.store, context);
     }
 
-    pub fn append_entry(&mut self, entry: &Entry) {
+    pub fn append_entry(&mut self, entry: &JournalEntry) {
         self.rounds.journal_bytes += self.journal.append_entry(&mut *self.store, entry);
     }
 
     /// To be called after each run, so that no checkpoint is ahead of a decision that the journal lacks.
-    pub fn append_decisions(&mut self, state: &mut State) {
+    pub fn append_decisions(&mut self, state: &mut EngineState) {
         for admitted in state.admitted.drain(..) {
             self.rounds.journal_bytes += self.journal.append_admitted(&mut *self.store, admitted);
         }
-        for taught in state.taught.drain(..) {
-            self.rounds.journal_bytes += self.journal.append_taught(&mut *self.store, &taught);
+        for fleet_update in state.fleet_update.drain(..) {
+            self.rounds.journal_bytes += self
+                .journal
+                .append_fleet_update(&mut *self.store, &fleet_update);
         }
     }
 
@@ -96,7 +98,7 @@ impl Writer {
     }
 
     /// Sees how far the store has come, and gives it more.
-    fn advance(&mut self, State { backlog, .. }: &mut State) {
+    fn advance(&mut self, EngineState { backlog, .. }: &mut EngineState) {
         let status = self.store.status();
         if status.failed_syncs > self.status.failed_syncs {
             (self.in_doubt, self.rounds.urgent) = (true, true);
@@ -110,7 +112,7 @@ impl Writer {
     }
 
     /// Returns when it should next be called.
-    pub fn maintain(&mut self, state: &mut State, now: Micros) -> Micros {
+    pub fn maintain(&mut self, state: &mut EngineState, now: Micros) -> Micros {
         let due = match self.commit(now) {
             true => self.step(state, now),
             false => now + RETRY,
@@ -120,7 +122,7 @@ impl Writer {
         sync_due.map_or(due, |sync_due| sync_due.min(due))
     }
 
-    fn step(&mut self, state: &mut State, now: Micros) -> Micros {
+    fn step(&mut self, state: &mut EngineState, now: Micros) -> Micros {
         if self.journal.wants_new_segment() {
             (self.journal).begin_segment(&mut *self.store, &state.context);
             self.sync();
@@ -149,7 +151,7 @@ impl Writer {
     }
 
     /// Returns whether the store has done all that it was given.
-    pub fn flush(&mut self, state: &mut State, patience: Duration) -> bool {
+    pub fn flush(&mut self, state: &mut EngineState, patience: Duration) -> bool {
         let started = Instant::now();
         loop {
             self.commit(self.now);
@@ -166,7 +168,7 @@ impl Writer {
     }
 
     /// Syncs the journal, and waits for that alone.
-    pub fn sync_and_wait(&mut self, state: &mut State, patience: Duration) {
+    pub fn sync_and_wait(&mut self, state: &mut EngineState, patience: Duration) {
         let started = Instant::now();
         self.journal.commit_at_once(&mut *self.store, self.now);
         self.sync();
@@ -178,7 +180,7 @@ impl Writer {
     }
 
     /// Returns whether all that had changed is stored.
-    pub fn checkpoint_all(&mut self, state: &mut State, patience: Duration) -> bool {
+    pub fn checkpoint_all(&mut self, state: &mut EngineState, patience: Duration) -> bool {
         /// Time for a few more attempts at a change that has failed.
         const LAST_CHANCE: Duration = Duration::from_secs(2);
         let started = Instant::now();

@@ -17,7 +17,10 @@ impl Engine {
     }
 
     pub(super) fn watching(&self, model: &str, key: &str) -> Option<&Slot> {
-        Some(self.crew.slot(*self.watch(model)?.instances.get(key)?))
+        Some(
+            self.worker_pool
+                .slot(*self.watch(model)?.instances.get(key)?),
+        )
     }
 
     pub(super) fn watch_totals(&self, watch: &Fleet) -> WatchTotals {
@@ -36,7 +39,7 @@ impl Engine {
             ..WatchTotals::default()
         };
         for address in watch.sorted.values() {
-            let (alarm, count) = self.crew.slot(*address).instance.alarm();
+            let (alarm, count) = self.worker_pool.slot(*address).instance.alarm();
             totals.up += usize::from(alarm.is_some_and(Alarm::is_on));
             totals.raised += count;
         }
@@ -52,7 +55,7 @@ impl Engine {
         watches
             .flat_map(|fleet| fleet.sorted.values())
             .map(|address| {
-                let slot = self.crew.slot(*address);
+                let slot = self.worker_pool.slot(*address);
                 (&*slot.identity, slot.instance.alarm().0)
             })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fleet::Shared;
+use super::fleet::ModelState;
 use super::state::Engine;
 use super::types::{Checkpoint, StateId};
 use crate::config::Model;
@@ -22,7 +22,7 @@ impl Engine {
             let changed = fleet
                 .sorted
                 .iter()
-                .filter(|(_, address)| self.crew.slot(**address).changed);
+                .filter(|(_, address)| self.worker_pool.slot(**address).changed);
             ids.extend(changed.map(|(key, _)| fleet.id(Some(key))));
         }
         ids
@@ -54,7 +54,9 @@ impl Engine {
                 (fleet.last_event, sections.to_bytes())
             }
             Some(key) => {
-                let slot = self.crew.slot_mut(*fleet.instances.get(key.as_str())?);
+                let slot = self
+                    .worker_pool
+                    .slot_mut(*fleet.instances.get(key.as_str())?);
                 slot.changed = false;
                 (slot.last_event, slot.instance.store(&slot.plan))
             }
@@ -71,7 +73,7 @@ impl Engine {
     /// own model only in where the values come from.
     pub fn transplant(&self, from: &StateId, model: Arc<Model>, key: &str) -> Option<Checkpoint> {
         let instances = &self.fleets[self.position(from)?].instances;
-        let slot = self.crew.slot(*instances.get(from.key.as_deref()?)?);
+        let slot = self.worker_pool.slot(*instances.get(from.key.as_deref()?)?);
         let id = StateId {
             model: model.name.clone(),
             meaning: model.meaning,
@@ -124,9 +126,9 @@ impl Engine {
         );
         (slot.changed, fleet.latest_restored) = (migrated, fleet.latest_restored.max(*last_event));
         if let Some(address) = fleet.leave(key) {
-            self.crew.remove(address);
+            self.worker_pool.remove(address);
         }
-        fleet.enter(key, self.crew.insert(slot));
+        fleet.enter(key, self.worker_pool.insert(slot));
         Ok(())
     }
 
@@ -144,7 +146,7 @@ impl Engine {
     /// For the router: adds a partition's part of a model's own state. All parts together give a whole
     /// engine's.
     pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
-        let other: Shared = migrate::sections(part.format, &part.body, None)?.restore()?;
+        let other: ModelState = migrate::sections(part.format, &part.body, None)?.restore()?;
         if let Some(model) = self.position(&part.id) {
             let fleet = &mut self.fleets[model];
             fleet.last_event = fleet.last_event.max(part.last_event);

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::fleet::Shared;
-use super::lobby::Waiting;
+use super::fleet::ModelState;
+use super::pending_inputs::PendingMessage;
 use super::run::Run;
 use super::share::partition;
 use super::slot::Job;
 use super::state::Engine;
 use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
-use crate::decode::{self, Places, Record, Row};
+use crate::decode::{self, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::{Instance, Plan, Route, no_field};
 use crate::topic;
@@ -46,7 +46,7 @@ impl<'a> Match<'a, '_> {
         records.map_err(|fault| fault.clone().on(self.topic))
     }
 
-    fn readings(&self, plan: &Plan) -> Result<(&'a [Record<'a>], Places), Fault> {
+    fn readings(&self, plan: &Plan) -> Result<(&'a [Record<'a>], ReadingPositions), Fault> {
         let records = self.records(plan)?;
         let places = plan.places(
             &plan.routes[self.route],
@@ -56,9 +56,9 @@ impl<'a> Match<'a, '_> {
         Ok((records, places.map_err(|fault| fault.on(self.topic))?))
     }
 
-    fn waiting(&self) -> Waiting {
+    fn waiting(&self) -> PendingMessage {
         let event = &self.run.events[self.event];
-        Waiting {
+        PendingMessage {
             event: event.number,
             arrival: event.at,
             topic: self.topic.to_owned(),
@@ -66,7 +66,7 @@ impl<'a> Match<'a, '_> {
         }
     }
 
-    fn job(&self, own: Option<(Places, f64)>) -> Job {
+    fn job(&self, own: Option<(ReadingPositions, f64)>) -> Job {
         let payload = self
             .own_records
             .map(|_| Bytes::copy_from_slice(self.payload));
@@ -85,7 +85,7 @@ fn founds(route: &Route) -> bool {
 }
 
 /// Checks that a message has a value that an instance could start from, in its `own` readings.
-fn check_fields(plan: &Plan, found: &Match, own: Option<&Places>) -> Result<(), Fault> {
+fn check_fields(plan: &Plan, found: &Match, own: Option<&ReadingPositions>) -> Result<(), Fault> {
     let route = &plan.routes[found.route];
     let (records, places) = match own {
         Some(own) => (found.records(plan)?, own.clone()),
@@ -98,7 +98,7 @@ fn check_fields(plan: &Plan, found: &Match, own: Option<&Places>) -> Result<(), 
     let source = plan.source(route.sources[0]);
     let text = plan.model.task.is_text() || !route.has_target() || !plan.classes().is_empty();
     let usable = |value: decode::Value| {
-        text || !source.field.is_empty() || value.number() != decode::Number::Invalid
+        text || !source.field.is_empty() || value.number() != decode::ParsedNumber::Invalid
     };
     // A device need not have every field that is watched.
     let wanted = if plan.model.task.is_watch() {
@@ -121,8 +121,14 @@ fn check_fields(plan: &Plan, found: &Match, own: Option<&Places>) -> Result<(), 
 }
 
 /// The devices that a message speaks of, by the model's `instance` fields, each with its readings.
-fn devices(plan: &Plan, found: &Match) -> Result<(BTreeMap<Vec<String>, Places>, usize), Fault> {
-    let ((records, places), mut devices) = (found.readings(plan)?, BTreeMap::<_, Places>::new());
+fn devices(
+    plan: &Plan,
+    found: &Match,
+) -> Result<(BTreeMap<Vec<String>, ReadingPositions>, usize), Fault> {
+    let ((records, places), mut devices) = (
+        found.readings(plan)?,
+        BTreeMap::<_, ReadingPositions>::new(),
+    );
     let time = plan.routes[found.route].time.as_deref();
     for place in &places {
         if let Some(device) = plan.device(&place.row(records, time)) {
@@ -206,7 +212,8 @@ impl Engine {
             }
         } else if captures.is_empty() && !fleet.model().is_single() {
             for address in fleet.sorted.values() {
-                self.crew.deliver(*address, found.event, found.job(None));
+                self.worker_pool
+                    .deliver(*address, found.event, found.job(None));
             }
             self.keep_waiting(found, "");
             output.reach = EVERYWHERE;
@@ -221,7 +228,7 @@ impl Engine {
         &mut self,
         found: &Match,
         parts: &[&str],
-        own: Option<(Places, f64)>,
+        own: Option<(ReadingPositions, f64)>,
         output: &mut Output,
     ) {
         self.key.clear();
@@ -249,12 +256,13 @@ impl Engine {
     fn deliver(
         &mut self,
         found: &Match,
-        own: Option<(Places, f64)>,
+        own: Option<(ReadingPositions, f64)>,
         output: &mut Output,
     ) -> Result<(), Fault> {
         let fleet = &mut self.fleets[found.model];
         if let Some(address) = fleet.instances.get(self.key.as_str()) {
-            self.crew.deliver(*address, found.event, found.job(own));
+            self.worker_pool
+                .deliver(*address, found.event, found.job(own));
             let route = &fleet.plan.routes[found.route];
             if let Some(filter) = (!route.has_target()).then(|| route.filter.clone())
                 && let Some(shared) = fleet.shared_for(found.number())
@@ -299,19 +307,20 @@ impl Engine {
                 )
             })?;
         let fleet = &mut self.fleets[found.model];
-        let address = self
-            .crew
-            .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
+        let address =
+            self.worker_pool
+                .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
         fleet.enter(&key, address);
         self.brief(found.model, &key, (found.event, found.number()));
-        self.crew.deliver(address, found.event, found.job(own));
+        self.worker_pool
+            .deliver(address, found.event, found.job(own));
         Ok(())
     }
 
     /// Gives an instance that an event has just made the latest message of each of its inputs.
     pub(super) fn brief(&mut self, model: usize, key: &str, (event, number): (usize, u64)) {
         let fleet = &mut self.fleets[model];
-        let (address, Shared { lobby, latest, .. }) = (fleet.instances[key], &mut fleet.shared);
+        let (address, ModelState { lobby, latest, .. }) = (fleet.instances[key], &mut fleet.shared);
         let routes = fleet.plan.routes.iter().enumerate();
         for (route, Route { filter, .. }) in routes.filter(|(_, route)| !route.has_target()) {
             let (owner, filter) = (
@@ -322,7 +331,7 @@ impl Engine {
                 latest.put(owner, filter, message);
             }
             if let Some(message) = latest.get(owner, filter, number) {
-                self.crew.deliver(
+                self.worker_pool.deliver(
                     address,
                     event,
                     Job::Earlier {
@@ -336,15 +345,15 @@ impl Engine {
 
     fn sight(&mut self, found: &Match) {
         let fleet = &mut self.fleets[found.model];
-        let (plan, sightings) = (&fleet.plan, &mut fleet.sightings[found.route]);
+        let (plan, seen_fields) = (&fleet.plan, &mut fleet.seen_fields[found.route]);
         if self.share.sees_all()
-            && !sightings.is_complete()
+            && !seen_fields.is_complete()
             && let Ok((records, places)) = found.readings(plan)
         {
             let time = plan.routes[found.route].time.as_deref();
             places
                 .iter()
-                .for_each(|place| sightings.note(&place.row(records, time)));
+                .for_each(|place| seen_fields.note(&place.row(records, time)));
         }
     }
 

@@ -26,7 +26,8 @@ impl Engine {
             let plan = fleet.plan.clone();
             for (route, Route { filter, .. }) in sparkplug_routes(&plan) {
                 for address in fleet.sorted.values() {
-                    self.crew.deliver(*address, event, Job::Doubt { route });
+                    self.worker_pool
+                        .deliver(*address, event, Job::Doubt { route });
                 }
                 if let Some(shared) = fleet.shared_for(number) {
                     shared.lobby.forget(None, filter.as_str());
@@ -199,7 +200,7 @@ impl Engine {
             let mut key = String::new();
             topic::write_key(&mut key, &captures);
             for (_, address) in fleet.under(&key) {
-                self.crew.deliver(*address, found.event, job(route));
+                self.worker_pool.deliver(*address, found.event, job(route));
             }
             if let Some(shared) = fleet.shared_for(found.number()) {
                 shared.lobby.forget(Some(&key), filter.as_str());

@@ -4,31 +4,31 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::births::Births;
-use super::crew::Address;
-use super::lobby::Lobby;
+use super::pending_inputs::PendingInputs;
 use super::pool::Pool;
+use super::seen_fields::SeenFields;
 use super::share::Share;
-use super::sightings::Sightings;
-use super::slot::{Slot, Wishes};
+use super::slot::{InstanceNeeds, Slot};
 use super::types::{Identity, StateId};
+use super::worker_pool::SlotAddress;
 use crate::config::{Model, Settings};
-use crate::model::{Drops, Instance, Lore, Plan};
+use crate::model::{Drops, FleetModel, Instance, Plan};
 use crate::stored::{self, Unfit};
 
 #[derive(Default)]
-pub struct Shared {
+pub struct ModelState {
     /// Messages that reached no instance.
     pub drops: Drops,
-    pub lobby: Lobby,
+    pub lobby: PendingInputs,
     /// The latest inputs of instances that exist, which a reset must not cost: a retained one comes only once.
-    pub latest: Lobby,
+    pub latest: PendingInputs,
     /// The counts of instances that were forgotten, so that the model's totals never fall.
     pub past_counts: [u64; 4],
     pub pool: Pool,
     pub births: Births,
 }
 
-crate::mirror!(Shared {
+crate::mirror!(ModelState {
     drops,
     lobby,
     latest,
@@ -42,20 +42,20 @@ pub struct Fleet {
     pub plan: Arc<Plan>,
     /// The plan of the latest checkpoint with other settings, which the next one is likely to share.
     earlier: Option<Arc<Plan>>,
-    pub instances: HashMap<Arc<str>, Address>,
+    pub instances: HashMap<Arc<str>, SlotAddress>,
     /// The same instances, in the order of their keys.
-    pub sorted: std::collections::BTreeMap<Arc<str>, Address>,
+    pub sorted: std::collections::BTreeMap<Arc<str>, SlotAddress>,
     /// The memory that each instance is counted at.
     pub instance_bytes: u64,
-    pub shared: Shared,
+    pub shared: ModelState,
     pub last_event: u64,
     pub restored_through: u64,
     pub changed: bool,
     /// The latest event that any instance had in the checkpoint that it came from.
     pub latest_restored: u64,
-    pub lore: Option<Lore>,
+    pub fleet_model: Option<FleetModel>,
     /// The fields that have been seen, for each route.
-    pub sightings: Vec<Sightings>,
+    pub seen_fields: Vec<SeenFields>,
 }
 
 impl Fleet {
@@ -63,17 +63,17 @@ impl Fleet {
         let plan = Arc::new(Plan::new(model));
         Self {
             instance_bytes: Instance::full_bytes(&plan) as u64,
-            sightings: Sightings::of(&plan),
+            seen_fields: SeenFields::of(&plan),
             plan,
             earlier: None,
             instances: HashMap::new(),
             sorted: Default::default(),
-            shared: Shared::default(),
+            shared: ModelState::default(),
             last_event: 0,
             restored_through: 0,
             changed: false,
             latest_restored: 0,
-            lore: None,
+            fleet_model: None,
         }
     }
 
@@ -101,7 +101,7 @@ impl Fleet {
         last_event: u64,
     ) -> Slot {
         let edited = !Arc::ptr_eq(&trained, &self.plan) && !trained.model.learns_like(self.model());
-        instance.take_lore(self.lore.clone());
+        instance.take_fleet_model(self.fleet_model.clone());
         let identity = Identity {
             model: self.model().clone(),
             key: key.to_owned(),
@@ -115,7 +115,7 @@ impl Fleet {
             last_event,
             restored_through: last_event,
             changed: false,
-            wishes: Wishes::default(),
+            wishes: InstanceNeeds::default(),
         }
     }
 
@@ -140,7 +140,7 @@ impl Fleet {
     }
 
     /// The instances whose keys start with these whole levels; with none, all of them.
-    pub fn under(&self, start: &str) -> impl Iterator<Item = (&Arc<str>, &Address)> {
+    pub fn under(&self, start: &str) -> impl Iterator<Item = (&Arc<str>, &SlotAddress)> {
         let from = self
             .sorted
             .range::<str, _>((std::ops::Bound::Included(start), std::ops::Bound::Unbounded));
@@ -148,19 +148,19 @@ impl Fleet {
             .filter(move |(key, _)| start.is_empty() || crate::topic::is_under(key, start))
     }
 
-    pub fn enter(&mut self, key: &str, address: Address) {
+    pub fn enter(&mut self, key: &str, address: SlotAddress) {
         let key = Arc::<str>::from(key);
         self.instances.insert(key.clone(), address);
         self.sorted.insert(key, address);
     }
 
-    pub fn leave(&mut self, key: &str) -> Option<Address> {
+    pub fn leave(&mut self, key: &str) -> Option<SlotAddress> {
         self.sorted.remove(key);
         self.instances.remove(key)
     }
 
     /// The model's own state, for an event to change; `None` if the event is already part of it.
-    pub fn shared_for(&mut self, event: u64) -> Option<&mut Shared> {
+    pub fn shared_for(&mut self, event: u64) -> Option<&mut ModelState> {
         (event > self.restored_through).then(|| {
             (self.last_event, self.changed) = (event, true);
             &mut self.shared

@@ -3,40 +3,40 @@
 mod alarms;
 mod births;
 mod checkpoints;
-mod crew;
 mod delivery;
 mod doubts;
 #[cfg(test)]
 pub(crate) mod edge_node;
 mod fleet;
+mod fleet_training;
 mod gateway_clock;
 mod index;
-mod lobby;
+mod limits;
 mod orders;
+mod pending_inputs;
 mod pool;
 #[cfg(test)]
 pub(crate) mod rig;
-mod room;
 mod router;
 mod routing;
 mod run;
+mod seen_fields;
 mod sequence;
 mod share;
-mod sightings;
 mod slot;
 mod sparkplug;
 mod state;
 mod status;
-mod teaching;
 #[cfg(test)]
 mod tests;
 mod totals;
 mod types;
 mod worker;
+mod worker_pool;
 
-pub use crate::stored::journal::{Action, Order, SeqCheck, Word};
+pub use crate::stored::journal::{Action, InstanceCommand, Order, SeqCheck};
+pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
 pub use share::{PARTITIONS, Share, partition};
 pub use state::Engine;
-pub use teaching::Census;
 pub use types::*;

@@ -7,7 +7,7 @@ use super::fleet::Fleet;
 use super::run::Run;
 use super::slot::{Job, Slot};
 use super::state::Engine;
-use super::types::{Checkpoint, Member, Output, Roll, Shelving, StateId};
+use super::types::{Checkpoint, InstanceListing, Member, Output, StateId, StorageChange};
 use crate::model::Instance;
 use crate::stored::journal::{Action, Order};
 
@@ -22,10 +22,10 @@ impl Engine {
         let address = self
             .family(model)
             .find_map(|(_, fleet)| fleet.instances.get(key))?;
-        Some(self.crew.slot(*address))
+        Some(self.worker_pool.slot(*address))
     }
 
-    pub fn roll(&self, model: &str) -> Roll {
+    pub fn listing(&self, model: &str) -> InstanceListing {
         let keys = self
             .family(model)
             .flat_map(|(_, fleet)| fleet.sorted.keys());
@@ -33,14 +33,14 @@ impl Engine {
             readings: self.experience(model, key),
             is_alarmed: self.is_alarmed(model, key),
         };
-        Roll {
+        InstanceListing {
             models: self
                 .fleets
                 .iter()
                 .map(|fleet| fleet.model().name.clone())
                 .collect(),
             members: keys.map(|key| (key.to_string(), member(key))).collect(),
-            ..Roll::default()
+            ..InstanceListing::default()
         }
     }
 
@@ -65,7 +65,9 @@ impl Engine {
                 .instances
                 .get(id.key.as_deref()?)
         };
-        address().map_or(0, |address| self.crew.slot(*address).instance.counts()[1])
+        address().map_or(0, |address| {
+            self.worker_pool.slot(*address).instance.counts()[1]
+        })
     }
 
     pub fn is_alarmed(&self, model: &str, key: &str) -> bool {
@@ -116,9 +118,10 @@ impl Engine {
                     .as_ref()
                     .map_or(vec![None], |keys| keys.iter().map(Some).collect());
                 for meaning in unused {
-                    output
-                        .shelved
-                        .extend(keys.iter().map(|key| Shelving::Forget(id(*meaning, *key))));
+                    output.storage_changes.extend(
+                        keys.iter()
+                            .map(|key| StorageChange::Forget(id(*meaning, *key))),
+                    );
                 }
             }
             Action::Rename { old, new } => {
@@ -132,7 +135,7 @@ impl Engine {
                         .iter()
                         .filter_map(|key| fleet.instances.get(key.as_str()))
                     {
-                        self.crew.deliver(*address, event, Job::Tell(*word));
+                        self.worker_pool.deliver(*address, event, Job::Tell(*word));
                     }
                 }
             }
@@ -160,7 +163,7 @@ impl Engine {
     /// Whether an instance's state is from after this event.
     fn is_past(&self, model: usize, key: &str, event: u64) -> bool {
         let address = self.fleets[model].instances.get(key);
-        address.is_some_and(|address| self.crew.slot(*address).restored_through >= event)
+        address.is_some_and(|address| self.worker_pool.slot(*address).restored_through >= event)
     }
 
     fn take_out(&mut self, model: usize, key: &str, event: u64) -> Option<Box<Slot>> {
@@ -169,7 +172,7 @@ impl Engine {
         }
         self.fleets[model]
             .leave(key)
-            .map(|address| self.crew.remove(address))
+            .map(|address| self.worker_pool.remove(address))
     }
 
     fn reset(
@@ -189,8 +192,8 @@ impl Engine {
         for key in keys.map_or_else(all, <[_]>::to_vec) {
             if self.take_out(model, &key, event).is_some() {
                 output
-                    .shelved
-                    .push(Shelving::Forget(self.fleets[model].id(Some(&key))));
+                    .storage_changes
+                    .push(StorageChange::Forget(self.fleets[model].id(Some(&key))));
             }
         }
         let fleet = &mut self.fleets[model];
@@ -202,14 +205,14 @@ impl Engine {
         let fleet = &mut self.fleets[model];
         if fleet.lacks_its_only_instance(self.share) {
             let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
-            fleet.enter("", self.crew.insert(slot));
+            fleet.enter("", self.worker_pool.insert(slot));
             self.welcome(model, "", (index, event));
         }
     }
 
     /// Sets up an instance that a command has put in place.
     fn welcome(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
-        let slot = self.crew.slot_mut(self.fleets[model].instances[key]);
+        let slot = self.worker_pool.slot_mut(self.fleets[model].instances[key]);
         (slot.changed, slot.restored_through) = (true, event - 1);
         self.brief(model, key, (index, event));
     }
@@ -223,13 +226,13 @@ impl Engine {
             self.take_out(model, new, event);
             let fleet = &mut self.fleets[model];
             let moved = fleet.slot(new, (slot.instance, slot.plan), event);
-            fleet.enter(new, self.crew.insert(moved));
+            fleet.enter(new, self.worker_pool.insert(moved));
             output
-                .shelved
-                .extend(self.checkpoint(&ids[1]).map(Shelving::Keep));
+                .storage_changes
+                .extend(self.checkpoint(&ids[1]).map(StorageChange::Keep));
         }
         let [old, _] = ids;
-        output.shelved.push(Shelving::Forget(old));
+        output.storage_changes.push(StorageChange::Forget(old));
     }
 
     fn seed(&mut self, seed: &Checkpoint, key: &str, index: usize) {

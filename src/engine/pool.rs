@@ -1,6 +1,6 @@
-//! A fleet's lore as it is stored, and when it is due again.
+//! A fleet model as it is stored, and when it is due again.
 
-use super::types::Taught;
+use super::types::FleetUpdate;
 use crate::time::{DAY, Micros};
 
 /// The fewest and the most messages between two fleet models. Within those bounds, a new one is made when the
@@ -23,7 +23,7 @@ crate::mirror!(Pool {
 });
 
 impl Pool {
-    /// Counts a message, and returns whether the lore is due.
+    /// Counts a message, and returns whether the fleet model is due.
     pub fn count(&mut self, now: Micros) -> bool {
         self.messages = self.messages.saturating_add(1);
         let (since, (then, time)) = (self.messages.saturating_sub(self.made.0), self.made);
@@ -32,11 +32,11 @@ impl Pool {
     }
 
     /// Takes the fleet model that was made at `now`. If it is empty, the previous one stays.
-    pub fn take(&mut self, taught: &Taught, now: Micros) {
-        self.messages = self.messages.max(taught.learned);
+    pub fn take(&mut self, fleet_update: &FleetUpdate, now: Micros) {
+        self.messages = self.messages.max(fleet_update.learned);
         self.made = (self.messages, now);
-        if !taught.lore.is_empty() {
-            self.lore.clone_from(&taught.lore);
+        if !fleet_update.fleet_model.is_empty() {
+            self.lore.clone_from(&fleet_update.fleet_model);
         }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 pub use serde_json::json;
 
-use super::{Action, Order, Word};
+use super::{Action, InstanceCommand, Order};
 pub use super::{Engine, Event, EventKind, NoticeKind, Output};
 use crate::config::Settings;
 pub use crate::fault::Reason;
-pub use crate::model::{Alarm, Answer, InstanceStatus, Numeric, Prediction, State};
+pub use crate::model::{Alarm, Answer, InstanceState, InstanceStatus, Numeric, Prediction};
 pub use crate::random::Random;
 pub use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, timestamp};
 
@@ -133,7 +133,7 @@ impl Rig {
     }
 
     /// Gives a command to one instance of the model `m`.
-    pub fn tell(&mut self, word: Word, key: &str) {
+    pub fn tell(&mut self, word: InstanceCommand, key: &str) {
         let (model, keys) = ("m".to_owned(), vec![key.to_owned()]);
         let action = Action::Tell { word, keys };
         self.apply(EventKind::Command(Order { model, action }.into()));

@@ -1,13 +1,13 @@
-//! What only a cluster's router keeps: enough of each fleet's keys to know when to ask the partitions for a lore.
+//! What only a cluster's router keeps: enough of each fleet's keys to know when to ask the partitions for a fleet model.
 //!
 //! It has no instances, and asking stops the intake, so it does not ask while a fleet is known to have only one.
 
 use std::collections::HashMap;
 
-use super::teaching::Census;
+use super::fleet_training::FleetSurvey;
 use crate::fault::{Fault, Reason};
 
-/// A fleet needs this many instances for a lore.
+/// A fleet needs this many instances for a fleet model.
 const ENOUGH_KEYS: usize = 2;
 
 /// By the index of the model. It is not stored: a new one asks once more than it needs to.
@@ -49,8 +49,8 @@ impl Router {
         }
     }
 
-    /// For a lore that is due: whether to ask the partitions for their censuses.
-    pub(super) fn wants_census(&mut self, model: usize) -> bool {
+    /// For a fleet model that is due: whether to ask the partitions for their fleet surveys.
+    pub(super) fn wants_fleet_survey(&mut self, model: usize) -> bool {
         let known = self.fleets.entry(model).or_default();
         let wants = !known.is_complete || known.keys.len() >= ENOUGH_KEYS;
         if wants {
@@ -59,13 +59,13 @@ impl Router {
         wants
     }
 
-    /// Returns whether the fleet has enough instances for a lore. If not, it is not asked again until a new key comes.
-    pub(super) fn take_census(&mut self, model: usize, census: &Census) -> bool {
-        let is_enough = census.keys.len() >= ENOUGH_KEYS;
+    /// Returns whether the fleet has enough instances for a fleet model. If not, it is not asked again until a new key comes.
+    pub(super) fn take_fleet_survey(&mut self, model: usize, fleet_survey: &FleetSurvey) -> bool {
+        let is_enough = fleet_survey.keys.len() >= ENOUGH_KEYS;
         if !is_enough {
             let known = self.fleets.entry(model).or_default();
-            known.keys.retain(|key| !census.keys.contains(key));
-            known.keys.extend(census.keys.iter().cloned());
+            known.keys.retain(|key| !fleet_survey.keys.contains(key));
+            known.keys.extend(fleet_survey.keys.iter().cloned());
             known.is_complete = true;
         }
         is_enough

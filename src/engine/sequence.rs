@@ -56,7 +56,7 @@ crate::mirror!(Sequence {
 });
 
 /// A message of the node, or of one of its devices.
-pub struct Arrival<'m> {
+pub struct NodeMessage<'m> {
     pub event: u64,
     pub verb: Verb,
     pub is_of_device: bool,
@@ -84,7 +84,7 @@ impl Sequence {
         self.missing.clear();
     }
 
-    pub fn follow(&mut self, arrival: &Arrival) -> Continuity {
+    pub fn follow(&mut self, arrival: &NodeMessage) -> Continuity {
         let session = || arrival.metrics.and_then(Metrics::session);
         let timestamp = arrival.metrics.and_then(|metrics| metrics.timestamp);
         // Without both a `seq` and a timestamp, two different messages may well be equal.
@@ -165,7 +165,7 @@ impl Sequence {
     }
 
     /// Takes a message of a node that has been heard since angd connected.
-    fn advance(&mut self, arrival: &Arrival, timestamp: Option<u64>) -> Continuity {
+    fn advance(&mut self, arrival: &NodeMessage, timestamp: Option<u64>) -> Continuity {
         // A message that cannot be read has used up a `seq` all the same.
         let next = self.seq.map(|last| last.wrapping_add(1));
         let Some(seq) = arrival.seq.or(next.filter(|_| arrival.metrics.is_none())) else {
@@ -216,7 +216,7 @@ impl Sequence {
 
     /// The first message after a reconnect, or after a death that may be that of an earlier session with the same
     /// `bdSeq`. The next `seq` shows that nothing was missed, unless another birth or a whole lap would give it too.
-    fn resume(&mut self, arrival: &Arrival, timestamp: Option<u64>) -> Continuity {
+    fn resume(&mut self, arrival: &NodeMessage, timestamp: Option<u64>) -> Continuity {
         let is_next =
             self.seq.is_some() && arrival.seq == self.seq.map(|last| last.wrapping_add(1));
         let pause = timestamp

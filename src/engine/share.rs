@@ -1,7 +1,7 @@
 //! The part of the work that one engine of a cluster does.
 //!
 //! The router sees every message and has no instance. It finds the partitions that a message is for, counts
-//! what is wrong with the message as a whole, and says when a fleet's lore is due. A partition gets those
+//! what is wrong with the message as a whole, and says when a fleet model is due. A partition gets those
 //! messages, and has the instances whose keys fall to it. Together they do what one whole engine does.
 
 use crate::topic::fingerprint;

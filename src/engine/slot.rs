@@ -3,13 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::lobby::Waiting;
+use super::pending_inputs::PendingMessage;
 use super::run::Run;
 use super::types::{EventKind, Identity};
-use crate::decode::{self, Places};
+use crate::decode::{self, ReadingPositions};
 use crate::fault::{Fault, Reason};
-use crate::model::{Effects, Instance, Message, Plan};
-use crate::stored::journal::Word;
+use crate::model::{Effects, Instance, Plan, RoutedMessage};
+use crate::stored::journal::InstanceCommand;
 use crate::time::Micros;
 
 pub struct Slot {
@@ -25,12 +25,12 @@ pub struct Slot {
     pub restored_through: u64,
     pub changed: bool,
     /// What the instance needs, as the engine last recorded it.
-    pub wishes: Wishes,
+    pub wishes: InstanceNeeds,
 }
 
 /// What an instance wants of the engine.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Wishes {
+pub struct InstanceNeeds {
     pub tick: Option<Micros>,
     pub slice: bool,
     /// Memory, beyond what every instance of its model is counted at.
@@ -42,7 +42,7 @@ pub enum Job {
         route: usize,
         /// With the `instance` setting: the readings that are for this instance, and their share of all in
         /// the message.
-        own: Option<Box<(Places, f64)>>,
+        own: Option<Box<(ReadingPositions, f64)>>,
         /// The payload to use in place of the event's, if its aliases had to be resolved.
         payload: Option<bytes::Bytes>,
     },
@@ -62,17 +62,17 @@ pub enum Job {
     /// An input that came before the instance existed.
     Earlier {
         route: usize,
-        message: Box<Waiting>,
+        message: Box<PendingMessage>,
     },
     Tick,
     ClockSet(Micros),
     Slice,
-    Tell(Word),
+    Tell(InstanceCommand),
 }
 
 impl Slot {
-    pub fn current_wishes(&self) -> Wishes {
-        Wishes {
+    pub fn current_wishes(&self) -> InstanceNeeds {
+        InstanceNeeds {
             tick: self.instance.due(&self.plan),
             slice: self.next.is_some() || self.instance.is_retraining(),
             extra_bytes: self.instance.extra_bytes(&self.plan) as u64,
@@ -81,7 +81,13 @@ impl Slot {
 
     /// Does a job, and returns what the instance wants next. A panic costs only this job, and a
     /// replay meets it in the same place.
-    pub fn guarded(&mut self, job: &Job, run: &Run, event: usize, effects: &mut Effects) -> Wishes {
+    pub fn guarded(
+        &mut self,
+        job: &Job,
+        run: &Run,
+        event: usize,
+        effects: &mut Effects,
+    ) -> InstanceNeeds {
         let work = AssertUnwindSafe(|| {
             self.work(job, run, event, effects);
             self.current_wishes()
@@ -104,7 +110,7 @@ impl Slot {
                 ..Effects::default()
             };
             // A tick that failed would fail again at once.
-            Wishes {
+            InstanceNeeds {
                 tick: None,
                 slice: self.instance.is_retraining(),
                 ..self.wishes
@@ -126,7 +132,7 @@ impl Slot {
             (Job::Earlier { route, message }, _) => {
                 let decoded = decode::parse(&message.payload, plan.routes[*route].format);
 
-                let message = Message {
+                let message = RoutedMessage {
                     topic: &message.topic,
                     checksum: crc32fast::hash(&message.payload),
                     records: decoded.as_deref(),
@@ -152,7 +158,7 @@ impl Slot {
                 let resolved = payload
                     .as_ref()
                     .map(|payload| decode::parse(payload, format));
-                let message = Message {
+                let message = RoutedMessage {
                     topic,
                     checksum: run.checksum(event),
                     records: resolved

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use super::births::Birth;
 use super::delivery::Match;
 use super::doubts::sparkplug_routes;
-use super::sequence::Arrival;
+use super::sequence::NodeMessage;
 use super::state::Engine;
 use super::types::{EVERYWHERE, EventKind, Output};
 use crate::config::Model;
@@ -155,7 +155,7 @@ impl Engine {
         let Some(births) = fleet.shared_for(event).map(|shared| &mut shared.births) else {
             return Continuity::InOrder;
         };
-        let arrival = Arrival {
+        let arrival = NodeMessage {
             event,
             verb,
             is_of_device: sender.device.is_some(),

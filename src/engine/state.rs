@@ -3,14 +3,14 @@
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-use super::crew::Crew;
 use super::fleet::Fleet;
 use super::index::Index;
 use super::router::Router;
 use super::run::Run;
 use super::share::Share;
 use super::slot::Job;
-use super::types::{Admitted, Checkpoint, Event, EventKind, Output, Taught};
+use super::types::{Admitted, Checkpoint, Event, EventKind, FleetUpdate, Output};
+use super::worker_pool::WorkerPool;
 use crate::config::Settings;
 use crate::model::Instance;
 use crate::stored::journal::SeqCheck;
@@ -23,14 +23,14 @@ pub struct Engine {
     pub(super) router: Option<Router>,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
-    pub(super) crew: Crew,
+    pub(super) worker_pool: WorkerPool,
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
     listening: Micros,
     pub(super) unused_bytes: u64,
     /// A buffer for an instance's key, reused for each message.
     pub(super) key: String,
-    pub(super) recalled: Vec<Taught>,
+    pub(super) recalled: Vec<FleetUpdate>,
     pub(super) readmitted: HashSet<Admitted>,
     /// For a partition: what the router has found in the events that come next.
     pub(super) seq_checks: VecDeque<SeqCheck>,
@@ -43,14 +43,14 @@ impl Engine {
     }
 
     pub fn with_share(settings: Arc<Settings>, threads: usize, share: Share) -> Self {
-        let (fleets, index, crew) = (Vec::new(), Index::default(), Crew::new(threads));
+        let (fleets, index, worker_pool) = (Vec::new(), Index::default(), WorkerPool::new(threads));
         let mut engine = Self {
             settings: settings.clone(),
             share,
             router: None,
             fleets,
             index,
-            crew,
+            worker_pool,
             swept: None,
             listening: Micros::MIN,
             unused_bytes: 0,
@@ -87,7 +87,7 @@ impl Engine {
             let slots: Vec<_> = old
                 .sorted
                 .values()
-                .map(|address| self.crew.remove(*address))
+                .map(|address| self.worker_pool.remove(*address))
                 .collect();
             let Some(fleet) = fleets
                 .iter_mut()
@@ -102,7 +102,7 @@ impl Engine {
                     slot.last_event,
                 );
                 (moved.changed, moved.restored_through) = (slot.changed, slot.restored_through);
-                fleet.enter(&slot.identity.key, self.crew.insert(moved));
+                fleet.enter(&slot.identity.key, self.worker_pool.insert(moved));
             }
             (fleet.shared, fleet.changed, fleet.latest_restored) =
                 (old.shared, old.changed, old.latest_restored);
@@ -114,7 +114,7 @@ impl Engine {
         {
             fleet.enter(
                 "",
-                self.crew.insert(fleet.slot(
+                self.worker_pool.insert(fleet.slot(
                     "",
                     (Instance::new(&fleet.plan), fleet.plan.clone()),
                     0,
@@ -147,13 +147,14 @@ impl Engine {
                     EventKind::ClockSet { by } => {
                         self.listening = event.at;
                         for address in self.fleets.iter().flat_map(|fleet| fleet.sorted.values()) {
-                            self.crew.deliver(*address, index, Job::ClockSet(*by));
+                            self.worker_pool
+                                .deliver(*address, index, Job::ClockSet(*by));
                         }
                     }
                     EventKind::Tick => {
                         self.work(&run, output);
                         self.ask_unheard_nodes(event.number, output);
-                        self.crew.deliver_tick(index, event.at);
+                        self.worker_pool.deliver_tick(index, event.at);
                     }
                     EventKind::Command(order) => self.obey(order, &run, index, output),
                     EventKind::Slice { model, key } => {
@@ -164,11 +165,11 @@ impl Engine {
                             .filter(|fleet| fleet.model().name == *model);
                         for address in fleets.filter_map(|fleet| fleet.instances.get(key.as_str()))
                         {
-                            self.crew.deliver(*address, index, Job::Slice);
+                            self.worker_pool.deliver(*address, index, Job::Slice);
                         }
                     }
                 }
-                if self.crew.queued() >= MAX_QUEUED {
+                if self.worker_pool.queued() >= MAX_QUEUED {
                     self.work(&run, output);
                 }
             }
@@ -182,7 +183,7 @@ impl Engine {
 
     /// The event that would take some retraining further, if any is to be done.
     pub fn next_slice(&self) -> Option<EventKind> {
-        let identity = &self.crew.next_retraining()?.identity;
+        let identity = &self.worker_pool.next_retraining()?.identity;
         Some(EventKind::Slice {
             model: identity.model.name.clone(),
             key: identity.key.clone(),
@@ -191,6 +192,8 @@ impl Engine {
 
     /// The earliest time at which a tick would do something.
     pub fn next_tick(&self) -> Option<Micros> {
-        self.is_ask_due().then_some(0).or(self.crew.next_due())
+        self.is_ask_due()
+            .then_some(0)
+            .or(self.worker_pool.next_due())
     }
 }

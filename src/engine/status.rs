@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::fleet::Fleet;
 use super::slot::Slot;
 use super::state::Engine;
-use super::types::{Choice, Found, Identity, Lacking, ModelStatus, Sort};
+use super::types::{Choice, Identity, Lacking, ModelStatus, SearchTotals, Sort};
 use crate::fault::Reason;
 use crate::model::mean;
-use crate::model::{Chart, Detail, Dropped, InstanceStatus, Prediction, Score, Span, State};
+use crate::model::{
+    Chart, ChartSpan, Detail, Dropped, InstanceState, InstanceStatus, Prediction, Score,
+};
 use crate::time::Micros;
 use crate::topic::{read_key, read_part};
 
@@ -26,9 +28,9 @@ fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
     let merges = |field: &String| {
         fleet.model().instance.contains(field) && fleet.sorted.keys().all(has_blank)
     };
-    let routes = fleet.plan.routes.iter().zip(&fleet.sightings);
+    let routes = fleet.plan.routes.iter().zip(&fleet.seen_fields);
     routes
-        .filter_map(|(route, sightings)| sightings.lacking(route.filter.as_str()))
+        .filter_map(|(route, seen_fields)| seen_fields.lacking(route.filter.as_str()))
         .filter(|lacking| is_idle || lacking.fields.iter().any(merges))
         .collect()
 }
@@ -63,7 +65,7 @@ impl Engine {
         for Slot { instance, plan, .. } in fleet
             .sorted
             .values()
-            .map(|address| self.crew.slot(*address))
+            .map(|address| self.worker_pool.slot(*address))
         {
             states[instance.state(plan, now) as usize] += 1;
             counts
@@ -81,7 +83,7 @@ impl Engine {
             watch
                 .sorted
                 .values()
-                .for_each(|address| own.merge(self.crew.slot(*address).instance.drops()));
+                .for_each(|address| own.merge(self.worker_pool.slot(*address).instance.drops()));
             let is_news = |one: &Dropped| {
                 one.reason == Reason::NoField
                     && dropped.iter().all(|known| known.reason != one.reason)
@@ -144,22 +146,22 @@ impl Engine {
         self.named(model)
             .into_iter()
             .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.crew.slot(*address))
+            .map(|address| self.worker_pool.slot(*address))
             .filter(move |slot| {
                 text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
             })
     }
 
-    pub fn found(&self, model: &str, search: &str, now: Micros) -> Found {
-        let mut found = Found::default();
+    pub fn found(&self, model: &str, search: &str, now: Micros) -> SearchTotals {
+        let mut found = SearchTotals::default();
         for slot in self.search(model, search) {
             found.instance_count += 1;
             found.no_better += usize::from(is_no_better(slot));
             match slot.instance.state(&slot.plan, now) {
-                State::Waiting => found.waiting += 1,
-                State::WarmingUp => found.warming_up += 1,
-                State::Predicting => found.predicting += 1,
-                State::Stale => found.stale += 1,
+                InstanceState::Waiting => found.waiting += 1,
+                InstanceState::WarmingUp => found.warming_up += 1,
+                InstanceState::Predicting => found.predicting += 1,
+                InstanceState::Stale => found.stale += 1,
             }
         }
         found
@@ -201,7 +203,9 @@ impl Engine {
     }
 
     pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
-        let Slot { instance, plan, .. } = self.crew.slot(*self.named(model)?.instances.get(key)?);
+        let Slot { instance, plan, .. } = self
+            .worker_pool
+            .slot(*self.named(model)?.instances.get(key)?);
         let watch = self.watching(model, key);
         Some(InstanceStatus {
             watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
@@ -233,8 +237,10 @@ impl Engine {
         Some(exact.or_else(|| keys.keys().find(|key| read_key(key) == text))?)
     }
 
-    pub fn look_back(&self, model: &str, key: &str, span: Span) -> Option<Chart> {
-        let slot = self.crew.slot(*self.named(model)?.instances.get(key)?);
+    pub fn look_back(&self, model: &str, key: &str, span: ChartSpan) -> Option<Chart> {
+        let slot = self
+            .worker_pool
+            .slot(*self.named(model)?.instances.get(key)?);
         slot.instance.look_back(&slot.plan, span)
     }
 
@@ -248,7 +254,7 @@ impl Engine {
         else {
             return watch;
         };
-        let mut own = detail(self.crew.slot(*address));
+        let mut own = detail(self.worker_pool.slot(*address));
         if let Some(watch) = watch {
             (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
         }
@@ -270,7 +276,7 @@ impl Engine {
                     plan,
                     next,
                     ..
-                } = self.crew.slot(*address);
+                } = self.worker_pool.slot(*address);
                 let latest = instance.latest(plan, now).filter(|_| next.is_none());
                 (
                     &**identity,
@@ -283,13 +289,13 @@ impl Engine {
     pub fn latest(
         &self,
         now: Micros,
-    ) -> impl Iterator<Item = (&Arc<Identity>, State, Option<&Prediction>)> {
+    ) -> impl Iterator<Item = (&Arc<Identity>, InstanceState, Option<&Prediction>)> {
         let slots = self
             .fleets
             .iter()
             .filter(|fleet| fleet.model().host.is_none())
             .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.crew.slot(*address));
+            .map(|address| self.worker_pool.slot(*address));
         slots.map(move |slot| {
             (
                 &slot.identity,

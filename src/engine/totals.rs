@@ -1,6 +1,6 @@
 //! Adds up what the engines of a cluster say of one model.
 
-use super::types::{Found, ModelStatus};
+use super::types::{ModelStatus, SearchTotals};
 use crate::model::Score;
 
 impl ModelStatus {
@@ -65,7 +65,7 @@ impl ModelStatus {
     }
 }
 
-impl Found {
+impl SearchTotals {
     pub fn add(&mut self, other: &Self) {
         self.instance_count += other.instance_count;
         self.waiting += other.waiting;

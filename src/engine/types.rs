@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Model;
 use crate::fault::Fault;
-use crate::model::{Alarm, Dropped, Prediction, Score, State};
+use crate::model::{Alarm, Dropped, InstanceState, Prediction, Score};
 use crate::stored::journal::{Order, SeqCheck};
 use crate::time::Micros;
 
@@ -59,20 +59,20 @@ pub struct Output {
     pub predictions: Vec<Published>,
     pub alarms: Vec<Raised>,
     pub notices: Vec<Notice>,
-    pub shelved: Vec<Shelving>,
+    pub storage_changes: Vec<StorageChange>,
     /// New fleet models, which must go into the journal before the next checkpoint.
-    pub taught: Vec<Taught>,
+    pub fleet_update: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
-    /// From a router: the partitions that the events are for, and the models whose lore is due before them.
-    pub reach: Reach,
-    pub lore_due: Vec<String>,
+    /// From a router: the partitions that the events are for, and the models whose fleet model is due before them.
+    pub reach: PartitionSet,
+    pub fleet_model_due: Vec<String>,
     /// From a router: its verdicts on Sparkplug's `seq`, for those partitions.
     pub seq_checks: Vec<SeqCheck>,
 }
 
 /// A set of a cluster's partitions, with a bit for each.
-pub type Reach = u64;
-pub const EVERYWHERE: Reach = Reach::MAX;
+pub type PartitionSet = u64;
+pub const EVERYWHERE: PartitionSet = PartitionSet::MAX;
 
 /// An event for which an instance was made, and a hash of that one's topic. A replay has some instances
 /// early and others not at all, so it cannot tell by the limits whether there was room.
@@ -80,19 +80,19 @@ pub type Admitted = [u64; 2];
 
 /// What has to become of stored state, beside the rounds of checkpoints.
 #[derive(Debug)]
-pub enum Shelving {
+pub enum StorageChange {
     /// An instance is gone. Without a key, all of the model's state under that meaning is gone.
     Forget(StateId),
     /// An instance has a new key, and must be stored under that before its old checkpoints go.
     Keep(Checkpoint),
 }
 
-/// The lore that was made for a model's fleet at an event; empty if there was none to make.
+/// The fleet model that was made for a model's fleet at an event; empty if there was none to make.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Taught {
+pub struct FleetUpdate {
     pub event: u64,
     pub model: String,
-    pub lore: Vec<u8>,
+    pub fleet_model: Vec<u8>,
     /// How many samples the fleet had learned by then.
     pub learned: u64,
 }
@@ -167,7 +167,7 @@ pub struct Checkpoint {
 
 /// What is needed to judge a command for one model.
 #[derive(Debug, Default, Encode, Decode)]
-pub struct Roll {
+pub struct InstanceListing {
     /// The names of all models.
     pub models: BTreeSet<String>,
     /// Its instances and its watch's, by key.
@@ -184,7 +184,7 @@ pub struct Member {
     pub is_alarmed: bool,
 }
 
-impl Roll {
+impl InstanceListing {
     /// Adds the listing of another partition.
     pub fn add(&mut self, other: Self) {
         self.models.extend(other.models);
@@ -203,7 +203,7 @@ impl Roll {
 pub struct Choice {
     /// What their key must have, as their device spells it, in any letter case.
     pub search: String,
-    pub state: Option<State>,
+    pub state: Option<InstanceState>,
     /// Only those with a score that does not beat the baseline's.
     pub no_better: bool,
     pub sort: Sort,
@@ -282,7 +282,7 @@ pub struct Lacking {
 
 /// The counts of a model's totals, over the instances that a search finds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Found {
+pub struct SearchTotals {
     pub instance_count: usize,
     pub waiting: usize,
     pub warming_up: usize,

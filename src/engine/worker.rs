@@ -1,11 +1,11 @@
 //! A share of the instances, with the work that is queued for them. Workers run side by side.
 
 use super::run::Run;
-use super::slot::{Job, Slot, Wishes};
+use super::slot::{InstanceNeeds, Job, Slot};
 use super::types::{Identity, Notice, NoticeKind, Published, Raised};
 use crate::model::Effects;
 
-pub struct Delivery {
+pub struct QueuedJob {
     /// Its place among all deliveries, which is the order of the output.
     pub order: u64,
     /// An index into the run of events.
@@ -21,7 +21,7 @@ pub enum Product {
     Alarm(Raised),
     Notice(Notice),
     /// What an instance wants has changed from the first to the second.
-    Wishes(usize, Wishes, Wishes),
+    Wishes(usize, InstanceNeeds, InstanceNeeds),
 }
 
 /// Aligned so that no two workers write to one cache line.
@@ -30,7 +30,7 @@ pub enum Product {
 pub struct Worker {
     slots: Vec<Option<Box<Slot>>>,
     free: Vec<usize>,
-    pub queue: Vec<Delivery>,
+    pub queue: Vec<QueuedJob>,
     pub products: std::collections::VecDeque<(u64, Product)>,
     effects: Effects,
 }

@@ -9,10 +9,10 @@ use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Backend, Health, Question, Up, wording};
-use crate::engine::{Choice, Found, ModelStatus, Sort};
+use super::{Backend, EngineAnswer, Health, Question, Up, wording};
+use crate::engine::{Choice, ModelStatus, SearchTotals, Sort};
 use crate::fault::printable;
-use crate::model::{ANOMALY_THRESHOLD, Following, InstanceStatus, Score, Span, State};
+use crate::model::{ANOMALY_THRESHOLD, ChartSpan, Following, InstanceState, InstanceStatus, Score};
 
 use crate::topic::read_key;
 
@@ -25,7 +25,7 @@ pub(super) struct Selection {
     model: Option<String>,
     #[serde(default)]
     search: String,
-    state: Option<State>,
+    state: Option<InstanceState>,
     #[serde(default)]
     no_better: bool,
     #[serde(default)]
@@ -44,34 +44,34 @@ pub struct Overview {
     pub problems: Vec<String>,
     /// The alarms that are on, the latest first, and at most one page of them.
     pub alarms: Vec<Up>,
-    pub models: Vec<Model>,
+    pub models: Vec<ModelView>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Model {
+pub struct ModelView {
     #[serde(flatten)]
     pub status: ModelStatus,
     pub purpose: String,
     pub census: String,
     /// A sentence on each of what it is `lacking`.
     pub problems: Vec<String>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<ScoreVerdict>,
     /// How many instances the selection has, on all pages.
     pub matching: usize,
     /// With a search: the counts of all that it finds, in any state.
-    pub found: Option<Found>,
-    pub instances: Vec<Instance>,
+    pub found: Option<SearchTotals>,
+    pub instances: Vec<InstanceView>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Instance {
+pub struct InstanceView {
     #[serde(flatten)]
     pub status: InstanceStatus,
     /// The key as its device spells it.
     pub name: String,
 
     pub activity: String,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<ScoreVerdict>,
     /// Whether the latest reading surprised the model.
     pub unusual: bool,
     /// A sentence on each of its `dynamics`.
@@ -82,13 +82,13 @@ pub struct Instance {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Verdict {
+pub struct ScoreVerdict {
     pub beats_baseline: bool,
     pub is_worse: bool,
     pub text: String,
 }
 
-impl From<Score> for Verdict {
+impl From<Score> for ScoreVerdict {
     fn from(score: Score) -> Self {
         Self {
             beats_baseline: score.beats_baseline(),
@@ -98,7 +98,7 @@ impl From<Score> for Verdict {
     }
 }
 
-impl Verdict {
+impl ScoreVerdict {
     /// The verdict on a model. One instance with large errors can make the mean look good, so most instances
     /// must be good too.
     fn overall(model: &ModelStatus) -> Option<Self> {
@@ -111,13 +111,13 @@ impl Verdict {
     }
 }
 
-impl Instance {
+impl InstanceView {
     fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
         Self {
             name: read_key(&status.key).into_owned(),
 
             activity: wording::activity(&status, model.kind == "watch"),
-            verdict: status.score.map(Verdict::from),
+            verdict: status.score.map(ScoreVerdict::from),
             following: status.dynamics.iter().map(Following::sentence).collect(),
             unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
             node: None,
@@ -129,10 +129,10 @@ impl Instance {
 impl Overview {
     async fn new(
         backend: &Backend,
-        mut models: Vec<Model>,
+        mut models: Vec<ModelView>,
         only: Option<String>,
-    ) -> Result<Self, Refusal> {
-        let Answer {
+    ) -> Result<Self, ErrorResponse> {
+        let EngineAnswer {
             mut alarms,
             is_partial,
             ..
@@ -147,7 +147,7 @@ impl Overview {
         alarms.truncate(USUAL_PAGE);
         let mut health = (backend.health)();
         health.widen();
-        for Model {
+        for ModelView {
             status, instances, ..
         } in &mut models
         {
@@ -179,20 +179,20 @@ impl Overview {
 }
 
 /// What the engine gave of a model's instances.
-struct Listed {
+struct ListedInstances {
     matching: usize,
-    found: Option<Found>,
+    found: Option<SearchTotals>,
     instances: Vec<InstanceStatus>,
 }
 
-impl Model {
-    fn new(status: ModelStatus, listed: Listed) -> Self {
-        let instance = |one| Instance::new(one, &status);
+impl ModelView {
+    fn new(status: ModelStatus, listed: ListedInstances) -> Self {
+        let instance = |one| InstanceView::new(one, &status);
         Self {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
             problems: status.lacking.iter().map(wording::lacking).collect(),
-            verdict: Verdict::overall(&status),
+            verdict: ScoreVerdict::overall(&status),
             instances: listed.instances.into_iter().map(instance).collect(),
             matching: listed.matching,
             found: listed.found,
@@ -202,9 +202,9 @@ impl Model {
 }
 
 /// A status, with a sentence as plain text.
-type Refusal = (StatusCode, String);
+type ErrorResponse = (StatusCode, String);
 
-fn unanswered(backend: &Backend) -> Refusal {
+fn unanswered(backend: &Backend) -> ErrorResponse {
     let health = (backend.health)();
     let who = if health.cluster.is_some() {
         "no node serves a partition"
@@ -216,7 +216,7 @@ fn unanswered(backend: &Backend) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
 }
 
-async fn ask(backend: &Backend, question: Question) -> Result<Answer, Refusal> {
+async fn ask(backend: &Backend, question: Question) -> Result<EngineAnswer, ErrorResponse> {
     backend
         .ask(question)
         .await
@@ -224,7 +224,7 @@ async fn ask(backend: &Backend, question: Question) -> Result<Answer, Refusal> {
 }
 
 /// Every model's totals, or those of the one named.
-async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus>, Refusal> {
+async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus>, ErrorResponse> {
     let mut models = ask(backend, Question::Models).await?.models;
     if let Some(name) = name {
         let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
@@ -246,7 +246,11 @@ impl Selection {
         self.offset..self.offset.saturating_add(limit)
     }
 
-    async fn instances(&self, backend: &Backend, model: &str) -> Result<Listed, Refusal> {
+    async fn instances(
+        &self,
+        backend: &Backend,
+        model: &str,
+    ) -> Result<ListedInstances, ErrorResponse> {
         let choice = Choice {
             search: self.search.clone(),
             state: self.state,
@@ -275,7 +279,7 @@ impl Selection {
             .await?
             .instances;
         instances.sort_by_cached_key(|status| places.get(&status.key));
-        Ok(Listed {
+        Ok(ListedInstances {
             matching: ranks.matching,
             found: (!self.search.is_empty()).then_some(ranks.found),
             instances,
@@ -286,12 +290,12 @@ impl Selection {
 pub(super) async fn models(
     extract::State(backend): extract::State<Backend>,
     Query(selection): Query<Selection>,
-) -> Result<Json<Overview>, Refusal> {
+) -> Result<Json<Overview>, ErrorResponse> {
     let mut models = Vec::new();
     // Each model is asked for by itself, so that messages get their turn in between.
     for status in totals(&backend, selection.model.as_deref()).await? {
         let listed = selection.instances(&backend, &status.name).await?;
-        models.push(Model::new(status, listed));
+        models.push(ModelView::new(status, listed));
     }
     Ok(Json(
         Overview::new(&backend, models, selection.model).await?,
@@ -299,11 +303,11 @@ pub(super) async fn models(
 }
 
 #[derive(Deserialize)]
-pub(super) struct Name {
+pub(super) struct InstanceName {
     model: String,
     #[serde(default)]
     key: String,
-    span: Option<Span>,
+    span: Option<ChartSpan>,
 }
 
 /// An overview of one model with one instance, and that instance's history.
@@ -317,8 +321,8 @@ pub(super) struct CloseUp {
 
 pub(super) async fn instance(
     extract::State(backend): extract::State<Backend>,
-    Query(Name { model, key, span }): Query<Name>,
-) -> Result<Json<CloseUp>, Refusal> {
+    Query(InstanceName { model, key, span }): Query<InstanceName>,
+) -> Result<Json<CloseUp>, ErrorResponse> {
     let totals = totals(&backend, Some(&model)).await?;
     let only = Some(model.clone());
     let absent = format!(
@@ -344,12 +348,12 @@ pub(super) async fn instance(
             (StatusCode::NOT_FOUND, absent)
         });
     };
-    let listed = || Listed {
+    let listed = || ListedInstances {
         matching: 1,
         found: None,
         instances: vec![status.clone()],
     };
-    let with_instance = |status| Model::new(status, listed());
+    let with_instance = |status| ModelView::new(status, listed());
     Ok(Json(CloseUp {
         overview: Overview::new(
             &backend,

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Health;
-use super::question::{Answer, Question};
+use super::question::{EngineAnswer, Question};
 use crate::engine::Engine;
 use crate::time::Micros;
 
@@ -17,7 +17,7 @@ pub type Query = Box<dyn FnOnce(&Engine, Micros) + Send>;
 /// The server's view of the daemon.
 #[derive(Clone)]
 pub struct Backend {
-    pub answer: Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>,
+    pub answer: Arc<dyn Fn(Question) -> BoxFuture<'static, Option<EngineAnswer>> + Send + Sync>,
     pub health: Arc<dyn Fn() -> Health + Send + Sync>,
 }
 
@@ -46,7 +46,7 @@ impl Backend {
     }
 
     /// `None` if there is no answer in time.
-    pub(super) async fn ask(&self, question: Question) -> Option<Answer> {
+    pub(super) async fn ask(&self, question: Question) -> Option<EngineAnswer> {
         /// Half of the time that Prometheus gives a scrape.
         const PATIENCE: Duration = Duration::from_secs(5);
 

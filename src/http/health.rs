@@ -37,7 +37,7 @@ pub struct Health {
     /// The sum of `undelivered`.
     pub predictions_dropped: u64,
     #[serde(default)]
-    pub undelivered: Vec<Undelivered>,
+    pub undelivered: Vec<UndeliveredStatus>,
     pub reconnects: u64,
     #[serde(default)]
     pub cluster: Option<ClusterHealth>,
@@ -109,7 +109,7 @@ impl Health {
 
 /// The predictions that did not reach the broker's subscribers for one reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Undelivered {
+pub struct UndeliveredStatus {
     pub reason: String,
     pub count: u64,
     pub example: String,

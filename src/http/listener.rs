@@ -24,12 +24,12 @@ const IDLE: Duration = Duration::from_secs(20);
 pub struct Bounded {
     listener: TcpListener,
     room: Arc<Semaphore>,
-    open: Vec<Weak<Place>>,
+    open: Vec<Weak<ConnectionSlot>>,
     started: Instant,
 }
 
 /// What the listener knows of a connection.
-struct Place {
+struct ConnectionSlot {
     started: Instant,
     /// When bytes last came or went, in nanoseconds since `started`.
     active: AtomicU64,
@@ -37,7 +37,7 @@ struct Place {
     _room: OwnedSemaphorePermit,
 }
 
-impl Place {
+impl ConnectionSlot {
     fn touch(&self) {
         let now = self.started.elapsed().as_nanos() as u64;
         self.active.store(now, Relaxed);
@@ -66,14 +66,14 @@ impl Bounded {
 }
 
 impl Listener for Bounded {
-    type Io = Connection;
+    type Io = HttpConnection;
     type Addr = SocketAddr;
 
-    async fn accept(&mut self) -> (Connection, SocketAddr) {
+    async fn accept(&mut self) -> (HttpConnection, SocketAddr) {
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         self.make_room();
         let room = self.room.clone().acquire_owned().await;
-        let place = Arc::new(Place {
+        let place = Arc::new(ConnectionSlot {
             started: self.started,
             active: 0.into(),
             evicted: CancellationToken::new(),
@@ -81,7 +81,7 @@ impl Listener for Bounded {
         });
         place.touch();
         self.open.push(Arc::downgrade(&place));
-        let connection = Connection {
+        let connection = HttpConnection {
             stream,
             idle: Box::pin(sleep(IDLE)),
             evicted: Box::pin(place.evicted.clone().cancelled_owned()),
@@ -95,14 +95,14 @@ impl Listener for Bounded {
     }
 }
 
-pub struct Connection {
+pub struct HttpConnection {
     stream: TcpStream,
     idle: Pin<Box<Sleep>>,
     evicted: Pin<Box<WaitForCancellationFutureOwned>>,
-    place: Arc<Place>,
+    place: Arc<ConnectionSlot>,
 }
 
-impl Connection {
+impl HttpConnection {
     fn check(&mut self, context: &mut Context) -> io::Result<()> {
         if self.evicted.as_mut().poll(context).is_ready() {
             return Err(io::ErrorKind::ConnectionAborted.into());
@@ -114,7 +114,7 @@ impl Connection {
     }
 }
 
-impl AsyncRead for Connection {
+impl AsyncRead for HttpConnection {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -127,7 +127,7 @@ impl AsyncRead for Connection {
     }
 }
 
-impl AsyncWrite for Connection {
+impl AsyncWrite for HttpConnection {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context,

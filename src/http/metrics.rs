@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 use super::{Backend, Health, Question};
 use crate::engine::ModelStatus;
 
-type Labels = Vec<(&'static str, String)>;
+type MetricLabels = Vec<(&'static str, String)>;
 
 pub async fn scrape(State(backend): State<Backend>) -> Result<impl IntoResponse, StatusCode> {
     let answer = backend.ask(Question::Models).await;
@@ -82,7 +82,7 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
     let help = "Predictions that were not delivered, for any reason";
     count("predictions_dropped", help, health.predictions_dropped);
 
-    let undelivered = Family::<Labels, Counter>::default();
+    let undelivered = Family::<MetricLabels, Counter>::default();
     for one in &health.undelivered {
         let labels = vec![("reason", one.reason.clone())];
         undelivered.get_or_create(&labels).inc_by(one.count);
@@ -93,9 +93,9 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
 
 fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
     let mut counter = |name, help| {
-        let family = Family::<Labels, Counter>::default();
+        let family = Family::<MetricLabels, Counter>::default();
         registry.register(name, help, family.clone());
-        move |labels: &Labels, count| family.get_or_create(labels).inc_by(count)
+        move |labels: &MetricLabels, count| family.get_or_create(labels).inc_by(count)
     };
     let readings = counter("model_readings", "Readings accepted");
     let learned = counter("model_samples_learned", "Labelled samples learned");
@@ -106,9 +106,9 @@ fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
     let raised = counter("model_alarms_raised", "Alarms that have begun");
 
     let mut gauge = |name, help| {
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        let family = Family::<MetricLabels, Gauge<f64, AtomicU64>>::default();
         registry.register(name, help, family.clone());
-        move |labels: &Labels, value| family.get_or_create(labels).set(value)
+        move |labels: &MetricLabels, value| family.get_or_create(labels).set(value)
     };
     let alarms = gauge("model_alarms", "Instances whose alarm is up");
     let instances = gauge("model_instances", "Instances, by state");

@@ -12,6 +12,6 @@ mod server;
 pub mod wording;
 
 pub use backend::{Backend, Query};
-pub use health::{ClusterHealth, Health, NodeHealth, Undelivered};
-pub use question::{Answer, Question, Up};
+pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
+pub use question::{EngineAnswer, Question, Up};
 pub use server::serve;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Choice, Engine, Found, ModelStatus, Sort};
-use crate::model::{Alarm, InstanceStatus, Span};
+use crate::engine::{Choice, Engine, ModelStatus, SearchTotals, Sort};
+use crate::model::{Alarm, ChartSpan, InstanceStatus};
 use crate::time::Micros;
 use crate::topic::read_key;
 
@@ -29,18 +29,18 @@ pub enum Question {
     Detail {
         model: String,
         key: String,
-        span: Option<Span>,
+        span: Option<ChartSpan>,
     },
 }
 
 /// Only what was asked for is filled in.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Answer {
+pub struct EngineAnswer {
     pub models: Vec<ModelStatus>,
     pub alarms: Vec<Up>,
     /// How many instances are chosen, and with a search, the counts of all that it finds.
     pub matching: usize,
-    pub found: Found,
+    pub found: SearchTotals,
     pub ranked: Vec<(Option<f64>, String)>,
     pub instances: Vec<InstanceStatus>,
     /// One for each of the `instances`.
@@ -60,8 +60,8 @@ pub struct Up {
 }
 
 impl Question {
-    pub fn put_to(&self, engine: &Engine, now: Micros) -> Answer {
-        let mut answer = Answer::default();
+    pub fn put_to(&self, engine: &Engine, now: Micros) -> EngineAnswer {
+        let mut answer = EngineAnswer::default();
         match self {
             Self::Models => answer.models = engine.models(now),
             Self::Alarms { only, count } => {
@@ -116,7 +116,7 @@ fn alarms_up(engine: &Engine, only: Option<&str>, count: usize) -> Vec<Up> {
     own.collect()
 }
 
-impl Answer {
+impl EngineAnswer {
     /// What one engine with all the instances would have said, though lists may be longer.
     pub fn sum(answers: impl IntoIterator<Item = Self>) -> Self {
         let mut sum = Self::default();

@@ -1,10 +1,10 @@
 //! The status in plain words, the same on the page and in `angd status`.
 
-use super::{ClusterHealth, Health, Undelivered};
+use super::{ClusterHealth, Health, UndeliveredStatus};
 use crate::config::closest;
 use crate::engine::{Lacking, ModelStatus, PARTITIONS};
 use crate::fault::{Reason, printable};
-use crate::model::{Dropped, InstanceStatus, State};
+use crate::model::{Dropped, InstanceState, InstanceStatus};
 use crate::time::{SECOND, spell};
 
 /// How long lost predictions stay a problem: long enough to span the usual steps of a forecast.
@@ -83,7 +83,7 @@ fn predictions_were(count: u64) -> String {
     }
 }
 
-fn undelivered(lost: &Undelivered) -> Option<String> {
+fn undelivered(lost: &UndeliveredStatus) -> Option<String> {
     (lost.seconds_ago <= RECENT_SECONDS).then(|| {
         let (count, ago) = (predictions_were(lost.count), lost.seconds_ago as i64);
         let (ago, example) = (spell(ago * SECOND), &lost.example);
@@ -229,11 +229,11 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
         _ => "Not armed yet: it learns what is normal from about 260 readings".to_owned(),
     });
     let mut text = match watch {
-        Some(watch) if only_watches && status.state != State::Waiting => watch,
+        Some(watch) if only_watches && status.state != InstanceState::Waiting => watch,
         Some(watch) if !only_watches => format!("{}. {watch}", state(status)),
         _ => state(status),
     };
-    if status.extrapolating == Some(true) && status.state == State::Predicting {
+    if status.extrapolating == Some(true) && status.state == InstanceState::Predicting {
         text += ". Extrapolating: the inputs are far from all that it has learned";
     }
     if let Some(why) = &status.not_learning {
@@ -250,16 +250,16 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
 
 fn state(status: &InstanceStatus) -> String {
     let (state, cause, sources) = match status.state {
-        State::Waiting => ("Waiting", " for", &status.waiting_for),
-        State::WarmingUp => {
+        InstanceState::Waiting => ("Waiting", " for", &status.waiting_for),
+        InstanceState::WarmingUp => {
             let plural = if status.learned == 1 { "" } else { "s" };
             return format!("Warming up: {} sample{plural} so far", status.learned);
         }
-        State::Stale => ("Stale", ": nothing new from", &status.stale),
-        State::Predicting if status.stale.is_empty() => {
+        InstanceState::Stale => ("Stale", ": nothing new from", &status.stale),
+        InstanceState::Predicting if status.stale.is_empty() => {
             ("Predicting", ", but still without", &status.waiting_for)
         }
-        State::Predicting => ("Predicting", ", but with nothing new from", &status.stale),
+        InstanceState::Predicting => ("Predicting", ", but with nothing new from", &status.stale),
     };
     match sources.is_empty() {
         true => state.to_owned(),
@@ -288,7 +288,7 @@ mod tests {
 
     #[test]
     fn lost_predictions_are_a_problem_while_they_are_recent() {
-        let lost = |seconds_ago| Undelivered {
+        let lost = |seconds_ago| UndeliveredStatus {
             reason: "refused".into(),
             count: 3,
             example: "why".into(),

@@ -11,7 +11,7 @@ use super::network::Network;
 
 /// A thread's working memory.
 #[derive(Default)]
-struct Room {
+struct Workspace {
     signals: Signals,
     x: Vec<f64>,
     outputs: Vec<f64>,
@@ -19,7 +19,7 @@ struct Room {
     seed: Vec<Lanes>,
 }
 
-thread_local!(static ROOM: RefCell<Room> = RefCell::default());
+thread_local!(static ROOM: RefCell<Workspace> = RefCell::default());
 
 /// Gives `each` the number of every sample, and the network's outputs for it.
 pub fn run<'a>(

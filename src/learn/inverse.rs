@@ -52,7 +52,7 @@ fn rows(sizes: &[usize]) -> impl Iterator<Item = (usize, Range<usize>)> {
 }
 
 /// Where a diagonal block is among the weights, the bands and the tiles.
-struct Block {
+struct DiagonalBlock {
     weights: Range<usize>,
     bands: Range<usize>,
     tiles: Range<usize>,
@@ -63,12 +63,12 @@ fn triangle(bands: usize) -> usize {
     bands * (bands + 1) / 2
 }
 
-fn blocks(sizes: &[usize]) -> impl Iterator<Item = Block> {
+fn blocks(sizes: &[usize]) -> impl Iterator<Item = DiagonalBlock> {
     sizes.iter().scan((0, 0, 0), |start, &size| {
         let (weight, band, tile) = *start;
         let bands = size.div_ceil(WIDTH);
         *start = (weight + size, band + bands, tile + triangle(bands));
-        Some(Block {
+        Some(DiagonalBlock {
             weights: weight..start.0,
             bands: band..start.1,
             tiles: tile..start.2,

@@ -54,7 +54,7 @@ impl<'a> Batch<'a> {
 
 /// Up to eight samples, one in each lane, as the network sees them.
 #[derive(Default)]
-pub(super) struct Group {
+pub(super) struct SampleGroup {
     signals: Signals,
     /// 1 in the lanes that hold a sample.
     present: Lanes,
@@ -66,7 +66,7 @@ pub(super) struct Group {
     rows: Vec<Lanes>,
 }
 
-impl Group {
+impl SampleGroup {
     /// Runs the network on the samples, and returns their summed loss.
     pub fn load<S: Simd>(&mut self, cpu: Cpu<S>, network: &Network, samples: Batch) -> f64 {
         let outputs = self.signals.forward(cpu, network, samples.x);

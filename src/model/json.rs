@@ -72,9 +72,9 @@ impl Serialize for ByClass<'_> {
 }
 
 /// A label, beside the answer that tells what its numbers stand for.
-struct Beside<'a>(Label, &'a Answer);
+struct LabelJson<'a>(Label, &'a Answer);
 
-impl Serialize for Beside<'_> {
+impl Serialize for LabelJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(
             Label {
@@ -135,7 +135,7 @@ impl Serialize for Prediction {
             }
         }
         if let Some(label) = self.label {
-            map.serialize_entry("label", &Beside(label, &self.answer))?;
+            map.serialize_entry("label", &LabelJson(label, &self.answer))?;
         }
         if let Some(extrapolating) = &self.extrapolating {
             map.serialize_entry("extrapolating", extrapolating)?;

@@ -1,19 +1,19 @@
 //! What a kind of model has to do. The instance around it keeps the clock, the sources, the
-//! history and the books.
+//! history and the counts.
 
 use std::any::Any;
 use std::ops::Range;
 
 use super::alarm::Alarm;
-use super::experts::{Predictor, Rivals};
-use super::kinship::Lore;
+use super::experts::{Predictor, ShockRecovery};
+use super::fleet_link::FleetModel;
 use super::plan::Plan;
 use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
 use super::status::{Detail, Following};
 use super::train::Learner;
 use crate::fault::Fault;
-use crate::signal::{Grain, Keep};
+use crate::signal::{Granularity, Keep};
 use crate::stored::{FormerInputs, Layout, Section, Sections, Unfit};
 use crate::time::Micros;
 
@@ -27,7 +27,7 @@ pub struct Effects {
 }
 
 /// All that a kind works with, beside its own state.
-pub struct Context<'a> {
+pub struct KindContext<'a> {
     pub plan: &'a Plan,
     pub sensors: &'a mut Sensors,
     pub effects: &'a mut Effects,
@@ -36,7 +36,7 @@ pub struct Context<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Progress {
+pub struct LearningProgress {
     /// Zero until it has learned a mini-batch.
     pub passes: u64,
     pub fallbacks: u64,
@@ -53,17 +53,17 @@ pub enum Restored {
     WithoutLearner,
 }
 
-/// An instance, as one of those from which a fleet's lore is made.
-pub type Donor<'a> = (&'a dyn Kind, &'a Sensors);
+/// An instance, as one of those from which a fleet model is made.
+pub type Contributor<'a> = (&'a dyn Kind, &'a Sensors);
 
 pub trait Kind: Any + Send {
     /// What one row of its history stands for.
-    fn grain(&self, plan: &Plan) -> Grain;
+    fn grain(&self, plan: &Plan) -> Granularity;
 
     /// The memory that its own state grows to.
     fn full_bytes(&self, plan: &Plan) -> usize;
 
-    /// The memory that it takes beyond `full_bytes`, as things stand: for a newcomer, a week of inputs or
+    /// The memory that it takes beyond `full_bytes`, as things stand: for a challenger, a week of inputs or
     /// words.
     fn extra_bytes(&self, _: &Plan, _: &Sensors) -> usize {
         0
@@ -84,20 +84,20 @@ pub trait Kind: Any + Send {
 
     /// Takes a reading; one that is `behind` is older than another that was taken. While the
     /// history is being replayed, a sample goes there and is not learned.
-    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool);
+    fn take(&mut self, cx: &mut KindContext, reading: &Reading, behind: bool);
 
     /// The gateway's time at which a tick would do something.
     fn due(&self, _: &Plan, _: &Sensors) -> Option<Micros> {
         None
     }
 
-    fn tick(&mut self, _: &mut Context, _gateway: Micros) {}
+    fn tick(&mut self, _: &mut KindContext, _gateway: Micros) {}
 
     /// A source's sender has said that it is gone.
     fn lose(&mut self, _source: usize, _now: Micros) {}
 
     /// Takes all that is wrong now as normal.
-    fn accept(&mut self, _: &mut Context, _now: Micros) {}
+    fn accept(&mut self, _: &mut KindContext, _now: Micros) {}
 
     /// The clock has been set back to this time.
     fn rewind(&mut self, _: Micros) {}
@@ -119,7 +119,7 @@ pub trait Kind: Any + Send {
         64
     }
 
-    fn progress(&self) -> Progress;
+    fn progress(&self) -> LearningProgress;
 
     /// Its latest alarm, whether that is on or off, and how many it has had.
     fn alarm(&self) -> (Option<&Alarm>, u64) {
@@ -132,18 +132,18 @@ pub trait Kind: Any + Send {
     }
 
     /// Makes a fleet model from these instances, and adds its sections. A kind without one adds nothing.
-    fn pool(&self, _: &Plan, _: &[Donor], _: &mut Sections) {}
+    fn pool(&self, _: &Plan, _: &[Contributor], _: &mut Sections) {}
 
-    /// Frees all that `pool` does not read of a donor. It is good for nothing else then.
-    fn keep_only_gift(&mut self, _: &Plan) {}
+    /// Frees all that `pool` does not read of a contributor. It is good for nothing else then.
+    fn keep_only_contribution(&mut self, _: &Plan) {}
 
     /// Decodes the fleet model that `pool` made, if it fits these settings.
-    fn read_lore(&self, _: &Plan, _: &Sections) -> Option<Lore> {
+    fn read_fleet_model(&self, _: &Plan, _: &Sections) -> Option<FleetModel> {
         None
     }
 
-    /// Adds the sections of the lore that it has, as `pool` made them, if it still has a use for that.
-    fn store_lore(&self, _: &Plan, _: &Sensors, _: &mut Sections) {}
+    /// Adds the sections of the fleet model that it has, as `pool` made them, if it still has a use for that.
+    fn store_fleet_model(&self, _: &Plan, _: &Sensors, _: &mut Sections) {}
 
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);
@@ -154,7 +154,7 @@ pub trait Kind: Any + Send {
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit>;
 }
 
-impl Progress {
+impl LearningProgress {
     pub fn of(learner: &Learner) -> Self {
         Self {
             passes: learner.passes(),
@@ -180,11 +180,11 @@ pub fn load<T: Section>(
 }
 
 /// What the kinds that recover from shocks do alike.
-impl<P: Predictor> Rivals<P> {
-    pub fn progress(&self) -> Progress {
-        Progress {
+impl<P: Predictor> ShockRecovery<P> {
+    pub fn progress(&self) -> LearningProgress {
+        LearningProgress {
             shaken: self.is_shaken(),
-            ..Progress::of(self.leader().learner())
+            ..LearningProgress::of(self.leader().learner())
         }
     }
 

@@ -2,10 +2,10 @@
 
 use super::plan::Plan;
 use super::sensors::Sensors;
-use super::status::{Chart, ChartPoint, Span};
+use super::status::{Chart, ChartPoint, ChartSpan};
 use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, end_of_step, timestamp};
 
-impl Span {
+impl ChartSpan {
     /// The span's length, and the time that one point stands for: some 300 points fill a chart.
     fn measures(self) -> (Micros, Micros) {
         match self {
@@ -23,7 +23,7 @@ pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 
 /// The span ends at the history's latest value, so a device that has fallen silent still has a chart.
 /// The history holds no predictions, so only the points that the scoreboard reaches have one.
-pub fn look_back(plan: &Plan, sensors: &Sensors, span: Span) -> Chart {
+pub fn look_back(plan: &Plan, sensors: &Sensors, span: ChartSpan) -> Chart {
     let (history, (length, width)) = (sensors.history.seen(), span.measures());
     let end = history.latest().unwrap_or_default();
     let within = |(time, _): &(Micros, f64)| *time > end.saturating_sub(length);

@@ -3,8 +3,8 @@
 // What every kind of model takes and gives.
 mod alarm;
 mod drops;
+mod fleet_link;
 mod json;
-mod kinship;
 mod lookback;
 mod plan;
 mod prediction;
@@ -30,9 +30,9 @@ mod instance;
 
 pub use alarm::*;
 pub use drops::{Drops, shown_example};
-pub use instance::{Instance, Message};
+pub use fleet_link::FleetModel;
+pub use instance::{Instance, RoutedMessage};
 pub use kind::Effects;
-pub use kinship::Lore;
 pub(crate) use lookback::mean;
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::config::{Angle, Model, Source};
-use crate::decode::{self, Format, Places, Record, Row};
+use crate::decode::{self, Format, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
 
 use crate::time::Micros;
@@ -146,7 +146,7 @@ impl Plan {
         route: &Route,
         records: &[Record],
         arrival: Micros,
-    ) -> Result<Places, Fault> {
+    ) -> Result<ReadingPositions, Fault> {
         // A series about the future is one reading, however many values it has.
         if route.ahead {
             return Ok(decode::whole(records));

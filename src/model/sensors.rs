@@ -2,15 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::kinship::Kinship;
+use super::fleet_link::FleetLink;
 use super::plan::{Plan, Route};
 use super::prediction::Point;
 use super::scoreboard::Scoreboard;
-use super::train::Row;
+use super::train::FeatureRow;
 use super::unusual::UnusualReadings;
 use crate::fault::{Fault, Reason};
 use crate::signal::{
-    Cell, Clock, Field, Floor, Gate, Grain, History, Keep, Series, Taken, When, source_name,
+    Cell, Clock, Field, Floor, Gate, Granularity, History, Keep, Series, Taken, When, source_name,
 };
 use crate::time::{Micros, timestamp};
 
@@ -92,7 +92,7 @@ pub struct Sensors {
     pub gate: Gate,
     /// Set by the `freeze` command: the instance predicts, scores and alarms, and learns nothing.
     pub is_frozen: bool,
-    pub fleet: Kinship,
+    pub fleet: FleetLink,
     /// How many words the text inputs have had, together. Each has a feature, its indicator.
     pub indicators: u8,
     pub readings: u64,
@@ -108,7 +108,7 @@ pub struct Sensors {
 }
 
 impl Sensors {
-    pub fn new(plan: &Plan, grain: Grain) -> Self {
+    pub fn new(plan: &Plan, grain: Granularity) -> Self {
         Self {
             clock: Clock::default(),
             series: vec![Series::default(); 1 + plan.model.inputs.len()],
@@ -117,7 +117,7 @@ impl Sensors {
             floor: Floor::default(),
             gate: Gate::default(),
             is_frozen: false,
-            fleet: Kinship::default(),
+            fleet: FleetLink::default(),
             indicators: 0,
             readings: 0,
             learned: 0,
@@ -274,9 +274,9 @@ impl Sensors {
     }
 
     /// Each input's value, NaN if it has none, and then the indicators of the text inputs.
-    pub fn features(&self, cells: &[Cell]) -> Row {
+    pub fn features(&self, cells: &[Cell]) -> FeatureRow {
         let inputs = self.inputs().len();
-        let mut x = Row::from_elem(0.0, inputs + usize::from(self.indicators));
+        let mut x = FeatureRow::from_elem(0.0, inputs + usize::from(self.indicators));
         for (input, cell) in cells[1..].iter().enumerate() {
             x[input] = cell.value;
             if let Some(set) = cell
@@ -302,7 +302,7 @@ impl Sensors {
     }
 
     /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.
-    pub fn rearrange(&mut self, old: &Plan, new: &Plan, grain: Grain) {
+    pub fn rearrange(&mut self, old: &Plan, new: &Plan, grain: Granularity) {
         let active = old
             .model
             .sources()

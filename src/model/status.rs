@@ -13,7 +13,7 @@ pub const ANOMALY_THRESHOLD: f64 = 0.99;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum InstanceState {
     Waiting,
     WarmingUp,
     Predicting,
@@ -24,7 +24,7 @@ pub enum State {
 pub struct InstanceStatus {
     /// Empty for a model without wildcards.
     pub key: String,
-    pub state: State,
+    pub state: InstanceState,
     /// The sources that have given no value yet, each as `FIELD on TOPIC` or `TOPIC`.
     pub waiting_for: Vec<String>,
     /// The sources that have fallen silent, likewise.
@@ -194,7 +194,7 @@ pub struct Detail {
 /// How far back a chart goes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Span {
+pub enum ChartSpan {
     Day,
     Week,
     Month,

@@ -18,7 +18,7 @@ use subtle::ConstantTimeEq;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Event, Message, Receipt, door, random_hex, tls};
+use super::{ClientEvent, Message, Receipt, port, random_hex, tls};
 use crate::config::{self, Address, Login, Mqtt, Secret};
 use crate::topic::Filter;
 
@@ -59,10 +59,10 @@ impl Broker {
     /// gets no acknowledgement until its receipt is acknowledged, so that nothing acknowledged is
     /// only in the memory of a broker that dies with its process.
     pub async fn start(
-        settings: &config::Broker,
+        settings: &config::BrokerSettings,
         prefix: &str,
         filters: Vec<Filter>,
-        events: mpsc::Sender<Event>,
+        events: mpsc::Sender<ClientEvent>,
     ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("broker")
@@ -131,7 +131,11 @@ impl Broker {
                     packet_id: 0,
                     receipt: Receipt::None,
                 };
-                let _ = self.tap.events.send(Event::Messages(vec![message])).await;
+                let _ = self
+                    .tap
+                    .events
+                    .send(ClientEvent::Messages(vec![message]))
+                    .await;
             }
         }
     }
@@ -144,7 +148,7 @@ impl Broker {
 
 /// Starts the server, and returns its address and the one behind that.
 async fn serve(
-    settings: config::Broker,
+    settings: config::BrokerSettings,
     own: Login,
     tap: Tap,
 ) -> anyhow::Result<(ServerContext, SocketAddr, SocketAddr)> {
@@ -199,7 +203,7 @@ async fn serve(
             .build()
             .run(),
     );
-    tokio::spawn(door::serve(public, tls, plain));
+    tokio::spawn(port::serve(public, tls, plain));
     Ok((context, address, plain))
 }
 
@@ -268,7 +272,7 @@ impl Handler for NoShares {
 #[derive(Clone)]
 struct Tap {
     filters: Arc<RwLock<Vec<Filter>>>,
-    events: mpsc::Sender<Event>,
+    events: mpsc::Sender<ClientEvent>,
     own_user: String,
     status: String,
 }
@@ -306,7 +310,7 @@ impl Handler for Tap {
                 packet_id,
                 receipt,
             };
-            let _ = self.events.send(Event::Messages(vec![message])).await;
+            let _ = self.events.send(ClientEvent::Messages(vec![message])).await;
             if let Some(acknowledged) = acknowledged
                 && acknowledged.await.is_err()
             {

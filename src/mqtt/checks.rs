@@ -19,12 +19,12 @@ const AFTER_REFUSAL: Duration = Duration::from_secs(1);
 pub struct Checks {
     /// The length of the prefix, with its slash.
     prefix_bytes: usize,
-    families: HashMap<String, Family>,
+    families: HashMap<String, TopicFamily>,
     /// The topic of the one check that awaits its answer, and the messages that it stands for.
     pending: Option<(String, u64)>,
 }
 
-struct Family {
+struct TopicFamily {
     due: Instant,
     refusal: Option<String>,
 }
@@ -80,7 +80,7 @@ impl Checks {
             counts.lose(Cause::Refused, count, why.clone());
             due = now + AFTER_REFUSAL;
         }
-        let known = Family { due, refusal };
+        let known = TopicFamily { due, refusal };
         self.families.insert(self.family(&topic).to_owned(), known);
     }
 }

@@ -10,22 +10,22 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::DropGuard;
 
 use super::outbox::Outbox;
-use super::shared::Shared;
+use super::shared::ClientShared;
 use super::undelivered::Counts;
-use super::{Event, Events, Options, Publish, Receipt, session, tls};
+use super::{ClientEvent, ClientEvents, ClientOptions, Publish, Receipt, session, tls};
 
 /// Keeps a connection until it is closed, or its last clone is dropped.
 #[derive(Clone)]
 pub struct Client {
-    shared: Arc<Shared>,
-    options: watch::Sender<Options>,
+    shared: Arc<ClientShared>,
+    options: watch::Sender<ClientOptions>,
     _abandon: Arc<DropGuard>,
 }
 
 impl Client {
     /// Connects in the background, and keeps trying. To be called inside a Tokio runtime.
-    pub fn start(options: Options, events: mpsc::Sender<Event>) -> Self {
-        let shared = Arc::<Shared>::default();
+    pub fn start(options: ClientOptions, events: mpsc::Sender<ClientEvent>) -> Self {
+        let shared = Arc::<ClientShared>::default();
         let (options, watched) = watch::channel(options);
         let closed = shared.closed.clone();
         let session = session::keep(shared.clone(), watched, events);
@@ -38,19 +38,19 @@ impl Client {
     }
 
     /// Waits until every filter is granted, and gives up at the first failure.
-    pub async fn connect(options: Options) -> anyhow::Result<(Self, Events)> {
+    pub async fn connect(options: ClientOptions) -> anyhow::Result<(Self, ClientEvents)> {
         let broker = Self::describe(&options);
         let (sender, mut events) = super::events();
         let client = Self::start(options, sender);
         loop {
             match events.recv().await {
-                Some(Event::Subscribed { refusal: None, .. }) => return Ok((client, events)),
+                Some(ClientEvent::Subscribed { refusal: None, .. }) => return Ok((client, events)),
                 Some(
-                    Event::Subscribed {
+                    ClientEvent::Subscribed {
                         refusal: Some(cause),
                         ..
                     }
-                    | Event::Down(cause),
+                    | ClientEvent::Down(cause),
                 ) => {
                     bail!("broker {broker}: {cause}")
                 }
@@ -61,7 +61,7 @@ impl Client {
     }
 
     /// The broker's URL, without credentials.
-    pub fn describe(options: &Options) -> String {
+    pub fn describe(options: &ClientOptions) -> String {
         options
             .mqtt
             .address
@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// Whether the certificates and the key that the options name can be used.
-    pub fn check(options: &Options) -> anyhow::Result<()> {
+    pub fn check(options: &ClientOptions) -> anyhow::Result<()> {
         if options
             .mqtt
             .address
@@ -83,7 +83,7 @@ impl Client {
     }
 
     /// Subscribes to the new filters, and connects anew if `mqtt` has changed.
-    pub fn configure(&self, options: Options) {
+    pub fn configure(&self, options: ClientOptions) {
         self.options.send_replace(options);
     }
 
@@ -117,8 +117,8 @@ impl Client {
     }
 
     /// Gathers messages and acknowledgements for one write.
-    pub fn batch(&self) -> Batch<'_> {
-        Batch {
+    pub fn batch(&self) -> WriteBatch<'_> {
+        WriteBatch {
             shared: &self.shared,
             outbox: self.shared.outbox(),
         }
@@ -145,12 +145,12 @@ impl Client {
 
 /// Holds the outbox. When dropped, it writes what the socket takes without waiting, which saves
 /// waking another thread; the session writes the rest.
-pub struct Batch<'a> {
-    shared: &'a Shared,
+pub struct WriteBatch<'a> {
+    shared: &'a ClientShared,
     outbox: MutexGuard<'a, Outbox>,
 }
 
-impl Batch<'_> {
+impl WriteBatch<'_> {
     pub fn publish(&mut self, message: Publish) {
         self.outbox.publish(message);
     }
@@ -165,7 +165,7 @@ impl Batch<'_> {
     }
 }
 
-impl Drop for Batch<'_> {
+impl Drop for WriteBatch<'_> {
     fn drop(&mut self) {
         match self
             .outbox

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 
 use super::incoming::{Decoder, Incoming};
 use super::outgoing::{Outgoing, Version, Will, keep_alive_seconds};
-use super::{Options, Session, Terms, tls, websocket};
+use super::{BrokerTerms, ClientOptions, Session, tls, websocket};
 use crate::config::{Address, Protocol};
 use crate::fault::printable;
 
@@ -22,7 +22,7 @@ pub struct Connection {
     pub stream: Box<dyn Stream>,
     /// It may already hold the first messages.
     pub decoder: Decoder,
-    pub terms: Terms,
+    pub terms: BrokerTerms,
 }
 
 enum Failure {
@@ -34,7 +34,7 @@ enum Failure {
 }
 
 /// With `clean`, whatever session the broker had is discarded.
-pub async fn dial(options: &Options, clean: bool) -> Result<Connection, String> {
+pub async fn dial(options: &ClientOptions, clean: bool) -> Result<Connection, String> {
     let outcome = match options.mqtt.protocol {
         Protocol::V5 => begin(options, Version::V5, clean).await,
         Protocol::V311 => begin(options, Version::V311, clean).await,
@@ -51,11 +51,15 @@ pub async fn dial(options: &Options, clean: bool) -> Result<Connection, String> 
 
 /// A lasting session that starts clean takes two connections. In 3.1.1 it would end with the first, and
 /// Mosquitto 2.0.20 would leave it out of what it saves over a restart.
-async fn begin(options: &Options, version: Version, clean: bool) -> Result<Connection, Failure> {
+async fn begin(
+    options: &ClientOptions,
+    version: Version,
+    clean: bool,
+) -> Result<Connection, Failure> {
     if !clean || options.session == Session::Clean {
         return attempt(options, version, clean).await;
     }
-    let passing = Options {
+    let passing = ClientOptions {
         session: Session::Clean,
         prefix: None,
         ..options.clone()
@@ -67,7 +71,11 @@ async fn begin(options: &Options, version: Version, clean: bool) -> Result<Conne
     attempt(options, version, false).await
 }
 
-async fn attempt(options: &Options, version: Version, clean: bool) -> Result<Connection, Failure> {
+async fn attempt(
+    options: &ClientOptions,
+    version: Version,
+    clean: bool,
+) -> Result<Connection, Failure> {
     let seconds = keep_alive_seconds(options).into();
     let mut will = Will {
         at_least_once: true,
@@ -87,7 +95,7 @@ async fn attempt(options: &Options, version: Version, clean: bool) -> Result<Con
 }
 
 async fn handshake(
-    options: &Options,
+    options: &ClientOptions,
     version: Version,
     clean: bool,
     will: Will,
@@ -145,7 +153,7 @@ async fn handshake(
     }
 }
 
-async fn open(options: &Options, address: &Address) -> Result<Box<dyn Stream>, String> {
+async fn open(options: &ClientOptions, address: &Address) -> Result<Box<dyn Stream>, String> {
     let host = address.host.trim_matches(['[', ']']);
     let tcp = TcpStream::connect((host, address.port)).await;
     // Without `nodelay` a round trip at QoS 1 waits some 40 ms for the other side's delayed ACK.
@@ -170,7 +178,7 @@ async fn send(stream: &mut impl Stream, version: Version, packet: Outgoing<'_>) 
     stream.flush().await
 }
 
-fn refusal(options: &Options, code: ConnectReturnCode, will: Will) -> Failure {
+fn refusal(options: &ClientOptions, code: ConnectReturnCode, will: Will) -> Failure {
     use ConnectReturnCode::*;
     Failure::Other(match (code, &options.mqtt.login) {
         (

@@ -5,7 +5,7 @@ use rumqttc::mqttbytes::v4;
 use rumqttc::v5::mqttbytes::v5;
 
 use super::outgoing::Version;
-use super::{Message, Receipt, Terms};
+use super::{BrokerTerms, Message, Receipt};
 
 /// A topic with its length, and a packet id.
 const LONGEST_PUBLISH_HEADER: usize = 2 + u16::MAX as usize + 2;
@@ -14,7 +14,7 @@ const ACK_TYPE: u8 = 4;
 const DISCONNECT_TYPE: u8 = 14;
 
 pub enum Incoming {
-    Accepted(Terms),
+    Accepted(BrokerTerms),
     Refused(v5::ConnectReturnCode),
     Message(Message),
     /// With the reason, if the broker did not take the message.
@@ -161,7 +161,7 @@ fn from_v5(packet: v5::Packet) -> Incoming {
     match packet {
         v5::Packet::ConnAck(ack) if ack.code == v5::ConnectReturnCode::Success => {
             let properties = ack.properties.as_ref();
-            Incoming::Accepted(Terms {
+            Incoming::Accepted(BrokerTerms {
                 resumed: ack.session_present,
                 receive_maximum: properties.and_then(|p| p.receive_max),
                 packet_bytes: properties.and_then(|p| p.max_packet_size),
@@ -193,9 +193,9 @@ fn from_v4(packet: v4::Packet) -> Incoming {
     use {v4::ConnectReturnCode as Old, v5::ConnectReturnCode as New};
     match packet {
         v4::Packet::ConnAck(ack) => match ack.code {
-            Old::Success => Incoming::Accepted(Terms {
+            Old::Success => Incoming::Accepted(BrokerTerms {
                 resumed: ack.session_present,
-                ..Terms::default()
+                ..BrokerTerms::default()
             }),
             Old::RefusedProtocolVersion => Incoming::Refused(New::UnsupportedProtocolVersion),
             Old::BadClientId => Incoming::Refused(New::ClientIdentifierNotValid),

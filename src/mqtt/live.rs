@@ -12,16 +12,16 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::dial::{Connection, Stream};
 use super::incoming::{Decoder, Incoming, farewell};
+use super::other_daemons::{Asking, OtherDaemons};
 use super::outgoing::{Outgoing, Version, keep_alive_seconds};
 use super::requests::{REQUEST_ID, Requests};
-use super::rivals::{Asking, Rivals};
-use super::shared::Shared;
-use super::{Event, Message, Options, Publish, Receipt, Terms, tls};
+use super::shared::ClientShared;
+use super::{BrokerTerms, ClientEvent, ClientOptions, Message, Publish, Receipt, tls};
 
 /// How soon refused filters are asked for again.
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 const READ_BYTES: usize = 64 << 10;
-const RIVALS_ID: u16 = REQUEST_ID + 1;
+const OTHER_DAEMONS_ID: u16 = REQUEST_ID + 1;
 const PRESENCE_ID: u16 = REQUEST_ID + 2;
 /// The reason code of a session that another client has taken.
 const TAKEN_OVER: u8 = 0x8e;
@@ -36,31 +36,31 @@ pub enum End {
 }
 
 pub struct Live<'a> {
-    shared: &'a Shared,
-    options: Options,
+    shared: &'a ClientShared,
+    options: ClientOptions,
     number: u64,
     reader: ReadHalf<Box<dyn Stream>>,
     decoder: Decoder,
     keep_alive: Duration,
     heard: Instant,
     /// While events wait here, nothing more is read.
-    pub undelivered: VecDeque<Event>,
+    pub undelivered: VecDeque<ClientEvent>,
     /// The filters that the broker may hold.
     held: &'a mut Vec<String>,
     requests: Requests,
     /// When the latest subscription requests were made.
     asked: Instant,
-    terms: Terms,
+    terms: BrokerTerms,
     /// Whether the broker has numbered this connection's messages from 1 again; `None` before the first.
     renumbers: Option<bool>,
-    rivals: Option<Rivals>,
+    other_daemons: Option<OtherDaemons>,
     pub asking: Asking,
 }
 
 impl<'a> Live<'a> {
     pub fn new(
-        shared: &'a Shared,
-        options: Options,
+        shared: &'a ClientShared,
+        options: ClientOptions,
         connection: Connection,
         held: &'a mut Vec<String>,
         asking: Asking,
@@ -73,7 +73,7 @@ impl<'a> Live<'a> {
         if !terms.resumed {
             held.clear();
         }
-        let connected = Event::Connected {
+        let connected = ClientEvent::Connected {
             terms,
             lost: !clean && !terms.resumed,
             is_v5: decoder.version == Version::V5,
@@ -84,10 +84,10 @@ impl<'a> Live<'a> {
             number: shared
                 .outbox()
                 .attach(writer, decoder.version, terms, checked),
-            rivals: options
+            other_daemons: options
                 .prefix
                 .as_ref()
-                .map(|prefix| Rivals::new(prefix, &options.client_id)),
+                .map(|prefix| OtherDaemons::new(prefix, &options.client_id)),
             options,
             reader,
             decoder,
@@ -105,8 +105,8 @@ impl<'a> Live<'a> {
 
     pub async fn run(
         &mut self,
-        watched: &mut watch::Receiver<Options>,
-        events: &mpsc::Sender<Event>,
+        watched: &mut watch::Receiver<ClientOptions>,
+        events: &mpsc::Sender<ClientEvent>,
     ) -> End {
         let shared = self.shared;
         self.subscribe(self.options.filters.clone());
@@ -179,13 +179,13 @@ impl<'a> Live<'a> {
         {
             self.subscribe(self.requests.refused());
         }
-        if let Some(rivals) = &mut self.rivals {
+        if let Some(other_daemons) = &mut self.other_daemons {
             self.undelivered.extend(
-                rivals
+                other_daemons
                     .has_left(self.keep_alive / 2)
-                    .then_some(Event::Rival(None)),
+                    .then_some(ClientEvent::OtherDaemon(None)),
             );
-            if rivals.is_call_due() {
+            if other_daemons.is_call_due() {
                 self.call();
             }
         }
@@ -197,7 +197,7 @@ impl<'a> Live<'a> {
         self.requests.are_done() && self.asking != Asking::Awaited
     }
 
-    async fn configure(&mut self, options: Options) -> Result<(), End> {
+    async fn configure(&mut self, options: ClientOptions) -> Result<(), End> {
         if options.mqtt != self.options.mqtt {
             let _ = tokio::time::timeout(Duration::from_secs(1), self.leave()).await;
             return Err(End::Reconfigured);
@@ -231,18 +231,18 @@ impl<'a> Live<'a> {
         } else {
             "offline"
         });
-        self.undelivered.push_back(Event::Subscribed {
+        self.undelivered.push_back(ClientEvent::Subscribed {
             filters: self.held.clone(),
             refusal,
         });
-        if let Some(rivals) = self
-            .rivals
+        if let Some(other_daemons) = self
+            .other_daemons
             .as_ref()
             .filter(|_| self.asking == Asking::NotYet)
         {
             self.shared.outbox().put(Outgoing::Subscribe(
-                RIVALS_ID,
-                std::slice::from_ref(&rivals.topic),
+                OTHER_DAEMONS_ID,
+                std::slice::from_ref(&other_daemons.topic),
             ));
             self.asking = Asking::Awaited;
         }
@@ -271,7 +271,7 @@ impl<'a> Live<'a> {
     }
 
     fn call(&mut self) {
-        if let Some(message) = self.rivals.as_mut().map(Rivals::call) {
+        if let Some(message) = self.other_daemons.as_mut().map(OtherDaemons::call) {
             self.shared.outbox().put(Outgoing::Publish {
                 message,
                 id: 0,
@@ -282,13 +282,17 @@ impl<'a> Live<'a> {
 
     fn receive(&mut self, mut message: Message) {
         let (connection, id) = (self.number, message.packet_id);
-        if let Some(rivals) = self
-            .rivals
+        if let Some(other_daemons) = self
+            .other_daemons
             .as_mut()
-            .filter(|rivals| id == 0 && rivals.topic == message.topic)
+            .filter(|other_daemons| id == 0 && other_daemons.topic == message.topic)
         {
-            if let Some(rival) = rivals.hear(&message.payload).filter(|_| !message.retained) {
-                self.undelivered.push_back(Event::Rival(Some(rival)));
+            if let Some(rival) = other_daemons
+                .hear(&message.payload)
+                .filter(|_| !message.retained)
+            {
+                self.undelivered
+                    .push_back(ClientEvent::OtherDaemon(Some(rival)));
                 self.call();
             }
             return;
@@ -305,8 +309,10 @@ impl<'a> Live<'a> {
             }
         }
         match self.undelivered.back_mut() {
-            Some(Event::Messages(messages)) => messages.push(message),
-            _ => self.undelivered.push_back(Event::Messages(vec![message])),
+            Some(ClientEvent::Messages(messages)) => messages.push(message),
+            _ => self
+                .undelivered
+                .push_back(ClientEvent::Messages(vec![message])),
         }
     }
 

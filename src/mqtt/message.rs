@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
-use super::terms::Terms;
+use super::terms::BrokerTerms;
 use crate::time::Micros;
 
 /// A message to send.
@@ -72,15 +72,15 @@ pub enum Receipt {
 }
 
 #[derive(Debug)]
-pub enum Event {
+pub enum ClientEvent {
     /// `lost` if the broker no longer had a session that it should have had.
     Connected {
-        terms: Terms,
+        terms: BrokerTerms,
         lost: bool,
         is_v5: bool,
     },
     /// The client id of another daemon with the same prefix, or `None` when that is gone.
-    Rival(Option<String>),
+    OtherDaemon(Option<String>),
     /// The broker has answered for every filter, and holds no others.
     Subscribed {
         filters: Vec<String>,
@@ -94,10 +94,10 @@ pub enum Event {
 }
 
 /// A client stops reading while its events wait, so whoever publishes at QoS 1 must also take them.
-pub type Events = mpsc::Receiver<Event>;
+pub type ClientEvents = mpsc::Receiver<ClientEvent>;
 
 /// A channel for a client's events.
-pub fn events() -> (mpsc::Sender<Event>, Events) {
+pub fn events() -> (mpsc::Sender<ClientEvent>, ClientEvents) {
     /// Each holds one read, of at most 64 KiB or one message.
     const WAITING: usize = 32;
     mpsc::channel(WAITING)

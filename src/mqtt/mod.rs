@@ -10,16 +10,16 @@ pub mod broker;
 mod checks;
 mod client;
 mod dial;
-#[cfg(feature = "broker")]
-mod door;
 mod incoming;
 mod live;
 mod message;
 mod options;
+mod other_daemons;
 mod outbox;
 mod outgoing;
+#[cfg(feature = "broker")]
+mod port;
 mod requests;
-mod rivals;
 mod session;
 mod shared;
 mod terms;
@@ -29,9 +29,9 @@ mod tls;
 mod undelivered;
 mod websocket;
 
-pub use client::{Batch, Client};
-pub use message::{Event, Events, Message, Publish, Receipt, events};
-pub use options::{Options, RECEIVE_MAXIMUM, Session, random_hex};
+pub use client::{Client, WriteBatch};
+pub use message::{ClientEvent, ClientEvents, Message, Publish, Receipt, events};
+pub use options::{ClientOptions, RECEIVE_MAXIMUM, Session, random_hex};
 pub use outgoing::SESSION_EXPIRY_SECONDS;
-pub use terms::Terms;
+pub use terms::BrokerTerms;
 pub use undelivered::Counts;

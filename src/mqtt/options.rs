@@ -8,7 +8,7 @@ pub const RECEIVE_MAXIMUM: u16 = 16_384;
 
 /// What a client connects to, and as whom.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Options {
+pub struct ClientOptions {
     pub mqtt: Mqtt,
     pub client_id: String,
     pub session: Session,
@@ -29,7 +29,7 @@ pub struct Options {
     pub will_delay: Option<u32>,
 }
 
-impl Options {
+impl ClientOptions {
     pub(super) fn presence(&self) -> Option<String> {
         self.prefix.as_deref().map(crate::topic::status)
     }

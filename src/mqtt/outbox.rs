@@ -13,7 +13,7 @@ use super::Publish;
 use super::checks::Checks;
 use super::dial::Stream;
 use super::outgoing::{Outgoing, Version};
-use super::terms::Terms;
+use super::terms::BrokerTerms;
 use super::undelivered::{Cause, Counts, refused};
 use crate::fault::printable;
 
@@ -31,31 +31,31 @@ const FIRST_MESSAGE_ID: u16 = 5;
 
 /// Acknowledgements keep their place among the messages, so that a broker which is slow to read
 /// our messages is also slow to send us more.
-enum Item {
+enum OutboxItem {
     Message(Publish),
     Ack { connection: u64, id: u16 },
 }
 
 #[derive(Default)]
 pub struct Outbox {
-    queue: VecDeque<Item>,
+    queue: VecDeque<OutboxItem>,
     /// The memory that the queued messages take.
     pub bytes: usize,
     unacknowledged: VecDeque<(u16, Publish)>,
     last_id: u16,
-    link: Option<Link>,
+    link: Option<OpenConnection>,
     pub counts: Counts,
 }
 
-struct Link {
+struct OpenConnection {
     writer: WriteHalf<Box<dyn Stream>>,
     wire: BytesMut,
     version: Version,
-    terms: Terms,
+    terms: BrokerTerms,
     checks: Option<Checks>,
 }
 
-impl Link {
+impl OpenConnection {
     /// Encodes a packet, asking for no more than the broker offers.
     fn put(&mut self, mut packet: Outgoing) -> bool {
         if let Outgoing::Publish { message, .. } | Outgoing::Check(message, _) = &mut packet {
@@ -98,16 +98,16 @@ impl Link {
 }
 
 fn size(message: &Publish) -> usize {
-    size_of::<Item>() + message.topic.len() + message.payload.len()
+    size_of::<OutboxItem>() + message.topic.len() + message.payload.len()
 }
 
 impl Outbox {
     pub fn publish(&mut self, message: Publish) {
         self.bytes += size(&message);
-        self.queue.push_back(Item::Message(message));
+        self.queue.push_back(OutboxItem::Message(message));
         while self.bytes > MAX_BYTES {
             match self.queue.pop_front() {
-                Some(Item::Message(oldest)) => {
+                Some(OutboxItem::Message(oldest)) => {
                     self.bytes -= size(&oldest);
                     let why = format!(
                         "the broker is gone or slow, and the oldest of {} MB that wait were dropped",
@@ -115,14 +115,14 @@ impl Outbox {
                     );
                     self.counts.lose(Cause::Backlog, 1, why);
                 }
-                Some(Item::Ack { connection, id }) => self.write_ack(connection, id),
+                Some(OutboxItem::Ack { connection, id }) => self.write_ack(connection, id),
                 None => break,
             }
         }
     }
 
     pub fn acknowledge(&mut self, connection: u64, id: u16) {
-        self.queue.push_back(Item::Ack { connection, id });
+        self.queue.push_back(OutboxItem::Ack { connection, id });
     }
 
     fn write_ack(&mut self, connection: u64, id: u16) {
@@ -164,10 +164,10 @@ impl Outbox {
         &mut self,
         writer: WriteHalf<Box<dyn Stream>>,
         version: Version,
-        terms: Terms,
+        terms: BrokerTerms,
         checked: Option<&str>,
     ) -> u64 {
-        let link = self.link.insert(Link {
+        let link = self.link.insert(OpenConnection {
             writer,
             wire: BytesMut::new(),
             version,
@@ -230,12 +230,12 @@ impl Outbox {
             let in_flight = self.unacknowledged.len() + usize::from(checking);
             match self.queue.pop_front() {
                 None => return,
-                Some(Item::Ack { connection, id }) => self.write_ack(connection, id),
-                Some(Item::Message(message)) => {
+                Some(OutboxItem::Ack { connection, id }) => self.write_ack(connection, id),
+                Some(OutboxItem::Message(message)) => {
                     let mut id = 0;
                     if message.at_least_once && link.terms.acknowledges() {
                         if in_flight >= window.into() {
-                            return self.queue.push_front(Item::Message(message));
+                            return self.queue.push_front(OutboxItem::Message(message));
                         }
                         id = self.last_id.wrapping_add(1).max(FIRST_MESSAGE_ID);
                         self.last_id = id;
@@ -263,7 +263,7 @@ mod tests {
         outbox.attach(
             tokio::io::split(stream).1,
             Version::V311,
-            Terms::default(),
+            BrokerTerms::default(),
             None,
         )
     }
@@ -287,6 +287,6 @@ mod tests {
         }
         let lost = &outbox.counts.undelivered[0];
         assert_eq!((lost.cause, lost.count), (Cause::Backlog, 37));
-        assert!(matches!(&outbox.queue[0], Item::Message(oldest) if oldest.topic == "37"));
+        assert!(matches!(&outbox.queue[0], OutboxItem::Message(oldest) if oldest.topic == "37"));
     }
 }

@@ -4,7 +4,7 @@ use bytes::BytesMut;
 use rumqttc::mqttbytes::v4;
 use rumqttc::v5::mqttbytes::v5;
 
-use super::{Options, Publish, RECEIVE_MAXIMUM, Session};
+use super::{ClientOptions, Publish, RECEIVE_MAXIMUM, Session};
 use crate::time::{Micros, SECOND};
 
 /// How long a broker keeps a persistent session for a client that has gone: 30 days.
@@ -27,7 +27,7 @@ pub struct Will {
 
 pub enum Outgoing<'a> {
     Connect {
-        options: &'a Options,
+        options: &'a ClientOptions,
         clean: bool,
         will: Will,
     },
@@ -211,6 +211,6 @@ impl Outgoing<'_> {
     }
 }
 
-pub fn keep_alive_seconds(options: &Options) -> u16 {
+pub fn keep_alive_seconds(options: &ClientOptions) -> u16 {
     u16::try_from(options.mqtt.keep_alive / SECOND).unwrap_or(u16::MAX)
 }

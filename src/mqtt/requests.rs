@@ -9,7 +9,7 @@ use crate::fault::printable;
 const AT_ONCE: usize = 8;
 pub const REQUEST_ID: u16 = 1;
 
-enum Request {
+enum SubscriptionRequest {
     Drop(Vec<String>),
     Add(Vec<String>),
 }
@@ -17,7 +17,7 @@ enum Request {
 #[derive(Default)]
 pub struct Requests {
     /// The first request has been sent. The next is sent when its answer comes.
-    queue: VecDeque<Request>,
+    queue: VecDeque<SubscriptionRequest>,
     /// Filters, with the broker's reasons.
     refused: Vec<(String, String)>,
 }
@@ -25,8 +25,12 @@ pub struct Requests {
 impl Requests {
     /// Old filters go first: one that overlaps a new one would double its messages.
     pub fn new(old: &[String], new: &[String]) -> Self {
-        let drops = old.chunks(AT_ONCE).map(|some| Request::Drop(some.to_vec()));
-        let adds = new.chunks(AT_ONCE).map(|some| Request::Add(some.to_vec()));
+        let drops = old
+            .chunks(AT_ONCE)
+            .map(|some| SubscriptionRequest::Drop(some.to_vec()));
+        let adds = new
+            .chunks(AT_ONCE)
+            .map(|some| SubscriptionRequest::Add(some.to_vec()));
         Self {
             queue: drops.chain(adds).collect(),
             refused: Vec::new(),
@@ -39,14 +43,16 @@ impl Requests {
 
     pub fn next(&self) -> Option<Outgoing<'_>> {
         self.queue.front().map(|request| match request {
-            Request::Drop(filters) => Outgoing::Unsubscribe(REQUEST_ID, filters.clone()),
-            Request::Add(filters) => Outgoing::Subscribe(REQUEST_ID, filters),
+            SubscriptionRequest::Drop(filters) => {
+                Outgoing::Unsubscribe(REQUEST_ID, filters.clone())
+            }
+            SubscriptionRequest::Add(filters) => Outgoing::Subscribe(REQUEST_ID, filters),
         })
     }
 
     /// Takes an answer: for each filter that was to be added, the reason if it was refused.
     pub fn answered(&mut self, reasons: Vec<Option<String>>) {
-        if let Some(Request::Add(filters)) = self.queue.pop_front() {
+        if let Some(SubscriptionRequest::Add(filters)) = self.queue.pop_front() {
             self.refused.extend(
                 filters
                     .into_iter()

@@ -7,9 +7,9 @@ use tokio::sync::{mpsc, watch};
 
 use super::dial::dial;
 use super::live::{End, Live};
-use super::rivals::Asking;
-use super::shared::Shared;
-use super::{Event, Options, Session};
+use super::other_daemons::Asking;
+use super::shared::ClientShared;
+use super::{ClientEvent, ClientOptions, Session};
 use crate::fault::printable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -20,9 +20,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const STEADY: Duration = Duration::from_secs(60);
 
 pub async fn keep(
-    shared: Arc<Shared>,
-    mut watched: watch::Receiver<Options>,
-    events: mpsc::Sender<Event>,
+    shared: Arc<ClientShared>,
+    mut watched: watch::Receiver<ClientOptions>,
+    events: mpsc::Sender<ClientEvent>,
 ) {
     let _closed = shared.closed.clone().drop_guard();
     let mut held = match &watched.borrow().session {
@@ -84,7 +84,7 @@ pub async fn keep(
             End::Failed(cause) => cause,
         };
         let rest = async {
-            let _ = events.send(Event::Down(cause)).await;
+            let _ = events.send(ClientEvent::Down(cause)).await;
             tokio::time::sleep(pause).await;
         };
         shared.closing.run_until_cancelled(rest).await;

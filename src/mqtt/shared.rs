@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::outbox::Outbox;
 
 #[derive(Default)]
-pub struct Shared {
+pub struct ClientShared {
     outbox: Mutex<Outbox>,
     /// Tells the session that there is something to write.
     pub work: Notify,
@@ -21,7 +21,7 @@ pub struct Shared {
     pub closed: CancellationToken,
 }
 
-impl Shared {
+impl ClientShared {
     pub fn outbox(&self) -> MutexGuard<'_, Outbox> {
         self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
     }

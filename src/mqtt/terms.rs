@@ -2,7 +2,7 @@
 
 /// What the broker said when it accepted the connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Terms {
+pub struct BrokerTerms {
     pub resumed: bool,
     pub receive_maximum: Option<u16>,
     pub packet_bytes: Option<u32>,
@@ -14,7 +14,7 @@ pub struct Terms {
     pub refuses_retain: bool,
 }
 
-impl Terms {
+impl BrokerTerms {
     pub fn acknowledges(&self) -> bool {
         self.max_qos != Some(0)
     }

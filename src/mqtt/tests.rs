@@ -11,7 +11,7 @@ fn login(password: &str) -> Login {
 }
 
 async fn broker(users: Vec<Login>) -> broker::Broker {
-    let settings = config::Broker {
+    let settings = config::BrokerSettings {
         listen: ([127, 0, 0, 1], 0).into(),
         users,
         allow_anonymous: false,
@@ -22,11 +22,11 @@ async fn broker(users: Vec<Login>) -> broker::Broker {
         .unwrap()
 }
 
-async fn take(events: &mut Events, count: usize) -> Vec<Message> {
+async fn take(events: &mut ClientEvents, count: usize) -> Vec<Message> {
     let mut taken = Vec::new();
     while taken.len() < count {
         let event = tokio::time::timeout(std::time::Duration::from_secs(30), events.recv());
-        if let Event::Messages(messages) = event.await.unwrap().unwrap() {
+        if let ClientEvent::Messages(messages) = event.await.unwrap().unwrap() {
             taken.extend(messages);
         }
     }
@@ -42,7 +42,7 @@ async fn messages_arrive_in_order_and_only_stored_ones_count_as_retained() {
             login: None,
             ..broker.mqtt()
         };
-        let connect = |filters| Client::connect(Options::new(mqtt.clone(), "test", filters));
+        let connect = |filters| Client::connect(ClientOptions::new(mqtt.clone(), "test", filters));
         let (sender, _events) = connect(&[]).await.unwrap();
         sender.publish(Publish::at_least_once("état/x", "old").retained());
         sender.flushed().await;
@@ -65,7 +65,7 @@ async fn messages_arrive_in_order_and_only_stored_ones_count_as_retained() {
 async fn a_broker_with_users_admits_only_them() {
     let broker = broker(vec![login("right")]).await;
     let connect = async |login| {
-        let options = Options::new(
+        let options = ClientOptions::new(
             Mqtt {
                 login,
                 ..broker.mqtt()
@@ -90,7 +90,7 @@ async fn a_broker_with_users_admits_only_them() {
 async fn a_shared_subscription_is_refused() {
     let broker = broker(Vec::new()).await;
     for protocol in [Protocol::V5, Protocol::V311] {
-        let options = Options::new(
+        let options = ClientOptions::new(
             Mqtt {
                 protocol,
                 ..broker.mqtt()

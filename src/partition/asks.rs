@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use bincode::{Decode, Encode};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::part::Part;
-use crate::cluster::{Door, Nats};
+use super::part::PartitionEngine;
+use crate::cluster::{Nats, Recipient};
 use crate::durable::{decode_checkpoint, encode_checkpoint};
 use crate::engine::{Checkpoint, Order, StateId, partition};
 use crate::http::Question;
@@ -22,9 +22,9 @@ pub enum Ask {
     /// The page's question as JSON: its answer as JSON.
     Status(Vec<u8>),
     /// A `Census`.
-    Census { model: String },
-    /// A `Roll`.
-    Roll { model: String, key: Option<String> },
+    FleetSurvey { model: String },
+    /// A `InstanceListing`.
+    Listing { model: String, key: Option<String> },
     /// The checkpoints of an instance and of its watch.
     Fetch { model: String, key: String },
     /// Each key that it has learned samples for, with their count.
@@ -41,7 +41,7 @@ pub enum Ask {
 
 /// An ask on its way, for these places once they have had a frame.
 #[derive(Encode, Decode)]
-pub struct Told {
+pub struct AddressedAsk {
     pub ask: Ask,
     pub places: Vec<usize>,
     pub frame: u64,
@@ -49,8 +49,8 @@ pub struct Told {
 
 /// For the intake to put in the journal.
 #[derive(Encode, Decode)]
-pub enum Plea {
-    Wishes(Wishes),
+pub enum IntakeRequest {
+    Wishes(WantedEvents),
     Order(Order),
     /// From `Settings::to_toml`.
     Settings(String),
@@ -58,7 +58,7 @@ pub enum Plea {
 
 /// The events that a node's engines want.
 #[derive(Default, PartialEq, Encode, Decode)]
-pub struct Wishes {
+pub struct WantedEvents {
     pub tick: bool,
     /// Each is a model and a key.
     pub slices: Vec<(String, String)>,
@@ -66,8 +66,8 @@ pub struct Wishes {
 
 /// The reply for those of the parts that are asked, unless one of them is not that far yet.
 pub fn tell_of<'p>(
-    told: &Told,
-    parts: impl Iterator<Item = &'p mut Part>,
+    told: &AddressedAsk,
+    parts: impl Iterator<Item = &'p mut PartitionEngine>,
     now: Micros,
 ) -> Option<Vec<u8>> {
     let mut parts: Vec<_> = parts
@@ -75,7 +75,7 @@ pub fn tell_of<'p>(
         .collect();
     parts.iter().all(|part| part.frame >= told.frame).then(|| {
         // An ask only reads, so one that fails need not stop the learning.
-        let answer = |part: &mut &mut Part| {
+        let answer = |part: &mut &mut PartitionEngine| {
             Some((
                 part.place,
                 catch_unwind(AssertUnwindSafe(|| answer(part, &told.ask, now))).ok()??,
@@ -85,15 +85,15 @@ pub fn tell_of<'p>(
     })
 }
 
-fn answer(part: &mut Part, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
+fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
     let engine = &mut part.engine;
     Some(match ask {
         Ask::Status(json) => {
             let question: Question = serde_json::from_slice(json).ok()?;
             stored::encode(&serde_json::to_vec(&question.put_to(engine, now)).ok()?)
         }
-        Ask::Census { model } => stored::encode(&engine.census(model)),
-        Ask::Roll { model, key } => stored::encode(&part.roll(model, key.as_deref())),
+        Ask::FleetSurvey { model } => stored::encode(&engine.fleet_survey(model)),
+        Ask::Listing { model, key } => stored::encode(&part.listing(model, key.as_deref())),
         Ask::Fetch { model, key } => {
             let ids = engine.states_of(model, key);
             let states = ids.iter().filter_map(|id| engine.checkpoint(id));
@@ -129,7 +129,7 @@ fn answer(part: &mut Part, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
 pub struct Asker<'n, T> {
     nats: &'n Nats,
     /// Its places are those that have not answered.
-    told: Told,
+    told: AddressedAsk,
     pub answers: BTreeMap<usize, T>,
 }
 
@@ -140,7 +140,7 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         places: impl IntoIterator<Item = usize>,
         frame: u64,
     ) -> Self {
-        let told = Told {
+        let told = AddressedAsk {
             ask,
             places: places.into_iter().collect(),
             frame,
@@ -155,7 +155,7 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
     /// Asks once, and waits until all have answered, or until nothing has come for `patience`.
     pub async fn round(&mut self, patience: Duration) -> anyhow::Result<()> {
         let call = stored::encode(&self.told);
-        let mut replies = timeout(patience, self.nats.call(Door::Engines, &call)).await??;
+        let mut replies = timeout(patience, self.nats.call(Recipient::Engines, &call)).await??;
         while !self.told.places.is_empty()
             && let Some(reply) = replies.within(patience).await
         {
@@ -203,17 +203,17 @@ pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Check
 }
 
 /// Returns once the journal has it.
-pub async fn plead(nats: &Nats, plea: &Plea) -> anyhow::Result<()> {
+pub async fn ask_intake(nats: &Nats, intake_request: &IntakeRequest) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(30);
     const KNOCK: Duration = Duration::from_millis(500);
 
-    // The intake may be on its way to another node, and a plea must not be made twice.
+    // The intake may be on its way to another node, and a request must not be made twice.
     let until = Instant::now() + PATIENCE;
     let knock = async || {
         let mut replies = nats
             .call(
-                Door::Intake,
-                &stored::encode(&Plea::Wishes(Wishes::default())),
+                Recipient::Intake,
+                &stored::encode(&IntakeRequest::Wishes(WantedEvents::default())),
             )
             .await?;
         replies.next().await
@@ -229,7 +229,7 @@ pub async fn plead(nats: &Nats, plea: &Plea) -> anyhow::Result<()> {
         }
     }
     let ask = async {
-        nats.call(Door::Intake, &stored::encode(plea))
+        nats.call(Recipient::Intake, &stored::encode(intake_request))
             .await?
             .next()
             .await

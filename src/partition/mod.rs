@@ -11,9 +11,9 @@ mod takeover;
 #[cfg(test)]
 mod tests;
 
-pub use asks::{Ask, Asker, Plea, Told, Wishes, fetch, plead, tell_of};
-pub use moving::{Founding, move_out};
-pub use part::{Cut, LOST_EVENTS, Part};
+pub use asks::{AddressedAsk, Ask, Asker, IntakeRequest, WantedEvents, ask_intake, fetch, tell_of};
+pub use moving::{InitialState, move_out};
+pub use part::{Cut, LOST_EVENTS, PartitionEngine};
 pub use restore::{catch_up, load, within_a_load};
-pub use steps::{Draft, Steps};
+pub use steps::{FrameBuilder, Steps};
 pub use takeover::{read_trace, write_trace};

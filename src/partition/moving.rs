@@ -6,27 +6,27 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 
-use super::part::Part;
+use super::part::PartitionEngine;
 use super::restore::{catch_up, load, within_a_load};
-use crate::cluster::{Board, INTAKE, Nats, Roster};
+use crate::cluster::{INTAKE, Nats, Roster, RosterStore};
 use crate::config::Settings;
-use crate::durable::{CLIENT_ID_NOTE, Context, Durable, save_checkpoint};
+use crate::durable::{CLIENT_ID_NOTE, Durable, ReplayContext, save_checkpoint};
 use crate::engine::{Checkpoint, Engine, PARTITIONS, partition};
 use crate::store::{Disk, Status, Store};
 
 /// What a cluster starts from.
-pub struct Founding {
+pub struct InitialState {
     engine: Engine,
-    context: Context,
+    context: ReplayContext,
     /// The MQTT client id of the daemon whose state it is.
     pub client_id: Option<String>,
 }
 
-impl Founding {
+impl InitialState {
     pub fn fresh(settings: Arc<Settings>) -> Self {
-        let context = Context {
+        let context = ReplayContext {
             settings: settings.to_toml(),
-            ..Context::default()
+            ..ReplayContext::default()
         };
         Self {
             engine: Engine::new(settings, 1),
@@ -67,7 +67,7 @@ impl Founding {
         }
         let head = nats.head().await?;
         for (place, states) in states.iter().enumerate() {
-            let mut part = Part::new(place, self.context.clone(), head)?;
+            let mut part = PartitionEngine::new(place, self.context.clone(), head)?;
             states
                 .iter()
                 .filter_map(|id| self.engine.checkpoint(id))
@@ -82,7 +82,11 @@ impl Founding {
 }
 
 /// These places, with all that the journal has by the time that they are loaded.
-async fn present(nats: &Nats, board: &Board, places: &[usize]) -> anyhow::Result<Vec<Part>> {
+async fn present(
+    nats: &Nats,
+    board: &RosterStore,
+    places: &[usize],
+) -> anyhow::Result<Vec<PartitionEngine>> {
     /// A running cluster may replace a snapshot, or trim the journal, while it is being read.
     const ATTEMPTS: usize = 5;
 
@@ -105,8 +109,8 @@ async fn present(nats: &Nats, board: &Board, places: &[usize]) -> anyhow::Result
 }
 
 /// Writes a state folder with all that was acknowledged before the call. No node need run.
-pub async fn move_out(nats: &Nats, board: &Board, folder: &Path) -> anyhow::Result<()> {
-    let mut folder = Folder {
+pub async fn move_out(nats: &Nats, board: &RosterStore, folder: &Path) -> anyhow::Result<()> {
+    let mut folder = SourceFolder {
         disk: Disk::open(folder, || ())?,
         saved: 0,
     };
@@ -151,12 +155,12 @@ pub async fn move_out(nats: &Nats, board: &Board, folder: &Path) -> anyhow::Resu
     folder.finish()
 }
 
-struct Folder {
+struct SourceFolder {
     disk: Disk,
     saved: u64,
 }
 
-impl Folder {
+impl SourceFolder {
     fn save(&mut self, state: &Checkpoint) {
         self.disk.submit(save_checkpoint(state).into());
         self.saved += 1;

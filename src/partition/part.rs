@@ -8,12 +8,14 @@ use tracing::warn;
 use super::steps::Steps;
 use crate::cluster::INTAKE;
 use crate::config::Settings;
-use crate::durable::suspects::Suspects;
+use crate::durable::crash_guard::CrashGuard;
 use crate::durable::{
-    Context, Entry, KEPT_FOR, PendingEvents, Record, decode_checkpoint, encode_checkpoint,
+    JournalEntry, JournalRecord, KEPT_FOR, PendingEvents, ReplayContext, decode_checkpoint,
+    encode_checkpoint,
 };
 use crate::engine::{
-    Checkpoint, Engine, Event, EventKind, Output, Reach, Roll, Share, Shelving, StateId,
+    Checkpoint, Engine, Event, EventKind, InstanceListing, Output, PartitionSet, Share, StateId,
+    StorageChange,
 };
 use crate::migrate;
 use crate::stored::cluster::{Head, Item};
@@ -24,11 +26,11 @@ use crate::time::Micros;
 /// that has had a lost event would skip a new one with the same number.
 pub const LOST_EVENTS: u64 = 1 << 32;
 
-pub struct Part {
+pub struct PartitionEngine {
     /// Its index in the roster: a partition's number, or `INTAKE` for the router.
     pub place: usize,
     pub engine: Engine,
-    pub context: Context,
+    pub context: ReplayContext,
     /// The last frame that it has had.
     pub frame: u64,
     /// The time of the latest event.
@@ -41,7 +43,7 @@ pub struct Part {
     upheavals: u64,
     run: PendingEvents,
     /// For a partition: the events that it skips, because they kill the process.
-    pub suspects: Suspects,
+    pub crash_guard: CrashGuard,
 }
 
 /// A snapshot that is being taken.
@@ -64,8 +66,8 @@ fn item(unused_since: Option<Micros>, state: &Checkpoint) -> Vec<u8> {
     })
 }
 
-impl Part {
-    pub fn new(place: usize, mut context: Context, frame: u64) -> anyhow::Result<Self> {
+impl PartitionEngine {
+    pub fn new(place: usize, mut context: ReplayContext, frame: u64) -> anyhow::Result<Self> {
         let share = if place == INTAKE {
             Share::Router
         } else {
@@ -87,14 +89,14 @@ impl Part {
             unused_bytes: 0,
             upheavals: 0,
             run: PendingEvents::default(),
-            suspects: Suspects::default(),
+            crash_guard: CrashGuard::default(),
         })
     }
 
     /// From the first item of a snapshot.
     pub(super) fn from_head(place: usize, bytes: &[u8], frame: u64) -> anyhow::Result<Self> {
         let head: Head = stored::decode(bytes)?;
-        let Some(Record::Context(context)) = Record::read(&head.context) else {
+        let Some(JournalRecord::Context(context)) = JournalRecord::read(&head.context) else {
             bail!("its context cannot be read");
         };
         Ok(Self {
@@ -132,7 +134,7 @@ impl Part {
     }
 
     /// The records that it takes; `None` for all.
-    pub fn wanted(&self) -> Option<Reach> {
+    pub fn wanted(&self) -> Option<PartitionSet> {
         (self.place != INTAKE).then(|| 1 << self.place)
     }
 
@@ -165,36 +167,40 @@ impl Part {
         Ok(())
     }
 
-    pub(super) fn take(&mut self, record: &Record, output: &mut Output) -> anyhow::Result<()> {
+    pub(super) fn take(
+        &mut self,
+        record: &JournalRecord,
+        output: &mut Output,
+    ) -> anyhow::Result<()> {
         match record {
-            Record::Event(Entry { event, .. })
-                if self.suspects.is_skipped(event) || self.suspects.has_killed(event) => {}
-            Record::Event(entry) => self.admit(entry, output),
-            Record::Taught(taught) if self.place == INTAKE => {
-                self.engine.recall_one(taught.clone())
+            JournalRecord::Event(JournalEntry { event, .. })
+                if self.crash_guard.is_skipped(event) || self.crash_guard.has_killed(event) => {}
+            JournalRecord::Event(entry) => self.admit(entry, output),
+            JournalRecord::FleetUpdate(fleet_update) if self.place == INTAKE => {
+                self.engine.recall_one(fleet_update.clone())
             }
-            Record::Taught(taught) => {
+            JournalRecord::FleetUpdate(fleet_update) => {
                 self.finish_run(output);
-                self.engine.take_lore(taught, self.time);
+                self.engine.take_fleet_model(fleet_update, self.time);
             }
-            Record::Context(context) => {
+            JournalRecord::Context(context) => {
                 self.finish_run(output);
                 self.follow(context)?;
             }
-            Record::SeqCheck(check) => self.engine.take_seq_check(check),
-            Record::Admitted(_) => {}
+            JournalRecord::SeqCheck(check) => self.engine.take_seq_check(check),
+            JournalRecord::Admitted(_) => {}
         }
         Ok(())
     }
 
     /// For the router: applies one event at once, so that `output` says which partitions it is for.
-    pub fn route(&mut self, entry: &Entry, output: &mut Output) {
+    pub fn route(&mut self, entry: &JournalEntry, output: &mut Output) {
         self.admit(entry, output);
         self.finish_run(output);
     }
 
     /// Adds an event to the run.
-    fn admit(&mut self, entry: &Entry, output: &mut Output) {
+    fn admit(&mut self, entry: &JournalEntry, output: &mut Output) {
         let event = &entry.event;
         if self.place == INTAKE {
             self.context.remember(entry);
@@ -236,8 +242,8 @@ impl Part {
         self.run.apply(&mut self.engine, output);
         output.admitted.clear();
         let before = self.unused.len();
-        for shelving in output.shelved.drain(..) {
-            if let Shelving::Forget(gone) = shelving {
+        for storage_change in output.storage_changes.drain(..) {
+            if let StorageChange::Forget(gone) = storage_change {
                 let is_meant = |id: &StateId| {
                     (&id.model, id.meaning) == (&gone.model, gone.meaning)
                         && (gone.key.is_none() || gone.key == id.key)
@@ -251,7 +257,7 @@ impl Part {
     }
 
     /// Takes a new context, between runs. The state of a model that leaves is kept for its return.
-    pub fn follow(&mut self, context: &Context) -> anyhow::Result<()> {
+    pub fn follow(&mut self, context: &ReplayContext) -> anyhow::Result<()> {
         // A quiet partition has not seen the latest events.
         self.time = self.time.max(context.time.unwrap_or(Micros::MIN));
         if context.settings != self.context.settings {
@@ -282,16 +288,16 @@ impl Part {
         self.unused.iter().map(|(_, state)| state)
     }
 
-    pub(super) fn roll(&self, model: &str, key: Option<&str>) -> Roll {
+    pub(super) fn listing(&self, model: &str, key: Option<&str>) -> InstanceListing {
         let unused = || {
             self.unused()
                 .map(|state| &state.id)
                 .filter(|id| id.model == model)
         };
-        Roll {
+        InstanceListing {
             unused: unused().map(|id| id.meaning).collect(),
             is_key_unused: key.is_some() && unused().any(|id| id.key.as_deref() == key),
-            ..self.engine.roll(model)
+            ..self.engine.listing(model)
         }
     }
 

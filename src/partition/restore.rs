@@ -3,7 +3,7 @@
 use anyhow::Context;
 use futures_util::future::try_join_all;
 
-use super::part::Part;
+use super::part::PartitionEngine;
 use super::steps::Steps;
 use super::takeover::read_trace;
 use crate::cluster::{INTAKE, Nats, Roster, Snapshot, SnapshotReader, SnapshotWriter};
@@ -22,7 +22,7 @@ pub fn within_a_load(roster: &Roster, places: impl IntoIterator<Item = usize>) -
     places.into_iter().take_while(fits).collect()
 }
 
-impl Part {
+impl PartitionEngine {
     /// In one go, for a part that takes no frames meanwhile.
     pub async fn write_snapshot(&mut self, nats: &Nats, id: u64) -> anyhow::Result<Snapshot> {
         let mut writer = SnapshotWriter::new(nats, self.place, id, self.frame);
@@ -35,11 +35,15 @@ impl Part {
 }
 
 /// It fails if a newer snapshot takes this one's place meanwhile.
-pub async fn load(nats: &Nats, place: usize, snapshot: Snapshot) -> anyhow::Result<Part> {
+pub async fn load(
+    nats: &Nats,
+    place: usize,
+    snapshot: Snapshot,
+) -> anyhow::Result<PartitionEngine> {
     let load = async {
         let mut items = SnapshotReader::new(nats, place, snapshot);
         let head = items.next().await?.context("it is empty")?;
-        let mut part = Part::from_head(place, &head, snapshot.through)?;
+        let mut part = PartitionEngine::from_head(place, &head, snapshot.through)?;
         while let Some(item) = items.next().await? {
             part.restore(&item)?;
         }
@@ -50,7 +54,7 @@ pub async fn load(nats: &Nats, place: usize, snapshot: Snapshot) -> anyhow::Resu
 }
 
 /// Replays the journal for each part up to its own frame. What that gives was published when it was new.
-pub async fn catch_up(nats: &Nats, parts: &mut [(Part, u64)]) -> anyhow::Result<()> {
+pub async fn catch_up(nats: &Nats, parts: &mut [(PartitionEngine, u64)]) -> anyhow::Result<()> {
     /// Frames that are applied at once.
     const RUN: usize = 32;
 
@@ -65,7 +69,7 @@ pub async fn catch_up(nats: &Nats, parts: &mut [(Part, u64)]) -> anyhow::Result<
     // Only now, since an owner may have skipped an event after the snapshot was loaded.
     let partitions = parts.iter_mut().filter(|(part, _)| part.place != INTAKE);
     try_join_all(partitions.map(async |(part, _)| {
-        part.suspects = read_trace(nats, part.place).await?;
+        part.crash_guard = read_trace(nats, part.place).await?;
         anyhow::Ok(())
     }))
     .await?;

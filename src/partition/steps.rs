@@ -5,17 +5,19 @@ use anyhow::Context as _;
 use bytes::{Buf, BufMut};
 
 use crate::cluster::Frame;
-use crate::durable::{Context, Entry, Record, write_seq_check, write_taught};
-use crate::engine::{EVERYWHERE, Output, Reach, Taught};
+use crate::durable::{
+    JournalEntry, JournalRecord, ReplayContext, write_fleet_update, write_seq_check,
+};
+use crate::engine::{EVERYWHERE, FleetUpdate, Output, PartitionSet};
 
 /// A frame that is being written.
 #[derive(Default)]
-pub struct Draft {
+pub struct FrameBuilder {
     pub bytes: Vec<u8>,
 }
 
-impl Draft {
-    fn add(&mut self, reach: Reach, write: impl FnOnce(&mut Vec<u8>)) {
+impl FrameBuilder {
+    fn add(&mut self, reach: PartitionSet, write: impl FnOnce(&mut Vec<u8>)) {
         self.bytes.put_u64_le(reach);
         self.bytes.put_u32_le(0);
         let start = self.bytes.len();
@@ -24,12 +26,12 @@ impl Draft {
         self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
     }
 
-    pub fn entry(&mut self, reach: Reach, entry: &Entry) {
+    pub fn entry(&mut self, reach: PartitionSet, entry: &JournalEntry) {
         self.add(reach, |bytes| entry.write(bytes));
     }
 
     /// A message, for the partitions that the router's `output` names, and with what that says of it.
-    pub fn routed(&mut self, output: &mut Output, entry: &Entry) {
+    pub fn routed(&mut self, output: &mut Output, entry: &JournalEntry) {
         let reach = std::mem::take(&mut output.reach);
         for check in output.seq_checks.drain(..) {
             self.add(reach, |bytes| write_seq_check(&check, bytes));
@@ -37,13 +39,13 @@ impl Draft {
         self.entry(reach, entry);
     }
 
-    pub fn context(&mut self, reach: Reach, context: &Context) {
+    pub fn context(&mut self, reach: PartitionSet, context: &ReplayContext) {
         self.add(reach, |bytes| context.write(bytes));
     }
 
     /// It goes before its event.
-    pub fn taught(&mut self, taught: &Taught) {
-        self.add(EVERYWHERE, |bytes| write_taught(taught, bytes));
+    pub fn fleet_update(&mut self, fleet_update: &FleetUpdate) {
+        self.add(EVERYWHERE, |bytes| write_fleet_update(fleet_update, bytes));
     }
 }
 
@@ -53,12 +55,12 @@ pub struct Steps {
     pub bytes: usize,
     /// Whether it stands for frames that JetStream has lost.
     pub is_lost: bool,
-    pub records: Vec<(Reach, Record)>,
+    pub records: Vec<(PartitionSet, JournalRecord)>,
 }
 
 impl Steps {
     /// With only the records for the `wanted` partitions, or with all.
-    pub fn read(frame: &Frame, wanted: Option<Reach>) -> anyhow::Result<Self> {
+    pub fn read(frame: &Frame, wanted: Option<PartitionSet>) -> anyhow::Result<Self> {
         let bytes = frame.bytes.as_deref().unwrap_or_default();
         let (mut rest, mut records) = (bytes, Vec::new());
         let mut next = || {
@@ -66,7 +68,7 @@ impl Steps {
                 let (reach, length) = (rest.try_get_u64_le().ok()?, rest.try_get_u32_le().ok()?);
                 let record = rest.split_off(..length as usize)?;
                 if wanted.is_none_or(|wanted| wanted & reach != 0) {
-                    records.push((reach, Record::read(record)?));
+                    records.push((reach, JournalRecord::read(record)?));
                 }
             }
             Some(())

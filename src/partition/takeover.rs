@@ -1,4 +1,4 @@
-//! Gets a partition past an event that kills the process, by the rule of `durable::suspects`.
+//! Gets a partition past an event that kills the process, by the rule of `durable::crash_guard`.
 //!
 //! A node that takes a partition over marks it until it has caught up with the journal. If that node dies, the
 //! next finds the mark, and stores a trace before each run of events. The skipped events stay in that trace, where
@@ -9,37 +9,37 @@ use std::ops::RangeInclusive;
 use anyhow::Context;
 use tracing::warn;
 
-use super::part::Part;
+use super::part::PartitionEngine;
 use super::steps::Steps;
 use crate::cluster::{Key, Nats};
-use crate::durable::Record;
-use crate::durable::suspects::{Suspects, describe};
+use crate::durable::JournalRecord;
+use crate::durable::crash_guard::{CrashGuard, describe};
 use crate::engine::{Event, Output};
 
 const NOTE: &str = "trace";
 /// The mark of a takeover. No event has this number, so it makes none a suspect.
 const CATCHING_UP: RangeInclusive<u64> = 0..=0;
 
-pub async fn read_trace(nats: &Nats, place: usize) -> anyhow::Result<Suspects> {
+pub async fn read_trace(nats: &Nats, place: usize) -> anyhow::Result<CrashGuard> {
     let note = nats.get(Key::Note(place, NOTE)).await?;
-    Ok(Suspects::read(&String::from_utf8_lossy(&note)))
+    Ok(CrashGuard::read(&String::from_utf8_lossy(&note)))
 }
 
 pub async fn write_trace(nats: &Nats, place: usize, trace: String) -> anyhow::Result<()> {
     nats.put(Key::Note(place, NOTE), trace).await
 }
 
-fn event_of(record: &Record) -> Option<&Event> {
+fn event_of(record: &JournalRecord) -> Option<&Event> {
     match record {
-        Record::Event(entry) => Some(&entry.event),
+        JournalRecord::Event(entry) => Some(&entry.event),
         _ => None,
     }
 }
 
-impl Part {
+impl PartitionEngine {
     /// Returns the trace to store before it catches up, unless the last owner's must stay.
     pub fn mark_takeover(&mut self) -> Option<String> {
-        (!self.suspects.has_deaths()).then(|| self.suspects.applying(CATCHING_UP))
+        (!self.crash_guard.has_deaths()).then(|| self.crash_guard.applying(CATCHING_UP))
     }
 
     /// As `apply`, for a partition whose last owner died while catching up. Returns how many events it began to skip.
@@ -56,17 +56,17 @@ impl Part {
         let own = new
             .flat_map(|steps| &steps.records)
             .filter(|(reach, _)| reach >> place & 1 == 1);
-        let records: Vec<&Record> = own.map(|(_, record)| record).collect();
-        let is_suspect = |record: &Record| {
-            event_of(record).is_some_and(|event| self.suspects.is_suspect(event.number))
+        let records: Vec<&JournalRecord> = own.map(|(_, record)| record).collect();
+        let is_suspect = |record: &JournalRecord| {
+            event_of(record).is_some_and(|event| self.crash_guard.is_suspect(event.number))
         };
         let runs = Vec::from_iter(records.chunk_by(|a, b| !is_suspect(a) && !is_suspect(b)));
         for run in runs {
             let mut events = run.iter().filter_map(|record| event_of(record));
             match events.next() {
-                Some(event) if self.suspects.start_skipping(event) => {
+                Some(event) if self.crash_guard.start_skipping(event) => {
                     let (number, what) = (event.number, describe(event));
-                    let stored = store(self.suspects.survived()).await;
+                    let stored = store(self.crash_guard.survived()).await;
                     stored
                         .with_context(|| format!("cannot record that event {number} is skipped"))?;
                     warn!(
@@ -76,7 +76,7 @@ impl Part {
                 }
                 Some(first) => {
                     let last = events.next_back().unwrap_or(first);
-                    let _ = store(self.suspects.applying(first.number..=last.number)).await;
+                    let _ = store(self.crash_guard.applying(first.number..=last.number)).await;
                 }
                 None => {}
             }
@@ -86,7 +86,7 @@ impl Part {
         }
         // Another partition may be the next to kill the process.
         if !records.is_empty() {
-            let _ = store(self.suspects.survived()).await;
+            let _ = store(self.crash_guard.survived()).await;
         }
         self.frame = frames.last().map_or(0, |steps| steps.frame).max(self.frame);
         Ok(skipped)

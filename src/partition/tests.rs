@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use futures_util::FutureExt;
 
-use super::{Draft, Part, Steps};
+use super::{FrameBuilder, PartitionEngine, Steps};
 use crate::cluster::{Frame, INTAKE};
-use crate::durable::suspects::Suspects;
-use crate::durable::{Context, Entry, Record};
+use crate::durable::crash_guard::CrashGuard;
+use crate::durable::{JournalEntry, JournalRecord, ReplayContext};
 use crate::engine::edge_node::unreliable_plant;
 use crate::engine::rig::*;
-use crate::engine::{Census, EVERYWHERE, PARTITIONS, partition};
+use crate::engine::{EVERYWHERE, FleetSurvey, PARTITIONS, partition};
 
 const MODEL: &str = "topic = 'room/+'\ntarget = 'y'\ninputs = ['x', { topic = 'weather' }]";
 
@@ -33,32 +33,32 @@ fn whole(random: &mut Random) -> Rig {
 }
 
 /// Routes an event as the intake does, given partitions that have had all before it.
-fn frame(router: &mut Part, parts: &mut [Part], event: &Event) -> Steps {
+fn frame(router: &mut PartitionEngine, parts: &mut [PartitionEngine], event: &Event) -> Steps {
     let (entry, mut output, mut draft) = (
-        Entry {
+        JournalEntry {
             event: event.clone(),
             packet_id: 0,
             oversize: false,
         },
         Output::default(),
-        Draft::default(),
+        FrameBuilder::default(),
     );
     router.route(&entry, &mut output);
-    for model in std::mem::take(&mut output.lore_due) {
-        let (mut census, mut donors) = (
-            Census::default(),
+    for model in std::mem::take(&mut output.fleet_model_due) {
+        let (mut fleet_survey, mut contributors) = (
+            FleetSurvey::default(),
             Engine::new(router.engine.settings().clone(), 1),
         );
         for part in &mut *parts {
-            census.add(part.engine.census(&model));
+            fleet_survey.add(part.engine.fleet_survey(&model));
             for id in Vec::from_iter(part.engine.states().filter(|id| id.key.is_some())) {
-                donors.take_donor(&part.engine.checkpoint(&id).unwrap());
+                contributors.take_contributor(&part.engine.checkpoint(&id).unwrap());
             }
         }
-        if router.engine.has_enough(&model, &census) {
-            let taught = donors.make_lore(&model, &census, event.number);
-            router.engine.take_lore(&taught, event.at);
-            draft.taught(&taught);
+        if router.engine.has_enough(&model, &fleet_survey) {
+            let fleet_update = contributors.make_fleet_model(&model, &fleet_survey, event.number);
+            router.engine.take_fleet_model(&fleet_update, event.at);
+            draft.fleet_update(&fleet_update);
         }
     }
     match event.kind {
@@ -82,18 +82,18 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
         let rig = whole(&mut random);
         assert!(
             rig.output
-                .taught
+                .fleet_update
                 .iter()
-                .filter(|taught| !taught.lore.is_empty())
+                .filter(|fleet_update| !fleet_update.fleet_model.is_empty())
                 .count()
                 > 2
         );
-        let context = Context {
+        let context = ReplayContext {
             settings: rig.engine.settings().to_toml(),
-            ..Context::default()
+            ..ReplayContext::default()
         };
         let mut parts = Vec::from_iter(
-            (0..=PARTITIONS).map(|place| Part::new(place, context.clone(), 0).unwrap()),
+            (0..=PARTITIONS).map(|place| PartitionEngine::new(place, context.clone(), 0).unwrap()),
         );
         let (mut journal, mut output, mut round) = (Vec::new(), Output::default(), None);
         for event in &rig.events {
@@ -120,7 +120,8 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
             match parts[*place].next_item(cut) {
                 Some(item) => items.push(item),
                 None => {
-                    let mut part = Part::from_head(*place, &items[0], cut.through).unwrap();
+                    let mut part =
+                        PartitionEngine::from_head(*place, &items[0], cut.through).unwrap();
                     items[1..]
                         .iter()
                         .for_each(|item| part.restore(item).unwrap());
@@ -157,11 +158,11 @@ fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
     };
     for seed in 1..=3 {
         let rig = unreliable_plant(seed);
-        let context = Context {
+        let context = ReplayContext {
             settings: rig.engine.settings().to_toml(),
-            ..Context::default()
+            ..ReplayContext::default()
         };
-        let part = |place| Part::new(place, context.clone(), 0).unwrap();
+        let part = |place| PartitionEngine::new(place, context.clone(), 0).unwrap();
         let (mut router, mut parts) = (part(INTAKE), Vec::from_iter((0..PARTITIONS).map(part)));
         let mut output = Output::default();
         for event in &rig.events {
@@ -177,18 +178,18 @@ fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
 
 /// The partition of the key `a`, and a journal in which each frame has one record for it.
 struct OnePartition {
-    part: Part,
-    context: Context,
+    part: PartitionEngine,
+    context: ReplayContext,
     journal: Vec<Steps>,
 }
 
 impl OnePartition {
     fn new(config: &str) -> Self {
-        let context = Context {
+        let context = ReplayContext {
             settings: settings(config).to_toml(),
-            ..Context::default()
+            ..ReplayContext::default()
         };
-        let part = Part::new(partition("m", "a"), context.clone(), 0).unwrap();
+        let part = PartitionEngine::new(partition("m", "a"), context.clone(), 0).unwrap();
         Self {
             part,
             context,
@@ -196,7 +197,7 @@ impl OnePartition {
         }
     }
 
-    fn append(&mut self, record: Record) {
+    fn append(&mut self, record: JournalRecord) {
         self.journal.push(Steps {
             frame: self.journal.len() as u64 + 1,
             bytes: 0,
@@ -208,7 +209,7 @@ impl OnePartition {
     fn event(&mut self, at: Micros, kind: EventKind) {
         let entry = self.context.next_entry(START + at, kind);
         self.context.remember(&entry);
-        self.append(Record::Event(entry));
+        self.append(JournalRecord::Event(entry));
     }
 
     fn message(&mut self, topic: &str, payload: &str, retained: bool) {
@@ -226,10 +227,10 @@ impl OnePartition {
 
     fn configure(&mut self, config: &str) {
         self.context.settings = settings(config).to_toml();
-        self.append(Record::Context(self.context.clone()));
+        self.append(JournalRecord::Context(self.context.clone()));
     }
 
-    fn apply(&mut self) -> &mut Part {
+    fn apply(&mut self) -> &mut PartitionEngine {
         self.part
             .apply(&self.journal, u64::MAX, &mut Output::default())
             .unwrap();
@@ -300,7 +301,8 @@ fn a_removed_model_counts_against_the_memory_limit_until_the_cluster_has_run_for
     let part = site.apply();
     let mut cut = part.cut();
     let mut items = Vec::from_iter(std::iter::from_fn(|| part.next_item(&mut cut))).into_iter();
-    site.part = Part::from_head(site.part.place, &items.next().unwrap(), cut.through).unwrap();
+    site.part =
+        PartitionEngine::from_head(site.part.place, &items.next().unwrap(), cut.through).unwrap();
     items.for_each(|item| site.part.restore(&item).unwrap());
     assert_eq!(site.part.unused().count(), 22);
     assert!(site.fill("e") < room);
@@ -311,9 +313,9 @@ fn a_removed_model_counts_against_the_memory_limit_until_the_cluster_has_run_for
 }
 
 /// A node takes the partition over with this `trace`, and dies if it applies the event `fatal`.
-fn take_over(site: &OnePartition, trace: &mut String, fatal: u64) -> Option<Part> {
+fn take_over(site: &OnePartition, trace: &mut String, fatal: u64) -> Option<PartitionEngine> {
     let mut part = OnePartition::new(FORECAST).part;
-    part.suspects = Suspects::read(trace);
+    part.crash_guard = CrashGuard::read(trace);
     if let Some(mark) = part.mark_takeover() {
         *trace = mark;
         return None;
@@ -349,9 +351,9 @@ fn takeovers_get_past_an_event_that_kills_them_and_a_replay_skips_the_same() {
     let mut owner = take_over(&site, &mut trace, 3).unwrap();
     assert_eq!(owner.engine.experience("m", "a"), 4);
 
-    site.part.suspects = Suspects::read(&trace);
+    site.part.crash_guard = CrashGuard::read(&trace);
     let id = owner.engine.states_of("m", "a").remove(0);
-    let state = |part: &mut Part| part.engine.checkpoint(&id).unwrap().body;
+    let state = |part: &mut PartitionEngine| part.engine.checkpoint(&id).unwrap().body;
     assert!(state(site.apply()) == state(&mut owner));
 }
 

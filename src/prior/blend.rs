@@ -2,7 +2,7 @@
 //! among the profiles and among the shifts, so it is as precise as the best of them on a smooth signal.
 //! A bound is likewise a blend, of a width that the network names and the extremes of the past.
 
-use super::features::{EXTREMES, Question};
+use super::features::{EXTREMES, PriorInput};
 use super::profiles::{PROFILES, SHIFTS};
 use crate::learn::softmax;
 
@@ -58,7 +58,7 @@ pub struct Blend {
 }
 
 impl Blend {
-    pub fn new(question: &Question, outputs: &[f64]) -> Self {
+    pub fn new(question: &PriorInput, outputs: &[f64]) -> Self {
         let mut profiles = Mix {
             shares: shares(|k| outputs[k]),
             values: [0.0; PROFILES],
@@ -96,7 +96,7 @@ impl Blend {
 
     /// The mean, with no simple forecast counted as further than `REACH` from the middle of them. No share
     /// is ever quite zero, so a glitch on an earlier day would otherwise leave its echo.
-    pub(super) fn steady_mean(&self, question: &Question) -> f64 {
+    pub(super) fn steady_mean(&self, question: &PriorInput) -> f64 {
         const REACH: f64 = 8.0;
         const NEGLIGIBLE: f64 = 0.01;
         let rows = || question.forecasts.iter().zip(self.profiles.shares);

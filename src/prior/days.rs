@@ -24,7 +24,7 @@ pub struct Days<'a> {
 
 /// One earlier day at the time predicted.
 #[derive(Clone, Copy, Default)]
-pub struct Earlier {
+pub struct EarlierDay {
     /// As it was, and smoothed over each reach.
     pub values: [f64; 3],
     pub back: usize,
@@ -99,7 +99,7 @@ impl<'a> Days<'a> {
     }
 
     /// The days that have a value at the time `lead` steps from now, the latest first.
-    pub fn earlier(&self, lead: usize, days: &mut Vec<Earlier>) {
+    pub fn earlier(&self, lead: usize, days: &mut Vec<EarlierDay>) {
         let view = &self.view;
         let first = view.back.partition_point(|back| *back < lead);
         let weekend = view.is_weekend(lead as f64);
@@ -110,7 +110,7 @@ impl<'a> Days<'a> {
                 continue;
             }
             let smoothed = |reach: usize| Sum::of(view.ago(ago - reach, ago + reach + 1)).mean();
-            days.push(Earlier {
+            days.push(EarlierDay {
                 values: [
                     view.at(ago),
                     smoothed(self.reaches[0].min(ago)),

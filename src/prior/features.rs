@@ -1,6 +1,6 @@
 //! What the network is told. Nothing in it has a unit or an origin, so one network serves every device.
 
-use super::days::{Earlier, OVER_A_DAY};
+use super::days::{EarlierDay, OVER_A_DAY};
 use super::profiles::{LEVEL, MEDIAN, PROFILES, SHIFTS, UNSHIFTED, USUAL, WEEKDAY};
 use super::simple::Simple;
 use super::skill::{Skill, WAYS};
@@ -12,7 +12,7 @@ pub const EXTREMES: usize = 3;
 
 /// The question for one lead.
 #[derive(Clone)]
-pub struct Question {
+pub struct PriorInput {
     pub features: [f32; FEATURES],
     /// The simple forecasts, as distances from `centre` in units of `scale`.
     pub forecasts: [[f32; SHIFTS]; PROFILES],
@@ -141,7 +141,7 @@ impl<'a> Outlook<'a> {
     }
 
     /// `lead` is at least 1.
-    pub fn question(&mut self, lead: usize) -> Question {
+    pub fn question(&mut self, lead: usize) -> PriorInput {
         let forecasts = self.simple.forecasts(lead);
         let simple @ Simple {
             view,
@@ -152,7 +152,7 @@ impl<'a> Outlook<'a> {
         } = &self.simple;
         let [low, high] = moves.recent_range;
         let shifted = |span: usize| {
-            let rise = move |day: &Earlier| days.rises[day.before].get(span).copied();
+            let rise = move |day: &EarlierDay| days.rises[day.before].get(span).copied();
             earlier
                 .iter()
                 .map(move |day| day.values[0] + rise(day).unwrap_or(0.0))
@@ -239,7 +239,7 @@ impl<'a> Outlook<'a> {
             .iter_mut()
             .zip(forecasts.as_flattened());
         pairs.for_each(|(distance, value)| *distance = scaled(*value));
-        Question {
+        PriorInput {
             features,
             forecasts: rows,
             extremes: extremes.map(|side| side.map(scaled)),

@@ -1,6 +1,6 @@
 //! The weights that each kind of mean gives to the earlier days.
 
-use super::days::{Days, Earlier, SPANS};
+use super::days::{Days, EarlierDay, SPANS};
 use super::view::DAYS;
 
 /// The weight of a day that serves only if there is no other.
@@ -42,7 +42,7 @@ pub struct Kernels {
     pub shifts: [[f64; SPANS]; KERNELS],
 }
 
-fn key(earlier: &[Earlier]) -> [u64; 3] {
+fn key(earlier: &[EarlierDay]) -> [u64; 3] {
     earlier.iter().fold([0; 3], |[_, all, like], day| {
         let first = (day.back - day.before) as u64;
         [
@@ -61,7 +61,7 @@ impl Kernels {
     };
 
     /// Computes the weights for these days.
-    pub fn fit(&mut self, days: &Days, earlier: &[Earlier]) {
+    pub fn fit(&mut self, days: &Days, earlier: &[EarlierDay]) {
         if std::mem::replace(&mut self.key, key(earlier)) == self.key {
             return;
         }
@@ -93,7 +93,7 @@ impl Kernels {
     }
 
     /// For each kind, the weighted mean of the earlier days. Days that agree give exactly their value.
-    pub fn means(&self, earlier: &[Earlier]) -> [f64; KERNELS] {
+    pub fn means(&self, earlier: &[EarlierDay]) -> [f64; KERNELS] {
         let (mut means, first) = ([0.0; KERNELS], earlier[0].values[0]);
         for (day, weights) in earlier.iter().zip(&self.weights) {
             for kernel in 0..KERNELS {

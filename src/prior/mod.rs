@@ -15,7 +15,7 @@ mod tests;
 mod view;
 
 pub use blend::Blend;
-pub use features::{Outlook, Question};
-pub use network::{Guess, Prior};
+pub use features::{Outlook, PriorInput};
+pub use network::{Prior, PriorForecast};
 pub use simple::Simple;
 pub use view::{DAYS, View};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::blend::{Blend, OUTPUTS};
-use super::features::{FEATURES, Outlook, Question};
+use super::features::{FEATURES, Outlook, PriorInput};
 use super::profiles::{USUAL, WEEKLY};
 use super::simple::Simple;
 use super::view::View;
@@ -12,19 +12,19 @@ use crate::random::Random;
 
 /// A mean, and how far its 90% interval reaches below and above it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Guess {
+pub struct PriorForecast {
     pub mean: f64,
     pub widths: [f64; 2],
     /// The error that is usual at this lead, at any time of day.
     pub scale: f64,
     /// What the present value comes to, with the change of the usual day and of the usual weekday.
     pub usual: [f64; 2],
-    pub beside: Vec<Beside>,
+    pub beside: Vec<CompanionGuess>,
 }
 
 /// What the same reasoning says of another signal, with that one's usual error and its mean over a week.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Beside {
+pub struct CompanionGuess {
     pub mean: f64,
     pub error: f64,
     pub week: f64,
@@ -83,8 +83,8 @@ impl Prior {
         outlook: &mut Outlook,
         others: &[View],
         leads: impl Iterator<Item = usize>,
-    ) -> Vec<Guess> {
-        let (leads, questions): (Vec<usize>, Vec<Question>) =
+    ) -> Vec<PriorForecast> {
+        let (leads, questions): (Vec<usize>, Vec<PriorInput>) =
             leads.map(|lead| (lead, outlook.question(lead))).unzip();
         let mut others: Vec<Simple> = others.iter().copied().map(Simple::new).collect();
         let mut guesses = Vec::with_capacity(leads.len());
@@ -93,12 +93,12 @@ impl Prior {
             let (question, lead) = (&questions[sample], leads[sample]);
             let blend = Blend::new(question, outputs);
             let value = |distance: f64| question.centre + question.scale * distance;
-            let beside = others.iter_mut().map(|other| Beside {
+            let beside = others.iter_mut().map(|other| CompanionGuess {
                 mean: blend.of_other(&other.forecasts(lead)),
                 error: other.error(lead),
                 week: other.levels()[3],
             });
-            guesses.push(Guess {
+            guesses.push(PriorForecast {
                 mean: value(blend.steady_mean(question)),
                 widths: blend.widths().map(|width| question.scale * width),
                 scale: question.scale,

@@ -1,7 +1,7 @@
 //! Simple forecasts, for the network to blend. Each is a *profile*, which is a mean over earlier days
 //! at the time predicted, with a *shift*, which carries on how the present differs from those days.
 
-use super::days::{Days, Earlier, OVER_A_DAY, SPANS};
+use super::days::{Days, EarlierDay, OVER_A_DAY, SPANS};
 use super::kernels::{KERNELS, Kernels};
 use super::view::{Sum, median, or};
 
@@ -41,9 +41,9 @@ impl Days<'_> {
     }
 
     /// The `weekday`'s profile, moved by how the latest days differed from their own weekdays.
-    fn adjusted(&self, days: &[Earlier], weekday: Profile) -> Profile {
+    fn adjusted(&self, days: &[EarlierDay], weekday: Profile) -> Profile {
         const KEEP: f64 = 0.55;
-        let own = |day: &Earlier| -> Profile {
+        let own = |day: &EarlierDay| -> Profile {
             let rises = &self.rises[day.before];
             std::array::from_fn(|span| *rises.get(span).unwrap_or(&day.values[0]))
         };
@@ -71,7 +71,7 @@ impl Days<'_> {
     /// Every profile with every shift. The signal has never been below `floor`.
     pub fn forecasts(
         &self,
-        days: &[Earlier],
+        days: &[EarlierDay],
         kernels: &mut Kernels,
         lead: usize,
         floor: f64,

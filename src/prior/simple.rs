@@ -1,6 +1,6 @@
 //! What can be said of a signal without a network: its simple forecasts, and about what they err by.
 
-use super::days::{Days, Earlier, OVER_A_DAY, SPANS};
+use super::days::{Days, EarlierDay, OVER_A_DAY, SPANS};
 use super::kernels::Kernels;
 use super::moves::Moves;
 use super::profiles::{PROFILES, SHIFTS};
@@ -13,7 +13,7 @@ pub struct Simple<'a> {
     /// The error to expect of a forecast over each span.
     pub(super) errors: [f64; SPANS],
     /// The days behind the latest forecasts.
-    pub(super) earlier: Vec<Earlier>,
+    pub(super) earlier: Vec<EarlierDay>,
     kernels: Kernels,
 }
 

@@ -3,11 +3,11 @@
 use std::f64::consts::TAU;
 
 use super::blend::OUTPUTS;
-use super::network::Guess;
+use super::network::PriorForecast;
 use super::{Blend, Outlook, Prior, View};
 use crate::random::Random;
 
-fn forecast(values: &[f64], day: usize, lead: usize) -> Guess {
+fn forecast(values: &[f64], day: usize, lead: usize) -> PriorForecast {
     let weekday = (values.len() - 1) as f64 / day as f64 % 7.0;
     let mut outlook = Outlook::new(View::new(values, day as f64, Some(weekday)));
     Prior::trained()
@@ -20,7 +20,7 @@ fn score(values: &[f64], day: usize, lead: usize, young: usize) -> (f64, f64) {
     let (mut squares, mut inside) = (0.0, 0.0);
     for moment in 0..200 {
         let now = young + moment * 7919 % (values.len() - lead - young);
-        let Guess { mean, widths, .. } = forecast(&values[..=now], day, lead);
+        let PriorForecast { mean, widths, .. } = forecast(&values[..=now], day, lead);
         let error = values[now + lead] - mean;
         squares += error * error;
         inside += f64::from((-widths[0]..=widths[1]).contains(&error));

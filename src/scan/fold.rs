@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::names::{self, Name};
-use super::survey::{Field, Topic};
+use super::names::{self, ValueName};
+use super::survey::{HeardField, Topic};
 
 /// One field of one topic.
 #[derive(Clone, Copy)]
-pub struct Series<'a> {
+pub struct HeardSeries<'a> {
     pub name: &'a str,
     pub topic: &'a Topic,
-    pub field: &'a Field,
+    pub field: &'a HeardField,
 }
 
 /// The series that one model will cover. There is at least one.
-pub struct Family<'a> {
+pub struct SeriesFamily<'a> {
     pub filter: String,
-    pub members: Vec<Series<'a>>,
+    pub members: Vec<HeardSeries<'a>>,
 }
 
 /// Series by the levels of their filter.
-type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<Series<'a>>>;
+type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<HeardSeries<'a>>>;
 
-impl<'a> Series<'a> {
+impl<'a> HeardSeries<'a> {
     /// The unit from Home Assistant's discovery, or else the one that the name suggests.
     pub fn unit(&self) -> Option<&'a str> {
         let announced = self
@@ -33,13 +33,13 @@ impl<'a> Series<'a> {
         announced.or_else(|| names::unit(self.name, &self.field.path, self.field.number))
     }
 
-    pub fn called(&self) -> Name {
-        Name::of(self.name, &self.field.path)
+    pub fn called(&self) -> ValueName {
+        ValueName::of(self.name, &self.field.path)
     }
 
     /// For a value that a level of its topic names: all before that level, and the level's
     /// letters. `plc/TI101` gives `plc` and `ti`.
-    fn numbered(&self, name: &Name) -> Option<((String, &str), String)> {
+    fn numbered(&self, name: &ValueName) -> Option<((String, &str), String)> {
         let parent: Vec<&str> = self.name.split('/').take(name.level?).collect();
         let letters = name
             .words
@@ -49,7 +49,7 @@ impl<'a> Series<'a> {
     }
 }
 
-pub fn families(all: Vec<Series>) -> Vec<Family> {
+pub fn families(all: Vec<HeardSeries>) -> Vec<SeriesFamily> {
     // Names that differ in their number are like devices, unless a wildcard there would also
     // match another name.
     let mut uniform = HashMap::new();
@@ -61,7 +61,7 @@ pub fn families(all: Vec<Series>) -> Vec<Family> {
     }
     let mut alike: BTreeMap<_, Patterns> = BTreeMap::new();
     for series in &all {
-        let Series { name, topic, field } = *series;
+        let HeardSeries { name, topic, field } = *series;
         let sender = topic.senders(name).map(|(fields, _)| fields);
         let mut levels: Vec<&str> = name.split('/').collect();
         let called = series.called();
@@ -84,7 +84,7 @@ pub fn families(all: Vec<Series>) -> Vec<Family> {
         patterns.entry(levels).or_default().push(*series);
     }
     let patterns = alike.into_values().flat_map(fold);
-    let family = |(levels, members): (Vec<&str>, _)| Family {
+    let family = |(levels, members): (Vec<&str>, _)| SeriesFamily {
         filter: levels.join("/"),
         members,
     };

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::survey::Survey;
-use crate::mqtt::{Client, Event, Options};
+use crate::mqtt::{Client, ClientEvent, ClientOptions};
 
 /// The time counts from when the broker grants the subscription. Ctrl-C ends it early.
-pub async fn listen(options: Options, seconds: u32) -> Result<Survey> {
+pub async fn listen(options: ClientOptions, seconds: u32) -> Result<Survey> {
     let broker = Client::describe(&options);
     // Not `Client::connect`: a broker may send retained messages before it grants the subscription.
     let (sender, mut events) = crate::mqtt::events();
@@ -26,24 +26,26 @@ pub async fn listen(options: Options, seconds: u32) -> Result<Survey> {
         };
         let at = since.map_or(0.0, |since: Instant| since.elapsed().as_secs_f64());
         match event {
-            Event::Messages(messages) => {
+            ClientEvent::Messages(messages) => {
                 for message in messages {
                     let at = (!message.retained).then_some(at);
                     survey.hear(&message.topic, &message.payload, at);
                 }
             }
-            Event::Subscribed {
+            ClientEvent::Subscribed {
                 refusal: Some(why), ..
             } => bail!("broker {broker}: {why}; name the topics that you may read with --topic"),
-            Event::Subscribed { .. } if since.is_none() => {
+            ClientEvent::Subscribed { .. } if since.is_none() => {
                 eprintln!("Listening to {broker} for {seconds} s. Ctrl-C ends it early.");
                 let now = *since.insert(Instant::now());
                 let length = Duration::from_secs(seconds.into());
                 end.as_mut().reset((now + length).into());
             }
-            Event::Down(why) if since.is_none() => bail!("broker {broker}: {why}"),
-            Event::Down(why) => eprintln!("warning: {why}; trying again"),
-            Event::Subscribed { .. } | Event::Connected { .. } | Event::Rival(_) => {}
+            ClientEvent::Down(why) if since.is_none() => bail!("broker {broker}: {why}"),
+            ClientEvent::Down(why) => eprintln!("warning: {why}; trying again"),
+            ClientEvent::Subscribed { .. }
+            | ClientEvent::Connected { .. }
+            | ClientEvent::OtherDaemon(_) => {}
         }
     }
     survey.seconds = since.map_or(0.0, |since| since.elapsed().as_secs_f64());

@@ -129,7 +129,7 @@ pub fn may_be_secret(topic: &str, path: &str) -> bool {
         .find(|level| !listed(BLANK, level))
         .unwrap_or_default();
     words(&plain(path)).iter().any(is_secret)
-        || Name::of(topic, path).level.is_some() && words(last_level).iter().any(is_secret)
+        || ValueName::of(topic, path).level.is_some() && words(last_level).iter().any(is_secret)
 }
 
 /// Why a value of one of Home Assistant's device classes is not worth a model.
@@ -160,7 +160,7 @@ pub fn device_level(levels: &[&str]) -> Option<usize> {
 }
 
 /// What a value is called: by its field, or where that says nothing, by a level of its topic.
-pub struct Name {
+pub struct ValueName {
     /// The words of that one key or level.
     pub words: Vec<String>,
     /// The words of the keys above it; for a level, those of the level before.
@@ -169,7 +169,7 @@ pub struct Name {
     pub level: Option<usize>,
 }
 
-impl Name {
+impl ValueName {
     pub fn of(topic: &str, path: &str) -> Self {
         let telling = |part: &&str| {
             let blank = |word: &String| {
@@ -268,7 +268,7 @@ impl Name {
 
 /// The unit of a field where the firmware fixes it, the name states it, or nearly all firmware agrees.
 pub fn unit(topic: &str, path: &str, latest: Option<f64>) -> Option<&'static str> {
-    let name = Name::of(topic, path);
+    let name = ValueName::of(topic, path);
     let anywhere = |list: &str| {
         words(&format!("{topic} {path}"))
             .iter()

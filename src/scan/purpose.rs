@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::fold::{Family, Series, families};
+use super::fold::{HeardSeries, SeriesFamily, families};
 use super::names::{listed, words};
 use super::survey::Survey;
 use crate::topic::Filter;
@@ -27,15 +27,15 @@ const MACHINES: [&str; 14] = [
 
 /// In the order of their usefulness.
 pub enum Proposal<'a> {
-    Curve(Family<'a>),
+    Curve(SeriesFamily<'a>),
     /// One machine's values.
-    Machine(Vec<Series<'a>>),
-    Water(Family<'a>),
-    Room(Family<'a>),
-    Other(Family<'a>),
+    Machine(Vec<HeardSeries<'a>>),
+    Water(SeriesFamily<'a>),
+    Room(SeriesFamily<'a>),
+    Other(SeriesFamily<'a>),
 }
 
-impl Series<'_> {
+impl HeardSeries<'_> {
     fn class(&self) -> &str {
         self.field.announced.as_ref().map_or("", |one| &one.class)
     }
@@ -154,32 +154,32 @@ impl Series<'_> {
     }
 }
 
-fn is_same(a: &Series, b: &Series) -> bool {
+fn is_same(a: &HeardSeries, b: &HeardSeries) -> bool {
     std::ptr::eq(a.field, b.field)
 }
 
 /// Takes each device's best value of power. A wildcard must not give a second curve to a device that has a
 /// better one.
-fn curves<'a>(all: &mut Vec<Series<'a>>) -> Vec<Family<'a>> {
-    let mut best = BTreeMap::<String, Series>::new();
+fn curves<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
+    let mut best = BTreeMap::<String, HeardSeries>::new();
     for series in all.iter().filter(|series| series.rank().is_some()) {
         let known = best.entry(series.device()).or_insert(*series);
         if series.rank() < known.rank() {
             *known = *series;
         }
     }
-    let is_best = |series: &mut Series| {
+    let is_best = |series: &mut HeardSeries| {
         best.get(&series.device())
             .is_some_and(|best| is_same(best, series))
     };
     let chosen = families(all.extract_if(.., is_best).collect());
-    let seconds: Vec<&Series> = all
+    let seconds: Vec<&HeardSeries> = all
         .iter()
         .filter(|series| series.rank().is_some())
         .collect();
-    let split = |family: Family<'a>| {
+    let split = |family: SeriesFamily<'a>| {
         let (filter, path) = (Filter::new(&family.filter), &family.members[0].field.path);
-        let is_second = |other: &&Series| {
+        let is_second = |other: &&HeardSeries| {
             other.field.path == *path
                 && filter
                     .iter()
@@ -189,7 +189,7 @@ fn curves<'a>(all: &mut Vec<Series<'a>>) -> Vec<Family<'a>> {
             true => family
                 .members
                 .iter()
-                .map(|one| Family {
+                .map(|one| SeriesFamily {
                     filter: one.name.to_owned(),
                     members: vec![*one],
                 })
@@ -205,16 +205,16 @@ pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
         topic
             .fields
             .iter()
-            .map(move |field| Series { name, topic, field })
+            .map(move |field| HeardSeries { name, topic, field })
     });
-    let is_worth_it = |&Series { name, topic, field }: &Series| {
+    let is_worth_it = |&HeardSeries { name, topic, field }: &HeardSeries| {
         topic.objection(name, field).is_none()
             && topic
                 .senders(name)
                 .is_none_or(|(fields, _)| !fields.contains(&field.path.as_str()))
     };
-    let mut all: Vec<Series> = all.filter(is_worth_it).collect();
-    let mut machines = BTreeMap::<String, Vec<Series>>::new();
+    let mut all: Vec<HeardSeries> = all.filter(is_worth_it).collect();
+    let mut machines = BTreeMap::<String, Vec<HeardSeries>>::new();
     for series in all.iter().filter(|series| series.is_of_machine()) {
         machines.entry(series.device()).or_default().push(*series);
     }

@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use jiff::tz::{TimeZone, offset};
 
 use super::names;
-use crate::decode::{self, Format, Number, Record, Value};
+use crate::decode::{self, Format, ParsedNumber, Record, Value};
 use crate::time::{DAY, HOUR, MINUTE, Micros};
 
 /// A list of up to 4 values is taken for channels or phases, and a longer one for a history or a forecast.
 const CHANNELS: usize = 4;
 
-pub struct Found<'r> {
+pub struct FoundValue<'r> {
     pub path: String,
     pub value: Value<'r>,
     /// The fields with its time, if that is sound, and with its quality.
@@ -26,12 +26,12 @@ pub fn format_of(payload: &[u8]) -> Format {
         let records = decode::parse(payload, format).ok()?;
         let fields = records[0].fields();
         let numbers = fields.iter().map(|(_, value)| value.number());
-        let numbers = numbers.filter(|number| matches!(number, Number::Value(_)));
+        let numbers = numbers.filter(|number| matches!(number, ParsedNumber::Value(_)));
         Some((numbers.count(), fields.len()))
     };
     let is_text = decode::parse(payload, Format::Auto).is_ok_and(|records| {
         let value = records[0].get("");
-        value.is_some_and(|value| value.number() == Number::Invalid)
+        value.is_some_and(|value| value.number() == ParsedNumber::Invalid)
     });
     // `1,234` may be one number.
     let is_row = |(n, all)| n > 2 && n + 1 >= all || (n, all) == (2, 2) && payload.contains(&b'.');
@@ -74,7 +74,7 @@ fn age(value: &Value, now: Micros) -> Option<(Micros, bool)> {
     Some((now - utc?, utc != other)).filter(|(age, _)| age.abs() < 366 * DAY)
 }
 
-pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<Found<'r>> {
+pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<FoundValue<'r>> {
     let fields = record.fields();
     // By the tag or the list that they are for; under "" for the whole record.
     let (mut times, mut qualities) = (HashMap::<&str, Option<String>>::new(), HashMap::new());
@@ -127,7 +127,7 @@ pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<Found<
             }
             _ => (path.clone(), time(""), None),
         };
-        Some(Found {
+        Some(FoundValue {
             path,
             value: value.clone(),
             time,

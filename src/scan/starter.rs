@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::purpose::{Proposal, proposals};
 use super::survey::Survey;
-use super::tables::{self, Text};
+use super::tables::{self, TomlText};
 use crate::config::{Mqtt, Settings};
-use crate::mqtt::{Client, Options};
+use crate::mqtt::{Client, ClientOptions};
 
 /// Where both the scan and the config that it prints find the broker's password.
 pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
@@ -47,8 +47,8 @@ impl Site {
     }
 }
 
-pub fn write(survey: &Survey, options: &Options, site: Site) -> Starter {
-    let mut config = Text::default();
+pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
+    let mut config = TomlText::default();
     let seconds = survey.seconds;
     let heading = format!("Written by `angd scan`, after {seconds:.0} s of listening.");
     config.line("", &heading);
@@ -80,7 +80,7 @@ pub fn models(survey: &Survey) -> (String, usize) {
     let (proposals, mut taken) = (proposals(survey), HashSet::new());
     let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));
     let (mut text, mut count, has_familiar) =
-        (Text::default(), 0, proposals.iter().any(is_familiar));
+        (TomlText::default(), 0, proposals.iter().any(is_familiar));
     let mut has_comments = false;
     for proposal in proposals.iter().take(MAX_SHOWN) {
         let table = tables::model(proposal, &mut taken);
@@ -119,7 +119,7 @@ pub fn models(survey: &Survey) -> (String, usize) {
     (text.0, count)
 }
 
-fn page(config: &mut Text, site: Site) {
+fn page(config: &mut TomlText, site: Site) {
     let Some(listen) = site.listen else { return };
     config.line("\n[http]", "");
     config.set("listen", listen.to_string(), "");
@@ -133,7 +133,7 @@ fn page(config: &mut Text, site: Site) {
     }
 }
 
-fn broker(config: &mut Text, options: &Options, site: Site) {
+fn broker(config: &mut TomlText, options: &ClientOptions, site: Site) {
     let mqtt = &options.mqtt;
     config.line("\n[mqtt]", "");
     if site.url_from_environment {

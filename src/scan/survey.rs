@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::announced::{self, Announced};
-use super::names::{self, Name};
-use super::shapes::{self, Found};
+use super::names::{self, ValueName};
+use super::shapes::{self, FoundValue};
 use crate::config::Limits;
 use crate::decode::sparkplug::{Declared, Metrics, NAMESPACE, Sender, Verb};
-use crate::decode::{self, Format, Number};
+use crate::decode::{self, Format, ParsedNumber};
 use crate::fault::{Reason, printable};
 use crate::time::{Micros, SECOND};
 use crate::topic::{self, fingerprint};
@@ -38,7 +38,7 @@ pub struct Survey {
 #[derive(Default)]
 pub struct Topic {
     pub format: Format,
-    pub fields: Vec<Field>,
+    pub fields: Vec<HeardField>,
     /// Messages that were not retained.
     pub live: u64,
     /// The seconds at which the first and the latest of them came.
@@ -53,7 +53,7 @@ pub struct Topic {
 }
 
 #[derive(Default)]
-pub struct Field {
+pub struct HeardField {
     pub path: String,
     /// Its latest value, if that cannot be a secret; and else its kind.
     pub latest: String,
@@ -63,13 +63,13 @@ pub struct Field {
     pub quality: Option<String>,
     pub announced: Option<Announced>,
     pub number: Option<f64>,
-    pub tally: Tally,
+    pub tally: ValueTally,
     switches: u64,
     texts: u64,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct ValueTally {
     pub numbers: u64,
     pub rises: u64,
     /// How often it fell, not counting falls to about zero, which a meter also has.
@@ -190,7 +190,7 @@ impl Survey {
         self.topics.contains_key(name)
     }
 
-    fn field(&mut self, name: &str, path: String) -> Option<&mut Field> {
+    fn field(&mut self, name: &str, path: String) -> Option<&mut HeardField> {
         let fields = &mut self.topics.get_mut(name)?.fields;
         let index = fields
             .iter()
@@ -198,9 +198,9 @@ impl Survey {
             .unwrap_or(fields.len());
         if index == fields.len() && index < MAX_FIELDS_PER_TOPIC && self.fields < MAX_FIELDS {
             self.fields += 1;
-            fields.push(Field {
+            fields.push(HeardField {
                 path,
-                ..Field::default()
+                ..HeardField::default()
             });
         }
         self.full |= index == fields.len();
@@ -208,37 +208,37 @@ impl Survey {
     }
 }
 
-impl Field {
+impl HeardField {
     fn note(
         &mut self,
         topic: &str,
-        Found {
+        FoundValue {
             value,
             time,
             quality,
             ..
-        }: &Found,
+        }: &FoundValue,
         is_live: bool,
     ) {
         // Any text may be a password, whatever its field is called.
         self.latest = match value.number() {
             _ if names::may_be_secret(topic, &self.path) => "(not shown)".into(),
-            Number::Invalid => "(text)".into(),
+            ParsedNumber::Invalid => "(text)".into(),
             _ => printable(value.text().unwrap_or("null"), SHOWN_CHARS),
         };
         self.time = time.clone().filter(|_| !self.is_live || self.time == *time);
         self.is_live |= is_live;
         self.quality = quality.clone().or(self.quality.take());
         match value.number() {
-            Number::Value(number) => {
+            ParsedNumber::Value(number) => {
                 let before = self.number.replace(number).unwrap_or(number);
                 self.tally.numbers += 1;
                 self.tally.rises += u64::from(number > before);
                 self.tally.falls += u64::from(number < before && number.abs() > 0.01 * before);
             }
-            Number::Switch(_) => self.switches += 1,
-            Number::Invalid => self.texts += 1,
-            Number::Missing => {}
+            ParsedNumber::Switch(_) => self.switches += 1,
+            ParsedNumber::Invalid => self.texts += 1,
+            ParsedNumber::Missing => {}
         }
     }
 }
@@ -247,7 +247,7 @@ impl Topic {
     const ENOUGH_SENDERS: usize = 64;
 
     fn note_sender(&mut self, path: &str, value: &decode::Value) {
-        let is_tag = self.format == Format::Influx && value.number() == Number::Invalid;
+        let is_tag = self.format == Format::Influx && value.number() == ParsedNumber::Invalid;
         let known = self.senders.iter().position(|(field, _)| field == path);
         let index = match known {
             Some(index) => index,
@@ -297,11 +297,11 @@ impl Topic {
     }
 
     /// Why the field is not worth a model.
-    pub fn objection(&self, topic: &str, field: &Field) -> Option<&'static str> {
+    pub fn objection(&self, topic: &str, field: &HeardField) -> Option<&'static str> {
         /// After 10 equal values, an unfamiliar field is taken for a setting.
         const STEADY: u64 = 10;
-        let name = Name::of(topic, &field.path);
-        let Tally {
+        let name = ValueName::of(topic, &field.path);
+        let ValueTally {
             numbers,
             rises,
             falls,

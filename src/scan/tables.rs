@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use toml::Value;
 
-use super::fold::{Family, Series};
+use super::fold::{HeardSeries, SeriesFamily};
 use super::names::{listed, plain, words};
 use super::purpose::Proposal;
 use crate::decode::Format;
@@ -19,9 +19,9 @@ const HORIZONS: [(f64, &str, &str); 4] = [
 ];
 
 #[derive(Default)]
-pub struct Text(pub String);
+pub struct TomlText(pub String);
 
-impl Text {
+impl TomlText {
     pub fn line(&mut self, line: &str, comment: &str) {
         let comment = printable(comment, 300);
         self.0 += &match (line, comment.as_str()) {
@@ -56,7 +56,7 @@ fn free_name(choices: &[String], taken: &mut HashSet<String>) -> String {
 }
 
 /// What its device is called, as far as that is told.
-fn device_name(series: &Series) -> String {
+fn device_name(series: &HeardSeries) -> String {
     let announced = series
         .field
         .announced
@@ -79,7 +79,7 @@ fn device_name(series: &Series) -> String {
 }
 
 /// How a series is read: the settings beside its topic and its field.
-fn reading(series: &Series) -> Vec<(&'static str, Value, &'static str)> {
+fn reading(series: &HeardSeries) -> Vec<(&'static str, Value, &'static str)> {
     let format = match series.topic.format {
         Format::Csv => Some(("format", "csv".into(), "columns count from 0")),
         Format::Influx => Some(("format", "influx".into(), "")),
@@ -102,8 +102,8 @@ fn reading(series: &Series) -> Vec<(&'static str, Value, &'static str)> {
         .collect()
 }
 
-impl Text {
-    fn open(&mut self, first: &Series, others: usize, (filter, name): (&str, &str)) {
+impl TomlText {
+    fn open(&mut self, first: &HeardSeries, others: usize, (filter, name): (&str, &str)) {
         let announced = first
             .field
             .announced
@@ -151,7 +151,7 @@ impl Text {
     }
 
     /// The start of a table for one value of like devices. `what` it is, if its own name is not to say so.
-    fn family(family: &Family, what: Option<&str>, taken: &mut HashSet<String>) -> Self {
+    fn family(family: &SeriesFamily, what: Option<&str>, taken: &mut HashSet<String>) -> Self {
         /// Fewer rises in a row are common in any reading.
         const SUGGESTIVE_RISES: u64 = 5;
         let (first, mut table) = (&family.members[0], Self::default());
@@ -225,7 +225,7 @@ impl Text {
         table
     }
 
-    fn machine(all: &[Series], taken: &mut HashSet<String>) -> Self {
+    fn machine(all: &[HeardSeries], taken: &mut HashSet<String>) -> Self {
         const MAX_SOURCES: usize = 32;
         let (first, mut table) = (&all[0], Self::default());
         table.open(
@@ -236,7 +236,7 @@ impl Text {
                 &free_name(&[device_name(first), first.name.to_owned()], taken),
             ),
         );
-        let source = |series: &Series| {
+        let source = |series: &HeardSeries| {
             let topic = (series.name != first.name).then(|| ("topic", series.name.into()));
             let field = Some(&series.field.path)
                 .filter(|path| !path.is_empty())
@@ -265,8 +265,8 @@ impl Text {
 }
 
 /// The seconds between the reports of a typical device; infinite if it was not heard twice.
-fn interval(family: &Family) -> f64 {
-    let of = |member: &Series| {
+fn interval(family: &SeriesFamily) -> f64 {
+    let of = |member: &HeardSeries| {
         let senders = member
             .topic
             .senders(member.name)
@@ -281,10 +281,10 @@ fn interval(family: &Family) -> f64 {
 /// The table for a proposal, under a name that is not `taken`.
 pub fn model(proposal: &Proposal, taken: &mut HashSet<String>) -> String {
     let mut table = match proposal {
-        Proposal::Machine(all) => Text::machine(all, taken),
-        Proposal::Curve(family) => Text::family(family, Some("power"), taken),
-        Proposal::Water(family) => Text::family(family, Some("flow"), taken),
-        Proposal::Room(family) | Proposal::Other(family) => Text::family(family, None, taken),
+        Proposal::Machine(all) => TomlText::machine(all, taken),
+        Proposal::Curve(family) => TomlText::family(family, Some("power"), taken),
+        Proposal::Water(family) => TomlText::family(family, Some("flow"), taken),
+        Proposal::Room(family) | Proposal::Other(family) => TomlText::family(family, None, taken),
     };
     match proposal {
         Proposal::Machine(_) => {}

@@ -4,7 +4,7 @@ use super::starter::{PASSWORD, Site};
 use super::survey::{MAX_FIELDS_PER_TOPIC, MAX_TOPICS};
 use super::*;
 use crate::config::{Config, Model, Mqtt, Settings};
-use crate::mqtt::Options;
+use crate::mqtt::ClientOptions;
 
 /// Hears each `TOPIC PAYLOAD` line once a second, with `$` in the payload rising from 10.
 fn survey(lines: &str, seconds: u32) -> Survey {
@@ -23,7 +23,7 @@ fn survey(lines: &str, seconds: u32) -> Survey {
 }
 
 fn text(survey: &Survey, url: &str) -> String {
-    let options = Options::new(Mqtt::from_url(url).unwrap(), "test", &[]);
+    let options = ClientOptions::new(Mqtt::from_url(url).unwrap(), "test", &[]);
     starter::write(survey, &options, Site::default()).text
 }
 
@@ -223,7 +223,7 @@ fn the_password_stays_out_of_the_config() {
 
 #[test]
 fn a_config_for_a_container_names_its_variables_and_a_password_only_if_that_is_apart() {
-    let options = Options::new(Mqtt::from_url("mqtt://me:hush@box").unwrap(), "test", &[]);
+    let options = ClientOptions::new(Mqtt::from_url("mqtt://me:hush@box").unwrap(), "test", &[]);
     for password_in_url in [false, true] {
         let site = Site {
             url_from_environment: true,

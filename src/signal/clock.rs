@@ -22,7 +22,7 @@ const MAX_BACKLOG: u32 = 256;
 
 /// The time of a leading reading.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stamp {
+pub enum ClockReading {
     Current(Micros),
     /// Older than one already taken.
     Behind(Micros),
@@ -242,7 +242,7 @@ impl Clock {
     }
 
     /// Moves the clock by a leading reading.
-    pub fn lead(&mut self, device: Option<Micros>, arrival: Micros) -> Stamp {
+    pub fn lead(&mut self, device: Option<Micros>, arrival: Micros) -> ClockReading {
         self.suspect = self.suspect.map(|(time, _)| (time, false));
         let Some(time) = device else {
             return self.follow_gateway(arrival);
@@ -250,20 +250,20 @@ impl Clock {
         let agrees = (time - arrival).abs() <= TOLERANCE;
         let Some(latest) = self.latest else {
             (self.latest, self.offset, self.replaying) = (Some(time), time - arrival, !agrees);
-            return Stamp::Current(time);
+            return ClockReading::Current(time);
         };
         if time < latest {
             return self.fall_behind(time, latest, arrival, agrees);
         }
         if time - self.projected(arrival).max(latest) > self.leap() && !agrees {
             self.suspect = Some((time, true));
-            return Stamp::Suspect(time);
+            return ClockReading::Suspect(time);
         }
         if time - latest > self.leap() {
             self.left_off = Some(latest);
         }
         self.advance(time, arrival);
-        Stamp::Current(time)
+        ClockReading::Current(time)
     }
 
     fn advance(&mut self, time: Micros, arrival: Micros) {
@@ -283,7 +283,7 @@ impl Clock {
         }
     }
 
-    fn follow_gateway(&mut self, arrival: Micros) -> Stamp {
+    fn follow_gateway(&mut self, arrival: Micros) -> ClockReading {
         let time = self.projected(arrival);
         let latest = self.latest.unwrap_or(time);
         self.replaying = false;
@@ -291,9 +291,9 @@ impl Clock {
         let time = if rewound { time } else { time.max(latest) };
         self.latest = Some(time);
         if rewound {
-            Stamp::Rewound(time)
+            ClockReading::Rewound(time)
         } else {
-            Stamp::Current(time)
+            ClockReading::Current(time)
         }
     }
 
@@ -303,7 +303,7 @@ impl Clock {
         latest: Micros,
         arrival: Micros,
         agrees: bool,
-    ) -> Stamp {
+    ) -> ClockReading {
         let lag = Lag::extended(self.lag, time, arrival);
         self.lag = Some(lag);
         // No backlog leads up to a time that has yet to come.
@@ -329,7 +329,7 @@ impl Clock {
             && latest - time > TOLERANCE
             && (paced || restarted || is_back);
         if !was_ahead && !persists {
-            return Stamp::Behind(time);
+            return ClockReading::Behind(time);
         }
         *self = Self {
             latest: Some(time),
@@ -340,6 +340,6 @@ impl Clock {
             suspect: None,
             left_off: Some(latest),
         };
-        Stamp::Rewound(time)
+        ClockReading::Rewound(time)
     }
 }

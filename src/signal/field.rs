@@ -1,6 +1,6 @@
 //! One value of a reading, as decoded.
 
-use crate::decode::{Number, Value, composed};
+use crate::decode::{ParsedNumber, Value, composed};
 use crate::fault::printable;
 pub use crate::stored::Field;
 
@@ -19,10 +19,10 @@ impl Field {
 
     pub fn of(value: &Value) -> Self {
         match value.number() {
-            Number::Value(number) => Self::Number(number),
-            Number::Switch(on) => Self::Switch(f64::from(on)),
-            Number::Missing => Self::Missing,
-            Number::Invalid => Self::Text(printable(
+            ParsedNumber::Value(number) => Self::Number(number),
+            ParsedNumber::Switch(on) => Self::Switch(f64::from(on)),
+            ParsedNumber::Missing => Self::Missing,
+            ParsedNumber::Invalid => Self::Text(printable(
                 &composed(value.text().unwrap_or("{…}")),
                 SHOWN_CHARS,
             )),

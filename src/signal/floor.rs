@@ -13,7 +13,7 @@ pub struct Floor {
     all: f64,
     latest: f64,
     been_negative: bool,
-    gait: Gait,
+    gait: SignalShape,
 }
 
 crate::mirror!(Floor {
@@ -29,7 +29,7 @@ crate::mirror!(Floor {
 /// Tells a level that wanders, like a temperature, from an amount, like a load. Only the first can
 /// cross zero. An amount moves in jumps, or has its extremes on the high side, or comes near zero again and again without going lower.
 #[derive(Clone, Debug, Default)]
-struct Gait {
+struct SignalShape {
     count: u64,
     /// Running means: of the value, and of its distance from that, squared and cubed.
     mean: f64,
@@ -41,7 +41,7 @@ struct Gait {
     /// How often it has come near zero since its lowest value.
     approaches: u32,
 }
-crate::mirror!(Gait {
+crate::mirror!(SignalShape {
     count,
     mean,
     variance,
@@ -51,7 +51,7 @@ crate::mirror!(Gait {
     approaches
 });
 
-impl Gait {
+impl SignalShape {
     fn learn(&mut self, before: f64, y: f64) {
         const MEMORY: u64 = 4096;
         /// Near zero, as a share of the highest value.

@@ -24,13 +24,13 @@ mod tests;
 mod timeline;
 
 pub use ahead::MAX_POINTS;
-pub use clock::{BURST, Clock, SLEW, Stamp, TOLERANCE, is_unset};
+pub use clock::{BURST, Clock, ClockReading, SLEW, TOLERANCE, is_unset};
 pub use device_clock::DeviceClock;
 pub use entry::Entry;
 pub use field::Field;
 pub use floor::Floor;
 pub use gate::Gate;
-pub use history::{Cell, Grain, History};
+pub use history::{Cell, Granularity, History};
 pub use inlet::{part_of, scaled, turn};
 pub use series::{Series, Taken, When, number, source_name};
 pub use term::{MAX_LEAD, Term, Times};

@@ -85,7 +85,7 @@ impl Benchmark {
         let weights = x.tr_mul(&x).svd(true, true).solve(&moments, 1e-12);
         let predicted =
             design(test) * weights.expect("both sets of singular vectors were asked for");
-        let mut mean = Mean::default();
+        let mut mean = RunningMean::default();
         for (&predicted, &label) in predicted.iter().zip(&test.y) {
             mean.add(self.measure.of(predicted, label));
         }
@@ -140,12 +140,12 @@ impl Measure {
 }
 
 #[derive(Default)]
-pub(super) struct Mean {
+pub(super) struct RunningMean {
     sum: f64,
     pub count: usize,
 }
 
-impl Mean {
+impl RunningMean {
     pub fn add(&mut self, value: f64) {
         self.sum += value;
         self.count += 1;

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::error::ErrorKind;
 
-use super::{Benchmark, Plan, replay};
+use super::{Benchmark, ReplayPlan, replay};
 use crate::config::Mqtt;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub fn run(benchmark: &Benchmark, args: &Args) -> Result<()> {
     // Not a value parser, whose error would repeat the URL with its password.
     let broker = Mqtt::from_url(&args.url)
         .map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, format!("--url: {why}\n")))?;
-    let plan = Plan {
+    let plan = ReplayPlan {
         epochs: args.epochs as usize,
         seed: args.seed,
         rate: args.rate,

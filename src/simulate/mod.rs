@@ -9,5 +9,5 @@ mod report;
 pub mod sensors;
 
 pub use benchmark::Benchmark;
-pub use replay::{Plan, replay};
-pub use report::Report;
+pub use replay::{ReplayPlan, replay};
+pub use report::BenchmarkReport;

@@ -2,22 +2,22 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::benchmark::{Mean, Measure};
+use super::benchmark::{Measure, RunningMean};
 
 /// The error falls fastest at first, so lines come at 25, 50, 100, … samples, and then evenly.
 const FIRST_LINE: usize = 25;
 const EVEN_LINES: usize = 5;
 
-pub struct Progress {
+pub struct ReplayProgress {
     bar: ProgressBar,
     measure: Measure,
     training: usize,
     /// The score since the last line, of predictions made before their labels were learned.
-    recent: Mean,
+    recent: RunningMean,
     next_line: usize,
 }
 
-impl Progress {
+impl ReplayProgress {
     pub fn new(measure: Measure, training: usize, total: usize) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}, {eta} left");
         let bar = ProgressBar::new(total as u64)
@@ -28,7 +28,7 @@ impl Progress {
             bar,
             measure,
             training,
-            recent: Mean::default(),
+            recent: RunningMean::default(),
             next_line: FIRST_LINE,
         }
     }

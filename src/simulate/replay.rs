@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::benchmark::Mean;
-use super::progress::Progress;
-use super::{Benchmark, Report};
+use super::benchmark::RunningMean;
+use super::progress::ReplayProgress;
+use super::{Benchmark, BenchmarkReport};
 use crate::config::Mqtt;
-use crate::mqtt::{self, Client, Event, Events, Options, Publish};
+use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Publish};
 use crate::random::Random;
 
 /// The most unanswered readings: well above a mini-batch, during which a new instance is silent,
@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// How long a daemon that is online may be silent.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub struct Plan {
+pub struct ReplayPlan {
     pub epochs: usize,
     /// Decides the order of the training samples.
     pub seed: u64,
@@ -35,11 +35,15 @@ pub struct Plan {
     pub rate: Option<f64>,
 }
 
-pub async fn replay<'a>(benchmark: &'a Benchmark, broker: Mqtt, plan: &Plan) -> Result<Report<'a>> {
+pub async fn replay<'a>(
+    benchmark: &'a Benchmark,
+    broker: Mqtt,
+    plan: &ReplayPlan,
+) -> Result<BenchmarkReport<'a>> {
     let (model, run) = (benchmark.model, mqtt::random_hex::<6>());
     let topic = format!("sim/{model}/{run}");
     let answers = format!("angd/{model}/{run}/prediction");
-    let options = Options::new(broker, "angd-sim", &[&answers, STATUS_TOPIC]);
+    let options = ClientOptions::new(broker, "angd-sim", &[&answers, STATUS_TOPIC]);
     let url = Client::describe(&options);
     let (sender, mut events) = mqtt::events();
     let client = Client::start(options, sender);
@@ -47,7 +51,7 @@ pub async fn replay<'a>(benchmark: &'a Benchmark, broker: Mqtt, plan: &Plan) -> 
     let online = (await_daemon(&mut events).await)
         .with_context(|| format!("no daemon answers, because {url} cannot be used ({advice})"))?;
 
-    let mut tally = Tally::new(benchmark, plan.epochs);
+    let mut tally = AnswerTally::new(benchmark, plan.epochs);
     let mut readings = readings(benchmark, plan);
     let start = Instant::now();
     let due = |sent: usize| {
@@ -72,13 +76,13 @@ pub async fn replay<'a>(benchmark: &'a Benchmark, broker: Mqtt, plan: &Plan) -> 
             give_up
         };
         match timeout_at(wake, events.recv()).await {
-            Ok(Some(Event::Messages(messages))) => {
+            Ok(Some(ClientEvent::Messages(messages))) => {
                 for message in messages.iter().filter(|message| message.topic == answers) {
                     tally.take(&message.payload)?;
                     give_up = give_up.max(Instant::now() + PATIENCE);
                 }
             }
-            Ok(Some(Event::Down(cause))) => bail!("lost the broker {url}: {cause}"),
+            Ok(Some(ClientEvent::Down(cause))) => bail!("lost the broker {url}: {cause}"),
             Ok(None) => break,
             Err(_) if wake == give_up => break,
             _ => {}
@@ -98,7 +102,7 @@ pub async fn replay<'a>(benchmark: &'a Benchmark, broker: Mqtt, plan: &Plan) -> 
                 tally.total
             )
         }
-        _ => Ok(Report {
+        _ => Ok(BenchmarkReport {
             benchmark,
             epochs: plan.epochs,
             missing: tally.missing + tally.labels.len(),
@@ -109,28 +113,28 @@ pub async fn replay<'a>(benchmark: &'a Benchmark, broker: Mqtt, plan: &Plan) -> 
 }
 
 /// Waits for the subscription, and then briefly for a daemon to be online. Returns whether one is.
-async fn await_daemon(events: &mut Events) -> Result<bool> {
+async fn await_daemon(events: &mut ClientEvents) -> Result<bool> {
     let (mut subscribed, mut online) = (false, false);
     let mut deadline = Instant::now() + PATIENCE;
     while !(subscribed && online) {
         match timeout_at(deadline, events.recv()).await {
             Ok(Some(
-                Event::Down(cause)
-                | Event::Subscribed {
+                ClientEvent::Down(cause)
+                | ClientEvent::Subscribed {
                     refusal: Some(cause),
                     ..
                 },
             )) => bail!(cause),
-            Ok(Some(Event::Subscribed { .. })) => {
+            Ok(Some(ClientEvent::Subscribed { .. })) => {
                 subscribed = true;
                 deadline = Instant::now() + GRACE;
             }
-            Ok(Some(Event::Messages(messages))) => {
+            Ok(Some(ClientEvent::Messages(messages))) => {
                 online = messages
                     .last()
                     .is_some_and(|status| status.payload == "online");
             }
-            Ok(Some(Event::Connected { .. } | Event::Rival(_))) => {}
+            Ok(Some(ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_))) => {}
             Ok(None) | Err(_) => break,
         }
     }
@@ -140,7 +144,7 @@ async fn await_daemon(events: &mut Events) -> Result<bool> {
 
 /// Each payload with its true label: the training samples, shuffled for each epoch, and then the
 /// test samples, whose payloads lack it.
-fn readings(benchmark: &Benchmark, plan: &Plan) -> impl Iterator<Item = (Vec<u8>, f64)> {
+fn readings(benchmark: &Benchmark, plan: &ReplayPlan) -> impl Iterator<Item = (Vec<u8>, f64)> {
     let (train, test) = (&benchmark.data.train, &benchmark.data.test);
     let mut random = Random::new(plan.seed);
     let shuffled = (0..plan.epochs).flat_map(move |_| {
@@ -158,7 +162,7 @@ fn readings(benchmark: &Benchmark, plan: &Plan) -> impl Iterator<Item = (Vec<u8>
 }
 
 /// Matches predictions to the readings that were sent.
-struct Tally<'a> {
+struct AnswerTally<'a> {
     benchmark: &'a Benchmark,
     training: usize,
     total: usize,
@@ -166,12 +170,12 @@ struct Tally<'a> {
     answered: usize,
     labels: VecDeque<f64>,
     missing: usize,
-    test: Mean,
-    progress: Progress,
+    test: RunningMean,
+    progress: ReplayProgress,
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ReceivedPrediction {
     reading: usize,
     value: Value,
     #[serde(default)]
@@ -183,7 +187,7 @@ fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
-impl<'a> Tally<'a> {
+impl<'a> AnswerTally<'a> {
     fn new(benchmark: &'a Benchmark, epochs: usize) -> Self {
         let training = epochs * benchmark.data.train.len();
         let total = training + benchmark.data.test.len();
@@ -194,8 +198,8 @@ impl<'a> Tally<'a> {
             answered: 0,
             labels: VecDeque::new(),
             missing: 0,
-            test: Mean::default(),
-            progress: Progress::new(benchmark.measure, training, total),
+            test: RunningMean::default(),
+            progress: ReplayProgress::new(benchmark.measure, training, total),
         }
     }
 
@@ -208,7 +212,7 @@ impl<'a> Tally<'a> {
     }
 
     fn take(&mut self, payload: &[u8]) -> Result<()> {
-        let Answer {
+        let ReceivedPrediction {
             reading,
             value,
             observed,
@@ -242,7 +246,7 @@ impl<'a> Tally<'a> {
 mod tests {
     use super::*;
 
-    fn answer(tally: &mut Tally, reading: usize, observed: f64) -> Result<()> {
+    fn answer(tally: &mut AnswerTally, reading: usize, observed: f64) -> Result<()> {
         let json = serde_json::json!({ "reading": reading, "value": 0, "observed": observed });
         tally.take(json.to_string().as_bytes())
     }
@@ -250,7 +254,7 @@ mod tests {
     #[test]
     fn a_gap_is_missing_but_the_warm_up_is_not_and_a_shifted_count_is_refused() {
         let benchmark = Benchmark::mackey_glass();
-        let mut tally = Tally::new(&benchmark, 1);
+        let mut tally = AnswerTally::new(&benchmark, 1);
         tally.labels.extend((1..=20).map(f64::from));
         answer(&mut tally, 9, 9.0).unwrap();
         assert_eq!(tally.missing, 0);
@@ -264,7 +268,7 @@ mod tests {
     #[test]
     fn each_epoch_has_every_sample_in_a_new_order() {
         let benchmark = Benchmark::mackey_glass();
-        let plan = Plan {
+        let plan = ReplayPlan {
             epochs: 2,
             seed: 0,
             rate: None,

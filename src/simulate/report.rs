@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Benchmark;
 
-pub struct Report<'a> {
+pub struct BenchmarkReport<'a> {
     pub(super) benchmark: &'a Benchmark,
     pub(super) epochs: usize,
     /// Readings after the warm-up that got no answer.
@@ -16,7 +16,7 @@ pub struct Report<'a> {
     pub(super) seconds: f64,
 }
 
-impl Report<'_> {
+impl BenchmarkReport<'_> {
     pub fn to_json(&self) -> Value {
         let benchmark = self.benchmark;
         let key = |whose: &str| format!("{whose}_{}", benchmark.measure.key());
@@ -34,7 +34,7 @@ impl Report<'_> {
     }
 }
 
-impl fmt::Display for Report<'_> {
+impl fmt::Display for BenchmarkReport<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Benchmark {
             data,

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::seam::{Found, Records};
+use super::seam::{SegmentRecords, StoredCheckpoint};
 use crate::stored::FORMAT;
 
 /// The magic number, the format and the checksum. No later format may change these.
@@ -46,13 +46,13 @@ pub fn checkpoint_header(content: &[u8]) -> Vec<u8> {
     header(CHECKPOINT_MAGIC, FORMAT, content)
 }
 
-pub fn read_checkpoint(file: Bytes) -> Result<Found, Newer> {
+pub fn read_checkpoint(file: Bytes) -> Result<StoredCheckpoint, Newer> {
     Ok(match format_of(CHECKPOINT_MAGIC, &file)? {
-        Some(format) => Found::Sound {
+        Some(format) => StoredCheckpoint::Sound {
             format,
             bytes: file.slice(HEADER_BYTES..),
         },
-        None => Found::Damaged("its checksum is wrong".into()),
+        None => StoredCheckpoint::Damaged("its checksum is wrong".into()),
     })
 }
 
@@ -68,15 +68,15 @@ pub fn frame(record: &[u8], segment: &mut Vec<u8>) {
 }
 
 /// The records, and where the last sound one ends.
-pub fn read_segment(file: &Bytes) -> Result<(Records, usize), Newer> {
+pub fn read_segment(file: &Bytes) -> Result<(SegmentRecords, usize), Newer> {
     // Zeros are room that was made for records, or that a power cut left unfilled.
     let written = file.iter().rposition(|&byte| byte != 0);
     let written = written.map_or(0, |last| last + 1);
     let format = format_of(SEGMENT_MAGIC, &file[..file.len().min(HEADER_BYTES)])?;
-    let mut records = Records {
+    let mut records = SegmentRecords {
         format: format.unwrap_or(FORMAT),
         damaged: format.is_none() && written >= HEADER_BYTES,
-        ..Records::default()
+        ..SegmentRecords::default()
     };
     let mut end = HEADER_BYTES;
     while let Some((mut next, mut record)) = frame_at(file, end) {
@@ -114,8 +114,8 @@ mod tests {
         let file = [&checkpoint_header(&bytes), &bytes[..]].concat();
         let read = |file: &[u8]| read_checkpoint(Bytes::copy_from_slice(file)).unwrap();
         let format = FORMAT;
-        assert_eq!(read(&file), Found::Sound { format, bytes });
-        let damaged = |file: &[u8]| matches!(read(file), Found::Damaged(_));
+        assert_eq!(read(&file), StoredCheckpoint::Sound { format, bytes });
+        let damaged = |file: &[u8]| matches!(read(file), StoredCheckpoint::Damaged(_));
         for bit in 0..8 * file.len() {
             let mut flipped = file.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);

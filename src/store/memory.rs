@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::seam::{Change, Found, Generation, Group, Name, Records, Segment, Status, Store};
+use super::seam::{
+    Change, CheckpointGroup, CheckpointName, Generation, Segment, SegmentRecords, Status, Store,
+    StoredCheckpoint,
+};
 use crate::stored::FORMAT;
 
 /// Its clones share what it holds.
@@ -17,7 +20,7 @@ pub struct Memory(Arc<Mutex<Contents>>);
 #[derive(Default)]
 struct Contents {
     segments: BTreeMap<u64, Written>,
-    checkpoints: BTreeMap<(Name, Generation), Bytes>,
+    checkpoints: BTreeMap<(CheckpointName, Generation), Bytes>,
     notes: BTreeMap<String, String>,
     trace: String,
     process: Process,
@@ -132,11 +135,11 @@ impl Store for Memory {
         Ok(self.contents().segments.iter().map(segment).collect())
     }
 
-    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<Records>> {
-        let records = |written: &Written| Records {
+    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<SegmentRecords>> {
+        let records = |written: &Written| SegmentRecords {
             sound: written.records.clone(),
             format: FORMAT,
-            ..Records::default()
+            ..SegmentRecords::default()
         };
         Ok(self.contents().segments.get(&number).map(records))
     }
@@ -167,13 +170,13 @@ impl Store for Memory {
         contents.process.syncs.push_back(reach);
     }
 
-    fn groups(&self) -> io::Result<Vec<Group>> {
+    fn groups(&self) -> io::Result<Vec<CheckpointGroup>> {
         let contents = self.contents();
         let groups = contents.checkpoints.keys().map(|(name, _)| &name.group);
         Ok(Vec::from_iter(groups.cloned().collect::<BTreeSet<_>>()))
     }
 
-    fn items(&self, group: &Group) -> io::Result<Vec<String>> {
+    fn items(&self, group: &CheckpointGroup) -> io::Result<Vec<String>> {
         let contents = self.contents();
         let names = contents.checkpoints.keys().map(|(name, _)| name);
         let mut items: Vec<_> = (names.filter(|name| name.group == *group))
@@ -183,13 +186,19 @@ impl Store for Memory {
         Ok(items)
     }
 
-    fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found> {
+    fn read(
+        &self,
+        name: &CheckpointName,
+        generation: Generation,
+    ) -> anyhow::Result<StoredCheckpoint> {
         let contents = self.contents();
         let held = contents.checkpoints.get(&(name.clone(), generation));
-        Ok(held.map_or(Found::Absent, |bytes| Found::Sound {
-            format: FORMAT,
-            bytes: bytes.clone(),
-        }))
+        Ok(
+            held.map_or(StoredCheckpoint::Absent, |bytes| StoredCheckpoint::Sound {
+                format: FORMAT,
+                bytes: bytes.clone(),
+            }),
+        )
     }
 
     fn submit(&mut self, change: Arc<Change>) {

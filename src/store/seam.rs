@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-/// The checkpoints that belong together. The parts of this and of a [`Name`] are not empty, and
+/// The checkpoints that belong together. The parts of this and of a [`CheckpointName`] are not empty, and
 /// have only lower-case ASCII letters, digits and `-_%~`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Group {
+pub struct CheckpointGroup {
     pub model: String,
     pub meaning: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name {
-    pub group: Group,
+pub struct CheckpointName {
+    pub group: CheckpointGroup,
     pub item: String,
 }
 
@@ -29,7 +29,7 @@ pub enum Generation {
 
 /// What became of a checkpoint.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Found {
+pub enum StoredCheckpoint {
     Sound {
         format: u32,
         bytes: Bytes,
@@ -51,7 +51,7 @@ pub struct Segment {
 
 /// What a segment holds.
 #[derive(Debug, Default)]
-pub struct Records {
+pub struct SegmentRecords {
     pub sound: Vec<Bytes>,
     pub format: u32,
     /// The bytes at its end that a write left when it was cut short.
@@ -64,16 +64,16 @@ pub struct Records {
 #[derive(Debug)]
 pub enum Change {
     /// The current checkpoint becomes the previous one.
-    Save(Name, Vec<u8>),
+    Save(CheckpointName, Vec<u8>),
     /// Deletes both generations.
-    Forget(Name),
+    Forget(CheckpointName),
     /// Moves a damaged checkpoint to where only a person looks.
-    SetAside(Name, Generation),
-    Remove(Group),
+    SetAside(CheckpointName, Generation),
+    Remove(CheckpointGroup),
     /// All at once or not at all. `to` holds nothing.
     Rename {
-        from: Group,
-        to: Group,
+        from: CheckpointGroup,
+        to: CheckpointGroup,
     },
     /// Deletes the retired segments, and retires those before this one.
     Retire {
@@ -109,7 +109,7 @@ pub trait Store: Send {
     /// Oldest first.
     fn segments(&self) -> io::Result<Vec<Segment>>;
     /// `None` if the segment is gone.
-    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<Records>>;
+    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<SegmentRecords>>;
     /// Starts a segment, and returns its number. All before it must be committed.
     fn begin_segment(&mut self) -> u64;
     /// Adds to the last segment, which has been begun, or else read and found sound.
@@ -119,10 +119,14 @@ pub trait Store: Send {
     /// Starts to make what was committed, also by an earlier process, outlive a power cut.
     fn sync(&mut self);
 
-    fn groups(&self) -> io::Result<Vec<Group>>;
+    fn groups(&self) -> io::Result<Vec<CheckpointGroup>>;
     /// The names of a group's checkpoints, in order.
-    fn items(&self, group: &Group) -> io::Result<Vec<String>>;
-    fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found>;
+    fn items(&self, group: &CheckpointGroup) -> io::Result<Vec<String>>;
+    fn read(
+        &self,
+        name: &CheckpointName,
+        generation: Generation,
+    ) -> anyhow::Result<StoredCheckpoint>;
 
     /// Changes are done in order, and one that fails is tried until it succeeds.
     fn submit(&mut self, change: Arc<Change>);

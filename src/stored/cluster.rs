@@ -65,3 +65,6 @@ pub struct Item {
     pub format: u32,
     pub checkpoint: Vec<u8>,
 }
+
+/// Its name in the code. Its layout is pinned under the other.
+pub use self::Heir as Successor;

@@ -8,10 +8,10 @@ use crate::time::Micros;
 
 sections!(
     Settings: "settings" 1,
-    Books: "books" 1,
+    Bookkeeping: "books" 1,
     Scoreboard: "score" 1,
     UnusualReadings: "unusual readings" 1,
-    Shared: "model" 2,
+    ModelState: "model" 2,
 );
 
 /// The model's settings when the instance was stored, as TOML with every default written out.
@@ -21,7 +21,7 @@ pub struct Settings {
 }
 
 #[derive(Encode, Decode)]
-pub struct Books {
+pub struct Bookkeeping {
     pub readings: u64,
     pub learned: u64,
     pub predictions: u64,
@@ -32,12 +32,12 @@ pub struct Books {
     pub latest: Option<Prediction>,
     pub clocks: Vec<DeviceClock>,
     pub backlog: Option<Backlog>,
-    pub kinship: Kinship,
+    pub kinship: FleetLink,
     pub is_frozen: bool,
 }
 
 #[derive(Default, Encode, Decode)]
-pub struct Kinship {
+pub struct FleetLink {
     pub count: u64,
     pub distance: f64,
 }
@@ -196,10 +196,10 @@ pub struct ThemeWeights {
 }
 
 #[derive(Encode, Decode)]
-pub struct Shared {
+pub struct ModelState {
     pub drops: Drops,
-    pub lobby: Lobby,
-    pub latest: Lobby,
+    pub lobby: PendingInputs,
+    pub latest: PendingInputs,
     pub past_counts: [u64; 4],
     pub pool: Pool,
     pub births: Births,
@@ -257,13 +257,13 @@ pub struct Pool {
 
 /// By the key of the instance and the filter.
 #[derive(Default, Encode, Decode)]
-pub struct Lobby {
-    pub messages: Vec<((String, String), Waiting)>,
+pub struct PendingInputs {
+    pub messages: Vec<((String, String), PendingMessage)>,
     pub bytes: usize,
 }
 
 #[derive(Encode, Decode)]
-pub struct Waiting {
+pub struct PendingMessage {
     pub event: u64,
     pub arrival: i64,
     pub topic: String,

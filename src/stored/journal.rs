@@ -87,3 +87,6 @@ pub struct SeqCheck {
     pub meaning: u64,
     pub continuity: Continuity,
 }
+
+/// Its name in the code. Its layout is pinned under the other.
+pub use self::Word as InstanceCommand;

@@ -13,7 +13,7 @@ sections!(
     Dynamics: "dynamics" 1,
     PoolNotes: "pool" 1,
     UnusualLines: "unusual lines" 1,
-    Grid: "grid" 1,
+    StepGrid: "grid" 1,
 );
 
 /// The names of the network's features and of the experts, in the order of every list of them.
@@ -62,7 +62,7 @@ pub struct Issued {
 #[derive(Clone, Encode, Decode)]
 pub struct Dynamics {
     pub found: Finding,
-    pub used: Vec<(Response, Filter)>,
+    pub used: Vec<(Response, LagFilter)>,
     pub unit: i64,
     pub profiles: Vec<(i64, Vec<Bins>)>,
     pub kept: u64,
@@ -82,7 +82,7 @@ pub struct Response {
 }
 
 #[derive(Clone, Encode, Decode)]
-pub struct Filter {
+pub struct LagFilter {
     pub time: i64,
     pub sum: f64,
     pub weight: f64,
@@ -108,7 +108,7 @@ pub struct UnusualLines {
 }
 
 #[derive(Encode, Decode)]
-pub struct Grid {
+pub struct StepGrid {
     pub closed: Option<i64>,
     pub steps: u64,
     pub promises: Vec<(u64, i64, (Point, [f64; 3]))>,

@@ -256,11 +256,11 @@ pub struct Floor {
     pub all: f64,
     pub latest: f64,
     pub been_negative: bool,
-    pub gait: Gait,
+    pub gait: SignalShape,
 }
 
 #[derive(Encode, Decode)]
-pub struct Gait {
+pub struct SignalShape {
     pub count: u64,
     pub mean: f64,
     pub variance: f64,

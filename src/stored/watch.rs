@@ -11,15 +11,15 @@ type Part = (i64, [f64; 4]);
 
 #[derive(Encode, Decode)]
 pub struct Watcher {
-    pub posts: Vec<Post>,
+    pub posts: Vec<WatchedSource>,
     pub relation: Relation,
-    pub board: Board,
+    pub board: AlarmMerger,
     pub blamed: usize,
 }
 
 #[derive(Encode, Decode)]
-pub struct Post {
-    pub sentry: Sentry,
+pub struct WatchedSource {
+    pub sentry: SourceMonitor,
     pub silence: Silence,
     pub value: f64,
     pub trusted: Option<f64>,
@@ -29,7 +29,7 @@ pub struct Post {
 }
 
 #[derive(Encode, Decode)]
-pub struct Sentry {
+pub struct SourceMonitor {
     pub habits: Habits,
     pub trouble: Option<Trouble>,
     pub first: Option<i64>,
@@ -54,15 +54,15 @@ pub struct Trouble {
     pub unseen: bool,
     pub approved: Option<i64>,
     pub twin: Habits,
-    pub own: Ladder,
+    pub own: MultiScaleDetector,
 }
 
 #[derive(Encode, Decode)]
 pub struct Habits {
-    pub value: Ladder,
+    pub value: MultiScaleDetector,
     pub routine: Routine,
-    pub daily: Ladder,
-    pub relation: Ladder,
+    pub daily: MultiScaleDetector,
+    pub relation: MultiScaleDetector,
     pub runs: [Norm; 2],
     pub run: (f64, i64, u32),
     pub stuck: Option<(bool, Sign)>,
@@ -70,16 +70,16 @@ pub struct Habits {
 }
 
 #[derive(Encode, Decode)]
-pub struct Ladder {
+pub struct MultiScaleDetector {
     pub readings: Norm,
     pub sign: Option<Sign>,
     pub latest: Option<f64>,
     pub part: Vec<Part>,
-    pub rungs: Vec<Rung>,
+    pub rungs: Vec<TimeScale>,
 }
 
 #[derive(Encode, Decode)]
-pub struct Rung {
+pub struct TimeScale {
     pub parts: Vec<Part>,
     pub fresh: u8,
     pub norms: Vec<Norm>,
@@ -162,7 +162,7 @@ pub struct Relation {
 }
 
 #[derive(Encode, Decode)]
-pub struct Board {
+pub struct AlarmMerger {
     pub troubles: Vec<(usize, Alarm)>,
     pub shown: Option<Alarm>,
     pub closing: Option<Alarm>,

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 
 use crate::engine::{Engine, Identity, Published};
-use crate::model::{ANOMALY_THRESHOLD, Alarm, State};
+use crate::model::{ANOMALY_THRESHOLD, Alarm, InstanceState};
 use crate::time::Micros;
 use crate::topic::Filter;
 use describe::{availability_topic, config_topic, state_topic};
@@ -48,7 +48,7 @@ fn clear(root: &str, id: &str, out: &mut Vec<Announcement>) {
     out.extend([config_topic(id), availability_topic(root, id)].map(|topic| retained(topic, "")));
 }
 
-struct Device {
+struct AnnouncedDevice {
     root: Arc<str>,
     id: String,
     /// The second of its config. Until then nothing else is sent.
@@ -62,7 +62,7 @@ struct Device {
     found: u64,
 }
 
-impl Device {
+impl AnnouncedDevice {
     fn new(root: Arc<str>, id: String) -> Self {
         Self {
             root,
@@ -115,7 +115,7 @@ pub struct Discovery {
     prefix: String,
     root: Arc<str>,
     /// By the topic of the instance's predictions.
-    devices: HashMap<String, Device>,
+    devices: HashMap<String, AnnouncedDevice>,
     /// By id. Those that turn out to have an instance are taken off before anything is cleared.
     gone: BTreeMap<String, Clearing>,
     ids_changed: bool,
@@ -283,7 +283,7 @@ impl Discovery {
                 continue;
             };
             let repeat = REPEATS.contains(&(second - announced));
-            match prediction.filter(|_| state != State::Stale) {
+            match prediction.filter(|_| state != InstanceState::Stale) {
                 Some(latest) if repeat || device.behind || device.available != Some(true) => {
                     device.send(latest.to_json().into(), latest.anomaly, second, out);
                 }
@@ -310,12 +310,14 @@ impl Discovery {
     }
 
     /// The instance's device, announced if the pace allows.
-    fn device(&mut self, from: &Identity, out: &mut Vec<Announcement>) -> &mut Device {
+    fn device(&mut self, from: &Identity, out: &mut Vec<Announcement>) -> &mut AnnouncedDevice {
         if !self.devices.contains_key(&from.topic) {
             let id = describe::id(&self.prefix, from);
             self.ids_changed |= !self.gone.contains_key(&id);
-            self.devices
-                .insert(from.topic.clone(), Device::new(self.root.clone(), id));
+            self.devices.insert(
+                from.topic.clone(),
+                AnnouncedDevice::new(self.root.clone(), id),
+            );
         }
         let device = self
             .devices

@@ -6,41 +6,48 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::context::NodeContext;
 use super::lease::Lease;
-use super::post::Post;
-use super::rounds::Arrears;
+use super::rounds::ReplayCost;
 use crate::cluster::Key;
 use crate::daemon::outlet::Notes;
-use crate::partition::{Part, catch_up, load};
+use crate::partition::{PartitionEngine, catch_up, load};
 
 pub struct Loaded {
-    pub part: Part,
-    pub arrears: Arrears,
+    pub part: PartitionEngine,
+    pub replay_cost: ReplayCost,
 }
 
 /// Brings each place as far as its predictions are known to be published, and no further: its owner may die.
 /// Those that come with their part go on from there.
 pub async fn bring_up(
-    post: Arc<Post>,
+    node_context: Arc<NodeContext>,
     places: Vec<(usize, Option<Loaded>)>,
 ) -> anyhow::Result<Vec<Loaded>> {
-    let (roster, mut parts, mut earlier) = (post.board.refresh().await?, Vec::new(), Vec::new());
+    let (roster, mut parts, mut earlier) =
+        (node_context.board.refresh().await?, Vec::new(), Vec::new());
     for (place, known) in places {
-        let (part, arrears) = match known {
-            Some(Loaded { part, arrears }) => (part, Some(arrears)),
+        let (part, replay_cost) = match known {
+            Some(Loaded { part, replay_cost }) => (part, Some(replay_cost)),
             // Another node may have joined meanwhile.
-            None if !post.board.roster().places[place].concerns(post.id) => continue,
+            None if !node_context.board.roster().places[place].concerns(node_context.id) => {
+                continue;
+            }
             None => (
-                load(&post.nats, place, roster.places[place].snapshot).await?,
+                load(&node_context.nats, place, roster.places[place].snapshot).await?,
                 None,
             ),
         };
         parts.push((part, roster.places[place].published));
-        earlier.push(arrears);
+        earlier.push(replay_cost);
     }
     let mut published = HashMap::new();
-    for node in roster.nodes.iter().filter(|node| node.id != post.id) {
-        let lease = Lease::of(&post.nats, node.id).await?;
+    for node in roster
+        .nodes
+        .iter()
+        .filter(|node| node.id != node_context.id)
+    {
+        let lease = Lease::of(&node_context.nats, node.id).await?;
         published.extend(
             lease
                 .published
@@ -54,7 +61,7 @@ pub async fn bring_up(
             .map_or(*through, |frame| (*through).max(*frame));
     }
     let began = Instant::now();
-    catch_up(&post.nats, &mut parts).await?;
+    catch_up(&node_context.nats, &mut parts).await?;
     let spent = began
         .elapsed()
         .checked_div(parts.len() as u32)
@@ -62,17 +69,17 @@ pub async fn bring_up(
     let loaded = parts
         .into_iter()
         .zip(earlier)
-        .map(|((part, _), arrears)| Loaded {
-            arrears: arrears.unwrap_or(Arrears::new(spent)),
+        .map(|((part, _), replay_cost)| Loaded {
+            replay_cost: replay_cost.unwrap_or(ReplayCost::new(spent)),
             part,
         });
     Ok(loaded.collect())
 }
 
-pub async fn notes(post: &Post, place: usize) -> anyhow::Result<Notes> {
+pub async fn notes(node_context: &NodeContext, place: usize) -> anyhow::Result<Notes> {
     let mut texts = Vec::new();
     for name in Notes::NAMES {
-        let bytes = post.nats.get(Key::Note(place, name)).await?;
+        let bytes = node_context.nats.get(Key::Note(place, name)).await?;
         texts.push(String::from_utf8_lossy(&bytes).into_owned());
     }
     Ok(Notes::new(texts))

@@ -1,7 +1,7 @@
 //! Gives the system back what a node has freed.
 //!
 //! glibc keeps freed blocks that lie between others. A node that has handed partitions over, or has held a
-//! fleet's donors for a moment, would stay as large as it was. The static build's allocator does this by itself.
+//! fleet's contributors for a moment, would stay as large as it was. The static build's allocator does this by itself.
 
 /// It is done in the background.
 pub fn release() {

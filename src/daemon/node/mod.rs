@@ -2,22 +2,22 @@
 //!
 //! ```text
 //! broker ─▶ intake, on one node ─▶ journal in JetStream ─▶ each node's partitions ─▶ broker
-//!                  └─▶ keeper: leases and the roster        └─▶ snapshots
+//!                  └─▶ membership: leases and the roster        └─▶ snapshots
 //! ```
 
-mod holdings;
+mod context;
+mod held_partitions;
 mod intake;
-mod keeper;
+mod journal_writer;
 mod lease;
-mod life;
+mod lifecycle;
 mod loader;
+mod membership;
 mod memory;
 mod owner;
-mod post;
 mod questions;
 mod redeliveries;
 mod rounds;
-mod scribe;
 mod upgrade;
 
 use std::sync::{Arc, OnceLock};
@@ -28,24 +28,24 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
+use super::health_state::HealthState;
 use super::running::{Running, ensure_unchanged};
-use super::vitals::Vitals;
 use super::web::Web;
 use crate::config::{Cluster, Config, Settings};
 use crate::http::{Backend, ClusterHealth, Health};
-use crate::mqtt::{Client, Options};
-use crate::partition::{Plea, plead};
-use life::Life;
-use post::Post;
+use crate::mqtt::{Client, ClientOptions};
+use crate::partition::{IntakeRequest, ask_intake};
+use context::NodeContext;
+use lifecycle::Lifecycle;
 use questions::Questions;
 
 pub struct Node {
     config: Config,
     settings: watch::Sender<Arc<Settings>>,
-    post: Arc<OnceLock<Arc<Post>>>,
+    node_context: Arc<OnceLock<Arc<NodeContext>>>,
     web: Web,
     backend: Backend,
-    vitals: Arc<Vitals>,
+    health_state: Arc<HealthState>,
     leaving: CancellationToken,
     life: JoinHandle<anyhow::Result<()>>,
 }
@@ -56,16 +56,16 @@ impl Node {
         config: Config,
         cluster: Cluster,
         leaving: CancellationToken,
-        vitals: Arc<Vitals>,
+        health_state: Arc<HealthState>,
     ) -> anyhow::Result<Self> {
-        let options = Options::new(config.mqtt.clone(), "", &[]);
+        let options = ClientOptions::new(config.mqtt.clone(), "", &[]);
         Client::check(&options)?;
-        let (post, settings) = (
+        let (node_context, settings) = (
             Arc::new(OnceLock::new()),
             watch::Sender::new(config.settings.clone()),
         );
-        let backend = backend(post.clone(), vitals.clone());
-        vitals.health().broker = Client::describe(&options);
+        let backend = backend(node_context.clone(), health_state.clone());
+        health_state.health().broker = Client::describe(&options);
         let (web, address) = Web::start(&config.http, &backend).await;
         let port = address.unwrap_or(config.http.listen).port();
         let name = format!(
@@ -77,17 +77,17 @@ impl Node {
             env!("CARGO_PKG_VERSION"),
             config.place()
         );
-        vitals.health().cluster = Some(ClusterHealth {
+        health_state.health().cluster = Some(ClusterHealth {
             node: name.clone(),
             problem: Some("not connected yet".into()),
             ..ClusterHealth::default()
         });
 
-        let life = Life {
+        let life = Lifecycle {
             config: config.clone(),
-            vitals: vitals.clone(),
+            health_state: health_state.clone(),
             settings: settings.subscribe(),
-            post: post.clone(),
+            node_context: node_context.clone(),
             leaving: leaving.clone(),
             cluster,
             name,
@@ -101,30 +101,34 @@ impl Node {
         Ok(Self {
             config,
             settings,
-            post,
+            node_context,
             web,
             backend,
-            vitals,
+            health_state,
             leaving,
             life,
         })
     }
 }
 
-fn backend(post: Arc<OnceLock<Arc<Post>>>, vitals: Arc<Vitals>) -> Backend {
-    let (asked, questions) = (post.clone(), Arc::new(Questions::default()));
+fn backend(
+    node_context: Arc<OnceLock<Arc<NodeContext>>>,
+    health_state: Arc<HealthState>,
+) -> Backend {
+    let (asked, questions) = (node_context.clone(), Arc::new(Questions::default()));
     Backend {
         answer: Arc::new(move |question| {
-            let (post, questions) = (asked.get().cloned(), questions.clone());
-            Box::pin(async move { questions.put(&post?.nats, question).await })
+            let (node_context, questions) = (asked.get().cloned(), questions.clone());
+            Box::pin(async move { questions.put(&node_context?.nats, question).await })
         }),
         health: Arc::new(move || {
-            let mut health = vitals.report(
-                post.get()
-                    .map(|post| post.client.counts())
+            let mut health = health_state.report(
+                node_context
+                    .get()
+                    .map(|node_context| node_context.client.counts())
                     .unwrap_or_default(),
             );
-            let of_intake = || post.get()?.news().intake_problem.clone();
+            let of_intake = || node_context.get()?.news().intake_problem.clone();
             health.broker_problem = health.broker_problem.or_else(of_intake);
             health
         }),
@@ -132,8 +136,8 @@ fn backend(post: Arc<OnceLock<Arc<Post>>>, vitals: Arc<Vitals>) -> Backend {
 }
 
 impl Running for Node {
-    fn vitals(&self) -> &Vitals {
-        &self.vitals
+    fn health_state(&self) -> &HealthState {
+        &self.health_state
     }
 
     fn health(&self) -> Health {
@@ -148,11 +152,15 @@ impl Running for Node {
             ("threads", old.threads == new.threads),
             ("home_assistant", old.home_assistant == new.home_assistant),
         ])?;
-        let post = self
-            .post
+        let node_context = self
+            .node_context
             .get()
             .context("this node has not reached its cluster yet")?;
-        plead(&post.nats, &Plea::Settings(config.settings.to_toml())).await?;
+        ask_intake(
+            &node_context.nats,
+            &IntakeRequest::Settings(config.settings.to_toml()),
+        )
+        .await?;
         self.settings.send_replace(config.settings.clone());
         if config.http != self.config.http {
             self.web.restart(&config.http, &self.backend).await;

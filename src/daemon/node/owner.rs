@@ -9,15 +9,15 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::holdings::{Holdings, Served};
-use super::post::Post;
-use super::rounds::{Round, Turn, thread_time};
-use crate::cluster::{Call, Door, Frame, Frames};
-use crate::daemon::report::Report;
-use crate::durable::Record;
-use crate::engine::{EventKind, Reach};
-use crate::mqtt::{Event, Events};
-use crate::partition::{Plea, Steps, Told, Wishes, tell_of};
+use super::context::NodeContext;
+use super::held_partitions::{HeldPartitions, Served};
+use super::rounds::{SnapshotRound, Turn, thread_time};
+use crate::cluster::{Call, Frame, Frames, Recipient};
+use crate::daemon::report::Reporter;
+use crate::durable::JournalRecord;
+use crate::engine::{EventKind, PartitionSet};
+use crate::mqtt::{ClientEvent, ClientEvents};
+use crate::partition::{AddressedAsk, IntakeRequest, Steps, WantedEvents, tell_of};
 use crate::stored;
 use crate::time::{HOUR, Micros, SECOND};
 
@@ -37,24 +37,24 @@ const ASK_LIFE: Duration = Duration::from_secs(10);
 const RENEWAL: Micros = 6 * HOUR;
 
 pub struct Owner {
-    post: Arc<Post>,
-    holdings: Holdings,
+    node_context: Arc<NodeContext>,
+    held_partitions: HeldPartitions,
     journal: Option<Frames>,
     pool: rayon::ThreadPool,
-    round: Option<Round>,
+    round: Option<SnapshotRound>,
     /// The asks that wait for a frame which has not come yet.
-    asks: Vec<(Call, Told, Instant)>,
+    asks: Vec<(Call, AddressedAsk, Instant)>,
     next_wish: Instant,
     next_second: Micros,
     next_renewal: Micros,
-    report: Report,
+    report: Reporter,
 }
 
 impl Owner {
-    pub fn new(post: Arc<Post>) -> anyhow::Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(post.config.threads);
+    pub fn new(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(node_context.config.threads);
         Ok(Self {
-            holdings: Holdings::new(post.clone()),
+            held_partitions: HeldPartitions::new(node_context.clone()),
             journal: None,
             pool: pool
                 .thread_name(|index| format!("angd-worker-{index}"))
@@ -64,21 +64,28 @@ impl Owner {
             next_wish: Instant::now(),
             next_second: 0,
             next_renewal: RENEWAL,
-            report: Report::new(post.vitals.clone()),
-            post,
+            report: Reporter::new(node_context.health_state.clone()),
+            node_context,
         })
     }
 
     /// With the `events` of the node's own client.
-    pub async fn run(mut self, mut events: Events, stop: CancellationToken) -> anyhow::Result<()> {
+    pub async fn run(
+        mut self,
+        mut events: ClientEvents,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
         let (mut calls, mut roster) = (
-            self.post.nats.listen(Door::Engines).await?,
-            self.post.board.watch(),
+            self.node_context.nats.listen(Recipient::Engines).await?,
+            self.node_context.board.watch(),
         );
         let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let journal = self.journal.as_mut().filter(|_| self.post.has_lease());
+            let journal = self
+                .journal
+                .as_mut()
+                .filter(|_| self.node_context.has_lease());
             let mut is_pulse = false;
             tokio::select! {
                 () = stop.cancelled() => break,
@@ -88,16 +95,16 @@ impl Owner {
                 }
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
-                turn = Round::turn(&mut self.round) => self.go_round(turn),
-                outcome = self.holdings.arrival() => self.complain(outcome),
+                turn = SnapshotRound::turn(&mut self.round) => self.go_round(turn),
+                outcome = self.held_partitions.arrival() => self.complain(outcome),
                 _ = roster.changed() => {}
                 _ = pulse.tick() => is_pulse = true,
             }
-            let uptime = self.post.vitals.beat();
+            let uptime = self.node_context.health_state.beat();
             if self.is_in_charge() {
                 self.publish(uptime);
                 self.answer();
-                self.holdings.end_takeovers().await;
+                self.held_partitions.end_takeovers().await;
                 self.advance().await;
             }
             if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
@@ -113,11 +120,12 @@ impl Owner {
 
     /// Whether it may publish for all that it has, having dropped the rest.
     fn is_in_charge(&mut self) -> bool {
-        let has_lease = self.post.has_lease();
-        self.holdings.shed();
+        let has_lease = self.node_context.has_lease();
+        self.held_partitions.shed();
         self.round
-            .take_if(|round| !self.holdings.served.contains_key(&round.place));
-        self.journal.take_if(|_| self.holdings.served.is_empty());
+            .take_if(|round| !self.held_partitions.served.contains_key(&round.place));
+        self.journal
+            .take_if(|_| self.held_partitions.served.is_empty());
         has_lease
     }
 
@@ -128,28 +136,33 @@ impl Owner {
     }
 
     async fn advance(&mut self) {
-        match self.holdings.advance().await {
+        match self.held_partitions.advance().await {
             Ok(true) => {
                 let first = self
-                    .holdings
+                    .held_partitions
                     .served
                     .values()
                     .map(|served| served.part.frame)
                     .min();
-                self.journal = first.map(|after| self.post.nats.follow(after));
+                self.journal = first.map(|after| self.node_context.nats.follow(after));
             }
             outcome => self.complain(outcome.map(drop)),
         }
     }
 
     async fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
-        let wanted: Reach = self.holdings.served.keys().map(|place| 1 << place).sum();
+        let wanted: PartitionSet = self
+            .held_partitions
+            .served
+            .keys()
+            .map(|place| 1 << place)
+            .sum();
         let steps: Vec<Steps> = frames
             .drain(..)
             .map(|frame| Steps::read(&frame, Some(wanted)))
             .collect::<Result<_, _>>()?;
         let records = || steps.iter().flat_map(|steps| &steps.records);
-        let is_wished = |record: &Record| matches!(record, Record::Event(entry) if matches!(entry.event.kind, EventKind::Tick | EventKind::Slice { .. }));
+        let is_wished = |record: &JournalRecord| matches!(record, JournalRecord::Event(entry) if matches!(entry.event.kind, EventKind::Tick | EventKind::Slice { .. }));
         if records().any(|(_, record)| is_wished(record)) {
             self.next_wish = Instant::now();
         }
@@ -157,13 +170,15 @@ impl Owner {
             steps.iter().map(|steps| steps.bytes).sum(),
             records().fold(0, |all, (reach, _)| all | reach),
         );
-        self.holdings.apply_traced(&steps).await?;
-        let (home_assistant, is_connected) =
-            (self.post.config.home_assistant, self.holdings.is_connected);
+        self.held_partitions.apply_traced(&steps).await?;
+        let (home_assistant, is_connected) = (
+            self.node_context.config.home_assistant,
+            self.held_partitions.is_connected,
+        );
         let apply = |(place, served): (&usize, &mut Served)| {
             let began = (reach >> place & 1 == 1).then(thread_time);
             served.part.apply(&steps, u64::MAX, &mut served.output)?;
-            served.arrears.add(
+            served.replay_cost.add(
                 began.map_or(Duration::ZERO, |began| thread_time() - began),
                 steps.len(),
                 bytes,
@@ -174,12 +189,12 @@ impl Owner {
                     home_assistant,
                     is_connected,
                     &served.part.engine,
-                    self.post.vitals.now(),
+                    self.node_context.health_state.now(),
                 );
             }
             anyhow::Ok(())
         };
-        let served = &mut self.holdings.served;
+        let served = &mut self.held_partitions.served;
         match self.pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
             true => self
                 .pool
@@ -190,58 +205,57 @@ impl Owner {
 
     fn publish(&mut self, uptime: Micros) {
         let mut batch = None;
-        for Served { output, outlet, .. } in self.holdings.served.values_mut() {
+        for Served { output, outlet, .. } in self.held_partitions.served.values_mut() {
             outlet.on_alarms(&mut output.alarms);
             if !(output.predictions.is_empty() && outlet.is_quiet()) {
                 outlet.send(
                     &mut output.predictions,
-                    batch.get_or_insert_with(|| self.post.client.batch()),
+                    batch.get_or_insert_with(|| self.node_context.client.batch()),
                 );
             }
         }
         drop(batch);
-        for served in self.holdings.served.values_mut() {
+        for served in self.held_partitions.served.values_mut() {
             self.report.notices(&mut served.output.notices, uptime);
         }
         let frames = self
-            .holdings
+            .held_partitions
             .served
             .iter()
             .map(|(place, served)| (*place, served.part.frame));
-        self.post.news().published = frames.collect();
+        self.node_context.news().published = frames.collect();
     }
 
-    fn hear(&mut self, event: Event) {
-        let holdings = &mut self.holdings;
+    fn hear(&mut self, event: ClientEvent) {
+        let held_partitions = &mut self.held_partitions;
         match event {
-            Event::Subscribed { refusal, .. } => {
-                if !std::mem::replace(&mut holdings.is_connected, true) {
-                    holdings
-                        .served
-                        .values_mut()
-                        .for_each(|Served { outlet, part, .. }| {
-                            outlet.on_connect(&part.engine, self.post.vitals.now())
-                        });
+            ClientEvent::Subscribed { refusal, .. } => {
+                if !std::mem::replace(&mut held_partitions.is_connected, true) {
+                    held_partitions.served.values_mut().for_each(
+                        |Served { outlet, part, .. }| {
+                            outlet.on_connect(&part.engine, self.node_context.health_state.now())
+                        },
+                    );
                 }
                 self.report.broker(refusal);
             }
-            Event::Down(cause) => {
-                holdings.is_connected = false;
+            ClientEvent::Down(cause) => {
+                held_partitions.is_connected = false;
                 self.report.broker(Some(cause));
             }
-            Event::Messages(messages) => {
-                for Served { outlet, part, .. } in holdings.served.values_mut() {
+            ClientEvent::Messages(messages) => {
+                for Served { outlet, part, .. } in held_partitions.served.values_mut() {
                     messages.iter().for_each(|message| {
                         _ = outlet.on_message(
                             &message.topic,
                             &message.payload,
                             &part.engine,
-                            self.post.vitals.now(),
+                            self.node_context.health_state.now(),
                         )
                     });
                 }
             }
-            Event::Connected { .. } | Event::Rival(_) => {}
+            ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) => {}
         }
     }
 
@@ -255,12 +269,12 @@ impl Owner {
     fn answer(&mut self) {
         for (call, told, since) in std::mem::take(&mut self.asks) {
             let parts = self
-                .holdings
+                .held_partitions
                 .served
                 .values_mut()
                 .map(|served| &mut served.part);
-            match tell_of(&told, parts, self.post.vitals.now()) {
-                Some(reply) => self.post.nats.reply(call, reply),
+            match tell_of(&told, parts, self.node_context.health_state.now()) {
+                Some(reply) => self.node_context.nats.reply(call, reply),
                 None => self.asks.push((call, told, since)),
             }
         }
@@ -271,8 +285,11 @@ impl Owner {
         if Instant::now() < self.next_wish {
             return;
         }
-        let (mut wishes, now) = (Wishes::default(), self.post.vitals.now());
-        for Served { part, .. } in self.holdings.served.values() {
+        let (mut wishes, now) = (
+            WantedEvents::default(),
+            self.node_context.health_state.now(),
+        );
+        for Served { part, .. } in self.held_partitions.served.values() {
             wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
             if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {
                 wishes
@@ -280,13 +297,19 @@ impl Owner {
                     .extend(std::iter::repeat_n((model, key), SLICES));
             }
         }
-        if wishes == Wishes::default() {
+        if wishes == WantedEvents::default() {
             self.next_wish = Instant::now() + PULSE;
             return;
         }
         self.next_wish = Instant::now() + WISH_AGAIN;
-        let plea = stored::encode(&Plea::Wishes(wishes));
-        let _ = tokio::time::timeout(WISH_AGAIN, self.post.nats.tell(Door::Intake, &plea)).await;
+        let intake_request = stored::encode(&IntakeRequest::Wishes(wishes));
+        let _ = tokio::time::timeout(
+            WISH_AGAIN,
+            self.node_context
+                .nats
+                .tell(Recipient::Intake, &intake_request),
+        )
+        .await;
     }
 
     async fn maintain(&mut self, uptime: Micros) {
@@ -297,27 +320,32 @@ impl Owner {
             return;
         }
         self.next_second = uptime + SECOND;
-        let is_connected = self.holdings.is_connected;
+        let is_connected = self.held_partitions.is_connected;
         let mut instances = 0;
-        for Served { outlet, part, .. } in self.holdings.served.values_mut() {
-            outlet.every_second(&part.engine, is_connected, self.post.vitals.now(), uptime);
+        for Served { outlet, part, .. } in self.held_partitions.served.values_mut() {
+            outlet.every_second(
+                &part.engine,
+                is_connected,
+                self.node_context.health_state.now(),
+                uptime,
+            );
             instances += part.engine.instance_count();
         }
-        self.post.instances.store(instances, Relaxed);
+        self.node_context.instances.store(instances, Relaxed);
         self.compare_settings();
         if uptime >= self.next_renewal {
             self.next_renewal = uptime + RENEWAL;
-            self.holdings.renew_notes().await;
+            self.held_partitions.renew_notes().await;
         }
-        self.holdings.save_notes().await;
+        self.held_partitions.save_notes().await;
     }
 
     fn compare_settings(&self) {
-        let Some(served) = self.holdings.served.values().next() else {
+        let Some(served) = self.held_partitions.served.values().next() else {
             return;
         };
         let (own, common) = (
-            self.post.settings.borrow().clone(),
+            self.node_context.settings.borrow().clone(),
             served.part.engine.settings(),
         );
         let mut differing = own.differences(common);
@@ -326,25 +354,32 @@ impl Owner {
                 .contradicts(&common.limits)
                 .then(|| "[limits]".to_owned()),
         );
-        let misfit = (!differing.is_empty() && !self.post.news().is_opener).then(|| {
+        let misfit = (!differing.is_empty() && !self.node_context.news().is_opener).then(|| {
             format!(
                 "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \
                  cluster its models, or give it the cluster's config first.",
                 differing.join(", ")
             )
         });
-        let before = std::mem::replace(&mut self.post.vitals.health().misfit, misfit.clone());
+        let before = std::mem::replace(
+            &mut self.node_context.health_state.health().misfit,
+            misfit.clone(),
+        );
         if let Some(misfit) = misfit.filter(|misfit| Some(misfit) != before.as_ref()) {
             warn!("this node: {misfit}");
         }
     }
 
     fn begin_round(&mut self) {
-        let roster = self.post.board.roster();
-        let urgency = |served: &Served| served.arrears.urgency(&self.post, &roster, &served.part);
-        // An heir is reading the snapshot that this would replace.
+        let roster = self.node_context.board.roster();
+        let urgency = |served: &Served| {
+            served
+                .replay_cost
+                .urgency(&self.node_context, &roster, &served.part)
+        };
+        // A successor is reading the snapshot that this would replace.
         let free = self
-            .holdings
+            .held_partitions
             .served
             .values_mut()
             .filter(|served| roster.places[served.part.place].heir.is_none());
@@ -352,16 +387,22 @@ impl Owner {
             .filter(|served| urgency(served) >= 1.0)
             .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
         {
-            self.round = Some(Round::begin(&self.post, &mut served.part, &served.arrears));
+            self.round = Some(SnapshotRound::begin(
+                &self.node_context,
+                &mut served.part,
+                &served.replay_cost,
+            ));
         }
     }
 
     fn go_round(&mut self, turn: Turn) {
         if let Some(round) = self.round.take()
-            && let Some(Served { part, arrears, .. }) = self.holdings.served.get_mut(&round.place)
+            && let Some(Served {
+                part, replay_cost, ..
+            }) = self.held_partitions.served.get_mut(&round.place)
         {
             let outcome = round
-                .go(turn, part, arrears)
+                .go(turn, part, replay_cost)
                 .map(|round| self.round = round);
             self.complain(outcome);
         }
@@ -369,12 +410,12 @@ impl Owner {
 
     /// What it still serves, no other node is there to take.
     async fn close(&mut self) {
-        let is_connected = self.holdings.is_connected;
-        self.holdings
+        let is_connected = self.held_partitions.is_connected;
+        self.held_partitions
             .served
             .values_mut()
             .for_each(|served| served.outlet.close(is_connected));
-        self.publish(self.post.vitals.uptime());
-        self.holdings.save_notes().await;
+        self.publish(self.node_context.health_state.uptime());
+        self.held_partitions.save_notes().await;
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::cluster::{INTAKE, Nats};
-use crate::http::{Answer, Question};
+use crate::http::{EngineAnswer, Question};
 use crate::partition::{Ask, Asker};
 
 /// How long a node may take to answer. One page takes many questions, so for a while after one has not, it has less.
@@ -18,7 +18,7 @@ pub struct Questions {
 }
 
 impl Questions {
-    pub async fn put(&self, nats: &Nats, question: Question) -> Option<Answer> {
+    pub async fn put(&self, nats: &Nats, question: Question) -> Option<EngineAnswer> {
         let partial = || self.partial.lock().unwrap_or_else(PoisonError::into_inner);
         let is_hasty = partial().is_some_and(|when| when.elapsed() < HASTE);
         let ask = Ask::Status(serde_json::to_vec(&question).ok()?);
@@ -27,16 +27,16 @@ impl Questions {
             .round(if is_hasty { HASTE } else { PATIENCE })
             .await
             .ok()?;
-        let answers: Vec<Answer> = asker
+        let answers: Vec<EngineAnswer> = asker
             .answers
             .values()
             .filter_map(|json| serde_json::from_slice(json).ok())
             .collect();
         let is_partial = answers.len() <= INTAKE;
         *partial() = is_partial.then(Instant::now);
-        (!answers.is_empty()).then(|| Answer {
+        (!answers.is_empty()).then(|| EngineAnswer {
             is_partial,
-            ..Answer::sum(answers)
+            ..EngineAnswer::sum(answers)
         })
     }
 }

@@ -8,9 +8,9 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::post::{Post, on_thread, random_id};
-use crate::cluster::{INTAKE, Roster, Snapshot, SnapshotWriter, Task};
-use crate::partition::{Cut, Part, catch_up, load};
+use super::context::{NodeContext, on_thread, random_id};
+use crate::cluster::{INTAKE, NodeTask, Roster, Snapshot, SnapshotWriter};
+use crate::partition::{Cut, PartitionEngine, catch_up, load};
 
 /// A snapshot is due once a replay would take as long as loading it, but at least this long.
 const LEAST_REPLAY: Duration = Duration::from_millis(100);
@@ -32,12 +32,12 @@ pub fn thread_time() -> Duration {
 }
 
 /// What a replay from a part's latest snapshot would take.
-pub struct Arrears {
+pub struct ReplayCost {
     replay: Duration,
     since: Instant,
 }
 
-impl Arrears {
+impl ReplayCost {
     /// With the time that the part's replay has just taken.
     pub fn new(replay: Duration) -> Self {
         Self {
@@ -54,9 +54,14 @@ impl Arrears {
     }
 
     /// 1 or more if a snapshot is due.
-    pub fn urgency(&self, post: &Post, roster: &Roster, part: &Part) -> f64 {
+    pub fn urgency(
+        &self,
+        node_context: &NodeContext,
+        roster: &Roster,
+        part: &PartitionEngine,
+    ) -> f64 {
         let snapshot = &roster.places[part.place].snapshot;
-        if post.survey.borrow().wants(snapshot, part.frame) {
+        if node_context.survey.borrow().wants(snapshot, part.frame) {
             return f64::INFINITY;
         }
         let loading =
@@ -67,10 +72,10 @@ impl Arrears {
 }
 
 /// Dropping it gives it up. What it has written goes with the next that succeeds.
-pub struct Round {
+pub struct SnapshotRound {
     pub place: usize,
     cut: Cut,
-    /// The arrears that it makes good.
+    /// The replay cost that it makes good.
     replay: Duration,
     /// An empty list ends the snapshot.
     items: Option<mpsc::Sender<Vec<Vec<u8>>>>,
@@ -83,14 +88,18 @@ pub enum Turn {
     Over(anyhow::Result<()>),
 }
 
-impl Round {
-    pub fn begin(post: &Arc<Post>, part: &mut Part, arrears: &Arrears) -> Self {
+impl SnapshotRound {
+    pub fn begin(
+        node_context: &Arc<NodeContext>,
+        part: &mut PartitionEngine,
+        replay_cost: &ReplayCost,
+    ) -> Self {
         let (cut, (items, taken)) = (part.cut(), mpsc::channel(1));
-        let writer = tokio::spawn(write(post.clone(), part.place, cut.through, taken));
+        let writer = tokio::spawn(write(node_context.clone(), part.place, cut.through, taken));
         Self {
             place: part.place,
             cut,
-            replay: arrears.replay,
+            replay: replay_cost.replay,
             items: Some(items),
             writer: AbortOnDropHandle::new(writer),
         }
@@ -117,21 +126,21 @@ impl Round {
     pub fn go(
         mut self,
         turn: Turn,
-        part: &mut Part,
-        arrears: &mut Arrears,
+        part: &mut PartitionEngine,
+        replay_cost: &mut ReplayCost,
     ) -> anyhow::Result<Option<Self>> {
         match turn {
             Turn::Room(room) => Ok(self.step(part, room).then_some(self)),
             Turn::Over(outcome) => {
                 outcome.context("cannot write a snapshot")?;
-                *arrears = Arrears::new(arrears.replay.saturating_sub(self.replay));
+                *replay_cost = ReplayCost::new(replay_cost.replay.saturating_sub(self.replay));
                 Ok(None)
             }
         }
     }
 
     /// Hands over some more of the part. Returns whether the round can go on.
-    fn step(&mut self, part: &mut Part, room: mpsc::OwnedPermit<Vec<Vec<u8>>>) -> bool {
+    fn step(&mut self, part: &mut PartitionEngine, room: mpsc::OwnedPermit<Vec<Vec<u8>>>) -> bool {
         /// About a millisecond's worth.
         const STEP_BYTES: usize = 512 << 10;
 
@@ -152,15 +161,16 @@ impl Round {
 }
 
 async fn write(
-    post: Arc<Post>,
+    node_context: Arc<NodeContext>,
     place: usize,
     through: u64,
     taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
-    let outcome = try_write(&post, place, through, taken).await;
-    post.nats
+    let outcome = try_write(&node_context, place, through, taken).await;
+    node_context
+        .nats
         .troubles()
-        .note(Task::Snapshot, outcome.as_ref().err());
+        .note(NodeTask::Snapshot, outcome.as_ref().err());
     if outcome.is_err() {
         tokio::time::sleep(PAUSE).await;
     }
@@ -168,12 +178,12 @@ async fn write(
 }
 
 async fn try_write(
-    post: &Post,
+    node_context: &NodeContext,
     place: usize,
     through: u64,
     mut taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
-    let mut writer = SnapshotWriter::new(&post.nats, place, random_id(), through);
+    let mut writer = SnapshotWriter::new(&node_context.nats, place, random_id(), through);
     loop {
         match taken.recv().await {
             None => return Ok(()),
@@ -185,50 +195,59 @@ async fn try_write(
             }
         }
     }
-    commit(post, place, writer.finish().await?).await
+    commit(node_context, place, writer.finish().await?).await
 }
 
-async fn commit(post: &Post, place: usize, snapshot: Snapshot) -> anyhow::Result<()> {
-    let is_committed = post
+async fn commit(
+    node_context: &NodeContext,
+    place: usize,
+    snapshot: Snapshot,
+) -> anyhow::Result<()> {
+    let is_committed = node_context
         .board
-        .amend(|roster| roster.commit(place, post.id, snapshot))
+        .amend(|roster| roster.commit(place, node_context.id, snapshot))
         .await?;
     // Otherwise another node has the place now, or a later snapshot has come first.
     if is_committed {
-        post.nats.keep_only(place, &snapshot).await?;
+        node_context.nats.keep_only(place, &snapshot).await?;
     }
     Ok(())
 }
 
 /// An intake that waits for room in the journal cannot write the snapshot that would make room, since its
 /// router is ahead of the journal. This writes one from a second router, as far as the partitions have theirs.
-async fn make_room(post: &Post) -> anyhow::Result<()> {
-    let roster = post.board.roster();
+async fn make_room(node_context: &NodeContext) -> anyhow::Result<()> {
+    let roster = node_context.board.roster();
     let throughs = roster.places[..INTAKE]
         .iter()
         .map(|place| place.snapshot.through);
     let (through, old) = (throughs.min().unwrap_or(0), roster.places[INTAKE].snapshot);
-    let is_waiting = post.nats.troubles().of(Task::Append).is_some();
-    if !(is_waiting && old.through < through && post.survey.borrow().wants(&old, through)) {
+    let is_waiting = node_context.nats.troubles().of(NodeTask::Append).is_some();
+    if !(is_waiting && old.through < through && node_context.survey.borrow().wants(&old, through)) {
         return Ok(());
     }
-    let mut parts = [(load(&post.nats, INTAKE, old).await?, through)];
-    catch_up(&post.nats, &mut parts).await?;
+    let mut parts = [(load(&node_context.nats, INTAKE, old).await?, through)];
+    catch_up(&node_context.nats, &mut parts).await?;
     let [(mut router, _)] = parts;
-    let snapshot = router.write_snapshot(&post.nats, random_id()).await?;
-    commit(post, INTAKE, snapshot).await
+    let snapshot = router
+        .write_snapshot(&node_context.nats, random_id())
+        .await?;
+    commit(node_context, INTAKE, snapshot).await
 }
 
 /// Keeps deleting what no snapshot needs of the journal.
-pub async fn trim(post: Arc<Post>) {
+pub async fn trim(node_context: Arc<NodeContext>) {
     let mut trimmed = 0;
     loop {
-        let shared = post.clone();
+        let shared = node_context.clone();
         if let Ok(Err(error)) = on_thread(async move || make_room(&shared).await).await {
-            post.nats.troubles().note(Task::Snapshot, Some(&error));
+            node_context
+                .nats
+                .troubles()
+                .note(NodeTask::Snapshot, Some(&error));
         }
-        let covered = post.board.roster().covered();
-        if covered > trimmed && post.nats.trim(covered).await.is_ok() {
+        let covered = node_context.board.roster().covered();
+        if covered > trimmed && node_context.nats.trim(covered).await.is_ok() {
             trimmed = covered;
         }
         tokio::time::sleep(PAUSE).await;

@@ -7,15 +7,15 @@ use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
-use super::keeper::{DEAD_AFTER, LOOK};
 use super::lease::Lease;
-use crate::cluster::{Board, Nats};
+use super::membership::{DEAD_AFTER, LOOK};
+use crate::cluster::{Nats, RosterStore};
 use crate::stored::FORMAT;
 
 const WAITING: &str = "nodes of an earlier release still run; this one joins once all have stopped";
 
 /// It fails, and changes nothing, while an earlier node renews its lease.
-pub async fn upgrade(nats: &Nats, board: &Board) -> anyhow::Result<()> {
+pub async fn upgrade(nats: &Nats, board: &RosterStore) -> anyhow::Result<()> {
     let nodes = Vec::from_iter(board.roster().nodes.iter().map(|node| node.id));
     let read = || try_join_all(nodes.iter().map(|node| Lease::of(nats, *node)));
     if board.is_current() {

@@ -9,7 +9,7 @@ use tracing::info;
 use super::discovery::Announcement;
 use crate::engine::{Engine, Published, Raised};
 use crate::fault::printable;
-use crate::mqtt::{Batch, Publish};
+use crate::mqtt::{Publish, WriteBatch};
 use crate::time::Micros;
 pub use devices::Devices;
 pub use notes::Notes;
@@ -91,7 +91,7 @@ impl Outlet {
     }
 
     /// Publishes these, and all else that waits.
-    pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut Batch) {
+    pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut WriteBatch) {
         (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
         let mut predictions = predictions.drain(..);
         loop {

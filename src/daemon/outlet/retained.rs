@@ -26,7 +26,7 @@ const MAX_CLEARED: usize = 50_000;
 
 /// A topic on which the broker may hold something.
 #[derive(Default)]
-struct Held {
+struct RetainedTopic {
     /// Whether it has been given the latest on this connection. For an alarm, that one's checksum.
     is_current: bool,
     alarm: Option<u32>,
@@ -36,7 +36,7 @@ struct Held {
 
 #[derive(Default)]
 pub struct Retained {
-    topics: HashMap<String, Held>,
+    topics: HashMap<String, RetainedTopic>,
     /// Those that are no longer in `topics`, each with the sweep at which it was first cleared.
     cleared: HashMap<String, u64>,
     sweeps: u64,
@@ -62,16 +62,19 @@ impl Retained {
     pub fn new(notes: &Notes) -> Self {
         let topics: HashMap<String, IgnoredAny> =
             serde_json::from_str(notes.get(RETAINED)).unwrap_or_default();
-        let topics = topics.into_keys().map(|topic| (topic, Held::default()));
+        let topics = topics
+            .into_keys()
+            .map(|topic| (topic, RetainedTopic::default()));
         Self {
             topics: topics.collect(),
             ..Self::default()
         }
     }
 
-    fn held(&mut self, topic: &str) -> &mut Held {
+    fn held(&mut self, topic: &str) -> &mut RetainedTopic {
         if !self.topics.contains_key(topic) {
-            self.topics.insert(topic.to_owned(), Held::default());
+            self.topics
+                .insert(topic.to_owned(), RetainedTopic::default());
             self.changed |= self.cleared.remove(topic).is_none();
         }
         self.topics.get_mut(topic).expect("it was just added")
@@ -102,7 +105,7 @@ impl Retained {
     pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
         self.topics
             .values_mut()
-            .for_each(|held| *held = Held::default());
+            .for_each(|held| *held = RetainedTopic::default());
         for (from, _) in engine.retained(now) {
             self.held(&from.topic);
         }

@@ -3,16 +3,16 @@
 use tokio::sync::oneshot;
 use tracing::info;
 
-use crate::control::{Call, Reply, Request, judge};
+use crate::control::{Reply, Request, SocketCall, judge};
 use crate::durable::{Durable, Ticket};
 use crate::time::Micros;
 
 #[derive(Default)]
 pub struct Commands {
-    waiting: Vec<Waiting>,
+    waiting: Vec<PendingReply>,
 }
 
-struct Waiting {
+struct PendingReply {
     ticket: Ticket,
     answer: Reply,
     reply: oneshot::Sender<Result<Reply, String>>,
@@ -22,11 +22,11 @@ impl Commands {
     /// To be called between runs.
     pub fn take(
         &mut self,
-        Call {
+        SocketCall {
             request,
             pin,
             reply,
-        }: Call,
+        }: SocketCall,
         durable: &mut Durable,
         at: Micros,
     ) {
@@ -42,7 +42,7 @@ impl Commands {
                 {
                     info!("by command: {done}");
                 }
-                self.waiting.push(Waiting {
+                self.waiting.push(PendingReply {
                     ticket: durable.secure(),
                     answer,
                     reply,
@@ -53,7 +53,7 @@ impl Commands {
     }
 
     pub fn answer(&mut self, durable: &Durable) {
-        for Waiting { answer, reply, .. } in self
+        for PendingReply { answer, reply, .. } in self
             .waiting
             .extract_if(.., |waiting| durable.is_safe(waiting.ticket))
         {

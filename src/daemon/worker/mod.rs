@@ -15,17 +15,17 @@ use tracing::{info, warn};
 
 use super::discovery::Discovery;
 use super::filters::Filters;
+use super::health_state::HealthState;
 use super::link::Link;
 use super::outlet::{Devices, Notes, Outlet};
 use super::rebirths::Rebirths;
-use super::report::Report;
-use super::vitals::Vitals;
+use super::report::Reporter;
 use crate::config::Settings;
-use crate::control::Call;
+use crate::control::SocketCall;
 use crate::durable::{Durable, Receipts};
 use crate::engine::Output;
 use crate::http::Query;
-use crate::mqtt::{Client, Event, Events, Message, Receipt, Session};
+use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt, Session};
 use crate::time::{MILLISECOND, Micros, SECOND};
 use commands::Commands;
 
@@ -42,10 +42,10 @@ const SYNC_PATIENCE: Duration = Duration::from_secs(10);
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Inputs {
-    pub events: Events,
+    pub events: ClientEvents,
     pub queries: mpsc::Receiver<Query>,
     pub reloads: mpsc::Receiver<Reload>,
-    pub calls: mpsc::Receiver<Call>,
+    pub calls: mpsc::Receiver<SocketCall>,
     /// Notified after each sync of the journal.
     pub synced: Arc<Notify>,
     pub shutdown: CancellationToken,
@@ -67,7 +67,7 @@ pub enum Acknowledge {
     AtOnce,
 }
 
-pub struct Worker {
+pub struct EngineThread {
     durable: Durable,
     client: Client,
     /// Whether the broker is an outside one, which keeps our session.
@@ -76,8 +76,8 @@ pub struct Worker {
     outlet: Outlet,
     rebirths: Rebirths,
     commands: Commands,
-    vitals: Arc<Vitals>,
-    report: Report,
+    health_state: Arc<HealthState>,
+    report: Reporter,
     acknowledge: Acknowledge,
     receipts: Receipts<Receipt>,
     /// The receipts that may be acknowledged.
@@ -94,13 +94,13 @@ fn expect(filters: &Filters, durable: &mut Durable) {
     }
 }
 
-impl Worker {
+impl EngineThread {
     pub fn new(
         mut durable: Durable,
         link: &Link,
         home_assistant: bool,
         acknowledge: Acknowledge,
-        vitals: Arc<Vitals>,
+        health_state: Arc<HealthState>,
     ) -> Self {
         let options = link.options();
         let persistent = options.session != Session::Clean;
@@ -111,8 +111,8 @@ impl Worker {
             wanted: options.filters.clone(),
         };
         expect(&filters, &mut durable);
-        vitals.resume(durable.last_time().unwrap_or(Micros::MIN));
-        let mut report = Report::new(vitals.clone());
+        health_state.resume(durable.last_time().unwrap_or(Micros::MIN));
+        let mut report = Reporter::new(health_state.clone());
         report.state(&durable);
         Self {
             outlet: Outlet::new(Devices::new(discovery, home_assistant), Notes::new(notes)),
@@ -122,7 +122,7 @@ impl Worker {
             client: link.client.clone(),
             persistent,
             filters,
-            vitals,
+            health_state,
             report,
             acknowledge,
             // The embedded broker reads no more from a publisher until it has answered it.
@@ -173,7 +173,7 @@ impl Worker {
                 Some(query) = inputs.queries.recv() => {
                     // A query only reads, so one that fails need not stop the learning.
                     let engine = self.durable.engine();
-                    let _ = catch_unwind(AssertUnwindSafe(|| query(engine, self.vitals.now())));
+                    let _ = catch_unwind(AssertUnwindSafe(|| query(engine, self.health_state.now())));
                 }
                 Some(reload) = inputs.reloads.recv() => self.reload(reload),
                 Some(call) = inputs.calls.recv() => {
@@ -193,7 +193,7 @@ impl Worker {
             if retraining {
                 self.finish_run();
             }
-            let uptime = self.vitals.uptime();
+            let uptime = self.health_state.uptime();
             let due = self.maintain(uptime);
             // Under load the timer is seldom touched: waking too early does no harm.
             if due < timer_due {
@@ -206,7 +206,7 @@ impl Worker {
 
     /// The time for the next events.
     fn now(&mut self) -> Micros {
-        let (at, jump) = self.vitals.stamp();
+        let (at, jump) = self.health_state.stamp();
         if let Some(by) = jump {
             self.durable.record_clock_set(at, by);
         }
@@ -214,21 +214,21 @@ impl Worker {
     }
 
     /// Records an event, and those that wait behind it.
-    fn take(&mut self, first: Event, events: &mut Events) {
-        let (at, uptime) = (self.now(), self.vitals.uptime());
+    fn take(&mut self, first: ClientEvent, events: &mut ClientEvents) {
+        let (at, uptime) = (self.now(), self.health_state.uptime());
         let (mut count, mut bytes) = (0, 0);
         let mut next = Some(first);
         while let Some(event) = next {
             match event {
-                Event::Messages(messages) => {
+                ClientEvent::Messages(messages) => {
                     count += messages.len();
                     for message in messages {
                         bytes += message.payload.len();
                         self.message(message, at, uptime);
                     }
                 }
-                Event::Rival(id) => self.report.rival(id),
-                Event::Connected { terms, lost, is_v5 } => {
+                ClientEvent::OtherDaemon(id) => self.report.rival(id),
+                ClientEvent::Connected { terms, lost, is_v5 } => {
                     let resumed = terms.resumed;
                     if self.persistent {
                         self.report.connected(terms, lost, is_v5);
@@ -241,8 +241,8 @@ impl Worker {
                         self.durable.forget_deliveries();
                     }
                 }
-                Event::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
-                Event::Down(cause) => {
+                ClientEvent::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
+                ClientEvent::Down(cause) => {
                     self.ticks_from = None;
                     self.report.rival(None);
                     self.report.broker(Some(cause));
@@ -251,7 +251,7 @@ impl Worker {
             let room = count < RUN_MESSAGES && bytes < RUN_BYTES;
             next = room.then(|| events.try_recv().ok()).flatten();
         }
-        (self.vitals.messages_received).fetch_add(count as u64, Relaxed);
+        (self.health_state.messages_received).fetch_add(count as u64, Relaxed);
     }
 
     fn message(&mut self, mut message: Message, at: Micros, uptime: Micros) {
@@ -274,9 +274,9 @@ impl Worker {
         }
         if self.ticks_from.is_none() {
             let wait = if self.persistent { CATCH_UP } else { 0 };
-            self.ticks_from = Some(self.vitals.uptime() + wait);
+            self.ticks_from = Some(self.health_state.uptime() + wait);
             self.outlet
-                .on_connect(self.durable.engine(), self.vitals.now());
+                .on_connect(self.durable.engine(), self.health_state.now());
         }
         self.report.broker(refusal);
     }
@@ -299,9 +299,9 @@ impl Worker {
                 reload.home_assistant,
                 connected,
                 self.durable.engine(),
-                self.vitals.now(),
+                self.health_state.now(),
             );
-            self.durable.commit(self.vitals.uptime());
+            self.durable.commit(self.health_state.uptime());
         }
         let _ = reload.done.send(outcome);
     }
@@ -310,19 +310,19 @@ impl Worker {
     fn tick_due(&self, at: Micros) -> Option<Micros> {
         let from = self.ticks_from.filter(|_| !self.durable.is_full())?;
         let wait = (self.durable.engine().next_tick()?).saturating_sub(at);
-        Some(from.max(self.vitals.uptime().saturating_add(wait.min(SECOND))))
+        Some(from.max(self.health_state.uptime().saturating_add(wait.min(SECOND))))
     }
 
     fn tick(&mut self, at: Micros) {
-        if (self.tick_due(at)).is_some_and(|due| due <= self.vitals.uptime()) {
+        if (self.tick_due(at)).is_some_and(|due| due <= self.health_state.uptime()) {
             self.durable.record_tick(at);
-            self.ticks_from = Some(self.vitals.uptime() + TICK_SPACING);
+            self.ticks_from = Some(self.health_state.uptime() + TICK_SPACING);
         }
     }
 
     /// Journals, applies and publishes.
     fn finish_run(&mut self) {
-        let uptime = self.vitals.beat();
+        let uptime = self.health_state.beat();
         self.durable.commit(uptime);
         self.durable.apply(&mut self.output);
         self.outlet.on_alarms(&mut self.output.alarms);
@@ -341,8 +341,12 @@ impl Worker {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
             let connected = self.ticks_from.is_some();
-            self.outlet
-                .every_second(self.durable.engine(), connected, self.vitals.now(), uptime);
+            self.outlet.every_second(
+                self.durable.engine(),
+                connected,
+                self.health_state.now(),
+                uptime,
+            );
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
@@ -350,7 +354,10 @@ impl Worker {
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();
-        (sync.into_iter().chain(self.tick_due(self.vitals.now()))).fold(due, Micros::min)
+        (sync
+            .into_iter()
+            .chain(self.tick_due(self.health_state.now())))
+        .fold(due, Micros::min)
     }
 
     fn send(&mut self) {

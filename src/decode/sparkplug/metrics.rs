@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use super::compression;
-use super::templates::{Listed, flatten};
+use super::templates::{ListedMetric, flatten};
 use super::wire::{self, Metric, Payload, Scalar};
 use crate::decode::limits::MAX_VALUES;
 use crate::fault::Fault;
@@ -37,7 +37,7 @@ pub struct Metrics {
     /// In milliseconds, on the node's clock.
     pub timestamp: Option<u64>,
     pub seq: Option<u8>,
-    list: Vec<Listed>,
+    list: Vec<ListedMetric>,
 }
 
 /// Metrics with their whole names and their types.
@@ -77,7 +77,8 @@ impl Metrics {
 
     /// The number by which a node's death is matched to its birth.
     pub fn session(&self) -> Option<u64> {
-        let is_it = |listed: &&Listed| listed.parent.is_none() && listed.metric.name == "bdSeq";
+        let is_it =
+            |listed: &&ListedMetric| listed.parent.is_none() && listed.metric.name == "bdSeq";
         match self.list.iter().find(is_it)?.metric.value {
             Some(Scalar::Long(number)) => Some(number),
             Some(Scalar::Int(number)) => Some(number.into()),
@@ -92,7 +93,7 @@ impl Metrics {
     /// The whole name of each metric, as far as `birth` tells it.
     fn names<'n>(&'n self, birth: &'n [Declared]) -> Vec<Option<Cow<'n, str>>> {
         let mut names: Vec<Option<Cow<str>>> = Vec::with_capacity(self.list.len());
-        for Listed { metric, parent } in &self.list {
+        for ListedMetric { metric, parent } in &self.list {
             let parent = parent.map_or(Some(""), |parent| names[parent].as_deref());
             let name = match (parent, metric.name.as_str()) {
                 (None, _) => None,
@@ -118,7 +119,7 @@ impl Metrics {
     pub fn declared(&self, wanted: impl Fn(&str) -> bool) -> Vec<Declared> {
         let (names, mut by_name) = (self.names(&[]), BTreeMap::new());
         let mut has_wanted_member = vec![false; names.len()];
-        for (index, Listed { metric, parent }) in self.list.iter().enumerate().rev() {
+        for (index, ListedMetric { metric, parent }) in self.list.iter().enumerate().rev() {
             let is_kept = |name: &&str| has_wanted_member[index] || wanted(name);
             let Some(name) = names[index].as_deref().filter(is_kept) else {
                 continue;
@@ -141,7 +142,7 @@ impl Metrics {
 
     /// A birth's current values hold as of the birth, though each has the time of its last change.
     pub fn as_birth(&self) -> Resolved {
-        let named = |(Listed { metric, .. }, name): (&Listed, Option<Cow<str>>)| {
+        let named = |(ListedMetric { metric, .. }, name): (&ListedMetric, Option<Cow<str>>)| {
             let born = self.timestamp.filter(|_| !metric.is_historical);
             Some(Metric {
                 name: name?.into_owned(),
@@ -171,7 +172,7 @@ impl Metrics {
     ) -> Resolved {
         let (known, aliases) = (birth.unwrap_or_default(), birth.filter(|_| !is_outdated));
         let (mut metrics, mut lacks_birth) = (Vec::new(), aliases.is_none() && self.has_aliases());
-        for (Listed { metric, .. }, name) in self
+        for (ListedMetric { metric, .. }, name) in self
             .list
             .iter()
             .zip(self.names(aliases.unwrap_or_default()))

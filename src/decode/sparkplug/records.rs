@@ -6,7 +6,7 @@ use prost::Message;
 
 use super::templates::flatten;
 use super::wire::{self, Payload, Scalar};
-use crate::decode::record::{Kind, Node, OwnTime, Record, Records, close};
+use crate::decode::record::{NodeKind, OwnTime, Record, Records, TreeNode, close};
 use crate::fault::Fault;
 use crate::time::{MILLISECOND, Micros};
 
@@ -40,7 +40,7 @@ pub fn parse<'a>(payload: &[u8]) -> Result<Records<'a>, Fault> {
         .into_iter()
         .filter(|listed| listed.parent.is_none())
         .map(|listed| listed.metric);
-    let root = || vec![Node::of_kind(&[], Kind::Object)];
+    let root = || vec![TreeNode::of_kind(&[], NodeKind::Object)];
     let mut times = BTreeMap::new();
     for metric in metrics.filter(|metric| !metric.name.is_empty()) {
         let time = metric
@@ -52,9 +52,9 @@ pub fn parse<'a>(payload: &[u8]) -> Result<Records<'a>, Fault> {
             .or_insert_with(root);
         let (is_usable, name) = (metric.is_usable(), metric.name.into_bytes());
         nodes.push(match metric.value {
-            _ if !is_usable => Node::of_kind(name, Kind::Null),
-            Some(value) => Node::plain(name, text(value, metric.datatype).into_bytes()),
-            None => Node::of_kind(name, Kind::Object),
+            _ if !is_usable => TreeNode::of_kind(name, NodeKind::Null),
+            Some(value) => TreeNode::plain(name, text(value, metric.datatype).into_bytes()),
+            None => TreeNode::of_kind(name, NodeKind::Object),
         });
     }
     if times.is_empty() {

@@ -7,20 +7,20 @@ use super::wire::{Metric, Template, malformed};
 use crate::decode::limits::{MAX_DEPTH, MAX_VALUES, too_many_values};
 use crate::fault::{Fault, Reason};
 
-pub struct Listed {
+pub struct ListedMetric {
     pub metric: Metric,
     /// The index of the template instance that it is a member of.
     pub parent: Option<usize>,
 }
 
-pub fn flatten(metrics: Vec<Bytes>) -> Result<Vec<Listed>, Fault> {
+pub fn flatten(metrics: Vec<Bytes>) -> Result<Vec<ListedMetric>, Fault> {
     let mut list = Vec::new();
     append(&mut list, metrics, None, 0)?;
     Ok(list)
 }
 
 fn append(
-    list: &mut Vec<Listed>,
+    list: &mut Vec<ListedMetric>,
     metrics: Vec<Bytes>,
     parent: Option<usize>,
     depth: usize,
@@ -41,7 +41,7 @@ fn append(
             metric.is_null |= !instance.is_usable();
         }
         let template = metric.template.take().map(Template::decode);
-        list.push(Listed { metric, parent });
+        list.push(ListedMetric { metric, parent });
         // The members of a definition have defaults, not readings.
         if let Some(template) = template.transpose().map_err(malformed)?
             && !template.is_definition

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::decode::stamp::Stamp;
-use crate::decode::{Number, number};
+use crate::decode::{ParsedNumber, number};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {
@@ -19,7 +19,7 @@ fn comma_lead(cells: &[&String]) -> isize {
     let vote = |cell: &&String| {
         let [point, comma] = ['.', ','].map(|mark| number::read(cell, Some(mark)));
         match cell.rfind(['.', ',']).map(|at| cell.as_bytes()[at]) {
-            _ if point != comma || !matches!(point, Number::Value(_)) => 0,
+            _ if point != comma || !matches!(point, ParsedNumber::Value(_)) => 0,
             Some(b',') => 1,
             Some(_) => -1,
             None => 0,
@@ -33,7 +33,7 @@ fn comma_lead(cells: &[&String]) -> isize {
 fn of_dots(cells: &[&String], dotted_dates: bool) -> Mark {
     let numbers = cells
         .iter()
-        .filter(|cell| matches!(number::read(cell, Some('.')), Number::Value(_)));
+        .filter(|cell| matches!(number::read(cell, Some('.')), ParsedNumber::Value(_)));
     let (dotted, whole): (Vec<&&String>, Vec<_>) = numbers.partition(|cell| cell.contains('.'));
     match whole
         .iter()

@@ -12,7 +12,7 @@ use super::decimals::{self, Mark};
 use super::fold::Fold;
 use super::times::in_cell;
 use crate::decode::stamp::Stamp;
-use crate::decode::{Number, composed, number};
+use crate::decode::{ParsedNumber, composed, number};
 
 /// What the user knows about a table.
 #[derive(Clone, Debug, Default)]
@@ -35,10 +35,10 @@ const NONE: u8 = 0xff;
 /// Another such byte, for columns that are lined up by tabs or by two spaces or more.
 const PADDING: u8 = 0xfe;
 
-type Cells = Vec<String>;
+type TextCells = Vec<String>;
 
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct TableLayout {
     /// Without a header, the columns' positions from 0.
     pub names: Vec<String>,
     pub has_header: bool,
@@ -86,7 +86,7 @@ pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>
     cells.collect()
 }
 
-fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<Cells> {
+fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<TextCells> {
     let records = reader(delimiter, sample).into_byte_records().flatten();
     let owned = |record| {
         cells(&record, delimiter)
@@ -94,7 +94,7 @@ fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<Cells> {
             .map(Cow::into_owned)
             .collect()
     };
-    let mut rows: Vec<Cells> = records.take(SAMPLE_ROWS).map(owned).collect();
+    let mut rows: Vec<TextCells> = records.take(SAMPLE_ROWS).map(owned).collect();
     if !whole && rows.len() > 1 {
         rows.pop();
     }
@@ -102,7 +102,7 @@ fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<Cells> {
 }
 
 fn is_number(cell: &str) -> bool {
-    matches!(number::read(cell, Some('.')), Number::Value(_))
+    matches!(number::read(cell, Some('.')), ParsedNumber::Value(_))
 }
 
 /// Whether a cell is a number or a time, which no header is.
@@ -110,7 +110,7 @@ fn is_value(cell: &str) -> bool {
     is_number(cell) || in_cell(cell).is_some()
 }
 
-fn filled(row: &Cells) -> usize {
+fn filled(row: &TextCells) -> usize {
     row.iter().filter(|cell| !cell.is_empty()).count()
 }
 
@@ -141,7 +141,7 @@ fn delimiter(sample: &[u8], whole: bool, prose: bool) -> u8 {
         let widths = rows.iter().filter(|row| filled(row) > 0).map(Vec::len);
         let (width, even) = commonest(widths);
         // Spaces also stand between words, so they count only between values.
-        let values = |row: &&Cells| row.iter().filter(|cell| is_value(cell)).count() > 1;
+        let values = |row: &&TextCells| row.iter().filter(|cell| is_value(cell)).count() > 1;
         let plausible =
             delimiter != b' ' || !prose && 2 * rows.iter().filter(values).count() >= lines.len();
         (delimiter, if width > 1 && plausible { even } else { 0 })
@@ -168,18 +168,18 @@ fn spells(header: &str, name: &str) -> bool {
 }
 
 /// The row with most of the names, or else the first that is as full as the rows usually are.
-fn top_row(rows: &[Cells], names: &[String]) -> Option<(usize, bool)> {
+fn top_row(rows: &[TextCells], names: &[String]) -> Option<(usize, bool)> {
     let names: Vec<&String> = names.iter().filter(|name| !is_number(name)).collect();
-    let hits = |row: &Cells| {
+    let hits = |row: &TextCells| {
         let spelled = |name: &&&String| row.iter().any(|cell| spells(cell, name));
         names.iter().filter(spelled).count()
     };
     let is_wordy =
-        |row: &Cells| 2 * row.iter().filter(|cell| is_value(cell)).count() <= filled(row);
+        |row: &TextCells| 2 * row.iter().filter(|cell| is_value(cell)).count() <= filled(row);
     let first_values = rows
         .windows(3)
         .position(|three| three.iter().all(|row| !is_wordy(row)));
-    let best = |rows: &mut dyn Iterator<Item = (usize, &Cells)>| {
+    let best = |rows: &mut dyn Iterator<Item = (usize, &TextCells)>| {
         let ranks = rows.map(|(at, row)| (hits(row), filled(row), Reverse(at)));
         ranks
             .max()
@@ -215,7 +215,7 @@ fn fail<T>(message: &str) -> Result<T, TableError> {
     Err(TableError(message.to_owned()))
 }
 
-impl Layout {
+impl TableLayout {
     /// `whole` says that the sample is all of the table.
     pub(super) fn of(sample: &[u8], whole: bool, hints: &Hints) -> Result<Self, TableError> {
         let controls = sample.iter().take(100).filter(|&&byte| byte < b'\t');
@@ -267,7 +267,7 @@ impl Layout {
         if width > MAX_COLUMNS {
             return fail(&format!("the table has more than {MAX_COLUMNS} columns"));
         }
-        let data: Vec<&Cells> = rows[preamble..].iter().filter(|r| filled(r) > 0).collect();
+        let data: Vec<&TextCells> = rows[preamble..].iter().filter(|r| filled(r) > 0).collect();
         let row_names = has_header
             && data.iter().all(|row| row.len() == width + 1)
             && data.iter().any(|row| !row[width].is_empty());
@@ -367,7 +367,7 @@ impl Layout {
 }
 
 /// A header of times, above any row of values.
-fn find_fold(rows: &[Cells]) -> Option<(usize, Fold)> {
+fn find_fold(rows: &[TextCells]) -> Option<(usize, Fold)> {
     const TITLES: usize = 50;
     let filled: Vec<_> = rows
         .iter()
@@ -394,13 +394,13 @@ fn find_fold(rows: &[Cells]) -> Option<(usize, Fold)> {
 
 /// How many of the first rows are still the header: units, or a logger's notes on itself. Such a row has
 /// only words, or none of the number or the date that the rows below have first.
-fn remarks(rows: &[Cells], has_header: bool) -> usize {
+fn remarks(rows: &[TextCells], has_header: bool) -> usize {
     const MOST: usize = 100;
     let is_word = |cell: &str| {
-        cell == "-" || !is_value(cell) && number::read(cell, Some('.')) == Number::Invalid
+        cell == "-" || !is_value(cell) && number::read(cell, Some('.')) == ParsedNumber::Invalid
     };
     let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
-    let later: Vec<&Cells> = rows[rows.len() / 2..]
+    let later: Vec<&TextCells> = rows[rows.len() / 2..]
         .iter()
         .filter(|row| filled(row) > 0)
         .collect();
@@ -413,7 +413,7 @@ fn remarks(rows: &[Cells], has_header: bool) -> usize {
     };
     let width = later.first().map_or(0, |row| row.len());
     let dated = (0..width.min(MOST)).find(|column| usually(*column, &is_date));
-    let is_remark = |row: &Cells| {
+    let is_remark = |row: &TextCells| {
         let is_misfit = |column: usize| {
             row.get(column).is_some_and(|cell| is_word(cell)) && usually(column, &is_value)
         };

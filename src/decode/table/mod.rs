@@ -12,11 +12,11 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Number, number};
+use super::{ParsedNumber, number};
 use decimals::Mark;
 pub use error::TableError;
-pub use layout::{Hints, Layout};
-pub use times::{Clock, Survey};
+pub use layout::{Hints, TableLayout};
+pub use times::{RowClock, TimeSurvey};
 
 /// The start of a table that its layout is judged by.
 const SAMPLE_BYTES: u64 = 256 << 10;
@@ -27,7 +27,7 @@ const MAX_ROW_BYTES: u64 = 4 << 20;
 const END: &[u8] = b"\n\x1a";
 
 #[derive(Clone, Debug, PartialEq, bincode::Encode, bincode::Decode)]
-pub struct Row {
+pub struct DataRow {
     /// Among the data rows, from 1.
     pub number: u64,
     pub line: u64,
@@ -36,8 +36,8 @@ pub struct Row {
     pub cells: Option<Vec<String>>,
 }
 
-pub struct Table<'r> {
-    pub layout: Layout,
+pub struct TableReader<'r> {
+    pub layout: TableLayout,
     reader: csv::Reader<io::Take<Box<dyn Read + 'r>>>,
     record: csv::ByteRecord,
     records: usize,
@@ -46,7 +46,7 @@ pub struct Table<'r> {
     folded: Option<(Vec<String>, usize)>,
 }
 
-impl<'r> Table<'r> {
+impl<'r> TableReader<'r> {
     pub fn open(bytes: impl Read + 'r, hints: &Hints) -> Result<Self, TableError> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(hints.encoding).bom_override(true);
@@ -65,7 +65,7 @@ impl<'r> Table<'r> {
             whole = text.by_ref().take(MAX_ROW_BYTES).read_to_end(&mut sample)?
                 < MAX_ROW_BYTES as usize;
         }
-        let layout = Layout::of(&sample, whole, hints)?;
+        let layout = TableLayout::of(&sample, whole, hints)?;
 
         let text: Box<dyn Read> = Box::new(io::Cursor::new(sample).chain(text).chain(END));
         Ok(Self {
@@ -86,7 +86,7 @@ impl<'r> Table<'r> {
     }
 
     /// The next data row's cells in these columns.
-    pub fn row(&mut self, columns: &[usize]) -> Result<Option<Row>, TableError> {
+    pub fn row(&mut self, columns: &[usize]) -> Result<Option<DataRow>, TableError> {
         loop {
             if let Some((fold, (cells, slot))) = self.layout.fold.as_ref().zip(self.folded.as_mut())
                 && let Some(cells) = fold.unfold(cells, *slot)
@@ -98,7 +98,7 @@ impl<'r> Table<'r> {
                         .map(|column| cells[*column].clone())
                         .collect(),
                 );
-                return Ok(Some(Row {
+                return Ok(Some(DataRow {
                     number: self.rows,
                     line: self.line(),
                     cells,
@@ -132,7 +132,7 @@ impl<'r> Table<'r> {
             let fits = (cells.iter().skip(layout.names.len())).all(|cell| cell.is_empty())
                 && cells.len() >= layout.least_cells;
             let cell = |&column: &usize| cells.get(column).map(|c| c.to_string());
-            return Ok(Some(Row {
+            return Ok(Some(DataRow {
                 number: self.rows,
                 line: self.line(),
                 cells: fits.then(|| {
@@ -146,10 +146,10 @@ impl<'r> Table<'r> {
     }
 }
 
-impl Layout {
+impl TableLayout {
     /// What a cell of this column means. It is an error if that depends on a decimal mark which
     /// the table does not show.
-    pub fn number(&self, column: usize, cell: &str) -> Result<Number, TableError> {
+    pub fn number(&self, column: usize, cell: &str) -> Result<ParsedNumber, TableError> {
         let mark = match self.decimals[column] {
             Mark::Known(mark) => Some(mark),
             Mark::Doubtful if number::read(cell, Some('.')) != number::read(cell, Some(',')) => {
@@ -158,12 +158,12 @@ impl Layout {
             Mark::Doubtful | Mark::Unseen => None,
         };
         let number = number::read(cell, mark);
-        if number != Number::Invalid {
+        if number != ParsedNumber::Invalid {
             return Ok(number);
         }
         let plain = without_formatting(cell);
         match number::read(&plain, mark) {
-            Number::Invalid if number::read(&plain, Some('.')) != Number::Invalid => {
+            ParsedNumber::Invalid if number::read(&plain, Some('.')) != ParsedNumber::Invalid => {
                 Err(ambiguous("comma", cell))
             }
             number => Ok(number),

@@ -8,12 +8,15 @@ use crate::time::{HOUR, Micros, SECOND};
 const TEN: Micros = 1_772_359_200 * SECOND;
 
 /// Each row's number, and its numbers in the named columns.
-fn read(bytes: impl AsRef<[u8]>, names: &[&str]) -> Result<Vec<(u64, Vec<Number>)>, TableError> {
+fn read(
+    bytes: impl AsRef<[u8]>,
+    names: &[&str],
+) -> Result<Vec<(u64, Vec<ParsedNumber>)>, TableError> {
     let hints = Hints {
         names: names.iter().map(|&name| name.to_owned()).collect(),
         ..Hints::default()
     };
-    let mut table = Table::open(bytes.as_ref(), &hints)?;
+    let mut table = TableReader::open(bytes.as_ref(), &hints)?;
     let columns: Vec<usize> = names.iter().flat_map(|n| table.layout.find(n)).collect();
     let mut rows = Vec::new();
     while let Some(row) = table.row(&columns)? {
@@ -24,8 +27,8 @@ fn read(bytes: impl AsRef<[u8]>, names: &[&str]) -> Result<Vec<(u64, Vec<Number>
     Ok(rows)
 }
 
-fn expected(rows: &[&[f64]]) -> Result<Vec<(u64, Vec<Number>)>, TableError> {
-    let numbers = |row: &&[f64]| row.iter().copied().map(Number::Value).collect();
+fn expected(rows: &[&[f64]]) -> Result<Vec<(u64, Vec<ParsedNumber>)>, TableError> {
+    let numbers = |row: &&[f64]| row.iter().copied().map(ParsedNumber::Value).collect();
     Ok((1..).zip(rows.iter().map(numbers)).collect())
 }
 
@@ -93,7 +96,7 @@ fn what_could_be_misread_is_an_error_with_its_fix() {
 fn a_row_with_too_many_cells_is_not_used_and_knows_its_line() {
     for end in ["\n", "\r\n"] {
         let text = ["a,b", "1,2", "", "3,4,5", "6,7", "8,9"].join(end);
-        let mut table = Table::open(text.as_bytes(), &Hints::default()).unwrap();
+        let mut table = TableReader::open(text.as_bytes(), &Hints::default()).unwrap();
         let rows = std::iter::from_fn(|| table.row(&[1]).unwrap());
         let rows: Vec<_> = rows.take(3).map(|row| (row.line, row.cells)).collect();
         let wanted = [(2, Some(cells("2"))), (4, None), (5, Some(cells("7")))];
@@ -124,7 +127,7 @@ fn a_time_may_stand_in_several_columns_or_be_a_spreadsheets_number() {
         "01.03.2026 09:00 - 01.03.2026 10:00 (UTC)",
         "2026-03-01T09:00Z/2026-03-01T10:00Z",
     ] {
-        let mut clock = Survey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
+        let mut clock = TimeSurvey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
         assert_eq!(clock.time(&cells(text)), Some(TEN), "{text}");
     }
 }
@@ -132,7 +135,7 @@ fn a_time_may_stand_in_several_columns_or_be_a_spreadsheets_number() {
 #[test]
 fn numbers_are_a_spreadsheets_days_only_if_all_of_them_can_be() {
     for (first, expected) in [("46081", TEN - 10 * HOUR), ("0", 46082 * SECOND)] {
-        let mut survey = Survey::default();
+        let mut survey = TimeSurvey::default();
         survey.see(&cells(first));
         let mut clock = survey.clock(DateOrder::DayFirst, TimeZone::UTC);
         assert_eq!(clock.time(&cells("46082")), Some(expected));
@@ -142,7 +145,7 @@ fn numbers_are_a_spreadsheets_days_only_if_all_of_them_can_be() {
 #[test]
 fn one_telling_date_settles_the_order_of_day_and_month() {
     let order = |dates: &[&str]| {
-        let mut survey = Survey::default();
+        let mut survey = TimeSurvey::default();
         dates.iter().for_each(|date| survey.see(&cells(date)));
         survey.order()
     };
@@ -166,7 +169,7 @@ fn rows_go_evenly_through_the_hour_that_summer_time_repeats() {
         ("00:00|01:00|02:00|02:00|03:00", HOUR),
         ("01:30|02:00|02:30|02:00|02:30|03:00", HOUR / 2),
     ] {
-        let mut clock = Survey::default().clock(DateOrder::DayFirst, zone.clone());
+        let mut clock = TimeSurvey::default().clock(DateOrder::DayFirst, zone.clone());
         let read = |time| clock.time(&cells(&format!("2026-10-25|{time}"))).unwrap();
         let moments: Vec<Micros> = times.split('|').map(read).collect();
         assert!(moments.windows(2).all(|pair| pair[1] - pair[0] == step));
@@ -183,7 +186,7 @@ fn a_month_is_its_first_day() {
         "March 2026",
         "2026|3",
     ] {
-        let mut clock = Survey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
+        let mut clock = TimeSurvey::default().clock(DateOrder::DayFirst, TimeZone::UTC);
         assert_eq!(clock.time(&cells(text)), Some(TEN - 10 * HOUR), "{text}");
     }
 }

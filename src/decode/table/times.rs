@@ -109,9 +109,9 @@ const ORDERS: [DateOrder; 3] = [
 
 /// What a first look at every row's time shows.
 #[derive(Default)]
-pub struct Survey {
+pub struct TimeSurvey {
     /// What the times look like under each `DateOrder`.
-    readings: [Reading; 3],
+    readings: [TimeSteps; 3],
     /// The first date for which the order of day and month matters, and the first that may start with its year.
     either_way: Option<String>,
     short: Option<String>,
@@ -122,7 +122,7 @@ pub struct Survey {
 }
 
 #[derive(Default)]
-struct Reading {
+struct TimeSteps {
     readable: u64,
     last: Option<Micros>,
     /// From row to row: how often the time went back, stood still, and went on.
@@ -133,7 +133,7 @@ struct Reading {
     days: BTreeMap<Micros, u64>,
 }
 
-impl Survey {
+impl TimeSurvey {
     pub fn is_time(cell: &str) -> bool {
         in_cell(cell).is_some()
     }
@@ -214,7 +214,7 @@ impl Survey {
         }
     }
 
-    fn reading(&self, order: DateOrder) -> &Reading {
+    fn reading(&self, order: DateOrder) -> &TimeSteps {
         &self.readings[order as usize]
     }
 
@@ -222,8 +222,8 @@ impl Survey {
         self.reading(order).readable
     }
 
-    pub fn clock(&self, order: DateOrder, zone: TimeZone) -> Clock {
-        Clock {
+    pub fn clock(&self, order: DateOrder, zone: TimeZone) -> RowClock {
+        RowClock {
             order,
             zone,
             serial: !self.other_numbers,
@@ -263,7 +263,7 @@ impl Survey {
 
 /// Reads the times of rows that come oldest first.
 #[derive(Clone)]
-pub struct Clock {
+pub struct RowClock {
     order: DateOrder,
     zone: TimeZone,
     /// Whether numbers are days as a spreadsheet counts them.
@@ -273,7 +273,7 @@ pub struct Clock {
     gap: Micros,
 }
 
-impl Clock {
+impl RowClock {
     /// A time in the hour that summer time repeats is the one nearer to where the next row is due.
     pub fn time(&mut self, cells: &[String]) -> Option<Micros> {
         let [earlier, later] = stamp(cells, self.serial)?.moments(self.order, &self.zone)?;

@@ -17,7 +17,7 @@ fn a_flood_of_new_topics_is_refused_and_pushes_out_no_trained_instance() {
         rig.wait(2 * DAY);
         assert_eq!(rig.send("d/new", 1).len(), 1);
         assert_eq!(rig.keys(), ["new", "trained"]);
-        assert_eq!(rig.output.shelved.len() as u64, kept - 1);
+        assert_eq!(rig.output.storage_changes.len() as u64, kept - 1);
         assert_eq!(rig.send("d/trained", 1)[0].reading, 21);
     }
 }
@@ -60,7 +60,7 @@ fn a_panic_in_the_middle_of_an_update_costs_only_its_message() {
         if i == 399 {
             exhaust_updates(&mut rig, "struck");
             assert!(rig.send("d/struck", json!({"y": 3.2, "a": 0})).is_empty());
-            assert_eq!(rig.instances()[1].state, State::WarmingUp);
+            assert_eq!(rig.instances()[1].state, InstanceState::WarmingUp);
             rig.retrain();
         }
         let a = random.normal();

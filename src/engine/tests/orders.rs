@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use crate::engine::rig::{Rig, daily, value};
-use crate::engine::{Action, EventKind, Order, Word};
+use crate::engine::{Action, EventKind, InstanceCommand, Order};
 use crate::random::Random;
 use crate::time::{DAY, MINUTE};
 
 const STEP: i64 = 10 * MINUTE;
 
-fn tell(rig: &mut Rig, word: Word) {
+fn tell(rig: &mut Rig, word: InstanceCommand) {
     let (model, keys) = (
         rig.engine.settings().models[0].name.clone(),
         vec![String::new()],
@@ -41,12 +41,12 @@ fn a_frozen_estimate_keeps_its_rule_and_is_scored_by_the_new_one() {
         &mut Random::new(1),
     );
     run(&mut rig, random, 2.0, 500);
-    tell(&mut rig, Word::Freeze);
+    tell(&mut rig, InstanceCommand::Freeze);
     assert!((run(&mut rig, random, 3.0, 500) - 2.0).abs() < 0.05);
     let status = rig.status();
     assert!(status.learned == 500 && status.score.unwrap().error > 1.0);
     assert!(status.not_learning.unwrap().contains("frozen"));
-    tell(&mut rig, Word::Resume);
+    tell(&mut rig, InstanceCommand::Resume);
     assert!((run(&mut rig, random, 3.0, 500) - 3.0).abs() < 0.1);
 }
 
@@ -70,10 +70,10 @@ fn a_frozen_forecast_goes_on_as_well_as_it_had_learned_to() {
             sums[0] / sums[1]
         };
         let (before, learned) = (follow(&mut rig, 1.0), rig.status().learned);
-        tell(&mut rig, Word::Freeze);
+        tell(&mut rig, InstanceCommand::Freeze);
         let frozen = follow(&mut rig, -1.0);
         assert_eq!(rig.status().learned, learned);
-        tell(&mut rig, Word::Resume);
+        tell(&mut rig, InstanceCommand::Resume);
         let after = follow(&mut rig, -1.0);
         assert!(
             before > 0.5 && frozen > 0.5 && after < 0.0,
@@ -91,7 +91,7 @@ fn a_frozen_text_model_finds_a_new_line_unusual_however_often_it_comes() {
             json!({"line": (["pump started fine", "valve opened slowly"][turn % 2])}),
         );
     }
-    tell(&mut rig, Word::Freeze);
+    tell(&mut rig, InstanceCommand::Freeze);
     let mut score = |line| rig.send("t", json!({"line": line}))[0].anomaly.unwrap();
     assert!(
         (0..300).all(|_| score("bearing overheated") > 0.99) && score("pump started fine") < 0.5
@@ -120,11 +120,11 @@ fn states(rig: &Rig) -> Vec<bool> {
 fn a_frozen_watch_accepts_nothing_until_it_is_told_to() {
     let (mut rig, random) = (Rig::new("topic = 't'\nwatch = ['y']"), &mut Random::new(3));
     watch(&mut rig, random, 0.0, 15);
-    tell(&mut rig, Word::Freeze);
+    tell(&mut rig, InstanceCommand::Freeze);
     watch(&mut rig, random, 0.0, 2);
     watch(&mut rig, random, 15.0, 10);
     assert_eq!(states(&rig), [true]);
-    tell(&mut rig, Word::Accept);
+    tell(&mut rig, InstanceCommand::Accept);
     assert!(rig.output.alarms[1].alarm.text.contains("by command"));
     watch(&mut rig, random, 15.0, 3);
     assert_eq!(states(&rig), [true, false]);
@@ -142,12 +142,12 @@ fn what_is_accepted_raises_no_alarm_and_a_further_fault_does() {
                 STEP,
             );
         }
-        tell(&mut rig, Word::Accept);
+        tell(&mut rig, InstanceCommand::Accept);
         watch(&mut rig, random, 15.0, 10);
         assert_eq!(states(&rig), [true, false], "after {hours} h");
         watch(&mut rig, random, 80.0, 1);
         rig.wait(DAY);
-        tell(&mut rig, Word::Accept);
+        tell(&mut rig, InstanceCommand::Accept);
         rig.wait(DAY);
         assert_eq!(states(&rig)[2..], [true, true, false], "after {hours} h");
     }

@@ -120,12 +120,12 @@ fn aliases_follow_each_birth_and_survive_a_checkpoint() {
 #[test]
 fn a_death_is_stale_at_once_unless_it_is_of_an_earlier_session() {
     for (death, number, state) in [
-        ("DDEATH/n/d", 0, State::Stale),
-        ("NDEATH/n", 5, State::Stale),
-        ("NDEATH/n", 6, State::Stale),
-        ("NDEATH/n", 255, State::WarmingUp),
-        ("NDEATH/n", 4, State::WarmingUp),
-        ("NDEATH/m", 5, State::WarmingUp),
+        ("DDEATH/n/d", 0, InstanceState::Stale),
+        ("NDEATH/n", 5, InstanceState::Stale),
+        ("NDEATH/n", 6, InstanceState::Stale),
+        ("NDEATH/n", 255, InstanceState::WarmingUp),
+        ("NDEATH/n", 4, InstanceState::WarmingUp),
+        ("NDEATH/m", 5, InstanceState::WarmingUp),
     ] {
         let mut rig = Rig::new(OVEN);
         session(&mut rig, "NBIRTH/n", 5);
@@ -133,7 +133,10 @@ fn a_death_is_stale_at_once_unless_it_is_of_an_earlier_session() {
         rig.wait(2 * DAY);
         session(&mut rig, death, number);
         assert_eq!(rig.status().state, state, "{death} {number}");
-        assert_eq!(data(&mut rig, 0, 21).is_empty(), state == State::Stale);
+        assert_eq!(
+            data(&mut rig, 0, 21).is_empty(),
+            state == InstanceState::Stale
+        );
     }
 }
 
@@ -373,7 +376,7 @@ fn a_forecast_pauses_at_a_reconnect_and_a_quiet_node_is_asked_with_no_alarm() {
     assert!(rig.wait(HOUR).is_empty() && asked(&rig) > 0);
     assert_eq!(
         (rig.status().state, rig.output.alarms.len()),
-        (State::Stale, 0)
+        (InstanceState::Stale, 0)
     );
     node.send(&mut rig, "NDATA/n", &[]);
     assert!(!rig.wait(HOUR).is_empty());
@@ -389,12 +392,12 @@ fn the_late_death_of_an_older_session_leaves_the_live_one() {
             node.births(&mut rig, &["d"]);
         }
         node.death(&mut rig, older);
-        assert_eq!(rig.status().state == State::Stale, older == live);
+        assert_eq!(rig.status().state == InstanceState::Stale, older == live);
         node.send(&mut rig, "NDATA/n", &[]);
-        assert_ne!(rig.status().state, State::Stale);
+        assert_ne!(rig.status().state, InstanceState::Stale);
         assert_eq!(node.temperature(&mut rig, "d", 21), [21.0]);
         node.death(&mut rig, live);
-        assert_eq!(rig.status().state, State::Stale, "{older} {live}");
+        assert_eq!(rig.status().state, InstanceState::Stale, "{older} {live}");
     }
 }
 
@@ -405,7 +408,7 @@ fn any_death_counts_when_a_birth_may_have_been_missed() {
     let named = [bytes(1, "Temp"), whole(10, 23)].concat();
     assert_eq!(node.send(&mut rig, "DDATA/n/d", &[named]), [23.0]);
     node.death(&mut rig, 9);
-    assert_eq!(rig.status().state, State::Stale);
+    assert_eq!(rig.status().state, InstanceState::Stale);
 }
 
 #[test]

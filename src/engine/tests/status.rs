@@ -2,7 +2,7 @@
 
 use crate::engine::rig::*;
 use crate::engine::{Choice, Lacking};
-use crate::model::{Detail, Guess, Span};
+use crate::model::{ChartSpan, Detail, Guess};
 
 fn detail(rig: &Rig) -> Detail {
     rig.engine.detail("m", "", rig.now).unwrap()
@@ -82,9 +82,9 @@ fn a_long_chart_reaches_past_the_rows_of_the_history_to_its_hours() {
     let mut rig = Rig::new("topic = 't'\nhorizon = 1");
     rig.series((0..9 * 1440).map(|minute| daily(minute * MINUTE)), MINUTE);
     for (span, width, length) in [
-        (Span::Day, 5 * MINUTE, DAY),
-        (Span::Week, HOUR, 7 * DAY),
-        (Span::Month, 2 * HOUR, 9 * DAY),
+        (ChartSpan::Day, 5 * MINUTE, DAY),
+        (ChartSpan::Week, HOUR, 7 * DAY),
+        (ChartSpan::Month, 2 * HOUR, 9 * DAY),
     ] {
         let chart = rig.engine.look_back("m", "", span).unwrap();
         assert_eq!(chart.mean_seconds, Some((width / SECOND) as f64));
@@ -136,10 +136,10 @@ fn a_text_model_is_stale_after_a_silence_until_its_next_line() {
     for (setting, lasts) in [("stale = '10m'", 10 * MINUTE), ("", DAY)] {
         let mut rig = Rig::new(&format!("topic = 't'\ntext = ''\n{setting}"));
         rig.report("t", "pump started", lasts);
-        assert_eq!(rig.status().state, State::WarmingUp);
+        assert_eq!(rig.status().state, InstanceState::WarmingUp);
         rig.wait(SECOND);
-        assert_eq!(rig.status().state, State::Stale);
+        assert_eq!(rig.status().state, InstanceState::Stale);
         rig.send("t", "pump stopped");
-        assert_eq!(rig.status().state, State::WarmingUp);
+        assert_eq!(rig.status().state, InstanceState::WarmingUp);
     }
 }

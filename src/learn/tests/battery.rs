@@ -21,7 +21,7 @@ fn start(method: Method, shape: &Shape) -> (Network, Optimizer, Random) {
     )
 }
 
-fn learn(optimizer: &mut Optimizer, network: &mut Network, problem: &Problem, size: usize) {
+fn learn(optimizer: &mut Optimizer, network: &mut Network, problem: &TestProblem, size: usize) {
     for batch in problem.batch().parts(size) {
         optimizer.update(network, &batch).unwrap();
     }
@@ -39,10 +39,10 @@ fn the_default_step_learns_a_curve_better_than_a_linear_model() {
             // Passes grow with the window, as they do in a new instance.
             for samples in (3..=13).map(|doublings| 1 << doublings) {
                 optimizer.begin_pass(samples);
-                let problem = Problem::new(shape, 2 * samples, &mut random);
+                let problem = TestProblem::new(shape, 2 * samples, &mut random);
                 learn(&mut optimizer, &mut network, &problem, size);
             }
-            Problem::new(shape, 2000, &mut random).loss(&network)
+            TestProblem::new(shape, 2000, &mut random).loss(&network)
         };
         let best_linear = loss(Method::Ang, &linear, 8);
         for size in [8, 24] {
@@ -60,7 +60,7 @@ fn wild_but_clipped_samples_do_not_upset_the_default_step() {
             ..shape
         };
         let (mut network, mut optimizer, mut random) = start(method, &shape);
-        let mut problem = Problem::new(&shape, 1024, &mut random);
+        let mut problem = TestProblem::new(&shape, 1024, &mut random);
         // Inputs that all move together, one that is flat, and now and then a spike in all.
         for (index, x) in problem.x.chunks_mut(shape.inputs).enumerate() {
             let common = if index % 200 == 1 { 6.0 } else { x[1] };
@@ -90,7 +90,7 @@ fn wild_but_clipped_samples_do_not_upset_the_default_step() {
 fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
     for (method, shape) in cases() {
         let (mut network, mut optimizer, mut random) = start(method, &shape);
-        let problem = Problem::new(&shape, 100, &mut random);
+        let problem = TestProblem::new(&shape, 100, &mut random);
         learn(&mut optimizer, &mut network, &problem, 24);
         let stored = encode(&(&network, &optimizer));
 
@@ -98,7 +98,7 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
         let wide = super::shape(9, &[20], 5, true);
         let (mut spoiled, mut spoiler, _) = start(method, &wide);
         spoiled.weights_mut().fill(f64::NAN);
-        let noise = Problem::new(&wide, 40, &mut random);
+        let noise = TestProblem::new(&wide, 40, &mut random);
         assert_eq!(spoiler.update(&mut spoiled, &noise.batch()), Err(Diverged));
 
         learn(&mut optimizer, &mut network, &problem, 13);
@@ -127,7 +127,7 @@ fn every_instruction_set_agrees_with_the_plain_path() {
         };
         let weights = |arch| {
             let (mut network, mut optimizer, mut random) = start(method, &shape);
-            for batch in Problem::new(&shape, 100, &mut random).batch().parts(19) {
+            for batch in TestProblem::new(&shape, 100, &mut random).batch().parts(19) {
                 optimizer.update_on(arch, &mut network, &batch).unwrap();
             }
             network.weights().to_vec()
@@ -143,7 +143,7 @@ fn every_instruction_set_agrees_with_the_plain_path() {
 fn damage_is_reported() {
     for (method, shape) in cases() {
         let (network, optimizer, mut random) = start(method, &shape);
-        let problem = Problem::new(&shape, 8, &mut random);
+        let problem = TestProblem::new(&shape, 8, &mut random);
         for damage in [f64::NAN, f64::INFINITY, 1e30] {
             let (mut network, mut optimizer) = (network.clone(), optimizer.clone());
             network.weights_mut()[3] = damage;
@@ -172,7 +172,7 @@ fn the_printed_forms_report_an_inverse_that_is_no_longer_positive() {
             prior: Some(10.0),
             ..tuning(method)
         };
-        let problem = Problem::new(&shape, 1, &mut random);
+        let problem = TestProblem::new(&shape, 1, &mut random);
         let result = Optimizer::new(&settings, &shape).update(&mut network, &problem.batch());
         assert_eq!(result, Err(Diverged));
         assert!(network.is_whole());
@@ -204,7 +204,7 @@ fn no_error_counts_for_more_than_the_limit() {
     for (method, shape) in cases().filter(|(_, shape)| shape.outputs == 1) {
         let weights = |glitch| {
             let (mut network, mut optimizer, mut random) = start(method, &shape);
-            let mut problem = Problem::new(&shape, 8, &mut random);
+            let mut problem = TestProblem::new(&shape, 8, &mut random);
             problem.y[2] = glitch;
             optimizer
                 .update(
@@ -230,10 +230,10 @@ fn the_reset_lets_ang_follow_a_change() {
         learn(
             &mut optimizer,
             &mut network,
-            &Problem::new(&shape, 8000, &mut random),
+            &TestProblem::new(&shape, 8000, &mut random),
             8,
         );
-        let mut shifted = Problem::new(&shape, 400, &mut random);
+        let mut shifted = TestProblem::new(&shape, 400, &mut random);
         shifted.y.iter_mut().for_each(|y| *y += 1.0);
         if reset {
             optimizer.begin_pass(400);
@@ -249,7 +249,7 @@ fn ang_stays_whole_on_labels_without_noise() {
     for method in [Method::Ang, Method::AngBlock, Method::Sng] {
         let shape = shape(4, &[12], 1, true);
         let (mut network, mut optimizer, mut random) = start(method, &shape);
-        let mut problem = Problem::new(&shape, 8192, &mut random);
+        let mut problem = TestProblem::new(&shape, 8192, &mut random);
         problem.y = problem.x.chunks(4).map(|x| x[0] - x[3]).collect();
         for _ in 0..6 {
             optimizer.begin_pass(8192);

@@ -68,7 +68,7 @@ fn check<T>(
             let mut state = start(DMatrix::identity(shape.parameters(), shape.parameters()));
             for samples in BATCHES {
                 steps += 1;
-                let problem = Problem::new(&shape, samples, random);
+                let problem = TestProblem::new(&shape, samples, random);
                 let expected = step(&mut state, steps, &network, problem.batch());
                 let (before, loss) = (weights(&network), problem.loss(&network));
                 let found = optimizer.update(&mut network, &problem.batch()).unwrap();
@@ -111,7 +111,7 @@ impl Noise {
         }
         let noise = if t == 1 { 1.0 } else { self.0.get() };
         let (x, y) = (batch.x.to_vec(), batch.y.to_vec());
-        let loss = Problem {
+        let loss = TestProblem {
             likelihood: batch.likelihood,
             x,
             y,
@@ -240,7 +240,7 @@ fn ang_block_keeps_each_units_block_of_the_inverse() {
         Noise::default(),
     );
     for (t, samples) in (1..).zip([8, 1, 5, 8, 8]) {
-        let (problem, before) = (Problem::new(&shape, samples, random), weights(&network));
+        let (problem, before) = (TestProblem::new(&shape, samples, random), weights(&network));
         let (fisher, gradient) = noise.weigh(t, &network, problem.batch());
         p = (p.try_inverse().unwrap() + fisher).try_inverse().unwrap();
         optimizer.update(&mut network, &problem.batch()).unwrap();
@@ -260,7 +260,7 @@ fn a_batchs_loss_and_gradient_are_those_of_its_samples() {
         let random = &mut Random::new(6);
         let (network, problem) = (
             rough_network(&shape, random),
-            Problem::new(&shape, 11, random),
+            TestProblem::new(&shape, 11, random),
         );
         let mut gradient = vec![f64::NAN; shape.parameters()];
         for gradient in [None, Some(gradient.as_mut_slice())] {

@@ -51,13 +51,13 @@ fn output(network: &Network, x: &[f64]) -> Vec<f64> {
 }
 
 /// Samples of a curved function: its noisy value for one output, and else the band that it is in.
-struct Problem {
+struct TestProblem {
     likelihood: Likelihood,
     x: Vec<f64>,
     y: Vec<f64>,
 }
 
-impl Problem {
+impl TestProblem {
     fn new(shape: &Shape, samples: usize, random: &mut Random) -> Self {
         let x: Vec<f64> = (0..samples * shape.inputs)
             .map(|_| random.normal())

@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 
 use super::layout as old;
 use crate::config::Model;
-use crate::signal::{Cell, Grain, History};
+use crate::signal::{Cell, Granularity, History};
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
 /// Where a forecast's features are: after the level, its lags and its averages come the calendar's,
@@ -62,7 +62,7 @@ fn inputs(model: &Model, sensors: &old::Sensors, x: &[f64], each: usize, cells: 
 }
 
 fn evenly_spaced(
-    grain: Grain,
+    grain: Granularity,
     model: &Model,
     sensors: &old::Sensors,
     cells: &[Cell],
@@ -84,7 +84,7 @@ pub fn of_estimate(model: &Model, sensors: &old::Sensors, window: &old::Window) 
         cells.push(Cell::number(y));
         inputs(model, sensors, x, 1, &mut cells);
     })?;
-    evenly_spaced(Grain::Samples, model, sensors, &cells)
+    evenly_spaced(Granularity::Samples, model, sensors, &cells)
 }
 
 pub fn of_forecast(
@@ -92,7 +92,7 @@ pub fn of_forecast(
     sensors: &old::Sensors,
     forecast: &old::Forecast,
 ) -> Option<History> {
-    let forecaster = forecast.rivals.leader();
+    let forecaster = forecast.shock_recovery.leader();
     let (regressor, leads) = forecaster.bands.first()?;
     let (step, curve) = (model.task.clock_step(), model.task.has_curve());
     let own = step.map_or(BY_READINGS, |_| BY_CLOCK + usize::from(curve));
@@ -113,10 +113,10 @@ pub fn of_forecast(
         let mut cells = Vec::new();
         samples(window, usize::MAX, |_, x| append(x, &mut cells))?;
         waiting.for_each(|made| append(&made.features, &mut cells));
-        return evenly_spaced(Grain::Readings, model, sensors, &cells);
+        return evenly_spaced(Granularity::Readings, model, sensors, &cells);
     };
 
-    let mut history = History::new(Grain::Steps(step));
+    let mut history = History::new(Granularity::Steps(step));
     let Some(closed) = forecast
         .closed
         .filter(|closed| closed.unsigned_abs() < 1 << 60)

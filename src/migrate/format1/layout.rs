@@ -8,7 +8,7 @@ use bincode::error::DecodeError;
 use bincode::{Decode, Encode};
 
 use crate::migrate::format2::words::Themes;
-use crate::stored::{Cadence, Class, Entry, Lobby, Point, Rhythm, ThemeWeights};
+use crate::stored::{Cadence, Class, Entry, PendingInputs, Point, Rhythm, ThemeWeights};
 
 // These go into version 1 of the learners' sections as they are.
 type Network = ((usize, Vec<usize>, usize, bool), Vec<f64>);
@@ -47,7 +47,7 @@ macro_rules! tagged {
 }
 
 tagged!(Work { 0 => Estimate(Box<Estimate>), 1 => Forecast(Box<Forecast>), 2 => Themes(Box<Themes>) });
-tagged!(Estimator { 0 => Number(Box<Rivals<Gauge, (Head, Memento)>>), 1 => Class(Box<Rivals<Classifier, Vec<f64>>>) });
+tagged!(Estimator { 0 => Number(Box<ShockRecovery<Gauge, (Combiner, RollbackPoint)>>), 1 => Class(Box<ShockRecovery<Classifier, Vec<f64>>>) });
 tagged!(Rule { 0 => Exact(Exact), 1 => Printed(Printed), 2 => Sgd, 3 => Adam(Vec<[[f64; 8]; 2]>) });
 tagged!(Field { 0 => Absent, 1 => Missing, 2 => Number(f64), 3 => Switch(f64), 4 => Text(String) });
 tagged!(Answer { 0 => Number(Numeric), 1 => Class(Class), 2 => Themes(ThemeWeights) });
@@ -81,7 +81,7 @@ pub type Drops = Vec<(u8, u64, String)>;
 #[derive(Decode)]
 pub struct Shared {
     pub drops: Drops,
-    pub lobby: Lobby,
+    pub lobby: PendingInputs,
     pub past_counts: [u64; 4],
 }
 
@@ -144,7 +144,7 @@ pub struct Estimate {
 
 #[derive(Decode)]
 pub struct Forecast {
-    pub rivals: Rivals<Forecaster, (Vec<Head>, Vec<Memento>)>,
+    pub shock_recovery: ShockRecovery<Forecaster, (Vec<Combiner>, Vec<RollbackPoint>)>,
     pub floor: Floor,
     pub closed: Option<i64>,
     pub steps: u64,
@@ -156,16 +156,16 @@ pub struct Forecast {
 }
 
 #[derive(Decode)]
-pub struct Rivals<P, M> {
-    pub veteran: P,
-    pub newcomer: Option<P>,
+pub struct ShockRecovery<P, M> {
+    pub champion: P,
+    pub challenger: Option<P>,
     pub calm: [M; 2],
     pub contest: Contest,
 }
 
 #[derive(Decode)]
 pub struct Contest {
-    pub veteran: Form,
+    pub champion: Form,
     pub challenge: Option<Challenge>,
     pub _burst: (u32, Option<u64>),
     pub led: Option<u64>,
@@ -192,7 +192,7 @@ pub struct Form {
 #[derive(Decode)]
 pub struct Gauge {
     pub regressor: Regressor,
-    pub head: Head,
+    pub head: Combiner,
 }
 
 #[derive(Decode)]
@@ -205,7 +205,7 @@ pub struct Classifier {
 pub struct Forecaster {
     pub history: Features,
     pub bands: Vec<(Regressor, usize)>,
-    pub heads: Vec<Head>,
+    pub heads: Vec<Combiner>,
     pub pending: Vec<Vec<Pending>>,
     pub steps: u64,
     pub _adjacent: bool,
@@ -243,13 +243,13 @@ pub struct Regressor {
 }
 
 #[derive(Decode)]
-pub struct Memento {
+pub struct RollbackPoint {
     pub weights: Vec<f64>,
     pub _blend: [f64; 3],
 }
 
 #[derive(Decode)]
-pub struct Head {
+pub struct Combiner {
     pub tracker: Tracker,
     pub interval: Interval,
     pub label: Option<f64>,
@@ -392,17 +392,17 @@ pub struct Scoreboard {
     pub stride: u64,
 }
 
-impl<P, M> Rivals<P, M> {
+impl<P, M> ShockRecovery<P, M> {
     pub fn leader(&self) -> &P {
         let leads = self
             .contest
             .challenge
             .as_ref()
             .is_some_and(|challenge| challenge.leading.is_some());
-        self.newcomer
+        self.challenger
             .as_ref()
             .filter(|_| leads)
-            .unwrap_or(&self.veteran)
+            .unwrap_or(&self.champion)
     }
 }
 

@@ -88,7 +88,7 @@ fn dot(a: &[f64; 7], b: &[f64; 7]) -> f64 {
 
 /// Each expert's distance from the old blend is a sum of the old tracker's terms. So the tracker's
 /// sums give the products of the experts' errors, but for a constant that changes no share.
-fn head(old: old::Head, share: f64) -> impl Encode {
+fn head(old: old::Combiner, share: f64) -> impl Encode {
     let old::Tracker {
         recent,
         gram,
@@ -139,7 +139,7 @@ fn head(old: old::Head, share: f64) -> impl Encode {
     (blend, tracker, old.interval, old.label)
 }
 
-fn panel(old: old::Regressor, own: old::Head) -> Option<impl Encode> {
+fn ensemble(old: old::Regressor, own: old::Combiner) -> Option<impl Encode> {
     let (head, ridge) = (head(own, share(&old)), (old.ridge, old.rescalings));
     let experts = vec![Vec::new(), stored::encode(&ridge), Vec::new(), Vec::new()];
     Some((learner(old.learner)?, experts, old.drift, head))
@@ -176,50 +176,52 @@ fn surprise(form: &old::Form, raised: bool) -> impl Encode + use<> {
     )
 }
 
-fn rivals<P, M, Q: Encode, N: Encode>(
-    old: old::Rivals<P, M>,
+fn shock_recovery<P, M, Q: Encode, N: Encode>(
+    old: old::ShockRecovery<P, M>,
     predictor: impl Fn(P) -> Option<Q>,
-    memento: impl Fn(M) -> N,
+    rollback_point: impl Fn(M) -> N,
 ) -> Option<impl Encode> {
-    let (now, contest) = (old.contest.veteran.count, old.contest);
+    let (now, contest) = (old.contest.champion.count, old.contest);
     let trial = |predictor: Q, challenge: &old::Challenge| {
         let weights = (vec![1.0_f64, 0.0], vec![0.0_f64; 4], 0.0_f64, 0_u64);
         let (age, led) = (now.saturating_sub(challenge.started), None::<u64>);
         (predictor, weights, age, led)
     };
-    let (mut veteran, mut newcomer, mut reserve) = (predictor(old.veteran)?, None, None);
+    let (mut champion, mut challenger, mut reserve) = (predictor(old.champion)?, None, None);
     let raised = [contest.challenge.is_some(), false, true];
-    let mut surprises = raised.map(|raised| surprise(&contest.veteran, raised));
-    if let Some((other, challenge)) = old.newcomer.zip(contest.challenge) {
+    let mut surprises = raised.map(|raised| surprise(&contest.champion, raised));
+    if let Some((other, challenge)) = old.challenger.zip(contest.challenge) {
         surprises[1] = surprise(&challenge.form, false);
         let other = predictor(other)?;
-        // A veteran that had lost the lead had gone back to before the shock, as a reserve does.
+        // A champion that had lost the lead had gone back to before the shock, as a reserve does.
         if challenge.leading.is_some() {
-            reserve = Some(trial(std::mem::replace(&mut veteran, other), &challenge));
+            reserve = Some(trial(std::mem::replace(&mut champion, other), &challenge));
             surprises.swap(0, 1);
         } else {
-            newcomer = Some(trial(other, &challenge));
+            challenger = Some(trial(other, &challenge));
         }
     }
-    let calm = old.calm.map(memento);
+    let calm = old.calm.map(rollback_point);
     let rested = contest.led.map_or(u64::MAX, |led| now.saturating_sub(led));
-    Some((veteran, newcomer, reserve, surprises, calm, rested))
+    Some((champion, challenger, reserve, surprises, calm, rested))
 }
 
 /// The reach of inputs that are still to be measured: no rescalings, no matrix and no distance.
 const NO_REACH: (u64, Vec<f64>, f64) = (0, Vec::new(), 0.0);
 
-pub fn number(old: old::Rivals<old::Gauge, (old::Head, old::Memento)>) -> Option<impl Encode> {
-    let share = share(&old.veteran.regressor);
-    let number = |gauge: old::Gauge| Some((panel(gauge.regressor, gauge.head)?, NO_REACH));
-    rivals(old, number, move |(old, memento)| {
-        (memento.weights, Some(head(old, share)))
+pub fn number(
+    old: old::ShockRecovery<old::Gauge, (old::Combiner, old::RollbackPoint)>,
+) -> Option<impl Encode> {
+    let share = share(&old.champion.regressor);
+    let number = |gauge: old::Gauge| Some((ensemble(gauge.regressor, gauge.head)?, NO_REACH));
+    shock_recovery(old, number, move |(old, rollback_point)| {
+        (rollback_point.weights, Some(head(old, share)))
     })
 }
 
-pub fn classifier(old: old::Rivals<old::Classifier, Vec<f64>>) -> Option<impl Encode> {
+pub fn classifier(old: old::ShockRecovery<old::Classifier, Vec<f64>>) -> Option<impl Encode> {
     let classifier = |old: old::Classifier| Some((learner(old.learner)?, old.tracker, NO_REACH));
-    rivals(old, classifier, |weights| (weights, None::<()>))
+    shock_recovery(old, classifier, |weights| (weights, None::<()>))
 }
 
 /// Keeps the latest `capacity` samples. If any go, a new pass begins.
@@ -241,29 +243,29 @@ fn shorten(window: &mut old::Window, pass: &mut old::Pass, capacity: usize) -> O
 
 /// A forecast by readings, which has one band of one lead.
 pub fn lagged(
-    old: old::Rivals<old::Forecaster, (Vec<old::Head>, Vec<old::Memento>)>,
+    old: old::ShockRecovery<old::Forecaster, (Vec<old::Combiner>, Vec<old::RollbackPoint>)>,
     capacity: usize,
 ) -> Option<impl Encode> {
-    let share = share(&old.veteran.bands.first()?.0);
+    let share = share(&old.champion.bands.first()?.0);
     let lagged = move |mut old: old::Forecaster| {
         let (mut regressor, _) = old.bands.pop()?;
         let learner = &mut regressor.learner;
         shorten(&mut learner.window, &mut learner.pass, capacity)?;
-        let panel = panel(regressor, old.heads.pop()?)?;
+        let ensemble = ensemble(regressor, old.heads.pop()?)?;
         let pending = |old: old::Pending| (old.due, old.from, old.guess.map(draft), old.features);
         let pending: Vec<_> = old.pending.into_iter().flatten().map(pending).collect();
         let features = (old.history.levels, old.history.averages);
         Some((
             features,
             old.history.trends,
-            panel,
+            ensemble,
             pending,
             old.steps,
             old.echo,
         ))
     };
-    rivals(old, lagged, move |(mut heads, mut mementos)| {
-        let weights = mementos.pop().map_or(Vec::new(), |old| old.weights);
+    shock_recovery(old, lagged, move |(mut heads, mut rollback_points)| {
+        let weights = rollback_points.pop().map_or(Vec::new(), |old| old.weights);
         (weights, heads.pop().map(|old| head(old, share)))
     })
 }

@@ -4,7 +4,7 @@ use super::layout::{self as old, REASONS};
 use super::{history, learners, sources};
 use crate::config::Model;
 use crate::model::Plan;
-use crate::signal::{Grain, History, source_name};
+use crate::signal::{Granularity, History, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
 
 fn decode<T: bincode::Decode<()>>(body: &[u8]) -> Result<T, Unfit> {
@@ -27,7 +27,7 @@ fn drops(old: old::Drops) -> stored::Drops {
 /// What a model holds itself.
 pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
     let (old, mut sections): (old::Shared, _) = (decode(body)?, Sections::default());
-    sections.put(&stored::Shared {
+    sections.put(&stored::ModelState {
         drops: drops(old.drops),
         lobby: old.lobby,
         latest: Default::default(),
@@ -48,7 +48,7 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
     sections.put(&stored::Settings {
         toml: plan.toml.clone(),
     });
-    sections.put(&stored::Books {
+    sections.put(&stored::Bookkeeping {
         readings: sensors.readings,
         learned: sensors.learned,
         predictions: old.predictions,
@@ -144,7 +144,7 @@ fn work(
             model
                 .task
                 .is_text()
-                .then(|| (History::new(Grain::Lines), None))
+                .then(|| (History::new(Granularity::Lines), None))
         }
         old::Work::Forecast(old) => {
             let history = history::of_forecast(model, sensors, &old)?;
@@ -154,10 +154,10 @@ fn work(
                 sections.put_as(
                     "by readings",
                     1,
-                    &learners::lagged(old.rivals, model.learning.capacity(true))?,
+                    &learners::lagged(old.shock_recovery, model.learning.capacity(true))?,
                 );
             }
-            sections.put(&stored::Grid {
+            sections.put(&stored::StepGrid {
                 closed: old.closed,
                 steps: old.steps,
                 promises: old
@@ -175,17 +175,19 @@ fn work(
         }
         old::Work::Estimate(old) => {
             let learner = match &old.estimator {
-                old::Estimator::Number(rivals) => &rivals.leader().regressor.learner,
-                old::Estimator::Class(rivals) => &rivals.leader().learner,
+                old::Estimator::Number(shock_recovery) => {
+                    &shock_recovery.leader().regressor.learner
+                }
+                old::Estimator::Class(shock_recovery) => &shock_recovery.leader().learner,
             };
             let history = history::of_estimate(model, sensors, &learner.window)?;
             sections.put(&layout(model.inputs.iter().map(source_name).collect()));
             match old.estimator {
-                old::Estimator::Number(rivals) => {
-                    sections.put_as("estimate", 1, &learners::number(*rivals)?)
+                old::Estimator::Number(shock_recovery) => {
+                    sections.put_as("estimate", 1, &learners::number(*shock_recovery)?)
                 }
-                old::Estimator::Class(rivals) => {
-                    sections.put_as("classifier", 1, &learners::classifier(*rivals)?)
+                old::Estimator::Class(shock_recovery) => {
+                    sections.put_as("classifier", 1, &learners::classifier(*shock_recovery)?)
                 }
             }
             sections.put(&stored::Labels {

@@ -2,15 +2,15 @@
 
 use bincode::{Decode, Encode};
 
-use crate::stored::{self, Drops, Lobby, Pool, sections};
+use crate::stored::{self, Drops, PendingInputs, Pool, sections};
 
 sections!(Shared: "model" 1);
 
 #[derive(Encode, Decode)]
 pub struct Shared {
     drops: Drops,
-    lobby: Lobby,
-    latest: Lobby,
+    lobby: PendingInputs,
+    latest: PendingInputs,
     past_counts: [u64; 4],
     pool: Pool,
     births: Vec<(String, Birth)>,
@@ -30,7 +30,7 @@ struct Declared {
     datatype: u32,
 }
 
-pub fn upgrade(old: Shared) -> stored::Shared {
+pub fn upgrade(old: Shared) -> stored::ModelState {
     let mut births = stored::Births {
         hears_part: true,
         ..Default::default()
@@ -59,7 +59,7 @@ pub fn upgrade(old: Shared) -> stored::Shared {
         };
         births.senders.push((topic, birth));
     }
-    stored::Shared {
+    stored::ModelState {
         drops: old.drops,
         lobby: old.lobby,
         latest: old.latest,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use bincode::{Decode, Encode};
 
 use crate::model::themes::{SHARED_BY, end_of_first_name};
-use crate::stored::{Answer, Books, History, Sections, Unfit, sections};
+use crate::stored::{Answer, Bookkeeping, History, Sections, Unfit, sections};
 
 sections!(Themes: "themes" 1);
 
@@ -46,12 +46,14 @@ pub fn forget_secrets(sections: &mut Sections) -> Result<(), Unfit> {
     let keep_shared = |words: &mut Vec<String>| words.retain(|word| count(word) >= SHARED_BY);
     themes.top_words.iter_mut().for_each(keep_shared);
 
-    let mut books: Books = sections.get()?;
-    if let Some(Answer::Themes(latest)) = books.latest.as_mut().map(|latest| &mut latest.answer) {
+    let mut bookkeeping: Bookkeeping = sections.get()?;
+    if let Some(Answer::Themes(latest)) =
+        bookkeeping.latest.as_mut().map(|latest| &mut latest.answer)
+    {
         keep_shared(&mut latest.words);
     }
     sections.put(&themes);
     sections.put(&history);
-    sections.put(&books);
+    sections.put(&bookkeeping);
     Ok(())
 }

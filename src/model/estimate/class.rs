@@ -4,15 +4,15 @@
 use bincode::{Decode, Encode};
 use nalgebra::{Matrix4, Vector4};
 
-use super::predictor::{FromInputs, Said};
-use super::reach::Reach;
+use super::input_range::InputRange;
+use super::predictor::{FromInputs, PredictorOutput};
 use crate::config::Learning;
 use crate::learn::lda::largest;
 use crate::learn::softmax;
-use crate::model::experts::{Memento, Miss, Predictor, RATES, fade};
+use crate::model::experts::{Miss, Predictor, RATES, RollbackPoint, fade};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Class};
-use crate::model::train::{Learner, Row};
+use crate::model::train::{FeatureRow, Learner};
 
 /// No class is ever ruled out by more than this, in log odds.
 const MAX_LOG_ODDS: f64 = 14.0;
@@ -104,7 +104,7 @@ fn bound(logits: &mut [f64]) {
 pub struct Classifier {
     learner: Learner,
     tracker: ClassTracker,
-    reach: Reach,
+    reach: InputRange,
 }
 
 pub fn answer(probabilities: Vec<f64>, plan: &Plan) -> Answer {
@@ -123,15 +123,15 @@ pub fn anomaly(probabilities: &[f64], class: usize) -> f64 {
 }
 
 impl Predictor for Classifier {
-    fn memento(&self) -> Memento {
-        Memento {
-            weights: self.learner.memento(),
+    fn rollback_point(&self) -> RollbackPoint {
+        RollbackPoint {
+            weights: self.learner.rollback_point(),
             head: None,
         }
     }
 
-    fn roll_back(&mut self, memento: &Memento, samples: usize, _: &Learning) {
-        self.learner.roll_back(&memento.weights, samples);
+    fn roll_back(&mut self, rollback_point: &RollbackPoint, samples: usize, _: &Learning) {
+        self.learner.roll_back(&rollback_point.weights, samples);
     }
 
     fn learner(&self) -> &Learner {
@@ -140,7 +140,7 @@ impl Predictor for Classifier {
 }
 
 impl Classifier {
-    fn logits(&self, x: &[f64]) -> Option<Row> {
+    fn logits(&self, x: &[f64]) -> Option<FeatureRow> {
         let scaled = self.learner.is_trained().then(|| self.learner.scaled(x))?;
         let mut logits = self.learner.outputs(&scaled);
         bound(&mut logits);
@@ -154,13 +154,13 @@ impl FromInputs for Classifier {
         Self {
             learner: Learner::new(features, classes, None, &plan.model.learning),
             tracker: ClassTracker::new(classes),
-            reach: Reach::default(),
+            reach: InputRange::default(),
         }
     }
 
     fn full_bytes(features: usize, plan: &Plan) -> usize {
         Learner::full_bytes(features, plan.classes().len(), None, &plan.model.learning)
-            + Reach::full_bytes(features)
+            + InputRange::full_bytes(features)
     }
 
     fn fits(&self, plan: &Plan) -> bool {
@@ -168,8 +168,8 @@ impl FromInputs for Classifier {
         self.learner.fits(classes, &plan.model.learning) && self.tracker.recent.len() == classes
     }
 
-    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Said> {
-        Some(Said {
+    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<PredictorOutput> {
+        Some(PredictorOutput {
             answer: answer(self.tracker.probabilities(&self.logits(x)?, missed), plan),
             extrapolating: self.reach.excess(&self.learner, x).is_some(),
             anomaly: None,
@@ -182,7 +182,7 @@ impl FromInputs for Classifier {
         _: f64,
         learn: bool,
         plan: &Plan,
-    ) -> (Option<Said>, Option<Miss>) {
+    ) -> (Option<PredictorOutput>, Option<Miss>) {
         let (class, settings) = (y as usize, &plan.model.learning);
         let logits = self.logits(x);
         let extrapolating = self.reach.excess(&self.learner, x).is_some();
@@ -208,7 +208,7 @@ impl FromInputs for Classifier {
         };
         let anomaly = Some(anomaly(&probabilities, class));
         (
-            Some(Said {
+            Some(PredictorOutput {
                 answer: answer(probabilities, plan),
                 extrapolating,
                 anomaly,

@@ -5,7 +5,7 @@ use super::pool::Pooled;
 use super::predictor::FromInputs;
 use super::state::{Estimate, labels_may_be_late};
 use crate::fault::{Fault, Reason};
-use crate::model::kind::Context;
+use crate::model::kind::KindContext;
 use crate::model::prediction::Label;
 use crate::model::sensors::Reading;
 use crate::signal::{BURST, Cell, Floor, History, KEPT, number};
@@ -20,7 +20,7 @@ const GRACE: Micros = 5 * SECOND;
 
 /// Where an earlier label for the same time is.
 #[derive(Clone, Copy)]
-enum Earlier {
+enum EarlierLabel {
     Waiting(usize),
     Row(u64),
     /// Among the rows that came while it was frozen.
@@ -33,14 +33,14 @@ fn is_same(a: f64, b: f64) -> bool {
 }
 
 /// A label that comes while it is frozen is not learned, even if it waits for its inputs until a resume.
-fn keep_unlearned(cx: &mut Context, time: Micros) {
+fn keep_unlearned(cx: &mut KindContext, time: Micros) {
     if cx.sensors.is_frozen && cx.sensors.clock.latest() < Some(time) {
         cx.sensors.history.freezes.add(time - 1, time);
     }
 }
 
 impl<P: FromInputs> Estimate<P> {
-    pub(super) fn take_reading(&mut self, cx: &mut Context, reading: &Reading) {
+    pub(super) fn take_reading(&mut self, cx: &mut KindContext, reading: &Reading) {
         self.follow_fleet(cx);
         if reading.route.has_target() {
             self.take_target(cx, reading);
@@ -54,19 +54,21 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// Until it has a label, it has the dynamics of its fleet.
-    fn follow_fleet(&mut self, cx: &mut Context) {
-        let lore = (cx.sensors.learned == 0)
-            .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
+    fn follow_fleet(&mut self, cx: &mut KindContext) {
+        let fleet_model = (cx.sensors.learned == 0)
+            .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
             .flatten();
-        let Some(lore) = lore else { return };
+        let Some(fleet_model) = fleet_model else {
+            return;
+        };
 
-        if lore.notes.found != self.dynamics.found {
-            self.dynamics.found = lore.notes.found.clone();
+        if fleet_model.notes.found != self.dynamics.found {
+            self.dynamics.found = fleet_model.notes.found.clone();
             self.dynamics.take_up(cx.plan, cx.sensors);
         }
     }
 
-    fn take_target(&mut self, cx: &mut Context, reading: &Reading) {
+    fn take_target(&mut self, cx: &mut KindContext, reading: &Reading) {
         let (plan, time) = (cx.plan, reading.time_of(0, cx.plan));
         let earlier = reading
             .is_dated_label(plan)
@@ -148,7 +150,7 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// Whether a label without a timestamp has waited at the broker.
-    fn is_queued(&self, cx: &Context, reading: &Reading) -> bool {
+    fn is_queued(&self, cx: &KindContext, reading: &Reading) -> bool {
         let history = &cx.sensors.history;
         let first = history.rows().next().map(|row| history.time(row));
         let was_away = first.is_some_and(|first| first < reading.listening);
@@ -156,18 +158,19 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// The label that it has for this time, if any.
-    fn earlier(&self, cx: &Context, time: Micros) -> Option<(Earlier, f64)> {
+    fn earlier(&self, cx: &KindContext, time: Micros) -> Option<(EarlierLabel, f64)> {
         let waiting = self.labels.waiting.iter().position(|(at, _)| *at == time);
-        let waiting = waiting.map(|place| (Earlier::Waiting(place), self.labels.waiting[place].1));
+        let waiting =
+            waiting.map(|place| (EarlierLabel::Waiting(place), self.labels.waiting[place].1));
         waiting.or_else(|| {
             self.labels.newest.filter(|newest| *newest >= time)?;
-            let find = |history: &History, place: fn(u64) -> Earlier| {
+            let find = |history: &History, place: fn(u64) -> EarlierLabel| {
                 let (row, _, label) = history.labels().rfind(|(_, at, _)| *at == time)?;
                 Some((place(row), label))
             };
-            let learned = find(&cx.sensors.history, Earlier::Row);
+            let learned = find(&cx.sensors.history, EarlierLabel::Row);
             let frozen = cx.sensors.history.frozen();
-            let frozen = frozen.and_then(|frozen| find(frozen, Earlier::Frozen));
+            let frozen = frozen.and_then(|frozen| find(frozen, EarlierLabel::Frozen));
             // A correction that came while it was frozen is news again after a resume.
             match cx.sensors.is_frozen {
                 true => frozen.or(learned),
@@ -177,9 +180,15 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// Gives an earlier label another value, or takes it back.
-    fn correct(&mut self, cx: &mut Context, place: Earlier, time: Micros, label: Option<f64>) {
+    fn correct(
+        &mut self,
+        cx: &mut KindContext,
+        place: EarlierLabel,
+        time: Micros,
+        label: Option<f64>,
+    ) {
         let what = match (place, label) {
-            (Earlier::Row(_), _) if cx.sensors.is_frozen => {
+            (EarlierLabel::Row(_), _) if cx.sensors.is_frozen => {
                 "corrected, which is not learned while it is frozen"
             }
             (_, Some(_)) => "replaced",
@@ -190,24 +199,24 @@ impl<P: FromInputs> Estimate<P> {
             .push(format!("the label for {} is {what}", timestamp(time)));
         let (sensors, cell) = (&mut *cx.sensors, label.map_or(Cell::MISSING, Cell::number));
         match (place, label) {
-            (Earlier::Waiting(place), Some(y)) => {
+            (EarlierLabel::Waiting(place), Some(y)) => {
                 self.labels.waiting[place].1 = y;
                 return keep_unlearned(cx, time);
             }
-            (Earlier::Waiting(_), None) => {
+            (EarlierLabel::Waiting(_), None) => {
                 return self.labels.waiting.retain(|(at, _)| *at != time);
             }
-            (Earlier::Frozen(row), _) => sensors.history.destination(true).set(row, 0, cell),
-            (Earlier::Row(row), _) if sensors.is_frozen => {
+            (EarlierLabel::Frozen(row), _) => sensors.history.destination(true).set(row, 0, cell),
+            (EarlierLabel::Row(row), _) if sensors.is_frozen => {
                 let mut cells = sensors.cells_of(row);
                 cells[0] = cell;
                 sensors.history.destination(true).record(time, &cells);
             }
-            (Earlier::Row(row), _) => sensors.history.set(row, 0, cell),
+            (EarlierLabel::Row(row), _) => sensors.history.set(row, 0, cell),
         }
         sensors.scoreboard.amend(time, label, cx.plan);
         sensors.unusual.retract(time);
-        if sensors.is_frozen || matches!(place, Earlier::Frozen(_)) {
+        if sensors.is_frozen || matches!(place, EarlierLabel::Frozen(_)) {
             return;
         }
         sensors.floor = Floor::default();

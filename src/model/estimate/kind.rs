@@ -12,16 +12,16 @@ use super::pool::Pooled;
 use super::predictor::FromInputs;
 use super::state::{Estimate, interval, step};
 use crate::model::experts;
-use crate::model::kind::{self, Context, Donor, Kind, Progress, Restored};
-use crate::model::kinship::Lore;
+use crate::model::fleet_link::FleetModel;
+use crate::model::kind::{self, Contributor, Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Following};
-use crate::signal::{Grain, Keep, Timeline, source_name};
+use crate::signal::{Granularity, Keep, Timeline, source_name};
 use crate::stored::{self, FormerInputs, Layout, Mirror, Section, Sections, Unfit, sections};
 use crate::time::Micros;
 
-sections!(experts::Rivals<Number>: "estimate" 1, experts::Rivals<Classifier>: "classifier" 1);
+sections!(experts::ShockRecovery<Number>: "estimate" 1, experts::ShockRecovery<Classifier>: "classifier" 1);
 
 fn layout(plan: &Plan) -> Layout {
     Layout {
@@ -44,31 +44,31 @@ fn week_bytes(plan: &Plan, sensors: &Sensors) -> usize {
 
 impl<P: FromInputs> Estimate<P>
 where
-    experts::Rivals<P>: Section,
+    experts::ShockRecovery<P>: Section,
 {
     fn put_pooled(plan: &Plan, pooled: &Pooled<P>, sections: &mut Sections) {
         sections.put(&layout(plan));
-        sections.put(&pooled.rivals);
+        sections.put(&pooled.shock_recovery);
         sections.put(&pooled.notes.store());
     }
 
     fn load(
-        rivals: &mut experts::Rivals<P>,
+        shock_recovery: &mut experts::ShockRecovery<P>,
         plan: &Plan,
         sections: &Sections,
     ) -> Result<Restored, Unfit> {
-        kind::load(rivals, sections, layout(plan), |rivals| {
-            rivals.all().all(|predictor| predictor.fits(plan))
+        kind::load(shock_recovery, sections, layout(plan), |shock_recovery| {
+            shock_recovery.all().all(|predictor| predictor.fits(plan))
         })
     }
 }
 
 impl<P: FromInputs> Kind for Estimate<P>
 where
-    experts::Rivals<P>: Section,
+    experts::ShockRecovery<P>: Section,
 {
-    fn grain(&self, _: &Plan) -> Grain {
-        Grain::Samples
+    fn grain(&self, _: &Plan) -> Granularity {
+        Granularity::Samples
     }
 
     fn full_bytes(&self, plan: &Plan) -> usize {
@@ -76,7 +76,7 @@ where
     }
 
     fn extra_bytes(&self, plan: &Plan, sensors: &Sensors) -> usize {
-        let learners = self.rivals.extra_bytes(sensors, |words| {
+        let learners = self.shock_recovery.extra_bytes(sensors, |words| {
             P::full_bytes(plan.model.inputs.len() + words, plan)
         });
         let past =
@@ -88,7 +88,7 @@ where
     }
 
     fn economise(&mut self, plan: &Plan, sensors: &mut Sensors) {
-        self.rivals.end_trials();
+        self.shock_recovery.end_trials();
         sensors.cramped |= matches!(self.past(plan, sensors), Keep::Week);
     }
 
@@ -100,7 +100,7 @@ where
         1..1 + plan.model.inputs.len()
     }
 
-    fn take(&mut self, cx: &mut Context, reading: &Reading, _: bool) {
+    fn take(&mut self, cx: &mut KindContext, reading: &Reading, _: bool) {
         self.take_reading(cx, reading);
     }
 
@@ -108,7 +108,7 @@ where
         self.labels.unpublished.map(|(_, due)| due)
     }
 
-    fn tick(&mut self, cx: &mut Context, gateway: Micros) {
+    fn tick(&mut self, cx: &mut KindContext, gateway: Micros) {
         self.publish_due(cx, gateway);
     }
 
@@ -135,7 +135,7 @@ where
     }
 
     fn start_over(&mut self, plan: &Plan, _: &mut Sensors) {
-        self.rivals = Self::untrained(plan);
+        self.shock_recovery = Self::untrained(plan);
         // The edit may have changed the axis that labels are counted on.
         self.labels.rhythm = Default::default();
     }
@@ -149,10 +149,10 @@ where
         (256 * 64 / (4 + plan.model.inputs.len()).pow(2)).max(8)
     }
 
-    fn progress(&self) -> Progress {
-        Progress {
+    fn progress(&self) -> LearningProgress {
+        LearningProgress {
             retracted: self.labels.retracted,
-            ..self.rivals.progress()
+            ..self.shock_recovery.progress()
         }
     }
 
@@ -160,51 +160,55 @@ where
         self.dynamics.describe(plan)
     }
 
-    fn pool(&self, plan: &Plan, donors: &[Donor], sections: &mut Sections) {
+    fn pool(&self, plan: &Plan, contributors: &[Contributor], sections: &mut Sections) {
         /// The budget for training a fleet model, in slices of retraining.
         const SLICES: usize = 32;
-        let donors = donors.iter().filter_map(|&(kind, sensors)| {
+        let contributors = contributors.iter().filter_map(|&(kind, sensors)| {
             Some((
                 &(kind as &dyn Any).downcast_ref::<Self>()?.dynamics.found,
                 sensors,
             ))
         });
         if let Some(pooled) =
-            Pooled::<P>::new(plan, donors.collect(), SLICES * self.slice_rows(plan))
+            Pooled::<P>::new(plan, contributors.collect(), SLICES * self.slice_rows(plan))
         {
             Self::put_pooled(plan, &pooled, sections);
         }
     }
 
-    fn store_lore(&self, plan: &Plan, sensors: &Sensors, sections: &mut Sections) {
+    fn store_fleet_model(&self, plan: &Plan, sensors: &Sensors, sections: &mut Sections) {
         if let Some(pooled) = Self::leaned_on(sensors) {
             Self::put_pooled(plan, &pooled, sections);
         }
     }
 
-    fn keep_only_gift(&mut self, plan: &Plan) {
+    fn keep_only_contribution(&mut self, plan: &Plan) {
         let found = std::mem::take(&mut self.dynamics.found);
         *self = Self::new(plan);
         self.dynamics.found = found;
     }
 
-    fn read_lore(&self, plan: &Plan, sections: &Sections) -> Option<Lore> {
-        let (mut rivals, notes) = (Self::untrained(plan), sections.restore().ok()?);
-        (Self::load(&mut rivals, plan, sections).ok()? == Restored::Whole)
-            .then(|| Arc::new(Pooled { rivals, notes }) as Lore)
+    fn read_fleet_model(&self, plan: &Plan, sections: &Sections) -> Option<FleetModel> {
+        let (mut shock_recovery, notes) = (Self::untrained(plan), sections.restore().ok()?);
+        (Self::load(&mut shock_recovery, plan, sections).ok()? == Restored::Whole).then(|| {
+            Arc::new(Pooled {
+                shock_recovery,
+                notes,
+            }) as FleetModel
+        })
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        let moves = self.rivals.leader().learner().sensitivities();
+        let moves = self.shock_recovery.leader().learner().sensitivities();
         detail.importance = sensors.importance(plan, &moves);
     }
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
         sections.put(&self.labels.store());
         sections.put(&self.dynamics.store());
-        sections.put(&self.apprentice);
+        sections.put(&self.fleet_blend);
         sections.put(&layout(plan));
-        sections.put(&self.rivals);
+        sections.put(&self.shock_recovery);
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
@@ -213,7 +217,7 @@ where
             self.dynamics = Dynamics::load(stored, layout(plan).features)
                 .ok_or_else(Unfit::section::<stored::Dynamics>)?;
         }
-        self.apprentice = sections.find()?.unwrap_or_default();
-        Self::load(&mut self.rivals, plan, sections)
+        self.fleet_blend = sections.find()?.unwrap_or_default();
+        Self::load(&mut self.shock_recovery, plan, sections)
     }
 }

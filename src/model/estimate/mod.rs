@@ -1,8 +1,9 @@
 //! Estimates and classifiers: what the target is now, given the inputs.
 
-mod apprentice;
 mod class;
 mod dynamics;
+mod fleet_blend;
+mod input_range;
 mod intake;
 mod issued;
 mod kind;
@@ -10,7 +11,6 @@ mod labels;
 mod number;
 mod pool;
 mod predictor;
-mod reach;
 mod samples;
 mod soft;
 mod state;

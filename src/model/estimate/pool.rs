@@ -2,12 +2,12 @@
 //! left out.
 
 use super::dynamics::Finding;
-use super::predictor::{FromInputs, Said};
-use crate::model::experts::Rivals;
-use crate::model::kinship::median;
+use super::predictor::{FromInputs, PredictorOutput};
+use crate::model::experts::ShockRecovery;
+use crate::model::fleet_link::median;
 use crate::model::plan::Plan;
 use crate::model::sensors::Sensors;
-use crate::model::train::Row;
+use crate::model::train::FeatureRow;
 use crate::random::Random;
 
 /// The fewest and the most samples that the predictor is trained on.
@@ -25,7 +25,7 @@ const ROUNDS: usize = 3;
 const MAX_WORDS: usize = 48;
 
 pub struct Pooled<P> {
-    pub rivals: Rivals<P>,
+    pub shock_recovery: ShockRecovery<P>,
     pub notes: PoolNotes,
 }
 
@@ -48,11 +48,11 @@ crate::mirror!(PoolNotes {
 });
 
 /// One instance's samples for the fleet's training.
-struct Gift<'a> {
+struct Contribution<'a> {
     found: &'a Finding,
     learned: u64,
     /// Each with its label after its features.
-    samples: Vec<Row>,
+    samples: Vec<FeatureRow>,
 }
 
 fn own_words(sensors: &Sensors) -> impl Iterator<Item = ((usize, &String), u8)> {
@@ -66,7 +66,7 @@ fn own_words(sensors: &Sensors) -> impl Iterator<Item = ((usize, &String), u8)> 
 }
 
 /// An instance's features, with the fleet's indicators in place of its own.
-fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> Row {
+fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> FeatureRow {
     let (values, indicators) = x.split_at(sensors.inputs().len());
     let is_set = |(input, word): &(usize, String)| {
         own_words(sensors).any(|(own, indicator)| {
@@ -81,20 +81,26 @@ fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> Row {
 }
 
 /// Leaves out the instances whose mean `measure` is over `times` times the median, and returns the median.
-fn screen(gifts: &mut Vec<Gift>, times: f64, least: f64, measure: impl Fn(&[f64]) -> f64) -> f64 {
-    let mean = |gift: &Gift| {
+fn screen(
+    contributions: &mut Vec<Contribution>,
+    times: f64,
+    least: f64,
+    measure: impl Fn(&[f64]) -> f64,
+) -> f64 {
+    let mean = |contribution: &Contribution| {
         let known = || {
-            gift.samples
+            contribution
+                .samples
                 .iter()
                 .map(|sample| measure(sample))
                 .filter(|size| !size.is_nan())
         };
         known().map(f64::abs).sum::<f64>() / known().count() as f64
     };
-    let means: Vec<f64> = gifts.iter().map(mean).collect();
+    let means: Vec<f64> = contributions.iter().map(mean).collect();
     let middling = median(means.iter().copied()).unwrap_or(0.0).max(least);
     let mut means = means.into_iter();
-    gifts.retain(|_| {
+    contributions.retain(|_| {
         middling == 0.0
             || means
                 .next()
@@ -105,8 +111,12 @@ fn screen(gifts: &mut Vec<Gift>, times: f64, least: f64, measure: impl Fn(&[f64]
 
 impl<P: FromInputs> Pooled<P> {
     /// There is time for about `budget` samples. `None` if the instances have too few between them.
-    pub fn new(plan: &Plan, donors: Vec<(&Finding, &Sensors)>, budget: usize) -> Option<Self> {
-        let mut words: Vec<_> = donors
+    pub fn new(
+        plan: &Plan,
+        contributors: Vec<(&Finding, &Sensors)>,
+        budget: usize,
+    ) -> Option<Self> {
+        let mut words: Vec<_> = contributors
             .iter()
             .flat_map(|(_, sensors)| own_words(sensors))
             .map(|((input, word), _)| (input, word.clone()))
@@ -115,10 +125,10 @@ impl<P: FromInputs> Pooled<P> {
         words.dedup();
         words.truncate(MAX_WORDS);
         let (each, mut random) = (
-            budget.clamp(SAMPLES[0], SAMPLES[1]) / donors.len().max(1),
+            budget.clamp(SAMPLES[0], SAMPLES[1]) / contributors.len().max(1),
             Random::new(plan.model.learning.seed),
         );
-        let gift = |&(found, sensors): &(_, &Sensors)| {
+        let contribution = |&(found, sensors): &(_, &Sensors)| {
             let samples = sensors.history.samples(sensors.series.len());
             let mut rows: Vec<_> = samples.rev().take(RECENT).collect();
             random.shuffle(&mut rows);
@@ -128,16 +138,16 @@ impl<P: FromInputs> Pooled<P> {
                 sample.push(label);
                 sample
             };
-            Gift {
+            Contribution {
                 found,
                 learned: sensors.learned,
                 samples: rows.iter().take(each).map(sample).collect(),
             }
         };
-        let mut gifts: Vec<Gift> = donors
+        let mut contributions: Vec<Contribution> = contributors
             .iter()
-            .map(gift)
-            .filter(|gift| !gift.samples.is_empty())
+            .map(contribution)
+            .filter(|contribution| !contribution.samples.is_empty())
             .collect();
         let (inputs, label) = (
             plan.model.inputs.len(),
@@ -145,31 +155,46 @@ impl<P: FromInputs> Pooled<P> {
         );
         // One whose values are of another size would set the scales, and then the others would look bad.
         for column in (0..inputs).chain(plan.classes().is_empty().then_some(label)) {
-            let middle = median(
-                gifts
-                    .iter()
-                    .filter_map(|gift| median(gift.samples.iter().map(|sample| sample[column]))),
-            )
+            let middle = median(contributions.iter().filter_map(|contribution| {
+                median(contribution.samples.iter().map(|sample| sample[column]))
+            }))
             .unwrap_or(0.0);
-            screen(&mut gifts, ASTRAY, 0.0, |sample| sample[column] - middle);
+            screen(&mut contributions, ASTRAY, 0.0, |sample| {
+                sample[column] - middle
+            });
         }
         let mut rounds = 1..;
         loop {
-            let (predictor, count) = (train::<P>(plan, &gifts, &mut random)?, gifts.len());
+            let (predictor, count) = (
+                train::<P>(plan, &contributions, &mut random)?,
+                contributions.len(),
+            );
             let error = |sample: &[f64]| {
                 predictor
                     .predict(&sample[..label], f64::INFINITY, plan)
                     .map_or(f64::NAN, |said| said.error(sample[label]))
             };
-            let error = screen(&mut gifts, UNLIKE, least_error(plan, &predictor), error);
-            if gifts.len() == count || rounds.next() == Some(ROUNDS) {
-                let found = gifts.iter().max_by_key(|gift| gift.learned)?.found.clone();
-                let signed = gifts
+            let error = screen(
+                &mut contributions,
+                UNLIKE,
+                least_error(plan, &predictor),
+                error,
+            );
+            if contributions.len() == count || rounds.next() == Some(ROUNDS) {
+                let found = contributions
                     .iter()
-                    .filter(|gift| gift.samples.iter().any(|sample| sample[label] < 0.0));
-                let is_signed = 2 * signed.count() > gifts.len();
+                    .max_by_key(|contribution| contribution.learned)?
+                    .found
+                    .clone();
+                let signed = contributions.iter().filter(|contribution| {
+                    contribution
+                        .samples
+                        .iter()
+                        .any(|sample| sample[label] < 0.0)
+                });
+                let is_signed = 2 * signed.count() > contributions.len();
                 return Some(Self {
-                    rivals: Rivals::new(predictor),
+                    shock_recovery: ShockRecovery::new(predictor),
                     notes: PoolNotes {
                         words,
                         error,
@@ -182,8 +207,8 @@ impl<P: FromInputs> Pooled<P> {
     }
 
     /// For an instance's features. The latest errors that it knows of were other instances'.
-    pub fn predict(&self, plan: &Plan, sensors: &Sensors, x: &[f64]) -> Option<Said> {
-        self.rivals.leader().predict(
+    pub fn predict(&self, plan: &Plan, sensors: &Sensors, x: &[f64]) -> Option<PredictorOutput> {
+        self.shock_recovery.leader().predict(
             &translate(&self.notes.words, sensors, x),
             f64::INFINITY,
             plan,
@@ -203,11 +228,15 @@ fn least_error(plan: &Plan, predictor: &impl FromInputs) -> f64 {
 }
 
 /// Trains on the instances' samples; `None` if they are too few to be of use.
-fn train<P: FromInputs>(plan: &Plan, gifts: &[Gift], random: &mut Random) -> Option<P> {
+fn train<P: FromInputs>(
+    plan: &Plan,
+    contributions: &[Contribution],
+    random: &mut Random,
+) -> Option<P> {
     const LEAST: usize = 32;
-    let mut samples: Vec<_> = gifts
+    let mut samples: Vec<_> = contributions
         .iter()
-        .flat_map(|gift| &gift.samples)
+        .flat_map(|contribution| &contribution.samples)
         .filter_map(|sample| sample.split_last())
         .collect();
     random.shuffle(&mut samples);

@@ -6,14 +6,14 @@ use crate::model::prediction::Answer;
 
 /// What a predictor says of a sample.
 #[derive(Clone)]
-pub struct Said {
+pub struct PredictorOutput {
     pub answer: Answer,
     pub extrapolating: bool,
     /// How unusual the label is, if that was given.
     pub anomaly: Option<f64>,
 }
 
-impl Said {
+impl PredictorOutput {
     /// The error against a label. For a class, it is the probability that was given to the other classes.
     pub fn error(&self, label: f64) -> f64 {
         match &self.answer {
@@ -39,7 +39,7 @@ pub trait FromInputs: Predictor + Send + Sync + 'static {
     fn fits(&self, plan: &Plan) -> bool;
 
     /// `missed` counts the labels that have failed to come.
-    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<Said>;
+    fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<PredictorOutput>;
 
     /// Predicts a sample, then learns it if it may. `before` is the label before it.
     fn step(
@@ -48,5 +48,5 @@ pub trait FromInputs: Predictor + Send + Sync + 'static {
         before: f64,
         learn: bool,
         plan: &Plan,
-    ) -> (Option<Said>, Option<Miss>);
+    ) -> (Option<PredictorOutput>, Option<Miss>);
 }

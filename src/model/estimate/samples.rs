@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::labels::Observation;
 use super::pool::Pooled;
-use super::predictor::{FromInputs, Said};
+use super::predictor::{FromInputs, PredictorOutput};
 use super::state::{Estimate, interval, labels_may_be_late};
 use crate::fault::{Fault, Reason};
-use crate::model::kind::Context;
+use crate::model::kind::KindContext;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Label, Point, Prediction};
 use crate::model::scoreboard::Outcome;
@@ -17,7 +17,7 @@ use crate::signal::{Cell, Floor, Keep};
 use crate::time::{Micros, timestamp};
 
 /// An instance blends in the fleet model until it has learned 2,048 labels.
-const APPRENTICESHIP: u64 = 2048;
+const FLEET_BLEND_LABELS: u64 = 2048;
 /// After that, one label in 4 is compared with the fleet model, to measure the distance from it.
 const COMPARED: u64 = 4;
 /// The labels that an instance needs to show that its target is never negative, where its fleet's can be.
@@ -26,7 +26,7 @@ const SIGN_KNOWN: u64 = 64;
 const DISTANCE_MEMORY: f64 = 32.0;
 
 /// The position of a label or a prediction on the axis of `Rhythm`: a time, or a count of readings.
-fn position(cx: &Context, time: Micros) -> i64 {
+fn position(cx: &KindContext, time: Micros) -> i64 {
     if labels_may_be_late(cx.plan) {
         time
     } else {
@@ -40,7 +40,7 @@ fn lacking(sensors: &Sensors, cells: &[Cell]) -> Option<usize> {
         .find(|source| cells[*source].known().is_none() && !sensors.series[*source].is_awaited())
 }
 
-fn unpaired(cx: &Context, source: usize, time: Micros) -> Fault {
+fn unpaired(cx: &KindContext, source: usize, time: Micros) -> Fault {
     let (input, time) = (cx.plan.describe(source), timestamp(time));
     Fault::new(
         Reason::Missing,
@@ -50,17 +50,18 @@ fn unpaired(cx: &Context, source: usize, time: Micros) -> Fault {
 
 impl<P: FromInputs> Estimate<P> {
     /// Keeps an answer to the values that the target can take, and returns it as the score counts it.
-    fn settle(&self, cx: &Context, answer: &mut Answer) -> Option<Point> {
+    fn settle(&self, cx: &KindContext, answer: &mut Answer) -> Option<Point> {
         match answer {
             Answer::Number(number) => {
                 let point = self.labels.issued.widen(Point {
                     value: number.value,
                     bounds: number.bounds,
                 });
-                let lore = (cx.sensors.learned < SIGN_KNOWN)
-                    .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
+                let fleet_model = (cx.sensors.learned < SIGN_KNOWN)
+                    .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
                     .flatten();
-                let point = match lore.is_some_and(|lore| lore.notes.is_signed) {
+                let point = match fleet_model.is_some_and(|fleet_model| fleet_model.notes.is_signed)
+                {
                     true => point.map(|value| Floor::signed().limit(value, &cx.plan.model.target)),
                     false => cx.sensors.limit(cx.plan, point),
                 };
@@ -80,9 +81,9 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// The instance's own learner predicts a sample, and then learns it.
-    fn teach(&mut self, plan: &Plan, x: &[f64], y: f64) -> Option<Said> {
+    fn teach(&mut self, plan: &Plan, x: &[f64], y: f64) -> Option<PredictorOutput> {
         let before = self.labels.latest.replace(y).unwrap_or(y);
-        self.rivals.step(
+        self.shock_recovery.step(
             &plan.model.learning,
             || P::new(x.len(), plan),
             |predictor, learn| predictor.step((x, y), before, learn, plan),
@@ -91,40 +92,47 @@ impl<P: FromInputs> Estimate<P> {
 
     /// The fleet's predictor, for as long as the instance is young enough to use it.
     pub(super) fn leaned_on(sensors: &Sensors) -> Option<Arc<Pooled<P>>> {
-        (sensors.learned < APPRENTICESHIP)
-            .then(|| sensors.fleet.lore())
+        (sensors.learned < FLEET_BLEND_LABELS)
+            .then(|| sensors.fleet.fleet_model())
             .flatten()
     }
 
     /// As `teach_with_fleet`, for a sample that it may not learn.
-    fn glance(&mut self, cx: &Context, x: &[f64], y: f64) -> Option<Said> {
+    fn glance(&mut self, cx: &KindContext, x: &[f64], y: f64) -> Option<PredictorOutput> {
         let before = self.labels.latest.replace(y).unwrap_or(y);
         let own = self
-            .rivals
+            .shock_recovery
             .glance(|predictor, learn| predictor.step((x, y), before, learn, cx.plan));
-        match Self::leaned_on(cx.sensors).and_then(|lore| lore.predict(cx.plan, cx.sensors, x)) {
-            Some(fleet) => Some(self.apprentice.clone().step(cx.plan, own, fleet, y)),
+        match Self::leaned_on(cx.sensors)
+            .and_then(|fleet_model| fleet_model.predict(cx.plan, cx.sensors, x))
+        {
+            Some(fleet) => Some(self.fleet_blend.clone().step(cx.plan, own, fleet, y)),
             None => own,
         }
     }
 
     /// As `teach`, with what its fleet says.
-    fn teach_with_fleet(&mut self, cx: &mut Context, x: &[f64], y: f64) -> Option<Said> {
+    fn teach_with_fleet(
+        &mut self,
+        cx: &mut KindContext,
+        x: &[f64],
+        y: f64,
+    ) -> Option<PredictorOutput> {
         let (own, learned) = (self.teach(cx.plan, x, y), cx.sensors.learned);
-        let is_young = learned < APPRENTICESHIP;
-        let lore = (is_young || learned.is_multiple_of(COMPARED))
-            .then(|| cx.sensors.fleet.lore::<Pooled<P>>())
+        let is_young = learned < FLEET_BLEND_LABELS;
+        let fleet_model = (is_young || learned.is_multiple_of(COMPARED))
+            .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
             .flatten();
-        let Some((fleet, lore)) =
-            lore.and_then(|lore| Some((lore.predict(cx.plan, cx.sensors, x)?, lore)))
-        else {
+        let Some((fleet, fleet_model)) = fleet_model.and_then(|fleet_model| {
+            Some((fleet_model.predict(cx.plan, cx.sensors, x)?, fleet_model))
+        }) else {
             return own;
         };
         cx.sensors
             .fleet
-            .note(fleet.error(y), lore.notes.error, DISTANCE_MEMORY);
+            .note(fleet.error(y), fleet_model.notes.error, DISTANCE_MEMORY);
         if is_young {
-            Some(self.apprentice.step(cx.plan, own, fleet, y))
+            Some(self.fleet_blend.step(cx.plan, own, fleet, y))
         } else {
             own
         }
@@ -139,8 +147,8 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// After the history has changed. What the event at hand has no time for is left to slices.
-    pub(super) fn retrain(&mut self, cx: &mut Context) {
-        self.rivals = Self::untrained(cx.plan);
+    pub(super) fn retrain(&mut self, cx: &mut KindContext) {
+        self.shock_recovery = Self::untrained(cx.plan);
         cx.sensors.history.start_replay();
         for _ in 0..cx.sensors.allowance / 2 {
             let Some(row) = cx.sensors.history.next_replayed() else {
@@ -156,12 +164,12 @@ impl<P: FromInputs> Estimate<P> {
     /// against a prediction made now, which is returned.
     fn learn(
         &mut self,
-        cx: &mut Context,
+        cx: &mut KindContext,
         mut cells: Cells,
         (time, y): (Micros, f64),
         published: Option<(Point, f64)>,
         at_once: bool,
-    ) -> Option<Said> {
+    ) -> Option<PredictorOutput> {
         let (naive, live) = (
             self.labels.latest.unwrap_or(y),
             !cx.sensors.history.is_replaying(),
@@ -221,7 +229,7 @@ impl<P: FromInputs> Estimate<P> {
         said
     }
 
-    fn seek_dynamics(&mut self, cx: &mut Context, time: Micros) {
+    fn seek_dynamics(&mut self, cx: &mut KindContext, time: Micros) {
         let interval = interval(cx.sensors);
         let may = interval > 0 && matches!(self.past(cx.plan, cx.sensors), Keep::Week);
         if may && self.dynamics.learn(cx.plan, cx.sensors, time, interval) {
@@ -245,7 +253,7 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// Learns a label for an earlier time than that of the latest inputs.
-    pub(super) fn learn_past(&mut self, cx: &mut Context, time: Micros, y: f64) {
+    pub(super) fn learn_past(&mut self, cx: &mut KindContext, time: Micros, y: f64) {
         if !cx.sensors.gate.is_open_at(time) {
             return;
         }
@@ -257,7 +265,13 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// `None` while an input is stale, or none has said anything.
-    fn predict(&self, cx: &Context, cells: &[Cell], issued: Micros, missed: f64) -> Option<Said> {
+    fn predict(
+        &self,
+        cx: &KindContext,
+        cells: &[Cell],
+        issued: Micros,
+        missed: f64,
+    ) -> Option<PredictorOutput> {
         let sensors = &*cx.sensors;
         let alive = sensors
             .joined_inputs()
@@ -268,12 +282,13 @@ impl<P: FromInputs> Estimate<P> {
             return None;
         }
         let x = sensors.features(cells);
-        let own = self.rivals.leader().predict(&x, missed, cx.plan);
-        let lore = Self::leaned_on(sensors);
-        let mut said = match lore.and_then(|lore| lore.predict(cx.plan, sensors, &x)) {
-            Some(fleet) => self.apprentice.mix(cx.plan, own, fleet),
-            None => own?,
-        };
+        let own = self.shock_recovery.leader().predict(&x, missed, cx.plan);
+        let fleet_model = Self::leaned_on(sensors);
+        let mut said =
+            match fleet_model.and_then(|fleet_model| fleet_model.predict(cx.plan, sensors, &x)) {
+                Some(fleet) => self.fleet_blend.mix(cx.plan, own, fleet),
+                None => own?,
+            };
         // A value is withheld for being far from all before it.
         said.extrapolating |= withheld;
         Some(said)
@@ -282,7 +297,7 @@ impl<P: FromInputs> Estimate<P> {
     /// Predicts from the inputs as they are known at `issued`, and learns the label that came with them, if any.
     pub(super) fn publish(
         &mut self,
-        cx: &mut Context,
+        cx: &mut KindContext,
         issued: Micros,
         label: Option<(Micros, f64)>,
     ) {
@@ -329,13 +344,13 @@ impl<P: FromInputs> Estimate<P> {
     /// Adds the latest label to what was said.
     fn send(
         &mut self,
-        cx: &mut Context,
+        cx: &mut KindContext,
         issued: Micros,
-        Said {
+        PredictorOutput {
             mut answer,
             extrapolating,
             ..
-        }: Said,
+        }: PredictorOutput,
         naive: Option<f64>,
     ) {
         let Observation {

@@ -3,7 +3,7 @@
 
 use super::predictor::FromInputs;
 use super::state::{Estimate, step};
-use crate::model::kind::Context;
+use crate::model::kind::KindContext;
 
 use crate::model::sensors::Reading;
 
@@ -13,7 +13,7 @@ use crate::time::{MILLISECOND, Micros};
 const GATHER: Micros = 200 * MILLISECOND;
 
 /// Whether every input has had a report at `time` or later.
-fn have_all_reported(cx: &Context, time: Micros) -> bool {
+fn have_all_reported(cx: &KindContext, time: Micros) -> bool {
     let mut inputs = cx.sensors.inputs().iter().zip(&cx.plan.model.inputs);
     inputs.all(|(series, source)| {
         series.is_awaited()
@@ -26,12 +26,12 @@ fn have_all_reported(cx: &Context, time: Micros) -> bool {
 
 impl<P: FromInputs> Estimate<P> {
     /// Publishes for the inputs that have come so far.
-    fn publish_scan(&mut self, cx: &mut Context, time: Micros) {
+    fn publish_scan(&mut self, cx: &mut KindContext, time: Micros) {
         self.labels.unpublished = None;
         self.publish(cx, time, None);
     }
 
-    pub(super) fn publish_due(&mut self, cx: &mut Context, gateway: Micros) {
+    pub(super) fn publish_due(&mut self, cx: &mut KindContext, gateway: Micros) {
         if let Some((time, _)) = self.labels.unpublished.take_if(|(_, due)| *due <= gateway) {
             let earliest = self
                 .labels
@@ -43,7 +43,7 @@ impl<P: FromInputs> Estimate<P> {
         }
     }
 
-    pub(super) fn take_inputs(&mut self, cx: &mut Context, reading: &Reading) {
+    pub(super) fn take_inputs(&mut self, cx: &mut KindContext, reading: &Reading) {
         let step = step(cx.plan);
         let may_publish = |published: Option<Micros>, time: Micros| {
             published.is_none_or(|published| time >= published + step)
@@ -91,7 +91,7 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// Learns the labels from before `time`, and those for whose time every input has come.
-    pub(super) fn learn_waiting(&mut self, cx: &mut Context, time: Micros) {
+    pub(super) fn learn_waiting(&mut self, cx: &mut KindContext, time: Micros) {
         while let Some(&(at, y)) = self.labels.waiting.front() {
             let known = at + cx.plan.delay;
             if known >= time && !have_all_reported(cx, known) {

@@ -1,21 +1,21 @@
 //! All of an estimate's state, and what follows from it.
 
-use super::apprentice::Apprentice;
 use super::dynamics::Dynamics;
+use super::fleet_blend::FleetBlend;
 use super::labels::Labels;
 use super::predictor::FromInputs;
 use crate::config::Task;
-use crate::model::experts::Rivals;
+use crate::model::experts::ShockRecovery;
 use crate::model::plan::Plan;
 use crate::model::sensors::Sensors;
 use crate::signal::Keep;
 use crate::time::Micros;
 
 pub struct Estimate<P> {
-    pub(super) rivals: Rivals<P>,
+    pub(super) shock_recovery: ShockRecovery<P>,
     pub(super) labels: Labels,
     pub(super) dynamics: Dynamics,
-    pub(super) apprentice: Apprentice,
+    pub(super) fleet_blend: FleetBlend,
 }
 
 /// Whether a label may be for an earlier time than that of the latest inputs.
@@ -40,15 +40,15 @@ pub fn interval(sensors: &Sensors) -> Micros {
 impl<P: FromInputs> Estimate<P> {
     pub fn new(plan: &Plan) -> Self {
         Self {
-            rivals: Self::untrained(plan),
+            shock_recovery: Self::untrained(plan),
             labels: Labels::default(),
             dynamics: Dynamics::new(plan),
-            apprentice: Apprentice::default(),
+            fleet_blend: FleetBlend::default(),
         }
     }
 
-    pub(super) fn untrained(plan: &Plan) -> Rivals<P> {
-        Rivals::new(P::new(plan.model.inputs.len(), plan))
+    pub(super) fn untrained(plan: &Plan) -> ShockRecovery<P> {
+        ShockRecovery::new(P::new(plan.model.inputs.len(), plan))
     }
 
     /// The past is needed for a response, for a label that may be late, and to find a response.

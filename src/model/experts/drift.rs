@@ -3,7 +3,7 @@
 use bincode::{Decode, Encode};
 use nalgebra::DMatrix;
 
-use crate::model::train::Row;
+use crate::model::train::FeatureRow;
 
 /// A linear model of the network's residual whose weights wander, and return to zero as the
 /// network catches up. Its covariance is in units of the residual's noise.
@@ -43,7 +43,7 @@ impl Drift {
                 .into();
         }
         let rows = self.covariance.chunks_exact(size);
-        let gain: Row = rows.map(|row| row[0] + dot(&row[1..], scaled)).collect();
+        let gain: FeatureRow = rows.map(|row| row[0] + dot(&row[1..], scaled)).collect();
         let shrink = 1.0 / (1.0 + gain[0] + dot(&gain[1..], scaled));
         let step = shrink * (residual - self.predict(scaled));
         for (i, row) in self.covariance.chunks_exact_mut(size).enumerate() {

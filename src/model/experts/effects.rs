@@ -4,9 +4,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::drift::dot;
-use super::expert::{Expert, Question};
+use super::expert::{Expert, ExpertInput};
 use crate::config::Learning;
-use crate::model::train::{Learner, Row};
+use crate::model::train::{FeatureRow, Learner};
 use crate::stored;
 
 /// The memory in samples, multiplied by the square root of the horizon in steps.
@@ -17,7 +17,7 @@ const PENALTY: f64 = 0.5;
 const OVERLAP: f64 = 0.2;
 
 #[derive(Clone, Debug, Default)]
-pub struct Effects {
+pub struct InputEffects {
     name: &'static str,
     standing: f64,
     /// The features that it takes.
@@ -27,9 +27,9 @@ pub struct Effects {
     samples: f64,
     weights: Vec<f64>,
 }
-crate::codec!(Effects { standing, features, products, samples, weights } skip { name });
+crate::codec!(InputEffects { standing, features, products, samples, weights } skip { name });
 
-impl Effects {
+impl InputEffects {
     /// A regression on how far each input is from what its own past predicts. It stays at zero without
     /// evidence, so it may start with more weight than the prior.
     pub fn of_surprises(features: Vec<usize>) -> Self {
@@ -53,7 +53,7 @@ impl Effects {
     }
 
     /// An input that is missing has no effect.
-    fn own(&self, x: &[f64]) -> Row {
+    fn own(&self, x: &[f64]) -> FeatureRow {
         let own = self
             .features
             .iter()
@@ -88,7 +88,7 @@ impl Effects {
     }
 }
 
-impl Expert for Effects {
+impl Expert for InputEffects {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -97,7 +97,7 @@ impl Expert for Effects {
         self.standing
     }
 
-    fn predict(&self, question: &Question) -> f64 {
+    fn predict(&self, question: &ExpertInput) -> f64 {
         dot(&self.own(question.x), &self.weights)
     }
 

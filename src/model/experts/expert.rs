@@ -4,7 +4,7 @@ use crate::config::Learning;
 use crate::model::train::Learner;
 
 /// A sample whose label is not known yet.
-pub struct Question<'a> {
+pub struct ExpertInput<'a> {
     /// The window, the scales and the network, which all experts share.
     pub learner: &'a Learner,
     pub x: &'a [f64],
@@ -21,7 +21,7 @@ pub trait Expert: Send + Sync {
     /// The expert's prior weight, relative to the others', once the learner has had `samples` samples.
     fn standing(&self, samples: f64) -> f64;
 
-    fn predict(&self, question: &Question) -> f64;
+    fn predict(&self, question: &ExpertInput) -> f64;
 
     /// Called when the learner has taken a sample, and without one when it has forgotten some.
     fn learn(&mut self, _: &Learner, _sample: Option<(&[f64], f64)>, _: &Learning) {}

@@ -22,8 +22,8 @@ pub fn alone() -> List<ALONE> {
 pub fn beside_prior([surprises, heights]: [Vec<usize>; 2]) -> List<BESIDE_PRIOR> {
     [
         Box::new(prior::Unamended),
-        Box::new(effects::Effects::of_surprises(surprises)),
-        Box::new(effects::Effects::of_heights(heights)),
+        Box::new(effects::InputEffects::of_surprises(surprises)),
+        Box::new(effects::InputEffects::of_heights(heights)),
         Box::new(ridge::Ridge::default()),
         Box::new(network::Latest),
         Box::new(network::Averaged),

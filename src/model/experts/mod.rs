@@ -1,20 +1,20 @@
 //! The predictors of a number, the rule that weighs them, and the interval. The same rule weighs
-//! a trained model against a newcomer, after a shock.
+//! a trained model against a challenger, after a shock.
 
-mod amender;
-mod bench;
+mod combiner;
 mod drift;
 mod effects;
+mod ensemble;
 mod expert;
-mod head;
+mod expert_set;
 mod interval;
 mod list;
 mod network;
-mod panel;
 mod prior;
+mod residual_model;
 mod ridge;
-mod rivals;
 mod same;
+mod shock_recovery;
 mod spread;
 #[cfg(test)]
 mod tests;
@@ -22,14 +22,14 @@ mod tracker;
 mod trial;
 mod weights;
 
-pub use amender::{Amender, Amendment};
+pub use combiner::PendingPrediction;
 pub use drift::dot;
-pub use head::Draft;
+pub use ensemble::{Ensemble, RollbackPoint};
 pub use interval::{Interval, REACH, anomaly_within};
 pub use list::{alone, beside_prior, names};
-pub use panel::{Memento, Panel};
-pub use rivals::{Predictor, Rivals};
+pub use residual_model::{ResidualForecast, ResidualModel};
+pub use shock_recovery::{Predictor, ShockRecovery};
 pub use spread::Spread;
 pub use tracker::{RATES, fade};
 pub use trial::Miss;
-pub use weights::{Patience, Weights};
+pub use weights::{Adaptation, Weights};

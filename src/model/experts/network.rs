@@ -1,6 +1,6 @@
 //! The network, with its latest weights and with their average.
 
-use super::expert::{Expert, Question};
+use super::expert::{Expert, ExpertInput};
 
 /// A network needs labels: its prior weight starts at zero, and is halfway up after 400 of them.
 const HALFWAY: f64 = 400.0;
@@ -24,7 +24,7 @@ impl Expert for Latest {
         standing(samples)
     }
 
-    fn predict(&self, question: &Question) -> f64 {
+    fn predict(&self, question: &ExpertInput) -> f64 {
         question.learner.value(question.scaled)
     }
 }
@@ -41,7 +41,7 @@ impl Expert for Averaged {
         standing(samples)
     }
 
-    fn predict(&self, question: &Question) -> f64 {
+    fn predict(&self, question: &ExpertInput) -> f64 {
         question.learner.steady_value(question.scaled)
     }
 }

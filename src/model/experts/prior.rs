@@ -1,6 +1,6 @@
 //! The expert that leaves the prior's forecast as it is. The label is the prior's error, so it predicts zero.
 
-use super::expert::{Expert, Question};
+use super::expert::{Expert, ExpertInput};
 
 pub struct Unamended;
 
@@ -16,7 +16,7 @@ impl Expert for Unamended {
         GROWN * (1.0 + YOUTH / (1.0 + samples))
     }
 
-    fn predict(&self, _: &Question) -> f64 {
+    fn predict(&self, _: &ExpertInput) -> f64 {
         0.0
     }
 }

@@ -4,9 +4,9 @@
 use bincode::{Decode, Encode};
 use nalgebra::{DMatrix, DVector};
 
-use super::expert::{Expert, Question};
+use super::expert::{Expert, ExpertInput};
 use crate::config::Learning;
-use crate::model::train::{Learner, Row, Scale, Window};
+use crate::model::train::{FeatureRow, Learner, Scale, Window};
 use crate::stored;
 
 /// The regression is solved at each of the first 128 labels, and from then on at each batch.
@@ -61,7 +61,7 @@ impl Ridge {
         if y.is_nan() {
             return;
         }
-        let mut values: Row = centred(scales, x).collect();
+        let mut values: FeatureRow = centred(scales, x).collect();
         values.push(y - scales[0].mean);
         let mut moments = self.moments.as_mut_slice();
         for (index, value) in values.iter().enumerate() {
@@ -122,7 +122,7 @@ impl Expert for Ridge {
         1.0
     }
 
-    fn predict(&self, question: &Question) -> f64 {
+    fn predict(&self, question: &ExpertInput) -> f64 {
         let scales = question.learner.scales();
         let terms = centred(scales, question.x.iter().copied()).zip(&self.weights);
         scales[0].mean + terms.map(|(x, weight)| x * weight).sum::<f64>()

@@ -1,6 +1,6 @@
 //! "Same as before", which is hard to beat where the target moves slowly.
 
-use super::expert::{Expert, Question};
+use super::expert::{Expert, ExpertInput};
 
 pub struct Same;
 
@@ -14,7 +14,7 @@ impl Expert for Same {
     }
 
     /// As labels fail to come, it falls in with the network.
-    fn predict(&self, question: &Question) -> f64 {
+    fn predict(&self, question: &ExpertInput) -> f64 {
         match question.unchanged {
             (label, 1.0) => label,
             (label, holds) => {

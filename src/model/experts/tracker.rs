@@ -18,15 +18,15 @@ const MAX_LEVERAGE: f64 = 1000.0;
 
 /// What a correction is made from: the three averages, then the drift.
 pub const TERMS: usize = 4;
-pub type Terms = [f64; TERMS];
+pub type TrackerTerms = [f64; TERMS];
 
 /// Recursive least squares with forgetting, whose prior never wears off.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Tracker {
     recent: [f64; 3],
     gram: [[f64; TERMS]; TERMS],
-    moment: Terms,
-    weights: Terms,
+    moment: TrackerTerms,
+    weights: TrackerTerms,
     variance: f64,
     count: u64,
 }
@@ -45,13 +45,13 @@ impl Tracker {
         std::array::from_fn(|k| self.recent[k] * fade(RATES[k], missed))
     }
 
-    pub fn correction(&self, terms: &Terms) -> f64 {
+    pub fn correction(&self, terms: &TrackerTerms) -> f64 {
         dot(terms, &self.weights)
     }
 
     /// `error` is that of the uncorrected prediction, which was made with these terms. `overlap`
     /// errors in a row share their cause.
-    pub fn learn(&mut self, terms: &Terms, error: f64, overlap: f64) {
+    pub fn learn(&mut self, terms: &TrackerTerms, error: f64, overlap: f64) {
         self.count += 1;
         self.variance += (1.0 / self.count as f64).max(0.01) * (error * error - self.variance);
         for (recent, rate) in self.recent.iter_mut().zip(RATES) {

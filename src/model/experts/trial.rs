@@ -3,7 +3,7 @@
 
 use bincode::{Decode, Encode};
 
-use super::weights::{Patience, Weights};
+use super::weights::{Adaptation, Weights};
 
 /// An error 4 times the usual one is a surprise.
 const SURPRISE: f64 = 4.0;
@@ -135,7 +135,7 @@ impl<P> Trial<P> {
     }
 
     /// Takes the other's error and its own, if both made a prediction.
-    pub fn weigh(&mut self, errors: Option<[f64; 2]>, patience: Patience) {
+    pub fn weigh(&mut self, errors: Option<[f64; 2]>, patience: Adaptation) {
         self.age += 1;
         if let Some(errors) = errors {
             self.weights

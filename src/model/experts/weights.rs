@@ -22,7 +22,7 @@ const SHORT: f64 = 0.1;
 
 /// How readily the shares move. All three are counted in samples.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Adaptation {
     /// How many errors are remembered.
     pub memory: f64,
     /// The weight of the prior shares w₀.
@@ -65,7 +65,7 @@ impl<const N: usize> Weights<N> {
         values[0] + dot(&self.shares, &values.map(|value| value - values[0]))
     }
 
-    pub fn learn(&mut self, errors: [f64; N], standing: [f64; N], patience: Patience) {
+    pub fn learn(&mut self, errors: [f64; N], standing: [f64; N], patience: Adaptation) {
         self.count += 1;
         let rate = 1.0 / (self.count as f64).min(patience.memory);
         let before = self.variance;
@@ -136,7 +136,7 @@ mod tests {
     use super::*;
     use crate::random::Random;
 
-    const PATIENCE: Patience = Patience {
+    const PATIENCE: Adaptation = Adaptation {
         memory: 4000.0,
         doubt: 1.0,
         leverage: 1000.0,

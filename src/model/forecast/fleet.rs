@@ -2,7 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-use crate::model::kinship::{Kinship, median};
+use crate::model::fleet_link::{FleetLink, median};
 use crate::model::prediction::Point;
 use crate::signal::History;
 use crate::time::{DAY, HOUR, MINUTE, Micros};
@@ -90,7 +90,7 @@ impl FleetDay {
     }
 
     /// Takes an instance's value for the step that has ended.
-    pub fn compare(&self, kinship: &mut Kinship, (end, step): (Micros, Micros), value: f64) {
+    pub fn compare(&self, kinship: &mut FleetLink, (end, step): (Micros, Micros), value: f64) {
         kinship.note(value - self.at(end), self.error, (2 * DAY / step) as f64);
     }
 

@@ -6,7 +6,7 @@ use crate::model::plan::Plan;
 use crate::model::prediction::Point;
 use crate::model::sensors::{Cells, Reading, Sensors};
 use crate::model::tally::Guesses;
-use crate::signal::Grain;
+use crate::signal::Granularity;
 use crate::time::{Micros, SECOND, end_of_step};
 
 /// How long a step waits for timestamped readings that are still on their way.
@@ -27,7 +27,7 @@ pub struct Closing {
 
 /// Where a forecast stands among its steps, apart from what it has learned.
 #[derive(Clone, Debug, Default)]
-pub struct Grid {
+pub struct StepGrid {
     /// The end of the last step that was closed.
     pub closed: Option<Micros>,
     /// Steps so far, those passed over included.
@@ -45,7 +45,7 @@ pub struct Grid {
     /// Steps since the last that had a value of its own.
     pub unknown: u64,
 }
-crate::mirror!(Grid {
+crate::mirror!(StepGrid {
     closed,
     steps,
 
@@ -57,7 +57,7 @@ crate::mirror!(Grid {
     unknown
 });
 
-impl Grid {
+impl StepGrid {
     /// How long after its end a step is closed, if no reading has closed it.
     fn patience(&self, plan: &Plan, sensors: &Sensors, step: Micros) -> Micros {
         let cadence = &sensors.series[0].cadence;
@@ -203,7 +203,7 @@ impl Grid {
             .series
             .iter_mut()
             .for_each(|series| series.fill_rest(closing.end));
-        if let Some(part) = Grain::Steps(step).part() {
+        if let Some(part) = Granularity::Steps(step).part() {
             let is_frozen = is_frozen(sensors, closing.end, Some(step));
             for end in (0..step / part)
                 .rev()

@@ -4,28 +4,28 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::fleet::FleetDay;
-use super::grid::Grid;
+use super::grid::StepGrid;
 use super::horizon::Horizon;
+use super::method::ForecastMethod;
 use super::steps::Forecast;
-use super::way::Way;
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
 
-use crate::model::kind::{Context, Donor, Kind, Progress, Restored};
-use crate::model::kinship::Lore;
+use crate::model::fleet_link::FleetModel;
+use crate::model::kind::{Contributor, Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{ChartPoint, Detail};
-use crate::signal::{Entry, Grain, Keep, MAX_POINTS};
+use crate::signal::{Entry, Granularity, Keep, MAX_POINTS};
 use crate::stored::{Mirror, Sections, Unfit};
 use crate::time::{Micros, timestamp};
 
 impl Kind for Forecast {
-    fn grain(&self, plan: &Plan) -> Grain {
+    fn grain(&self, plan: &Plan) -> Granularity {
         Horizon::of(&plan.model)
             .step
-            .map_or(Grain::Readings, Grain::Steps)
+            .map_or(Granularity::Readings, Granularity::Steps)
     }
 
     fn full_bytes(&self, plan: &Plan) -> usize {
@@ -36,7 +36,7 @@ impl Kind for Forecast {
                 Keep::Steps(0).entries()
             }
         };
-        Way::full_bytes(&plan.model, 0)
+        ForecastMethod::full_bytes(&plan.model, 0)
             + plan.model.sources().map(entries).sum::<usize>() * size_of::<Entry>()
     }
 
@@ -45,8 +45,8 @@ impl Kind for Forecast {
     }
 
     fn economise(&mut self, _: &Plan, _: &mut Sensors) {
-        if let Way::Readings(rivals) = &mut self.way {
-            rivals.end_trials();
+        if let ForecastMethod::Readings(shock_recovery) = &mut self.way {
+            shock_recovery.end_trials();
         }
     }
 
@@ -62,7 +62,7 @@ impl Kind for Forecast {
         0..1
     }
 
-    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool) {
+    fn take(&mut self, cx: &mut KindContext, reading: &Reading, behind: bool) {
         if !reading.route.has_target() {
             self.tick(cx, reading.arrival);
             cx.sensors.take(
@@ -92,7 +92,7 @@ impl Kind for Forecast {
         self.grid.due(plan, sensors, self.horizon.step?)
     }
 
-    fn tick(&mut self, cx: &mut Context, gateway: Micros) {
+    fn tick(&mut self, cx: &mut KindContext, gateway: Micros) {
         let Some(step) = self.horizon.step else {
             return;
         };
@@ -108,7 +108,7 @@ impl Kind for Forecast {
     }
 
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
-        let Grid {
+        let StepGrid {
             steps,
             timed,
             last_known,
@@ -117,12 +117,12 @@ impl Kind for Forecast {
         *self = Self::new(plan);
         let seen = sensors.history.seen();
         let closed = self.horizon.step.and(seen.latest());
-        self.grid = Grid {
+        self.grid = StepGrid {
             closed,
             steps,
             timed,
             last_known,
-            ..Grid::default()
+            ..StepGrid::default()
         };
         self.way.recall(&plan.model, &seen);
     }
@@ -153,12 +153,12 @@ impl Kind for Forecast {
         (64 * 144 / (self.horizon.band_count() * learner + prior)).max(1)
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> LearningProgress {
         self.way.progress()
     }
 
-    fn pool(&self, plan: &Plan, donors: &[Donor], sections: &mut Sections) {
-        let histories = donors.iter().map(|(_, sensors)| &sensors.history);
+    fn pool(&self, plan: &Plan, contributors: &[Contributor], sections: &mut Sections) {
+        let histories = contributors.iter().map(|(_, sensors)| &sensors.history);
         if let Some(day) = self
             .grain(plan)
             .step()
@@ -168,19 +168,19 @@ impl Kind for Forecast {
         }
     }
 
-    fn store_lore(&self, _: &Plan, sensors: &Sensors, sections: &mut Sections) {
-        if let Some(day) = sensors.fleet.lore::<FleetDay>() {
+    fn store_fleet_model(&self, _: &Plan, sensors: &Sensors, sections: &mut Sections) {
+        if let Some(day) = sensors.fleet.fleet_model::<FleetDay>() {
             sections.put(&*day);
         }
     }
 
-    fn keep_only_gift(&mut self, plan: &Plan) {
+    fn keep_only_contribution(&mut self, plan: &Plan) {
         *self = Self::new(plan);
     }
 
-    fn read_lore(&self, _: &Plan, sections: &Sections) -> Option<Lore> {
+    fn read_fleet_model(&self, _: &Plan, sections: &Sections) -> Option<FleetModel> {
         let day: FleetDay = sections.get().ok()?;
-        (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as Lore)
+        (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as FleetModel)
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {

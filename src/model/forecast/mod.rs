@@ -7,11 +7,11 @@ mod fleet;
 mod grid;
 mod horizon;
 mod kind;
+mod method;
 mod moment;
 mod readings;
 mod steps;
 #[cfg(test)]
 mod tests;
-mod way;
 
 pub use steps::Forecast;

@@ -1,11 +1,11 @@
 //! Learns from each step, forecasts from it, and publishes.
 
 use super::fleet::FleetDay;
-use super::grid::{Closing, Grid, is_frozen};
+use super::grid::{Closing, StepGrid, is_frozen};
 use super::horizon::Horizon;
+use super::method::ForecastMethod;
 use super::moment::{Moment, Stepped};
-use super::way::Way;
-use crate::model::kind::{Context, Kind};
+use crate::model::kind::{Kind, KindContext};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Crossing, CurvePoint, Numeric, Point, Prediction};
 use crate::model::scoreboard::Outcome;
@@ -16,21 +16,21 @@ use crate::time::{Micros, end_of_step};
 
 pub struct Forecast {
     pub(super) horizon: Horizon,
-    pub(super) grid: Grid,
-    pub(super) way: Way,
+    pub(super) grid: StepGrid,
+    pub(super) way: ForecastMethod,
 }
 
 impl Forecast {
     pub fn new(plan: &Plan) -> Self {
         Self {
             horizon: Horizon::of(&plan.model),
-            grid: Grid::default(),
-            way: Way::new(&plan.model),
+            grid: StepGrid::default(),
+            way: ForecastMethod::new(&plan.model),
         }
     }
 
     /// Takes a reading on the model's own topic, and returns its label.
-    fn take_target(&mut self, cx: &mut Context, reading: &Reading) -> Option<f64> {
+    fn take_target(&mut self, cx: &mut KindContext, reading: &Reading) -> Option<f64> {
         let target = cx
             .sensors
             .take(
@@ -50,7 +50,7 @@ impl Forecast {
         target.trusted
     }
 
-    pub(super) fn take_on_grid(&mut self, cx: &mut Context, reading: &Reading, step: Micros) {
+    pub(super) fn take_on_grid(&mut self, cx: &mut KindContext, reading: &Reading, step: Micros) {
         let (earlier, own) = self.grid.around(cx.plan, cx.sensors, reading, step);
         earlier
             .into_iter()
@@ -66,7 +66,7 @@ impl Forecast {
         }
     }
 
-    pub(super) fn close(&mut self, cx: &mut Context, closing: Closing, step: Micros) {
+    pub(super) fn close(&mut self, cx: &mut KindContext, closing: Closing, step: Micros) {
         let cells = self.grid.close(cx.plan, cx.sensors, closing, step);
         let target = &cx.sensors.series[0];
         let stands_in =
@@ -79,7 +79,7 @@ impl Forecast {
     }
 
     /// With a horizon in readings, each message is a step.
-    pub(super) fn take_as_step(&mut self, cx: &mut Context, reading: &Reading) {
+    pub(super) fn take_as_step(&mut self, cx: &mut KindContext, reading: &Reading) {
         let (label, time) = (self.take_target(cx, reading), reading.time_of(0, cx.plan));
         let (target, mut cells) = (&cx.sensors.series[0], cx.sensors.cells_at(reading.time));
         let from = target
@@ -128,7 +128,7 @@ impl Forecast {
 
     /// Learns from a step, scores the forecast that was published for it, and publishes a new one `from` a
     /// value.
-    fn step(&mut self, cx: &mut Context, closing: Closing, from: Option<f64>, cells: &Cells) {
+    fn step(&mut self, cx: &mut KindContext, closing: Closing, from: Option<f64>, cells: &Cells) {
         let (model, end) = (&cx.plan.model, closing.end);
         // To the learners, a pause is a gap.
         let paused = !cx
@@ -142,7 +142,7 @@ impl Forecast {
             cx.sensors.spend(),
             is_frozen(cx.sensors, end, self.horizon.step),
         );
-        if let Way::Clock(own) = &mut self.way {
+        if let ForecastMethod::Clock(own) = &mut self.way {
             own.past.catch_up(model, &cx.sensors.history, end);
             own.past.push(model, end, |source| cells[source].value);
             own.paths.settle(end, actual.filter(|_| !is_frozen));
@@ -170,7 +170,11 @@ impl Forecast {
         };
         let sensors = &mut *cx.sensors;
         sensors.history.destination(is_frozen).record(end, cells);
-        if let Some((day, step)) = sensors.fleet.lore::<FleetDay>().zip(self.horizon.step) {
+        if let Some((day, step)) = sensors
+            .fleet
+            .fleet_model::<FleetDay>()
+            .zip(self.horizon.step)
+        {
             actual.inspect(|actual| day.compare(&mut sensors.fleet, (end, step), *actual));
             day.lend(
                 &sensors.history,
@@ -274,7 +278,7 @@ impl Forecast {
             bounds,
             ..Numeric::default()
         };
-        if let (Way::Clock(own), true) = (&mut self.way, self.horizon.whole) {
+        if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {
             let limit = |value| sensors.floor.limit(value, &model.target);
             let totals = own.paths.totals(&curve, &model.zone, limit);
             answer.crossing = model

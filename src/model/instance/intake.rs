@@ -2,7 +2,7 @@
 
 use super::fields;
 use super::state::Instance;
-use crate::decode::{Place, Record, Row};
+use crate::decode::{ReadingPosition, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route, no_field};
@@ -18,14 +18,14 @@ const CATCH_UP: usize = 4;
 
 /// A message on one of a model's routes.
 #[derive(Clone, Copy)]
-pub struct Message<'a> {
+pub struct RoutedMessage<'a> {
     pub topic: &'a str,
     /// Of the payload.
     pub checksum: u32,
     /// The payload's records, or why it has none.
     pub records: Result<&'a [Record<'a>], &'a Fault>,
     /// With the `instance` setting, only some of its readings are for this instance.
-    pub places: Option<&'a [Place]>,
+    pub places: Option<&'a [ReadingPosition]>,
     pub retained: bool,
     /// The gateway's time.
     pub arrival: Micros,
@@ -35,7 +35,7 @@ pub struct Message<'a> {
 }
 
 impl Instance {
-    pub fn take(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) {
+    pub fn take(&mut self, plan: &Plan, message: &RoutedMessage, effects: &mut Effects) {
         // An input that the whole fleet shares is no sign of this device's life.
         let filter = &plan.routes[message.route].filter;
         if plan.model.is_single() || filter.wildcards() > 0 || *filter == plan.model.target.topic {
@@ -53,7 +53,7 @@ impl Instance {
     }
 
     /// Whether this is a retained message that was already seen, as at each reconnect.
-    fn is_old_news(&mut self, plan: &Plan, message: &Message) -> bool {
+    fn is_old_news(&mut self, plan: &Plan, message: &RoutedMessage) -> bool {
         self.payloads.resize(plan.routes.len(), [0; 2]);
         let (seen, checksum) = (&mut self.payloads[message.route], message.checksum);
         let known = message.retained && seen.contains(&checksum);
@@ -61,7 +61,12 @@ impl Instance {
         known
     }
 
-    fn read(&mut self, plan: &Plan, message: &Message, effects: &mut Effects) -> Result<(), Fault> {
+    fn read(
+        &mut self,
+        plan: &Plan,
+        message: &RoutedMessage,
+        effects: &mut Effects,
+    ) -> Result<(), Fault> {
         let route = &plan.routes[message.route];
         let records = message
             .records
@@ -103,7 +108,7 @@ impl Instance {
         &mut self,
         plan: &Plan,
         route: &Route,
-        message: &Message,
+        message: &RoutedMessage,
         row: &Row,
         effects: &mut Effects,
     ) -> Result<(), Fault> {

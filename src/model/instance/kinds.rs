@@ -5,7 +5,7 @@ use crate::model::estimate::{Classifier, Estimate, Number};
 use crate::model::forecast::Forecast;
 use crate::model::kind::Kind;
 use crate::model::plan::Plan;
-use crate::model::themes::Text;
+use crate::model::themes::TextModel;
 use crate::model::watch::Watch;
 
 pub fn new(plan: &Plan) -> Box<dyn Kind> {
@@ -15,7 +15,7 @@ pub fn new(plan: &Plan) -> Box<dyn Kind> {
         }
         Task::Estimate { .. } => Box::new(Estimate::<Classifier>::new(plan)),
         Task::ForecastReadings { .. } | Task::ForecastClock { .. } => Box::new(Forecast::new(plan)),
-        Task::Themes { .. } => Box::new(Text::new(plan)),
+        Task::Themes { .. } => Box::new(TextModel::new(plan)),
         Task::Watch => Box::new(Watch::new(plan)),
     }
 }

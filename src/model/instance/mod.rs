@@ -1,7 +1,7 @@
 //! One running model: its state, its score and what it publishes.
 
 mod ahead;
-mod backlog;
+mod burst;
 mod export;
 mod fields;
 mod fleet;
@@ -17,5 +17,5 @@ mod sums;
 mod tests;
 mod timing;
 
-pub use intake::Message;
+pub use intake::RoutedMessage;
 pub use state::Instance;

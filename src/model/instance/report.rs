@@ -3,21 +3,21 @@
 use super::state::Instance;
 use crate::model::alarm::Alarm;
 use crate::model::drops::Drops;
-use crate::model::kind::Progress;
+use crate::model::kind::LearningProgress;
 use crate::model::lookback::look_back;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction, direction};
 use crate::model::status::{
-    Chart, ChartPoint, Detail, Guess, InstanceStatus, Score, Span, State, WatchStatus,
+    Chart, ChartPoint, ChartSpan, Detail, Guess, InstanceState, InstanceStatus, Score, WatchStatus,
 };
-use crate::signal::Grain;
+use crate::signal::Granularity;
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
 impl Instance {
     /// Whether a source has yet to give a value.
     fn waits_for(&self, plan: &Plan, source: usize) -> bool {
         match self.kind.grain(plan) {
-            Grain::Lines => self.sensors.readings == 0,
+            Granularity::Lines => self.sensors.readings == 0,
             _ => self.sensors.series[source].fresh_until.is_none(),
         }
     }
@@ -33,7 +33,7 @@ impl Instance {
         names
     }
 
-    pub fn state(&self, plan: &Plan, gateway: Micros) -> State {
+    pub fn state(&self, plan: &Plan, gateway: Micros) -> InstanceState {
         let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
         let needed = || {
             self.kind
@@ -47,15 +47,15 @@ impl Instance {
                 .any(|source| self.waits_for(plan, source)),
         };
         let is_trained = self.kind.progress().passes > 0
-            || plan.model.task.is_estimate() && self.sensors.fleet.lore.is_some();
+            || plan.model.task.is_estimate() && self.sensors.fleet.fleet_model.is_some();
         if waits {
-            State::Waiting
+            InstanceState::Waiting
         } else if needed().any(|source| series[source].is_out(now)) {
-            State::Stale
+            InstanceState::Stale
         } else if is_trained && !self.is_retraining() {
-            State::Predicting
+            InstanceState::Predicting
         } else {
-            State::WarmingUp
+            InstanceState::WarmingUp
         }
     }
 
@@ -73,7 +73,7 @@ impl Instance {
         };
         self.latest
             .as_ref()
-            .filter(|latest| !expired(latest) && self.state(plan, gateway) != State::Stale)
+            .filter(|latest| !expired(latest) && self.state(plan, gateway) != InstanceState::Stale)
     }
 
     /// For how much longer a prediction is not out of date: until the next one is overdue, or a source
@@ -110,7 +110,7 @@ impl Instance {
 
     /// The counts of readings, labelled samples, predictions and fallbacks. None of them ever falls.
     pub fn counts(&self) -> [u64; 4] {
-        let Progress {
+        let LearningProgress {
             fallbacks,
             retracted,
             ..
@@ -235,7 +235,7 @@ impl Instance {
             .or(silent)
     }
 
-    pub fn look_back(&self, plan: &Plan, span: Span) -> Option<Chart> {
+    pub fn look_back(&self, plan: &Plan, span: ChartSpan) -> Option<Chart> {
         (!plan.model.task.is_text()).then(|| look_back(plan, &self.sensors, span))
     }
 

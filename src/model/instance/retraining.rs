@@ -19,8 +19,8 @@ impl Instance {
 
     /// Goes from one model's settings to another's, which predicts the same thing.
     pub fn adapt(&mut self, old: &Plan, new: &Plan, effects: &mut Effects) {
-        if let Some(lore) = self.frozen_lore(old) {
-            self.sensors.fleet.lore = Self::read_lore(new, &lore);
+        if let Some(fleet_model) = self.frozen_fleet_model(old) {
+            self.sensors.fleet.fleet_model = Self::read_fleet_model(new, &fleet_model);
         }
         self.kind
             .before_edit(&mut self.sensors, &mut self.former_inputs);

@@ -1,4 +1,4 @@
-//! All of an instance's state, and the books that it keeps on its work.
+//! All of an instance's state, and the counts that it keeps on its work.
 
 use std::collections::VecDeque;
 
@@ -6,15 +6,15 @@ use super::kinds;
 use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
 use crate::model::estimate::former_bytes;
-use crate::model::kind::{Context, Effects, Kind};
-use crate::model::kinship::Lore;
+use crate::model::fleet_link::FleetModel;
+use crate::model::kind::{Effects, Kind, KindContext};
 use crate::model::plan::Plan;
 use crate::model::prediction::Prediction;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
 use crate::signal::{DeviceClock, Field, History, Keep, MAX_LEAD, Term};
-use crate::stored::journal::Word;
+use crate::stored::journal::InstanceCommand;
 use crate::stored::{Backlog, FormerInputs, WaitingReading};
 use crate::time::{Micros, timestamp};
 
@@ -31,9 +31,9 @@ pub struct Instance {
     pub(super) kind: Box<dyn Kind>,
     pub(super) former_inputs: Option<FormerInputs>,
     /// The fleet's, which a frozen instance takes up only when it is resumed.
-    pub(super) newest_lore: Option<Lore>,
-    /// Format 2 did not store a frozen instance's lore, so such an instance keeps the first that it is given.
-    pub(super) awaits_lore: bool,
+    pub(super) newest_fleet_model: Option<FleetModel>,
+    /// Format 2 did not store a frozen instance's fleet model, so such an instance keeps the first that it is given.
+    pub(super) awaits_fleet_model: bool,
     pub(super) drops: Drops,
     pub(super) predictions: u64,
     /// The gateway's time at the latest message.
@@ -61,8 +61,8 @@ impl Instance {
             sensors: Sensors::new(plan, kind.grain(plan)),
             kind,
             former_inputs: None,
-            newest_lore: None,
-            awaits_lore: false,
+            newest_fleet_model: None,
+            awaits_fleet_model: false,
             drops: Drops::default(),
             predictions: 0,
             heard: 0,
@@ -150,11 +150,21 @@ impl Instance {
         });
     }
 
-    pub fn obey(&mut self, plan: &Plan, word: Word, gateway: Micros, effects: &mut Effects) {
+    pub fn obey(
+        &mut self,
+        plan: &Plan,
+        word: InstanceCommand,
+        gateway: Micros,
+        effects: &mut Effects,
+    ) {
         let now = self.sensors.clock.now(gateway);
         match word {
-            Word::Freeze | Word::Resume => self.set_frozen(word == Word::Freeze),
-            Word::Accept => self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now)),
+            InstanceCommand::Freeze | InstanceCommand::Resume => {
+                self.set_frozen(word == InstanceCommand::Freeze)
+            }
+            InstanceCommand::Accept => {
+                self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now))
+            }
         }
     }
 
@@ -186,13 +196,13 @@ impl Instance {
         &mut self,
         plan: &Plan,
         effects: &mut Effects,
-        work: impl FnOnce(&mut dyn Kind, &mut Context),
+        work: impl FnOnce(&mut dyn Kind, &mut KindContext),
     ) {
         self.busy = Busy::Learning;
         let listening = self.listening_since(self.listening);
         work(
             &mut *self.kind,
-            &mut Context {
+            &mut KindContext {
                 plan,
                 sensors: &mut self.sensors,
                 effects,
@@ -202,7 +212,7 @@ impl Instance {
         self.busy = Busy::No;
     }
 
-    /// Does some work, and keeps the books on what it gave.
+    /// Does some work, and keeps the counts on what it gave.
     pub(super) fn accounted(
         &mut self,
         plan: &Plan,

@@ -4,7 +4,7 @@ use super::state::Instance;
 use crate::model::kind::Restored;
 use crate::model::plan::Plan;
 use crate::signal::{History, source_name};
-use crate::stored::{self, Books, Mirror, Sections, Sources, Unfit, WaitingReadings};
+use crate::stored::{self, Bookkeeping, Mirror, Sections, Sources, Unfit, WaitingReadings};
 
 impl Instance {
     /// Its sources are named as in `plan`.
@@ -13,7 +13,7 @@ impl Instance {
         sections.put(&stored::Settings {
             toml: plan.toml.clone(),
         });
-        sections.put(&Books {
+        sections.put(&Bookkeeping {
             readings: sensors.readings,
             learned: sensors.learned,
             predictions: self.predictions,
@@ -49,8 +49,10 @@ impl Instance {
         if let Some(former) = &self.former_inputs {
             sections.put(former);
         }
-        if let Some(lore) = self.frozen_lore(plan) {
-            sections.put(&stored::FrozenFleet { sections: lore });
+        if let Some(fleet_model) = self.frozen_fleet_model(plan) {
+            sections.put(&stored::FrozenFleet {
+                sections: fleet_model,
+            });
         }
         sections.put(&sensors.scoreboard.store());
         sections.put(&sensors.unusual.store());
@@ -61,8 +63,8 @@ impl Instance {
     /// `plan` has the settings that the sections were stored with.
     pub fn restore(plan: &Plan, sections: &Sections) -> Result<Self, Unfit> {
         let mut this = Self::new(plan);
-        this.restore_books(sections.get()?)
-            .ok_or_else(Unfit::section::<Books>)?;
+        this.restore_bookkeeping(sections.get()?)
+            .ok_or_else(Unfit::section::<Bookkeeping>)?;
         this.restore_sources(plan, sections.get()?)
             .ok_or_else(Unfit::section::<Sources>)?;
         if let Some(waiting) = sections.find()? {
@@ -72,9 +74,9 @@ impl Instance {
         this.sensors.history = History::get(sections, this.kind.grain(plan))?;
         (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
         if let Some(stored::FrozenFleet { sections }) = sections.find()? {
-            this.sensors.fleet.lore = Self::read_lore(plan, &sections);
+            this.sensors.fleet.fleet_model = Self::read_fleet_model(plan, &sections);
         } else {
-            this.awaits_lore = this.sensors.is_frozen;
+            this.awaits_fleet_model = this.sensors.is_frozen;
         }
         this.sensors.unusual = sections
             .find()?
@@ -86,15 +88,18 @@ impl Instance {
         Ok(this)
     }
 
-    fn restore_books(&mut self, books: Books) -> Option<()> {
-        (self.sensors.readings, self.sensors.learned) = (books.readings, books.learned);
-        self.sensors.is_frozen = books.is_frozen;
-        (self.predictions, self.heard, self.payloads) =
-            (books.predictions, books.heard, books.payloads);
+    fn restore_bookkeeping(&mut self, bookkeeping: Bookkeeping) -> Option<()> {
+        (self.sensors.readings, self.sensors.learned) = (bookkeeping.readings, bookkeeping.learned);
+        self.sensors.is_frozen = bookkeeping.is_frozen;
+        (self.predictions, self.heard, self.payloads) = (
+            bookkeeping.predictions,
+            bookkeeping.heard,
+            bookkeeping.payloads,
+        );
         (self.drops, self.suspect, self.latest) =
-            Mirror::restore((books.drops, books.suspect, books.latest))?;
+            Mirror::restore((bookkeeping.drops, bookkeeping.suspect, bookkeeping.latest))?;
         (self.clocks, self.backlog, self.sensors.fleet) =
-            Mirror::restore((books.clocks, books.backlog, books.kinship))?;
+            Mirror::restore((bookkeeping.clocks, bookkeeping.backlog, bookkeeping.kinship))?;
         Some(())
     }
 

@@ -6,7 +6,7 @@ use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, no_field};
 use crate::model::sensors::Reading;
-use crate::signal::{BURST, DeviceClock, Stamp, TOLERANCE, is_unset};
+use crate::signal::{BURST, ClockReading, DeviceClock, TOLERANCE, is_unset};
 use crate::time::{Micros, SECOND, YEAR, spell, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
@@ -94,7 +94,7 @@ impl Instance {
         if devices.any(|device| device.latest().is_some() && device.latest() == clock.latest()) {
             clock.gateway_jumped(by, recent);
         } else if clock.latest() > Some(clock.projected(gateway))
-            && let Stamp::Rewound(time) = clock.lead(None, gateway)
+            && let ClockReading::Rewound(time) = clock.lead(None, gateway)
         {
             self.rewind(plan, time);
         }
@@ -255,25 +255,25 @@ impl Instance {
             ));
         }
         let stamp = self.sensors.clock.lead(device, reading.arrival);
-        if has_jumped || matches!(stamp, Stamp::Rewound(_)) {
+        if has_jumped || matches!(stamp, ClockReading::Rewound(_)) {
             self.realign(plan);
         }
         let (time, behind) = match stamp {
-            Stamp::Current(time) => (time, false),
-            Stamp::Behind(time) => (time, true),
-            Stamp::Rewound(time) => {
+            ClockReading::Current(time) => (time, false),
+            ClockReading::Behind(time) => (time, true),
+            ClockReading::Rewound(time) => {
                 effects
                     .news
                     .push(format!("the clock was set back to {}", timestamp(time)));
                 self.rewind(plan, time);
                 (time, false)
             }
-            Stamp::Suspect(time) if self.kind.grain(plan).step().is_some() => {
+            ClockReading::Suspect(time) if self.kind.grain(plan).step().is_some() => {
                 self.suspect = Some((time, reading.fields.to_vec()));
                 return;
             }
-            Stamp::Suspect(time) if self.sensors.clock.is_replaying() => (time, false),
-            Stamp::Suspect(time) => {
+            ClockReading::Suspect(time) if self.sensors.clock.is_replaying() => (time, false),
+            ClockReading::Suspect(time) => {
                 effects.faults.push(bad_time(
                     reading.topic,
                     time,

@@ -8,13 +8,13 @@ use super::model::Themes;
 use super::secrets::without_secrets;
 use super::words::words;
 use crate::fault::{Fault, Reason, printable};
-use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::kind::{Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{ANOMALY_THRESHOLD, Detail, ThemeSummary};
 use crate::random::mix;
-use crate::signal::{Field, Grain};
+use crate::signal::{Field, Granularity};
 use crate::stored::{Mirror, Sections, Unfit};
 use crate::time::{DAY, Micros, timestamp};
 
@@ -38,12 +38,12 @@ struct UnusualLines {
 }
 crate::mirror!(UnusualLines { lines });
 
-pub struct Text {
+pub struct TextModel {
     themes: Themes,
     unusual: UnusualLines,
 }
 
-impl Text {
+impl TextModel {
     pub fn new(plan: &Plan) -> Self {
         Self {
             themes: Themes::new(count(plan), &plan.model.learning),
@@ -78,9 +78,9 @@ fn count(plan: &Plan) -> usize {
     plan.model.task.themes().unwrap_or(1)
 }
 
-impl Kind for Text {
-    fn grain(&self, _: &Plan) -> Grain {
-        Grain::Lines
+impl Kind for TextModel {
+    fn grain(&self, _: &Plan) -> Granularity {
+        Granularity::Lines
     }
 
     fn full_bytes(&self, _: &Plan) -> usize {
@@ -91,7 +91,7 @@ impl Kind for Text {
         0..1
     }
 
-    fn take(&mut self, cx: &mut Context, reading: &Reading, _: bool) {
+    fn take(&mut self, cx: &mut KindContext, reading: &Reading, _: bool) {
         let Field::Text(text) = &reading.fields[0] else {
             let detail = format!("the message on {} has no text", reading.topic);
             return cx.effects.faults.push(Fault::new(Reason::Missing, detail));
@@ -168,10 +168,10 @@ impl Kind for Text {
             .observe_words(line.split(SEPARATOR).map(str::to_owned).collect(), time);
     }
 
-    fn progress(&self) -> Progress {
-        Progress {
+    fn progress(&self) -> LearningProgress {
+        LearningProgress {
             passes: self.themes.batches(),
-            ..Progress::default()
+            ..LearningProgress::default()
         }
     }
 

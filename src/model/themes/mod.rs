@@ -10,7 +10,7 @@ mod tests;
 mod vocabulary;
 mod words;
 
-pub(super) use kind::Text;
+pub(super) use kind::TextModel;
 pub use model::Themes;
 pub use secrets::end_of_first_name;
 pub use vocabulary::SHARED_BY;

@@ -15,7 +15,7 @@ use crate::learn::{Batch, Likelihood, Network, Shape};
 use crate::random::Random;
 
 /// Features, outputs or the like. The usual number of them needs no allocation.
-pub type Row = SmallVec<[f64; 32]>;
+pub type FeatureRow = SmallVec<[f64; 32]>;
 
 /// The weights are averaged over the latest eighth of all updates, and at most over 300.
 const AVERAGED: f64 = 300.0;
@@ -148,7 +148,7 @@ impl Learner {
     }
 
     /// Features as the network takes them.
-    pub fn scaled(&self, x: &[f64]) -> Row {
+    pub fn scaled(&self, x: &[f64]) -> FeatureRow {
         let x = x.iter().chain(std::iter::repeat(&0.0));
         self.scales[1..]
             .iter()
@@ -174,8 +174,8 @@ impl Learner {
     }
 
     /// The network's outputs: for softmax, the logits.
-    pub fn outputs(&self, scaled: &[f64]) -> Row {
-        let mut outputs = Row::from_elem(0.0, self.fit.network.shape().outputs);
+    pub fn outputs(&self, scaled: &[f64]) -> FeatureRow {
+        let mut outputs = FeatureRow::from_elem(0.0, self.fit.network.shape().outputs);
         self.fit.network.output(scaled, &mut outputs);
         outputs
     }
@@ -196,7 +196,7 @@ impl Learner {
     }
 
     /// The weights to go back to, should the samples from now on prove to be a fault.
-    pub fn memento(&self) -> Vec<f64> {
+    pub fn rollback_point(&self) -> Vec<f64> {
         self.fit.average.weights().to_vec()
     }
 
@@ -216,7 +216,7 @@ impl Learner {
         let rows = (0..self.window.len()).step_by(self.window.len().div_ceil(ROWS).max(1));
         let share = 1.0 / rows.len() as f64;
         for row in rows {
-            let mut scaled = self.scaled(&self.window.row(row).skip(1).collect::<Row>());
+            let mut scaled = self.scaled(&self.window.row(row).skip(1).collect::<FeatureRow>());
             let outputs = self.outputs(&scaled);
             for (feature, moved) in moves.iter_mut().enumerate() {
                 let value = std::mem::replace(&mut scaled[feature], 0.0);

@@ -6,6 +6,6 @@ mod pass;
 mod scales;
 mod window;
 
-pub use learner::{Learner, Row};
+pub use learner::{FeatureRow, Learner};
 pub use scales::Scale;
 pub use window::Window;

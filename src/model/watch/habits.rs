@@ -1,6 +1,6 @@
 //! All that is normal for one source, and what is found against it.
 
-use super::ladder::{FIRST_BLOCK, Ladder, Sign, Statistic, Terms};
+use super::multi_scale::{FIRST_BLOCK, JudgingRules, MultiScaleDetector, Sign, Statistic};
 use super::norm::{Margin, Norm};
 use super::routine::Routine;
 use crate::time::Micros;
@@ -48,7 +48,7 @@ pub enum Aspect {
 }
 
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct WatchedValue {
     pub time: Micros,
     pub local: Micros,
     pub value: f64,
@@ -67,9 +67,9 @@ pub struct Stance {
 }
 
 impl Stance {
-    /// For a ladder that watches the mean alone, over a few windows.
-    fn terms(self, time: Micros, margins: [Margin; 3], least: f64) -> Terms {
-        Terms {
+    /// For a detector that watches the mean alone, over a few windows.
+    fn terms(self, time: Micros, margins: [Margin; 3], least: f64) -> JudgingRules {
+        JudgingRules {
             time,
             statistics: 1,
             windows: DERIVED_WINDOWS,
@@ -82,10 +82,10 @@ impl Stance {
 
 #[derive(Clone, Debug, Default)]
 pub struct Habits {
-    pub value: Ladder,
+    pub value: MultiScaleDetector,
     pub routine: Routine,
-    daily: Ladder,
-    pub relation: Ladder,
+    daily: MultiScaleDetector,
+    pub relation: MultiScaleDetector,
     /// How long the value stays the same: at its lowest, and elsewhere.
     runs: [Norm; 2],
     /// The latest value, since when it has been that, and for how many readings.
@@ -107,8 +107,8 @@ crate::mirror!(Habits {
 
 impl Habits {
     pub fn full_bytes() -> usize {
-        Ladder::full_bytes(4, WINDOWS)
-            + 2 * Ladder::full_bytes(1, DERIVED_WINDOWS)
+        MultiScaleDetector::full_bytes(4, WINDOWS)
+            + 2 * MultiScaleDetector::full_bytes(1, DERIVED_WINDOWS)
             + 2 * Norm::FULL_BYTES
             + Routine::FULL_BYTES
     }
@@ -118,10 +118,10 @@ impl Habits {
     }
 
     pub fn retract(&mut self) {
-        let ladders = [&mut self.value, &mut self.daily, &mut self.relation];
-        ladders
+        let detectors = [&mut self.value, &mut self.daily, &mut self.relation];
+        detectors
             .into_iter()
-            .flat_map(Ladder::norms)
+            .flat_map(MultiScaleDetector::norms)
             .chain(&mut self.runs)
             .for_each(Norm::retract);
     }
@@ -131,15 +131,15 @@ impl Habits {
         let stuck = self
             .stuck
             .map(|(idle, sign)| (if idle { Aspect::Idle } else { Aspect::Stuck }, sign));
-        let ladders = [
+        let detectors = [
             (Aspect::Value, &self.value),
             (Aspect::Daily, &self.daily),
             (Aspect::Relation, &self.relation),
         ];
         stuck.into_iter().chain(
-            ladders
+            detectors
                 .into_iter()
-                .filter_map(|(aspect, ladder)| Some((aspect, ladder.sign()?))),
+                .filter_map(|(aspect, detector)| Some((aspect, detector.sign()?))),
         )
     }
 
@@ -159,24 +159,24 @@ impl Habits {
             .map_or(0.0, |expected| expected.offset(value, self.least()))
     }
 
-    /// For a ladder that watches nothing but the level.
-    pub fn terms_of_level(&self, time: Micros, stance: Stance) -> Terms {
-        Terms {
+    /// For a detector that watches nothing but the level.
+    pub fn terms_of_level(&self, time: Micros, stance: Stance) -> JudgingRules {
+        JudgingRules {
             windows: 1,
             ..stance.terms(time, VALUE, self.least())
         }
     }
 
-    pub fn take(&mut self, reading: Reading, stance: Stance) {
+    pub fn take(&mut self, reading: WatchedValue, stance: Stance) {
         let (
-            Reading {
+            WatchedValue {
                 time, local, value, ..
             },
             least,
         ) = (reading, self.least());
         self.value.take(
             value,
-            Terms {
+            JudgingRules {
                 statistics: 4,
                 windows: WINDOWS,
                 ..stance.terms(time, VALUE, least)

@@ -1,18 +1,18 @@
 //! A watch as a kind of model.
 
-use super::board::KEPT;
+use super::alarm_merger::KEPT;
 use super::habits::Habits;
 use super::relation::Relation;
 
-use super::watcher::{Post, Watcher};
+use super::watcher::{WatchedSource, Watcher};
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
 use crate::model::alarm::{Alarm, PastAlarm};
-use crate::model::kind::{Context, Kind, Progress, Restored};
+use crate::model::kind::{Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Watched};
-use crate::signal::{Grain, Keep, source_name};
+use crate::signal::{Granularity, Keep, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
 use crate::time::{Micros, timestamp};
 
@@ -31,7 +31,11 @@ fn names(plan: &Plan) -> Vec<String> {
 impl Watch {
     pub fn new(plan: &Plan) -> Self {
         let mut watcher = Watcher::default();
-        watcher.posts = plan.model.sources().map(|_| Post::default()).collect();
+        watcher.posts = plan
+            .model
+            .sources()
+            .map(|_| WatchedSource::default())
+            .collect();
         Self {
             names: names(plan),
             watcher,
@@ -41,8 +45,8 @@ impl Watch {
 }
 
 impl Kind for Watch {
-    fn grain(&self, _: &Plan) -> Grain {
-        Grain::Samples
+    fn grain(&self, _: &Plan) -> Granularity {
+        Granularity::Samples
     }
 
     fn full_bytes(&self, _: &Plan) -> usize {
@@ -53,7 +57,7 @@ impl Kind for Watch {
         sources * (2 * Habits::full_bytes() + ALARM) + Relation::full_bytes(sources) + KEPT * ALARM
     }
 
-    fn take(&mut self, cx: &mut Context, reading: &Reading, behind: bool) {
+    fn take(&mut self, cx: &mut KindContext, reading: &Reading, behind: bool) {
         if behind {
             let detail = format!(
                 "the reading on {} is for {}, and later ones have come",
@@ -89,7 +93,7 @@ impl Kind for Watch {
         self.is_edited.then_some(0).or(due)
     }
 
-    fn tick(&mut self, cx: &mut Context, gateway: Micros) {
+    fn tick(&mut self, cx: &mut KindContext, gateway: Micros) {
         let now = cx.sensors.clock.projected(gateway);
         if !cx.sensors.clock.is_replaying() && cx.sensors.gate.is_open() {
             self.watcher
@@ -103,13 +107,13 @@ impl Kind for Watch {
         self.watcher.posts[source].silence.cut_short(now);
     }
 
-    fn accept(&mut self, cx: &mut Context, now: Micros) {
+    fn accept(&mut self, cx: &mut KindContext, now: Micros) {
         self.watcher.accept(cx, now);
     }
 
     fn rewind(&mut self, time: Micros) {
         let posts = self.watcher.posts.iter_mut();
-        posts.for_each(|post| post.silence.rewind(time));
+        posts.for_each(|watched_source| watched_source.silence.rewind(time));
     }
 
     /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
@@ -118,7 +122,7 @@ impl Kind for Watch {
         let old = std::mem::replace(&mut self.names, names(plan));
         let watcher = &mut self.watcher;
         let mut posts = std::mem::take(&mut watcher.posts);
-        let post = |name| {
+        let watched_source = |name| {
             old.iter()
                 .position(|old| old == name)
                 .map(|at| std::mem::take(&mut posts[at]))
@@ -126,7 +130,7 @@ impl Kind for Watch {
         watcher.posts = self
             .names
             .iter()
-            .map(post)
+            .map(watched_source)
             .map(Option::unwrap_or_default)
             .collect();
         watcher.forget_relation();
@@ -139,15 +143,15 @@ impl Kind for Watch {
 
     fn relearn(&mut self, _: &Plan, _: &Sensors, _: u64) {}
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> LearningProgress {
         let armed = self
             .watcher
             .posts
             .iter()
-            .any(|post| post.sentry.habits.is_armed());
-        Progress {
+            .any(|watched_source| watched_source.sentry.habits.is_armed());
+        LearningProgress {
             passes: armed.into(),
-            ..Progress::default()
+            ..LearningProgress::default()
         }
     }
 

@@ -1,14 +1,14 @@
 //! A watch: what is normal for some sources, and one alarm for as long as any of them is not.
 
-mod board;
+mod alarm_merger;
 mod habits;
 mod kind;
-mod ladder;
+mod multi_scale;
 mod norm;
 mod relation;
 mod routine;
-mod sentry;
 mod silence;
+mod source_monitor;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -56,19 +56,19 @@ pub struct Excess {
 crate::mirror!(Excess { size, is_high });
 
 /// The lowest value, the mean and the highest.
-type Block = [f64; 3];
+type BlockExtremes = [f64; 3];
 
 #[derive(Clone, Debug, Default)]
 pub struct Norm {
-    blocks: Vec<Block>,
+    blocks: Vec<BlockExtremes>,
     /// The open block has the sum in place of the mean.
-    open: Block,
+    open: BlockExtremes,
     count: u32,
     since: Micros,
     /// How often the blocks have been joined.
     joined: u8,
     /// Of the closed blocks: the records with the middle between them, and the middling extremes.
-    records: Block,
+    records: BlockExtremes,
     middling: [f64; 2],
     /// The range of their means.
     wander: f64,
@@ -85,14 +85,14 @@ crate::mirror!(Norm {
 });
 
 impl Norm {
-    pub const FULL_BYTES: usize = size_of::<Self>() + BLOCKS * size_of::<Block>();
+    pub const FULL_BYTES: usize = size_of::<Self>() + BLOCKS * size_of::<BlockExtremes>();
 
     pub fn is_armed(&self) -> bool {
         self.blocks.len() >= ENOUGH
     }
 
     /// The lowest value that is normal, the middle, and the highest.
-    pub fn records(&self) -> Block {
+    pub fn records(&self) -> BlockExtremes {
         self.records
     }
 
@@ -124,7 +124,8 @@ impl Norm {
         self.blocks
             .push([low, sum / f64::from(std::mem::take(&mut self.count)), high]);
         if self.blocks.len() >= BLOCKS && !is_long && self.joined < MOST_JOINED {
-            let join = |[a, b]: &[Block; 2]| [a[0].min(b[0]), (a[1] + b[1]) / 2.0, a[2].max(b[2])];
+            let join =
+                |[a, b]: &[BlockExtremes; 2]| [a[0].min(b[0]), (a[1] + b[1]) / 2.0, a[2].max(b[2])];
             (self.blocks, self.joined) = (
                 self.blocks.as_chunks().0.iter().map(join).collect(),
                 self.joined + 1,

@@ -3,15 +3,15 @@
 use jiff::tz::TimeZone;
 
 use super::habits::{Aspect, Habits};
-use super::ladder::{Sign, Statistic};
-use super::sentry::Change;
+use super::multi_scale::{Sign, Statistic};
+use super::source_monitor::TroubleChange;
 use crate::config::Source;
 use crate::fault::printable;
 use crate::model::alarm::{Alarm, AlarmReason, AlarmState};
 use crate::time::{DAY, MINUTE, Micros, SECOND, spell, timestamp};
 
 /// One source at one moment.
-pub struct Scene<'a> {
+pub struct SourceMoment<'a> {
     pub source: &'a Source,
     pub zone: &'a TimeZone,
     pub habits: &'a Habits,
@@ -29,7 +29,7 @@ fn duration(micros: Micros) -> String {
     }
 }
 
-impl Scene<'_> {
+impl SourceMoment<'_> {
     /// With the digits that the source's usual range leaves meaningful.
     fn number(&self, value: f64) -> String {
         let [low, _, high] = self.habits.value.readings.records();
@@ -211,17 +211,17 @@ impl Scene<'_> {
     }
 
     /// The message that closes an alarm at `now`.
-    pub fn ended(&self, alarm: &Alarm, now: Micros, how: Change) -> Alarm {
+    pub fn ended(&self, alarm: &Alarm, now: Micros, how: TroubleChange) -> Alarm {
         let (lasted, reading) = (now - alarm.since.as_microsecond(), self.reading());
         let text = match how {
-            Change::Accepted if alarm.reason == AlarmReason::Silent => format!(
+            TroubleChange::Accepted if alarm.reason == AlarmReason::Silent => format!(
                 "is still silent, which after {} is accepted as the new normal; the last value was {reading}",
                 duration(now - self.time)
             ),
-            Change::Approved => {
+            TroubleChange::Approved => {
                 format!("is accepted as the new normal, by command; it was {reading}")
             }
-            Change::Accepted => {
+            TroubleChange::Accepted => {
                 format!(
                     "has been like this for so long that it is accepted as the new normal; it was {reading}"
                 )

@@ -1,14 +1,14 @@
-//! Gives each reading to its source's sentry, and what they find to the board.
+//! Gives each reading to its source's monitor, and what they find to the alarm merger.
 
-use super::board::Board;
-use super::habits::Reading as Value;
+use super::alarm_merger::AlarmMerger;
+use super::habits::WatchedValue as Value;
 use super::relation::Relation;
-use super::sentry::{ACCEPTED_AFTER, Change, Sentry};
 use super::silence::Silence;
-use super::text::Scene;
+use super::source_monitor::{ACCEPTED_AFTER, SourceMonitor, TroubleChange};
+use super::text::SourceMoment;
 use crate::fault::Reason;
 use crate::model::alarm::AlarmReason;
-use crate::model::kind::Context;
+use crate::model::kind::KindContext;
 use crate::model::plan::Plan;
 use crate::model::sensors::{Cells, Reading};
 use crate::signal::{Cell, Field, Keep, number};
@@ -19,8 +19,8 @@ const BLAME_RATE: f64 = 0.15;
 
 /// All that is known of one source.
 #[derive(Clone, Debug, Default)]
-pub struct Post {
-    pub sentry: Sentry,
+pub struct WatchedSource {
+    pub sentry: SourceMonitor,
     pub silence: Silence,
     /// Its latest value, and its latest trusted one.
     value: f64,
@@ -31,7 +31,7 @@ pub struct Post {
     others: f64,
     blame: f64,
 }
-crate::mirror!(Post {
+crate::mirror!(WatchedSource {
     sentry,
     silence,
     value,
@@ -43,9 +43,9 @@ crate::mirror!(Post {
 
 #[derive(Default)]
 pub struct Watcher {
-    pub posts: Vec<Post>,
+    pub posts: Vec<WatchedSource>,
     pub relation: Relation,
-    pub board: Board,
+    pub board: AlarmMerger,
     /// The source that is furthest from what the others say.
     blamed: usize,
 }
@@ -56,9 +56,9 @@ crate::mirror!(Watcher {
     blamed
 });
 
-impl Post {
-    fn scene<'a>(&'a self, plan: &'a Plan, source: usize) -> Scene<'a> {
-        Scene {
+impl WatchedSource {
+    fn scene<'a>(&'a self, plan: &'a Plan, source: usize) -> SourceMoment<'a> {
+        SourceMoment {
             source: plan.source(source),
             zone: &plan.model.zone,
             habits: &self.sentry.habits,
@@ -69,7 +69,7 @@ impl Post {
 }
 
 impl Watcher {
-    pub fn take(&mut self, cx: &mut Context, reading: &Reading) {
+    pub fn take(&mut self, cx: &mut KindContext, reading: &Reading) {
         self.listen(cx, reading.time, reading.listening);
         cx.sensors
             .take(cx.plan, reading, Keep::Latest, &mut cx.effects.faults);
@@ -99,15 +99,15 @@ impl Watcher {
             self.end_round(cx, reading.time);
         }
         for &(source, value, is_trusted) in &values {
-            let post = &mut self.posts[source];
-            (post.value, post.is_fresh) = (value, true);
-            post.trusted = is_trusted.then_some(value).or(post.trusted);
+            let watched_source = &mut self.posts[source];
+            (watched_source.value, watched_source.is_fresh) = (value, true);
+            watched_source.trusted = is_trusted.then_some(value).or(watched_source.trusted);
         }
         if !values.is_empty()
             && self
                 .posts
                 .iter()
-                .all(|post| post.is_fresh || post.trusted.is_none())
+                .all(|watched_source| watched_source.is_fresh || watched_source.trusted.is_none())
         {
             self.end_round(cx, reading.time);
         }
@@ -141,23 +141,29 @@ impl Watcher {
     }
 
     /// A round is one value of each source. It ends when all have come, or one comes again.
-    fn end_round(&mut self, cx: &mut Context, time: Micros) {
-        let cell = |post: &mut Post| match std::mem::take(&mut post.is_fresh) {
-            true => Cell::number(post.value),
-            false => Cell::MISSING,
-        };
+    fn end_round(&mut self, cx: &mut KindContext, time: Micros) {
+        let cell =
+            |watched_source: &mut WatchedSource| match std::mem::take(&mut watched_source.is_fresh)
+            {
+                true => Cell::number(watched_source.value),
+                false => Cell::MISSING,
+            };
         let cells: Cells = self.posts.iter_mut().map(cell).collect();
         let learns = self.board.is_clear() && !cx.sensors.is_frozen;
         cx.sensors.history.record(time, &cells);
         cx.sensors.learned += u64::from(learns);
         self.board.count_round();
 
-        let row: smallvec::SmallVec<[f64; 8]> =
-            self.posts.iter().filter_map(|post| post.trusted).collect();
+        let row: smallvec::SmallVec<[f64; 8]> = self
+            .posts
+            .iter()
+            .filter_map(|watched_source| watched_source.trusted)
+            .collect();
         // A value from before a silence or a glitch would put the blame on the others.
         let mut sources = self.posts.iter().zip(&cx.sensors.series);
-        let is_outdated = sources
-            .any(|(post, series)| post.trusted.is_some() && series.cell_at(time).known().is_none());
+        let is_outdated = sources.any(|(watched_source, series)| {
+            watched_source.trusted.is_some() && series.cell_at(time).known().is_none()
+        });
         if row.len() < 2 || is_outdated {
             return;
         }
@@ -169,16 +175,17 @@ impl Watcher {
             .posts
             .iter_mut()
             .enumerate()
-            .filter(|(_, post)| post.trusted.is_some());
-        for (((source, post), value), (distance, spread)) in
+            .filter(|(_, watched_source)| watched_source.trusted.is_some());
+        for (((source, watched_source), value), (distance, spread)) in
             known.zip(&row).zip(self.relation.distances(&row))
         {
-            post.sentry
+            watched_source
+                .sentry
                 .relate(time, distance, leniency, cx.sensors.is_frozen);
-            post.others = value - distance * spread;
-            post.blame += BLAME_RATE * (distance - post.blame);
-            if post.blame.abs() > most {
-                (self.blamed, most) = (source, post.blame.abs());
+            watched_source.others = value - distance * spread;
+            watched_source.blame += BLAME_RATE * (distance - watched_source.blame);
+            if watched_source.blame.abs() > most {
+                (self.blamed, most) = (source, watched_source.blame.abs());
             }
         }
         if learns {
@@ -186,60 +193,70 @@ impl Watcher {
         }
     }
 
-    fn judge(&mut self, cx: &mut Context, source: usize, value: Value) {
+    fn judge(&mut self, cx: &mut KindContext, source: usize, value: Value) {
         let (plan, leniency) = (cx.plan, self.leniency(cx.plan));
-        let post = &mut self.posts[source];
+        let watched_source = &mut self.posts[source];
         let stale = plan
             .source(source)
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
-        post.sentry.skip(post.silence.hear(value.time, stale));
-        let change = post
+        watched_source
             .sentry
-            .take(value, leniency, self.blamed == source, cx.sensors.is_frozen);
-        let scene = post.scene(plan, source);
+            .skip(watched_source.silence.hear(value.time, stale));
+        let change = watched_source.sentry.take(
+            value,
+            leniency,
+            self.blamed == source,
+            cx.sensors.is_frozen,
+        );
+        let scene = watched_source.scene(plan, source);
         let silent = self
             .board
             .trouble(source)
             .is_some_and(|alarm| alarm.reason == AlarmReason::Silent);
         // What was wrong before it fell silent may still be.
         let again = || {
-            post.sentry
+            watched_source
+                .sentry
                 .found(self.blamed == source)
-                .map(|(aspect, sign)| Change::Found(aspect, sign))
+                .map(|(aspect, sign)| TroubleChange::Found(aspect, sign))
         };
-        let change = change.or_else(|| silent.then(|| again().unwrap_or(Change::Passed)));
+        let change = change.or_else(|| silent.then(|| again().unwrap_or(TroubleChange::Passed)));
         let change = change.or_else(|| self.board.trouble(source).is_none().then(again).flatten());
         match (change, self.board.trouble(source)) {
-            (Some(Change::Found(aspect, sign)), _) => self
+            (Some(TroubleChange::Found(aspect, sign)), _) => self
                 .board
-                .open(source, scene.found(aspect, sign, post.others)),
+                .open(source, scene.found(aspect, sign, watched_source.others)),
             (Some(how), Some(alarm)) => self
                 .board
                 .close(source, scene.ended(alarm, value.time, how)),
             _ => {}
         }
-        if matches!(change, Some(Change::Accepted | Change::Approved)) {
+        if matches!(
+            change,
+            Some(TroubleChange::Accepted | TroubleChange::Approved)
+        ) {
             self.forget_relation();
         }
     }
 
     /// Takes every source's trouble as normal.
-    pub fn accept(&mut self, cx: &mut Context, now: Micros) {
+    pub fn accept(&mut self, cx: &mut KindContext, now: Micros) {
         if self.board.is_clear() {
             return;
         }
-        for (source, post) in self.posts.iter_mut().enumerate() {
+        for (source, watched_source) in self.posts.iter_mut().enumerate() {
             let Some(alarm) = self.board.trouble(source) else {
                 continue;
             };
-            let closing = post
-                .scene(cx.plan, source)
-                .ended(alarm, now, Change::Approved);
+            let closing =
+                watched_source
+                    .scene(cx.plan, source)
+                    .ended(alarm, now, TroubleChange::Approved);
             if alarm.reason == AlarmReason::Silent {
-                (post.silence.is_accepted, post.trusted) = (true, None);
+                (watched_source.silence.is_accepted, watched_source.trusted) = (true, None);
             }
-            post.sentry.accept(post.silence.heard);
+            watched_source.sentry.accept(watched_source.silence.heard);
             self.board.close(source, closing);
         }
         self.forget_relation();
@@ -249,9 +266,9 @@ impl Watcher {
     /// What the sources say of each other is learned anew.
     pub fn forget_relation(&mut self) {
         self.relation = Relation::default();
-        for post in &mut self.posts {
-            post.sentry.habits.relation = Default::default();
-            post.blame = 0.0;
+        for watched_source in &mut self.posts {
+            watched_source.sentry.habits.relation = Default::default();
+            watched_source.blame = 0.0;
         }
     }
 
@@ -259,32 +276,35 @@ impl Watcher {
     pub fn due(&self) -> Option<Micros> {
         self.posts
             .iter()
-            .filter_map(|post| post.silence.due(ACCEPTED_AFTER))
+            .filter_map(|watched_source| watched_source.silence.due(ACCEPTED_AFTER))
             .min()
     }
 
     /// Finds the sources that have been silent for too long by `now`.
-    pub fn listen(&mut self, cx: &mut Context, now: Micros, listening: Micros) {
-        self.posts
-            .iter_mut()
-            .for_each(|post| post.silence.listen(listening, now, ACCEPTED_AFTER));
+    pub fn listen(&mut self, cx: &mut KindContext, now: Micros, listening: Micros) {
+        self.posts.iter_mut().for_each(|watched_source| {
+            watched_source
+                .silence
+                .listen(listening, now, ACCEPTED_AFTER)
+        });
         while let Some(due) = self.due().filter(|due| *due <= now) {
-            for (source, post) in self.posts.iter_mut().enumerate() {
-                if post.silence.due(ACCEPTED_AFTER) != Some(due) {
+            for (source, watched_source) in self.posts.iter_mut().enumerate() {
+                if watched_source.silence.due(ACCEPTED_AFTER) != Some(due) {
                     continue;
                 }
-                post.silence.is_accepted = std::mem::replace(&mut post.silence.is_found, true);
-                let scene = post.scene(cx.plan, source);
+                watched_source.silence.is_accepted =
+                    std::mem::replace(&mut watched_source.silence.is_found, true);
+                let scene = watched_source.scene(cx.plan, source);
                 match self
                     .board
                     .trouble(source)
-                    .filter(|_| post.silence.is_accepted)
+                    .filter(|_| watched_source.silence.is_accepted)
                 {
                     Some(alarm) => {
                         self.board
-                            .close(source, scene.ended(alarm, due, Change::Accepted));
+                            .close(source, scene.ended(alarm, due, TroubleChange::Accepted));
                         // The others go on without it.
-                        post.trusted = None;
+                        watched_source.trusted = None;
                     }
                     None => self.board.open(
                         source,
@@ -296,7 +316,7 @@ impl Watcher {
         }
     }
 
-    pub fn publish(&mut self, cx: &mut Context, now: Micros) {
+    pub fn publish(&mut self, cx: &mut KindContext, now: Micros) {
         cx.effects.alarms.extend(self.board.change(timestamp(now)));
     }
 }

@@ -3,9 +3,9 @@
 
 use std::borrow::Cow;
 
-use super::keeper::{Grain, History};
 use super::lines::Lines;
 use super::resample::Mean;
+use super::retention::{Granularity, History};
 use super::table::Table;
 use crate::time::Micros;
 
@@ -47,7 +47,7 @@ impl History {
                 rows: empty(&self.rows),
                 parts: self.parts.as_ref().map(empty),
                 hours: hours.map(|(hours, _)| (empty(hours), Mean::default())),
-                ..Self::new(Grain::Samples)
+                ..Self::new(Granularity::Samples)
             })
         })
     }
@@ -67,7 +67,7 @@ impl History {
             rows: merge_tables([&self.rows, &frozen.rows]),
             hours: hours.map(|(own, frozen)| (merge_tables([&own.0, &frozen.0]), Mean::default())),
             lines: Lines::of(merge(self.lines.iter(), frozen.lines.iter())),
-            ..Self::new(Grain::Samples)
+            ..Self::new(Granularity::Samples)
         })
     }
 }

@@ -3,13 +3,13 @@
 mod former;
 mod freezes;
 mod frozen;
-mod keeper;
 mod lines;
 mod resample;
+mod retention;
 mod storing;
 mod table;
 #[cfg(test)]
 mod tests;
 
-pub use keeper::{Grain, History};
+pub use retention::{Granularity, History};
 pub use table::Cell;

@@ -1,7 +1,7 @@
 //! A history as sections of a checkpoint.
 
 use super::former::FormerTables;
-use super::keeper::{Grain, History};
+use super::retention::{Granularity, History};
 use crate::stored::{self, Mirror, Sections, Unfit};
 
 impl History {
@@ -17,7 +17,7 @@ impl History {
     }
 
     /// Formats 1 and 2 have only the first of the sections.
-    pub fn get(sections: &Sections, grain: Grain) -> Result<Self, Unfit> {
+    pub fn get(sections: &Sections, grain: Granularity) -> Result<Self, Unfit> {
         let (mut own, former, frozen): (Self, _, Option<stored::Frozen>) =
             (sections.restore()?, sections.find()?, sections.find()?);
         let whole = || {

@@ -3,7 +3,7 @@ use crate::time::{DAY, HOUR, MINUTE, Micros};
 
 /// Steps of five minutes, in which the target is the number of the hour and the input its negative.
 fn filled(days: i64) -> History {
-    let mut history = History::new(Grain::Steps(5 * MINUTE));
+    let mut history = History::new(Granularity::Steps(5 * MINUTE));
     for minute in 1..=days * 24 * 60 {
         let hour = ((minute - 1) / 60) as f64;
         let cells = [Cell::number(hour), Cell::number(-hour)];
@@ -25,7 +25,7 @@ const BOTH: [(Option<usize>, Option<Micros>); 2] = [(Some(0), None), (Some(1), N
 #[test]
 fn a_longer_step_reaches_back_eight_weeks_without_a_seam() {
     let mut history = filled(70);
-    history.rearrange(Grain::Steps(HOUR), &BOTH);
+    history.rearrange(Granularity::Steps(HOUR), &BOTH);
     let hours = column(&history, 0);
     assert!(hours.len() >= 8 * 7 * 24);
     let expected =
@@ -36,7 +36,7 @@ fn a_longer_step_reaches_back_eight_weeks_without_a_seam() {
 #[test]
 fn a_shorter_step_has_the_latest_parts_and_the_hours_before_them() {
     let mut history = filled(70);
-    history.rearrange(Grain::Steps(MINUTE), &BOTH);
+    history.rearrange(Granularity::Steps(MINUTE), &BOTH);
     let minutes = column(&history, 1);
     assert!(minutes.len() as i64 * MINUTE > DAY);
     assert_eq!(minutes.last(), Some(&(70 * DAY, -1679.0)));
@@ -49,7 +49,7 @@ fn columns_follow_their_sources() {
     let mut history = filled(1);
     let input = column(&history, 1);
     history.rearrange(
-        Grain::Steps(5 * MINUTE),
+        Granularity::Steps(5 * MINUTE),
         &[(Some(0), None), (None, None), (Some(1), None)],
     );
     assert_eq!(column(&history, 2), input);
@@ -59,7 +59,7 @@ fn columns_follow_their_sources() {
 #[test]
 fn an_hourly_sensor_gives_its_readings_as_they_are_once_the_step_is_an_hour() {
     let mut history = filled(1);
-    history.rearrange(Grain::Steps(HOUR), &[(Some(0), Some(HOUR))]);
+    history.rearrange(Granularity::Steps(HOUR), &[(Some(0), Some(HOUR))]);
     assert_eq!(
         column(&history, 0)[1..3],
         [(2 * HOUR, 2.0), (3 * HOUR, 3.0)]
@@ -68,7 +68,7 @@ fn an_hourly_sensor_gives_its_readings_as_they_are_once_the_step_is_an_hour() {
 
 #[test]
 fn a_large_level_a_zero_and_a_word_come_back_as_they_were() {
-    let mut history = History::new(Grain::Samples);
+    let mut history = History::new(Granularity::Samples);
     let word = Cell {
         value: 0.0,
         indicator: Some(3),
@@ -86,7 +86,7 @@ fn a_large_level_a_zero_and_a_word_come_back_as_they_were() {
 
 #[test]
 fn a_replay_takes_in_the_rows_that_come_meanwhile() {
-    let mut history = History::new(Grain::Samples);
+    let mut history = History::new(Granularity::Samples);
     (0..3).for_each(|time| history.record(time, &[Cell::number(1.0)]));
     history.start_replay();
     assert_eq!(history.next_replayed(), Some(0));

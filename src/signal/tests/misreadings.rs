@@ -1,7 +1,7 @@
 //! Totals that are wrong for hours, and large uses that are real.
 
 use crate::engine::rig::*;
-use crate::model::Span;
+use crate::model::ChartSpan;
 
 const STEP: Micros = 5 * MINUTE;
 const DAYS: usize = 7;
@@ -36,7 +36,7 @@ fn run(totals: &[f64]) -> Rig {
 
 /// The use in each hour, as the history has it.
 fn learned(rig: &Rig) -> Vec<(Micros, f64)> {
-    let chart = rig.engine.look_back("m", "", Span::Week).unwrap();
+    let chart = rig.engine.look_back("m", "", ChartSpan::Week).unwrap();
     let points = chart.past.iter();
     points
         .filter_map(|point| Some((point.time.as_microsecond(), point.observed?)))

@@ -54,7 +54,8 @@ fn a_sensor_that_sends_only_its_fault_code_is_not_stale_and_gets_no_confident_fo
     assert!(made[7..].iter().all(|made| numeric(made).bounds.is_none()));
     let status = rig.status();
     assert!(
-        status.state == State::Predicting && status.not_learning.unwrap().contains("fault code")
+        status.state == InstanceState::Predicting
+            && status.not_learning.unwrap().contains("fault code")
     );
 }
 
@@ -78,7 +79,9 @@ fn an_estimate_goes_on_while_its_input_sends_a_fault_code() {
         );
     }
     let status = rig.status();
-    assert!(status.state == State::Predicting && status.fault_codes == ["65535.0 from a on t"]);
+    assert!(
+        status.state == InstanceState::Predicting && status.fault_codes == ["65535.0 from a on t"]
+    );
 }
 
 #[test]
@@ -175,7 +178,7 @@ fn an_overheat_is_published() {
     rig.series(room(3, 4), STEP);
     let made = rig.series((0..15).map(|_| 600.0 + random.normal()), STEP);
     assert!(made.len() == 15 && made.iter().all(|made| numeric(made).observed > Some(500.0)));
-    assert_eq!(rig.status().state, State::Predicting);
+    assert_eq!(rig.status().state, InstanceState::Predicting);
 }
 
 #[test]

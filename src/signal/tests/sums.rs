@@ -172,12 +172,12 @@ fn a_silent_term_is_named_and_its_last_value_is_no_label() {
         rig.report("a", reading(START - MINUTE, 20.0), 2 * SECOND);
         assert_eq!(rig.status().waiting_for, ["v on b"]);
         live(&mut rig, 0..200, ["a", "b"], LAG);
-        assert_eq!(rig.status().state, State::Predicting);
+        assert_eq!(rig.status().state, InstanceState::Predicting);
         live(&mut rig, 200..205, ["a", "other"], LAG);
         let (status, made) = (rig.status(), rig.predictions().len());
         assert_eq!(
             (status.state, status.stale),
-            (State::Stale, vec!["v on b".into()])
+            (InstanceState::Stale, vec!["v on b".into()])
         );
         live(&mut rig, 205..230, ["a", "other"], LAG);
         assert_eq!(
@@ -185,7 +185,7 @@ fn a_silent_term_is_named_and_its_last_value_is_no_label() {
             (status.learned, made)
         );
         live(&mut rig, 230..232, ["a", "b"], LAG);
-        assert_eq!(rig.status().state, State::Predicting);
+        assert_eq!(rig.status().state, InstanceState::Predicting);
         assert_eq!(observed(&rig).last(), Some(&(2.0 * load(231))));
     }
 }
@@ -218,7 +218,7 @@ fn a_forecast_goes_on_while_its_input_lacks_a_term() {
     let status = rig.status();
     assert_eq!(
         (rig.predictions().len(), status.state),
-        (100, State::Predicting)
+        (100, InstanceState::Predicting)
     );
     assert_eq!(status.stale, ["b"]);
 }

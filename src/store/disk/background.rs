@@ -40,7 +40,7 @@ struct Work {
 }
 
 #[derive(Default)]
-struct Shared {
+struct BackgroundShared {
     work: Mutex<Work>,
     /// Condition variables: one for each thread, and one for whoever waits for both.
     sync_asked: Condvar,
@@ -48,7 +48,7 @@ struct Shared {
     progressed: Condvar,
 }
 
-impl Shared {
+impl BackgroundShared {
     fn wait_while(
         &self,
         signal: &Condvar,
@@ -63,7 +63,7 @@ impl Shared {
 
 /// Dropping it abandons the work that is left.
 pub struct Background {
-    shared: Arc<Shared>,
+    shared: Arc<BackgroundShared>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -121,7 +121,7 @@ impl Drop for Background {
     }
 }
 
-fn keep_syncing(shared: &Shared, files: &Files, synced: &dyn Fn()) {
+fn keep_syncing(shared: &BackgroundShared, files: &Files, synced: &dyn Fn()) {
     // The last segment whose name, and all before which, are known to be on the device.
     let mut settled = 0;
     loop {
@@ -154,7 +154,7 @@ fn keep_syncing(shared: &Shared, files: &Files, synced: &dyn Fn()) {
     }
 }
 
-fn keep_changing(shared: &Shared, files: &Files) {
+fn keep_changing(shared: &BackgroundShared, files: &Files) {
     let mut pause = FIRST_PAUSE;
     loop {
         let idle = |work: &Work| work.changes.is_empty();

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::folder::{self, Folder, UNFINISHED, absent_is_fine, locked};
 use crate::store::format::{checkpoint_header, read_checkpoint};
-use crate::store::seam::{Found, Generation, Group, Name};
+use crate::store::seam::{CheckpointGroup, CheckpointName, Generation, StoredCheckpoint};
 
 const CURRENT: &str = "ckpt";
 const PREVIOUS: &str = "prev";
@@ -26,13 +26,13 @@ pub struct Checkpoints {
 
 #[derive(Default)]
 struct Inventory {
-    items: BTreeMap<Group, BTreeSet<String>>,
+    items: BTreeMap<CheckpointGroup, BTreeSet<String>>,
     /// Whether the note says the same.
     noted: bool,
 }
 
 impl Inventory {
-    fn add(&mut self, group: &Group, item: &str) {
+    fn add(&mut self, group: &CheckpointGroup, item: &str) {
         let items = self.items.entry(group.clone()).or_default();
         self.noted &= !items.insert(item.into());
     }
@@ -53,7 +53,7 @@ impl Checkpoints {
                 && parts.iter().all(|part| is_plain(part))
             {
                 let (model, meaning) = (model.into(), meaning.into());
-                inventory.add(&Group { model, meaning }, item);
+                inventory.add(&CheckpointGroup { model, meaning }, item);
             }
         }
         let inventory = Mutex::new(inventory);
@@ -64,11 +64,11 @@ impl Checkpoints {
         self.folder.root().join("models")
     }
 
-    fn home(&self, group: &Group) -> PathBuf {
+    fn home(&self, group: &CheckpointGroup) -> PathBuf {
         self.models().join(&group.model).join(&group.meaning)
     }
 
-    fn path(&self, name: &Name, generation: Generation) -> PathBuf {
+    fn path(&self, name: &CheckpointName, generation: Generation) -> PathBuf {
         let ending = match generation {
             Generation::Current => CURRENT,
             Generation::Previous => PREVIOUS,
@@ -76,19 +76,19 @@ impl Checkpoints {
         (self.home(&name.group).join(&name.item)).with_extension(ending)
     }
 
-    pub fn groups(&self) -> io::Result<Vec<Group>> {
+    pub fn groups(&self) -> io::Result<Vec<CheckpointGroup>> {
         let mut groups: BTreeSet<_> = locked(&self.inventory).items.keys().cloned().collect();
         for model in folder::list(&self.models())? {
             for meaning in folder::list(&self.models().join(&model))? {
                 let model = model.clone();
-                groups.insert(Group { model, meaning });
+                groups.insert(CheckpointGroup { model, meaning });
             }
         }
         groups.retain(|group| is_plain(&group.model) && is_plain(&group.meaning));
         Ok(groups.into_iter().collect())
     }
 
-    pub fn items(&self, group: &Group) -> io::Result<Vec<String>> {
+    pub fn items(&self, group: &CheckpointGroup) -> io::Result<Vec<String>> {
         let known = locked(&self.inventory).items.get(group).cloned();
         let mut items = known.unwrap_or_default();
         for file in folder::list(&self.home(group))? {
@@ -99,14 +99,20 @@ impl Checkpoints {
         Ok(items.into_iter().collect())
     }
 
-    pub fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found> {
+    pub fn read(
+        &self,
+        name: &CheckpointName,
+        generation: Generation,
+    ) -> anyhow::Result<StoredCheckpoint> {
         let path = self.path(name, generation);
         let found = match absent_is_fine(fs::read(&path)) {
             Ok(Some(file)) => read_checkpoint(file.into()).map_err(anyhow::Error::from),
-            Ok(None) if path.with_extension(UNFINISHED).exists() => Ok(Found::Unfinished),
-            Ok(None) => Ok(Found::Absent),
+            Ok(None) if path.with_extension(UNFINISHED).exists() => {
+                Ok(StoredCheckpoint::Unfinished)
+            }
+            Ok(None) => Ok(StoredCheckpoint::Absent),
             Err(error) if Errno::from_io_error(&error) == Some(Errno::IO) => {
-                Ok(Found::Damaged(error.to_string()))
+                Ok(StoredCheckpoint::Damaged(error.to_string()))
             }
             Err(error) => Err(error.into()),
         };
@@ -114,7 +120,7 @@ impl Checkpoints {
     }
 
     /// Stores checkpoints of different names, and keeps each one's predecessor.
-    pub fn save(&self, checkpoints: &[(&Name, &[u8])]) -> io::Result<()> {
+    pub fn save(&self, checkpoints: &[(&CheckpointName, &[u8])]) -> io::Result<()> {
         let paths = (checkpoints.iter()).map(|(name, _)| self.path(name, Generation::Current));
         let paths = paths.collect::<Vec<_>>();
         let unfinished = paths.iter().map(|path| path.with_extension(UNFINISHED));
@@ -151,9 +157,10 @@ impl Checkpoints {
         if std::mem::replace(&mut inventory.noted, true) {
             return;
         }
-        let lines = (inventory.items.iter()).flat_map(|(Group { model, meaning }, items)| {
-            (items.iter()).map(move |item| format!("{model}/{meaning}/{item}\n"))
-        });
+        let lines =
+            (inventory.items.iter()).flat_map(|(CheckpointGroup { model, meaning }, items)| {
+                (items.iter()).map(move |item| format!("{model}/{meaning}/{item}\n"))
+            });
         let text: String = lines.collect();
         drop(inventory);
         // Without room for it, the checkpoints are safe all the same.
@@ -165,7 +172,10 @@ impl Checkpoints {
     /// Removes entries from the inventory. This comes before a deletion, which a start would otherwise take
     /// for a loss. Removing the note needs no room on the disk, and serves for any number of deletions in a
     /// row.
-    fn strike(&self, edit: impl FnOnce(&mut BTreeMap<Group, BTreeSet<String>>)) -> io::Result<()> {
+    fn strike(
+        &self,
+        edit: impl FnOnce(&mut BTreeMap<CheckpointGroup, BTreeSet<String>>),
+    ) -> io::Result<()> {
         self.folder.remove_note(INVENTORY_NOTE)?;
         let mut inventory = locked(&self.inventory);
         edit(&mut inventory.items);
@@ -173,9 +183,9 @@ impl Checkpoints {
         Ok(())
     }
 
-    pub fn forget(&self, names: &[&Name]) -> io::Result<()> {
+    pub fn forget(&self, names: &[&CheckpointName]) -> io::Result<()> {
         self.strike(|groups| {
-            for Name { group, item } in names {
+            for CheckpointName { group, item } in names {
                 groups.get_mut(group).map(|items| items.remove(item));
             }
         })?;
@@ -188,7 +198,7 @@ impl Checkpoints {
         (groups.into_iter()).try_for_each(|group| folder::sync(&self.home(group)))
     }
 
-    pub fn remove(&self, group: &Group) -> io::Result<()> {
+    pub fn remove(&self, group: &CheckpointGroup) -> io::Result<()> {
         self.strike(|groups| drop(groups.remove(group)))?;
         absent_is_fine(fs::remove_dir_all(self.home(group)))?;
         let model = self.models().join(&group.model);
@@ -198,7 +208,7 @@ impl Checkpoints {
         Ok(())
     }
 
-    pub fn rename(&self, from: &Group, to: &Group) -> io::Result<()> {
+    pub fn rename(&self, from: &CheckpointGroup, to: &CheckpointGroup) -> io::Result<()> {
         self.strike(|groups| {
             let moved = groups.remove(from);
             groups.extend(moved.map(|items| (to.clone(), items)));
@@ -216,7 +226,7 @@ impl Checkpoints {
     }
 
     /// Moves a file into `damaged`, under a name that is not yet taken.
-    pub fn set_aside(&self, name: &Name, generation: Generation) -> io::Result<()> {
+    pub fn set_aside(&self, name: &CheckpointName, generation: Generation) -> io::Result<()> {
         let (path, damaged) = (
             self.path(name, generation),
             self.folder.root().join("damaged"),

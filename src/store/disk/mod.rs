@@ -16,7 +16,10 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::format;
-use super::seam::{Change, Found, Generation, Group, Name, Records, Segment, Status, Store};
+use super::seam::{
+    Change, CheckpointGroup, CheckpointName, Generation, Segment, SegmentRecords, Status, Store,
+    StoredCheckpoint,
+};
 use background::{Background, Files};
 use checkpoints::Checkpoints;
 use folder::{Folder, absent_is_fine};
@@ -70,7 +73,7 @@ impl Store for Disk {
         self.files.segments.expected()
     }
 
-    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<Records>> {
+    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<SegmentRecords>> {
         for retired in [false, true] {
             let path = self.files.segments.path(Segment { number, retired });
             let named = || path.display().to_string();
@@ -105,15 +108,19 @@ impl Store for Disk {
         self.background.sync(self.finished.drain(..).chain(tail));
     }
 
-    fn groups(&self) -> io::Result<Vec<Group>> {
+    fn groups(&self) -> io::Result<Vec<CheckpointGroup>> {
         self.files.checkpoints.groups()
     }
 
-    fn items(&self, group: &Group) -> io::Result<Vec<String>> {
+    fn items(&self, group: &CheckpointGroup) -> io::Result<Vec<String>> {
         self.files.checkpoints.items(group)
     }
 
-    fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found> {
+    fn read(
+        &self,
+        name: &CheckpointName,
+        generation: Generation,
+    ) -> anyhow::Result<StoredCheckpoint> {
         self.files.checkpoints.read(name, generation)
     }
 

@@ -74,7 +74,7 @@ fn send(client: &TestClient, start: u64, rounds: std::ops::Range<u64>) {
     let publish = |topic: &str, payload: Vec<u8>| {
         client.inner.publish(Publish::at_least_once(topic, payload))
     };
-    // The fleets grow from one device, so that some start from the others' lore.
+    // The fleets grow from one device, so that some start from the others' fleet model.
     let devices = |round: u64| DEVICES.min(1 + round.saturating_sub(40) / 10);
     for round in rounds {
         let (mut random, at) = (Random::new(round), start + 1000 * round);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use angd::durable::suspects::checksum;
+use angd::durable::crash_guard::checksum;
 use angd::engine::{Event, EventKind, PARTITIONS, partition};
 use angd::random::Random;
 use rustix::process::Signal;

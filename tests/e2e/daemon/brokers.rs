@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use angd::config::Mqtt;
-use angd::mqtt::Options;
+use angd::mqtt::ClientOptions;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -161,7 +161,7 @@ fn certificates_are_verified_both_ways() {
         }),
         ..Mqtt::from_url(&url).unwrap()
     };
-    predicts(&TestClient::with(Options::new(mqtt, "test", &[PREDICTIONS])).unwrap());
+    predicts(&TestClient::with(ClientOptions::new(mqtt, "test", &[PREDICTIONS])).unwrap());
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn the_embedded_broker_takes_users_and_tls() {
             ca_file: Some(ca.clone()),
             ..mqtt
         };
-        TestClient::with(Options::new(mqtt, "test", &[PREDICTIONS]))
+        TestClient::with(ClientOptions::new(mqtt, "test", &[PREDICTIONS]))
     };
     for refused in [
         "mqtt://ada:sesame@",

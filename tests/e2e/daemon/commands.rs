@@ -6,7 +6,7 @@ use std::sync::Weak;
 
 use angd::control::{self, Request};
 use angd::durable::Durable;
-use angd::engine::{Output, Word};
+use angd::engine::{InstanceCommand, Output};
 use angd::random::Random;
 use angd::time::{HOUR, MINUTE};
 use tempfile::TempDir;
@@ -167,7 +167,7 @@ fn any_request(random: &mut Random) -> Request {
             new: other,
         },
         turn => Request::Tell {
-            word: [Word::Freeze, Word::Resume][turn % 2],
+            word: [InstanceCommand::Freeze, InstanceCommand::Resume][turn % 2],
             model,
             key: Some(key),
         },

@@ -4,7 +4,7 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use angd::durable::{Arrival, Durable};
+use angd::durable::{ArrivedMessage, Durable};
 use angd::engine::Output;
 use angd::store::{Memory, Store};
 use serde_json::Value;
@@ -132,7 +132,7 @@ fn a_start_gets_past_an_event_that_kills_it_and_loses_no_other() {
         // The broker sends it again: because it was not acknowledged, or because it is retained.
         for (dup, retained) in [(true, false), (false, true)] {
             let (topic, payload) = PLANT.reading(fatal - 1);
-            let arrival = Arrival {
+            let arrival = ArrivedMessage {
                 topic,
                 payload: payload.into(),
                 retained,

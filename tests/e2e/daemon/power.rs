@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use angd::durable::{Arrival, Durable, Receipts, SYNC_INTERVAL};
+use angd::durable::{ArrivedMessage, Durable, Receipts, SYNC_INTERVAL};
 use angd::engine::Output;
 use angd::random::Random;
 use angd::store::{Memory, Store};
@@ -99,7 +99,7 @@ impl Site {
 
     fn deliver(&mut self) {
         let (number, (topic, payload)) = (self.next, PLANT.reading(self.next));
-        let arrival = Arrival {
+        let arrival = ArrivedMessage {
             topic,
             payload: payload.into(),
             retained: false,

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use angd::control::{Line, Request};
-use angd::durable::{self, Arrival, Durable};
+use angd::control::{CommandChannel, Request};
+use angd::durable::{self, ArrivedMessage, Durable};
 use angd::engine::Output;
-use angd::store::{self, Disk, Found};
+use angd::store::{self, Disk, StoredCheckpoint};
 use angd::time::SECOND;
 use bytes::Bytes;
 use tempfile::TempDir;
@@ -46,7 +46,7 @@ pub fn feed(durable: &mut Durable, plant: Plant, numbers: Range<u64>) -> Vec<Byt
         let payload = payload.into();
         durable.record(
             at,
-            Arrival {
+            ArrivedMessage {
                 topic,
                 payload,
                 retained: false,
@@ -215,7 +215,7 @@ fn seeded_state_is_not_overwritten_by_a_journal_that_was_still_to_replay() {
         .map(|path| fs::read(path).unwrap());
     let seeds = seeds
         .map(|bytes| match store::read_checkpoint(bytes.into()) {
-            Ok(Found::Sound { format, bytes }) => {
+            Ok(StoredCheckpoint::Sound { format, bytes }) => {
                 durable::decode_checkpoint(format, &bytes).unwrap()
             }
             other => panic!("{other:?}"),
@@ -225,7 +225,7 @@ fn seeded_state_is_not_overwritten_by_a_journal_that_was_still_to_replay() {
     let mut running = open(&folder, MODELS);
     feed(&mut running, PLANT, 1000..1500);
     drop(running);
-    let mut line = Line::open(folder.path(), None).unwrap();
+    let mut line = CommandChannel::open(folder.path(), None).unwrap();
     for seed in seeds.iter().filter(|seed| seed.id.key.is_some()) {
         line.ask(Request::Seed {
             format: seed.format,

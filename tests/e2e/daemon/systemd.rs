@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use angd::config::Config;
-use angd::daemon::{Daemon, Vitals};
+use angd::daemon::{Daemon, HealthState};
 use rustix::process::Signal;
 
 use super::plant::HEAT;
@@ -92,8 +92,8 @@ fn lines_for_journald_start_with_their_priority_and_have_no_time() {
 async fn the_beat_stops_while_the_engine_is_stuck() {
     let angd = Angd::prepare(&Broker::Embedded, HEAT);
     let config = Config::load(&angd.config_file()).unwrap();
-    let vitals = Arc::<Vitals>::default();
-    let daemon = Daemon::start(config, Default::default(), vitals.clone())
+    let health_state = Arc::<HealthState>::default();
+    let daemon = Daemon::start(config, Default::default(), health_state.clone())
         .await
         .unwrap();
     let ((release, held), (entered, stuck)) =
@@ -103,9 +103,9 @@ async fn the_beat_stops_while_the_engine_is_stuck() {
     };
     daemon.queries.send(Box::new(block)).await.unwrap();
     stuck.await.unwrap();
-    let beat = vitals.last_beat();
+    let beat = health_state.last_beat();
     tokio::time::sleep(Duration::from_millis(1500)).await;
-    assert_eq!(vitals.last_beat(), beat);
+    assert_eq!(health_state.last_beat(), beat);
     drop(release);
-    wait_until("the beat", || vitals.last_beat() > beat);
+    wait_until("the beat", || health_state.last_beat() > beat);
 }

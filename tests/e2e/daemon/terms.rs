@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpListener;
 
 use angd::config::Mqtt;
-use angd::mqtt::{Options, Publish};
+use angd::mqtt::{ClientOptions, Publish};
 use tempfile::TempDir;
 
 use super::brokers::{authority, predicts, read_packet, says};
@@ -112,9 +112,9 @@ fn a_lost_session_is_logged() {
     angd.resume();
     angd.stop();
     assert!(!angd.log().contains("no longer had"));
-    let clean = Options {
+    let clean = ClientOptions {
         client_id: "own".into(),
-        ..Options::new(Mqtt::from_url(&mosquitto.url()).unwrap(), "", &[])
+        ..ClientOptions::new(Mqtt::from_url(&mosquitto.url()).unwrap(), "", &[])
     };
     drop(TestClient::with(clean).unwrap());
     angd.resume();

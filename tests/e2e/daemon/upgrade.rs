@@ -6,9 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use angd::control::{Line, Request};
+use angd::control::{CommandChannel, Request};
 use angd::durable::Durable;
-use angd::store::{Change, Disk, Found, Generation, Group, Name, Records, Segment, Status, Store};
+use angd::store::{
+    Change, CheckpointGroup, CheckpointName, Disk, Generation, Segment, SegmentRecords, Status,
+    Store, StoredCheckpoint,
+};
 use angd::stored::FORMAT;
 use tempfile::TempDir;
 
@@ -62,7 +65,7 @@ impl Store for Doomed {
     fn segments(&self) -> io::Result<Vec<Segment>> {
         self.disk.segments()
     }
-    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<Records>> {
+    fn read_segment(&mut self, number: u64) -> anyhow::Result<Option<SegmentRecords>> {
         self.disk.read_segment(number)
     }
     fn begin_segment(&mut self) -> u64 {
@@ -77,13 +80,17 @@ impl Store for Doomed {
     fn sync(&mut self) {
         self.disk.sync()
     }
-    fn groups(&self) -> io::Result<Vec<Group>> {
+    fn groups(&self) -> io::Result<Vec<CheckpointGroup>> {
         self.disk.groups()
     }
-    fn items(&self, group: &Group) -> io::Result<Vec<String>> {
+    fn items(&self, group: &CheckpointGroup) -> io::Result<Vec<String>> {
         self.disk.items(group)
     }
-    fn read(&self, name: &Name, generation: Generation) -> anyhow::Result<Found> {
+    fn read(
+        &self,
+        name: &CheckpointName,
+        generation: Generation,
+    ) -> anyhow::Result<StoredCheckpoint> {
         self.disk.read(name, generation)
     }
     fn status(&self) -> Status {
@@ -203,7 +210,7 @@ fn of_two_states_with_one_meaning_the_one_with_more_readings_goes_on() {
 fn no_old_state_comes_back_after_a_reset() {
     let folder = site();
     for (model, key) in [("ang", None), ("retired", Some("")), ("room", Some("hall"))] {
-        let mut line = Line::open(folder.path(), None).unwrap();
+        let mut line = CommandChannel::open(folder.path(), None).unwrap();
         line.ask(Request::Reset {
             model: model.into(),
             key: key.map(Into::into),

@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use angd::config::Mqtt;
-use angd::mqtt::{Client, Event, Message, Options, Publish};
+use angd::mqtt::{Client, ClientEvent, ClientOptions, Message, Publish};
 use tokio::runtime::Runtime;
 
 use super::DEADLINE;
@@ -19,17 +19,22 @@ pub struct TestClient {
 impl TestClient {
     /// Returns once it is subscribed.
     pub fn connect(url: &str, filters: &[&str]) -> Self {
-        Self::with(Options::new(Mqtt::from_url(url).unwrap(), "test", filters)).unwrap()
+        Self::with(ClientOptions::new(
+            Mqtt::from_url(url).unwrap(),
+            "test",
+            filters,
+        ))
+        .unwrap()
     }
 
-    pub fn with(options: Options) -> anyhow::Result<Self> {
+    pub fn with(options: ClientOptions) -> anyhow::Result<Self> {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.worker_threads(1).enable_all().build()?;
         let (inner, mut events) = runtime.block_on(Client::connect(options))?;
         let (sender, messages) = channel();
         runtime.spawn(async move {
             while let Some(event) = events.recv().await {
-                if let Event::Messages(messages) = event {
+                if let ClientEvent::Messages(messages) = event {
                     messages
                         .into_iter()
                         .for_each(|message| drop(sender.send(message)));

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::filter::Filter;
+use super::filter::LagFilter;
 use crate::config::Response;
 use crate::model::sensors::Sensors;
-use crate::signal::{Cell, Grain, History, Timeline};
+use crate::signal::{Cell, Granularity, History, Timeline};
 use crate::time::Micros;
 
 /// The name under which a column is kept while its input has another response.
@@ -40,7 +40,7 @@ pub fn swap(sensors: &mut Sensors, swaps: Vec<(usize, [String; 2])>) {
         sensors.retired.push(retired);
     }
     let columns: Vec<_> = columns.into_iter().map(|from| (from, None)).collect();
-    sensors.history.rearrange(Grain::Samples, &columns);
+    sensors.history.rearrange(Granularity::Samples, &columns);
 }
 
 /// Works out a response from a column that has none, by the time of each label. That needs a label for
@@ -59,7 +59,7 @@ pub fn filtered(
     if 2 * gaps.filter(|gap| *gap <= longest).count() < rows.len() {
         return HashMap::new();
     }
-    let (mut timeline, mut filter, mut last) = (Timeline::default(), Filter::default(), None);
+    let (mut timeline, mut filter, mut last) = (Timeline::default(), LagFilter::default(), None);
     let felt = |(time, row): (Micros, u64)| {
         if let Some(last) = last.replace(time).filter(|last| time - last > longest) {
             timeline.note(last + longest, f64::NAN);

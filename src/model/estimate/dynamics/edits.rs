@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::columns;
-use super::filter::Filter;
+use super::filter::LagFilter;
 use super::profile::Bins;
 use super::responses::{BINS_BYTES, Dynamics};
 use crate::config::Response;
@@ -113,7 +113,7 @@ impl Dynamics {
                     history.set(row, 1 + input, cell);
                 }
             }
-            self.used[input] = (response, Filter::default());
+            self.used[input] = (response, LagFilter::default());
         }
     }
 }

@@ -9,14 +9,14 @@ const REACH: Micros = 8;
 const KNOWN: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Filter {
+pub struct LagFilter {
     time: Micros,
     sum: f64,
     weight: f64,
 }
-crate::mirror!(Filter { time, sum, weight });
+crate::mirror!(LagFilter { time, sum, weight });
 
-impl Filter {
+impl LagFilter {
     /// The filtered value at `time`. It continues from the previous call, unless that was for a later time.
     pub fn value(&mut self, timeline: &Timeline, time: Micros, lag: Micros) -> Option<f64> {
         let mut own = Some(*self)

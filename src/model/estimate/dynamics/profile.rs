@@ -9,7 +9,7 @@ const GROWTH: Micros = 10;
 const MAX_BINS: usize = 96;
 
 /// The ages at which the bins end. The first bin is the label's own moment.
-pub struct Grid {
+pub struct BinGrid {
     pub edges: Vec<Micros>,
     pub unit: Micros,
 }
@@ -20,7 +20,7 @@ pub struct Kernel {
     weights: Vec<f32>,
 }
 
-impl Grid {
+impl BinGrid {
     pub fn new(unit: Micros) -> Self {
         let edges = std::iter::successors(Some(0), |edge| Some(edge + (edge / GROWTH).max(1)));
         let edges = edges
@@ -83,7 +83,7 @@ impl Bins {
     };
 
     /// A bin without a value has that of the next younger one.
-    pub fn new(timeline: &Timeline, time: Micros, grid: &Grid) -> Self {
+    pub fn new(timeline: &Timeline, time: Micros, grid: &BinGrid) -> Self {
         let edges = &grid.edges;
         let (mut sums, mut bin) = (vec![[0.0; 2]; edges.len()], edges.len() - 1);
         timeline.each_span([time - grid.reach(), time], |[from, to], value| {
@@ -134,13 +134,13 @@ impl Bins {
 
 #[cfg(test)]
 mod tests {
-    use super::super::filter::Filter;
+    use super::super::filter::LagFilter;
     use super::*;
     use crate::time::MINUTE;
 
     #[test]
     fn bins_and_the_filter_both_trail_a_ramp_by_the_dead_time_and_the_lag() {
-        let (mut timeline, now, grid) = (Timeline::default(), 5000 * MINUTE, Grid::new(MINUTE));
+        let (mut timeline, now, grid) = (Timeline::default(), 5000 * MINUTE, BinGrid::new(MINUTE));
         (0..=5000).for_each(|minute| timeline.note(minute * MINUTE, minute as f64));
         let bins = Bins::new(&timeline, now, &grid);
         for (dead_time, lag) in [(0, 0), (7, 0), (90, 0), (0, 12), (45, 30)] {
@@ -154,7 +154,7 @@ mod tests {
                 (bins.value(&grid.kernel(response)) - right).abs() < 0.5,
                 "{response:?}"
             );
-            let mut filter = Filter::default();
+            let mut filter = LagFilter::default();
             for ago in (0..100).rev().filter(|_| lag > 0) {
                 let value = filter.value(
                     &timeline,

@@ -4,8 +4,8 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::columns;
-use super::filter::Filter;
-use super::profile::{Bins, Grid};
+use super::filter::LagFilter;
+use super::profile::{BinGrid, Bins};
 use super::search::{Finding, Search, TURNS};
 use crate::config::Response;
 use crate::model::plan::Plan;
@@ -35,7 +35,7 @@ pub struct Dynamics {
     pub(super) names: Vec<String>,
     pub found: Finding,
     /// For each input: its response from the time that its values are known, and the state of its lag.
-    pub(super) used: Vec<(Response, Filter)>,
+    pub(super) used: Vec<(Response, LagFilter)>,
     /// The length of the shortest bin; zero until there are bins.
     unit: Micros,
     pub(super) profiles: VecDeque<(Micros, Vec<Bins>)>,
@@ -64,7 +64,12 @@ impl Dynamics {
         Self {
             names: inputs.iter().map(source_name).collect(),
             used: (0..inputs.len())
-                .map(|input| (stated(plan, input).unwrap_or_default(), Filter::default()))
+                .map(|input| {
+                    (
+                        stated(plan, input).unwrap_or_default(),
+                        LagFilter::default(),
+                    )
+                })
                 .collect(),
             ..Self::default()
         }
@@ -115,7 +120,7 @@ impl Dynamics {
     pub fn rewind(&mut self) {
         self.used
             .iter_mut()
-            .for_each(|(_, filter)| *filter = Filter::default());
+            .for_each(|(_, filter)| *filter = LagFilter::default());
     }
 
     /// An input's response from the config, or else the one that was found.
@@ -125,7 +130,7 @@ impl Dynamics {
 
     /// An input's value under a response, by the time of each label that has bins.
     pub(super) fn binned(&self, input: usize, response: Response) -> HashMap<Micros, f64> {
-        let kernel = Grid::new(self.unit.max(SECOND)).kernel(response);
+        let kernel = BinGrid::new(self.unit.max(SECOND)).kernel(response);
         let values = self.profiles.iter();
         let values = values.map(|(time, bins)| (*time, bins[input].value(&kernel)));
         values.filter(|(_, value)| !value.is_nan()).collect()
@@ -139,7 +144,7 @@ impl Dynamics {
             if response == self.used[input].0 {
                 continue;
             }
-            self.used[input] = (response, Filter::default());
+            self.used[input] = (response, LagFilter::default());
             let (history, binned) = (&mut sensors.history, self.binned(input, response));
             for (row, time, _) in history.labels().collect::<Vec<_>>() {
                 let cell = columns::refitted(history.cell(row, 1 + input), binned.get(&time));
@@ -160,7 +165,7 @@ impl Dynamics {
         if self.unit == 0 {
             self.unit = ((interval + SECOND / 2) / SECOND).max(1) * SECOND;
         }
-        let grid = Grid::new(self.unit);
+        let grid = BinGrid::new(self.unit);
         let least = if self.profiles.len() < PROFILES {
             self.unit
         } else {
@@ -204,7 +209,7 @@ impl Dynamics {
         &self,
         plan: &Plan,
         sensors: &Sensors,
-        grid: &Grid,
+        grid: &BinGrid,
         turn: Option<usize>,
     ) -> Option<Finding> {
         let stated: Vec<_> = (0..self.names.len())

@@ -6,7 +6,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::profile::{Bins, Grid};
+use super::profile::{BinGrid, Bins};
 use crate::config::Response;
 use crate::time::Micros;
 
@@ -49,7 +49,7 @@ impl Finding {
 }
 
 pub struct Search<'a> {
-    grid: &'a Grid,
+    grid: &'a BinGrid,
     /// Each label's bins, oldest first.
     samples: Vec<(&'a [Bins], f64)>,
     stated: &'a [Option<Response>],
@@ -70,7 +70,7 @@ struct Design {
 
 impl<'a> Search<'a> {
     pub fn new(
-        grid: &'a Grid,
+        grid: &'a BinGrid,
         samples: Vec<(&'a [Bins], f64)>,
         stated: &'a [Option<Response>],
     ) -> Self {

@@ -148,6 +148,6 @@ fn an_input_with_a_delay_counts_as_it_is_known() {
             errors.len() > 280 && rms(errors.split_off(200)) < 0.05,
             "{model}"
         );
-        assert_eq!(rig.status().state, State::Predicting);
+        assert_eq!(rig.status().state, InstanceState::Predicting);
     }
 }

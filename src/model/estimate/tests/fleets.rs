@@ -97,7 +97,7 @@ fn with_the_setting_off_no_device_changes_anothers_predictions() {
         newcomer(&mut rig, 100, |y| y),
         newcomer(&mut Rig::new(&apart), 100, |y| y)
     );
-    assert!(rig.output.taught.is_empty() && rig.status().fleet_distance.is_none());
+    assert!(rig.output.fleet_update.is_empty() && rig.status().fleet_distance.is_none());
 }
 
 #[test]

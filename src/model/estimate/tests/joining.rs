@@ -5,7 +5,7 @@ use crate::engine::rig::*;
 const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ninputs = ['a', 'b']";
 
 /// Teaches `y = 2a + b`.
-fn taught(model: &str) -> Rig {
+fn fleet_update(model: &str) -> Rig {
     let (mut rig, mut random) = (Rig::new(model), Random::new(1));
     for _ in 0..300 {
         let (a, b) = (random.normal(), random.normal());
@@ -16,13 +16,13 @@ fn taught(model: &str) -> Rig {
 
 #[test]
 fn an_estimate_is_silent_for_one_batch_and_never_sees_its_own_label() {
-    assert_eq!(taught(ESTIMATE).predictions()[0].reading, 9);
+    assert_eq!(fleet_update(ESTIMATE).predictions()[0].reading, 9);
     let answers = [
         json!({"a": 1, "b": 1}),
         json!({"y": 3, "a": 1, "b": 1}),
         json!({"y": -4, "a": 1, "b": 1}),
     ]
-    .map(|payload| taught(ESTIMATE).send("t", payload).remove(0));
+    .map(|payload| fleet_update(ESTIMATE).send("t", payload).remove(0));
     assert!(
         answers
             .iter()
@@ -38,7 +38,7 @@ fn an_estimate_is_silent_for_one_batch_and_never_sees_its_own_label() {
 
 #[test]
 fn a_value_holds_when_left_out_and_a_bad_one_spoils_only_itself() {
-    let mut rig = taught(
+    let mut rig = fleet_update(
         "topic = 't'\ntarget = 'y'\nrange = [-50, 50]\ninputs = ['a', { field = 'b', missing = [-127] }]",
     );
     rig.send("t", json!({"a": 0, "b": 1}));
@@ -192,10 +192,10 @@ fn an_instance_says_what_it_waits_for() {
     rig.send("t", json!({"y": 1, "a": 1}));
     assert_eq!(
         (rig.status().state, rig.status().waiting_for),
-        (State::Waiting, vec!["b on u".to_owned()])
+        (InstanceState::Waiting, vec!["b on u".to_owned()])
     );
     rig.send("u", json!({"b": 1}));
-    assert_eq!(rig.status().state, State::WarmingUp);
+    assert_eq!(rig.status().state, InstanceState::WarmingUp);
 }
 
 /// What a soft sensor answers to fixed inputs, after a lab has sent each hour's label `late`.

@@ -22,7 +22,7 @@ fn run(rig: &mut Rig, topic: &str, inputs: &[f64], interval: Micros, late: usize
     }
 }
 
-fn taught(model: &str) -> (Rig, Vec<f64>) {
+fn fleet_update(model: &str) -> (Rig, Vec<f64>) {
     let (mut rig, inputs) = (Rig::new(model), wander(&mut Random::new(1), 600, 3.0));
     run(
         &mut rig,
@@ -67,7 +67,7 @@ fn a_label_a_week_late_is_learned_and_published_with_the_estimate_of_its_time() 
 
 #[test]
 fn each_label_of_a_batch_is_published() {
-    let (mut rig, inputs) = taught(LAB);
+    let (mut rig, inputs) = fleet_update(LAB);
     for at in [301, 302, 303, 304] {
         let made = label(
             &mut rig,
@@ -123,7 +123,7 @@ fn a_label_sent_again_replaces_the_first_and_a_missing_one_retracts_it() {
             )
         });
         let after = |labels: &[Option<f64>]| {
-            let (mut rig, inputs) = taught(model);
+            let (mut rig, inputs) = fleet_update(model);
             for off in labels {
                 label(&mut rig, at, off.map(|off| 3.0 * inputs[301] + off));
             }

@@ -6,7 +6,7 @@ const BEFORE: usize = 3000;
 const NOISE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum ModelKind {
     Estimate,
     Forecast,
     /// An estimate, with the trouble in one of its inputs.
@@ -15,9 +15,9 @@ enum Kind {
 
 /// The error of each prediction, when `spoil` stands between a sensor and angd. It is given the
 /// number of the sample, counted from the end of the training.
-fn errors(kind: Kind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec<f64> {
+fn errors(kind: ModelKind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec<f64> {
     let mut rig = Rig::new(match kind {
-        Kind::Forecast => "topic = 't'\ntarget = 'y'\nhorizon = 1",
+        ModelKind::Forecast => "topic = 't'\ntarget = 'y'\nhorizon = 1",
         _ => "topic = 't'\ntarget = 'y'\ninputs = ['a', 'b']",
     });
     let (mut random, mut forecast) = (Random::new(7), f64::NAN);
@@ -30,11 +30,11 @@ fn errors(kind: Kind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec<f64>
         let y = 20.0
             + NOISE * random.normal()
             + match kind {
-                Kind::Forecast => 3.0 * (i as f64 * TAU / 17.0).sin(),
+                ModelKind::Forecast => 3.0 * (i as f64 * TAU / 17.0).sin(),
                 _ => 2.0 * (a - 10.0).sin() + b,
             };
         let (a, y) = match kind {
-            Kind::Input => (spoil(age, a), y),
+            ModelKind::Input => (spoil(age, a), y),
             _ => (a, spoil(age, y)),
         };
         let predicted = rig
@@ -42,7 +42,7 @@ fn errors(kind: Kind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec<f64>
             .first()
             .map_or(f64::NAN, value);
         y - match kind {
-            Kind::Forecast => std::mem::replace(&mut forecast, predicted),
+            ModelKind::Forecast => std::mem::replace(&mut forecast, predicted),
             _ => predicted,
         }
     };
@@ -56,7 +56,7 @@ fn errors(kind: Kind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec<f64>
 #[track_caller]
 fn assert_within(
     limit: f64,
-    kind: Kind,
+    kind: ModelKind,
     errors: &[f64],
     samples: std::ops::Range<usize>,
     what: &str,
@@ -68,7 +68,7 @@ fn assert_within(
 
 #[test]
 fn wild_readings_cost_nothing() {
-    for kind in [Kind::Estimate, Kind::Forecast, Kind::Input] {
+    for kind in [ModelKind::Estimate, ModelKind::Forecast, ModelKind::Input] {
         for (wild, count) in [
             (1e30, 1),
             (1e30, 20),
@@ -90,9 +90,9 @@ fn wild_readings_cost_nothing() {
 
 #[test]
 fn predictions_stay_sane_while_readings_are_absurd() {
-    for kind in [Kind::Forecast, Kind::Estimate] {
+    for kind in [ModelKind::Forecast, ModelKind::Estimate] {
         let mut rig = Rig::new(match kind {
-            Kind::Forecast => "topic = 't'\ntarget = 'y'\nhorizon = 1",
+            ModelKind::Forecast => "topic = 't'\ntarget = 'y'\nhorizon = 1",
             _ => "topic = 't'\ntarget = 'y'\ninputs = ['a']",
         });
         for i in 0..400 {
@@ -146,7 +146,7 @@ fn a_glitch_in_a_flat_spell_leaves_later_forecasts_sane() {
         ..0 => 21.0,
         _ => value,
     };
-    for kind in [Kind::Estimate, Kind::Forecast] {
+    for kind in [ModelKind::Estimate, ModelKind::Forecast] {
         assert!(
             errors(kind, 500, spoil)
                 .iter()
@@ -183,7 +183,7 @@ fn a_young_model_does_not_extrapolate_from_rounding() {
 
 #[test]
 fn a_jump_in_level_or_a_new_unit_is_learned_within_a_thousand_samples() {
-    for kind in [Kind::Estimate, Kind::Forecast, Kind::Input] {
+    for kind in [ModelKind::Estimate, ModelKind::Forecast, ModelKind::Input] {
         for (factor, shift) in [(1.0, 50.0), (1.8, 32.0), (1000.0, 0.0), (0.001, 0.0)] {
             let mut errors = errors(kind, 1500, |age, value| {
                 if age >= 0 {
@@ -192,7 +192,7 @@ fn a_jump_in_level_or_a_new_unit_is_learned_within_a_thousand_samples() {
                     value
                 }
             });
-            if !matches!(kind, Kind::Input) {
+            if !matches!(kind, ModelKind::Input) {
                 errors.iter_mut().for_each(|error| *error /= factor);
             }
             assert_within(
@@ -208,7 +208,7 @@ fn a_jump_in_level_or_a_new_unit_is_learned_within_a_thousand_samples() {
 
 #[test]
 fn a_sensor_that_was_flat_is_learned_once_it_moves() {
-    for kind in [Kind::Estimate, Kind::Forecast, Kind::Input] {
+    for kind in [ModelKind::Estimate, ModelKind::Forecast, ModelKind::Input] {
         let errors = errors(kind, 1500, |age, value| if age < 0 { 15.0 } else { value });
         assert!(errors.iter().all(|error| error.abs() < 30.0), "{kind:?}");
         assert_within(1.35, kind, &errors, 1000..1500, "flat");
@@ -217,7 +217,7 @@ fn a_sensor_that_was_flat_is_learned_once_it_moves() {
 
 #[test]
 fn a_fault_that_passes_does_not_cost_what_was_learned() {
-    for kind in [Kind::Estimate, Kind::Forecast, Kind::Input] {
+    for kind in [ModelKind::Estimate, ModelKind::Forecast, ModelKind::Input] {
         for (factor, shift) in [(0.0, 0.0), (0.0, 85.0), (1000.0, 0.0), (1.0, 50.0)] {
             let errors = errors(kind, 900, |age, value| {
                 if (0..600).contains(&age) {

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 
 use bincode::{Decode, Encode};
 
-use super::features::{FARTHEST, Layout};
+use super::features::{FARTHEST, FeatureLayout};
 use crate::config::{Learning, Model};
-use crate::model::experts::{Amender, Amendment};
+use crate::model::experts::{ResidualForecast, ResidualModel};
 use crate::random::mix;
 use crate::time::{DAY, Micros};
 
@@ -19,20 +19,20 @@ const LONG: (Micros, u64) = (3 * DAY, 32);
 
 /// A forecast that waits for its label.
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Lesson {
+pub struct PendingSample {
     pub due: u64,
     /// The prior's mean, and the error that was usual at its lead.
     pub mean: f64,
     pub scale: f64,
-    pub amendment: Amendment,
+    pub amendment: ResidualForecast,
     pub features: Vec<f64>,
 }
 
 #[derive(Encode, Decode)]
 pub struct Band {
-    pub amender: Amender,
+    pub residual_model: ResidualModel,
     /// In the order in which they fall due.
-    lessons: VecDeque<Lesson>,
+    pending_samples: VecDeque<PendingSample>,
     /// How many labels in a row were dwarfed.
     dwarfed: u64,
 }
@@ -44,33 +44,38 @@ pub fn drawn(leads: &RangeInclusive<usize>, due: u64) -> usize {
 
 impl Band {
     pub fn new(model: &Model, longest: usize) -> Self {
-        let layout = Layout::of(model);
+        let layout = FeatureLayout::of(model);
         Self {
-            amender: Amender::new(
+            residual_model: ResidualModel::new(
                 layout.features.len(),
                 layout.effects,
                 longest,
                 &model.learning,
             ),
-            lessons: VecDeque::new(),
+            pending_samples: VecDeque::new(),
             dwarfed: 0,
         }
     }
 
     pub fn full_bytes(features: usize, longest: usize, settings: &Learning) -> usize {
-        Amender::full_bytes(features, longest, settings)
-            + longest * (2 * size_of::<Lesson>() + features * size_of::<f64>())
+        ResidualModel::full_bytes(features, longest, settings)
+            + longest * (2 * size_of::<PendingSample>() + features * size_of::<f64>())
     }
 
-    pub fn expect(&mut self, lesson: Lesson) {
-        let place = self.lessons.partition_point(|other| other.due < lesson.due);
-        self.lessons.insert(place, lesson);
+    pub fn expect(&mut self, lesson: PendingSample) {
+        let place = self
+            .pending_samples
+            .partition_point(|other| other.due < lesson.due);
+        self.pending_samples.insert(place, lesson);
     }
 
     /// Takes the label of a step, if it has one.
     pub fn settle(&mut self, step: u64, label: Option<f64>, model: &Model) {
-        while let Some(lesson) = self.lessons.pop_front_if(|lesson| lesson.due <= step) {
-            let Lesson {
+        while let Some(lesson) = self
+            .pending_samples
+            .pop_front_if(|lesson| lesson.due <= step)
+        {
+            let PendingSample {
                 due,
                 mean,
                 scale,
@@ -78,14 +83,14 @@ impl Band {
                 features,
             } = lesson;
             if let Some(label) = label.filter(|_| due == step) {
-                self.amender.learn(
+                self.residual_model.learn(
                     &features,
                     &amendment,
                     label - mean,
                     FARTHEST * scale,
                     &model.learning,
                 );
-                let dwarfed = self.amender.learner.label_scale().sd > DWARFED * scale;
+                let dwarfed = self.residual_model.learner.label_scale().sd > DWARFED * scale;
                 self.dwarfed = if dwarfed { self.dwarfed + 1 } else { 0 };
             }
         }
@@ -93,7 +98,7 @@ impl Band {
         if self.dwarfed > LONG.1.max(steps as u64) {
             *self = Self::new(
                 model,
-                self.amender.learner.horizon().unwrap_or(1.0) as usize,
+                self.residual_model.learner.horizon().unwrap_or(1.0) as usize,
             );
         }
     }

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use crate::config::Model;
 use crate::model::forecast::moment::{Moment, Trends};
 
-use crate::prior::{Guess, Simple};
+use crate::prior::{PriorForecast, Simple};
 use crate::signal::source_name;
 
 const OWN: [&str; 11] = [
@@ -34,14 +34,14 @@ pub const FARTHEST: f64 = 40.0;
 const SURPRISING: f64 = 3.0;
 
 /// Where the features are. The indicators of words come after them all.
-pub struct Layout {
+pub struct FeatureLayout {
     /// The `ahead` inputs' surprises; and their heights, with the prior's move.
     pub effects: [Vec<usize>; 2],
     /// Each with its name, and with its input if it has one.
     pub features: Vec<(String, Option<usize>)>,
 }
 
-impl Layout {
+impl FeatureLayout {
     pub fn of(model: &Model) -> Self {
         let own = OWN
             .into_iter()
@@ -66,15 +66,15 @@ impl Layout {
 }
 
 /// All that the features of one step are made from.
-pub struct Scene<'a> {
+pub struct StepInputs<'a> {
     pub model: &'a Model,
     pub moment: &'a Moment<'a>,
     pub seen: &'a Simple<'a>,
     pub trends: &'a Trends,
 }
 
-impl Scene<'_> {
-    pub fn features(&self, lead: usize, guess: &Guess, x: &mut Vec<f64>) {
+impl StepInputs<'_> {
+    pub fn features(&self, lead: usize, guess: &PriorForecast, x: &mut Vec<f64>) {
         let Self {
             model,
             moment,

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 
 use bincode::{Decode, Encode};
 
-use super::band::{Band, Lesson, drawn};
+use super::band::{Band, PendingSample, drawn};
 use super::crossing::MEAN_DISTANCE;
-use super::features::{Layout, PRIOR_MOVE, Scene};
+use super::features::{FeatureLayout, PRIOR_MOVE, StepInputs};
 use super::past::Past;
 use crate::config::Model;
 use crate::model::experts::Interval;
@@ -16,7 +16,7 @@ use crate::model::forecast::horizon::Horizon;
 use crate::model::forecast::moment::{Moment, Stepped, Trends};
 use crate::model::prediction::Point;
 use crate::model::train::Learner;
-use crate::prior::{Guess, Outlook, Prior, Simple};
+use crate::prior::{Outlook, Prior, PriorForecast, Simple};
 use crate::time::Micros;
 
 /// With fewer steps than this behind it, a forecast is "same as now".
@@ -47,7 +47,7 @@ fn ask<'a>(
     model: &Model,
     end: Micros,
     leads: &[usize],
-) -> Option<(Simple<'a>, Vec<Guess>)> {
+) -> Option<(Simple<'a>, Vec<PriorForecast>)> {
     let (views, unknown) = past.views(&model.zone, end)?;
     let mut outlook = (views[0].values.len() >= ENOUGH).then(|| Outlook::new(views[0]))?;
     let leads = leads.iter().map(|lead| lead + unknown);
@@ -81,7 +81,7 @@ impl Forecaster {
 
     pub fn full_bytes(model: &Model, indicators: usize) -> usize {
         let horizon = Horizon::of(model);
-        let features = Layout::of(model).features.len() + indicators;
+        let features = FeatureLayout::of(model).features.len() + indicators;
         let band = |leads: &RangeInclusive<usize>| {
             Band::full_bytes(features, *leads.end(), &model.learning)
         };
@@ -93,21 +93,21 @@ impl Forecaster {
             && self
                 .bands
                 .iter()
-                .all(|band| band.amender.learner.fits(1, &model.learning))
+                .all(|band| band.residual_model.learner.fits(1, &model.learning))
     }
 
     /// That of the longest leads.
     pub fn learner(&self) -> Option<&Learner> {
-        self.bands.last().map(|band| &band.amender.learner)
+        self.bands.last().map(|band| &band.residual_model.learner)
     }
 
     /// How far the forecast at the longest leads moves with each feature. The prior's own move counts
     /// for the first.
     pub fn moves(&self) -> Vec<f64> {
-        let Some(Band { amender, .. }) = self.bands.last() else {
+        let Some(Band { residual_model, .. }) = self.bands.last() else {
             return Vec::new();
         };
-        let (learner, share) = (&amender.learner, 1.0 - amender.prior_share());
+        let (learner, share) = (&residual_model.learner, 1.0 - residual_model.prior_share());
         let mut moves: Vec<f64> = learner
             .sensitivities()
             .iter()
@@ -124,7 +124,7 @@ impl Forecaster {
         let Some((seen, guesses)) = ask(past, model, end, &leads) else {
             return vec![Point::bare(from); leads.len()];
         };
-        let point = |(guess, lead): (&Guess, &usize)| {
+        let point = |(guess, lead): (&PriorForecast, &usize)| {
             confine(Point::within(guess.mean, guess.widths), &seen, *lead)
         };
         guesses.iter().zip(&leads).map(point).collect()
@@ -157,7 +157,7 @@ impl Forecaster {
         let leads: Vec<usize> = horizon.leads().filter(wanted).collect();
         stepped.points = vec![Point::bare(from); leads.len()];
         if let Some((seen, guesses)) = ask(past, model, moment.end, &leads) {
-            let scene = Scene {
+            let scene = StepInputs {
                 model,
                 moment,
                 seen: &seen,
@@ -167,14 +167,16 @@ impl Forecaster {
             for ((point, guess), &lead) in stepped.points.iter_mut().zip(&guesses).zip(&leads) {
                 let band = &mut self.bands[band_of(lead)];
                 scene.features(lead, guess, &mut x);
-                let amendment = band.amender.predict(&x, guess.widths, &model.learning);
+                let amendment = band
+                    .residual_model
+                    .predict(&x, guess.widths, &model.learning);
                 *point = confine(
                     amendment.point.map(|change| guess.mean + change),
                     &seen,
                     lead,
                 );
                 if moment.learns && is_lesson(lead) {
-                    band.expect(Lesson {
+                    band.expect(PendingSample {
                         due: steps + lead as u64,
                         mean: guess.mean,
                         scale: guess.scale,

@@ -11,7 +11,7 @@ mod past;
 mod paths;
 mod totals;
 
-pub use features::Layout;
+pub use features::FeatureLayout;
 pub use forecaster::Forecaster;
 pub use past::Past;
 pub use paths::Paths;

@@ -25,7 +25,7 @@ const MEMORY: f64 = 4000.0;
 
 /// A curve that waits for its labels.
 #[derive(Clone, Debug, Encode, Decode)]
-struct Held {
+struct PendingCurve {
     /// The slots that are still to come.
     slots: VecDeque<CurvePoint>,
     /// The latest one's error, in widths of its interval.
@@ -45,7 +45,7 @@ struct HeldDay {
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Paths {
-    held: VecDeque<Held>,
+    held: VecDeque<PendingCurve>,
     /// Fading sums of the products of neighbouring errors, and of their squares.
     products: [f64; 2],
     /// Of today's total and of tomorrow's.
@@ -54,7 +54,7 @@ pub struct Paths {
 
 impl Paths {
     pub fn full_bytes(steps: usize) -> usize {
-        (HELD + 1) * (size_of::<Held>() + steps * size_of::<CurvePoint>())
+        (HELD + 1) * (size_of::<PendingCurve>() + steps * size_of::<CurvePoint>())
     }
 
     fn likeness(&self) -> f64 {
@@ -135,7 +135,7 @@ impl Paths {
                     widths: widths?,
                 })
             };
-            self.held.push_back(Held {
+            self.held.push_back(PendingCurve {
                 slots: curve.iter().copied().collect(),
                 error: f64::NAN,
                 days: [0, 1].map(held),

@@ -6,7 +6,7 @@ use bincode::{Decode, Encode};
 
 use super::features::{self, Features};
 use crate::config::{Learning, Model};
-use crate::model::experts::{Draft, Memento, Miss, Panel, Predictor};
+use crate::model::experts::{Ensemble, Miss, PendingPrediction, Predictor, RollbackPoint};
 use crate::model::forecast::echo::Echo;
 use crate::model::forecast::horizon::Horizon;
 use crate::model::forecast::moment::{Moment, Stepped, Trends};
@@ -19,7 +19,7 @@ struct Pending {
     due: u64,
     /// The target's value when it was made.
     from: f64,
-    draft: Option<Draft>,
+    draft: Option<PendingPrediction>,
     /// Empty if it was made while the instance was frozen: it is then not learned from.
     features: Vec<f64>,
 }
@@ -28,23 +28,23 @@ struct Pending {
 pub struct Lagged {
     features: Features,
     trends: Trends,
-    panel: Panel,
+    ensemble: Ensemble,
     pending: VecDeque<Pending>,
     readings: u64,
     echo: Echo,
 }
 
 impl Predictor for Lagged {
-    fn memento(&self) -> Memento {
-        self.panel.memento()
+    fn rollback_point(&self) -> RollbackPoint {
+        self.ensemble.rollback_point()
     }
 
-    fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
-        self.panel.roll_back(memento, samples, settings);
+    fn roll_back(&mut self, rollback_point: &RollbackPoint, samples: usize, settings: &Learning) {
+        self.ensemble.roll_back(rollback_point, samples, settings);
     }
 
     fn learner(&self) -> &Learner {
-        &self.panel.learner
+        &self.ensemble.learner
     }
 }
 
@@ -57,7 +57,7 @@ impl Lagged {
         Self {
             features: Features::default(),
             trends: Trends::default(),
-            panel: Panel::new(
+            ensemble: Ensemble::new(
                 features(model),
                 Some(Horizon::of(model).steps),
                 &model.learning,
@@ -70,12 +70,12 @@ impl Lagged {
 
     pub fn full_bytes(model: &Model, indicators: usize) -> usize {
         let (features, lead) = (features(model) + indicators, Horizon::of(model).steps);
-        Panel::full_bytes(features, Some(lead), &model.learning)
+        Ensemble::full_bytes(features, Some(lead), &model.learning)
             + lead * (size_of::<Pending>() + features * size_of::<f64>())
     }
 
     pub fn fits(&self, model: &Model) -> bool {
-        self.panel.fits(&model.learning)
+        self.ensemble.fits(&model.learning)
     }
 
     /// Learns the label that this reading brings, if it may `learn`, and then forecasts from it.
@@ -85,16 +85,18 @@ impl Lagged {
         self.readings += 1;
         let made = self.pending.pop_front_if(|made| made.due <= self.readings);
         if let Some((made, actual)) = made.zip(moment.label) {
-            let (panel, change) = (&mut self.panel, actual - made.from);
+            let (ensemble, change) = (&mut self.ensemble, actual - made.from);
             stepped.learned = !made.features.is_empty();
             if let Some(draft) = &made.draft {
                 let expected = made.from + draft.point.value;
-                stepped.anomaly = self.echo.anomaly(panel.interval(), expected, actual, lead);
-                miss = stepped.learned.then(|| panel.miss(draft, change, 0.0));
+                stepped.anomaly = self
+                    .echo
+                    .anomaly(ensemble.interval(), expected, actual, lead);
+                miss = stepped.learned.then(|| ensemble.miss(draft, change, 0.0));
             }
             if learn && stepped.learned {
-                made.draft.inspect(|draft| panel.correct(draft, change));
-                panel.learn(&made.features, change, made.draft.as_ref(), settings);
+                made.draft.inspect(|draft| ensemble.correct(draft, change));
+                ensemble.learn(&made.features, change, made.draft.as_ref(), settings);
             }
         }
 
@@ -108,7 +110,7 @@ impl Lagged {
                 x.extend([*now, self.trends.of(input) - now]);
             }
             x.extend(moment.indicators);
-            let draft = self.panel.predict(&x, 0.0, settings);
+            let draft = self.ensemble.predict(&x, 0.0, settings);
             let point = draft.map(|draft| draft.point.map(|change| from + change));
             stepped.points.push(point.unwrap_or(Point::bare(from)));
             self.pending.push_back(Pending {

@@ -123,7 +123,7 @@ fn an_inverter_rests_at_zero_and_is_stale_when_it_does_not_wake() {
             .filter(|made| made.time >= START + 5 * DAY)
             .collect();
         assert_eq!(late.len(), 6 * 24, "{says:?}");
-        assert_eq!(rig.status().state, State::Predicting);
+        assert_eq!(rig.status().state, InstanceState::Predicting);
         let last = numeric(late[late.len() - 1]);
         // The day's total is 3 kW times 24 h over π.
         let energy: f64 = last.curve.iter().map(|slot| slot.value).sum();
@@ -132,7 +132,7 @@ fn an_inverter_rests_at_zero_and_is_stale_when_it_does_not_wake() {
             "{last:?}"
         );
         rig.wait(10 * HOUR);
-        assert_eq!(rig.status().state, State::Stale);
+        assert_eq!(rig.status().state, InstanceState::Stale);
     }
 }
 

@@ -2,14 +2,14 @@
 
 use crate::engine::rig::*;
 
-type Shape = fn(Micros) -> f64;
+type DayShape = fn(Micros) -> f64;
 
 fn sun(time: Micros) -> f64 {
     (-(TAU * time.rem_euclid(DAY) as f64 / DAY as f64).cos()).max(0.0)
 }
 
 /// The error of a new device's curves in its first three days, among five solar roofs.
-fn first_days(setting: &str, shape: Shape) -> f64 {
+fn first_days(setting: &str, shape: DayShape) -> f64 {
     let mut rig = Rig::new(&format!(
         "topic = 'd/+'\nhorizon = '24h'\ncurve = true\n{setting}"
     ));
@@ -44,7 +44,7 @@ fn first_days(setting: &str, shape: Shape) -> f64 {
 
 #[test]
 fn a_new_roof_knows_the_sun_and_a_device_unlike_the_others_loses_little() {
-    let shapes: [(Shape, f64); 4] = [
+    let shapes: [(DayShape, f64); 4] = [
         (|time| 4.0 * sun(time), 0.7),
         (|time| 4.0 * sun(time + 12 * HOUR), 1.1),
         (|time| 500.0 + 4000.0 * sun(time + 6 * HOUR), 1.1),

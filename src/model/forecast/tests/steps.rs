@@ -110,15 +110,15 @@ fn a_dead_sensor_is_stale_and_its_return_brings_forecasts_back() {
             .collect()
     };
     live(&mut rig, 3 * 1440);
-    assert_eq!(rig.status().state, State::Predicting);
+    assert_eq!(rig.status().state, InstanceState::Predicting);
     assert!(rig.wait(2 * DAY + 7 * HOUR).len() <= 1);
     assert_eq!(
         (rig.status().state, rig.status().stale),
-        (State::Stale, vec!["t".to_owned()])
+        (InstanceState::Stale, vec!["t".to_owned()])
     );
     assert_eq!(rig.engine.next_tick(), None);
     let (learned, back) = (rig.status().learned, live(&mut rig, 121));
-    assert_eq!(rig.status().state, State::Predicting);
+    assert_eq!(rig.status().state, InstanceState::Predicting);
     assert!(
         (24..=25).contains(&back.len()) && rig.status().learned - learned <= 19,
         "{}",
@@ -137,7 +137,7 @@ fn a_device_that_reports_on_change_holds_its_value_for_a_day() {
     }
     assert_eq!(rig.wait(20 * HOUR).len(), 240);
     rig.wait(5 * HOUR);
-    assert!(rig.status().state == State::Stale && rig.wait(HOUR).is_empty());
+    assert!(rig.status().state == InstanceState::Stale && rig.wait(HOUR).is_empty());
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn the_stale_setting_and_a_missing_value_each_end_the_hold() {
     let mut rig = Rig::new(ROOM);
     rig.report("t", 20, HOUR + MINUTE);
     assert!(rig.report("t", "unavailable", 5 * HOUR).is_empty());
-    assert_eq!(rig.status().state, State::Stale);
+    assert_eq!(rig.status().state, InstanceState::Stale);
     assert_eq!(rig.report("t", 21, HOUR).len(), 12);
 }
 
@@ -244,7 +244,7 @@ fn dropouts_do_not_make_a_regular_sensor_one_that_reports_on_change() {
         rig.wait(HOUR);
         (0..100).for_each(|_| _ = rig.report("t", 20.0 + random.normal(), 5 * MINUTE));
     }
-    assert!(rig.wait(DAY).len() <= 4 && rig.status().state == State::Stale);
+    assert!(rig.wait(DAY).len() <= 4 && rig.status().state == InstanceState::Stale);
 }
 
 /// The `solar` model's error by day and its least forecast, with or without the weather forecast.

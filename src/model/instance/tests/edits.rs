@@ -130,7 +130,7 @@ fn an_input_without_a_history_joins_in_as_its_values_come() {
     let status = rig.status();
     assert_eq!(
         (status.state, status.learned, status.waiting_for),
-        (State::Predicting, 3200, vec!["b on t".to_owned()])
+        (InstanceState::Predicting, 3200, vec!["b on t".to_owned()])
     );
     plant(&mut rig, 1000, ALL);
     assert!(plant(&mut rig, 500, ALL) < 1.3 * with);
@@ -149,7 +149,7 @@ fn readings_that_come_while_it_retrains_are_answered_and_learned() {
     report(&mut undisturbed, DAY, HOUR);
     let meanwhile = report(&mut interrupted, DAY, HOUR);
     assert_eq!(meanwhile.len(), 24);
-    assert_eq!(interrupted.status().state, State::WarmingUp);
+    assert_eq!(interrupted.status().state, InstanceState::WarmingUp);
     interrupted.retrain();
     let [a, b] = [&mut interrupted, &mut undisturbed].map(|rig| report(rig, DAY, HOUR));
     assert!(rms(a.iter().zip(&b).map(|(a, b)| value(a) - value(b))) < 1e-3);
@@ -199,7 +199,7 @@ fn a_learner_with_other_features_than_this_releases_is_rebuilt_from_the_history(
 #[test]
 fn the_history_adds_less_than_half_to_a_forecast() {
     use crate::model::{Instance, Plan};
-    use crate::signal::{Grain, History};
+    use crate::signal::{Granularity, History};
     for horizon in ["1", "'30m'", "'6h'", "'24h'\ncurve = true"] {
         for inputs in [0, 1, 4, 10, 20, 50] {
             let names: Vec<_> = (0..inputs).map(|input| format!("x{input}")).collect();
@@ -212,7 +212,7 @@ fn the_history_adds_less_than_half_to_a_forecast() {
                 model
                     .task
                     .clock_step()
-                    .map_or(Grain::Readings, Grain::Steps),
+                    .map_or(Granularity::Readings, Granularity::Steps),
                 1 + inputs,
             );
             let rest = Instance::full_bytes(&Plan::new(model)) - history;

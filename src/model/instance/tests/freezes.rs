@@ -1,6 +1,6 @@
 //! Nothing that comes while an instance is frozen is learned, then or later.
 
-use crate::engine::Word;
+use crate::engine::InstanceCommand;
 use crate::engine::rig::*;
 
 const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\ninputs = ['x']\ntracker = false";
@@ -31,7 +31,7 @@ fn ask(rig: &mut Rig) -> f64 {
 fn a_correction_is_learned_only_if_it_comes_again_after_the_resume() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 300);
-    rig.tell(Word::Freeze, "");
+    rig.tell(InstanceCommand::Freeze, "");
     let before = ask(&mut rig);
     let correct = |rig: &mut Rig| (200..300).for_each(|row| label(rig, START + row * STEP, 4.5));
     correct(&mut rig);
@@ -40,7 +40,7 @@ fn a_correction_is_learned_only_if_it_comes_again_after_the_resume() {
     let corrected = rig.exported().into_iter().filter(|row| row[1] == "4.5");
     assert_eq!(corrected.count(), 100);
 
-    rig.tell(Word::Resume, "");
+    rig.tell(InstanceCommand::Resume, "");
     rig.edit(&format!("{ESTIMATE}\nwindow = 1000"));
     rig.retrain();
     assert!((ask(&mut rig) - 3.0).abs() < 0.05);
@@ -53,7 +53,11 @@ fn a_late_label_for_a_time_when_it_was_frozen_is_not_learned() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 50);
     let mut times = Vec::new();
-    for word in [Word::Resume, Word::Freeze, Word::Resume] {
+    for word in [
+        InstanceCommand::Resume,
+        InstanceCommand::Freeze,
+        InstanceCommand::Resume,
+    ] {
         rig.tell(word, "");
         times.push(rig.now);
         (0..3).for_each(|_| _ = ask(&mut rig));
@@ -71,7 +75,7 @@ fn a_late_label_for_a_time_when_it_was_frozen_is_not_learned() {
 fn an_estimate_retrains_to_what_it_knew_however_long_it_was_frozen() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 300);
-    rig.tell(Word::Freeze, "");
+    rig.tell(InstanceCommand::Freeze, "");
     feed(&mut rig, "t", 3.0, 5000);
     rig.reload();
     rig.edit(&format!("{ESTIMATE}\nwindow = 1000"));
@@ -79,7 +83,7 @@ fn an_estimate_retrains_to_what_it_knew_however_long_it_was_frozen() {
     assert!((ask(&mut rig) - 3.0).abs() < 0.05);
     assert!(rig.exported().len() > 300 + 4000);
 
-    rig.tell(Word::Resume, "");
+    rig.tell(InstanceCommand::Resume, "");
     feed(&mut rig, "t", 2.0, 4500);
     assert!(rig.exported().len() <= 4096, "the frozen rows never go");
 }
@@ -103,7 +107,7 @@ fn a_forecast_retrains_to_what_it_knew_however_long_it_was_frozen() {
             sums[0] / sums[1]
         };
         follow(&mut rig, 1.0, 1500);
-        rig.tell(Word::Freeze, "");
+        rig.tell(InstanceCommand::Freeze, "");
         follow(&mut rig, -1.0, 4500);
         rig.reload();
         rig.edit(&format!("{model}\nwindow = 1000"));
@@ -122,9 +126,9 @@ fn a_step_that_is_open_at_the_resume_is_not_learned() {
         rig.status().learned
     };
     let learned = minutes(&mut rig, 10 * 60 + 10);
-    rig.tell(Word::Freeze, "");
+    rig.tell(InstanceCommand::Freeze, "");
     minutes(&mut rig, 30);
-    rig.tell(Word::Resume, "");
+    rig.tell(InstanceCommand::Resume, "");
     assert_eq!(minutes(&mut rig, 30), learned);
     assert_eq!(minutes(&mut rig, 60), learned + 1);
 }
@@ -134,7 +138,7 @@ fn a_text_model_exports_its_frozen_lines_and_does_not_relearn_them() {
     let mut rig = Rig::new("topic = 't'\ntext = ''\nthemes = 2");
     let lines = ["pump started fine", "valve opened slowly"];
     (0..600).for_each(|turn| _ = rig.report("t", lines[turn % 2], SECOND));
-    rig.tell(Word::Freeze, "");
+    rig.tell(InstanceCommand::Freeze, "");
     (0..300).for_each(|_| _ = rig.report("t", "bearing overheated", SECOND));
     rig.edit("topic = 't'\ntext = ''\nthemes = 3");
     rig.retrain();
@@ -150,14 +154,14 @@ fn a_young_instance_stays_with_what_its_fleet_knew_when_it_was_frozen() {
     };
     others(&mut rig, 2.0, 200);
     feed(&mut rig, "d/new", 2.0, 2);
-    rig.tell(Word::Freeze, "new");
+    rig.tell(InstanceCommand::Freeze, "new");
     for _ in 0..2 {
         others(&mut rig, 3.0, 1000);
         let slope = feed(&mut rig, "d/new", 3.0, 1);
         assert!((slope - 2.0).abs() < 0.05, "{slope}");
         rig.reload();
     }
-    rig.tell(Word::Resume, "new");
+    rig.tell(InstanceCommand::Resume, "new");
     assert!(feed(&mut rig, "d/new", 3.0, 1) > 2.3);
 }
 
@@ -174,8 +178,8 @@ fn a_fleet_is_not_taught_what_its_frozen_instances_see() {
         made
     };
     hours(&mut rig, &["d/a", "d/b"], 1.0, 5 * 24);
-    rig.tell(Word::Freeze, "a");
-    rig.tell(Word::Freeze, "b");
+    rig.tell(InstanceCommand::Freeze, "a");
+    rig.tell(InstanceCommand::Freeze, "b");
     // A fleet pools anew only while some instance learns.
     hours(&mut rig, &["d/a", "d/b", "d/c"], -1.0, 20 * 24);
     let error = daily_error(&hours(&mut rig, &["d/new"], 1.0, 12));

@@ -17,7 +17,7 @@ const ERRORS: [Micros; 8] = [
 
 /// How readings reach angd.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Delivery {
+enum Transport {
     Live,
     /// From the first wrong one on, they have waited at the broker for this long.
     Backlog(Micros),
@@ -26,7 +26,7 @@ enum Delivery {
 
 /// The readings from `from` to `to` have timestamps that are off by `error`.
 #[derive(Clone, Copy, Debug)]
-struct Jump {
+struct ClockJump {
     from: Micros,
     to: Micros,
     error: Micros,
@@ -34,15 +34,15 @@ struct Jump {
 
 fn run(
     model: &str,
-    delivery: Delivery,
-    jump: Jump,
+    delivery: Transport,
+    jump: ClockJump,
     readings: impl Iterator<Item = (Micros, f64)>,
 ) -> Rig {
     let mut rig = Rig::new(model);
     for (time, y) in readings {
         match delivery {
-            Delivery::Recording => rig.now = rig.now.max(START + 60 * DAY),
-            Delivery::Backlog(wait) if time == jump.from => rig.outage(time + wait - rig.now),
+            Transport::Recording => rig.now = rig.now.max(START + 60 * DAY),
+            Transport::Backlog(wait) if time == jump.from => rig.outage(time + wait - rig.now),
             _ => {}
         }
         rig.wait((time - rig.now).max(SECOND / 1000));
@@ -65,9 +65,9 @@ fn times(every: Micros, duration: Micros) -> impl Iterator<Item = Micros> {
 }
 
 /// The error in the week after the jump, and how many readings were taken.
-fn forecast(delivery: Delivery, readings: Micros, error: Micros) -> (f64, u64) {
+fn forecast(delivery: Transport, readings: Micros, error: Micros) -> (f64, u64) {
     let from = START + 38 * DAY + 2 * HOUR;
-    let jump = Jump {
+    let jump = ClockJump {
         from,
         to: from + readings * HOUR,
         error,
@@ -82,7 +82,11 @@ fn forecast(delivery: Delivery, readings: Micros, error: Micros) -> (f64, u64) {
 #[test]
 fn wrong_timestamps_cost_a_forecast_only_the_readings_that_carry_them() {
     let mut worse = Vec::new();
-    for delivery in [Delivery::Live, Delivery::Backlog(DAY), Delivery::Recording] {
+    for delivery in [
+        Transport::Live,
+        Transport::Backlog(DAY),
+        Transport::Recording,
+    ] {
         let (twin, all) = forecast(delivery, 0, 0);
         for (count, off) in jumps([2, 5, 30]) {
             let (error, taken) = forecast(delivery, count, off);
@@ -101,14 +105,14 @@ fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
     const EVERY: Micros = 5 * MINUTE;
     let (from, mut wrong) = (START + 11 * DAY, Vec::new());
     for delivery in [
-        Delivery::Live,
-        Delivery::Backlog(4 * HOUR),
-        Delivery::Recording,
+        Transport::Live,
+        Transport::Backlog(4 * HOUR),
+        Transport::Recording,
     ] {
         // A recording that leaps to a time which has passed looks like one in which the sensor was silent.
-        let is_gap = |error| delivery == Delivery::Recording && (0..40 * DAY).contains(&error);
+        let is_gap = |error| delivery == Transport::Recording && (0..40 * DAY).contains(&error);
         for (count, error) in jumps([1, 3, 30]).filter(|(_, error)| !is_gap(*error)) {
-            let jump = Jump {
+            let jump = ClockJump {
                 from,
                 to: from + count * EVERY,
                 error,
@@ -130,13 +134,13 @@ fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
 
 #[test]
 fn a_live_device_that_is_years_off_goes_by_arrival_for_as_long_as_that_lasts() {
-    let jump = Jump {
+    let jump = ClockJump {
         from: START + 30 * DAY,
         to: Micros::MAX,
         error: -9500 * DAY,
     };
     let readings = times(HOUR, 40 * DAY).map(|time| (time, office(time)));
-    let rig = run(OFFICE, Delivery::Live, jump, readings);
+    let rig = run(OFFICE, Transport::Live, jump, readings);
     assert_eq!(rig.dropped(Reason::BadTime).0, 240);
     let issued = Vec::from_iter(rig.predictions().iter().map(|made| made.issued / HOUR));
     assert_eq!(
@@ -148,13 +152,13 @@ fn a_live_device_that_is_years_off_goes_by_arrival_for_as_long_as_that_lasts() {
 #[test]
 fn a_recording_that_goes_on_in_another_year_is_followed() {
     for error in [-9500 * DAY, 3650 * DAY] {
-        let jump = Jump {
+        let jump = ClockJump {
             from: START + 5 * DAY,
             to: Micros::MAX,
             error,
         };
         let readings = times(HOUR, 10 * DAY).map(|time| (time, office(time)));
-        let rig = run(OFFICE, Delivery::Recording, jump, readings);
+        let rig = run(OFFICE, Transport::Recording, jump, readings);
         assert_eq!(rig.status().readings, 240 - 23);
         let last = rig.predictions().pop().unwrap();
         assert_eq!(last.issued, START + 239 * HOUR + error);

@@ -16,7 +16,7 @@ fn a_sensor_that_dies_on_its_first_day_is_stale() {
     let mut rig = Rig::new(ROOM);
     rig.series((0..20).map(f64::from), SECOND / 2);
     rig.wait(10 * SECOND);
-    assert_eq!(rig.status().state, State::Stale);
+    assert_eq!(rig.status().state, InstanceState::Stale);
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn angds_own_outages_do_not_make_a_sensor_one_that_reports_on_change() {
         rig.wait(MINUTE);
     }
     report_daily(&mut rig, 15);
-    assert!(rig.wait(DAY).len() <= 4 && rig.status().state == State::Stale);
+    assert!(rig.wait(DAY).len() <= 4 && rig.status().state == InstanceState::Stale);
 }
 
 #[test]

@@ -7,14 +7,14 @@ use std::time::Instant;
 use tracing::{info, warn};
 
 use crate::engine::GatewayClock;
-use crate::http::{Health, Undelivered};
+use crate::http::{Health, UndeliveredStatus};
 use crate::mqtt::Counts;
 use crate::time::{Micros, SECOND, spell, timestamp};
 
 /// The engine's thread goes round at least once a second, and a run takes far less than this.
 const STUCK_AFTER: Micros = 20 * SECOND;
 
-pub struct Vitals {
+pub struct HealthState {
     started: Instant,
     /// The uptime at which the engine's thread last made progress.
     beat: AtomicI64,
@@ -23,7 +23,7 @@ pub struct Vitals {
     clock: Mutex<GatewayClock>,
 }
 
-impl Default for Vitals {
+impl Default for HealthState {
     fn default() -> Self {
         Self {
             started: Instant::now(),
@@ -38,12 +38,12 @@ impl Default for Vitals {
     }
 }
 
-/// It may be wrong, and may jump. Events have the time of `Vitals::now`.
+/// It may be wrong, and may jump. Events have the time of `HealthState::now`.
 pub fn system_clock() -> Micros {
     jiff::Timestamp::now().as_microsecond()
 }
 
-impl Vitals {
+impl HealthState {
     pub fn uptime(&self) -> Micros {
         self.started.elapsed().as_micros() as Micros
     }
@@ -100,7 +100,7 @@ impl Vitals {
     }
 
     pub fn report(&self, counts: Counts) -> Health {
-        let undelivered = counts.undelivered.iter().map(|one| Undelivered {
+        let undelivered = counts.undelivered.iter().map(|one| UndeliveredStatus {
             reason: one.cause.name().into(),
             count: one.count,
             example: one.example.clone(),

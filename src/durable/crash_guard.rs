@@ -19,7 +19,7 @@ const DEATHS_TO_SKIP: u32 = 2;
 const MOST_SKIPPED: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Trace {
+struct ReplayTrace {
     /// The events being applied, and how many replays before this one died at exactly those.
     applying: Option<(RangeInclusive<u64>, u32)>,
     /// The events that are skipped, oldest first, each with its checksum if it is a message.
@@ -27,10 +27,10 @@ struct Trace {
 }
 
 #[derive(Default)]
-pub struct Suspects {
+pub struct CrashGuard {
     /// Where the last replay died, and how many in a row have died there.
     deaths: Option<(RangeInclusive<u64>, u32)>,
-    trace: Trace,
+    trace: ReplayTrace,
 }
 
 /// `None` unless it is a message.
@@ -41,10 +41,10 @@ pub fn checksum(event: &Event) -> Option<u64> {
     }
 }
 
-impl Suspects {
+impl CrashGuard {
     /// From the `trace` that the last process left.
     pub fn read(trace: &str) -> Self {
-        let mut trace: Trace = serde_json::from_str(trace).unwrap_or_default();
+        let mut trace: ReplayTrace = serde_json::from_str(trace).unwrap_or_default();
         let deaths = trace.applying.take();
         let deaths = deaths.map(|(events, before)| (events, before.saturating_add(1)));
         Self { deaths, trace }

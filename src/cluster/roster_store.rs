@@ -7,7 +7,7 @@ use async_nats::jetstream::message::PublishMessage;
 
 use tokio::sync::watch;
 
-use super::nats::{Nats, Shelf};
+use super::nats::{Nats, StreamKind};
 use crate::stored::cluster::Roster;
 use crate::stored::{self, FORMAT};
 
@@ -17,7 +17,7 @@ const FIRST_FORMAT: u32 = 2;
 
 /// With the latest roster that any of its clones has seen.
 #[derive(Clone)]
-pub struct Board {
+pub struct RosterStore {
     nats: Nats,
     seen: watch::Sender<Seen>,
 }
@@ -31,7 +31,10 @@ struct Seen {
 
 impl Nats {
     async fn roster(&self) -> anyhow::Result<Option<Seen>> {
-        let Some(message) = self.latest(Shelf::Roster, &self.subject(ROSTER)).await? else {
+        let Some(message) = self
+            .latest(StreamKind::Roster, &self.subject(ROSTER))
+            .await?
+        else {
             return Ok(None);
         };
         let (format, rest) = message
@@ -70,7 +73,7 @@ impl Nats {
     }
 }
 
-impl Board {
+impl RosterStore {
     /// `None` if the cluster has not been founded.
     pub async fn open(nats: &Nats) -> anyhow::Result<Option<Self>> {
         let open = |seen| Self {

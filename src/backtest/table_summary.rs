@@ -6,14 +6,14 @@ use anyhow::{bail, ensure};
 
 use super::columns::Columns;
 use crate::decode::DateOrder;
-use crate::decode::table::{Layout, Row, Survey, TableError};
+use crate::decode::table::{DataRow, TableError, TableLayout, TimeSurvey};
 
 /// The most sensors in a table of the long form.
 const MAX_SENSORS: usize = 100_000;
 
 #[derive(Default)]
-pub struct Census {
-    pub times: Survey,
+pub struct TableSummary {
+    pub times: TimeSurvey,
     count: u64,
     /// The rows whose cells do not fit the columns: how many, and the first one's line.
     pub crooked: Option<(u64, u64)>,
@@ -23,9 +23,9 @@ pub struct Census {
     first_time: Option<(u64, String)>,
 }
 
-impl Census {
+impl TableSummary {
     /// A row's cells begin with its time, and in the long form end with its sensor.
-    pub fn see(&mut self, row: &Row, columns: &Columns) -> Result<(), TableError> {
+    pub fn see(&mut self, row: &DataRow, columns: &Columns) -> Result<(), TableError> {
         let Some(cells) = &row.cells else {
             self.crooked.get_or_insert((0, row.line)).0 += 1;
             return Ok(());
@@ -46,7 +46,7 @@ impl Census {
         Ok(())
     }
 
-    pub fn check_rows(&self, columns: &Columns, layout: &Layout) -> anyhow::Result<()> {
+    pub fn check_rows(&self, columns: &Columns, layout: &TableLayout) -> anyhow::Result<()> {
         if let Some((crooked, line)) = self.crooked
             && crooked > self.count / 10 + 1
         {

@@ -1,4 +1,4 @@
-//! What is learned from a panel's errors: the experts' shares, the tracker's correction,
+//! What is learned from an ensemble's errors: the experts' shares, the tracker's correction,
 //! and the interval.
 
 use bincode::de::Decoder;
@@ -8,12 +8,12 @@ use bincode::{Decode, Encode};
 
 use super::interval::Interval;
 use super::list::ALONE;
-use super::tracker::{Terms, Tracker};
+use super::tracker::{Tracker, TrackerTerms};
 use super::weights::Weights;
 use crate::model::prediction::Point;
 
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Head {
+pub struct Combiner {
     pub(super) weights: Weights<ALONE>,
     pub(super) tracker: Tracker,
     pub(super) interval: Interval,
@@ -21,7 +21,7 @@ pub struct Head {
     pub(super) label: Option<f64>,
 }
 
-impl Head {
+impl Combiner {
     pub(super) fn new(standing: [f64; ALONE]) -> Self {
         Self {
             weights: Weights::new(standing),
@@ -32,25 +32,25 @@ impl Head {
     }
 }
 
-/// A prediction, with what its head needs in order to learn from its error.
+/// A prediction, with what its combiner needs in order to learn from its error.
 #[derive(Clone, Copy, Debug)]
-pub struct Draft {
+pub struct PendingPrediction {
     pub point: Point,
     /// The value before the tracker's correction, and what that correction was made from.
     pub(super) mixed: f64,
-    pub(super) terms: Terms,
+    pub(super) terms: TrackerTerms,
     /// What each expert said.
     pub(super) said: [f64; ALONE],
 }
 
 /// `said` is encoded with its length.
-impl Encode for Draft {
+impl Encode for PendingPrediction {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         (self.point, self.mixed, self.terms, self.said.as_slice()).encode(encoder)
     }
 }
 
-impl<C> Decode<C> for Draft {
+impl<C> Decode<C> for PendingPrediction {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
         let (point, mixed, terms, said): (_, _, _, Vec<f64>) = Decode::decode(decoder)?;
         let unfit = |_| DecodeError::Other("answers of another number of experts");
@@ -63,4 +63,4 @@ impl<C> Decode<C> for Draft {
         })
     }
 }
-bincode::impl_borrow_decode!(Draft);
+bincode::impl_borrow_decode!(PendingPrediction);

@@ -5,7 +5,7 @@ use bincode::enc::Encoder;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 
-use super::expert::Question;
+use super::expert::ExpertInput;
 use super::list::{ALONE, BESIDE_PRIOR, List, alone, beside_prior};
 use crate::config::Learning;
 use crate::model::train::Learner;
@@ -14,14 +14,14 @@ use crate::model::train::Learner;
 const ESTIMATE_REACH: f64 = 2.0;
 const FORECAST_REACH: f64 = 0.25;
 
-pub struct Bench<const N: usize>(List<N>);
+pub struct ExpertSet<const N: usize>(List<N>);
 
 pub fn confine(learner: &Learner, value: f64) -> f64 {
     let reach = learner.horizon().map_or(ESTIMATE_REACH, |_| FORECAST_REACH);
     learner.label_scale().confine(value, reach)
 }
 
-impl<const N: usize> Bench<N> {
+impl<const N: usize> ExpertSet<N> {
     pub fn new(list: List<N>) -> Self {
         Self(list)
     }
@@ -45,7 +45,7 @@ impl<const N: usize> Bench<N> {
         unchanged: (f64, f64),
         settings: &Learning,
     ) -> [f64; N] {
-        let question = Question {
+        let question = ExpertInput {
             learner,
             x,
             scaled,
@@ -71,7 +71,7 @@ impl<const N: usize> Bench<N> {
 }
 
 /// Encoded as the bytes of each expert's own state.
-impl<const N: usize> Encode for Bench<N> {
+impl<const N: usize> Encode for ExpertSet<N> {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         let states: Vec<_> = self.0.iter().map(|expert| expert.store()).collect();
         states.encode(encoder)
@@ -81,25 +81,25 @@ impl<const N: usize> Encode for Bench<N> {
 fn decode<const N: usize>(
     mut list: List<N>,
     decoder: &mut impl Decoder,
-) -> Result<Bench<N>, DecodeError> {
+) -> Result<ExpertSet<N>, DecodeError> {
     let states = Vec::<Vec<u8>>::decode(decoder)?;
     for (index, expert) in list.iter_mut().enumerate() {
         let restored = states.get(index).and_then(|state| expert.restore(state));
         restored.ok_or(DecodeError::Other("an expert's state does not fit it"))?;
     }
-    Ok(Bench(list))
+    Ok(ExpertSet(list))
 }
 
-impl<C> Decode<C> for Bench<ALONE> {
+impl<C> Decode<C> for ExpertSet<ALONE> {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
         decode(alone(), decoder)
     }
 }
-bincode::impl_borrow_decode!(Bench<ALONE>);
+bincode::impl_borrow_decode!(ExpertSet<ALONE>);
 
-impl<C> Decode<C> for Bench<BESIDE_PRIOR> {
+impl<C> Decode<C> for ExpertSet<BESIDE_PRIOR> {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
         decode(beside_prior(Default::default()), decoder)
     }
 }
-bincode::impl_borrow_decode!(Bench<BESIDE_PRIOR>);
+bincode::impl_borrow_decode!(ExpertSet<BESIDE_PRIOR>);

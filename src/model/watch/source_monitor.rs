@@ -3,8 +3,8 @@
 //! In trouble its habits stand still, so that the fault is not learned. A twin of them learns on. That
 //! tells what is new within the trouble, and takes their place if the trouble is accepted.
 
-use super::habits::{Aspect, Habits, Reading, Stance};
-use super::ladder::{Ladder, Sign};
+use super::habits::{Aspect, Habits, Stance, WatchedValue};
+use super::multi_scale::{MultiScaleDetector, Sign};
 use crate::time::{DAY, Micros};
 
 /// Trouble that has lasted for a week is the new normal. So is trouble that has come back `HABIT` times over
@@ -60,7 +60,7 @@ pub struct Trouble {
     approved: Option<Micros>,
     twin: Box<Habits>,
     /// The values that it has had since it last did anything new.
-    own: Ladder,
+    own: MultiScaleDetector,
 }
 crate::mirror!(Trouble {
     since,
@@ -79,7 +79,7 @@ crate::mirror!(Trouble {
 });
 
 #[derive(Clone, Copy)]
-pub enum Change {
+pub enum TroubleChange {
     /// Trouble has begun, or there is something clearly new in it.
     Found(Aspect, Sign),
     Passed,
@@ -89,7 +89,7 @@ pub enum Change {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Sentry {
+pub struct SourceMonitor {
     pub habits: Habits,
     pub trouble: Option<Trouble>,
     /// The time of its first reading, and how many it has had out of trouble.
@@ -103,7 +103,7 @@ pub struct Sentry {
     /// How often it has come in that time.
     returns: u32,
 }
-crate::mirror!(Sentry {
+crate::mirror!(SourceMonitor {
     habits,
     trouble,
     first,
@@ -114,7 +114,7 @@ crate::mirror!(Sentry {
     returns
 });
 
-impl Sentry {
+impl SourceMonitor {
     /// How long it has been learning, at `time`.
     fn age(&self, time: Micros) -> Micros {
         let until = self.trouble.as_ref().map_or(time, |trouble| trouble.since);
@@ -177,11 +177,11 @@ impl Sentry {
 
     pub fn take(
         &mut self,
-        reading: Reading,
+        reading: WatchedValue,
         leniency: f64,
         blamed: bool,
         is_frozen: bool,
-    ) -> Option<Change> {
+    ) -> Option<TroubleChange> {
         self.first.get_or_insert(reading.time);
         let youth = (1.0 - self.age(reading.time) as f64 / YOUTH as f64).max(0.0);
         let [mut own, twin] = self.stances(
@@ -204,7 +204,7 @@ impl Sentry {
         );
         let (aspect, sign) = found?;
         self.begin(reading, twin, sign);
-        Some(Change::Found(aspect, sign))
+        Some(TroubleChange::Found(aspect, sign))
     }
 
     /// Takes its trouble as normal.
@@ -214,7 +214,7 @@ impl Sentry {
         }
     }
 
-    fn begin(&mut self, reading: Reading, stance: Stance, sign: Sign) {
+    fn begin(&mut self, reading: WatchedValue, stance: Stance, sign: Sign) {
         let mut twin = Box::new(self.habits.clone());
         if reading.is_trusted {
             twin.take(reading, stance);
@@ -244,17 +244,17 @@ impl Sentry {
             unseen: self.habits.routine.is_new,
             approved: None,
             twin,
-            own: Ladder::default(),
+            own: MultiScaleDetector::default(),
         });
     }
 
     fn go_on(
         &mut self,
-        reading: Reading,
+        reading: WatchedValue,
         stance: Stance,
         sign: Option<Sign>,
         is_frozen: bool,
-    ) -> Option<Change> {
+    ) -> Option<TroubleChange> {
         let age = self.age(reading.time);
         let trouble = self.trouble.as_mut()?;
         trouble.readings = trouble.readings.saturating_add(1);
@@ -292,23 +292,23 @@ impl Sentry {
             is_over || reading.time - since >= APPROVED_AFTER && !trouble.is_doubted
         };
         let (change, is_normal) = if trouble.approved.is_some_and(is_learned) {
-            (Change::Approved, true)
+            (TroubleChange::Approved, true)
         } else if has_lasted && !trouble.is_doubted && !is_frozen {
-            (Change::Accepted, true)
+            (TroubleChange::Accepted, true)
         } else if is_over {
             (
-                Change::Passed,
+                TroubleChange::Passed,
                 !is_frozen
                     && (age < DAY || age < FIRST_WEEK && (trouble.unseen || trouble.peak < MILD)),
             )
         } else {
-            return news.map(|sign| Change::Found(Aspect::Value, sign));
+            return news.map(|sign| TroubleChange::Found(Aspect::Value, sign));
         };
         if let Some(trouble) = self.trouble.take().filter(|_| is_normal) {
             self.habits = *trouble.twin;
         }
         // What comes back after it was accepted has not been learned whole yet.
-        let may_recur = is_over && (!is_normal || matches!(change, Change::Accepted));
+        let may_recur = is_over && (!is_normal || matches!(change, TroubleChange::Accepted));
         (self.calm, self.recurring[1]) = (0, if may_recur { reading.time } else { 0 });
         Some(change)
     }
@@ -316,7 +316,7 @@ impl Sentry {
 
 impl Trouble {
     /// Gives the twin a reading. Returns what is clearly new about that.
-    fn news(&mut self, reading: Reading, stance: Stance, habits: &Habits) -> Option<Sign> {
+    fn news(&mut self, reading: WatchedValue, stance: Stance, habits: &Habits) -> Option<Sign> {
         let stance = Stance {
             learns: reading.is_trusted,
             accepts: reading.is_trusted,
@@ -328,8 +328,8 @@ impl Trouble {
             self.own
                 .take(reading.value, habits.terms_of_level(reading.time, stance));
         }
-        let beyond = |ladder: &Ladder, size: f64| {
-            ladder
+        let beyond = |detector: &MultiScaleDetector, size: f64| {
+            detector
                 .sign()
                 .filter(|sign| sign.is_sudden() && sign.excess.size > size)
         };
@@ -343,7 +343,11 @@ impl Trouble {
         // A step back towards what is normal is no news.
         let found = beyond(&habits.value, 1.0)
             .filter(|found| found.excess.is_high == news.excess.is_high)?;
-        (self.settled, self.own, self.told) = (0, Ladder::default(), (reading.time, reading.value));
+        (self.settled, self.own, self.told) = (
+            0,
+            MultiScaleDetector::default(),
+            (reading.time, reading.value),
+        );
         Some(found)
     }
 }

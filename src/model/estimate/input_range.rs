@@ -4,7 +4,7 @@ use bincode::{Decode, Encode};
 use nalgebra::DMatrix;
 
 use crate::model::experts::dot;
-use crate::model::train::{Learner, Row};
+use crate::model::train::{FeatureRow, Learner};
 
 /// About the most rows of the window from which the covariance is estimated.
 const ROWS: usize = 256;
@@ -16,7 +16,7 @@ const FAR: f64 = 1.5;
 const FEW: f64 = 4.0;
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
-pub struct Reach {
+pub struct InputRange {
     /// Tells which of the learner's scales it was built on.
     rescalings: u64,
     /// The lower triangle, row by row, that turns the scaled features into independent ones.
@@ -25,7 +25,7 @@ pub struct Reach {
     farthest: f64,
 }
 
-impl Reach {
+impl InputRange {
     pub fn full_bytes(features: usize) -> usize {
         features * (features + 1) / 2 * size_of::<f64>()
     }
@@ -47,7 +47,7 @@ impl Reach {
 
     fn rebuild(&mut self, learner: &Learner) {
         let (window, size) = (learner.window(), learner.features());
-        let scaled = |row: usize| -> Row {
+        let scaled = |row: usize| -> FeatureRow {
             let values = window.row(row).zip(learner.scales()).skip(1);
             values.map(|(value, scale)| scale.feature(value)).collect()
         };

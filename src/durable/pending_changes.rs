@@ -10,10 +10,10 @@ use std::io;
 use std::sync::{Arc, Weak};
 
 use super::journal::{Journal, Ticket};
-use crate::store::{Change, Group, Status, Store};
+use crate::store::{Change, CheckpointGroup, Status, Store};
 
 #[derive(Default)]
-pub struct Backlog {
+pub struct PendingChanges {
     /// In order: those that the store has, those that wait for a sync, and new ones.
     submitted: VecDeque<Arc<Change>>,
     held: VecDeque<(Ticket, Arc<Change>)>,
@@ -33,7 +33,7 @@ fn bytes(change: &Change) -> usize {
     }
 }
 
-impl Backlog {
+impl PendingChanges {
     pub fn push(&mut self, change: Change) {
         self.bytes += bytes(&change);
         self.new.push(change.into());
@@ -81,7 +81,7 @@ impl Backlog {
     }
 
     /// The groups that there will be once all is done.
-    pub fn groups(&self, store: &dyn Store) -> io::Result<Vec<Group>> {
+    pub fn groups(&self, store: &dyn Store) -> io::Result<Vec<CheckpointGroup>> {
         let mut groups = BTreeSet::from_iter(store.groups()?);
         for change in self.changes() {
             match change {
@@ -99,7 +99,7 @@ impl Backlog {
     pub fn items(
         &self,
         store: &dyn Store,
-        group: &Group,
+        group: &CheckpointGroup,
     ) -> io::Result<BTreeMap<String, Option<&[u8]>>> {
         let stored = store.items(group)?.into_iter();
         let mut items: BTreeMap<_, _> = stored.map(|item| (item, None)).collect();

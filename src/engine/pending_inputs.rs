@@ -10,37 +10,37 @@ const MAX_MESSAGES: usize = 16_384;
 const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug)]
-pub struct Waiting {
+pub struct PendingMessage {
     pub event: u64,
     pub arrival: Micros,
     pub topic: String,
     pub payload: Vec<u8>,
 }
 
-crate::mirror!(Waiting {
+crate::mirror!(PendingMessage {
     event,
     arrival,
     topic,
     payload
 });
 
-impl Waiting {
+impl PendingMessage {
     fn bytes(&self) -> usize {
         2 * self.topic.len() + self.payload.len()
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Lobby {
+pub struct PendingInputs {
     /// By the key of the instance, which is empty for an input that all share, and by the filter.
-    messages: BTreeMap<(String, String), Waiting>,
+    messages: BTreeMap<(String, String), PendingMessage>,
     bytes: usize,
 }
 
-crate::mirror!(Lobby { messages, bytes });
+crate::mirror!(PendingInputs { messages, bytes });
 
-impl Lobby {
-    pub fn put(&mut self, key: &str, filter: &str, message: Waiting) {
+impl PendingInputs {
+    pub fn put(&mut self, key: &str, filter: &str, message: PendingMessage) {
         self.bytes = self.bytes.saturating_add(message.bytes());
         let old = self
             .messages
@@ -56,13 +56,13 @@ impl Lobby {
             let middle = *events.select_nth_unstable(middle).1;
             self.messages
                 .retain(|(key, _), message| key.is_empty() || message.event > middle);
-            self.bytes = self.messages.values().map(Waiting::bytes).sum();
+            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
         }
     }
 
     pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
         self.messages.retain(|(key, _), _| wanted(key));
-        self.bytes = self.messages.values().map(Waiting::bytes).sum();
+        self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
     }
 
     /// Drops what came on a filter for one key, or without a key for all.
@@ -72,7 +72,7 @@ impl Lobby {
             self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
         } else {
             self.messages.retain(|(_, own), _| own != filter);
-            self.bytes = self.messages.values().map(Waiting::bytes).sum();
+            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
         }
     }
 
@@ -83,13 +83,13 @@ impl Lobby {
     }
 
     /// What came on a filter up to an event.
-    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&Waiting> {
+    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&PendingMessage> {
         let message = self.messages.get(&(key.to_owned(), filter.to_owned()));
         message.filter(|message| message.event <= event)
     }
 
     /// As `get`, but removes the message, for a new instance. An input that all instances share stays.
-    pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<Waiting> {
+    pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<PendingMessage> {
         let message = self.get(key, filter, event)?.clone();
         if !key.is_empty() {
             self.messages.remove(&(key.to_owned(), filter.to_owned()));

@@ -3,10 +3,10 @@
 
 use bincode::{Decode, Encode};
 
-use super::bench::Bench;
+use super::expert_set::ExpertSet;
 use super::list::{BESIDE_PRIOR, beside_prior};
 use super::spread::Spread;
-use super::weights::{Patience, Weights};
+use super::weights::{Adaptation, Weights};
 use crate::config::Learning;
 use crate::model::prediction::Point;
 use crate::model::train::Learner;
@@ -58,9 +58,9 @@ impl Regime {
 }
 
 #[derive(Encode, Decode)]
-pub struct Amender {
+pub struct ResidualModel {
     pub learner: Learner,
-    bench: Bench<BESIDE_PRIOR>,
+    expert_set: ExpertSet<BESIDE_PRIOR>,
     /// For the usual forecasts, and for the quiet ones, such as the sun's at night. In those a network's
     /// own noise would be all the error, so the prior starts with the whole share.
     regimes: [Regime; 2],
@@ -68,7 +68,7 @@ pub struct Amender {
 
 /// A change to the prior's mean, with what is needed in order to learn from its error.
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Amendment {
+pub struct ResidualForecast {
     pub point: Point,
     /// The widths of the prior's interval, below and above.
     widths: [f64; 2],
@@ -83,7 +83,7 @@ const PRIOR_ALONE: [f64; BESIDE_PRIOR] = {
     standing
 };
 
-impl Amender {
+impl ResidualModel {
     /// For forecasts up to `lead` steps ahead. Some of the features are the inputs' `effects`.
     pub fn new(
         features: usize,
@@ -98,14 +98,14 @@ impl Amender {
         };
         Self {
             learner: Learner::new(features, 1, Some(lead), settings),
-            bench: Bench::new(beside_prior(effects)),
+            expert_set: ExpertSet::new(beside_prior(effects)),
             regimes: [regime.clone(), regime],
         }
     }
 
     pub fn full_bytes(features: usize, lead: usize, settings: &Learning) -> usize {
         Learner::full_bytes(features, 1, Some(lead), settings)
-            + Bench::<BESIDE_PRIOR>::full_bytes(features)
+            + ExpertSet::<BESIDE_PRIOR>::full_bytes(features)
     }
 
     /// How much of the usual forecast is left to the prior.
@@ -114,17 +114,17 @@ impl Amender {
     }
 
     /// `widths` are the prior's.
-    pub fn predict(&self, x: &[f64], widths: [f64; 2], settings: &Learning) -> Amendment {
+    pub fn predict(&self, x: &[f64], widths: [f64; 2], settings: &Learning) -> ResidualForecast {
         let learner = &self.learner;
         let quiet = widths[0] + widths[1] < QUIET * learner.label_scale().sd;
         let regime = &self.regimes[usize::from(quiet)];
         let ask = || {
-            self.bench
+            self.expert_set
                 .ask(learner, x, &learner.scaled(x), (0.0, 1.0), settings)
         };
         let said = learner.is_trained().then(ask);
         let change = said.map_or(0.0, |said| regime.trust() * regime.weights.mix(&said));
-        Amendment {
+        ResidualForecast {
             point: regime.spread.around(change, widths),
             widths,
             quiet,
@@ -136,12 +136,12 @@ impl Amender {
     pub fn learn(
         &mut self,
         x: &[f64],
-        amendment: &Amendment,
+        amendment: &ResidualForecast,
         miss: f64,
         most: f64,
         settings: &Learning,
     ) {
-        let Amendment {
+        let ResidualForecast {
             point,
             widths,
             quiet,
@@ -158,14 +158,14 @@ impl Amender {
             true => ((widths[0] + widths[1]).max(miss.abs()), PRIOR_ALONE),
             false => (
                 self.learner.label_scale().sd,
-                self.bench.standing(&self.learner),
+                self.expert_set.standing(&self.learner),
             ),
         };
         // A young learner may have seen nothing but a quiet night.
         let outlying = (1.0 + self.learner.samples() as f64 / OUTLYING).min(OUTLYING);
         let unit = unit.max(miss.abs() / outlying);
         if let (Ok(said), true) = (<[f64; BESIDE_PRIOR]>::try_from(&said[..]), unit.is_normal()) {
-            let patience = Patience {
+            let patience = Adaptation {
                 // What the experts got wrong while they were young says little of them now.
                 memory: (LATELY + self.learner.samples() as f64 / 4.0).min(MEMORY),
                 doubt: DOUBT * overlap,
@@ -182,6 +182,7 @@ impl Amender {
                 .learn(said.map(|said| (miss - said) / unit), standing, patience);
         }
         self.learner.learn(x, miss, settings);
-        self.bench.teach(&self.learner, Some((x, miss)), settings);
+        self.expert_set
+            .teach(&self.learner, Some((x, miss)), settings);
     }
 }

@@ -1,15 +1,15 @@
-//! Predicts a number: the experts around one learner, and the head that learns from their errors.
+//! Predicts a number: the experts around one learner, and the combiner that learns from their errors.
 
 use bincode::{Decode, Encode};
 
-use super::bench::{Bench, confine};
+use super::combiner::{Combiner, PendingPrediction};
 use super::drift::Drift;
-use super::head::{Draft, Head};
+use super::expert_set::{ExpertSet, confine};
 use super::interval::Interval;
 use super::list::{ALONE, alone};
 use super::tracker::{RATES, fade};
 use super::trial::Miss;
-use super::weights::Patience;
+use super::weights::Adaptation;
 use crate::config::Learning;
 use crate::model::train::Learner;
 
@@ -20,41 +20,41 @@ const DOUBT: f64 = 3.0;
 const LEVERAGE: f64 = 1000.0;
 
 #[derive(Encode, Decode)]
-pub struct Panel {
+pub struct Ensemble {
     pub learner: Learner,
-    bench: Bench<ALONE>,
+    expert_set: ExpertSet<ALONE>,
     drift: Drift,
-    head: Head,
+    head: Combiner,
 }
 
 /// The quickly adapting state, which a fault spoils before it is noticed.
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Memento {
+pub struct RollbackPoint {
     pub weights: Vec<f64>,
     /// A classifier has none.
-    pub head: Option<Head>,
+    pub head: Option<Combiner>,
 }
 
-impl Panel {
+impl Ensemble {
     /// With a `horizon`, the label is the change from the latest value.
     pub fn new(features: usize, horizon: Option<usize>, settings: &Learning) -> Self {
-        let (learner, bench) = (
+        let (learner, expert_set) = (
             Learner::new(features, 1, horizon, settings),
-            Bench::new(alone()),
+            ExpertSet::new(alone()),
         );
         Self {
-            head: Head::new(bench.standing(&learner)),
+            head: Combiner::new(expert_set.standing(&learner)),
             drift: Drift::default(),
             learner,
-            bench,
+            expert_set,
         }
     }
 
     pub fn full_bytes(features: usize, horizon: Option<usize>, settings: &Learning) -> usize {
-        // The drift takes as much as the experts, and there are two mementos beside the head.
+        // The drift takes as much as the experts, and there are two rollback points beside the combiner.
         Learner::full_bytes(features, 1, horizon, settings)
-            + 2 * Bench::<ALONE>::full_bytes(features)
-            + 3 * size_of::<Head>()
+            + 2 * ExpertSet::<ALONE>::full_bytes(features)
+            + 3 * size_of::<Combiner>()
     }
 
     pub fn fits(&self, settings: &Learning) -> bool {
@@ -65,26 +65,36 @@ impl Panel {
         &self.head.interval
     }
 
-    pub fn memento(&self) -> Memento {
-        Memento {
-            weights: self.learner.memento(),
+    pub fn rollback_point(&self) -> RollbackPoint {
+        RollbackPoint {
+            weights: self.learner.rollback_point(),
             head: Some(self.head.clone()),
         }
     }
 
-    /// Goes back to a memento, and forgets the latest samples.
-    pub fn roll_back(&mut self, memento: &Memento, samples: usize, settings: &Learning) {
-        self.learner.roll_back(&memento.weights, samples);
-        if let Some(head) = &memento.head {
+    /// Goes back to a rollback point, and forgets the latest samples.
+    pub fn roll_back(
+        &mut self,
+        rollback_point: &RollbackPoint,
+        samples: usize,
+        settings: &Learning,
+    ) {
+        self.learner.roll_back(&rollback_point.weights, samples);
+        if let Some(head) = &rollback_point.head {
             self.head.clone_from(head);
         }
         self.drift = Drift::default();
-        self.bench.teach(&self.learner, None, settings);
+        self.expert_set.teach(&self.learner, None, settings);
     }
 
     /// `None` until a mini-batch is learned. `missed` counts the labels that should have come
     /// since the latest one.
-    pub fn predict(&self, x: &[f64], missed: f64, settings: &Learning) -> Option<Draft> {
+    pub fn predict(
+        &self,
+        x: &[f64],
+        missed: f64,
+        settings: &Learning,
+    ) -> Option<PendingPrediction> {
         let (learner, head) = (&self.learner, &self.head);
         let scaled = learner.is_trained().then(|| learner.scaled(x))?;
         let (unchanged, drift) = match learner.horizon() {
@@ -97,7 +107,9 @@ impl Panel {
         };
         let [latest, recent, lasting] = head.tracker.recent(missed);
         let terms = [latest, recent, lasting, drift];
-        let said = self.bench.ask(learner, x, &scaled, unchanged, settings);
+        let said = self
+            .expert_set
+            .ask(learner, x, &scaled, unchanged, settings);
         let correction = if settings.tracker {
             head.tracker.correction(&terms)
         } else {
@@ -107,7 +119,7 @@ impl Panel {
         let point = head
             .interval
             .around(confine(learner, mixed + correction), fade(RATES[1], missed));
-        Some(Draft {
+        Some(PendingPrediction {
             point,
             mixed,
             terms,
@@ -136,7 +148,7 @@ impl Panel {
     }
 
     /// `naive` is what "same as before" says of the label `y`.
-    pub fn miss(&self, draft: &Draft, y: f64, naive: f64) -> Miss {
+    pub fn miss(&self, draft: &PendingPrediction, y: f64, naive: f64) -> Miss {
         Miss {
             error: (y - draft.mixed).abs(),
             published: (y - draft.point.value).abs(),
@@ -152,8 +164,8 @@ impl Panel {
         error.min(bound).max(-bound)
     }
 
-    /// Teaches the head the error of one of its predictions.
-    pub fn correct(&mut self, draft: &Draft, y: f64) {
+    /// Teaches the combiner the error of one of its predictions.
+    pub fn correct(&mut self, draft: &PendingPrediction, y: f64) {
         self.head.interval.learn(draft.point, draft.mixed, y);
 
         // A forecast's errors share their cause for as long as its horizon.
@@ -162,7 +174,7 @@ impl Panel {
             .learner
             .horizon()
             .map_or(ESTIMATE_MEMORY, |_| FORECAST_MEMORY);
-        let patience = Patience {
+        let patience = Adaptation {
             memory,
             doubt: DOUBT * overlap.sqrt(),
             leverage: LEVERAGE,
@@ -172,7 +184,7 @@ impl Panel {
         let errors = draft.said.map(|said| self.bounded(corrected - said));
         let (error, standing) = (
             self.bounded(y - draft.mixed),
-            self.bench.standing(&self.learner),
+            self.expert_set.standing(&self.learner),
         );
         let head = &mut self.head;
         head.label = Some(y);
@@ -181,13 +193,19 @@ impl Panel {
     }
 
     /// `draft` is what was predicted for this sample.
-    pub fn learn(&mut self, x: &[f64], y: f64, draft: Option<&Draft>, settings: &Learning) {
+    pub fn learn(
+        &mut self,
+        x: &[f64],
+        y: f64,
+        draft: Option<&PendingPrediction>,
+        settings: &Learning,
+    ) {
         let drifts = settings.tracker && self.learner.horizon().is_none();
         if let Some(draft) = draft.filter(|_| drifts) {
             self.drift
                 .learn(&self.learner.scaled(x), self.bounded(y - draft.mixed));
         }
         self.learner.learn(x, y, settings);
-        self.bench.teach(&self.learner, Some((x, y)), settings);
+        self.expert_set.teach(&self.learner, Some((x, y)), settings);
     }
 }

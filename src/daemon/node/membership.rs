@@ -13,9 +13,9 @@ use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
+use super::context::NodeContext;
 use super::lease::Lease;
-use super::post::Post;
-use crate::cluster::{INTAKE, Roster, Task};
+use crate::cluster::{INTAKE, NodeTask, Roster};
 use crate::engine::PARTITIONS;
 use crate::http::{Health, NodeHealth, wording};
 
@@ -32,8 +32,8 @@ const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
 /// A lease does not outlast a long stop of all nodes, so the roster is told this often what has been published.
 const NOTE: Duration = Duration::from_secs(5);
 
-pub struct Keeper {
-    post: Arc<Post>,
+pub struct Membership {
+    node_context: Arc<NodeContext>,
     name: String,
     count: u64,
     renewed: Option<Instant>,
@@ -46,10 +46,10 @@ pub struct Keeper {
     noted: Instant,
 }
 
-impl Keeper {
-    pub fn new(post: Arc<Post>, name: String) -> Self {
+impl Membership {
+    pub fn new(node_context: Arc<NodeContext>, name: String) -> Self {
         Self {
-            post,
+            node_context,
             name,
             count: 0,
             renewed: None,
@@ -67,19 +67,19 @@ impl Keeper {
         if outcome.is_err() {
             self.restart_timers();
         }
-        let has_lease = self.post.has_lease();
+        let has_lease = self.node_context.has_lease();
         let problem = outcome
             .err()
             .filter(|_| !has_lease)
             .map(|error| format!("{error:#}"));
-        let refusal = self.post.survey.borrow().refusal.clone();
+        let refusal = self.node_context.survey.borrow().refusal.clone();
         let (appending, lost) = {
-            let troubles = self.post.nats.troubles();
-            (troubles.of(Task::Append), troubles.lost.clone())
+            let troubles = self.node_context.nats.troubles();
+            (troubles.of(NodeTask::Append), troubles.lost.clone())
         };
         let problem = refusal.or(problem).or(appending);
-        let roster = self.post.board.roster();
-        let mut health = self.post.vitals.health();
+        let roster = self.node_context.board.roster();
+        let mut health = self.node_context.health_state.health();
         health.state_losses = Vec::from_iter(lost.map(|entries| {
             format!(
                 "entries of the journal between {} and {} are gone, and no snapshot covered them, so their readings and commands are lost",
@@ -104,8 +104,10 @@ impl Keeper {
     }
 
     async fn try_look(&mut self) -> anyhow::Result<()> {
-        let (post, began) = (self.post.clone(), Instant::now());
-        let health = post.vitals.report(post.client.counts());
+        let (node_context, began) = (self.node_context.clone(), Instant::now());
+        let health = node_context
+            .health_state
+            .report(node_context.client.counts());
         // The others are to take over from a node whose engines are stuck.
         anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
         if health.broker_problem.is_none() {
@@ -113,29 +115,33 @@ impl Keeper {
         }
         let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
         if renews {
-            self.lease(health).write(&post.nats, post.id).await?;
+            self.lease(health)
+                .write(&node_context.nats, node_context.id)
+                .await?;
             self.watch_others().await?;
         }
-        let dead = self
-            .seen
-            .iter()
-            .filter(|(id, (_, since))| **id != post.id && self.looked - *since > DEAD_AFTER);
+        let dead = self.seen.iter().filter(|(id, (_, since))| {
+            **id != node_context.id && self.looked - *since > DEAD_AFTER
+        });
         let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
         let (has_joined, is_cut_off, notes) = (
             self.has_joined,
             self.is_cut_off(),
             began >= self.noted + NOTE,
         );
-        let amend = post.board.amend(|roster| {
-            post.news().is_opener |= !has_joined && roster.nodes.is_empty();
+        let amend = node_context.board.amend(|roster| {
+            node_context.news().is_opener |= !has_joined && roster.nodes.is_empty();
             dead.iter()
                 .for_each(|(id, lease)| roster.remove(*id, &lease.published));
-            roster.enter(post.id, post.leaving.is_cancelled() || is_cut_off);
+            roster.enter(
+                node_context.id,
+                node_context.leaving.is_cancelled() || is_cut_off,
+            );
             roster.places[INTAKE]
                 .owner
-                .take_if(|owner| is_cut_off && *owner == post.id);
+                .take_if(|owner| is_cut_off && *owner == node_context.id);
             if notes {
-                roster.note(post.id, &post.news().published);
+                roster.note(node_context.id, &node_context.news().published);
             }
         });
         amend.await?;
@@ -143,11 +149,12 @@ impl Keeper {
             self.noted = began;
         }
         if !std::mem::replace(&mut self.has_joined, true) {
-            post.news().is_opener &= post.board.roster().places[INTAKE].owner == Some(post.id);
+            node_context.news().is_opener &=
+                node_context.board.roster().places[INTAKE].owner == Some(node_context.id);
         }
         if renews {
             self.renewed = Some(began);
-            post.lease.send_replace(began + LEASE);
+            node_context.lease.send_replace(began + LEASE);
         }
         for (id, lease) in dead {
             let name = Some(lease.health.name)
@@ -162,7 +169,7 @@ impl Keeper {
     /// Whether it cannot reach the broker, and another node can.
     fn is_cut_off(&self) -> bool {
         let has_it = |node: &u64| {
-            *node != self.post.id
+            *node != self.node_context.id
                 && self
                     .seen
                     .get(node)
@@ -170,45 +177,56 @@ impl Keeper {
         };
         self.connected
             .is_none_or(|connected| connected.elapsed() > CUT_OFF_AFTER)
-            && self.post.board.roster().staying().iter().any(has_it)
+            && self
+                .node_context
+                .board
+                .roster()
+                .staying()
+                .iter()
+                .any(has_it)
     }
 
     /// Why work that the roster gives this node, and that no other will take, is not being done.
     fn halt(&self) -> Option<String> {
-        let (post, roster) = (&self.post, self.post.board.roster());
+        let (node_context, roster) = (&self.node_context, self.node_context.board.roster());
         let mut own = roster.places[..PARTITIONS]
             .iter()
-            .filter(|place| place.owner == Some(post.id));
-        let is_intake = roster.places[INTAKE].owner == Some(post.id);
+            .filter(|place| place.owner == Some(node_context.id));
+        let is_intake = roster.places[INTAKE].owner == Some(node_context.id);
         let tasks = [
-            (Task::Append, is_intake, "cannot write the journal"),
-            (Task::OpenIntake, is_intake, "cannot take readings in"),
+            (NodeTask::Append, is_intake, "cannot write the journal"),
+            (NodeTask::OpenIntake, is_intake, "cannot take readings in"),
             (
-                Task::Load,
+                NodeTask::Load,
                 own.clone().any(|place| !place.is_served),
                 "cannot load its partitions",
             ),
             (
-                Task::Follow,
+                NodeTask::Follow,
                 own.any(|place| place.is_served),
                 "cannot read the journal",
             ),
         ];
-        let session = post.news().intake_problem.clone();
+        let session = node_context.news().intake_problem.clone();
         let mut tasks = tasks.into_iter().filter(|(_, is_own, _)| *is_own);
         tasks
-            .find_map(|(task, _, what)| Some(format!("{what}: {}", post.nats.troubles().of(task)?)))
+            .find_map(|(task, _, what)| {
+                Some(format!(
+                    "{what}: {}",
+                    node_context.nats.troubles().of(task)?
+                ))
+            })
             .or(session.map(|why| format!("cannot hold the MQTT session: {why}")))
     }
 
     fn lease(&mut self, health: Health) -> Lease {
         self.count += 1;
         let halt = self.halt();
-        let snapshot_problem = self.post.nats.troubles().of(Task::Snapshot);
-        let (news, reaches_broker) = (self.post.news(), health.broker_problem.is_none());
+        let snapshot_problem = self.node_context.nats.troubles().of(NodeTask::Snapshot);
+        let (news, reaches_broker) = (self.node_context.news(), health.broker_problem.is_none());
         let health = NodeHealth {
             name: self.name.clone(),
-            instances: self.post.instances.load(Relaxed),
+            instances: self.node_context.instances.load(Relaxed),
             messages_received: health.messages_received,
             predictions_published: health.predictions_published,
             predictions_dropped: health.predictions_dropped,
@@ -229,7 +247,7 @@ impl Keeper {
     }
 
     async fn watch_others(&mut self) -> anyhow::Result<()> {
-        let (nats, roster) = (&self.post.nats, self.post.board.roster());
+        let (nats, roster) = (&self.node_context.nats, self.node_context.board.roster());
         let read = async |id: u64| anyhow::Ok((id, Lease::of(nats, id).await?));
         let began = Instant::now();
         let leases = try_join_all(roster.nodes.iter().map(|node| read(node.id))).await?;
@@ -271,19 +289,23 @@ impl Keeper {
 
     /// Whether it holds no partition that another node is going to take.
     pub fn may_go(&self) -> bool {
-        let roster = self.post.board.roster();
+        let roster = self.node_context.board.roster();
         let holds = roster.places[..PARTITIONS]
             .iter()
-            .any(|place| place.owner == Some(self.post.id));
-        !self.post.has_lease() || !holds || roster.staying().is_empty()
+            .any(|place| place.owner == Some(self.node_context.id));
+        !self.node_context.has_lease() || !holds || roster.staying().is_empty()
     }
 
     /// To be called once its engines have stopped. Returns whether it was the last node.
     pub async fn go(self) -> anyhow::Result<bool> {
-        let (post, published) = (&self.post, self.post.news().published.clone());
-        post.board
+        let (node_context, published) = (
+            &self.node_context,
+            self.node_context.news().published.clone(),
+        );
+        node_context
+            .board
             .amend(|roster| {
-                roster.remove(post.id, &published);
+                roster.remove(node_context.id, &published);
                 roster.nodes.is_empty()
             })
             .await

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Mutex;
 
 use super::run::Run;
-use super::slot::{Job, Slot, Wishes};
+use super::slot::{InstanceNeeds, Job, Slot};
 use super::types::{Identity, Notice, NoticeKind, Output};
-use super::worker::{Delivery, Product, Worker};
+use super::worker::{Product, QueuedJob, Worker};
 use crate::time::Micros;
 
 /// With fewer jobs than this for the other threads, waking them costs more than it saves.
@@ -16,25 +16,25 @@ const WORTH_SHARING: usize = 64;
 const WORKERS_PER_THREAD: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Address {
+pub struct SlotAddress {
     worker: usize,
     slot: usize,
 }
 
-pub struct Crew {
+pub struct WorkerPool {
     threads: usize,
     workers: Vec<Worker>,
     /// Started when first needed.
     pool: Option<rayon::ThreadPool>,
-    dues: BTreeSet<(Micros, Address)>,
-    retraining: BTreeSet<Address>,
+    dues: BTreeSet<(Micros, SlotAddress)>,
+    retraining: BTreeSet<SlotAddress>,
     /// The extra memory that all instances need, and the instances whose need has lately grown.
     pub extra_bytes: u64,
-    pub grown: Vec<Address>,
+    pub grown: Vec<SlotAddress>,
     deliveries: u64,
 }
 
-impl Crew {
+impl WorkerPool {
     pub fn new(threads: usize) -> Self {
         let count = if threads > 1 {
             threads * WORKERS_PER_THREAD
@@ -58,27 +58,27 @@ impl Crew {
         self.workers.iter().map(Worker::len).sum()
     }
 
-    pub fn insert(&mut self, mut slot: Slot) -> Address {
+    pub fn insert(&mut self, mut slot: Slot) -> SlotAddress {
         let wishes = slot.current_wishes();
         slot.wishes = wishes;
         let worker = (0..self.workers.len())
             .min_by_key(|worker| self.workers[*worker].len())
             .unwrap_or(0);
-        let address = Address {
+        let address = SlotAddress {
             worker,
             slot: self.workers[worker].insert(slot),
         };
-        self.note(address, Wishes::default(), wishes);
+        self.note(address, InstanceNeeds::default(), wishes);
         address
     }
 
-    pub fn remove(&mut self, address: Address) -> Box<Slot> {
+    pub fn remove(&mut self, address: SlotAddress) -> Box<Slot> {
         let slot = self.workers[address.worker].remove(address.slot);
-        self.note(address, slot.wishes, Wishes::default());
+        self.note(address, slot.wishes, InstanceNeeds::default());
         slot
     }
 
-    fn note(&mut self, address: Address, old: Wishes, new: Wishes) {
+    fn note(&mut self, address: SlotAddress, old: InstanceNeeds, new: InstanceNeeds) {
         old.tick
             .inspect(|due| _ = self.dues.remove(&(*due, address)));
         self.dues.extend(new.tick.map(|due| (due, address)));
@@ -90,7 +90,7 @@ impl Crew {
     }
 
     /// Has an instance give up what it can of its extra memory.
-    pub fn economise(&mut self, address: Address, why: &str) -> Option<Notice> {
+    pub fn economise(&mut self, address: SlotAddress, why: &str) -> Option<Notice> {
         let slot = self.slot_mut(address);
         let fault = slot.instance.economise(&slot.plan, why)?;
         let (new, Identity { model, key, .. }) = (slot.current_wishes(), &*slot.identity);
@@ -110,11 +110,11 @@ impl Crew {
         self.retraining.first().map(|address| self.slot(*address))
     }
 
-    pub fn slot(&self, address: Address) -> &Slot {
+    pub fn slot(&self, address: SlotAddress) -> &Slot {
         self.workers[address.worker].slot(address.slot)
     }
 
-    pub fn slot_mut(&mut self, address: Address) -> &mut Slot {
+    pub fn slot_mut(&mut self, address: SlotAddress) -> &mut Slot {
         self.workers[address.worker].slot_mut(address.slot)
     }
 
@@ -126,9 +126,9 @@ impl Crew {
         self.workers.iter().map(|worker| worker.queue.len()).sum()
     }
 
-    pub fn deliver(&mut self, address: Address, event: usize, job: Job) {
+    pub fn deliver(&mut self, address: SlotAddress, event: usize, job: Job) {
         self.deliveries += 1;
-        self.workers[address.worker].queue.push(Delivery {
+        self.workers[address.worker].queue.push(QueuedJob {
             order: self.deliveries,
             event,
             slot: address.slot,
@@ -139,7 +139,7 @@ impl Crew {
     /// Queues a tick for each instance that is due by `now`, in an order that does not depend on
     /// where the instances are. No other work may be queued.
     pub fn deliver_tick(&mut self, event: usize, now: Micros) {
-        let mut due: Vec<Address> = self
+        let mut due: Vec<SlotAddress> = self
             .dues
             .iter()
             .take_while(|(due, _)| *due <= now)
@@ -198,7 +198,7 @@ impl Crew {
                 Some(Product::Alarm(raised)) => output.alarms.push(raised),
                 Some(Product::Notice(notice)) => output.notices.push(notice),
                 Some(Product::Wishes(slot, old, new)) => {
-                    let address = Address { worker, slot };
+                    let address = SlotAddress { worker, slot };
                     self.note(address, old, new);
                     self.grown
                         .extend((new.extra_bytes > old.extra_bytes).then_some(address));

@@ -17,14 +17,14 @@ use crate::engine::Output;
 use crate::store::Disk;
 use crate::stored;
 
-pub enum Line {
+pub enum CommandChannel {
     Running(UnixStream),
     Stopped(Box<Durable>),
     #[cfg(feature = "cluster")]
     Cluster(Box<super::remote::Remote>),
 }
 
-impl Line {
+impl CommandChannel {
     /// To wherever a config has its state.
     pub fn of(config: &Config, settings: Option<Arc<Settings>>) -> anyhow::Result<Self> {
         #[cfg(feature = "cluster")]

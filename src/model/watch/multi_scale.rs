@@ -66,7 +66,7 @@ impl Sign {
 
 /// How one reading is to be taken.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct JudgingRules {
     pub time: Micros,
     /// How many of the statistics are watched, and over how many windows.
     pub statistics: usize,
@@ -79,9 +79,9 @@ pub struct Terms {
 }
 
 /// The time of its first reading, and the statistics before any root is taken.
-type Part = (Micros, [f64; 4]);
+type WindowPart = (Micros, [f64; 4]);
 
-fn join(parts: &[Part]) -> Part {
+fn join(parts: &[WindowPart]) -> WindowPart {
     let sums = parts[1..]
         .iter()
         .fold(parts[0].1, |[mean, floor, ceiling, change], (_, part)| {
@@ -100,16 +100,16 @@ fn join(parts: &[Part]) -> Part {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Rung {
-    /// The latest, oldest first; and how many of them have not gone into the next rung.
-    parts: Vec<Part>,
+struct TimeScale {
+    /// The latest, oldest first; and how many of them have not gone into the next time scale.
+    parts: Vec<WindowPart>,
     fresh: u8,
     norms: Vec<Norm>,
     /// For how many parts in a row each statistic has been abnormal.
     streaks: [u8; 4],
     sign: Option<Sign>,
 }
-crate::mirror!(Rung {
+crate::mirror!(TimeScale {
     parts,
     fresh,
     norms,
@@ -118,15 +118,15 @@ crate::mirror!(Rung {
 });
 
 #[derive(Clone, Debug, Default)]
-pub struct Ladder {
+pub struct MultiScaleDetector {
     pub readings: Norm,
     sign: Option<Sign>,
     /// The latest normal value, and the readings of the first part so far.
     latest: Option<f64>,
-    part: Vec<Part>,
-    rungs: Vec<Rung>,
+    part: Vec<WindowPart>,
+    rungs: Vec<TimeScale>,
 }
-crate::mirror!(Ladder {
+crate::mirror!(MultiScaleDetector {
     readings,
     sign,
     latest,
@@ -134,24 +134,27 @@ crate::mirror!(Ladder {
     rungs
 });
 
-impl Ladder {
+impl MultiScaleDetector {
     pub fn full_bytes(statistics: usize, windows: usize) -> usize {
         (1 + statistics * windows) * Norm::FULL_BYTES
-            + windows * (size_of::<Rung>() + PARTS * size_of::<Part>())
+            + windows * (size_of::<TimeScale>() + PARTS * size_of::<WindowPart>())
     }
 
     pub fn norms(&mut self) -> impl Iterator<Item = &mut Norm> {
-        let rungs = self.rungs.iter_mut().flat_map(|rung| &mut rung.norms);
+        let rungs = self
+            .rungs
+            .iter_mut()
+            .flat_map(|time_scale| &mut time_scale.norms);
         rungs.chain([&mut self.readings])
     }
 
     /// What is abnormal over the shortest window in which anything is.
     pub fn sign(&self) -> Option<Sign> {
         self.sign
-            .or_else(|| self.rungs.iter().find_map(|rung| rung.sign))
+            .or_else(|| self.rungs.iter().find_map(|time_scale| time_scale.sign))
     }
 
-    pub fn take(&mut self, value: f64, terms: Terms) {
+    pub fn take(&mut self, value: f64, terms: JudgingRules) {
         let excess = self.readings.judge(value, terms.margins[0]);
         self.sign = excess
             .filter(|excess| excess.size > 1.0)
@@ -177,7 +180,7 @@ impl Ladder {
         for index in 0..terms.windows {
             let Some(own) = part else { break };
             if index == self.rungs.len() {
-                self.rungs.push(Rung::default());
+                self.rungs.push(TimeScale::default());
             }
             part = self.rungs[index].take(own, readings, terms);
             readings *= PARTS as u32;
@@ -185,7 +188,7 @@ impl Ladder {
     }
 }
 
-fn learn(norm: &mut Norm, value: f64, shortest: u32, terms: Terms) {
+fn learn(norm: &mut Norm, value: f64, shortest: u32, terms: JudgingRules) {
     if terms.learns || terms.accepts {
         norm.learn(terms.time, value, shortest);
     }
@@ -194,9 +197,9 @@ fn learn(norm: &mut Norm, value: f64, shortest: u32, terms: Terms) {
     }
 }
 
-impl Rung {
-    /// Takes a part that covers `readings` readings. Returns a part for the next rung, when there is one.
-    fn take(&mut self, part: Part, readings: u32, terms: Terms) -> Option<Part> {
+impl TimeScale {
+    /// Takes a part that covers `readings` readings. Returns a part for the next time scale, when there is one.
+    fn take(&mut self, part: WindowPart, readings: u32, terms: JudgingRules) -> Option<WindowPart> {
         self.parts
             .drain(..self.parts.len().saturating_sub(PARTS - 1));
         self.parts.push(part);

@@ -13,7 +13,7 @@ const APART: u32 = 24;
 pub const KEPT: usize = 50;
 
 #[derive(Clone, Debug, Default)]
-pub struct Board {
+pub struct AlarmMerger {
     /// What is wrong with each source that is in trouble, oldest first. Until it is announced its id is 0.
     troubles: Vec<(usize, Alarm)>,
     /// The latest message, and the one that will close it.
@@ -25,7 +25,7 @@ pub struct Board {
     /// Oldest first.
     pub log: VecDeque<PastAlarm>,
 }
-crate::mirror!(Board {
+crate::mirror!(AlarmMerger {
     troubles,
     shown,
     closing,
@@ -34,7 +34,7 @@ crate::mirror!(Board {
     log
 });
 
-impl Board {
+impl AlarmMerger {
     pub fn is_clear(&self) -> bool {
         self.troubles.is_empty()
     }

@@ -10,19 +10,19 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
+use super::context::{NodeContext, on_thread, random_id};
 use super::intake;
-use super::keeper::{Keeper, LOOK};
+use super::membership::{LOOK, Membership};
 use super::owner::Owner;
-use super::post::{Post, on_thread, random_id};
 use super::upgrade::upgrade;
-use crate::cluster::{Board, Nats, Survey};
+use crate::cluster::{Nats, RosterStore, StreamSurvey};
 use crate::config::{Cluster, Config, Settings};
 use crate::daemon::discovery::BIRTH;
+use crate::daemon::health_state::HealthState;
 use crate::daemon::link::new_client_id;
-use crate::daemon::report::Report;
-use crate::daemon::vitals::Vitals;
-use crate::mqtt::{self, Client, Options, Publish};
-use crate::partition::Founding;
+use crate::daemon::report::Reporter;
+use crate::mqtt::{self, Client, ClientOptions, Publish};
+use crate::partition::InitialState;
 use crate::store::Disk;
 
 /// How long a stop waits for other nodes to load its partitions: well inside systemd's timeout of 90 s.
@@ -31,30 +31,30 @@ const STOP_PATIENCE: Duration = Duration::from_secs(60);
 const SURVEY: Duration = Duration::from_secs(1);
 
 /// While JetStream does not answer, the last survey holds.
-async fn keep_surveying(post: Arc<Post>) {
+async fn keep_surveying(node_context: Arc<NodeContext>) {
     loop {
-        let last = post.survey.borrow().clone();
-        if let Ok(survey) = post.nats.survey(&last).await
+        let last = node_context.survey.borrow().clone();
+        if let Ok(survey) = node_context.nats.survey(&last).await
             && survey != last
         {
-            post.survey.send_replace(survey);
+            node_context.survey.send_replace(survey);
         }
         sleep(SURVEY).await;
     }
 }
 
-pub struct Life {
+pub struct Lifecycle {
     pub config: Config,
     pub cluster: Cluster,
     pub name: String,
-    pub vitals: Arc<Vitals>,
+    pub health_state: Arc<HealthState>,
     pub settings: watch::Receiver<Arc<Settings>>,
     /// It is set once the node has reached its cluster.
-    pub post: Arc<std::sync::OnceLock<Arc<Post>>>,
+    pub node_context: Arc<std::sync::OnceLock<Arc<NodeContext>>>,
     pub leaving: CancellationToken,
 }
 
-impl Life {
+impl Lifecycle {
     pub async fn run(self) -> anyhow::Result<()> {
         let Some(reached) = self.leaving.run_until_cancelled(self.reach()).await else {
             return Ok(());
@@ -70,12 +70,12 @@ impl Life {
             .into_iter()
             .filter(|_| self.config.home_assistant)
             .collect::<Vec<_>>();
-        let options = Options {
+        let options = ClientOptions {
             checks: Some(self.config.settings.prefix.to_string()),
-            ..Options::new(self.config.mqtt.clone(), &client_id, &births)
+            ..ClientOptions::new(self.config.mqtt.clone(), &client_id, &births)
         };
         let (sender, events) = mqtt::events();
-        let post = Arc::new(Post {
+        let node_context = Arc::new(NodeContext {
             id: random_id(),
             client: Client::start(options, sender),
             lease: watch::Sender::new(Instant::now()),
@@ -83,34 +83,40 @@ impl Life {
             instances: 0.into(),
             news: Default::default(),
             config: self.config,
-            vitals: self.vitals,
+            health_state: self.health_state,
             settings: self.settings,
             leaving: self.leaving,
             nats,
             board,
             client_id,
         });
-        let _ = self.post.set(post.clone());
-        let _surveying = AbortOnDropHandle::new(tokio::spawn(keep_surveying(post.clone())));
-        let _hearing =
-            AbortOnDropHandle::new(tokio::spawn(post.nats.clone().hear_of_full_servers()));
+        let _ = self.node_context.set(node_context.clone());
+        let _surveying = AbortOnDropHandle::new(tokio::spawn(keep_surveying(node_context.clone())));
+        let _hearing = AbortOnDropHandle::new(tokio::spawn(
+            node_context.nats.clone().hear_of_full_servers(),
+        ));
 
-        let (stop, mut keeper) = (
+        let (stop, mut membership) = (
             CancellationToken::new(),
-            Keeper::new(post.clone(), self.name),
+            Membership::new(node_context.clone(), self.name),
         );
-        let (owner, stopped, for_intake) = (Owner::new(post.clone())?, stop.clone(), post.clone());
+        let (owner, stopped, for_intake) = (
+            Owner::new(node_context.clone())?,
+            stop.clone(),
+            node_context.clone(),
+        );
         let owner = on_thread(async move || owner.run(events, stopped).await);
         let mut intake = on_thread(async move || intake::keep(for_intake).await);
-        while !(post.leaving.is_cancelled() || owner.is_finished() || intake.is_finished()) {
-            keeper.look().await;
-            post.leaving.run_until_cancelled(sleep(LOOK)).await;
+        while !(node_context.leaving.is_cancelled() || owner.is_finished() || intake.is_finished())
+        {
+            membership.look().await;
+            node_context.leaving.run_until_cancelled(sleep(LOOK)).await;
         }
-        post.leaving.cancel();
+        node_context.leaving.cancel();
         let hand_over = async {
             loop {
-                keeper.look().await;
-                if owner.is_finished() || intake.is_finished() && keeper.may_go() {
+                membership.look().await;
+                if owner.is_finished() || intake.is_finished() && membership.may_go() {
                     return;
                 }
                 sleep(LOOK / 3).await;
@@ -122,13 +128,14 @@ impl Life {
         let of_intake = tokio::time::timeout(LOOK, &mut intake)
             .await
             .unwrap_or(Ok(()));
-        let left = keeper.go().await;
+        let left = membership.go().await;
         if left.as_ref().is_ok_and(|is_last| *is_last) {
-            let status = crate::topic::status(&post.config.settings.prefix);
-            post.client
+            let status = crate::topic::status(&node_context.config.settings.prefix);
+            node_context
+                .client
                 .publish(Publish::at_least_once(status, "offline").retained());
         }
-        post.client.close().await;
+        node_context.client.close().await;
         match left {
             Ok(_) => info!("this node has left the cluster"),
             Err(error) => {
@@ -140,8 +147,9 @@ impl Life {
     }
 
     /// Keeps trying, and says why it has to. It fails only for a state folder that cannot be used.
-    async fn reach(&self) -> anyhow::Result<(Nats, Board)> {
-        let (mut nats, mut has_moved, mut report) = (None, false, Report::new(self.vitals.clone()));
+    async fn reach(&self) -> anyhow::Result<(Nats, RosterStore)> {
+        let (mut nats, mut has_moved, mut report) =
+            (None, false, Reporter::new(self.health_state.clone()));
         loop {
             let outcome = match self.open(&mut nats).await {
                 Ok((nats, Some(board))) => {
@@ -158,24 +166,27 @@ impl Life {
                 report.warn(&format!(
                     "cannot use JetStream: {error:#}; angd keeps trying"
                 ));
-                self.vitals.health().cluster.get_or_insert_default().problem =
-                    Some(format!("{error:#}"));
-                self.vitals.beat();
+                self.health_state
+                    .health()
+                    .cluster
+                    .get_or_insert_default()
+                    .problem = Some(format!("{error:#}"));
+                self.health_state.beat();
                 sleep(Duration::from_secs(1)).await;
             }
         }
     }
 
-    async fn open(&self, known: &mut Option<Nats>) -> anyhow::Result<(Nats, Option<Board>)> {
+    async fn open(&self, known: &mut Option<Nats>) -> anyhow::Result<(Nats, Option<RosterStore>)> {
         let nats = match known {
             Some(nats) => nats,
             None => known.insert(Nats::connect(&self.cluster).await?),
         };
         nats.prepare().await?;
-        if let Some(refusal) = nats.survey(&Survey::default()).await?.refusal {
+        if let Some(refusal) = nats.survey(&StreamSurvey::default()).await?.refusal {
             bail!(refusal);
         }
-        let board = Board::open(nats).await?;
+        let board = RosterStore::open(nats).await?;
         if let Some(board) = &board {
             upgrade(nats, board).await?;
         }
@@ -191,15 +202,18 @@ impl Life {
             ..
         } = self.config.clone();
         let mut work = on_thread(async move || {
-            let founding = match Disk::exists(&state_dir) {
-                true => Founding::from_folder(&state_dir, settings, threads)?,
-                false => Founding::fresh(settings),
+            let initial_state = match Disk::exists(&state_dir) {
+                true => InitialState::from_folder(&state_dir, settings, threads)?,
+                false => InitialState::fresh(settings),
             };
-            let client_id = founding.client_id.clone().unwrap_or_else(new_client_id);
-            Ok(founding.found(&nats, random_id(), client_id).await)
+            let client_id = initial_state
+                .client_id
+                .clone()
+                .unwrap_or_else(new_client_id);
+            Ok(initial_state.found(&nats, random_id(), client_id).await)
         });
         loop {
-            self.vitals.beat();
+            self.health_state.beat();
             if let Ok(outcome) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
                 return outcome?;
             }

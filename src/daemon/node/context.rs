@@ -7,25 +7,25 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Board, Nats, Survey};
+use crate::cluster::{Nats, RosterStore, StreamSurvey};
 use crate::config::{Config, Settings};
-use crate::daemon::vitals::Vitals;
+use crate::daemon::health_state::HealthState;
 use crate::mqtt::Client;
 
-pub struct Post {
+pub struct NodeContext {
     /// New at each start.
     pub id: u64,
     pub nats: Nats,
-    pub board: Board,
+    pub board: RosterStore,
     /// The latest of the streams.
-    pub survey: watch::Sender<Survey>,
+    pub survey: watch::Sender<StreamSurvey>,
     /// As it was at the start.
     pub config: Config,
     /// The client id of the intake's MQTT session.
     pub client_id: String,
     /// For what its partitions publish.
     pub client: Client,
-    pub vitals: Arc<Vitals>,
+    pub health_state: Arc<HealthState>,
     /// This node's settings; the cluster's may differ.
     pub settings: watch::Receiver<Arc<Settings>>,
     /// Until when no other node takes what the roster gives this one.
@@ -46,7 +46,7 @@ pub struct News {
     pub is_opener: bool,
 }
 
-impl Post {
+impl NodeContext {
     pub fn news(&self) -> MutexGuard<'_, News> {
         self.news.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -6,12 +6,12 @@
 use bincode::{Decode, Encode};
 
 use super::class;
-use super::predictor::Said;
-use crate::model::experts::{Patience, REACH, Weights, anomaly_within};
+use super::predictor::PredictorOutput;
+use crate::model::experts::{Adaptation, REACH, Weights, anomaly_within};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Numeric, Point};
 
-const PATIENCE: Patience = Patience {
+const PATIENCE: Adaptation = Adaptation {
     memory: 200.0,
     doubt: 3.0,
     leverage: 1000.0,
@@ -28,7 +28,7 @@ const MEMORY: f64 = 100.0;
 const CLASS_ERROR: f64 = 0.25;
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
-pub struct Apprentice {
+pub struct FleetBlend {
     /// The weights of the instance's own learner and of the fleet, with their starting values; `None` until
     /// both predict.
     weights: Option<(Weights<2>, [f64; 2])>,
@@ -40,9 +40,9 @@ pub struct Apprentice {
     /// The blend's mean error divided by the error that the fleet's interval implies, less one.
     spread: f64,
 }
-crate::stored::sections!(Apprentice: "apprentice" 1);
+crate::stored::sections!(FleetBlend: "apprentice" 1);
 
-fn point(said: &Said) -> Option<Point> {
+fn point(said: &PredictorOutput) -> Option<Point> {
     match &said.answer {
         Answer::Number(number) => Some(Point {
             value: number.value,
@@ -52,14 +52,14 @@ fn point(said: &Said) -> Option<Point> {
     }
 }
 
-fn probabilities(said: &Said) -> Vec<f64> {
+fn probabilities(said: &PredictorOutput) -> Vec<f64> {
     match &said.answer {
         Answer::Class(class) => class.probabilities.iter().map(|(_, p)| *p).collect(),
         _ => Vec::new(),
     }
 }
 
-impl Apprentice {
+impl FleetBlend {
     /// The fleet starts in the lead only if it has been about as right here as elsewhere.
     fn start(&self) -> (Weights<2>, [f64; 2]) {
         let standing = if self.count > 0.0 && self.spread < 1.0 {
@@ -85,7 +85,12 @@ impl Apprentice {
             + slope * sure(slope * slope * variance) * (fleet.value - said)
     }
 
-    pub fn mix(&self, plan: &Plan, own: Option<Said>, fleet: Said) -> Said {
+    pub fn mix(
+        &self,
+        plan: &Plan,
+        own: Option<PredictorOutput>,
+        fleet: PredictorOutput,
+    ) -> PredictorOutput {
         let share = match (&own, &self.weights) {
             (None, _) => 0.0,
             (_, Some((weights, _))) => weights.shares()[0].clamp(0.0, 1.0),
@@ -122,7 +127,7 @@ impl Apprentice {
             }
         };
         let leader = leader.unwrap_or(&fleet);
-        Said {
+        PredictorOutput {
             answer,
             extrapolating: leader.extrapolating && own.as_ref().is_none_or(|own| own.extrapolating),
             anomaly: leader.anomaly,
@@ -130,7 +135,13 @@ impl Apprentice {
     }
 
     /// Blends the instance's and the fleet's predictions for a sample, and then learns from its label.
-    pub fn step(&mut self, plan: &Plan, own: Option<Said>, fleet: Said, label: f64) -> Said {
+    pub fn step(
+        &mut self,
+        plan: &Plan,
+        own: Option<PredictorOutput>,
+        fleet: PredictorOutput,
+        label: f64,
+    ) -> PredictorOutput {
         let (number, miss) = (point(&fleet), fleet.error(label));
         let errors = own.as_ref().map(|own| {
             [

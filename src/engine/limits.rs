@@ -2,7 +2,7 @@
 
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Event, Output, Shelving};
+use super::types::{Event, Output, StorageChange};
 
 use crate::time::HOUR;
 use crate::topic::fingerprint;
@@ -15,14 +15,16 @@ impl Engine {
 
     /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
     fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
-        let (mut used, mut exempt) = (self.crew.extra_bytes + self.unused_bytes, 0);
+        let (mut used, mut exempt) = (self.worker_pool.extra_bytes + self.unused_bytes, 0);
         for (model, fleet) in self.fleets.iter().enumerate() {
             let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
             used += count * fleet.instance_bytes;
             // One instance can be larger than a partition's share, so the first of each model is not held to it.
             let first = fleet.sorted.values().next();
             exempt += count.min(1) * fleet.instance_bytes
-                + first.map_or(0, |address| self.crew.slot(*address).wishes.extra_bytes);
+                + first.map_or(0, |address| {
+                    self.worker_pool.slot(*address).wishes.extra_bytes
+                });
         }
         let limit = self.settings.limits.memory_bytes;
         (used > limit.min(self.share.memory(limit).saturating_add(exempt))).then(|| {
@@ -46,7 +48,7 @@ impl Engine {
     /// Why one more instance of a model would pass a limit, if it would.
     pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
-            limit if self.crew.len() >= self.share.instances(limit) => {
+            limit if self.worker_pool.len() >= self.share.instances(limit) => {
                 Some(self.reached(format!("{limit} instances")))
             }
             _ => self.lacks_memory(Some(model)),
@@ -55,10 +57,12 @@ impl Engine {
 
     /// Does the queued work. Instances that it made grow past the limit on memory shrink again.
     pub(super) fn work(&mut self, run: &Run, output: &mut Output) {
-        self.crew.run(run, output);
-        while let Some(address) = self.crew.grown.pop() {
+        self.worker_pool.run(run, output);
+        while let Some(address) = self.worker_pool.grown.pop() {
             if let Some(why) = self.lacks_memory(None) {
-                output.notices.extend(self.crew.economise(address, &why));
+                output
+                    .notices
+                    .extend(self.worker_pool.economise(address, &why));
             }
         }
     }
@@ -107,7 +111,7 @@ impl Engine {
                 .filter(|fleet| !fleet.model().is_single())
             {
                 let abandoned = fleet.sorted.iter().filter(|(_, address)| {
-                    self.crew
+                    self.worker_pool
                         .slot(**address)
                         .instance
                         .is_abandoned(event.at, &fleet.plan)
@@ -117,7 +121,7 @@ impl Engine {
                     .collect::<Vec<_>>()
                 {
                     fleet.leave(&key);
-                    let instance = self.crew.remove(address).instance;
+                    let instance = self.worker_pool.remove(address).instance;
                     if let Some(shared) = fleet.shared_for(event.number) {
                         shared.drops.merge(instance.drops());
                         shared
@@ -126,7 +130,9 @@ impl Engine {
                             .zip(instance.counts())
                             .for_each(|(total, count)| *total += count);
                     }
-                    output.shelved.push(Shelving::Forget(fleet.id(Some(&key))));
+                    output
+                        .storage_changes
+                        .push(StorageChange::Forget(fleet.id(Some(&key))));
                 }
             }
         }

@@ -23,7 +23,7 @@ pub enum Asking {
     Forbidden,
 }
 
-pub struct Rivals {
+pub struct OtherDaemons {
     pub topic: String,
     own: String,
     /// The latest that was heard, and when.
@@ -31,7 +31,7 @@ pub struct Rivals {
     spoke: Instant,
 }
 
-impl Rivals {
+impl OtherDaemons {
     pub fn new(prefix: &str, client_id: &str) -> Self {
         Self {
             topic: format!("{prefix}/daemon"),

@@ -15,14 +15,14 @@ const MAX_NAME_CHARS: usize = 100;
 const MAX_LISTED: usize = 10_000;
 
 /// What has been seen on one route.
-pub struct Sightings {
+pub struct SeenFields {
     /// The fields that the model names and that no message has had.
     unseen: Vec<String>,
     fields: BTreeSet<String>,
     listed: usize,
 }
 
-impl Sightings {
+impl SeenFields {
     /// One for each route.
     pub fn of(plan: &Plan) -> Vec<Self> {
         let model = &plan.model;

@@ -12,23 +12,23 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tracing::info;
 
+use super::context::{NodeContext, on_thread};
 use super::loader::{self, Loaded};
 use super::memory;
-use super::post::{Post, on_thread};
-use super::rounds::Arrears;
-use crate::cluster::{Heir, Key, Place, Roster, Task};
+use super::rounds::ReplayCost;
+use crate::cluster::{Key, NodeTask, Place, Roster, Successor};
 use crate::config::Settings;
 use crate::daemon::discovery::Discovery;
 use crate::daemon::outlet::{Devices, Outlet};
 use crate::engine::{Output, PARTITIONS};
-use crate::partition::{Part, Steps, read_trace, within_a_load, write_trace};
+use crate::partition::{PartitionEngine, Steps, read_trace, within_a_load, write_trace};
 
 /// The pause after a failure.
 const RETRY: Duration = Duration::from_millis(250);
 
 pub struct Served {
-    pub part: Part,
-    pub arrears: Arrears,
+    pub part: PartitionEngine,
+    pub replay_cost: ReplayCost,
     /// What waits to be published.
     pub output: Output,
     pub outlet: Outlet,
@@ -38,8 +38,8 @@ pub struct Served {
     pub catching_up_to: Option<u64>,
 }
 
-pub struct Holdings {
-    post: Arc<Post>,
+pub struct HeldPartitions {
+    node_context: Arc<NodeContext>,
     pub served: BTreeMap<usize, Served>,
     loaded: BTreeMap<usize, Loaded>,
     loading: Option<JoinHandle<anyhow::Result<Vec<Loaded>>>>,
@@ -48,10 +48,10 @@ pub struct Holdings {
     pub is_connected: bool,
 }
 
-impl Holdings {
-    pub fn new(post: Arc<Post>) -> Self {
+impl HeldPartitions {
+    pub fn new(node_context: Arc<NodeContext>) -> Self {
         Self {
-            post,
+            node_context,
             served: BTreeMap::new(),
             loaded: BTreeMap::new(),
             loading: None,
@@ -68,10 +68,10 @@ impl Holdings {
         let outcome = loading.await;
         self.loading = None;
         let outcome = outcome?;
-        self.post
+        self.node_context
             .nats
             .troubles()
-            .note(Task::Load, outcome.as_ref().err());
+            .note(NodeTask::Load, outcome.as_ref().err());
         let loaded = outcome.inspect_err(|_| self.resting_until = Instant::now() + RETRY)?;
         self.loaded
             .extend(loaded.into_iter().map(|one| (one.part.place, one)));
@@ -80,7 +80,11 @@ impl Holdings {
 
     /// Lets go of what is no longer this node's. That needs no request to NATS.
     pub fn shed(&mut self) {
-        let (roster, id, before) = (self.post.board.roster(), self.post.id, self.served.len());
+        let (roster, id, before) = (
+            self.node_context.board.roster(),
+            self.node_context.id,
+            self.served.len(),
+        );
         self.served.retain(|number, served| {
             let place = &roster.places[*number];
             // It may have been another's meanwhile.
@@ -121,7 +125,7 @@ impl Holdings {
     }
 
     fn load(&mut self) {
-        let (roster, id) = (self.post.board.roster(), self.post.id);
+        let (roster, id) = (self.node_context.board.roster(), self.node_context.id);
         let is_needed = |number: &usize| {
             let place = &roster.places[*number];
             let is_behind = |Loaded { part, .. }: &Loaded| {
@@ -131,7 +135,7 @@ impl Holdings {
                 && !self.served.contains_key(number)
                 && self.loaded.get(number).is_none_or(is_behind)
         };
-        if self.loading.is_some() || self.post.leaving.is_cancelled() {
+        if self.loading.is_some() || self.node_context.leaving.is_cancelled() {
             return;
         }
         let mut needed: Vec<usize> = (0..PARTITIONS).filter(is_needed).collect();
@@ -145,20 +149,20 @@ impl Holdings {
         let places = within_a_load(&roster, needed)
             .into_iter()
             .map(|place| (place, self.loaded.remove(&place)));
-        let (post, places) = (self.post.clone(), Vec::from_iter(places));
+        let (node_context, places) = (self.node_context.clone(), Vec::from_iter(places));
         self.loading = (!places.is_empty())
-            .then(|| on_thread(async move || loader::bring_up(post, places).await));
+            .then(|| on_thread(async move || loader::bring_up(node_context, places).await));
     }
 
     /// Tells the owners which of their partitions this node is ready to take.
     async fn offer(&mut self) -> anyhow::Result<()> {
         let [waiting, ready] = [false, true].map(|is_ready| {
-            Some(Heir {
-                node: self.post.id,
+            Some(Successor {
+                node: self.node_context.id,
                 is_ready,
             })
         });
-        let roster = self.post.board.roster();
+        let roster = self.node_context.board.roster();
         if self
             .loaded
             .keys()
@@ -173,14 +177,14 @@ impl Holdings {
                 }
             }
         };
-        self.post.board.amend(offer).await
+        self.node_context.board.amend(offer).await
     }
 
-    /// Gives up those whose heirs are ready. All their output must have been published.
+    /// Gives up those whose successors are ready. All their output must have been published.
     async fn hand_over(&mut self) -> anyhow::Result<()> {
-        let (post, roster) = (self.post.clone(), self.post.board.roster());
+        let (node_context, roster) = (self.node_context.clone(), self.node_context.board.roster());
         let is_due = |place: &Place| {
-            place.owner == Some(post.id) && place.heir.is_some_and(|heir| heir.is_ready)
+            place.owner == Some(node_context.id) && place.heir.is_some_and(|heir| heir.is_ready)
         };
         let frames = self
             .served
@@ -192,8 +196,8 @@ impl Holdings {
         if due.is_empty() {
             return Ok(());
         }
-        // The heir's predictions must not overtake these.
-        let _ = tokio::time::timeout(RETRY, post.client.flushed()).await;
+        // The successor's predictions must not overtake these.
+        let _ = tokio::time::timeout(RETRY, node_context.client.flushed()).await;
         for (number, _) in &due {
             self.served
                 .entry(*number)
@@ -207,16 +211,17 @@ impl Holdings {
                 }
             }
         };
-        post.board.amend(release).await?;
+        node_context.board.amend(release).await?;
         self.shed();
         Ok(())
     }
 
     /// Begins to serve those that are this node's, and have caught up with their last owner.
     async fn open(&mut self) -> anyhow::Result<bool> {
-        let (post, roster) = (self.post.clone(), self.post.board.roster());
-        let is_due =
-            |place: &Place, frame: u64| place.owner == Some(post.id) && frame >= place.published;
+        let (node_context, roster) = (self.node_context.clone(), self.node_context.board.roster());
+        let is_due = |place: &Place, frame: u64| {
+            place.owner == Some(node_context.id) && frame >= place.published
+        };
         let frames = self
             .loaded
             .iter()
@@ -228,9 +233,13 @@ impl Holdings {
             return Ok(false);
         }
         let read = |&(number, _): &(usize, u64)| {
-            try_join(loader::notes(&post, number), read_trace(&post.nats, number))
+            try_join(
+                loader::notes(&node_context, number),
+                read_trace(&node_context.nats, number),
+            )
         };
-        let (notes, head) = try_join(try_join_all(due.iter().map(read)), post.nats.head()).await?;
+        let (notes, head) =
+            try_join(try_join_all(due.iter().map(read)), node_context.nats.head()).await?;
         let claim = |roster: &mut Roster| {
             let claim = |(number, frame): &(usize, u64)| {
                 let is_due = is_due(&roster.places[*number], *frame);
@@ -239,26 +248,32 @@ impl Holdings {
             };
             due.iter().map(claim).collect::<Vec<_>>()
         };
-        let claimed = post.board.amend(claim).await?;
+        let claimed = node_context.board.amend(claim).await?;
         let mut marks = Vec::new();
-        for (((number, _), (notes, suspects)), _) in due
+        for (((number, _), (notes, crash_guard)), _) in due
             .iter()
             .zip(notes)
             .zip(claimed)
             .filter(|(_, is_claimed)| *is_claimed)
         {
-            let Some(Loaded { mut part, arrears }) = self.loaded.remove(number) else {
+            let Some(Loaded {
+                mut part,
+                replay_cost,
+            }) = self.loaded.remove(number)
+            else {
                 continue;
             };
-            part.suspects = suspects;
+            part.crash_guard = crash_guard;
             let mark = (part.frame < head).then(|| part.mark_takeover()).flatten();
-            marks.extend(mark.map(|trace| write_trace(&post.nats, *number, trace)));
-            let discovery =
-                Discovery::new(&post.client_id, &part.engine.settings().prefix).among(PARTITIONS);
-            let mut outlet =
-                Outlet::new(Devices::new(discovery, post.config.home_assistant), notes);
+            marks.extend(mark.map(|trace| write_trace(&node_context.nats, *number, trace)));
+            let discovery = Discovery::new(&node_context.client_id, &part.engine.settings().prefix)
+                .among(PARTITIONS);
+            let mut outlet = Outlet::new(
+                Devices::new(discovery, node_context.config.home_assistant),
+                notes,
+            );
             if self.is_connected {
-                outlet.on_connect(&part.engine, self.post.vitals.now());
+                outlet.on_connect(&part.engine, self.node_context.health_state.now());
             }
             self.served.insert(
                 *number,
@@ -266,7 +281,7 @@ impl Holdings {
                     settings: part.engine.settings().clone(),
                     catching_up_to: Some(head),
                     part,
-                    arrears,
+                    replay_cost,
                     output: Output::default(),
                     outlet,
                 },
@@ -279,19 +294,19 @@ impl Holdings {
 
     /// Applies the frames to each partition whose last owner died while catching up.
     pub async fn apply_traced(&mut self, frames: &[Steps]) -> anyhow::Result<()> {
-        let post = &self.post;
+        let node_context = &self.node_context;
         for (place, served) in &mut self.served {
-            if served.catching_up_to.is_some() && served.part.suspects.has_deaths() {
+            if served.catching_up_to.is_some() && served.part.crash_guard.has_deaths() {
                 let store = async |trace| {
-                    post.vitals.beat();
-                    ensure!(post.owns(*place), "its lease has ended");
-                    write_trace(&post.nats, *place, trace).await
+                    node_context.health_state.beat();
+                    ensure!(node_context.owns(*place), "its lease has ended");
+                    write_trace(&node_context.nats, *place, trace).await
                 };
                 let skipped = served
                     .part
                     .apply_traced(frames, &mut served.output, store)
                     .await?;
-                post.vitals.health().events_skipped += skipped;
+                node_context.health_state.health().events_skipped += skipped;
             }
         }
         Ok(())
@@ -310,12 +325,12 @@ impl Holdings {
         ) in &mut self.served
         {
             if catching_up_to.take_if(|head| part.frame >= *head).is_some()
-                && self.post.owns(*place)
+                && self.node_context.owns(*place)
             {
                 writes.push(write_trace(
-                    &self.post.nats,
+                    &self.node_context.nats,
                     *place,
-                    part.suspects.survived(),
+                    part.crash_guard.survived(),
                 ));
             }
         }
@@ -327,7 +342,11 @@ impl Holdings {
         let mut writes = Vec::new();
         for (place, Served { part, outlet, .. }) in &mut self.served {
             outlet.notes.renew();
-            writes.push(write_trace(&self.post.nats, *place, part.suspects.trace()));
+            writes.push(write_trace(
+                &self.node_context.nats,
+                *place,
+                part.crash_guard.trace(),
+            ));
         }
         join_all(writes).await;
     }
@@ -345,7 +364,7 @@ impl Holdings {
                     .map(|(name, text)| ((*number, name), text)),
             );
         }
-        let nats = &self.post.nats;
+        let nats = &self.node_context.nats;
         join_all(
             notes
                 .into_iter()

@@ -7,75 +7,77 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
+use super::context::NodeContext;
 use super::memory;
-use super::post::Post;
 use super::redeliveries::RedeliveryTrace;
-use super::rounds::Arrears;
+use super::rounds::ReplayCost;
 use crate::cluster::{Appender, INTAKE};
 use crate::config::Settings;
-use crate::durable::Context;
+use crate::durable::ReplayContext;
 use crate::engine::{
-    Action, Census, Checkpoint, EVERYWHERE, Engine, EventKind, Order, Output, PARTITIONS, Reach,
-    Taught, partition,
+    Action, Checkpoint, EVERYWHERE, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output,
+    PARTITIONS, PartitionSet, partition,
 };
 use crate::mqtt::Message;
-use crate::partition::{Ask, Asker, Draft, LOST_EVENTS, Part, catch_up, fetch, load};
+use crate::partition::{
+    Ask, Asker, FrameBuilder, LOST_EVENTS, PartitionEngine, catch_up, fetch, load,
+};
 use crate::time::Micros;
 
-/// How many instances are fetched concurrently for a fleet's lore.
-const DONORS_AT_ONCE: usize = 4;
+/// How many instances are fetched concurrently for a fleet model.
+const CONTRIBUTORS_AT_ONCE: usize = 4;
 
-/// How long all readings may wait for partitions that do not answer: for a lore, and for a rename.
-const LORE_PATIENCE: Duration = Duration::from_secs(120);
+/// How long all readings may wait for partitions that do not answer: for a fleet model, and for a rename.
+const FLEET_MODEL_PATIENCE: Duration = Duration::from_secs(120);
 const RENAME_PATIENCE: Duration = Duration::from_secs(20);
 
 /// After an error it is of no more use, since its router may be ahead of the journal.
-pub struct Scribe {
-    post: Arc<Post>,
-    pub router: Part,
-    pub arrears: Arrears,
+pub struct JournalWriter {
+    node_context: Arc<NodeContext>,
+    pub router: PartitionEngine,
+    pub replay_cost: ReplayCost,
     pub output: Output,
     pub trace: RedeliveryTrace,
-    draft: Draft,
+    draft: FrameBuilder,
     appender: Appender,
 }
 
-impl Scribe {
-    pub async fn open(post: Arc<Post>) -> anyhow::Result<Self> {
-        let snapshot = post.board.refresh().await?.places[INTAKE].snapshot;
+impl JournalWriter {
+    pub async fn open(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let snapshot = node_context.board.refresh().await?.places[INTAKE].snapshot;
         let (router, head) = (
-            load(&post.nats, INTAKE, snapshot).await?,
-            post.nats.head().await?,
+            load(&node_context.nats, INTAKE, snapshot).await?,
+            node_context.nats.head().await?,
         );
         let (mut parts, began) = ([(router, head)], Instant::now());
-        catch_up(&post.nats, &mut parts).await?;
+        catch_up(&node_context.nats, &mut parts).await?;
         let [(router, _)] = parts;
-        post.vitals.resume(router.time);
-        let mut scribe = Self {
-            arrears: Arrears::new(began.elapsed()),
+        node_context.health_state.resume(router.time);
+        let mut journal_writer = Self {
+            replay_cost: ReplayCost::new(began.elapsed()),
             appender: Appender {
-                nats: post.nats.clone(),
-                writer: post.id,
+                nats: node_context.nats.clone(),
+                writer: node_context.id,
                 head,
             },
             router,
             output: Output::default(),
-            trace: RedeliveryTrace::read(post.clone()).await?,
-            draft: Draft::default(),
-            post,
+            trace: RedeliveryTrace::read(node_context.clone()).await?,
+            draft: FrameBuilder::default(),
+            node_context,
         };
         // From here on, an earlier intake that is still alive can append nothing. Every partition is told the
         // settings, since a change of them may have been in entries that JetStream has lost.
-        scribe.amend(EVERYWHERE, |_| ())?;
-        scribe.commit().await?;
-        scribe.overtake_roster().await?;
-        Ok(scribe)
+        journal_writer.amend(EVERYWHERE, |_| ())?;
+        journal_writer.commit().await?;
+        journal_writer.overtake_roster().await?;
+        Ok(journal_writer)
     }
 
     /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
     /// New ones must not be taken for those.
     pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
-        let furthest = self.post.board.roster().furthest();
+        let furthest = self.node_context.board.roster().furthest();
         if self.router.frame < furthest {
             warn!(
                 "JetStream has lost the last {} frames of the journal, with their readings",
@@ -99,7 +101,7 @@ impl Scribe {
         self.trace.close().await;
         if !self.draft.bytes.is_empty() {
             self.router.frame = self.appender.append(&self.draft.bytes).await?;
-            self.arrears.add(
+            self.replay_cost.add(
                 Duration::ZERO,
                 1,
                 std::mem::take(&mut self.draft).bytes.len(),
@@ -109,7 +111,11 @@ impl Scribe {
     }
 
     /// Changes the context, for the router and these partitions.
-    pub fn amend(&mut self, reach: Reach, change: impl FnOnce(&mut Context)) -> anyhow::Result<()> {
+    pub fn amend(
+        &mut self,
+        reach: PartitionSet,
+        change: impl FnOnce(&mut ReplayContext),
+    ) -> anyhow::Result<()> {
         let mut context = self.router.context.clone();
         change(&mut context);
         self.router.follow(&context)?;
@@ -134,7 +140,7 @@ impl Scribe {
         Ok(())
     }
 
-    fn record(&mut self, reach: Reach, at: Micros, kind: EventKind) {
+    fn record(&mut self, reach: PartitionSet, at: Micros, kind: EventKind) {
         let entry = self.router.context.next_entry(at, kind);
         self.router.route(&entry, &mut self.output);
         self.draft.entry(reach, &entry);
@@ -142,7 +148,7 @@ impl Scribe {
 
     /// The time for the next events.
     pub fn now(&mut self) -> Micros {
-        let (at, jump) = self.post.vitals.stamp();
+        let (at, jump) = self.node_context.health_state.stamp();
         if let Some(by) = jump {
             self.record(EVERYWHERE, at, EventKind::ClockSet { by });
         }
@@ -175,30 +181,34 @@ impl Scribe {
         } else if !self.trace.guard(&entry.event, route).await {
             return Ok(());
         }
-        let mut lores = Vec::new();
-        for model in std::mem::take(&mut self.output.lore_due) {
+        let mut fleet_models = Vec::new();
+        for model in std::mem::take(&mut self.output.fleet_model_due) {
             self.commit().await?;
             let event = entry.event.number;
-            let taught = timeout(LORE_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
-                warn!("model \"{model}\": some partitions do not answer, so its fleet keeps the lore that it has");
-                Some(Taught { event, model, lore: Vec::new(), learned: 0 })
+            let fleet_update = timeout(FLEET_MODEL_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
+                warn!("model \"{model}\": some partitions do not answer, so it keeps the fleet model that it has");
+                Some(FleetUpdate { event, model, fleet_model: Vec::new(), learned: 0 })
             });
-            lores.extend(taught);
+            fleet_models.extend(fleet_update);
         }
-        for taught in &lores {
-            self.router.engine.take_lore(taught, at);
-            self.draft.taught(taught);
+        for fleet_update in &fleet_models {
+            self.router.engine.take_fleet_model(fleet_update, at);
+            self.draft.fleet_update(fleet_update);
         }
         self.draft.routed(&mut self.output, &entry);
         Ok(())
     }
 
-    /// Makes a fleet's lore from its instances as they are at the journal's end, which stands still meanwhile.
-    async fn teach(&mut self, model: &str, event: u64) -> Option<Taught> {
-        let (nats, frame, mut census) = (&self.post.nats, self.router.frame, Census::default());
+    /// Makes a fleet model from its instances as they are at the journal's end, which stands still meanwhile.
+    async fn teach(&mut self, model: &str, event: u64) -> Option<FleetUpdate> {
+        let (nats, frame, mut fleet_survey) = (
+            &self.node_context.nats,
+            self.router.frame,
+            FleetSurvey::default(),
+        );
         let parts = Asker::new(
             nats,
-            Ask::Census {
+            Ask::FleetSurvey {
                 model: model.to_owned(),
             },
             0..PARTITIONS,
@@ -206,21 +216,23 @@ impl Scribe {
         )
         .all()
         .await;
-        parts.into_iter().for_each(|part| census.add(part));
-        if !self.router.engine.has_enough(model, &census) {
+        parts.into_iter().for_each(|part| fleet_survey.add(part));
+        if !self.router.engine.has_enough(model, &fleet_survey) {
             return None;
         }
-        let mut donors = Engine::new(self.router.engine.settings().clone(), 1);
-        let mut states = stream::iter(census.donors())
+        let mut contributors = Engine::new(self.router.engine.settings().clone(), 1);
+        let mut states = stream::iter(fleet_survey.contributors())
             .map(|key| fetch(nats, model, key, frame))
-            .buffer_unordered(DONORS_AT_ONCE);
+            .buffer_unordered(CONTRIBUTORS_AT_ONCE);
         while let Some(states) = states.next().await {
-            states.iter().for_each(|state| donors.take_donor(state));
+            states
+                .iter()
+                .for_each(|state| contributors.take_contributor(state));
         }
-        let taught = donors.make_lore(model, &census, event);
-        drop(donors);
+        let fleet_update = contributors.make_fleet_model(model, &fleet_survey, event);
+        drop(contributors);
         memory::release();
-        Some(taught)
+        Some(fleet_update)
     }
 
     /// To be called with nothing waiting. An error says why nothing was done.
@@ -231,7 +243,7 @@ impl Scribe {
             Action::Rename { old, new } => {
                 let states = timeout(
                     RENAME_PATIENCE,
-                    fetch(&self.post.nats, &model, &old, self.router.frame),
+                    fetch(&self.node_context.nats, &model, &old, self.router.frame),
                 )
                 .await;
                 let states = states.map_err(

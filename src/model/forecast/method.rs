@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::clock::{Forecaster, Layout as Features, Past, Paths};
+use super::clock::{FeatureLayout as Features, Forecaster, Past, Paths};
 use super::horizon::Horizon;
 use super::moment::{Moment, Stepped};
 use super::readings::{self, Lagged};
 use crate::config::Model;
-use crate::model::experts::{self, Predictor, Rivals};
-use crate::model::kind::{self, Progress, Restored};
+use crate::model::experts::{self, Predictor, ShockRecovery};
+use crate::model::kind::{self, LearningProgress, Restored};
 use crate::model::prediction::Point;
 use crate::model::sensors::Sensors;
 
@@ -16,8 +16,8 @@ use crate::signal::History;
 use crate::stored::{Layout, Sections, Unfit, sections};
 use crate::time::Micros;
 
-pub enum Way {
-    Readings(Box<Rivals<Lagged>>),
+pub enum ForecastMethod {
+    Readings(Box<ShockRecovery<Lagged>>),
     Clock(Box<Clocked>),
 }
 
@@ -30,7 +30,7 @@ pub struct Clocked {
     learned_past: Option<(Past, Range<u64>)>,
 }
 crate::codec!(Clocked { past, paths, forecaster } skip { learned_past });
-sections!(Rivals<Lagged>: "by readings" 1, Clocked: "by the clock" 1);
+sections!(ShockRecovery<Lagged>: "by readings" 1, Clocked: "by the clock" 1);
 
 fn layout(model: &Model) -> Layout {
     let (features, experts) = match model.task.clock_step() {
@@ -46,10 +46,10 @@ fn layout(model: &Model) -> Layout {
     }
 }
 
-impl Way {
+impl ForecastMethod {
     pub fn new(model: &Model) -> Self {
         match model.task.clock_step() {
-            None => Self::Readings(Box::new(Rivals::new(Lagged::new(model)))),
+            None => Self::Readings(Box::new(ShockRecovery::new(Lagged::new(model)))),
             Some(step) => Self::Clock(Box::new(Clocked {
                 past: Past::new(model, step),
                 paths: Paths::default(),
@@ -103,7 +103,7 @@ impl Way {
     pub fn extra_bytes(&self, model: &Model, sensors: &Sensors) -> usize {
         let bytes = |indicators| Self::full_bytes(model, indicators);
         match (self, sensors.indicators) {
-            (Self::Readings(rivals), _) => rivals.extra_bytes(sensors, bytes),
+            (Self::Readings(shock_recovery), _) => shock_recovery.extra_bytes(sensors, bytes),
             (Self::Clock(_), 0) => 0,
             (Self::Clock(_), indicators) => bytes(indicators.into()) - bytes(0),
         }
@@ -113,10 +113,10 @@ impl Way {
     pub fn teach(&mut self, model: &Model, moment: &Moment, published: bool) -> Stepped {
         match self {
             Self::Clock(own) => own.forecaster.step(&own.past, moment, published, model),
-            Self::Readings(rivals) if !moment.learns => {
-                rivals.glance(|lagged, learn| lagged.step(moment, learn, model))
+            Self::Readings(shock_recovery) if !moment.learns => {
+                shock_recovery.glance(|lagged, learn| lagged.step(moment, learn, model))
             }
-            Self::Readings(rivals) => rivals.step(
+            Self::Readings(shock_recovery) => shock_recovery.step(
                 &model.learning,
                 || Lagged::new(model),
                 |lagged, learn| lagged.step(moment, learn, model),
@@ -132,13 +132,13 @@ impl Way {
         }
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> LearningProgress {
         match self {
-            Self::Readings(rivals) => rivals.progress(),
+            Self::Readings(shock_recovery) => shock_recovery.progress(),
             Self::Clock(own) => own
                 .forecaster
                 .learner()
-                .map(Progress::of)
+                .map(LearningProgress::of)
                 .unwrap_or_default(),
         }
     }
@@ -146,8 +146,8 @@ impl Way {
     /// How far the forecast moves with the target's own past, and with each input and then each indicator.
     pub fn moves(&self, model: &Model) -> (f64, Vec<f64>) {
         let (moves, features) = match self {
-            Self::Readings(rivals) => (
-                rivals.leader().learner().sensitivities(),
+            Self::Readings(shock_recovery) => (
+                shock_recovery.leader().learner().sensitivities(),
                 readings::layout(model),
             ),
             Self::Clock(own) => (own.forecaster.moves(), Features::of(model).features),
@@ -166,18 +166,19 @@ impl Way {
     pub fn store(&self, model: &Model, sections: &mut Sections) {
         sections.put(&layout(model));
         match self {
-            Self::Readings(rivals) => sections.put(&**rivals),
+            Self::Readings(shock_recovery) => sections.put(&**shock_recovery),
             Self::Clock(own) => sections.put(&**own),
         }
     }
 
     pub fn restore(&mut self, model: &Model, sections: &Sections) -> Result<Restored, Unfit> {
         match self {
-            Self::Readings(rivals) => {
-                kind::load(&mut **rivals, sections, layout(model), |rivals| {
-                    rivals.all().all(|lagged| lagged.fits(model))
-                })
-            }
+            Self::Readings(shock_recovery) => kind::load(
+                &mut **shock_recovery,
+                sections,
+                layout(model),
+                |shock_recovery| shock_recovery.all().all(|lagged| lagged.fits(model)),
+            ),
             Self::Clock(own) => kind::load(&mut **own, sections, layout(model), |own| {
                 let step = model.task.clock_step().unwrap_or(0);
                 own.past.fits(model, step) && own.forecaster.fits(model)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 /// What a model's instances had learned together at one moment. It never changes, and only their kind
 /// knows what is in it.
-pub type Lore = Arc<dyn Any + Send + Sync>;
+pub type FleetModel = Arc<dyn Any + Send + Sync>;
 
 /// The labels that are needed before a distance is shown.
 const ENOUGH: u64 = 4;
@@ -13,17 +13,17 @@ const ENOUGH: u64 = 4;
 const FARTHEST: f64 = 1000.0;
 
 #[derive(Clone, Default)]
-pub struct Kinship {
+pub struct FleetLink {
     /// The engine hands it out, and stores it once for the whole model.
-    pub lore: Option<Lore>,
+    pub fleet_model: Option<FleetModel>,
     count: u64,
     distance: f64,
 }
-crate::mirror!(Kinship { count, distance } skip { lore });
+crate::mirror!(FleetLink { count, distance } skip { fleet_model });
 
-impl Kinship {
-    pub fn lore<L: Any + Send + Sync>(&self) -> Option<Arc<L>> {
-        self.lore.clone()?.downcast().ok()
+impl FleetLink {
+    pub fn fleet_model<L: Any + Send + Sync>(&self) -> Option<Arc<L>> {
+        self.fleet_model.clone()?.downcast().ok()
     }
 
     /// Updates the distance with the fleet model's `error` on a label of this instance, relative to the error
@@ -38,7 +38,7 @@ impl Kinship {
 
     /// About 1 for a device that is like the others.
     pub fn distance(&self) -> Option<f64> {
-        (self.count >= ENOUGH && self.lore.is_some()).then_some(self.distance)
+        (self.count >= ENOUGH && self.fleet_model.is_some()).then_some(self.distance)
     }
 }
 

@@ -17,7 +17,7 @@ const HOURS: usize = 8 * 7 * 24 + BLOCK;
 
 /// What a model learns from, one at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Grain {
+pub enum Granularity {
     /// A label with its inputs.
     Samples,
     /// Each reading of a forecast's target.
@@ -27,7 +27,7 @@ pub enum Grain {
     Lines,
 }
 
-impl Grain {
+impl Granularity {
     pub fn step(self) -> Option<Micros> {
         match self {
             Self::Steps(step) => Some(step),
@@ -90,7 +90,7 @@ impl History {
     /// The most rows that it holds.
     pub const ROWS: usize = 4096;
 
-    pub fn new(grain: Grain) -> Self {
+    pub fn new(grain: Granularity) -> Self {
         Self {
             rows: Table::new(grain.step().unwrap_or(0)),
             parts: grain.part().map(Table::new),
@@ -106,17 +106,17 @@ impl History {
     }
 
     /// The memory that a history grows to.
-    pub fn full_bytes(grain: Grain, columns: usize) -> usize {
+    pub fn full_bytes(grain: Granularity, columns: usize) -> usize {
         let parts = grain.part().map_or(0, |_| PARTS);
         let hours = if grain.needs_hours() { HOURS } else { 0 };
         match grain {
-            Grain::Lines => lines::MAX_BYTES,
+            Granularity::Lines => lines::MAX_BYTES,
             _ => Table::bytes(Self::ROWS + parts + hours, columns),
         }
     }
 
     /// The memory that it takes beyond that: for former inputs and steps, and for frozen readings.
-    pub fn extra_bytes(&self, grain: Grain, columns: usize) -> usize {
+    pub fn extra_bytes(&self, grain: Granularity, columns: usize) -> usize {
         let full = |columns| Self::full_bytes(grain, columns);
         let former = self.former.tables.iter();
         let former = former.map(|table| Table::bytes(table.rows().count(), table.columns()));
@@ -135,7 +135,7 @@ impl History {
     }
 
     /// Whether a history that was read from disk is whole, and has this grain.
-    pub fn fits(&self, grain: Grain) -> bool {
+    pub fn fits(&self, grain: Granularity) -> bool {
         let width = |table: &Table| table.width;
         self.tables()
             .chain(&self.former.tables)
@@ -377,7 +377,7 @@ impl History {
 
     /// Takes another grain and other columns. Each of those is given as the column that it was
     /// before, if any, and the time between its source's reports, if that is regular.
-    pub fn rearrange(&mut self, grain: Grain, columns: &[(Option<usize>, Option<Micros>)]) {
+    pub fn rearrange(&mut self, grain: Granularity, columns: &[(Option<usize>, Option<Micros>)]) {
         if let Some(frozen) = &mut self.frozen {
             frozen.rearrange(grain, columns);
         }
