@@ -1,6 +1,6 @@
 //! The unit-wise block-diagonal Fisher against the full one, on the road data.
 
-use angd::learn::{Method, Shape};
+use angd_math::{Method, Shape};
 use anyhow::Result;
 
 use crate::report::{at_end, markdown, number, spread};

@@ -1,6 +1,6 @@
 //! The results as Markdown tables.
 
-use angd::learn::Method;
+use angd_math::Method;
 
 use crate::study::{DEFAULT_LEARNERS, Entry, Study, TUNED_ADAM};
 use crate::train::{Point, Run};

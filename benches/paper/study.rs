@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use angd::learn::{Method, Shape, Tuning};
+use angd_math::{Method, Shape, Tuning};
 use anyhow::Result;
 
 use crate::task::{Scaled, Task};

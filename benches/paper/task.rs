@@ -1,8 +1,8 @@
 //! The three tasks, with the paper's settings and figures, and their data made ready to train on.
 
-use angd::learn::{Batch, Likelihood, Network, Shape, evaluate};
-use angd::random::Random;
 use angd::simulate::data::{DataSet, Samples};
+use angd_math::random::Random;
+use angd_math::{Batch, Likelihood, Network, Shape, evaluate};
 
 /// One column of a table in the paper.
 pub struct Column {

@@ -2,7 +2,7 @@
 
 mod sfo;
 
-use angd::random::Random;
+use angd_math::random::Random;
 use nalgebra::{DMatrix, DVector};
 use sfo::Sfo;
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use angd::learn::{Batch, Likelihood, Network, Optimizer, Shape, Tuning, evaluate};
-use angd::random::Random;
+use angd_math::random::Random;
+use angd_math::{Batch, Likelihood, Network, Optimizer, Shape, Tuning, evaluate};
 use anyhow::{Context, Result};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};

@@ -2,9 +2,9 @@
 
 use std::time::{Instant, SystemTime};
 
-use angd::config::Settings;
 use angd::control::{CommandChannel, Request};
-use angd::random::Random;
+use angd_core::config::Settings;
+use angd_math::random::Random;
 use anyhow::{Result, ensure};
 use rumqttc::QoS;
 

@@ -8,7 +8,7 @@ use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use angd::learn::Method;
+use angd_math::Method;
 use anyhow::{Context, Result, ensure};
 use pulp::Arch;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use angd::durable::ROUND_JOURNAL_BYTES;
-use angd::time::{HOUR, MINUTE, SECOND};
+use angd_core::time::{HOUR, MINUTE, SECOND};
 use anyhow::{Context, Result, ensure};
 use rumqttc::QoS;
 

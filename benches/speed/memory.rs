@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use angd::time::{HOUR, MINUTE, Micros, SECOND};
+use angd_core::time::{HOUR, MINUTE, Micros, SECOND};
 use anyhow::{Result, ensure};
 use rumqttc::QoS;
 

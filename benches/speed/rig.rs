@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use angd::config::Settings;
-use angd::engine::{Checkpoint, Engine, Event, EventKind, Output};
-use angd::time::{DAY, Micros, SECOND};
+use angd_core::config::Settings;
+use angd_core::engine::{Checkpoint, Engine, Event, EventKind, Output};
+use angd_core::time::{DAY, Micros, SECOND};
 use anyhow::{Context, Result};
 
 use crate::plant::{self, ESTIMATE, Plant, SOFT_SENSOR, WIDE_WATCH};

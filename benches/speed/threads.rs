@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use angd::random::Random;
-use angd::time::SECOND;
+use angd_core::time::SECOND;
+use angd_math::random::Random;
 use anyhow::{Result, ensure};
 
 use crate::Bench;

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use angd::model::ANOMALY_THRESHOLD;
-use angd::model::themes::{Themes, words};
+use angd_core::model::ANOMALY_THRESHOLD;
+use angd_core::model::themes::{Themes, words};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 

@@ -7,7 +7,7 @@ mod score;
 
 use std::path::PathBuf;
 
-use angd::config::Learning;
+use angd_core::config::Learning;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use rustix::time::{ClockId, clock_gettime};

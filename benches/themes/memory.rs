@@ -1,8 +1,8 @@
 //! Memory over a million lines full of unique ids.
 
-use angd::model::themes::Themes;
-use angd::random::Random;
-use angd::time::SECOND;
+use angd_core::model::themes::Themes;
+use angd_core::time::SECOND;
+use angd_math::random::Random;
 use anyhow::{Context, Result};
 
 use crate::{THEMES, learning};

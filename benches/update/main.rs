@@ -4,7 +4,7 @@ mod work;
 
 use std::time::Duration;
 
-use angd::learn::Method;
+use angd_math::Method;
 use criterion::{Criterion, Throughput};
 
 use work::{PASS, Work};

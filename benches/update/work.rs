@@ -1,7 +1,7 @@
 //! The updates that are timed, here and in the speed benchmark.
 
-use angd::learn::{Batch, Likelihood, Method, Network, Optimizer, Shape, Tuning};
-use angd::random::Random;
+use angd_math::random::Random;
+use angd_math::{Batch, Likelihood, Method, Network, Optimizer, Shape, Tuning};
 
 /// Batches between two resets of the inverse.
 pub const PASS: usize = 32;

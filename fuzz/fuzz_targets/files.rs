@@ -3,7 +3,7 @@
 
 use angd::durable::{JournalRecord, decode_checkpoint, encode_checkpoint};
 use angd::store::{read_checkpoint, read_segment};
-use angd::stored::FORMAT;
+use angd_core::stored::FORMAT;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = read_checkpoint(bytes.to_vec().into());

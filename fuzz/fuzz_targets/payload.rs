@@ -1,7 +1,7 @@
 //! Any bytes as a payload, in every format.
 #![no_main]
 
-use angd::decode::{Format, ParsedNumber, parse, places};
+use angd_core::decode::{Format, ParsedNumber, parse, places};
 use jiff::tz::TimeZone;
 
 libfuzzer_sys::fuzz_target!(|payload: &[u8]| {

@@ -4,9 +4,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use angd::config::Settings;
-use angd::engine::{Checkpoint, Engine, Event, EventKind, Output};
-use angd::time::{MINUTE, SECOND};
+use angd_core::config::Settings;
+use angd_core::engine::{Checkpoint, Engine, Event, EventKind, Output};
+use angd_core::time::{MINUTE, SECOND};
 
 const SMALL: &str = "topic = 'a/+', time = 't', batch = 2, window = 8";
 const MODELS: [&str; 6] = [

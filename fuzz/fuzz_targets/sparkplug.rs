@@ -3,9 +3,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use angd::config::Settings;
-use angd::engine::{Engine, Event, EventKind, Output};
-use angd::time::SECOND;
+use angd_core::config::Settings;
+use angd_core::engine::{Engine, Event, EventKind, Output};
+use angd_core::time::SECOND;
 
 const TOPICS: [&str; 6] = [
     "NBIRTH/n",

@@ -1,8 +1,8 @@
 //! Any bytes as a table, with its first columns as the time.
 #![no_main]
 
-use angd::decode::table::{Hints, TimeSurvey, TableReader};
-use angd::decode::{DateOrder, ParsedNumber};
+use angd_core::decode::table::{Hints, TimeSurvey, TableReader};
+use angd_core::decode::{DateOrder, ParsedNumber};
 use jiff::tz::TimeZone;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use angd::decode::Value;
-use angd::time::timestamp;
+use angd_core::decode::Value;
+use angd_core::time::timestamp;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 

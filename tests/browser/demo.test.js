@@ -45,7 +45,7 @@ test("the page of the live demo", async (t) => {
     while (!(await readout()).includes("Observed")) await page.keyboard.press("ArrowLeft");
     const text = await readout();
     const [, time, observed] = /^(\S+).* Observed (?:\(.+\) )?([\d.]+)/.exec(text) ?? assert.fail(text);
-    /** @type {import("../../src/http/page/api.js").CloseUp} */
+    /** @type {import("../../src/programs/http/page/api.js").CloseUp} */
     const { detail } = await (await fetch(`${demo.url}api/instance?model=boiler&key=east`)).json();
     const local = (/** @type {string} */ at) => new Date(at).toLocaleTimeString("en-GB", { timeZone: "Europe/Berlin" });
     const point = detail.past.find((point) => local(point.time) === time);

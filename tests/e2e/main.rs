@@ -8,7 +8,6 @@ mod support;
 mod cluster;
 mod config;
 mod daemon;
-mod layout;
 mod limits;
 mod simulators;
 mod status;

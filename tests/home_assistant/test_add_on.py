@@ -28,7 +28,7 @@ class Manifest(unittest.TestCase):
     def test_it_agrees_with_the_binary(self) -> None:
         manifest = load_yaml_dict(ROOT / "config.yaml")
         crate = tomllib.loads((ROOT / "Cargo.toml").read_text())
-        self.assertEqual(manifest["version"], crate["package"]["version"])
+        self.assertEqual(manifest["version"], crate["workspace"]["package"]["version"])
         usage = subprocess.check_output([os.environ["ANGD"], "add-on", "--help"])
         port = manifest["ingress_port"]
         self.assertIn(f"[default: 0.0.0.0:{port}]", usage.decode())

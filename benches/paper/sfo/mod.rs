@@ -7,7 +7,7 @@
 
 mod model;
 
-use angd::random::Random;
+use angd_math::random::Random;
 use nalgebra::{DMatrix, DVector};
 
 use model::Model;

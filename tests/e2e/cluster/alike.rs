@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use angd::mqtt::Publish;
-use angd::random::Random;
+use angd_math::random::Random;
 use serde_json::{Value, json};
 
 use super::site::{Site, overview};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use angd::stored::FORMAT;
+use angd_core::stored::FORMAT;
 use serde_json::{Value, json};
 
 use super::jetstream::JetStream;

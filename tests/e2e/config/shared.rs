@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use angd::config::Settings;
-use angd::engine::{Engine, Event, EventKind, Output};
-use angd::time::timestamp;
+use angd_core::config::Settings;
+use angd_core::engine::{Engine, Event, EventKind, Output};
+use angd_core::time::timestamp;
 use serde_json::Value;
 
 /// Half a minute after the times in the payloads.

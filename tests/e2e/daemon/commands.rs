@@ -6,9 +6,9 @@ use std::sync::Weak;
 
 use angd::control::{self, Request};
 use angd::durable::Durable;
-use angd::engine::{InstanceCommand, Output};
-use angd::random::Random;
-use angd::time::{HOUR, MINUTE};
+use angd_core::engine::{InstanceCommand, Output};
+use angd_core::time::{HOUR, MINUTE};
+use angd_math::random::Random;
 use tempfile::TempDir;
 
 use super::plant::{HEAT, MODELS, Plant};

@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 use std::time::Duration;
 
 use angd::durable::Durable;
-use angd::engine::Output;
 use angd::mqtt::Publish;
-use angd::random::Random;
+use angd_core::engine::Output;
+use angd_math::random::Random;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use angd::durable::ROUND_JOURNAL_BYTES;
 use angd::mqtt::Publish;
-use angd::random::Random;
+use angd_math::random::Random;
 
 use super::plant::{HEAT, PREDICTIONS, Plant, files};
 use crate::support::{Angd, Mosquitto, count_from_env};

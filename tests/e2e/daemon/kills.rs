@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::sleep;
 use std::time::Duration;
 
-use angd::random::Random;
+use angd_math::random::Random;
 use rustix::process::Signal;
 
 use super::plant::{DEVICES, MODELS, PREDICTIONS, Plant};

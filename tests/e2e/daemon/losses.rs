@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use angd::durable::{ArrivedMessage, Durable};
-use angd::engine::Output;
 use angd::store::{Memory, Store};
+use angd_core::engine::Output;
 use serde_json::Value;
 
 use super::plant::{HEAT, MODELS, Plant, files, settings};

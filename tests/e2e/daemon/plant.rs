@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use angd::config::Settings;
-use angd::engine::{Engine, Event, EventKind, Output};
 use angd::mqtt::{Message, Publish};
-use angd::random::Random;
-use angd::time::{HOUR, MILLISECOND, Micros};
+use angd_core::config::Settings;
+use angd_core::engine::{Engine, Event, EventKind, Output};
+use angd_core::time::{HOUR, MILLISECOND, Micros};
+use angd_math::random::Random;
 use serde_json::{Value, json};
 
 use crate::support::TestClient;
@@ -74,7 +74,7 @@ impl Plant {
         let air = round(10.0 + 15.0 * random.uniform());
         let heat = round(0.5 * load + 0.02 * air * air + 0.1 * random.uniform());
         let payload = json!({
-            "at": angd::time::timestamp(self.time(number)),
+            "at": angd_core::time::timestamp(self.time(number)),
             "load": load,
             "air": air,
             "heat": heat,

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use angd::durable::{ArrivedMessage, Durable, Receipts, SYNC_INTERVAL};
-use angd::engine::Output;
-use angd::random::Random;
 use angd::store::{Memory, Store};
-use angd::time::{MILLISECOND, Micros, SECOND};
+use angd_core::engine::Output;
+use angd_core::time::{MILLISECOND, Micros, SECOND};
+use angd_math::random::Random;
 
 use super::plant::{HEAT, Plant, settings};
 use super::state::{PLANT, feed};

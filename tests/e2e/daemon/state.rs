@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use angd::control::{CommandChannel, Request};
 use angd::durable::{self, ArrivedMessage, Durable};
-use angd::engine::Output;
 use angd::store::{self, Disk, StoredCheckpoint};
-use angd::time::SECOND;
+use angd_core::engine::Output;
+use angd_core::time::SECOND;
 use bytes::Bytes;
 use tempfile::TempDir;
 
@@ -155,7 +155,7 @@ fn state_of_a_newer_version_is_refused_untouched() {
         // Damage that a start would otherwise repair.
         fs::write(&named(&folder, "d0.ckpt")[0], "damaged").unwrap();
         let path = named(&folder, ending).pop().unwrap();
-        let (mut bytes, newer) = (fs::read(&path).unwrap(), angd::stored::FORMAT + 1);
+        let (mut bytes, newer) = (fs::read(&path).unwrap(), angd_core::stored::FORMAT + 1);
         if ending == "format" {
             bytes = newer.to_string().into();
         } else {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use angd::durable::{Durable, KEPT_FOR};
 use angd::mqtt::Publish;
 use angd::store::{Memory, Store};
-use angd::time::{DAY, HOUR, Micros};
+use angd_core::time::{DAY, HOUR, Micros};
 use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;

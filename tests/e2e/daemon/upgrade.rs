@@ -12,7 +12,7 @@ use angd::store::{
     Change, CheckpointGroup, CheckpointName, Disk, Generation, Segment, SegmentRecords, Status,
     Store, StoredCheckpoint,
 };
-use angd::stored::FORMAT;
+use angd_core::stored::FORMAT;
 use tempfile::TempDir;
 
 use super::fixture::{SITE, assert_whole, copy_to, models};

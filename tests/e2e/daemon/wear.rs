@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use angd::durable::{ROUND_INTERVAL, Receipts, SYNC_INTERVAL};
-use angd::time::{DAY, Micros, SECOND};
+use angd_core::time::{DAY, Micros, SECOND};
 use tempfile::TempDir;
 
 use super::plant::{HEAT, Plant, files};

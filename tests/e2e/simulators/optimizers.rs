@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use angd::learn::Method;
 use angd::mqtt::Publish;
-use angd::random::Random;
+use angd_math::Method;
+use angd_math::random::Random;
 use serde_json::{Value, json};
 
 use crate::support::{Angd, Broker};

@@ -3,7 +3,7 @@ use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use angd::mqtt::Publish;
-use angd::random::Random;
+use angd_math::random::Random;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -170,7 +170,7 @@ fn the_status_lists_first_the_devices_that_need_a_look() {
         &Broker::Embedded,
         "[model.m]\ntopic = 'd/+'\ntarget = 'y'\ninputs = ['x']",
     );
-    let (client, mut random) = (angd.client(&[]), angd::random::Random::new(1));
+    let (client, mut random) = (angd.client(&[]), angd_math::random::Random::new(1));
     for (round, key) in
         (0..150).flat_map(|round| ["a", "b", "noisy", "offset", "quiet"].map(|key| (round, key)))
     {

@@ -77,7 +77,7 @@ fn repeated_rows_batches_and_the_autumns_repeated_hour_are_one_device() {
         backtest(table(&hours), OPTIONS).out
     );
 
-    let zone = angd::config::parse_zone("Europe/Rome").unwrap();
+    let zone = angd_core::config::parse_zone("Europe/Rome").unwrap();
     let start = START + 239 * 24 * HOUR;
     let quarter = |count: i64| {
         let moment = timestamp(start + count * HOUR / 4);

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use angd::time::timestamp;
+use angd_core::time::timestamp;
 
 use super::{attempt, backtest, greenhouse};
 use crate::support::{Angd, Broker};

@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
-use angd::random::Random;
-use angd::time::{HOUR, Micros, SECOND, timestamp};
+use angd_core::time::{HOUR, Micros, SECOND, timestamp};
+use angd_math::random::Random;
 use tempfile::TempDir;
 
 /// 2024-03-01T00:00:00Z.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::support::{Angd, Broker};
-use angd::time::MINUTE;
+use angd_core::time::MINUTE;
 
 const MINUTES: usize = 8000;
 const DEAD_TIME: usize = 12;

@@ -164,7 +164,7 @@ fn classes_get_probabilities_and_stay_text_in_a_spreadsheet() {
 fn every_optimizer_learns_in_its_own_way() {
     let table = table(&greenhouse(600, 7));
     let mut seen = std::collections::HashSet::new();
-    for method in angd::learn::Method::ALL {
+    for method in angd_math::Method::ALL {
         let run = backtest(&table, &format!("{ESTIMATE} --optimizer {}", method.name()));
         let [_, error, baseline] = run.printed();
         assert!(error < baseline && seen.insert(run.out), "{method:?}");

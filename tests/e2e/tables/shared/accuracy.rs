@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use angd::config::Settings;
-use angd::engine::{Engine, Event, EventKind, Output};
-use angd::model::{ANOMALY_THRESHOLD, Answer};
-use angd::time::{DAY, MINUTE};
+use angd_core::config::Settings;
+use angd_core::engine::{Engine, Event, EventKind, Output};
+use angd_core::model::{ANOMALY_THRESHOLD, Answer};
+use angd_core::time::{DAY, MINUTE};
 use nalgebra::{DMatrix, DVector};
 
 use super::*;

@@ -1,0 +1,17 @@
+//! The models and limits of a config, from TOML text to checked settings.
+
+pub mod document;
+pub mod keys;
+mod model;
+mod print;
+mod read;
+mod settings;
+mod source;
+mod task;
+mod watch;
+
+pub use document::{Problem, parse_zone, spell};
+pub use keys::closest;
+pub use settings::*;
+pub use source::MAX_INPUTS;
+pub use task::{MAX_CURVE_STEPS, Task};

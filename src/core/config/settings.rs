@@ -1,0 +1,457 @@
+//! Checked settings for the engine. Nothing that reads these checks them again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use angd_math::Tuning;
+use jiff::tz::TimeZone;
+
+use super::task::Task;
+use crate::decode::{Format, sparkplug};
+use crate::time::{HOUR, Micros};
+use crate::topic::{self, Filter};
+
+/// All that decides what the engine does with an event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub models: Vec<Arc<Model>>,
+    pub limits: Limits,
+    /// What every topic that angd publishes starts with.
+    pub prefix: Arc<str>,
+}
+
+impl Settings {
+    /// Whether a model has this name and meaning, and so uses the state that is filed under them.
+    pub fn has_model(&self, name: &str, meaning: u64) -> bool {
+        (self.models.iter()).any(|model| model.name == name && model.meaning == meaning)
+    }
+
+    /// Whether a model predicts what none of these others does.
+    pub fn has_more_than(&self, others: &Self) -> bool {
+        (self.models.iter()).any(|model| !others.has_model(&model.name, model.meaning))
+    }
+
+    /// The names of the models that are not the same in both.
+    pub fn differences(&self, others: &Self) -> Vec<String> {
+        let all = self.models.iter().chain(&others.models);
+        let odd =
+            all.filter(|model| !(self.models.contains(model) && others.models.contains(model)));
+        Vec::from_iter(
+            odd.map(|model| model.name.clone())
+                .collect::<std::collections::BTreeSet<_>>(),
+        )
+    }
+
+    /// The filters of every source.
+    pub fn filters(&self) -> Vec<Filter> {
+        let mut seen = HashSet::new();
+        let sources = self.models.iter().flat_map(|model| model.all_sources());
+        sources
+            .flat_map(Source::filters)
+            .filter(|filter| seen.insert(filter.clone()))
+            .collect()
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            models: Vec::new(),
+            limits: Limits::default(),
+            prefix: topic::PREFIX.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub payload_bytes: usize,
+    /// The most instances, over all models.
+    pub instances: usize,
+    /// For all instances together, each counted at the size that it will grow to.
+    pub memory_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            payload_bytes: 1 << 20,
+            instances: 50_000,
+            memory_bytes: 4 << 30,
+        }
+    }
+}
+
+/// One `[model.NAME]` table, or its `watch`, whose sources stand as the target and the inputs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub name: String,
+    /// A stable hash of what it predicts, under which its state is filed.
+    pub meaning: u64,
+    /// The model's own topic, with its `target` or `text`.
+    pub target: Source,
+    /// Each has no wildcard, or as many as the model's own topic.
+    pub inputs: Vec<Source>,
+    pub task: Task,
+    /// The fields of the payloads on the model's own topic that tell devices apart.
+    pub instance: Vec<String>,
+    /// The prefix of published topics, as in `Settings`.
+    pub prefix: Arc<str>,
+    /// Whether it may ask a Sparkplug node for its births.
+    pub rebirth: bool,
+    pub zone: TimeZone,
+    pub learning: Learning,
+    /// The target's unit, for display.
+    pub unit: Option<String>,
+    /// Only for a forecast in clock time.
+    pub threshold: Option<Threshold>,
+    /// Whether the broker keeps the latest prediction, for as long as it holds.
+    pub retain: bool,
+    /// For a watch beside another model of its name: the noun for that model's predictions.
+    pub host: Option<&'static str>,
+    pub alarms: Alarms,
+    pub learn_while: Option<While>,
+    /// Whether its instances may learn from each other.
+    pub fleet: bool,
+}
+
+/// When a model may learn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct While {
+    pub source: Source,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Condition {
+    /// On, or any number but zero.
+    On,
+    Is(Vec<String>),
+    Above(f64),
+}
+
+/// How a target follows an input: not at all for the dead time, and then 63% of the way within the lag.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Response {
+    pub dead_time: Micros,
+    pub lag: Micros,
+}
+crate::mirror!(Response { dead_time, lag });
+
+/// How readily a watch raises one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Alarms {
+    Fewer,
+    #[default]
+    Usual,
+    More,
+}
+
+impl Alarms {
+    /// The factor on a watch's margins.
+    pub fn leniency(self) -> f64 {
+        match self {
+            Self::Fewer => 1.7,
+            Self::Usual => 1.0,
+            Self::More => 0.7,
+        }
+    }
+}
+
+/// A level that a forecast says when the target will get to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    Above(f64),
+    Below(f64),
+}
+
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Above(level) => write!(f, "above {level}"),
+            Self::Below(level) => write!(f, "below {level}"),
+        }
+    }
+}
+
+impl Threshold {
+    /// Whether a target that `limit` keeps to the values that it can take may get there.
+    pub fn is_within(self, limit: impl Fn(f64) -> f64) -> bool {
+        match self {
+            Self::Above(level) => limit(level) >= level,
+            Self::Below(level) => limit(level) <= level,
+        }
+    }
+}
+
+/// Where one series of values comes from. An input on the model's own topic has the model's
+/// `format`, `time` and `stale` unless its table gives its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub topic: Filter,
+    /// A dotted path; empty when the payload is the value itself.
+    pub field: String,
+    pub format: Format,
+    /// The field with the device's timestamp.
+    pub time: Option<String>,
+    /// How long before its timestamp or arrival a value was true.
+    pub delay: Micros,
+    pub range: Option<[f64; 2]>,
+    /// Sentinel values that stand for "no value".
+    pub missing: Vec<f64>,
+    pub counter: bool,
+    pub stale: Option<Micros>,
+    /// A timestamped series about the future; `time` is then set. Only in a forecast in clock time.
+    pub ahead: bool,
+    /// Of a watched source, for its alarms.
+    pub unit: Option<String>,
+    /// Of an estimate's input, if it is stated.
+    pub response: Option<Response>,
+    pub quality: Option<Quality>,
+    /// The source's value is multiplied by `scale`, and then the values of its terms are added.
+    pub scale: f64,
+    pub add: Vec<Source>,
+    /// For a term that is a column of a table: no reading has to wait for it.
+    pub is_never_late: bool,
+    pub angle: Option<Angle>,
+}
+
+/// A field that says whether a value can be used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quality {
+    pub field: String,
+    /// The values that say so; empty for the usual ones.
+    pub is: Vec<String>,
+}
+
+/// What is taken of degrees on a circle. An input becomes two: its sine and its cosine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Angle {
+    Whole,
+    Sine,
+    Cosine,
+}
+
+impl Source {
+    pub const CONVERTED: &str = " converted";
+
+    /// The heading of its column in an export. `is_alone` says that its field tells it from the other
+    /// sources.
+    pub fn heading(&self, is_alone: bool) -> String {
+        match self.field.as_str() {
+            "" => self.topic.as_str().to_owned(),
+            field if is_alone => field.to_owned(),
+            field => format!("{}/{field}", self.topic.as_str()),
+        }
+    }
+
+    /// The suffix of that heading, if the values were converted from those that were sent.
+    pub fn heading_end(&self) -> &'static str {
+        match () {
+            () if self.counter => " per hour",
+            () if self.scale != 1.0 || !self.add.is_empty() || self.delay != 0 => Self::CONVERTED,
+            () => "",
+        }
+    }
+
+    /// What has to be subscribed to for it.
+    pub fn filters(&self) -> impl Iterator<Item = Filter> {
+        let implied =
+            (self.format == Format::Sparkplug).then(|| sparkplug::implied(self.topic.as_str()));
+        let implied = implied
+            .into_iter()
+            .flatten()
+            .filter_map(|filter| Filter::new(&filter).ok());
+        [self.topic.clone()].into_iter().chain(implied)
+    }
+
+    /// What its settings make of the values that are sent; empty if they stay as they are. Stored state is
+    /// filed under this text.
+    pub fn conversion(&self) -> String {
+        let scale = (self.scale != 1.0).then(|| format!(" times {:?}", self.scale));
+        let terms = self.add.iter().map(|term| {
+            format!(
+                " plus {:?} on {:?}{}",
+                term.field,
+                term.topic.as_str(),
+                term.conversion()
+            )
+        });
+        let angle = self.angle.map(|angle| match angle {
+            Angle::Whole => " as an angle".to_owned(),
+            Angle::Sine => " as a sine".to_owned(),
+            Angle::Cosine => " as a cosine".to_owned(),
+        });
+        scale.into_iter().chain(terms).chain(angle).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Learning {
+    pub tuning: Tuning,
+    /// Units in each hidden layer.
+    pub hidden: Vec<usize>,
+    pub skip: bool,
+    /// Samples in a mini-batch (for a text model, 32 messages by default).
+    pub batch: usize,
+    /// Samples kept for replay and scaling; at least one batch.
+    pub window: usize,
+    /// Batches replayed beside each fresh one. With none, a pass is `window` fresh samples.
+    pub replay: usize,
+    /// Whether predictions are corrected from the latest errors.
+    pub tracker: bool,
+    pub seed: u64,
+}
+
+impl Learning {
+    /// How many samples the window holds. A forecast's samples overlap and have many features, so it keeps
+    /// only part of a long window.
+    pub fn capacity(&self, forecasts: bool) -> usize {
+        const LONG: usize = 3072;
+        match forecasts {
+            true => (self.window * 3 / 8).max(self.window.min(LONG)),
+            false => self.window,
+        }
+    }
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self {
+            tuning: Tuning::default(),
+            hidden: vec![12],
+            skip: true,
+            batch: 8,
+            window: 8192,
+            replay: 2,
+            tracker: true,
+            seed: 0,
+        }
+    }
+}
+
+impl Model {
+    /// The target, then the inputs.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        [&self.target].into_iter().chain(&self.inputs)
+    }
+
+    /// The source of `learn_while`.
+    pub fn gate(&self) -> Option<&Source> {
+        self.learn_while.as_ref().map(|rule| &rule.source)
+    }
+
+    /// Every source that it reads: the target, the inputs, the source of `learn_while`, and the terms of
+    /// their sums.
+    pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources()
+            .chain(self.gate())
+            .chain(self.sources().flat_map(|source| &source.add))
+    }
+
+    /// Whether it has one instance, which always exists.
+    pub fn is_single(&self) -> bool {
+        self.target.topic.wildcards() == 0 && self.instance.is_empty()
+    }
+
+    /// Whether its instances do learn from each other. They do not with many inputs, where pooling would hold
+    /// the engine up for seconds; with long steps, where a day has no shape; or for an angle, which each
+    /// counts from a direction of its own.
+    pub fn pools(&self) -> bool {
+        const MAX_INPUTS: usize = 64;
+        const MAX_STEP: Micros = 3 * HOUR;
+        let can = match self.task.clock_step() {
+            Some(step) => step <= MAX_STEP,
+            None => self.task.is_estimate() && self.inputs.len() <= MAX_INPUTS,
+        };
+        can && self.fleet && self.target.angle.is_none() && !self.is_single()
+    }
+
+    /// The text behind this hash must never change, and must hold no default.
+    pub(super) fn what_it_predicts(&self) -> u64 {
+        let Source {
+            topic,
+            field,
+            counter,
+            ..
+        } = &self.target;
+        let (nature, field) = match counter {
+            _ if self.task.is_watch() => ("watch", ""),
+            _ if self.task.is_text() => ("text", field.as_str()),
+            true => ("rate", field.as_str()),
+            false => ("value", field.as_str()),
+        };
+        let instance = self.instance.join("\n");
+        let conversion =
+            Some(self.target.conversion()).filter(|text| !text.is_empty() && !self.task.is_watch());
+        let classes = self.task.classes().iter().map(String::as_str);
+        let parts = [nature, topic.as_str(), field, &instance]
+            .into_iter()
+            .chain(classes)
+            .chain(conversion.as_deref());
+        topic::fingerprint(
+            &parts
+                .map(|part| format!("{}:{part}", part.len()))
+                .collect::<String>(),
+        )
+    }
+
+    /// Whether what one model has learned serves the other without retraining. Both must predict the same
+    /// thing.
+    pub fn learns_like(&self, other: &Self) -> bool {
+        fn values(input: &Source) -> impl PartialEq {
+            (
+                &input.topic,
+                &input.field,
+                input.counter,
+                input.ahead,
+                input.conversion(),
+                input.response.map(|response| (response, input.delay)),
+            )
+        }
+        (&self.task, &self.learning, &self.learn_while)
+            == (&other.task, &other.learning, &other.learn_while)
+            && self.needs_every_lead() == other.needs_every_lead()
+            && self.sources().map(values).eq(other.sources().map(values))
+    }
+
+    /// Whether it forecasts every step up to its horizon.
+    pub fn needs_every_lead(&self) -> bool {
+        self.task.has_curve() || self.threshold.is_some()
+    }
+
+    /// The unit of a curve's totals, which is the target's times hours.
+    pub fn total_unit(&self) -> Option<String> {
+        let unit = self.unit.as_deref()?;
+        Some(match unit.strip_suffix("/h") {
+            Some(amount) => amount.to_owned(),
+            None if unit.ends_with(['W', 'A']) => format!("{unit}h"),
+            None => format!("{unit}·h"),
+        })
+    }
+
+    /// Where an instance publishes: its predictions, or for a watch its alarms.
+    pub fn topic(&self, key: &str) -> String {
+        topic::published(
+            &self.prefix,
+            &self.name,
+            key,
+            if self.task.is_watch() {
+                "alarm"
+            } else {
+                "prediction"
+            },
+        )
+    }
+
+    /// A topic filter for what all of its instances publish.
+    pub fn predictions(&self) -> String {
+        let parts = self.target.topic.wildcards() + self.instance.len();
+        self.topic(&vec!["+"; parts].join("/"))
+    }
+
+    /// The most inputs that the network starts with, for the limit on parameters.
+    pub fn features(&self) -> usize {
+        self.task.features(self.inputs.len())
+    }
+}

@@ -1,0 +1,122 @@
+//! The config's model that the options choose, if any, and the time zone.
+
+use std::sync::Arc;
+
+use angd_core::config::{Condition, Model, Source};
+use jiff::tz::TimeZone;
+
+use super::args::{Args, usage};
+use crate::config::{Config, system_zone};
+
+pub struct ChosenModel {
+    /// The config and the model in it, if the model is from one.
+    pub configured: Option<(Config, Arc<Model>)>,
+    /// That model as it is replayed.
+    replayed: Option<Model>,
+    /// The zone of the table's local times.
+    pub zone: TimeZone,
+}
+
+impl ChosenModel {
+    pub fn new(args: &Args) -> anyhow::Result<Self> {
+        let configured = args.config.as_ref().map(|path| {
+            let (config, _) = Config::inspect(path)?;
+            let models = &config.settings.models;
+            let model = match &args.model {
+                Some(name) => models.iter().find(|model| model.name == *name),
+                None => models
+                    .first()
+                    .filter(|first| models.iter().all(|model| model.name == first.name)),
+            };
+            let Some(model) = model.cloned() else {
+                let names: Vec<&str> = models
+                    .iter()
+                    .filter(|model| model.host.is_none())
+                    .map(|model| model.name.as_str())
+                    .collect();
+                return Err(usage(format!(
+                    "give --model with one of: {}",
+                    names.join(", ")
+                )));
+            };
+            if args.watch.is_empty() {
+                return Ok((config, model));
+            }
+            let watch = models
+                .iter()
+                .find(|other| other.name == model.name && other.task.is_watch())
+                .cloned();
+            let watch =
+                watch.ok_or_else(|| usage(format!("model \"{}\" has no watch", model.name)))?;
+            Ok((config, watch))
+        });
+        let configured = configured.transpose()?;
+        let zone = match (&args.timezone, &configured) {
+            (Some(name), _) => angd_core::config::parse_zone(name)
+                .ok_or_else(|| usage("--timezone must be a name such as Europe/Berlin, or UTC"))?,
+            (None, Some((_, model))) => model.zone.clone(),
+            (None, None) => system_zone(),
+        };
+        let replayed = configured.as_ref().map(|(_, model)| Model::clone(model));
+        Ok(Self {
+            configured,
+            replayed,
+            zone,
+        })
+    }
+
+    pub fn configured_model(&self) -> Option<&Model> {
+        self.replayed.as_ref()
+    }
+
+    /// An export holds some sources' values already converted. Points those sources at their columns, and
+    /// turns their conversion off.
+    pub fn read_export(&mut self, is_column: impl Fn(&str) -> bool) {
+        let point = |source: &mut Source, ending: &str| {
+            let mut names = [false, true]
+                .map(|is_alone| source.heading(is_alone) + ending)
+                .into_iter();
+            let name = names.find(|name| !ending.is_empty() && is_column(name))?;
+            (source.field, source.counter, source.scale, source.delay) = (name, false, 1.0, 0);
+            source.add.clear();
+            Some(())
+        };
+        let Some(model) = &mut self.replayed else {
+            return;
+        };
+        for source in [&mut model.target].into_iter().chain(&mut model.inputs) {
+            point(source, source.heading_end());
+        }
+        if let Some(rule) = &mut model.learn_while
+            && point(&mut rule.source, Source::CONVERTED).is_some()
+        {
+            rule.condition = Condition::On;
+        }
+    }
+
+    /// Removes the inputs for which `has` is false, and returns their names. An estimate must keep one.
+    pub fn drop_inputs(&mut self, has: impl Fn(&Source) -> bool) -> Vec<String> {
+        let Some(((_, model), replayed)) = self.configured.as_mut().zip(self.replayed.as_mut())
+        else {
+            return Vec::new();
+        };
+        let kept: Vec<bool> = replayed.inputs.iter().map(has).collect();
+        if model.task.is_estimate() && !kept.contains(&true) {
+            return Vec::new();
+        }
+        let lacking = model
+            .inputs
+            .iter()
+            .zip(&kept)
+            .filter(|(_, is_kept)| !**is_kept);
+        let mut names: Vec<String> = lacking
+            .map(|(source, _)| source.name().to_owned())
+            .collect();
+        names.dedup();
+        for model in [Arc::make_mut(model), replayed] {
+            let mut kept = kept.iter();
+            model.inputs.retain(|_| kept.next() == Some(&true));
+        }
+        names
+    }
+}

@@ -1,0 +1,64 @@
+//! Replays a recorded table through the engine, and scores the predictions.
+
+mod alarms;
+mod args;
+mod chart;
+mod chosen;
+mod columns;
+mod devices;
+mod fleet;
+mod input;
+mod ledger;
+mod messages;
+mod model;
+mod out;
+mod outcome;
+mod overlap;
+mod recording;
+mod replay;
+mod report;
+mod rows;
+mod seed;
+mod spill;
+mod table_summary;
+mod tables;
+mod traces;
+mod trial;
+
+use std::sync::Arc;
+
+pub use args::Args;
+use out::Sheet;
+pub use out::inert;
+use seed::Seed;
+use tables::Tables;
+use trial::replay_one;
+
+/// Returns the report. `warn` is told of what was skipped, also when that leaves nothing to score.
+pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> {
+    let mut chosen = chosen::ChosenModel::new(args)?;
+    let key = seed::key(args, &chosen)?;
+    let mut tables = Tables::open(args, &mut chosen)?;
+    for input in &tables.lacking {
+        let input = angd_core::fault::printable(input, 100);
+        warn(format!(
+            "no column fits the input \"{input}\"; it joins in when its values come, or name its column with --inputs"
+        ));
+    }
+    let model = Arc::new(model::model(&chosen, args, &tables)?);
+    args.check_outputs()?;
+    let mut seed = Seed::open(args, &chosen)?;
+    let text = if args.by.is_empty() {
+        seed.iter_mut()
+            .try_for_each(|seed| seed.spare(vec![key.clone()], &mut warn))?;
+        let mut sheet = args.out.as_deref().map(Sheet::create).transpose()?;
+        let outcome = replay_one(args, &tables, &model, sheet.as_mut(), warn)?;
+        sheet.map_or(Ok(()), Sheet::finish)?;
+        seed.iter_mut()
+            .try_for_each(|seed| seed.plant(&outcome.engine, &key))?;
+        outcome.text
+    } else {
+        fleet::run(args, &mut tables, &model, seed.as_mut(), warn)?
+    };
+    Ok(text + &seed.map_or(Ok(String::new()), Seed::finish)?)
+}

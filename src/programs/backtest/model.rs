@@ -1,0 +1,153 @@
+//! The model to test: from the options or from a config, with its sources pointed at the rows.
+
+use angd_core::config::{Angle, Model, Problem, Settings, Source};
+use angd_core::decode::Format;
+use toml::{Table, Value};
+
+use super::args::{Args, usage};
+use super::chosen::ChosenModel;
+use super::tables::{ColumnRole, Tables};
+use angd_core::topic::Filter;
+
+/// No column has this name, because a header loses the spaces around it.
+pub const TIME_FIELD: &str = " time";
+
+/// The topic of the rows, or of the series at this index if it is known ahead.
+pub fn topic(ahead: Option<usize>) -> String {
+    ahead.map_or("table".to_owned(), |index| format!("table/{index}"))
+}
+
+/// Checks the options as the settings of the same names are checked.
+fn read(settings: Table) -> anyhow::Result<Model> {
+    let text = format!("model.backtest = {}", Value::Table(settings));
+    match Settings::from_toml(&text).map_err(anyhow::Error::downcast::<Problem>) {
+        Ok(settings) => Ok(Model::clone(&settings.models[0])),
+        Err(Ok(problem)) if problem.message.starts_with("needs") => Err(usage(
+            "give --horizon to forecast, or --inputs to estimate from; or --watch in place of --target",
+        )),
+        Err(Ok(problem)) if problem.message.starts_with("input ") => Err(usage(problem.message)),
+        Err(Ok(problem)) => Err(usage(format!("in the options, {}", problem.message))),
+        Err(Err(error)) => Err(error),
+    }
+}
+
+/// The model as the engine is to run it. One from a config keeps its name and its meaning.
+/// Rows that are days apart set the step, unless that is given.
+pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Result<Model> {
+    let mut model = match chosen.configured_model() {
+        Some(model) => model.clone(),
+        None => Model {
+            zone: chosen.zone.clone(),
+            ..read(settings(args, tables))?
+        },
+    };
+    if let Some(apart) = tables
+        .days_apart()
+        .filter(|_| chosen.configured.is_none() && args.options.step.is_none())
+    {
+        model.task.slow_to(apart);
+    }
+    model.instance.clear();
+    model.host = None;
+    let point = |source: &mut Source, index: usize| {
+        source.topic =
+            Filter::new(&topic(source.ahead.then_some(index))).map_err(anyhow::Error::msg)?;
+        (source.field, source.format, source.quality) =
+            (tables.series[index].name.clone(), Format::Auto, None);
+        source.time = tables.are_timed().then(|| TIME_FIELD.to_owned());
+        anyhow::Ok(())
+    };
+    let (mut count, mut terms) = (0, Vec::new());
+    let gate = model.learn_while.as_mut().map(|rule| &mut rule.source);
+    for source in [&mut model.target]
+        .into_iter()
+        .chain(&mut model.inputs)
+        .chain(gate)
+    {
+        // The two halves of an angle have one column.
+        count += usize::from(source.angle != Some(Angle::Cosine));
+        point(source, count - 1)?;
+        terms.push((source.angle == Some(Angle::Cosine), &mut source.add));
+    }
+    for (is_again, terms) in terms {
+        count -= if is_again { terms.len() } else { 0 };
+        for term in terms {
+            point(term, count)?;
+            term.is_never_late = true;
+            count += 1;
+        }
+    }
+    Ok(model)
+}
+
+fn settings(args: &Args, tables: &Tables) -> Table {
+    fn table<const N: usize>(entries: [(&str, Option<Value>); N]) -> Table {
+        let given = entries.into_iter();
+        given
+            .filter_map(|(k, v)| Some((k.to_owned(), v?)))
+            .collect()
+    }
+    fn list<T: Clone + Into<Value>>(values: &[T]) -> Option<Value> {
+        (!values.is_empty()).then(|| values.to_vec().into())
+    }
+    let options = &args.options;
+    let text = |option: &Option<String>| option.clone().map(Value::from);
+    let flag = |on: bool| on.then_some(Value::from(true));
+    let (gate, sources): (Vec<_>, Vec<_>) = tables
+        .series
+        .iter()
+        .partition(|series| series.role == ColumnRole::Gate);
+    let inputs = sources[1..].iter().map(|series| {
+        table([
+            ("field", Some(series.name.as_str().into())),
+            ("missing", list(&options.missing)),
+            ("ahead", flag(series.ahead)),
+            ("time", series.ahead.then(|| TIME_FIELD.into())),
+        ])
+    });
+    let horizon = options.horizon.as_deref();
+    let horizon = horizon.map(|h| h.parse().map_or(h.into(), Value::Integer));
+    let target = if options.text.is_some() {
+        "text"
+    } else {
+        "target"
+    };
+    let watches = !args.watch.is_empty();
+    let names: Vec<&str> = sources.iter().map(|series| series.name.as_str()).collect();
+    table([
+        ("topic", Some(topic(None).into())),
+        (target, (!watches).then(|| names[0].into())),
+        (
+            "inputs",
+            list(&inputs.collect::<Vec<_>>()).filter(|_| !watches),
+        ),
+        ("watch", list(&names).filter(|_| watches)),
+        ("alarms", text(&options.alarms)),
+        (
+            "learn_while",
+            gate.first().zip(args.gate()).map(|(series, (_, value))| {
+                table([
+                    ("field", Some(series.name.as_str().into())),
+                    ("is", value.map(Value::from)),
+                ])
+                .into()
+            }),
+        ),
+        ("horizon", horizon),
+        ("step", text(&options.step)),
+        ("curve", flag(options.curve)),
+        ("classes", list(&options.classes)),
+        ("counter", flag(options.counter)),
+        ("angle", flag(options.angle)),
+        ("missing", list(&options.missing)),
+        ("range", list(&options.range)),
+        (
+            "stale",
+            text(&options.stale).or((tables.all.iter().any(|table| table.columns.changes_only)
+                && !watches)
+                .then(|| "1d".into())),
+        ),
+        ("optimizer", text(&options.optimizer)),
+        ("themes", options.themes.map(Value::from)),
+    ])
+}

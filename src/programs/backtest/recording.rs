@@ -1,0 +1,335 @@
+//! The table to replay, after a first look that finds its sensors, its date order and its direction.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use angd_core::decode::DateOrder;
+use angd_core::decode::table::{
+    DataRow, Hints, RowClock, TableError, TableLayout, TableReader, TimeSurvey,
+};
+use angd_core::fault::printable;
+use angd_core::time::Micros;
+use anyhow::{Context, ensure};
+use jiff::tz::TimeZone;
+
+use super::args::Args;
+use super::chosen::ChosenModel;
+use super::columns::{self, Columns};
+use super::input::{FIRST_LOOK_BYTES, Input};
+use super::spill::{Piles, RowStream};
+use super::table_summary::TableSummary;
+
+/// Its cells in the columns of `--by`.
+pub type DeviceKey = Vec<String>;
+
+pub struct Recording {
+    pub name: String,
+    input: Input,
+    hints: Hints,
+    pub layout: TableLayout,
+    pub columns: Columns,
+    order: DateOrder,
+    zone: TimeZone,
+    pub clock: RowClock,
+    pub newest_first: bool,
+    /// Whether some rows are out of order, and whether they have no order at all.
+    pub needs_sorting: bool,
+    pub is_shuffled: bool,
+    /// The summary of the whole table. For a long pipe it is complete only after the replay.
+    table_summary: RefCell<TableSummary>,
+    /// How many rows the first look took in, whether or not they met the conditions.
+    looked: Cell<u64>,
+    /// In the long form, the names of its sensors.
+    pub sensors: Vec<String>,
+    /// Two lines with one time and different values, if there are many such and no column tells them apart.
+    pub conflict: Option<[u64; 2]>,
+    /// With `--by`: each device's rows with all of their cells, and the device whose turn it is.
+    fleet: Option<(Piles<DeviceKey>, DeviceKey)>,
+    /// For each reason to skip a row: how many were, and the first one's line and text.
+    skipped: RefCell<BTreeMap<&'static str, (u64, u64, String)>>,
+}
+
+/// Which of the passes over the rows this is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PassKind {
+    FirstLook,
+    /// Another pass over the rows that the first look took in.
+    Look,
+    /// One pass of the replay, which takes the summary if the first look did not see all.
+    Leading,
+    Other,
+}
+
+impl Recording {
+    /// It is ready for a replay once it has had its first `look`.
+    pub fn open(path: &Path, args: &Args, chosen: &ChosenModel) -> anyhow::Result<Self> {
+        let model = chosen.configured_model();
+        let input = Input::open(path).context("cannot read it")?;
+        let hints = Hints {
+            names: columns::expected_names(args, model),
+            encoding: args.encoding,
+            decimal: args.decimal,
+            prose: args.options.text.is_some() || model.is_some_and(|model| model.task.is_text()),
+        };
+        let layout = TableReader::open(input.pass(), &hints)?.layout;
+        let columns = Columns::new(args, model, &layout)?;
+        Ok(Self {
+            name: path.display().to_string(),
+            input,
+            hints,
+            layout,
+            columns,
+            order: DateOrder::DayFirst,
+            zone: chosen.zone.clone(),
+            clock: TimeSurvey::default().clock(DateOrder::DayFirst, chosen.zone.clone()),
+            newest_first: false,
+            needs_sorting: false,
+            is_shuffled: false,
+            table_summary: Default::default(),
+            looked: Cell::new(0),
+            sensors: Vec::new(),
+            conflict: None,
+            fleet: None,
+            skipped: Default::default(),
+        })
+    }
+
+    pub fn look(&mut self, args: &Args) -> anyhow::Result<()> {
+        let table_summary = self.take_table_summary()?;
+
+        let is_partial = self.input.is_long_pipe();
+        let mut judged = self.judge(&table_summary, args);
+        if is_partial {
+            let part = FIRST_LOOK_BYTES >> 20;
+            judged = judged.with_context(|| format!("judged by the first {part} MB of the pipe"));
+        } else {
+            self.table_summary.replace(table_summary);
+        }
+        judged
+    }
+
+    fn judge(&mut self, table_summary: &TableSummary, args: &Args) -> anyhow::Result<()> {
+        table_summary.check_rows(&self.columns, &self.layout)?;
+        self.sensors = table_summary.sensors.keys().cloned().collect();
+        self.order = args.dates.map_or_else(|| table_summary.times.order(), Ok)?;
+        table_summary.check_times(self.order)?;
+        self.note_order(table_summary);
+
+        ensure!(
+            !(self.is_shuffled && self.input.is_long_pipe()),
+            "its rows are in no order of time; save it to a file, which angd sorts"
+        );
+        ensure!(
+            !(self.newest_first && self.input.is_long_pipe()),
+            "its rows run from newest to oldest, so it must be read from the end; save it to a file"
+        );
+        Ok(())
+    }
+
+    fn note_order(&mut self, table_summary: &TableSummary) {
+        self.clock = table_summary.times.clock(self.order, self.zone.clone());
+        self.newest_first = table_summary.times.newest_first(self.order);
+        self.needs_sorting =
+            !table_summary.times.is_in_order(self.order) && !self.input.is_long_pipe();
+        self.is_shuffled = table_summary.times.is_shuffled(self.order);
+    }
+
+    /// Sorts the rows by device, in one pass, and returns the devices.
+    pub fn split(&mut self) -> anyhow::Result<Vec<DeviceKey>> {
+        if self.columns.by.is_empty() {
+            return Ok(Vec::new());
+        }
+        ensure!(
+            !self.input.is_long_pipe(),
+            "--by cannot take a pipe this long; save it to a file"
+        );
+        let (all, times): (Vec<usize>, _) = (
+            (0..self.layout.names.len()).collect(),
+            self.columns.time.len(),
+        );
+        let dealt = |mut row: DataRow| {
+            let cells = row.cells.as_mut()?;
+            cells.drain(..times);
+            let device: DeviceKey = self
+                .columns
+                .by
+                .iter()
+                .map(|column| cells[*column].clone())
+                .collect();
+            if device.iter().any(String::is_empty) {
+                self.skip("no device", row.line, "");
+                return None;
+            }
+            Some((device, row))
+        };
+        let piles = Piles::deal(
+            self.rows(&all, PassKind::Other)?
+                .filter_map(|row| row.map(dealt).transpose()),
+        )?;
+        let devices = piles.keys().cloned().collect();
+        self.fleet = Some((piles, DeviceKey::new()));
+        Ok(devices)
+    }
+
+    /// Restricts all later passes to the rows of this device.
+    pub fn turn_to(&mut self, device: &DeviceKey) -> anyhow::Result<()> {
+        self.skipped.take();
+        if let Some((_, turn)) = &mut self.fleet {
+            turn.clone_from(device);
+            self.table_summary.take();
+            let table_summary = self.take_table_summary()?;
+            self.note_order(&table_summary);
+            self.table_summary.replace(table_summary);
+        }
+        Ok(())
+    }
+
+    fn take_table_summary(&self) -> anyhow::Result<TableSummary> {
+        let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
+        (self.rows(&wanted, PassKind::FirstLook)?).try_for_each(|row| row.map(drop))?;
+        Ok(self.table_summary.take())
+    }
+
+    /// After the replay, refuses a long pipe for what would have refused the same rows in a file.
+    pub fn check_whole(&self) -> anyhow::Result<()> {
+        if !self.input.is_long_pipe() {
+            return Ok(());
+        }
+
+        let table_summary = self.table_summary.borrow();
+        table_summary.check_rows(&self.columns, &self.layout)?;
+        table_summary.check_times(self.order)?;
+        ensure!(
+            self.newest_first == table_summary.times.newest_first(self.order)
+                && self.is_shuffled == table_summary.times.is_shuffled(self.order),
+            "its later rows are not in the order of time; save it to a file, which angd sorts"
+        );
+        Ok(())
+    }
+
+    /// Whether it is read for a text model.
+    pub fn is_log(&self) -> bool {
+        self.hints.prose
+    }
+
+    /// The rows that a replay reads. Before the replay of a long pipe, 0.
+    pub fn row_count(&self) -> u64 {
+        self.table_summary.borrow().row_count(&self.columns)
+    }
+
+    /// The usual time between rows, if that is a day or more.
+    pub fn days_apart(&self) -> Option<Micros> {
+        self.table_summary.borrow().times.days_apart(self.order)
+    }
+
+    /// The zone that times without an offset are read in, if there are any.
+    pub fn local_zone(&self) -> Option<&TimeZone> {
+        let has_local_times = self.table_summary.borrow().times.has_local_times;
+        has_local_times.then_some(&self.zone)
+    }
+
+    /// The rows that meet the conditions, in the file's order: their time cells, then `wanted`.
+    pub fn rows(
+        &self,
+        wanted: &[usize],
+        pass: PassKind,
+    ) -> Result<impl Iterator<Item = Result<DataRow, TableError>> + use<'_>, TableError> {
+        let conditions = &self.columns.conditions;
+        let mut columns = [&self.columns.time, wanted].concat();
+        let kept = columns.len();
+        columns.extend(conditions.iter().map(|(column, _)| column));
+        let mut rows = self.cells(columns)?;
+        let is_first = pass == PassKind::FirstLook;
+        let counts = is_first || (pass == PassKind::Leading && self.input.is_long_pipe());
+        let mut taken = 0;
+        let mut next = move || loop {
+            if is_first && self.input.is_long_pipe()
+                || pass == PassKind::Look && taken == self.looked.get()
+            {
+                return Ok(None);
+            }
+            let Some(mut row) = rows.next().transpose()? else {
+                return Ok(None);
+            };
+            taken += 1;
+            if is_first {
+                self.looked.set(taken);
+            }
+            let meets = row.cells.as_mut().is_none_or(|cells| {
+                (cells.drain(kept..).zip(conditions))
+                    .all(|(cell, (_, values))| values.contains(&cell))
+            });
+            if meets {
+                if counts {
+                    self.table_summary.borrow_mut().see(&row, &self.columns)?;
+                }
+                return Ok(Some(row));
+            }
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
+    }
+
+    /// Every row, with these columns.
+    fn cells(&self, columns: Vec<usize>) -> Result<RowStream<'_, DataRow>, TableError> {
+        let Some((piles, device)) = &self.fleet else {
+            let mut table = TableReader::open(self.input.pass(), &self.hints)?;
+            return Ok(Box::new(std::iter::from_fn(move || {
+                table.row(&columns).transpose()
+            })));
+        };
+        let narrow = move |row: DataRow| {
+            let cells = row.cells.map(|cells| {
+                columns
+                    .iter()
+                    .map(|column| cells[*column].clone())
+                    .collect()
+            });
+            DataRow { cells, ..row }
+        };
+        Ok(Box::new(
+            piles.read(device).map(move |row| row.map(&narrow)),
+        ))
+    }
+
+    /// The rows that could not be used at all.
+    pub fn skipped_count(&self) -> u64 {
+        self.skipped
+            .borrow()
+            .values()
+            .map(|(count, ..)| count)
+            .sum()
+    }
+
+    pub fn skip(&self, why: &'static str, line: u64, text: &str) {
+        let mut skipped = self.skipped.borrow_mut();
+        // In a log, the cell of a row without a time may be part of a message.
+        let text = if self.hints.prose { "" } else { text };
+        let first = || (0, line, printable(text, 60));
+        skipped.entry(why).or_insert_with(first).0 += 1;
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |(why, (count, line, text)): (&&str, &(u64, u64, String))| {
+            let plural = if *count == 1 { "" } else { "s" };
+            let colon = if text.is_empty() { "" } else { ": " };
+            format!("skipped {count} row{plural} with {why}, the first at line {line}{colon}{text}")
+        };
+        let (table_summary, mut skipped) =
+            (self.table_summary.borrow(), self.skipped.borrow().clone());
+        if let Some((count, line)) = table_summary.crooked {
+            skipped.insert(self.layout.misfit(), (count, line, String::new()));
+        }
+        let has_turn = self
+            .fleet
+            .as_ref()
+            .is_some_and(|(_, turn)| !turn.is_empty());
+        let mixed = self.conflict.filter(|_| !has_turn).map(|[first, second]| {
+            format!(
+                "many rows have the time of another row and other values, such as lines {first} and {second}; \
+                 if the table holds several devices, pick one with --where COLUMN=VALUE, or run all with --by COLUMN"
+            )
+        });
+        skipped.iter().map(warning).chain(mixed).collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! `angd health`: `/healthz` as an exit status, for a container that has no shell and no curl.
+
+use std::time::Duration;
+
+use angd_core::fault::printable;
+use anyhow::{Context, Result, ensure};
+use url::Url;
+
+use super::status::address;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address of the daemon's page
+    #[arg(long, value_name = "HTTP_URL", env = "ANGD_HTTP_URL", default_value = "http://127.0.0.1:8383", value_parser = address)]
+    url: Url,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(15);
+    let place = args.url.origin().ascii_serialization();
+    let request = ureq::get(args.url.join("healthz")?.as_str()).config();
+    let request = request.timeout_global(Some(PATIENCE)).proxy(None);
+    let mut response = (request.http_status_as_error(false).build().call()).with_context(|| {
+        format!("no answer from {place}; start angd, or give the address of its page with --url")
+    })?;
+    let body = response.body_mut().read_to_string()?;
+    ensure!(
+        response.status().is_success() && body.lines().next() == Some("ok"),
+        "{place} answers {}: {}",
+        response.status().as_u16(),
+        printable(&body.trim().replace('\n', "; "), 600)
+    );
+    println!("ok");
+    Ok(())
+}

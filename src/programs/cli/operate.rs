@@ -1,0 +1,165 @@
+//! The commands that work on a daemon's state, whether or not it runs.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use angd_core::engine::InstanceCommand;
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::backtest::inert;
+use crate::config::{Cluster, Config, NatsCredential};
+use crate::control::{self, CommandChannel, Reply, Request};
+use crate::daemon::logging;
+
+#[derive(clap::Subcommand)]
+pub enum StateCommand {
+    /// Forget what a model or an instance has learned
+    Reset(ChosenInstances),
+    /// Give an instance's state to its device's new name
+    Rename {
+        #[command(flatten)]
+        place: StateLocation,
+        /// The model's name
+        model: String,
+        /// The instance's key
+        old: String,
+        /// The key that its device has now
+        new: String,
+    },
+    /// Stop learning, and go on predicting, scoring and raising alarms
+    Freeze(ChosenInstances),
+    /// Learn again after a freeze
+    Resume(ChosenInstances),
+    /// Take what an alarm is about as the new normal
+    Accept(ChosenInstances),
+    /// Copy the whole state to a new folder
+    Backup {
+        #[command(flatten)]
+        place: StateLocation,
+        /// A new or empty folder
+        folder: PathBuf,
+    },
+    /// Print an instance's history as a table that backtest reads
+    Export(ChosenInstances),
+}
+
+#[derive(clap::Args)]
+pub struct ChosenInstances {
+    #[command(flatten)]
+    place: StateLocation,
+    /// The model's name
+    model: String,
+    /// Only this instance, or those that fit a pattern such as 'pump*' or 'north/+'
+    key: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct StateLocation {
+    /// The daemon's config file
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The daemon's state folder, such as /var/lib/angd
+    #[arg(long, value_name = "FOLDER")]
+    state_dir: Option<PathBuf>,
+}
+
+impl StateLocation {
+    fn config(&self) -> anyhow::Result<Option<Config>> {
+        let Some(path) = &self.config else {
+            return Ok(None);
+        };
+        // The secrets may be the service's alone, and only those of a cluster are needed.
+        let (config, unavailable) = Config::inspect(path)?;
+        let lacks = |cluster: &Cluster| {
+            cluster
+                .pass
+                .as_ref()
+                .is_some_and(NatsCredential::is_unavailable)
+        };
+        match unavailable
+            .into_iter()
+            .next_back()
+            .filter(|_| config.cluster.as_ref().is_some_and(lacks))
+        {
+            Some(secret) => Err(secret.problem).context(path.display().to_string()),
+            None => Ok(Some(config)),
+        }
+    }
+
+    fn line(self) -> anyhow::Result<CommandChannel> {
+        match self.config()? {
+            Some(config) => CommandChannel::of(&config, None),
+            None => CommandChannel::open(&self.state_dir.unwrap_or_default(), None),
+        }
+    }
+
+    fn back_up(self, to: &Path) -> anyhow::Result<()> {
+        abandon_backup_on_signals()?;
+        match self.config()? {
+            Some(config) => control::backup_of(&config, to),
+            None => control::backup(&self.state_dir.unwrap_or_default(), to),
+        }
+    }
+}
+
+/// Ctrl-C, SIGTERM and a terminal that closes then leave nothing behind.
+fn abandon_backup_on_signals() -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
+    // Under `nohup` there is no terminal, and a hangup must stay ignored.
+    let hangup = std::io::stderr().is_terminal().then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
+    for kind in kinds.into_iter().chain(hangup) {
+        let mut signal = runtime.block_on(async { signal(kind) })?;
+        runtime.spawn(async move {
+            signal.recv().await;
+            // The status that a shell gives for a process which a signal has ended.
+            control::abandon_backup(128 + kind.as_raw_value());
+        });
+    }
+    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    Ok(())
+}
+
+pub fn run(command: StateCommand) -> anyhow::Result<()> {
+    logging::init("warn");
+    let tell =
+        |word, ChosenInstances { place, model, key }| (place, Request::Tell { word, model, key });
+    let (place, request) = match command {
+        StateCommand::Backup { place, folder } => {
+            place.back_up(&folder)?;
+            println!("the backup is in {}", folder.display());
+            return Ok(());
+        }
+        StateCommand::Reset(ChosenInstances { place, model, key }) => {
+            (place, Request::Reset { model, key })
+        }
+        StateCommand::Export(ChosenInstances { place, model, key }) => {
+            (place, Request::Export { model, key })
+        }
+        StateCommand::Rename {
+            place,
+            model,
+            old,
+            new,
+        } => (place, Request::Rename { model, old, new }),
+        StateCommand::Freeze(chosen) => tell(InstanceCommand::Freeze, chosen),
+        StateCommand::Resume(chosen) => tell(InstanceCommand::Resume, chosen),
+        StateCommand::Accept(chosen) => tell(InstanceCommand::Accept, chosen),
+    };
+    let mut line = place.line()?;
+    match line.ask(request)? {
+        Reply::Table(rows) => {
+            let mut table = csv::Writer::from_writer(std::io::stdout());
+            rows.iter()
+                .try_for_each(|row| table.write_record(row.iter().map(|cell| inert(cell))))?;
+            table.flush()?;
+        }
+        Reply::Said(done) => println!("{done}"),
+        Reply::Pinned(_) | Reply::Counts(_) => {}
+    }
+    line.close(false)
+}

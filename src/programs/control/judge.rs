@@ -1,0 +1,212 @@
+//! Refuses a request, or answers it and records the event that carries it out.
+
+use std::sync::Weak;
+
+use angd_core::engine::{Action, Checkpoint, InstanceCommand, InstanceListing, Order, StateId};
+use angd_core::time::Micros;
+use anyhow::{anyhow, bail, ensure};
+
+use super::keys::{self, name, names};
+use super::wire::{Reply, Request};
+use crate::durable::{self, Durable};
+
+/// What a command needs to know of a lone daemon's engine, or of a cluster's partitions.
+pub(super) trait Engines {
+    fn listing(&self, model: &str) -> anyhow::Result<InstanceListing>;
+    /// As `listing`, with the state that no model uses.
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing>;
+    fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>>;
+    /// The number of samples that each of these instances has learned.
+    fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
+    /// The inner error says why this state cannot be seeded.
+    fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>>;
+}
+
+impl Engines for Durable {
+    fn listing(&self, model: &str) -> anyhow::Result<InstanceListing> {
+        Ok(self.engine().listing(model))
+    }
+
+    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
+        Ok(Durable::listing(self, model, key)?)
+    }
+
+    fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {
+        Ok(self.engine().export(&model, &key).unwrap_or_default())
+    }
+
+    fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
+        let id = |key| StateId {
+            model: model.clone(),
+            meaning,
+            key: Some(key),
+        };
+        Ok(keys
+            .into_iter()
+            .map(|key| self.engine().learned(&id(key)))
+            .collect())
+    }
+
+    fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>> {
+        Ok(self.engine().check_seed(state))
+    }
+}
+
+/// For a lone daemon, between runs. The reply holds once the run is applied and the journal is synced.
+pub fn judge(
+    durable: &mut Durable,
+    request: Request,
+    pin: Weak<()>,
+    at: Micros,
+) -> anyhow::Result<Reply> {
+    let (reply, order) = match request {
+        Request::Ping => (Reply::Said(String::new()), None),
+        Request::Pin => (Reply::Pinned(durable.pin(pin)?), None),
+        request => dispatch(durable, request)?,
+    };
+    if let Some(order) = order {
+        if let Some(problem) = durable.problem() {
+            bail!("nothing was done, because the state cannot be written: {problem}");
+        }
+        durable.record_order(at, order);
+    }
+    Ok(reply)
+}
+
+/// Returns the reply, and the order that must be in the journal before that is sent.
+pub(super) fn dispatch(
+    engines: &impl Engines,
+    request: Request,
+) -> anyhow::Result<(Reply, Option<Order>)> {
+    let ((action, said), model) = match request {
+        Request::Ping | Request::Pin => bail!("a cluster has no folder"),
+        Request::Export { model, key } => {
+            let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
+            return Ok((Reply::Table(engines.export(model, key)?), None));
+        }
+        Request::Learned {
+            model,
+            meaning,
+            keys,
+        } => {
+            return Ok((Reply::Counts(engines.learned(model, meaning, keys)?), None));
+        }
+        Request::Reset { model, key } => {
+            let listing = engines.roll_with_unused(&model, key.as_deref())?;
+            (reset(&listing, &model, key.as_deref())?, model)
+        }
+        Request::Tell { word, model, key } => {
+            let listing = engines.listing(&model)?;
+            (tell(&listing, word, &model, key.as_deref())?, model)
+        }
+        Request::Rename { model, old, new } => (
+            rename(&engines.listing(&model)?, &model, &old, &new)?,
+            model,
+        ),
+        Request::Seed { format, checkpoint } => {
+            let state =
+                durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
+            let (verdict, model) = (engines.check_seed(&state)?, state.id.model.clone());
+            (seed(state, verdict)?, model)
+        }
+    };
+    Ok((Reply::Said(said), Some(Order { model, action })))
+}
+
+/// An action, and a sentence that tells the user what it did.
+type Judged = anyhow::Result<(Action, String)>;
+
+fn reset(listing: &InstanceListing, model: &str, typed: Option<&str>) -> Judged {
+    let unused = Vec::from_iter(listing.unused.iter().copied());
+    let keys = match typed {
+        None if unused.is_empty() => keys::check_model(listing, model).map(|()| None)?,
+        None => None,
+        Some(key) if keys::matching(listing, typed).is_empty() && listing.is_key_unused => {
+            Some(vec![key.to_owned()])
+        }
+        Some(_) => Some(keys::find(listing, model, typed)?),
+    };
+    let whom = keys
+        .as_ref()
+        .map_or(name(model, ""), |keys| names(model, keys));
+    Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
+}
+
+fn tell(
+    listing: &InstanceListing,
+    word: InstanceCommand,
+    model: &str,
+    typed: Option<&str>,
+) -> Judged {
+    let mut keys = keys::find(listing, model, typed)?;
+    if word == InstanceCommand::Accept {
+        let whom = names(model, &keys);
+        keys.retain(|key| listing.member(key).is_alarmed);
+        ensure!(!keys.is_empty(), "no alarm is up for {whom}");
+    }
+    let done = match word {
+        InstanceCommand::Freeze => "froze",
+        InstanceCommand::Resume => "resumed",
+        InstanceCommand::Accept => "accepted the alarm of",
+    };
+    let said = format!("{done} {}", names(model, &keys));
+    Ok((Action::Tell { word, keys }, said))
+}
+
+/// A device has usually sent a few readings under its new name by then, which give way.
+fn rename(listing: &InstanceListing, model: &str, old: &str, new: &str) -> Judged {
+    let old = keys::find_one(listing, model, Some(old))?;
+    ensure!(
+        !old.is_empty(),
+        "{} has only one instance, which has no key",
+        name(model, "")
+    );
+    let levels = old.split('/').count();
+    // A key of one level is a device's name, letter for letter.
+    let new = if levels == 1 {
+        new.replace('%', "%25")
+    } else {
+        new.to_owned()
+    };
+    let new = keys::key_of(&new, levels).ok_or_else(|| {
+        anyhow!("the new key must have as many levels as the old, which has {levels}; write a / within a level as %2f")
+    })?;
+    ensure!(new != old, "the new key is the old one");
+    let [own, other] = [&old, &new].map(|key| listing.member(key).readings);
+    let [from, to] = [&old, &new].map(|key| name(model, key));
+    ensure!(
+        other <= own,
+        "{to} has had {other} readings, and the old one only {own}; reset it first if they are to go"
+    );
+    let replaced = match other {
+        0 => String::new(),
+        _ => format!(", in place of what that had from {other} readings"),
+    };
+    Ok((
+        Action::Rename { old, new },
+        format!("{from} is now {to}{replaced}"),
+    ))
+}
+
+/// With the engine's `verdict` on it.
+fn seed(state: Checkpoint, verdict: Result<(), String>) -> Judged {
+    let key = state
+        .id
+        .key
+        .clone()
+        .ok_or_else(|| anyhow!("a seed must be an instance's"))?;
+    let whom = name(&state.id.model, &key);
+    verdict.map_err(|why| anyhow!("cannot seed {whom}: {why}"))?;
+    let Checkpoint {
+        id, format, body, ..
+    } = state;
+    Ok((
+        Action::Seed {
+            key,
+            meaning: id.meaning,
+            format,
+            body,
+        },
+        format!("seeded {whom}"),
+    ))
+}

@@ -1,0 +1,203 @@
+//! An instance as a Home Assistant device: its id, its topics and its config.
+
+use angd_core::config::Model;
+use angd_core::engine::Identity;
+use angd_core::fault::printable;
+use angd_core::model::ANOMALY_THRESHOLD;
+use angd_core::time::{DAY, Micros};
+use angd_core::topic::{self, PREFIX, fingerprint};
+use serde_json::{Map, Value, json};
+
+/// The start of this daemon's device ids, so that it never clears another daemon's.
+pub fn id_prefix(node: &str) -> String {
+    format!("angd_{:08x}_", fingerprint(node) as u32)
+}
+
+/// It outlasts edits to the model and the prefix, so that dashboards and history do too.
+pub fn id(prefix: &str, from: &Identity) -> String {
+    named(
+        prefix,
+        from.model.task.noun(),
+        from,
+        if from.model.task.is_watch() {
+            "alarm"
+        } else {
+            "prediction"
+        },
+    )
+}
+
+fn named(prefix: &str, noun: &str, from: &Identity, what: &str) -> String {
+    let topic = topic::published(PREFIX, &from.model.name, &from.key, what);
+    format!("{prefix}{:016x}", fingerprint(&format!("{noun} {topic}")))
+}
+
+/// The state of a watch that has had no alarm.
+pub const NO_ALARM: &str = r#"{"state":"off"}"#;
+
+pub fn config_topic(id: &str) -> String {
+    format!("homeassistant/device/{id}/config")
+}
+
+/// Not the prediction's own topic, where a repeat for Home Assistant would reach everyone twice.
+pub fn state_topic(root: &str, id: &str) -> String {
+    format!("{root}/home-assistant/{id}/state")
+}
+
+pub fn availability_topic(root: &str, id: &str) -> String {
+    format!("{root}/home-assistant/{id}/availability")
+}
+
+/// Each entity's name and settings. No text of the user's goes into a template.
+fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
+    let model = &from.model;
+    if model.task.is_watch() {
+        let alarm = json!({
+            "platform": "binary_sensor",
+            "device_class": "problem",
+            "value_template": "{{ value_json.state | upper }}",
+            "json_attributes_topic": state_topic,
+        });
+        return vec![(model.task.noun(), alarm)];
+    }
+    let number = |field: &str| {
+        let mut sensor = json!({
+            "value_template": format!("{{{{ value_json.{field} }}}}"),
+            "suggested_display_precision": 2,
+        });
+        if let Some(unit) = model.unit.as_deref().filter(|_| field != "anomaly") {
+            sensor["unit_of_measurement"] = unit.into();
+        }
+        sensor
+    };
+    let mut main = if model.task.is_text() {
+        json!({ "value_template": "{{ (value_json.words | join(' '))[:255] or None }}" })
+    } else if model.task.classifies() {
+        json!({
+            "value_template": "{{ value_json.value }}",
+            "device_class": "enum",
+            "options": model.task.classes(),
+        })
+    } else {
+        number("value")
+    };
+    let has_bounds = main.get("suggested_display_precision").is_some();
+    main["json_attributes_topic"] = state_topic.into();
+    main["json_attributes_template"] = "{{ dict(value_json.items() | selectattr(0, 'in', \
+        ['time', 'issued', 'curve', 'probabilities', 'theme', 'themes'])) | to_json }}"
+        .into();
+    let mut entities = vec![(model.task.noun(), main)];
+    if has_bounds {
+        entities.extend([("Lower", number("lower")), ("Upper", number("upper"))]);
+    }
+    let alarm = json!({
+        "platform": "binary_sensor",
+        "device_class": "problem",
+        "value_template": format!(
+            "{{{{ None if value_json.anomaly is none \
+             else 'ON' if value_json.anomaly >= {ANOMALY_THRESHOLD} else 'OFF' }}}}"
+        ),
+    });
+    entities.extend([("Anomaly", alarm), ("Anomaly score", number("anomaly"))]);
+    if model.task.clock_step().is_some() {
+        entities.extend(schedule(model, state_topic));
+    }
+    entities
+}
+
+/// A forecast's totals and its crossing. One that the model lacks has no settings, which removes it if
+/// an edit has taken it away.
+fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
+    let horizon = model.task.clock_step().zip(model.task.steps_ahead());
+    let horizon = horizon.map_or(0, |(step, steps)| step * steps as Micros);
+    let total = |day: &str| {
+        let total = format!("value_json.get('totals', {{}}).get('{day}', {{}})");
+        let mut sensor = json!({
+            "value_template": format!("{{{{ {total}.get('value') }}}}"),
+            "json_attributes_topic": state_topic,
+            "json_attributes_template": format!(
+                "{{{{ dict(lower={total}.get('lower'), upper={total}.get('upper')) | to_json }}}}"
+            ),
+            "suggested_display_precision": 2,
+        });
+        if let Some(unit) = model.total_unit() {
+            sensor["unit_of_measurement"] = unit.into();
+        }
+        sensor
+    };
+    let chance = json!({
+        "value_template": "{% set chance = value_json.get('crossing', {}).get('probability') %}\
+            {{ None if chance is none else (100 * chance) | round(1) }}",
+        "unit_of_measurement": "%",
+    });
+    let time = json!({
+        "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
+        "device_class": "timestamp",
+    });
+    let (curve, crosses) = (
+        model.task.has_curve() && model.target.angle.is_none(),
+        model.threshold.is_some(),
+    );
+    [
+        ("Today", curve.then(|| total("today"))),
+        (
+            "Tomorrow",
+            (curve && horizon > DAY).then(|| total("tomorrow")),
+        ),
+        ("Crossing chance", crosses.then_some(chance)),
+        ("Crossing time", crosses.then_some(time)),
+    ]
+    .map(|(name, entity)| (name, entity.unwrap_or_default()))
+}
+
+fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words.join("_").to_ascii_lowercase()
+}
+
+pub fn config(id: &str, from: &Identity) -> Value {
+    /// Home Assistant's entity ids end at 255 characters.
+    const MAX_KEY_CHARS: usize = 100;
+    let key = printable(&from.key, MAX_KEY_CHARS);
+    let name = format!("angd {} {key}", from.model.name);
+    let state_topic = state_topic(&from.model.prefix, id);
+    let mut components = Map::new();
+    for (label, mut entity) in entities(from, &state_topic) {
+        let platform = entity["platform"].as_str().unwrap_or("sensor").to_owned();
+        if entity.is_null() {
+            components.insert(slug(label), json!({ "platform": platform }));
+            continue;
+        }
+        // From any other name Home Assistant makes a better id itself: Küche becomes kuche.
+        if name.is_ascii() {
+            let object = slug(&format!("{name} {label}"));
+            entity["default_entity_id"] = format!("{platform}.{object}").into();
+        }
+        entity["platform"] = platform.into();
+        entity["name"] = label.into();
+        entity["unique_id"] = format!("{id}_{}", slug(label)).into();
+        components.insert(slug(label), entity);
+    }
+    // A watch joins the device of the model that it is beside.
+    let (prefix, _) = id.split_at(id.len() - 16);
+    let host = from
+        .model
+        .host
+        .map(|noun| named(prefix, noun, from, "prediction"));
+    let version = env!("CARGO_PKG_VERSION");
+    json!({
+        "device": {
+            "identifiers": [host.as_deref().unwrap_or(id)],
+            "name": name.trim_end(),
+            "manufacturer": "angd",
+            "model": from.model.name,
+            "sw_version": version,
+        },
+        "origin": { "name": "angd", "sw_version": version },
+        "availability": [{ "topic": topic::status(&from.model.prefix) }, { "topic": availability_topic(&from.model.prefix, id) }],
+        "availability_mode": "all",
+        "state_topic": state_topic,
+        "components": components,
+    })
+}

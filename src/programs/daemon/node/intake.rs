@@ -1,0 +1,401 @@
+//! The thread that holds the MQTT session while the roster says so. It acknowledges a message once
+//! JetStream has it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use angd_core::config::Settings;
+use angd_core::engine::EventKind;
+use angd_core::stored;
+use angd_core::time::Micros;
+use angd_core::topic;
+use anyhow::{anyhow, ensure};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::info;
+
+use super::context::NodeContext;
+use super::journal_writer::JournalWriter;
+use super::rounds::{SnapshotRound, Turn, thread_time, trim};
+use crate::cluster::{Call, INTAKE, NodeTask, Recipient};
+use crate::daemon::discovery::Discovery;
+use crate::daemon::filters::Filters;
+use crate::daemon::rebirths::Rebirths;
+use crate::daemon::report::Reporter;
+use crate::daemon::worker::{CATCH_UP, TICK_SPACING};
+use crate::durable::Subscriptions;
+use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Receipt, Session};
+use crate::partition::{AddressedAsk, IntakeRequest, WantedEvents, tell_of};
+
+/// The size at which a frame ends, so that it fits one NATS message.
+const FRAME_BYTES: usize = 128 << 10;
+const FRAME_SPACING: Duration = Duration::from_millis(5);
+/// The broker says `offline` only if no node has taken up the session by then.
+const WILL_DELAY_SECONDS: u32 = 20;
+/// The pause after a failure.
+const MOMENT: Duration = Duration::from_millis(250);
+
+/// Ends once the node is leaving, and has let go of the session.
+pub async fn keep(node_context: Arc<NodeContext>) {
+    let mut report = Reporter::new(node_context.health_state.clone());
+    while node_context
+        .leaving
+        .run_until_cancelled(node_context.until_owning(INTAKE, true))
+        .await
+        .is_some()
+    {
+        // Its client goes at once, or it would take the session back from the next intake.
+        let outcome = tokio::select! {
+            biased;
+            () = node_context.until_owning(INTAKE, false) => Err(anyhow!("its lease has ended")),
+            outcome = hold(&node_context, &mut report) => outcome,
+        };
+        node_context.nats.troubles().note(NodeTask::Append, None);
+        node_context.news().intake_problem = None;
+        report.rival(None);
+        if let Err(error) = outcome {
+            report.warn(&format!(
+                "this node has let go of the MQTT session: {error:#}"
+            ));
+            tokio::time::sleep(MOMENT).await;
+        }
+    }
+    let release = node_context.board.amend(|roster| {
+        roster.enter(node_context.id, true);
+        roster.places[INTAKE]
+            .owner
+            .take_if(|owner| *owner == node_context.id);
+    });
+    let _ = release.await;
+}
+
+struct Intake<'p> {
+    node_context: &'p Arc<NodeContext>,
+    report: &'p mut Reporter,
+    journal_writer: JournalWriter,
+    client: Client,
+    options: ClientOptions,
+    filters: Filters,
+    /// For the messages that are recorded, and not yet acknowledged.
+    receipts: Vec<Receipt>,
+    rebirths: Rebirths,
+    /// The uptime from which a tick may be sent; `None` while readings cannot reach it.
+    ticks_from: Option<Micros>,
+    wants_tick: bool,
+    next_frame: Instant,
+}
+
+fn filters(settings: &Settings) -> Vec<String> {
+    topic::merge(&settings.filters())
+        .iter()
+        .map(|filter| filter.as_str().into())
+        .collect()
+}
+
+async fn hold(node_context: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<()> {
+    let _trimming = AbortOnDropHandle::new(tokio::spawn(trim(node_context.clone())));
+    let opened = JournalWriter::open(node_context.clone()).await;
+    node_context
+        .nats
+        .troubles()
+        .note(NodeTask::OpenIntake, opened.as_ref().err());
+    let mut journal_writer = opened?;
+    if node_context.news().is_opener {
+        let settings = node_context.settings.borrow().clone();
+        journal_writer.configure(&settings)?;
+    }
+    let settings = journal_writer.router.engine.settings().clone();
+    let filters = Filters {
+        client_id: node_context.client_id.clone(),
+        wanted: filters(&settings),
+    };
+    // Without a record the broker's session is discarded, with the readings that wait in it.
+    let may_be_lost = node_context.nats.troubles().lost.is_some();
+    let expected = filters.expected(journal_writer.router.context.subscriptions.as_ref());
+    let expected = expected.or(may_be_lost.then(|| filters.confirmed(Vec::new())));
+    let options = ClientOptions {
+        client_id: node_context.client_id.clone(),
+        session: Session::Persistent {
+            held: expected.clone().map(|known| known.filters),
+        },
+        filters: filters.wanted.clone(),
+        manual_acks: true,
+        payload_bytes: settings.limits.payload_bytes,
+        prefix: Some(settings.prefix.to_string()),
+        will_delay: Some(WILL_DELAY_SECONDS),
+        ..ClientOptions::new(node_context.config.mqtt.clone(), "", &[])
+    };
+    subscribe(&mut journal_writer, expected)?;
+    journal_writer.commit().await?;
+    node_context.news().is_opener = false;
+    let (sender, events) = mqtt::events();
+    let intake = Intake {
+        client: Client::start(options.clone(), sender),
+        receipts: Vec::new(),
+        rebirths: Rebirths::default(),
+        ticks_from: None,
+        wants_tick: false,
+        next_frame: Instant::now(),
+        node_context,
+        report,
+        journal_writer,
+        options,
+        filters,
+    };
+    intake.run(events).await
+}
+
+fn subscribe(
+    journal_writer: &mut JournalWriter,
+    record: Option<Subscriptions>,
+) -> anyhow::Result<()> {
+    match record.is_some() && record != journal_writer.router.context.subscriptions {
+        true => journal_writer.amend(0, |context| context.subscriptions = record),
+        false => Ok(()),
+    }
+}
+
+impl Intake<'_> {
+    async fn run(mut self, mut events: ClientEvents) -> anyhow::Result<()> {
+        let node_context = self.node_context;
+        let (mut intake_requests, mut asks) = (
+            node_context.nats.listen(Recipient::Intake).await?,
+            node_context.nats.listen(Recipient::Engines).await?,
+        );
+        let (mut round, mut survey) = (None, node_context.survey.subscribe());
+        loop {
+            // Readings wait at the broker while JetStream might drop them.
+            let is_open = survey.borrow_and_update().refusal.is_none();
+            let tick = self
+                .ticks_from
+                .filter(|_| self.wants_tick && is_open)
+                .map(|from| (from - node_context.health_state.uptime()).max(0) as u64);
+            tokio::select! {
+                () = node_context.leaving.cancelled() => break,
+                Some(event) = events.recv(), if is_open => self.take_frame(event, &mut events).await?,
+                call = intake_requests.next(), if is_open => self.hear(call?).await?,
+                _ = survey.changed() => {}
+                call = asks.next() => self.answer(call?),
+                turn = SnapshotRound::turn(&mut round) => self.go_round(turn, &mut round),
+                Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
+            }
+            if is_open {
+                self.tick();
+            }
+            self.settle().await?;
+            self.journal_writer.overtake_roster().await?;
+            if round.is_none()
+                && self.journal_writer.replay_cost.urgency(
+                    node_context,
+                    &node_context.board.roster(),
+                    &self.journal_writer.router,
+                ) >= 1.0
+            {
+                // No note may grow old, and a round comes at least every few hours.
+                self.journal_writer.trace.store().await;
+                round = Some(SnapshotRound::begin(
+                    node_context,
+                    &mut self.journal_writer.router,
+                    &self.journal_writer.replay_cost,
+                ));
+            }
+        }
+        events.close();
+        while survey.borrow().refusal.is_none()
+            && let Ok(event) = events.try_recv()
+        {
+            self.take(event, &mut events).await?;
+            self.settle().await?;
+        }
+        // The last node to leave says that the cluster is offline.
+        self.client.hand_over().await;
+        Ok(())
+    }
+
+    /// Each frame costs every server and node some work, so a steady stream is gathered for `FRAME_SPACING`.
+    async fn take_frame(
+        &mut self,
+        first: ClientEvent,
+        events: &mut ClientEvents,
+    ) -> anyhow::Result<()> {
+        if Instant::now() < self.next_frame {
+            sleep_until(self.next_frame).await;
+        }
+        self.next_frame = Instant::now() + FRAME_SPACING;
+        self.take(first, events).await?;
+        if self.journal_writer.waiting_bytes() >= FRAME_BYTES {
+            self.next_frame = Instant::now();
+        }
+        Ok(())
+    }
+
+    /// Records an event, and those that wait behind it.
+    async fn take(&mut self, first: ClientEvent, events: &mut ClientEvents) -> anyhow::Result<()> {
+        let mut next = Some(first);
+        while let Some(event) = next {
+            match event {
+                ClientEvent::Messages(messages) => {
+                    self.node_context
+                        .health_state
+                        .messages_received
+                        .fetch_add(messages.len() as u64, Relaxed);
+                    let (at, began) = (self.journal_writer.now(), thread_time());
+                    for mut message in messages {
+                        self.receipts
+                            .push(std::mem::replace(&mut message.receipt, Receipt::None));
+                        if !(self.node_context.config.home_assistant
+                            && Discovery::is_for(&message.topic))
+                        {
+                            self.journal_writer.message(message, at).await?;
+                        }
+                    }
+                    self.journal_writer
+                        .replay_cost
+                        .add(thread_time() - began, 0, 0);
+                }
+                ClientEvent::Connected { terms, lost, is_v5 } => {
+                    self.report.connected(terms, lost, is_v5);
+                    self.journal_writer.event(EventKind::Connected);
+                    if !terms.resumed {
+                        self.journal_writer
+                            .amend(0, |context| context.deliveries = Default::default())?;
+                    }
+                }
+                ClientEvent::Subscribed { filters, refusal } => {
+                    subscribe(
+                        &mut self.journal_writer,
+                        Some(self.filters.confirmed(filters)),
+                    )?;
+                    if self.ticks_from.is_none() {
+                        info!("this node holds the MQTT session");
+                        self.ticks_from = Some(self.node_context.health_state.uptime() + CATCH_UP);
+                    }
+                    self.broker(refusal);
+                }
+                ClientEvent::Down(cause) => {
+                    self.ticks_from = None;
+                    self.report.rival(None);
+                    self.broker(Some(cause));
+                }
+                ClientEvent::OtherDaemon(id) => self.report.rival(id),
+            }
+            next = (self.journal_writer.waiting_bytes() < FRAME_BYTES)
+                .then(|| events.try_recv().ok())
+                .flatten();
+        }
+        Ok(())
+    }
+
+    fn broker(&mut self, problem: Option<String>) {
+        problem
+            .iter()
+            .for_each(|why| self.report.warn(&format!("the MQTT session: {why}")));
+        self.node_context.news().intake_problem = problem;
+    }
+
+    fn tick(&mut self) {
+        let uptime = self.node_context.health_state.uptime();
+        if self.wants_tick && self.ticks_from.is_some_and(|from| from <= uptime) {
+            self.journal_writer.event(EventKind::Tick);
+            (self.wants_tick, self.ticks_from) = (false, Some(uptime + TICK_SPACING));
+        }
+    }
+
+    /// Journals, and then acknowledges.
+    async fn settle(&mut self) -> anyhow::Result<()> {
+        self.journal_writer.commit().await?;
+        let (uptime, notices) = (
+            self.node_context.health_state.uptime(),
+            &mut self.journal_writer.output.notices,
+        );
+        let mut batch = self.client.batch();
+        self.receipts
+            .drain(..)
+            .for_each(|receipt| batch.acknowledge(receipt));
+        notices
+            .iter()
+            .filter_map(|notice| self.rebirths.command(notice, uptime))
+            .for_each(|command| batch.publish(command));
+        drop(batch);
+        self.report.notices(notices, uptime);
+        Ok(())
+    }
+
+    async fn hear(&mut self, call: Call) -> anyhow::Result<()> {
+        let outcome = match stored::decode(&call.bytes) {
+            Ok(IntakeRequest::Wishes(WantedEvents { tick, slices })) => {
+                self.wants_tick |= tick;
+                slices.into_iter().for_each(|(model, key)| {
+                    self.journal_writer.event(EventKind::Slice { model, key })
+                });
+                Ok(())
+            }
+            Ok(IntakeRequest::Order(order)) => self.journal_writer.order(order).await,
+            Ok(IntakeRequest::Settings(text)) => match self.check(&text) {
+                Ok(settings) => Ok(self.configure(&settings).await?),
+                Err(error) => Err(format!("{error:#}")),
+            },
+            Err(_) => Err("the intake is of another release".to_owned()),
+        };
+        self.settle().await?;
+        self.node_context.nats.reply(call, stored::encode(&outcome));
+        Ok(())
+    }
+
+    fn check(&self, text: &str) -> anyhow::Result<Settings> {
+        let (settings, prefix) = (
+            Settings::from_toml(text)?,
+            &self.journal_writer.router.engine.settings().prefix,
+        );
+        ensure!(
+            settings.prefix == *prefix,
+            "the cluster has the prefix \"{prefix}\"; stop all nodes to change it"
+        );
+        Ok(settings)
+    }
+
+    async fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
+        self.journal_writer.configure(settings)?;
+        self.filters.wanted = filters(settings);
+        let expected = self
+            .filters
+            .expected(self.journal_writer.router.context.subscriptions.as_ref());
+        subscribe(&mut self.journal_writer, expected)?;
+        self.journal_writer.commit().await?;
+        (self.options.filters, self.options.payload_bytes) =
+            (self.filters.wanted.clone(), settings.limits.payload_bytes);
+        self.client.configure(self.options.clone());
+        Ok(())
+    }
+
+    fn answer(&mut self, call: Call) {
+        let told = stored::decode::<AddressedAsk>(&call.bytes)
+            .ok()
+            .filter(|told| told.places.contains(&INTAKE));
+        if let Some(reply) = told.and_then(|told| {
+            tell_of(
+                &told,
+                [&mut self.journal_writer.router].into_iter(),
+                self.node_context.health_state.now(),
+            )
+        }) {
+            self.node_context.nats.reply(call, reply);
+        }
+    }
+
+    fn go_round(&mut self, turn: Turn, round: &mut Option<SnapshotRound>) {
+        let JournalWriter {
+            router,
+            replay_cost,
+            ..
+        } = &mut self.journal_writer;
+        match round
+            .take()
+            .map(|round| round.go(turn, router, replay_cost))
+        {
+            Some(Err(error)) => self.report.warn(&format!("{error:#}; trying again")),
+            going => *round = going.and_then(Result::ok).flatten(),
+        }
+    }
+}

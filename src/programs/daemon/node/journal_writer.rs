@@ -1,0 +1,281 @@
+//! Writes the cluster's journal: it numbers each event, and has the router say whom it is for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use angd_core::config::Settings;
+use angd_core::engine::{
+    Action, Checkpoint, EVERYWHERE, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output,
+    PARTITIONS, PartitionSet, partition,
+};
+use angd_core::time::Micros;
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, timeout};
+use tracing::{info, warn};
+
+use super::context::NodeContext;
+use super::memory;
+use super::redeliveries::RedeliveryTrace;
+use super::rounds::ReplayCost;
+use crate::cluster::{Appender, INTAKE};
+use crate::durable::ReplayContext;
+use crate::mqtt::Message;
+use crate::partition::{
+    Ask, Asker, FrameBuilder, LOST_EVENTS, PartitionEngine, catch_up, fetch, load,
+};
+
+/// How many instances are fetched concurrently for a fleet model.
+const CONTRIBUTORS_AT_ONCE: usize = 4;
+
+/// How long all readings may wait for partitions that do not answer: for a fleet model, and for a rename.
+const FLEET_MODEL_PATIENCE: Duration = Duration::from_secs(120);
+const RENAME_PATIENCE: Duration = Duration::from_secs(20);
+
+/// After an error it is of no more use, since its router may be ahead of the journal.
+pub struct JournalWriter {
+    node_context: Arc<NodeContext>,
+    pub router: PartitionEngine,
+    pub replay_cost: ReplayCost,
+    pub output: Output,
+    pub trace: RedeliveryTrace,
+    draft: FrameBuilder,
+    appender: Appender,
+}
+
+impl JournalWriter {
+    pub async fn open(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let snapshot = node_context.board.refresh().await?.places[INTAKE].snapshot;
+        let (router, head) = (
+            load(&node_context.nats, INTAKE, snapshot).await?,
+            node_context.nats.head().await?,
+        );
+        let (mut parts, began) = ([(router, head)], Instant::now());
+        catch_up(&node_context.nats, &mut parts).await?;
+        let [(router, _)] = parts;
+        node_context.health_state.resume(router.time);
+        let mut journal_writer = Self {
+            replay_cost: ReplayCost::new(began.elapsed()),
+            appender: Appender {
+                nats: node_context.nats.clone(),
+                writer: node_context.id,
+                head,
+            },
+            router,
+            output: Output::default(),
+            trace: RedeliveryTrace::read(node_context.clone()).await?,
+            draft: FrameBuilder::default(),
+            node_context,
+        };
+        // From here on, an earlier intake that is still alive can append nothing. Every partition is told the
+        // settings, since a change of them may have been in entries that JetStream has lost.
+        journal_writer.amend(EVERYWHERE, |_| ())?;
+        journal_writer.commit().await?;
+        journal_writer.overtake_roster().await?;
+        Ok(journal_writer)
+    }
+
+    /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
+    /// New ones must not be taken for those.
+    pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
+        let furthest = self.node_context.board.roster().furthest();
+        if self.router.frame < furthest {
+            warn!(
+                "JetStream has lost the last {} frames of the journal, with their readings",
+                furthest - self.router.frame
+            );
+            self.amend(0, |context| context.last_event += LOST_EVENTS)?;
+        }
+        while self.router.frame < furthest {
+            self.event(EventKind::Connected);
+            self.commit().await?;
+        }
+        Ok(())
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.draft.bytes.len()
+    }
+
+    /// Returns once JetStream has all that was recorded.
+    pub async fn commit(&mut self) -> anyhow::Result<()> {
+        self.trace.close().await;
+        if !self.draft.bytes.is_empty() {
+            self.router.frame = self.appender.append(&self.draft.bytes).await?;
+            self.replay_cost.add(
+                Duration::ZERO,
+                1,
+                std::mem::take(&mut self.draft).bytes.len(),
+            );
+        }
+        Ok(())
+    }
+
+    /// Changes the context, for the router and these partitions.
+    pub fn amend(
+        &mut self,
+        reach: PartitionSet,
+        change: impl FnOnce(&mut ReplayContext),
+    ) -> anyhow::Result<()> {
+        let mut context = self.router.context.clone();
+        change(&mut context);
+        self.router.follow(&context)?;
+        self.draft.context(reach, &context);
+        Ok(())
+    }
+
+    /// Every partition takes them between the same two events.
+    pub fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
+        let (before, text) = (self.router.engine.settings().clone(), settings.to_toml());
+        if text != self.router.context.settings {
+            self.amend(EVERYWHERE, |context| context.settings = text)?;
+            info!(
+                "the cluster has new settings; the models that differ: {}",
+                settings.differences(&before).join(", ")
+            );
+        }
+        // A model that comes back has not been listening meanwhile.
+        if settings.has_more_than(&before) {
+            self.event(EventKind::Connected);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, reach: PartitionSet, at: Micros, kind: EventKind) {
+        let entry = self.router.context.next_entry(at, kind);
+        self.router.route(&entry, &mut self.output);
+        self.draft.entry(reach, &entry);
+    }
+
+    /// The time for the next events.
+    pub fn now(&mut self) -> Micros {
+        let (at, jump) = self.node_context.health_state.stamp();
+        if let Some(by) = jump {
+            self.record(EVERYWHERE, at, EventKind::ClockSet { by });
+        }
+        at
+    }
+
+    /// Records any event other than a message.
+    pub fn event(&mut self, kind: EventKind) {
+        let reach = match &kind {
+            EventKind::Slice { model, key } => 1 << partition(model, key),
+            EventKind::Command(order) if let Action::Seed { key, .. } = &order.action => {
+                1 << partition(&order.model, key)
+            }
+            _ => EVERYWHERE,
+        };
+        let at = self.now();
+        self.record(reach, at, kind);
+    }
+
+    /// Records it, unless it is a redelivery.
+    pub async fn message(&mut self, message: Message, at: Micros) -> anyhow::Result<()> {
+        let may_be_repeated = message.dup || message.retained;
+        let limits = &self.router.engine.settings().limits;
+        let Some(entry) = self.router.context.next_message(at, message.into(), limits) else {
+            return Ok(());
+        };
+        let mut route = || self.router.route(&entry, &mut self.output);
+        if !may_be_repeated {
+            route();
+        } else if !self.trace.guard(&entry.event, route).await {
+            return Ok(());
+        }
+        let mut fleet_models = Vec::new();
+        for model in std::mem::take(&mut self.output.fleet_model_due) {
+            self.commit().await?;
+            let event = entry.event.number;
+            let fleet_update = timeout(FLEET_MODEL_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
+                warn!("model \"{model}\": some partitions do not answer, so it keeps the fleet model that it has");
+                Some(FleetUpdate { event, model, fleet_model: Vec::new(), learned: 0 })
+            });
+            fleet_models.extend(fleet_update);
+        }
+        for fleet_update in &fleet_models {
+            self.router.engine.take_fleet_model(fleet_update, at);
+            self.draft.fleet_update(fleet_update);
+        }
+        self.draft.routed(&mut self.output, &entry);
+        Ok(())
+    }
+
+    /// Makes a fleet model from its instances as they are at the journal's end, which stands still meanwhile.
+    async fn teach(&mut self, model: &str, event: u64) -> Option<FleetUpdate> {
+        let (nats, frame, mut fleet_survey) = (
+            &self.node_context.nats,
+            self.router.frame,
+            FleetSurvey::default(),
+        );
+        let parts = Asker::new(
+            nats,
+            Ask::FleetSurvey {
+                model: model.to_owned(),
+            },
+            0..PARTITIONS,
+            frame,
+        )
+        .all()
+        .await;
+        parts.into_iter().for_each(|part| fleet_survey.add(part));
+        if !self.router.engine.has_enough(model, &fleet_survey) {
+            return None;
+        }
+        let mut contributors = Engine::new(self.router.engine.settings().clone(), 1);
+        let mut states = stream::iter(fleet_survey.contributors())
+            .map(|key| fetch(nats, model, key, frame))
+            .buffer_unordered(CONTRIBUTORS_AT_ONCE);
+        while let Some(states) = states.next().await {
+            states
+                .iter()
+                .for_each(|state| contributors.take_contributor(state));
+        }
+        let fleet_update = contributors.make_fleet_model(model, &fleet_survey, event);
+        drop(contributors);
+        memory::release();
+        Some(fleet_update)
+    }
+
+    /// To be called with nothing waiting. An error says why nothing was done.
+    pub async fn order(&mut self, Order { model, action }: Order) -> Result<(), String> {
+        let seeds = matches!(action, Action::Seed { .. });
+        let actions = match action {
+            // The two keys may be on different nodes, so the state goes through the journal.
+            Action::Rename { old, new } => {
+                let states = timeout(
+                    RENAME_PATIENCE,
+                    fetch(&self.node_context.nats, &model, &old, self.router.frame),
+                )
+                .await;
+                let states = states.map_err(
+                    |_| "nothing was done, because its partition does not answer; see angd status",
+                )?;
+                let seed = |state: Checkpoint| Action::Seed {
+                    key: new.clone(),
+                    meaning: state.id.meaning,
+                    format: state.format,
+                    body: state.body,
+                };
+                let reset = Action::Reset {
+                    keys: Some(vec![old]),
+                    unused: Vec::new(),
+                };
+                states.into_iter().map(seed).chain([reset]).collect()
+            }
+            action => vec![action],
+        };
+        for action in actions {
+            self.event(EventKind::Command(
+                Order {
+                    model: model.clone(),
+                    action,
+                }
+                .into(),
+            ));
+        }
+        // A seed has not been listening since its table ended.
+        if seeds {
+            self.event(EventKind::Connected);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,313 @@
+//! Keeps a node's lease, watches those of the others, and keeps the roster in line with both.
+//!
+//! A lease is a key that its node writes again and again. Each node times the others by its own clock, so
+//! no two clocks need agree.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+
+use angd_core::engine::PARTITIONS;
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::context::NodeContext;
+use super::lease::Lease;
+use crate::cluster::{INTAKE, NodeTask, Roster};
+use crate::http::{Health, NodeHealth, wording};
+
+/// How often the roster is read, and a lease is written.
+pub const LOOK: Duration = Duration::from_millis(150);
+const RENEW: Duration = Duration::from_millis(500);
+/// How long a node may publish, from the start of the last successful renewal of its lease.
+const LEASE: Duration = Duration::from_secs(4);
+/// How long the other nodes must see a lease unchanged before they take over.
+pub const DEAD_AFTER: Duration = Duration::from_secs(5);
+
+/// How long a node may be without the broker before it leaves the work to nodes that have it.
+const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
+/// A lease does not outlast a long stop of all nodes, so the roster is told this often what has been published.
+const NOTE: Duration = Duration::from_secs(5);
+
+pub struct Membership {
+    node_context: Arc<NodeContext>,
+    name: String,
+    count: u64,
+    renewed: Option<Instant>,
+    /// Each node's latest lease, and since when it has been seen so without a break.
+    seen: HashMap<u64, (Lease, Instant)>,
+    looked: Instant,
+    has_joined: bool,
+    /// When it last had the broker, and last told the roster how far it has published.
+    connected: Option<Instant>,
+    noted: Instant,
+}
+
+impl Membership {
+    pub fn new(node_context: Arc<NodeContext>, name: String) -> Self {
+        Self {
+            node_context,
+            name,
+            count: 0,
+            renewed: None,
+            seen: HashMap::new(),
+            looked: Instant::now(),
+            has_joined: false,
+            connected: None,
+            noted: Instant::now(),
+        }
+    }
+
+    /// To be called every `LOOK`.
+    pub async fn look(&mut self) {
+        let outcome = self.try_look().await;
+        if outcome.is_err() {
+            self.restart_timers();
+        }
+        let has_lease = self.node_context.has_lease();
+        let problem = outcome
+            .err()
+            .filter(|_| !has_lease)
+            .map(|error| format!("{error:#}"));
+        let refusal = self.node_context.survey.borrow().refusal.clone();
+        let (appending, lost) = {
+            let troubles = self.node_context.nats.troubles();
+            (troubles.of(NodeTask::Append), troubles.lost.clone())
+        };
+        let problem = refusal.or(problem).or(appending);
+        let roster = self.node_context.board.roster();
+        let mut health = self.node_context.health_state.health();
+        health.state_losses = Vec::from_iter(lost.map(|entries| {
+            format!(
+                "entries of the journal between {} and {} are gone, and no snapshot covered them, so their readings and commands are lost",
+                entries.start(),
+                entries.end()
+            )
+        }));
+        let cluster = health.cluster.get_or_insert_default();
+        match (&cluster.problem, &problem) {
+            (None, Some(why)) => {
+                warn!("cannot use JetStream: {why}; nothing is acknowledged until that ends")
+            }
+            (Some(_), None) => info!("node {} is part of the cluster", self.name),
+            _ => {}
+        }
+        cluster.problem = problem;
+        cluster.unserved = roster.places[..PARTITIONS]
+            .iter()
+            .filter(|place| !place.is_served)
+            .count();
+        cluster.nodes = self.nodes(&roster);
+    }
+
+    async fn try_look(&mut self) -> anyhow::Result<()> {
+        let (node_context, began) = (self.node_context.clone(), Instant::now());
+        let health = node_context
+            .health_state
+            .report(node_context.client.counts());
+        // The others are to take over from a node whose engines are stuck.
+        anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
+        if health.broker_problem.is_none() {
+            self.connected = Some(began);
+        }
+        let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
+        if renews {
+            self.lease(health)
+                .write(&node_context.nats, node_context.id)
+                .await?;
+            self.watch_others().await?;
+        }
+        let dead = self.seen.iter().filter(|(id, (_, since))| {
+            **id != node_context.id && self.looked - *since > DEAD_AFTER
+        });
+        let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
+        let (has_joined, is_cut_off, notes) = (
+            self.has_joined,
+            self.is_cut_off(),
+            began >= self.noted + NOTE,
+        );
+        let amend = node_context.board.amend(|roster| {
+            node_context.news().is_opener |= !has_joined && roster.nodes.is_empty();
+            dead.iter()
+                .for_each(|(id, lease)| roster.remove(*id, &lease.published));
+            roster.enter(
+                node_context.id,
+                node_context.leaving.is_cancelled() || is_cut_off,
+            );
+            roster.places[INTAKE]
+                .owner
+                .take_if(|owner| is_cut_off && *owner == node_context.id);
+            if notes {
+                roster.note(node_context.id, &node_context.news().published);
+            }
+        });
+        amend.await?;
+        if notes {
+            self.noted = began;
+        }
+        if !std::mem::replace(&mut self.has_joined, true) {
+            node_context.news().is_opener &=
+                node_context.board.roster().places[INTAKE].owner == Some(node_context.id);
+        }
+        if renews {
+            self.renewed = Some(began);
+            node_context.lease.send_replace(began + LEASE);
+        }
+        for (id, lease) in dead {
+            let name = Some(lease.health.name)
+                .filter(|name| !name.is_empty())
+                .unwrap_or(format!("{id:x}"));
+            warn!("node {name} has not renewed its lease, and the others take over");
+            self.seen.remove(&id);
+        }
+        Ok(())
+    }
+
+    /// Whether it cannot reach the broker, and another node can.
+    fn is_cut_off(&self) -> bool {
+        let has_it = |node: &u64| {
+            *node != self.node_context.id
+                && self
+                    .seen
+                    .get(node)
+                    .is_some_and(|(lease, _)| lease.reaches_broker)
+        };
+        self.connected
+            .is_none_or(|connected| connected.elapsed() > CUT_OFF_AFTER)
+            && self
+                .node_context
+                .board
+                .roster()
+                .staying()
+                .iter()
+                .any(has_it)
+    }
+
+    /// Why work that the roster gives this node, and that no other will take, is not being done.
+    fn halt(&self) -> Option<String> {
+        let (node_context, roster) = (&self.node_context, self.node_context.board.roster());
+        let mut own = roster.places[..PARTITIONS]
+            .iter()
+            .filter(|place| place.owner == Some(node_context.id));
+        let is_intake = roster.places[INTAKE].owner == Some(node_context.id);
+        let tasks = [
+            (NodeTask::Append, is_intake, "cannot write the journal"),
+            (NodeTask::OpenIntake, is_intake, "cannot take readings in"),
+            (
+                NodeTask::Load,
+                own.clone().any(|place| !place.is_served),
+                "cannot load its partitions",
+            ),
+            (
+                NodeTask::Follow,
+                own.any(|place| place.is_served),
+                "cannot read the journal",
+            ),
+        ];
+        let session = node_context.news().intake_problem.clone();
+        let mut tasks = tasks.into_iter().filter(|(_, is_own, _)| *is_own);
+        tasks
+            .find_map(|(task, _, what)| {
+                Some(format!(
+                    "{what}: {}",
+                    node_context.nats.troubles().of(task)?
+                ))
+            })
+            .or(session.map(|why| format!("cannot hold the MQTT session: {why}")))
+    }
+
+    fn lease(&mut self, health: Health) -> Lease {
+        self.count += 1;
+        let halt = self.halt();
+        let snapshot_problem = self.node_context.nats.troubles().of(NodeTask::Snapshot);
+        let (news, reaches_broker) = (self.node_context.news(), health.broker_problem.is_none());
+        let health = NodeHealth {
+            name: self.name.clone(),
+            instances: self.node_context.instances.load(Relaxed),
+            messages_received: health.messages_received,
+            predictions_published: health.predictions_published,
+            predictions_dropped: health.predictions_dropped,
+            problems: wording::problems(&Health {
+                cluster: None,
+                ..health
+            }),
+            halt,
+            snapshot_problem,
+            ..NodeHealth::default()
+        };
+        Lease {
+            count: self.count,
+            published: news.published.clone(),
+            reaches_broker,
+            health,
+        }
+    }
+
+    async fn watch_others(&mut self) -> anyhow::Result<()> {
+        let (nats, roster) = (&self.node_context.nats, self.node_context.board.roster());
+        let read = async |id: u64| anyhow::Ok((id, Lease::of(nats, id).await?));
+        let began = Instant::now();
+        let leases = try_join_all(roster.nodes.iter().map(|node| read(node.id))).await?;
+        // What this node could not do meanwhile, the others may not have been able to do either.
+        if began - std::mem::replace(&mut self.looked, began) > LEASE / 2 {
+            self.restart_timers();
+        }
+        let before = std::mem::take(&mut self.seen);
+        for (id, lease) in leases {
+            let same = before.get(&id).filter(|(old, _)| old.count == lease.count);
+            self.seen.insert(
+                id,
+                (lease, same.map_or(Instant::now(), |(_, since)| *since)),
+            );
+        }
+        Ok(())
+    }
+
+    fn restart_timers(&mut self) {
+        self.seen
+            .values_mut()
+            .for_each(|(_, since)| *since = Instant::now());
+    }
+
+    fn nodes(&self, roster: &Roster) -> Vec<NodeHealth> {
+        let nodes = roster.nodes.iter().filter_map(|node| {
+            let holds = |place: &usize| roster.places[*place].owner == Some(node.id);
+            Some(NodeHealth {
+                partitions: (0..PARTITIONS).filter(holds).collect(),
+                intake: holds(&INTAKE),
+                leaving: node.leaving,
+                ..self.seen.get(&node.id)?.0.health.clone()
+            })
+        });
+        let mut nodes: Vec<_> = nodes.collect();
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        nodes
+    }
+
+    /// Whether it holds no partition that another node is going to take.
+    pub fn may_go(&self) -> bool {
+        let roster = self.node_context.board.roster();
+        let holds = roster.places[..PARTITIONS]
+            .iter()
+            .any(|place| place.owner == Some(self.node_context.id));
+        !self.node_context.has_lease() || !holds || roster.staying().is_empty()
+    }
+
+    /// To be called once its engines have stopped. Returns whether it was the last node.
+    pub async fn go(self) -> anyhow::Result<bool> {
+        let (node_context, published) = (
+            &self.node_context,
+            self.node_context.news().published.clone(),
+        );
+        node_context
+            .board
+            .amend(|roster| {
+                roster.remove(node_context.id, &published);
+                roster.nodes.is_empty()
+            })
+            .await
+    }
+}

@@ -1,0 +1,420 @@
+//! The thread of a node's partitions: it reads the journal, applies it, publishes, and answers.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use angd_core::engine::{EventKind, PartitionSet};
+use angd_core::stored;
+use angd_core::time::{HOUR, Micros, SECOND};
+use rayon::prelude::*;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::context::NodeContext;
+use super::held_partitions::{HeldPartitions, Served};
+use super::rounds::{SnapshotRound, Turn, thread_time};
+use crate::cluster::{Call, Frame, Frames, Recipient};
+use crate::daemon::report::Reporter;
+use crate::durable::JournalRecord;
+use crate::mqtt::{ClientEvent, ClientEvents};
+use crate::partition::{AddressedAsk, IntakeRequest, Steps, WantedEvents, tell_of};
+
+/// Frames that are applied at once.
+const RUN: usize = 16;
+/// With fewer records than this, waking other threads costs more than it saves.
+const WORTH_SHARING: usize = 64;
+/// How often it sees what its engines want, and when it says so again if nothing has come of it.
+const PULSE: Duration = Duration::from_millis(50);
+const WISH_AGAIN: Duration = Duration::from_millis(500);
+/// Slices that it asks for at once, for each instance that retrains.
+const SLICES: usize = 2;
+/// How long an ask is kept while it cannot be answered. Whoever still wants it asks again.
+const ASK_LIFE: Duration = Duration::from_secs(10);
+
+/// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.
+const RENEWAL: Micros = 6 * HOUR;
+
+pub struct Owner {
+    node_context: Arc<NodeContext>,
+    held_partitions: HeldPartitions,
+    journal: Option<Frames>,
+    pool: rayon::ThreadPool,
+    round: Option<SnapshotRound>,
+    /// The asks that wait for a frame which has not come yet.
+    asks: Vec<(Call, AddressedAsk, Instant)>,
+    next_wish: Instant,
+    next_second: Micros,
+    next_renewal: Micros,
+    report: Reporter,
+}
+
+impl Owner {
+    pub fn new(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(node_context.config.threads);
+        Ok(Self {
+            held_partitions: HeldPartitions::new(node_context.clone()),
+            journal: None,
+            pool: pool
+                .thread_name(|index| format!("angd-worker-{index}"))
+                .build()?,
+            round: None,
+            asks: Vec::new(),
+            next_wish: Instant::now(),
+            next_second: 0,
+            next_renewal: RENEWAL,
+            report: Reporter::new(node_context.health_state.clone()),
+            node_context,
+        })
+    }
+
+    /// With the `events` of the node's own client.
+    pub async fn run(
+        mut self,
+        mut events: ClientEvents,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
+        let (mut calls, mut roster) = (
+            self.node_context.nats.listen(Recipient::Engines).await?,
+            self.node_context.board.watch(),
+        );
+        let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
+        pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let journal = self
+                .journal
+                .as_mut()
+                .filter(|_| self.node_context.has_lease());
+            let mut is_pulse = false;
+            tokio::select! {
+                () = stop.cancelled() => break,
+                Some(taken) = async { Some(journal?.take(&mut frames, RUN).await) } => {
+                    taken?;
+                    self.apply(&mut frames).await?;
+                }
+                Some(event) = events.recv() => self.hear(event),
+                call = calls.next() => self.take(call?),
+                turn = SnapshotRound::turn(&mut self.round) => self.go_round(turn),
+                outcome = self.held_partitions.arrival() => self.complain(outcome),
+                _ = roster.changed() => {}
+                _ = pulse.tick() => is_pulse = true,
+            }
+            let uptime = self.node_context.health_state.beat();
+            if self.is_in_charge() {
+                self.publish(uptime);
+                self.answer();
+                self.held_partitions.end_takeovers().await;
+                self.advance().await;
+            }
+            if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
+                self.wish().await;
+                self.maintain(uptime).await;
+            }
+        }
+        if self.is_in_charge() {
+            self.close().await;
+        }
+        Ok(())
+    }
+
+    /// Whether it may publish for all that it has, having dropped the rest.
+    fn is_in_charge(&mut self) -> bool {
+        let has_lease = self.node_context.has_lease();
+        self.held_partitions.shed();
+        self.round
+            .take_if(|round| !self.held_partitions.served.contains_key(&round.place));
+        self.journal
+            .take_if(|_| self.held_partitions.served.is_empty());
+        has_lease
+    }
+
+    fn complain(&mut self, outcome: anyhow::Result<()>) {
+        if let Err(error) = outcome {
+            self.report.warn(&format!("{error:#}; trying again"));
+        }
+    }
+
+    async fn advance(&mut self) {
+        match self.held_partitions.advance().await {
+            Ok(true) => {
+                let first = self
+                    .held_partitions
+                    .served
+                    .values()
+                    .map(|served| served.part.frame)
+                    .min();
+                self.journal = first.map(|after| self.node_context.nats.follow(after));
+            }
+            outcome => self.complain(outcome.map(drop)),
+        }
+    }
+
+    async fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
+        let wanted: PartitionSet = self
+            .held_partitions
+            .served
+            .keys()
+            .map(|place| 1 << place)
+            .sum();
+        let steps: Vec<Steps> = frames
+            .drain(..)
+            .map(|frame| Steps::read(&frame, Some(wanted)))
+            .collect::<Result<_, _>>()?;
+        let records = || steps.iter().flat_map(|steps| &steps.records);
+        let is_wished = |record: &JournalRecord| matches!(record, JournalRecord::Event(entry) if matches!(entry.event.kind, EventKind::Tick | EventKind::Slice { .. }));
+        if records().any(|(_, record)| is_wished(record)) {
+            self.next_wish = Instant::now();
+        }
+        let (bytes, reach) = (
+            steps.iter().map(|steps| steps.bytes).sum(),
+            records().fold(0, |all, (reach, _)| all | reach),
+        );
+        self.held_partitions.apply_traced(&steps).await?;
+        let (home_assistant, is_connected) = (
+            self.node_context.config.home_assistant,
+            self.held_partitions.is_connected,
+        );
+        let apply = |(place, served): (&usize, &mut Served)| {
+            let began = (reach >> place & 1 == 1).then(thread_time);
+            served.part.apply(&steps, u64::MAX, &mut served.output)?;
+            served.replay_cost.add(
+                began.map_or(Duration::ZERO, |began| thread_time() - began),
+                steps.len(),
+                bytes,
+            );
+            if !Arc::ptr_eq(&served.settings, served.part.engine.settings()) {
+                served.settings = served.part.engine.settings().clone();
+                served.outlet.on_reload(
+                    home_assistant,
+                    is_connected,
+                    &served.part.engine,
+                    self.node_context.health_state.now(),
+                );
+            }
+            anyhow::Ok(())
+        };
+        let served = &mut self.held_partitions.served;
+        match self.pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
+            true => self
+                .pool
+                .install(|| served.par_iter_mut().try_for_each(apply)),
+            false => served.iter_mut().try_for_each(apply),
+        }
+    }
+
+    fn publish(&mut self, uptime: Micros) {
+        let mut batch = None;
+        for Served { output, outlet, .. } in self.held_partitions.served.values_mut() {
+            outlet.on_alarms(&mut output.alarms);
+            if !(output.predictions.is_empty() && outlet.is_quiet()) {
+                outlet.send(
+                    &mut output.predictions,
+                    batch.get_or_insert_with(|| self.node_context.client.batch()),
+                );
+            }
+        }
+        drop(batch);
+        for served in self.held_partitions.served.values_mut() {
+            self.report.notices(&mut served.output.notices, uptime);
+        }
+        let frames = self
+            .held_partitions
+            .served
+            .iter()
+            .map(|(place, served)| (*place, served.part.frame));
+        self.node_context.news().published = frames.collect();
+    }
+
+    fn hear(&mut self, event: ClientEvent) {
+        let held_partitions = &mut self.held_partitions;
+        match event {
+            ClientEvent::Subscribed { refusal, .. } => {
+                if !std::mem::replace(&mut held_partitions.is_connected, true) {
+                    held_partitions.served.values_mut().for_each(
+                        |Served { outlet, part, .. }| {
+                            outlet.on_connect(&part.engine, self.node_context.health_state.now())
+                        },
+                    );
+                }
+                self.report.broker(refusal);
+            }
+            ClientEvent::Down(cause) => {
+                held_partitions.is_connected = false;
+                self.report.broker(Some(cause));
+            }
+            ClientEvent::Messages(messages) => {
+                for Served { outlet, part, .. } in held_partitions.served.values_mut() {
+                    messages.iter().for_each(|message| {
+                        _ = outlet.on_message(
+                            &message.topic,
+                            &message.payload,
+                            &part.engine,
+                            self.node_context.health_state.now(),
+                        )
+                    });
+                }
+            }
+            ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) => {}
+        }
+    }
+
+    fn take(&mut self, call: Call) {
+        if let Ok(told) = stored::decode(&call.bytes) {
+            self.asks.retain(|(.., since)| since.elapsed() < ASK_LIFE);
+            self.asks.push((call, told, Instant::now()));
+        }
+    }
+
+    fn answer(&mut self) {
+        for (call, told, since) in std::mem::take(&mut self.asks) {
+            let parts = self
+                .held_partitions
+                .served
+                .values_mut()
+                .map(|served| &mut served.part);
+            match tell_of(&told, parts, self.node_context.health_state.now()) {
+                Some(reply) => self.node_context.nats.reply(call, reply),
+                None => self.asks.push((call, told, since)),
+            }
+        }
+    }
+
+    /// Ticks and slices are events like any other, so the intake has to put them in the journal.
+    async fn wish(&mut self) {
+        if Instant::now() < self.next_wish {
+            return;
+        }
+        let (mut wishes, now) = (
+            WantedEvents::default(),
+            self.node_context.health_state.now(),
+        );
+        for Served { part, .. } in self.held_partitions.served.values() {
+            wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
+            if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {
+                wishes
+                    .slices
+                    .extend(std::iter::repeat_n((model, key), SLICES));
+            }
+        }
+        if wishes == WantedEvents::default() {
+            self.next_wish = Instant::now() + PULSE;
+            return;
+        }
+        self.next_wish = Instant::now() + WISH_AGAIN;
+        let intake_request = stored::encode(&IntakeRequest::Wishes(wishes));
+        let _ = tokio::time::timeout(
+            WISH_AGAIN,
+            self.node_context
+                .nats
+                .tell(Recipient::Intake, &intake_request),
+        )
+        .await;
+    }
+
+    async fn maintain(&mut self, uptime: Micros) {
+        if self.round.is_none() {
+            self.begin_round();
+        }
+        if uptime < self.next_second {
+            return;
+        }
+        self.next_second = uptime + SECOND;
+        let is_connected = self.held_partitions.is_connected;
+        let mut instances = 0;
+        for Served { outlet, part, .. } in self.held_partitions.served.values_mut() {
+            outlet.every_second(
+                &part.engine,
+                is_connected,
+                self.node_context.health_state.now(),
+                uptime,
+            );
+            instances += part.engine.instance_count();
+        }
+        self.node_context.instances.store(instances, Relaxed);
+        self.compare_settings();
+        if uptime >= self.next_renewal {
+            self.next_renewal = uptime + RENEWAL;
+            self.held_partitions.renew_notes().await;
+        }
+        self.held_partitions.save_notes().await;
+    }
+
+    fn compare_settings(&self) {
+        let Some(served) = self.held_partitions.served.values().next() else {
+            return;
+        };
+        let (own, common) = (
+            self.node_context.settings.borrow().clone(),
+            served.part.engine.settings(),
+        );
+        let mut differing = own.differences(common);
+        differing.extend(
+            crate::config::limits_differ(&own.limits, &common.limits)
+                .then(|| "[limits]".to_owned()),
+        );
+        let misfit = (!differing.is_empty() && !self.node_context.news().is_opener).then(|| {
+            format!(
+                "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \
+                 cluster its models, or give it the cluster's config first.",
+                differing.join(", ")
+            )
+        });
+        let before = std::mem::replace(
+            &mut self.node_context.health_state.health().misfit,
+            misfit.clone(),
+        );
+        if let Some(misfit) = misfit.filter(|misfit| Some(misfit) != before.as_ref()) {
+            warn!("this node: {misfit}");
+        }
+    }
+
+    fn begin_round(&mut self) {
+        let roster = self.node_context.board.roster();
+        let urgency = |served: &Served| {
+            served
+                .replay_cost
+                .urgency(&self.node_context, &roster, &served.part)
+        };
+        // A successor is reading the snapshot that this would replace.
+        let free = self
+            .held_partitions
+            .served
+            .values_mut()
+            .filter(|served| roster.places[served.part.place].heir.is_none());
+        if let Some(served) = free
+            .filter(|served| urgency(served) >= 1.0)
+            .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
+        {
+            self.round = Some(SnapshotRound::begin(
+                &self.node_context,
+                &mut served.part,
+                &served.replay_cost,
+            ));
+        }
+    }
+
+    fn go_round(&mut self, turn: Turn) {
+        if let Some(round) = self.round.take()
+            && let Some(Served {
+                part, replay_cost, ..
+            }) = self.held_partitions.served.get_mut(&round.place)
+        {
+            let outcome = round
+                .go(turn, part, replay_cost)
+                .map(|round| self.round = round);
+            self.complain(outcome);
+        }
+    }
+
+    /// What it still serves, no other node is there to take.
+    async fn close(&mut self) {
+        let is_connected = self.held_partitions.is_connected;
+        self.held_partitions
+            .served
+            .values_mut()
+            .for_each(|served| served.outlet.close(is_connected));
+        self.publish(self.node_context.health_state.uptime());
+        self.held_partitions.save_notes().await;
+    }
+}

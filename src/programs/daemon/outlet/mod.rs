@@ -1,0 +1,116 @@
+//! All that one engine publishes: predictions, alarms, and Home Assistant's devices.
+
+mod devices;
+mod notes;
+mod retained;
+
+use angd_core::engine::{Engine, Published, Raised};
+use angd_core::fault::printable;
+use angd_core::time::Micros;
+use tracing::info;
+
+use super::discovery::Announcement;
+use crate::mqtt::{Publish, WriteBatch};
+pub use devices::Devices;
+pub use notes::Notes;
+use retained::Retained;
+
+pub struct Outlet {
+    devices: Devices,
+    retained: Retained,
+    pub notes: Notes,
+}
+
+impl Outlet {
+    pub fn new(mut devices: Devices, notes: Notes) -> Self {
+        devices.recall(&notes);
+        Self {
+            devices,
+            retained: Retained::new(&notes),
+            notes,
+        }
+    }
+
+    /// Says again all that the broker should hold.
+    pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
+        self.on_reload(self.devices.is_on, true, engine, now);
+        self.retained.on_connect(engine, now);
+    }
+
+    pub fn on_reload(
+        &mut self,
+        home_assistant: bool,
+        connected: bool,
+        engine: &Engine,
+        now: Micros,
+    ) {
+        self.devices.is_on = home_assistant;
+        self.devices
+            .announce(connected, engine, &mut self.notes, now);
+    }
+
+    /// Returns whether the message was meant for discovery, and so is no event.
+    pub fn on_message(&mut self, topic: &str, payload: &[u8], engine: &Engine, at: Micros) -> bool {
+        self.devices.take(topic, payload, engine, at)
+    }
+
+    pub fn on_alarms(&mut self, alarms: &mut Vec<Raised>) {
+        for Raised { from, alarm, .. } in alarms.drain(..) {
+            self.retained.alarm(&from.topic, &alarm);
+            self.devices.on_alarm(&from, &alarm);
+            info!(
+                "alarm {} on {}: {}",
+                alarm.id,
+                printable(&from.topic, 300),
+                alarm.text
+            );
+        }
+    }
+
+    pub fn every_second(&mut self, engine: &Engine, connected: bool, now: Micros, uptime: Micros) {
+        self.devices
+            .every_second(connected, engine, &mut self.notes, now, uptime);
+        if connected {
+            self.retained.sweep(engine, now);
+        }
+        self.retained.store(&mut self.notes, Some(uptime));
+    }
+
+    /// Brings the notes up to date for whoever comes next. With `clear`, no one will for now, and the
+    /// retained predictions are taken back.
+    pub fn close(&mut self, clear: bool) {
+        if clear {
+            self.retained.on_stop();
+        }
+        self.retained.store(&mut self.notes, None);
+        self.devices.store(&mut self.notes);
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.devices.announcements.is_empty() && self.retained.messages.is_empty()
+    }
+
+    /// Publishes these, and all else that waits.
+    pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut WriteBatch) {
+        (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
+        let mut predictions = predictions.drain(..);
+        loop {
+            let next = predictions.next();
+            next.iter()
+                .for_each(|next| self.devices.on_prediction(next));
+            for Announcement {
+                topic,
+                payload,
+                retain,
+            } in self.devices.announcements.drain(..)
+            {
+                batch.publish(Publish {
+                    retain,
+                    ..Publish::at_most_once(topic, payload)
+                });
+            }
+            let Some(published) = next else { break };
+            batch.publish(self.retained.message(published));
+        }
+    }
+}

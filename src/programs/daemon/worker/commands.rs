@@ -1,0 +1,63 @@
+//! Takes commands, and holds each answer until the journal that has its event is synced.
+
+use angd_core::time::Micros;
+use tokio::sync::oneshot;
+use tracing::info;
+
+use crate::control::{Reply, Request, SocketCall, judge};
+use crate::durable::{Durable, Ticket};
+
+#[derive(Default)]
+pub struct Commands {
+    waiting: Vec<PendingReply>,
+}
+
+struct PendingReply {
+    ticket: Ticket,
+    answer: Reply,
+    reply: oneshot::Sender<Result<Reply, String>>,
+}
+
+impl Commands {
+    /// To be called between runs.
+    pub fn take(
+        &mut self,
+        SocketCall {
+            request,
+            pin,
+            reply,
+        }: SocketCall,
+        durable: &mut Durable,
+        at: Micros,
+    ) {
+        let is_seed = matches!(request, Request::Seed { .. });
+        match judge(durable, request, pin, at) {
+            Ok(answer) => {
+                // A seed has not been listening since its table ended.
+                if is_seed {
+                    durable.record_connected(at);
+                }
+                if let Reply::Said(done) = &answer
+                    && !done.is_empty()
+                {
+                    info!("by command: {done}");
+                }
+                self.waiting.push(PendingReply {
+                    ticket: durable.secure(),
+                    answer,
+                    reply,
+                });
+            }
+            Err(error) => drop(reply.send(Err(format!("{error:#}")))),
+        }
+    }
+
+    pub fn answer(&mut self, durable: &Durable) {
+        for PendingReply { answer, reply, .. } in self
+            .waiting
+            .extract_if(.., |waiting| durable.is_safe(waiting.ticket))
+        {
+            let _ = reply.send(Ok(answer));
+        }
+    }
+}

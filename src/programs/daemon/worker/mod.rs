@@ -1,0 +1,375 @@
+//! The engine's thread: it takes what is waiting, journals it, applies it, publishes, and
+//! acknowledges what the disk has made safe.
+
+mod commands;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::{info, warn};
+
+use super::discovery::Discovery;
+use super::filters::Filters;
+use super::health_state::HealthState;
+use super::link::Link;
+use super::outlet::{Devices, Notes, Outlet};
+use super::rebirths::Rebirths;
+use super::report::Reporter;
+use crate::control::SocketCall;
+use crate::durable::{Durable, Receipts};
+use crate::http::Query;
+use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt, Session};
+use angd_core::config::Settings;
+use angd_core::engine::Output;
+use angd_core::time::{MILLISECOND, Micros, SECOND};
+use commands::Commands;
+
+/// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
+const RUN_MESSAGES: usize = 1024;
+const RUN_BYTES: usize = 1 << 20;
+/// Ticks that fall due closer together than this are sent as one.
+pub const TICK_SPACING: Micros = 10 * MILLISECOND;
+/// A tick moves the models' time on, so it waits this long for what a broker has queued.
+pub const CATCH_UP: Micros = 2 * SECOND;
+/// How long a stop waits for the last sync, and then writes checkpoints: together well inside
+/// systemd's default timeout of 90 s.
+const SYNC_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Inputs {
+    pub events: ClientEvents,
+    pub queries: mpsc::Receiver<Query>,
+    pub reloads: mpsc::Receiver<Reload>,
+    pub calls: mpsc::Receiver<SocketCall>,
+    /// Notified after each sync of the journal.
+    pub synced: Arc<Notify>,
+    pub shutdown: CancellationToken,
+    /// Dropped once the last message is answered, which is before the last checkpoints.
+    pub _working: DropGuard,
+}
+
+pub struct Reload {
+    pub settings: Arc<Settings>,
+    pub home_assistant: bool,
+    /// What the client will subscribe to next.
+    pub filters: Vec<String>,
+    pub done: oneshot::Sender<anyhow::Result<()>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Acknowledge {
+    AfterSync,
+    AtOnce,
+}
+
+pub struct EngineThread {
+    durable: Durable,
+    client: Client,
+    /// Whether the broker is an outside one, which keeps our session.
+    persistent: bool,
+    filters: Filters,
+    outlet: Outlet,
+    rebirths: Rebirths,
+    commands: Commands,
+    health_state: Arc<HealthState>,
+    report: Reporter,
+    acknowledge: Acknowledge,
+    receipts: Receipts<Receipt>,
+    /// The receipts that may be acknowledged.
+    released: Vec<Receipt>,
+    output: Output,
+    /// The uptime from which a tick may be sent; `None` while readings cannot reach us.
+    ticks_from: Option<Micros>,
+    next_second: Micros,
+}
+
+fn expect(filters: &Filters, durable: &mut Durable) {
+    if let Some(expected) = filters.expected(durable.subscriptions()) {
+        durable.set_subscriptions(expected);
+    }
+}
+
+impl EngineThread {
+    pub fn new(
+        mut durable: Durable,
+        link: &Link,
+        home_assistant: bool,
+        acknowledge: Acknowledge,
+        health_state: Arc<HealthState>,
+    ) -> Self {
+        let options = link.options();
+        let persistent = options.session != Session::Clean;
+        let discovery = Discovery::new(&options.client_id, &durable.engine().settings().prefix);
+        let notes = Notes::NAMES.map(|name| durable.note(name).ok().flatten().unwrap_or_default());
+        let filters = Filters {
+            client_id: options.client_id.clone(),
+            wanted: options.filters.clone(),
+        };
+        expect(&filters, &mut durable);
+        health_state.resume(durable.last_time().unwrap_or(Micros::MIN));
+        let mut report = Reporter::new(health_state.clone());
+        report.state(&durable);
+        Self {
+            outlet: Outlet::new(Devices::new(discovery, home_assistant), Notes::new(notes)),
+            rebirths: Rebirths::default(),
+            commands: Commands::default(),
+            durable,
+            client: link.client.clone(),
+            persistent,
+            filters,
+            health_state,
+            report,
+            acknowledge,
+            // The embedded broker reads no more from a publisher until it has answered it.
+            receipts: Receipts::new(!persistent),
+            released: Vec::new(),
+            output: Output::default(),
+            ticks_from: None,
+            next_second: 0,
+        }
+    }
+
+    /// Works until the shutdown, finishes what it has accepted, and stores the state.
+    pub fn run(mut self, mut inputs: Inputs) -> anyhow::Result<()> {
+        // This runtime only waits on the channels and a timer; no task shares it.
+        let waiting = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()?;
+        waiting.block_on(self.serve(&mut inputs));
+        inputs.events.close();
+        while let Ok(event) = inputs.events.try_recv() {
+            self.take(event, &mut inputs.events);
+            self.finish_run();
+        }
+        (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
+        self.outlet.close(self.ticks_from.is_some());
+        self.send();
+        drop(inputs);
+        let finished = self.durable.checkpoint_all(STOP_PATIENCE);
+        match finished
+            .context("stopped without checkpoints; the journal has all that was acknowledged")?
+        {
+            true => info!("stopped, with all state in checkpoints"),
+            false => warn!("stopped before all checkpoints were written; the journal has the rest"),
+        }
+        Ok(())
+    }
+
+    async fn serve(&mut self, inputs: &mut Inputs) {
+        let mut stop = std::pin::pin!(inputs.shutdown.cancelled());
+        let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
+        let (mut timer_due, mut retraining) = (0, false);
+        loop {
+            tokio::select! {
+                () = &mut stop => return,
+                Some(event) = inputs.events.recv(), if !self.durable.is_full() => {
+                    self.take(event, &mut inputs.events);
+                }
+                Some(query) = inputs.queries.recv() => {
+                    // A query only reads, so one that fails need not stop the learning.
+                    let engine = self.durable.engine();
+                    let _ = catch_unwind(AssertUnwindSafe(|| query(engine, self.health_state.now())));
+                }
+                Some(reload) = inputs.reloads.recv() => self.reload(reload),
+                Some(call) = inputs.calls.recv() => {
+                    let at = self.now();
+                    self.commands.take(call, &mut self.durable, at);
+                }
+                () = inputs.synced.notified() => {}
+                // Whatever else is ready goes first.
+                () = tokio::task::yield_now(), if retraining => {}
+                () = &mut timer => timer_due = Micros::MAX,
+            }
+            let at = self.now();
+            self.tick(at);
+            self.finish_run();
+            // A run of its own, so that the predictions before it do not wait.
+            retraining = !self.durable.is_full() && self.durable.record_slice(at);
+            if retraining {
+                self.finish_run();
+            }
+            let uptime = self.health_state.uptime();
+            let due = self.maintain(uptime);
+            // Under load the timer is seldom touched: waking too early does no harm.
+            if due < timer_due {
+                timer_due = due;
+                let pause = Duration::from_micros((due - uptime).max(0) as u64);
+                timer.as_mut().reset(tokio::time::Instant::now() + pause);
+            }
+        }
+    }
+
+    /// The time for the next events.
+    fn now(&mut self) -> Micros {
+        let (at, jump) = self.health_state.stamp();
+        if let Some(by) = jump {
+            self.durable.record_clock_set(at, by);
+        }
+        at
+    }
+
+    /// Records an event, and those that wait behind it.
+    fn take(&mut self, first: ClientEvent, events: &mut ClientEvents) {
+        let (at, uptime) = (self.now(), self.health_state.uptime());
+        let (mut count, mut bytes) = (0, 0);
+        let mut next = Some(first);
+        while let Some(event) = next {
+            match event {
+                ClientEvent::Messages(messages) => {
+                    count += messages.len();
+                    for message in messages {
+                        bytes += message.payload.len();
+                        self.message(message, at, uptime);
+                    }
+                }
+                ClientEvent::OtherDaemon(id) => self.report.rival(id),
+                ClientEvent::Connected { terms, lost, is_v5 } => {
+                    let resumed = terms.resumed;
+                    if self.persistent {
+                        self.report.connected(terms, lost, is_v5);
+                    }
+                    self.durable.record_connected(at);
+                    if self.persistent {
+                        self.receipts.reconnected();
+                    }
+                    if self.persistent && !resumed {
+                        self.durable.forget_deliveries();
+                    }
+                }
+                ClientEvent::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
+                ClientEvent::Down(cause) => {
+                    self.ticks_from = None;
+                    self.report.rival(None);
+                    self.report.broker(Some(cause));
+                }
+            }
+            let room = count < RUN_MESSAGES && bytes < RUN_BYTES;
+            next = room.then(|| events.try_recv().ok()).flatten();
+        }
+        (self.health_state.messages_received).fetch_add(count as u64, Relaxed);
+    }
+
+    fn message(&mut self, mut message: Message, at: Micros, uptime: Micros) {
+        let receipt = std::mem::replace(&mut message.receipt, Receipt::None);
+        let engine = self.durable.engine();
+        if !(self.outlet).on_message(&message.topic, &message.payload, engine, at) {
+            self.durable.record(at, message.into());
+        }
+        match (receipt, self.acknowledge) {
+            (Receipt::None, _) => {}
+            (receipt, Acknowledge::AtOnce) => self.released.push(receipt),
+            (receipt, Acknowledge::AfterSync) => self.receipts.hold(receipt, &self.durable, uptime),
+        }
+    }
+
+    fn subscribed(&mut self, filters: Vec<String>, refusal: Option<String>) {
+        if self.persistent {
+            self.durable
+                .set_subscriptions(self.filters.confirmed(filters));
+        }
+        if self.ticks_from.is_none() {
+            let wait = if self.persistent { CATCH_UP } else { 0 };
+            self.ticks_from = Some(self.health_state.uptime() + wait);
+            self.outlet
+                .on_connect(self.durable.engine(), self.health_state.now());
+        }
+        self.report.broker(refusal);
+    }
+
+    fn reload(&mut self, reload: Reload) {
+        let has_new = reload
+            .settings
+            .has_more_than(self.durable.engine().settings());
+        let outcome = self.durable.configure(reload.settings);
+        if outcome.is_ok() {
+            // A model that comes back has not been listening meanwhile.
+            if has_new {
+                let at = self.now();
+                self.durable.record_connected(at);
+            }
+            let connected = self.ticks_from.is_some();
+            self.filters.wanted = reload.filters;
+            expect(&self.filters, &mut self.durable);
+            self.outlet.on_reload(
+                reload.home_assistant,
+                connected,
+                self.durable.engine(),
+                self.health_state.now(),
+            );
+            self.durable.commit(self.health_state.uptime());
+        }
+        let _ = reload.done.send(outcome);
+    }
+
+    /// The uptime at which to send the next tick.
+    fn tick_due(&self, at: Micros) -> Option<Micros> {
+        let from = self.ticks_from.filter(|_| !self.durable.is_full())?;
+        let wait = (self.durable.engine().next_tick()?).saturating_sub(at);
+        Some(from.max(self.health_state.uptime().saturating_add(wait.min(SECOND))))
+    }
+
+    fn tick(&mut self, at: Micros) {
+        if (self.tick_due(at)).is_some_and(|due| due <= self.health_state.uptime()) {
+            self.durable.record_tick(at);
+            self.ticks_from = Some(self.health_state.uptime() + TICK_SPACING);
+        }
+    }
+
+    /// Journals, applies and publishes.
+    fn finish_run(&mut self) {
+        let uptime = self.health_state.beat();
+        self.durable.commit(uptime);
+        self.durable.apply(&mut self.output);
+        self.outlet.on_alarms(&mut self.output.alarms);
+        self.send();
+        for notice in &self.output.notices {
+            self.rebirths
+                .command(notice, uptime)
+                .into_iter()
+                .for_each(|command| self.client.publish(command));
+        }
+        self.report.notices(&mut self.output.notices, uptime);
+    }
+
+    /// Does what is due between runs, and returns the uptime at which more will be.
+    fn maintain(&mut self, uptime: Micros) -> Micros {
+        if uptime >= self.next_second {
+            self.next_second = uptime + SECOND;
+            let connected = self.ticks_from.is_some();
+            self.outlet.every_second(
+                self.durable.engine(),
+                connected,
+                self.health_state.now(),
+                uptime,
+            );
+            self.report.state(&self.durable);
+        }
+        let due = self.durable.maintain(uptime).min(self.next_second);
+        self.commands.answer(&self.durable);
+        let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
+        self.report.acknowledging(self.receipts.is_ahead(), uptime);
+        self.send();
+        (sync
+            .into_iter()
+            .chain(self.tick_due(self.health_state.now())))
+        .fold(due, Micros::min)
+    }
+
+    fn send(&mut self) {
+        for (name, text) in self.outlet.notes.unsaved.drain(..) {
+            self.durable.submit_note(name, text);
+        }
+        if self.released.is_empty() && self.output.predictions.is_empty() && self.outlet.is_quiet()
+        {
+            return;
+        }
+        let mut batch = self.client.batch();
+        (self.released.drain(..)).for_each(|receipt| batch.acknowledge(receipt));
+        self.outlet.send(&mut self.output.predictions, &mut batch);
+    }
+}

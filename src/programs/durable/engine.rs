@@ -1,0 +1,245 @@
+//! The engine, with all that it takes to bring it back.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use angd_core::config::Settings;
+use angd_core::engine::{Engine, EventKind, Output};
+use angd_core::time::Micros;
+use anyhow::{Context as _, bail};
+
+use super::crash_guard::CrashGuard;
+use super::edits;
+use super::events::ArrivedMessage;
+use super::loader::ProgressCallback;
+use super::record::{JournalEntry, ReplayContext, Subscriptions};
+use super::recovery::recover;
+use super::state::EngineState;
+use super::writer::Writer;
+use crate::store::{Change, Store};
+
+/// The journal's length stands for the time that a replay takes, and a slice takes as long as this
+/// many bytes of messages.
+const SLICE_WEIGHT_BYTES: u64 = 16 << 10;
+
+/// The note with the MQTT client id that angd has made for itself.
+pub const CLIENT_ID_NOTE: &str = "client-id";
+
+/// Dropping it is like a kill: it loses nothing that was committed.
+///
+/// Each `at` is a time on the gateway's clock, and each `now` is the time since it was opened, on a
+/// clock that never jumps.
+pub struct Durable {
+    pub(super) state: EngineState,
+    pub(super) writer: Writer,
+    crash_guard: CrashGuard,
+    losses: Vec<String>,
+    events_skipped: u64,
+}
+
+impl Durable {
+    /// Brings an engine to where it was. It then has `settings`, if given.
+    pub fn open(
+        store: impl Store + 'static,
+        settings: Option<Arc<Settings>>,
+        threads: usize,
+        progress: ProgressCallback,
+    ) -> anyhow::Result<Self> {
+        let (place, mut store) = (store.place(), Box::new(store) as Box<dyn Store>);
+        let open = || {
+            let mut crash_guard = CrashGuard::read(&store.trace());
+            let given = settings.as_ref();
+            let found = recover(&mut *store, &mut crash_guard, given, threads, &progress)?;
+            let mut durable = Self {
+                writer: Writer::new(store, &found)?,
+                state: found.state,
+                crash_guard,
+                losses: Vec::new(),
+                events_skipped: found.events_skipped,
+            };
+            durable.writer.append_decisions(&mut durable.state);
+            durable.configure(settings.unwrap_or_else(|| durable.engine().settings().clone()))?;
+            durable.writer.sync();
+            anyhow::Ok(durable)
+        };
+        open().with_context(|| format!("cannot use the state in {place}"))
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.state.engine
+    }
+
+    /// Lets go of the store, with the engine and all else that a start would need.
+    pub fn into_parts(self) -> (Engine, ReplayContext) {
+        (self.state.engine, self.state.context)
+    }
+
+    /// Takes new settings, between runs. After an error the old ones hold.
+    pub fn configure(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
+        let (state, writer) = (&mut self.state, &mut self.writer);
+        let store = &*writer.store;
+        let before = state.engine.settings().clone();
+        let mut switch = || {
+            state.switch(store, settings.clone())?;
+            anyhow::Ok(state.backlog.groups(store)?)
+        };
+        let held = match switch() {
+            Ok(held) => held,
+            Err(error) => return state.switch(store, before).and(Err(error)),
+        };
+        let findings = state.findings.close();
+        let used = state.groups();
+        let unused = (writer.unused).sort(held, &used, writer.now, &mut state.backlog);
+        edits::announce(&before, &settings, &findings.loaded, &unused);
+        writer.rounds.state_bytes += findings.bytes;
+        writer.rounds.urgent |= findings.wants_round();
+        findings.log(&store.place());
+        self.losses.extend(findings.losses);
+        let text = settings.to_toml();
+        if text != state.context.settings {
+            state.context.settings = text;
+            self.record_context();
+        }
+        Ok(())
+    }
+
+    pub fn subscriptions(&self) -> Option<&Subscriptions> {
+        self.state.context.subscriptions.as_ref()
+    }
+
+    pub fn set_subscriptions(&mut self, subscriptions: Subscriptions) {
+        if self.subscriptions() != Some(&subscriptions) {
+            self.state.context.subscriptions = Some(subscriptions);
+            self.record_context();
+            // With no record of them, a start discards the session and what is not acknowledged.
+            self.writer.sync();
+        }
+    }
+
+    /// The broker has started a new session, whose packet ids have nothing to do with the old.
+    pub fn forget_deliveries(&mut self) {
+        if std::mem::take(&mut self.state.context.deliveries) != Default::default() {
+            self.record_context();
+        }
+    }
+
+    fn record_context(&mut self) {
+        self.writer.append_context(&self.state.context);
+    }
+
+    /// Adds a message to the run, unless it is a redelivery.
+    pub fn record(&mut self, at: Micros, arrival: ArrivedMessage) {
+        let limits = &self.engine().settings().limits;
+        match self.state.context.next_message(at, arrival, limits) {
+            Some(entry) if self.crash_guard.has_killed(&entry.event) => self.events_skipped += 1,
+            Some(entry) => self.record_entry(entry),
+            None => {}
+        }
+    }
+
+    pub fn record_tick(&mut self, at: Micros) {
+        self.record_event(at, EventKind::Tick);
+    }
+
+    pub fn record_connected(&mut self, at: Micros) {
+        self.record_event(at, EventKind::Connected);
+    }
+
+    pub fn record_clock_set(&mut self, at: Micros, by: Micros) {
+        self.record_event(at, EventKind::ClockSet { by });
+    }
+
+    /// The gateway's time at the last event.
+    pub fn last_time(&self) -> Option<Micros> {
+        self.state.context.time
+    }
+
+    /// Adds a slice of retraining to the run, if the engine wants one. Returns whether it does.
+    pub fn record_slice(&mut self, at: Micros) -> bool {
+        let Some(slice) = self.engine().next_slice() else {
+            return false;
+        };
+        self.record_event(at, slice);
+        self.writer.rounds.journal_bytes += SLICE_WEIGHT_BYTES;
+        true
+    }
+
+    pub(super) fn record_event(&mut self, at: Micros, kind: EventKind) {
+        self.record_entry(self.state.context.next_entry(at, kind));
+    }
+
+    fn record_entry(&mut self, entry: JournalEntry) {
+        self.writer.append_entry(&entry);
+        self.state.admit(entry);
+    }
+
+    /// Writes the journal. Returns whether it has everything, which then outlives a kill.
+    pub fn commit(&mut self, now: Micros) -> bool {
+        self.writer.commit(now)
+    }
+
+    /// Applies the run, also if the journal could not take it yet.
+    pub fn apply(&mut self, output: &mut Output) {
+        self.state.apply(output);
+        self.writer.append_decisions(&mut self.state);
+    }
+
+    /// Does a small step of whatever is due, and returns when it should next be called. To be
+    /// called between runs, and after each sync.
+    pub fn maintain(&mut self, now: Micros) -> Micros {
+        self.writer.maintain(&mut self.state, now)
+    }
+
+    /// Waits until the store has done all that it was given. Returns whether it has.
+    pub fn flush(&mut self, patience: Duration) -> bool {
+        self.writer.flush(&mut self.state, patience)
+    }
+
+    /// Syncs the journal and stores all that changed, for as long as `patience` lasts. Returns
+    /// whether it finished; if not, the next start replays the rest.
+    pub fn checkpoint_all(&mut self, patience: Duration) -> anyhow::Result<bool> {
+        let finished = self.writer.checkpoint_all(&mut self.state, patience);
+        self.problem()
+            .map_or(Ok(finished), |problem| bail!(problem))
+    }
+
+    /// Whether the buffer for a failing disk is full, and nothing more should be recorded.
+    pub fn is_full(&self) -> bool {
+        self.writer.journal.is_full()
+    }
+
+    /// Why state cannot be written now.
+    pub fn problem(&self) -> Option<String> {
+        let problem = self.writer.problem()?;
+        Some(format!("{}: {problem}", self.writer.store.place()))
+    }
+
+    /// A sentence on each part of the state that has been found damaged or gone, or was skipped.
+    pub fn losses(&self) -> &[String] {
+        &self.losses
+    }
+
+    /// How many events were left out since the start, because they kill the process.
+    pub fn events_skipped(&self) -> u64 {
+        self.events_skipped
+    }
+
+    pub fn note(&self, name: &str) -> io::Result<Option<String>> {
+        self.writer.store.note(name)
+    }
+
+    pub fn client_id(&self) -> io::Result<Option<String>> {
+        Ok(self.note(CLIENT_ID_NOTE)?.map(|id| id.trim().to_owned()))
+    }
+
+    /// The note is stored when this returns.
+    pub fn write_note(&mut self, name: &str, text: &str) -> io::Result<()> {
+        self.writer.store.write_note(name, text)
+    }
+
+    /// The note is stored in the background.
+    pub fn submit_note(&mut self, name: &'static str, text: String) {
+        self.state.backlog.push(Change::Note(name, text));
+    }
+}

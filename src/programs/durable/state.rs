@@ -1,0 +1,117 @@
+//! The engine with its run of events: what live work and a replay both go through.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use angd_core::config::Settings;
+use angd_core::engine::{Admitted, Checkpoint, Engine, FleetUpdate, Output, StorageChange};
+
+use super::checkpoint::{self, group_of};
+use super::events::PendingEvents;
+use super::loader::{Findings, Loader, ProgressCallback};
+use super::pending_changes::PendingChanges;
+use super::record::{JournalEntry, ReplayContext};
+use super::upgrade;
+use crate::store::{Change, CheckpointGroup, Store};
+
+pub struct EngineState {
+    pub engine: Engine,
+    pub context: ReplayContext,
+    pub run: PendingEvents,
+    pub backlog: PendingChanges,
+    /// The models' own states, which a round takes first and stores last.
+    pub taken: Vec<Checkpoint>,
+    /// Fleet models and instances that were made, and are not in the journal yet.
+    pub fleet_update: Vec<FleetUpdate>,
+    pub admitted: Vec<Admitted>,
+    pub findings: Findings,
+    pub progress: ProgressCallback,
+    /// During a replay: the events from the journal's first up to its latest context.
+    pub replayed: Option<RangeInclusive<u64>>,
+}
+
+impl EngineState {
+    pub fn new(threads: usize, progress: ProgressCallback) -> Self {
+        Self {
+            engine: Engine::new(Arc::default(), threads),
+            context: ReplayContext::default(),
+            run: PendingEvents::default(),
+            backlog: PendingChanges::default(),
+            taken: Vec::new(),
+            fleet_update: Vec::new(),
+            admitted: Vec::new(),
+            findings: Findings::default(),
+            progress,
+            replayed: None,
+        }
+    }
+
+    /// Remembers an event, and adds it to the run.
+    pub fn admit(&mut self, entry: JournalEntry) {
+        self.context.remember(&entry);
+        self.run.push(entry, &self.engine.settings().limits);
+    }
+
+    pub fn apply(&mut self, output: &mut Output) {
+        if !self.run.events.is_empty() {
+            self.run.apply(&mut self.engine, output);
+            self.fleet_update.append(&mut output.fleet_update);
+            self.admitted.append(&mut output.admitted);
+            for storage_change in output.storage_changes.drain(..) {
+                match storage_change {
+                    StorageChange::Forget(id) if id.key.is_none() => self
+                        .backlog
+                        .push(Change::Remove(checkpoint::name(&id).group)),
+                    StorageChange::Forget(id) => {
+                        self.backlog.push(Change::Forget(checkpoint::name(&id)))
+                    }
+                    // As both generations, since the journal cannot lead from an earlier one to it.
+                    StorageChange::Keep(state) => {
+                        (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
+                    }
+                }
+            }
+        }
+    }
+
+    /// The groups that the engine's settings use.
+    pub fn groups(&self) -> Vec<CheckpointGroup> {
+        let models = self.engine.settings().models.iter();
+        models.map(|model| group_of(model)).collect()
+    }
+
+    /// Gives the engine new settings, stores the models that go, and loads those that come.
+    pub fn switch(&mut self, store: &dyn Store, settings: Arc<Settings>) -> anyhow::Result<()> {
+        let before = self.groups();
+        let (instances, own): (Vec<_>, Vec<_>) = (self.engine.configure(settings.clone()))
+            .into_iter()
+            .partition(|state| state.id.key.is_some());
+        let now = self.groups();
+        let gone = |state: &mut Checkpoint| !now.contains(&checkpoint::name(&state.id).group);
+        let taken = self.taken.extract_if(.., gone);
+        for state in instances.into_iter().chain(taken).chain(own) {
+            self.backlog.push(checkpoint::save(&state));
+        }
+        let mut loader = Loader {
+            engine: &mut self.engine,
+            store,
+            findings: &mut self.findings,
+            progress: &self.progress,
+            first_event: self.replayed.as_ref().map(|events| *events.start()),
+            repairs: Vec::new(),
+        };
+        let position = (self.replayed.as_ref()).map_or(self.context.last_event, |all| *all.end());
+        for model in &settings.models {
+            if !before.contains(&group_of(model)) {
+                let home = upgrade::home(&mut loader, model, &self.backlog)?;
+                loader.load(model, &home, &self.backlog)?;
+                loader.hand_over(&mut self.backlog);
+            }
+            upgrade::merge(&mut loader, model, position, &self.backlog)?;
+            loader.hand_over(&mut self.backlog);
+        }
+        // A checkpoint is ahead of a journal that has lost its end.
+        self.context.last_event = self.context.last_event.max(self.findings.last_event);
+        Ok(())
+    }
+}

@@ -1,0 +1,368 @@
+//! `/api/models` and `/api/instance`. The engine's thread only copies; words and JSON are made here.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use angd_core::engine::{Choice, ModelStatus, SearchTotals, Sort};
+use angd_core::fault::printable;
+use angd_core::model::{
+    ANOMALY_THRESHOLD, ChartSpan, Following, InstanceState, InstanceStatus, Score,
+};
+use axum::Json;
+use axum::extract::{self, Query};
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Backend, EngineAnswer, Health, Question, Up, wording};
+use angd_core::topic::read_key;
+
+const USUAL_PAGE: usize = 100;
+/// The most instances of a model in one answer, which keeps the engine's pause near a millisecond.
+pub const MAX_PAGE: usize = 1000;
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Selection {
+    model: Option<String>,
+    #[serde(default)]
+    search: String,
+    state: Option<InstanceState>,
+    #[serde(default)]
+    no_better: bool,
+    #[serde(default)]
+    sort: Sort,
+    #[serde(default)]
+    offset: usize,
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Overview {
+    pub version: String,
+    /// By angd's clock, which a reader's may be far from.
+    pub now: Timestamp,
+    pub health: Health,
+    pub problems: Vec<String>,
+    /// The alarms that are on, the latest first, and at most one page of them.
+    pub alarms: Vec<Up>,
+    pub models: Vec<ModelView>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ModelView {
+    #[serde(flatten)]
+    pub status: ModelStatus,
+    pub purpose: String,
+    pub census: String,
+    /// A sentence on each of what it is `lacking`.
+    pub problems: Vec<String>,
+    pub verdict: Option<ScoreVerdict>,
+    /// How many instances the selection has, on all pages.
+    pub matching: usize,
+    /// With a search: the counts of all that it finds, in any state.
+    pub found: Option<SearchTotals>,
+    pub instances: Vec<InstanceView>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InstanceView {
+    #[serde(flatten)]
+    pub status: InstanceStatus,
+    /// The key as its device spells it.
+    pub name: String,
+
+    pub activity: String,
+    pub verdict: Option<ScoreVerdict>,
+    /// Whether the latest reading surprised the model.
+    pub unusual: bool,
+    /// A sentence on each of its `dynamics`.
+    pub following: Vec<String>,
+    /// The node of a cluster that holds it.
+    #[serde(default)]
+    pub node: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ScoreVerdict {
+    pub beats_baseline: bool,
+    pub is_worse: bool,
+    pub text: String,
+}
+
+impl From<Score> for ScoreVerdict {
+    fn from(score: Score) -> Self {
+        Self {
+            beats_baseline: score.beats_baseline(),
+            is_worse: score.is_worse(),
+            text: score.verdict(),
+        }
+    }
+}
+
+impl ScoreVerdict {
+    /// The verdict on a model. One instance with large errors can make the mean look good, so most instances
+    /// must be good too.
+    fn overall(model: &ModelStatus) -> Option<Self> {
+        let mean = Self::from(model.score?);
+        Some(Self {
+            beats_baseline: mean.beats_baseline && 2 * model.no_better < model.scored,
+            text: wording::overall(model, &mean.text),
+            ..mean
+        })
+    }
+}
+
+impl InstanceView {
+    fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
+        Self {
+            name: read_key(&status.key).into_owned(),
+
+            activity: wording::activity(&status, model.kind == "watch"),
+            verdict: status.score.map(ScoreVerdict::from),
+            following: status.dynamics.iter().map(Following::sentence).collect(),
+            unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
+            node: None,
+            status,
+        }
+    }
+}
+
+impl Overview {
+    async fn new(
+        backend: &Backend,
+        mut models: Vec<ModelView>,
+        only: Option<String>,
+    ) -> Result<Self, ErrorResponse> {
+        let EngineAnswer {
+            mut alarms,
+            is_partial,
+            ..
+        } = ask(
+            backend,
+            Question::Alarms {
+                only,
+                count: USUAL_PAGE,
+            },
+        )
+        .await?;
+        alarms.truncate(USUAL_PAGE);
+        let mut health = (backend.health)();
+        health.widen();
+        for ModelView {
+            status, instances, ..
+        } in &mut models
+        {
+            instances
+                .iter_mut()
+                .for_each(|one| one.node = health.holder(&status.name, &one.status.key));
+        }
+        let mut problems = wording::problems(&health);
+        if is_partial && problems.is_empty() {
+            problems.push("A node does not answer, so some instances may not be shown.".to_owned());
+        }
+        let statuses = models.iter().map(|model| &model.status);
+        problems.extend(
+            statuses
+                .flat_map(|m| {
+                    [wording::withheld, wording::unborn].map(|say| say(&m.name, &m.dropped))
+                })
+                .flatten(),
+        );
+        Ok(Self {
+            alarms,
+            now: Timestamp::now(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            problems,
+            health,
+            models,
+        })
+    }
+}
+
+/// What the engine gave of a model's instances.
+struct ListedInstances {
+    matching: usize,
+    found: Option<SearchTotals>,
+    instances: Vec<InstanceStatus>,
+}
+
+impl ModelView {
+    fn new(status: ModelStatus, listed: ListedInstances) -> Self {
+        let instance = |one| InstanceView::new(one, &status);
+        Self {
+            purpose: wording::purpose(&status),
+            census: wording::census(&status),
+            problems: status.lacking.iter().map(wording::lacking).collect(),
+            verdict: ScoreVerdict::overall(&status),
+            instances: listed.instances.into_iter().map(instance).collect(),
+            matching: listed.matching,
+            found: listed.found,
+            status,
+        }
+    }
+}
+
+/// A status, with a sentence as plain text.
+type ErrorResponse = (StatusCode, String);
+
+fn unanswered(backend: &Backend) -> ErrorResponse {
+    let health = (backend.health)();
+    let who = if health.cluster.is_some() {
+        "no node serves a partition"
+    } else {
+        "its engine does not answer"
+    };
+    let mut lines = vec![format!("angd is running, but {who}.")];
+    lines.extend(wording::problems(&health));
+    (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
+}
+
+async fn ask(backend: &Backend, question: Question) -> Result<EngineAnswer, ErrorResponse> {
+    backend
+        .ask(question)
+        .await
+        .ok_or_else(|| unanswered(backend))
+}
+
+/// Every model's totals, or those of the one named.
+async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus>, ErrorResponse> {
+    let mut models = ask(backend, Question::Models).await?.models;
+    if let Some(name) = name {
+        let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
+        if !names.contains(&name) {
+            let why = format!(
+                "There is no model \"{name}\"; angd has {}.",
+                names.join(", ")
+            );
+            return Err((StatusCode::NOT_FOUND, printable(&why, 400)));
+        }
+        models.retain(|model| model.name == name);
+    }
+    Ok(models)
+}
+
+impl Selection {
+    fn page(&self) -> Range<usize> {
+        let limit = self.limit.unwrap_or(USUAL_PAGE).min(MAX_PAGE);
+        self.offset..self.offset.saturating_add(limit)
+    }
+
+    async fn instances(
+        &self,
+        backend: &Backend,
+        model: &str,
+    ) -> Result<ListedInstances, ErrorResponse> {
+        let choice = Choice {
+            search: self.search.clone(),
+            state: self.state,
+            no_better: self.no_better,
+            sort: self.sort,
+        };
+        let (page, model) = (self.page(), model.to_owned());
+        let ranks = ask(
+            backend,
+            Question::Rank {
+                model: model.clone(),
+                choice,
+                count: page.end,
+            },
+        )
+        .await?;
+        let keys: Vec<String> = ranks
+            .ranked
+            .into_iter()
+            .take(page.end)
+            .skip(page.start)
+            .map(|(_, key)| key)
+            .collect();
+        let places: HashMap<String, usize> = keys.iter().cloned().zip(0..).collect();
+        let mut instances = ask(backend, Question::Statuses { model, keys })
+            .await?
+            .instances;
+        instances.sort_by_cached_key(|status| places.get(&status.key));
+        Ok(ListedInstances {
+            matching: ranks.matching,
+            found: (!self.search.is_empty()).then_some(ranks.found),
+            instances,
+        })
+    }
+}
+
+pub(super) async fn models(
+    extract::State(backend): extract::State<Backend>,
+    Query(selection): Query<Selection>,
+) -> Result<Json<Overview>, ErrorResponse> {
+    let mut models = Vec::new();
+    // Each model is asked for by itself, so that messages get their turn in between.
+    for status in totals(&backend, selection.model.as_deref()).await? {
+        let listed = selection.instances(&backend, &status.name).await?;
+        models.push(ModelView::new(status, listed));
+    }
+    Ok(Json(
+        Overview::new(&backend, models, selection.model).await?,
+    ))
+}
+
+#[derive(Deserialize)]
+pub(super) struct InstanceName {
+    model: String,
+    #[serde(default)]
+    key: String,
+    span: Option<ChartSpan>,
+}
+
+/// An overview of one model with one instance, and that instance's history.
+#[derive(Serialize)]
+pub(super) struct CloseUp {
+    #[serde(flatten)]
+    overview: Overview,
+    anomaly_threshold: f64,
+    detail: serde_json::Value,
+}
+
+pub(super) async fn instance(
+    extract::State(backend): extract::State<Backend>,
+    Query(InstanceName { model, key, span }): Query<InstanceName>,
+) -> Result<Json<CloseUp>, ErrorResponse> {
+    let totals = totals(&backend, Some(&model)).await?;
+    let only = Some(model.clone());
+    let absent = format!(
+        "Model {model} has no instance \"{}\".",
+        printable(&read_key(&key), 200)
+    );
+    let answer = ask(
+        &backend,
+        Question::Detail {
+            model,
+            key: key.clone(),
+            span,
+        },
+    )
+    .await?;
+    let found = answer.instances.into_iter().zip(answer.details);
+    let Some((status, detail)) =
+        found.min_by_key(|(status, _)| (status.key != key, status.key.clone()))
+    else {
+        return Err(if answer.is_partial {
+            unanswered(&backend)
+        } else {
+            (StatusCode::NOT_FOUND, absent)
+        });
+    };
+    let listed = || ListedInstances {
+        matching: 1,
+        found: None,
+        instances: vec![status.clone()],
+    };
+    let with_instance = |status| ModelView::new(status, listed());
+    Ok(Json(CloseUp {
+        overview: Overview::new(
+            &backend,
+            totals.into_iter().map(with_instance).collect(),
+            only,
+        )
+        .await?,
+        anomaly_threshold: ANOMALY_THRESHOLD,
+        detail,
+    }))
+}

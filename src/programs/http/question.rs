@@ -1,0 +1,143 @@
+//! What the server asks of an engine. A cluster has many, whose answers add up.
+
+use angd_core::engine::{Choice, Engine, ModelStatus, SearchTotals, Sort};
+use angd_core::model::{Alarm, ChartSpan, InstanceStatus};
+use angd_core::time::Micros;
+use angd_core::topic::read_key;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Question {
+    Models,
+    /// The latest `count` that are up, of every model or `only` of one.
+    Alarms {
+        only: Option<String>,
+        count: usize,
+    },
+    /// The first `count` keys.
+    Rank {
+        model: String,
+        choice: Choice,
+        count: usize,
+    },
+    Statuses {
+        model: String,
+        keys: Vec<String>,
+    },
+    /// By its key, or as its device spells that.
+    Detail {
+        model: String,
+        key: String,
+        span: Option<ChartSpan>,
+    },
+}
+
+/// Only what was asked for is filled in.
+#[derive(Default, Serialize, Deserialize)]
+pub struct EngineAnswer {
+    pub models: Vec<ModelStatus>,
+    pub alarms: Vec<Up>,
+    /// How many instances are chosen, and with a search, the counts of all that it finds.
+    pub matching: usize,
+    pub found: SearchTotals,
+    pub ranked: Vec<(Option<f64>, String)>,
+    pub instances: Vec<InstanceStatus>,
+    /// One for each of the `instances`.
+    pub details: Vec<serde_json::Value>,
+    /// Some of a cluster's engines gave no answer.
+    pub is_partial: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Up {
+    pub model: String,
+    pub key: String,
+    /// The key as its device spells it.
+    pub name: String,
+    #[serde(flatten)]
+    pub alarm: Alarm,
+}
+
+impl Question {
+    pub fn put_to(&self, engine: &Engine, now: Micros) -> EngineAnswer {
+        let mut answer = EngineAnswer::default();
+        match self {
+            Self::Models => answer.models = engine.models(now),
+            Self::Alarms { only, count } => {
+                answer.alarms = alarms_up(engine, only.as_deref(), *count)
+            }
+            Self::Rank {
+                model,
+                choice,
+                count,
+            } => {
+                (answer.matching, answer.ranked) = engine.rank(model, choice, *count, now);
+                if !choice.search.is_empty() {
+                    answer.found = engine.found(model, &choice.search, now);
+                }
+            }
+            Self::Statuses { model, keys } => {
+                answer.instances = keys
+                    .iter()
+                    .filter_map(|key| engine.status(model, key, now))
+                    .collect();
+            }
+            Self::Detail { model, key, span } => {
+                if let Some(key) = engine.key_spelt(model, key)
+                    && let Some(mut detail) = engine.detail(model, key, now)
+                {
+                    if let Some(chart) = span.and_then(|span| engine.look_back(model, key, span)) {
+                        detail.chart = chart;
+                    }
+                    answer.details.extend(serde_json::to_value(&detail));
+                    answer.instances.push(detail.status);
+                }
+            }
+        }
+        answer
+    }
+}
+
+fn alarms_up(engine: &Engine, only: Option<&str>, count: usize) -> Vec<Up> {
+    let wanted = engine
+        .alarms()
+        .filter(|(from, _)| only.is_none_or(|name| from.model.name == name));
+    let mut up: Vec<_> = wanted
+        .filter_map(|(from, alarm)| Some((from, alarm.filter(|alarm| alarm.is_on())?)))
+        .collect();
+    up.sort_by_key(|(_, alarm)| std::cmp::Reverse(alarm.since));
+    let own = up.into_iter().take(count).map(|(from, alarm)| Up {
+        model: from.model.name.clone(),
+        key: from.key.clone(),
+        name: read_key(&from.key).into_owned(),
+        alarm: alarm.clone(),
+    });
+    own.collect()
+}
+
+impl EngineAnswer {
+    /// What one engine with all the instances would have said, though lists may be longer.
+    pub fn sum(answers: impl IntoIterator<Item = Self>) -> Self {
+        let mut sum = Self::default();
+        for answer in answers {
+            for model in answer.models {
+                match sum.models.iter_mut().find(|known| known.name == model.name) {
+                    Some(known) => known.add(model),
+                    None => sum.models.push(model),
+                }
+            }
+            sum.alarms.extend(answer.alarms);
+            sum.matching += answer.matching;
+            sum.found.add(&answer.found);
+            sum.ranked.extend(answer.ranked);
+            sum.instances.extend(answer.instances);
+            sum.details.extend(answer.details);
+        }
+        sum.models.iter_mut().for_each(ModelStatus::settle);
+        sum.alarms
+            .sort_by_key(|up| std::cmp::Reverse(up.alarm.since));
+        sum.ranked
+            .sort_by(|a, b| Sort::order(a.0, b.0).then(a.1.cmp(&b.1)));
+        sum
+    }
+}

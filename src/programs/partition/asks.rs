@@ -1,0 +1,241 @@
+//! What is asked of the partitions wherever they are, and of the intake.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use angd_core::engine::{Checkpoint, Order, StateId, partition};
+use angd_core::stored::{self, FORMAT};
+use angd_core::time::Micros;
+use anyhow::{Context, bail};
+use bincode::{Decode, Encode};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::part::PartitionEngine;
+use crate::cluster::{Nats, Recipient};
+use crate::durable::{decode_checkpoint, encode_checkpoint};
+use crate::http::Question;
+
+/// Each says what it is answered with.
+#[derive(Clone, Encode, Decode)]
+pub enum Ask {
+    /// The page's question as JSON: its answer as JSON.
+    Status(Vec<u8>),
+    /// A `Census`.
+    FleetSurvey { model: String },
+    /// A `InstanceListing`.
+    Listing { model: String, key: Option<String> },
+    /// The checkpoints of an instance and of its watch.
+    Fetch { model: String, key: String },
+    /// Each key that it has learned samples for, with their count.
+    Learned {
+        model: String,
+        meaning: u64,
+        keys: Vec<String>,
+    },
+    /// The rows.
+    Export { model: String, key: String },
+    /// Why this checkpoint could not be seeded, if there is a reason.
+    CheckSeed { format: u32, checkpoint: Vec<u8> },
+}
+
+/// An ask on its way, for these places once they have had a frame.
+#[derive(Encode, Decode)]
+pub struct AddressedAsk {
+    pub ask: Ask,
+    pub places: Vec<usize>,
+    pub frame: u64,
+}
+
+/// For the intake to put in the journal.
+#[derive(Encode, Decode)]
+pub enum IntakeRequest {
+    Wishes(WantedEvents),
+    Order(Order),
+    /// From `Settings::to_toml`.
+    Settings(String),
+}
+
+/// The events that a node's engines want.
+#[derive(Default, PartialEq, Encode, Decode)]
+pub struct WantedEvents {
+    pub tick: bool,
+    /// Each is a model and a key.
+    pub slices: Vec<(String, String)>,
+}
+
+/// The reply for those of the parts that are asked, unless one of them is not that far yet.
+pub fn tell_of<'p>(
+    told: &AddressedAsk,
+    parts: impl Iterator<Item = &'p mut PartitionEngine>,
+    now: Micros,
+) -> Option<Vec<u8>> {
+    let mut parts: Vec<_> = parts
+        .filter(|part| told.places.contains(&part.place))
+        .collect();
+    parts.iter().all(|part| part.frame >= told.frame).then(|| {
+        // An ask only reads, so one that fails need not stop the learning.
+        let answer = |part: &mut &mut PartitionEngine| {
+            Some((
+                part.place,
+                catch_unwind(AssertUnwindSafe(|| answer(part, &told.ask, now))).ok()??,
+            ))
+        };
+        stored::encode(&parts.iter_mut().filter_map(answer).collect::<Vec<_>>())
+    })
+}
+
+fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>> {
+    let engine = &mut part.engine;
+    Some(match ask {
+        Ask::Status(json) => {
+            let question: Question = serde_json::from_slice(json).ok()?;
+            stored::encode(&serde_json::to_vec(&question.put_to(engine, now)).ok()?)
+        }
+        Ask::FleetSurvey { model } => stored::encode(&engine.fleet_survey(model)),
+        Ask::Listing { model, key } => stored::encode(&part.listing(model, key.as_deref())),
+        Ask::Fetch { model, key } => {
+            let ids = engine.states_of(model, key);
+            let states = ids.iter().filter_map(|id| engine.checkpoint(id));
+            stored::encode(
+                &states
+                    .map(|state| encode_checkpoint(&state))
+                    .collect::<Vec<_>>(),
+            )
+        }
+        Ask::Learned {
+            model,
+            meaning,
+            keys,
+        } => {
+            let id = |key: &String| StateId {
+                model: model.clone(),
+                meaning: *meaning,
+                key: Some(key.clone()),
+            };
+            let counts = keys.iter().map(|key| (key, engine.learned(&id(key))));
+            stored::encode(&counts.filter(|(_, count)| *count > 0).collect::<Vec<_>>())
+        }
+        Ask::Export { model, key } => {
+            stored::encode(&engine.export(model, key).unwrap_or_default())
+        }
+        Ask::CheckSeed { format, checkpoint } => stored::encode(
+            &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),
+        ),
+    })
+}
+
+/// Gathers the answers to one ask.
+pub struct Asker<'n, T> {
+    nats: &'n Nats,
+    /// Its places are those that have not answered.
+    told: AddressedAsk,
+    pub answers: BTreeMap<usize, T>,
+}
+
+impl<'n, T: Decode<()>> Asker<'n, T> {
+    pub fn new(
+        nats: &'n Nats,
+        ask: Ask,
+        places: impl IntoIterator<Item = usize>,
+        frame: u64,
+    ) -> Self {
+        let told = AddressedAsk {
+            ask,
+            places: places.into_iter().collect(),
+            frame,
+        };
+        Self {
+            nats,
+            told,
+            answers: BTreeMap::new(),
+        }
+    }
+
+    /// Asks once, and waits until all have answered, or until nothing has come for `patience`.
+    pub async fn round(&mut self, patience: Duration) -> anyhow::Result<()> {
+        let call = stored::encode(&self.told);
+        let mut replies = timeout(patience, self.nats.call(Recipient::Engines, &call)).await??;
+        while !self.told.places.is_empty()
+            && let Some(reply) = replies.within(patience).await
+        {
+            for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply.bytes)? {
+                self.answers.insert(place, stored::decode(&bytes)?);
+                self.told.places.retain(|other| *other != place);
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks until all have answered. A partition may be on its way to another node, or far behind.
+    pub async fn all(mut self) -> Vec<T> {
+        const PATIENCE: Duration = Duration::from_millis(500);
+
+        // An answer may take long to make, or to come behind others.
+        let mut patience = Duration::ZERO;
+        while !self.told.places.is_empty() {
+            patience = PATIENCE.max(patience + patience / 4);
+            if self.round(patience).await.is_err() {
+                tokio::time::sleep(PATIENCE).await;
+            }
+        }
+        self.answers.into_values().collect()
+    }
+}
+
+/// The state of an instance and of its watch, as of a frame or later.
+pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Checkpoint> {
+    let (ask, places) = (
+        Ask::Fetch {
+            model: model.to_owned(),
+            key: key.to_owned(),
+        },
+        [partition(model, key)],
+    );
+    let states = Asker::<Vec<Vec<u8>>>::new(nats, ask, places, frame)
+        .all()
+        .await;
+    states
+        .into_iter()
+        .flatten()
+        .filter_map(|bytes| decode_checkpoint(FORMAT, &bytes).ok())
+        .collect()
+}
+
+/// Returns once the journal has it.
+pub async fn ask_intake(nats: &Nats, intake_request: &IntakeRequest) -> anyhow::Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(30);
+    const KNOCK: Duration = Duration::from_millis(500);
+
+    // The intake may be on its way to another node, and a request must not be made twice.
+    let until = Instant::now() + PATIENCE;
+    let knock = async || {
+        let mut replies = nats
+            .call(
+                Recipient::Intake,
+                &stored::encode(&IntakeRequest::Wishes(WantedEvents::default())),
+            )
+            .await?;
+        replies.next().await
+    };
+    while !timeout(KNOCK, knock())
+        .await
+        .is_ok_and(|answer| answer.is_ok())
+    {
+        if Instant::now() > until {
+            bail!(
+                "nothing was done, because no node of the cluster can write the journal; see angd status"
+            );
+        }
+    }
+    let ask = async {
+        nats.call(Recipient::Intake, &stored::encode(intake_request))
+            .await?
+            .next()
+            .await
+    };
+    let reply = timeout_at(Instant::now() + PATIENCE, ask).await;
+    let reply = reply
+        .context("the cluster did not answer; this is either done in full or not at all")??;
+    stored::decode::<Result<(), String>>(&reply.bytes)?.map_err(anyhow::Error::msg)
+}

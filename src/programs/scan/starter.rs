@@ -1,0 +1,166 @@
+//! The starter config: a few models that run, and others as comments.
+
+use std::collections::HashSet;
+use std::net::{IpAddr, SocketAddr};
+
+use angd_core::config::Settings;
+
+use super::purpose::{Proposal, proposals};
+use super::survey::Survey;
+use super::tables::{self, TomlText};
+use crate::config::Mqtt;
+use crate::mqtt::{Client, ClientOptions};
+
+/// Where both the scan and the config that it prints find the broker's password.
+pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
+/// Where they find its URL, in a container.
+pub const URL: &str = "ANGD_MQTT_URL";
+const TOKEN: &str = "ANGD_HTTP_TOKEN";
+
+/// The most models that the starter config turns on.
+pub const MAX_MODELS: usize = 12;
+/// The most models that it lists, including those that are commented out.
+const MAX_SHOWN: usize = 100;
+
+pub struct Starter {
+    pub text: String,
+    /// How many models are not commented out.
+    pub models: usize,
+}
+
+/// Where the config is to run.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    /// The broker is whichever `URL` names at each start.
+    pub url_from_environment: bool,
+    /// That variable holds the password too.
+    pub password_in_url: bool,
+    /// Where the page is served, if not at the usual address.
+    pub listen: Option<SocketAddr>,
+    /// Home Assistant's Supervisor, for an add-on.
+    pub supervisor: Option<IpAddr>,
+}
+
+impl Site {
+    /// Whether the config reads `PASSWORD`.
+    pub fn needs_password(&self, mqtt: &Mqtt) -> bool {
+        let has_one = (mqtt.login.as_ref()).is_some_and(|login| !login.password.0.is_empty());
+        has_one && !self.password_in_url
+    }
+}
+
+pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
+    let mut config = TomlText::default();
+    let seconds = survey.seconds;
+    let heading = format!("Written by `angd scan`, after {seconds:.0} s of listening.");
+    config.line("", &heading);
+    config.line(
+        "",
+        "It runs as it is. Delete the models that you do not need.",
+    );
+    let why = "show each forecast as a device there";
+    if site.supervisor.is_some() {
+        let how = "Restart the add-on after an edit. Delete this file first, and it scans again.";
+        config.line("", how);
+        config.line("\nhome_assistant = true", why);
+    } else if survey.has_home_assistant {
+        config.line("\n# home_assistant = true", why);
+    }
+    broker(&mut config, options, site);
+    page(&mut config, site);
+
+    let (models, count) = models(survey);
+    Starter {
+        text: config.0 + &models,
+        models: count,
+    }
+}
+
+/// The model tables, and how many of them are turned on. If no value is of a familiar kind, the first
+/// unfamiliar ones are.
+pub fn models(survey: &Survey) -> (String, usize) {
+    let (proposals, mut taken) = (proposals(survey), HashSet::new());
+    let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));
+    let (mut text, mut count, has_familiar) =
+        (TomlText::default(), 0, proposals.iter().any(is_familiar));
+    let mut has_comments = false;
+    for proposal in proposals.iter().take(MAX_SHOWN) {
+        let table = tables::model(proposal, &mut taken);
+        // A wildcard might, for one, take in angd's own predictions.
+        if Settings::from_toml(&table).is_err() {
+            continue;
+        }
+        if count < MAX_MODELS && is_familiar(proposal) == has_familiar {
+            text.0 += &table;
+            count += 1;
+            continue;
+        }
+        if !std::mem::replace(&mut has_comments, true) {
+            text.line(
+                "\n# More that could be predicted. To run one, take the # off its lines.",
+                "",
+            );
+        }
+        for line in table.lines() {
+            text.line(
+                &if line.is_empty() {
+                    String::new()
+                } else {
+                    format!("# {line}")
+                },
+                "",
+            );
+        }
+    }
+    if let more @ 1.. = proposals.len().saturating_sub(MAX_SHOWN) {
+        text.line(
+            &format!("\n# {more} more were left out; scan with --topic."),
+            "",
+        );
+    }
+    (text.0, count)
+}
+
+fn page(config: &mut TomlText, site: Site) {
+    let Some(listen) = site.listen else { return };
+    config.line("\n[http]", "");
+    config.set("listen", listen.to_string(), "");
+    match site.supervisor {
+        Some(address) => config.set(
+            "proxy",
+            address.to_string(),
+            "only Home Assistant is answered",
+        ),
+        None => config.set("token_env", TOKEN, "the page asks for it"),
+    }
+}
+
+fn broker(config: &mut TomlText, options: &ClientOptions, site: Site) {
+    let mqtt = &options.mqtt;
+    config.line("\n[mqtt]", "");
+    if site.url_from_environment {
+        let comment = site
+            .supervisor
+            .map_or("", |_| "Home Assistant's broker, with its login");
+        config.set("url_env", URL, comment);
+    } else {
+        config.set("url", Client::describe(options), "");
+        if let Some(login) = &mqtt.login {
+            config.set("user", login.user.as_str(), "");
+        }
+    }
+    if site.needs_password(mqtt) {
+        let comment = "set this variable, or use password_file = \"FILE\"";
+        config.set("password_env", PASSWORD, comment);
+    }
+    let certificate = mqtt.certificate.as_ref();
+    for (key, path) in [
+        ("ca_file", mqtt.ca_file.as_ref()),
+        ("cert_file", certificate.map(|files| &files.cert_file)),
+        ("key_file", certificate.map(|files| &files.key_file)),
+    ] {
+        if let Some(path) = path {
+            config.set(key, &*path.to_string_lossy(), "");
+        }
+    }
+}

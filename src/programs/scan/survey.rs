@@ -1,0 +1,347 @@
+//! What was heard on each topic, in bounded memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use angd_core::config::Limits;
+use angd_core::decode::sparkplug::{Declared, Metrics, NAMESPACE, Sender, Verb};
+use angd_core::decode::{self, Format, ParsedNumber};
+use angd_core::fault::{Reason, printable};
+use angd_core::time::{Micros, SECOND};
+use angd_core::topic::{self, fingerprint};
+
+use super::announced::{self, Announced};
+use super::names::{self, ValueName};
+use super::shapes::{self, FoundValue};
+
+/// Room for a fleet of 10,000 devices with several topics each.
+pub const MAX_TOPICS: usize = 50_000;
+pub const MAX_FIELDS: usize = 200_000;
+pub const MAX_FIELDS_PER_TOPIC: usize = 200;
+pub const MAX_TOPIC_BYTES: usize = 512;
+const SHOWN_CHARS: usize = 32;
+
+#[derive(Default)]
+pub struct Survey {
+    pub topics: BTreeMap<String, Topic>,
+    /// When it began to listen, and for how long it did.
+    pub start: Micros,
+    pub seconds: f64,
+    /// By topic and field, until `close`.
+    announced: BTreeMap<(String, String), Announced>,
+    pub has_home_assistant: bool,
+    fields: usize,
+    /// Messages on topics that carry no readings.
+    pub ignored: u64,
+    /// Whether a topic or field was left out for want of room.
+    pub full: bool,
+}
+
+#[derive(Default)]
+pub struct Topic {
+    pub format: Format,
+    pub fields: Vec<HeardField>,
+    /// Messages that were not retained.
+    pub live: u64,
+    /// The seconds at which the first and the latest of them came.
+    span: [f64; 2],
+    /// The fields that may name the sender, each with a few of the values that it took.
+    senders: Vec<(String, BTreeSet<u64>)>,
+    /// For Sparkplug: the metrics of its birth, and whether some have come without one.
+    birth: Option<Vec<Declared>>,
+    pub lacks_birth: bool,
+    /// For Sparkplug: the limit that its latest birth was over.
+    pub birth_refusal: Option<String>,
+}
+
+#[derive(Default)]
+pub struct HeardField {
+    pub path: String,
+    /// Its latest value, if that cannot be a secret; and else its kind.
+    pub latest: String,
+    /// The field with its time, if every live message has had a sound one.
+    pub time: Option<String>,
+    is_live: bool,
+    pub quality: Option<String>,
+    pub announced: Option<Announced>,
+    pub number: Option<f64>,
+    pub tally: ValueTally,
+    switches: u64,
+    texts: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ValueTally {
+    pub numbers: u64,
+    pub rises: u64,
+    /// How often it fell, not counting falls to about zero, which a meter also has.
+    pub falls: u64,
+}
+
+impl Survey {
+    /// `at` is in seconds since the start, and `None` for a retained message.
+    pub fn hear(&mut self, name: &str, payload: &[u8], at: Option<f64>) {
+        self.has_home_assistant |= name.starts_with("homeassistant/");
+        for (topic, path, announced) in announced::sensors(name, payload) {
+            if self.announced.len() < MAX_FIELDS {
+                self.announced.insert((topic, path), announced);
+            }
+        }
+        match Sender::of(name) {
+            Some((sender, verb @ (Verb::Birth | Verb::Data))) => {
+                self.hear_sparkplug(&sender.data_topic(), verb, payload, at)
+            }
+            _ if [topic::PREFIX, NAMESPACE]
+                .iter()
+                .any(|prefix| topic::is_under(name, prefix))
+                || names::is_plumbing(name) =>
+            {
+                self.ignored += 1
+            }
+            _ => self.note(name, payload, None, at),
+        }
+    }
+
+    fn hear_sparkplug(&mut self, name: &str, verb: Verb, payload: &[u8], at: Option<f64>) {
+        let limit = Limits::default().payload_bytes;
+        let Some(topic) = self
+            .make_room(name)
+            .then(|| self.topics.get_mut(name))
+            .flatten()
+        else {
+            return;
+        };
+        let metrics = match payload.len() > limit {
+            true => Err(decode::too_many_bytes(limit)),
+            false => Metrics::decode(payload, limit),
+        };
+        let resolved = match (verb, metrics) {
+            (Verb::Birth, Ok(metrics)) => {
+                let mut declared = metrics.declared(|_| true);
+                declared.truncate(MAX_FIELDS_PER_TOPIC);
+                (topic.birth, topic.lacks_birth, topic.birth_refusal) =
+                    (Some(declared), false, None);
+                metrics.as_birth()
+            }
+            (Verb::Birth, Err(fault)) => {
+                topic.birth = None;
+                topic.birth_refusal = (fault.reason == Reason::TooLarge).then_some(fault.detail);
+                return;
+            }
+            (_, Ok(metrics)) => metrics.resolve(topic.birth.as_deref(), false, |_| true),
+            (_, Err(_)) => return,
+        };
+        topic.lacks_birth |= resolved.lacks_birth;
+        self.note(name, &resolved.payload(), Some(Format::Sparkplug), at);
+    }
+
+    fn note(&mut self, name: &str, payload: &[u8], format: Option<Format>, at: Option<f64>) {
+        let Some(topic) = self
+            .make_room(name)
+            .then(|| self.topics.get_mut(name))
+            .flatten()
+        else {
+            return;
+        };
+        if let Some(at) = at {
+            topic.span = [if topic.live == 0 { at } else { topic.span[0] }, at];
+            topic.live += 1;
+        }
+        if topic.fields.is_empty() {
+            topic.format = format.unwrap_or_else(|| shapes::format_of(payload));
+        }
+        let (format, now) = (
+            topic.format,
+            self.start + (at.unwrap_or(0.0) * SECOND as f64) as Micros,
+        );
+        for record in decode::parse(payload, format).iter().flatten() {
+            for found in shapes::values(record, format, now) {
+                let Some(field) = self.field(name, found.path.clone()) else {
+                    break;
+                };
+                field.note(name, &found, at.is_some());
+                self.topics
+                    .get_mut(name)
+                    .into_iter()
+                    .for_each(|topic| topic.note_sender(&found.path, &found.value));
+            }
+        }
+    }
+
+    /// Adds what is announced, also of the devices that have said nothing.
+    pub fn close(&mut self) {
+        for ((name, path), announced) in std::mem::take(&mut self.announced) {
+            if let Some(field) = self
+                .make_room(&name)
+                .then(|| self.field(&name, path))
+                .flatten()
+            {
+                field.announced = Some(announced);
+            }
+        }
+    }
+
+    fn make_room(&mut self, name: &str) -> bool {
+        if !self.topics.contains_key(name)
+            && self.topics.len() < MAX_TOPICS
+            && name.len() <= MAX_TOPIC_BYTES
+        {
+            self.topics.insert(name.to_owned(), Topic::default());
+        }
+        self.full |= !self.topics.contains_key(name);
+        self.topics.contains_key(name)
+    }
+
+    fn field(&mut self, name: &str, path: String) -> Option<&mut HeardField> {
+        let fields = &mut self.topics.get_mut(name)?.fields;
+        let index = fields
+            .iter()
+            .position(|field| field.path == path)
+            .unwrap_or(fields.len());
+        if index == fields.len() && index < MAX_FIELDS_PER_TOPIC && self.fields < MAX_FIELDS {
+            self.fields += 1;
+            fields.push(HeardField {
+                path,
+                ..HeardField::default()
+            });
+        }
+        self.full |= index == fields.len();
+        fields.get_mut(index)
+    }
+}
+
+impl HeardField {
+    fn note(
+        &mut self,
+        topic: &str,
+        FoundValue {
+            value,
+            time,
+            quality,
+            ..
+        }: &FoundValue,
+        is_live: bool,
+    ) {
+        // Any text may be a password, whatever its field is called.
+        self.latest = match value.number() {
+            _ if names::may_be_secret(topic, &self.path) => "(not shown)".into(),
+            ParsedNumber::Invalid => "(text)".into(),
+            _ => printable(value.text().unwrap_or("null"), SHOWN_CHARS),
+        };
+        self.time = time.clone().filter(|_| !self.is_live || self.time == *time);
+        self.is_live |= is_live;
+        self.quality = quality.clone().or(self.quality.take());
+        match value.number() {
+            ParsedNumber::Value(number) => {
+                let before = self.number.replace(number).unwrap_or(number);
+                self.tally.numbers += 1;
+                self.tally.rises += u64::from(number > before);
+                self.tally.falls += u64::from(number < before && number.abs() > 0.01 * before);
+            }
+            ParsedNumber::Switch(_) => self.switches += 1,
+            ParsedNumber::Invalid => self.texts += 1,
+            ParsedNumber::Missing => {}
+        }
+    }
+}
+
+impl Topic {
+    const ENOUGH_SENDERS: usize = 64;
+
+    fn note_sender(&mut self, path: &str, value: &decode::Value) {
+        let is_tag = self.format == Format::Influx && value.number() == ParsedNumber::Invalid;
+        let known = self.senders.iter().position(|(field, _)| field == path);
+        let index = match known {
+            Some(index) => index,
+            None if is_tag || names::is_sender(path) => {
+                self.senders.push((path.to_owned(), BTreeSet::new()));
+                self.senders.len() - 1
+            }
+            None => return,
+        };
+        let values = &mut self.senders[index].1;
+        if values.len() < Self::ENOUGH_SENDERS {
+            values.insert(fingerprint(value.text().unwrap_or_default()));
+        }
+    }
+
+    /// The fields that tell apart several devices on this topic, and how many there were. An `id`
+    /// that does not repeat numbers the messages instead.
+    pub fn senders(&self, name: &str) -> Option<(Vec<&str>, usize)> {
+        let has = |path: &&str| self.fields.iter().find(|field| field.path == *path);
+        // A radio's id is unique only for one model and channel.
+        if name.starts_with("rtl_433") && name.ends_with("/events") {
+            let count = self.senders.iter().map(|(_, values)| values.len()).max()?;
+            return Some((
+                ["model", "channel", "id"]
+                    .into_iter()
+                    .filter(|path| has(path).is_some())
+                    .collect(),
+                count,
+            ));
+        }
+        self.senders.iter().find_map(|(field, values)| {
+            let (count, heard) = (
+                values.len(),
+                has(&field.as_str()).map_or(0, |field| field.tally.numbers + field.texts),
+            );
+            let repeats = count < Self::ENOUGH_SENDERS && heard >= 2 * count as u64;
+            let several = count > 1 && (repeats || field != "id" && names::is_sender(field));
+            several.then(|| (vec![field.as_str()], count))
+        })
+    }
+
+    /// The mean seconds between messages, unless they were too few or came in one burst.
+    pub fn interval(&self) -> Option<f64> {
+        const BURST_SECONDS: f64 = 0.5;
+        let span = self.span[1] - self.span[0];
+        (span > BURST_SECONDS).then(|| span / (self.live - 1) as f64)
+    }
+
+    /// Why the field is not worth a model.
+    pub fn objection(&self, topic: &str, field: &HeardField) -> Option<&'static str> {
+        /// After 10 equal values, an unfamiliar field is taken for a setting.
+        const STEADY: u64 = 10;
+        let name = ValueName::of(topic, &field.path);
+        let ValueTally {
+            numbers,
+            rises,
+            falls,
+        } = field.tally;
+        let familiar = name.is_quantity() || name.is_meter() || field.announced.is_some();
+        let plain = |text: &str| printable(text, usize::MAX) == text;
+
+        let unix_time = |n: f64| {
+            [1.0, 1e3, 1e6, 1e9]
+                .iter()
+                .any(|u| (1.5e9..2.5e9).contains(&(n / u)))
+        };
+        if names::may_be_secret(topic, &field.path) {
+            Some("it may be a secret")
+        } else if numbers == 0 && field.announced.is_none()
+            || numbers < field.switches + field.texts
+        {
+            Some(match (field.switches, field.texts) {
+                (0, 0) => "no value",
+                (switches, texts) if switches > texts => "on or off",
+                _ => "text",
+            })
+        } else if !plain(topic) || !plain(&field.path) || topic::Filter::new(topic).is_err() {
+            Some("its name cannot be written safely")
+        } else if let Some(announced) = field
+            .announced
+            .as_ref()
+            .filter(|one| one.is_diagnostic || !one.class.is_empty())
+        {
+            let is_own = announced.is_diagnostic || name.objection() == Some(names::HOUSEKEEPING);
+            names::objection_to_class(&announced.class).or(is_own.then_some(names::HOUSEKEEPING))
+        } else if let Some(why) = name.objection() {
+            Some(why)
+        } else if !familiar && field.number.is_some_and(unix_time) {
+            Some(names::TIME)
+        } else if !familiar && numbers >= STEADY && rises + falls == 0 {
+            Some("it never changed")
+        } else {
+            None
+        }
+    }
+}
