@@ -135,7 +135,7 @@ test("an alarm leads the page while it is up, and is marked on the chart", async
   assert.equal(await page.locator("#made").count(), 0);
 });
 
-test("a text model lists its unusual lines, as text", async (t) => {
+test("a text model lists its unusual lines, without their rare words or their markup", async (t) => {
   const angd = await run(t, '[model.log]\ntopic = "log"\ntext = "line"\n');
   const odd = "kernel panic <b id=made>";
   await publish(
@@ -146,7 +146,7 @@ test("a text model lists its unusual lines, as text", async (t) => {
   const page = await open(t, `${angd.url}#model=log&key=`);
   const lines = page.locator(".card", { hasText: "Unusual lines" }).locator("code");
   await lines.first().waitFor();
-  assert.deepEqual(await lines.allTextContents(), [odd]);
+  assert.deepEqual(await lines.allTextContents(), ["… … … … …"]);
   assert.equal(await page.locator("#made").count(), 0);
 });
 
