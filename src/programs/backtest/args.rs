@@ -70,7 +70,7 @@ pub struct Args {
     pub conditions: Vec<(String, String)>,
 
     /// Take the model from this config; --target and --inputs can name its columns, in its order
-    #[arg(long, short, value_name = "FILE", conflicts_with = "Options", help_heading = CONFIG)]
+    #[arg(long, short, value_name = "FILE", conflicts_with = "ModelOptions", help_heading = CONFIG)]
     pub config: Option<PathBuf>,
     /// Which model, if the config has several
     #[arg(long, value_name = "NAME", requires = "config", help_heading = CONFIG)]
