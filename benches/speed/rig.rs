@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use angd::config::Settings;
-use angd::engine::{Checkpoint, Engine, Event, EventKind, Output};
-use angd::time::{DAY, Micros, SECOND};
+use angd_core::config::Settings;
+use angd_core::engine::{Checkpoint, Engine, Event, EventKind, Output};
+use angd_core::time::{DAY, Micros, SECOND};
 use anyhow::{Context, Result};
 
 use crate::plant::{self, ESTIMATE, Plant, SOFT_SENSOR, WIDE_WATCH};
@@ -48,7 +48,7 @@ impl<'p> Rig<'p> {
         })
     }
 
-    /// A fleet of estimates, from [`veterans`].
+    /// A fleet of estimates, from [`trained_instances`].
     pub fn restored(plant: &'p Plant, fleet: &[Checkpoint], threads: usize) -> Result<Self> {
         let mut rig = Self::new(plant, ESTIMATE, threads)?;
         for checkpoint in fleet {
@@ -110,7 +110,7 @@ impl<'p> Rig<'p> {
 
 /// Estimates with full windows. Training each would take minutes, so they are one instance at
 /// successive ages, which also spreads them evenly over their batches and passes.
-pub fn veterans(plant: &Plant, count: usize) -> Result<Vec<Checkpoint>> {
+pub fn trained_instances(plant: &Plant, count: usize) -> Result<Vec<Checkpoint>> {
     let mut rig = Rig::new(plant, ESTIMATE, 1)?;
     let mut fleet = Vec::new();
     for age in 0..FULL + count {

@@ -4,11 +4,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use angd::durable::{Arrival, Durable, Receipts, SYNC_INTERVAL};
-use angd::engine::Output;
-use angd::random::Random;
+use angd::durable::{ArrivedMessage, Durable, Receipts, SYNC_INTERVAL};
 use angd::store::{Memory, Store};
-use angd::time::{MILLISECOND, Micros, SECOND};
+use angd_core::engine::Output;
+use angd_core::time::{MILLISECOND, Micros, SECOND};
+use angd_math::random::Random;
 
 use super::plant::{HEAT, Plant, settings};
 use super::state::{PLANT, feed};
@@ -99,7 +99,7 @@ impl Site {
 
     fn deliver(&mut self) {
         let (number, (topic, payload)) = (self.next, PLANT.reading(self.next));
-        let arrival = Arrival {
+        let arrival = ArrivedMessage {
             topic,
             payload: payload.into(),
             retained: false,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use angd::durable::{Durable, KEPT_FOR};
 use angd::mqtt::Publish;
 use angd::store::{Memory, Store};
-use angd::time::{DAY, HOUR, Micros};
+use angd_core::time::{DAY, HOUR, Micros};
 use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -14,7 +14,7 @@ use super::plant::{HEAT, MODELS, settings};
 use super::state::{PLANT, feed, history, named, open, stop};
 use crate::support::{Angd, Broker, DEADLINE};
 
-/// Runs with nothing to do for so long, and stops.
+/// Runs with no event for the time `span`, and stops.
 fn idle(mut durable: Durable, span: Micros) {
     for now in (0..=span).step_by(HOUR as usize) {
         durable.maintain(now);

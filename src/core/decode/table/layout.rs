@@ -1,0 +1,432 @@
+//! How a table is laid out, judged by its start: its delimiter and its header.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use encoding_rs::Encoding;
+
+use super::TableError;
+use super::decimals::{self, Mark};
+use super::fold::Fold;
+use super::times::in_cell;
+use crate::decode::stamp::Stamp;
+use crate::decode::{ParsedNumber, composed, number};
+
+/// What the user knows about a table.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// Names of columns, which tell the header from the titles above it.
+    pub names: Vec<String>,
+    /// UTF-8 by default. A byte order mark overrules it.
+    pub encoding: Option<&'static Encoding>,
+    /// `.` or `,`.
+    pub decimal: Option<char>,
+    /// A column holds running text, so spaces do not separate.
+    pub prose: bool,
+}
+
+const SAMPLE_ROWS: usize = 500;
+/// Excel's limit.
+const MAX_COLUMNS: usize = 16_384;
+/// The delimiter of a table with one column: a byte that UTF-8 never holds.
+const NONE: u8 = 0xff;
+/// Another such byte, for columns that are lined up by tabs or by two spaces or more.
+const PADDING: u8 = 0xfe;
+
+type TextCells = Vec<String>;
+
+#[derive(Clone, Debug)]
+pub struct TableLayout {
+    /// Without a header, the columns' positions from 0.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    /// The first data row, to show in messages.
+    pub example: Vec<String>,
+    pub(super) delimiter: u8,
+    /// The records above the first data row.
+    pub(super) preamble: usize,
+    /// Each row starts with a name that has no header, as R writes them.
+    pub(super) row_names: bool,
+    /// The fewest cells that a row can have without a doubt about which column each is in.
+    pub(super) least_cells: usize,
+    pub(super) decimals: Vec<Mark>,
+    /// If it has times across its columns. The names are then those of the rows that it is read as.
+    pub(super) fold: Option<Fold>,
+    pub(super) carriage_returns: bool,
+}
+
+pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true);
+    builder.delimiter(delimiter).from_reader(text)
+}
+
+/// A record's cells without their padding, or the `="…"` that makes Excel keep text as it is.
+pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>> {
+    fn bare(cell: &str) -> &str {
+        let cell =
+            cell.trim_matches(|c: char| c.is_whitespace() || "\0\x1a\u{200b}\u{feff}".contains(c));
+        let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
+        let inner = quoted.and_then(|quoted| quoted.strip_suffix('"'));
+        inner.filter(|inner| !inner.contains('"')).unwrap_or(cell)
+    }
+    if delimiter == PADDING {
+        let line = String::from_utf8_lossy(record.as_slice());
+        let cells = line.split('\t').flat_map(|part| part.split("  ")).map(bare);
+        let cells = cells.filter(|cell| !cell.is_empty());
+        return cells.map(|cell| cell.to_owned().into()).collect();
+    }
+    let cells = record.iter().filter(|c| delimiter != b' ' || !c.is_empty());
+    let cells = cells.map(|cell| match String::from_utf8_lossy(cell) {
+        Cow::Borrowed(cell) => bare(cell).into(),
+        Cow::Owned(cell) => bare(&cell).to_owned().into(),
+    });
+    cells.collect()
+}
+
+fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<TextCells> {
+    let records = reader(delimiter, sample).into_byte_records().flatten();
+    let owned = |record| {
+        cells(&record, delimiter)
+            .into_iter()
+            .map(Cow::into_owned)
+            .collect()
+    };
+    let mut rows: Vec<TextCells> = records.take(SAMPLE_ROWS).map(owned).collect();
+    if !whole && rows.len() > 1 {
+        rows.pop();
+    }
+    rows
+}
+
+fn is_number(cell: &str) -> bool {
+    matches!(number::read(cell, Some('.')), ParsedNumber::Value(_))
+}
+
+/// Whether a cell is a number or a time, which no header is.
+fn is_value(cell: &str) -> bool {
+    is_number(cell) || in_cell(cell).is_some()
+}
+
+fn filled(row: &TextCells) -> usize {
+    row.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+/// The commonest of these counts, and how often it comes.
+fn commonest(counts: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut tally = BTreeMap::new();
+    counts.for_each(|count| *tally.entry(count).or_insert(0) += 1);
+    let commonest = tally.into_iter().max_by_key(|&(_, times)| times);
+    commonest.unwrap_or_default()
+}
+
+/// The delimiter that gives most rows the same width. A comma comes late in the order of choice,
+/// because decimal commas give rows of equal width too.
+fn delimiter(sample: &[u8], whole: bool, prose: bool) -> u8 {
+    if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = sample {
+        return *delimiter;
+    }
+    let mut lines = split(sample, whole, NONE);
+    lines.retain(|line| filled(line) > 0);
+    if let [header, rest @ ..] = &lines[..]
+        && !header[0].contains([',', ';', '\t', '|'])
+        && 10 * rest.iter().filter(|line| is_number(&line[0])).count() > 9 * rest.len()
+    {
+        return NONE;
+    }
+    let scores = [b'\t', b';', b'|', b',', b' '].map(|delimiter| {
+        let rows = split(sample, whole, delimiter);
+        let widths = rows.iter().filter(|row| filled(row) > 0).map(Vec::len);
+        let (width, even) = commonest(widths);
+        // Spaces also stand between words, so they count only between values.
+        let values = |row: &&TextCells| row.iter().filter(|cell| is_value(cell)).count() > 1;
+        let plausible =
+            delimiter != b' ' || !prose && 2 * rows.iter().filter(values).count() >= lines.len();
+        (delimiter, if width > 1 && plausible { even } else { 0 })
+    });
+    let best = scores[..4].iter().map(|score| score.1).max().unwrap_or(0);
+    let mut good = scores
+        .into_iter()
+        .filter(|&(_, even)| even > 0 && 10 * even >= 9 * best);
+    good.next().map_or(NONE, |(delimiter, _)| delimiter)
+}
+
+/// Whether a header spells a name, give or take letter case and spacing. Where the header had
+/// bytes that are not UTF-8, the name's other letters have to do.
+fn spells(header: &str, name: &str) -> bool {
+    let damaged = header.contains(char::REPLACEMENT_CHARACTER);
+    let essence = |text: &str| -> String {
+        let kept = |c: &char| !c.is_whitespace() && (c.is_ascii() || !damaged);
+        let text = composed(text);
+        let text = text.trim_start_matches('#').chars().filter(kept);
+        text.flat_map(char::to_lowercase).collect()
+    };
+    let essence_of_name = essence(name);
+    !essence_of_name.is_empty() && essence(header) == essence_of_name
+}
+
+/// The row with most of the names, or else the first that is as full as the rows usually are.
+fn top_row(rows: &[TextCells], names: &[String]) -> Option<(usize, bool)> {
+    let names: Vec<&String> = names.iter().filter(|name| !is_number(name)).collect();
+    let hits = |row: &TextCells| {
+        let spelled = |name: &&&String| row.iter().any(|cell| spells(cell, name));
+        names.iter().filter(spelled).count()
+    };
+    let is_wordy =
+        |row: &TextCells| 2 * row.iter().filter(|cell| is_value(cell)).count() <= filled(row);
+    let first_values = rows
+        .windows(3)
+        .position(|three| three.iter().all(|row| !is_wordy(row)));
+    let best = |rows: &mut dyn Iterator<Item = (usize, &TextCells)>| {
+        let ranks = rows.map(|(at, row)| (hits(row), filled(row), Reverse(at)));
+        ranks
+            .max()
+            .filter(|(hits, ..)| *hits > 0)
+            .map(|(.., Reverse(at))| at)
+    };
+    // A logger's own header may have rows of numbers, above the names.
+    let above = best(
+        &mut rows
+            .iter()
+            .enumerate()
+            .take(first_values.unwrap_or(rows.len())),
+    );
+    let below = || {
+        best(
+            &mut rows
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| !row.iter().any(|cell| is_value(cell))),
+        )
+    };
+    if let Some(at) = above.or_else(below) {
+        return Some((at, true));
+    }
+    let (usual, _) = commonest(rows.iter().map(filled).filter(|&count| count > 0));
+    let at = rows
+        .iter()
+        .position(|row| filled(row) >= usual - usual / 4 && filled(row) > 0)?;
+    Some((at, !rows[at].iter().any(|cell| is_value(cell))))
+}
+
+fn fail<T>(message: &str) -> Result<T, TableError> {
+    Err(TableError(message.to_owned()))
+}
+
+impl TableLayout {
+    /// `whole` says that the sample is all of the table.
+    pub(super) fn of(sample: &[u8], whole: bool, hints: &Hints) -> Result<Self, TableError> {
+        let controls = sample.iter().take(100).filter(|&&byte| byte < b'\t');
+        if controls.count() > 2 {
+            return fail(
+                "this is not UTF-8 text; save it as CSV, unpack it, or give its --encoding",
+            );
+        }
+        let delimiter = delimiter(sample, whole, hints.prose);
+        let (layout, named) = Self::with(delimiter, sample, whole, hints)?;
+        // Two tabs may enclose an empty cell, so they are padding only if that puts more values under names.
+        let may_be_padded = sample.contains(&b'\t') || sample.windows(2).any(|two| two == b"  ");
+        let padded = may_be_padded.then(|| Self::with(PADDING, sample, whole, hints));
+        Ok(match padded {
+            Some(Ok((padded, more))) if padded.has_header && more > named => padded,
+            _ => layout,
+        })
+    }
+
+    /// The layout under this delimiter, and how many numbers and times then stand under a name.
+    fn with(
+        delimiter: u8,
+        sample: &[u8],
+        whole: bool,
+        hints: &Hints,
+    ) -> Result<(Self, usize), TableError> {
+        let mut rows = split(sample, whole, delimiter);
+        let fold = find_fold(&rows);
+        let Some((top, has_header)) = fold
+            .as_ref()
+            .map(|(top, _)| (*top, true))
+            .or_else(|| top_row(&rows, &hints.names))
+        else {
+            return fail("the table is empty");
+        };
+        let mut preamble = top + usize::from(has_header);
+        match &fold {
+            Some((_, fold)) => {
+                let below = rows.split_off(preamble);
+                rows[top] = fold.names(&rows[top]);
+                let unfolded = below
+                    .iter()
+                    .flat_map(|row| (0..).map_while(|slot| fold.unfold(row, slot)));
+                rows.extend(unfolded.take(16 * SAMPLE_ROWS));
+            }
+            None => preamble += remarks(&rows[preamble..], has_header),
+        }
+        let width = rows[if has_header { top } else { preamble }].len();
+        if width > MAX_COLUMNS {
+            return fail(&format!("the table has more than {MAX_COLUMNS} columns"));
+        }
+        let data: Vec<&TextCells> = rows[preamble..].iter().filter(|r| filled(r) > 0).collect();
+        let row_names = has_header
+            && data.iter().all(|row| row.len() == width + 1)
+            && data.iter().any(|row| !row[width].is_empty());
+        let first = usize::from(row_names);
+        let columns: Vec<Vec<&String>> = (0..width)
+            .map(|at| data.iter().filter_map(|row| row.get(first + at)).collect())
+            .collect();
+        let (usual, _) = commonest(data.iter().map(|row| row.len() - first));
+        // An index in the first column often has no name.
+        let is_named = |at: usize| at == 0 || !has_header || !rows[top][at].is_empty();
+        let named = (data.iter())
+            .filter(|row| delimiter != PADDING || row.len() - first >= usual)
+            .flat_map(|row| row[first..].iter().take(width).enumerate())
+            .filter(|(at, cell)| is_named(*at) && is_value(cell))
+            .count();
+        let layout = Self {
+            names: match has_header {
+                true => rows[top].clone(),
+                false => (0..width).map(|position| position.to_string()).collect(),
+            },
+            has_header,
+            example: data.first().map_or(Vec::new(), |row| row[first..].to_vec()),
+            delimiter,
+            preamble,
+            row_names,
+            least_cells: match delimiter {
+                b' ' | PADDING => usual.min(width),
+                _ => 0,
+            },
+            decimals: decimals::marks(&columns, delimiter, hints.decimal),
+            fold: fold.map(|(_, fold)| fold),
+            carriage_returns: sample.contains(&b'\r'),
+        };
+        Ok((layout, named))
+    }
+
+    /// What is wrong with a row whose cells cannot be matched to the columns.
+    pub fn misfit(&self) -> &'static str {
+        match self.least_cells {
+            0 => "more cells than the header",
+            _ => "more cells than the header or fewer than the other rows",
+        }
+    }
+
+    /// Whether a record below the header is a row of data: not blank, not the header again (as in
+    /// files that were joined), and not a comment or a sum where the rows have a number or a time.
+    pub(super) fn is_data(&self, cells: &[Cow<str>]) -> bool {
+        const SUMS: &str =
+            "total totals sum average avg mean min minimum max maximum summe gesamt totale totaal";
+        let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else {
+            return false;
+        };
+        let is_remark =
+            first.starts_with("# ") || number::listed(SUMS, first.trim_end_matches(':'));
+        let is_header = self.has_header && cells.iter().eq(self.names.iter());
+        !(is_header
+            || is_remark && cells[0] == *first && self.example.first().is_some_and(|c| is_value(c)))
+    }
+
+    /// The columns with this name, or else at this position.
+    pub fn find(&self, name: &str) -> Vec<usize> {
+        let all = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            let columns = 0..self.names.len();
+            columns
+                .filter(|&column| test(&self.names[column]))
+                .collect()
+        };
+        let position = name
+            .parse()
+            .ok()
+            .filter(|&at: &usize| at < self.names.len());
+        let ways = [
+            all(&|header| header == name),
+            all(&|header| spells(header, name)),
+            Vec::from_iter(position),
+        ];
+        ways.into_iter()
+            .find(|way| !way.is_empty())
+            .unwrap_or_default()
+    }
+
+    /// If it has times across its columns: the columns that it is read as having for the time and the value, and
+    /// for the sensor's name if there is one.
+    pub fn unfolded(&self) -> Option<(usize, usize, Option<usize>)> {
+        let (fold, width) = (self.fold.as_ref()?, self.names.len());
+        Some((width - 2, width - 1, fold.sensors()))
+    }
+
+    /// The first column whose example is a date.
+    pub fn date_column(&self) -> Option<&str> {
+        let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
+        let mut columns = self.names.iter().zip(&self.example);
+        columns
+            .find(|(_, cell)| is_date(cell))
+            .map(|(name, _)| &**name)
+    }
+}
+
+/// A header of times, above any row of values.
+fn find_fold(rows: &[TextCells]) -> Option<(usize, Fold)> {
+    const TITLES: usize = 50;
+    let filled: Vec<_> = rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| filled(row) > 0)
+        .take(TITLES)
+        .collect();
+    let fold = |place: usize| {
+        Some((
+            filled[place].0,
+            Fold::of(
+                filled[place].1,
+                filled.get(place + 1).map(|(_, next)| *next),
+            )?,
+        ))
+    };
+    let widest = filled.iter().map(|(_, row)| self::filled(row)).max()?;
+    fold(
+        filled
+            .iter()
+            .position(|(_, row)| 2 * self::filled(row) > widest)?,
+    )
+}
+
+/// How many of the first rows are still the header: units, or a logger's notes on itself. Such a row has
+/// only words, or none of the number or the date that the rows below have first.
+fn remarks(rows: &[TextCells], has_header: bool) -> usize {
+    const MOST: usize = 100;
+    let is_word = |cell: &str| {
+        cell == "-" || !is_value(cell) && number::read(cell, Some('.')) == ParsedNumber::Invalid
+    };
+    let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
+    let later: Vec<&TextCells> = rows[rows.len() / 2..]
+        .iter()
+        .filter(|row| filled(row) > 0)
+        .collect();
+    let usually = |column: usize, test: &dyn Fn(&str) -> bool| {
+        5 * later
+            .iter()
+            .filter(|row| row.get(column).is_some_and(|cell| test(cell)))
+            .count()
+            > 4 * later.len()
+    };
+    let width = later.first().map_or(0, |row| row.len());
+    let dated = (0..width.min(MOST)).find(|column| usually(*column, &is_date));
+    let is_remark = |row: &TextCells| {
+        let is_misfit = |column: usize| {
+            row.get(column).is_some_and(|cell| is_word(cell)) && usually(column, &is_value)
+        };
+        let is_undated = dated.is_some_and(|column| {
+            row.get(column)
+                .is_none_or(|cell| !cell.is_empty() && !is_date(cell))
+        });
+        let is_units =
+            has_header && !row.iter().any(|cell| is_value(cell)) && (0..row.len()).any(is_misfit);
+        filled(row) == 0 || is_undated || is_units || width > 1 && is_misfit(0)
+    };
+    rows.iter()
+        .take(MOST.min(rows.len().saturating_sub(1)))
+        .take_while(|row| is_remark(row))
+        .count()
+}

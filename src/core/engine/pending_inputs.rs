@@ -1,0 +1,100 @@
+//! The latest inputs for instances that do not exist yet. A weather report may come hours before
+//! a room's first reading, and a retained one comes only once.
+
+use std::collections::BTreeMap;
+
+use crate::time::Micros;
+
+/// Past either limit, the older half of what waits for a single instance is dropped.
+const MAX_MESSAGES: usize = 16_384;
+const MAX_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Debug)]
+pub struct PendingMessage {
+    pub event: u64,
+    pub arrival: Micros,
+    pub topic: String,
+    pub payload: Vec<u8>,
+}
+
+crate::mirror!(PendingMessage {
+    event,
+    arrival,
+    topic,
+    payload
+});
+
+impl PendingMessage {
+    fn bytes(&self) -> usize {
+        2 * self.topic.len() + self.payload.len()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PendingInputs {
+    /// By the key of the instance, which is empty for an input that all share, and by the filter.
+    messages: BTreeMap<(String, String), PendingMessage>,
+    bytes: usize,
+}
+
+crate::mirror!(PendingInputs { messages, bytes });
+
+impl PendingInputs {
+    pub fn put(&mut self, key: &str, filter: &str, message: PendingMessage) {
+        self.bytes = self.bytes.saturating_add(message.bytes());
+        let old = self
+            .messages
+            .insert((key.to_owned(), filter.to_owned()), message);
+        self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
+        if !key.is_empty() && (self.messages.len() > MAX_MESSAGES || self.bytes > MAX_BYTES) {
+            let mut events: Vec<u64> = self
+                .messages
+                .values()
+                .map(|message| message.event)
+                .collect();
+            let middle = events.len() / 2;
+            let middle = *events.select_nth_unstable(middle).1;
+            self.messages
+                .retain(|(key, _), message| key.is_empty() || message.event > middle);
+            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+        }
+    }
+
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.messages.retain(|(key, _), _| wanted(key));
+        self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+    }
+
+    /// Drops what came on a filter for one key, or without a key for all.
+    pub fn forget(&mut self, key: Option<&str>, filter: &str) {
+        if let Some(key) = key {
+            let old = self.messages.remove(&(key.to_owned(), filter.to_owned()));
+            self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
+        } else {
+            self.messages.retain(|(_, own), _| own != filter);
+            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for ((key, filter), message) in other.messages {
+            self.put(&key, &filter, message);
+        }
+    }
+
+    /// What came on a filter up to an event.
+    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&PendingMessage> {
+        let message = self.messages.get(&(key.to_owned(), filter.to_owned()));
+        message.filter(|message| message.event <= event)
+    }
+
+    /// As `get`, but removes the message, for a new instance. An input that all instances share stays.
+    pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<PendingMessage> {
+        let message = self.get(key, filter, event)?.clone();
+        if !key.is_empty() {
+            self.messages.remove(&(key.to_owned(), filter.to_owned()));
+            self.bytes = self.bytes.saturating_sub(message.bytes());
+        }
+        Some(message)
+    }
+}

@@ -1,0 +1,42 @@
+//! A fleet model as it is stored, and when it is due again.
+
+use super::types::FleetUpdate;
+use crate::time::{DAY, Micros};
+
+/// The fewest and the most messages between two fleet models. Within those bounds, a new one is made when the
+/// fleet's count of messages has doubled, or after a day.
+const APART: [u64; 2] = [32, 1 << 18];
+
+#[derive(Default)]
+pub struct Pool {
+    /// The messages on the model's own topic, or the samples that the fleet has learned if those are more.
+    messages: u64,
+    /// The value of `messages` and the time when the fleet model was last made.
+    made: (u64, Micros),
+    /// Empty if there is none.
+    pub lore: Vec<u8>,
+}
+crate::mirror!(Pool {
+    messages,
+    made,
+    lore
+});
+
+impl Pool {
+    /// Counts a message, and returns whether the fleet model is due.
+    pub fn count(&mut self, now: Micros) -> bool {
+        self.messages = self.messages.saturating_add(1);
+        let (since, (then, time)) = (self.messages.saturating_sub(self.made.0), self.made);
+        since >= then.clamp(APART[0], APART[1])
+            || since >= APART[0] && now.abs_diff(time) >= DAY as u64
+    }
+
+    /// Takes the fleet model that was made at `now`. If it is empty, the previous one stays.
+    pub fn take(&mut self, fleet_update: &FleetUpdate, now: Micros) {
+        self.messages = self.messages.max(fleet_update.learned);
+        self.made = (self.messages, now);
+        if !fleet_update.fleet_model.is_empty() {
+            self.lore.clone_from(&fleet_update.fleet_model);
+        }
+    }
+}

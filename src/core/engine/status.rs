@@ -1,0 +1,307 @@
+//! The engine's answers to "how is it going?".
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::fleet::Fleet;
+use super::slot::Slot;
+use super::state::Engine;
+use super::types::{Choice, Identity, Lacking, ModelStatus, SearchTotals, Sort};
+use crate::fault::Reason;
+use crate::model::mean;
+use crate::model::{
+    Chart, ChartSpan, Detail, Dropped, InstanceState, InstanceStatus, Prediction, Score,
+};
+use crate::time::Micros;
+use crate::topic::{read_key, read_part};
+
+fn is_no_better(Slot { instance, plan, .. }: &Slot) -> bool {
+    instance
+        .score(plan)
+        .is_some_and(|score| !score.beats_baseline())
+}
+
+/// A field that never comes does no harm once an instance works, unless it was to tell devices apart.
+fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
+    let is_idle = waiting == fleet.instances.len();
+    let has_blank = |key: &Arc<str>| key.split('/').any(|part| read_part(part).is_empty());
+    let merges = |field: &String| {
+        fleet.model().instance.contains(field) && fleet.sorted.keys().all(has_blank)
+    };
+    let routes = fleet.plan.routes.iter().zip(&fleet.seen_fields);
+    routes
+        .filter_map(|(route, seen_fields)| seen_fields.lacking(route.filter.as_str()))
+        .filter(|lacking| is_idle || lacking.fields.iter().any(merges))
+        .collect()
+}
+
+impl Engine {
+    /// The number of instances, not counting the watches beside models.
+    pub fn instance_count(&self) -> usize {
+        let own = self
+            .fleets
+            .iter()
+            .filter(|fleet| fleet.model().host.is_none());
+        own.map(|fleet| fleet.instances.len()).sum()
+    }
+
+    /// Every model's totals.
+    pub fn models(&self, now: Micros) -> Vec<ModelStatus> {
+        self.fleets
+            .iter()
+            .filter(|fleet| fleet.model().host.is_none())
+            .map(|fleet| self.totals(fleet, now))
+            .collect()
+    }
+
+    fn totals(&self, fleet: &Fleet, now: Micros) -> ModelStatus {
+        let model = fleet.model();
+        let (mut states, mut counts, mut drops, mut scores) = (
+            [0; 4],
+            fleet.shared.past_counts,
+            fleet.shared.drops.clone(),
+            Vec::new(),
+        );
+        for Slot { instance, plan, .. } in fleet
+            .sorted
+            .values()
+            .map(|address| self.worker_pool.slot(*address))
+        {
+            states[instance.state(plan, now) as usize] += 1;
+            counts
+                .iter_mut()
+                .zip(instance.counts())
+                .for_each(|(total, count)| *total = total.saturating_add(count));
+            drops.merge(instance.drops());
+            scores.extend(instance.score(plan));
+        }
+        let (watch, mut dropped) = (self.watch(&model.name), drops.list(model));
+        // A watch beside a model reads the same messages, so of its drops only those for a missing field are
+        // added.
+        if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
+            let mut own = watch.shared.drops.clone();
+            watch
+                .sorted
+                .values()
+                .for_each(|address| own.merge(self.worker_pool.slot(*address).instance.drops()));
+            let is_news = |one: &Dropped| {
+                one.reason == Reason::NoField
+                    && dropped.iter().all(|known| known.reason != one.reason)
+            };
+            dropped.extend(own.list(model).into_iter().find(is_news));
+        }
+        let errors = mean(scores.iter().map(|score| score.error))
+            .zip(mean(scores.iter().map(|score| score.baseline)));
+        let mut guesses: Vec<_> = scores.iter().map(|score| score.guess).collect();
+        guesses.sort_unstable();
+        let guess = guesses
+            .chunk_by(PartialEq::eq)
+            .max_by_key(|same| same.len())
+            .map(|commonest| commonest[0]);
+        let coverage = mean(scores.iter().filter_map(|score| score.coverage));
+        let ([waiting, warming_up, predicting, stale], [readings, learned, predictions, fallbacks]) =
+            (states, counts);
+        ModelStatus {
+            name: model.name.clone(),
+            kind: model.task.name().to_owned(),
+            topic: model.target.topic.as_str().to_owned(),
+            target: model.target.field.clone(),
+            instance: model.instance.clone(),
+            counter: model.target.counter,
+            horizon: model.task.horizon_text(),
+            unit: model.unit.clone(),
+            total_unit: model.total_unit(),
+            threshold: model.threshold.map(|threshold| threshold.to_string()),
+            classes: fleet.plan.classes().to_vec(),
+            fleet: model.pools(),
+            instance_count: fleet.instances.len(),
+            waiting,
+            warming_up,
+            predicting,
+            stale,
+            scored: scores.len(),
+            no_better: scores
+                .iter()
+                .filter(|score| !score.beats_baseline())
+                .count(),
+            readings,
+            learned,
+            predictions,
+            fallbacks,
+            dropped,
+            watch: watch.map(|watch| self.watch_totals(watch)),
+            lacking: lacking(fleet, waiting),
+            score: errors.zip(guess).map(|((error, baseline), guess)| Score {
+                error,
+                baseline,
+                guess,
+                coverage,
+            }),
+        }
+    }
+
+    /// A model's instances that have this text in their key, in the order of their keys.
+    fn search(&self, model: &str, text: &str) -> impl Iterator<Item = &Slot> {
+        let text = text.to_lowercase();
+        self.named(model)
+            .into_iter()
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(|address| self.worker_pool.slot(*address))
+            .filter(move |slot| {
+                text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
+            })
+    }
+
+    pub fn found(&self, model: &str, search: &str, now: Micros) -> SearchTotals {
+        let mut found = SearchTotals::default();
+        for slot in self.search(model, search) {
+            found.instance_count += 1;
+            found.no_better += usize::from(is_no_better(slot));
+            match slot.instance.state(&slot.plan, now) {
+                InstanceState::Waiting => found.waiting += 1,
+                InstanceState::WarmingUp => found.warming_up += 1,
+                InstanceState::Predicting => found.predicting += 1,
+                InstanceState::Stale => found.stale += 1,
+            }
+        }
+        found
+    }
+
+    /// How many of a model's instances are chosen, and the keys of the first `count`, with what they are sorted by.
+    pub fn rank(
+        &self,
+        model: &str,
+        choice: &Choice,
+        count: usize,
+        now: Micros,
+    ) -> (usize, Vec<(Option<f64>, String)>) {
+        let is_chosen = |slot: &&Slot| {
+            (!choice.no_better || is_no_better(slot))
+                && choice
+                    .state
+                    .is_none_or(|state| slot.instance.state(&slot.plan, now) == state)
+        };
+        let need = |Slot { instance, plan, .. }: &Slot| match choice.sort {
+            Sort::Key => None,
+            Sort::Error => instance.score(plan).map(|score| score.error),
+            Sort::Fleet => instance.fleet_distance(),
+            Sort::Silence => Some(-instance.heard() as f64),
+        };
+        let mut found: Vec<_> = self
+            .search(model, &choice.search)
+            .filter(is_chosen)
+            .map(|slot| (need(slot), slot))
+            .collect();
+        found.sort_by(|a, b| Sort::order(a.0, b.0));
+        let first = found.iter().take(count);
+        (
+            found.len(),
+            first
+                .map(|(need, slot)| (*need, slot.identity.key.clone()))
+                .collect(),
+        )
+    }
+
+    pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
+        let Slot { instance, plan, .. } = self
+            .worker_pool
+            .slot(*self.named(model)?.instances.get(key)?);
+        let watch = self.watching(model, key);
+        Some(InstanceStatus {
+            watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
+            ..instance.status(plan, key, now)
+        })
+    }
+
+    /// How many of a model's instances are chosen, and those at the positions `page` among them.
+    pub fn instances(
+        &self,
+        model: &str,
+        choice: &Choice,
+        page: Range<usize>,
+        now: Micros,
+    ) -> (usize, Vec<InstanceStatus>) {
+        let (count, first) = self.rank(model, choice, page.end, now);
+        let keys = first.iter().skip(page.start);
+        (
+            count,
+            keys.filter_map(|(_, key)| self.status(model, key, now))
+                .collect(),
+        )
+    }
+
+    /// The key that equals this text, or else the first whose device spells its name so.
+    pub fn key_spelt(&self, model: &str, text: &str) -> Option<&str> {
+        let keys = &self.named(model)?.sorted;
+        let exact = keys.get_key_value(text).map(|(key, _)| key);
+        Some(exact.or_else(|| keys.keys().find(|key| read_key(key) == text))?)
+    }
+
+    pub fn look_back(&self, model: &str, key: &str, span: ChartSpan) -> Option<Chart> {
+        let slot = self
+            .worker_pool
+            .slot(*self.named(model)?.instances.get(key)?);
+        slot.instance.look_back(&slot.plan, span)
+    }
+
+    pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {
+        let detail = |slot: &Slot| slot.instance.detail(&slot.plan, key, now);
+        let (fleet, watch) = (self.named(model)?, self.watching(model, key).map(detail));
+        let Some(address) = fleet
+            .instances
+            .get(key)
+            .filter(|_| !fleet.model().task.is_watch())
+        else {
+            return watch;
+        };
+        let mut own = detail(self.worker_pool.slot(*address));
+        if let Some(watch) = watch {
+            (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
+        }
+        Some(own)
+    }
+
+    /// Every instance whose predictions are retained, with the latest and its time left if it has any.
+    pub fn retained(
+        &self,
+        now: Micros,
+    ) -> impl Iterator<Item = (&Identity, Option<(&Prediction, Micros)>)> {
+        let fleets = self.fleets.iter().filter(|fleet| fleet.model().retain);
+        fleets
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(move |address| {
+                let Slot {
+                    identity,
+                    instance,
+                    plan,
+                    next,
+                    ..
+                } = self.worker_pool.slot(*address);
+                let latest = instance.latest(plan, now).filter(|_| next.is_none());
+                (
+                    &**identity,
+                    latest.and_then(|latest| Some((latest, instance.lasts(plan, latest, now)?))),
+                )
+            })
+    }
+
+    /// Every instance with its state and its latest prediction, if that has not expired.
+    pub fn latest(
+        &self,
+        now: Micros,
+    ) -> impl Iterator<Item = (&Arc<Identity>, InstanceState, Option<&Prediction>)> {
+        let slots = self
+            .fleets
+            .iter()
+            .filter(|fleet| fleet.model().host.is_none())
+            .flat_map(|fleet| fleet.sorted.values())
+            .map(|address| self.worker_pool.slot(*address));
+        slots.map(move |slot| {
+            (
+                &slot.identity,
+                slot.instance.state(&slot.plan, now),
+                slot.instance.latest(&slot.plan, now),
+            )
+        })
+    }
+}

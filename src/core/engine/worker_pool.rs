@@ -1,0 +1,210 @@
+//! All instances, spread over the workers, and the events that each wants.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Mutex;
+
+use super::run::Run;
+use super::slot::{InstanceNeeds, Job, Slot};
+use super::types::{Identity, Notice, NoticeKind, Output};
+use super::worker::{Product, QueuedJob, Worker};
+use crate::time::Micros;
+
+/// With fewer jobs than this for the other threads, waking them costs more than it saves.
+const WORTH_SHARING: usize = 64;
+/// Each thread takes the next worker that is free, which evens out their batches and passes.
+const WORKERS_PER_THREAD: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SlotAddress {
+    worker: usize,
+    slot: usize,
+}
+
+pub struct WorkerPool {
+    threads: usize,
+    workers: Vec<Worker>,
+    /// Started when first needed.
+    pool: Option<rayon::ThreadPool>,
+    dues: BTreeSet<(Micros, SlotAddress)>,
+    retraining: BTreeSet<SlotAddress>,
+    /// The extra memory that all instances need, and the instances whose need has lately grown.
+    pub extra_bytes: u64,
+    pub grown: Vec<SlotAddress>,
+    deliveries: u64,
+}
+
+impl WorkerPool {
+    pub fn new(threads: usize) -> Self {
+        let count = if threads > 1 {
+            threads * WORKERS_PER_THREAD
+        } else {
+            1
+        };
+        let workers = (0..count).map(|_| Worker::default()).collect();
+        Self {
+            threads,
+            workers,
+            pool: None,
+            dues: BTreeSet::new(),
+            retraining: BTreeSet::new(),
+            extra_bytes: 0,
+            grown: Vec::new(),
+            deliveries: 0,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.workers.iter().map(Worker::len).sum()
+    }
+
+    pub fn insert(&mut self, mut slot: Slot) -> SlotAddress {
+        let wishes = slot.current_wishes();
+        slot.wishes = wishes;
+        let worker = (0..self.workers.len())
+            .min_by_key(|worker| self.workers[*worker].len())
+            .unwrap_or(0);
+        let address = SlotAddress {
+            worker,
+            slot: self.workers[worker].insert(slot),
+        };
+        self.note(address, InstanceNeeds::default(), wishes);
+        address
+    }
+
+    pub fn remove(&mut self, address: SlotAddress) -> Box<Slot> {
+        let slot = self.workers[address.worker].remove(address.slot);
+        self.note(address, slot.wishes, InstanceNeeds::default());
+        slot
+    }
+
+    fn note(&mut self, address: SlotAddress, old: InstanceNeeds, new: InstanceNeeds) {
+        old.tick
+            .inspect(|due| _ = self.dues.remove(&(*due, address)));
+        self.dues.extend(new.tick.map(|due| (due, address)));
+        self.extra_bytes = self.extra_bytes + new.extra_bytes - old.extra_bytes;
+        match new.slice {
+            true => self.retraining.insert(address),
+            false => self.retraining.remove(&address),
+        };
+    }
+
+    /// Has an instance give up what it can of its extra memory.
+    pub fn economise(&mut self, address: SlotAddress, why: &str) -> Option<Notice> {
+        let slot = self.slot_mut(address);
+        let fault = slot.instance.economise(&slot.plan, why)?;
+        let (new, Identity { model, key, .. }) = (slot.current_wishes(), &*slot.identity);
+        let notice = Notice {
+            event: slot.last_event,
+            model: model.clone(),
+            key: key.clone(),
+            kind: NoticeKind::Dropped(fault),
+        };
+        let old = std::mem::replace(&mut slot.wishes, new);
+        self.note(address, old, new);
+        Some(notice)
+    }
+
+    /// One instance retrains to the end before the next begins.
+    pub fn next_retraining(&self) -> Option<&Slot> {
+        self.retraining.first().map(|address| self.slot(*address))
+    }
+
+    pub fn slot(&self, address: SlotAddress) -> &Slot {
+        self.workers[address.worker].slot(address.slot)
+    }
+
+    pub fn slot_mut(&mut self, address: SlotAddress) -> &mut Slot {
+        self.workers[address.worker].slot_mut(address.slot)
+    }
+
+    pub fn next_due(&self) -> Option<Micros> {
+        self.dues.first().map(|(due, _)| *due)
+    }
+
+    pub fn queued(&self) -> usize {
+        self.workers.iter().map(|worker| worker.queue.len()).sum()
+    }
+
+    pub fn deliver(&mut self, address: SlotAddress, event: usize, job: Job) {
+        self.deliveries += 1;
+        self.workers[address.worker].queue.push(QueuedJob {
+            order: self.deliveries,
+            event,
+            slot: address.slot,
+            job,
+        });
+    }
+
+    /// Queues a tick for each instance that is due by `now`, in an order that does not depend on
+    /// where the instances are. No other work may be queued.
+    pub fn deliver_tick(&mut self, event: usize, now: Micros) {
+        let mut due: Vec<SlotAddress> = self
+            .dues
+            .iter()
+            .take_while(|(due, _)| *due <= now)
+            .map(|(_, address)| *address)
+            .collect();
+        due.sort_by(|a, b| {
+            self.slot(*a)
+                .identity
+                .topic
+                .cmp(&self.slot(*b).identity.topic)
+        });
+        due.into_iter()
+            .for_each(|address| self.deliver(address, event, Job::Tick));
+    }
+
+    /// Does the queued work, and appends what it gave in the order in which it was queued.
+    pub fn run(&mut self, run: &Run, output: &mut Output) {
+        let longest = self
+            .workers
+            .iter()
+            .map(|worker| worker.queue.len())
+            .max()
+            .unwrap_or(0);
+        let shared = self.queued() - longest >= WORTH_SHARING;
+        if shared && self.pool.is_none() {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1);
+            self.pool = pool
+                .thread_name(|index| format!("angd-worker-{index}"))
+                .build()
+                .ok();
+        }
+        let waiting = Mutex::new(
+            self.workers
+                .iter_mut()
+                .filter(|worker| !worker.queue.is_empty()),
+        );
+        let next = || waiting.lock().ok()?.next();
+        let work = || std::iter::from_fn(next).for_each(|worker| worker.run(run));
+        match self.pool.as_ref().filter(|_| shared) {
+            Some(pool) => pool.in_place_scope(|scope| {
+                scope.spawn_broadcast(|_, _| work());
+                work();
+            }),
+            None => work(),
+        }
+        let first = |workers: &[Worker], index: usize| {
+            Some(Reverse((workers[index].products.front()?.0, index)))
+        };
+        let firsts = (0..self.workers.len()).filter_map(|index| first(&self.workers, index));
+        let mut firsts: BinaryHeap<_> = firsts.collect();
+        while let Some(Reverse((_, worker))) = firsts.pop() {
+            let product = self.workers[worker].products.pop_front();
+            firsts.extend(first(&self.workers, worker));
+            match product.map(|(_, product)| product) {
+                Some(Product::Prediction(published)) => output.predictions.push(published),
+                Some(Product::Alarm(raised)) => output.alarms.push(raised),
+                Some(Product::Notice(notice)) => output.notices.push(notice),
+                Some(Product::Wishes(slot, old, new)) => {
+                    let address = SlotAddress { worker, slot };
+                    self.note(address, old, new);
+                    self.grown
+                        .extend((new.extra_bytes > old.extra_bytes).then_some(address));
+                }
+                None => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Format 2: sections as today, of which those here have since changed.
+
+mod model;
+pub(super) mod sources;
+pub(super) mod words;
+
+use crate::stored::{Sections, Unfit};
+
+pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
+    sections.upgrade(sources::upgrade)?;
+    sections.upgrade(model::upgrade)?;
+    words::forget_secrets(sections)
+}

@@ -1,0 +1,271 @@
+//! The dead time and lag in use for each input, the inputs' values under them, and the data that is kept to
+//! search for better ones.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::columns;
+use super::filter::LagFilter;
+use super::profile::{BinGrid, Bins};
+use super::search::{Finding, Search, TURNS};
+use crate::config::Response;
+use crate::model::plan::Plan;
+use crate::model::sensors::{Cells, Sensors};
+use crate::model::status::Following;
+use crate::signal::{Cell, source_name};
+use crate::stored::{self, Mirror};
+use crate::time::{Micros, SECOND};
+
+/// The most labels for which the inputs' binned past is kept.
+const PROFILES: usize = 256;
+/// The labels that are needed for the first search.
+const FIRST_SEARCH: u64 = 16;
+/// The labels that are needed to test the responses that came from the fleet.
+const FIRST_TEST: u64 = 5;
+/// Once `PROFILES` labels are kept, a new one must be a 64th of the bins' time span after the one before.
+const APART: Micros = 64;
+/// The most memory that one input's bins take, for one label.
+pub const BINS_BYTES: usize = 96 * size_of::<f32>() + size_of::<Bins>();
+/// The share of the error that new responses must save: usually, and if over half of the history's labels
+/// have no bins, and so could not be learned under them.
+const WORTH: [f64; 2] = [0.02, 0.2];
+
+#[derive(Clone, Debug, Default)]
+pub struct Dynamics {
+    /// The inputs' names, by which the other fields are matched to the inputs after an edit.
+    pub(super) names: Vec<String>,
+    pub found: Finding,
+    /// For each input: its response from the time that its values are known, and the state of its lag.
+    pub(super) used: Vec<(Response, LagFilter)>,
+    /// The length of the shortest bin; zero until there are bins.
+    unit: Micros,
+    pub(super) profiles: VecDeque<(Micros, Vec<Bins>)>,
+    /// The labels kept so far, their count at the last search, and the number of searches.
+    kept: u64,
+    searched: (u64, usize),
+}
+crate::mirror!(Dynamics { found, used, unit, profiles, kept, searched } skip { names });
+
+/// How much later than the estimate's moment an input's value for it is known.
+fn behind(plan: &Plan, input: usize) -> Micros {
+    plan.model.inputs[input].delay - plan.delay
+}
+
+fn stated(plan: &Plan, input: usize) -> Option<Response> {
+    let response = plan.model.inputs[input].response?;
+    Some(Response {
+        dead_time: (response.dead_time - behind(plan, input)).max(0),
+        ..response
+    })
+}
+
+impl Dynamics {
+    pub fn new(plan: &Plan) -> Self {
+        let inputs = &plan.model.inputs;
+        Self {
+            names: inputs.iter().map(source_name).collect(),
+            used: (0..inputs.len())
+                .map(|input| {
+                    (
+                        stated(plan, input).unwrap_or_default(),
+                        LagFilter::default(),
+                    )
+                })
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// `None` if it does not fit the inputs with these names.
+    pub fn load(stored: stored::Dynamics, names: Vec<String>) -> Option<Self> {
+        let own = Self {
+            names,
+            ..Self::restore(stored)?
+        };
+        let mut lengths = own
+            .profiles
+            .iter()
+            .map(|(_, bins)| bins.len())
+            .chain([own.used.len()]);
+        (lengths.all(|length| length == own.names.len())
+            && (own.unit > 0 || own.profiles.is_empty()))
+        .then_some(own)
+    }
+
+    pub fn bytes(&self) -> usize {
+        usize::from(!self.profiles.is_empty()) * PROFILES * self.names.len() * BINS_BYTES
+    }
+
+    /// Whether any input is taken from the past.
+    pub fn looks_back(&self) -> bool {
+        self.used
+            .iter()
+            .any(|(response, _)| *response != Response::default())
+    }
+
+    /// Each input's value under its response, for the target at `time`. The first cell is left for the label.
+    pub fn cells(&mut self, plan: &Plan, sensors: &Sensors, time: Micros) -> Cells {
+        let inputs = sensors.inputs().iter().zip(&mut self.used).enumerate();
+        let cells = inputs.map(|(input, (series, (Response { dead_time, lag }, filter)))| {
+            let time = time - behind(plan, input) - *dead_time;
+            let lags = *lag > 0 && series.words.is_empty();
+            let felt = lags
+                .then(|| filter.value(&series.timeline, time, *lag))
+                .flatten();
+            felt.map_or_else(|| series.cell_at(time), Cell::number)
+        });
+        std::iter::once(Cell::MISSING).chain(cells).collect()
+    }
+
+    /// The clock has been set back.
+    pub fn rewind(&mut self) {
+        self.used
+            .iter_mut()
+            .for_each(|(_, filter)| *filter = LagFilter::default());
+    }
+
+    /// An input's response from the config, or else the one that was found.
+    pub(super) fn wanted(&self, plan: &Plan, input: usize) -> Response {
+        stated(plan, input).unwrap_or(self.found.of(input))
+    }
+
+    /// An input's value under a response, by the time of each label that has bins.
+    pub(super) fn binned(&self, input: usize, response: Response) -> HashMap<Micros, f64> {
+        let kernel = BinGrid::new(self.unit.max(SECOND)).kernel(response);
+        let values = self.profiles.iter();
+        let values = values.map(|(time, bins)| (*time, bins[input].value(&kernel)));
+        values.filter(|(_, value)| !value.is_nan()).collect()
+    }
+
+    /// Switches to the responses that were found, in the history too. A label there that has no bins is kept,
+    /// but not learned.
+    pub fn take_up(&mut self, plan: &Plan, sensors: &mut Sensors) {
+        for input in 0..self.used.len() {
+            let response = self.wanted(plan, input);
+            if response == self.used[input].0 {
+                continue;
+            }
+            self.used[input] = (response, LagFilter::default());
+            let (history, binned) = (&mut sensors.history, self.binned(input, response));
+            for (row, time, _) in history.labels().collect::<Vec<_>>() {
+                let cell = columns::refitted(history.cell(row, 1 + input), binned.get(&time));
+                history.set(row, 1 + input, cell);
+            }
+        }
+    }
+
+    /// Takes a rare label that has just gone into the history. The inputs come at this `interval`. Returns
+    /// whether it has found other responses, and changed the history to fit them.
+    pub fn learn(
+        &mut self,
+        plan: &Plan,
+        sensors: &mut Sensors,
+        time: Micros,
+        interval: Micros,
+    ) -> bool {
+        if self.unit == 0 {
+            self.unit = ((interval + SECOND / 2) / SECOND).max(1) * SECOND;
+        }
+        let grid = BinGrid::new(self.unit);
+        let least = if self.profiles.len() < PROFILES {
+            self.unit
+        } else {
+            grid.reach() / APART
+        };
+        if self
+            .profiles
+            .back()
+            .is_some_and(|(last, _)| (time - last).abs() < least)
+        {
+            return false;
+        }
+        let inputs = sensors.inputs().iter().enumerate();
+        let bins = inputs
+            .map(|(input, series)| Bins::new(&series.timeline, time - behind(plan, input), &grid));
+        self.profiles
+            .drain(..self.profiles.len().saturating_sub(PROFILES - 1));
+        self.profiles.push_back((time, bins.collect()));
+        self.kept += 1;
+        let (last, turns) = self.searched;
+        let is_due = self.kept >= FIRST_SEARCH.max(last + (last / 8).clamp(4, PROFILES as u64 / 2));
+        let is_inherited = turns == 0 && self.found != Finding::default();
+        if is_due {
+            self.searched = (self.kept, turns + 1);
+        }
+        let turn = is_due.then_some(turns * TURNS);
+        let Some(found) = (is_due || is_inherited)
+            .then(|| self.search(plan, sensors, &grid, turn))
+            .flatten()
+        else {
+            return false;
+        };
+        self.found = found;
+        self.take_up(plan, sensors);
+        true
+    }
+
+    /// Searches for better responses. Without a `turn` there are too few labels for that, and it only tests
+    /// the fleet's.
+    fn search(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        grid: &BinGrid,
+        turn: Option<usize>,
+    ) -> Option<Finding> {
+        let stated: Vec<_> = (0..self.names.len())
+            .map(|input| stated(plan, input))
+            .collect();
+        stated.iter().find(|stated| stated.is_none())?;
+        let labels: HashMap<Micros, f64> = sensors
+            .history
+            .samples(sensors.series.len())
+            .map(|(_, time, label)| (time, label))
+            .collect();
+        let samples = self
+            .profiles
+            .iter()
+            .filter_map(|(time, bins)| Some((&bins[..], *labels.get(time)?)));
+        let least = if turn.is_some() {
+            FIRST_SEARCH
+        } else {
+            FIRST_TEST
+        };
+        let samples =
+            Some(samples.collect::<Vec<_>>()).filter(|samples| samples.len() as u64 >= least)?;
+        let worth = WORTH[usize::from(labels.len() > 2 * samples.len())];
+        let search = Search::new(grid, samples, &stated);
+        let Some(turn) = turn else {
+            return search.refutes(&self.found).then(Finding::default);
+        };
+        let (found, saved) = search.improve(&self.found, turn)?;
+        // Simpler responses are taken even if they save no error, unless that would cost most of the history.
+        (saved > worth || saved <= 0.0 && worth == WORTH[0]).then_some(found)
+    }
+
+    /// The inputs, grouped by their response. Those without a dead time or a lag are left out.
+    pub fn describe(&self, plan: &Plan) -> Vec<Following> {
+        let mut groups: Vec<Following> = Vec::new();
+        for (input, (response, _)) in self
+            .used
+            .iter()
+            .enumerate()
+            .filter(|(_, used)| used.0 != Response::default())
+        {
+            let seconds = |time: Micros| time as f64 / SECOND as f64;
+            let own = Following {
+                inputs: Vec::new(),
+                dead_time_seconds: seconds(response.dead_time + behind(plan, input)),
+                lag_seconds: seconds(response.lag),
+                stated: stated(plan, input).is_some(),
+            };
+            let facts = |one: &Following| (one.dead_time_seconds, one.lag_seconds, one.stated);
+            let place = groups
+                .iter()
+                .position(|group| facts(group) == facts(&own))
+                .unwrap_or(groups.len());
+            groups.extend((place == groups.len()).then_some(own));
+            groups[place].inputs.push(plan.input_name(input));
+        }
+        groups
+    }
+}

@@ -1,0 +1,299 @@
+//! Learns from each step, forecasts from it, and publishes.
+
+use super::fleet::FleetDay;
+use super::grid::{Closing, StepGrid, is_frozen};
+use super::horizon::Horizon;
+use super::method::ForecastMethod;
+use super::moment::{Moment, Stepped};
+use crate::model::kind::{Kind, KindContext};
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, Crossing, CurvePoint, Numeric, Point, Prediction};
+use crate::model::scoreboard::Outcome;
+use crate::model::sensors::{Cells, Reading, Sensors};
+use crate::model::status::ANOMALY_THRESHOLD;
+use crate::signal::Cell;
+use crate::time::{Micros, end_of_step};
+
+pub struct Forecast {
+    pub(super) horizon: Horizon,
+    pub(super) grid: StepGrid,
+    pub(super) way: ForecastMethod,
+}
+
+impl Forecast {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            horizon: Horizon::of(&plan.model),
+            grid: StepGrid::default(),
+            way: ForecastMethod::new(&plan.model),
+        }
+    }
+
+    /// Takes a reading on the model's own topic, and returns its label.
+    fn take_target(&mut self, cx: &mut KindContext, reading: &Reading) -> Option<f64> {
+        let target = cx
+            .sensors
+            .take(
+                cx.plan,
+                reading,
+                self.keep(cx.plan, cx.sensors),
+                &mut cx.effects.faults,
+            )
+            .unwrap_or_default();
+        (self.grid.observed, self.grid.timed) = (target.observed, reading.timed);
+        self.grid.withheld |= target.is_withheld();
+        if let Some(value) = target.trusted {
+            cx.sensors
+                .unusual
+                .consider((reading.time_of(0, cx.plan), value));
+        }
+        target.trusted
+    }
+
+    pub(super) fn take_on_grid(&mut self, cx: &mut KindContext, reading: &Reading, step: Micros) {
+        let (earlier, own) = self.grid.around(cx.plan, cx.sensors, reading, step);
+        earlier
+            .into_iter()
+            .for_each(|closing| self.close(cx, closing, step));
+        self.take_target(cx, reading);
+        let started = self.grid.closed.is_some() || cx.sensors.series[0].fresh_until.is_some();
+        match own.filter(|_| started) {
+            Some(closing) => self.close(cx, closing, step),
+            // The steps while the target was stale are over, whatever comes now.
+            None => self
+                .grid
+                .pass_over(end_of_step(reading.time_of(0, cx.plan), step) - step, step),
+        }
+    }
+
+    pub(super) fn close(&mut self, cx: &mut KindContext, closing: Closing, step: Micros) {
+        let cells = self.grid.close(cx.plan, cx.sensors, closing, step);
+        let target = &cx.sensors.series[0];
+        let stands_in =
+            (target.doubting || target.rests_at(closing.end)) && !target.is_stale(closing.end);
+        let from = cells[0]
+            .known()
+            .or(self.grid.last_known.filter(|_| stands_in));
+
+        self.step(cx, closing, from, &cells);
+    }
+
+    /// With a horizon in readings, each message is a step.
+    pub(super) fn take_as_step(&mut self, cx: &mut KindContext, reading: &Reading) {
+        let (label, time) = (self.take_target(cx, reading), reading.time_of(0, cx.plan));
+        let (target, mut cells) = (&cx.sensors.series[0], cx.sensors.cells_at(reading.time));
+        let from = target
+            .cell_at(time)
+            .known()
+            .or(self.grid.last_known.filter(|_| !target.is_stale(time)));
+        cells[0] = label.map_or(Cell::MISSING, Cell::number);
+        self.step(
+            cx,
+            Closing {
+                end: time,
+                issued: time,
+            },
+            from,
+            &cells,
+        );
+    }
+
+    /// Gives the learners a step. They forecast `from` a value, which is the label in `cells` or stands
+    /// in for it. `ahead` gives an input's value at a lead.
+    pub(super) fn teach(
+        &mut self,
+        plan: &Plan,
+        sensors: &Sensors,
+        (end, from, cells): (Micros, Option<f64>, &Cells),
+        ahead: impl Fn(usize, usize) -> Option<f64>,
+        published: bool,
+    ) -> Stepped {
+        let x = sensors.features(cells);
+        let (inputs, indicators) = x.split_at(plan.model.inputs.len());
+        let moment = Moment {
+            end,
+            label: cells[0].known(),
+            learns: !published || !is_frozen(sensors, end, self.horizon.step),
+            from,
+            inputs,
+            indicators,
+            ahead: &ahead,
+        };
+        self.way.teach(&plan.model, &moment, published)
+    }
+
+    fn time_at(&self, end: Micros, lead: usize) -> Micros {
+        end + self.horizon.step.unwrap_or(0) * lead as i64
+    }
+
+    /// Learns from a step, scores the forecast that was published for it, and publishes a new one `from` a
+    /// value.
+    fn step(&mut self, cx: &mut KindContext, closing: Closing, from: Option<f64>, cells: &Cells) {
+        let (model, end) = (&cx.plan.model, closing.end);
+        // To the learners, a pause is a gap.
+        let paused = !cx
+            .sensors
+            .gate
+            .is_open_over([end - self.horizon.step.unwrap_or(0), end]);
+        let gap = paused.then(|| Cells::from_elem(Cell::MISSING, cells.len()));
+        let cells = gap.as_ref().unwrap_or(cells);
+        let actual = cells[0].known();
+        let (answers, is_frozen) = (
+            cx.sensors.spend(),
+            is_frozen(cx.sensors, end, self.horizon.step),
+        );
+        if let ForecastMethod::Clock(own) = &mut self.way {
+            own.past.catch_up(model, &cx.sensors.history, end);
+            own.past.push(model, end, |source| cells[source].value);
+            own.paths.settle(end, actual.filter(|_| !is_frozen));
+        }
+        let retraining = cx.sensors.history.is_replaying();
+        if paused && !retraining {
+            self.teach(cx.plan, cx.sensors, (end, None, cells), |_, _| None, false);
+        }
+        let Stepped {
+            mut points,
+            anomaly,
+            learned,
+        } = if retraining || paused {
+            let from = from.filter(|_| answers);
+            Stepped {
+                points: from.map_or(Vec::new(), |from| self.way.untaught(model, end, from)),
+                anomaly: None,
+                learned: actual.is_some(),
+            }
+        } else {
+            let (inputs, step) = (cx.sensors.inputs(), self.horizon.step.unwrap_or(0));
+            let ahead =
+                |input: usize, lead| inputs[input].timeline.between(end + step * lead as i64);
+            self.teach(cx.plan, cx.sensors, (end, from, cells), ahead, true)
+        };
+        let sensors = &mut *cx.sensors;
+        sensors.history.destination(is_frozen).record(end, cells);
+        if let Some((day, step)) = sensors
+            .fleet
+            .fleet_model::<FleetDay>()
+            .zip(self.horizon.step)
+        {
+            actual.inspect(|actual| day.compare(&mut sensors.fleet, (end, step), *actual));
+            day.lend(
+                &sensors.history,
+                self.horizon.leads().map(|lead| self.time_at(end, lead)),
+                &mut points,
+            );
+        }
+        sensors.learned += u64::from(learned && !is_frozen);
+        let is_unusual = anomaly >= Some(ANOMALY_THRESHOLD);
+        let anomaly = std::mem::take(&mut self.grid.withheld)
+            .then_some(1.0)
+            .filter(|_| !paused)
+            .or(anomaly);
+        let predicted = self.grid.advance();
+        let expected = predicted
+            .map(|(point, _)| point.value)
+            .or(self.grid.last_known);
+        // A reading may stand for a step that ends most of a step after it.
+        let since = end - 2 * self.horizon.step.unwrap_or(0);
+        let farthest = sensors
+            .unusual
+            .end_step(since, expected.unwrap_or_default());
+        if let Some(reading) = farthest.filter(|_| is_unusual) {
+            sensors.unusual.add(reading, false);
+        }
+        if let Some(actual) = actual {
+            sensors.scoreboard.record(
+                Outcome {
+                    time: end,
+                    actual,
+                    predicted,
+                    anomaly,
+                },
+                cx.plan,
+            );
+            if !is_frozen {
+                sensors.floor.learn(actual);
+            }
+        }
+        self.grid.last_known = from.or(self.grid.last_known);
+        self.grid.unknown = actual.map_or(self.grid.unknown + 1, |_| 0);
+
+        let Some(naive) = from.filter(|_| !points.is_empty()) else {
+            return;
+        };
+        let time = self.time_at(end, self.horizon.steps);
+        let answer = Numeric {
+            observed: self.grid.observed,
+            actual,
+            naive,
+            ..self.answer(cx.plan, sensors, (end, naive), points)
+        };
+        if !retraining && !paused {
+            let due = self.grid.steps + self.horizon.steps as u64;
+            let point = Point {
+                value: answer.value,
+                bounds: answer.bounds,
+            };
+            let guesses = sensors.scoreboard.guesser.guesses(time, naive);
+            self.grid.promises.push_back((due, time, (point, guesses)));
+        }
+        cx.effects.predictions.push(Prediction {
+            time,
+            issued: closing.issued,
+            answer: Answer::Number(answer),
+            anomaly,
+            reading: sensors.readings,
+            learned: sensors.learned,
+            label: None,
+            extrapolating: None,
+        });
+    }
+
+    /// What is published of the `points`, which follow the step that ended at `end` with the value `now`.
+    fn answer(
+        &mut self,
+        plan: &Plan,
+        sensors: &Sensors,
+        (end, now): (Micros, f64),
+        mut points: Vec<Point>,
+    ) -> Numeric {
+        // Once values have been withheld for longer than the horizon, the usual errors say nothing.
+        if sensors.series[0].doubting && self.grid.unknown > self.horizon.steps as u64 {
+            points.iter_mut().for_each(|point| point.bounds = None);
+        }
+        let (model, step) = (&plan.model, self.horizon.step.unwrap_or(0));
+        let slot = |(lead, point): (usize, &Point)| {
+            let Point { value, bounds } = sensors.limit(plan, *point);
+            let time = self.time_at(end, lead);
+            CurvePoint {
+                start: time - step,
+                time,
+                value,
+                bounds,
+            }
+        };
+        let curve: Vec<CurvePoint> = self.horizon.leads().zip(&points).map(slot).collect();
+        let CurvePoint { value, bounds, .. } = curve[curve.len() - 1];
+        let mut answer = Numeric {
+            value,
+            bounds,
+            ..Numeric::default()
+        };
+        if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {
+            let limit = |value| sensors.floor.limit(value, &model.target);
+            let totals = own.paths.totals(&curve, &model.zone, limit);
+            answer.crossing = model
+                .threshold
+                .map(|threshold| match threshold.is_within(limit) {
+                    true => own.paths.crossing(threshold, (end, step), now, &points),
+                    false => Crossing {
+                        probability: Some(0.0),
+                        time: None,
+                    },
+                });
+            if model.task.has_curve() {
+                (answer.curve, answer.totals) = (curve, totals);
+            }
+        }
+        answer
+    }
+}

@@ -1,0 +1,21 @@
+//! One running model: its state, its score and what it publishes.
+
+mod ahead;
+mod burst;
+mod export;
+mod fields;
+mod fleet;
+mod held;
+mod intake;
+mod kinds;
+mod report;
+mod retraining;
+mod state;
+mod storing;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+pub use intake::RoutedMessage;
+pub use state::Instance;

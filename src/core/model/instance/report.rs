@@ -1,0 +1,287 @@
+//! What an instance says about itself.
+
+use super::state::Instance;
+use crate::model::alarm::Alarm;
+use crate::model::drops::Drops;
+use crate::model::kind::LearningProgress;
+use crate::model::lookback::look_back;
+use crate::model::plan::Plan;
+use crate::model::prediction::{Answer, Prediction, direction};
+use crate::model::status::{
+    Chart, ChartPoint, ChartSpan, Detail, Guess, InstanceState, InstanceStatus, Score, WatchStatus,
+};
+use crate::signal::Granularity;
+use crate::time::{DAY, Micros, SECOND, timestamp};
+
+impl Instance {
+    /// Whether a source has yet to give a value.
+    fn waits_for(&self, plan: &Plan, source: usize) -> bool {
+        match self.kind.grain(plan) {
+            Granularity::Lines => self.sensors.readings == 0,
+            _ => self.sensors.series[source].fresh_until.is_none(),
+        }
+    }
+
+    /// The names to report for a source that has no value: the terms that it lacks, or else its own.
+    fn to_blame(&self, plan: &Plan, source: usize) -> Vec<String> {
+        let lacking = self.sensors.series[source].inlet.lacking();
+        let terms = lacking.filter_map(|term| plan.source(source).add.get(term));
+        let mut names: Vec<_> = terms.map(|term| term.describe()).collect();
+        if names.is_empty() {
+            names.push(plan.describe(source));
+        }
+        names
+    }
+
+    pub fn state(&self, plan: &Plan, gateway: Micros) -> InstanceState {
+        let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
+        let needed = || {
+            self.kind
+                .needed(plan)
+                .filter(|source| !series[*source].is_awaited())
+        };
+        let waits = match plan.model.task.is_watch() {
+            true => (0..series.len()).all(|source| self.waits_for(plan, source)),
+            false => needed()
+                .chain([0])
+                .any(|source| self.waits_for(plan, source)),
+        };
+        let is_trained = self.kind.progress().passes > 0
+            || plan.model.task.is_estimate() && self.sensors.fleet.fleet_model.is_some();
+        if waits {
+            InstanceState::Waiting
+        } else if needed().any(|source| series[source].is_out(now)) {
+            InstanceState::Stale
+        } else if is_trained && !self.is_retraining() {
+            InstanceState::Predicting
+        } else {
+            InstanceState::WarmingUp
+        }
+    }
+
+    /// Whether it has had next to no readings, and has heard nothing for a day.
+    pub fn is_abandoned(&self, gateway: Micros, plan: &Plan) -> bool {
+        self.sensors.learned.min(self.sensors.readings) < plan.model.learning.batch as u64
+            && gateway - self.heard > DAY
+    }
+
+    /// The latest prediction, unless its moment has passed or its sensor is stale.
+    pub fn latest(&self, plan: &Plan, gateway: Micros) -> Option<&Prediction> {
+        let by_clock = self.kind.grain(plan).step();
+        let expired = |latest: &Prediction| {
+            by_clock.is_some_and(|step| latest.time + step < self.sensors.clock.projected(gateway))
+        };
+        self.latest
+            .as_ref()
+            .filter(|latest| !expired(latest) && self.state(plan, gateway) != InstanceState::Stale)
+    }
+
+    /// For how much longer a prediction is not out of date: until the next one is overdue, or a source
+    /// that it rests on goes stale.
+    pub fn lasts(&self, plan: &Plan, prediction: &Prediction, gateway: Micros) -> Option<Micros> {
+        /// A step may be closed this late, beyond its own length.
+        const GRACE: Micros = 3 * SECOND;
+        let (model, now) = (&plan.model, self.sensors.clock.projected(gateway));
+        let until = match model.task.clock_step() {
+            Some(step) => prediction.issued + 2 * step + model.target.delay + GRACE,
+            None => {
+                let fresh = self
+                    .kind
+                    .needed(plan)
+                    .filter_map(|source| self.sensors.series[source].fresh_until);
+                fresh
+                    .min()
+                    .unwrap_or(prediction.issued + model.target.stale.unwrap_or(DAY))
+            }
+        };
+        Some(until - now).filter(|left| *left > 0)
+    }
+
+    pub fn score(&self, plan: &Plan) -> Option<Score> {
+        let scoreboard = &self.sensors.scoreboard;
+        match plan.model.task.is_text() {
+            true => scoreboard.score(true).map(|score| Score {
+                guess: Guess::CommonestWord,
+                ..score
+            }),
+            false => scoreboard.score(!plan.classes().is_empty()),
+        }
+    }
+
+    /// The counts of readings, labelled samples, predictions and fallbacks. None of them ever falls.
+    pub fn counts(&self) -> [u64; 4] {
+        let LearningProgress {
+            fallbacks,
+            retracted,
+            ..
+        } = self.kind.progress();
+        [
+            self.sensors.readings,
+            self.sensors.learned + retracted,
+            self.predictions,
+            fallbacks,
+        ]
+    }
+
+    /// Its latest alarm, whether that is on or off, and how many it has had.
+    pub fn alarm(&self) -> (Option<&Alarm>, u64) {
+        self.kind.alarm()
+    }
+
+    pub fn watch(&self, plan: &Plan, gateway: Micros) -> Option<WatchStatus> {
+        let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
+        let lacks = |source: &usize| self.waits_for(plan, *source) || series[*source].is_out(now);
+        plan.model.task.is_watch().then(|| WatchStatus {
+            armed: self.kind.progress().passes > 0,
+            lacking: (0..series.len())
+                .filter(lacks)
+                .flat_map(|source| self.to_blame(plan, source))
+                .collect(),
+            alarm: self.alarm().0.cloned(),
+        })
+    }
+
+    /// The gateway's time at its latest message.
+    pub fn heard(&self) -> Micros {
+        self.heard
+    }
+
+    pub fn fleet_distance(&self) -> Option<f64> {
+        self.sensors.fleet.distance()
+    }
+
+    pub fn drops(&self) -> &Drops {
+        &self.drops
+    }
+
+    pub fn status(&self, plan: &Plan, key: &str, gateway: Micros) -> InstanceStatus {
+        let now = self.sensors.clock.projected(gateway);
+        let series = &self.sensors.series;
+        let sources = |wanted: &dyn Fn(usize) -> bool| {
+            (0..series.len())
+                .filter(|index| wanted(*index))
+                .flat_map(|index| self.to_blame(plan, index))
+                .collect()
+        };
+        let [readings, _, _, fallbacks] = self.counts();
+        InstanceStatus {
+            key: key.to_owned(),
+            state: self.state(plan, gateway),
+            waiting_for: sources(&|source| self.waits_for(plan, source)),
+            // An estimate's labels may be as rare as they like.
+            stale: sources(&|index| {
+                index >= self.kind.needed(plan).start && series[index].is_out(now)
+            }),
+            fault_codes: self.fault_codes(plan),
+            not_learning: self.not_learning(plan, now),
+            readings,
+            learned: self.sensors.learned,
+            last_reading: (readings > 0).then(|| timestamp(self.heard)),
+            dropped: self.drops.list(&plan.model),
+            score: self.score(plan),
+            pass: self.kind.progress().passes,
+            fallbacks,
+            value: self.latest.as_ref().map(|latest| match &latest.answer {
+                Answer::Number(number) => number.value.into(),
+                Answer::Class(class) => class.value.as_str().into(),
+                Answer::Themes(themes) => themes.words.join(" ").into(),
+            }),
+            anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
+            watch: self.watch(plan, gateway),
+            fleet_distance: self.fleet_distance(),
+            dynamics: self.kind.dynamics(plan),
+            extrapolating: self.latest.as_ref().and_then(|latest| latest.extrapolating),
+        }
+    }
+
+    fn fault_codes(&self, plan: &Plan) -> Vec<String> {
+        let series = self
+            .sensors
+            .series
+            .iter()
+            .enumerate()
+            .filter(|(source, _)| !plan.source(*source).counter);
+        let codes = series
+            .flat_map(|(source, series)| series.fault_codes().map(move |code| (source, code)));
+        codes
+            .map(|(source, code)| format!("{code:?} from {}", plan.describe(source)))
+            .collect()
+    }
+
+    /// The other reasons are in its state: that it waits for a source, or that one is stale.
+    fn not_learning(&self, plan: &Plan, now: Micros) -> Option<String> {
+        const FAULTS: u32 = 3;
+        if self.sensors.is_frozen {
+            return Some("it is frozen, until `angd resume`".into());
+        }
+        let (faults, latest) = &self.hindrance;
+        let target = &self.sensors.series[0];
+        let silent = target.cadence.latest().filter(|_| {
+            target.is_stale(now)
+                && !self.kind.needed(plan).contains(&0)
+                && !plan.model.task.is_watch()
+        });
+        let silent = silent.map(|last| {
+            format!(
+                "{} has given no label since {}",
+                self.to_blame(plan, 0).join(" and "),
+                timestamp(last)
+            )
+        });
+        let paused = plan.model.gate().filter(|_| !self.sensors.gate.is_open());
+        let paused = paused.map(|gate| format!("{} says that it is not running", gate.describe()));
+        paused
+            .or((*faults >= FAULTS).then(|| latest.clone()))
+            .or(silent)
+    }
+
+    pub fn look_back(&self, plan: &Plan, span: ChartSpan) -> Option<Chart> {
+        (!plan.model.task.is_text()).then(|| look_back(plan, &self.sensors, span))
+    }
+
+    pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
+        let (step, cadence) = (
+            self.kind.grain(plan).step(),
+            &self.sensors.series[0].cadence,
+        );
+        let step = step.filter(|step| !cadence.is_about_once_every(*step));
+        let mut detail = Detail {
+            status: self.status(plan, key, gateway),
+            chart: Chart {
+                past: self.sensors.scoreboard.points(),
+                mean_seconds: step.map(|step| step as f64 / SECOND as f64),
+            },
+            unusual: self.sensors.unusual.list(),
+            ahead: Vec::new(),
+            scores: self.score(plan).map_or(Vec::new(), |score| {
+                self.sensors.scoreboard.scores(score.guess)
+            }),
+            importance: Vec::new(),
+            themes: None,
+            watched: None,
+            latest: self.latest.clone(),
+        };
+        self.kind.describe(plan, &self.sensors, &mut detail);
+        if plan.model.target.angle.is_some() {
+            detail
+                .chart
+                .past
+                .iter_mut()
+                .chain(&mut detail.ahead)
+                .for_each(ChartPoint::put_on_circle);
+            for reading in &mut detail.unusual {
+                reading.value = direction(reading.value);
+            }
+        }
+        let is_good = detail
+            .status
+            .score
+            .is_some_and(|score| score.beats_baseline());
+        let shares = &mut detail.importance;
+        let total: f64 = shares.iter().map(|(_, share)| share).sum();
+        shares.retain(|_| total.is_normal() && detail.status.pass > 0 && is_good);
+        shares.iter_mut().for_each(|(_, share)| *share /= total);
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        detail
+    }
+}

@@ -1,0 +1,128 @@
+//! An instance as the sections of a checkpoint.
+
+use super::state::Instance;
+use crate::model::kind::Restored;
+use crate::model::plan::Plan;
+use crate::signal::{History, source_name};
+use crate::stored::{self, Bookkeeping, Mirror, Sections, Sources, Unfit, WaitingReadings};
+
+impl Instance {
+    /// Its sources are named as in `plan`.
+    pub fn store(&self, plan: &Plan) -> Vec<u8> {
+        let (sensors, mut sections) = (&self.sensors, Sections::default());
+        sections.put(&stored::Settings {
+            toml: plan.toml.clone(),
+        });
+        sections.put(&Bookkeeping {
+            readings: sensors.readings,
+            learned: sensors.learned,
+            predictions: self.predictions,
+            drops: self.drops.store(),
+            heard: self.heard,
+            suspect: self.suspect.store(),
+            payloads: self.payloads.clone(),
+            latest: self.latest.store(),
+            clocks: self.clocks.store(),
+            backlog: self.backlog.store(),
+            kinship: sensors.fleet.store(),
+            is_frozen: sensors.is_frozen,
+        });
+        sections.put(&Sources {
+            clock: sensors.clock.store(),
+            series: plan
+                .model
+                .sources()
+                .map(source_name)
+                .zip(sensors.series.store())
+                .collect(),
+            retired: sensors.retired.clone(),
+            indicators: sensors.indicators,
+            floor: sensors.floor.store(),
+            gate: sensors.gate.store(),
+        });
+        if !self.waiting.is_empty() {
+            sections.put(&WaitingReadings {
+                readings: self.waiting.store(),
+            });
+        }
+        sensors.history.put(&mut sections);
+        if let Some(former) = &self.former_inputs {
+            sections.put(former);
+        }
+        if let Some(fleet_model) = self.frozen_fleet_model(plan) {
+            sections.put(&stored::FrozenFleet {
+                sections: fleet_model,
+            });
+        }
+        sections.put(&sensors.scoreboard.store());
+        sections.put(&sensors.unusual.store());
+        self.kind.store(plan, &mut sections);
+        sections.to_bytes()
+    }
+
+    /// `plan` has the settings that the sections were stored with.
+    pub fn restore(plan: &Plan, sections: &Sections) -> Result<Self, Unfit> {
+        let mut this = Self::new(plan);
+        this.restore_bookkeeping(sections.get()?)
+            .ok_or_else(Unfit::section::<Bookkeeping>)?;
+        this.restore_sources(plan, sections.get()?)
+            .ok_or_else(Unfit::section::<Sources>)?;
+        if let Some(waiting) = sections.find()? {
+            this.restore_waiting(plan, waiting)
+                .ok_or_else(Unfit::section::<WaitingReadings>)?;
+        }
+        this.sensors.history = History::get(sections, this.kind.grain(plan))?;
+        (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
+        if let Some(stored::FrozenFleet { sections }) = sections.find()? {
+            this.sensors.fleet.fleet_model = Self::read_fleet_model(plan, &sections);
+        } else {
+            this.awaits_fleet_model = this.sensors.is_frozen;
+        }
+        this.sensors.unusual = sections
+            .find()?
+            .and_then(Mirror::restore)
+            .unwrap_or_default();
+        if this.kind.restore(plan, sections)? == Restored::WithoutLearner {
+            this.start_over(plan);
+        }
+        Ok(this)
+    }
+
+    fn restore_bookkeeping(&mut self, bookkeeping: Bookkeeping) -> Option<()> {
+        (self.sensors.readings, self.sensors.learned) = (bookkeeping.readings, bookkeeping.learned);
+        self.sensors.is_frozen = bookkeeping.is_frozen;
+        (self.predictions, self.heard, self.payloads) = (
+            bookkeeping.predictions,
+            bookkeeping.heard,
+            bookkeeping.payloads,
+        );
+        (self.drops, self.suspect, self.latest) =
+            Mirror::restore((bookkeeping.drops, bookkeeping.suspect, bookkeeping.latest))?;
+        (self.clocks, self.backlog, self.sensors.fleet) =
+            Mirror::restore((bookkeeping.clocks, bookkeeping.backlog, bookkeeping.kinship))?;
+        Some(())
+    }
+
+    fn restore_waiting(&mut self, plan: &Plan, waiting: WaitingReadings) -> Option<()> {
+        self.waiting = Mirror::restore(waiting.readings)?;
+        let fits = self.waiting.iter().all(|reading| {
+            let route = plan.routes.get(reading.arrived.route);
+            route.is_some_and(|route| route.sources.len() == reading.fields.len())
+        });
+        fits.then_some(())
+    }
+
+    fn restore_sources(&mut self, plan: &Plan, sources: Sources) -> Option<()> {
+        let (sensors, (names, series)): (_, (Vec<_>, Vec<_>)) =
+            (&mut self.sensors, sources.series.into_iter().unzip());
+        (sensors.retired, sensors.indicators) = (sources.retired, sources.indicators);
+        (sensors.clock, sensors.series, sensors.floor) =
+            Mirror::restore((sources.clock, series, sources.floor))?;
+        sensors.gate = Mirror::restore(sources.gate)?;
+        plan.model
+            .sources()
+            .map(source_name)
+            .eq(names)
+            .then_some(())
+    }
+}

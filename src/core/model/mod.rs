@@ -1,0 +1,40 @@
+//! Trusted values to samples to predictions. Each group below imports only from those above it.
+
+// What every kind of model takes and gives.
+mod alarm;
+mod drops;
+mod fleet_link;
+mod json;
+mod lookback;
+mod plan;
+mod prediction;
+mod scoreboard;
+mod sensors;
+mod status;
+mod tally;
+mod unusual;
+
+pub(crate) mod train;
+
+mod experts;
+
+mod kind;
+
+// One folder for each kind.
+mod estimate;
+mod forecast;
+pub mod themes;
+mod watch;
+
+mod instance;
+
+pub use alarm::*;
+pub use drops::{Drops, shown_example};
+pub use fleet_link::FleetModel;
+pub use instance::{Instance, RoutedMessage};
+pub use kind::Effects;
+pub(crate) use lookback::mean;
+pub use plan::{Plan, Route, no_field};
+pub use prediction::*;
+pub use status::*;
+pub use tally::{Guesser, Guesses, Scoring, Tally};

@@ -1,0 +1,110 @@
+//! What an instance publishes.
+
+pub use crate::stored::{
+    Answer, Class, Crossing, CurvePoint, Label, Numeric, Point, Prediction, ThemeWeights, Totals,
+};
+
+/// An angle from 0 up to 360.
+pub fn direction(angle: f64) -> f64 {
+    angle.rem_euclid(360.0) % 360.0
+}
+
+impl Point {
+    pub fn bare(value: f64) -> Self {
+        Self {
+            value,
+            bounds: None,
+        }
+    }
+
+    /// A point whose bounds lie `below` under the value and `above` over it.
+    pub fn within(value: f64, [below, above]: [f64; 2]) -> Self {
+        Self {
+            value,
+            bounds: Some([value - below, value + above]),
+        }
+    }
+
+    pub fn widths(self) -> Option<[f64; 2]> {
+        self.bounds
+            .map(|[lower, upper]| [self.value - lower, upper - self.value])
+    }
+
+    fn is_finite(self) -> bool {
+        self.value.is_finite() && self.bounds.iter().flatten().all(|bound| bound.is_finite())
+    }
+
+    /// As an angle from 0 up to 360, with bounds that lie around it by at most half a turn.
+    pub fn on_circle(self) -> Self {
+        let value = direction(self.value);
+        self.widths().map_or(Self::bare(value), |widths| {
+            Self::within(value, widths.map(|width| width.min(180.0)))
+        })
+    }
+
+    /// Applies `change` to the value and to both bounds.
+    pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self {
+            value: change(self.value),
+            bounds: self.bounds.map(|bounds| bounds.map(change)),
+        }
+    }
+}
+
+impl CurvePoint {
+    pub fn point(&self) -> Point {
+        Point {
+            value: self.value,
+            bounds: self.bounds,
+        }
+    }
+}
+
+impl Prediction {
+    /// Puts all that is published of an angle on the circle. An angle has no totals.
+    pub fn put_on_circle(&mut self) {
+        if let Answer::Number(number) = &mut self.answer {
+            let Numeric { value, bounds, .. } = *number;
+            Point {
+                value: number.value,
+                bounds: number.bounds,
+            } = Point { value, bounds }.on_circle();
+            for slot in &mut number.curve {
+                Point {
+                    value: slot.value,
+                    bounds: slot.bounds,
+                } = slot.point().on_circle();
+            }
+            (number.observed, number.totals) = (number.observed.map(direction), Totals::default());
+        }
+        if let Some(label) = &mut self.label {
+            (label.value, label.predicted) = (
+                direction(label.value),
+                label.predicted.map(Point::on_circle),
+            );
+        }
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.anomaly.is_none_or(f64::is_finite)
+            && match &self.answer {
+                Answer::Number(number) => {
+                    let Numeric {
+                        value,
+                        bounds,
+                        totals,
+                        ..
+                    } = *number;
+                    let mut points = number
+                        .curve
+                        .iter()
+                        .map(CurvePoint::point)
+                        .chain(totals.today)
+                        .chain(totals.tomorrow);
+                    Point { value, bounds }.is_finite() && points.all(Point::is_finite)
+                }
+                Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
+                Answer::Themes(themes) => themes.weights.iter().all(|weight| weight.is_finite()),
+            }
+    }
+}

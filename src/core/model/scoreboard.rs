@@ -1,0 +1,227 @@
+//! What was published beside what came true: the running score, and the page's charts.
+
+use std::collections::VecDeque;
+
+use super::plan::Plan;
+use super::prediction::Point;
+use super::status::{ChartPoint, Guess, Score};
+use super::tally::{Guesser, Guesses, Scoring, Tally};
+use crate::time::{Micros, timestamp};
+
+/// The memory of the running figures, in labels.
+const MEMORY: u64 = 1000;
+/// The labels that a score needs.
+const ENOUGH: u64 = 16;
+const CHART_POINTS: usize = 240;
+const CHART_SCORES: usize = 96;
+/// The chart of scores reaches back 256 labels for each of its points, at most.
+const MAX_STRIDE: u64 = 256;
+
+/// A label and what was predicted for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    pub time: Micros,
+    pub actual: f64,
+    /// With the simple guesses of that moment.
+    pub predicted: Option<(Point, Guesses)>,
+    pub anomaly: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scoreboard {
+    pub guesser: Guesser,
+    tally: Tally,
+    /// Each label, with the prediction and its bounds as offsets from it, so that 123,456,720 ± 3 keeps
+    /// its detail, and the anomaly score; NaN where unknown.
+    points: VecDeque<(Micros, f64, [f32; 4])>,
+    scores: VecDeque<(Micros, [f32; 3])>,
+    stride: u64,
+}
+
+crate::mirror!(Scoreboard {
+    guesser,
+    tally,
+    points,
+    scores,
+    stride
+});
+
+/// The shortest decimal that the `f32` stands for, so that 21.3 is not shown as 21.299999.
+fn known(value: f32) -> Option<f64> {
+    value
+        .is_finite()
+        .then(|| value.to_string().parse().ok())
+        .flatten()
+}
+
+fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
+    let [predicted, lower, upper, anomaly] = rest.map(known);
+    let [predicted, lower, upper] =
+        [predicted, lower, upper].map(|offset| offset.map(|offset| label + offset));
+    ChartPoint {
+        time: timestamp(time),
+        observed: label.is_finite().then_some(label),
+        predicted,
+        lower,
+        upper,
+        anomaly,
+    }
+}
+
+impl Scoreboard {
+    pub const FULL_BYTES: usize = 32 * CHART_POINTS + 24 * CHART_SCORES + 16 * 288;
+
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            guesser: Guesser::new(plan.model.task.clock_step(), plan.classes().len()),
+            tally: Tally::default(),
+            points: VecDeque::new(),
+            scores: VecDeque::new(),
+            stride: 0,
+        }
+    }
+
+    /// Keeps the chart of the labels, but not the score, which was that of another learner.
+    pub fn restart(&mut self, plan: &Plan) {
+        *self = Self {
+            points: std::mem::take(&mut self.points),
+            ..Self::new(plan)
+        };
+    }
+
+    /// Gives the label for `time` another value, or none. The score is then that of the chart's labels.
+    pub fn amend(&mut self, time: Micros, label: Option<f64>, plan: &Plan) {
+        let Some(place) = self.points.iter().rposition(|(at, ..)| *at == time) else {
+            return;
+        };
+        let points = std::mem::replace(self, Self::new(plan)).points;
+        let mut last = None;
+        for (index, stored) in points.iter().enumerate() {
+            let (time, mut point) = (stored.0, chart_point(stored));
+            if index == place {
+                (point.observed, point.anomaly) = (label, None);
+            }
+            let Some(actual) = point.observed else {
+                continue;
+            };
+            let guesses = self
+                .guesser
+                .guesses(time, last.replace(actual).unwrap_or(actual));
+            let bounds = point.lower.zip(point.upper).map(Into::into);
+            let predicted = point
+                .predicted
+                .map(|value| (Point { value, bounds }, guesses));
+            self.record(
+                Outcome {
+                    time,
+                    actual,
+                    predicted,
+                    anomaly: point.anomaly,
+                },
+                plan,
+            );
+        }
+    }
+
+    pub fn record(&mut self, outcome: Outcome, plan: &Plan) {
+        let Outcome {
+            time,
+            actual,
+            predicted,
+            anomaly,
+        } = outcome;
+        let [lower, upper] = predicted
+            .and_then(|(point, _)| point.bounds)
+            .unwrap_or([f64::NAN; 2]);
+        if self.points.len() >= CHART_POINTS {
+            self.points.pop_front();
+        }
+        let value = predicted.map_or(f64::NAN, |(point, _)| point.value);
+        let [value, lower, upper] = [value, lower, upper].map(|value| value - actual);
+        let rest = [value, lower, upper, anomaly.unwrap_or(f64::NAN)];
+        self.points
+            .push_back((time, actual, rest.map(|v| v as f32)));
+        self.guesser.learn(time, actual);
+        let Some(predicted) = predicted else { return };
+        let task = &plan.model.task;
+        let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
+        self.count((time, actual), predicted, classes, horizon);
+    }
+
+    /// Scores a guess that can only be right or wrong, beside the baseline's.
+    pub fn record_guess(&mut self, time: Micros, is_right: bool, baseline_is_right: bool) {
+        let predicted = Point::bare(f64::from(is_right));
+        let guesses = [f64::from(baseline_is_right); 3];
+        self.count((time, f64::from(true)), (predicted, guesses), true, 1);
+    }
+
+    fn count(
+        &mut self,
+        (time, actual): (Micros, f64),
+        predicted: (Point, Guesses),
+        classes: bool,
+        horizon: u64,
+    ) {
+        self.tally.add(
+            actual,
+            predicted,
+            Scoring {
+                classes,
+                horizon,
+                memory: Some(MEMORY),
+            },
+        );
+        if let Some(score) = self
+            .tally
+            .count
+            .is_multiple_of(self.stride.max(1))
+            .then(|| self.score(classes))
+            .flatten()
+        {
+            self.chart(time, score);
+        }
+    }
+
+    fn chart(&mut self, time: Micros, score: Score) {
+        if self.scores.len() >= CHART_SCORES && self.stride < MAX_STRIDE {
+            self.scores = self.scores.iter().copied().step_by(2).collect();
+            self.stride = 2 * self.stride.max(1);
+        } else if self.scores.len() >= CHART_SCORES {
+            self.scores.pop_front();
+        }
+        self.scores.push_back((
+            time,
+            [
+                score.error,
+                score.baseline,
+                score.coverage.unwrap_or(f64::NAN),
+            ]
+            .map(|v| v as f32),
+        ));
+    }
+
+    pub fn score(&self, classes: bool) -> Option<Score> {
+        (self.tally.count >= ENOUGH).then(|| self.tally.score(classes, ENOUGH))
+    }
+
+    pub fn points(&self) -> Vec<ChartPoint> {
+        self.points.iter().map(chart_point).collect()
+    }
+
+    /// The chart of scores. Each names `guess` as its baseline, though an earlier one may have had another.
+    pub fn scores(&self, guess: Guess) -> Vec<(jiff::Timestamp, Score)> {
+        let score = |(time, values): &(Micros, [f32; 3])| {
+            let [error, baseline, coverage] = values.map(known);
+            Some((
+                timestamp(*time),
+                Score {
+                    error: error?,
+                    baseline: baseline?,
+                    guess,
+                    coverage,
+                },
+            ))
+        };
+        self.scores.iter().filter_map(score).collect()
+    }
+}

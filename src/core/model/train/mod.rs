@@ -1,0 +1,11 @@
+//! The window, the passes, the scales and the mini-batches around one network.
+
+mod fit;
+mod learner;
+mod pass;
+mod scales;
+mod window;
+
+pub use learner::{FeatureRow, Learner};
+pub use scales::Scale;
+pub use window::Window;

@@ -1,0 +1,422 @@
+//! What is kept, for how long, and how it follows an edit of the model.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::former::FormerTables;
+use super::freezes::Freezes;
+use super::lines::{self, Lines};
+use super::resample::{Column, Mean, resample};
+use super::table::{BLOCK, Cell, Table};
+use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, end_of_step};
+
+/// The most rows for parts of steps: a week of five-minute parts, for a step of an hour.
+const PARTS: usize = 2048;
+/// The most hourly rows: eight weeks, also just after the oldest block has gone.
+const HOURS: usize = 8 * 7 * 24 + BLOCK;
+
+/// What a model learns from, one at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Granularity {
+    /// A label with its inputs.
+    Samples,
+    /// Each reading of a forecast's target.
+    Readings,
+    /// Steps of the clock, of this length.
+    Steps(Micros),
+    Lines,
+}
+
+impl Granularity {
+    pub fn step(self) -> Option<Micros> {
+        match self {
+            Self::Steps(step) => Some(step),
+            _ => None,
+        }
+    }
+
+    /// The width of the parts that a step is also kept in, so that the step can be made shorter.
+    pub fn part(self) -> Option<Micros> {
+        /// The most parts in a step of up to six hours.
+        const MOST: Micros = 12;
+        let step = self.step()?;
+        let round = [
+            100 * MILLISECOND,
+            SECOND,
+            5 * SECOND,
+            10 * SECOND,
+            MINUTE,
+            5 * MINUTE,
+            10 * MINUTE,
+            15 * MINUTE,
+            30 * MINUTE,
+        ];
+        let fine = round.into_iter().find(|part| step / part <= MOST);
+        let part = fine.or((step <= 2 * DAY).then_some(HOUR))?;
+        (part < step && step % part == 0).then_some(part)
+    }
+
+    /// Whether its rows are too short to reach back eight weeks.
+    fn needs_hours(self) -> bool {
+        self == Self::Readings || self.step().is_some_and(|step| step < HOUR)
+    }
+}
+
+/// Column 0 is the target's, and the inputs' follow.
+#[derive(Clone, Debug)]
+pub struct History {
+    /// What the model has learned from.
+    pub(super) rows: Table,
+    pub(super) parts: Option<Table>,
+    /// Hourly means, and that of the hour which is still open.
+    pub(super) hours: Option<(Table, Mean)>,
+    pub(super) lines: Lines,
+    /// While the model retrains: the next row for it.
+    pub(super) replay: Option<u64>,
+    pub(super) former: FormerTables,
+    /// What came while the model was frozen, in the same grain and columns.
+    pub(super) frozen: Option<Box<Self>>,
+    pub freezes: Freezes,
+}
+crate::mirror!(History {
+    rows,
+    parts,
+    hours,
+    lines,
+    replay
+} skip { former, frozen, freezes });
+
+impl History {
+    /// The most rows that it holds.
+    pub const ROWS: usize = 4096;
+
+    pub fn new(grain: Granularity) -> Self {
+        Self {
+            rows: Table::new(grain.step().unwrap_or(0)),
+            parts: grain.part().map(Table::new),
+            hours: grain
+                .needs_hours()
+                .then(|| (Table::new(HOUR), Mean::default())),
+            lines: Lines::default(),
+            replay: None,
+            former: FormerTables::default(),
+            frozen: None,
+            freezes: Freezes::default(),
+        }
+    }
+
+    /// The memory that a history grows to.
+    pub fn full_bytes(grain: Granularity, columns: usize) -> usize {
+        let parts = grain.part().map_or(0, |_| PARTS);
+        let hours = if grain.needs_hours() { HOURS } else { 0 };
+        match grain {
+            Granularity::Lines => lines::MAX_BYTES,
+            _ => Table::bytes(Self::ROWS + parts + hours, columns),
+        }
+    }
+
+    /// The memory that it takes beyond that: for former inputs and steps, and for frozen readings.
+    pub fn extra_bytes(&self, grain: Granularity, columns: usize) -> usize {
+        let full = |columns| Self::full_bytes(grain, columns);
+        let former = self.former.tables.iter();
+        let former = former.map(|table| Table::bytes(table.rows().count(), table.columns()));
+        let frozen = self.frozen.as_ref();
+        let frozen = frozen.map(|frozen| full(columns) + frozen.extra_bytes(grain, columns));
+        let inputs = Some(self.rows.columns()).filter(|all| *all > columns);
+        let inputs = inputs.map(|all| full(all) - full(columns));
+        former.chain(frozen).chain(inputs).sum()
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        let hours = self.hours.as_ref().map(|(hours, _)| hours);
+        [hours, Some(&self.rows), self.parts.as_ref()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Whether a history that was read from disk is whole, and has this grain.
+    pub fn fits(&self, grain: Granularity) -> bool {
+        let width = |table: &Table| table.width;
+        self.tables()
+            .chain(&self.former.tables)
+            .all(Table::is_whole)
+            && self.frozen.iter().all(|frozen| frozen.fits(grain))
+            && self
+                .tables()
+                .map(width)
+                .eq(Self::new(grain).tables().map(width))
+    }
+
+    pub fn record(&mut self, time: Micros, cells: &[Cell]) {
+        self.rows.push(time, cells, Self::ROWS);
+        self.expire_frozen();
+        if let Some((hours, open)) = &mut self.hours {
+            let end = end_of_step(time, HOUR);
+            let before = std::mem::replace(&mut open.end, end);
+            if let Some(means) = (before != end).then(|| open.take()).flatten() {
+                hours.push(before, &means, HOURS);
+            }
+            open.add(cells.iter().copied());
+        }
+    }
+
+    pub fn record_part(&mut self, end: Micros, cells: &[Cell]) {
+        if let Some(parts) = &mut self.parts {
+            parts.push(end, cells, PARTS);
+        }
+    }
+
+    pub fn record_line(&mut self, time: Micros, line: String) {
+        self.lines.push(time, line);
+        self.expire_frozen();
+    }
+
+    /// Frozen readings go once the history is full, and all of it is later than they are.
+    fn expire_frozen(&mut self) {
+        let time = |history: &Self, row: u64| match history.lines.rows().is_empty() {
+            true => history.time(row),
+            false => history.line(row).0,
+        };
+        let is_over = |frozen: &Self| {
+            let first = self.rows().next().filter(|row| *row > 0);
+            let last = frozen.rows().next_back();
+            first.map(|row| time(self, row)) > last.map(|row| time(frozen, row))
+        };
+        if self.frozen.as_deref().is_some_and(is_over) {
+            self.frozen = None;
+        }
+    }
+
+    /// The numbers of the rows, or of the lines, that it holds.
+    pub fn rows(&self) -> Range<u64> {
+        Some(self.lines.rows())
+            .filter(|lines| !lines.is_empty())
+            .unwrap_or(self.rows.rows())
+    }
+
+    pub fn time(&self, row: u64) -> Micros {
+        self.rows.time(row)
+    }
+
+    pub fn cell(&self, row: u64, column: usize) -> Cell {
+        self.rows.cell(row, column)
+    }
+
+    /// Corrects a value in a row.
+    pub fn set(&mut self, row: u64, column: usize, cell: Cell) {
+        self.rows.set(row, column, cell);
+    }
+
+    /// The rows that have a label, each with its time and that label.
+    pub fn labels(&self) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
+        self.rows
+            .rows()
+            .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
+    }
+
+    /// Those labels that can be learned with the first `columns`: none of their cells is unfit.
+    pub fn samples(&self, columns: usize) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
+        self.labels()
+            .filter(move |(row, ..)| !(1..columns).any(|column| self.cell(*row, column).is_unfit()))
+    }
+
+    pub fn line(&self, row: u64) -> (Micros, &str) {
+        self.lines.get(row)
+    }
+
+    /// The time of the latest row.
+    pub fn latest(&self) -> Option<Micros> {
+        self.rows.rows().next_back().map(|row| self.time(row))
+    }
+
+    /// The rows up to `end`, in the order of their times. Of several for one time, which a wrong clock
+    /// leaves, it takes the one from the longest run of steps without a break.
+    pub fn rows_by_time(&self, end: Micros) -> Vec<u64> {
+        let rows: Vec<u64> = self.rows.rows().collect();
+        let runs = rows.chunk_by(|a, b| self.time(*a) + self.rows.width == self.time(*b));
+        let with_length = |run: &'_ [u64]| {
+            Vec::from_iter(
+                run.iter()
+                    .map(|row| (self.time(*row), Reverse(run.len()), *row)),
+            )
+        };
+        let mut rows: Vec<_> = runs
+            .flat_map(with_length)
+            .filter(|(time, ..)| *time <= end)
+            .collect();
+        rows.sort();
+        rows.dedup_by_key(|(time, ..)| *time);
+        rows.into_iter().map(|(.., row)| row).collect()
+    }
+
+    /// The target's hourly means from before the first row, each with the end of its hour.
+    pub fn earlier_hours(&self) -> impl Iterator<Item = (Micros, f64)> {
+        let first = self
+            .rows
+            .rows()
+            .next()
+            .map_or(Micros::MAX, |row| self.time(row));
+        let hours = self.hours.iter().flat_map(|(hours, _)| {
+            hours
+                .rows()
+                .filter_map(|row| Some((hours.time(row), hours.cell(row, 0).known()?)))
+        });
+        hours.take_while(move |(end, _)| *end <= first)
+    }
+
+    pub fn has_values(&self, column: usize) -> bool {
+        let has_values = |table: &Table| {
+            table
+                .rows()
+                .map(|row| table.cell(row, column))
+                .any(|cell| cell.known().is_some() || cell.is_unfit())
+        };
+        self.tables().chain(&self.former.tables).any(has_values)
+            || self.frozen.iter().any(|frozen| frozen.has_values(column))
+    }
+
+    /// Makes every row one that is still to be learned.
+    pub fn start_replay(&mut self) {
+        self.replay = Some(self.rows().start).filter(|_| !self.rows().is_empty());
+    }
+
+    /// Leaves the rows from the next one on to a replay.
+    pub fn defer(&mut self) {
+        self.replay = self.replay.or(Some(self.rows().end));
+    }
+
+    /// Takes the values from a source that `unreal` picks. Returns whether a row had one.
+    pub fn discard(&mut self, column: usize, unreal: impl Fn(f64) -> bool) -> bool {
+        let found = self.rows.discard(column, &unreal);
+        for table in self.parts.iter_mut().chain(&mut self.former.tables) {
+            table.discard(column, &unreal);
+        }
+        if let Some((hours, open)) = self.hours.as_mut().filter(|_| found) {
+            hours.discard(column, &unreal);
+            open.discard(column);
+        }
+        found
+    }
+
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
+        let hours = self.hours.as_mut().map(|(hours, _)| hours);
+        [hours, Some(&mut self.rows), self.parts.as_mut()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Takes a source's values from the rows that its readings between two times may have gone to.
+    /// Returns whether a row had one.
+    pub fn erase(&mut self, column: usize, [from, to]: [Micros; 2]) -> bool {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.erase(column, [from, to]);
+        }
+        let mut found = false;
+        for table in self.tables_mut() {
+            // A reading may stand for the step on either side of it.
+            let times = from - table.width * 3 / 4..=to.saturating_add(table.width);
+            for row in table.rows() {
+                if times.contains(&table.time(row)) && table.cell(row, column).known().is_some() {
+                    table.set(row, column, Cell::MISSING);
+                    found = true;
+                }
+            }
+        }
+        if let Some((_, open)) = self
+            .hours
+            .as_mut()
+            .filter(|(_, open)| open.end - HOUR <= to)
+        {
+            open.discard(column);
+        }
+        found
+    }
+
+    /// Adds to a meter's rates an `increase` that was read at `time`. A row that is a single reading gets
+    /// its `rate`. Returns whether there was a row for it.
+    pub fn add_use(&mut self, column: usize, time: Micros, increase: f64, rate: f64) -> bool {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.add_use(column, time, increase, rate);
+        }
+        let mut found = false;
+        for table in self.tables_mut() {
+            let width = table.width;
+            let has_time = |row: &u64| (time..time + width.max(1)).contains(&table.time(*row));
+            let Some(row) = table.rows().rfind(has_time) else {
+                continue;
+            };
+            if let Some(known) = table.cell(row, column).known() {
+                let with_use = || known + increase * HOUR as f64 / width as f64;
+                table.set(
+                    row,
+                    column,
+                    Cell::number(if width > 0 { with_use() } else { rate }),
+                );
+                found = true;
+            }
+        }
+        found
+    }
+
+    pub fn stop_replay(&mut self) {
+        self.replay = None;
+    }
+
+    /// Whether the history is being replayed. Meanwhile new samples only go into the history, where the
+    /// replay will reach them.
+    pub fn is_replaying(&self) -> bool {
+        self.replay.is_some()
+    }
+
+    pub fn next_replayed(&mut self) -> Option<u64> {
+        let rows = self.rows();
+        let row = Some(self.replay.take()?.max(rows.start)).filter(|row| *row < rows.end)?;
+        self.replay = Some(row + 1).filter(|next| *next < rows.end);
+        Some(row)
+    }
+
+    /// Takes another grain and other columns. Each of those is given as the column that it was
+    /// before, if any, and the time between its source's reports, if that is regular.
+    pub fn rearrange(&mut self, grain: Granularity, columns: &[(Option<usize>, Option<Micros>)]) {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.rearrange(grain, columns);
+        }
+        let column = |&(from, interval)| Column { from, interval };
+        let columns: Vec<Column> = columns.iter().map(column).collect();
+        let table = |(width, capacity): (Micros, usize)| {
+            let mut tables = vec![&self.rows];
+            if width > 0 {
+                let is_known =
+                    self.former.has(width) || self.tables().any(|own| own.width == width);
+                tables = match is_known {
+                    true => Vec::new(),
+                    false => self.former.finer_than(width),
+                };
+                // Parts are only for a step that the rows are too long for.
+                let finer = self.tables().filter(|table| table.width <= width);
+                tables.extend(
+                    finer.filter(|table| table.width >= self.rows.width || self.rows.width > width),
+                );
+            }
+            let table = resample(&tables, &columns, width, capacity);
+            self.former.before(table, &columns, capacity)
+        };
+        let rows = (grain.step().unwrap_or(0), Self::ROWS);
+        let parts = grain.part().map(|part| (part, PARTS));
+        let hours = grain.needs_hours().then_some((HOUR, HOURS));
+        let holds = |old: &Table| {
+            let mut new = [Some(rows), parts, hours].into_iter().flatten();
+            new.any(|(width, capacity)| width == old.width && old.rows().count() <= capacity)
+        };
+        *self = Self {
+            rows: table(rows),
+            parts: parts.map(table),
+            hours: hours.map(|hours| (table(hours), Mean::default())),
+            former: self.former.with(self.tables(), &columns, Self::ROWS, holds),
+            replay: None,
+            lines: std::mem::take(&mut self.lines),
+            frozen: self.frozen.take(),
+            freezes: std::mem::take(&mut self.freezes),
+        };
+    }
+}

@@ -1,0 +1,356 @@
+//! The one place that decides whether a value is real.
+//!
+//! Size alone cannot tell: a kettle is a thousand times its standby load. But a fault code repeats
+//! exactly, while a real load differs from reading to reading. So a value far outside all that the
+//! source has given is doubted until others like it have come, or until it has shown itself to be a
+//! state that the signal rests in. Every measure here is a ratio of the source's own values.
+
+use super::codes::{is_code, unit_as_short_code};
+use crate::time::{DAY, MINUTE, Micros};
+
+/// No sensor means a value beyond this, and its square must still fit the mathematics.
+const ABSURD: f64 = 1e20;
+/// A value is far when it is 1.5 times the range's width outside it.
+const FAR: f64 = 1.5;
+/// Far values are real once 3 different ones have come, at distances within a factor `ALIKE` of each other.
+const WITNESSES: usize = 3;
+const ALIKE: f64 = 4.0;
+/// A value that is repeated 12 times in a row is a state, and no glitch.
+const LASTING: u32 = 12;
+/// For a slow sensor, a value is a state if it holds for 30 minutes on `WITNESSES` occasions.
+const LASTING_TIME: Micros = 30 * MINUTE;
+/// A load on a timer starts within this time of when it did the day before.
+const PUNCTUAL: Micros = 15 * MINUTE;
+/// A state within 1.5 times the signal's size is believed the first time.
+const MODEST: f64 = 1.5;
+/// Nothing can tell whether the first values are real. They are judged after 32 readings, once `VARIED`
+/// different values have come. Until then the source may be a switch with a few positions.
+const YOUTH: u64 = 32;
+const VARIED: usize = 8;
+/// The range covers the current spell and the one before. A spell lasts at least 4,096 values and at least 45
+/// days.
+const SPELL: (u64, Micros) = (4096, 45 * DAY);
+const MAX_DOUBTS: usize = 8;
+
+pub fn is_sane(value: f64) -> bool {
+    value.abs() < ABSURD
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Trusted,
+    Doubted,
+    /// Doubted, and this very value has come before.
+    FaultCode,
+}
+
+#[derive(Clone, Debug)]
+struct Doubt {
+    value: f64,
+    readings: u32,
+    /// How often it has come after another value.
+    episodes: u32,
+    /// How often it has then lasted.
+    stays: u32,
+    /// When it last came after another value, and whether that has been counted as a stay.
+    began: Option<Micros>,
+    has_stayed: bool,
+    /// On how many days in a row it has come at the same time as the day before.
+    days: u32,
+}
+crate::mirror!(Doubt {
+    value,
+    readings,
+    episodes,
+    stays,
+    began,
+    has_stayed,
+    days
+});
+
+impl Doubt {
+    fn begin_episode(&mut self, time: Micros) {
+        let is_daily = |before: Micros| (time - before - DAY).abs() <= PUNCTUAL;
+        let is_daily = self.began.replace(time).is_some_and(is_daily);
+        self.days = if is_daily {
+            self.days.saturating_add(1)
+        } else {
+            0
+        };
+        (self.episodes, self.has_stayed) = (self.episodes.saturating_add(1), false);
+    }
+
+    fn has_held(&self, now: Micros) -> bool {
+        self.began.is_some_and(|began| now - began >= LASTING_TIME)
+    }
+
+    fn count_stay(&mut self) {
+        let is_new = !std::mem::replace(&mut self.has_stayed, true);
+        self.stays = self.stays.saturating_add(u32::from(is_new));
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Judge {
+    /// The lowest and highest trusted value in this spell and in the one before.
+    ranges: [Option<[f64; 2]>; 2],
+    /// Trusted values so far, and how many of them widened the range.
+    count: u64,
+    records: u32,
+    /// The count and the time at which this spell began.
+    spell: (u64, Micros),
+    /// Until the first values are judged: each different one, with its count.
+    firsts: Vec<(f64, u32)>,
+    /// The value of `count` when the first values were judged.
+    of_age: Option<u64>,
+    /// The doubted values, the latest last.
+    doubts: Vec<Doubt>,
+    /// Values doubted in a row, and how many of the latest of them were the same.
+    run: (u32, u32),
+    /// Whether a trusted value has been other than a whole number.
+    has_fractions: bool,
+}
+crate::mirror!(Judge {
+    ranges,
+    count,
+    records,
+    spell,
+    firsts,
+    of_age,
+    doubts,
+    run,
+    has_fractions
+});
+
+impl Judge {
+    fn range(&self) -> Option<[f64; 2]> {
+        let ranges = self.ranges.iter().flatten().copied();
+        ranges.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+
+    /// How far a value is above the range, or if negative below it.
+    fn distance(&self, value: f64) -> f64 {
+        self.range()
+            .map_or(0.0, |[low, high]| value - value.max(low).min(high))
+    }
+
+    pub fn magnitude(&self) -> f64 {
+        self.range()
+            .map_or(0.0, |[low, high]| high.abs().max(low.abs()))
+    }
+
+    /// Whether it has seen nothing but zeros, beside which no value is large or small.
+    pub fn knows_only_zero(&self) -> bool {
+        self.range() == Some([0.0; 2])
+    }
+
+    pub fn is_far(&self, value: f64) -> bool {
+        /// A young range is narrow by chance. This widens it, by an amount that is gone after a few hundred
+        /// values.
+        const INEXPERIENCE: f64 = 1000.0;
+        let Some([low, high]) = self
+            .range()
+            .filter(|_| self.distance(value) != 0.0 && is_sane(value))
+        else {
+            return !is_sane(value);
+        };
+        // The width of a signal that has hardly moved says little, so its size stands in.
+        let width = (high - low).max(self.magnitude() / f64::from(self.records.clamp(1, 64)));
+        width > 0.0
+            && self.distance(value).abs()
+                > width * (FAR + INEXPERIENCE / (self.count as f64).powi(2))
+    }
+
+    pub fn judge(&mut self, time: Micros, value: f64) -> Verdict {
+        self.count_held_load(time);
+        if !self.is_far(value) {
+            self.believe(time, value);
+            return Verdict::Trusted;
+        }
+        let again = self.doubt(time, value);
+        if is_sane(value) && self.is_borne_out(value) {
+            self.believe(time, value);
+            return Verdict::Trusted;
+        }
+        if again {
+            Verdict::FaultCode
+        } else {
+            Verdict::Doubted
+        }
+    }
+
+    /// Whether a far value may be a load that is on. One nearer to zero may be a sensor that drops out.
+    fn is_load(&self, value: f64) -> bool {
+        value.abs() > self.magnitude()
+    }
+
+    /// A load holds until the next reading, since a plug may report only when it switches, or once an hour.
+    fn count_held_load(&mut self, now: Micros) {
+        let held = self.doubts.last().filter(|_| self.run.0 > 0);
+        if held.is_some_and(|doubt| doubt.has_held(now) && self.is_load(doubt.value))
+            && let Some(doubt) = self.doubts.last_mut()
+        {
+            doubt.count_stay();
+        }
+    }
+
+    /// Returns whether this very value was doubted before.
+    fn doubt(&mut self, time: Micros, value: f64) -> bool {
+        let known = self.doubts.iter().position(|doubt| doubt.value == value);
+        let goes_on = self.run.0 > 0 && known == self.doubts.len().checked_sub(1);
+        self.run = (
+            self.run.0.saturating_add(1),
+            if goes_on {
+                self.run.1.saturating_add(1)
+            } else {
+                1
+            },
+        );
+        let mut doubt = known.map_or(
+            Doubt {
+                value,
+                readings: 0,
+                episodes: 0,
+                stays: 0,
+                began: None,
+                has_stayed: false,
+                days: 0,
+            },
+            |known| self.doubts.remove(known),
+        );
+        doubt.readings = doubt.readings.saturating_add(1);
+        if !goes_on {
+            doubt.begin_episode(time);
+        }
+        if self.run.1 == LASTING || self.run.1 as usize >= WITNESSES && doubt.has_held(time) {
+            doubt.count_stay();
+        }
+        if self.doubts.len() >= MAX_DOUBTS {
+            let stray = self.doubts.iter().position(|doubt| doubt.readings == 1);
+            self.doubts.remove(stray.unwrap_or(0));
+        }
+        self.doubts.push(doubt);
+        known.is_some()
+    }
+
+    /// 850 may be a thermometer's 85 in tenths of a degree, or a heater's watts. It is a code if the trusted
+    /// values could be that thermometer's: they vary, reach a whole degree, and have no fractions of a tenth.
+    fn is_spelt_like_a_code(&self, value: f64) -> bool {
+        let is_switch = self.of_age.is_none() && self.count >= YOUTH;
+        let fits = |unit: f64| {
+            !is_switch && self.magnitude() >= unit && (unit <= 1.0 || !self.has_fractions)
+        };
+        is_code(value) || unit_as_short_code(value).is_some_and(fits)
+    }
+
+    /// Whether a value that repeats exactly could be a state of the signal.
+    fn could_be_state(&self, value: f64) -> bool {
+        let new_sign = self
+            .range()
+            .is_some_and(|[low, high]| value < 0.0 && low >= 0.0 || value > 0.0 && high < 0.0);
+        let reverses = self.of_age.is_none() && value.abs() <= MODEST * self.magnitude();
+        !self.is_spelt_like_a_code(value) && (!new_sign || reverses)
+    }
+
+    /// Whether the value that was just doubted has now proved to be real.
+    fn is_borne_out(&self, value: f64) -> bool {
+        let Some(doubt) = self
+            .doubts
+            .last()
+            .filter(|_| !self.is_spelt_like_a_code(value))
+        else {
+            return false;
+        };
+        let distance = self.distance(value);
+        let alike = |other: &&Doubt| {
+            (1.0 / ALIKE..=ALIKE).contains(&(self.distance(other.value) / distance))
+                && !self.is_spelt_like_a_code(other.value)
+        };
+        let differ = self
+            .doubts
+            .iter()
+            .rev()
+            .take(WITNESSES)
+            .all(|doubt| doubt.readings == 1);
+        if self.doubts.iter().filter(alike).count() >= WITNESSES || differ && self.run.0 >= LASTING
+        {
+            return true;
+        }
+        // A switch repeats all of its values. So do a load that is off, and one that is rated.
+        let is_switch = self.of_age.is_none();
+        let is_modest = distance.abs() <= MODEST * self.magnitude();
+        let lasts = self.run.1 >= LASTING && (is_switch || is_modest);
+        let occasions = if is_switch {
+            doubt.episodes
+        } else {
+            doubt.stays
+        };
+        let is_on_timer = doubt.days as usize >= WITNESSES && self.is_load(value);
+        (lasts || occasions as usize >= WITNESSES || is_on_timer) && self.could_be_state(value)
+    }
+
+    pub fn believe(&mut self, time: Micros, value: f64) {
+        let (count, began) = self.spell;
+        if self.count == 0
+            || self.count.saturating_sub(count) >= SPELL.0 && time.abs_diff(began) >= SPELL.1 as u64
+        {
+            (self.ranges, self.spell) = ([None, self.ranges[0]], (self.count, time));
+            self.doubts.retain(|doubt| doubt.readings > 1);
+        }
+        self.records = self
+            .records
+            .saturating_add(u32::from(self.count == 0 || self.distance(value) != 0.0));
+        self.widen(value);
+        self.has_fractions |= value.fract() != 0.0;
+        (self.count, self.run) = (self.count.saturating_add(1), (0, 0));
+        if self.of_age.is_none() {
+            match self.firsts.iter_mut().find(|(known, _)| *known == value) {
+                Some((_, count)) => *count = count.saturating_add(1),
+                None => self.firsts.push((value, 1)),
+            }
+            if self.count >= YOUTH && self.firsts.len() >= VARIED {
+                self.judge_firsts();
+            }
+        }
+    }
+
+    fn widen(&mut self, value: f64) {
+        self.ranges[0] = Some(
+            self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
+        );
+    }
+
+    /// Forgets that it has trusted any value above `ceiling`.
+    pub fn lower_to(&mut self, ceiling: f64) {
+        let ends = self.ranges.iter_mut().flatten().flatten();
+        ends.for_each(|end| *end = end.min(ceiling));
+    }
+
+    /// Judges the extremes by the rest, from the inside out, as if they had come last.
+    fn judge_firsts(&mut self) {
+        let mut firsts = std::mem::take(&mut self.firsts);
+        firsts.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (lows, highs) = (WITNESSES - 1, firsts.len() - WITNESSES);
+        (self.ranges, self.of_age) = (
+            [Some([firsts[lows].0, firsts[highs].0]), None],
+            Some(self.count),
+        );
+        for &(value, readings) in firsts[..lows].iter().rev().chain(&firsts[highs + 1..]) {
+            if !self.is_far(value) || readings >= LASTING && self.could_be_state(value) {
+                self.widen(value);
+            }
+        }
+    }
+
+    /// Whether the first values were judged when the latest value came.
+    pub fn has_just_come_of_age(&self) -> bool {
+        self.of_age == Some(self.count)
+    }
+
+    pub fn fault_codes(&self) -> impl Iterator<Item = f64> {
+        let repeated = self.doubts.iter().filter(|doubt| doubt.readings > 1);
+        repeated
+            .map(|doubt| doubt.value)
+            .filter(|value| value.is_finite() && self.is_far(*value))
+    }
+}

@@ -1,0 +1,17 @@
+//! The status page, its API, the metrics and the health check.
+
+pub mod api;
+mod backend;
+mod files;
+mod guard;
+mod health;
+mod listener;
+mod metrics;
+mod question;
+mod server;
+pub mod wording;
+
+pub use backend::{Backend, Query};
+pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
+pub use question::{EngineAnswer, Question, Up};
+pub use server::serve;
