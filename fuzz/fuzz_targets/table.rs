@@ -1,7 +1,7 @@
 //! Any bytes as a table, with its first columns as the time.
 #![no_main]
 
-use angd_core::decode::table::{Hints, TimeSurvey, TableReader};
+use angd_core::decode::table::{Hints, TableReader, TimeSurvey};
 use angd_core::decode::{DateOrder, ParsedNumber};
 use jiff::tz::TimeZone;
 

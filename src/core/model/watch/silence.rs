@@ -39,9 +39,14 @@ crate::mirror!(Silence {
 impl Silence {
     /// Takes a value, which goes `stale` after a time that is either given or follows from its cadence.
     ///
-    /// Returns how much of the time since the last value is unknown: angd was away, the source was
-    /// silent, or a clock jumped. After a jump back, that is negative.
-    pub fn hear(&mut self, time: Micros, stale: Result<Micros, Micros>) -> Micros {
+    /// Returns how much of the time since the last value came before angd was `listening`, as after an
+    /// outage or a jump of a clock. After a jump back, that is negative.
+    pub fn hear(
+        &mut self,
+        time: Micros,
+        listening: Micros,
+        stale: Result<Micros, Micros>,
+    ) -> Micros {
         if self.values == 0 {
             (self.first, self.heard, self.from) = (time, time, time);
         }
@@ -49,7 +54,7 @@ impl Silence {
             self.gaps = [0, self.gaps[0]];
         }
         let gap = time - self.from;
-        let unknown = time - self.heard - gap.clamp(0, self.limit.max(0));
+        let unknown = self.from.max(listening).min(time) - self.heard;
         self.first += unknown.min(0);
         if !self.is_found || HABIT.contains(&gap) && self.heard - self.first < YOUTH {
             self.gaps[0] = self.gaps[0].max(gap);

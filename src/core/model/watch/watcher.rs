@@ -129,6 +129,7 @@ impl Watcher {
                     value,
                     is_trusted,
                 },
+                reading.listening,
             );
         }
         self.publish(cx, reading.time);
@@ -193,7 +194,7 @@ impl Watcher {
         }
     }
 
-    fn judge(&mut self, cx: &mut KindContext, source: usize, value: Value) {
+    fn judge(&mut self, cx: &mut KindContext, source: usize, value: Value, listening: Micros) {
         let (plan, leniency) = (cx.plan, self.leniency(cx.plan));
         let watched_source = &mut self.posts[source];
         let stale = plan
@@ -202,7 +203,7 @@ impl Watcher {
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
         watched_source
             .sentry
-            .skip(watched_source.silence.hear(value.time, stale));
+            .skip(watched_source.silence.hear(value.time, listening, stale));
         let change = watched_source.sentry.take(
             value,
             leniency,

@@ -185,3 +185,20 @@ fn a_fleet_is_not_taught_what_its_frozen_instances_see() {
     let error = daily_error(&hours(&mut rig, &["d/new"], 1.0, 12));
     assert!(error < 1.5, "{error}");
 }
+
+#[test]
+fn a_meters_misreading_is_taken_out_of_the_frozen_readings_too() {
+    let mut rig = Rig::new("topic = 't'\ncounter = true\nhorizon = '1h'\nstep = '1h'");
+    let (mut random, mut total) = (Random::new(1), 100.0);
+    for turn in 0..1000 {
+        if turn == 800 {
+            rig.tell(InstanceCommand::Freeze, "");
+        }
+        total += 0.05 + 0.1 * random.uniform();
+        let misreading = if (900..915).contains(&turn) { 0.8 } else { 0.0 };
+        rig.report("t", total + misreading, STEP);
+    }
+    let rows = rig.engine.export("m", "").unwrap();
+    let rates = rows.iter().filter_map(|row| row[1].parse::<f64>().ok());
+    assert!(rows.len() > 160 && rates.fold(0.0, f64::max) < 1.0);
+}
