@@ -146,14 +146,12 @@ pub fn boundaries(study: &Study, path: &Path) -> Result<()> {
             }))?;
         }
         chart.draw_series((0..SAMPLES).map(|i| {
-            let (x, colour) = (
-                data.test.row(i),
-                if data.test.y[i] == 1.0 {
-                    COLOURS[2]
-                } else {
-                    COLOURS[6]
-                },
-            );
+            let x = data.test.row(i);
+            let colour = if data.test.y[i] == 1.0 {
+                COLOURS[2]
+            } else {
+                COLOURS[6]
+            };
             Circle::new((x[0], x[1]), 2, colour.filled())
         }))?;
     }

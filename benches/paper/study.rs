@@ -130,10 +130,8 @@ impl Study {
             if method.is_none() && !bench.sfo {
                 continue;
             }
-            let (label, settings) = (
-                method.map_or("SFO", Method::name),
-                bench.column(task, index),
-            );
+            let label = method.map_or("SFO", Method::name);
+            let settings = bench.column(task, index);
             let entry = bench.entry(label, settings.clone(), &data)?;
             let diverged = entry.runs.iter().any(|run| run.end().is_none());
             entries.push(Entry {

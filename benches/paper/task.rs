@@ -167,10 +167,8 @@ impl Scaled {
         let (mut likelihood, mut unit) = (Likelihood::Softmax, 1.0);
         if task.shape().outputs == 1 {
             let variance = standardise(&mut train.y, &mut test.y, 1);
-            (likelihood, unit) = (
-                Likelihood::Gaussian,
-                if task.normalised { 1.0 } else { variance },
-            );
+            likelihood = Likelihood::Gaussian;
+            unit = if task.normalised { 1.0 } else { variance };
         }
         Self {
             train,

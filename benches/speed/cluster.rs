@@ -36,10 +36,8 @@ impl Nats {
         let urls = Vec::from_iter(places.iter().map(|place| format!("nats://{place}")));
         let (folder, mut servers) = (process::folder()?, Vec::new());
         for number in 0..3 {
-            let (store, config) = (
-                folder.path().join(number.to_string()),
-                folder.path().join(format!("{number}.conf")),
-            );
+            let store = folder.path().join(number.to_string());
+            let config = folder.path().join(format!("{number}.conf"));
             let cluster = format!(
                 "cluster {{ name: bench, listen: {}, routes: {:?} }}",
                 places[3 + number],
@@ -140,11 +138,9 @@ fn flood(bench: &Bench, load: &mut Load) -> Result<f64> {
 }
 
 pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
-    let (devices, seconds, rates) = (
-        bench.size(1000, 200),
-        bench.size(10.0, 1.0),
-        [1000.0, 5000.0],
-    );
+    let devices = bench.size(1000, 200);
+    let seconds = bench.size(10.0, 1.0);
+    let rates = [1000.0, 5000.0];
     let count = |rate: f64| (rate * seconds) as usize;
     let stage = Stage::new()?;
     seed(bench, &stage, devices)?;
@@ -189,13 +185,11 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         .zip(measures)
         .zip(lone_memory)
     {
-        let (memory, alone) = (
-            nodes
-                .iter()
-                .map(|node| Ok(measure(node)? / 1e6))
-                .collect::<Result<Vec<_>>>()?,
-            alone / 1e6,
-        );
+        let memory = nodes
+            .iter()
+            .map(|node| Ok(measure(node)? / 1e6))
+            .collect::<Result<Vec<_>>>()?;
+        let alone = alone / 1e6;
         println!("Resident {when}: {memory:.0?} MB, and {alone:.0} alone.");
         targets.at_most(
             format!("The largest node's memory over a lone daemon's, {when}"),

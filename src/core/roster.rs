@@ -9,7 +9,9 @@ pub const INTAKE: usize = PARTITIONS;
 impl Place {
     /// The node that it will be with.
     fn bound_for(&self) -> Option<u64> {
-        self.heir.map(|heir| heir.node).or(self.owner)
+        self.successor
+            .map(|successor| successor.node)
+            .or(self.owner)
     }
 
     pub fn concerns(&self, node: u64) -> bool {
@@ -17,7 +19,7 @@ impl Place {
     }
 
     fn give_to(&mut self, node: u64) {
-        self.heir = (self.is_served && self.owner != Some(node)).then_some(Successor {
+        self.successor = (self.is_served && self.owner != Some(node)).then_some(Successor {
             node,
             is_ready: false,
         });
@@ -28,7 +30,7 @@ impl Place {
 
     /// Its owner lets go of it, having published up to this frame. It goes to its successor, if it has one.
     pub fn release(&mut self, published: u64) {
-        self.owner = self.heir.take().map(|heir| heir.node);
+        self.owner = self.successor.take().map(|successor| successor.node);
         (self.is_served, self.published) = (false, self.published.max(published));
     }
 }
@@ -119,7 +121,9 @@ impl Roster {
     pub fn balance(&mut self) {
         let staying = self.staying();
         for place in &mut self.places {
-            place.heir.take_if(|heir| !staying.contains(&heir.node));
+            place
+                .successor
+                .take_if(|successor| !staying.contains(&successor.node));
         }
         let (partitions, intake) = self.places.split_at_mut(PARTITIONS);
         loop {
@@ -148,7 +152,7 @@ impl Roster {
                 (
                     !is_homeless(place),
                     place.owner != Some(taker),
-                    place.is_served && place.heir.is_none(),
+                    place.is_served && place.successor.is_none(),
                 )
             };
             match movable.min_by_key(cost) {
@@ -177,7 +181,7 @@ mod tests {
         let moving = roster
             .places
             .iter_mut()
-            .filter(|place| place.heir.is_some());
+            .filter(|place| place.successor.is_some());
         let moved = moving.map(|place| place.release(0)).count();
         roster
             .places
@@ -228,13 +232,11 @@ mod tests {
 
     #[test]
     fn a_node_that_has_lost_its_place_commits_no_snapshot() {
-        let (mut roster, snapshot) = (
-            founded(),
-            Snapshot {
-                through: 9,
-                ..Snapshot::default()
-            },
-        );
+        let mut roster = founded();
+        let snapshot = Snapshot {
+            through: 9,
+            ..Snapshot::default()
+        };
         roster.enter(1, false);
         settle(&mut roster);
         assert!(roster.commit(0, 1, snapshot));

@@ -30,10 +30,8 @@ impl Signals {
             let mut weights = network.weights();
             for layer in shape.layers() {
                 let (below, rest) = values.split_at_mut(layer.units.start);
-                let (sources, units) = (
-                    &below[layer.sources.clone()],
-                    &mut rest[..layer.units.len()],
-                );
+                let sources = &below[layer.sources.clone()];
+                let units = &mut rest[..layer.units.len()];
                 let own;
                 (own, weights) = weights.split_at(layer.weights());
                 // Several units at a time, whose sums do not wait for each other.

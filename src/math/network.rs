@@ -186,10 +186,8 @@ impl WithSimd for Forward<'_> {
         let mut weights = network.weights();
         for layer in network.shape.layers() {
             let (below, rest) = signals.split_at_mut(layer.units.start);
-            let (sources, units) = (
-                &below[layer.sources.clone()],
-                &mut rest[..layer.units.len()],
-            );
+            let sources = &below[layer.sources.clone()];
+            let units = &mut rest[..layer.units.len()];
             for unit in units.iter_mut() {
                 let own;
                 (own, weights) = weights.split_at(layer.unit_weights());

@@ -33,10 +33,8 @@ pub struct Row<'r> {
 impl ReadingPosition {
     /// The reading at this place. `time` is the path of the timestamp by which it was found.
     pub fn row<'r>(&'r self, records: &'r [Record<'r>], time: Option<&'r str>) -> Row<'r> {
-        let (record, list) = (
-            &records[self.record],
-            &time.unwrap_or_default()[..self.list],
-        );
+        let record = &records[self.record];
+        let list = &time.unwrap_or_default()[..self.list];
         Row {
             record,
             list,

@@ -43,10 +43,8 @@ pub(super) fn unpack<'a>(pack: &Record<'a>) -> Option<Records<'a>> {
         base_time = number("bt").unwrap_or(base_time);
         base_value = number("bv").or(base_value);
         base_sum = number("bs").or(base_sum);
-        let (name, value) = (
-            text("n"),
-            VALUE_LABELS.iter().find_map(|&l| Some((l, text(l)?))),
-        );
+        let name = text("n");
+        let value = VALUE_LABELS.iter().find_map(|&l| Some((l, text(l)?)));
         let is_base = || value.is_none() && BASE_LABELS.iter().any(|label| field(label).is_some());
         if name.is_none() && base_name.is_empty() && !is_base()
             || base_name.len().max(base_unit.len()) > MAX_BASE_BYTES

@@ -17,10 +17,7 @@ impl Engine {
     }
 
     pub(super) fn watching(&self, model: &str, key: &str) -> Option<&Slot> {
-        Some(
-            self.worker_pool
-                .slot(*self.watch(model)?.instances.get(key)?),
-        )
+        Some(self.workers.slot(*self.watch(model)?.instances.get(key)?))
     }
 
     pub(super) fn watch_totals(&self, watch: &Fleet) -> WatchTotals {
@@ -39,7 +36,7 @@ impl Engine {
             ..WatchTotals::default()
         };
         for address in watch.sorted.values() {
-            let (alarm, count) = self.worker_pool.slot(*address).instance.alarm();
+            let (alarm, count) = self.workers.slot(*address).instance.alarm();
             totals.up += usize::from(alarm.is_some_and(Alarm::is_on));
             totals.raised += count;
         }
@@ -55,7 +52,7 @@ impl Engine {
         watches
             .flat_map(|fleet| fleet.sorted.values())
             .map(|address| {
-                let slot = self.worker_pool.slot(*address);
+                let slot = self.workers.slot(*address);
                 (&*slot.identity, slot.instance.alarm().0)
             })
     }

@@ -22,7 +22,7 @@ impl Engine {
             let changed = fleet
                 .sorted
                 .iter()
-                .filter(|(_, address)| self.worker_pool.slot(**address).changed);
+                .filter(|(_, address)| self.workers.slot(**address).changed);
             ids.extend(changed.map(|(key, _)| fleet.id(Some(key))));
         }
         ids
@@ -54,9 +54,7 @@ impl Engine {
                 (fleet.last_event, sections.to_bytes())
             }
             Some(key) => {
-                let slot = self
-                    .worker_pool
-                    .slot_mut(*fleet.instances.get(key.as_str())?);
+                let slot = self.workers.slot_mut(*fleet.instances.get(key.as_str())?);
                 slot.changed = false;
                 (slot.last_event, slot.instance.store(&slot.plan))
             }
@@ -73,7 +71,7 @@ impl Engine {
     /// own model only in where the values come from.
     pub fn transplant(&self, from: &StateId, model: Arc<Model>, key: &str) -> Option<Checkpoint> {
         let instances = &self.fleets[self.position(from)?].instances;
-        let slot = self.worker_pool.slot(*instances.get(from.key.as_deref()?)?);
+        let slot = self.workers.slot(*instances.get(from.key.as_deref()?)?);
         let id = StateId {
             model: model.name.clone(),
             meaning: model.meaning,
@@ -126,9 +124,9 @@ impl Engine {
         );
         (slot.changed, fleet.latest_restored) = (migrated, fleet.latest_restored.max(*last_event));
         if let Some(address) = fleet.leave(key) {
-            self.worker_pool.remove(address);
+            self.workers.remove(address);
         }
-        fleet.enter(key, self.worker_pool.insert(slot));
+        fleet.enter(key, self.workers.insert(slot));
         Ok(())
     }
 
@@ -137,8 +135,8 @@ impl Engine {
         for fleet in &mut self.fleets {
             let (name, shared) = (&fleet.plan.model.name, &mut fleet.shared);
             (shared.drops, shared.past_counts) = Default::default();
-            for lobby in [&mut shared.lobby, &mut shared.latest] {
-                lobby.retain(|key| key.is_empty() || self.share.holds(name, key));
+            for pending in [&mut shared.pending, &mut shared.latest] {
+                pending.retain(|key| key.is_empty() || self.share.holds(name, key));
             }
         }
     }
@@ -155,7 +153,7 @@ impl Engine {
             counts
                 .zip(other.past_counts)
                 .for_each(|(total, count)| *total += count);
-            fleet.shared.lobby.absorb(other.lobby);
+            fleet.shared.pending.absorb(other.pending);
             fleet.shared.latest.absorb(other.latest);
         }
         Ok(())

@@ -165,10 +165,8 @@ impl Engine {
     }
 
     fn count(&mut self, found: &Match, fault: Fault, output: &mut Output) {
-        let (fleet, event) = (
-            &mut self.fleets[found.model],
-            found.run.events[found.event].number,
-        );
+        let fleet = &mut self.fleets[found.model];
+        let event = found.run.events[found.event].number;
         if let Some(shared) = fleet.shared_for(event) {
             shared.drops.count(&fault);
             output.notices.push(Notice {
@@ -212,8 +210,7 @@ impl Engine {
             }
         } else if captures.is_empty() && !fleet.model().is_single() {
             for address in fleet.sorted.values() {
-                self.worker_pool
-                    .deliver(*address, found.event, found.job(None));
+                self.workers.deliver(*address, found.event, found.job(None));
             }
             self.keep_waiting(found, "");
             output.reach = EVERYWHERE;
@@ -261,8 +258,7 @@ impl Engine {
     ) -> Result<(), Fault> {
         let fleet = &mut self.fleets[found.model];
         if let Some(address) = fleet.instances.get(self.key.as_str()) {
-            self.worker_pool
-                .deliver(*address, found.event, found.job(own));
+            self.workers.deliver(*address, found.event, found.job(own));
             let route = &fleet.plan.routes[found.route];
             if let Some(filter) = (!route.has_target()).then(|| route.filter.clone())
                 && let Some(shared) = fleet.shared_for(found.number())
@@ -308,30 +304,32 @@ impl Engine {
             })?;
         let fleet = &mut self.fleets[found.model];
         let address =
-            self.worker_pool
+            self.workers
                 .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
         fleet.enter(&key, address);
         self.brief(found.model, &key, (found.event, found.number()));
-        self.worker_pool
-            .deliver(address, found.event, found.job(own));
+        self.workers.deliver(address, found.event, found.job(own));
         Ok(())
     }
 
     /// Gives an instance that an event has just made the latest message of each of its inputs.
     pub(super) fn brief(&mut self, model: usize, key: &str, (event, number): (usize, u64)) {
         let fleet = &mut self.fleets[model];
-        let (address, ModelState { lobby, latest, .. }) = (fleet.instances[key], &mut fleet.shared);
+        let (
+            address,
+            ModelState {
+                pending, latest, ..
+            },
+        ) = (fleet.instances[key], &mut fleet.shared);
         let routes = fleet.plan.routes.iter().enumerate();
         for (route, Route { filter, .. }) in routes.filter(|(_, route)| !route.has_target()) {
-            let (owner, filter) = (
-                if filter.wildcards() == 0 { "" } else { key },
-                filter.as_str(),
-            );
-            if let Some(message) = lobby.take(owner, filter, number) {
+            let owner = if filter.wildcards() == 0 { "" } else { key };
+            let filter = filter.as_str();
+            if let Some(message) = pending.take(owner, filter, number) {
                 latest.put(owner, filter, message);
             }
             if let Some(message) = latest.get(owner, filter, number) {
-                self.worker_pool.deliver(
+                self.workers.deliver(
                     address,
                     event,
                     Job::Earlier {
@@ -361,7 +359,7 @@ impl Engine {
         let fleet = &mut self.fleets[found.model];
         let plan = fleet.plan.clone();
         if let Some(shared) = fleet.shared_for(found.number()) {
-            shared.lobby.put(
+            shared.pending.put(
                 key,
                 plan.routes[found.route].filter.as_str(),
                 found.waiting(),

@@ -26,11 +26,10 @@ impl Engine {
             let plan = fleet.plan.clone();
             for (route, Route { filter, .. }) in sparkplug_routes(&plan) {
                 for address in fleet.sorted.values() {
-                    self.worker_pool
-                        .deliver(*address, event, Job::Doubt { route });
+                    self.workers.deliver(*address, event, Job::Doubt { route });
                 }
                 if let Some(shared) = fleet.shared_for(number) {
-                    shared.lobby.forget(None, filter.as_str());
+                    shared.pending.forget(None, filter.as_str());
                     shared.latest.forget(None, filter.as_str());
                 }
             }
@@ -78,10 +77,8 @@ impl Engine {
 
     /// Asks a node for its births, if one of them would be of use.
     pub(super) fn ask_node(&self, model: usize, number: u64, node: Sender, output: &mut Output) {
-        let (births, limit) = (
-            &self.fleets[model].shared.births,
-            self.settings.limits.payload_bytes,
-        );
+        let births = &self.fleets[model].shared.births;
+        let limit = self.settings.limits.payload_bytes;
         if births
             .of_node(node)
             .any(|birth| !birth.is_refused_at(limit))
@@ -200,10 +197,10 @@ impl Engine {
             let mut key = String::new();
             topic::write_key(&mut key, &captures);
             for (_, address) in fleet.under(&key) {
-                self.worker_pool.deliver(*address, found.event, job(route));
+                self.workers.deliver(*address, found.event, job(route));
             }
             if let Some(shared) = fleet.shared_for(found.number()) {
-                shared.lobby.forget(Some(&key), filter.as_str());
+                shared.pending.forget(Some(&key), filter.as_str());
                 shared.latest.forget(Some(&key), filter.as_str());
             }
         }

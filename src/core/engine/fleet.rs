@@ -19,7 +19,7 @@ use crate::stored::{self, Unfit};
 pub struct ModelState {
     /// Messages that reached no instance.
     pub drops: Drops,
-    pub lobby: PendingInputs,
+    pub pending: PendingInputs,
     /// The latest inputs of instances that exist, which a reset must not cost: a retained one comes only once.
     pub latest: PendingInputs,
     /// The counts of instances that were forgotten, so that the model's totals never fall.
@@ -30,7 +30,7 @@ pub struct ModelState {
 
 crate::mirror!(ModelState {
     drops,
-    lobby,
+    pending,
     latest,
 
     past_counts,

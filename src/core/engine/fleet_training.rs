@@ -40,13 +40,13 @@ impl FleetSurvey {
 
 impl Engine {
     /// Gives a replay the fleet models and the admissions of instances that the journal has for its events.
-    pub fn recall(&mut self, fleet_update: Vec<FleetUpdate>, admitted: Vec<Admitted>) {
-        (self.recalled, self.readmitted) = (fleet_update, admitted.into_iter().collect());
+    pub fn recall(&mut self, fleet_updates: Vec<FleetUpdate>, admitted: Vec<Admitted>) {
+        (self.recalled, self.readmitted) = (fleet_updates, admitted.into_iter().collect());
     }
 
     /// Gives a router's replay a fleet model, before the event at which it was made.
-    pub fn recall_one(&mut self, fleet_update: FleetUpdate) {
-        self.recalled.push(fleet_update);
+    pub fn recall_one(&mut self, update: FleetUpdate) {
+        self.recalled.push(update);
     }
 
     /// Makes a new fleet model if one is due. Called for each message on a model's own topic, before it is
@@ -58,13 +58,13 @@ impl Engine {
             return;
         };
         let is_due = shared.pool.count(event.at) && fleet.latest_restored < event.number;
-        let is_recalled = |fleet_update: &FleetUpdate| {
-            fleet_update.event == event.number && fleet_update.model == fleet.model().name
+        let is_recalled = |update: &FleetUpdate| {
+            update.event == event.number && update.model == fleet.model().name
         };
         if let Some(place) = self.recalled.iter().position(is_recalled) {
-            let fleet_update = self.recalled.swap_remove(place);
+            let update = self.recalled.swap_remove(place);
             self.work(run, output);
-            self.take_fleet_model(&fleet_update, event.at);
+            self.take_fleet_model(&update, event.at);
         } else if let Some(router) = &mut self.router {
             if is_due && router.wants_fleet_survey(model) {
                 output.fleet_model_due.push(fleet.model().name.clone());
@@ -72,40 +72,39 @@ impl Engine {
         } else if is_due && fleet.instances.len() > 1 {
             let name = fleet.model().name.clone();
             self.work(run, output);
-            let fleet_update =
-                self.make_fleet_model(&name, &self.fleet_survey(&name), event.number);
-            self.take_fleet_model(&fleet_update, event.at);
-            output.fleet_update.push(fleet_update);
+            let update = self.make_fleet_model(&name, &self.fleet_survey(&name), event.number);
+            self.take_fleet_model(&update, event.at);
+            output.fleet_updates.push(update);
         }
     }
 
     pub fn fleet_survey(&self, model: &str) -> FleetSurvey {
-        let mut fleet_survey = FleetSurvey::default();
+        let mut survey = FleetSurvey::default();
         for (key, address) in self
             .named(model)
             .into_iter()
             .flat_map(|fleet| &fleet.sorted)
         {
-            let slot = self.worker_pool.slot(*address);
-            fleet_survey
+            let slot = self.workers.slot(*address);
+            survey
                 .keys
-                .extend((fleet_survey.keys.len() < 2).then(|| key.to_string()));
+                .extend((survey.keys.len() < 2).then(|| key.to_string()));
             if slot.next.is_none() {
-                fleet_survey.learned += slot.instance.counts()[1];
-                fleet_survey
+                survey.learned += slot.instance.counts()[1];
+                survey
                     .able
                     .extend(slot.instance.can_give().then(|| key.to_string()));
             }
         }
-        fleet_survey
+        survey
     }
 
     /// For a router: whether there are enough instances for a fleet model. If not, it asks for none until
     /// another has come.
-    pub fn has_enough(&mut self, model: &str, fleet_survey: &FleetSurvey) -> bool {
+    pub fn has_enough(&mut self, model: &str, survey: &FleetSurvey) -> bool {
         let model = (self.fleets.iter()).position(|fleet| fleet.model().name == model);
         let known = self.router.as_mut().zip(model);
-        known.is_some_and(|(router, model)| router.take_fleet_survey(model, fleet_survey))
+        known.is_some_and(|(router, model)| router.take_fleet_survey(model, survey))
     }
 
     /// For an engine that only makes a fleet model: takes as much of an instance as that needs.
@@ -116,27 +115,22 @@ impl Engine {
         if let Some((model, key)) = pooling.zip(state.id.key.as_deref())
             && self.restore(state).is_ok()
         {
-            let slot = self.worker_pool.slot_mut(self.fleets[model].instances[key]);
+            let slot = self.workers.slot_mut(self.fleets[model].instances[key]);
             slot.instance.keep_only_contribution(&slot.plan);
         }
     }
 
     /// It must have the instances that are the fleet survey's contributors.
-    pub fn make_fleet_model(
-        &self,
-        model: &str,
-        fleet_survey: &FleetSurvey,
-        event: u64,
-    ) -> FleetUpdate {
+    pub fn make_fleet_model(&self, model: &str, survey: &FleetSurvey, event: u64) -> FleetUpdate {
         let pool = || {
             let fleet = self.named(model)?;
-            let contributors = fleet_survey
+            let contributors = survey
                 .contributors()
                 .into_iter()
                 .filter_map(|key| fleet.instances.get(key));
             Instance::pool(
                 &fleet.plan,
-                contributors.map(|address| &self.worker_pool.slot(*address).instance),
+                contributors.map(|address| &self.workers.slot(*address).instance),
             )
         };
         // The instances are only read, so a failure here need cost no more than this fleet model.
@@ -145,18 +139,18 @@ impl Engine {
             event,
             model: model.to_owned(),
             fleet_model: fleet_model.ok().flatten().unwrap_or_default(),
-            learned: fleet_survey.learned,
+            learned: survey.learned,
         }
     }
 
     /// Takes a fleet model that was made at `now`. No work may be queued.
-    pub fn take_fleet_model(&mut self, fleet_update: &FleetUpdate, now: Micros) {
+    pub fn take_fleet_model(&mut self, update: &FleetUpdate, now: Micros) {
         if let Some(model) = self
             .fleets
             .iter()
-            .position(|fleet| fleet.model().name == fleet_update.model)
+            .position(|fleet| fleet.model().name == update.model)
         {
-            self.fleets[model].shared.pool.take(fleet_update, now);
+            self.fleets[model].shared.pool.take(update, now);
             self.hand_out(model);
         }
     }
@@ -166,13 +160,13 @@ impl Engine {
         let fleet = &mut self.fleets[model];
         let (pools, pool) = (fleet.model().pools(), &mut fleet.shared.pool);
         fleet.fleet_model = pools
-            .then(|| Instance::read_fleet_model(&fleet.plan, &pool.lore))
+            .then(|| Instance::read_fleet_model(&fleet.plan, &pool.fleet_model))
             .flatten();
-        if fleet.fleet_model.is_none() && !pool.lore.is_empty() {
+        if fleet.fleet_model.is_none() && !pool.fleet_model.is_empty() {
             *pool = Default::default();
         }
         for address in fleet.sorted.values() {
-            self.worker_pool
+            self.workers
                 .slot_mut(*address)
                 .instance
                 .take_fleet_model(fleet.fleet_model.clone());

@@ -15,16 +15,14 @@ impl Engine {
 
     /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
     fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
-        let (mut used, mut exempt) = (self.worker_pool.extra_bytes + self.unused_bytes, 0);
+        let (mut used, mut exempt) = (self.workers.extra_bytes + self.unused_bytes, 0);
         for (model, fleet) in self.fleets.iter().enumerate() {
             let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
             used += count * fleet.instance_bytes;
             // One instance can be larger than a partition's share, so the first of each model is not held to it.
             let first = fleet.sorted.values().next();
             exempt += count.min(1) * fleet.instance_bytes
-                + first.map_or(0, |address| {
-                    self.worker_pool.slot(*address).wishes.extra_bytes
-                });
+                + first.map_or(0, |address| self.workers.slot(*address).wishes.extra_bytes);
         }
         let limit = self.settings.limits.memory_bytes;
         (used > limit.min(self.share.memory(limit).saturating_add(exempt))).then(|| {
@@ -48,7 +46,7 @@ impl Engine {
     /// Why one more instance of a model would pass a limit, if it would.
     pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
-            limit if self.worker_pool.len() >= self.share.instances(limit) => {
+            limit if self.workers.len() >= self.share.instances(limit) => {
                 Some(self.reached(format!("{limit} instances")))
             }
             _ => self.lacks_memory(Some(model)),
@@ -57,12 +55,10 @@ impl Engine {
 
     /// Does the queued work. Instances that it made grow past the limit on memory shrink again.
     pub(super) fn work(&mut self, run: &Run, output: &mut Output) {
-        self.worker_pool.run(run, output);
-        while let Some(address) = self.worker_pool.grown.pop() {
+        self.workers.run(run, output);
+        while let Some(address) = self.workers.grown.pop() {
             if let Some(why) = self.lacks_memory(None) {
-                output
-                    .notices
-                    .extend(self.worker_pool.economise(address, &why));
+                output.notices.extend(self.workers.economise(address, &why));
             }
         }
     }
@@ -111,7 +107,7 @@ impl Engine {
                 .filter(|fleet| !fleet.model().is_single())
             {
                 let abandoned = fleet.sorted.iter().filter(|(_, address)| {
-                    self.worker_pool
+                    self.workers
                         .slot(**address)
                         .instance
                         .is_abandoned(event.at, &fleet.plan)
@@ -121,7 +117,7 @@ impl Engine {
                     .collect::<Vec<_>>()
                 {
                     fleet.leave(&key);
-                    let instance = self.worker_pool.remove(address).instance;
+                    let instance = self.workers.remove(address).instance;
                     if let Some(shared) = fleet.shared_for(event.number) {
                         shared.drops.merge(instance.drops());
                         shared

@@ -22,7 +22,7 @@ impl Engine {
         let address = self
             .family(model)
             .find_map(|(_, fleet)| fleet.instances.get(key))?;
-        Some(self.worker_pool.slot(*address))
+        Some(self.workers.slot(*address))
     }
 
     pub fn listing(&self, model: &str) -> InstanceListing {
@@ -66,7 +66,7 @@ impl Engine {
                 .get(id.key.as_deref()?)
         };
         address().map_or(0, |address| {
-            self.worker_pool.slot(*address).instance.counts()[1]
+            self.workers.slot(*address).instance.counts()[1]
         })
     }
 
@@ -135,7 +135,7 @@ impl Engine {
                         .iter()
                         .filter_map(|key| fleet.instances.get(key.as_str()))
                     {
-                        self.worker_pool.deliver(*address, event, Job::Tell(*word));
+                        self.workers.deliver(*address, event, Job::Tell(*word));
                     }
                 }
             }
@@ -163,7 +163,7 @@ impl Engine {
     /// Whether an instance's state is from after this event.
     fn is_past(&self, model: usize, key: &str, event: u64) -> bool {
         let address = self.fleets[model].instances.get(key);
-        address.is_some_and(|address| self.worker_pool.slot(*address).restored_through >= event)
+        address.is_some_and(|address| self.workers.slot(*address).restored_through >= event)
     }
 
     fn take_out(&mut self, model: usize, key: &str, event: u64) -> Option<Box<Slot>> {
@@ -172,7 +172,7 @@ impl Engine {
         }
         self.fleets[model]
             .leave(key)
-            .map(|address| self.worker_pool.remove(address))
+            .map(|address| self.workers.remove(address))
     }
 
     fn reset(
@@ -205,14 +205,14 @@ impl Engine {
         let fleet = &mut self.fleets[model];
         if fleet.lacks_its_only_instance(self.share) {
             let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
-            fleet.enter("", self.worker_pool.insert(slot));
+            fleet.enter("", self.workers.insert(slot));
             self.welcome(model, "", (index, event));
         }
     }
 
     /// Sets up an instance that a command has put in place.
     fn welcome(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
-        let slot = self.worker_pool.slot_mut(self.fleets[model].instances[key]);
+        let slot = self.workers.slot_mut(self.fleets[model].instances[key]);
         (slot.changed, slot.restored_through) = (true, event - 1);
         self.brief(model, key, (index, event));
     }
@@ -226,7 +226,7 @@ impl Engine {
             self.take_out(model, new, event);
             let fleet = &mut self.fleets[model];
             let moved = fleet.slot(new, (slot.instance, slot.plan), event);
-            fleet.enter(new, self.worker_pool.insert(moved));
+            fleet.enter(new, self.workers.insert(moved));
             output
                 .storage_changes
                 .extend(self.checkpoint(&ids[1]).map(StorageChange::Keep));

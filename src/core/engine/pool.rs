@@ -14,12 +14,12 @@ pub struct Pool {
     /// The value of `messages` and the time when the fleet model was last made.
     made: (u64, Micros),
     /// Empty if there is none.
-    pub lore: Vec<u8>,
+    pub fleet_model: Vec<u8>,
 }
 crate::mirror!(Pool {
     messages,
     made,
-    lore
+    fleet_model
 });
 
 impl Pool {
@@ -32,11 +32,11 @@ impl Pool {
     }
 
     /// Takes the fleet model that was made at `now`. If it is empty, the previous one stays.
-    pub fn take(&mut self, fleet_update: &FleetUpdate, now: Micros) {
-        self.messages = self.messages.max(fleet_update.learned);
+    pub fn take(&mut self, update: &FleetUpdate, now: Micros) {
+        self.messages = self.messages.max(update.learned);
         self.made = (self.messages, now);
-        if !fleet_update.fleet_model.is_empty() {
-            self.lore.clone_from(&fleet_update.fleet_model);
+        if !update.fleet_model.is_empty() {
+            self.fleet_model.clone_from(&update.fleet_model);
         }
     }
 }

@@ -60,12 +60,12 @@ impl Router {
     }
 
     /// Returns whether the fleet has enough instances for a fleet model. If not, it is not asked again until a new key comes.
-    pub(super) fn take_fleet_survey(&mut self, model: usize, fleet_survey: &FleetSurvey) -> bool {
-        let is_enough = fleet_survey.keys.len() >= ENOUGH_KEYS;
+    pub(super) fn take_fleet_survey(&mut self, model: usize, survey: &FleetSurvey) -> bool {
+        let is_enough = survey.keys.len() >= ENOUGH_KEYS;
         if !is_enough {
             let known = self.fleets.entry(model).or_default();
-            known.keys.retain(|key| !fleet_survey.keys.contains(key));
-            known.keys.extend(fleet_survey.keys.iter().cloned());
+            known.keys.retain(|key| !survey.keys.contains(key));
+            known.keys.extend(survey.keys.iter().cloned());
             known.is_complete = true;
         }
         is_enough

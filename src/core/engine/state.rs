@@ -23,7 +23,7 @@ pub struct Engine {
     pub(super) router: Option<Router>,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
-    pub(super) worker_pool: WorkerPool,
+    pub(super) workers: WorkerPool,
     /// When abandoned instances were last looked for.
     pub(super) swept: Option<Micros>,
     listening: Micros,
@@ -43,14 +43,14 @@ impl Engine {
     }
 
     pub fn with_share(settings: Arc<Settings>, threads: usize, share: Share) -> Self {
-        let (fleets, index, worker_pool) = (Vec::new(), Index::default(), WorkerPool::new(threads));
+        let (fleets, index, workers) = (Vec::new(), Index::default(), WorkerPool::new(threads));
         let mut engine = Self {
             settings: settings.clone(),
             share,
             router: None,
             fleets,
             index,
-            worker_pool,
+            workers,
             swept: None,
             listening: Micros::MIN,
             unused_bytes: 0,
@@ -87,7 +87,7 @@ impl Engine {
             let slots: Vec<_> = old
                 .sorted
                 .values()
-                .map(|address| self.worker_pool.remove(*address))
+                .map(|address| self.workers.remove(*address))
                 .collect();
             let Some(fleet) = fleets
                 .iter_mut()
@@ -102,7 +102,7 @@ impl Engine {
                     slot.last_event,
                 );
                 (moved.changed, moved.restored_through) = (slot.changed, slot.restored_through);
-                fleet.enter(&slot.identity.key, self.worker_pool.insert(moved));
+                fleet.enter(&slot.identity.key, self.workers.insert(moved));
             }
             (fleet.shared, fleet.changed, fleet.latest_restored) =
                 (old.shared, old.changed, old.latest_restored);
@@ -114,7 +114,7 @@ impl Engine {
         {
             fleet.enter(
                 "",
-                self.worker_pool.insert(fleet.slot(
+                self.workers.insert(fleet.slot(
                     "",
                     (Instance::new(&fleet.plan), fleet.plan.clone()),
                     0,
@@ -147,14 +147,13 @@ impl Engine {
                     EventKind::ClockSet { by } => {
                         self.listening = event.at;
                         for address in self.fleets.iter().flat_map(|fleet| fleet.sorted.values()) {
-                            self.worker_pool
-                                .deliver(*address, index, Job::ClockSet(*by));
+                            self.workers.deliver(*address, index, Job::ClockSet(*by));
                         }
                     }
                     EventKind::Tick => {
                         self.work(&run, output);
                         self.ask_unheard_nodes(event.number, output);
-                        self.worker_pool.deliver_tick(index, event.at);
+                        self.workers.deliver_tick(index, event.at);
                     }
                     EventKind::Command(order) => self.obey(order, &run, index, output),
                     EventKind::Slice { model, key } => {
@@ -165,11 +164,11 @@ impl Engine {
                             .filter(|fleet| fleet.model().name == *model);
                         for address in fleets.filter_map(|fleet| fleet.instances.get(key.as_str()))
                         {
-                            self.worker_pool.deliver(*address, index, Job::Slice);
+                            self.workers.deliver(*address, index, Job::Slice);
                         }
                     }
                 }
-                if self.worker_pool.queued() >= MAX_QUEUED {
+                if self.workers.queued() >= MAX_QUEUED {
                     self.work(&run, output);
                 }
             }
@@ -183,7 +182,7 @@ impl Engine {
 
     /// The event that would take some retraining further, if any is to be done.
     pub fn next_slice(&self) -> Option<EventKind> {
-        let identity = &self.worker_pool.next_retraining()?.identity;
+        let identity = &self.workers.next_retraining()?.identity;
         Some(EventKind::Slice {
             model: identity.model.name.clone(),
             key: identity.key.clone(),
@@ -192,8 +191,6 @@ impl Engine {
 
     /// The earliest time at which a tick would do something.
     pub fn next_tick(&self) -> Option<Micros> {
-        self.is_ask_due()
-            .then_some(0)
-            .or(self.worker_pool.next_due())
+        self.is_ask_due().then_some(0).or(self.workers.next_due())
     }
 }

@@ -56,16 +56,14 @@ impl Engine {
 
     fn totals(&self, fleet: &Fleet, now: Micros) -> ModelStatus {
         let model = fleet.model();
-        let (mut states, mut counts, mut drops, mut scores) = (
-            [0; 4],
-            fleet.shared.past_counts,
-            fleet.shared.drops.clone(),
-            Vec::new(),
-        );
+        let mut states = [0; 4];
+        let mut counts = fleet.shared.past_counts;
+        let mut drops = fleet.shared.drops.clone();
+        let mut scores = Vec::new();
         for Slot { instance, plan, .. } in fleet
             .sorted
             .values()
-            .map(|address| self.worker_pool.slot(*address))
+            .map(|address| self.workers.slot(*address))
         {
             states[instance.state(plan, now) as usize] += 1;
             counts
@@ -83,7 +81,7 @@ impl Engine {
             watch
                 .sorted
                 .values()
-                .for_each(|address| own.merge(self.worker_pool.slot(*address).instance.drops()));
+                .for_each(|address| own.merge(self.workers.slot(*address).instance.drops()));
             let is_news = |one: &Dropped| {
                 one.reason == Reason::NoField
                     && dropped.iter().all(|known| known.reason != one.reason)
@@ -99,8 +97,8 @@ impl Engine {
             .max_by_key(|same| same.len())
             .map(|commonest| commonest[0]);
         let coverage = mean(scores.iter().filter_map(|score| score.coverage));
-        let ([waiting, warming_up, predicting, stale], [readings, learned, predictions, fallbacks]) =
-            (states, counts);
+        let [waiting, warming_up, predicting, stale] = states;
+        let [readings, learned, predictions, fallbacks] = counts;
         ModelStatus {
             name: model.name.clone(),
             kind: model.task.name().to_owned(),
@@ -146,7 +144,7 @@ impl Engine {
         self.named(model)
             .into_iter()
             .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.worker_pool.slot(*address))
+            .map(|address| self.workers.slot(*address))
             .filter(move |slot| {
                 text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
             })
@@ -203,9 +201,8 @@ impl Engine {
     }
 
     pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
-        let Slot { instance, plan, .. } = self
-            .worker_pool
-            .slot(*self.named(model)?.instances.get(key)?);
+        let Slot { instance, plan, .. } =
+            self.workers.slot(*self.named(model)?.instances.get(key)?);
         let watch = self.watching(model, key);
         Some(InstanceStatus {
             watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
@@ -238,9 +235,7 @@ impl Engine {
     }
 
     pub fn look_back(&self, model: &str, key: &str, span: ChartSpan) -> Option<Chart> {
-        let slot = self
-            .worker_pool
-            .slot(*self.named(model)?.instances.get(key)?);
+        let slot = self.workers.slot(*self.named(model)?.instances.get(key)?);
         slot.instance.look_back(&slot.plan, span)
     }
 
@@ -254,7 +249,7 @@ impl Engine {
         else {
             return watch;
         };
-        let mut own = detail(self.worker_pool.slot(*address));
+        let mut own = detail(self.workers.slot(*address));
         if let Some(watch) = watch {
             (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
         }
@@ -276,7 +271,7 @@ impl Engine {
                     plan,
                     next,
                     ..
-                } = self.worker_pool.slot(*address);
+                } = self.workers.slot(*address);
                 let latest = instance.latest(plan, now).filter(|_| next.is_none());
                 (
                     &**identity,
@@ -295,7 +290,7 @@ impl Engine {
             .iter()
             .filter(|fleet| fleet.model().host.is_none())
             .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.worker_pool.slot(*address));
+            .map(|address| self.workers.slot(*address));
         slots.map(move |slot| {
             (
                 &slot.identity,

@@ -61,7 +61,7 @@ pub struct Output {
     pub notices: Vec<Notice>,
     pub storage_changes: Vec<StorageChange>,
     /// New fleet models, which must go into the journal before the next checkpoint.
-    pub fleet_update: Vec<FleetUpdate>,
+    pub fleet_updates: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
     /// From a router: the partitions that the events are for, and the models whose fleet model is due before them.
     pub reach: PartitionSet,

@@ -179,10 +179,8 @@ impl Sensors {
         faults: &mut Vec<Fault>,
     ) -> Option<Taken> {
         self.readings += 1;
-        let (target, time) = (
-            self.fill(plan, reading, keep, faults)?,
-            reading.time_of(0, plan),
-        );
+        let target = self.fill(plan, reading, keep, faults)?;
+        let time = reading.time_of(0, plan);
         if let Some(value) = target.observed
             && target.is_withheld()
             && self.gate.is_open_at(time)

@@ -70,15 +70,13 @@ impl<'a> Outlook<'a> {
 
     /// What kind of signal this is.
     fn describe_habits(&mut self, skill: &Skill) {
-        let (
-            Simple {
-                view,
-                moves,
-                errors,
-                ..
-            },
-            x,
-        ) = (&self.simple, &mut self.features);
+        let Simple {
+            view,
+            moves,
+            errors,
+            ..
+        } = &self.simple;
+        let x = &mut self.features;
         let (age, daily) = (view.values.len() as f64, errors[OVER_A_DAY]);
         x.extend([
             ratio(view.day.min(2880.0), 48.0),
@@ -117,15 +115,13 @@ impl<'a> Outlook<'a> {
 
     /// Where it stands, beside its own past and beside its usual day.
     fn describe_present(&mut self) {
-        let (
-            Simple {
-                days,
-                moves,
-                errors,
-                ..
-            },
-            x,
-        ) = (&self.simple, &mut self.features);
+        let Simple {
+            days,
+            moves,
+            errors,
+            ..
+        } = &self.simple;
+        let x = &mut self.features;
         let rises = |span: usize| days.rises[1..].iter().map(move |rises| rises[span]);
         for (span, error) in errors.iter().enumerate() {
             let longer = days.levels.get(span + 1).unwrap_or(&days.week);

@@ -109,10 +109,8 @@ impl Days<'_> {
                 rest[1 + span] = profile[span] + slope * (profile[span] - profile[span + 1]);
             }
             for (shift, span) in rest[1 + TRENDS..].iter_mut().zip(PROPORTIONS) {
-                let (then, height) = (
-                    self.levels[span] - profile[span] - floor,
-                    profile[UNSHIFTED] - floor,
-                );
+                let then = self.levels[span] - profile[span] - floor;
+                let height = profile[UNSHIFTED] - floor;
                 *shift = height
                     * or(profile[span] / (then.max(0.0) + 0.1 * height), 0.0).clamp(-1.0, 2.0);
             }

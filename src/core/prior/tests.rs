@@ -106,10 +106,8 @@ fn neither_the_unit_nor_the_origin_matters() {
 
 #[test]
 fn the_slopes_of_a_blend_are_its_differences() {
-    let (values, mut random) = (
-        noisy(400, |step| 3.0 * (TAU * step / 24.0).sin()),
-        Random::new(1),
-    );
+    let values = noisy(400, |step| 3.0 * (TAU * step / 24.0).sin());
+    let mut random = Random::new(1);
     let question = Outlook::new(View::new(&values, 24.0, None)).question(5);
     let mut outputs = [(); OUTPUTS].map(|()| random.normal());
     // Without a correction, the mean does not depend on the widths.

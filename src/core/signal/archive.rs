@@ -62,10 +62,8 @@ impl Packed {
     /// There is at least one entry, and the next after them is at `end`.
     fn new(entries: &VecDeque<Entry>, end: Micros) -> Self {
         let values = || entries.iter().map(|entry| entry.value);
-        let (low, high) = (
-            values().fold(f64::INFINITY, f64::min),
-            values().fold(f64::NEG_INFINITY, f64::max),
-        );
+        let low = values().fold(f64::INFINITY, f64::min);
+        let high = values().fold(f64::NEG_INFINITY, f64::max);
         let start = entries[0].time;
         // With a power of two, packing it again moves no time further.
         let tick = (((end - start) >> 16) as u64 + 1).next_power_of_two() as Micros;

@@ -38,10 +38,8 @@ impl DeviceClock {
             self.last = Some((stamp, arrival));
             return true;
         };
-        let (passed, waited) = (
-            stamp.saturating_sub(before),
-            arrival.saturating_sub(arrived),
-        );
+        let passed = stamp.saturating_sub(before);
+        let waited = arrival.saturating_sub(arrived);
         if passed == 0 {
             self.changes = self.changes.saturating_add(u32::from(changed));
             let runs = self.changes < STUCK || waited <= JITTER.max(2 * self.interval);

@@ -13,7 +13,7 @@ pub struct Floor {
     all: f64,
     latest: f64,
     been_negative: bool,
-    gait: SignalShape,
+    shape: SignalShape,
 }
 
 crate::mirror!(Floor {
@@ -23,7 +23,7 @@ crate::mirror!(Floor {
     all,
     latest,
     been_negative,
-    gait
+    shape
 });
 
 /// Tells a level that wanders, like a temperature, from an amount, like a load. Only the first can
@@ -92,7 +92,7 @@ impl SignalShape {
 impl Floor {
     pub fn learn(&mut self, y: f64) {
         const KEEP: f64 = 1.0 - 1.0 / 4096.0;
-        self.gait.learn(std::mem::replace(&mut self.latest, y), y);
+        self.shape.learn(std::mem::replace(&mut self.latest, y), y);
         self.been_negative |= y < 0.0;
         let level = *self.level.get_or_insert(y);
         self.at = KEEP * self.at + f64::from(y == level);
@@ -126,7 +126,7 @@ impl Floor {
             .level
             .filter(|level| self.rests() && self.latest >= *level);
         let value = floor
-            .or((!self.been_negative && (source.counter || !self.gait.wanders())).then_some(0.0))
+            .or((!self.been_negative && (source.counter || !self.shape.wanders())).then_some(0.0))
             .map_or(value, |floor| value.max(floor));
         source
             .range

@@ -331,10 +331,8 @@ impl Judge {
         let mut firsts = std::mem::take(&mut self.firsts);
         firsts.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (lows, highs) = (WITNESSES - 1, firsts.len() - WITNESSES);
-        (self.ranges, self.of_age) = (
-            [Some([firsts[lows].0, firsts[highs].0]), None],
-            Some(self.count),
-        );
+        self.ranges = [Some([firsts[lows].0, firsts[highs].0]), None];
+        self.of_age = Some(self.count);
         for &(value, readings) in firsts[..lows].iter().rev().chain(&firsts[highs + 1..]) {
             if !self.is_far(value) || readings >= LASTING && self.could_be_state(value) {
                 self.widen(value);

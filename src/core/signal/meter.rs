@@ -353,10 +353,8 @@ impl Meter {
         } else {
             0.0
         };
-        let (wanted, room) = (
-            over(rate.abs(), took),
-            self.left * rate.signum() + overdraft,
-        );
+        let wanted = over(rate.abs(), took);
+        let room = self.left * rate.signum() + overdraft;
         // Less than this is left over from rounding.
         let rate = match room {
             room if room >= 0.999 * wanted => rate,

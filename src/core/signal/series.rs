@@ -108,10 +108,8 @@ pub fn source_name(source: &Source) -> String {
         ahead,
         ..
     } = source;
-    let (rate, ahead) = (
-        if *counter { "rate of " } else { "" },
-        if *ahead { " ahead" } else { "" },
-    );
+    let rate = if *counter { "rate of " } else { "" };
+    let ahead = if *ahead { " ahead" } else { "" };
     format!(
         "{rate}{field:?} on {:?}{ahead}{}",
         topic.as_str(),

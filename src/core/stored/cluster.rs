@@ -24,7 +24,7 @@ pub struct Place {
     pub owner: Option<u64>,
     /// Whether the owner has loaded it, and may have begun to publish.
     pub is_served: bool,
-    pub heir: Option<Heir>,
+    pub successor: Option<Successor>,
     /// The predictions up to this frame of the journal have been published.
     pub published: u64,
     pub snapshot: Snapshot,
@@ -32,7 +32,7 @@ pub struct Place {
 
 /// A node that loads a partition while its owner goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub struct Heir {
+pub struct Successor {
     pub node: u64,
     pub is_ready: bool,
 }
@@ -65,6 +65,3 @@ pub struct Item {
     pub format: u32,
     pub checkpoint: Vec<u8>,
 }
-
-/// Its name in the code. Its layout is pinned under the other.
-pub use self::Heir as Successor;

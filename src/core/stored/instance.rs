@@ -32,7 +32,7 @@ pub struct Bookkeeping {
     pub latest: Option<Prediction>,
     pub clocks: Vec<DeviceClock>,
     pub backlog: Option<Backlog>,
-    pub kinship: FleetLink,
+    pub fleet_link: FleetLink,
     pub is_frozen: bool,
 }
 
@@ -198,7 +198,7 @@ pub struct ThemeWeights {
 #[derive(Encode, Decode)]
 pub struct ModelState {
     pub drops: Drops,
-    pub lobby: PendingInputs,
+    pub pending: PendingInputs,
     pub latest: PendingInputs,
     pub past_counts: [u64; 4],
     pub pool: Pool,
@@ -247,12 +247,12 @@ pub struct Sequence {
     pub lap: Option<u64>,
 }
 
-/// `lore` is a list of sections, or empty.
+/// `fleet_model` is a list of sections, or empty.
 #[derive(Default, Encode, Decode)]
 pub struct Pool {
     pub messages: u64,
     pub made: (u64, i64),
-    pub lore: Vec<u8>,
+    pub fleet_model: Vec<u8>,
 }
 
 /// By the key of the instance and the filter.

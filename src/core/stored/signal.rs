@@ -256,7 +256,7 @@ pub struct Floor {
     pub all: f64,
     pub latest: f64,
     pub been_negative: bool,
-    pub gait: SignalShape,
+    pub shape: SignalShape,
 }
 
 #[derive(Encode, Decode)]

@@ -217,10 +217,8 @@ fn adam_is_kingma_and_bas() {
             let (m, v) = &mut moments[i];
             *m = 0.9 * *m + 0.1 * gradient[i];
             *v = 0.999 * *v + 0.001 * gradient[i].powi(2);
-            let (m, v) = (
-                *m / (1.0 - 0.9f64.powi(t as i32)),
-                *v / (1.0 - 0.999f64.powi(t as i32)),
-            );
+            let m = *m / (1.0 - 0.9f64.powi(t as i32));
+            let v = *v / (1.0 - 0.999f64.powi(t as i32));
             RATE * m / (v.sqrt() + 1e-8)
         })
     });
@@ -235,10 +233,8 @@ fn ang_block_keeps_each_units_block_of_the_inverse() {
         .collect();
     let mut network = rough_network(&shape, random);
     let mut optimizer = Optimizer::new(&tuning(Method::AngBlock), &shape);
-    let (mut p, noise) = (
-        DMatrix::identity(unit.len(), unit.len()) * 0.03,
-        Noise::default(),
-    );
+    let mut p = DMatrix::identity(unit.len(), unit.len()) * 0.03;
+    let noise = Noise::default();
     for (t, samples) in (1..).zip([8, 1, 5, 8, 8]) {
         let (problem, before) = (TestProblem::new(&shape, samples, random), weights(&network));
         let (fisher, gradient) = noise.weigh(t, &network, problem.batch());
@@ -258,10 +254,8 @@ fn ang_block_keeps_each_units_block_of_the_inverse() {
 fn a_batchs_loss_and_gradient_are_those_of_its_samples() {
     for shape in shapes() {
         let random = &mut Random::new(6);
-        let (network, problem) = (
-            rough_network(&shape, random),
-            TestProblem::new(&shape, 11, random),
-        );
+        let network = rough_network(&shape, random);
+        let problem = TestProblem::new(&shape, 11, random);
         let mut gradient = vec![f64::NAN; shape.parameters()];
         for gradient in [None, Some(gradient.as_mut_slice())] {
             let loss = evaluate(&network, &problem.batch(), gradient);

@@ -141,10 +141,8 @@ fn end_hidden(spans: &mut [AlarmSpan], places: &[RowPosition], engine: &Engine, 
             .ok()
             .zip(past.until.map(|until| until.as_microsecond()))
         {
-            let (to, end) = (
-                &mut spans[index].to,
-                places.iter().find(|place| place.time >= until),
-            );
+            let to = &mut spans[index].to;
+            let end = places.iter().find(|place| place.time >= until);
             if to.is_none_or(|to| to.time > until && to.count >= places[0].count) {
                 *to = end.copied().or(*to);
             }
@@ -171,10 +169,8 @@ fn report(model: &Model, tables: &Tables, spans: &[AlarmSpan], armed: bool) -> S
         false => format!("row {row}"),
     };
     for AlarmSpan { alarm, from, to } in spans.iter().take(LISTED) {
-        let (from, to) = (
-            at(from.row, alarm.since.as_microsecond()),
-            to.map_or("the end".to_owned(), |to| at(to.row, to.time)),
-        );
+        let from = at(from.row, alarm.since.as_microsecond());
+        let to = to.map_or("the end".to_owned(), |to| at(to.row, to.time));
         let _ = writeln!(
             text,
             "{:3}  {from} to {to}, {}\n     {}",

@@ -225,10 +225,8 @@ pub fn check_spellings(table: &Recording) -> anyhow::Result<()> {
     let spelt: BTreeMap<String, &String> = used.iter().map(|name| (plain(name), *name)).collect();
     for other in table.sensors.iter().filter(|sensor| !used.contains(sensor)) {
         if let Some((name, [column, _])) = spelt.get(&plain(other)).zip(table.columns.long) {
-            let (column, used) = (
-                &table.layout.names[column],
-                used.iter().map(|name| name.as_str()),
-            );
+            let column = &table.layout.names[column];
+            let used = used.iter().map(|name| name.as_str());
             bail!(TableError(format!(
                 "it has the sensors \"{name}\" and \"{other}\"; if they are one, spell them alike, and if not, add --where \"{column}={}\"",
                 used.collect::<Vec<_>>().join(",")

@@ -135,10 +135,8 @@ impl<'r> Messages<'r> {
                 || cell.table.columns.long.is_some()
                 || 3 * *filled > 2 * *count
             {
-                let (is_label, value) = (
-                    *series == 0 && !cell.text.is_empty(),
-                    value(cell, *series, self.model)?,
-                );
+                let is_label = *series == 0 && !cell.text.is_empty();
+                let value = value(cell, *series, self.model)?;
                 if is_label {
                     let [filled, unreadable] = self.tables.labels.get();
                     self.tables.labels.set([

@@ -37,7 +37,7 @@ pub struct Recording {
     pub needs_sorting: bool,
     pub is_shuffled: bool,
     /// The summary of the whole table. For a long pipe it is complete only after the replay.
-    table_summary: RefCell<TableSummary>,
+    summary: RefCell<TableSummary>,
     /// How many rows the first look took in, whether or not they met the conditions.
     looked: Cell<u64>,
     /// In the long form, the names of its sensors.
@@ -86,7 +86,7 @@ impl Recording {
             newest_first: false,
             needs_sorting: false,
             is_shuffled: false,
-            table_summary: Default::default(),
+            summary: Default::default(),
             looked: Cell::new(0),
             sensors: Vec::new(),
             conflict: None,
@@ -96,25 +96,25 @@ impl Recording {
     }
 
     pub fn look(&mut self, args: &Args) -> anyhow::Result<()> {
-        let table_summary = self.take_table_summary()?;
+        let summary = self.take_table_summary()?;
 
         let is_partial = self.input.is_long_pipe();
-        let mut judged = self.judge(&table_summary, args);
+        let mut judged = self.judge(&summary, args);
         if is_partial {
             let part = FIRST_LOOK_BYTES >> 20;
             judged = judged.with_context(|| format!("judged by the first {part} MB of the pipe"));
         } else {
-            self.table_summary.replace(table_summary);
+            self.summary.replace(summary);
         }
         judged
     }
 
-    fn judge(&mut self, table_summary: &TableSummary, args: &Args) -> anyhow::Result<()> {
-        table_summary.check_rows(&self.columns, &self.layout)?;
-        self.sensors = table_summary.sensors.keys().cloned().collect();
-        self.order = args.dates.map_or_else(|| table_summary.times.order(), Ok)?;
-        table_summary.check_times(self.order)?;
-        self.note_order(table_summary);
+    fn judge(&mut self, summary: &TableSummary, args: &Args) -> anyhow::Result<()> {
+        summary.check_rows(&self.columns, &self.layout)?;
+        self.sensors = summary.sensors.keys().cloned().collect();
+        self.order = args.dates.map_or_else(|| summary.times.order(), Ok)?;
+        summary.check_times(self.order)?;
+        self.note_order(summary);
 
         ensure!(
             !(self.is_shuffled && self.input.is_long_pipe()),
@@ -127,12 +127,11 @@ impl Recording {
         Ok(())
     }
 
-    fn note_order(&mut self, table_summary: &TableSummary) {
-        self.clock = table_summary.times.clock(self.order, self.zone.clone());
-        self.newest_first = table_summary.times.newest_first(self.order);
-        self.needs_sorting =
-            !table_summary.times.is_in_order(self.order) && !self.input.is_long_pipe();
-        self.is_shuffled = table_summary.times.is_shuffled(self.order);
+    fn note_order(&mut self, summary: &TableSummary) {
+        self.clock = summary.times.clock(self.order, self.zone.clone());
+        self.newest_first = summary.times.newest_first(self.order);
+        self.needs_sorting = !summary.times.is_in_order(self.order) && !self.input.is_long_pipe();
+        self.is_shuffled = summary.times.is_shuffled(self.order);
     }
 
     /// Sorts the rows by device, in one pass, and returns the devices.
@@ -177,10 +176,10 @@ impl Recording {
         self.skipped.take();
         if let Some((_, turn)) = &mut self.fleet {
             turn.clone_from(device);
-            self.table_summary.take();
-            let table_summary = self.take_table_summary()?;
-            self.note_order(&table_summary);
-            self.table_summary.replace(table_summary);
+            self.summary.take();
+            let summary = self.take_table_summary()?;
+            self.note_order(&summary);
+            self.summary.replace(summary);
         }
         Ok(())
     }
@@ -188,7 +187,7 @@ impl Recording {
     fn take_table_summary(&self) -> anyhow::Result<TableSummary> {
         let wanted: Vec<usize> = self.columns.long.iter().map(|long| long[0]).collect();
         (self.rows(&wanted, PassKind::FirstLook)?).try_for_each(|row| row.map(drop))?;
-        Ok(self.table_summary.take())
+        Ok(self.summary.take())
     }
 
     /// After the replay, refuses a long pipe for what would have refused the same rows in a file.
@@ -197,12 +196,12 @@ impl Recording {
             return Ok(());
         }
 
-        let table_summary = self.table_summary.borrow();
-        table_summary.check_rows(&self.columns, &self.layout)?;
-        table_summary.check_times(self.order)?;
+        let summary = self.summary.borrow();
+        summary.check_rows(&self.columns, &self.layout)?;
+        summary.check_times(self.order)?;
         ensure!(
-            self.newest_first == table_summary.times.newest_first(self.order)
-                && self.is_shuffled == table_summary.times.is_shuffled(self.order),
+            self.newest_first == summary.times.newest_first(self.order)
+                && self.is_shuffled == summary.times.is_shuffled(self.order),
             "its later rows are not in the order of time; save it to a file, which angd sorts"
         );
         Ok(())
@@ -215,17 +214,17 @@ impl Recording {
 
     /// The rows that a replay reads. Before the replay of a long pipe, 0.
     pub fn row_count(&self) -> u64 {
-        self.table_summary.borrow().row_count(&self.columns)
+        self.summary.borrow().row_count(&self.columns)
     }
 
     /// The usual time between rows, if that is a day or more.
     pub fn days_apart(&self) -> Option<Micros> {
-        self.table_summary.borrow().times.days_apart(self.order)
+        self.summary.borrow().times.days_apart(self.order)
     }
 
     /// The zone that times without an offset are read in, if there are any.
     pub fn local_zone(&self) -> Option<&TimeZone> {
-        let has_local_times = self.table_summary.borrow().times.has_local_times;
+        let has_local_times = self.summary.borrow().times.has_local_times;
         has_local_times.then_some(&self.zone)
     }
 
@@ -262,7 +261,7 @@ impl Recording {
             });
             if meets {
                 if counts {
-                    self.table_summary.borrow_mut().see(&row, &self.columns)?;
+                    self.summary.borrow_mut().see(&row, &self.columns)?;
                 }
                 return Ok(Some(row));
             }
@@ -315,9 +314,8 @@ impl Recording {
             let colon = if text.is_empty() { "" } else { ": " };
             format!("skipped {count} row{plural} with {why}, the first at line {line}{colon}{text}")
         };
-        let (table_summary, mut skipped) =
-            (self.table_summary.borrow(), self.skipped.borrow().clone());
-        if let Some((count, line)) = table_summary.crooked {
+        let (summary, mut skipped) = (self.summary.borrow(), self.skipped.borrow().clone());
+        if let Some((count, line)) = summary.crooked {
             skipped.insert(self.layout.misfit(), (count, line, String::new()));
         }
         let has_turn = self

@@ -182,10 +182,8 @@ impl<'m> BacktestReport<'m> {
 
     /// The scores in one line.
     pub fn summary(&self) -> String {
-        let (tally, classifies) = (
-            &self.sums[usize::from(self.sums[1].tally.count > 0)].tally,
-            self.model.task.classifies(),
-        );
+        let tally = &self.sums[usize::from(self.sums[1].tally.count > 0)].tally;
+        let classifies = self.model.task.classifies();
         if tally.count == 0 {
             return format!("{} predictions", self.predictions);
         }

@@ -66,11 +66,9 @@ impl Calls {
     }
 
     fn take(&mut self, mut chunk: &[u8]) -> Option<Vec<u8>> {
-        let (mark, index, count) = (
-            chunk.try_get_u64_le().ok()?,
-            chunk.try_get_u32_le().ok()?,
-            chunk.try_get_u32_le().ok()?,
-        );
+        let mark = chunk.try_get_u64_le().ok()?;
+        let index = chunk.try_get_u32_le().ok()?;
+        let count = chunk.try_get_u32_le().ok()?;
         let (had, mut bytes) = self.unfinished.remove(&mark).unwrap_or_default();
         bytes.extend((had == index).then_some(chunk)?);
         if had + 1 == count {
@@ -99,10 +97,8 @@ impl Nats {
         reply: Option<String>,
         bytes: &[u8],
     ) -> anyhow::Result<()> {
-        let (mark, count) = (
-            angd_core::topic::fingerprint(&self.client.new_inbox()),
-            bytes.len().div_ceil(CHUNK_BYTES),
-        );
+        let mark = angd_core::topic::fingerprint(&self.client.new_inbox());
+        let count = bytes.len().div_ceil(CHUNK_BYTES);
         for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
             let mut message = Vec::new();
             message.put_u64_le(mark);

@@ -116,9 +116,9 @@ impl Nats {
         format!("$KV.{}.{key}", self.name(bucket).trim_start_matches("KV_"))
     }
 
-    pub(super) fn name(&self, stream_kind: StreamKind) -> String {
+    pub(super) fn name(&self, kind: StreamKind) -> String {
         let name = &self.settings.name;
-        match stream_kind {
+        match kind {
             StreamKind::Journal => format!("{name}_journal"),
             StreamKind::Snapshots => format!("{name}_snapshots"),
             StreamKind::Roster => format!("{name}_roster"),
@@ -127,11 +127,8 @@ impl Nats {
         }
     }
 
-    pub(super) async fn stream(&self, stream_kind: StreamKind) -> anyhow::Result<Stream<()>> {
-        Ok(self
-            .jetstream
-            .get_stream_no_info(self.name(stream_kind))
-            .await?)
+    pub(super) async fn stream(&self, kind: StreamKind) -> anyhow::Result<Stream<()>> {
+        Ok(self.jetstream.get_stream_no_info(self.name(kind)).await?)
     }
 
     /// Says why JetStream gave no proper answer.
@@ -221,19 +218,19 @@ impl Nats {
     /// From the stream's leader, as are all reads.
     pub(super) async fn message(
         &self,
-        stream_kind: StreamKind,
+        kind: StreamKind,
         place: u64,
     ) -> anyhow::Result<Option<StreamMessage>> {
-        self.if_there(self.stream(stream_kind).await?.get_raw_message(place).await)
+        self.if_there(self.stream(kind).await?.get_raw_message(place).await)
     }
 
     pub(super) async fn latest(
         &self,
-        stream_kind: StreamKind,
+        kind: StreamKind,
         subject: &str,
     ) -> anyhow::Result<Option<StreamMessage>> {
         self.if_there(
-            self.stream(stream_kind)
+            self.stream(kind)
                 .await?
                 .get_last_raw_message_by_subject(subject)
                 .await,
@@ -243,12 +240,12 @@ impl Nats {
     /// The first on these subjects from a place on.
     pub(super) async fn first(
         &self,
-        stream_kind: StreamKind,
+        kind: StreamKind,
         subjects: &str,
         from: u64,
     ) -> anyhow::Result<Option<StreamMessage>> {
         self.if_there(
-            self.stream(stream_kind)
+            self.stream(kind)
                 .await?
                 .get_first_raw_message_by_subject(subjects, from)
                 .await,
@@ -256,11 +253,9 @@ impl Nats {
     }
 
     /// One that is gone already is no error.
-    pub(super) async fn delete(&self, stream_kind: StreamKind, place: u64) -> anyhow::Result<()> {
-        let (subject, request) = (
-            format!("STREAM.MSG.DELETE.{}", self.name(stream_kind)),
-            json!({ "seq": place, "no_erase": true }),
-        );
+    pub(super) async fn delete(&self, kind: StreamKind, place: u64) -> anyhow::Result<()> {
+        let subject = format!("STREAM.MSG.DELETE.{}", self.name(kind));
+        let request = json!({ "seq": place, "no_erase": true });
         let answer = self
             .jetstream
             .request::<_, _, Value>(subject, &request)

@@ -52,10 +52,8 @@ impl SnapshotWriter {
     }
 
     async fn write_chunk(&mut self) -> anyhow::Result<()> {
-        let (chunk, snapshot) = (
-            self.waiting.split_to(self.waiting.len().min(CHUNK_BYTES)),
-            &mut self.snapshot,
-        );
+        let chunk = self.waiting.split_to(self.waiting.len().min(CHUNK_BYTES));
+        let snapshot = &mut self.snapshot;
         let subject = subject(&self.nats, self.place, snapshot.id);
         snapshot.bytes += chunk.len() as u64;
         let stored = self

@@ -41,9 +41,9 @@ impl StreamLimits {
         }
     }
 
-    fn share(self, stream_kind: StreamKind) -> i64 {
+    fn share(self, kind: StreamKind) -> i64 {
         let sixteenth = (self.in_all - ROSTER_BYTES).max(16) / 16;
-        self.for_one.min(match stream_kind {
+        self.for_one.min(match kind {
             StreamKind::Journal => 4 * sixteenth,
             StreamKind::Snapshots => 10 * sixteenth,
             StreamKind::Roster => ROSTER_BYTES,
@@ -60,21 +60,21 @@ fn code(error: &CreateStreamError) -> Option<ErrorCode> {
 }
 
 impl Nats {
-    fn config(&self, stream_kind: StreamKind, room: Option<StreamLimits>) -> Config {
+    fn config(&self, kind: StreamKind, room: Option<StreamLimits>) -> Config {
         // At a limit, it refuses the new message and keeps the old ones.
         let usual = |subject| Config {
-            name: self.name(stream_kind),
+            name: self.name(kind),
             subjects: vec![subject],
             num_replicas: self.settings.replicas,
             discard: DiscardPolicy::New,
-            max_bytes: room.map_or(-1, |room| room.share(stream_kind)),
+            max_bytes: room.map_or(-1, |room| room.share(kind)),
             ..Config::default()
         };
         let bucket = || Config {
             max_messages_per_subject: 1,
-            ..usual(self.key(stream_kind, ">"))
+            ..usual(self.key(kind, ">"))
         };
-        match stream_kind {
+        match kind {
             StreamKind::Journal => Config {
                 republish: Some(Republish {
                     source: self.subject("journal"),
@@ -117,21 +117,18 @@ impl Nats {
             Some(_) => Some(self.room().await?),
             None => None,
         };
-        for stream_kind in StreamKind::ALL {
-            let make = |room| {
-                self.jetstream
-                    .get_or_create_stream(self.config(stream_kind, room))
-            };
+        for kind in StreamKind::ALL {
+            let make = |room| self.jetstream.get_or_create_stream(self.config(kind, room));
             let mut made = make(room).await.map(drop);
             if made.as_ref().err().and_then(code) == Some(ErrorCode::STREAM_MAX_BYTES_REQUIRED) {
                 made = make(Some(self.room().await?)).await.map(drop);
             }
-            made.map_err(|error| self.advise(stream_kind, &error))?;
+            made.map_err(|error| self.advise(kind, &error))?;
         }
         Ok(())
     }
 
-    fn advise(&self, stream_kind: StreamKind, error: &CreateStreamError) -> anyhow::Error {
+    fn advise(&self, kind: StreamKind, error: &CreateStreamError) -> anyhow::Error {
         let lacks_room = match code(error) {
             // Servers that cannot be chosen are named with the reason.
             Some(ErrorCode::CLUSTER_NO_PEERS) => error.to_string().contains("insufficient storage"),
@@ -152,7 +149,7 @@ impl Nats {
         };
         anyhow!(
             "cannot make the stream {} ({error}); {advice}",
-            self.name(stream_kind)
+            self.name(kind)
         )
     }
 }
@@ -167,14 +164,11 @@ mod tests {
     fn the_streams_take_half_of_an_account_and_keep_to_its_limit_for_one_stream() {
         const GB: i64 = 1 << 30;
         let shares = |account: Value, configured| {
-            StreamKind::ALL
-                .map(|stream_kind| StreamLimits::new(&account, 3, configured).share(stream_kind))
+            StreamKind::ALL.map(|kind| StreamLimits::new(&account, 3, configured).share(kind))
         };
-        let (plain, tiered, unlimited) = (
-            json!({ "limits": { "max_storage": 12 * GB, "storage_max_stream_bytes": -1 } }),
-            json!({ "limits": { "max_storage": 0 }, "tiers": { "R3": { "limits": { "max_storage": 12 * GB } } } }),
-            json!({ "limits": { "max_storage": -1 } }),
-        );
+        let plain = json!({ "limits": { "max_storage": 12 * GB, "storage_max_stream_bytes": -1 } });
+        let tiered = json!({ "limits": { "max_storage": 0 }, "tiers": { "R3": { "limits": { "max_storage": 12 * GB } } } });
+        let unlimited = json!({ "limits": { "max_storage": -1 } });
         for (account, configured, in_all) in [
             (plain.clone(), None, 2 * GB),
             (tiered, None, 6 * GB),

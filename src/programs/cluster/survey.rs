@@ -30,14 +30,11 @@ impl StreamSurvey {
 }
 
 /// The settings with which NATS would drop messages that are still needed, by their names in its API.
-fn harmful(stream_kind: StreamKind, config: &Config) -> Vec<&'static str> {
+fn harmful(kind: StreamKind, config: &Config) -> Vec<&'static str> {
     let drops_old = config.discard == DiscardPolicy::Old;
-    let needs_all = matches!(stream_kind, StreamKind::Journal | StreamKind::Snapshots);
+    let needs_all = matches!(kind, StreamKind::Journal | StreamKind::Snapshots);
     // Of the rosters only the last is needed, and a lease only for a while.
-    let (is_roster, is_leases) = (
-        stream_kind == StreamKind::Roster,
-        stream_kind == StreamKind::Leases,
-    );
+    let (is_roster, is_leases) = (kind == StreamKind::Roster, kind == StreamKind::Leases);
     let settings = [
         (
             "max_msgs with discard old",
@@ -85,8 +82,8 @@ fn journal_due(Info { config, state, .. }: &Info) -> u64 {
 
 impl Nats {
     /// `None` if there is no such stream.
-    async fn info(&self, stream_kind: StreamKind) -> anyhow::Result<Option<Info>> {
-        let subject = format!("STREAM.INFO.{}", self.name(stream_kind));
+    async fn info(&self, kind: StreamKind) -> anyhow::Result<Option<Info>> {
+        let subject = format!("STREAM.INFO.{}", self.name(kind));
         let answer = self.jetstream.request(subject, &()).await;
         match answer.map_err(|error| self.explain(error))? {
             Response::Ok(info) => Ok(Some(info)),
@@ -98,20 +95,20 @@ impl Nats {
     /// The survey that follows `last`.
     pub async fn survey(&self, last: &StreamSurvey) -> anyhow::Result<StreamSurvey> {
         let (mut survey, mut refusals) = (last.clone(), Vec::new());
-        for stream_kind in StreamKind::ALL {
-            let name = self.name(stream_kind);
-            let Some(info) = self.info(stream_kind).await? else {
+        for kind in StreamKind::ALL {
+            let name = self.name(kind);
+            let Some(info) = self.info(kind).await? else {
                 refusals.push(format!("the stream {name} has been deleted"));
                 continue;
             };
-            let (harmful, state) = (harmful(stream_kind, &info.config), &info.state);
+            let (harmful, state) = (harmful(kind, &info.config), &info.state);
             if !harmful.is_empty() {
                 refusals.push(format!(
                     "the stream {name} has {}, so NATS would drop what angd still needs; remove that",
                     harmful.join(" and ")
                 ));
             }
-            match (stream_kind, harmful.is_empty()) {
+            match (kind, harmful.is_empty()) {
                 (StreamKind::Journal, true) => survey.journal_due = journal_due(&info),
                 (StreamKind::Journal, false) => {
                     survey.journal_due = state.last_sequence;
@@ -144,7 +141,7 @@ mod tests {
         let refused = |edit: fn(&mut Config)| {
             let mut config = Config::default();
             edit(&mut config);
-            StreamKind::ALL.map(|stream_kind| u8::from(!harmful(stream_kind, &config).is_empty()))
+            StreamKind::ALL.map(|kind| u8::from(!harmful(kind, &config).is_empty()))
         };
         // The journal, the snapshots, the roster, the leases and the notes.
         assert_eq!(refused(|_| ()), [0; 5]);

@@ -76,10 +76,8 @@ pub fn matching(listing: &InstanceListing, typed: Option<&str>) -> Vec<String> {
 
 pub fn check_model(listing: &InstanceListing, model: &str) -> anyhow::Result<()> {
     if !listing.models.contains(model) {
-        let (model, known) = (
-            printable(model, 100),
-            Vec::from_iter(listing.models.iter().cloned()).join(", "),
-        );
+        let model = printable(model, 100);
+        let known = Vec::from_iter(listing.models.iter().cloned()).join(", ");
         bail!("there is no model \"{model}\"; the daemon has: {known}");
     }
     Ok(())

@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Remote {
     nats: Nats,
-    board: RosterStore,
+    roster_store: RosterStore,
     runtime: Runtime,
 }
 
@@ -34,30 +34,30 @@ impl Remote {
             .enable_all()
             .build()?;
         let nats = runtime.block_on(Nats::connect(cluster))?;
-        let board = runtime
+        let roster_store = runtime
             .block_on(RosterStore::open(&nats))
             .context("cannot use JetStream")?;
-        let board = board
+        let roster_store = roster_store
             .with_context(|| format!("no node of the cluster \"{}\" has ever run", cluster.name))?;
         Ok(Self {
             nats,
-            board,
+            roster_store,
             runtime,
         })
     }
 
     pub fn move_out(&self, folder: &Path) -> anyhow::Result<()> {
         self.runtime
-            .block_on(move_out(&self.nats, &self.board, folder))
+            .block_on(move_out(&self.nats, &self.roster_store, folder))
     }
 
     pub fn ask(&self, request: Request) -> anyhow::Result<Reply> {
         ensure!(
-            self.board.is_current(),
+            self.roster_store.is_current(),
             "the cluster is of an earlier release; upgrade its nodes, or use that release's angd"
         );
         ensure!(
-            !self.board.roster().nodes.is_empty(),
+            !self.roster_store.roster().nodes.is_empty(),
             "no node of the cluster runs; start one first"
         );
         let (reply, order) = dispatch(self, request)?;
@@ -91,11 +91,9 @@ impl Engines for Remote {
     }
 
     fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
-        let (model, key, mut listing) = (
-            model.to_owned(),
-            key.map(Into::into),
-            InstanceListing::default(),
-        );
+        let model = model.to_owned();
+        let key = key.map(Into::into);
+        let mut listing = InstanceListing::default();
         let parts = self.gather(Ask::Listing { model, key }, 0..PARTITIONS)?;
         parts.into_iter().for_each(|part| listing.add(part));
         Ok(listing)

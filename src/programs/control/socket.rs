@@ -57,10 +57,8 @@ impl Socket {
     pub fn bind(folder: &Path) -> io::Result<Self> {
         let path = folder.join(NAME);
         let _ = fs::remove_file(&path);
-        let (listener, owner) = (
-            at(folder, net::UnixListener::bind)?,
-            folder.metadata()?.uid(),
-        );
+        let listener = at(folder, net::UnixListener::bind)?;
+        let owner = folder.metadata()?.uid();
         fs::set_permissions(&path, Permissions::from_mode(0o600))?;
         listener.set_nonblocking(true)?;
         Ok(Self {

@@ -29,11 +29,9 @@ impl Durable {
     /// The meanings under which a model has state that the settings do not use; with a key, those
     /// that have this instance.
     fn unused(&self, model: &str, key: Option<&str>) -> io::Result<Vec<u64>> {
-        let (store, backlog, used) = (
-            &*self.writer.store,
-            &self.state.backlog,
-            self.state.groups(),
-        );
+        let store = &*self.writer.store;
+        let backlog = &self.state.backlog;
+        let used = self.state.groups();
         let mut meanings = Vec::new();
         for group in backlog.groups(store)? {
             if group.model == file_name(model)

@@ -72,12 +72,8 @@ impl Journal {
     }
 
     /// Returns the bytes that it takes.
-    pub fn append_fleet_update(
-        &mut self,
-        store: &mut dyn Store,
-        fleet_update: &FleetUpdate,
-    ) -> u64 {
-        write_fleet_update(fleet_update, &mut self.record);
+    pub fn append_fleet_update(&mut self, store: &mut dyn Store, update: &FleetUpdate) -> u64 {
+        write_fleet_update(update, &mut self.record);
         self.append(store)
     }
 

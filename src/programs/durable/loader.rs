@@ -151,10 +151,8 @@ impl Loader<'_> {
         if !std::mem::replace(&mut self.findings.fell_back, true) {
             self.repairs.insert(0, Change::Recall);
         }
-        let (name, previous) = (
-            wanted.name.clone(),
-            self.load_generation(wanted, Generation::Previous)?,
-        );
+        let name = wanted.name.clone();
+        let previous = self.load_generation(wanted, Generation::Previous)?;
 
         let remedy = match self.go_back(name, previous) {
             true => "the previous one is used with the journal",

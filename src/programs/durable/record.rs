@@ -201,12 +201,12 @@ impl JournalRecord {
     }
 }
 
-pub fn write_fleet_update(fleet_update: &FleetUpdate, bytes: &mut Vec<u8>) {
+pub fn write_fleet_update(update: &FleetUpdate, bytes: &mut Vec<u8>) {
     bytes.put_u8(FLEET_UPDATE);
-    bytes.put_u64_le(fleet_update.event);
-    bytes.put_u64_le(fleet_update.learned);
-    put_text(bytes, &fleet_update.model);
-    bytes.put_slice(&fleet_update.fleet_model);
+    bytes.put_u64_le(update.event);
+    bytes.put_u64_le(update.learned);
+    put_text(bytes, &update.model);
+    bytes.put_slice(&update.fleet_model);
 }
 
 /// `None` for any other record.

@@ -89,7 +89,7 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// Gives up as soon as it needs a previous checkpoint, unless these are all the segments.
     fn run(mut self, segments: &[Segment], is_all: bool) -> anyhow::Result<Recovered> {
-        let (mut fleet_update, mut admitted) = (Vec::new(), Vec::new());
+        let (mut updates, mut admitted) = (Vec::new(), Vec::new());
         for Segment { number, .. } in segments {
             let records = self
                 .store
@@ -97,12 +97,12 @@ impl Replay<'_> {
                 .into_iter()
                 .flat_map(|records| records.sound);
             for record in records {
-                fleet_update.extend(read_fleet_update(&record));
+                updates.extend(read_fleet_update(&record));
                 admitted.extend(read_admitted(&record));
             }
             self.apply()?;
         }
-        self.done.state.engine.recall(fleet_update, admitted);
+        self.done.state.engine.recall(updates, admitted);
         for (index, Segment { number, .. }) in segments.iter().enumerate() {
             let flaw = match self.store.read_segment(*number)? {
                 None => Some("is missing; its readings are lost"),

@@ -22,7 +22,7 @@ pub struct EngineState {
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
     /// Fleet models and instances that were made, and are not in the journal yet.
-    pub fleet_update: Vec<FleetUpdate>,
+    pub fleet_updates: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
     pub findings: Findings,
     pub progress: ProgressCallback,
@@ -38,7 +38,7 @@ impl EngineState {
             run: PendingEvents::default(),
             backlog: PendingChanges::default(),
             taken: Vec::new(),
-            fleet_update: Vec::new(),
+            fleet_updates: Vec::new(),
             admitted: Vec::new(),
             findings: Findings::default(),
             progress,
@@ -55,10 +55,10 @@ impl EngineState {
     pub fn apply(&mut self, output: &mut Output) {
         if !self.run.events.is_empty() {
             self.run.apply(&mut self.engine, output);
-            self.fleet_update.append(&mut output.fleet_update);
+            self.fleet_updates.append(&mut output.fleet_updates);
             self.admitted.append(&mut output.admitted);
-            for storage_change in output.storage_changes.drain(..) {
-                match storage_change {
+            for change in output.storage_changes.drain(..) {
+                match change {
                     StorageChange::Forget(id) if id.key.is_none() => self
                         .backlog
                         .push(Change::Remove(checkpoint::name(&id).group)),

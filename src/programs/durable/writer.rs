@@ -66,10 +66,9 @@ impl Writer {
         for admitted in state.admitted.drain(..) {
             self.rounds.journal_bytes += self.journal.append_admitted(&mut *self.store, admitted);
         }
-        for fleet_update in state.fleet_update.drain(..) {
-            self.rounds.journal_bytes += self
-                .journal
-                .append_fleet_update(&mut *self.store, &fleet_update);
+        for update in state.fleet_updates.drain(..) {
+            self.rounds.journal_bytes +=
+                self.journal.append_fleet_update(&mut *self.store, &update);
         }
     }
 

@@ -185,13 +185,11 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
 
 /// The state of an instance and of its watch, as of a frame or later.
 pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Checkpoint> {
-    let (ask, places) = (
-        Ask::Fetch {
-            model: model.to_owned(),
-            key: key.to_owned(),
-        },
-        [partition(model, key)],
-    );
+    let ask = Ask::Fetch {
+        model: model.to_owned(),
+        key: key.to_owned(),
+    };
+    let places = [partition(model, key)];
     let states = Asker::<Vec<Vec<u8>>>::new(nats, ask, places, frame)
         .all()
         .await;
@@ -203,7 +201,7 @@ pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Check
 }
 
 /// Returns once the journal has it.
-pub async fn ask_intake(nats: &Nats, intake_request: &IntakeRequest) -> anyhow::Result<()> {
+pub async fn ask_intake(nats: &Nats, request: &IntakeRequest) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(30);
     const KNOCK: Duration = Duration::from_millis(500);
 
@@ -229,7 +227,7 @@ pub async fn ask_intake(nats: &Nats, intake_request: &IntakeRequest) -> anyhow::
         }
     }
     let ask = async {
-        nats.call(Recipient::Intake, &stored::encode(intake_request))
+        nats.call(Recipient::Intake, &stored::encode(request))
             .await?
             .next()
             .await

@@ -84,7 +84,7 @@ impl InitialState {
 /// These places, with all that the journal has by the time that they are loaded.
 async fn present(
     nats: &Nats,
-    board: &RosterStore,
+    roster_store: &RosterStore,
     places: &[usize],
 ) -> anyhow::Result<Vec<PartitionEngine>> {
     /// A running cluster may replace a snapshot, or trim the journal, while it is being read.
@@ -93,7 +93,14 @@ async fn present(
     let attempt = async || {
         let mut parts = Vec::new();
         for place in places {
-            parts.push(load(nats, *place, board.refresh().await?.places[*place].snapshot).await?);
+            parts.push(
+                load(
+                    nats,
+                    *place,
+                    roster_store.refresh().await?.places[*place].snapshot,
+                )
+                .await?,
+            );
         }
         let head = nats.head().await?;
         let mut parts: Vec<_> = parts.into_iter().map(|part| (part, head)).collect();
@@ -109,16 +116,20 @@ async fn present(
 }
 
 /// Writes a state folder with all that was acknowledged before the call. No node need run.
-pub async fn move_out(nats: &Nats, board: &RosterStore, folder: &Path) -> anyhow::Result<()> {
+pub async fn move_out(
+    nats: &Nats,
+    roster_store: &RosterStore,
+    folder: &Path,
+) -> anyhow::Result<()> {
     let mut folder = SourceFolder {
         disk: Disk::open(folder, || ())?,
         saved: 0,
     };
     let (mut left, mut own) = (0..PARTITIONS, Vec::new());
     while !left.is_empty() {
-        let places = within_a_load(&board.roster(), left.clone());
+        let places = within_a_load(&roster_store.roster(), left.clone());
         left.start += places.len();
-        for mut part in present(nats, board, &places).await? {
+        for mut part in present(nats, roster_store, &places).await? {
             for id in Vec::from_iter(part.engine.states()) {
                 match part.engine.checkpoint(&id) {
                     Some(state) if id.key.is_some() => folder.save(&state),
@@ -132,7 +143,7 @@ pub async fn move_out(nats: &Nats, board: &RosterStore, folder: &Path) -> anyhow
         }
     }
     // It comes last, so that no instance is ahead of its count of events.
-    let mut router = present(nats, board, &[INTAKE])
+    let mut router = present(nats, roster_store, &[INTAKE])
         .await?
         .pop()
         .context("there is no router")?;
@@ -151,7 +162,10 @@ pub async fn move_out(nats: &Nats, board: &RosterStore, folder: &Path) -> anyhow
     disk.append(&context);
     disk.commit()?;
     disk.sync();
-    disk.write_note(CLIENT_ID_NOTE, &format!("{}\n", board.roster().client_id))?;
+    disk.write_note(
+        CLIENT_ID_NOTE,
+        &format!("{}\n", roster_store.roster().client_id),
+    )?;
     folder.finish()
 }
 

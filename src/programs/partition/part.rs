@@ -176,12 +176,12 @@ impl PartitionEngine {
             JournalRecord::Event(JournalEntry { event, .. })
                 if self.crash_guard.is_skipped(event) || self.crash_guard.has_killed(event) => {}
             JournalRecord::Event(entry) => self.admit(entry, output),
-            JournalRecord::FleetUpdate(fleet_update) if self.place == INTAKE => {
-                self.engine.recall_one(fleet_update.clone())
+            JournalRecord::FleetUpdate(update) if self.place == INTAKE => {
+                self.engine.recall_one(update.clone())
             }
-            JournalRecord::FleetUpdate(fleet_update) => {
+            JournalRecord::FleetUpdate(update) => {
                 self.finish_run(output);
-                self.engine.take_fleet_model(fleet_update, self.time);
+                self.engine.take_fleet_model(update, self.time);
             }
             JournalRecord::Context(context) => {
                 self.finish_run(output);
@@ -242,8 +242,8 @@ impl PartitionEngine {
         self.run.apply(&mut self.engine, output);
         output.admitted.clear();
         let before = self.unused.len();
-        for storage_change in output.storage_changes.drain(..) {
-            if let StorageChange::Forget(gone) = storage_change {
+        for change in output.storage_changes.drain(..) {
+            if let StorageChange::Forget(gone) = change {
                 let is_meant = |id: &StateId| {
                     (&id.model, id.meaning) == (&gone.model, gone.meaning)
                         && (gone.key.is_none() || gone.key == id.key)

@@ -44,8 +44,8 @@ impl FrameBuilder {
     }
 
     /// It goes before its event.
-    pub fn fleet_update(&mut self, fleet_update: &FleetUpdate) {
-        self.add(EVERYWHERE, |bytes| write_fleet_update(fleet_update, bytes));
+    pub fn fleet_update(&mut self, update: &FleetUpdate) {
+        self.add(EVERYWHERE, |bytes| write_fleet_update(update, bytes));
     }
 }
 

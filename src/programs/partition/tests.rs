@@ -34,31 +34,27 @@ fn whole(random: &mut Random) -> Rig {
 
 /// Routes an event as the intake does, given partitions that have had all before it.
 fn frame(router: &mut PartitionEngine, parts: &mut [PartitionEngine], event: &Event) -> Steps {
-    let (entry, mut output, mut draft) = (
-        JournalEntry {
-            event: event.clone(),
-            packet_id: 0,
-            oversize: false,
-        },
-        Output::default(),
-        FrameBuilder::default(),
-    );
+    let entry = JournalEntry {
+        event: event.clone(),
+        packet_id: 0,
+        oversize: false,
+    };
+    let mut output = Output::default();
+    let mut draft = FrameBuilder::default();
     router.route(&entry, &mut output);
     for model in std::mem::take(&mut output.fleet_model_due) {
-        let (mut fleet_survey, mut contributors) = (
-            FleetSurvey::default(),
-            Engine::new(router.engine.settings().clone(), 1),
-        );
+        let mut survey = FleetSurvey::default();
+        let mut contributors = Engine::new(router.engine.settings().clone(), 1);
         for part in &mut *parts {
-            fleet_survey.add(part.engine.fleet_survey(&model));
+            survey.add(part.engine.fleet_survey(&model));
             for id in Vec::from_iter(part.engine.states().filter(|id| id.key.is_some())) {
                 contributors.take_contributor(&part.engine.checkpoint(&id).unwrap());
             }
         }
-        if router.engine.has_enough(&model, &fleet_survey) {
-            let fleet_update = contributors.make_fleet_model(&model, &fleet_survey, event.number);
-            router.engine.take_fleet_model(&fleet_update, event.at);
-            draft.fleet_update(&fleet_update);
+        if router.engine.has_enough(&model, &survey) {
+            let update = contributors.make_fleet_model(&model, &survey, event.number);
+            router.engine.take_fleet_model(&update, event.at);
+            draft.fleet_update(&update);
         }
     }
     match event.kind {
@@ -82,9 +78,9 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
         let rig = whole(&mut random);
         assert!(
             rig.output
-                .fleet_update
+                .fleet_updates
                 .iter()
-                .filter(|fleet_update| !fleet_update.fleet_model.is_empty())
+                .filter(|update| !update.fleet_model.is_empty())
                 .count()
                 > 2
         );
@@ -320,7 +316,8 @@ fn take_over(site: &OnePartition, trace: &mut String, fatal: u64) -> Option<Part
         *trace = mark;
         return None;
     }
-    let (mut output, store) = (Output::default(), async |new: String| {
+    let mut output = Output::default();
+    let store = async |new: String| {
         let json: serde_json::Value = serde_json::from_str(&new).unwrap_or_default();
         let [first, last] = ["start", "end"].map(|end| json["applying"][0][end].as_u64());
         *trace = new;
@@ -328,7 +325,7 @@ fn take_over(site: &OnePartition, trace: &mut String, fatal: u64) -> Option<Part
             std::future::pending::<()>().await;
         }
         anyhow::Ok(())
-    });
+    };
     let survived = part
         .apply_traced(&site.journal, &mut output, store)
         .now_or_never();

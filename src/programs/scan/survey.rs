@@ -149,10 +149,8 @@ impl Survey {
         if topic.fields.is_empty() {
             topic.format = format.unwrap_or_else(|| shapes::format_of(payload));
         }
-        let (format, now) = (
-            topic.format,
-            self.start + (at.unwrap_or(0.0) * SECOND as f64) as Micros,
-        );
+        let format = topic.format;
+        let now = self.start + (at.unwrap_or(0.0) * SECOND as f64) as Micros;
         for record in decode::parse(payload, format).iter().flatten() {
             for found in shapes::values(record, format, now) {
                 let Some(field) = self.field(name, found.path.clone()) else {
@@ -280,10 +278,8 @@ impl Topic {
             ));
         }
         self.senders.iter().find_map(|(field, values)| {
-            let (count, heard) = (
-                values.len(),
-                has(&field.as_str()).map_or(0, |field| field.tally.numbers + field.texts),
-            );
+            let count = values.len();
+            let heard = has(&field.as_str()).map_or(0, |field| field.tally.numbers + field.texts);
             let repeats = count < Self::ENOUGH_SENDERS && heard >= 2 * count as u64;
             let several = count > 1 && (repeats || field != "id" && names::is_sender(field));
             several.then(|| (vec![field.as_str()], count))

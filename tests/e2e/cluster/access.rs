@@ -20,10 +20,8 @@ fn says(mosquitto: &Mosquitto, cluster: &str, words: &str) -> Angd {
 #[ignore = "needs NATS and Mosquitto"]
 fn a_login_and_certificates_are_checked_both_ways_and_never_shown() {
     let (mosquitto, folder) = (Mosquitto::start(), TempDir::new().unwrap());
-    let ([ca, cert, key], [other_ca, ..]) = (
-        authority(folder.path(), "ours"),
-        authority(folder.path(), "theirs"),
-    );
+    let [ca, cert, key] = authority(folder.path(), "ours");
+    let [other_ca, ..] = authority(folder.path(), "theirs");
     let server = Server::with(&format!(
         "tls {{ cert_file: {cert:?}, key_file: {key:?}, ca_file: {ca:?}, verify: true }}\n\
          authorization {{ user: angd, password: sesame }}"
@@ -77,10 +75,8 @@ fn a_login_and_certificates_are_checked_both_ways_and_never_shown() {
 #[test]
 #[ignore = "needs NATS and Mosquitto"]
 fn a_token_is_taken_and_too_few_servers_are_named() {
-    let (mosquitto, server) = (
-        Mosquitto::start(),
-        Server::with("authorization { token: sesame }"),
-    );
+    let mosquitto = Mosquitto::start();
+    let server = Server::with("authorization { token: sesame }");
     let table = format!(
         "url = 'nats://127.0.0.1:{}'\ntoken_env = 'NATS_SECRET'\n",
         server.port

@@ -68,10 +68,8 @@ fn under_load(plant: &Plant, client: &TestClient, work: impl FnOnce()) -> u64 {
 #[test]
 #[ignore = "needs NATS and Mosquitto"]
 fn through_kills_pauses_and_a_lost_server_it_predicts_what_an_unbroken_daemon_does() {
-    let (faults, mut random) = (
-        count_from_env("ANGD_TEST_FAULTS", 50),
-        Random::new(count_from_env("ANGD_TEST_SEED", 1)),
-    );
+    let faults = count_from_env("ANGD_TEST_FAULTS", 50);
+    let mut random = Random::new(count_from_env("ANGD_TEST_SEED", 1));
     let (mut site, plant) = (Site::start(MODELS), fleet());
     let client = site.client(&[PREDICTIONS]);
     let began = Instant::now();
@@ -221,10 +219,8 @@ fn a_journal_that_goes_back_costs_its_lost_readings_and_no_later_one() {
     assert_eq!([report(), report()], [1, 2]);
     node.stop();
     server.kill();
-    let (journal, copy) = (
-        server.store().join("$G/streams/angd_journal"),
-        server.store().with_extension("copy"),
-    );
+    let journal = server.store().join("$G/streams/angd_journal");
+    let copy = server.store().with_extension("copy");
     assert!(
         Command::new("cp")
             .arg("-a")

@@ -8,13 +8,11 @@ use crate::support::{Angd, wait_until};
 #[test]
 #[ignore = "needs NATS and Mosquitto"]
 fn a_daemons_state_goes_into_a_cluster_and_comes_back_with_nothing_lost_or_doubled() {
-    let (mut site, plant) = (
-        Site::empty(),
-        Plant {
-            devices: 20,
-            ..Plant::new()
-        },
-    );
+    let mut site = Site::empty();
+    let plant = Plant {
+        devices: 20,
+        ..Plant::new()
+    };
     let (client, mut expected) = (site.client(&[PREDICTIONS]), plant.unbroken(MODELS, 6000));
     let mut first = Angd::start(&site.mosquitto.broker(), MODELS);
     plant.publish(&client, 0..2000);
@@ -46,18 +44,14 @@ fn a_daemons_state_goes_into_a_cluster_and_comes_back_with_nothing_lost_or_doubl
 #[ignore = "needs NATS and Mosquitto"]
 fn the_journal_is_trimmed_behind_the_snapshots_and_those_are_whole() {
     const COUNT: u64 = 10_000;
-    let (mut site, plant) = (
-        Site::start(MODELS),
-        Plant {
-            devices: 20,
-            padding: 20_000,
-            ..Plant::new()
-        },
-    );
-    let (client, mut expected) = (
-        site.client(&[PREDICTIONS]),
-        plant.unbroken(MODELS, COUNT + 100),
-    );
+    let mut site = Site::start(MODELS);
+    let plant = Plant {
+        devices: 20,
+        padding: 20_000,
+        ..Plant::new()
+    };
+    let client = site.client(&[PREDICTIONS]);
+    let mut expected = plant.unbroken(MODELS, COUNT + 100);
     for first in (0..COUNT).step_by(200) {
         plant.publish(&client, first..first + 200);
         expected.receive(&client, first..first + 200);

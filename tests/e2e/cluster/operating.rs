@@ -156,10 +156,8 @@ fn commands_reach_every_partition_and_outlive_all_nodes() {
 fn a_node_with_other_models_is_told_so_and_its_reload_reaches_all() {
     let mut site = Site::start(ROOMS);
     rooms(&site);
-    let (other, further) = (
-        ROOMS.replace("model.m", "model.n"),
-        ROOMS.replace("= 1", "= 2"),
-    );
+    let other = ROOMS.replace("model.m", "model.n");
+    let further = ROOMS.replace("= 1", "= 2");
     site.nodes[2].stop();
     site.nodes[2].configure(&site.config(&other));
     launch(&mut site.nodes[2]);

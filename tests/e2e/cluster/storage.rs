@@ -48,10 +48,8 @@ fn wait_for_health(node: &Angd, status: u16, words: &str) {
 #[ignore = "needs NATS and Mosquitto"]
 fn a_limit_that_discards_is_refused_and_running_nodes_make_up_for_what_it_took() {
     let (mosquitto, server) = (Mosquitto::start(), Server::with(""));
-    let ((mut node, client), jetstream) = (
-        start(&mosquitto, &server.table()),
-        JetStream::connect(&server),
-    );
+    let (mut node, client) = start(&mosquitto, &server.table());
+    let jetstream = JetStream::connect(&server);
     let mut readings = (0..20).map(|_| report(&client)).max().unwrap();
     for (stream, setting, limit) in [
         ("angd_journal", "max_msgs", 3),
@@ -84,10 +82,8 @@ fn a_limit_that_discards_is_refused_and_running_nodes_make_up_for_what_it_took()
 #[ignore = "needs NATS and Mosquitto"]
 fn entries_that_are_gone_are_named_and_cost_no_other_reading() {
     let (mosquitto, server) = (Mosquitto::start(), Server::with(""));
-    let ((mut node, client), jetstream) = (
-        start(&mosquitto, &server.table()),
-        JetStream::connect(&server),
-    );
+    let (mut node, client) = start(&mosquitto, &server.table());
+    let jetstream = JetStream::connect(&server);
     let state = || jetstream.info("angd_journal")["state"].take();
     // What is left of the last of these is the end of a frame.
     assert_eq!([report(&client), report(&client)], [1, 2]);
@@ -114,10 +110,8 @@ fn entries_that_are_gone_are_named_and_cost_no_other_reading() {
 #[ignore = "needs NATS and Mosquitto"]
 fn every_node_fails_its_health_check_while_a_snapshot_is_gone() {
     let (mosquitto, server) = (Mosquitto::start(), Server::with(""));
-    let ((mut first, _), jetstream) = (
-        start(&mosquitto, &server.table()),
-        JetStream::connect(&server),
-    );
+    let (mut first, _) = start(&mosquitto, &server.table());
+    let jetstream = JetStream::connect(&server);
     first.stop();
     // That of the intake is the last.
     let last = jetstream.info("angd_snapshots")["state"]["last_seq"].take();
@@ -133,10 +127,8 @@ fn every_node_fails_its_health_check_while_a_snapshot_is_gone() {
 #[ignore = "needs NATS and Mosquitto"]
 fn an_account_that_requires_sizes_is_used_and_its_journal_makes_room_for_itself() {
     let limits = "accounts { A { users: [{ user: a, password: a }], jetstream { max_file: 32MB, max_bytes_required: true } } }";
-    let (mosquitto, server) = (
-        Mosquitto::start(),
-        Server::with(&format!("{limits}\nno_auth_user: a")),
-    );
+    let mosquitto = Mosquitto::start();
+    let server = Server::with(&format!("{limits}\nno_auth_user: a"));
     let (mut node, client) = start(&mosquitto, &server.table());
     let config = JetStream::connect(&server).info("angd_journal")["config"].take();
     assert_eq!(config["discard"], "new");

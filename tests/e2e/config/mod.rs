@@ -168,10 +168,8 @@ fn a_secret_that_only_the_service_has_is_a_warning_and_a_missing_file_an_error()
 
 #[test]
 fn a_config_saved_by_notepad_passes() {
-    let (folder, text) = (
-        TempDir::new().unwrap(),
-        format!("\u{feff}{}", MODEL.replace('\n', "\r\n")),
-    );
+    let folder = TempDir::new().unwrap();
+    let text = format!("\u{feff}{}", MODEL.replace('\n', "\r\n"));
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [utf16, text.into_bytes()] {
         assert_eq!(check(&write(&folder, bytes), &[]).0, Some(0));

@@ -29,10 +29,8 @@ fn begin(angd: &Angd, copies: &TempDir, name: &str) -> Child {
 
 #[test]
 fn a_signal_or_the_daemons_death_leaves_nothing() {
-    let (mut angd, copies) = (
-        Angd::start(&Broker::Embedded, HEAT),
-        TempDir::new().unwrap(),
-    );
+    let mut angd = Angd::start(&Broker::Embedded, HEAT);
+    let copies = TempDir::new().unwrap();
     angd.signal(Signal::STOP);
     for ending in [Some(Signal::INT), Some(Signal::TERM), None] {
         let mut backup = begin(&angd, &copies, "copy");
@@ -47,10 +45,8 @@ fn a_signal_or_the_daemons_death_leaves_nothing() {
 
 #[test]
 fn the_next_backup_removes_what_a_kill_left_and_nothing_else() {
-    let (angd, copies) = (
-        Angd::start(&Broker::Embedded, HEAT),
-        TempDir::new().unwrap(),
-    );
+    let angd = Angd::start(&Broker::Embedded, HEAT);
+    let copies = TempDir::new().unwrap();
     angd.signal(Signal::STOP);
     let mut running = begin(&angd, &copies, "first");
     let mut killed = begin(&angd, &copies, "never");

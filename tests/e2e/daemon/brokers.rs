@@ -167,10 +167,8 @@ fn certificates_are_verified_both_ways() {
 #[test]
 fn the_embedded_broker_takes_users_and_tls() {
     let folder = TempDir::new().unwrap();
-    let ([ca, cert, key], secret) = (
-        authority(folder.path(), "ours"),
-        folder.path().join("secret"),
-    );
+    let [ca, cert, key] = authority(folder.path(), "ours");
+    let secret = folder.path().join("secret");
     fs::write(&secret, "sesame").unwrap();
     let config = format!(
         "[broker]\ncert_file = {cert:?}\nkey_file = {key:?}\n\

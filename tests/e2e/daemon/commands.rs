@@ -87,10 +87,8 @@ fn keys_are_taken_as_typed_or_as_patterns_whether_or_not_the_daemon_runs() {
 #[test]
 fn a_deep_state_folder_has_a_socket_that_is_its_owners_alone() {
     let mut angd = Angd::prepare(&Broker::Embedded, ROOMS);
-    let (folder, config) = (
-        angd.state_dir(),
-        fs::read_to_string(angd.config_file()).unwrap(),
-    );
+    let folder = angd.state_dir();
+    let config = fs::read_to_string(angd.config_file()).unwrap();
     let deep = folder.join("deep".repeat(40));
     let rest = config.lines().filter(|line| !line.starts_with("state_dir"));
     let config = format!(
@@ -114,10 +112,8 @@ fn a_deep_state_folder_has_a_socket_that_is_its_owners_alone() {
 #[ignore = "needs root, to be another user"]
 fn another_user_can_give_no_command_even_where_the_files_would_let_them() {
     use std::os::unix::process::CommandExt;
-    let (angd, tools) = (
-        Angd::start(&Broker::Embedded, ROOMS),
-        TempDir::new().unwrap(),
-    );
+    let angd = Angd::start(&Broker::Embedded, ROOMS);
+    let tools = TempDir::new().unwrap();
     report(&angd, "hall", 1);
     let (state, program) = (angd.state_dir(), tools.path().join("angd"));
     fs::copy(crate::support::binary("angd"), &program).unwrap();
@@ -228,10 +224,8 @@ fn a_copy_made_during_rounds_of_checkpoints_has_all_that_came_before_it() {
         let [folder, copies] = [(); 2].map(|()| TempDir::new().unwrap());
         let (mut durable, pin) = (open(&folder, HEAT), std::sync::Arc::new(()));
         feed(&mut durable, plant, 0..before);
-        let (segment, ticket) = (
-            durable.pin(std::sync::Arc::downgrade(&pin)).unwrap(),
-            durable.secure(),
-        );
+        let segment = durable.pin(std::sync::Arc::downgrade(&pin)).unwrap();
+        let ticket = durable.secure();
         wait_until("the store to stand still", || {
             durable.maintain(plant.time(before) - plant.start);
             durable.is_safe(ticket)
@@ -284,13 +278,11 @@ fn a_backup_under_load_restores_every_reading_that_was_acknowledged() {
 
 #[test]
 fn a_replay_at_the_limit_takes_the_devices_that_were_taken() {
-    let (plant, limited) = (
-        Plant {
-            devices: 3,
-            ..PLANT
-        },
-        format!("limits.instances = 2\n{HEAT}"),
-    );
+    let plant = Plant {
+        devices: 3,
+        ..PLANT
+    };
+    let limited = format!("limits.instances = 2\n{HEAT}");
     let (model, [old, new]) = ("heat".to_owned(), ["d0", "d9"].map(String::from));
     for request in [
         Request::Rename {

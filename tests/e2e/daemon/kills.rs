@@ -28,10 +28,8 @@ fn under_load(angd: &mut Angd, times: u64, mut end: impl FnMut(&mut Angd, &mut R
         padding: 600,
         ..Plant::new()
     };
-    let (sensors, watcher) = (
-        TestClient::connect(&angd.url, &[]),
-        angd.client(&[PREDICTIONS]),
-    );
+    let sensors = TestClient::connect(&angd.url, &[]);
+    let watcher = angd.client(&[PREDICTIONS]);
     let (turns, next_turn) = mpsc::channel();
     let acknowledged = Arc::new(AtomicU64::new(0));
     let count = acknowledged.clone();

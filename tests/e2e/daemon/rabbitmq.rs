@@ -20,8 +20,8 @@ struct RabbitMq {
 
 impl RabbitMq {
     fn start() -> Self {
-        let (folder, [port, nodes, names]) =
-            (TempDir::new().unwrap(), [(); 3].map(|()| free_port()));
+        let folder = TempDir::new().unwrap();
+        let [port, nodes, names] = [(); 3].map(|()| free_port());
         let place = |name: &str| folder.path().join(name);
         let config = format!(
             "listeners.tcp = none\nmqtt.listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n"

@@ -96,10 +96,8 @@ fn subscriptions_of_an_older_config_double_no_message() {
     // A session left by a daemon whose state is gone.
     Angd::start(&mosquitto.broker(), &watching("+/+")).stop();
     let mut angd = Angd::start(&mosquitto.broker(), &watching("plant/+/#"));
-    let (client, status) = (
-        angd.client(&["angd/heat/+/prediction"]),
-        angd.client(&["angd/status"]),
-    );
+    let client = angd.client(&["angd/heat/+/prediction"]);
+    let status = angd.client(&["angd/status"]);
     let mut check = |numbers: std::ops::Range<u64>| {
         plant.publish(&client, numbers.clone());
         expected.receive(&client, numbers);
@@ -158,10 +156,8 @@ fn reset_forgets_one_instance_or_model_even_with_a_journal_to_replay() {
     assert!(reset(&angd, &["hot"]).status.success());
     angd.configure(MODELS);
     angd.resume();
-    let (heat, next) = (
-        angd.client(&["angd/heat/+/prediction"]),
-        angd.client(&["angd/next/+/prediction"]),
-    );
+    let heat = angd.client(&["angd/heat/+/prediction"]);
+    let next = angd.client(&["angd/next/+/prediction"]);
     let hot = angd.client(&["angd/hot/d0/prediction"]);
     plant.publish(&heat, 100..200);
     plant.unbroken(HEAT, 200).receive(&heat, 100..200);

@@ -96,8 +96,8 @@ async fn the_beat_stops_while_the_engine_is_stuck() {
     let daemon = Daemon::start(config, Default::default(), health_state.clone())
         .await
         .unwrap();
-    let ((release, held), (entered, stuck)) =
-        (mpsc::channel::<()>(), tokio::sync::oneshot::channel());
+    let (release, held) = mpsc::channel::<()>();
+    let (entered, stuck) = tokio::sync::oneshot::channel();
     let block = move |_: &_, _| {
         let _ = (entered.send(()), held.recv());
     };

@@ -40,10 +40,8 @@ fn two_daemons_share_a_broker_by_their_prefixes_and_notice_if_they_have_one() {
 #[ignore = "needs Mosquitto"]
 fn it_speaks_websocket_with_and_without_tls_to_a_url_from_the_environment() {
     let folder = TempDir::new().unwrap();
-    let ([ca, cert, key], [ws, wss]) = (
-        authority(folder.path(), "ours"),
-        [(); 2].map(|()| free_port()),
-    );
+    let [ca, cert, key] = authority(folder.path(), "ours");
+    let [ws, wss] = [(); 2].map(|()| free_port());
     let mosquitto = Mosquitto::with(&format!(
         "allow_anonymous true\nlistener {ws} 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\n\
          listener {wss} 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\ncertfile {}\nkeyfile {}",
@@ -67,13 +65,11 @@ fn it_speaks_websocket_with_and_without_tls_to_a_url_from_the_environment() {
         assert!(angd.command("check").output().unwrap().status.success());
         angd.env.push(("BROKER", url));
         angd.resume();
-        let (client, plant) = (
-            TestClient::connect(&mosquitto.url(), &[PREDICTIONS]),
-            Plant {
-                padding: 5000,
-                ..Plant::new()
-            },
-        );
+        let client = TestClient::connect(&mosquitto.url(), &[PREDICTIONS]);
+        let plant = Plant {
+            padding: 5000,
+            ..Plant::new()
+        };
         plant.publish(&client, 0..30);
         plant.unbroken(HEAT, 30).receive(&client, 0..30);
         angd.stop();

@@ -100,14 +100,12 @@ fn a_reading_a_second_writes_under_120_mb_a_day_into_a_folder_of_bounded_size() 
 #[ignore = "writes 10,000 checkpoints"]
 fn a_fleet_is_stored_within_the_stop_timeout_and_only_where_it_changed() {
     for devices in [1000, 10_000] {
-        let (folder, plant) = (
-            TempDir::new().unwrap(),
-            Plant {
-                devices,
-                interval: 100,
-                ..PLANT
-            },
-        );
+        let folder = TempDir::new().unwrap();
+        let plant = Plant {
+            devices,
+            interval: 100,
+            ..PLANT
+        };
         let mut durable = open(&folder, HEAT);
         feed(&mut durable, plant, 0..10 * devices);
         let started = Instant::now();

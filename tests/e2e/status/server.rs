@@ -174,10 +174,8 @@ fn the_status_lists_first_the_devices_that_need_a_look() {
     for (round, key) in
         (0..150).flat_map(|round| ["a", "b", "noisy", "offset", "quiet"].map(|key| (round, key)))
     {
-        let (x, noise) = (
-            random.normal(),
-            if key == "noisy" { 0.5 } else { 0.1 } * random.normal(),
-        );
+        let x = random.normal();
+        let noise = if key == "noisy" { 0.5 } else { 0.1 } * random.normal();
         let y = x + noise + f64::from(key == "offset");
         if key != "quiet" || round < 50 {
             client.publish(&format!("d/{key}"), format!(r#"{{"x": {x}, "y": {y}}}"#));

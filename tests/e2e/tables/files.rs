@@ -257,10 +257,8 @@ fn a_wrong_table_or_option_is_told_with_its_fix() {
 
 #[test]
 fn rows_out_of_order_are_sorted_and_never_learned_twice() {
-    let (mut hours, options) = (
-        greenhouse(300, 1),
-        "--target heat --time time --horizon 2h --step 1h",
-    );
+    let mut hours = greenhouse(300, 1);
+    let options = "--target heat --time time --horizon 2h --step 1h";
     let clean = backtest(table(&hours), options);
     let overlapping = backtest(table(&[&hours[..200], &hours[100..]].concat()), options);
     assert_eq!(overlapping.out, clean.out);

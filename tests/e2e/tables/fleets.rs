@@ -12,10 +12,8 @@ const NAMES: [&str; 3] = ["A/C unit", "=north", "south"];
 /// In the wide form, with the devices in turn; and in the long form, device by device and newest first.
 fn tables() -> [String; 2] {
     let houses = [1, 2, 3].map(|seed| greenhouse(300, seed));
-    let (mut wide, mut long) = (
-        "t,house,sun,air\n".to_owned(),
-        "t,house,what,value\n".to_owned(),
-    );
+    let mut wide = "t,house,sun,air\n".to_owned();
+    let mut long = "t,house,what,value\n".to_owned();
     for hour in 0..300 {
         for (name, house) in NAMES.iter().zip(&houses) {
             let hour = house[hour];
@@ -45,10 +43,8 @@ fn tables() -> [String; 2] {
 
 #[test]
 fn each_device_of_a_wide_or_long_table_gets_what_it_would_get_alone() {
-    let ([wide, long], options) = (
-        tables(),
-        "--time t --target air --inputs sun --horizon 3h --step 1h",
-    );
+    let [wide, long] = tables();
+    let options = "--time t --target air --inputs sun --horizon 3h --step 1h";
     let fleet = backtest(&wide, &format!("{options} --by house"));
     assert!(
         fleet.stdout.contains("900 rows of 3 instances") && fleet.stderr.is_empty(),
@@ -84,10 +80,8 @@ fn each_device_of_a_wide_or_long_table_gets_what_it_would_get_alone() {
 
 #[test]
 fn a_device_without_values_is_left_out_and_a_column_of_no_devices_is_refused() {
-    let (table, options) = (
-        tables()[0].clone() + "2024-03-02T00:00:00Z,new,,\n",
-        "--time t --target air --inputs sun",
-    );
+    let table = tables()[0].clone() + "2024-03-02T00:00:00Z,new,,\n";
+    let options = "--time t --target air --inputs sun";
     assert!(
         backtest(&table, &format!("{options} --by house"))
             .stderr
@@ -109,10 +103,8 @@ fn a_device_without_values_is_left_out_and_a_column_of_no_devices_is_refused() {
 fn a_running_daemon_is_seeded_with_a_fleet_and_an_input_without_a_column_joins_in() {
     let model = "[model.m]\ntopic = 'house'\ninstance = 'house'\ntime = 't'\ntarget = 'air'\ninputs = ['sun', 'wind']\n";
     let mut angd = Angd::start(&Broker::Embedded, model);
-    let (config, table) = (
-        format!("--config {}", angd.config_file().display()),
-        &tables()[0],
-    );
+    let config = format!("--config {}", angd.config_file().display());
+    let table = &tables()[0];
     let run = backtest(table, &format!("{config} --by house --seed-state"));
     assert!(
         run.stdout.contains("Seeded 3 instances") && run.stderr.contains("input \"wind\""),
@@ -192,10 +184,8 @@ fn an_export_seeds_the_values_that_it_was_made_from() {
 
 #[test]
 fn a_sensor_in_two_spellings_is_not_read_in_part() {
-    let (table, options) = (
-        tables()[1].replacen(",air,", ",Air,", 700),
-        "--time t --long what,value --by house --target air --horizon 1",
-    );
+    let table = tables()[1].replacen(",air,", ",Air,", 700);
+    let options = "--time t --long what,value --by house --target air --horizon 1";
     assert!(
         attempt(&table, options)
             .stderr

@@ -145,11 +145,9 @@ fn several_files_give_what_one_table_of_them_all_does() {
 #[test]
 fn a_soft_sensor_is_seeded_from_both_files_with_its_dead_time() {
     let model = "[model.m]\ntopic = 'lab'\ntarget = 'viscosity'\ntime = 't'\ninputs = [{ topic = 'plc', field = 'flow', time = 't' }]";
-    let (tag, folder, mut angd) = (
-        tag(),
-        TempDir::new().unwrap(),
-        Angd::prepare(&Broker::Embedded, model),
-    );
+    let tag = tag();
+    let folder = TempDir::new().unwrap();
+    let mut angd = Angd::prepare(&Broker::Embedded, model);
     let options = format!(
         "--config {} --seed-state --time Timestamp,Sampled --dates day-first",
         angd.config_file().display()

@@ -21,12 +21,10 @@ impl<'t> Sender<'t> {
     /// `None` for a command, and for any other topic.
     pub fn of(topic: &'t str) -> Option<(Self, Verb)> {
         let mut levels = topic.strip_prefix(NAMESPACE)?.strip_prefix('/')?.split('/');
-        let (group, kind, node, device) = (
-            levels.next()?,
-            levels.next()?,
-            levels.next()?,
-            levels.next(),
-        );
+        let group = levels.next()?;
+        let kind = levels.next()?;
+        let node = levels.next()?;
+        let device = levels.next();
         let verb = match kind.strip_prefix(if device.is_some() { 'D' } else { 'N' })? {
             "BIRTH" => Verb::Birth,
             "DATA" => Verb::Data,

@@ -242,10 +242,8 @@ fn a_system_clock_that_stays_behind_the_journal_is_followed_after_an_hour() {
 #[test]
 fn two_devices_go_on_together_through_a_boot_at_a_wrong_time() {
     const OTHER: &str = "{ topic = 'u', field = 'y', time = 'at' }";
-    let (watch, sum) = (
-        format!("watch = ['y', {OTHER}]"),
-        format!("horizon = 1\nadd = [{OTHER}]"),
-    );
+    let watch = format!("watch = ['y', {OTHER}]");
+    let sum = format!("horizon = 1\nadd = [{OTHER}]");
     for (boot, topics) in BOOTS
         .iter()
         .flat_map(|boot| [(boot, ["t", "u"]), (boot, ["u", "t"])])

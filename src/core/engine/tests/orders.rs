@@ -10,10 +10,8 @@ use crate::time::{DAY, MINUTE};
 const STEP: i64 = 10 * MINUTE;
 
 fn tell(rig: &mut Rig, word: InstanceCommand) {
-    let (model, keys) = (
-        rig.engine.settings().models[0].name.clone(),
-        vec![String::new()],
-    );
+    let model = rig.engine.settings().models[0].name.clone();
+    let keys = vec![String::new()];
     rig.apply(EventKind::Command(
         Order {
             model,
@@ -36,10 +34,8 @@ fn run(rig: &mut Rig, random: &mut Random, gain: f64, count: usize) -> f64 {
 
 #[test]
 fn a_frozen_estimate_keeps_its_rule_and_is_scored_by_the_new_one() {
-    let (mut rig, random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']"),
-        &mut Random::new(1),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']");
+    let random = &mut Random::new(1);
     run(&mut rig, random, 2.0, 500);
     tell(&mut rig, InstanceCommand::Freeze);
     assert!((run(&mut rig, random, 3.0, 500) - 2.0).abs() < 0.05);
@@ -177,13 +173,11 @@ fn an_input_that_came_once_outlives_a_reset() {
         rig.send("d/a", json!({"x": 1, "y": 1}));
         rig.send("s/a", 5);
         for _ in 0..2 {
-            let (model, action) = (
-                rig.engine.settings().models[0].name.clone(),
-                Action::Reset {
-                    keys: None,
-                    unused: Vec::new(),
-                },
-            );
+            let model = rig.engine.settings().models[0].name.clone();
+            let action = Action::Reset {
+                keys: None,
+                unused: Vec::new(),
+            };
             rig.apply(EventKind::Command(Order { model, action }.into()));
             (0..20).for_each(|turn| {
                 _ = rig.report("d/a", json!({"x": turn % 3, "y": turn % 3}), MINUTE)

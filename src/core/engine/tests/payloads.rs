@@ -50,10 +50,8 @@ fn tags_pair_by_their_own_times_and_a_bad_one_is_missing() {
     let mut random = Random::new(1);
     for second in (0..300).step_by(3) {
         let [a, b] = [(); 2].map(|()| random.uniform());
-        let (good, bad) = (
-            [json!(true), json!(192), json!("Good")],
-            [json!(false), json!(24), json!("Bad_NoData")],
-        );
+        let good = [json!(true), json!(192), json!("Good")];
+        let bad = [json!(false), json!(24), json!("Bad_NoData")];
         let [good, bad] = [good, bad].map(|flags| flags[random.below(3)].clone());
         let tags = [
             ("y", 0, 2.0 * a),
@@ -151,9 +149,8 @@ fn a_sum_needs_each_term_but_one_that_rests_at_zero() {
 #[test]
 fn an_angle_is_forecast_round_the_circle() {
     let mut rig = Rig::new("topic = 't'\nhorizon = '10m'\nangle = true");
-    let (mut random, heading) = (Random::new(1), |time: Micros| {
-        (time - START) as f64 / MINUTE as f64
-    });
+    let mut random = Random::new(1);
+    let heading = |time: Micros| (time - START) as f64 / MINUTE as f64;
     let made = rig.series(
         (0..3000).map(|minute| (f64::from(minute) + random.normal()).rem_euclid(360.0)),
         MINUTE,
@@ -167,10 +164,8 @@ fn an_angle_is_forecast_round_the_circle() {
 
 #[test]
 fn an_angle_as_an_input_has_no_seam_at_north() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = [{ field = 'd', angle = true }]"),
-        Random::new(1),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = [{ field = 'd', angle = true }]");
+    let mut random = Random::new(1);
     for _ in 0..200 {
         let d = 360.0 * random.uniform();
         rig.report(

@@ -141,7 +141,7 @@ fn checkpoints_taken_at_different_moments_and_a_replay_give_an_unbroken_run() {
             advance(&mut engine, random.below(20));
         }
         let mut output = Output::default();
-        restarted.recall(rig.output.fleet_update.clone(), Vec::new());
+        restarted.recall(rig.output.fleet_updates.clone(), Vec::new());
         restarted.apply(&rig.events, &mut output);
         assert!(
             published(&output, done as u64) == published(&rig.output, done as u64),
@@ -193,7 +193,7 @@ fn a_replay_across_an_edit_gives_an_unbroken_run_whenever_the_checkpoints_were_t
     checkpoints
         .iter()
         .for_each(|checkpoint| restarted.restore(checkpoint).unwrap());
-    restarted.recall(live.output.fleet_update.clone(), Vec::new());
+    restarted.recall(live.output.fleet_updates.clone(), Vec::new());
     restarted.apply(&live.events[..edit], &mut output);
     restarted.configure(settings(&edited));
     restarted.apply(&live.events[edit..], &mut output);

@@ -322,10 +322,8 @@ fn aliases_hold_again_once_the_late_messages_have_come() {
 #[test]
 fn a_value_that_may_have_changed_unheard_is_not_learned_from() {
     let input = "{ topic = 'spBv1.0/g/DDATA/n/d', field = 'Temp' }";
-    let (mut rig, mut node) = (
-        Rig::new(&format!("topic = 'y'\ninputs = [{input}]")),
-        EdgeNode::default(),
-    );
+    let mut rig = Rig::new(&format!("topic = 'y'\ninputs = [{input}]"));
+    let mut node = EdgeNode::default();
     let learns = |rig: &mut Rig| {
         let before = rig.status().learned;
         (0..3).for_each(|turn| _ = rig.report("y", turn, MINUTE));
@@ -547,9 +545,8 @@ fn a_replay_over_checkpoints_from_any_moment_gives_the_same_state() {
         let ids = Vec::from_iter(engine.states());
         Vec::from_iter(ids.iter().filter_map(|id| engine.checkpoint(id)))
     };
-    let (expected, new) = (states(&mut rig.engine), || {
-        Engine::new(rig.engine.settings().clone(), 1)
-    });
+    let expected = states(&mut rig.engine);
+    let new = || Engine::new(rig.engine.settings().clone(), 1);
     let mut live = new();
     for events in rig.events.chunks(37) {
         live.apply(events, &mut Output::default());

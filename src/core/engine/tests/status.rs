@@ -111,10 +111,8 @@ fn a_text_model_beats_its_baseline_only_if_words_come_together() {
         "belt", "worn",
     ];
     let score = |together: bool| {
-        let (mut rig, mut random) = (
-            Rig::new("topic = 't'\ntext = ''\nthemes = 4"),
-            Random::new(1),
-        );
+        let mut rig = Rig::new("topic = 't'\ntext = ''\nthemes = 4");
+        let mut random = Random::new(1);
         let mut draw = || (random.uniform() * WORDS.len() as f64) as usize;
         for _ in 0..5000 {
             let first = draw() / 3 * 3;

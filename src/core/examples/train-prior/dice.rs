@@ -66,10 +66,8 @@ impl Dice {
         let (keep, rare) = ((-1.0 / memory).exp(), self.maybe(0.5, 0.01, 0.2));
         let smoothing = (-1.0 / (self.maybe(0.5, 0.05, 0.6) * memory)).exp();
         let loud = if rare > 0.0 { (0.5 / rare).sqrt() } else { 1.0 };
-        let (push, quiet) = (
-            (1.0 - keep * keep).sqrt(),
-            if rare > 0.0 { 0.7 } else { 1.0 },
-        );
+        let push = (1.0 - keep * keep).sqrt();
+        let quiet = if rare > 0.0 { 0.7 } else { 1.0 };
         let mut level = self.noise();
         let mut smooth = level;
         self.series(|dice, _| {

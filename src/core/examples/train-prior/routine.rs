@@ -93,15 +93,11 @@ pub fn routine(dice: &mut Dice, weekly: f64) -> Vec<f64> {
         (3, 0.5),
     ]);
     let count = if first == 6 { 1 } else { 2 };
-    let (damped, changed, later) = (
-        dice.random.uniform(),
-        dice.random.uniform(),
-        dice.maybe(0.5, 0.02, 0.12),
-    );
-    let (level, own) = (
-        dice.maybe(0.4, 0.1, 0.8) * dice.noise(),
-        dice.maybe(0.8, 0.02, 0.5) * weekly,
-    );
+    let damped = dice.random.uniform();
+    let changed = dice.random.uniform();
+    let later = dice.maybe(0.5, 0.02, 0.12);
+    let level = dice.maybe(0.4, 0.1, 0.8) * dice.noise();
+    let own = dice.maybe(0.8, 0.02, 0.5) * weekly;
     let weekdays: [[f64; 3]; 7] = std::array::from_fn(|day| {
         let rests = (day + 7 - first) % 7 < count;
         [
@@ -136,10 +132,8 @@ pub fn routine(dice: &mut Dice, weekly: f64) -> Vec<f64> {
     dice.series(|dice, step| {
         let time = dice.time(step);
         let since = time - turn + blend / 2.0 + 7.0;
-        let (day, share) = (
-            (since as usize).saturating_sub(7),
-            (since.fract() / blend).min(1.0),
-        );
+        let day = (since as usize).saturating_sub(7);
+        let share = (since.fract() / blend).min(1.0);
         match share {
             1.0 => value(day, time),
             _ => share * value(day, time) + (1.0 - share) * value(day.saturating_sub(1), time),

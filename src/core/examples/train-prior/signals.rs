@@ -80,10 +80,8 @@ fn events(dice: &mut Dice, values: &mut [f64], busy: &[f64], rate: f64, [size, d
     for step in 0..values.len() {
         if dice.chance(rate / dice.day * busy[step]) {
             let height = size * (1.0 + varied * (dice.exponential() - 1.0));
-            let (from, length) = (
-                dice.random.uniform(),
-                days * dice.day * (0.5 + dice.exponential() / 2.0),
-            );
+            let from = dice.random.uniform();
+            let length = days * dice.day * (0.5 + dice.exponential() / 2.0);
             let steps = (from + length * if fades { 5.0 } else { 1.0 }).ceil() as usize;
             for (since, value) in values[step..].iter_mut().take(steps).enumerate() {
                 let [a, b] = [0.0, 1.0].map(|end| (since as f64 + end - from).max(0.0));
@@ -132,10 +130,8 @@ fn mixture(dice: &mut Dice) -> Vec<f64> {
             .for_each(|value| *value = (skew * value.clamp(-4.0, 4.0)).exp() / skew);
     }
     let (rate, size) = (dice.maybe(0.3, 0.1, 4.0), dice.size(0.5, 5.0));
-    let (size, days) = (
-        if dice.chance(0.25) { -size } else { size },
-        dice.size(0.01, 0.2),
-    );
+    let size = if dice.chance(0.25) { -size } else { size };
+    let days = dice.size(0.01, 0.2);
     events(dice, &mut values, &busy, rate, [size, days]);
     if dice.chance(0.1) {
         standardise(&mut values);
@@ -150,14 +146,12 @@ fn mixture(dice: &mut Dice) -> Vec<f64> {
 /// A smooth day on slow swings, as of air, water or a large body. Some have next to no noise.
 fn weather(dice: &mut Dice) -> Vec<f64> {
     let fall = dice.within(1.5, 3.0);
-    let (shape, calm) = (
-        Shape::waves(dice, fall),
-        if dice.chance(0.25) {
-            dice.size(0.01, 0.5)
-        } else {
-            1.0
-        },
-    );
+    let shape = Shape::waves(dice, fall);
+    let calm = if dice.chance(0.25) {
+        dice.size(0.01, 0.5)
+    } else {
+        1.0
+    };
     let mut values = dice.series(|dice, step| shape.at(dice.time(step)));
     if dice.chance(0.5) {
         // The sun makes the peaks, so their height varies more than the troughs'.
@@ -174,11 +168,9 @@ fn weather(dice: &mut Dice) -> Vec<f64> {
         let size = calm * dice.size(least, most);
         dice.stir(&mut values, size, scale);
     }
-    let (season, phase, year) = (
-        dice.size(0.5, 5.0),
-        dice.random.uniform(),
-        dice.size(100.0, 365.0),
-    );
+    let season = dice.size(0.5, 5.0);
+    let phase = dice.random.uniform();
+    let year = dice.size(100.0, 365.0);
     for (step, value) in values.iter_mut().enumerate() {
         *value += season * (TAU * (dice.time(step) / year + phase)).sin();
     }
@@ -208,11 +200,9 @@ fn household(dice: &mut Dice) -> Vec<f64> {
         events(dice, &mut values, &busy, rate, [size, days]);
     }
     let (climate, shape) = (dice.maybe(0.5, 0.2, 1.5), Shape::waves(dice, 2.0));
-    let (mild, swing, weather) = (
-        dice.within(-1.0, 1.5),
-        dice.size(0.4, 1.5),
-        dice.wander(1.0, 8.0),
-    );
+    let mild = dice.within(-1.0, 1.5);
+    let swing = dice.size(0.4, 1.5);
+    let weather = dice.wander(1.0, 8.0);
     for (step, value) in values.iter_mut().enumerate() {
         *value += climate * (weather[step] + swing * shape.at(dice.time(step)) - mild).max(0.0);
     }
@@ -234,16 +224,12 @@ fn sun(dice: &mut Dice) -> Vec<f64> {
         let size = dice.maybe(0.9, least, most);
         dice.stir(&mut sky, size, scale);
     }
-    let (noon, summer, season) = (
-        dice.random.uniform(),
-        dice.within(-0.35, 0.4),
-        0.003 * dice.noise(),
-    );
-    let (power, tilt, diffuse) = (
-        dice.within(1.0, 2.0),
-        0.15 * dice.noise(),
-        dice.within(0.02, 0.25),
-    );
+    let noon = dice.random.uniform();
+    let summer = dice.within(-0.35, 0.4);
+    let season = 0.003 * dice.noise();
+    let power = dice.within(1.0, 2.0);
+    let tilt = 0.15 * dice.noise();
+    let diffuse = dice.within(0.02, 0.25);
     let most = if dice.chance(0.15) {
         dice.within(0.6, 1.0)
     } else {
@@ -271,10 +257,8 @@ fn crowd(dice: &mut Dice) -> Vec<f64> {
     for scale in TIME_SCALES {
         swell(dice, &mut values, noise, scale);
     }
-    let (weather, steps) = (
-        dice.maybe(0.5, 0.05, 0.5),
-        dice.size(0.005, 0.04) * dice.day,
-    );
+    let weather = dice.maybe(0.5, 0.05, 0.5);
+    let steps = dice.size(0.005, 0.04) * dice.day;
     reshape(dice, &mut values, weather, [0.7, 4.0]);
     lag(&mut values, steps);
     let counting = dice.maybe(0.5, 0.01, 0.2);
@@ -311,11 +295,9 @@ fn machine(dice: &mut Dice) -> Vec<f64> {
             .for_each(|(value, on)| *value += size * on);
     }
     let (period, size) = (dice.size(5.0, 400.0), dice.maybe(0.6, 0.1, 2.0));
-    let (slip, sharp, duty) = (
-        dice.maybe(0.8, 0.01, 0.3),
-        dice.size(0.3, 10.0),
-        dice.within(-0.6, 0.6),
-    );
+    let slip = dice.maybe(0.8, 0.01, 0.3);
+    let sharp = dice.size(0.3, 10.0);
+    let duty = dice.within(-0.6, 0.6);
     let (pace, mut phase) = (dice.wander(0.02, 1.0), 0.0);
     for (value, pace) in values.iter_mut().zip(pace) {
         phase += TAU * (1.0 + slip * pace) / period;
@@ -335,11 +317,9 @@ fn timer(dice: &mut Dice) -> Vec<f64> {
     // Some switch just as a step ends.
     let grain = dice.pick(&[(1.0, 1.0), (1e-3, 1.0)]);
     for _ in 0..dice.pick(&[(1, 3.0), (2, 2.0), (4, 1.0)]) {
-        let (from, days, size) = (
-            dice.random.uniform(),
-            dice.size(0.006, 0.6),
-            dice.size(0.2, 1.0),
-        );
+        let from = dice.random.uniform();
+        let days = dice.size(0.006, 0.6);
+        let size = dice.size(0.2, 1.0);
         let some = dice.random.word();
         let weekdays = dice.pick(&[(0x7f, 6.0), (0x1f, 3.0), (some, 1.0)]);
         for day in 0..dice.time(dice.len) as usize + 1 {
@@ -359,10 +339,8 @@ fn timer(dice: &mut Dice) -> Vec<f64> {
             }
         }
     }
-    let (floor, steps) = (
-        dice.size(1e-4, 0.5),
-        dice.maybe(0.25, 0.002, 0.05) * dice.day,
-    );
+    let floor = dice.size(1e-4, 0.5);
+    let steps = dice.maybe(0.25, 0.002, 0.05) * dice.day;
     lag(&mut values, steps);
     values.iter_mut().for_each(|value| *value += floor);
     for scale in TIME_SCALES {
@@ -380,10 +358,8 @@ fn tank(dice: &mut Dice) -> Vec<f64> {
     let usual = routine(dice, 0.3);
     let mut used = bustle(dice, &usual, 0.8);
     swell(dice, &mut used, 0.7, [0.002, 2.0]);
-    let (days, sign) = (
-        dice.size(0.5, 60.0),
-        if dice.chance(0.5) { 1.0 } else { -1.0 },
-    );
+    let days = dice.size(0.5, 60.0);
+    let sign = if dice.chance(0.5) { 1.0 } else { -1.0 };
     let (haste, mut level) = (dice.size(3.0, 100.0), dice.random.uniform());
     dice.series(|dice, step| {
         level -= used[step] / (days * dice.day);

@@ -110,10 +110,8 @@ impl Stream {
         let from = dice.random.below(dice.len);
         let passing = dice.size(1.0, 4.0 * dice.day) as usize;
         let steps = dice.pick(&[(1, 1.0), (passing, 2.0), (dice.len, 2.0)]);
-        let (jump, unit) = (
-            dice.size(2.0, 50.0) * dice.noise().signum(),
-            dice.size(1e-3, 1e3),
-        );
+        let jump = dice.size(2.0, 50.0) * dice.noise().signum();
+        let unit = dice.size(1e-3, 1e3);
         let (held, zero) = (self.values[from], dice.size(1.0, 20.0));
         let faults = [
             ([1.0, jump], 3.0),

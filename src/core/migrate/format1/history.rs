@@ -67,10 +67,8 @@ fn evenly_spaced(
     sensors: &old::Sensors,
     cells: &[Cell],
 ) -> Option<History> {
-    let (latest, usual) = (
-        sensors.clock.latest.unwrap_or(0),
-        sensors.series.first()?.cadence.usual,
-    );
+    let latest = sensors.clock.latest.unwrap_or(0);
+    let usual = sensors.series.first()?.cadence.usual;
     let (mut history, rows) = (History::new(grain), cells.chunks(1 + model.inputs.len()));
     for (age, row) in (0..rows.len() as i64).rev().zip(rows) {
         history.record(latest.saturating_sub(usual.saturating_mul(age)), row);

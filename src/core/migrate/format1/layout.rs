@@ -81,7 +81,7 @@ pub type Drops = Vec<(u8, u64, String)>;
 #[derive(Decode)]
 pub struct Shared {
     pub drops: Drops,
-    pub lobby: PendingInputs,
+    pub pending: PendingInputs,
     pub past_counts: [u64; 4],
 }
 

@@ -232,10 +232,8 @@ fn shorten(window: &mut old::Window, pass: &mut old::Pass, capacity: usize) -> O
         .split_at_checked(window.next.checked_mul(width)?)?;
     let dropped = window.offsets.len().saturating_sub(capacity * width);
     if dropped > 0 || window.next == capacity {
-        (window.offsets, window.next) = (
-            older.iter().chain(newer).skip(dropped).copied().collect(),
-            0,
-        );
+        window.offsets = older.iter().chain(newer).skip(dropped).copied().collect();
+        window.next = 0;
         (pass.rows, pass.done) = (0, 0);
     }
     Some(())

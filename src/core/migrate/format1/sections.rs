@@ -29,7 +29,7 @@ pub fn model(body: &[u8]) -> Result<Sections<'static>, Unfit> {
     let (old, mut sections): (old::Shared, _) = (decode(body)?, Sections::default());
     sections.put(&stored::ModelState {
         drops: drops(old.drops),
-        lobby: old.lobby,
+        pending: old.pending,
         latest: Default::default(),
         past_counts: old.past_counts,
         pool: Default::default(),
@@ -61,7 +61,7 @@ pub fn instance(body: &[u8], plan: &Plan) -> Result<Sections<'static>, Unfit> {
         latest: old.latest.map(|old| prediction(old, &plan.model)),
         clocks: Vec::new(),
         backlog: None,
-        kinship: Default::default(),
+        fleet_link: Default::default(),
         is_frozen: false,
     });
     sections.put(&history.store());

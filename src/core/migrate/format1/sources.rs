@@ -78,10 +78,8 @@ pub fn put(
 ) {
     /// Enough for both, and a small part of the time that a migration takes.
     const LATEST: u64 = 1024;
-    let (mut learned, mut guesser) = (
-        Floor::default(),
-        Guesser::new(model.task.clock_step(), model.task.classes().len()),
-    );
+    let mut learned = Floor::default();
+    let mut guesser = Guesser::new(model.task.clock_step(), model.task.classes().len());
     let rows = history.rows();
     for row in rows.start.max(rows.end.saturating_sub(LATEST))..rows.end {
         if let Some(label) = history.cell(row, 0).known() {

@@ -9,7 +9,7 @@ sections!(Shared: "model" 1);
 #[derive(Encode, Decode)]
 pub struct Shared {
     drops: Drops,
-    lobby: PendingInputs,
+    pending: PendingInputs,
     latest: PendingInputs,
     past_counts: [u64; 4],
     pool: Pool,
@@ -61,7 +61,7 @@ pub fn upgrade(old: Shared) -> stored::ModelState {
     }
     stored::ModelState {
         drops: old.drops,
-        lobby: old.lobby,
+        pending: old.pending,
         latest: old.latest,
         past_counts: old.past_counts,
         pool: old.pool,

@@ -125,10 +125,8 @@ impl<P: FromInputs> Pooled<P> {
         words.sort();
         words.dedup();
         words.truncate(MAX_WORDS);
-        let (each, mut random) = (
-            budget.clamp(SAMPLES[0], SAMPLES[1]) / contributors.len().max(1),
-            Random::new(plan.model.learning.seed),
-        );
+        let each = budget.clamp(SAMPLES[0], SAMPLES[1]) / contributors.len().max(1);
+        let mut random = Random::new(plan.model.learning.seed);
         let contribution = |&(found, sensors): &(_, &Sensors)| {
             let samples = sensors.history.samples(sensors.series.len());
             let mut rows: Vec<_> = samples.rev().take(RECENT).collect();
@@ -150,10 +148,8 @@ impl<P: FromInputs> Pooled<P> {
             .map(contribution)
             .filter(|contribution| !contribution.samples.is_empty())
             .collect();
-        let (inputs, label) = (
-            plan.model.inputs.len(),
-            plan.model.inputs.len() + words.len(),
-        );
+        let inputs = plan.model.inputs.len();
+        let label = plan.model.inputs.len() + words.len();
         // One whose values are of another size would set the scales, and then the others would look bad.
         for column in (0..inputs).chain(plan.classes().is_empty().then_some(label)) {
             let middle = median(contributions.iter().filter_map(|contribution| {
@@ -166,10 +162,8 @@ impl<P: FromInputs> Pooled<P> {
         }
         let mut rounds = 1..;
         loop {
-            let (predictor, count) = (
-                train::<P>(plan, &contributions, &mut random)?,
-                contributions.len(),
-            );
+            let predictor = train::<P>(plan, &contributions, &mut random)?;
+            let count = contributions.len();
             let error = |sample: &[f64]| {
                 predictor
                     .predict(&sample[..label], f64::INFINITY, plan)

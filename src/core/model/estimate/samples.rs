@@ -170,10 +170,8 @@ impl<P: FromInputs> Estimate<P> {
         published: Option<(Point, f64)>,
         at_once: bool,
     ) -> Option<PredictorOutput> {
-        let (naive, live) = (
-            self.labels.latest.unwrap_or(y),
-            !cx.sensors.history.is_replaying(),
-        );
+        let naive = self.labels.latest.unwrap_or(y);
+        let live = !cx.sensors.history.is_replaying();
         let x = cx.sensors.features(&cells);
         // A late label goes by its own time too: its inputs may have come while it was frozen.
         let is_frozen =
@@ -307,10 +305,8 @@ impl<P: FromInputs> Estimate<P> {
             self.learn_past(cx, at, y);
         }
         let cells = self.dynamics.cells(cx.plan, cx.sensors, time);
-        let (missed, naive) = (
-            self.labels.rhythm.missed(position(cx, time)),
-            self.labels.latest,
-        );
+        let missed = self.labels.rhythm.missed(position(cx, time));
+        let naive = self.labels.latest;
         let mut now = label.filter(|(at, _)| *at == time && cx.sensors.gate.is_open_at(time));
         if let Some(source) = now.and_then(|_| lacking(cx.sensors, &cells)) {
             now = None;
@@ -385,10 +381,8 @@ impl<P: FromInputs> Estimate<P> {
                 }
             }
             Answer::Class(class) => {
-                (class.observed, class.naive) = (
-                    observed.and_then(name),
-                    naive.and_then(name).unwrap_or_default(),
-                );
+                class.observed = observed.and_then(name);
+                class.naive = naive.and_then(name).unwrap_or_default();
                 Point::bare(
                     classes
                         .iter()

@@ -38,10 +38,8 @@ pub struct RollbackPoint {
 impl Ensemble {
     /// With a `horizon`, the label is the change from the latest value.
     pub fn new(features: usize, horizon: Option<usize>, settings: &Learning) -> Self {
-        let (learner, expert_set) = (
-            Learner::new(features, 1, horizon, settings),
-            ExpertSet::new(alone()),
-        );
+        let learner = Learner::new(features, 1, horizon, settings);
+        let expert_set = ExpertSet::new(alone());
         Self {
             head: Combiner::new(expert_set.standing(&learner)),
             drift: Drift::default(),
@@ -182,10 +180,8 @@ impl Ensemble {
         // The experts are judged on what the tracker leaves, so that neither learns the other's part.
         let corrected = y - (draft.point.value - draft.mixed);
         let errors = draft.said.map(|said| self.bounded(corrected - said));
-        let (error, standing) = (
-            self.bounded(y - draft.mixed),
-            self.expert_set.standing(&self.learner),
-        );
+        let error = self.bounded(y - draft.mixed);
+        let standing = self.expert_set.standing(&self.learner);
         let head = &mut self.head;
         head.label = Some(y);
         head.weights.learn(errors, standing, patience);

@@ -100,10 +100,8 @@ impl<P: Predictor> ShockRecovery<P> {
     }
 
     fn replace_champion(&mut self, champion: P) {
-        (self.calm, self.champion) = (
-            [champion.rollback_point(), champion.rollback_point()],
-            champion,
-        );
+        self.calm = [champion.rollback_point(), champion.rollback_point()];
+        self.champion = champion;
     }
 
     fn flat_features(&self) -> usize {
@@ -154,8 +152,8 @@ impl<P: Predictor> ShockRecovery<P> {
                 .map(|reserve| Box::new(Trial::new(reserve)));
         }
         if shock || woke {
-            (self.challenger, self.surprises[1]) =
-                (Some(Box::new(Trial::new(fresh()))), Surprise::default());
+            self.challenger = Some(Box::new(Trial::new(fresh())));
+            self.surprises[1] = Surprise::default();
         }
         self.decide(miss.is_some());
         result

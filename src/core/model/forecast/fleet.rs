@@ -90,8 +90,8 @@ impl FleetDay {
     }
 
     /// Takes an instance's value for the step that has ended.
-    pub fn compare(&self, kinship: &mut FleetLink, (end, step): (Micros, Micros), value: f64) {
-        kinship.note(value - self.at(end), self.error, (2 * DAY / step) as f64);
+    pub fn compare(&self, fleet_link: &mut FleetLink, (end, step): (Micros, Micros), value: f64) {
+        fleet_link.note(value - self.at(end), self.error, (2 * DAY / step) as f64);
     }
 
     /// Moves a young instance's forecasts for these times towards the fleet's day, at its own level, as
@@ -116,10 +116,8 @@ impl FleetDay {
         let Some(([gain, offset], misfit)) = self.fit(&seen) else {
             return;
         };
-        let (age, now) = (
-            seen.len() as Micros * self.step,
-            history.latest().unwrap_or(0),
-        );
+        let age = seen.len() as Micros * self.step;
+        let now = history.latest().unwrap_or(0);
         let likeness = (2.0
             - 2.0 * misfit / (UNLIKE * self.error * gain.min(1.0)).max(f64::MIN_POSITIVE))
         .clamp(0.0, 1.0);

@@ -118,10 +118,8 @@ impl StepGrid {
             return Vec::new();
         };
         // A step has a value if the target held for half of it.
-        let (first, last) = (
-            closed.div_euclid(step) + 1,
-            time.min(fresh_until + step / 2).div_euclid(step),
-        );
+        let first = closed.div_euclid(step) + 1;
+        let last = time.min(fresh_until + step / 2).div_euclid(step);
         // The first has the readings, and the latest are worth most. Between them a value only holds.
         let latest = (first + 1).max(last.saturating_sub(sensors.allowance as i64) + 3)..=last;
         let closing = |index: i64| Closing {

@@ -138,10 +138,8 @@ impl Forecast {
         let gap = paused.then(|| Cells::from_elem(Cell::MISSING, cells.len()));
         let cells = gap.as_ref().unwrap_or(cells);
         let actual = cells[0].known();
-        let (answers, is_frozen) = (
-            cx.sensors.spend(),
-            is_frozen(cx.sensors, end, self.horizon.step),
-        );
+        let answers = cx.sensors.spend();
+        let is_frozen = is_frozen(cx.sensors, end, self.horizon.step);
         if let ForecastMethod::Clock(own) = &mut self.way {
             own.past.catch_up(model, &cx.sensors.history, end);
             own.past.push(model, end, |source| cells[source].value);

@@ -26,10 +26,8 @@ impl Instance {
             return false;
         }
         let cadence = &self.sensors.series[0].cadence;
-        let (usual, now) = (
-            cadence.usual(),
-            self.sensors.clock.projected(reading.arrival),
-        );
+        let usual = cadence.usual();
+        let now = self.sensors.clock.projected(reading.arrival);
         let Some(latest) = cadence
             .latest()
             .map(|latest| latest + plan.model.target.delay)

@@ -240,10 +240,8 @@ impl Instance {
     }
 
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
-        let (step, cadence) = (
-            self.kind.grain(plan).step(),
-            &self.sensors.series[0].cadence,
-        );
+        let step = self.kind.grain(plan).step();
+        let cadence = &self.sensors.series[0].cadence;
         let step = step.filter(|step| !cadence.is_about_once_every(*step));
         let mut detail = Detail {
             status: self.status(plan, key, gateway),

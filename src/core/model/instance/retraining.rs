@@ -79,10 +79,8 @@ impl Instance {
             true => history.labels().count() - history.samples(self.sensors.series.len()).count(),
             false => 0,
         };
-        let (rows, hours) = (
-            history.rows().count() - unfit,
-            history.earlier_hours().count(),
-        );
+        let rows = history.rows().count() - unfit;
+        let hours = history.earlier_hours().count();
         let mut news = match (self.is_retraining(), self.kind.progress().passes) {
             (false, 1..) => {
                 return "keeps all that it has learned, under the new settings".to_owned();

@@ -219,11 +219,9 @@ impl Instance {
         effects: &mut Effects,
         work: impl FnOnce(&mut Self, &mut Effects),
     ) {
-        let (before, readings, learned) = (
-            self.kind.progress(),
-            self.sensors.readings,
-            self.sensors.learned,
-        );
+        let before = self.kind.progress();
+        let readings = self.sensors.readings;
+        let learned = self.sensors.learned;
         work(self, effects);
         let after = self.kind.progress();
         let news = match (before.shaken, after.shaken) {

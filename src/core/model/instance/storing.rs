@@ -24,7 +24,7 @@ impl Instance {
             latest: self.latest.store(),
             clocks: self.clocks.store(),
             backlog: self.backlog.store(),
-            kinship: sensors.fleet.store(),
+            fleet_link: sensors.fleet.store(),
             is_frozen: sensors.is_frozen,
         });
         sections.put(&Sources {
@@ -91,15 +91,16 @@ impl Instance {
     fn restore_bookkeeping(&mut self, bookkeeping: Bookkeeping) -> Option<()> {
         (self.sensors.readings, self.sensors.learned) = (bookkeeping.readings, bookkeeping.learned);
         self.sensors.is_frozen = bookkeeping.is_frozen;
-        (self.predictions, self.heard, self.payloads) = (
-            bookkeeping.predictions,
-            bookkeeping.heard,
-            bookkeeping.payloads,
-        );
+        self.predictions = bookkeeping.predictions;
+        self.heard = bookkeeping.heard;
+        self.payloads = bookkeeping.payloads;
         (self.drops, self.suspect, self.latest) =
             Mirror::restore((bookkeeping.drops, bookkeeping.suspect, bookkeeping.latest))?;
-        (self.clocks, self.backlog, self.sensors.fleet) =
-            Mirror::restore((bookkeeping.clocks, bookkeeping.backlog, bookkeeping.kinship))?;
+        (self.clocks, self.backlog, self.sensors.fleet) = Mirror::restore((
+            bookkeeping.clocks,
+            bookkeeping.backlog,
+            bookkeeping.fleet_link,
+        ))?;
         Some(())
     }
 

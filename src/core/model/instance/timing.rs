@@ -135,10 +135,8 @@ impl Instance {
             let (before, clock) = (self.clocks[route].skew, &mut self.clocks[route]);
             clock.align(reference);
             if (clock.skew - before).abs() > TOLERANCE && clock.skew != 0 {
-                let (way, by) = (
-                    if clock.skew > 0 { "ahead" } else { "behind" },
-                    spell(clock.skew.abs() / SECOND * SECOND),
-                );
+                let way = if clock.skew > 0 { "ahead" } else { "behind" };
+                let by = spell(clock.skew.abs() / SECOND * SECOND);
                 effects.news.push(format!(
                     "the clock on {} is {by} {way}; its timestamps are corrected",
                     printable(topic, 200)

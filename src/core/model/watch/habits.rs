@@ -168,12 +168,10 @@ impl Habits {
     }
 
     pub fn take(&mut self, reading: WatchedValue, stance: Stance) {
-        let (
-            WatchedValue {
-                time, local, value, ..
-            },
-            least,
-        ) = (reading, self.least());
+        let WatchedValue {
+            time, local, value, ..
+        } = reading;
+        let least = self.least();
         self.value.take(
             value,
             JudgingRules {

@@ -113,7 +113,7 @@ impl Kind for Watch {
 
     fn rewind(&mut self, time: Micros) {
         let posts = self.watcher.posts.iter_mut();
-        posts.for_each(|watched_source| watched_source.silence.rewind(time));
+        posts.for_each(|watched| watched.silence.rewind(time));
     }
 
     /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
@@ -122,7 +122,7 @@ impl Kind for Watch {
         let old = std::mem::replace(&mut self.names, names(plan));
         let watcher = &mut self.watcher;
         let mut posts = std::mem::take(&mut watcher.posts);
-        let watched_source = |name| {
+        let watched = |name| {
             old.iter()
                 .position(|old| old == name)
                 .map(|at| std::mem::take(&mut posts[at]))
@@ -130,7 +130,7 @@ impl Kind for Watch {
         watcher.posts = self
             .names
             .iter()
-            .map(watched_source)
+            .map(watched)
             .map(Option::unwrap_or_default)
             .collect();
         watcher.forget_relation();
@@ -148,7 +148,7 @@ impl Kind for Watch {
             .watcher
             .posts
             .iter()
-            .any(|watched_source| watched_source.sentry.habits.is_armed());
+            .any(|watched| watched.sentry.habits.is_armed());
         LearningProgress {
             passes: armed.into(),
             ..LearningProgress::default()

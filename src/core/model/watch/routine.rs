@@ -85,10 +85,8 @@ impl Routine {
             return;
         }
         self.slots.resize(2 * SLOTS, HalfHour::default());
-        let ([sum, distances, count], own) = (
-            std::mem::take(&mut self.sums),
-            &mut self.slots[index(self.open)],
-        );
+        let [sum, distances, count] = std::mem::take(&mut self.sums);
+        let own = &mut self.slots[index(self.open)];
         if count > 0.0 {
             own.days = (own.days + 1).min(MEMORY);
             own.mean += (sum / count - own.mean) / f64::from(own.days);
@@ -103,10 +101,8 @@ impl Routine {
         };
         let known = || self.slots.iter().filter(|slot| slot.days > 1);
         let mean = |sum: f64| sum / known().count() as f64;
-        let (spread, level) = (
-            mean(known().map(|slot| slot.spread).sum()),
-            mean(known().map(|slot| slot.mean).sum()),
-        );
+        let spread = mean(known().map(|slot| slot.spread).sum());
+        let level = mean(known().map(|slot| slot.mean).sum());
         self.has_rhythm = mean(known().map(|slot| (slot.mean - level).abs()).sum()) > spread;
         let own = self.slots[index(slot)];
         self.is_new = own.days == 0;

@@ -198,10 +198,8 @@ impl SourceMonitor {
         if self.trouble.is_some() {
             return self.go_on(reading, twin, found.map(|(_, sign)| sign), is_frozen);
         }
-        (self.count, self.calm) = (
-            self.count + u64::from(!is_frozen),
-            self.calm.saturating_add(1),
-        );
+        self.count = self.count + u64::from(!is_frozen);
+        self.calm = self.calm.saturating_add(1);
         let (aspect, sign) = found?;
         self.begin(reading, twin, sign);
         Some(TroubleChange::Found(aspect, sign))
@@ -343,11 +341,9 @@ impl Trouble {
         // A step back towards what is normal is no news.
         let found = beyond(&habits.value, 1.0)
             .filter(|found| found.excess.is_high == news.excess.is_high)?;
-        (self.settled, self.own, self.told) = (
-            0,
-            MultiScaleDetector::default(),
-            (reading.time, reading.value),
-        );
+        self.settled = 0;
+        self.own = MultiScaleDetector::default();
+        self.told = (reading.time, reading.value);
         Some(found)
     }
 }

@@ -229,10 +229,8 @@ fn a_time_without_angd_is_no_silence_of_the_sensor() {
 #[test]
 fn the_tag_that_no_longer_agrees_is_named_though_it_is_in_its_range() {
     for (faulty, name) in ["a", "b", "c", "d"].into_iter().enumerate() {
-        let (mut rig, mut random) = (
-            Rig::new("topic = 't'\nwatch = ['a', 'b', 'c', 'd']"),
-            Random::new(4),
-        );
+        let mut rig = Rig::new("topic = 't'\nwatch = ['a', 'b', 'c', 'd']");
+        let mut random = Random::new(4);
         for row in 0..2200 {
             let load = random.uniform();
             let mut tags =

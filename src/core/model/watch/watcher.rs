@@ -99,15 +99,15 @@ impl Watcher {
             self.end_round(cx, reading.time);
         }
         for &(source, value, is_trusted) in &values {
-            let watched_source = &mut self.posts[source];
-            (watched_source.value, watched_source.is_fresh) = (value, true);
-            watched_source.trusted = is_trusted.then_some(value).or(watched_source.trusted);
+            let watched = &mut self.posts[source];
+            (watched.value, watched.is_fresh) = (value, true);
+            watched.trusted = is_trusted.then_some(value).or(watched.trusted);
         }
         if !values.is_empty()
             && self
                 .posts
                 .iter()
-                .all(|watched_source| watched_source.is_fresh || watched_source.trusted.is_none())
+                .all(|watched| watched.is_fresh || watched.trusted.is_none())
         {
             self.end_round(cx, reading.time);
         }
@@ -143,12 +143,10 @@ impl Watcher {
 
     /// A round is one value of each source. It ends when all have come, or one comes again.
     fn end_round(&mut self, cx: &mut KindContext, time: Micros) {
-        let cell =
-            |watched_source: &mut WatchedSource| match std::mem::take(&mut watched_source.is_fresh)
-            {
-                true => Cell::number(watched_source.value),
-                false => Cell::MISSING,
-            };
+        let cell = |watched: &mut WatchedSource| match std::mem::take(&mut watched.is_fresh) {
+            true => Cell::number(watched.value),
+            false => Cell::MISSING,
+        };
         let cells: Cells = self.posts.iter_mut().map(cell).collect();
         let learns = self.board.is_clear() && !cx.sensors.is_frozen;
         cx.sensors.history.record(time, &cells);
@@ -158,12 +156,12 @@ impl Watcher {
         let row: smallvec::SmallVec<[f64; 8]> = self
             .posts
             .iter()
-            .filter_map(|watched_source| watched_source.trusted)
+            .filter_map(|watched| watched.trusted)
             .collect();
         // A value from before a silence or a glitch would put the blame on the others.
         let mut sources = self.posts.iter().zip(&cx.sensors.series);
-        let is_outdated = sources.any(|(watched_source, series)| {
-            watched_source.trusted.is_some() && series.cell_at(time).known().is_none()
+        let is_outdated = sources.any(|(watched, series)| {
+            watched.trusted.is_some() && series.cell_at(time).known().is_none()
         });
         if row.len() < 2 || is_outdated {
             return;
@@ -176,17 +174,17 @@ impl Watcher {
             .posts
             .iter_mut()
             .enumerate()
-            .filter(|(_, watched_source)| watched_source.trusted.is_some());
-        for (((source, watched_source), value), (distance, spread)) in
+            .filter(|(_, watched)| watched.trusted.is_some());
+        for (((source, watched), value), (distance, spread)) in
             known.zip(&row).zip(self.relation.distances(&row))
         {
-            watched_source
+            watched
                 .sentry
                 .relate(time, distance, leniency, cx.sensors.is_frozen);
-            watched_source.others = value - distance * spread;
-            watched_source.blame += BLAME_RATE * (distance - watched_source.blame);
-            if watched_source.blame.abs() > most {
-                (self.blamed, most) = (source, watched_source.blame.abs());
+            watched.others = value - distance * spread;
+            watched.blame += BLAME_RATE * (distance - watched.blame);
+            if watched.blame.abs() > most {
+                (self.blamed, most) = (source, watched.blame.abs());
             }
         }
         if learns {
@@ -196,28 +194,26 @@ impl Watcher {
 
     fn judge(&mut self, cx: &mut KindContext, source: usize, value: Value, listening: Micros) {
         let (plan, leniency) = (cx.plan, self.leniency(cx.plan));
-        let watched_source = &mut self.posts[source];
+        let watched = &mut self.posts[source];
         let stale = plan
             .source(source)
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
-        watched_source
+        watched
             .sentry
-            .skip(watched_source.silence.hear(value.time, listening, stale));
-        let change = watched_source.sentry.take(
-            value,
-            leniency,
-            self.blamed == source,
-            cx.sensors.is_frozen,
-        );
-        let scene = watched_source.scene(plan, source);
+            .skip(watched.silence.hear(value.time, listening, stale));
+        let change =
+            watched
+                .sentry
+                .take(value, leniency, self.blamed == source, cx.sensors.is_frozen);
+        let scene = watched.scene(plan, source);
         let silent = self
             .board
             .trouble(source)
             .is_some_and(|alarm| alarm.reason == AlarmReason::Silent);
         // What was wrong before it fell silent may still be.
         let again = || {
-            watched_source
+            watched
                 .sentry
                 .found(self.blamed == source)
                 .map(|(aspect, sign)| TroubleChange::Found(aspect, sign))
@@ -227,7 +223,7 @@ impl Watcher {
         match (change, self.board.trouble(source)) {
             (Some(TroubleChange::Found(aspect, sign)), _) => self
                 .board
-                .open(source, scene.found(aspect, sign, watched_source.others)),
+                .open(source, scene.found(aspect, sign, watched.others)),
             (Some(how), Some(alarm)) => self
                 .board
                 .close(source, scene.ended(alarm, value.time, how)),
@@ -246,18 +242,17 @@ impl Watcher {
         if self.board.is_clear() {
             return;
         }
-        for (source, watched_source) in self.posts.iter_mut().enumerate() {
+        for (source, watched) in self.posts.iter_mut().enumerate() {
             let Some(alarm) = self.board.trouble(source) else {
                 continue;
             };
-            let closing =
-                watched_source
-                    .scene(cx.plan, source)
-                    .ended(alarm, now, TroubleChange::Approved);
+            let closing = watched
+                .scene(cx.plan, source)
+                .ended(alarm, now, TroubleChange::Approved);
             if alarm.reason == AlarmReason::Silent {
-                (watched_source.silence.is_accepted, watched_source.trusted) = (true, None);
+                (watched.silence.is_accepted, watched.trusted) = (true, None);
             }
-            watched_source.sentry.accept(watched_source.silence.heard);
+            watched.sentry.accept(watched.silence.heard);
             self.board.close(source, closing);
         }
         self.forget_relation();
@@ -267,9 +262,9 @@ impl Watcher {
     /// What the sources say of each other is learned anew.
     pub fn forget_relation(&mut self) {
         self.relation = Relation::default();
-        for watched_source in &mut self.posts {
-            watched_source.sentry.habits.relation = Default::default();
-            watched_source.blame = 0.0;
+        for watched in &mut self.posts {
+            watched.sentry.habits.relation = Default::default();
+            watched.blame = 0.0;
         }
     }
 
@@ -277,35 +272,33 @@ impl Watcher {
     pub fn due(&self) -> Option<Micros> {
         self.posts
             .iter()
-            .filter_map(|watched_source| watched_source.silence.due(ACCEPTED_AFTER))
+            .filter_map(|watched| watched.silence.due(ACCEPTED_AFTER))
             .min()
     }
 
     /// Finds the sources that have been silent for too long by `now`.
     pub fn listen(&mut self, cx: &mut KindContext, now: Micros, listening: Micros) {
-        self.posts.iter_mut().for_each(|watched_source| {
-            watched_source
-                .silence
-                .listen(listening, now, ACCEPTED_AFTER)
-        });
+        self.posts
+            .iter_mut()
+            .for_each(|watched| watched.silence.listen(listening, now, ACCEPTED_AFTER));
         while let Some(due) = self.due().filter(|due| *due <= now) {
-            for (source, watched_source) in self.posts.iter_mut().enumerate() {
-                if watched_source.silence.due(ACCEPTED_AFTER) != Some(due) {
+            for (source, watched) in self.posts.iter_mut().enumerate() {
+                if watched.silence.due(ACCEPTED_AFTER) != Some(due) {
                     continue;
                 }
-                watched_source.silence.is_accepted =
-                    std::mem::replace(&mut watched_source.silence.is_found, true);
-                let scene = watched_source.scene(cx.plan, source);
+                watched.silence.is_accepted =
+                    std::mem::replace(&mut watched.silence.is_found, true);
+                let scene = watched.scene(cx.plan, source);
                 match self
                     .board
                     .trouble(source)
-                    .filter(|_| watched_source.silence.is_accepted)
+                    .filter(|_| watched.silence.is_accepted)
                 {
                     Some(alarm) => {
                         self.board
                             .close(source, scene.ended(alarm, due, TroubleChange::Accepted));
                         // The others go on without it.
-                        watched_source.trusted = None;
+                        watched.trusted = None;
                     }
                     None => self.board.open(
                         source,

@@ -76,10 +76,8 @@ impl Block {
         // An origin that a value is far smaller than would blur it, so the block goes without.
         for (column, cell) in cells.iter().enumerate().take(self.origins.len()) {
             if cell.value.abs() < self.origins[column].abs() / 16.0 {
-                let (origin, columns) = (
-                    std::mem::take(&mut self.origins[column]),
-                    self.origins.len(),
-                );
+                let origin = std::mem::take(&mut self.origins[column]);
+                let columns = self.origins.len();
                 let offsets = self.offsets.iter_mut().skip(column).step_by(columns);
                 offsets.for_each(|offset| *offset = (origin + f64::from(*offset)) as f32);
             }

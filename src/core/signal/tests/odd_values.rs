@@ -61,10 +61,8 @@ fn a_sensor_that_sends_only_its_fault_code_is_not_stale_and_gets_no_confident_fo
 
 #[test]
 fn an_estimate_goes_on_while_its_input_sends_a_fault_code() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']"),
-        Random::new(1),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']");
+    let mut random = Random::new(1);
     for i in 0..900 {
         let a = 20.0 + random.normal();
         let faulty = i > 300 && i % 200 < 90;
@@ -103,10 +101,8 @@ fn a_fault_code_in_a_weather_forecast_is_named() {
 
 #[test]
 fn a_wild_first_input_is_outgrown() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']"),
-        Random::new(1),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']");
+    let mut random = Random::new(1);
     for i in 0..200 {
         let a = 20.0 + random.normal();
         let made = rig.report(
@@ -228,10 +224,8 @@ fn a_flat_signal_is_not_unusual_after_two_blips() {
 #[test]
 fn an_input_that_rests_at_a_value_which_f32_rounds_starts_no_more_passes() {
     let passes = [21.3, 21.5].map(|rest| {
-        let (mut rig, mut random) = (
-            Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a', 's']\nwindow = 500"),
-            Random::new(7),
-        );
+        let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a', 's']\nwindow = 500");
+        let mut random = Random::new(7);
         for i in 0..3000 {
             let a = random.normal();
             rig.report(

@@ -134,10 +134,8 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
         "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
         "device_class": "timestamp",
     });
-    let (curve, crosses) = (
-        model.task.has_curve() && model.target.angle.is_none(),
-        model.threshold.is_some(),
-    );
+    let curve = model.task.has_curve() && model.target.angle.is_none();
+    let crosses = model.threshold.is_some();
     [
         ("Today", curve.then(|| total("today"))),
         (

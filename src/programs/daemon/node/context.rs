@@ -17,7 +17,7 @@ pub struct NodeContext {
     /// New at each start.
     pub id: u64,
     pub nats: Nats,
-    pub board: RosterStore,
+    pub roster_store: RosterStore,
     /// The latest of the streams.
     pub survey: watch::Sender<StreamSurvey>,
     /// As it was at the start.
@@ -58,12 +58,12 @@ impl NodeContext {
     }
 
     pub fn owns(&self, place: usize) -> bool {
-        self.has_lease() && self.board.roster().places[place].owner == Some(self.id)
+        self.has_lease() && self.roster_store.roster().places[place].owner == Some(self.id)
     }
 
     /// Completes once `owns` is as wanted.
     pub async fn until_owning(&self, place: usize, wanted: bool) {
-        let (mut lease, mut roster) = (self.lease.subscribe(), self.board.watch());
+        let (mut lease, mut roster) = (self.lease.subscribe(), self.roster_store.watch());
         while self.owns(place) != wanted {
             let end = *lease.borrow_and_update();
             tokio::select! {

@@ -39,7 +39,7 @@ pub struct Served {
 }
 
 pub struct HeldPartitions {
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     pub served: BTreeMap<usize, Served>,
     loaded: BTreeMap<usize, Loaded>,
     loading: Option<JoinHandle<anyhow::Result<Vec<Loaded>>>>,
@@ -49,9 +49,9 @@ pub struct HeldPartitions {
 }
 
 impl HeldPartitions {
-    pub fn new(node_context: Arc<NodeContext>) -> Self {
+    pub fn new(node: Arc<NodeContext>) -> Self {
         Self {
-            node_context,
+            node,
             served: BTreeMap::new(),
             loaded: BTreeMap::new(),
             loading: None,
@@ -68,7 +68,7 @@ impl HeldPartitions {
         let outcome = loading.await;
         self.loading = None;
         let outcome = outcome?;
-        self.node_context
+        self.node
             .nats
             .troubles()
             .note(NodeTask::Load, outcome.as_ref().err());
@@ -80,11 +80,9 @@ impl HeldPartitions {
 
     /// Lets go of what is no longer this node's. That needs no request to NATS.
     pub fn shed(&mut self) {
-        let (roster, id, before) = (
-            self.node_context.board.roster(),
-            self.node_context.id,
-            self.served.len(),
-        );
+        let roster = self.node.roster_store.roster();
+        let id = self.node.id;
+        let before = self.served.len();
         self.served.retain(|number, served| {
             let place = &roster.places[*number];
             // It may have been another's meanwhile.
@@ -125,7 +123,7 @@ impl HeldPartitions {
     }
 
     fn load(&mut self) {
-        let (roster, id) = (self.node_context.board.roster(), self.node_context.id);
+        let (roster, id) = (self.node.roster_store.roster(), self.node.id);
         let is_needed = |number: &usize| {
             let place = &roster.places[*number];
             let is_behind = |Loaded { part, .. }: &Loaded| {
@@ -135,7 +133,7 @@ impl HeldPartitions {
                 && !self.served.contains_key(number)
                 && self.loaded.get(number).is_none_or(is_behind)
         };
-        if self.loading.is_some() || self.node_context.leaving.is_cancelled() {
+        if self.loading.is_some() || self.node.leaving.is_cancelled() {
             return;
         }
         let mut needed: Vec<usize> = (0..PARTITIONS).filter(is_needed).collect();
@@ -149,42 +147,43 @@ impl HeldPartitions {
         let places = within_a_load(&roster, needed)
             .into_iter()
             .map(|place| (place, self.loaded.remove(&place)));
-        let (node_context, places) = (self.node_context.clone(), Vec::from_iter(places));
+        let (node, places) = (self.node.clone(), Vec::from_iter(places));
         self.loading = (!places.is_empty())
-            .then(|| on_thread(async move || loader::bring_up(node_context, places).await));
+            .then(|| on_thread(async move || loader::bring_up(node, places).await));
     }
 
     /// Tells the owners which of their partitions this node is ready to take.
     async fn offer(&mut self) -> anyhow::Result<()> {
         let [waiting, ready] = [false, true].map(|is_ready| {
             Some(Successor {
-                node: self.node_context.id,
+                node: self.node.id,
                 is_ready,
             })
         });
-        let roster = self.node_context.board.roster();
+        let roster = self.node.roster_store.roster();
         if self
             .loaded
             .keys()
-            .all(|number| roster.places[*number].heir != waiting)
+            .all(|number| roster.places[*number].successor != waiting)
         {
             return Ok(());
         }
         let offer = |roster: &mut Roster| {
             for number in self.loaded.keys() {
-                if roster.places[*number].heir == waiting {
-                    roster.places[*number].heir = ready;
+                if roster.places[*number].successor == waiting {
+                    roster.places[*number].successor = ready;
                 }
             }
         };
-        self.node_context.board.amend(offer).await
+        self.node.roster_store.amend(offer).await
     }
 
     /// Gives up those whose successors are ready. All their output must have been published.
     async fn hand_over(&mut self) -> anyhow::Result<()> {
-        let (node_context, roster) = (self.node_context.clone(), self.node_context.board.roster());
+        let (node, roster) = (self.node.clone(), self.node.roster_store.roster());
         let is_due = |place: &Place| {
-            place.owner == Some(node_context.id) && place.heir.is_some_and(|heir| heir.is_ready)
+            place.owner == Some(node.id)
+                && place.successor.is_some_and(|successor| successor.is_ready)
         };
         let frames = self
             .served
@@ -197,7 +196,7 @@ impl HeldPartitions {
             return Ok(());
         }
         // The successor's predictions must not overtake these.
-        let _ = tokio::time::timeout(RETRY, node_context.client.flushed()).await;
+        let _ = tokio::time::timeout(RETRY, node.client.flushed()).await;
         for (number, _) in &due {
             self.served
                 .entry(*number)
@@ -211,17 +210,16 @@ impl HeldPartitions {
                 }
             }
         };
-        node_context.board.amend(release).await?;
+        node.roster_store.amend(release).await?;
         self.shed();
         Ok(())
     }
 
     /// Begins to serve those that are this node's, and have caught up with their last owner.
     async fn open(&mut self) -> anyhow::Result<bool> {
-        let (node_context, roster) = (self.node_context.clone(), self.node_context.board.roster());
-        let is_due = |place: &Place, frame: u64| {
-            place.owner == Some(node_context.id) && frame >= place.published
-        };
+        let (node, roster) = (self.node.clone(), self.node.roster_store.roster());
+        let is_due =
+            |place: &Place, frame: u64| place.owner == Some(node.id) && frame >= place.published;
         let frames = self
             .loaded
             .iter()
@@ -233,13 +231,9 @@ impl HeldPartitions {
             return Ok(false);
         }
         let read = |&(number, _): &(usize, u64)| {
-            try_join(
-                loader::notes(&node_context, number),
-                read_trace(&node_context.nats, number),
-            )
+            try_join(loader::notes(&node, number), read_trace(&node.nats, number))
         };
-        let (notes, head) =
-            try_join(try_join_all(due.iter().map(read)), node_context.nats.head()).await?;
+        let (notes, head) = try_join(try_join_all(due.iter().map(read)), node.nats.head()).await?;
         let claim = |roster: &mut Roster| {
             let claim = |(number, frame): &(usize, u64)| {
                 let is_due = is_due(&roster.places[*number], *frame);
@@ -248,7 +242,7 @@ impl HeldPartitions {
             };
             due.iter().map(claim).collect::<Vec<_>>()
         };
-        let claimed = node_context.board.amend(claim).await?;
+        let claimed = node.roster_store.amend(claim).await?;
         let mut marks = Vec::new();
         for (((number, _), (notes, crash_guard)), _) in due
             .iter()
@@ -265,15 +259,13 @@ impl HeldPartitions {
             };
             part.crash_guard = crash_guard;
             let mark = (part.frame < head).then(|| part.mark_takeover()).flatten();
-            marks.extend(mark.map(|trace| write_trace(&node_context.nats, *number, trace)));
-            let discovery = Discovery::new(&node_context.client_id, &part.engine.settings().prefix)
-                .among(PARTITIONS);
-            let mut outlet = Outlet::new(
-                Devices::new(discovery, node_context.config.home_assistant),
-                notes,
-            );
+            marks.extend(mark.map(|trace| write_trace(&node.nats, *number, trace)));
+            let discovery =
+                Discovery::new(&node.client_id, &part.engine.settings().prefix).among(PARTITIONS);
+            let mut outlet =
+                Outlet::new(Devices::new(discovery, node.config.home_assistant), notes);
             if self.is_connected {
-                outlet.on_connect(&part.engine, self.node_context.health_state.now());
+                outlet.on_connect(&part.engine, self.node.health_state.now());
             }
             self.served.insert(
                 *number,
@@ -294,19 +286,19 @@ impl HeldPartitions {
 
     /// Applies the frames to each partition whose last owner died while catching up.
     pub async fn apply_traced(&mut self, frames: &[Steps]) -> anyhow::Result<()> {
-        let node_context = &self.node_context;
+        let node = &self.node;
         for (place, served) in &mut self.served {
             if served.catching_up_to.is_some() && served.part.crash_guard.has_deaths() {
                 let store = async |trace| {
-                    node_context.health_state.beat();
-                    ensure!(node_context.owns(*place), "its lease has ended");
-                    write_trace(&node_context.nats, *place, trace).await
+                    node.health_state.beat();
+                    ensure!(node.owns(*place), "its lease has ended");
+                    write_trace(&node.nats, *place, trace).await
                 };
                 let skipped = served
                     .part
                     .apply_traced(frames, &mut served.output, store)
                     .await?;
-                node_context.health_state.health().events_skipped += skipped;
+                node.health_state.health().events_skipped += skipped;
             }
         }
         Ok(())
@@ -325,10 +317,10 @@ impl HeldPartitions {
         ) in &mut self.served
         {
             if catching_up_to.take_if(|head| part.frame >= *head).is_some()
-                && self.node_context.owns(*place)
+                && self.node.owns(*place)
             {
                 writes.push(write_trace(
-                    &self.node_context.nats,
+                    &self.node.nats,
                     *place,
                     part.crash_guard.survived(),
                 ));
@@ -343,7 +335,7 @@ impl HeldPartitions {
         for (place, Served { part, outlet, .. }) in &mut self.served {
             outlet.notes.renew();
             writes.push(write_trace(
-                &self.node_context.nats,
+                &self.node.nats,
                 *place,
                 part.crash_guard.trace(),
             ));
@@ -364,7 +356,7 @@ impl HeldPartitions {
                     .map(|(name, text)| ((*number, name), text)),
             );
         }
-        let nats = &self.node_context.nats;
+        let nats = &self.node.nats;
         join_all(
             notes
                 .into_iter()

@@ -37,22 +37,22 @@ const WILL_DELAY_SECONDS: u32 = 20;
 const MOMENT: Duration = Duration::from_millis(250);
 
 /// Ends once the node is leaving, and has let go of the session.
-pub async fn keep(node_context: Arc<NodeContext>) {
-    let mut report = Reporter::new(node_context.health_state.clone());
-    while node_context
+pub async fn keep(node: Arc<NodeContext>) {
+    let mut report = Reporter::new(node.health_state.clone());
+    while node
         .leaving
-        .run_until_cancelled(node_context.until_owning(INTAKE, true))
+        .run_until_cancelled(node.until_owning(INTAKE, true))
         .await
         .is_some()
     {
         // Its client goes at once, or it would take the session back from the next intake.
         let outcome = tokio::select! {
             biased;
-            () = node_context.until_owning(INTAKE, false) => Err(anyhow!("its lease has ended")),
-            outcome = hold(&node_context, &mut report) => outcome,
+            () = node.until_owning(INTAKE, false) => Err(anyhow!("its lease has ended")),
+            outcome = hold(&node, &mut report) => outcome,
         };
-        node_context.nats.troubles().note(NodeTask::Append, None);
-        node_context.news().intake_problem = None;
+        node.nats.troubles().note(NodeTask::Append, None);
+        node.news().intake_problem = None;
         report.rival(None);
         if let Err(error) = outcome {
             report.warn(&format!(
@@ -61,19 +61,19 @@ pub async fn keep(node_context: Arc<NodeContext>) {
             tokio::time::sleep(MOMENT).await;
         }
     }
-    let release = node_context.board.amend(|roster| {
-        roster.enter(node_context.id, true);
+    let release = node.roster_store.amend(|roster| {
+        roster.enter(node.id, true);
         roster.places[INTAKE]
             .owner
-            .take_if(|owner| *owner == node_context.id);
+            .take_if(|owner| *owner == node.id);
     });
     let _ = release.await;
 }
 
 struct Intake<'p> {
-    node_context: &'p Arc<NodeContext>,
+    node: &'p Arc<NodeContext>,
     report: &'p mut Reporter,
-    journal_writer: JournalWriter,
+    writer: JournalWriter,
     client: Client,
     options: ClientOptions,
     filters: Filters,
@@ -93,29 +93,28 @@ fn filters(settings: &Settings) -> Vec<String> {
         .collect()
 }
 
-async fn hold(node_context: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<()> {
-    let _trimming = AbortOnDropHandle::new(tokio::spawn(trim(node_context.clone())));
-    let opened = JournalWriter::open(node_context.clone()).await;
-    node_context
-        .nats
+async fn hold(node: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<()> {
+    let _trimming = AbortOnDropHandle::new(tokio::spawn(trim(node.clone())));
+    let opened = JournalWriter::open(node.clone()).await;
+    node.nats
         .troubles()
         .note(NodeTask::OpenIntake, opened.as_ref().err());
-    let mut journal_writer = opened?;
-    if node_context.news().is_opener {
-        let settings = node_context.settings.borrow().clone();
-        journal_writer.configure(&settings)?;
+    let mut writer = opened?;
+    if node.news().is_opener {
+        let settings = node.settings.borrow().clone();
+        writer.configure(&settings)?;
     }
-    let settings = journal_writer.router.engine.settings().clone();
+    let settings = writer.router.engine.settings().clone();
     let filters = Filters {
-        client_id: node_context.client_id.clone(),
+        client_id: node.client_id.clone(),
         wanted: filters(&settings),
     };
     // Without a record the broker's session is discarded, with the readings that wait in it.
-    let may_be_lost = node_context.nats.troubles().lost.is_some();
-    let expected = filters.expected(journal_writer.router.context.subscriptions.as_ref());
+    let may_be_lost = node.nats.troubles().lost.is_some();
+    let expected = filters.expected(writer.router.context.subscriptions.as_ref());
     let expected = expected.or(may_be_lost.then(|| filters.confirmed(Vec::new())));
     let options = ClientOptions {
-        client_id: node_context.client_id.clone(),
+        client_id: node.client_id.clone(),
         session: Session::Persistent {
             held: expected.clone().map(|known| known.filters),
         },
@@ -124,11 +123,11 @@ async fn hold(node_context: &Arc<NodeContext>, report: &mut Reporter) -> anyhow:
         payload_bytes: settings.limits.payload_bytes,
         prefix: Some(settings.prefix.to_string()),
         will_delay: Some(WILL_DELAY_SECONDS),
-        ..ClientOptions::new(node_context.config.mqtt.clone(), "", &[])
+        ..ClientOptions::new(node.config.mqtt.clone(), "", &[])
     };
-    subscribe(&mut journal_writer, expected)?;
-    journal_writer.commit().await?;
-    node_context.news().is_opener = false;
+    subscribe(&mut writer, expected)?;
+    writer.commit().await?;
+    node.news().is_opener = false;
     let (sender, events) = mqtt::events();
     let intake = Intake {
         client: Client::start(options.clone(), sender),
@@ -137,44 +136,39 @@ async fn hold(node_context: &Arc<NodeContext>, report: &mut Reporter) -> anyhow:
         ticks_from: None,
         wants_tick: false,
         next_frame: Instant::now(),
-        node_context,
+        node,
         report,
-        journal_writer,
+        writer,
         options,
         filters,
     };
     intake.run(events).await
 }
 
-fn subscribe(
-    journal_writer: &mut JournalWriter,
-    record: Option<Subscriptions>,
-) -> anyhow::Result<()> {
-    match record.is_some() && record != journal_writer.router.context.subscriptions {
-        true => journal_writer.amend(0, |context| context.subscriptions = record),
+fn subscribe(writer: &mut JournalWriter, record: Option<Subscriptions>) -> anyhow::Result<()> {
+    match record.is_some() && record != writer.router.context.subscriptions {
+        true => writer.amend(0, |context| context.subscriptions = record),
         false => Ok(()),
     }
 }
 
 impl Intake<'_> {
     async fn run(mut self, mut events: ClientEvents) -> anyhow::Result<()> {
-        let node_context = self.node_context;
-        let (mut intake_requests, mut asks) = (
-            node_context.nats.listen(Recipient::Intake).await?,
-            node_context.nats.listen(Recipient::Engines).await?,
-        );
-        let (mut round, mut survey) = (None, node_context.survey.subscribe());
+        let node = self.node;
+        let mut requests = node.nats.listen(Recipient::Intake).await?;
+        let mut asks = node.nats.listen(Recipient::Engines).await?;
+        let (mut round, mut survey) = (None, node.survey.subscribe());
         loop {
             // Readings wait at the broker while JetStream might drop them.
             let is_open = survey.borrow_and_update().refusal.is_none();
             let tick = self
                 .ticks_from
                 .filter(|_| self.wants_tick && is_open)
-                .map(|from| (from - node_context.health_state.uptime()).max(0) as u64);
+                .map(|from| (from - node.health_state.uptime()).max(0) as u64);
             tokio::select! {
-                () = node_context.leaving.cancelled() => break,
+                () = node.leaving.cancelled() => break,
                 Some(event) = events.recv(), if is_open => self.take_frame(event, &mut events).await?,
-                call = intake_requests.next(), if is_open => self.hear(call?).await?,
+                call = requests.next(), if is_open => self.hear(call?).await?,
                 _ = survey.changed() => {}
                 call = asks.next() => self.answer(call?),
                 turn = SnapshotRound::turn(&mut round) => self.go_round(turn, &mut round),
@@ -184,20 +178,20 @@ impl Intake<'_> {
                 self.tick();
             }
             self.settle().await?;
-            self.journal_writer.overtake_roster().await?;
+            self.writer.overtake_roster().await?;
             if round.is_none()
-                && self.journal_writer.replay_cost.urgency(
-                    node_context,
-                    &node_context.board.roster(),
-                    &self.journal_writer.router,
+                && self.writer.replay_cost.urgency(
+                    node,
+                    &node.roster_store.roster(),
+                    &self.writer.router,
                 ) >= 1.0
             {
                 // No note may grow old, and a round comes at least every few hours.
-                self.journal_writer.trace.store().await;
+                self.writer.trace.store().await;
                 round = Some(SnapshotRound::begin(
-                    node_context,
-                    &mut self.journal_writer.router,
-                    &self.journal_writer.replay_cost,
+                    node,
+                    &mut self.writer.router,
+                    &self.writer.replay_cost,
                 ));
             }
         }
@@ -224,7 +218,7 @@ impl Intake<'_> {
         }
         self.next_frame = Instant::now() + FRAME_SPACING;
         self.take(first, events).await?;
-        if self.journal_writer.waiting_bytes() >= FRAME_BYTES {
+        if self.writer.waiting_bytes() >= FRAME_BYTES {
             self.next_frame = Instant::now();
         }
         Ok(())
@@ -236,40 +230,33 @@ impl Intake<'_> {
         while let Some(event) = next {
             match event {
                 ClientEvent::Messages(messages) => {
-                    self.node_context
+                    self.node
                         .health_state
                         .messages_received
                         .fetch_add(messages.len() as u64, Relaxed);
-                    let (at, began) = (self.journal_writer.now(), thread_time());
+                    let (at, began) = (self.writer.now(), thread_time());
                     for mut message in messages {
                         self.receipts
                             .push(std::mem::replace(&mut message.receipt, Receipt::None));
-                        if !(self.node_context.config.home_assistant
-                            && Discovery::is_for(&message.topic))
-                        {
-                            self.journal_writer.message(message, at).await?;
+                        if !(self.node.config.home_assistant && Discovery::is_for(&message.topic)) {
+                            self.writer.message(message, at).await?;
                         }
                     }
-                    self.journal_writer
-                        .replay_cost
-                        .add(thread_time() - began, 0, 0);
+                    self.writer.replay_cost.add(thread_time() - began, 0, 0);
                 }
                 ClientEvent::Connected { terms, lost, is_v5 } => {
                     self.report.connected(terms, lost, is_v5);
-                    self.journal_writer.event(EventKind::Connected);
+                    self.writer.event(EventKind::Connected);
                     if !terms.resumed {
-                        self.journal_writer
+                        self.writer
                             .amend(0, |context| context.deliveries = Default::default())?;
                     }
                 }
                 ClientEvent::Subscribed { filters, refusal } => {
-                    subscribe(
-                        &mut self.journal_writer,
-                        Some(self.filters.confirmed(filters)),
-                    )?;
+                    subscribe(&mut self.writer, Some(self.filters.confirmed(filters)))?;
                     if self.ticks_from.is_none() {
                         info!("this node holds the MQTT session");
-                        self.ticks_from = Some(self.node_context.health_state.uptime() + CATCH_UP);
+                        self.ticks_from = Some(self.node.health_state.uptime() + CATCH_UP);
                     }
                     self.broker(refusal);
                 }
@@ -280,7 +267,7 @@ impl Intake<'_> {
                 }
                 ClientEvent::OtherDaemon(id) => self.report.rival(id),
             }
-            next = (self.journal_writer.waiting_bytes() < FRAME_BYTES)
+            next = (self.writer.waiting_bytes() < FRAME_BYTES)
                 .then(|| events.try_recv().ok())
                 .flatten();
         }
@@ -291,24 +278,22 @@ impl Intake<'_> {
         problem
             .iter()
             .for_each(|why| self.report.warn(&format!("the MQTT session: {why}")));
-        self.node_context.news().intake_problem = problem;
+        self.node.news().intake_problem = problem;
     }
 
     fn tick(&mut self) {
-        let uptime = self.node_context.health_state.uptime();
+        let uptime = self.node.health_state.uptime();
         if self.wants_tick && self.ticks_from.is_some_and(|from| from <= uptime) {
-            self.journal_writer.event(EventKind::Tick);
+            self.writer.event(EventKind::Tick);
             (self.wants_tick, self.ticks_from) = (false, Some(uptime + TICK_SPACING));
         }
     }
 
     /// Journals, and then acknowledges.
     async fn settle(&mut self) -> anyhow::Result<()> {
-        self.journal_writer.commit().await?;
-        let (uptime, notices) = (
-            self.node_context.health_state.uptime(),
-            &mut self.journal_writer.output.notices,
-        );
+        self.writer.commit().await?;
+        let uptime = self.node.health_state.uptime();
+        let notices = &mut self.writer.output.notices;
         let mut batch = self.client.batch();
         self.receipts
             .drain(..)
@@ -326,12 +311,12 @@ impl Intake<'_> {
         let outcome = match stored::decode(&call.bytes) {
             Ok(IntakeRequest::Wishes(WantedEvents { tick, slices })) => {
                 self.wants_tick |= tick;
-                slices.into_iter().for_each(|(model, key)| {
-                    self.journal_writer.event(EventKind::Slice { model, key })
-                });
+                slices
+                    .into_iter()
+                    .for_each(|(model, key)| self.writer.event(EventKind::Slice { model, key }));
                 Ok(())
             }
-            Ok(IntakeRequest::Order(order)) => self.journal_writer.order(order).await,
+            Ok(IntakeRequest::Order(order)) => self.writer.order(order).await,
             Ok(IntakeRequest::Settings(text)) => match self.check(&text) {
                 Ok(settings) => Ok(self.configure(&settings).await?),
                 Err(error) => Err(format!("{error:#}")),
@@ -339,15 +324,13 @@ impl Intake<'_> {
             Err(_) => Err("the intake is of another release".to_owned()),
         };
         self.settle().await?;
-        self.node_context.nats.reply(call, stored::encode(&outcome));
+        self.node.nats.reply(call, stored::encode(&outcome));
         Ok(())
     }
 
     fn check(&self, text: &str) -> anyhow::Result<Settings> {
-        let (settings, prefix) = (
-            Settings::from_toml(text)?,
-            &self.journal_writer.router.engine.settings().prefix,
-        );
+        let settings = Settings::from_toml(text)?;
+        let prefix = &self.writer.router.engine.settings().prefix;
         ensure!(
             settings.prefix == *prefix,
             "the cluster has the prefix \"{prefix}\"; stop all nodes to change it"
@@ -356,15 +339,15 @@ impl Intake<'_> {
     }
 
     async fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
-        self.journal_writer.configure(settings)?;
+        self.writer.configure(settings)?;
         self.filters.wanted = filters(settings);
         let expected = self
             .filters
-            .expected(self.journal_writer.router.context.subscriptions.as_ref());
-        subscribe(&mut self.journal_writer, expected)?;
-        self.journal_writer.commit().await?;
-        (self.options.filters, self.options.payload_bytes) =
-            (self.filters.wanted.clone(), settings.limits.payload_bytes);
+            .expected(self.writer.router.context.subscriptions.as_ref());
+        subscribe(&mut self.writer, expected)?;
+        self.writer.commit().await?;
+        self.options.filters = self.filters.wanted.clone();
+        self.options.payload_bytes = settings.limits.payload_bytes;
         self.client.configure(self.options.clone());
         Ok(())
     }
@@ -376,11 +359,11 @@ impl Intake<'_> {
         if let Some(reply) = told.and_then(|told| {
             tell_of(
                 &told,
-                [&mut self.journal_writer.router].into_iter(),
-                self.node_context.health_state.now(),
+                [&mut self.writer.router].into_iter(),
+                self.node.health_state.now(),
             )
         }) {
-            self.node_context.nats.reply(call, reply);
+            self.node.nats.reply(call, reply);
         }
     }
 
@@ -389,7 +372,7 @@ impl Intake<'_> {
             router,
             replay_cost,
             ..
-        } = &mut self.journal_writer;
+        } = &mut self.writer;
         match round
             .take()
             .map(|round| round.go(turn, router, replay_cost))

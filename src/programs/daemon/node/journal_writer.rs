@@ -33,7 +33,7 @@ const RENAME_PATIENCE: Duration = Duration::from_secs(20);
 
 /// After an error it is of no more use, since its router may be ahead of the journal.
 pub struct JournalWriter {
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     pub router: PartitionEngine,
     pub replay_cost: ReplayCost,
     pub output: Output,
@@ -43,41 +43,39 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    pub async fn open(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
-        let snapshot = node_context.board.refresh().await?.places[INTAKE].snapshot;
-        let (router, head) = (
-            load(&node_context.nats, INTAKE, snapshot).await?,
-            node_context.nats.head().await?,
-        );
+    pub async fn open(node: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let snapshot = node.roster_store.refresh().await?.places[INTAKE].snapshot;
+        let router = load(&node.nats, INTAKE, snapshot).await?;
+        let head = node.nats.head().await?;
         let (mut parts, began) = ([(router, head)], Instant::now());
-        catch_up(&node_context.nats, &mut parts).await?;
+        catch_up(&node.nats, &mut parts).await?;
         let [(router, _)] = parts;
-        node_context.health_state.resume(router.time);
-        let mut journal_writer = Self {
+        node.health_state.resume(router.time);
+        let mut writer = Self {
             replay_cost: ReplayCost::new(began.elapsed()),
             appender: Appender {
-                nats: node_context.nats.clone(),
-                writer: node_context.id,
+                nats: node.nats.clone(),
+                writer: node.id,
                 head,
             },
             router,
             output: Output::default(),
-            trace: RedeliveryTrace::read(node_context.clone()).await?,
+            trace: RedeliveryTrace::read(node.clone()).await?,
             draft: FrameBuilder::default(),
-            node_context,
+            node,
         };
         // From here on, an earlier intake that is still alive can append nothing. Every partition is told the
         // settings, since a change of them may have been in entries that JetStream has lost.
-        journal_writer.amend(EVERYWHERE, |_| ())?;
-        journal_writer.commit().await?;
-        journal_writer.overtake_roster().await?;
-        Ok(journal_writer)
+        writer.amend(EVERYWHERE, |_| ())?;
+        writer.commit().await?;
+        writer.overtake_roster().await?;
+        Ok(writer)
     }
 
     /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
     /// New ones must not be taken for those.
     pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
-        let furthest = self.node_context.board.roster().furthest();
+        let furthest = self.node.roster_store.roster().furthest();
         if self.router.frame < furthest {
             warn!(
                 "JetStream has lost the last {} frames of the journal, with their readings",
@@ -148,7 +146,7 @@ impl JournalWriter {
 
     /// The time for the next events.
     pub fn now(&mut self) -> Micros {
-        let (at, jump) = self.node_context.health_state.stamp();
+        let (at, jump) = self.node.health_state.stamp();
         if let Some(by) = jump {
             self.record(EVERYWHERE, at, EventKind::ClockSet { by });
         }
@@ -185,15 +183,15 @@ impl JournalWriter {
         for model in std::mem::take(&mut self.output.fleet_model_due) {
             self.commit().await?;
             let event = entry.event.number;
-            let fleet_update = timeout(FLEET_MODEL_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
+            let update = timeout(FLEET_MODEL_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
                 warn!("model \"{model}\": some partitions do not answer, so it keeps the fleet model that it has");
                 Some(FleetUpdate { event, model, fleet_model: Vec::new(), learned: 0 })
             });
-            fleet_models.extend(fleet_update);
+            fleet_models.extend(update);
         }
-        for fleet_update in &fleet_models {
-            self.router.engine.take_fleet_model(fleet_update, at);
-            self.draft.fleet_update(fleet_update);
+        for update in &fleet_models {
+            self.router.engine.take_fleet_model(update, at);
+            self.draft.fleet_update(update);
         }
         self.draft.routed(&mut self.output, &entry);
         Ok(())
@@ -201,11 +199,8 @@ impl JournalWriter {
 
     /// Makes a fleet model from its instances as they are at the journal's end, which stands still meanwhile.
     async fn teach(&mut self, model: &str, event: u64) -> Option<FleetUpdate> {
-        let (nats, frame, mut fleet_survey) = (
-            &self.node_context.nats,
-            self.router.frame,
-            FleetSurvey::default(),
-        );
+        let (nats, frame, mut survey) =
+            (&self.node.nats, self.router.frame, FleetSurvey::default());
         let parts = Asker::new(
             nats,
             Ask::FleetSurvey {
@@ -216,12 +211,12 @@ impl JournalWriter {
         )
         .all()
         .await;
-        parts.into_iter().for_each(|part| fleet_survey.add(part));
-        if !self.router.engine.has_enough(model, &fleet_survey) {
+        parts.into_iter().for_each(|part| survey.add(part));
+        if !self.router.engine.has_enough(model, &survey) {
             return None;
         }
         let mut contributors = Engine::new(self.router.engine.settings().clone(), 1);
-        let mut states = stream::iter(fleet_survey.contributors())
+        let mut states = stream::iter(survey.contributors())
             .map(|key| fetch(nats, model, key, frame))
             .buffer_unordered(CONTRIBUTORS_AT_ONCE);
         while let Some(states) = states.next().await {
@@ -229,10 +224,10 @@ impl JournalWriter {
                 .iter()
                 .for_each(|state| contributors.take_contributor(state));
         }
-        let fleet_update = contributors.make_fleet_model(model, &fleet_survey, event);
+        let update = contributors.make_fleet_model(model, &survey, event);
         drop(contributors);
         memory::release();
-        Some(fleet_update)
+        Some(update)
     }
 
     /// To be called with nothing waiting. An error says why nothing was done.
@@ -243,7 +238,7 @@ impl JournalWriter {
             Action::Rename { old, new } => {
                 let states = timeout(
                     RENAME_PATIENCE,
-                    fetch(&self.node_context.nats, &model, &old, self.router.frame),
+                    fetch(&self.node.nats, &model, &old, self.router.frame),
                 )
                 .await;
                 let states = states.map_err(

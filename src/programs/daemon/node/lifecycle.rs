@@ -32,13 +32,13 @@ const STOP_PATIENCE: Duration = Duration::from_secs(60);
 const SURVEY: Duration = Duration::from_secs(1);
 
 /// While JetStream does not answer, the last survey holds.
-async fn keep_surveying(node_context: Arc<NodeContext>) {
+async fn keep_surveying(node: Arc<NodeContext>) {
     loop {
-        let last = node_context.survey.borrow().clone();
-        if let Ok(survey) = node_context.nats.survey(&last).await
+        let last = node.survey.borrow().clone();
+        if let Ok(survey) = node.nats.survey(&last).await
             && survey != last
         {
-            node_context.survey.send_replace(survey);
+            node.survey.send_replace(survey);
         }
         sleep(SURVEY).await;
     }
@@ -51,7 +51,7 @@ pub struct Lifecycle {
     pub health_state: Arc<HealthState>,
     pub settings: watch::Receiver<Arc<Settings>>,
     /// It is set once the node has reached its cluster.
-    pub node_context: Arc<std::sync::OnceLock<Arc<NodeContext>>>,
+    pub node: Arc<std::sync::OnceLock<Arc<NodeContext>>>,
     pub leaving: CancellationToken,
 }
 
@@ -60,13 +60,13 @@ impl Lifecycle {
         let Some(reached) = self.leaving.run_until_cancelled(self.reach()).await else {
             return Ok(());
         };
-        let (nats, board) = reached?;
+        let (nats, roster_store) = reached?;
         let client_id = self
             .config
             .mqtt
             .client_id
             .clone()
-            .unwrap_or(board.roster().client_id.clone());
+            .unwrap_or(roster_store.roster().client_id.clone());
         let births = [BIRTH]
             .into_iter()
             .filter(|_| self.config.home_assistant)
@@ -76,7 +76,7 @@ impl Lifecycle {
             ..ClientOptions::new(self.config.mqtt.clone(), &client_id, &births)
         };
         let (sender, events) = mqtt::events();
-        let node_context = Arc::new(NodeContext {
+        let node = Arc::new(NodeContext {
             id: random_id(),
             client: Client::start(options, sender),
             lease: watch::Sender::new(Instant::now()),
@@ -88,32 +88,24 @@ impl Lifecycle {
             settings: self.settings,
             leaving: self.leaving,
             nats,
-            board,
+            roster_store,
             client_id,
         });
-        let _ = self.node_context.set(node_context.clone());
-        let _surveying = AbortOnDropHandle::new(tokio::spawn(keep_surveying(node_context.clone())));
-        let _hearing = AbortOnDropHandle::new(tokio::spawn(
-            node_context.nats.clone().hear_of_full_servers(),
-        ));
+        let _ = self.node.set(node.clone());
+        let _surveying = AbortOnDropHandle::new(tokio::spawn(keep_surveying(node.clone())));
+        let _hearing =
+            AbortOnDropHandle::new(tokio::spawn(node.nats.clone().hear_of_full_servers()));
 
-        let (stop, mut membership) = (
-            CancellationToken::new(),
-            Membership::new(node_context.clone(), self.name),
-        );
-        let (owner, stopped, for_intake) = (
-            Owner::new(node_context.clone())?,
-            stop.clone(),
-            node_context.clone(),
-        );
+        let stop = CancellationToken::new();
+        let mut membership = Membership::new(node.clone(), self.name);
+        let (owner, stopped, for_intake) = (Owner::new(node.clone())?, stop.clone(), node.clone());
         let owner = on_thread(async move || owner.run(events, stopped).await);
         let mut intake = on_thread(async move || intake::keep(for_intake).await);
-        while !(node_context.leaving.is_cancelled() || owner.is_finished() || intake.is_finished())
-        {
+        while !(node.leaving.is_cancelled() || owner.is_finished() || intake.is_finished()) {
             membership.look().await;
-            node_context.leaving.run_until_cancelled(sleep(LOOK)).await;
+            node.leaving.run_until_cancelled(sleep(LOOK)).await;
         }
-        node_context.leaving.cancel();
+        node.leaving.cancel();
         let hand_over = async {
             loop {
                 membership.look().await;
@@ -131,12 +123,11 @@ impl Lifecycle {
             .unwrap_or(Ok(()));
         let left = membership.go().await;
         if left.as_ref().is_ok_and(|is_last| *is_last) {
-            let status = angd_core::topic::status(&node_context.config.settings.prefix);
-            node_context
-                .client
+            let status = angd_core::topic::status(&node.config.settings.prefix);
+            node.client
                 .publish(Publish::at_least_once(status, "offline").retained());
         }
-        node_context.client.close().await;
+        node.client.close().await;
         match left {
             Ok(_) => info!("this node has left the cluster"),
             Err(error) => {
@@ -153,9 +144,9 @@ impl Lifecycle {
             (None, false, Reporter::new(self.health_state.clone()));
         loop {
             let outcome = match self.open(&mut nats).await {
-                Ok((nats, Some(board))) => {
+                Ok((nats, Some(roster_store))) => {
                     self.mention_folder(has_moved);
-                    return Ok((nats, board));
+                    return Ok((nats, roster_store));
                 }
                 Ok((nats, None)) => self
                     .found(nats)
@@ -187,11 +178,11 @@ impl Lifecycle {
         if let Some(refusal) = nats.survey(&StreamSurvey::default()).await?.refusal {
             bail!(refusal);
         }
-        let board = RosterStore::open(nats).await?;
-        if let Some(board) = &board {
-            upgrade(nats, board).await?;
+        let roster_store = RosterStore::open(nats).await?;
+        if let Some(roster_store) = &roster_store {
+            upgrade(nats, roster_store).await?;
         }
-        Ok((nats.clone(), board))
+        Ok((nats.clone(), roster_store))
     }
 
     /// The inner error is one of NATS.

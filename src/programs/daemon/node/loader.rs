@@ -21,20 +21,20 @@ pub struct Loaded {
 /// Brings each place as far as its predictions are known to be published, and no further: its owner may die.
 /// Those that come with their part go on from there.
 pub async fn bring_up(
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     places: Vec<(usize, Option<Loaded>)>,
 ) -> anyhow::Result<Vec<Loaded>> {
     let (roster, mut parts, mut earlier) =
-        (node_context.board.refresh().await?, Vec::new(), Vec::new());
+        (node.roster_store.refresh().await?, Vec::new(), Vec::new());
     for (place, known) in places {
         let (part, replay_cost) = match known {
             Some(Loaded { part, replay_cost }) => (part, Some(replay_cost)),
             // Another node may have joined meanwhile.
-            None if !node_context.board.roster().places[place].concerns(node_context.id) => {
+            None if !node.roster_store.roster().places[place].concerns(node.id) => {
                 continue;
             }
             None => (
-                load(&node_context.nats, place, roster.places[place].snapshot).await?,
+                load(&node.nats, place, roster.places[place].snapshot).await?,
                 None,
             ),
         };
@@ -42,17 +42,13 @@ pub async fn bring_up(
         earlier.push(replay_cost);
     }
     let mut published = HashMap::new();
-    for node in roster
-        .nodes
-        .iter()
-        .filter(|node| node.id != node_context.id)
-    {
-        let lease = Lease::of(&node_context.nats, node.id).await?;
+    for peer in roster.nodes.iter().filter(|peer| peer.id != node.id) {
+        let lease = Lease::of(&node.nats, peer.id).await?;
         published.extend(
             lease
                 .published
                 .into_iter()
-                .filter(|(place, _)| roster.places[*place].owner == Some(node.id)),
+                .filter(|(place, _)| roster.places[*place].owner == Some(peer.id)),
         );
     }
     for (part, through) in &mut parts {
@@ -61,7 +57,7 @@ pub async fn bring_up(
             .map_or(*through, |frame| (*through).max(*frame));
     }
     let began = Instant::now();
-    catch_up(&node_context.nats, &mut parts).await?;
+    catch_up(&node.nats, &mut parts).await?;
     let spent = began
         .elapsed()
         .checked_div(parts.len() as u32)
@@ -76,10 +72,10 @@ pub async fn bring_up(
     Ok(loaded.collect())
 }
 
-pub async fn notes(node_context: &NodeContext, place: usize) -> anyhow::Result<Notes> {
+pub async fn notes(node: &NodeContext, place: usize) -> anyhow::Result<Notes> {
     let mut texts = Vec::new();
     for name in Notes::NAMES {
-        let bytes = node_context.nats.get(Key::Note(place, name)).await?;
+        let bytes = node.nats.get(Key::Note(place, name)).await?;
         texts.push(String::from_utf8_lossy(&bytes).into_owned());
     }
     Ok(Notes::new(texts))

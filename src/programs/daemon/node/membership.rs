@@ -33,7 +33,7 @@ const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
 const NOTE: Duration = Duration::from_secs(5);
 
 pub struct Membership {
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     name: String,
     count: u64,
     renewed: Option<Instant>,
@@ -47,9 +47,9 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(node_context: Arc<NodeContext>, name: String) -> Self {
+    pub fn new(node: Arc<NodeContext>, name: String) -> Self {
         Self {
-            node_context,
+            node,
             name,
             count: 0,
             renewed: None,
@@ -67,19 +67,19 @@ impl Membership {
         if outcome.is_err() {
             self.restart_timers();
         }
-        let has_lease = self.node_context.has_lease();
+        let has_lease = self.node.has_lease();
         let problem = outcome
             .err()
             .filter(|_| !has_lease)
             .map(|error| format!("{error:#}"));
-        let refusal = self.node_context.survey.borrow().refusal.clone();
+        let refusal = self.node.survey.borrow().refusal.clone();
         let (appending, lost) = {
-            let troubles = self.node_context.nats.troubles();
+            let troubles = self.node.nats.troubles();
             (troubles.of(NodeTask::Append), troubles.lost.clone())
         };
         let problem = refusal.or(problem).or(appending);
-        let roster = self.node_context.board.roster();
-        let mut health = self.node_context.health_state.health();
+        let roster = self.node.roster_store.roster();
+        let mut health = self.node.health_state.health();
         health.state_losses = Vec::from_iter(lost.map(|entries| {
             format!(
                 "entries of the journal between {} and {} are gone, and no snapshot covered them, so their readings and commands are lost",
@@ -104,10 +104,8 @@ impl Membership {
     }
 
     async fn try_look(&mut self) -> anyhow::Result<()> {
-        let (node_context, began) = (self.node_context.clone(), Instant::now());
-        let health = node_context
-            .health_state
-            .report(node_context.client.counts());
+        let (node, began) = (self.node.clone(), Instant::now());
+        let health = node.health_state.report(node.client.counts());
         // The others are to take over from a node whose engines are stuck.
         anyhow::ensure!(!health.engine_stuck, "its engines are stuck");
         if health.broker_problem.is_none() {
@@ -115,33 +113,27 @@ impl Membership {
         }
         let renews = self.renewed.is_none_or(|renewed| began >= renewed + RENEW);
         if renews {
-            self.lease(health)
-                .write(&node_context.nats, node_context.id)
-                .await?;
+            self.lease(health).write(&node.nats, node.id).await?;
             self.watch_others().await?;
         }
-        let dead = self.seen.iter().filter(|(id, (_, since))| {
-            **id != node_context.id && self.looked - *since > DEAD_AFTER
-        });
+        let dead = self
+            .seen
+            .iter()
+            .filter(|(id, (_, since))| **id != node.id && self.looked - *since > DEAD_AFTER);
         let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
-        let (has_joined, is_cut_off, notes) = (
-            self.has_joined,
-            self.is_cut_off(),
-            began >= self.noted + NOTE,
-        );
-        let amend = node_context.board.amend(|roster| {
-            node_context.news().is_opener |= !has_joined && roster.nodes.is_empty();
+        let has_joined = self.has_joined;
+        let is_cut_off = self.is_cut_off();
+        let notes = began >= self.noted + NOTE;
+        let amend = node.roster_store.amend(|roster| {
+            node.news().is_opener |= !has_joined && roster.nodes.is_empty();
             dead.iter()
                 .for_each(|(id, lease)| roster.remove(*id, &lease.published));
-            roster.enter(
-                node_context.id,
-                node_context.leaving.is_cancelled() || is_cut_off,
-            );
+            roster.enter(node.id, node.leaving.is_cancelled() || is_cut_off);
             roster.places[INTAKE]
                 .owner
-                .take_if(|owner| is_cut_off && *owner == node_context.id);
+                .take_if(|owner| is_cut_off && *owner == node.id);
             if notes {
-                roster.note(node_context.id, &node_context.news().published);
+                roster.note(node.id, &node.news().published);
             }
         });
         amend.await?;
@@ -149,12 +141,12 @@ impl Membership {
             self.noted = began;
         }
         if !std::mem::replace(&mut self.has_joined, true) {
-            node_context.news().is_opener &=
-                node_context.board.roster().places[INTAKE].owner == Some(node_context.id);
+            node.news().is_opener &=
+                node.roster_store.roster().places[INTAKE].owner == Some(node.id);
         }
         if renews {
             self.renewed = Some(began);
-            node_context.lease.send_replace(began + LEASE);
+            node.lease.send_replace(began + LEASE);
         }
         for (id, lease) in dead {
             let name = Some(lease.health.name)
@@ -168,31 +160,25 @@ impl Membership {
 
     /// Whether it cannot reach the broker, and another node can.
     fn is_cut_off(&self) -> bool {
-        let has_it = |node: &u64| {
-            *node != self.node_context.id
+        let has_it = |peer: &u64| {
+            *peer != self.node.id
                 && self
                     .seen
-                    .get(node)
+                    .get(peer)
                     .is_some_and(|(lease, _)| lease.reaches_broker)
         };
         self.connected
             .is_none_or(|connected| connected.elapsed() > CUT_OFF_AFTER)
-            && self
-                .node_context
-                .board
-                .roster()
-                .staying()
-                .iter()
-                .any(has_it)
+            && self.node.roster_store.roster().staying().iter().any(has_it)
     }
 
     /// Why work that the roster gives this node, and that no other will take, is not being done.
     fn halt(&self) -> Option<String> {
-        let (node_context, roster) = (&self.node_context, self.node_context.board.roster());
+        let (node, roster) = (&self.node, self.node.roster_store.roster());
         let mut own = roster.places[..PARTITIONS]
             .iter()
-            .filter(|place| place.owner == Some(node_context.id));
-        let is_intake = roster.places[INTAKE].owner == Some(node_context.id);
+            .filter(|place| place.owner == Some(node.id));
+        let is_intake = roster.places[INTAKE].owner == Some(node.id);
         let tasks = [
             (NodeTask::Append, is_intake, "cannot write the journal"),
             (NodeTask::OpenIntake, is_intake, "cannot take readings in"),
@@ -207,26 +193,21 @@ impl Membership {
                 "cannot read the journal",
             ),
         ];
-        let session = node_context.news().intake_problem.clone();
+        let session = node.news().intake_problem.clone();
         let mut tasks = tasks.into_iter().filter(|(_, is_own, _)| *is_own);
         tasks
-            .find_map(|(task, _, what)| {
-                Some(format!(
-                    "{what}: {}",
-                    node_context.nats.troubles().of(task)?
-                ))
-            })
+            .find_map(|(task, _, what)| Some(format!("{what}: {}", node.nats.troubles().of(task)?)))
             .or(session.map(|why| format!("cannot hold the MQTT session: {why}")))
     }
 
     fn lease(&mut self, health: Health) -> Lease {
         self.count += 1;
         let halt = self.halt();
-        let snapshot_problem = self.node_context.nats.troubles().of(NodeTask::Snapshot);
-        let (news, reaches_broker) = (self.node_context.news(), health.broker_problem.is_none());
+        let snapshot_problem = self.node.nats.troubles().of(NodeTask::Snapshot);
+        let (news, reaches_broker) = (self.node.news(), health.broker_problem.is_none());
         let health = NodeHealth {
             name: self.name.clone(),
-            instances: self.node_context.instances.load(Relaxed),
+            instances: self.node.instances.load(Relaxed),
             messages_received: health.messages_received,
             predictions_published: health.predictions_published,
             predictions_dropped: health.predictions_dropped,
@@ -247,10 +228,10 @@ impl Membership {
     }
 
     async fn watch_others(&mut self) -> anyhow::Result<()> {
-        let (nats, roster) = (&self.node_context.nats, self.node_context.board.roster());
+        let (nats, roster) = (&self.node.nats, self.node.roster_store.roster());
         let read = async |id: u64| anyhow::Ok((id, Lease::of(nats, id).await?));
         let began = Instant::now();
-        let leases = try_join_all(roster.nodes.iter().map(|node| read(node.id))).await?;
+        let leases = try_join_all(roster.nodes.iter().map(|peer| read(peer.id))).await?;
         // What this node could not do meanwhile, the others may not have been able to do either.
         if began - std::mem::replace(&mut self.looked, began) > LEASE / 2 {
             self.restart_timers();
@@ -273,13 +254,13 @@ impl Membership {
     }
 
     fn nodes(&self, roster: &Roster) -> Vec<NodeHealth> {
-        let nodes = roster.nodes.iter().filter_map(|node| {
-            let holds = |place: &usize| roster.places[*place].owner == Some(node.id);
+        let nodes = roster.nodes.iter().filter_map(|peer| {
+            let holds = |place: &usize| roster.places[*place].owner == Some(peer.id);
             Some(NodeHealth {
                 partitions: (0..PARTITIONS).filter(holds).collect(),
                 intake: holds(&INTAKE),
-                leaving: node.leaving,
-                ..self.seen.get(&node.id)?.0.health.clone()
+                leaving: peer.leaving,
+                ..self.seen.get(&peer.id)?.0.health.clone()
             })
         });
         let mut nodes: Vec<_> = nodes.collect();
@@ -289,23 +270,19 @@ impl Membership {
 
     /// Whether it holds no partition that another node is going to take.
     pub fn may_go(&self) -> bool {
-        let roster = self.node_context.board.roster();
+        let roster = self.node.roster_store.roster();
         let holds = roster.places[..PARTITIONS]
             .iter()
-            .any(|place| place.owner == Some(self.node_context.id));
-        !self.node_context.has_lease() || !holds || roster.staying().is_empty()
+            .any(|place| place.owner == Some(self.node.id));
+        !self.node.has_lease() || !holds || roster.staying().is_empty()
     }
 
     /// To be called once its engines have stopped. Returns whether it was the last node.
     pub async fn go(self) -> anyhow::Result<bool> {
-        let (node_context, published) = (
-            &self.node_context,
-            self.node_context.news().published.clone(),
-        );
-        node_context
-            .board
+        let (node, published) = (&self.node, self.node.news().published.clone());
+        node.roster_store
             .amend(|roster| {
-                roster.remove(node_context.id, &published);
+                roster.remove(node.id, &published);
                 roster.nodes.is_empty()
             })
             .await

@@ -43,7 +43,7 @@ use questions::Questions;
 pub struct Node {
     config: Config,
     settings: watch::Sender<Arc<Settings>>,
-    node_context: Arc<OnceLock<Arc<NodeContext>>>,
+    node: Arc<OnceLock<Arc<NodeContext>>>,
     web: Web,
     backend: Backend,
     health_state: Arc<HealthState>,
@@ -61,11 +61,9 @@ impl Node {
     ) -> anyhow::Result<Self> {
         let options = ClientOptions::new(config.mqtt.clone(), "", &[]);
         Client::check(&options)?;
-        let (node_context, settings) = (
-            Arc::new(OnceLock::new()),
-            watch::Sender::new(config.settings.clone()),
-        );
-        let backend = backend(node_context.clone(), health_state.clone());
+        let node = Arc::new(OnceLock::new());
+        let settings = watch::Sender::new(config.settings.clone());
+        let backend = backend(node.clone(), health_state.clone());
         health_state.health().broker = Client::describe(&options);
         let (web, address) = Web::start(&config.http, &backend).await;
         let port = address.unwrap_or(config.http.listen).port();
@@ -88,7 +86,7 @@ impl Node {
             config: config.clone(),
             health_state: health_state.clone(),
             settings: settings.subscribe(),
-            node_context: node_context.clone(),
+            node: node.clone(),
             leaving: leaving.clone(),
             cluster,
             name,
@@ -102,7 +100,7 @@ impl Node {
         Ok(Self {
             config,
             settings,
-            node_context,
+            node,
             web,
             backend,
             health_state,
@@ -112,24 +110,20 @@ impl Node {
     }
 }
 
-fn backend(
-    node_context: Arc<OnceLock<Arc<NodeContext>>>,
-    health_state: Arc<HealthState>,
-) -> Backend {
-    let (asked, questions) = (node_context.clone(), Arc::new(Questions::default()));
+fn backend(node: Arc<OnceLock<Arc<NodeContext>>>, health_state: Arc<HealthState>) -> Backend {
+    let (asked, questions) = (node.clone(), Arc::new(Questions::default()));
     Backend {
         answer: Arc::new(move |question| {
-            let (node_context, questions) = (asked.get().cloned(), questions.clone());
-            Box::pin(async move { questions.put(&node_context?.nats, question).await })
+            let (node, questions) = (asked.get().cloned(), questions.clone());
+            Box::pin(async move { questions.put(&node?.nats, question).await })
         }),
         health: Arc::new(move || {
             let mut health = health_state.report(
-                node_context
-                    .get()
-                    .map(|node_context| node_context.client.counts())
+                node.get()
+                    .map(|node| node.client.counts())
                     .unwrap_or_default(),
             );
-            let of_intake = || node_context.get()?.news().intake_problem.clone();
+            let of_intake = || node.get()?.news().intake_problem.clone();
             health.broker_problem = health.broker_problem.or_else(of_intake);
             health
         }),
@@ -153,12 +147,12 @@ impl Running for Node {
             ("threads", old.threads == new.threads),
             ("home_assistant", old.home_assistant == new.home_assistant),
         ])?;
-        let node_context = self
-            .node_context
+        let node = self
+            .node
             .get()
             .context("this node has not reached its cluster yet")?;
         ask_intake(
-            &node_context.nats,
+            &node.nats,
             &IntakeRequest::Settings(config.settings.to_toml()),
         )
         .await?;

@@ -37,8 +37,8 @@ const ASK_LIFE: Duration = Duration::from_secs(10);
 const RENEWAL: Micros = 6 * HOUR;
 
 pub struct Owner {
-    node_context: Arc<NodeContext>,
-    held_partitions: HeldPartitions,
+    node: Arc<NodeContext>,
+    partitions: HeldPartitions,
     journal: Option<Frames>,
     pool: rayon::ThreadPool,
     round: Option<SnapshotRound>,
@@ -51,10 +51,10 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn new(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(node_context.config.threads);
+    pub fn new(node: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(node.config.threads);
         Ok(Self {
-            held_partitions: HeldPartitions::new(node_context.clone()),
+            partitions: HeldPartitions::new(node.clone()),
             journal: None,
             pool: pool
                 .thread_name(|index| format!("angd-worker-{index}"))
@@ -64,8 +64,8 @@ impl Owner {
             next_wish: Instant::now(),
             next_second: 0,
             next_renewal: RENEWAL,
-            report: Reporter::new(node_context.health_state.clone()),
-            node_context,
+            report: Reporter::new(node.health_state.clone()),
+            node,
         })
     }
 
@@ -75,17 +75,12 @@ impl Owner {
         mut events: ClientEvents,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
-        let (mut calls, mut roster) = (
-            self.node_context.nats.listen(Recipient::Engines).await?,
-            self.node_context.board.watch(),
-        );
+        let mut calls = self.node.nats.listen(Recipient::Engines).await?;
+        let mut roster = self.node.roster_store.watch();
         let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let journal = self
-                .journal
-                .as_mut()
-                .filter(|_| self.node_context.has_lease());
+            let journal = self.journal.as_mut().filter(|_| self.node.has_lease());
             let mut is_pulse = false;
             tokio::select! {
                 () = stop.cancelled() => break,
@@ -96,15 +91,15 @@ impl Owner {
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
                 turn = SnapshotRound::turn(&mut self.round) => self.go_round(turn),
-                outcome = self.held_partitions.arrival() => self.complain(outcome),
+                outcome = self.partitions.arrival() => self.complain(outcome),
                 _ = roster.changed() => {}
                 _ = pulse.tick() => is_pulse = true,
             }
-            let uptime = self.node_context.health_state.beat();
+            let uptime = self.node.health_state.beat();
             if self.is_in_charge() {
                 self.publish(uptime);
                 self.answer();
-                self.held_partitions.end_takeovers().await;
+                self.partitions.end_takeovers().await;
                 self.advance().await;
             }
             if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
@@ -120,12 +115,11 @@ impl Owner {
 
     /// Whether it may publish for all that it has, having dropped the rest.
     fn is_in_charge(&mut self) -> bool {
-        let has_lease = self.node_context.has_lease();
-        self.held_partitions.shed();
+        let has_lease = self.node.has_lease();
+        self.partitions.shed();
         self.round
-            .take_if(|round| !self.held_partitions.served.contains_key(&round.place));
-        self.journal
-            .take_if(|_| self.held_partitions.served.is_empty());
+            .take_if(|round| !self.partitions.served.contains_key(&round.place));
+        self.journal.take_if(|_| self.partitions.served.is_empty());
         has_lease
     }
 
@@ -136,27 +130,22 @@ impl Owner {
     }
 
     async fn advance(&mut self) {
-        match self.held_partitions.advance().await {
+        match self.partitions.advance().await {
             Ok(true) => {
                 let first = self
-                    .held_partitions
+                    .partitions
                     .served
                     .values()
                     .map(|served| served.part.frame)
                     .min();
-                self.journal = first.map(|after| self.node_context.nats.follow(after));
+                self.journal = first.map(|after| self.node.nats.follow(after));
             }
             outcome => self.complain(outcome.map(drop)),
         }
     }
 
     async fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
-        let wanted: PartitionSet = self
-            .held_partitions
-            .served
-            .keys()
-            .map(|place| 1 << place)
-            .sum();
+        let wanted: PartitionSet = self.partitions.served.keys().map(|place| 1 << place).sum();
         let steps: Vec<Steps> = frames
             .drain(..)
             .map(|frame| Steps::read(&frame, Some(wanted)))
@@ -166,15 +155,11 @@ impl Owner {
         if records().any(|(_, record)| is_wished(record)) {
             self.next_wish = Instant::now();
         }
-        let (bytes, reach) = (
-            steps.iter().map(|steps| steps.bytes).sum(),
-            records().fold(0, |all, (reach, _)| all | reach),
-        );
-        self.held_partitions.apply_traced(&steps).await?;
-        let (home_assistant, is_connected) = (
-            self.node_context.config.home_assistant,
-            self.held_partitions.is_connected,
-        );
+        let bytes = steps.iter().map(|steps| steps.bytes).sum();
+        let reach = records().fold(0, |all, (reach, _)| all | reach);
+        self.partitions.apply_traced(&steps).await?;
+        let home_assistant = self.node.config.home_assistant;
+        let is_connected = self.partitions.is_connected;
         let apply = |(place, served): (&usize, &mut Served)| {
             let began = (reach >> place & 1 == 1).then(thread_time);
             served.part.apply(&steps, u64::MAX, &mut served.output)?;
@@ -189,12 +174,12 @@ impl Owner {
                     home_assistant,
                     is_connected,
                     &served.part.engine,
-                    self.node_context.health_state.now(),
+                    self.node.health_state.now(),
                 );
             }
             anyhow::Ok(())
         };
-        let served = &mut self.held_partitions.served;
+        let served = &mut self.partitions.served;
         match self.pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
             true => self
                 .pool
@@ -205,52 +190,53 @@ impl Owner {
 
     fn publish(&mut self, uptime: Micros) {
         let mut batch = None;
-        for Served { output, outlet, .. } in self.held_partitions.served.values_mut() {
+        for Served { output, outlet, .. } in self.partitions.served.values_mut() {
             outlet.on_alarms(&mut output.alarms);
             if !(output.predictions.is_empty() && outlet.is_quiet()) {
                 outlet.send(
                     &mut output.predictions,
-                    batch.get_or_insert_with(|| self.node_context.client.batch()),
+                    batch.get_or_insert_with(|| self.node.client.batch()),
                 );
             }
         }
         drop(batch);
-        for served in self.held_partitions.served.values_mut() {
+        for served in self.partitions.served.values_mut() {
             self.report.notices(&mut served.output.notices, uptime);
         }
         let frames = self
-            .held_partitions
+            .partitions
             .served
             .iter()
             .map(|(place, served)| (*place, served.part.frame));
-        self.node_context.news().published = frames.collect();
+        self.node.news().published = frames.collect();
     }
 
     fn hear(&mut self, event: ClientEvent) {
-        let held_partitions = &mut self.held_partitions;
+        let partitions = &mut self.partitions;
         match event {
             ClientEvent::Subscribed { refusal, .. } => {
-                if !std::mem::replace(&mut held_partitions.is_connected, true) {
-                    held_partitions.served.values_mut().for_each(
-                        |Served { outlet, part, .. }| {
-                            outlet.on_connect(&part.engine, self.node_context.health_state.now())
-                        },
-                    );
+                if !std::mem::replace(&mut partitions.is_connected, true) {
+                    partitions
+                        .served
+                        .values_mut()
+                        .for_each(|Served { outlet, part, .. }| {
+                            outlet.on_connect(&part.engine, self.node.health_state.now())
+                        });
                 }
                 self.report.broker(refusal);
             }
             ClientEvent::Down(cause) => {
-                held_partitions.is_connected = false;
+                partitions.is_connected = false;
                 self.report.broker(Some(cause));
             }
             ClientEvent::Messages(messages) => {
-                for Served { outlet, part, .. } in held_partitions.served.values_mut() {
+                for Served { outlet, part, .. } in partitions.served.values_mut() {
                     messages.iter().for_each(|message| {
                         _ = outlet.on_message(
                             &message.topic,
                             &message.payload,
                             &part.engine,
-                            self.node_context.health_state.now(),
+                            self.node.health_state.now(),
                         )
                     });
                 }
@@ -269,12 +255,12 @@ impl Owner {
     fn answer(&mut self) {
         for (call, told, since) in std::mem::take(&mut self.asks) {
             let parts = self
-                .held_partitions
+                .partitions
                 .served
                 .values_mut()
                 .map(|served| &mut served.part);
-            match tell_of(&told, parts, self.node_context.health_state.now()) {
-                Some(reply) => self.node_context.nats.reply(call, reply),
+            match tell_of(&told, parts, self.node.health_state.now()) {
+                Some(reply) => self.node.nats.reply(call, reply),
                 None => self.asks.push((call, told, since)),
             }
         }
@@ -285,11 +271,8 @@ impl Owner {
         if Instant::now() < self.next_wish {
             return;
         }
-        let (mut wishes, now) = (
-            WantedEvents::default(),
-            self.node_context.health_state.now(),
-        );
-        for Served { part, .. } in self.held_partitions.served.values() {
+        let (mut wishes, now) = (WantedEvents::default(), self.node.health_state.now());
+        for Served { part, .. } in self.partitions.served.values() {
             wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
             if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {
                 wishes
@@ -302,14 +285,9 @@ impl Owner {
             return;
         }
         self.next_wish = Instant::now() + WISH_AGAIN;
-        let intake_request = stored::encode(&IntakeRequest::Wishes(wishes));
-        let _ = tokio::time::timeout(
-            WISH_AGAIN,
-            self.node_context
-                .nats
-                .tell(Recipient::Intake, &intake_request),
-        )
-        .await;
+        let request = stored::encode(&IntakeRequest::Wishes(wishes));
+        let _ = tokio::time::timeout(WISH_AGAIN, self.node.nats.tell(Recipient::Intake, &request))
+            .await;
     }
 
     async fn maintain(&mut self, uptime: Micros) {
@@ -320,74 +298,69 @@ impl Owner {
             return;
         }
         self.next_second = uptime + SECOND;
-        let is_connected = self.held_partitions.is_connected;
+        let is_connected = self.partitions.is_connected;
         let mut instances = 0;
-        for Served { outlet, part, .. } in self.held_partitions.served.values_mut() {
+        for Served { outlet, part, .. } in self.partitions.served.values_mut() {
             outlet.every_second(
                 &part.engine,
                 is_connected,
-                self.node_context.health_state.now(),
+                self.node.health_state.now(),
                 uptime,
             );
             instances += part.engine.instance_count();
         }
-        self.node_context.instances.store(instances, Relaxed);
+        self.node.instances.store(instances, Relaxed);
         self.compare_settings();
         if uptime >= self.next_renewal {
             self.next_renewal = uptime + RENEWAL;
-            self.held_partitions.renew_notes().await;
+            self.partitions.renew_notes().await;
         }
-        self.held_partitions.save_notes().await;
+        self.partitions.save_notes().await;
     }
 
     fn compare_settings(&self) {
-        let Some(served) = self.held_partitions.served.values().next() else {
+        let Some(served) = self.partitions.served.values().next() else {
             return;
         };
-        let (own, common) = (
-            self.node_context.settings.borrow().clone(),
-            served.part.engine.settings(),
-        );
+        let own = self.node.settings.borrow().clone();
+        let common = served.part.engine.settings();
         let mut differing = own.differences(common);
         differing.extend(
             crate::config::limits_differ(&own.limits, &common.limits)
                 .then(|| "[limits]".to_owned()),
         );
-        let misfit = (!differing.is_empty() && !self.node_context.news().is_opener).then(|| {
+        let misfit = (!differing.is_empty() && !self.node.news().is_opener).then(|| {
             format!(
                 "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \
                  cluster its models, or give it the cluster's config first.",
                 differing.join(", ")
             )
         });
-        let before = std::mem::replace(
-            &mut self.node_context.health_state.health().misfit,
-            misfit.clone(),
-        );
+        let before = std::mem::replace(&mut self.node.health_state.health().misfit, misfit.clone());
         if let Some(misfit) = misfit.filter(|misfit| Some(misfit) != before.as_ref()) {
             warn!("this node: {misfit}");
         }
     }
 
     fn begin_round(&mut self) {
-        let roster = self.node_context.board.roster();
+        let roster = self.node.roster_store.roster();
         let urgency = |served: &Served| {
             served
                 .replay_cost
-                .urgency(&self.node_context, &roster, &served.part)
+                .urgency(&self.node, &roster, &served.part)
         };
         // A successor is reading the snapshot that this would replace.
         let free = self
-            .held_partitions
+            .partitions
             .served
             .values_mut()
-            .filter(|served| roster.places[served.part.place].heir.is_none());
+            .filter(|served| roster.places[served.part.place].successor.is_none());
         if let Some(served) = free
             .filter(|served| urgency(served) >= 1.0)
             .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
         {
             self.round = Some(SnapshotRound::begin(
-                &self.node_context,
+                &self.node,
                 &mut served.part,
                 &served.replay_cost,
             ));
@@ -398,7 +371,7 @@ impl Owner {
         if let Some(round) = self.round.take()
             && let Some(Served {
                 part, replay_cost, ..
-            }) = self.held_partitions.served.get_mut(&round.place)
+            }) = self.partitions.served.get_mut(&round.place)
         {
             let outcome = round
                 .go(turn, part, replay_cost)
@@ -409,12 +382,12 @@ impl Owner {
 
     /// What it still serves, no other node is there to take.
     async fn close(&mut self) {
-        let is_connected = self.held_partitions.is_connected;
-        self.held_partitions
+        let is_connected = self.partitions.is_connected;
+        self.partitions
             .served
             .values_mut()
             .for_each(|served| served.outlet.close(is_connected));
-        self.publish(self.node_context.health_state.uptime());
-        self.held_partitions.save_notes().await;
+        self.publish(self.node.health_state.uptime());
+        self.partitions.save_notes().await;
     }
 }

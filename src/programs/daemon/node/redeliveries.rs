@@ -14,17 +14,17 @@ use crate::durable::crash_guard::{CrashGuard, checksum, describe};
 use crate::partition::{read_trace, write_trace};
 
 pub struct RedeliveryTrace {
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     crash_guard: CrashGuard,
     /// Whether the stored trace says that messages are being routed.
     is_open: bool,
 }
 
 impl RedeliveryTrace {
-    pub async fn read(node_context: Arc<NodeContext>) -> anyhow::Result<Self> {
-        let crash_guard = read_trace(&node_context.nats, INTAKE).await?;
+    pub async fn read(node: Arc<NodeContext>) -> anyhow::Result<Self> {
+        let crash_guard = read_trace(&node.nats, INTAKE).await?;
         Ok(Self {
-            node_context,
+            node,
             crash_guard,
             is_open: false,
         })
@@ -45,7 +45,7 @@ impl RedeliveryTrace {
             self.store().await;
         }
         if self.crash_guard.is_skipped(&event) {
-            self.node_context.health_state.health().events_skipped += 1;
+            self.node.health_state.health().events_skipped += 1;
             return false;
         }
         let is_suspect = self.crash_guard.is_suspect(number);
@@ -75,6 +75,6 @@ impl RedeliveryTrace {
 
     /// A failure only delays the search.
     pub async fn store(&self) {
-        let _ = write_trace(&self.node_context.nats, INTAKE, self.crash_guard.trace()).await;
+        let _ = write_trace(&self.node.nats, INTAKE, self.crash_guard.trace()).await;
     }
 }

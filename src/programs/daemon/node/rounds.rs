@@ -54,14 +54,9 @@ impl ReplayCost {
     }
 
     /// 1 or more if a snapshot is due.
-    pub fn urgency(
-        &self,
-        node_context: &NodeContext,
-        roster: &Roster,
-        part: &PartitionEngine,
-    ) -> f64 {
+    pub fn urgency(&self, node: &NodeContext, roster: &Roster, part: &PartitionEngine) -> f64 {
         let snapshot = &roster.places[part.place].snapshot;
-        if node_context.survey.borrow().wants(snapshot, part.frame) {
+        if node.survey.borrow().wants(snapshot, part.frame) {
             return f64::INFINITY;
         }
         let loading =
@@ -90,12 +85,12 @@ pub enum Turn {
 
 impl SnapshotRound {
     pub fn begin(
-        node_context: &Arc<NodeContext>,
+        node: &Arc<NodeContext>,
         part: &mut PartitionEngine,
         replay_cost: &ReplayCost,
     ) -> Self {
         let (cut, (items, taken)) = (part.cut(), mpsc::channel(1));
-        let writer = tokio::spawn(write(node_context.clone(), part.place, cut.through, taken));
+        let writer = tokio::spawn(write(node.clone(), part.place, cut.through, taken));
         Self {
             place: part.place,
             cut,
@@ -161,14 +156,13 @@ impl SnapshotRound {
 }
 
 async fn write(
-    node_context: Arc<NodeContext>,
+    node: Arc<NodeContext>,
     place: usize,
     through: u64,
     taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
-    let outcome = try_write(&node_context, place, through, taken).await;
-    node_context
-        .nats
+    let outcome = try_write(&node, place, through, taken).await;
+    node.nats
         .troubles()
         .note(NodeTask::Snapshot, outcome.as_ref().err());
     if outcome.is_err() {
@@ -178,12 +172,12 @@ async fn write(
 }
 
 async fn try_write(
-    node_context: &NodeContext,
+    node: &NodeContext,
     place: usize,
     through: u64,
     mut taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
-    let mut writer = SnapshotWriter::new(&node_context.nats, place, random_id(), through);
+    let mut writer = SnapshotWriter::new(&node.nats, place, random_id(), through);
     loop {
         match taken.recv().await {
             None => return Ok(()),
@@ -195,59 +189,50 @@ async fn try_write(
             }
         }
     }
-    commit(node_context, place, writer.finish().await?).await
+    commit(node, place, writer.finish().await?).await
 }
 
-async fn commit(
-    node_context: &NodeContext,
-    place: usize,
-    snapshot: Snapshot,
-) -> anyhow::Result<()> {
-    let is_committed = node_context
-        .board
-        .amend(|roster| roster.commit(place, node_context.id, snapshot))
+async fn commit(node: &NodeContext, place: usize, snapshot: Snapshot) -> anyhow::Result<()> {
+    let is_committed = node
+        .roster_store
+        .amend(|roster| roster.commit(place, node.id, snapshot))
         .await?;
     // Otherwise another node has the place now, or a later snapshot has come first.
     if is_committed {
-        node_context.nats.keep_only(place, &snapshot).await?;
+        node.nats.keep_only(place, &snapshot).await?;
     }
     Ok(())
 }
 
 /// An intake that waits for room in the journal cannot write the snapshot that would make room, since its
 /// router is ahead of the journal. This writes one from a second router, as far as the partitions have theirs.
-async fn make_room(node_context: &NodeContext) -> anyhow::Result<()> {
-    let roster = node_context.board.roster();
+async fn make_room(node: &NodeContext) -> anyhow::Result<()> {
+    let roster = node.roster_store.roster();
     let throughs = roster.places[..INTAKE]
         .iter()
         .map(|place| place.snapshot.through);
     let (through, old) = (throughs.min().unwrap_or(0), roster.places[INTAKE].snapshot);
-    let is_waiting = node_context.nats.troubles().of(NodeTask::Append).is_some();
-    if !(is_waiting && old.through < through && node_context.survey.borrow().wants(&old, through)) {
+    let is_waiting = node.nats.troubles().of(NodeTask::Append).is_some();
+    if !(is_waiting && old.through < through && node.survey.borrow().wants(&old, through)) {
         return Ok(());
     }
-    let mut parts = [(load(&node_context.nats, INTAKE, old).await?, through)];
-    catch_up(&node_context.nats, &mut parts).await?;
+    let mut parts = [(load(&node.nats, INTAKE, old).await?, through)];
+    catch_up(&node.nats, &mut parts).await?;
     let [(mut router, _)] = parts;
-    let snapshot = router
-        .write_snapshot(&node_context.nats, random_id())
-        .await?;
-    commit(node_context, INTAKE, snapshot).await
+    let snapshot = router.write_snapshot(&node.nats, random_id()).await?;
+    commit(node, INTAKE, snapshot).await
 }
 
 /// Keeps deleting what no snapshot needs of the journal.
-pub async fn trim(node_context: Arc<NodeContext>) {
+pub async fn trim(node: Arc<NodeContext>) {
     let mut trimmed = 0;
     loop {
-        let shared = node_context.clone();
+        let shared = node.clone();
         if let Ok(Err(error)) = on_thread(async move || make_room(&shared).await).await {
-            node_context
-                .nats
-                .troubles()
-                .note(NodeTask::Snapshot, Some(&error));
+            node.nats.troubles().note(NodeTask::Snapshot, Some(&error));
         }
-        let covered = node_context.board.roster().covered();
-        if covered > trimmed && node_context.nats.trim(covered).await.is_ok() {
+        let covered = node.roster_store.roster().covered();
+        if covered > trimmed && node.nats.trim(covered).await.is_ok() {
             trimmed = covered;
         }
         tokio::time::sleep(PAUSE).await;

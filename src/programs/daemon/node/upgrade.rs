@@ -15,25 +15,25 @@ use crate::cluster::{Nats, RosterStore};
 const WAITING: &str = "nodes of an earlier release still run; this one joins once all have stopped";
 
 /// It fails, and changes nothing, while an earlier node renews its lease.
-pub async fn upgrade(nats: &Nats, board: &RosterStore) -> anyhow::Result<()> {
-    let nodes = Vec::from_iter(board.roster().nodes.iter().map(|node| node.id));
+pub async fn upgrade(nats: &Nats, roster_store: &RosterStore) -> anyhow::Result<()> {
+    let nodes = Vec::from_iter(roster_store.roster().nodes.iter().map(|node| node.id));
     let read = || try_join_all(nodes.iter().map(|node| Lease::of(nats, *node)));
-    if board.is_current() {
+    if roster_store.is_current() {
         return Ok(());
     }
     let (leases, since) = (read().await?, Instant::now());
-    while !board.roster().nodes.is_empty() && since.elapsed() <= DEAD_AFTER {
+    while !roster_store.roster().nodes.is_empty() && since.elapsed() <= DEAD_AFTER {
         sleep(LOOK).await;
         let later = read().await?;
-        board.refresh().await?;
-        if board.is_current() {
+        roster_store.refresh().await?;
+        if roster_store.is_current() {
             return Ok(());
         }
         if leases.iter().zip(later).any(|(a, b)| a.count != b.count) {
             bail!(WAITING);
         }
     }
-    let upgraded = board.upgrade(|roster| {
+    let upgraded = roster_store.upgrade(|roster| {
         for (node, lease) in nodes.iter().zip(&leases) {
             roster.remove(*node, &lease.published);
         }

@@ -227,10 +227,8 @@ impl Checkpoints {
 
     /// Moves a file into `damaged`, under a name that is not yet taken.
     pub fn set_aside(&self, name: &CheckpointName, generation: Generation) -> io::Result<()> {
-        let (path, damaged) = (
-            self.path(name, generation),
-            self.folder.root().join("damaged"),
-        );
+        let path = self.path(name, generation);
+        let damaged = self.folder.root().join("damaged");
         self.folder.create_folder(&damaged)?;
         let file = path.file_name().unwrap_or_default().display();
         let mut paths = (1..).map(|count| damaged.join(format!("{count}-{file}")));

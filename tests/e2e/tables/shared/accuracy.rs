@@ -39,10 +39,8 @@ fn ridge(rows: &[Vec<f64>]) -> f64 {
         let (mean, variance) = (column.rows(0, past).mean(), column.rows(0, past).variance());
         column.apply(|value| *value = (*value - mean) / variance.sqrt());
     }
-    let (known, y) = (
-        x.rows(0, past),
-        DVector::from_fn(past, |row, _| rows[row][0]),
-    );
+    let known = x.rows(0, past);
+    let y = DVector::from_fn(past, |row, _| rows[row][0]);
     let gram = known.tr_mul(&known) + DMatrix::identity(inputs, inputs);
     let weights = gram.lu().solve(&known.tr_mul(&y)).unwrap();
     y.mean() + x.row(past).tr_dot(&weights)

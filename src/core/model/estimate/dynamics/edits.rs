@@ -41,10 +41,8 @@ impl Dynamics {
         sensors: &mut Sensors,
         former: &mut Option<FormerInputs>,
     ) {
-        let (all, names) = (
-            load(former.take()).unwrap_or_default(),
-            Self::new(plan).names,
-        );
+        let all = load(former.take()).unwrap_or_default();
+        let names = Self::new(plan).names;
         let gone = all.names.iter().filter(|name| !names.contains(name));
         let gone: Vec<_> = gone.take(MAX_FORMER).cloned().collect();
         *former = (!gone.is_empty()).then(|| all.select(gone).into_former());

@@ -97,15 +97,14 @@ fn with_the_setting_off_no_device_changes_anothers_predictions() {
         newcomer(&mut rig, 100, |y| y),
         newcomer(&mut Rig::new(&apart), 100, |y| y)
     );
-    assert!(rig.output.fleet_update.is_empty() && rig.status().fleet_distance.is_none());
+    assert!(rig.output.fleet_updates.is_empty() && rig.status().fleet_distance.is_none());
 }
 
 #[test]
 fn a_new_classifier_knows_the_fleets_words_in_whatever_order_it_meets_them() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 'd/+'\ntarget = 'y'\ninputs = ['mode']\nclasses = ['cold', 'hot']"),
-        Random::new(3),
-    );
+    let mut rig =
+        Rig::new("topic = 'd/+'\ntarget = 'y'\ninputs = ['mode']\nclasses = ['cold', 'hot']");
+    let mut random = Random::new(3);
     let modes = [
         ("heat", "hot"),
         ("cool", "cold"),

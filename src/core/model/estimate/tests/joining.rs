@@ -80,10 +80,8 @@ fn a_misspelt_field_is_reported_with_those_that_the_topic_has() {
 
 #[test]
 fn a_text_input_is_learned_by_its_values() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['mode']"),
-        Random::new(2),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['mode']");
+    let mut random = Random::new(2);
     let modes = [("heat", 30.0), ("Cool", 10.0), ("eco", 18.0), ("off", 0.0)];
     for i in 0..1500 {
         let (mode, y) = modes[random.below(if i < 500 { 2 } else { 4 })];
@@ -157,10 +155,8 @@ fn neither_a_bridge_nor_its_own_output_makes_an_instance() {
     rig.send("zigbee2mqtt/bridge", json!({"state": "online"}));
     rig.send("hall", json!({"value": 1}));
     let own = &rig.output.predictions[0];
-    let (topic, json) = (
-        own.from.topic.clone(),
-        String::from_utf8(own.json.to_vec()).unwrap(),
-    );
+    let topic = own.from.topic.clone();
+    let json = String::from_utf8(own.json.to_vec()).unwrap();
     assert!(rig.send(&topic, json).is_empty());
     rig.send("lamp", json!({"state": "ON"}));
     assert_eq!(rig.keys(), ["hall"]);
@@ -242,10 +238,8 @@ fn labels_two_hours_late_train_the_same_model_as_prompt_ones() {
 
 #[test]
 fn a_soft_sensor_publishes_at_most_once_a_step() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 'y'\ninputs = [{ topic = 'a' }]"),
-        Random::new(5),
-    );
+    let mut rig = Rig::new("topic = 'y'\ninputs = [{ topic = 'a' }]");
+    let mut random = Random::new(5);
     for _ in 0..1000 {
         let a = random.normal();
         rig.report("a", a, SECOND / 20);

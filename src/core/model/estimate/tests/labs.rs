@@ -154,10 +154,8 @@ fn a_label_sent_again_replaces_the_first_and_a_missing_one_retracts_it() {
 fn the_score_of_late_labels_is_that_of_what_was_published() {
     let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ndelay = '2h'\ninputs = ['x']");
     let mut random = Random::new(4);
-    let (inputs, unseen) = (
-        wander(&mut random, 6000, 5.0),
-        wander(&mut random, 6000, 60.0),
-    );
+    let inputs = wander(&mut random, 6000, 5.0);
+    let unseen = wander(&mut random, 6000, 60.0);
     let (truth, mut errors) = (|at: usize| inputs[at] + unseen[at], Vec::new());
     for (at, x) in inputs.iter().enumerate() {
         let made = rig.report(
@@ -176,10 +174,8 @@ fn the_score_of_late_labels_is_that_of_what_was_published() {
 
 #[test]
 fn inputs_far_from_all_that_was_learned_are_flagged_and_widen_the_interval() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a', 'b']"),
-        Random::new(5),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a', 'b']");
+    let mut random = Random::new(5);
     for _ in 0..1000 {
         let a = random.normal();
         rig.report(

@@ -22,11 +22,9 @@ fn errors(kind: ModelKind, after: usize, spoil: impl Fn(i64, f64) -> f64) -> Vec
     });
     let (mut random, mut forecast) = (Random::new(7), f64::NAN);
     let sample = |i: usize| {
-        let (a, b, age) = (
-            10.0 + random.normal(),
-            random.normal(),
-            i as i64 - BEFORE as i64,
-        );
+        let a = 10.0 + random.normal();
+        let b = random.normal();
+        let age = i as i64 - BEFORE as i64;
         let y = 20.0
             + NOISE * random.normal()
             + match kind {
@@ -117,10 +115,8 @@ fn predictions_stay_sane_while_readings_are_absurd() {
 #[test]
 fn a_wild_first_reading_is_outgrown() {
     for model in ["inputs = ['a']", "horizon = '30m'"] {
-        let (mut rig, mut random) = (
-            Rig::new(&format!("topic = 't'\ntarget = 'y'\n{model}")),
-            Random::new(5),
-        );
+        let mut rig = Rig::new(&format!("topic = 't'\ntarget = 'y'\n{model}"));
+        let mut random = Random::new(5);
         for i in 0..1000 {
             let a = daily(rig.now);
             let y = if i == 0 {
@@ -159,10 +155,8 @@ fn a_glitch_in_a_flat_spell_leaves_later_forecasts_sane() {
 #[test]
 fn a_young_model_does_not_extrapolate_from_rounding() {
     for model in ["inputs = ['a']", "inputs = ['a']\nhorizon = 1"] {
-        let (mut rig, mut random) = (
-            Rig::new(&format!("topic = 't'\ntarget = 'y'\n{model}")),
-            Random::new(3),
-        );
+        let mut rig = Rig::new(&format!("topic = 't'\ntarget = 'y'\n{model}"));
+        let mut random = Random::new(3);
         for i in 0..60 {
             let noise = random.normal();
             let a = if i < 20 {

@@ -68,10 +68,8 @@ fn a_flat_signal_is_predicted_exactly_and_is_not_anomalous() {
 
 #[test]
 fn values_and_bounds_stay_inside_the_range() {
-    let (mut rig, mut random) = (
-        Rig::new(&format!("{NEXT}\nrange = [-10, 100]")),
-        Random::new(3),
-    );
+    let mut rig = Rig::new(&format!("{NEXT}\nrange = [-10, 100]"));
+    let mut random = Random::new(3);
     for i in 0..1000 {
         rig.report(
             "t",
@@ -117,10 +115,8 @@ fn the_score_is_honest_about_a_random_walk() {
 #[test]
 fn a_verdict_is_against_the_best_simple_guess_and_outlives_a_glitch() {
     let score = |horizon: &str, signal: &dyn Fn(f64, f64) -> f64| {
-        let (mut rig, mut random) = (
-            Rig::new(&format!("topic = 't'\nhorizon = '{horizon}'\nstep = '30m'")),
-            Random::new(1),
-        );
+        let mut rig = Rig::new(&format!("topic = 't'\nhorizon = '{horizon}'\nstep = '30m'"));
+        let mut random = Random::new(1);
         rig.series(
             (0..1440).map(|i| signal(f64::from(i), random.normal())),
             30 * MINUTE,
@@ -152,10 +148,8 @@ fn a_verdict_is_against_the_best_simple_guess_and_outlives_a_glitch() {
 
 #[test]
 fn a_classifier_that_only_knows_the_commonest_class_is_no_better() {
-    let (mut rig, mut random) = (
-        Rig::new(&format!("{ESTIMATE}\nclasses = ['no', 'yes']")),
-        Random::new(1),
-    );
+    let mut rig = Rig::new(&format!("{ESTIMATE}\nclasses = ['no', 'yes']"));
+    let mut random = Random::new(1);
     (0..2000).for_each(|_| {
         _ = rig.report(
             "t",
@@ -202,10 +196,8 @@ fn the_trackers_correction_fades_when_labels_stop() {
 #[test]
 fn a_classifier_tells_three_classes_apart() {
     let classes = ["low", "mid", "high"];
-    let (mut rig, mut random) = (
-        Rig::new(&format!("{ESTIMATE}\nclasses = {classes:?}")),
-        Random::new(7),
-    );
+    let mut rig = Rig::new(&format!("{ESTIMATE}\nclasses = {classes:?}"));
+    let mut random = Random::new(7);
     for _ in 0..1500 {
         let a = 3.0 * random.uniform();
         rig.report("t", json!({"y": classes[a as usize], "a": a}), SECOND);
@@ -223,10 +215,8 @@ fn a_classifier_tells_three_classes_apart() {
 
 #[test]
 fn the_input_that_matters_is_named_first() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['noise', 'cause']"),
-        Random::new(8),
-    );
+    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['noise', 'cause']");
+    let mut random = Random::new(8);
     for _ in 0..500 {
         let cause = random.normal();
         rig.report(

@@ -121,13 +121,11 @@ impl Paths {
         let (step, every) = (first.time - first.start, curve.len().div_ceil(HELD));
         if (first.start / step) % every as Micros == 0 {
             let held = |index: usize| {
-                let (
-                    Range {
-                        start: from,
-                        end: to,
-                    },
-                    (_, widths),
-                ) = (days[index].clone(), found[index]?);
+                let Range {
+                    start: from,
+                    end: to,
+                } = days[index].clone();
+                let (_, widths) = found[index]?;
                 Some(HeldDay {
                     from,
                     to,

@@ -25,10 +25,8 @@ fn totals_cover_the_local_day_to_its_end() {
 #[test]
 fn totals_have_calibrated_bounds_whether_or_not_errors_hang_together() {
     for (fast, slow) in [(1.0, 0.0), (0.3, 1.0), (1.0, 0.5)] {
-        let (mut rig, mut random) = (
-            Rig::new("topic = 't'\nhorizon = '48h'\nstep = '3h'\ncurve = true"),
-            Random::new(1),
-        );
+        let mut rig = Rig::new("topic = 't'\nhorizon = '48h'\nstep = '3h'\ncurve = true");
+        let mut random = Random::new(1);
         let mut level = 0.0;
         let values = [(); 300 * 8].map(|()| {
             level = 0.92 * level + 0.4 * slow * random.normal();
@@ -90,10 +88,9 @@ fn a_crossing_comes_about_as_often_as_it_says() {
 
 #[test]
 fn a_battery_says_when_it_will_be_empty() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\nhorizon = '8h'\nthreshold = { below = 0 }\nrange = [0, 100]"),
-        Random::new(3),
-    );
+    let mut rig =
+        Rig::new("topic = 't'\nhorizon = '8h'\nthreshold = { below = 0 }\nrange = [0, 100]");
+    let mut random = Random::new(3);
     // It is charged at noon, and is empty from 22:00.
     let charge = |time: Micros| 98.0 - 10.0 * ((time / HOUR + 12) % 24) as f64;
     while rig.now < START + 20 * DAY {
@@ -121,10 +118,9 @@ fn a_battery_says_when_it_will_be_empty() {
 
 #[test]
 fn a_threshold_that_the_target_cannot_get_to_has_no_chance() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\nhorizon = '6h'\nthreshold = { above = 101 }\nrange = [0, 100]"),
-        Random::new(4),
-    );
+    let mut rig =
+        Rig::new("topic = 't'\nhorizon = '6h'\nthreshold = { above = 101 }\nrange = [0, 100]");
+    let mut random = Random::new(4);
     let made = rig.series(
         [(); 200].map(|()| (95.0 + 9.0 * random.normal()).min(100.0)),
         HOUR,

@@ -15,10 +15,9 @@ fn hour(time: Micros) -> Micros {
 
 #[test]
 fn there_is_no_sun_at_night_whatever_an_input_says() {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']\nhorizon = '24h'\ncurve = true"),
-        Random::new(1),
-    );
+    let mut rig =
+        Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']\nhorizon = '24h'\ncurve = true");
+    let mut random = Random::new(1);
     for _ in 0..25 {
         let clear = 0.3 + 0.7 * random.uniform();
         for _ in 0..24 {
@@ -43,11 +42,9 @@ fn there_is_no_sun_at_night_whatever_an_input_says() {
 
 #[test]
 fn no_bound_is_far_beyond_what_a_tank_has_held() {
-    let (mut rig, mut random, mut level) = (
-        Rig::new("topic = 't'\nhorizon = '24h'"),
-        Random::new(2),
-        3000.0,
-    );
+    let mut rig = Rig::new("topic = 't'\nhorizon = '24h'");
+    let mut random = Random::new(2);
+    let mut level = 3000.0;
     for _ in 0..60 * 24 {
         level += if level < 1900.0 && random.below(30) == 0 {
             1200.0
@@ -75,10 +72,8 @@ fn no_bound_is_far_beyond_what_a_tank_has_held() {
 fn summer_time_costs_the_sun_and_a_household_two_days_at_most() {
     let change = START + 27 * DAY + HOUR;
     for follows in [0, HOUR] {
-        let (mut rig, mut random) = (
-            Rig::new("topic = 't'\nhorizon = '24h'\ntimezone = 'Europe/Berlin'"),
-            Random::new(3),
-        );
+        let mut rig = Rig::new("topic = 't'\nhorizon = '24h'\ntimezone = 'Europe/Berlin'");
+        let mut random = Random::new(3);
         let truth = |time: Micros| sun(time + if time >= change { follows } else { 0 });
         while rig.now < change + 9 * DAY {
             rig.report("t", truth(rig.now) + 30.0 * random.normal(), HOUR);

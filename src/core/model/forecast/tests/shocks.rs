@@ -11,10 +11,8 @@ const BEFORE: usize = 14 * A_DAY;
 /// The errors from the end of the training on. For the steps `during`, a sensor's value is multiplied
 /// and shifted.
 fn errors(during: Range<usize>, [factor, shift]: [f64; 2], days: usize) -> Vec<f64> {
-    let (mut rig, mut random) = (
-        Rig::new("topic = 't'\nhorizon = '1h'\nstep = '15m'"),
-        Random::new(7),
-    );
+    let mut rig = Rig::new("topic = 't'\nhorizon = '1h'\nstep = '15m'");
+    let mut random = Random::new(7);
     let value_at = |step: usize| {
         let sound = daily(STEP * step as Micros) + 0.1 * random.normal();
         let spoilt = step

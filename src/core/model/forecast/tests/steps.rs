@@ -175,10 +175,8 @@ fn a_meter_is_its_rate_across_resets_and_glitches() {
 
 #[test]
 fn a_meter_that_is_silent_while_it_rests_has_a_rate_of_zero_then() {
-    let (mut rig, mut total) = (
-        Rig::new("topic = 't'\nhorizon = '1h'\nstep = '30m'\ncounter = true"),
-        0.0,
-    );
+    let mut rig = Rig::new("topic = 't'\nhorizon = '1h'\nstep = '30m'\ncounter = true");
+    let mut total = 0.0;
     for _ in 0..6 {
         for minute in 0..12 * 60 {
             total += if minute < 12 * 60 - 1 { 0.05 } else { 0.0 };

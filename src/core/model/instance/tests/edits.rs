@@ -119,10 +119,8 @@ fn an_input_that_was_taken_away_by_mistake_comes_back_with_its_history() {
 
 #[test]
 fn an_input_without_a_history_joins_in_as_its_values_come() {
-    let ((mut rig, without), (_, with)) = (
-        trained_plant("['a', 'mode']"),
-        trained_plant("['a', 'b', 'mode']"),
-    );
+    let (mut rig, without) = trained_plant("['a', 'mode']");
+    let (_, with) = trained_plant("['a', 'b', 'mode']");
     rig.edit(&format!("{PLANT}\ninputs = ['a', 'b', 'mode']"));
     rig.retrain();
     assert!(rig.news()[0].contains("no history of b on t"));

@@ -12,10 +12,8 @@ fn x(minute: Micros) -> f64 {
 fn feed(rig: &mut Rig, count: usize, every: Micros) -> Vec<f64> {
     let reading = |_| {
         let minute = rig.now / MINUTE;
-        let (y, mode) = (
-            3.0 * x(minute - 5),
-            ["eco", "boost"][minute as usize / 7 % 2],
-        );
+        let y = 3.0 * x(minute - 5);
+        let mode = ["eco", "boost"][minute as usize / 7 % 2];
         let mut payload =
             json!({"at": timestamp(rig.now), "x": x(minute), "z": x(-minute), "mode": mode});
         if minute % every == 0 {
