@@ -21,4 +21,4 @@ pub mod migrate;
 
 pub mod engine;
 
-pub mod roster;
+pub mod cluster;

@@ -130,19 +130,18 @@ impl Engine {
         Ok(())
     }
 
-    /// For a partition that was given a whole engine's model states: keeps only the partition's part of them.
+    /// Keeps only its scope's part of the models' own states, after it was given those of a whole engine.
     pub fn narrow(&mut self) {
         for fleet in &mut self.fleets {
             let (name, shared) = (&fleet.plan.model.name, &mut fleet.shared);
             (shared.drops, shared.past_counts) = Default::default();
             for pending in [&mut shared.pending, &mut shared.latest] {
-                pending.retain(|key| key.is_empty() || self.share.holds(name, key));
+                pending.retain(|key| key.is_empty() || self.scope.holds(name, key));
             }
         }
     }
 
-    /// For the router: adds a partition's part of a model's own state. All parts together give a whole
-    /// engine's.
+    /// Adds another engine's part of a model's own state. All parts together give a whole engine's.
     pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
         let other: ModelState = migrate::sections(part.format, &part.body, None)?.restore()?;
         if let Some(model) = self.position(&part.id) {

@@ -8,13 +8,13 @@ use smallvec::SmallVec;
 use super::fleet::ModelState;
 use super::pending_inputs::PendingMessage;
 use super::run::Run;
-use super::share::partition;
+use super::scope::CheckFields;
 use super::slot::Job;
 use super::state::Engine;
-use super::types::{EVERYWHERE, Notice, NoticeKind, Output};
+use super::types::{Notice, NoticeKind, Output};
 use crate::decode::{self, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
-use crate::model::{Instance, Plan, Route, no_field};
+use crate::model::{Plan, Route, no_field};
 use crate::topic;
 
 /// A longer key would make a topic that some brokers refuse.
@@ -80,7 +80,7 @@ impl<'a> Match<'a, '_> {
 
 /// Whether a message on this route makes its instance. A soft sensor has to remember its inputs from before
 /// its first label.
-fn founds(route: &Route) -> bool {
+fn starts_instance(route: &Route) -> bool {
     route.has_target() || route.leads
 }
 
@@ -157,9 +157,9 @@ impl Engine {
         }
     }
 
-    /// Counts a fault of the message as a whole. In a cluster only the router does.
+    /// Counts a fault of the message as a whole.
     pub(super) fn refuse(&mut self, found: &Match, fault: Fault, output: &mut Output) {
-        if self.share.sees_all() {
+        if self.scope.sees_all() {
             self.count(found, fault, output);
         }
     }
@@ -213,14 +213,14 @@ impl Engine {
                 self.workers.deliver(*address, found.event, found.job(None));
             }
             self.keep_waiting(found, "");
-            output.reach = EVERYWHERE;
+            self.scope.pass_to_all();
         } else {
             self.offer(found, captures, None, output);
         }
         Ok(())
     }
 
-    /// Delivers the message to the instance with this key, in whichever partition that is.
+    /// Delivers the message to the instance with this key, or passes it on.
     fn offer(
         &mut self,
         found: &Match,
@@ -231,19 +231,14 @@ impl Engine {
         self.key.clear();
         topic::write_key(&mut self.key, parts);
         let plan = &self.fleets[found.model].plan;
-        let outcome = match &mut self.router {
-            Some(router) => {
-                output.reach |= 1 << partition(&plan.model.name, &self.key);
-                let check = || check_fields(plan, found, own.as_ref().map(|(places, _)| places));
-                match !plan.model.is_single() && founds(&plan.routes[found.route]) {
-                    true => router.note_key(found.model, &self.key, check),
-                    false => Ok(()),
-                }
-            }
-            None if self.share.holds(&plan.model.name, &self.key) => {
-                self.deliver(found, own, output)
-            }
-            None => Ok(()),
+        let outcome = if self.scope.holds(&plan.model.name, &self.key) {
+            self.deliver(found, own, output)
+        } else {
+            let places = own.as_ref().map(|(places, _)| places);
+            let check: CheckFields = &|| check_fields(plan, found, places);
+            let may_start = !plan.model.is_single() && starts_instance(&plan.routes[found.route]);
+            self.scope
+                .pass_on(&plan.model, &self.key, may_start.then_some(check))
         };
         if let Err(fault) = outcome {
             self.count(found, fault, output);
@@ -279,16 +274,16 @@ impl Engine {
             )
             .on(found.topic));
         }
-        if !founds(route) {
+        if !starts_instance(route) {
             self.keep_waiting(found, &key);
             return Ok(());
         }
         match check_fields(&plan, found, own.as_ref().map(|(places, _)| places)) {
             // Other devices have the field, so it is not misspelt: this is a device of another kind.
-            // A partition leaves it to the router, which knows of all devices.
+            // Only an engine that sees all messages can tell that none has it.
             Err(fault)
                 if fault.reason == Reason::NoField
-                    && !(self.share.sees_all()
+                    && !(self.scope.sees_all()
                         && self.fleets[found.model].instances.is_empty()) =>
             {
                 return Ok(());
@@ -303,9 +298,7 @@ impl Engine {
                 )
             })?;
         let fleet = &mut self.fleets[found.model];
-        let address =
-            self.workers
-                .insert(fleet.slot(&key, (Instance::new(&plan), plan.clone()), 0));
+        let address = self.workers.insert(fleet.new_slot(&key, 0));
         fleet.enter(&key, address);
         self.brief(found.model, &key, (found.event, found.number()));
         self.workers.deliver(address, found.event, found.job(own));
@@ -344,7 +337,7 @@ impl Engine {
     fn sight(&mut self, found: &Match) {
         let fleet = &mut self.fleets[found.model];
         let (plan, seen_fields) = (&fleet.plan, &mut fleet.seen_fields[found.route]);
-        if self.share.sees_all()
+        if self.scope.sees_all()
             && !seen_fields.is_complete()
             && let Ok((records, places)) = found.readings(plan)
         {

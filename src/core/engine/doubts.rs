@@ -89,7 +89,7 @@ impl Engine {
 
     pub(super) fn ask(&self, model: usize, number: u64, sender: Sender, output: &mut Output) {
         let model = self.fleets[model].model();
-        if model.rebirth && self.share.sees_all() {
+        if model.rebirth && self.scope.sees_all() {
             output.notices.push(Notice {
                 event: number,
                 model: model.clone(),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::births::Births;
 use super::pending_inputs::PendingInputs;
 use super::pool::Pool;
+use super::scope::Scope;
 use super::seen_fields::SeenFields;
-use super::share::Share;
 use super::slot::{InstanceNeeds, Slot};
 use super::types::{Identity, StateId};
 use super::worker_pool::SlotAddress;
@@ -81,8 +81,8 @@ impl Fleet {
         &self.plan.model
     }
 
-    pub fn lacks_its_only_instance(&self, share: Share) -> bool {
-        self.model().is_single() && self.instances.is_empty() && share.holds(&self.model().name, "")
+    pub fn lacks_its_only_instance(&self, scope: &dyn Scope) -> bool {
+        self.model().is_single() && self.instances.is_empty() && scope.holds(&self.model().name, "")
     }
 
     pub fn id(&self, key: Option<&str>) -> StateId {
@@ -91,6 +91,12 @@ impl Fleet {
             meaning: self.model().meaning,
             key: key.map(str::to_owned),
         }
+    }
+
+    /// Makes the slot for an instance that has learned nothing.
+    pub fn new_slot(&self, key: &str, last_event: u64) -> Slot {
+        let instance = Instance::new(&self.plan);
+        self.slot(key, (instance, self.plan.clone()), last_event)
     }
 
     /// Makes the slot for an instance, given the plan that it was trained under.

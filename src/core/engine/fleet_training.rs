@@ -4,7 +4,7 @@
 //! so, since each is stored at its own moment. So each fleet model goes into the journal before any checkpoint that
 //! is ahead of it is stored, and a replay takes it from there.
 //!
-//! In a cluster the router says when it is due. It is then made of the partitions' fleet surveys, in the same way.
+//! If the instances are spread over engines, a further engine makes it in the same way, from their fleet surveys.
 
 use bincode::{Decode, Encode};
 
@@ -18,7 +18,7 @@ use crate::time::Micros;
 #[derive(Debug, Default, Encode, Decode)]
 pub struct FleetSurvey {
     /// The keys of two instances, or of all if there are fewer.
-    pub(super) keys: Vec<String>,
+    pub(crate) keys: Vec<String>,
     learned: u64,
     /// The keys of the instances with enough history to contribute.
     able: Vec<String>,
@@ -44,7 +44,7 @@ impl Engine {
         (self.recalled, self.readmitted) = (fleet_updates, admitted.into_iter().collect());
     }
 
-    /// Gives a router's replay a fleet model, before the event at which it was made.
+    /// Gives a replay one more fleet model, before the event at which it was made.
     pub fn recall_one(&mut self, update: FleetUpdate) {
         self.recalled.push(update);
     }
@@ -53,7 +53,7 @@ impl Engine {
     /// delivered.
     pub(super) fn teach(&mut self, model: usize, run: &Run, event: usize, output: &mut Output) {
         let (fleet, event) = (&mut self.fleets[model], &run.events[event]);
-        let counts = fleet.model().pools() && self.share.sees_all();
+        let counts = fleet.model().pools() && self.scope.sees_all();
         let Some(shared) = counts.then(|| fleet.shared_for(event.number)).flatten() else {
             return;
         };
@@ -65,16 +65,14 @@ impl Engine {
             let update = self.recalled.swap_remove(place);
             self.work(run, output);
             self.take_fleet_model(&update, event.at);
-        } else if let Some(router) = &mut self.router {
-            if is_due && router.wants_fleet_survey(model) {
-                output.fleet_model_due.push(fleet.model().name.clone());
-            }
         } else if is_due && fleet.instances.len() > 1 {
             let name = fleet.model().name.clone();
             self.work(run, output);
             let update = self.make_fleet_model(&name, &self.fleet_survey(&name), event.number);
             self.take_fleet_model(&update, event.at);
             output.fleet_updates.push(update);
+        } else if is_due {
+            self.scope.note_fleet_model_due(fleet.model());
         }
     }
 
@@ -97,14 +95,6 @@ impl Engine {
             }
         }
         survey
-    }
-
-    /// For a router: whether there are enough instances for a fleet model. If not, it asks for none until
-    /// another has come.
-    pub fn has_enough(&mut self, model: &str, survey: &FleetSurvey) -> bool {
-        let model = (self.fleets.iter()).position(|fleet| fleet.model().name == model);
-        let known = self.router.as_mut().zip(model);
-        known.is_some_and(|(router, model)| router.take_fleet_survey(model, survey))
     }
 
     /// For an engine that only makes a fleet model: takes as much of an instance as that needs.

@@ -19,35 +19,26 @@ impl Engine {
         for (model, fleet) in self.fleets.iter().enumerate() {
             let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
             used += count * fleet.instance_bytes;
-            // One instance can be larger than a partition's share, so the first of each model is not held to it.
+            // One instance can be larger than the scope's share, so the first of each model is not held to it.
             let first = fleet.sorted.values().next();
             exempt += count.min(1) * fleet.instance_bytes
                 + first.map_or(0, |address| self.workers.slot(*address).wishes.extra_bytes);
         }
         let limit = self.settings.limits.memory_bytes;
-        (used > limit.min(self.share.memory(limit).saturating_add(exempt))).then(|| {
-            match self.unused_bytes {
-                0 => self.reached(format!("{} MB of memory", limit >> 20)),
-                _ => self.reached(format!(
-                    "{} MB of memory, which includes the state of removed models",
-                    limit >> 20
-                )),
-            }
-        })
-    }
-
-    fn reached(&self, limit: String) -> String {
-        match self.share.sees_all() {
-            true => format!("the limit of {limit} is reached"),
-            false => format!("its partition has used its share of the limit of {limit}"),
-        }
+        let allowed = limit.min(self.scope.max_memory(limit).saturating_add(exempt));
+        let remark = match self.unused_bytes {
+            0 => "",
+            _ => ", which includes the state of removed models",
+        };
+        let text = || format!("{} MB of memory{remark}", limit >> 20);
+        (used > allowed).then(|| self.scope.limit_reached(&text()))
     }
 
     /// Why one more instance of a model would pass a limit, if it would.
     pub(super) fn over_limit(&self, model: usize) -> Option<String> {
         match self.settings.limits.instances {
-            limit if self.workers.len() >= self.share.instances(limit) => {
-                Some(self.reached(format!("{limit} instances")))
+            limit if self.workers.len() >= self.scope.max_instances(limit) => {
+                Some(self.scope.limit_reached(&format!("{limit} instances")))
             }
             _ => self.lacks_memory(Some(model)),
         }

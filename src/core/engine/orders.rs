@@ -8,7 +8,6 @@ use super::run::Run;
 use super::slot::{Job, Slot};
 use super::state::Engine;
 use super::types::{Checkpoint, InstanceListing, Member, Output, StateId, StorageChange};
-use crate::model::Instance;
 use crate::stored::journal::{Action, Order};
 
 impl Engine {
@@ -106,8 +105,8 @@ impl Engine {
             key: key.cloned(),
         };
         let family: Vec<usize> = self.family(&order.model).map(|(model, _)| model).collect();
-        if let Some(router) = &mut self.router {
-            family.iter().for_each(|model| router.note_command(*model));
+        for model in &family {
+            self.scope.note_command(self.fleets[*model].model());
         }
         match &order.action {
             Action::Reset { keys, unused } => {
@@ -203,9 +202,8 @@ impl Engine {
             self.hand_out(model);
         }
         let fleet = &mut self.fleets[model];
-        if fleet.lacks_its_only_instance(self.share) {
-            let slot = fleet.slot("", (Instance::new(&fleet.plan), fleet.plan.clone()), event);
-            fleet.enter("", self.workers.insert(slot));
+        if fleet.lacks_its_only_instance(&*self.scope) {
+            fleet.enter("", self.workers.insert(fleet.new_slot("", event)));
             self.welcome(model, "", (index, event));
         }
     }
@@ -240,7 +238,7 @@ impl Engine {
             .position(&seed.id)
             .filter(|model| !self.is_past(*model, key, seed.last_event));
         if let Some(model) = model
-            && self.share.holds(&seed.id.model, key)
+            && self.scope.holds(&seed.id.model, key)
             && self.restore(seed).is_ok()
         {
             self.welcome(model, key, (index, seed.last_event));

@@ -8,12 +8,12 @@ use super::delivery::Match;
 use super::doubts::sparkplug_routes;
 use super::sequence::NodeMessage;
 use super::state::Engine;
-use super::types::{EVERYWHERE, EventKind, Output};
+use super::types::{EventKind, Output};
 use crate::config::Model;
 use crate::decode::Format;
 use crate::decode::sparkplug::{Metrics, Resolved, Sender, Verb};
 use crate::fault::{Fault, Reason};
-use crate::stored::journal::{Continuity, SeqCheck};
+use crate::stored::journal::Continuity;
 use crate::topic::{self, fingerprint};
 
 /// The jobs for a larger payload are done at once, so that a run of small compressed messages cannot fill the memory.
@@ -49,13 +49,6 @@ fn is_retained(found: &Match) -> bool {
 }
 
 impl Engine {
-    /// For a partition: takes the router's verdict on the `seq` of an event that is still to come.
-    pub fn take_seq_check(&mut self, check: &SeqCheck) {
-        if !self.share.sees_all() {
-            self.seq_checks.push_back(check.clone());
-        }
-    }
-
     /// Routes a Sparkplug message along all routes of one model. A replay that skips the model's own state
     /// finds the births in that state.
     pub(super) fn route_sparkplug(
@@ -77,7 +70,7 @@ impl Engine {
             let limit = self.settings.limits.payload_bytes;
             Metrics::decode(found.payload, limit).map_err(|fault| fault.on(found.topic))
         });
-        let continuity = self.check_seq(&found, sender, verb, metrics.as_ref().ok(), output);
+        let continuity = self.check_seq(&found, sender, verb, metrics.as_ref().ok());
         let node = sender.edge_node();
         match continuity {
             Continuity::Obsolete => return,
@@ -95,7 +88,7 @@ impl Engine {
             self.refuse(&found, fault.clone(), output);
         }
         if is_about_node || is_read && verb != Verb::Data || continuity != Continuity::InOrder {
-            output.reach = EVERYWHERE;
+            self.scope.pass_to_all();
         }
         if is_about_node && verb == Verb::Birth {
             // The births of its devices follow, and may give their aliases to other metrics.
@@ -114,7 +107,9 @@ impl Engine {
             (Verb::Data, Ok(metrics)) if is_read => self.take_data(&found, sender, metrics, output),
             (Verb::Data, Err(_)) if is_read => {
                 let had_values = self.end_values(&found, &topic);
-                output.reach |= if had_values { EVERYWHERE } else { 0 };
+                if had_values {
+                    self.scope.pass_to_all();
+                }
             }
             _ => {}
         }
@@ -129,55 +124,31 @@ impl Engine {
         }
     }
 
-    /// Checks a message's `seq`. A partition uses the router's verdict.
     fn check_seq(
         &mut self,
         found: &Match,
         sender: Sender,
         verb: Verb,
         metrics: Option<&Metrics>,
-        output: &mut Output,
     ) -> Continuity {
         let (event, fleet) = (found.number(), &mut self.fleets[found.model]);
-        if !self.share.sees_all() {
-            let model = fleet.model();
-            let is_its = |check: &mut SeqCheck| {
-                (check.event, &check.model, check.meaning) == (event, &model.name, model.meaning)
-            };
-            while self
-                .seq_checks
-                .pop_front_if(|check| check.event < event)
-                .is_some()
-            {}
-            let check = self.seq_checks.pop_front_if(is_its);
-            return check.map_or(Continuity::InOrder, |check| check.continuity);
-        }
-        let Some(births) = fleet.shared_for(event).map(|shared| &mut shared.births) else {
-            return Continuity::InOrder;
-        };
-        let arrival = NodeMessage {
-            event,
-            verb,
-            is_of_device: sender.device.is_some(),
-            retained: is_retained(found),
-            metrics,
-            seq: metrics
-                .and_then(|metrics| metrics.seq)
-                .filter(|_| !births.hears_part),
-            checksum: found.run.checksum(found.event) ^ crc32fast::hash(found.topic.as_bytes()),
-        };
-        let continuity = births
-            .node(sender)
-            .map_or(Continuity::InOrder, |node| node.follow(&arrival));
-        if self.router.is_some() && continuity != Continuity::InOrder {
-            output.seq_checks.push(SeqCheck {
+        let model = fleet.model().clone();
+        let mut follow = || {
+            let births = &mut fleet.shared_for(event)?.births;
+            let seq = metrics.and_then(|metrics| metrics.seq);
+            let message = NodeMessage {
                 event,
-                model: fleet.model().name.clone(),
-                meaning: fleet.model().meaning,
-                continuity,
-            });
-        }
-        continuity
+                verb,
+                is_of_device: sender.device.is_some(),
+                retained: is_retained(found),
+                metrics,
+                seq: seq.filter(|_| !births.hears_part),
+                checksum: found.run.checksum(found.event) ^ crc32fast::hash(found.topic.as_bytes()),
+            };
+            Some(births.node(sender)?.follow(&message))
+        };
+        let mut follow = || follow().unwrap_or(Continuity::InOrder);
+        self.scope.check_seq(event, &model, &mut follow)
     }
 
     fn report_gap(&mut self, found: &Match, node: Sender, output: &mut Output) {
@@ -313,14 +284,14 @@ impl Engine {
         }
     }
 
-    /// Whether this is a partition, and the topic of a device shows that all of its data goes to another.
+    /// Whether a device's topic shows that all of its data is for another engine. One that sees all must still read it.
     fn is_elsewhere(&self, model: &Model, captures: &[&str]) -> bool {
-        if self.share.sees_all() || !model.instance.is_empty() {
+        if self.scope.sees_all() || !model.instance.is_empty() {
             return false;
         }
         let mut key = String::new();
         topic::write_key(&mut key, captures);
-        !key.is_empty() && !self.share.holds(&model.name, &key)
+        !key.is_empty() && !self.scope.holds(&model.name, &key)
     }
 }
 

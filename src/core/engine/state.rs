@@ -1,26 +1,22 @@
 //! The engine itself: its settings, and the events that it is given.
 
-use std::collections::{HashSet, VecDeque};
+use std::any::Any;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::fleet::Fleet;
 use super::index::Index;
-use super::router::Router;
 use super::run::Run;
-use super::share::Share;
+use super::scope::{Scope, Whole};
 use super::slot::Job;
 use super::types::{Admitted, Checkpoint, Event, EventKind, FleetUpdate, Output};
 use super::worker_pool::WorkerPool;
 use crate::config::Settings;
-use crate::model::Instance;
-use crate::stored::journal::SeqCheck;
 use crate::time::Micros;
 
 pub struct Engine {
     pub(super) settings: Arc<Settings>,
-    pub(super) share: Share,
-    /// Only in a cluster's router.
-    pub(super) router: Option<Router>,
+    pub(super) scope: Box<dyn Scope>,
     pub(super) fleets: Vec<Fleet>,
     pub(super) index: Index,
     pub(super) workers: WorkerPool,
@@ -32,35 +28,35 @@ pub struct Engine {
     pub(super) key: String,
     pub(super) recalled: Vec<FleetUpdate>,
     pub(super) readmitted: HashSet<Admitted>,
-    /// For a partition: what the router has found in the events that come next.
-    pub(super) seq_checks: VecDeque<SeqCheck>,
 }
 
 impl Engine {
     /// The number of threads changes no result.
     pub fn new(settings: Arc<Settings>, threads: usize) -> Self {
-        Self::with_share(settings, threads, Share::Whole)
+        Self::with_scope(settings, threads, Box::new(Whole))
     }
 
-    pub fn with_share(settings: Arc<Settings>, threads: usize, share: Share) -> Self {
-        let (fleets, index, workers) = (Vec::new(), Index::default(), WorkerPool::new(threads));
+    pub fn with_scope(settings: Arc<Settings>, threads: usize, scope: Box<dyn Scope>) -> Self {
         let mut engine = Self {
             settings: settings.clone(),
-            share,
-            router: None,
-            fleets,
-            index,
-            workers,
+            scope,
+            fleets: Vec::new(),
+            index: Index::default(),
+            workers: WorkerPool::new(threads),
             swept: None,
             listening: Micros::MIN,
             unused_bytes: 0,
             key: String::new(),
             recalled: Vec::new(),
             readmitted: HashSet::new(),
-            seq_checks: VecDeque::new(),
         };
         engine.configure(settings);
         engine
+    }
+
+    /// Its scope, if that is an `S`.
+    pub fn scope_mut<S: Scope>(&mut self) -> Option<&mut S> {
+        (&mut *self.scope as &mut dyn Any).downcast_mut()
     }
 
     pub fn settings(&self) -> &Arc<Settings> {
@@ -108,20 +104,11 @@ impl Engine {
                 (old.shared, old.changed, old.latest_restored);
             (fleet.last_event, fleet.restored_through) = (old.last_event, old.restored_through);
         }
-        for fleet in fleets
-            .iter_mut()
-            .filter(|fleet| fleet.lacks_its_only_instance(self.share))
-        {
-            fleet.enter(
-                "",
-                self.workers.insert(fleet.slot(
-                    "",
-                    (Instance::new(&fleet.plan), fleet.plan.clone()),
-                    0,
-                )),
-            );
+        for fleet in &mut fleets {
+            if fleet.lacks_its_only_instance(&*self.scope) {
+                fleet.enter("", self.workers.insert(fleet.new_slot("", 0)));
+            }
         }
-        self.router = (self.share == Share::Router).then(Router::default);
         (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
         (0..self.fleets.len()).for_each(|model| self.hand_out(model));
         unsaved

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Model;
 use crate::fault::Fault;
 use crate::model::{Alarm, Dropped, InstanceState, Prediction, Score};
-use crate::stored::journal::{Order, SeqCheck};
+use crate::stored::journal::Order;
 use crate::time::Micros;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,16 +63,7 @@ pub struct Output {
     /// New fleet models, which must go into the journal before the next checkpoint.
     pub fleet_updates: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
-    /// From a router: the partitions that the events are for, and the models whose fleet model is due before them.
-    pub reach: PartitionSet,
-    pub fleet_model_due: Vec<String>,
-    /// From a router: its verdicts on Sparkplug's `seq`, for those partitions.
-    pub seq_checks: Vec<SeqCheck>,
 }
-
-/// A set of a cluster's partitions, with a bit for each.
-pub type PartitionSet = u64;
-pub const EVERYWHERE: PartitionSet = PartitionSet::MAX;
 
 /// An event for which an instance was made, and a hash of that one's topic. A replay has some instances
 /// early and others not at all, so it cannot tell by the limits whether there was room.
@@ -95,6 +86,18 @@ pub struct FleetUpdate {
     pub fleet_model: Vec<u8>,
     /// How many samples the fleet had learned by then.
     pub learned: u64,
+}
+
+impl FleetUpdate {
+    /// With no fleet model, so that the fleet keeps the one that it has.
+    pub fn empty(model: &str, event: u64) -> Self {
+        Self {
+            event,
+            model: model.to_owned(),
+            fleet_model: Vec::new(),
+            learned: 0,
+        }
+    }
 }
 
 /// An instance's name, shared by all that it publishes.

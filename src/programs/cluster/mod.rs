@@ -22,5 +22,5 @@ pub use snapshots::{SnapshotReader, SnapshotWriter};
 pub use survey::StreamSurvey;
 pub use troubles::NodeTask;
 
-pub use angd_core::roster::INTAKE;
+pub use angd_core::cluster::INTAKE;
 pub use angd_core::stored::cluster::{Place, Roster, Snapshot, Successor};

@@ -14,7 +14,11 @@ use crate::durable::{self, Durable};
 pub(super) trait Engines {
     fn listing(&self, model: &str) -> anyhow::Result<InstanceListing>;
     /// As `listing`, with the state that no model uses.
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing>;
+    fn listing_with_unused(
+        &self,
+        model: &str,
+        key: Option<&str>,
+    ) -> anyhow::Result<InstanceListing>;
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>>;
     /// The number of samples that each of these instances has learned.
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
@@ -27,7 +31,11 @@ impl Engines for Durable {
         Ok(self.engine().listing(model))
     }
 
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
+    fn listing_with_unused(
+        &self,
+        model: &str,
+        key: Option<&str>,
+    ) -> anyhow::Result<InstanceListing> {
         Ok(Durable::listing(self, model, key)?)
     }
 
@@ -92,7 +100,7 @@ pub(super) fn dispatch(
             return Ok((Reply::Counts(engines.learned(model, meaning, keys)?), None));
         }
         Request::Reset { model, key } => {
-            let listing = engines.roll_with_unused(&model, key.as_deref())?;
+            let listing = engines.listing_with_unused(&model, key.as_deref())?;
             (reset(&listing, &model, key.as_deref())?, model)
         }
         Request::Tell { word, model, key } => {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use angd_core::engine::{Checkpoint, InstanceListing, PARTITIONS, partition};
+use angd_core::cluster::{PARTITIONS, partition};
+use angd_core::engine::{Checkpoint, InstanceListing};
 use anyhow::{Context, ensure};
 use bincode::Decode;
 use tokio::runtime::Runtime;
@@ -87,10 +88,14 @@ impl Remote {
 
 impl Engines for Remote {
     fn listing(&self, model: &str) -> anyhow::Result<InstanceListing> {
-        self.roll_with_unused(model, None)
+        self.listing_with_unused(model, None)
     }
 
-    fn roll_with_unused(&self, model: &str, key: Option<&str>) -> anyhow::Result<InstanceListing> {
+    fn listing_with_unused(
+        &self,
+        model: &str,
+        key: Option<&str>,
+    ) -> anyhow::Result<InstanceListing> {
         let model = model.to_owned();
         let key = key.map(Into::into);
         let mut listing = InstanceListing::default();

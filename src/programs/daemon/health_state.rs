@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use angd_core::engine::GatewayClock;
+use angd_core::engine::{EventKind, GatewayClock};
 use angd_core::time::{Micros, SECOND, spell, timestamp};
 use tracing::{info, warn};
 
+use crate::durable::Recorder;
 use crate::http::{Health, UndeliveredStatus};
 use crate::mqtt::Counts;
 
@@ -57,8 +58,8 @@ impl HealthState {
         self.clock().read(system_clock(), self.uptime())
     }
 
-    /// For whoever writes the journal: the time for its next events, and any jump to record first.
-    pub fn stamp(&self) -> (Micros, Option<Micros>) {
+    /// The time for a journal's next events. If the system clock has jumped, that is recorded first.
+    pub fn stamp(&self, journal: &mut impl Recorder) -> Micros {
         let mut clock = self.clock();
         let (now, jump) = (clock.read(system_clock(), self.uptime()), clock.take_jump());
         drop(clock);
@@ -68,8 +69,9 @@ impl HealthState {
                 "the system clock was set {way} by {}",
                 spell(by.abs() / SECOND * SECOND)
             );
+            journal.record_event(now, EventKind::ClockSet { by });
         }
-        (now, jump)
+        now
     }
 
     /// Takes over a journal, whose last event had this time.

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::discovery::Discovery;
 use crate::config::Config;
-use crate::durable::{CLIENT_ID_NOTE, Durable};
+use crate::durable::{CLIENT_ID_NOTE, Durable, Recorder};
 #[cfg(feature = "broker")]
 use crate::mqtt::broker::Broker;
 use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Session};
@@ -79,10 +79,7 @@ impl Link {
                 own_client_id(durable).context("cannot keep a client id in the state folder")?
             }
         };
-        let known = durable
-            .subscriptions()
-            .filter(|known| known.client_id == client_id);
-        let held = known.map(|known| known.filters.clone());
+        let held = durable.context().filters_of(&client_id);
         let base = ClientOptions {
             client_id,
             session: Session::Persistent { held },

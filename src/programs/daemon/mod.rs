@@ -6,7 +6,6 @@
 //! ```
 
 pub mod discovery;
-mod filters;
 mod health_state;
 mod link;
 pub mod logging;
@@ -17,6 +16,7 @@ mod rebirths;
 mod report;
 mod running;
 pub mod service;
+mod session;
 mod web;
 mod worker;
 

@@ -88,7 +88,7 @@ impl Reporter {
         }
     }
 
-    pub fn rival(&mut self, id: Option<String>) {
+    pub fn other_daemon(&mut self, id: Option<String>) {
         if let Some(id) = &id {
             let why = format!(
                 "another angd, with the client id \"{id}\", publishes under the same prefix; stop one, or give it another prefix under [mqtt]"

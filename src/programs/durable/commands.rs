@@ -11,6 +11,7 @@ use anyhow::ensure;
 
 use super::checkpoint;
 use super::engine::Durable;
+use super::events::Recorder;
 use super::journal::Ticket;
 
 impl Durable {

@@ -11,9 +11,9 @@ use anyhow::{Context as _, bail};
 
 use super::crash_guard::CrashGuard;
 use super::edits;
-use super::events::ArrivedMessage;
+use super::events::{ArrivedMessage, Recorder};
 use super::loader::ProgressCallback;
-use super::record::{JournalEntry, ReplayContext, Subscriptions};
+use super::record::{JournalEntry, ReplayContext};
 use super::recovery::recover;
 use super::state::EngineState;
 use super::writer::Writer;
@@ -36,6 +36,23 @@ pub struct Durable {
     crash_guard: CrashGuard,
     losses: Vec<String>,
     events_skipped: u64,
+}
+
+impl Recorder for Durable {
+    fn context(&self) -> &ReplayContext {
+        &self.state.context
+    }
+
+    fn record_session(&mut self, context: ReplayContext) {
+        self.writer.append_context(&context);
+        self.state.context = context;
+        // With no record of its subscriptions, a start discards the session and what is not acknowledged.
+        self.writer.sync();
+    }
+
+    fn record_event(&mut self, at: Micros, kind: EventKind) {
+        self.record_entry(self.state.context.next_entry(at, kind));
+    }
 }
 
 impl Durable {
@@ -99,33 +116,9 @@ impl Durable {
         let text = settings.to_toml();
         if text != state.context.settings {
             state.context.settings = text;
-            self.record_context();
+            writer.append_context(&state.context);
         }
         Ok(())
-    }
-
-    pub fn subscriptions(&self) -> Option<&Subscriptions> {
-        self.state.context.subscriptions.as_ref()
-    }
-
-    pub fn set_subscriptions(&mut self, subscriptions: Subscriptions) {
-        if self.subscriptions() != Some(&subscriptions) {
-            self.state.context.subscriptions = Some(subscriptions);
-            self.record_context();
-            // With no record of them, a start discards the session and what is not acknowledged.
-            self.writer.sync();
-        }
-    }
-
-    /// The broker has started a new session, whose packet ids have nothing to do with the old.
-    pub fn forget_deliveries(&mut self) {
-        if std::mem::take(&mut self.state.context.deliveries) != Default::default() {
-            self.record_context();
-        }
-    }
-
-    fn record_context(&mut self) {
-        self.writer.append_context(&self.state.context);
     }
 
     /// Adds a message to the run, unless it is a redelivery.
@@ -138,23 +131,6 @@ impl Durable {
         }
     }
 
-    pub fn record_tick(&mut self, at: Micros) {
-        self.record_event(at, EventKind::Tick);
-    }
-
-    pub fn record_connected(&mut self, at: Micros) {
-        self.record_event(at, EventKind::Connected);
-    }
-
-    pub fn record_clock_set(&mut self, at: Micros, by: Micros) {
-        self.record_event(at, EventKind::ClockSet { by });
-    }
-
-    /// The gateway's time at the last event.
-    pub fn last_time(&self) -> Option<Micros> {
-        self.state.context.time
-    }
-
     /// Adds a slice of retraining to the run, if the engine wants one. Returns whether it does.
     pub fn record_slice(&mut self, at: Micros) -> bool {
         let Some(slice) = self.engine().next_slice() else {
@@ -163,10 +139,6 @@ impl Durable {
         self.record_event(at, slice);
         self.writer.rounds.journal_bytes += SLICE_WEIGHT_BYTES;
         true
-    }
-
-    pub(super) fn record_event(&mut self, at: Micros, kind: EventKind) {
-        self.record_entry(self.state.context.next_entry(at, kind));
     }
 
     fn record_entry(&mut self, entry: JournalEntry) {

@@ -7,7 +7,7 @@ use angd_core::engine::{Engine, Event, EventKind, Output};
 use angd_core::time::Micros;
 use bytes::Bytes;
 
-use super::record::{JournalEntry, ReplayContext};
+use super::record::{JournalEntry, ReplayContext, Subscriptions};
 use crate::mqtt::Message;
 
 /// A message as the broker delivered it.
@@ -32,7 +32,41 @@ impl From<Message> for ArrivedMessage {
     }
 }
 
+/// Whatever writes a journal: a lone daemon's in its folder, or a cluster's in JetStream.
+pub trait Recorder {
+    fn context(&self) -> &ReplayContext;
+
+    /// Records a context that differs only in what it says of the MQTT session.
+    fn record_session(&mut self, context: ReplayContext);
+
+    /// Records any event other than a message.
+    fn record_event(&mut self, at: Micros, kind: EventKind);
+
+    fn set_subscriptions(&mut self, subscriptions: Subscriptions) {
+        if self.context().subscriptions.as_ref() != Some(&subscriptions) {
+            self.record_session(ReplayContext {
+                subscriptions: Some(subscriptions),
+                ..self.context().clone()
+            });
+        }
+    }
+
+    /// The broker has started a new session, whose packet ids have nothing to do with the old.
+    fn forget_deliveries(&mut self) {
+        let mut context = self.context().clone();
+        if std::mem::take(&mut context.deliveries) != Default::default() {
+            self.record_session(context);
+        }
+    }
+}
+
 impl ReplayContext {
+    /// The filters that an outside broker may hold for this client id, if that is the journal's.
+    pub fn filters_of(&self, client_id: &str) -> Option<Vec<String>> {
+        let known = self.subscriptions.as_ref()?;
+        (known.client_id == client_id).then(|| known.filters.clone())
+    }
+
     /// The journal's next entry. Its number is used up once the context `remember`s it.
     pub fn next_entry(&self, at: Micros, kind: EventKind) -> JournalEntry {
         let number = self.last_event + 1;

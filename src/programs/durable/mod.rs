@@ -31,7 +31,7 @@ pub use checkpoint::{
 };
 pub use deliveries::REMEMBERED;
 pub use engine::{CLIENT_ID_NOTE, Durable};
-pub use events::{ArrivedMessage, PendingEvents};
+pub use events::{ArrivedMessage, PendingEvents, Recorder};
 pub use journal::{SYNC_INTERVAL, Ticket};
 pub use loader::ProgressCallback;
 

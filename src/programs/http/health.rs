@@ -1,6 +1,6 @@
 //! The daemon's own condition, apart from its models'.
 
-use angd_core::engine::{PARTITIONS, partition};
+use angd_core::cluster::{PARTITIONS, partition};
 use serde::{Deserialize, Serialize};
 
 /// What the daemon knows of itself. It is to be had even when the engine is stuck.

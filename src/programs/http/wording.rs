@@ -1,7 +1,8 @@
 //! The status in plain words, the same on the page and in `angd status`.
 
+use angd_core::cluster::PARTITIONS;
 use angd_core::config::closest;
-use angd_core::engine::{Lacking, ModelStatus, PARTITIONS};
+use angd_core::engine::{Lacking, ModelStatus};
 use angd_core::fault::{Reason, printable};
 use angd_core::model::{Dropped, InstanceState, InstanceStatus};
 use angd_core::time::{SECOND, spell};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use angd_core::engine::{Checkpoint, Order, StateId, partition};
+use angd_core::cluster::partition;
+use angd_core::engine::{Checkpoint, Order, StateId};
 use angd_core::stored::{self, FORMAT};
 use angd_core::time::Micros;
 use anyhow::{Context, bail};

@@ -10,6 +10,7 @@ mod steps;
 mod takeover;
 #[cfg(test)]
 mod tests;
+mod unused;
 
 pub use asks::{AddressedAsk, Ask, Asker, IntakeRequest, WantedEvents, ask_intake, fetch, tell_of};
 pub use moving::{InitialState, move_out};

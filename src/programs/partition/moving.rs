@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use angd_core::cluster::{PARTITIONS, partition};
 use angd_core::config::Settings;
-use angd_core::engine::{Checkpoint, Engine, PARTITIONS, partition};
+use angd_core::engine::{Checkpoint, Engine};
 use anyhow::{Context as _, bail};
 
 use super::part::PartitionEngine;

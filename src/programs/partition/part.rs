@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use angd_core::cluster::{Partition, PartitionSet, Router, Routing};
 use angd_core::config::Settings;
 use angd_core::engine::{
-    Checkpoint, Engine, Event, EventKind, InstanceListing, Output, PartitionSet, Share, StateId,
-    StorageChange,
+    Checkpoint, Engine, Event, EventKind, InstanceListing, Output, Scope, StateId, StorageChange,
 };
 use angd_core::migrate;
 use angd_core::stored::cluster::{Head, Item};
@@ -15,11 +15,11 @@ use anyhow::{Context as _, bail};
 use tracing::warn;
 
 use super::steps::Steps;
+use super::unused::UnusedStates;
 use crate::cluster::INTAKE;
 use crate::durable::crash_guard::CrashGuard;
 use crate::durable::{
-    JournalEntry, JournalRecord, KEPT_FOR, PendingEvents, ReplayContext, decode_checkpoint,
-    encode_checkpoint,
+    JournalEntry, JournalRecord, PendingEvents, ReplayContext, decode_checkpoint, encode_checkpoint,
 };
 
 /// More events than JetStream can have lost. After a loss their numbers go on this much higher, since an instance
@@ -35,12 +35,9 @@ pub struct PartitionEngine {
     pub frame: u64,
     /// The time of the latest event.
     pub time: Micros,
-    /// The state of models that have left the config, oldest first, each with the time from which its age counts.
-    /// That time moves on by any outage or jump of the clock, so the age is how long the cluster has run.
-    unused: Vec<(Micros, Checkpoint)>,
-    unused_bytes: u64,
+    unused: UnusedStates,
     /// Counts the commands and the changes of settings.
-    upheavals: u64,
+    disruptions: u64,
     run: PendingEvents,
     /// For a partition: the events that it skips, because they kill the process.
     pub crash_guard: CrashGuard,
@@ -52,7 +49,7 @@ pub struct PartitionEngine {
 /// settings would not be skipped so simply, and end it.
 pub struct Cut {
     pub through: u64,
-    upheavals: u64,
+    disruptions: u64,
     /// The last first.
     taken: Vec<Vec<u8>>,
     instances: Vec<StateId>,
@@ -68,13 +65,12 @@ fn item(unused_since: Option<Micros>, state: &Checkpoint) -> Vec<u8> {
 
 impl PartitionEngine {
     pub fn new(place: usize, mut context: ReplayContext, frame: u64) -> anyhow::Result<Self> {
-        let share = if place == INTAKE {
-            Share::Router
-        } else {
-            Share::Partition(place)
+        let scope: Box<dyn Scope> = match place {
+            INTAKE => Box::new(Router::default()),
+            _ => Box::new(Partition::new(place)),
         };
         let settings = Settings::from_toml(&context.settings).context("the cluster's settings")?;
-        let mut engine = Engine::with_share(settings.into(), 1, share);
+        let mut engine = Engine::with_scope(settings.into(), 1, scope);
         context.connected.inspect(|time| engine.listen_since(*time));
         if place != INTAKE {
             (context.subscriptions, context.deliveries) = Default::default();
@@ -85,9 +81,8 @@ impl PartitionEngine {
             context,
             frame,
             time: 0,
-            unused: Vec::new(),
-            unused_bytes: 0,
-            upheavals: 0,
+            unused: UnusedStates::default(),
+            disruptions: 0,
             run: PendingEvents::default(),
             crash_guard: CrashGuard::default(),
         })
@@ -115,9 +110,8 @@ impl PartitionEngine {
             Some(since) => match migrate::sections(state.format, &state.body, None) {
                 Ok(sections) => {
                     (state.body, state.format) = (sections.to_bytes(), FORMAT);
-                    self.unused_bytes += state.body.len() as u64;
-                    self.engine.set_unused_bytes(self.unused_bytes);
-                    self.unused.push((since, state));
+                    self.unused.add(since, state);
+                    self.count_unused();
                 }
                 Err(why) => warn!("the checkpoint {:?} is lost: {why}", state.id),
             },
@@ -164,6 +158,8 @@ impl PartitionEngine {
             }
         }
         self.finish_run(output);
+        // The journal already says whom these events are for.
+        self.take_routing();
         Ok(())
     }
 
@@ -187,16 +183,26 @@ impl PartitionEngine {
                 self.finish_run(output);
                 self.follow(context)?;
             }
-            JournalRecord::SeqCheck(check) => self.engine.take_seq_check(check),
-            JournalRecord::Admitted(_) => {}
+            JournalRecord::SeqCheck(check)
+                if let Some(partition) = self.engine.scope_mut::<Partition>() =>
+            {
+                partition.take_seq_check(check.clone())
+            }
+            JournalRecord::SeqCheck(_) | JournalRecord::Admitted(_) => {}
         }
         Ok(())
     }
 
-    /// For the router: applies one event at once, so that `output` says which partitions it is for.
-    pub fn route(&mut self, entry: &JournalEntry, output: &mut Output) {
+    /// For the router: applies one event at once, to find the partitions that it is for.
+    pub fn route(&mut self, entry: &JournalEntry, output: &mut Output) -> Routing {
         self.admit(entry, output);
         self.finish_run(output);
+        self.take_routing()
+    }
+
+    fn take_routing(&mut self) -> Routing {
+        let router = self.engine.scope_mut();
+        router.map(Router::take_routing).unwrap_or_default()
     }
 
     /// Adds an event to the run.
@@ -209,7 +215,7 @@ impl PartitionEngine {
         self.time = event.at;
         match &event.kind {
             kind if kind.starts_listening() => self.context.connected = Some(event.at),
-            EventKind::Command(_) => self.upheavals += 1,
+            EventKind::Command(_) => self.disruptions += 1,
             _ => {}
         }
         self.run.push(entry.clone(), &self.engine.settings().limits);
@@ -222,38 +228,28 @@ impl PartitionEngine {
     /// Deletes unused state that is too old. That frees memory, so every replay must do it at the same event.
     fn age_unused(&mut self, event: &Event, output: &mut Output) {
         if event.kind.starts_listening() {
-            let gap = event.at - self.time;
-            self.unused.iter_mut().for_each(|(since, _)| *since += gap);
+            self.unused.skip(event.at - self.time);
         }
-        let is_expired = |(since, _): &(Micros, Checkpoint)| event.at - since >= KEPT_FOR;
-        if self.unused.first().is_some_and(is_expired) {
+        if self.unused.has_expired(event.at) {
             self.finish_run(output);
-            self.unused.retain(|unused| !is_expired(unused));
+            self.unused.expire(event.at);
             self.count_unused();
         }
     }
 
     fn count_unused(&mut self) {
-        self.unused_bytes = self.unused().map(|state| state.body.len() as u64).sum();
-        self.engine.set_unused_bytes(self.unused_bytes);
+        self.engine.set_unused_bytes(self.unused.bytes);
     }
 
     pub fn finish_run(&mut self, output: &mut Output) {
         self.run.apply(&mut self.engine, output);
         output.admitted.clear();
-        let before = self.unused.len();
         for change in output.storage_changes.drain(..) {
             if let StorageChange::Forget(gone) = change {
-                let is_meant = |id: &StateId| {
-                    (&id.model, id.meaning) == (&gone.model, gone.meaning)
-                        && (gone.key.is_none() || gone.key == id.key)
-                };
-                self.unused.retain(|(_, state)| !is_meant(&state.id));
+                self.unused.forget(&gone);
             }
         }
-        if self.unused.len() < before {
-            self.count_unused();
-        }
+        self.count_unused();
     }
 
     /// Takes a new context, between runs. The state of a model that leaves is kept for its return.
@@ -265,17 +261,16 @@ impl PartitionEngine {
                 Arc::new(Settings::from_toml(&context.settings).context("the cluster's settings")?);
             let is_used = |id: &StateId| settings.has_model(&id.model, id.meaning);
             for id in Vec::from_iter(self.engine.states().filter(|id| !is_used(id))) {
-                self.unused
-                    .extend(self.engine.checkpoint(&id).map(|state| (self.time, state)));
+                if let Some(state) = self.engine.checkpoint(&id) {
+                    self.unused.add(self.time, state);
+                }
             }
             self.engine.configure(settings.clone());
-            for (_, state) in
-                Vec::from_iter(self.unused.extract_if(.., |(_, state)| is_used(&state.id)))
-            {
+            for state in self.unused.take(|_, id| is_used(id)) {
                 self.put(&state);
             }
             self.count_unused();
-            self.upheavals += 1;
+            self.disruptions += 1;
         }
         match self.place {
             INTAKE => self.context = context.clone(),
@@ -285,7 +280,7 @@ impl PartitionEngine {
     }
 
     pub(super) fn unused(&self) -> impl Iterator<Item = &Checkpoint> {
-        self.unused.iter().map(|(_, state)| state)
+        self.unused.states.iter().map(|(_, state)| state)
     }
 
     pub(super) fn listing(&self, model: &str, key: Option<&str>) -> InstanceListing {
@@ -311,27 +306,21 @@ impl PartitionEngine {
             context,
             time: self.time,
         })];
-        taken.extend(
-            own.iter()
-                .filter_map(|id| self.engine.checkpoint(id))
-                .map(|state| item(None, &state)),
-        );
-        taken.extend(
-            self.unused
-                .iter()
-                .map(|(since, state)| item(Some(*since), state)),
-        );
+        let own = own.iter().filter_map(|id| self.engine.checkpoint(id));
+        taken.extend(own.map(|state| item(None, &state)));
+        let unused = self.unused.states.iter();
+        taken.extend(unused.map(|(since, state)| item(Some(*since), state)));
         taken.reverse();
         Cut {
             through: self.frame,
-            upheavals: self.upheavals,
+            disruptions: self.disruptions,
             taken,
             instances,
         }
     }
 
-    pub fn is_spoilt(&self, cut: &Cut) -> bool {
-        cut.upheavals != self.upheavals
+    pub fn is_outdated(&self, cut: &Cut) -> bool {
+        cut.disruptions != self.disruptions
     }
 
     /// The snapshot's next item, if it is not whole yet.

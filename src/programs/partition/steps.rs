@@ -1,7 +1,8 @@
 //! What a frame of the journal holds: records as a lone daemon's, each after the partitions that it is
 //! for and its length. The router takes them all. Pure.
 
-use angd_core::engine::{EVERYWHERE, FleetUpdate, Output, PartitionSet};
+use angd_core::cluster::{EVERYWHERE, PartitionSet, Routing};
+use angd_core::engine::FleetUpdate;
 use anyhow::Context as _;
 use bytes::{Buf, BufMut};
 
@@ -30,13 +31,12 @@ impl FrameBuilder {
         self.add(reach, |bytes| entry.write(bytes));
     }
 
-    /// A message, for the partitions that the router's `output` names, and with what that says of it.
-    pub fn routed(&mut self, output: &mut Output, entry: &JournalEntry) {
-        let reach = std::mem::take(&mut output.reach);
-        for check in output.seq_checks.drain(..) {
-            self.add(reach, |bytes| write_seq_check(&check, bytes));
+    /// A message, with what the router has found in it.
+    pub fn routed(&mut self, routing: &Routing, entry: &JournalEntry) {
+        for check in &routing.seq_checks {
+            self.add(routing.partitions, |bytes| write_seq_check(check, bytes));
         }
-        self.entry(reach, entry);
+        self.entry(routing.partitions, entry);
     }
 
     pub fn context(&mut self, reach: PartitionSet, context: &ReplayContext) {

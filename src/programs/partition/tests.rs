@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use angd_core::cluster::{EVERYWHERE, PARTITIONS, Router, partition};
+use angd_core::config::Settings;
+use angd_core::engine::FleetSurvey;
 use angd_core::engine::edge_node::unreliable_plant;
 use angd_core::engine::rig::*;
-use angd_core::engine::{EVERYWHERE, FleetSurvey, PARTITIONS, partition};
+use bytes::Bytes;
 use futures_util::FutureExt;
 
 use super::{FrameBuilder, PartitionEngine, Steps};
@@ -39,36 +42,49 @@ fn frame(router: &mut PartitionEngine, parts: &mut [PartitionEngine], event: &Ev
         packet_id: 0,
         oversize: false,
     };
-    let mut output = Output::default();
     let mut draft = FrameBuilder::default();
-    router.route(&entry, &mut output);
-    for model in std::mem::take(&mut output.fleet_model_due) {
+    let routing = router.route(&entry, &mut Output::default());
+    for model in &routing.fleet_models_due {
         let mut survey = FleetSurvey::default();
         let mut contributors = Engine::new(router.engine.settings().clone(), 1);
         for part in &mut *parts {
-            survey.add(part.engine.fleet_survey(&model));
+            survey.add(part.engine.fleet_survey(&model.name));
             for id in Vec::from_iter(part.engine.states().filter(|id| id.key.is_some())) {
                 contributors.take_contributor(&part.engine.checkpoint(&id).unwrap());
             }
         }
-        if router.engine.has_enough(&model, &survey) {
-            let update = contributors.make_fleet_model(&model, &survey, event.number);
+        if router
+            .engine
+            .scope_mut::<Router>()
+            .unwrap()
+            .has_enough(model, &survey)
+        {
+            let update = contributors.make_fleet_model(&model.name, &survey, event.number);
             router.engine.take_fleet_model(&update, event.at);
             draft.fleet_update(&update);
         }
     }
     match event.kind {
-        EventKind::Message { .. } => draft.routed(&mut output, &entry),
+        EventKind::Message { .. } => draft.routed(&routing, &entry),
         _ => draft.entry(EVERYWHERE, &entry),
     }
-    Steps::read(
-        &Frame {
-            number: event.number,
-            bytes: Some(draft.bytes.into()),
-        },
-        None,
-    )
-    .unwrap()
+    let bytes = Some(draft.bytes.into());
+    let number = event.number;
+    Steps::read(&Frame { number, bytes }, None).unwrap()
+}
+
+fn context_of(settings: &Settings) -> ReplayContext {
+    ReplayContext {
+        settings: settings.to_toml(),
+        ..ReplayContext::default()
+    }
+}
+
+/// Each prediction's event, topic and payload.
+fn said(output: &Output) -> BTreeSet<(u64, String, Bytes)> {
+    let all = output.predictions.iter();
+    all.map(|one| (one.event, one.from.topic.clone(), one.json.clone()))
+        .collect()
 }
 
 #[test]
@@ -76,18 +92,10 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
     for seed in 1..=3 {
         let mut random = Random::new(seed);
         let rig = whole(&mut random);
-        assert!(
-            rig.output
-                .fleet_updates
-                .iter()
-                .filter(|update| !update.fleet_model.is_empty())
-                .count()
-                > 2
-        );
-        let context = ReplayContext {
-            settings: rig.engine.settings().to_toml(),
-            ..ReplayContext::default()
-        };
+        let updates = rig.output.fleet_updates.iter();
+        let made = updates.filter(|update| !update.fleet_model.is_empty());
+        assert!(made.count() > 2);
+        let context = context_of(rig.engine.settings());
         let mut parts = Vec::from_iter(
             (0..=PARTITIONS).map(|place| PartitionEngine::new(place, context.clone(), 0).unwrap()),
         );
@@ -128,36 +136,17 @@ fn partitions_predict_what_a_whole_engine_does_also_from_snapshots_taken_as_they
                 }
             }
         }
-        let said = |output: &Output| {
-            let all = output
-                .predictions
-                .iter()
-                .map(|one| (one.event, one.from.topic.clone(), one.json.clone()));
-            all.collect::<BTreeSet<_>>()
-        };
         assert!(rig.output.predictions.len() > 800);
-        assert_eq!(
-            said(&output)
-                .symmetric_difference(&said(&rig.output))
-                .next(),
-            None,
-            "seed {seed}"
-        );
+        let differences = &said(&output) ^ &said(&rig.output);
+        assert_eq!(differences.first(), None, "seed {seed}");
     }
 }
 
 #[test]
 fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
-    let said = |output: &Output| {
-        let all = output.predictions.iter();
-        BTreeSet::from_iter(all.map(|one| (one.event, one.from.topic.clone(), one.json.clone())))
-    };
     for seed in 1..=3 {
         let rig = unreliable_plant(seed);
-        let context = ReplayContext {
-            settings: rig.engine.settings().to_toml(),
-            ..ReplayContext::default()
-        };
+        let context = context_of(rig.engine.settings());
         let part = |place| PartitionEngine::new(place, context.clone(), 0).unwrap();
         let (mut router, mut parts) = (part(INTAKE), Vec::from_iter((0..PARTITIONS).map(part)));
         let mut output = Output::default();
@@ -181,10 +170,7 @@ struct OnePartition {
 
 impl OnePartition {
     fn new(config: &str) -> Self {
-        let context = ReplayContext {
-            settings: settings(config).to_toml(),
-            ..ReplayContext::default()
-        };
+        let context = context_of(&settings(config));
         let part = PartitionEngine::new(partition("m", "a"), context.clone(), 0).unwrap();
         Self {
             part,

@@ -7,7 +7,8 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use angd::durable::crash_guard::checksum;
-use angd_core::engine::{Event, EventKind, PARTITIONS, partition};
+use angd_core::cluster::{PARTITIONS, partition};
+use angd_core::engine::{Event, EventKind};
 use angd_math::random::Random;
 use rustix::process::Signal;
 use serde_json::json;

@@ -102,8 +102,8 @@ fn commands_reach_every_partition_and_outlive_all_nodes() {
     assert!(said("export", &["m", "r02"]).ends_with("Z,2.0\n"));
     said("reset", &["m", "r05"]);
     assert_ne!(
-        angd_core::engine::partition("m", "r09"),
-        angd_core::engine::partition("m", "hall")
+        angd_core::cluster::partition("m", "r09"),
+        angd_core::cluster::partition("m", "hall")
     );
     said("rename", &["m", "r09", "hall"]);
     let table = site.nodes[0].folder.path().join("past.csv");

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use angd::control::{CommandChannel, Request};
-use angd::durable::{self, ArrivedMessage, Durable};
+use angd::durable::{self, ArrivedMessage, Durable, Recorder};
 use angd::store::{self, Disk, StoredCheckpoint};
-use angd_core::engine::Output;
+use angd_core::engine::{EventKind, Output};
 use angd_core::time::SECOND;
 use bytes::Bytes;
 use tempfile::TempDir;
@@ -55,7 +55,7 @@ pub fn feed(durable: &mut Durable, plant: Plant, numbers: Range<u64>) -> Vec<Byt
             },
         );
         if durable.engine().next_tick().is_some_and(|due| due <= at) {
-            durable.record_tick(at);
+            durable.record_event(at, EventKind::Tick);
         }
         durable.commit(at - plant.start);
         durable.apply(&mut output);

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use angd_core::cluster::PARTITIONS;
 use angd_core::config::Settings;
-use angd_core::engine::{Output, PARTITIONS};
+use angd_core::engine::Output;
 use anyhow::ensure;
 use futures_util::future::{join_all, try_join, try_join_all};
 use tokio::task::JoinHandle;

@@ -2,7 +2,6 @@
 //! JetStream has it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use angd_core::config::Settings;
@@ -20,12 +19,10 @@ use super::journal_writer::JournalWriter;
 use super::rounds::{SnapshotRound, Turn, thread_time, trim};
 use crate::cluster::{Call, INTAKE, NodeTask, Recipient};
 use crate::daemon::discovery::Discovery;
-use crate::daemon::filters::Filters;
-use crate::daemon::rebirths::Rebirths;
 use crate::daemon::report::Reporter;
-use crate::daemon::worker::{CATCH_UP, TICK_SPACING};
-use crate::durable::Subscriptions;
-use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Receipt, Session};
+use crate::daemon::session::{Heard, Session};
+use crate::durable::{Recorder, Subscriptions};
+use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Message, Receipt};
 use crate::partition::{AddressedAsk, IntakeRequest, WantedEvents, tell_of};
 
 /// The size at which a frame ends, so that it fits one NATS message.
@@ -53,7 +50,7 @@ pub async fn keep(node: Arc<NodeContext>) {
         };
         node.nats.troubles().note(NodeTask::Append, None);
         node.news().intake_problem = None;
-        report.rival(None);
+        report.other_daemon(None);
         if let Err(error) = outcome {
             report.warn(&format!(
                 "this node has let go of the MQTT session: {error:#}"
@@ -76,12 +73,9 @@ struct Intake<'p> {
     writer: JournalWriter,
     client: Client,
     options: ClientOptions,
-    filters: Filters,
+    session: Session,
     /// For the messages that are recorded, and not yet acknowledged.
     receipts: Vec<Receipt>,
-    rebirths: Rebirths,
-    /// The uptime from which a tick may be sent; `None` while readings cannot reach it.
-    ticks_from: Option<Micros>,
     wants_tick: bool,
     next_frame: Instant,
 }
@@ -105,51 +99,42 @@ async fn hold(node: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<
         writer.configure(&settings)?;
     }
     let settings = writer.router.engine.settings().clone();
-    let filters = Filters {
-        client_id: node.client_id.clone(),
-        wanted: filters(&settings),
-    };
+    let client_id = node.client_id.clone();
     // Without a record the broker's session is discarded, with the readings that wait in it.
     let may_be_lost = node.nats.troubles().lost.is_some();
-    let expected = filters.expected(writer.router.context.subscriptions.as_ref());
-    let expected = expected.or(may_be_lost.then(|| filters.confirmed(Vec::new())));
+    if may_be_lost && writer.context().filters_of(&client_id).is_none() {
+        writer.set_subscriptions(Subscriptions {
+            client_id: client_id.clone(),
+            filters: Vec::new(),
+        });
+    }
+    let held = writer.context().filters_of(&client_id);
     let options = ClientOptions {
-        client_id: node.client_id.clone(),
-        session: Session::Persistent {
-            held: expected.clone().map(|known| known.filters),
-        },
-        filters: filters.wanted.clone(),
+        client_id,
+        session: mqtt::Session::Persistent { held },
+        filters: filters(&settings),
         manual_acks: true,
         payload_bytes: settings.limits.payload_bytes,
         prefix: Some(settings.prefix.to_string()),
         will_delay: Some(WILL_DELAY_SECONDS),
         ..ClientOptions::new(node.config.mqtt.clone(), "", &[])
     };
-    subscribe(&mut writer, expected)?;
+    let session = Session::new(&options, node.health_state.clone(), &mut writer);
     writer.commit().await?;
     node.news().is_opener = false;
     let (sender, events) = mqtt::events();
     let intake = Intake {
         client: Client::start(options.clone(), sender),
         receipts: Vec::new(),
-        rebirths: Rebirths::default(),
-        ticks_from: None,
         wants_tick: false,
         next_frame: Instant::now(),
         node,
         report,
         writer,
         options,
-        filters,
+        session,
     };
     intake.run(events).await
-}
-
-fn subscribe(writer: &mut JournalWriter, record: Option<Subscriptions>) -> anyhow::Result<()> {
-    match record.is_some() && record != writer.router.context.subscriptions {
-        true => writer.amend(0, |context| context.subscriptions = record),
-        false => Ok(()),
-    }
 }
 
 impl Intake<'_> {
@@ -162,9 +147,10 @@ impl Intake<'_> {
             // Readings wait at the broker while JetStream might drop them.
             let is_open = survey.borrow_and_update().refusal.is_none();
             let tick = self
-                .ticks_from
-                .filter(|_| self.wants_tick && is_open)
-                .map(|from| (from - node.health_state.uptime()).max(0) as u64);
+                .session
+                .tick_due(0)
+                .filter(|_| self.wants_tick && is_open);
+            let tick = tick.map(|due| (due - node.health_state.uptime()).max(0) as u64);
             tokio::select! {
                 () = node.leaving.cancelled() => break,
                 Some(event) = events.recv(), if is_open => self.take_frame(event, &mut events).await?,
@@ -174,8 +160,8 @@ impl Intake<'_> {
                 turn = SnapshotRound::turn(&mut round) => self.go_round(turn, &mut round),
                 Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
             }
-            if is_open {
-                self.tick();
+            if is_open && self.wants_tick {
+                self.wants_tick = !self.session.tick(self.writer.now(), &mut self.writer);
             }
             self.settle().await?;
             self.writer.overtake_roster().await?;
@@ -228,49 +214,35 @@ impl Intake<'_> {
     async fn take(&mut self, first: ClientEvent, events: &mut ClientEvents) -> anyhow::Result<()> {
         let mut next = Some(first);
         while let Some(event) = next {
-            match event {
-                ClientEvent::Messages(messages) => {
-                    self.node
-                        .health_state
-                        .messages_received
-                        .fetch_add(messages.len() as u64, Relaxed);
-                    let (at, began) = (self.writer.now(), thread_time());
-                    for mut message in messages {
-                        self.receipts
-                            .push(std::mem::replace(&mut message.receipt, Receipt::None));
-                        if !(self.node.config.home_assistant && Discovery::is_for(&message.topic)) {
-                            self.writer.message(message, at).await?;
-                        }
-                    }
-                    self.writer.replay_cost.add(thread_time() - began, 0, 0);
-                }
-                ClientEvent::Connected { terms, lost, is_v5 } => {
-                    self.report.connected(terms, lost, is_v5);
-                    self.writer.event(EventKind::Connected);
-                    if !terms.resumed {
-                        self.writer
-                            .amend(0, |context| context.deliveries = Default::default())?;
-                    }
-                }
-                ClientEvent::Subscribed { filters, refusal } => {
-                    subscribe(&mut self.writer, Some(self.filters.confirmed(filters)))?;
-                    if self.ticks_from.is_none() {
+            let at = self.writer.now();
+            match self.session.take(event, at, &mut self.writer, self.report) {
+                Heard::Messages(messages) => self.record(messages, at).await?,
+                Heard::Subscribed { is_first, refusal } => {
+                    if is_first {
                         info!("this node holds the MQTT session");
-                        self.ticks_from = Some(self.node.health_state.uptime() + CATCH_UP);
                     }
                     self.broker(refusal);
                 }
-                ClientEvent::Down(cause) => {
-                    self.ticks_from = None;
-                    self.report.rival(None);
-                    self.broker(Some(cause));
-                }
-                ClientEvent::OtherDaemon(id) => self.report.rival(id),
+                Heard::Down(cause) => self.broker(Some(cause)),
+                Heard::Connected | Heard::Nothing => {}
             }
             next = (self.writer.waiting_bytes() < FRAME_BYTES)
                 .then(|| events.try_recv().ok())
                 .flatten();
         }
+        Ok(())
+    }
+
+    async fn record(&mut self, messages: Vec<Message>, at: Micros) -> anyhow::Result<()> {
+        let began = thread_time();
+        for mut message in messages {
+            let receipt = std::mem::replace(&mut message.receipt, Receipt::None);
+            self.receipts.push(receipt);
+            if !(self.node.config.home_assistant && Discovery::is_for(&message.topic)) {
+                self.writer.message(message, at).await?;
+            }
+        }
+        self.writer.replay_cost.add(thread_time() - began, 0, 0);
         Ok(())
     }
 
@@ -281,29 +253,18 @@ impl Intake<'_> {
         self.node.news().intake_problem = problem;
     }
 
-    fn tick(&mut self) {
-        let uptime = self.node.health_state.uptime();
-        if self.wants_tick && self.ticks_from.is_some_and(|from| from <= uptime) {
-            self.writer.event(EventKind::Tick);
-            (self.wants_tick, self.ticks_from) = (false, Some(uptime + TICK_SPACING));
-        }
-    }
-
     /// Journals, and then acknowledges.
     async fn settle(&mut self) -> anyhow::Result<()> {
         self.writer.commit().await?;
-        let uptime = self.node.health_state.uptime();
-        let notices = &mut self.writer.output.notices;
         let mut batch = self.client.batch();
-        self.receipts
-            .drain(..)
-            .for_each(|receipt| batch.acknowledge(receipt));
-        notices
-            .iter()
-            .filter_map(|notice| self.rebirths.command(notice, uptime))
-            .for_each(|command| batch.publish(command));
+        for receipt in self.receipts.drain(..) {
+            batch.acknowledge(receipt);
+        }
         drop(batch);
-        self.report.notices(notices, uptime);
+        let notices = &mut self.writer.output.notices;
+        self.session.ask_for_births(notices, &self.client);
+        self.report
+            .notices(notices, self.node.health_state.uptime());
         Ok(())
     }
 
@@ -340,14 +301,11 @@ impl Intake<'_> {
 
     async fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
         self.writer.configure(settings)?;
-        self.filters.wanted = filters(settings);
-        let expected = self
-            .filters
-            .expected(self.writer.router.context.subscriptions.as_ref());
-        subscribe(&mut self.writer, expected)?;
-        self.writer.commit().await?;
-        self.options.filters = self.filters.wanted.clone();
+        self.options.filters = filters(settings);
         self.options.payload_bytes = settings.limits.payload_bytes;
+        self.session
+            .want(self.options.filters.clone(), &mut self.writer);
+        self.writer.commit().await?;
         self.client.configure(self.options.clone());
         Ok(())
     }

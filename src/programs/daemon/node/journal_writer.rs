@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use angd_core::config::Settings;
+use angd_core::cluster::{EVERYWHERE, PARTITIONS, PartitionSet, Router, partition};
+use angd_core::config::{Model, Settings};
 use angd_core::engine::{
-    Action, Checkpoint, EVERYWHERE, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output,
-    PARTITIONS, PartitionSet, partition,
+    Action, Checkpoint, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output,
 };
 use angd_core::time::Micros;
 use futures_util::{StreamExt, stream};
@@ -18,7 +18,7 @@ use super::memory;
 use super::redeliveries::RedeliveryTrace;
 use super::rounds::ReplayCost;
 use crate::cluster::{Appender, INTAKE};
-use crate::durable::ReplayContext;
+use crate::durable::{Recorder, ReplayContext};
 use crate::mqtt::Message;
 use crate::partition::{
     Ask, Asker, FrameBuilder, LOST_EVENTS, PartitionEngine, catch_up, fetch, load,
@@ -40,6 +40,30 @@ pub struct JournalWriter {
     pub trace: RedeliveryTrace,
     draft: FrameBuilder,
     appender: Appender,
+}
+
+impl Recorder for JournalWriter {
+    fn context(&self) -> &ReplayContext {
+        &self.router.context
+    }
+
+    fn record_session(&mut self, context: ReplayContext) {
+        self.draft.context(0, &context);
+        self.router.context = context;
+    }
+
+    fn record_event(&mut self, at: Micros, kind: EventKind) {
+        let reach = match &kind {
+            EventKind::Slice { model, key } => 1 << partition(model, key),
+            EventKind::Command(order) if let Action::Seed { key, .. } = &order.action => {
+                1 << partition(&order.model, key)
+            }
+            _ => EVERYWHERE,
+        };
+        let entry = self.router.context.next_entry(at, kind);
+        self.router.route(&entry, &mut self.output);
+        self.draft.entry(reach, &entry);
+    }
 }
 
 impl JournalWriter {
@@ -109,7 +133,7 @@ impl JournalWriter {
     }
 
     /// Changes the context, for the router and these partitions.
-    pub fn amend(
+    fn amend(
         &mut self,
         reach: PartitionSet,
         change: impl FnOnce(&mut ReplayContext),
@@ -138,32 +162,15 @@ impl JournalWriter {
         Ok(())
     }
 
-    fn record(&mut self, reach: PartitionSet, at: Micros, kind: EventKind) {
-        let entry = self.router.context.next_entry(at, kind);
-        self.router.route(&entry, &mut self.output);
-        self.draft.entry(reach, &entry);
-    }
-
     /// The time for the next events.
     pub fn now(&mut self) -> Micros {
-        let (at, jump) = self.node.health_state.stamp();
-        if let Some(by) = jump {
-            self.record(EVERYWHERE, at, EventKind::ClockSet { by });
-        }
-        at
+        self.node.health_state.clone().stamp(self)
     }
 
-    /// Records any event other than a message.
+    /// Records an event at that time.
     pub fn event(&mut self, kind: EventKind) {
-        let reach = match &kind {
-            EventKind::Slice { model, key } => 1 << partition(model, key),
-            EventKind::Command(order) if let Action::Seed { key, .. } = &order.action => {
-                1 << partition(&order.model, key)
-            }
-            _ => EVERYWHERE,
-        };
         let at = self.now();
-        self.record(reach, at, kind);
+        self.record_event(at, kind);
     }
 
     /// Records it, unless it is a redelivery.
@@ -174,57 +181,59 @@ impl JournalWriter {
             return Ok(());
         };
         let mut route = || self.router.route(&entry, &mut self.output);
-        if !may_be_repeated {
-            route();
-        } else if !self.trace.guard(&entry.event, route).await {
+        let routing = match may_be_repeated {
+            true => self.trace.guard(&entry.event, route).await,
+            false => Some(route()),
+        };
+        let Some(routing) = routing else {
             return Ok(());
-        }
+        };
         let mut fleet_models = Vec::new();
-        for model in std::mem::take(&mut self.output.fleet_model_due) {
+        for model in &routing.fleet_models_due {
             self.commit().await?;
-            let event = entry.event.number;
-            let update = timeout(FLEET_MODEL_PATIENCE, self.teach(&model, event)).await.unwrap_or_else(|_| {
-                warn!("model \"{model}\": some partitions do not answer, so it keeps the fleet model that it has");
-                Some(FleetUpdate { event, model, fleet_model: Vec::new(), learned: 0 })
-            });
-            fleet_models.extend(update);
+            let (event, name) = (entry.event.number, &model.name);
+            let made = timeout(FLEET_MODEL_PATIENCE, self.make_fleet_model(model, event)).await;
+            fleet_models.extend(made.unwrap_or_else(|_| {
+                warn!("model \"{name}\": some partitions do not answer, so it keeps the fleet model that it has");
+                Some(FleetUpdate::empty(name, event))
+            }));
         }
         for update in &fleet_models {
             self.router.engine.take_fleet_model(update, at);
             self.draft.fleet_update(update);
         }
-        self.draft.routed(&mut self.output, &entry);
+        self.draft.routed(&routing, &entry);
         Ok(())
     }
 
     /// Makes a fleet model from its instances as they are at the journal's end, which stands still meanwhile.
-    async fn teach(&mut self, model: &str, event: u64) -> Option<FleetUpdate> {
-        let (nats, frame, mut survey) =
-            (&self.node.nats, self.router.frame, FleetSurvey::default());
-        let parts = Asker::new(
-            nats,
-            Ask::FleetSurvey {
-                model: model.to_owned(),
-            },
-            0..PARTITIONS,
-            frame,
-        )
-        .all()
-        .await;
-        parts.into_iter().for_each(|part| survey.add(part));
-        if !self.router.engine.has_enough(model, &survey) {
+    async fn make_fleet_model(&mut self, model: &Model, event: u64) -> Option<FleetUpdate> {
+        let (nats, frame, name) = (&self.node.nats, self.router.frame, &model.name);
+        let ask = Ask::FleetSurvey {
+            model: name.clone(),
+        };
+        let mut survey = FleetSurvey::default();
+        for part in Asker::new(nats, ask, 0..PARTITIONS, frame).all().await {
+            survey.add(part);
+        }
+        if !self
+            .router
+            .engine
+            .scope_mut::<Router>()?
+            .has_enough(model, &survey)
+        {
             return None;
         }
         let mut contributors = Engine::new(self.router.engine.settings().clone(), 1);
         let mut states = stream::iter(survey.contributors())
-            .map(|key| fetch(nats, model, key, frame))
+            .map(|key| fetch(nats, name, key, frame))
             .buffer_unordered(CONTRIBUTORS_AT_ONCE);
         while let Some(states) = states.next().await {
             states
                 .iter()
                 .for_each(|state| contributors.take_contributor(state));
         }
-        let update = contributors.make_fleet_model(model, &survey, event);
+        let update = contributors.make_fleet_model(name, &survey, event);
         drop(contributors);
         memory::release();
         Some(update)
@@ -259,13 +268,8 @@ impl JournalWriter {
             action => vec![action],
         };
         for action in actions {
-            self.event(EventKind::Command(
-                Order {
-                    model: model.clone(),
-                    action,
-                }
-                .into(),
-            ));
+            let model = model.clone();
+            self.event(EventKind::Command(Order { model, action }.into()));
         }
         // A seed has not been listening since its table ended.
         if seeds {

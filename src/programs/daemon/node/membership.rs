@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use angd_core::engine::PARTITIONS;
+use angd_core::cluster::PARTITIONS;
 use tokio::time::Instant;
 use tracing::{info, warn};
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use angd_core::engine::{EventKind, PartitionSet};
+use angd_core::cluster::PartitionSet;
+use angd_core::engine::EventKind;
 use angd_core::stored;
 use angd_core::time::{HOUR, Micros, SECOND};
 use rayon::prelude::*;

@@ -30,8 +30,8 @@ impl RedeliveryTrace {
         })
     }
 
-    /// Has `route` called, unless the message is skipped. Returns whether it was called.
-    pub async fn guard(&mut self, event: &Event, route: impl FnOnce()) -> bool {
+    /// Has `route` called, unless the message is skipped.
+    pub async fn guard<T>(&mut self, event: &Event, route: impl FnOnce() -> T) -> Option<T> {
         let number = checksum(event).unwrap_or_default();
         let event = Event {
             number,
@@ -46,7 +46,7 @@ impl RedeliveryTrace {
         }
         if self.crash_guard.is_skipped(&event) {
             self.node.health_state.health().events_skipped += 1;
-            return false;
+            return None;
         }
         let is_suspect = self.crash_guard.is_suspect(number);
         if is_suspect || !self.is_open {
@@ -58,11 +58,11 @@ impl RedeliveryTrace {
             self.is_open = true;
             self.store().await;
         }
-        route();
+        let routed = route();
         if is_suspect {
             self.close().await;
         }
-        true
+        Some(routed)
     }
 
     /// To be called before anything that may wait, so that no other death is put down to the messages.

@@ -139,7 +139,7 @@ impl SnapshotRound {
         /// About a millisecond's worth.
         const STEP_BYTES: usize = 512 << 10;
 
-        if part.is_spoilt(&self.cut) {
+        if part.is_outdated(&self.cut) {
             return false;
         }
         let (mut items, mut bytes) = (Vec::new(), 0);

@@ -1,11 +1,12 @@
 //! Takes commands, and holds each answer until the journal that has its event is synced.
 
+use angd_core::engine::EventKind;
 use angd_core::time::Micros;
 use tokio::sync::oneshot;
 use tracing::info;
 
 use crate::control::{Reply, Request, SocketCall, judge};
-use crate::durable::{Durable, Ticket};
+use crate::durable::{Durable, Recorder, Ticket};
 
 #[derive(Default)]
 pub struct Commands {
@@ -35,7 +36,7 @@ impl Commands {
             Ok(answer) => {
                 // A seed has not been listening since its table ended.
                 if is_seed {
-                    durable.record_connected(at);
+                    durable.record_event(at, EventKind::Connected);
                 }
                 if let Reply::Said(done) = &answer
                     && !done.is_empty()

@@ -5,7 +5,6 @@ mod commands;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -14,28 +13,23 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
 use super::discovery::Discovery;
-use super::filters::Filters;
 use super::health_state::HealthState;
 use super::link::Link;
 use super::outlet::{Devices, Notes, Outlet};
-use super::rebirths::Rebirths;
 use super::report::Reporter;
+use super::session::{Heard, Session};
 use crate::control::SocketCall;
-use crate::durable::{Durable, Receipts};
+use crate::durable::{Durable, Receipts, Recorder};
 use crate::http::Query;
-use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt, Session};
+use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt};
 use angd_core::config::Settings;
-use angd_core::engine::Output;
-use angd_core::time::{MILLISECOND, Micros, SECOND};
+use angd_core::engine::{EventKind, Output};
+use angd_core::time::{Micros, SECOND};
 use commands::Commands;
 
 /// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
 const RUN_MESSAGES: usize = 1024;
 const RUN_BYTES: usize = 1 << 20;
-/// Ticks that fall due closer together than this are sent as one.
-pub const TICK_SPACING: Micros = 10 * MILLISECOND;
-/// A tick moves the models' time on, so it waits this long for what a broker has queued.
-pub const CATCH_UP: Micros = 2 * SECOND;
 /// How long a stop waits for the last sync, and then writes checkpoints: together well inside
 /// systemd's default timeout of 90 s.
 const SYNC_PATIENCE: Duration = Duration::from_secs(10);
@@ -70,11 +64,8 @@ pub enum Acknowledge {
 pub struct EngineThread {
     durable: Durable,
     client: Client,
-    /// Whether the broker is an outside one, which keeps our session.
-    persistent: bool,
-    filters: Filters,
+    session: Session,
     outlet: Outlet,
-    rebirths: Rebirths,
     commands: Commands,
     health_state: Arc<HealthState>,
     report: Reporter,
@@ -83,15 +74,7 @@ pub struct EngineThread {
     /// The receipts that may be acknowledged.
     released: Vec<Receipt>,
     output: Output,
-    /// The uptime from which a tick may be sent; `None` while readings cannot reach us.
-    ticks_from: Option<Micros>,
     next_second: Micros,
-}
-
-fn expect(filters: &Filters, durable: &mut Durable) {
-    if let Some(expected) = filters.expected(durable.subscriptions()) {
-        durable.set_subscriptions(expected);
-    }
 }
 
 impl EngineThread {
@@ -103,33 +86,25 @@ impl EngineThread {
         health_state: Arc<HealthState>,
     ) -> Self {
         let options = link.options();
-        let persistent = options.session != Session::Clean;
         let discovery = Discovery::new(&options.client_id, &durable.engine().settings().prefix);
         let notes = Notes::NAMES.map(|name| durable.note(name).ok().flatten().unwrap_or_default());
-        let filters = Filters {
-            client_id: options.client_id.clone(),
-            wanted: options.filters.clone(),
-        };
-        expect(&filters, &mut durable);
-        health_state.resume(durable.last_time().unwrap_or(Micros::MIN));
+        let session = Session::new(options, health_state.clone(), &mut durable);
+        health_state.resume(durable.context().time.unwrap_or(Micros::MIN));
         let mut report = Reporter::new(health_state.clone());
         report.state(&durable);
         Self {
             outlet: Outlet::new(Devices::new(discovery, home_assistant), Notes::new(notes)),
-            rebirths: Rebirths::default(),
             commands: Commands::default(),
             durable,
             client: link.client.clone(),
-            persistent,
-            filters,
             health_state,
             report,
             acknowledge,
             // The embedded broker reads no more from a publisher until it has answered it.
-            receipts: Receipts::new(!persistent),
+            receipts: Receipts::new(!session.is_persistent),
+            session,
             released: Vec::new(),
             output: Output::default(),
-            ticks_from: None,
             next_second: 0,
         }
     }
@@ -147,7 +122,7 @@ impl EngineThread {
             self.finish_run();
         }
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
-        self.outlet.close(self.ticks_from.is_some());
+        self.outlet.close(self.session.is_listening());
         self.send();
         drop(inputs);
         let finished = self.durable.checkpoint_all(STOP_PATIENCE);
@@ -186,7 +161,9 @@ impl EngineThread {
                 () = &mut timer => timer_due = Micros::MAX,
             }
             let at = self.now();
-            self.tick(at);
+            if self.until_tick(at).is_some_and(|wait| wait <= 0) {
+                self.session.tick(at, &mut self.durable);
+            }
             self.finish_run();
             // A run of its own, so that the predictions before it do not wait.
             retraining = !self.durable.is_full() && self.durable.record_slice(at);
@@ -206,11 +183,7 @@ impl EngineThread {
 
     /// The time for the next events.
     fn now(&mut self) -> Micros {
-        let (at, jump) = self.health_state.stamp();
-        if let Some(by) = jump {
-            self.durable.record_clock_set(at, by);
-        }
-        at
+        self.health_state.stamp(&mut self.durable)
     }
 
     /// Records an event, and those that wait behind it.
@@ -219,39 +192,30 @@ impl EngineThread {
         let (mut count, mut bytes) = (0, 0);
         let mut next = Some(first);
         while let Some(event) = next {
-            match event {
-                ClientEvent::Messages(messages) => {
+            match self
+                .session
+                .take(event, at, &mut self.durable, &mut self.report)
+            {
+                Heard::Messages(messages) => {
                     count += messages.len();
                     for message in messages {
                         bytes += message.payload.len();
                         self.message(message, at, uptime);
                     }
                 }
-                ClientEvent::OtherDaemon(id) => self.report.rival(id),
-                ClientEvent::Connected { terms, lost, is_v5 } => {
-                    let resumed = terms.resumed;
-                    if self.persistent {
-                        self.report.connected(terms, lost, is_v5);
+                Heard::Connected if self.session.is_persistent => self.receipts.reconnected(),
+                Heard::Subscribed { is_first, refusal } => {
+                    if is_first {
+                        self.outlet.on_connect(self.durable.engine(), at);
                     }
-                    self.durable.record_connected(at);
-                    if self.persistent {
-                        self.receipts.reconnected();
-                    }
-                    if self.persistent && !resumed {
-                        self.durable.forget_deliveries();
-                    }
+                    self.report.broker(refusal);
                 }
-                ClientEvent::Subscribed { filters, refusal } => self.subscribed(filters, refusal),
-                ClientEvent::Down(cause) => {
-                    self.ticks_from = None;
-                    self.report.rival(None);
-                    self.report.broker(Some(cause));
-                }
+                Heard::Down(cause) => self.report.broker(Some(cause)),
+                Heard::Connected | Heard::Nothing => {}
             }
             let room = count < RUN_MESSAGES && bytes < RUN_BYTES;
             next = room.then(|| events.try_recv().ok()).flatten();
         }
-        (self.health_state.messages_received).fetch_add(count as u64, Relaxed);
     }
 
     fn message(&mut self, mut message: Message, at: Micros, uptime: Micros) {
@@ -267,20 +231,6 @@ impl EngineThread {
         }
     }
 
-    fn subscribed(&mut self, filters: Vec<String>, refusal: Option<String>) {
-        if self.persistent {
-            self.durable
-                .set_subscriptions(self.filters.confirmed(filters));
-        }
-        if self.ticks_from.is_none() {
-            let wait = if self.persistent { CATCH_UP } else { 0 };
-            self.ticks_from = Some(self.health_state.uptime() + wait);
-            self.outlet
-                .on_connect(self.durable.engine(), self.health_state.now());
-        }
-        self.report.broker(refusal);
-    }
-
     fn reload(&mut self, reload: Reload) {
         let has_new = reload
             .settings
@@ -290,11 +240,10 @@ impl EngineThread {
             // A model that comes back has not been listening meanwhile.
             if has_new {
                 let at = self.now();
-                self.durable.record_connected(at);
+                self.durable.record_event(at, EventKind::Connected);
             }
-            let connected = self.ticks_from.is_some();
-            self.filters.wanted = reload.filters;
-            expect(&self.filters, &mut self.durable);
+            let connected = self.session.is_listening();
+            self.session.want(reload.filters, &mut self.durable);
             self.outlet.on_reload(
                 reload.home_assistant,
                 connected,
@@ -306,18 +255,10 @@ impl EngineThread {
         let _ = reload.done.send(outcome);
     }
 
-    /// The uptime at which to send the next tick.
-    fn tick_due(&self, at: Micros) -> Option<Micros> {
-        let from = self.ticks_from.filter(|_| !self.durable.is_full())?;
-        let wait = (self.durable.engine().next_tick()?).saturating_sub(at);
-        Some(from.max(self.health_state.uptime().saturating_add(wait.min(SECOND))))
-    }
-
-    fn tick(&mut self, at: Micros) {
-        if (self.tick_due(at)).is_some_and(|due| due <= self.health_state.uptime()) {
-            self.durable.record_tick(at);
-            self.ticks_from = Some(self.health_state.uptime() + TICK_SPACING);
-        }
+    /// How long after `at` the engine wants a tick, if it wants one and the journal has room.
+    fn until_tick(&self, at: Micros) -> Option<Micros> {
+        let due = self.durable.engine().next_tick()?;
+        (!self.durable.is_full()).then(|| due.saturating_sub(at))
     }
 
     /// Journals, applies and publishes.
@@ -327,12 +268,8 @@ impl EngineThread {
         self.durable.apply(&mut self.output);
         self.outlet.on_alarms(&mut self.output.alarms);
         self.send();
-        for notice in &self.output.notices {
-            self.rebirths
-                .command(notice, uptime)
-                .into_iter()
-                .for_each(|command| self.client.publish(command));
-        }
+        self.session
+            .ask_for_births(&self.output.notices, &self.client);
         self.report.notices(&mut self.output.notices, uptime);
     }
 
@@ -340,7 +277,7 @@ impl EngineThread {
     fn maintain(&mut self, uptime: Micros) -> Micros {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
-            let connected = self.ticks_from.is_some();
+            let connected = self.session.is_listening();
             self.outlet.every_second(
                 self.durable.engine(),
                 connected,
@@ -354,10 +291,9 @@ impl EngineThread {
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();
-        (sync
-            .into_iter()
-            .chain(self.tick_due(self.health_state.now())))
-        .fold(due, Micros::min)
+        let wait = self.until_tick(self.health_state.now());
+        let tick = wait.and_then(|wait| self.session.tick_due(wait));
+        sync.into_iter().chain(tick).fold(due, Micros::min)
     }
 
     fn send(&mut self) {

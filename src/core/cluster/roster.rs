@@ -1,6 +1,6 @@
 //! Which node of a cluster is to hold which partition. Any node may make these changes, and JetStream takes one at a time.
 
-use crate::engine::PARTITIONS;
+use super::partition::PARTITIONS;
 use crate::stored::cluster::{Node, Place, Roster, Snapshot, Successor};
 
 /// The intake's place, after those of the partitions.
