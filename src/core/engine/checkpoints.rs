@@ -110,7 +110,7 @@ impl Engine {
             fleet.shared = sections.restore()?;
             (fleet.last_event, fleet.restored_through, fleet.changed) =
                 (*last_event, *last_event, migrated);
-            self.hand_out(position);
+            self.distribute_fleet_model(position);
             return Ok(());
         };
         if key.is_empty() != fleet.model().is_single() {
@@ -147,11 +147,7 @@ impl Engine {
         if let Some(model) = self.position(&part.id) {
             let fleet = &mut self.fleets[model];
             fleet.last_event = fleet.last_event.max(part.last_event);
-            fleet.shared.drops.merge(&other.drops);
-            let counts = fleet.shared.past_counts.iter_mut();
-            counts
-                .zip(other.past_counts)
-                .for_each(|(total, count)| *total += count);
+            fleet.shared.add_past(&other.drops, other.past_counts);
             fleet.shared.pending.absorb(other.pending);
             fleet.shared.latest.absorb(other.latest);
         }

@@ -48,11 +48,8 @@ impl<'a> Match<'a, '_> {
 
     fn readings(&self, plan: &Plan) -> Result<(&'a [Record<'a>], ReadingPositions), Fault> {
         let records = self.records(plan)?;
-        let places = plan.places(
-            &plan.routes[self.route],
-            records,
-            self.run.events[self.event].at,
-        );
+        let at = self.run.events[self.event].at;
+        let places = plan.places(&plan.routes[self.route], records, at);
         Ok((records, places.map_err(|fault| fault.on(self.topic))?))
     }
 
@@ -150,7 +147,7 @@ impl Engine {
     /// matched.
     pub(super) fn route_match(&mut self, found: &Match, captures: &[&str], output: &mut Output) {
         if self.fleets[found.model].plan.routes[found.route].has_target() {
-            self.teach(found.model, found.run, found.event, output);
+            self.renew_fleet_model(found.model, found.run, found.event, output);
         }
         if let Err(fault) = self.dispatch(found, captures, output) {
             self.refuse(found, fault, output);
@@ -194,7 +191,7 @@ impl Engine {
         output: &mut Output,
     ) -> Result<(), Fault> {
         self.check_size(found)?;
-        self.sight(found);
+        self.note_fields(found);
         let fleet = &self.fleets[found.model];
         let (model, route) = (fleet.model(), &fleet.plan.routes[found.route]);
         if !model.instance.is_empty() && route.filter == model.target.topic {
@@ -268,11 +265,8 @@ impl Engine {
         let (key, plan) = (self.key.clone(), self.fleets[found.model].plan.clone());
         let route = &plan.routes[found.route];
         if key.len() > MAX_KEY_BYTES {
-            return Err(Fault::new(
-                Reason::TooLarge,
-                format!("an instance's key is over the limit of {MAX_KEY_BYTES} bytes"),
-            )
-            .on(found.topic));
+            let detail = format!("an instance's key is over the limit of {MAX_KEY_BYTES} bytes");
+            return Err(Fault::new(Reason::TooLarge, detail).on(found.topic));
         }
         if !starts_instance(route) {
             self.keep_waiting(found, &key);
@@ -292,21 +286,24 @@ impl Engine {
         }
         self.admit(found.model, &key, found.run, found.event, output)
             .map_err(|why| {
-                Fault::new(
-                    Reason::Limit,
-                    format!("no instance for {}: {why}; see [limits]", found.topic),
-                )
+                let detail = format!("no instance for {}: {why}; see [limits]", found.topic);
+                Fault::new(Reason::Limit, detail)
             })?;
         let fleet = &mut self.fleets[found.model];
         let address = self.workers.insert(fleet.new_slot(&key, 0));
         fleet.enter(&key, address);
-        self.brief(found.model, &key, (found.event, found.number()));
+        self.give_latest_inputs(found.model, &key, (found.event, found.number()));
         self.workers.deliver(address, found.event, found.job(own));
         Ok(())
     }
 
     /// Gives an instance that an event has just made the latest message of each of its inputs.
-    pub(super) fn brief(&mut self, model: usize, key: &str, (event, number): (usize, u64)) {
+    pub(super) fn give_latest_inputs(
+        &mut self,
+        model: usize,
+        key: &str,
+        (event, number): (usize, u64),
+    ) {
         let fleet = &mut self.fleets[model];
         let (
             address,
@@ -322,19 +319,14 @@ impl Engine {
                 latest.put(owner, filter, message);
             }
             if let Some(message) = latest.get(owner, filter, number) {
-                self.workers.deliver(
-                    address,
-                    event,
-                    Job::Earlier {
-                        route,
-                        message: message.clone().into(),
-                    },
-                );
+                let message = message.clone().into();
+                let job = Job::Earlier { route, message };
+                self.workers.deliver(address, event, job);
             }
         }
     }
 
-    fn sight(&mut self, found: &Match) {
+    fn note_fields(&mut self, found: &Match) {
         let fleet = &mut self.fleets[found.model];
         let (plan, seen_fields) = (&fleet.plan, &mut fleet.seen_fields[found.route]);
         if self.scope.sees_all()
@@ -352,11 +344,8 @@ impl Engine {
         let fleet = &mut self.fleets[found.model];
         let plan = fleet.plan.clone();
         if let Some(shared) = fleet.shared_for(found.number()) {
-            shared.pending.put(
-                key,
-                plan.routes[found.route].filter.as_str(),
-                found.waiting(),
-            );
+            let filter = plan.routes[found.route].filter.as_str();
+            shared.pending.put(key, filter, found.waiting());
         }
     }
 }

@@ -136,16 +136,10 @@ impl Engine {
                 continue;
             };
             let fields: Arc<[String]> = birth.held.as_slice().into();
-            if birth
-                .doubted_since
-                .take_if(|event| *event >= since)
-                .is_some()
-                && birth.metrics.is_some()
-            {
-                self.fleets[found.model]
-                    .shared
-                    .drops
-                    .retract(Reason::NoBirth);
+            let doubt = birth.doubted_since.take_if(|event| *event >= since);
+            if doubt.is_some() && birth.metrics.is_some() {
+                let drops = &mut self.fleets[found.model].shared.drops;
+                drops.retract(Reason::NoBirth);
             }
             if has_own_values && !fields.is_empty() {
                 self.tell_readers(found, &topic, |route| Job::Confirm {
@@ -158,7 +152,7 @@ impl Engine {
 
     /// Takes a sender's death. A device's is final; a node's may yet turn out to be that of an earlier
     /// session.
-    pub(super) fn bury(&mut self, found: &Match, sender: Sender) {
+    pub(super) fn take_death(&mut self, found: &Match, sender: Sender) {
         for topic in self.fleets[found.model].shared.births.family(sender) {
             match self.known_sender(found, &topic) {
                 Some(birth) if sender.device.is_some() => {

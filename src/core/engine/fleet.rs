@@ -32,11 +32,20 @@ crate::mirror!(ModelState {
     drops,
     pending,
     latest,
-
     past_counts,
     pool,
     births
 });
+
+impl ModelState {
+    /// Adds the counts of instances that this engine does not have.
+    pub fn add_past(&mut self, drops: &Drops, counts: [u64; 4]) {
+        self.drops.merge(drops);
+        for (total, count) in self.past_counts.iter_mut().zip(counts) {
+            *total += count;
+        }
+    }
+}
 
 pub struct Fleet {
     pub plan: Arc<Plan>,
@@ -127,20 +136,14 @@ impl Fleet {
 
     /// The plan for the settings in a checkpoint.
     pub fn plan_for(&mut self, toml: &str) -> Result<Arc<Plan>, Unfit> {
-        let known = self
-            .earlier
-            .iter()
-            .chain([&self.plan])
-            .find(|plan| plan.toml == toml);
-        if let Some(plan) = known {
+        let mut known = self.earlier.iter().chain(Some(&self.plan));
+        if let Some(plan) = known.find(|plan| plan.toml == toml) {
             return Ok(plan.clone());
         }
         let settings = Settings::from_toml(toml)
             .map_err(|error| Unfit(format!("its settings cannot be read: {error:#}")))?;
-        let model = settings
-            .models
-            .into_iter()
-            .find(|model| model.meaning == self.model().meaning);
+        let mut models = settings.models.into_iter();
+        let model = models.find(|model| model.meaning == self.model().meaning);
         let plan = Plan::new(model.ok_or_else(Unfit::section::<stored::Settings>)?);
         Ok(self.earlier.insert(plan.into()).clone())
     }

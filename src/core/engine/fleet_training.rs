@@ -8,6 +8,7 @@
 
 use bincode::{Decode, Encode};
 
+use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
 use super::types::{Admitted, Checkpoint, FleetUpdate, Output};
@@ -51,7 +52,13 @@ impl Engine {
 
     /// Makes a new fleet model if one is due. Called for each message on a model's own topic, before it is
     /// delivered.
-    pub(super) fn teach(&mut self, model: usize, run: &Run, event: usize, output: &mut Output) {
+    pub(super) fn renew_fleet_model(
+        &mut self,
+        model: usize,
+        run: &Run,
+        event: usize,
+        output: &mut Output,
+    ) {
         let (fleet, event) = (&mut self.fleets[model], &run.events[event]);
         let counts = fleet.model().pools() && self.scope.sees_all();
         let Some(shared) = counts.then(|| fleet.shared_for(event.number)).flatten() else {
@@ -78,20 +85,15 @@ impl Engine {
 
     pub fn fleet_survey(&self, model: &str) -> FleetSurvey {
         let mut survey = FleetSurvey::default();
-        for (key, address) in self
-            .named(model)
-            .into_iter()
-            .flat_map(|fleet| &fleet.sorted)
-        {
+        let fleet = self.named(model);
+        for (key, address) in fleet.into_iter().flat_map(|fleet| &fleet.sorted) {
             let slot = self.workers.slot(*address);
-            survey
-                .keys
-                .extend((survey.keys.len() < 2).then(|| key.to_string()));
+            if survey.keys.len() < 2 {
+                survey.keys.push(key.to_string());
+            }
             if slot.next.is_none() {
                 survey.learned += slot.instance.counts()[1];
-                survey
-                    .able
-                    .extend(slot.instance.can_give().then(|| key.to_string()));
+                (survey.able).extend(slot.instance.can_give().then(|| key.to_string()));
             }
         }
         survey
@@ -114,39 +116,31 @@ impl Engine {
     pub fn make_fleet_model(&self, model: &str, survey: &FleetSurvey, event: u64) -> FleetUpdate {
         let pool = || {
             let fleet = self.named(model)?;
-            let contributors = survey
-                .contributors()
-                .into_iter()
-                .filter_map(|key| fleet.instances.get(key));
-            Instance::pool(
-                &fleet.plan,
-                contributors.map(|address| &self.workers.slot(*address).instance),
-            )
+            let keys = survey.contributors().into_iter();
+            let addresses = keys.filter_map(|key| fleet.instances.get(key));
+            let instances = addresses.map(|address| &self.workers.slot(*address).instance);
+            Instance::pool(&fleet.plan, instances)
         };
         // The instances are only read, so a failure here need cost no more than this fleet model.
         let fleet_model = std::panic::catch_unwind(std::panic::AssertUnwindSafe(pool));
         FleetUpdate {
-            event,
-            model: model.to_owned(),
             fleet_model: fleet_model.ok().flatten().unwrap_or_default(),
             learned: survey.learned,
+            ..FleetUpdate::empty(model, event)
         }
     }
 
     /// Takes a fleet model that was made at `now`. No work may be queued.
     pub fn take_fleet_model(&mut self, update: &FleetUpdate, now: Micros) {
-        if let Some(model) = self
-            .fleets
-            .iter()
-            .position(|fleet| fleet.model().name == update.model)
-        {
+        let is_named = |fleet: &Fleet| fleet.model().name == update.model;
+        if let Some(model) = self.fleets.iter().position(is_named) {
             self.fleets[model].shared.pool.take(update, now);
-            self.hand_out(model);
+            self.distribute_fleet_model(model);
         }
     }
 
     /// Gives every instance the stored fleet model. One that does not fit the settings is dropped.
-    pub(super) fn hand_out(&mut self, model: usize) {
+    pub(super) fn distribute_fleet_model(&mut self, model: usize) {
         let fleet = &mut self.fleets[model];
         let (pools, pool) = (fleet.model().pools(), &mut fleet.shared.pool);
         fleet.fleet_model = pools
@@ -156,10 +150,8 @@ impl Engine {
             *pool = Default::default();
         }
         for address in fleet.sorted.values() {
-            self.workers
-                .slot_mut(*address)
-                .instance
-                .take_fleet_model(fleet.fleet_model.clone());
+            let slot = self.workers.slot_mut(*address);
+            slot.instance.take_fleet_model(fleet.fleet_model.clone());
         }
     }
 }

@@ -54,7 +54,7 @@ impl Engine {
         }
     }
 
-    /// An error says which limit a new instance would pass.
+    /// An error says which limit a new instance would pass. At a limit it first makes room, at most once an hour.
     pub(super) fn admit(
         &mut self,
         model: usize,
@@ -68,61 +68,35 @@ impl Engine {
             event.number,
             fingerprint(&self.fleets[model].model().topic(key)),
         ];
-        let room = self.make_room(model, run, event, output);
+        let may_sweep = (self.swept).is_none_or(|swept| (event.at - swept).abs() >= HOUR);
+        if may_sweep && self.over_limit(model).is_some() {
+            self.swept = Some(event.at);
+            self.work(run, output);
+            self.forget_abandoned(event, output);
+        }
         if !self.readmitted.contains(&admitted) {
-            room?;
+            self.over_limit(model).map_or(Ok(()), Err)?;
             output.admitted.push(admitted);
         }
         Ok(())
     }
 
-    /// At a limit, forgets the instances that were abandoned untrained; at most once an hour.
-    /// An error says which limit one more instance of the model would pass.
-    fn make_room(
-        &mut self,
-        model: usize,
-        run: &Run,
-        event: &Event,
-        output: &mut Output,
-    ) -> Result<(), String> {
-        if self.over_limit(model).is_some()
-            && self
-                .swept
-                .is_none_or(|swept| (event.at - swept).abs() >= HOUR)
-        {
-            self.swept = Some(event.at);
-            self.work(run, output);
-            for fleet in self
-                .fleets
-                .iter_mut()
-                .filter(|fleet| !fleet.model().is_single())
-            {
-                let abandoned = fleet.sorted.iter().filter(|(_, address)| {
-                    self.workers
-                        .slot(**address)
-                        .instance
-                        .is_abandoned(event.at, &fleet.plan)
-                });
-                for (key, address) in abandoned
-                    .map(|(key, address)| (key.clone(), *address))
-                    .collect::<Vec<_>>()
-                {
-                    fleet.leave(&key);
-                    let instance = self.workers.remove(address).instance;
-                    if let Some(shared) = fleet.shared_for(event.number) {
-                        shared.drops.merge(instance.drops());
-                        shared
-                            .past_counts
-                            .iter_mut()
-                            .zip(instance.counts())
-                            .for_each(|(total, count)| *total += count);
-                    }
-                    output
-                        .storage_changes
-                        .push(StorageChange::Forget(fleet.id(Some(&key))));
+    /// Forgets the devices that fell silent before their instances were trained.
+    fn forget_abandoned(&mut self, event: &Event, output: &mut Output) {
+        for fleet in &mut self.fleets {
+            for (key, address) in fleet.sorted.clone() {
+                let instance = &self.workers.slot(address).instance;
+                if fleet.model().is_single() || !instance.is_abandoned(event.at, &fleet.plan) {
+                    continue;
                 }
+                if let Some(shared) = fleet.shared_for(event.number) {
+                    shared.add_past(instance.drops(), instance.counts());
+                }
+                fleet.leave(&key);
+                self.workers.remove(address);
+                let id = fleet.id(Some(&key));
+                output.storage_changes.push(StorageChange::Forget(id));
             }
         }
-        self.over_limit(model).map_or(Ok(()), Err)
     }
 }

@@ -96,7 +96,13 @@ impl Engine {
         Self::new(self.settings.clone(), 1).restore(seed)
     }
 
-    pub(super) fn obey(&mut self, order: &Order, run: &Run, event: usize, output: &mut Output) {
+    pub(super) fn apply_order(
+        &mut self,
+        order: &Order,
+        run: &Run,
+        event: usize,
+        output: &mut Output,
+    ) {
         self.work(run, output);
         let number = run.events[event].number;
         let id = |meaning: u64, key: Option<&String>| StateId {
@@ -145,16 +151,13 @@ impl Engine {
                 body,
             } => {
                 let (id, format, body) = (id(*meaning, Some(key)), *format, body.clone());
-                self.seed(
-                    &Checkpoint {
-                        id,
-                        last_event: number,
-                        format,
-                        body,
-                    },
-                    key,
-                    event,
-                );
+                let seed = Checkpoint {
+                    id,
+                    last_event: number,
+                    format,
+                    body,
+                };
+                self.seed(&seed, key, event);
             }
         }
     }
@@ -199,20 +202,20 @@ impl Engine {
         if let Some(shared) = keys.is_none().then(|| fleet.shared_for(event)).flatten() {
             // The other fields hold what the devices have sent and would not send again, so they are kept.
             (shared.drops, shared.past_counts, shared.pool) = Default::default();
-            self.hand_out(model);
+            self.distribute_fleet_model(model);
         }
         let fleet = &mut self.fleets[model];
         if fleet.lacks_its_only_instance(&*self.scope) {
             fleet.enter("", self.workers.insert(fleet.new_slot("", event)));
-            self.welcome(model, "", (index, event));
+            self.set_up_placed(model, "", (index, event));
         }
     }
 
     /// Sets up an instance that a command has put in place.
-    fn welcome(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
+    fn set_up_placed(&mut self, model: usize, key: &str, (index, event): (usize, u64)) {
         let slot = self.workers.slot_mut(self.fleets[model].instances[key]);
         (slot.changed, slot.restored_through) = (true, event - 1);
-        self.brief(model, key, (index, event));
+        self.give_latest_inputs(model, key, (index, event));
     }
 
     fn rename(&mut self, model: usize, [old, new]: [&str; 2], event: u64, output: &mut Output) {
@@ -241,7 +244,7 @@ impl Engine {
             && self.scope.holds(&seed.id.model, key)
             && self.restore(seed).is_ok()
         {
-            self.welcome(model, key, (index, seed.last_event));
+            self.set_up_placed(model, key, (index, seed.last_event));
         }
     }
 }

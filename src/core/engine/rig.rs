@@ -53,10 +53,7 @@ impl Rig {
         self.engine
             .apply(std::slice::from_ref(&event), &mut self.output);
         self.events.push(event);
-        self.output.predictions[before..]
-            .iter()
-            .map(|published| published.prediction.clone())
-            .collect()
+        self.predictions_from(before)
     }
 
     pub fn message(
@@ -171,11 +168,12 @@ impl Rig {
     }
 
     pub fn predictions(&self) -> Vec<Prediction> {
-        self.output
-            .predictions
-            .iter()
-            .map(|published| published.prediction.clone())
-            .collect()
+        self.predictions_from(0)
+    }
+
+    fn predictions_from(&self, first: usize) -> Vec<Prediction> {
+        let published = self.output.predictions[first..].iter();
+        published.map(|one| one.prediction.clone()).collect()
     }
 
     pub fn alarms(&self) -> Vec<Alarm> {

@@ -99,7 +99,7 @@ impl Engine {
             }
         }
         match (verb, metrics) {
-            (Verb::Death, _) if is_read || is_about_node => self.bury(&found, sender),
+            (Verb::Death, _) if is_read || is_about_node => self.take_death(&found, sender),
             (Verb::Birth, Ok(metrics)) if is_read => {
                 self.take_birth(&found, &topic, metrics, output)
             }
@@ -152,13 +152,8 @@ impl Engine {
     }
 
     fn report_gap(&mut self, found: &Match, node: Sender, output: &mut Output) {
-        if self.fleets[found.model]
-            .shared
-            .births
-            .of_node(node)
-            .next()
-            .is_some()
-        {
+        let births = &self.fleets[found.model].shared.births;
+        if births.of_node(node).next().is_some() {
             let detail = format!(
                 "messages of the node {}/{} may have been missed, so each of its values is stale until it comes again; \
                 if this goes on, let angd read all of the node's topics",
@@ -219,12 +214,8 @@ impl Engine {
     fn take_data(&mut self, found: &Match, sender: Sender, metrics: &Metrics, output: &mut Output) {
         let (model, topic) = (self.fleets[found.model].model().clone(), found.topic);
         let (names, unknown) = (wanted(&model), Birth::default());
-        let birth = self.fleets[found.model]
-            .shared
-            .births
-            .senders
-            .get(topic)
-            .unwrap_or(&unknown);
+        let senders = &self.fleets[found.model].shared.births.senders;
+        let birth = senders.get(topic).unwrap_or(&unknown);
         let is_doubted = birth.doubted_since.is_some();
         let resolved = metrics.resolve(birth.metrics.as_deref(), is_doubted, |name| {
             names.binary_search(&name).is_ok()

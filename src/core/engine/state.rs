@@ -80,23 +80,15 @@ impl Engine {
             .collect();
         let mut fleets: Vec<Fleet> = settings.models.iter().cloned().map(Fleet::new).collect();
         for old in std::mem::take(&mut self.fleets) {
-            let slots: Vec<_> = old
-                .sorted
-                .values()
-                .map(|address| self.workers.remove(*address))
-                .collect();
-            let Some(fleet) = fleets
-                .iter_mut()
-                .find(|fleet| fleet.id(None) == old.id(None))
-            else {
+            let addresses = old.sorted.values();
+            let slots = Vec::from_iter(addresses.map(|address| self.workers.remove(*address)));
+            let is_same = |fleet: &&mut Fleet| fleet.id(None) == old.id(None);
+            let Some(fleet) = fleets.iter_mut().find(is_same) else {
                 continue;
             };
             for slot in slots {
-                let mut moved = fleet.slot(
-                    &slot.identity.key,
-                    (slot.instance, slot.plan),
-                    slot.last_event,
-                );
+                let trained = (slot.instance, slot.plan);
+                let mut moved = fleet.slot(&slot.identity.key, trained, slot.last_event);
                 (moved.changed, moved.restored_through) = (slot.changed, slot.restored_through);
                 fleet.enter(&slot.identity.key, self.workers.insert(moved));
             }
@@ -110,7 +102,7 @@ impl Engine {
             }
         }
         (self.index, self.fleets, self.settings) = (Index::new(&fleets), fleets, settings);
-        (0..self.fleets.len()).for_each(|model| self.hand_out(model));
+        (0..self.fleets.len()).for_each(|model| self.distribute_fleet_model(model));
         unsaved
     }
 
@@ -121,8 +113,8 @@ impl Engine {
         const RUN: usize = 1024;
         /// The most jobs that are queued. An input that a whole fleet shares makes a job for each instance.
         const MAX_QUEUED: usize = 1 << 16;
-        let spells = events.split_inclusive(|event| event.kind.starts_listening());
-        for events in spells.flat_map(|spell| spell.chunks(RUN)) {
+        let periods = events.split_inclusive(|event| event.kind.starts_listening());
+        for events in periods.flat_map(|period| period.chunks(RUN)) {
             let run = Run::new(events, self.listening);
             for (index, event) in run.events.iter().enumerate() {
                 match &event.kind {
@@ -142,16 +134,15 @@ impl Engine {
                         self.ask_unheard_nodes(event.number, output);
                         self.workers.deliver_tick(index, event.at);
                     }
-                    EventKind::Command(order) => self.obey(order, &run, index, output),
+                    EventKind::Command(order) => self.apply_order(order, &run, index, output),
                     EventKind::Slice { model, key } => {
                         // It is for the model and for its watch, whichever wants it.
-                        let fleets = self
-                            .fleets
-                            .iter()
-                            .filter(|fleet| fleet.model().name == *model);
-                        for address in fleets.filter_map(|fleet| fleet.instances.get(key.as_str()))
-                        {
-                            self.workers.deliver(*address, index, Job::Slice);
+                        for fleet in &self.fleets {
+                            if fleet.model().name == *model
+                                && let Some(address) = fleet.instances.get(key.as_str())
+                            {
+                                self.workers.deliver(*address, index, Job::Slice);
+                            }
                         }
                     }
                 }

@@ -180,6 +180,13 @@ impl JournalEntry {
 }
 
 impl JournalRecord {
+    pub fn event(&self) -> Option<&Event> {
+        match self {
+            Self::Event(entry) => Some(&entry.event),
+            _ => None,
+        }
+    }
+
     pub fn read(bytes: &[u8]) -> Option<Self> {
         match bytes.split_first()? {
             (&FORMAT_1_CONTEXT, rest) => {

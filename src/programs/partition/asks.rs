@@ -10,7 +10,7 @@ use angd_core::stored::{self, FORMAT};
 use angd_core::time::Micros;
 use anyhow::{Context, bail};
 use bincode::{Decode, Encode};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::part::PartitionEngine;
 use crate::cluster::{Nats, Recipient};
@@ -22,9 +22,9 @@ use crate::http::Question;
 pub enum Ask {
     /// The page's question as JSON: its answer as JSON.
     Status(Vec<u8>),
-    /// A `Census`.
+    /// A `FleetSurvey`.
     FleetSurvey { model: String },
-    /// A `InstanceListing`.
+    /// An `InstanceListing`.
     Listing { model: String, key: Option<String> },
     /// The checkpoints of an instance and of its watch.
     Fetch { model: String, key: String },
@@ -51,7 +51,7 @@ pub struct AddressedAsk {
 /// For the intake to put in the journal.
 #[derive(Encode, Decode)]
 pub enum IntakeRequest {
-    Wishes(WantedEvents),
+    Events(WantedEvents),
     Order(Order),
     /// From `Settings::to_toml`.
     Settings(String),
@@ -66,21 +66,19 @@ pub struct WantedEvents {
 }
 
 /// The reply for those of the parts that are asked, unless one of them is not that far yet.
-pub fn tell_of<'p>(
-    told: &AddressedAsk,
+pub fn reply_to<'p>(
+    asked: &AddressedAsk,
     parts: impl Iterator<Item = &'p mut PartitionEngine>,
     now: Micros,
 ) -> Option<Vec<u8>> {
     let mut parts: Vec<_> = parts
-        .filter(|part| told.places.contains(&part.place))
+        .filter(|part| asked.places.contains(&part.place))
         .collect();
-    parts.iter().all(|part| part.frame >= told.frame).then(|| {
+    parts.iter().all(|part| part.frame >= asked.frame).then(|| {
         // An ask only reads, so one that fails need not stop the learning.
         let answer = |part: &mut &mut PartitionEngine| {
-            Some((
-                part.place,
-                catch_unwind(AssertUnwindSafe(|| answer(part, &told.ask, now))).ok()??,
-            ))
+            let bytes = catch_unwind(AssertUnwindSafe(|| answer(part, &asked.ask, now)));
+            Some((part.place, bytes.ok()??))
         };
         stored::encode(&parts.iter_mut().filter_map(answer).collect::<Vec<_>>())
     })
@@ -98,11 +96,8 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
         Ask::Fetch { model, key } => {
             let ids = engine.states_of(model, key);
             let states = ids.iter().filter_map(|id| engine.checkpoint(id));
-            stored::encode(
-                &states
-                    .map(|state| encode_checkpoint(&state))
-                    .collect::<Vec<_>>(),
-            )
+            let encoded = states.map(|state| encode_checkpoint(&state));
+            stored::encode(&Vec::from_iter(encoded))
         }
         Ask::Learned {
             model,
@@ -130,7 +125,7 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
 pub struct Asker<'n, T> {
     nats: &'n Nats,
     /// Its places are those that have not answered.
-    told: AddressedAsk,
+    asked: AddressedAsk,
     pub answers: BTreeMap<usize, T>,
 }
 
@@ -141,28 +136,28 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
         places: impl IntoIterator<Item = usize>,
         frame: u64,
     ) -> Self {
-        let told = AddressedAsk {
+        let asked = AddressedAsk {
             ask,
             places: places.into_iter().collect(),
             frame,
         };
         Self {
             nats,
-            told,
+            asked,
             answers: BTreeMap::new(),
         }
     }
 
     /// Asks once, and waits until all have answered, or until nothing has come for `patience`.
     pub async fn round(&mut self, patience: Duration) -> anyhow::Result<()> {
-        let call = stored::encode(&self.told);
+        let call = stored::encode(&self.asked);
         let mut replies = timeout(patience, self.nats.call(Recipient::Engines, &call)).await??;
-        while !self.told.places.is_empty()
+        while !self.asked.places.is_empty()
             && let Some(reply) = replies.within(patience).await
         {
             for (place, bytes) in stored::decode::<Vec<(usize, Vec<u8>)>>(&reply.bytes)? {
                 self.answers.insert(place, stored::decode(&bytes)?);
-                self.told.places.retain(|other| *other != place);
+                self.asked.places.retain(|other| *other != place);
             }
         }
         Ok(())
@@ -174,7 +169,7 @@ impl<'n, T: Decode<()>> Asker<'n, T> {
 
         // An answer may take long to make, or to come behind others.
         let mut patience = Duration::ZERO;
-        while !self.told.places.is_empty() {
+        while !self.asked.places.is_empty() {
             patience = PATIENCE.max(patience + patience / 4);
             if self.round(patience).await.is_err() {
                 tokio::time::sleep(PATIENCE).await;
@@ -190,51 +185,38 @@ pub async fn fetch(nats: &Nats, model: &str, key: &str, frame: u64) -> Vec<Check
         model: model.to_owned(),
         key: key.to_owned(),
     };
-    let places = [partition(model, key)];
-    let states = Asker::<Vec<Vec<u8>>>::new(nats, ask, places, frame)
+    let asker = Asker::<Vec<Vec<u8>>>::new(nats, ask, [partition(model, key)], frame);
+    let decode = |bytes: &Vec<u8>| decode_checkpoint(FORMAT, bytes).ok();
+    asker
         .all()
-        .await;
-    states
-        .into_iter()
+        .await
+        .iter()
         .flatten()
-        .filter_map(|bytes| decode_checkpoint(FORMAT, &bytes).ok())
+        .filter_map(decode)
         .collect()
 }
 
 /// Returns once the journal has it.
 pub async fn ask_intake(nats: &Nats, request: &IntakeRequest) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(30);
-    const KNOCK: Duration = Duration::from_millis(500);
+    const PING_PATIENCE: Duration = Duration::from_millis(500);
 
+    let call = async |request: &IntakeRequest| {
+        let bytes = stored::encode(request);
+        nats.call(Recipient::Intake, &bytes).await?.next().await
+    };
     // The intake may be on its way to another node, and a request must not be made twice.
     let until = Instant::now() + PATIENCE;
-    let knock = async || {
-        let mut replies = nats
-            .call(
-                Recipient::Intake,
-                &stored::encode(&IntakeRequest::Wishes(WantedEvents::default())),
-            )
-            .await?;
-        replies.next().await
-    };
-    while !timeout(KNOCK, knock())
-        .await
-        .is_ok_and(|answer| answer.is_ok())
-    {
+    let ping = IntakeRequest::Events(WantedEvents::default());
+    while !matches!(timeout(PING_PATIENCE, call(&ping)).await, Ok(Ok(_))) {
         if Instant::now() > until {
             bail!(
                 "nothing was done, because no node of the cluster can write the journal; see angd status"
             );
         }
     }
-    let ask = async {
-        nats.call(Recipient::Intake, &stored::encode(request))
-            .await?
-            .next()
-            .await
-    };
-    let reply = timeout_at(Instant::now() + PATIENCE, ask).await;
-    let reply = reply
+    let reply = timeout(PATIENCE, call(request))
+        .await
         .context("the cluster did not answer; this is either done in full or not at all")??;
     stored::decode::<Result<(), String>>(&reply.bytes)?.map_err(anyhow::Error::msg)
 }

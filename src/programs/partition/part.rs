@@ -14,7 +14,7 @@ use angd_core::time::Micros;
 use anyhow::{Context as _, bail};
 use tracing::warn;
 
-use super::steps::Steps;
+use super::frames::FrameRecords;
 use super::unused::UnusedStates;
 use crate::cluster::INTAKE;
 use crate::durable::crash_guard::CrashGuard;
@@ -47,7 +47,7 @@ pub struct PartitionEngine {
 ///
 /// A replay begins where it began, and skips the events that an instance already has. A command or new
 /// settings would not be skipped so simply, and end it.
-pub struct Cut {
+pub struct SnapshotCursor {
     pub through: u64,
     disruptions: u64,
     /// The last first.
@@ -135,7 +135,7 @@ impl PartitionEngine {
     /// Takes the frames that it has not had yet, up to the number `through`.
     pub fn apply(
         &mut self,
-        frames: &[Steps],
+        frames: &[FrameRecords],
         through: u64,
         output: &mut Output,
     ) -> anyhow::Result<()> {
@@ -297,7 +297,7 @@ impl PartitionEngine {
     }
 
     /// Begins a snapshot, between frames.
-    pub fn cut(&mut self) -> Cut {
+    pub fn cut(&mut self) -> SnapshotCursor {
         let mut context = Vec::new();
         self.context.write(&mut context);
         let (instances, own): (Vec<_>, Vec<_>) =
@@ -311,7 +311,7 @@ impl PartitionEngine {
         let unused = self.unused.states.iter();
         taken.extend(unused.map(|(since, state)| item(Some(*since), state)));
         taken.reverse();
-        Cut {
+        SnapshotCursor {
             through: self.frame,
             disruptions: self.disruptions,
             taken,
@@ -319,12 +319,12 @@ impl PartitionEngine {
         }
     }
 
-    pub fn is_outdated(&self, cut: &Cut) -> bool {
+    pub fn is_outdated(&self, cut: &SnapshotCursor) -> bool {
         cut.disruptions != self.disruptions
     }
 
     /// The snapshot's next item, if it is not whole yet.
-    pub fn next_item(&mut self, cut: &mut Cut) -> Option<Vec<u8>> {
+    pub fn next_item(&mut self, cut: &mut SnapshotCursor) -> Option<Vec<u8>> {
         let mut instances = std::iter::from_fn(|| cut.instances.pop());
         cut.taken.pop().or_else(|| {
             Some(item(

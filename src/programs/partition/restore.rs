@@ -4,8 +4,8 @@ use angd_core::engine::Output;
 use anyhow::Context;
 use futures_util::future::try_join_all;
 
+use super::frames::FrameRecords;
 use super::part::PartitionEngine;
-use super::steps::Steps;
 use super::takeover::read_trace;
 use crate::cluster::{INTAKE, Nats, Roster, Snapshot, SnapshotReader, SnapshotWriter};
 
@@ -79,10 +79,7 @@ pub async fn catch_up(nats: &Nats, parts: &mut [(PartitionEngine, u64)]) -> anyh
             .take(&mut frames, RUN)
             .await
             .context("cannot replay the journal")?;
-        let steps: Vec<Steps> = frames
-            .drain(..)
-            .map(|frame| Steps::read(&frame, wanted))
-            .collect::<Result<_, _>>()?;
+        let steps = FrameRecords::read_all(&mut frames, wanted)?;
         for (part, through) in &mut *parts {
             part.apply(&steps, *through, &mut Output::default())?;
         }

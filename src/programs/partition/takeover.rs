@@ -6,12 +6,12 @@
 
 use std::ops::RangeInclusive;
 
-use angd_core::engine::{Event, Output};
+use angd_core::engine::Output;
 use anyhow::Context;
 use tracing::warn;
 
+use super::frames::FrameRecords;
 use super::part::PartitionEngine;
-use super::steps::Steps;
 use crate::cluster::{Key, Nats};
 use crate::durable::JournalRecord;
 use crate::durable::crash_guard::{CrashGuard, describe};
@@ -29,13 +29,6 @@ pub async fn write_trace(nats: &Nats, place: usize, trace: String) -> anyhow::Re
     nats.put(Key::Note(place, NOTE), trace).await
 }
 
-fn event_of(record: &JournalRecord) -> Option<&Event> {
-    match record {
-        JournalRecord::Event(entry) => Some(&entry.event),
-        _ => None,
-    }
-}
-
 impl PartitionEngine {
     /// Returns the trace to store before it catches up, unless the last owner's must stay.
     pub fn mark_takeover(&mut self) -> Option<String> {
@@ -47,7 +40,7 @@ impl PartitionEngine {
     /// A trace that cannot be stored only delays the search, unless it has a newly skipped event.
     pub async fn apply_traced(
         &mut self,
-        frames: &[Steps],
+        frames: &[FrameRecords],
         output: &mut Output,
         mut store: impl AsyncFnMut(String) -> anyhow::Result<()>,
     ) -> anyhow::Result<u64> {
@@ -58,11 +51,13 @@ impl PartitionEngine {
             .filter(|(reach, _)| reach >> place & 1 == 1);
         let records: Vec<&JournalRecord> = own.map(|(_, record)| record).collect();
         let is_suspect = |record: &JournalRecord| {
-            event_of(record).is_some_and(|event| self.crash_guard.is_suspect(event.number))
+            record
+                .event()
+                .is_some_and(|event| self.crash_guard.is_suspect(event.number))
         };
         let runs = Vec::from_iter(records.chunk_by(|a, b| !is_suspect(a) && !is_suspect(b)));
         for run in runs {
-            let mut events = run.iter().filter_map(|record| event_of(record));
+            let mut events = run.iter().filter_map(|record| record.event());
             match events.next() {
                 Some(event) if self.crash_guard.start_skipping(event) => {
                     let (number, what) = (event.number, describe(event));

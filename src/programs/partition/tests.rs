@@ -10,7 +10,7 @@ use angd_core::engine::rig::*;
 use bytes::Bytes;
 use futures_util::FutureExt;
 
-use super::{FrameBuilder, PartitionEngine, Steps};
+use super::{FrameBuilder, FrameRecords, PartitionEngine};
 use crate::cluster::{Frame, INTAKE};
 use crate::durable::crash_guard::CrashGuard;
 use crate::durable::{JournalEntry, JournalRecord, ReplayContext};
@@ -36,7 +36,11 @@ fn whole(random: &mut Random) -> Rig {
 }
 
 /// Routes an event as the intake does, given partitions that have had all before it.
-fn frame(router: &mut PartitionEngine, parts: &mut [PartitionEngine], event: &Event) -> Steps {
+fn frame(
+    router: &mut PartitionEngine,
+    parts: &mut [PartitionEngine],
+    event: &Event,
+) -> FrameRecords {
     let entry = JournalEntry {
         event: event.clone(),
         packet_id: 0,
@@ -70,7 +74,7 @@ fn frame(router: &mut PartitionEngine, parts: &mut [PartitionEngine], event: &Ev
     }
     let bytes = Some(draft.bytes.into());
     let number = event.number;
-    Steps::read(&Frame { number, bytes }, None).unwrap()
+    FrameRecords::read(&Frame { number, bytes }, None).unwrap()
 }
 
 fn context_of(settings: &Settings) -> ReplayContext {
@@ -165,7 +169,7 @@ fn partitions_doubt_and_trust_a_sparkplug_node_as_a_whole_engine_does() {
 struct OnePartition {
     part: PartitionEngine,
     context: ReplayContext,
-    journal: Vec<Steps>,
+    journal: Vec<FrameRecords>,
 }
 
 impl OnePartition {
@@ -180,7 +184,7 @@ impl OnePartition {
     }
 
     fn append(&mut self, record: JournalRecord) {
-        self.journal.push(Steps {
+        self.journal.push(FrameRecords {
             frame: self.journal.len() as u64 + 1,
             bytes: 0,
             is_lost: false,

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{Nats, RosterStore, StreamSurvey};
+use crate::cluster::{Nats, NodeTask, Roster, RosterStore, StreamSurvey};
 use crate::config::Config;
 use crate::daemon::health_state::HealthState;
 use crate::mqtt::Client;
@@ -44,12 +44,21 @@ pub struct News {
     pub published: Vec<(usize, u64)>,
     pub intake_problem: Option<String>,
     /// Whether it found the cluster stopped, so that its own settings are to hold.
-    pub is_opener: bool,
+    pub is_first_up: bool,
 }
 
 impl NodeContext {
     pub fn news(&self) -> MutexGuard<'_, News> {
         self.news.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn roster(&self) -> Arc<Roster> {
+        self.roster_store.roster()
+    }
+
+    /// Notes for the status whether a task works.
+    pub fn note<T>(&self, task: NodeTask, outcome: &anyhow::Result<T>) {
+        self.nats.troubles().note(task, outcome.as_ref().err());
     }
 
     /// The roster is to be looked at after this, since it is read before a lease is renewed.
@@ -58,7 +67,7 @@ impl NodeContext {
     }
 
     pub fn owns(&self, place: usize) -> bool {
-        self.has_lease() && self.roster_store.roster().places[place].owner == Some(self.id)
+        self.has_lease() && self.roster().places[place].owner == Some(self.id)
     }
 
     /// Completes once `owns` is as wanted.

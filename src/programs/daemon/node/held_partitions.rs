@@ -22,7 +22,7 @@ use super::rounds::ReplayCost;
 use crate::cluster::{Key, NodeTask, Place, Roster, Successor};
 use crate::daemon::discovery::Discovery;
 use crate::daemon::outlet::{Devices, Outlet};
-use crate::partition::{PartitionEngine, Steps, read_trace, within_a_load, write_trace};
+use crate::partition::{FrameRecords, PartitionEngine, read_trace, within_a_load, write_trace};
 
 /// The pause after a failure.
 const RETRY: Duration = Duration::from_millis(250);
@@ -61,6 +61,11 @@ impl HeldPartitions {
         }
     }
 
+    /// Each partition that it serves, with the last frame that it has applied.
+    pub fn frames(&self) -> impl Iterator<Item = (usize, u64)> {
+        (self.served.iter()).map(|(place, served)| (*place, served.part.frame))
+    }
+
     /// Completes when a load has ended. It loses nothing if it is cancelled.
     pub async fn arrival(&mut self) -> anyhow::Result<()> {
         let Some(loading) = &mut self.loading else {
@@ -69,10 +74,7 @@ impl HeldPartitions {
         let outcome = loading.await;
         self.loading = None;
         let outcome = outcome?;
-        self.node
-            .nats
-            .troubles()
-            .note(NodeTask::Load, outcome.as_ref().err());
+        self.node.note(NodeTask::Load, &outcome);
         let loaded = outcome.inspect_err(|_| self.resting_until = Instant::now() + RETRY)?;
         self.loaded
             .extend(loaded.into_iter().map(|one| (one.part.place, one)));
@@ -80,8 +82,8 @@ impl HeldPartitions {
     }
 
     /// Lets go of what is no longer this node's. That needs no request to NATS.
-    pub fn shed(&mut self) {
-        let roster = self.node.roster_store.roster();
+    pub fn drop_foreign(&mut self) {
+        let roster = self.node.roster();
         let id = self.node.id;
         let before = self.served.len();
         self.served.retain(|number, served| {
@@ -124,7 +126,7 @@ impl HeldPartitions {
     }
 
     fn load(&mut self) {
-        let (roster, id) = (self.node.roster_store.roster(), self.node.id);
+        let (roster, id) = (self.node.roster(), self.node.id);
         let is_needed = |number: &usize| {
             let place = &roster.places[*number];
             let is_behind = |Loaded { part, .. }: &Loaded| {
@@ -139,18 +141,16 @@ impl HeldPartitions {
         }
         let mut needed: Vec<usize> = (0..PARTITIONS).filter(is_needed).collect();
         // Those that no one serves do not wait for the others.
-        if needed
-            .iter()
-            .any(|number| roster.places[*number].owner == Some(id))
-        {
-            needed.retain(|number| roster.places[*number].owner == Some(id));
+        let is_own = |number: &usize| roster.places[*number].owner == Some(id);
+        if needed.iter().any(is_own) {
+            needed.retain(is_own);
         }
         let places = within_a_load(&roster, needed)
             .into_iter()
             .map(|place| (place, self.loaded.remove(&place)));
         let (node, places) = (self.node.clone(), Vec::from_iter(places));
         self.loading = (!places.is_empty())
-            .then(|| on_thread(async move || loader::bring_up(node, places).await));
+            .then(|| on_thread(async move || loader::load_all(node, places).await));
     }
 
     /// Tells the owners which of their partitions this node is ready to take.
@@ -161,12 +161,9 @@ impl HeldPartitions {
                 is_ready,
             })
         });
-        let roster = self.node.roster_store.roster();
-        if self
-            .loaded
-            .keys()
-            .all(|number| roster.places[*number].successor != waiting)
-        {
+        let roster = self.node.roster();
+        let is_waiting = |number: &usize| roster.places[*number].successor == waiting;
+        if !self.loaded.keys().any(is_waiting) {
             return Ok(());
         }
         let offer = |roster: &mut Roster| {
@@ -181,18 +178,13 @@ impl HeldPartitions {
 
     /// Gives up those whose successors are ready. All their output must have been published.
     async fn hand_over(&mut self) -> anyhow::Result<()> {
-        let (node, roster) = (self.node.clone(), self.node.roster_store.roster());
+        let (node, roster) = (self.node.clone(), self.node.roster());
         let is_due = |place: &Place| {
             place.owner == Some(node.id)
                 && place.successor.is_some_and(|successor| successor.is_ready)
         };
-        let frames = self
-            .served
-            .iter()
-            .map(|(number, served)| (*number, served.part.frame));
-        let due: Vec<_> = frames
-            .filter(|(number, _)| is_due(&roster.places[*number]))
-            .collect();
+        let mut due = Vec::from_iter(self.frames());
+        due.retain(|(number, _)| is_due(&roster.places[*number]));
         if due.is_empty() {
             return Ok(());
         }
@@ -212,22 +204,21 @@ impl HeldPartitions {
             }
         };
         node.roster_store.amend(release).await?;
-        self.shed();
+        self.drop_foreign();
         Ok(())
     }
 
     /// Begins to serve those that are this node's, and have caught up with their last owner.
     async fn open(&mut self) -> anyhow::Result<bool> {
-        let (node, roster) = (self.node.clone(), self.node.roster_store.roster());
+        let (node, roster) = (self.node.clone(), self.node.roster());
         let is_due =
             |place: &Place, frame: u64| place.owner == Some(node.id) && frame >= place.published;
-        let frames = self
-            .loaded
-            .iter()
-            .map(|(number, one)| (*number, one.part.frame));
-        let due: Vec<_> = frames
-            .filter(|(number, frame)| is_due(&roster.places[*number], *frame))
-            .collect();
+        let mut due = Vec::from_iter(
+            self.loaded
+                .values()
+                .map(|one| (one.part.place, one.part.frame)),
+        );
+        due.retain(|(number, frame)| is_due(&roster.places[*number], *frame));
         if due.is_empty() {
             return Ok(false);
         }
@@ -245,19 +236,12 @@ impl HeldPartitions {
         };
         let claimed = node.roster_store.amend(claim).await?;
         let mut marks = Vec::new();
-        for (((number, _), (notes, crash_guard)), _) in due
-            .iter()
-            .zip(notes)
-            .zip(claimed)
-            .filter(|(_, is_claimed)| *is_claimed)
+        for (((number, _), (notes, crash_guard)), is_claimed) in due.iter().zip(notes).zip(claimed)
         {
-            let Some(Loaded {
-                mut part,
-                replay_cost,
-            }) = self.loaded.remove(number)
-            else {
+            let Some(loaded) = is_claimed.then(|| self.loaded.remove(number)).flatten() else {
                 continue;
             };
+            let mut part = loaded.part;
             part.crash_guard = crash_guard;
             let mark = (part.frame < head).then(|| part.mark_takeover()).flatten();
             marks.extend(mark.map(|trace| write_trace(&node.nats, *number, trace)));
@@ -268,17 +252,15 @@ impl HeldPartitions {
             if self.is_connected {
                 outlet.on_connect(&part.engine, self.node.health_state.now());
             }
-            self.served.insert(
-                *number,
-                Served {
-                    settings: part.engine.settings().clone(),
-                    catching_up_to: Some(head),
-                    part,
-                    replay_cost,
-                    output: Output::default(),
-                    outlet,
-                },
-            );
+            let served = Served {
+                settings: part.engine.settings().clone(),
+                catching_up_to: Some(head),
+                part,
+                replay_cost: loaded.replay_cost,
+                output: Output::default(),
+                outlet,
+            };
+            self.served.insert(*number, served);
         }
         join_all(marks).await;
         self.announce();
@@ -286,7 +268,7 @@ impl HeldPartitions {
     }
 
     /// Applies the frames to each partition whose last owner died while catching up.
-    pub async fn apply_traced(&mut self, frames: &[Steps]) -> anyhow::Result<()> {
+    pub async fn apply_traced(&mut self, frames: &[FrameRecords]) -> anyhow::Result<()> {
         let node = &self.node;
         for (place, served) in &mut self.served {
             if served.catching_up_to.is_some() && served.part.crash_guard.has_deaths() {
@@ -308,23 +290,11 @@ impl HeldPartitions {
     /// Removes the mark of a takeover from each partition that has caught up.
     pub async fn end_takeovers(&mut self) {
         let mut writes = Vec::new();
-        for (
-            place,
-            Served {
-                part,
-                catching_up_to,
-                ..
-            },
-        ) in &mut self.served
-        {
-            if catching_up_to.take_if(|head| part.frame >= *head).is_some()
-                && self.node.owns(*place)
-            {
-                writes.push(write_trace(
-                    &self.node.nats,
-                    *place,
-                    part.crash_guard.survived(),
-                ));
+        for (place, served) in &mut self.served {
+            let has_caught_up = |head: &mut u64| served.part.frame >= *head;
+            if served.catching_up_to.take_if(has_caught_up).is_some() && self.node.owns(*place) {
+                let trace = served.part.crash_guard.survived();
+                writes.push(write_trace(&self.node.nats, *place, trace));
             }
         }
         join_all(writes).await;
@@ -335,34 +305,21 @@ impl HeldPartitions {
         let mut writes = Vec::new();
         for (place, Served { part, outlet, .. }) in &mut self.served {
             outlet.notes.renew();
-            writes.push(write_trace(
-                &self.node.nats,
-                *place,
-                part.crash_guard.trace(),
-            ));
+            let trace = part.crash_guard.trace();
+            writes.push(write_trace(&self.node.nats, *place, trace));
         }
         join_all(writes).await;
     }
 
     /// Losing one only leaves something on the broker, or says an alarm again.
     pub async fn save_notes(&mut self) {
-        let mut notes = BTreeMap::new();
+        let mut latest = BTreeMap::new();
         for (number, served) in &mut self.served {
-            notes.extend(
-                served
-                    .outlet
-                    .notes
-                    .unsaved
-                    .drain(..)
-                    .map(|(name, text)| ((*number, name), text)),
-            );
+            for (name, text) in served.outlet.notes.unsaved.drain(..) {
+                latest.insert((*number, name), text);
+            }
         }
-        let nats = &self.node.nats;
-        join_all(
-            notes
-                .into_iter()
-                .map(async |((number, name), text)| nats.put(Key::Note(number, name), text).await),
-        )
-        .await;
+        let put = |((number, name), text)| self.node.nats.put(Key::Note(number, name), text);
+        join_all(latest.into_iter().map(put)).await;
     }
 }

@@ -23,7 +23,7 @@ use crate::daemon::report::Reporter;
 use crate::daemon::session::{Heard, Session};
 use crate::durable::{Recorder, Subscriptions};
 use crate::mqtt::{self, Client, ClientEvent, ClientEvents, ClientOptions, Message, Receipt};
-use crate::partition::{AddressedAsk, IntakeRequest, WantedEvents, tell_of};
+use crate::partition::{AddressedAsk, IntakeRequest, WantedEvents, reply_to};
 
 /// The size at which a frame ends, so that it fits one NATS message.
 const FRAME_BYTES: usize = 128 << 10;
@@ -31,17 +31,13 @@ const FRAME_SPACING: Duration = Duration::from_millis(5);
 /// The broker says `offline` only if no node has taken up the session by then.
 const WILL_DELAY_SECONDS: u32 = 20;
 /// The pause after a failure.
-const MOMENT: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_millis(250);
 
 /// Ends once the node is leaving, and has let go of the session.
 pub async fn keep(node: Arc<NodeContext>) {
     let mut report = Reporter::new(node.health_state.clone());
-    while node
-        .leaving
-        .run_until_cancelled(node.until_owning(INTAKE, true))
-        .await
-        .is_some()
-    {
+    let turn = || node.until_owning(INTAKE, true);
+    while node.leaving.run_until_cancelled(turn()).await.is_some() {
         // Its client goes at once, or it would take the session back from the next intake.
         let outcome = tokio::select! {
             biased;
@@ -55,7 +51,7 @@ pub async fn keep(node: Arc<NodeContext>) {
             report.warn(&format!(
                 "this node has let go of the MQTT session: {error:#}"
             ));
-            tokio::time::sleep(MOMENT).await;
+            tokio::time::sleep(RETRY).await;
         }
     }
     let release = node.roster_store.amend(|roster| {
@@ -90,11 +86,9 @@ fn filters(settings: &Settings) -> Vec<String> {
 async fn hold(node: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<()> {
     let _trimming = AbortOnDropHandle::new(tokio::spawn(trim(node.clone())));
     let opened = JournalWriter::open(node.clone()).await;
-    node.nats
-        .troubles()
-        .note(NodeTask::OpenIntake, opened.as_ref().err());
+    node.note(NodeTask::OpenIntake, &opened);
     let mut writer = opened?;
-    if node.news().is_opener {
+    if node.news().is_first_up {
         let settings = node.settings.borrow().clone();
         writer.configure(&settings)?;
     }
@@ -121,7 +115,7 @@ async fn hold(node: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<
     };
     let session = Session::new(&options, node.health_state.clone(), &mut writer);
     writer.commit().await?;
-    node.news().is_opener = false;
+    node.news().is_first_up = false;
     let (sender, events) = mqtt::events();
     let intake = Intake {
         client: Client::start(options.clone(), sender),
@@ -146,10 +140,7 @@ impl Intake<'_> {
         loop {
             // Readings wait at the broker while JetStream might drop them.
             let is_open = survey.borrow_and_update().refusal.is_none();
-            let tick = self
-                .session
-                .tick_due(0)
-                .filter(|_| self.wants_tick && is_open);
+            let tick = (self.session.tick_due(0)).filter(|_| self.wants_tick && is_open);
             let tick = tick.map(|due| (due - node.health_state.uptime()).max(0) as u64);
             tokio::select! {
                 () = node.leaving.cancelled() => break,
@@ -157,7 +148,7 @@ impl Intake<'_> {
                 call = requests.next(), if is_open => self.hear(call?).await?,
                 _ = survey.changed() => {}
                 call = asks.next() => self.answer(call?),
-                turn = SnapshotRound::turn(&mut round) => self.go_round(turn, &mut round),
+                turn = SnapshotRound::turn(&mut round) => self.continue_snapshot(turn, &mut round),
                 Some(()) = async { tokio::time::sleep(Duration::from_micros(tick?)).await; Some(()) } => {}
             }
             if is_open && self.wants_tick {
@@ -165,20 +156,12 @@ impl Intake<'_> {
             }
             self.settle().await?;
             self.writer.overtake_roster().await?;
-            if round.is_none()
-                && self.writer.replay_cost.urgency(
-                    node,
-                    &node.roster_store.roster(),
-                    &self.writer.router,
-                ) >= 1.0
-            {
+            let writer = &mut self.writer;
+            if round.is_none() && writer.replay_cost.urgency(node, &writer.router) >= 1.0 {
                 // No note may grow old, and a round comes at least every few hours.
-                self.writer.trace.store().await;
-                round = Some(SnapshotRound::begin(
-                    node,
-                    &mut self.writer.router,
-                    &self.writer.replay_cost,
-                ));
+                writer.trace.store().await;
+                let router = &mut writer.router;
+                round = Some(SnapshotRound::begin(node, router, &writer.replay_cost));
             }
         }
         events.close();
@@ -226,9 +209,8 @@ impl Intake<'_> {
                 Heard::Down(cause) => self.broker(Some(cause)),
                 Heard::Connected | Heard::Nothing => {}
             }
-            next = (self.writer.waiting_bytes() < FRAME_BYTES)
-                .then(|| events.try_recv().ok())
-                .flatten();
+            let has_room = self.writer.waiting_bytes() < FRAME_BYTES;
+            next = has_room.then(|| events.try_recv().ok()).flatten();
         }
         Ok(())
     }
@@ -247,9 +229,9 @@ impl Intake<'_> {
     }
 
     fn broker(&mut self, problem: Option<String>) {
-        problem
-            .iter()
-            .for_each(|why| self.report.warn(&format!("the MQTT session: {why}")));
+        if let Some(why) = &problem {
+            self.report.warn(&format!("the MQTT session: {why}"));
+        }
         self.node.news().intake_problem = problem;
     }
 
@@ -270,11 +252,11 @@ impl Intake<'_> {
 
     async fn hear(&mut self, call: Call) -> anyhow::Result<()> {
         let outcome = match stored::decode(&call.bytes) {
-            Ok(IntakeRequest::Wishes(WantedEvents { tick, slices })) => {
+            Ok(IntakeRequest::Events(WantedEvents { tick, slices })) => {
                 self.wants_tick |= tick;
-                slices
-                    .into_iter()
-                    .for_each(|(model, key)| self.writer.event(EventKind::Slice { model, key }));
+                for (model, key) in slices {
+                    self.writer.event(EventKind::Slice { model, key });
+                }
                 Ok(())
             }
             Ok(IntakeRequest::Order(order)) => self.writer.order(order).await,
@@ -311,32 +293,20 @@ impl Intake<'_> {
     }
 
     fn answer(&mut self, call: Call) {
-        let told = stored::decode::<AddressedAsk>(&call.bytes)
-            .ok()
-            .filter(|told| told.places.contains(&INTAKE));
-        if let Some(reply) = told.and_then(|told| {
-            tell_of(
-                &told,
-                [&mut self.writer.router].into_iter(),
-                self.node.health_state.now(),
-            )
-        }) {
+        let (router, now) = (&mut self.writer.router, self.node.health_state.now());
+        if let Ok(asked) = stored::decode::<AddressedAsk>(&call.bytes)
+            && asked.places.contains(&INTAKE)
+            && let Some(reply) = reply_to(&asked, [router].into_iter(), now)
+        {
             self.node.nats.reply(call, reply);
         }
     }
 
-    fn go_round(&mut self, turn: Turn, round: &mut Option<SnapshotRound>) {
-        let JournalWriter {
-            router,
-            replay_cost,
-            ..
-        } = &mut self.writer;
-        match round
-            .take()
-            .map(|round| round.go(turn, router, replay_cost))
-        {
-            Some(Err(error)) => self.report.warn(&format!("{error:#}; trying again")),
-            going => *round = going.and_then(Result::ok).flatten(),
+    fn continue_snapshot(&mut self, turn: Turn, round: &mut Option<SnapshotRound>) {
+        let Some(going) = round.take() else { return };
+        match going.go(turn, &mut self.writer.router, &mut self.writer.replay_cost) {
+            Ok(next) => *round = next,
+            Err(error) => self.report.warn(&format!("{error:#}; trying again")),
         }
     }
 }

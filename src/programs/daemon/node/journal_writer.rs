@@ -99,7 +99,7 @@ impl JournalWriter {
     /// After a power cut of all servers, the roster may know of frames and events that the journal has lost.
     /// New ones must not be taken for those.
     pub async fn overtake_roster(&mut self) -> anyhow::Result<()> {
-        let furthest = self.node.roster_store.roster().furthest();
+        let furthest = self.node.roster().furthest();
         if self.router.frame < furthest {
             warn!(
                 "JetStream has lost the last {} frames of the journal, with their readings",
@@ -123,11 +123,8 @@ impl JournalWriter {
         self.trace.close().await;
         if !self.draft.bytes.is_empty() {
             self.router.frame = self.appender.append(&self.draft.bytes).await?;
-            self.replay_cost.add(
-                Duration::ZERO,
-                1,
-                std::mem::take(&mut self.draft).bytes.len(),
-            );
+            let frame = std::mem::take(&mut self.draft);
+            self.replay_cost.add(Duration::ZERO, 1, frame.bytes.len());
         }
         Ok(())
     }
@@ -216,12 +213,8 @@ impl JournalWriter {
         for part in Asker::new(nats, ask, 0..PARTITIONS, frame).all().await {
             survey.add(part);
         }
-        if !self
-            .router
-            .engine
-            .scope_mut::<Router>()?
-            .has_enough(model, &survey)
-        {
+        let router: &mut Router = self.router.engine.scope_mut()?;
+        if !router.has_enough(model, &survey) {
             return None;
         }
         let mut contributors = Engine::new(self.router.engine.settings().clone(), 1);
@@ -229,9 +222,9 @@ impl JournalWriter {
             .map(|key| fetch(nats, name, key, frame))
             .buffer_unordered(CONTRIBUTORS_AT_ONCE);
         while let Some(states) = states.next().await {
-            states
-                .iter()
-                .for_each(|state| contributors.take_contributor(state));
+            for state in &states {
+                contributors.take_contributor(state);
+            }
         }
         let update = contributors.make_fleet_model(name, &survey, event);
         drop(contributors);
@@ -245,12 +238,8 @@ impl JournalWriter {
         let actions = match action {
             // The two keys may be on different nodes, so the state goes through the journal.
             Action::Rename { old, new } => {
-                let states = timeout(
-                    RENAME_PATIENCE,
-                    fetch(&self.node.nats, &model, &old, self.router.frame),
-                )
-                .await;
-                let states = states.map_err(
+                let states = fetch(&self.node.nats, &model, &old, self.router.frame);
+                let states = timeout(RENAME_PATIENCE, states).await.map_err(
                     |_| "nothing was done, because its partition does not answer; see angd status",
                 )?;
                 let seed = |state: Checkpoint| Action::Seed {

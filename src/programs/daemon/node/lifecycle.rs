@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use super::context::{NodeContext, on_thread, random_id};
 use super::intake;
-use super::membership::{LOOK, Membership};
+use super::membership::{CHECK_INTERVAL, Membership};
 use super::owner::Owner;
 use super::upgrade::upgrade;
 use crate::cluster::{Nats, RosterStore, StreamSurvey};
@@ -61,16 +61,9 @@ impl Lifecycle {
             return Ok(());
         };
         let (nats, roster_store) = reached?;
-        let client_id = self
-            .config
-            .mqtt
-            .client_id
-            .clone()
-            .unwrap_or(roster_store.roster().client_id.clone());
-        let births = [BIRTH]
-            .into_iter()
-            .filter(|_| self.config.home_assistant)
-            .collect::<Vec<_>>();
+        let client_id = self.config.mqtt.client_id.clone();
+        let client_id = client_id.unwrap_or(roster_store.roster().client_id.clone());
+        let births = Vec::from_iter(self.config.home_assistant.then_some(BIRTH));
         let options = ClientOptions {
             checks: Some(self.config.settings.prefix.to_string()),
             ..ClientOptions::new(self.config.mqtt.clone(), &client_id, &births)
@@ -102,23 +95,25 @@ impl Lifecycle {
         let owner = on_thread(async move || owner.run(events, stopped).await);
         let mut intake = on_thread(async move || intake::keep(for_intake).await);
         while !(node.leaving.is_cancelled() || owner.is_finished() || intake.is_finished()) {
-            membership.look().await;
-            node.leaving.run_until_cancelled(sleep(LOOK)).await;
+            membership.check().await;
+            node.leaving
+                .run_until_cancelled(sleep(CHECK_INTERVAL))
+                .await;
         }
         node.leaving.cancel();
         let hand_over = async {
             loop {
-                membership.look().await;
+                membership.check().await;
                 if owner.is_finished() || intake.is_finished() && membership.may_go() {
                     return;
                 }
-                sleep(LOOK / 3).await;
+                sleep(CHECK_INTERVAL / 3).await;
             }
         };
         let _ = tokio::time::timeout(STOP_PATIENCE, hand_over).await;
         stop.cancel();
         let outcome = owner.await.context("the engines' thread has failed");
-        let of_intake = tokio::time::timeout(LOOK, &mut intake)
+        let of_intake = tokio::time::timeout(CHECK_INTERVAL, &mut intake)
             .await
             .unwrap_or(Ok(()));
         let left = membership.go().await;
@@ -151,18 +146,15 @@ impl Lifecycle {
                 Ok((nats, None)) => self
                     .found(nats)
                     .await?
-                    .map(|is_founder| has_moved = is_founder),
+                    .map(|has_created| has_moved = has_created),
                 Err(error) => Err(error),
             };
             if let Err(error) = outcome {
                 report.warn(&format!(
                     "cannot use JetStream: {error:#}; angd keeps trying"
                 ));
-                self.health_state
-                    .health()
-                    .cluster
-                    .get_or_insert_default()
-                    .problem = Some(format!("{error:#}"));
+                let problem = Some(format!("{error:#}"));
+                (self.health_state.health().cluster.get_or_insert_default()).problem = problem;
                 self.health_state.beat();
                 sleep(Duration::from_secs(1)).await;
             }
@@ -187,22 +179,16 @@ impl Lifecycle {
 
     /// The inner error is one of NATS.
     async fn found(&self, nats: Nats) -> anyhow::Result<anyhow::Result<bool>> {
-        let Config {
-            state_dir,
-            settings,
-            threads,
-            ..
-        } = self.config.clone();
+        let config = self.config.clone();
         let mut work = on_thread(async move || {
-            let initial_state = match Disk::exists(&state_dir) {
-                true => InitialState::from_folder(&state_dir, settings, threads)?,
-                false => InitialState::fresh(settings),
+            let state = match Disk::exists(&config.state_dir) {
+                true => {
+                    InitialState::from_folder(&config.state_dir, config.settings, config.threads)?
+                }
+                false => InitialState::fresh(config.settings),
             };
-            let client_id = initial_state
-                .client_id
-                .clone()
-                .unwrap_or_else(new_client_id);
-            Ok(initial_state.found(&nats, random_id(), client_id).await)
+            let client_id = state.client_id.clone().unwrap_or_else(new_client_id);
+            Ok(state.found(&nats, random_id(), client_id).await)
         });
         loop {
             self.health_state.beat();
@@ -212,9 +198,9 @@ impl Lifecycle {
         }
     }
 
-    fn mention_folder(&self, is_founder: bool) {
+    fn mention_folder(&self, has_created: bool) {
         let folder = self.config.state_dir.display();
-        match (is_founder, Disk::exists(&self.config.state_dir)) {
+        match (has_created, Disk::exists(&self.config.state_dir)) {
             (true, true) => {
                 info!("the cluster starts from the state in {folder}, which is no longer used")
             }

@@ -20,7 +20,7 @@ use crate::cluster::{INTAKE, NodeTask, Roster};
 use crate::http::{Health, NodeHealth, wording};
 
 /// How often the roster is read, and a lease is written.
-pub const LOOK: Duration = Duration::from_millis(150);
+pub const CHECK_INTERVAL: Duration = Duration::from_millis(150);
 const RENEW: Duration = Duration::from_millis(500);
 /// How long a node may publish, from the start of the last successful renewal of its lease.
 const LEASE: Duration = Duration::from_secs(4);
@@ -39,7 +39,7 @@ pub struct Membership {
     renewed: Option<Instant>,
     /// Each node's latest lease, and since when it has been seen so without a break.
     seen: HashMap<u64, (Lease, Instant)>,
-    looked: Instant,
+    checked: Instant,
     has_joined: bool,
     /// When it last had the broker, and last told the roster how far it has published.
     connected: Option<Instant>,
@@ -54,31 +54,29 @@ impl Membership {
             count: 0,
             renewed: None,
             seen: HashMap::new(),
-            looked: Instant::now(),
+            checked: Instant::now(),
             has_joined: false,
             connected: None,
             noted: Instant::now(),
         }
     }
 
-    /// To be called every `LOOK`.
-    pub async fn look(&mut self) {
-        let outcome = self.try_look().await;
+    /// To be called every `CHECK_INTERVAL`.
+    pub async fn check(&mut self) {
+        let outcome = self.try_check().await;
         if outcome.is_err() {
             self.restart_timers();
         }
         let has_lease = self.node.has_lease();
-        let problem = outcome
-            .err()
-            .filter(|_| !has_lease)
-            .map(|error| format!("{error:#}"));
+        let error = outcome.err().filter(|_| !has_lease);
+        let problem = error.map(|error| format!("{error:#}"));
         let refusal = self.node.survey.borrow().refusal.clone();
         let (appending, lost) = {
             let troubles = self.node.nats.troubles();
             (troubles.of(NodeTask::Append), troubles.lost.clone())
         };
         let problem = refusal.or(problem).or(appending);
-        let roster = self.node.roster_store.roster();
+        let roster = self.node.roster();
         let mut health = self.node.health_state.health();
         health.state_losses = Vec::from_iter(lost.map(|entries| {
             format!(
@@ -103,7 +101,7 @@ impl Membership {
         cluster.nodes = self.nodes(&roster);
     }
 
-    async fn try_look(&mut self) -> anyhow::Result<()> {
+    async fn try_check(&mut self) -> anyhow::Result<()> {
         let (node, began) = (self.node.clone(), Instant::now());
         let health = node.health_state.report(node.client.counts());
         // The others are to take over from a node whose engines are stuck.
@@ -116,16 +114,17 @@ impl Membership {
             self.lease(health).write(&node.nats, node.id).await?;
             self.watch_others().await?;
         }
-        let dead = self
-            .seen
-            .iter()
-            .filter(|(id, (_, since))| **id != node.id && self.looked - *since > DEAD_AFTER);
-        let dead: Vec<(u64, Lease)> = dead.map(|(id, (lease, _))| (*id, lease.clone())).collect();
+        let mut dead = Vec::new();
+        for (id, (lease, since)) in &self.seen {
+            if *id != node.id && self.checked - *since > DEAD_AFTER {
+                dead.push((*id, lease.clone()));
+            }
+        }
         let has_joined = self.has_joined;
         let is_cut_off = self.is_cut_off();
         let notes = began >= self.noted + NOTE;
         let amend = node.roster_store.amend(|roster| {
-            node.news().is_opener |= !has_joined && roster.nodes.is_empty();
+            node.news().is_first_up |= !has_joined && roster.nodes.is_empty();
             dead.iter()
                 .for_each(|(id, lease)| roster.remove(*id, &lease.published));
             roster.enter(node.id, node.leaving.is_cancelled() || is_cut_off);
@@ -141,8 +140,7 @@ impl Membership {
             self.noted = began;
         }
         if !std::mem::replace(&mut self.has_joined, true) {
-            node.news().is_opener &=
-                node.roster_store.roster().places[INTAKE].owner == Some(node.id);
+            node.news().is_first_up &= node.roster().places[INTAKE].owner == Some(node.id);
         }
         if renews {
             self.renewed = Some(began);
@@ -161,37 +159,28 @@ impl Membership {
     /// Whether it cannot reach the broker, and another node can.
     fn is_cut_off(&self) -> bool {
         let has_it = |peer: &u64| {
-            *peer != self.node.id
-                && self
-                    .seen
-                    .get(peer)
-                    .is_some_and(|(lease, _)| lease.reaches_broker)
+            let seen = self.seen.get(peer);
+            *peer != self.node.id && seen.is_some_and(|(lease, _)| lease.reaches_broker)
         };
         self.connected
             .is_none_or(|connected| connected.elapsed() > CUT_OFF_AFTER)
-            && self.node.roster_store.roster().staying().iter().any(has_it)
+            && self.node.roster().staying().iter().any(has_it)
     }
 
     /// Why work that the roster gives this node, and that no other will take, is not being done.
     fn halt(&self) -> Option<String> {
-        let (node, roster) = (&self.node, self.node.roster_store.roster());
+        let (node, roster) = (&self.node, self.node.roster());
         let mut own = roster.places[..PARTITIONS]
             .iter()
             .filter(|place| place.owner == Some(node.id));
         let is_intake = roster.places[INTAKE].owner == Some(node.id);
+        let is_loading = own.clone().any(|place| !place.is_served);
+        let is_serving = own.any(|place| place.is_served);
         let tasks = [
             (NodeTask::Append, is_intake, "cannot write the journal"),
             (NodeTask::OpenIntake, is_intake, "cannot take readings in"),
-            (
-                NodeTask::Load,
-                own.clone().any(|place| !place.is_served),
-                "cannot load its partitions",
-            ),
-            (
-                NodeTask::Follow,
-                own.any(|place| place.is_served),
-                "cannot read the journal",
-            ),
+            (NodeTask::Load, is_loading, "cannot load its partitions"),
+            (NodeTask::Follow, is_serving, "cannot read the journal"),
         ];
         let session = node.news().intake_problem.clone();
         let mut tasks = tasks.into_iter().filter(|(_, is_own, _)| *is_own);
@@ -228,21 +217,19 @@ impl Membership {
     }
 
     async fn watch_others(&mut self) -> anyhow::Result<()> {
-        let (nats, roster) = (&self.node.nats, self.node.roster_store.roster());
+        let (nats, roster) = (&self.node.nats, self.node.roster());
         let read = async |id: u64| anyhow::Ok((id, Lease::of(nats, id).await?));
         let began = Instant::now();
         let leases = try_join_all(roster.nodes.iter().map(|peer| read(peer.id))).await?;
         // What this node could not do meanwhile, the others may not have been able to do either.
-        if began - std::mem::replace(&mut self.looked, began) > LEASE / 2 {
+        if began - std::mem::replace(&mut self.checked, began) > LEASE / 2 {
             self.restart_timers();
         }
         let before = std::mem::take(&mut self.seen);
         for (id, lease) in leases {
             let same = before.get(&id).filter(|(old, _)| old.count == lease.count);
-            self.seen.insert(
-                id,
-                (lease, same.map_or(Instant::now(), |(_, since)| *since)),
-            );
+            let since = same.map_or(Instant::now(), |(_, since)| *since);
+            self.seen.insert(id, (lease, since));
         }
         Ok(())
     }
@@ -270,7 +257,7 @@ impl Membership {
 
     /// Whether it holds no partition that another node is going to take.
     pub fn may_go(&self) -> bool {
-        let roster = self.node.roster_store.roster();
+        let roster = self.node.roster();
         let holds = roster.places[..PARTITIONS]
             .iter()
             .any(|place| place.owner == Some(self.node.id));

@@ -67,10 +67,8 @@ impl Node {
         health_state.health().broker = Client::describe(&options);
         let (web, address) = Web::start(&config.http, &backend).await;
         let port = address.unwrap_or(config.http.listen).port();
-        let name = format!(
-            "{}:{port}",
-            rustix::system::uname().nodename().to_string_lossy()
-        );
+        let host = rustix::system::uname();
+        let name = format!("{}:{port}", host.nodename().to_string_lossy());
         info!(
             "angd {} is node {name}, with its state in {}",
             env!("CARGO_PKG_VERSION"),
@@ -118,11 +116,8 @@ fn backend(node: Arc<OnceLock<Arc<NodeContext>>>, health_state: Arc<HealthState>
             Box::pin(async move { questions.put(&node?.nats, question).await })
         }),
         health: Arc::new(move || {
-            let mut health = health_state.report(
-                node.get()
-                    .map(|node| node.client.counts())
-                    .unwrap_or_default(),
-            );
+            let counts = node.get().map(|node| node.client.counts());
+            let mut health = health_state.report(counts.unwrap_or_default());
             let of_intake = || node.get()?.news().intake_problem.clone();
             health.broker_problem = health.broker_problem.or_else(of_intake);
             health
@@ -147,15 +142,10 @@ impl Running for Node {
             ("threads", old.threads == new.threads),
             ("home_assistant", old.home_assistant == new.home_assistant),
         ])?;
-        let node = self
-            .node
-            .get()
-            .context("this node has not reached its cluster yet")?;
-        ask_intake(
-            &node.nats,
-            &IntakeRequest::Settings(config.settings.to_toml()),
-        )
-        .await?;
+        let node = self.node.get();
+        let node = node.context("this node has not reached its cluster yet")?;
+        let request = IntakeRequest::Settings(config.settings.to_toml());
+        ask_intake(&node.nats, &request).await?;
         self.settings.send_replace(config.settings.clone());
         if config.http != self.config.http {
             self.web.restart(&config.http, &self.backend).await;

@@ -20,19 +20,19 @@ use crate::cluster::{Call, Frame, Frames, Recipient};
 use crate::daemon::report::Reporter;
 use crate::durable::JournalRecord;
 use crate::mqtt::{ClientEvent, ClientEvents};
-use crate::partition::{AddressedAsk, IntakeRequest, Steps, WantedEvents, tell_of};
+use crate::partition::{AddressedAsk, FrameRecords, IntakeRequest, WantedEvents, reply_to};
 
 /// Frames that are applied at once.
 const RUN: usize = 16;
 /// With fewer records than this, waking other threads costs more than it saves.
 const WORTH_SHARING: usize = 64;
 /// How often it sees what its engines want, and when it says so again if nothing has come of it.
-const PULSE: Duration = Duration::from_millis(50);
-const WISH_AGAIN: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(50);
+const REQUEST_AGAIN: Duration = Duration::from_millis(500);
 /// Slices that it asks for at once, for each instance that retrains.
 const SLICES: usize = 2;
 /// How long an ask is kept while it cannot be answered. Whoever still wants it asks again.
-const ASK_LIFE: Duration = Duration::from_secs(10);
+const ASK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A stream keeps a list of its gaps from its oldest message on, so no note may grow old.
 const RENEWAL: Micros = 6 * HOUR;
@@ -45,10 +45,15 @@ pub struct Owner {
     round: Option<SnapshotRound>,
     /// The asks that wait for a frame which has not come yet.
     asks: Vec<(Call, AddressedAsk, Instant)>,
-    next_wish: Instant,
+    next_request: Instant,
     next_second: Micros,
     next_renewal: Micros,
     report: Reporter,
+}
+
+fn is_tick_or_slice(record: &JournalRecord) -> bool {
+    let kind = record.event().map(|event| &event.kind);
+    matches!(kind, Some(EventKind::Tick | EventKind::Slice { .. }))
 }
 
 impl Owner {
@@ -62,7 +67,7 @@ impl Owner {
                 .build()?,
             round: None,
             asks: Vec::new(),
-            next_wish: Instant::now(),
+            next_request: Instant::now(),
             next_second: 0,
             next_renewal: RENEWAL,
             report: Reporter::new(node.health_state.clone()),
@@ -78,11 +83,11 @@ impl Owner {
     ) -> anyhow::Result<()> {
         let mut calls = self.node.nats.listen(Recipient::Engines).await?;
         let mut roster = self.node.roster_store.watch();
-        let (mut pulse, mut frames) = (tokio::time::interval(PULSE), Vec::new());
-        pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut poll, mut frames) = (tokio::time::interval(POLL), Vec::new());
+        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let journal = self.journal.as_mut().filter(|_| self.node.has_lease());
-            let mut is_pulse = false;
+            let mut is_poll = false;
             tokio::select! {
                 () = stop.cancelled() => break,
                 Some(taken) = async { Some(journal?.take(&mut frames, RUN).await) } => {
@@ -91,10 +96,10 @@ impl Owner {
                 }
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
-                turn = SnapshotRound::turn(&mut self.round) => self.go_round(turn),
-                outcome = self.partitions.arrival() => self.complain(outcome),
+                turn = SnapshotRound::turn(&mut self.round) => self.continue_snapshot(turn),
+                outcome = self.partitions.arrival() => self.warn_of(outcome),
                 _ = roster.changed() => {}
-                _ = pulse.tick() => is_pulse = true,
+                _ = poll.tick() => is_poll = true,
             }
             let uptime = self.node.health_state.beat();
             if self.is_in_charge() {
@@ -103,8 +108,8 @@ impl Owner {
                 self.partitions.end_takeovers().await;
                 self.advance().await;
             }
-            if self.is_in_charge() && (is_pulse || self.next_wish <= Instant::now()) {
-                self.wish().await;
+            if self.is_in_charge() && (is_poll || self.next_request <= Instant::now()) {
+                self.request_events().await;
                 self.maintain(uptime).await;
             }
         }
@@ -117,14 +122,14 @@ impl Owner {
     /// Whether it may publish for all that it has, having dropped the rest.
     fn is_in_charge(&mut self) -> bool {
         let has_lease = self.node.has_lease();
-        self.partitions.shed();
+        self.partitions.drop_foreign();
         self.round
             .take_if(|round| !self.partitions.served.contains_key(&round.place));
         self.journal.take_if(|_| self.partitions.served.is_empty());
         has_lease
     }
 
-    fn complain(&mut self, outcome: anyhow::Result<()>) {
+    fn warn_of(&mut self, outcome: anyhow::Result<()>) {
         if let Err(error) = outcome {
             self.report.warn(&format!("{error:#}; trying again"));
         }
@@ -133,58 +138,41 @@ impl Owner {
     async fn advance(&mut self) {
         match self.partitions.advance().await {
             Ok(true) => {
-                let first = self
-                    .partitions
-                    .served
-                    .values()
-                    .map(|served| served.part.frame)
-                    .min();
+                let first = self.partitions.frames().map(|(_, frame)| frame).min();
                 self.journal = first.map(|after| self.node.nats.follow(after));
             }
-            outcome => self.complain(outcome.map(drop)),
+            outcome => self.warn_of(outcome.map(drop)),
         }
     }
 
     async fn apply(&mut self, frames: &mut Vec<Frame>) -> anyhow::Result<()> {
         let wanted: PartitionSet = self.partitions.served.keys().map(|place| 1 << place).sum();
-        let steps: Vec<Steps> = frames
-            .drain(..)
-            .map(|frame| Steps::read(&frame, Some(wanted)))
-            .collect::<Result<_, _>>()?;
+        let steps = FrameRecords::read_all(frames, Some(wanted))?;
         let records = || steps.iter().flat_map(|steps| &steps.records);
-        let is_wished = |record: &JournalRecord| matches!(record, JournalRecord::Event(entry) if matches!(entry.event.kind, EventKind::Tick | EventKind::Slice { .. }));
-        if records().any(|(_, record)| is_wished(record)) {
-            self.next_wish = Instant::now();
+        if records().any(|(_, record)| is_tick_or_slice(record)) {
+            self.next_request = Instant::now();
         }
         let bytes = steps.iter().map(|steps| steps.bytes).sum();
         let reach = records().fold(0, |all, (reach, _)| all | reach);
         self.partitions.apply_traced(&steps).await?;
         let home_assistant = self.node.config.home_assistant;
         let is_connected = self.partitions.is_connected;
+        let now = self.node.health_state.now();
         let apply = |(place, served): (&usize, &mut Served)| {
+            let Served { part, outlet, .. } = served;
             let began = (reach >> place & 1 == 1).then(thread_time);
-            served.part.apply(&steps, u64::MAX, &mut served.output)?;
-            served.replay_cost.add(
-                began.map_or(Duration::ZERO, |began| thread_time() - began),
-                steps.len(),
-                bytes,
-            );
-            if !Arc::ptr_eq(&served.settings, served.part.engine.settings()) {
-                served.settings = served.part.engine.settings().clone();
-                served.outlet.on_reload(
-                    home_assistant,
-                    is_connected,
-                    &served.part.engine,
-                    self.node.health_state.now(),
-                );
+            part.apply(&steps, u64::MAX, &mut served.output)?;
+            let worked = began.map_or(Duration::ZERO, |began| thread_time() - began);
+            served.replay_cost.add(worked, steps.len(), bytes);
+            if !Arc::ptr_eq(&served.settings, part.engine.settings()) {
+                served.settings = part.engine.settings().clone();
+                outlet.on_reload(home_assistant, is_connected, &part.engine, now);
             }
             anyhow::Ok(())
         };
-        let served = &mut self.partitions.served;
-        match self.pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
-            true => self
-                .pool
-                .install(|| served.par_iter_mut().try_for_each(apply)),
+        let (served, pool) = (&mut self.partitions.served, &self.pool);
+        match pool.current_num_threads() > 1 && records().count() >= WORTH_SHARING {
+            true => pool.install(|| served.par_iter_mut().try_for_each(apply)),
             false => served.iter_mut().try_for_each(apply),
         }
     }
@@ -194,35 +182,25 @@ impl Owner {
         for Served { output, outlet, .. } in self.partitions.served.values_mut() {
             outlet.on_alarms(&mut output.alarms);
             if !(output.predictions.is_empty() && outlet.is_quiet()) {
-                outlet.send(
-                    &mut output.predictions,
-                    batch.get_or_insert_with(|| self.node.client.batch()),
-                );
+                let batch = batch.get_or_insert_with(|| self.node.client.batch());
+                outlet.send(&mut output.predictions, batch);
             }
         }
         drop(batch);
         for served in self.partitions.served.values_mut() {
             self.report.notices(&mut served.output.notices, uptime);
         }
-        let frames = self
-            .partitions
-            .served
-            .iter()
-            .map(|(place, served)| (*place, served.part.frame));
-        self.node.news().published = frames.collect();
+        self.node.news().published = self.partitions.frames().collect();
     }
 
     fn hear(&mut self, event: ClientEvent) {
-        let partitions = &mut self.partitions;
+        let (partitions, now) = (&mut self.partitions, self.node.health_state.now());
         match event {
             ClientEvent::Subscribed { refusal, .. } => {
                 if !std::mem::replace(&mut partitions.is_connected, true) {
-                    partitions
-                        .served
-                        .values_mut()
-                        .for_each(|Served { outlet, part, .. }| {
-                            outlet.on_connect(&part.engine, self.node.health_state.now())
-                        });
+                    for Served { outlet, part, .. } in partitions.served.values_mut() {
+                        outlet.on_connect(&part.engine, now);
+                    }
                 }
                 self.report.broker(refusal);
             }
@@ -232,14 +210,9 @@ impl Owner {
             }
             ClientEvent::Messages(messages) => {
                 for Served { outlet, part, .. } in partitions.served.values_mut() {
-                    messages.iter().for_each(|message| {
-                        _ = outlet.on_message(
-                            &message.topic,
-                            &message.payload,
-                            &part.engine,
-                            self.node.health_state.now(),
-                        )
-                    });
+                    for message in &messages {
+                        outlet.on_message(&message.topic, &message.payload, &part.engine, now);
+                    }
                 }
             }
             ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) => {}
@@ -247,48 +220,47 @@ impl Owner {
     }
 
     fn take(&mut self, call: Call) {
-        if let Ok(told) = stored::decode(&call.bytes) {
-            self.asks.retain(|(.., since)| since.elapsed() < ASK_LIFE);
-            self.asks.push((call, told, Instant::now()));
+        if let Ok(asked) = stored::decode(&call.bytes) {
+            self.asks
+                .retain(|(.., since)| since.elapsed() < ASK_TIMEOUT);
+            self.asks.push((call, asked, Instant::now()));
         }
     }
 
     fn answer(&mut self) {
-        for (call, told, since) in std::mem::take(&mut self.asks) {
-            let parts = self
-                .partitions
-                .served
-                .values_mut()
-                .map(|served| &mut served.part);
-            match tell_of(&told, parts, self.node.health_state.now()) {
+        for (call, asked, since) in std::mem::take(&mut self.asks) {
+            let served = self.partitions.served.values_mut();
+            let parts = served.map(|served| &mut served.part);
+            match reply_to(&asked, parts, self.node.health_state.now()) {
                 Some(reply) => self.node.nats.reply(call, reply),
-                None => self.asks.push((call, told, since)),
+                None => self.asks.push((call, asked, since)),
             }
         }
     }
 
     /// Ticks and slices are events like any other, so the intake has to put them in the journal.
-    async fn wish(&mut self) {
-        if Instant::now() < self.next_wish {
+    async fn request_events(&mut self) {
+        if Instant::now() < self.next_request {
             return;
         }
-        let (mut wishes, now) = (WantedEvents::default(), self.node.health_state.now());
+        let (mut wanted, now) = (WantedEvents::default(), self.node.health_state.now());
         for Served { part, .. } in self.partitions.served.values() {
-            wishes.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
+            wanted.tick |= part.engine.next_tick().is_some_and(|due| due <= now);
             if let Some(EventKind::Slice { model, key }) = part.engine.next_slice() {
-                wishes
-                    .slices
-                    .extend(std::iter::repeat_n((model, key), SLICES));
+                wanted.slices.extend(vec![(model, key); SLICES]);
             }
         }
-        if wishes == WantedEvents::default() {
-            self.next_wish = Instant::now() + PULSE;
+        if wanted == WantedEvents::default() {
+            self.next_request = Instant::now() + POLL;
             return;
         }
-        self.next_wish = Instant::now() + WISH_AGAIN;
-        let request = stored::encode(&IntakeRequest::Wishes(wishes));
-        let _ = tokio::time::timeout(WISH_AGAIN, self.node.nats.tell(Recipient::Intake, &request))
-            .await;
+        self.next_request = Instant::now() + REQUEST_AGAIN;
+        let request = stored::encode(&IntakeRequest::Events(wanted));
+        let _ = tokio::time::timeout(
+            REQUEST_AGAIN,
+            self.node.nats.tell(Recipient::Intake, &request),
+        )
+        .await;
     }
 
     async fn maintain(&mut self, uptime: Micros) {
@@ -300,14 +272,9 @@ impl Owner {
         }
         self.next_second = uptime + SECOND;
         let is_connected = self.partitions.is_connected;
-        let mut instances = 0;
+        let (mut instances, now) = (0, self.node.health_state.now());
         for Served { outlet, part, .. } in self.partitions.served.values_mut() {
-            outlet.every_second(
-                &part.engine,
-                is_connected,
-                self.node.health_state.now(),
-                uptime,
-            );
+            outlet.every_second(&part.engine, is_connected, now, uptime);
             instances += part.engine.instance_count();
         }
         self.node.instances.store(instances, Relaxed);
@@ -326,11 +293,10 @@ impl Owner {
         let own = self.node.settings.borrow().clone();
         let common = served.part.engine.settings();
         let mut differing = own.differences(common);
-        differing.extend(
-            crate::config::limits_differ(&own.limits, &common.limits)
-                .then(|| "[limits]".to_owned()),
-        );
-        let misfit = (!differing.is_empty() && !self.node.news().is_opener).then(|| {
+        if crate::config::limits_differ(&own.limits, &common.limits) {
+            differing.push("[limits]".to_owned());
+        }
+        let misfit = (!differing.is_empty() && !self.node.news().is_first_up).then(|| {
             format!(
                 "Its config differs from the cluster's models, which it runs instead, in: {}. Reload it to give the \
                  cluster its models, or give it the cluster's config first.",
@@ -344,50 +310,33 @@ impl Owner {
     }
 
     fn begin_round(&mut self) {
-        let roster = self.node.roster_store.roster();
-        let urgency = |served: &Served| {
-            served
-                .replay_cost
-                .urgency(&self.node, &roster, &served.part)
-        };
+        let (node, roster) = (&self.node, self.node.roster());
+        let urgency = |served: &Served| served.replay_cost.urgency(node, &served.part);
         // A successor is reading the snapshot that this would replace.
-        let free = self
-            .partitions
-            .served
-            .values_mut()
-            .filter(|served| roster.places[served.part.place].successor.is_none());
-        if let Some(served) = free
-            .filter(|served| urgency(served) >= 1.0)
-            .max_by(|a, b| urgency(a).total_cmp(&urgency(b)))
-        {
-            self.round = Some(SnapshotRound::begin(
-                &self.node,
-                &mut served.part,
-                &served.replay_cost,
-            ));
+        let is_free = |served: &Served| roster.places[served.part.place].successor.is_none();
+        let all = self.partitions.served.values_mut();
+        let due = all.filter(|served| is_free(served) && urgency(served) >= 1.0);
+        if let Some(served) = due.max_by(|a, b| urgency(a).total_cmp(&urgency(b))) {
+            let round = SnapshotRound::begin(node, &mut served.part, &served.replay_cost);
+            self.round = Some(round);
         }
     }
 
-    fn go_round(&mut self, turn: Turn) {
+    fn continue_snapshot(&mut self, turn: Turn) {
         if let Some(round) = self.round.take()
-            && let Some(Served {
-                part, replay_cost, ..
-            }) = self.partitions.served.get_mut(&round.place)
+            && let Some(served) = self.partitions.served.get_mut(&round.place)
         {
-            let outcome = round
-                .go(turn, part, replay_cost)
-                .map(|round| self.round = round);
-            self.complain(outcome);
+            let next = round.go(turn, &mut served.part, &mut served.replay_cost);
+            let outcome = next.map(|round| self.round = round);
+            self.warn_of(outcome);
         }
     }
 
     /// What it still serves, no other node is there to take.
     async fn close(&mut self) {
-        let is_connected = self.partitions.is_connected;
-        self.partitions
-            .served
-            .values_mut()
-            .for_each(|served| served.outlet.close(is_connected));
+        for served in self.partitions.served.values_mut() {
+            served.outlet.close(self.partitions.is_connected);
+        }
         self.publish(self.node.health_state.uptime());
         self.partitions.save_notes().await;
     }

@@ -9,7 +9,7 @@ use crate::partition::{Ask, Asker};
 
 /// How long a node may take to answer. One page takes many questions, so for a while after one has not, it has less.
 const PATIENCE: Duration = Duration::from_millis(1500);
-const HASTE: Duration = Duration::from_millis(300);
+const SHORT_PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
 pub struct Questions {
@@ -20,18 +20,13 @@ pub struct Questions {
 impl Questions {
     pub async fn put(&self, nats: &Nats, question: Question) -> Option<EngineAnswer> {
         let partial = || self.partial.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_hasty = partial().is_some_and(|when| when.elapsed() < HASTE);
+        let is_brief = partial().is_some_and(|when| when.elapsed() < SHORT_PATIENCE);
         let ask = Ask::Status(serde_json::to_vec(&question).ok()?);
         let mut asker = Asker::<Vec<u8>>::new(nats, ask, 0..=INTAKE, 0);
-        asker
-            .round(if is_hasty { HASTE } else { PATIENCE })
-            .await
-            .ok()?;
-        let answers: Vec<EngineAnswer> = asker
-            .answers
-            .values()
-            .filter_map(|json| serde_json::from_slice(json).ok())
-            .collect();
+        let patience = if is_brief { SHORT_PATIENCE } else { PATIENCE };
+        asker.round(patience).await.ok()?;
+        let read = |json: &Vec<u8>| serde_json::from_slice(json).ok();
+        let answers: Vec<EngineAnswer> = asker.answers.values().filter_map(read).collect();
         let is_partial = answers.len() <= INTAKE;
         *partial() = is_partial.then(Instant::now);
         (!answers.is_empty()).then(|| EngineAnswer {

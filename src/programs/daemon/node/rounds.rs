@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::context::{NodeContext, on_thread, random_id};
-use crate::cluster::{INTAKE, NodeTask, Roster, Snapshot, SnapshotWriter};
-use crate::partition::{Cut, PartitionEngine, catch_up, load};
+use crate::cluster::{INTAKE, NodeTask, Snapshot, SnapshotWriter};
+use crate::partition::{PartitionEngine, SnapshotCursor, catch_up, load};
 
 /// A snapshot is due once a replay would take as long as loading it, but at least this long.
 const LEAST_REPLAY: Duration = Duration::from_millis(100);
@@ -54,9 +54,9 @@ impl ReplayCost {
     }
 
     /// 1 or more if a snapshot is due.
-    pub fn urgency(&self, node: &NodeContext, roster: &Roster, part: &PartitionEngine) -> f64 {
-        let snapshot = &roster.places[part.place].snapshot;
-        if node.survey.borrow().wants(snapshot, part.frame) {
+    pub fn urgency(&self, node: &NodeContext, part: &PartitionEngine) -> f64 {
+        let snapshot = node.roster().places[part.place].snapshot;
+        if node.survey.borrow().wants(&snapshot, part.frame) {
             return f64::INFINITY;
         }
         let loading =
@@ -69,7 +69,7 @@ impl ReplayCost {
 /// Dropping it gives it up. What it has written goes with the next that succeeds.
 pub struct SnapshotRound {
     pub place: usize,
-    cut: Cut,
+    cut: SnapshotCursor,
     /// The replay cost that it makes good.
     replay: Duration,
     /// An empty list ends the snapshot.
@@ -110,11 +110,8 @@ impl SnapshotRound {
         {
             return Turn::Room(room);
         }
-        Turn::Over(
-            (&mut round.writer)
-                .await
-                .unwrap_or_else(|panic| Err(panic.into())),
-        )
+        let ended = (&mut round.writer).await;
+        Turn::Over(ended.unwrap_or_else(|panic| Err(panic.into())))
     }
 
     /// Takes its turn, and returns itself unless it is over.
@@ -162,9 +159,7 @@ async fn write(
     taken: mpsc::Receiver<Vec<Vec<u8>>>,
 ) -> anyhow::Result<()> {
     let outcome = try_write(&node, place, through, taken).await;
-    node.nats
-        .troubles()
-        .note(NodeTask::Snapshot, outcome.as_ref().err());
+    node.note(NodeTask::Snapshot, &outcome);
     if outcome.is_err() {
         tokio::time::sleep(PAUSE).await;
     }
@@ -207,7 +202,7 @@ async fn commit(node: &NodeContext, place: usize, snapshot: Snapshot) -> anyhow:
 /// An intake that waits for room in the journal cannot write the snapshot that would make room, since its
 /// router is ahead of the journal. This writes one from a second router, as far as the partitions have theirs.
 async fn make_room(node: &NodeContext) -> anyhow::Result<()> {
-    let roster = node.roster_store.roster();
+    let roster = node.roster();
     let throughs = roster.places[..INTAKE]
         .iter()
         .map(|place| place.snapshot.through);
@@ -231,7 +226,7 @@ pub async fn trim(node: Arc<NodeContext>) {
         if let Ok(Err(error)) = on_thread(async move || make_room(&shared).await).await {
             node.nats.troubles().note(NodeTask::Snapshot, Some(&error));
         }
-        let covered = node.roster_store.roster().covered();
+        let covered = node.roster().covered();
         if covered > trimmed && node.nats.trim(covered).await.is_ok() {
             trimmed = covered;
         }

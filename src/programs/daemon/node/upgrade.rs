@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use tracing::info;
 
 use super::lease::Lease;
-use super::membership::{DEAD_AFTER, LOOK};
+use super::membership::{CHECK_INTERVAL, DEAD_AFTER};
 use crate::cluster::{Nats, RosterStore};
 
 const WAITING: &str = "nodes of an earlier release still run; this one joins once all have stopped";
@@ -23,7 +23,7 @@ pub async fn upgrade(nats: &Nats, roster_store: &RosterStore) -> anyhow::Result<
     }
     let (leases, since) = (read().await?, Instant::now());
     while !roster_store.roster().nodes.is_empty() && since.elapsed() <= DEAD_AFTER {
-        sleep(LOOK).await;
+        sleep(CHECK_INTERVAL).await;
         let later = read().await?;
         roster_store.refresh().await?;
         if roster_store.is_current() {

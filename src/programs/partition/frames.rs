@@ -50,7 +50,7 @@ impl FrameBuilder {
 }
 
 /// A frame that has been read.
-pub struct Steps {
+pub struct FrameRecords {
     pub frame: u64,
     pub bytes: usize,
     /// Whether it stands for frames that JetStream has lost.
@@ -58,7 +58,16 @@ pub struct Steps {
     pub records: Vec<(PartitionSet, JournalRecord)>,
 }
 
-impl Steps {
+impl FrameRecords {
+    /// Empties `frames`.
+    pub fn read_all(
+        frames: &mut Vec<Frame>,
+        wanted: Option<PartitionSet>,
+    ) -> anyhow::Result<Vec<Self>> {
+        let read = |frame| Self::read(&frame, wanted);
+        frames.drain(..).map(read).collect()
+    }
+
     /// With only the records for the `wanted` partitions, or with all.
     pub fn read(frame: &Frame, wanted: Option<PartitionSet>) -> anyhow::Result<Self> {
         let bytes = frame.bytes.as_deref().unwrap_or_default();
