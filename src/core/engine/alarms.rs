@@ -21,22 +21,16 @@ impl Engine {
     }
 
     pub(super) fn watch_totals(&self, watch: &Fleet) -> WatchTotals {
-        let sources = watch
-            .model()
-            .sources()
-            .map(|source| source.name().to_owned());
-        let topics: HashSet<_> = watch
-            .model()
-            .sources()
-            .map(|source| &source.topic)
-            .collect();
+        let model = watch.model();
+        let sources = model.sources().map(|source| source.name().to_owned());
+        let topics: HashSet<_> = model.sources().map(|source| &source.topic).collect();
         let mut totals = WatchTotals {
             topics: topics.len(),
             sources: sources.collect(),
             ..WatchTotals::default()
         };
-        for address in watch.sorted.values() {
-            let (alarm, count) = self.workers.slot(*address).instance.alarm();
+        for slot in self.sorted_slots(watch) {
+            let (alarm, count) = slot.instance.alarm();
             totals.up += usize::from(alarm.is_some_and(Alarm::is_on));
             totals.raised += count;
         }
@@ -45,15 +39,9 @@ impl Engine {
 
     /// Every instance of a watch, with its latest alarm if it has had one.
     pub fn alarms(&self) -> impl Iterator<Item = (&Identity, Option<&Alarm>)> {
-        let watches = self
-            .fleets
-            .iter()
-            .filter(|fleet| fleet.model().task.is_watch());
-        watches
-            .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| {
-                let slot = self.workers.slot(*address);
-                (&*slot.identity, slot.instance.alarm().0)
-            })
+        let fleets = self.fleets.iter();
+        let watches = fleets.filter(|fleet| fleet.model().task.is_watch());
+        let slots = watches.flat_map(|fleet| self.sorted_slots(fleet));
+        slots.map(|slot| (&*slot.identity, slot.instance.alarm().0))
     }
 }

@@ -54,9 +54,7 @@ impl Birth {
     /// Whether another birth would be refused too under this payload limit, so that asking for one is of no
     /// use.
     pub fn is_refused_at(&self, limit: usize) -> bool {
-        self.refusal
-            .as_ref()
-            .is_some_and(|(_, then)| limit <= *then)
+        matches!(self.refusal, Some((_, then)) if limit <= then)
     }
 
     pub fn hold<'n>(&mut self, names: impl Iterator<Item = &'n str>) {

@@ -23,14 +23,11 @@ impl Index {
         let mut index = Self::default();
         for (model, fleet) in fleets.iter().enumerate() {
             for (route, Route { filter, .. }) in fleet.plan.routes.iter().enumerate() {
-                match first_level(filter.as_str()) {
-                    "+" | "#" => index.anywhere.push((model, route)),
-                    level => index
-                        .by_first_level
-                        .entry(level.to_owned())
-                        .or_default()
-                        .push((model, route)),
-                }
+                let routes = match first_level(filter.as_str()) {
+                    "+" | "#" => &mut index.anywhere,
+                    level => index.by_first_level.entry(level.to_owned()).or_default(),
+                };
+                routes.push((model, route));
             }
         }
         for routes in index.by_first_level.values_mut() {

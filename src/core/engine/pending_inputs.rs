@@ -42,38 +42,37 @@ crate::mirror!(PendingInputs { messages, bytes });
 impl PendingInputs {
     pub fn put(&mut self, key: &str, filter: &str, message: PendingMessage) {
         self.bytes = self.bytes.saturating_add(message.bytes());
-        let old = self
-            .messages
-            .insert((key.to_owned(), filter.to_owned()), message);
-        self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
+        let old = self.messages.insert((key.into(), filter.into()), message);
+        self.deduct(old);
         if !key.is_empty() && (self.messages.len() > MAX_MESSAGES || self.bytes > MAX_BYTES) {
-            let mut events: Vec<u64> = self
-                .messages
-                .values()
-                .map(|message| message.event)
-                .collect();
+            let mut events = Vec::from_iter(self.messages.values().map(|message| message.event));
             let middle = events.len() / 2;
             let middle = *events.select_nth_unstable(middle).1;
-            self.messages
-                .retain(|(key, _), message| key.is_empty() || message.event > middle);
-            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+            self.keep(|(key, _), message| key.is_empty() || message.event > middle);
         }
     }
 
-    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
-        self.messages.retain(|(key, _), _| wanted(key));
+    /// Takes a message that has been removed off the count of bytes.
+    fn deduct(&mut self, old: Option<PendingMessage>) {
+        self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
+    }
+
+    fn keep(&mut self, wanted: impl FnMut(&(String, String), &mut PendingMessage) -> bool) {
+        self.messages.retain(wanted);
         self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+    }
+
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.keep(|(key, _), _| wanted(key));
     }
 
     /// Drops what came on a filter for one key, or without a key for all.
     pub fn forget(&mut self, key: Option<&str>, filter: &str) {
-        if let Some(key) = key {
-            let old = self.messages.remove(&(key.to_owned(), filter.to_owned()));
-            self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
-        } else {
-            self.messages.retain(|(_, own), _| own != filter);
-            self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
-        }
+        let Some(key) = key else {
+            return self.keep(|(_, own), _| own != filter);
+        };
+        let old = self.messages.remove(&(key.to_owned(), filter.to_owned()));
+        self.deduct(old);
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -92,8 +91,7 @@ impl PendingInputs {
     pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<PendingMessage> {
         let message = self.get(key, filter, event)?.clone();
         if !key.is_empty() {
-            self.messages.remove(&(key.to_owned(), filter.to_owned()));
-            self.bytes = self.bytes.saturating_sub(message.bytes());
+            self.forget(Some(key), filter);
         }
         Some(message)
     }

@@ -27,10 +27,8 @@ impl SeenFields {
     pub fn of(plan: &Plan) -> Vec<Self> {
         let model = &plan.model;
         let routes = plan.routes.iter().map(|route| {
-            let devices = model
-                .instance
-                .iter()
-                .filter(|_| route.filter == model.target.topic);
+            let is_target = route.filter == model.target.topic;
+            let devices = model.instance.iter().filter(|_| is_target);
             let sources = route.sources.iter().map(|index| &plan.source(*index).field);
             // A series about the future is no one value.
             let named = devices.chain(sources.filter(|_| !route.ahead));

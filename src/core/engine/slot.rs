@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::pending_inputs::PendingMessage;
 use super::run::Run;
-use super::types::{EventKind, Identity};
+use super::types::{EventKind, Identity, Notice, NoticeKind};
 use crate::decode::{self, ReadingPositions};
 use crate::fault::{Fault, Reason};
 use crate::model::{Effects, Instance, Plan, RoutedMessage};
@@ -71,7 +71,16 @@ pub enum Job {
 }
 
 impl Slot {
-    pub fn current_wishes(&self) -> InstanceNeeds {
+    pub fn notice(&self, kind: NoticeKind) -> Notice {
+        Notice {
+            event: self.last_event,
+            model: self.identity.model.clone(),
+            key: self.identity.key.clone(),
+            kind,
+        }
+    }
+
+    pub fn current_needs(&self) -> InstanceNeeds {
         InstanceNeeds {
             tick: self.instance.due(&self.plan),
             slice: self.next.is_some() || self.instance.is_retraining(),
@@ -90,15 +99,13 @@ impl Slot {
     ) -> InstanceNeeds {
         let work = AssertUnwindSafe(|| {
             self.work(job, run, event, effects);
-            self.current_wishes()
+            self.current_needs()
         });
         catch_unwind(work).unwrap_or_else(|panic| {
             let why = (panic.downcast_ref::<&str>().copied())
                 .or(panic.downcast_ref::<String>().map(String::as_str));
-            let mut fault = Fault::new(
-                Reason::Panic,
-                format!("the model failed: {}", why.unwrap_or("no reason given")),
-            );
+            let detail = format!("the model failed: {}", why.unwrap_or("no reason given"));
+            let mut fault = Fault::new(Reason::Panic, detail);
             if let EventKind::Message { topic, .. } = &run.events[event].kind {
                 fault = fault.on(topic);
             }
@@ -131,7 +138,6 @@ impl Slot {
         match (job, &run.events[event].kind) {
             (Job::Earlier { route, message }, _) => {
                 let decoded = decode::parse(&message.payload, plan.routes[*route].format);
-
                 let message = RoutedMessage {
                     topic: &message.topic,
                     checksum: crc32fast::hash(&message.payload),

@@ -8,17 +8,37 @@ use super::slot::Slot;
 use super::state::Engine;
 use super::types::{Choice, Identity, Lacking, ModelStatus, SearchTotals, Sort};
 use crate::fault::Reason;
-use crate::model::mean;
 use crate::model::{
-    Chart, ChartSpan, Detail, Dropped, InstanceState, InstanceStatus, Prediction, Score,
+    Chart, ChartSpan, Detail, Dropped, InstanceState, InstanceStatus, Prediction, Score, mean,
 };
 use crate::time::Micros;
 use crate::topic::{read_key, read_part};
 
-fn is_no_better(Slot { instance, plan, .. }: &Slot) -> bool {
-    instance
-        .score(plan)
-        .is_some_and(|score| !score.beats_baseline())
+impl Slot {
+    fn state(&self, now: Micros) -> InstanceState {
+        self.instance.state(&self.plan, now)
+    }
+
+    fn score(&self) -> Option<Score> {
+        self.instance.score(&self.plan)
+    }
+
+    fn is_no_better(&self) -> bool {
+        self.score().is_some_and(|score| !score.beats_baseline())
+    }
+}
+
+/// The mean of the scores, with the commonest of their baselines' guesses.
+fn mean_score(scores: &[Score]) -> Option<Score> {
+    let mut guesses: Vec<_> = scores.iter().map(|score| score.guess).collect();
+    guesses.sort_unstable();
+    let groups = guesses.chunk_by(PartialEq::eq);
+    Some(Score {
+        error: mean(scores.iter().map(|score| score.error))?,
+        baseline: mean(scores.iter().map(|score| score.baseline))?,
+        guess: groups.max_by_key(|same| same.len())?[0],
+        coverage: mean(scores.iter().filter_map(|score| score.coverage)),
+    })
 }
 
 /// A field that never comes does no harm once an instance works, unless it was to tell devices apart.
@@ -36,22 +56,28 @@ fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
 }
 
 impl Engine {
+    /// All fleets but those of the watches beside models.
+    fn own_fleets(&self) -> impl Iterator<Item = &Fleet> {
+        self.fleets.iter().filter(|one| one.model().host.is_none())
+    }
+
+    /// A fleet's instances, in the order of their keys.
+    pub(super) fn sorted_slots<'a>(&'a self, fleet: &'a Fleet) -> impl Iterator<Item = &'a Slot> {
+        fleet.sorted.values().map(|at| self.workers.slot(*at))
+    }
+
+    fn slot_by_key(&self, model: &str, key: &str) -> Option<&Slot> {
+        Some(self.workers.slot(*self.named(model)?.instances.get(key)?))
+    }
+
     /// The number of instances, not counting the watches beside models.
     pub fn instance_count(&self) -> usize {
-        let own = self
-            .fleets
-            .iter()
-            .filter(|fleet| fleet.model().host.is_none());
-        own.map(|fleet| fleet.instances.len()).sum()
+        self.own_fleets().map(|fleet| fleet.instances.len()).sum()
     }
 
     /// Every model's totals.
     pub fn models(&self, now: Micros) -> Vec<ModelStatus> {
-        self.fleets
-            .iter()
-            .filter(|fleet| fleet.model().host.is_none())
-            .map(|fleet| self.totals(fleet, now))
-            .collect()
+        Vec::from_iter(self.own_fleets().map(|fleet| self.totals(fleet, now)))
     }
 
     fn totals(&self, fleet: &Fleet, now: Micros) -> ModelStatus {
@@ -60,43 +86,28 @@ impl Engine {
         let mut counts = fleet.shared.past_counts;
         let mut drops = fleet.shared.drops.clone();
         let mut scores = Vec::new();
-        for Slot { instance, plan, .. } in fleet
-            .sorted
-            .values()
-            .map(|address| self.workers.slot(*address))
-        {
-            states[instance.state(plan, now) as usize] += 1;
-            counts
-                .iter_mut()
-                .zip(instance.counts())
-                .for_each(|(total, count)| *total = total.saturating_add(count));
-            drops.merge(instance.drops());
-            scores.extend(instance.score(plan));
+        for slot in self.sorted_slots(fleet) {
+            states[slot.state(now) as usize] += 1;
+            for (total, count) in counts.iter_mut().zip(slot.instance.counts()) {
+                *total = total.saturating_add(count);
+            }
+            drops.merge(slot.instance.drops());
+            scores.extend(slot.score());
         }
         let (watch, mut dropped) = (self.watch(&model.name), drops.list(model));
         // A watch beside a model reads the same messages, so of its drops only those for a missing field are
         // added.
         if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
             let mut own = watch.shared.drops.clone();
-            watch
-                .sorted
-                .values()
-                .for_each(|address| own.merge(self.workers.slot(*address).instance.drops()));
+            for slot in self.sorted_slots(watch) {
+                own.merge(slot.instance.drops());
+            }
             let is_news = |one: &Dropped| {
                 one.reason == Reason::NoField
                     && dropped.iter().all(|known| known.reason != one.reason)
             };
             dropped.extend(own.list(model).into_iter().find(is_news));
         }
-        let errors = mean(scores.iter().map(|score| score.error))
-            .zip(mean(scores.iter().map(|score| score.baseline)));
-        let mut guesses: Vec<_> = scores.iter().map(|score| score.guess).collect();
-        guesses.sort_unstable();
-        let guess = guesses
-            .chunk_by(PartialEq::eq)
-            .max_by_key(|same| same.len())
-            .map(|commonest| commonest[0]);
-        let coverage = mean(scores.iter().filter_map(|score| score.coverage));
         let [waiting, warming_up, predicting, stale] = states;
         let [readings, learned, predictions, fallbacks] = counts;
         ModelStatus {
@@ -118,10 +129,7 @@ impl Engine {
             predicting,
             stale,
             scored: scores.len(),
-            no_better: scores
-                .iter()
-                .filter(|score| !score.beats_baseline())
-                .count(),
+            no_better: scores.iter().filter(|one| !one.beats_baseline()).count(),
             readings,
             learned,
             predictions,
@@ -129,33 +137,26 @@ impl Engine {
             dropped,
             watch: watch.map(|watch| self.watch_totals(watch)),
             lacking: lacking(fleet, waiting),
-            score: errors.zip(guess).map(|((error, baseline), guess)| Score {
-                error,
-                baseline,
-                guess,
-                coverage,
-            }),
+            score: mean_score(&scores),
         }
     }
 
     /// A model's instances that have this text in their key, in the order of their keys.
     fn search(&self, model: &str, text: &str) -> impl Iterator<Item = &Slot> {
         let text = text.to_lowercase();
-        self.named(model)
-            .into_iter()
-            .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.workers.slot(*address))
-            .filter(move |slot| {
-                text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
-            })
+        let fleet = self.named(model).into_iter();
+        let slots = fleet.flat_map(|fleet| self.sorted_slots(fleet));
+        slots.filter(move |slot| {
+            text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
+        })
     }
 
     pub fn found(&self, model: &str, search: &str, now: Micros) -> SearchTotals {
         let mut found = SearchTotals::default();
         for slot in self.search(model, search) {
             found.instance_count += 1;
-            found.no_better += usize::from(is_no_better(slot));
-            match slot.instance.state(&slot.plan, now) {
+            found.no_better += usize::from(slot.is_no_better());
+            match slot.state(now) {
                 InstanceState::Waiting => found.waiting += 1,
                 InstanceState::WarmingUp => found.warming_up += 1,
                 InstanceState::Predicting => found.predicting += 1,
@@ -174,35 +175,25 @@ impl Engine {
         now: Micros,
     ) -> (usize, Vec<(Option<f64>, String)>) {
         let is_chosen = |slot: &&Slot| {
-            (!choice.no_better || is_no_better(slot))
-                && choice
-                    .state
-                    .is_none_or(|state| slot.instance.state(&slot.plan, now) == state)
+            (!choice.no_better || slot.is_no_better())
+                && choice.state.is_none_or(|state| slot.state(now) == state)
         };
-        let need = |Slot { instance, plan, .. }: &Slot| match choice.sort {
+        let need = |slot: &Slot| match choice.sort {
             Sort::Key => None,
-            Sort::Error => instance.score(plan).map(|score| score.error),
-            Sort::Fleet => instance.fleet_distance(),
-            Sort::Silence => Some(-instance.heard() as f64),
+            Sort::Error => slot.score().map(|score| score.error),
+            Sort::Fleet => slot.instance.fleet_distance(),
+            Sort::Silence => Some(-slot.instance.heard() as f64),
         };
-        let mut found: Vec<_> = self
-            .search(model, &choice.search)
-            .filter(is_chosen)
-            .map(|slot| (need(slot), slot))
-            .collect();
+        let chosen = self.search(model, &choice.search).filter(is_chosen);
+        let mut found: Vec<_> = chosen.map(|slot| (need(slot), slot)).collect();
         found.sort_by(|a, b| Sort::order(a.0, b.0));
         let first = found.iter().take(count);
-        (
-            found.len(),
-            first
-                .map(|(need, slot)| (*need, slot.identity.key.clone()))
-                .collect(),
-        )
+        let keys = first.map(|(need, slot)| (*need, slot.identity.key.clone()));
+        (found.len(), keys.collect())
     }
 
     pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
-        let Slot { instance, plan, .. } =
-            self.workers.slot(*self.named(model)?.instances.get(key)?);
+        let Slot { instance, plan, .. } = self.slot_by_key(model, key)?;
         let watch = self.watching(model, key);
         Some(InstanceStatus {
             watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
@@ -220,11 +211,8 @@ impl Engine {
     ) -> (usize, Vec<InstanceStatus>) {
         let (count, first) = self.rank(model, choice, page.end, now);
         let keys = first.iter().skip(page.start);
-        (
-            count,
-            keys.filter_map(|(_, key)| self.status(model, key, now))
-                .collect(),
-        )
+        let statuses = keys.filter_map(|(_, key)| self.status(model, key, now));
+        (count, statuses.collect())
     }
 
     /// The key that equals this text, or else the first whose device spells its name so.
@@ -235,21 +223,17 @@ impl Engine {
     }
 
     pub fn look_back(&self, model: &str, key: &str, span: ChartSpan) -> Option<Chart> {
-        let slot = self.workers.slot(*self.named(model)?.instances.get(key)?);
+        let slot = self.slot_by_key(model, key)?;
         slot.instance.look_back(&slot.plan, span)
     }
 
     pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {
         let detail = |slot: &Slot| slot.instance.detail(&slot.plan, key, now);
         let (fleet, watch) = (self.named(model)?, self.watching(model, key).map(detail));
-        let Some(address) = fleet
-            .instances
-            .get(key)
-            .filter(|_| !fleet.model().task.is_watch())
-        else {
+        let slot = self.slot_by_key(model, key);
+        let Some(mut own) = slot.filter(|_| !fleet.model().task.is_watch()).map(detail) else {
             return watch;
         };
-        let mut own = detail(self.workers.slot(*address));
         if let Some(watch) = watch {
             (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
         }
@@ -262,22 +246,13 @@ impl Engine {
         now: Micros,
     ) -> impl Iterator<Item = (&Identity, Option<(&Prediction, Micros)>)> {
         let fleets = self.fleets.iter().filter(|fleet| fleet.model().retain);
-        fleets
-            .flat_map(|fleet| fleet.sorted.values())
-            .map(move |address| {
-                let Slot {
-                    identity,
-                    instance,
-                    plan,
-                    next,
-                    ..
-                } = self.workers.slot(*address);
-                let latest = instance.latest(plan, now).filter(|_| next.is_none());
-                (
-                    &**identity,
-                    latest.and_then(|latest| Some((latest, instance.lasts(plan, latest, now)?))),
-                )
-            })
+        let slots = fleets.flat_map(|fleet| self.sorted_slots(fleet));
+        slots.map(move |slot| {
+            let Slot { instance, plan, .. } = slot;
+            let latest = instance.latest(plan, now).filter(|_| slot.next.is_none());
+            let held = latest.and_then(|latest| Some((latest, instance.lasts(plan, latest, now)?)));
+            (&*slot.identity, held)
+        })
     }
 
     /// Every instance with its state and its latest prediction, if that has not expired.
@@ -285,18 +260,10 @@ impl Engine {
         &self,
         now: Micros,
     ) -> impl Iterator<Item = (&Arc<Identity>, InstanceState, Option<&Prediction>)> {
-        let slots = self
-            .fleets
-            .iter()
-            .filter(|fleet| fleet.model().host.is_none())
-            .flat_map(|fleet| fleet.sorted.values())
-            .map(|address| self.workers.slot(*address));
+        let slots = self.own_fleets().flat_map(|fleet| self.sorted_slots(fleet));
         slots.map(move |slot| {
-            (
-                &slot.identity,
-                slot.instance.state(&slot.plan, now),
-                slot.instance.latest(&slot.plan, now),
-            )
+            let latest = slot.instance.latest(&slot.plan, now);
+            (&slot.identity, slot.state(now), latest)
         })
     }
 }

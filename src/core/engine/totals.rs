@@ -10,19 +10,12 @@ impl ModelStatus {
             (Some(own), Some(theirs)) => {
                 let weight = other.scored as f64 / (self.scored + other.scored) as f64;
                 let mean = |own: f64, theirs: f64| own + weight * (theirs - own);
-                let both = own.coverage.zip(theirs.coverage);
+                let larger = if weight > 0.5 { theirs } else { own };
                 Some(Score {
                     error: mean(own.error, theirs.error),
                     baseline: mean(own.baseline, theirs.baseline),
-                    guess: if weight > 0.5 {
-                        theirs.guess
-                    } else {
-                        own.guess
-                    },
-                    coverage: both
-                        .map(|(own, theirs)| mean(own, theirs))
-                        .or(own.coverage)
-                        .or(theirs.coverage),
+                    guess: larger.guess,
+                    coverage: own.coverage.into_iter().chain(theirs.coverage).reduce(mean),
                 })
             }
             (own, theirs) => own.or(theirs),
@@ -39,11 +32,8 @@ impl ModelStatus {
         self.predictions += other.predictions;
         self.fallbacks += other.fallbacks;
         for theirs in other.dropped {
-            match self
-                .dropped
-                .iter_mut()
-                .find(|own| own.reason == theirs.reason)
-            {
+            let mut known = self.dropped.iter_mut();
+            match known.find(|own| own.reason == theirs.reason) {
                 Some(own) => own.count += theirs.count,
                 None => self.dropped.push(theirs),
             }

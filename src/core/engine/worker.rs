@@ -2,7 +2,7 @@
 
 use super::run::Run;
 use super::slot::{InstanceNeeds, Job, Slot};
-use super::types::{Identity, Notice, NoticeKind, Published, Raised};
+use super::types::{Notice, NoticeKind, Published, Raised};
 use crate::model::Effects;
 
 pub struct QueuedJob {
@@ -16,12 +16,12 @@ pub struct QueuedJob {
 
 /// What a delivery gave.
 #[expect(clippy::large_enum_variant, reason = "nearly all are predictions")]
-pub enum Product {
+pub enum JobOutput {
     Prediction(Published),
     Alarm(Raised),
     Notice(Notice),
     /// What an instance wants has changed from the first to the second.
-    Wishes(usize, InstanceNeeds, InstanceNeeds),
+    NeedsChanged(usize, InstanceNeeds, InstanceNeeds),
 }
 
 /// Aligned so that no two workers write to one cache line.
@@ -31,7 +31,7 @@ pub struct Worker {
     slots: Vec<Option<Box<Slot>>>,
     free: Vec<usize>,
     pub queue: Vec<QueuedJob>,
-    pub products: std::collections::VecDeque<(u64, Product)>,
+    pub outputs: std::collections::VecDeque<(u64, JobOutput)>,
     effects: Effects,
 }
 
@@ -71,21 +71,16 @@ impl Worker {
                 continue;
             }
             (slot.last_event, slot.changed) = (event.number, true);
-            let wishes = slot.guarded(&delivery.job, run, delivery.event, effects);
-            let mut give = |product| self.products.push_back((delivery.order, product));
-            let notices = (effects.faults.drain(..).map(NoticeKind::Dropped))
-                .chain(effects.news.drain(..).map(NoticeKind::News));
-            for kind in notices {
-                let Identity { model, key, .. } = &*slot.identity;
-                give(Product::Notice(Notice {
-                    event: event.number,
-                    model: model.clone(),
-                    key: key.clone(),
-                    kind,
-                }));
+            let needs = slot.guarded(&delivery.job, run, delivery.event, effects);
+            let mut give = |item| self.outputs.push_back((delivery.order, item));
+            for fault in effects.faults.drain(..) {
+                give(JobOutput::Notice(slot.notice(NoticeKind::Dropped(fault))));
+            }
+            for news in effects.news.drain(..) {
+                give(JobOutput::Notice(slot.notice(NoticeKind::News(news))));
             }
             for alarm in effects.alarms.drain(..) {
-                give(Product::Alarm(Raised {
+                give(JobOutput::Alarm(Raised {
                     event: event.number,
                     from: slot.identity.clone(),
                     alarm,
@@ -93,13 +88,9 @@ impl Worker {
             }
             for prediction in effects.predictions.drain(..) {
                 let json = prediction.to_json().into();
-                let retained_for = slot
-                    .identity
-                    .model
-                    .retain
-                    .then(|| slot.instance.lasts(&slot.plan, &prediction, event.at))
-                    .flatten();
-                give(Product::Prediction(Published {
+                let lasts = || slot.instance.lasts(&slot.plan, &prediction, event.at);
+                let retained_for = slot.identity.model.retain.then(lasts).flatten();
+                give(JobOutput::Prediction(Published {
                     event: event.number,
                     from: slot.identity.clone(),
                     prediction,
@@ -107,9 +98,9 @@ impl Worker {
                     retained_for,
                 }));
             }
-            if wishes != slot.wishes {
-                let old = std::mem::replace(&mut slot.wishes, wishes);
-                give(Product::Wishes(delivery.slot, old, wishes));
+            if needs != slot.wishes {
+                let old = std::mem::replace(&mut slot.wishes, needs);
+                give(JobOutput::NeedsChanged(delivery.slot, old, needs));
             }
         }
     }

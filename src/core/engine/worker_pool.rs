@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use super::run::Run;
 use super::slot::{InstanceNeeds, Job, Slot};
-use super::types::{Identity, Notice, NoticeKind, Output};
-use super::worker::{Product, QueuedJob, Worker};
+use super::types::{Notice, NoticeKind, Output};
+use super::worker::{JobOutput, QueuedJob, Worker};
 use crate::time::Micros;
 
 /// With fewer jobs than this for the other threads, waking them costs more than it saves.
@@ -21,6 +21,7 @@ pub struct SlotAddress {
     slot: usize,
 }
 
+#[derive(Default)]
 pub struct WorkerPool {
     threads: usize,
     workers: Vec<Worker>,
@@ -36,21 +37,14 @@ pub struct WorkerPool {
 
 impl WorkerPool {
     pub fn new(threads: usize) -> Self {
-        let count = if threads > 1 {
-            threads * WORKERS_PER_THREAD
-        } else {
-            1
+        let count = match threads {
+            0 | 1 => 1,
+            _ => threads * WORKERS_PER_THREAD,
         };
-        let workers = (0..count).map(|_| Worker::default()).collect();
         Self {
             threads,
-            workers,
-            pool: None,
-            dues: BTreeSet::new(),
-            retraining: BTreeSet::new(),
-            extra_bytes: 0,
-            grown: Vec::new(),
-            deliveries: 0,
+            workers: (0..count).map(|_| Worker::default()).collect(),
+            ..Self::default()
         }
     }
 
@@ -59,16 +53,14 @@ impl WorkerPool {
     }
 
     pub fn insert(&mut self, mut slot: Slot) -> SlotAddress {
-        let wishes = slot.current_wishes();
-        slot.wishes = wishes;
+        let needs = slot.current_needs();
+        slot.wishes = needs;
         let worker = (0..self.workers.len())
             .min_by_key(|worker| self.workers[*worker].len())
             .unwrap_or(0);
-        let address = SlotAddress {
-            worker,
-            slot: self.workers[worker].insert(slot),
-        };
-        self.note(address, InstanceNeeds::default(), wishes);
+        let slot = self.workers[worker].insert(slot);
+        let address = SlotAddress { worker, slot };
+        self.note(address, InstanceNeeds::default(), needs);
         address
     }
 
@@ -79,8 +71,9 @@ impl WorkerPool {
     }
 
     fn note(&mut self, address: SlotAddress, old: InstanceNeeds, new: InstanceNeeds) {
-        old.tick
-            .inspect(|due| _ = self.dues.remove(&(*due, address)));
+        if let Some(due) = old.tick {
+            self.dues.remove(&(due, address));
+        }
         self.dues.extend(new.tick.map(|due| (due, address)));
         self.extra_bytes = self.extra_bytes + new.extra_bytes - old.extra_bytes;
         match new.slice {
@@ -93,13 +86,8 @@ impl WorkerPool {
     pub fn economise(&mut self, address: SlotAddress, why: &str) -> Option<Notice> {
         let slot = self.slot_mut(address);
         let fault = slot.instance.economise(&slot.plan, why)?;
-        let (new, Identity { model, key, .. }) = (slot.current_wishes(), &*slot.identity);
-        let notice = Notice {
-            event: slot.last_event,
-            model: model.clone(),
-            key: key.clone(),
-            kind: NoticeKind::Dropped(fault),
-        };
+        let new = slot.current_needs();
+        let notice = slot.notice(NoticeKind::Dropped(fault));
         let old = std::mem::replace(&mut slot.wishes, new);
         self.note(address, old, new);
         Some(notice)
@@ -139,43 +127,25 @@ impl WorkerPool {
     /// Queues a tick for each instance that is due by `now`, in an order that does not depend on
     /// where the instances are. No other work may be queued.
     pub fn deliver_tick(&mut self, event: usize, now: Micros) {
-        let mut due: Vec<SlotAddress> = self
-            .dues
-            .iter()
-            .take_while(|(due, _)| *due <= now)
-            .map(|(_, address)| *address)
-            .collect();
-        due.sort_by(|a, b| {
-            self.slot(*a)
-                .identity
-                .topic
-                .cmp(&self.slot(*b).identity.topic)
-        });
-        due.into_iter()
-            .for_each(|address| self.deliver(address, event, Job::Tick));
+        let due = self.dues.iter().take_while(|(due, _)| *due <= now);
+        let mut due: Vec<SlotAddress> = due.map(|(_, address)| *address).collect();
+        due.sort_by_key(|address| &self.slot(*address).identity.topic);
+        for address in due {
+            self.deliver(address, event, Job::Tick);
+        }
     }
 
     /// Does the queued work, and appends what it gave in the order in which it was queued.
     pub fn run(&mut self, run: &Run, output: &mut Output) {
-        let longest = self
-            .workers
-            .iter()
-            .map(|worker| worker.queue.len())
-            .max()
-            .unwrap_or(0);
-        let shared = self.queued() - longest >= WORTH_SHARING;
+        let lengths = self.workers.iter().map(|worker| worker.queue.len());
+        let shared = self.queued() - lengths.max().unwrap_or(0) >= WORTH_SHARING;
         if shared && self.pool.is_none() {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1);
-            self.pool = pool
-                .thread_name(|index| format!("angd-worker-{index}"))
-                .build()
-                .ok();
+            let pool = pool.thread_name(|index| format!("angd-worker-{index}"));
+            self.pool = pool.build().ok();
         }
-        let waiting = Mutex::new(
-            self.workers
-                .iter_mut()
-                .filter(|worker| !worker.queue.is_empty()),
-        );
+        let workers = self.workers.iter_mut();
+        let waiting = Mutex::new(workers.filter(|worker| !worker.queue.is_empty()));
         let next = || waiting.lock().ok()?.next();
         let work = || std::iter::from_fn(next).for_each(|worker| worker.run(run));
         match self.pool.as_ref().filter(|_| shared) {
@@ -186,18 +156,18 @@ impl WorkerPool {
             None => work(),
         }
         let first = |workers: &[Worker], index: usize| {
-            Some(Reverse((workers[index].products.front()?.0, index)))
+            Some(Reverse((workers[index].outputs.front()?.0, index)))
         };
         let firsts = (0..self.workers.len()).filter_map(|index| first(&self.workers, index));
         let mut firsts: BinaryHeap<_> = firsts.collect();
         while let Some(Reverse((_, worker))) = firsts.pop() {
-            let product = self.workers[worker].products.pop_front();
+            let item = self.workers[worker].outputs.pop_front();
             firsts.extend(first(&self.workers, worker));
-            match product.map(|(_, product)| product) {
-                Some(Product::Prediction(published)) => output.predictions.push(published),
-                Some(Product::Alarm(raised)) => output.alarms.push(raised),
-                Some(Product::Notice(notice)) => output.notices.push(notice),
-                Some(Product::Wishes(slot, old, new)) => {
+            match item.map(|(_, item)| item) {
+                Some(JobOutput::Prediction(published)) => output.predictions.push(published),
+                Some(JobOutput::Alarm(raised)) => output.alarms.push(raised),
+                Some(JobOutput::Notice(notice)) => output.notices.push(notice),
+                Some(JobOutput::NeedsChanged(slot, old, new)) => {
                     let address = SlotAddress { worker, slot };
                     self.note(address, old, new);
                     self.grown

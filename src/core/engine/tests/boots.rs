@@ -83,6 +83,13 @@ impl Gateway {
     }
 }
 
+/// Each of the `cases` with each of the `TIMES`.
+fn with_times<T: Copy, const N: usize>(cases: [T; N]) -> impl Iterator<Item = (&'static str, T)> {
+    TIMES
+        .into_iter()
+        .flat_map(move |time| cases.map(|case| (time, case)))
+}
+
 fn freezer(level: f64) -> impl Fn(Micros) -> f64 {
     move |time| level + 0.3 * Random::new(time as u64).normal()
 }
@@ -96,7 +103,7 @@ fn watched(time: &str) -> Gateway {
 
 #[test]
 fn a_boot_at_a_wrong_time_raises_no_alarm() {
-    for (time, boot) in TIMES.iter().flat_map(|time| BOOTS.map(|boot| (time, boot))) {
+    for (time, boot) in with_times(BOOTS) {
         for readings in [0, 1, 6] {
             let mut gateway = watched(time);
             gateway.reboot(9 * HOUR, boot);
@@ -122,11 +129,8 @@ fn an_alarm_outlasts_a_boot_and_its_week_is_one_of_running() {
             gateway.run(4 * DAY + 20 * HOUR, freezer(-8.0));
             assert_eq!(gateway.rig.alarm_states(), [(1, true)], "{time}");
             gateway.run(8 * HOUR, freezer(-8.0));
-            assert_eq!(
-                gateway.rig.alarm_states(),
-                [(1, true), (1, false)],
-                "{time}"
-            );
+            let states = gateway.rig.alarm_states();
+            assert_eq!(states, [(1, true), (1, false)], "{time}");
         }
     }
 }
@@ -154,10 +158,7 @@ fn an_alarm_before_the_clock_is_set_is_dated_after_the_last_event() {
 
 #[test]
 fn a_sensor_that_dies_is_found_silent_whatever_the_clock_does() {
-    for (time, error) in TIMES
-        .iter()
-        .flat_map(|time| [(time, -3 * DAY), (time, 3 * DAY)])
-    {
+    for (time, error) in with_times([-3 * DAY, 3 * DAY]) {
         let mut gateway = watched(time);
         gateway.set_error(error);
         gateway.wait(10 * MINUTE);
@@ -171,7 +172,7 @@ fn a_sensor_that_dies_is_found_silent_whatever_the_clock_does() {
 #[test]
 fn a_clock_that_jumps_and_comes_back_neither_raises_an_alarm_nor_ends_one() {
     for error in [-START, -400 * DAY, -2 * HOUR, 2 * HOUR, 3650 * DAY] {
-        for (time, level) in TIMES.iter().flat_map(|time| [(time, -18.0), (time, -8.0)]) {
+        for (time, level) in with_times([-18.0, -8.0]) {
             let mut gateway = watched(time);
             gateway.run(HOUR, freezer(level));
             let before = gateway.rig.alarms();
@@ -244,10 +245,8 @@ fn two_devices_go_on_together_through_a_boot_at_a_wrong_time() {
     const OTHER: &str = "{ topic = 'u', field = 'y', time = 'at' }";
     let watch = format!("watch = ['y', {OTHER}]");
     let sum = format!("horizon = 1\nadd = [{OTHER}]");
-    for (boot, topics) in BOOTS
-        .iter()
-        .flat_map(|boot| [(boot, ["t", "u"]), (boot, ["u", "t"])])
-    {
+    let orders = [["t", "u"], ["u", "t"]];
+    for (boot, topics) in BOOTS.iter().flat_map(|boot| orders.map(|one| (boot, one))) {
         for model in [&watch, &sum] {
             let mut gateway = Gateway::new("horizon = 1", "", MINUTE);
             let target = if *model == sum { "target = 'y'" } else { "" };
@@ -256,9 +255,8 @@ fn two_devices_go_on_together_through_a_boot_at_a_wrong_time() {
                 for _ in 0..minutes {
                     for topic in topics {
                         let y = freezer(-18.0)(gateway.time);
-                        gateway
-                            .rig
-                            .send(topic, json!({"y": y, "at": timestamp(gateway.time)}));
+                        let reading = json!({"y": y, "at": timestamp(gateway.time)});
+                        gateway.rig.send(topic, reading);
                         gateway.wait(1000);
                     }
                     gateway.wait(MINUTE);

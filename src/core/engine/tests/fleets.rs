@@ -39,10 +39,8 @@ fn exhaust_updates(rig: &mut Rig, key: &str) {
         .find(|id| id.key.as_deref() == Some(key));
     let mut checkpoint = rig.engine.checkpoint(&id.unwrap()).unwrap();
     let mut sections: Vec<(String, u32, Vec<u8>)> = decode(&checkpoint.body).unwrap();
-    let (.., bytes) = sections
-        .iter_mut()
-        .find(|(name, ..)| name == "estimate")
-        .unwrap();
+    let estimate = sections.iter_mut().find(|(name, ..)| name == "estimate");
+    let (.., bytes) = estimate.unwrap();
     // Before the count come the network, the optimizer's tuning and the number of weights.
     let (_, start): ((Network, Tuning, usize), _) =
         bincode::decode_from_slice(bytes, bincode::config::legacy()).unwrap();
@@ -73,13 +71,9 @@ fn a_panic_in_the_middle_of_an_update_costs_only_its_message() {
         let [struck, spared] =
             [&mut rig, &mut control].map(|rig| rig.report("d/struck", &payload, SECOND));
         assert_eq!(struck.len(), spared.len());
-        assert!(
-            struck
-                .iter()
-                .zip(&spared)
-                .all(|(a, b)| (value(a) - value(b)).abs() < 1e-3),
-            "{i}"
-        );
+        for (struck, spared) in struck.iter().zip(&spared) {
+            assert!((value(struck) - value(spared)).abs() < 1e-3, "{i}");
+        }
     }
     assert_eq!(rig.dropped(Reason::Panic).0, 1);
 }
@@ -113,16 +107,11 @@ fn a_message_may_speak_of_thousands_of_devices() {
     let mut rig =
         Rig::new("topic = 't'\nformat = 'influx'\ntarget = 'v'\ninstance = 'id'\nhorizon = 1");
     let line = |i: i64| {
-        format!(
-            "air,id=d{} v={i} {}\n",
-            i % 2000,
-            (START + i / 2000 * SECOND) * 1000
-        )
+        let nanos = (START + i / 2000 * SECOND) * 1000;
+        format!("air,id=d{} v={i} {nanos}\n", i % 2000)
     };
-    assert_eq!(
-        rig.send("t", (0..6000).map(line).collect::<String>()).len(),
-        6000
-    );
+    let made = rig.send("t", (0..6000).map(line).collect::<String>());
+    assert_eq!(made.len(), 6000);
     assert!(rig.keys().len() == 2000 && rig.instances().iter().all(|status| status.readings == 3));
 }
 
@@ -130,18 +119,12 @@ fn a_message_may_speak_of_thousands_of_devices() {
 fn a_year_in_one_message_is_bounded_work_and_is_learned_in_slices() {
     let mut rig = Rig::new("topic = 't'\nformat = 'influx'\ntarget = 'v'\nhorizon = '1m'");
     let line = |hour: i64| {
-        format!(
-            "air v={} {}\n",
-            daily(hour * HOUR),
-            (START - 365 * DAY + hour * HOUR) * 1000
-        )
+        let nanos = (START - 365 * DAY + hour * HOUR) * 1000;
+        format!("air v={} {nanos}\n", daily(hour * HOUR))
     };
     let made = rig.send("t", (0..8760).map(line).collect::<String>());
-    assert!(
-        made.len() < 10_000 && rig.dropped(Reason::TooLarge).0 == 1,
-        "{}",
-        made.len()
-    );
+    assert!(made.len() < 10_000, "{}", made.len());
+    assert_eq!(rig.dropped(Reason::TooLarge).0, 1);
     assert!(rig.retrain() > 1 && rig.status().readings == 8760);
 }
 
@@ -188,17 +171,10 @@ fn a_forecast_from_one_stray_message_makes_room() {
 fn only_instances_that_changed_need_a_checkpoint() {
     let mut rig = Rig::with_config(FLEET);
     (0..5).for_each(|i| _ = rig.send(&format!("d/{i}"), 1));
-    rig.engine
-        .changed()
-        .iter()
-        .for_each(|id| _ = rig.engine.checkpoint(id));
+    for id in rig.engine.changed() {
+        rig.engine.checkpoint(&id);
+    }
     rig.send("d/3", 2);
-    assert_eq!(
-        rig.engine
-            .changed()
-            .into_iter()
-            .map(|id| id.key)
-            .collect::<Vec<_>>(),
-        [Some("3".to_owned())]
-    );
+    let keys = Vec::from_iter(rig.engine.changed().into_iter().map(|id| id.key));
+    assert_eq!(keys, [Some("3".to_owned())]);
 }

@@ -11,6 +11,15 @@ fn shown(rig: &Rig) -> String {
     format!("{state} {:?}", rig.predictions())
 }
 
+/// Checks that these words are shown, and neither the secret nor the rare name.
+#[track_caller]
+fn assert_shows(rig: &Rig, words: [&str; 2]) {
+    let text = shown(rig);
+    assert!(words.iter().all(|word| text.contains(word)), "{text}");
+    assert!(!text.contains("tulip"), "{text}");
+    assert!(!text.contains("orchid"), "{text}");
+}
+
 /// A log with this line in every third message, and then a name that comes in three.
 fn logged(line: &str) -> Rig {
     let mut rig = Rig::new(MODEL);
@@ -18,10 +27,8 @@ fn logged(line: &str) -> Rig {
         let line = ["pump started", "door opened", line][count % 3];
         rig.report("t", line, SECOND);
     }
-    for line in ["unknown person orchid refused"; 3]
-        .into_iter()
-        .chain([line; 40])
-    {
+    let rare = ["unknown person orchid refused"; 3];
+    for line in rare.into_iter().chain([line; 40]) {
         rig.report("t", line, SECOND);
     }
     rig
@@ -30,15 +37,7 @@ fn logged(line: &str) -> Rig {
 #[test]
 fn a_secret_is_never_shown_and_a_rare_word_not_until_it_is_common() {
     let mut rig = logged("login password=tulip");
-    let text = shown(&rig);
-    assert!(
-        text.contains("password") && text.contains("… … … …"),
-        "{text}"
-    );
-    assert!(
-        !text.contains("tulip") && !text.contains("orchid"),
-        "{text}"
-    );
+    assert_shows(&rig, ["password", "… … … …"]);
     for _ in 0..20 {
         rig.report("t", "unknown person refused", SECOND);
     }
@@ -52,7 +51,7 @@ fn an_example_of_a_dropped_line_does_not_quote_it() {
         rig.send("t", payload);
         assert!(!shown(&rig).contains("tulip"));
     }
-    assert!(rig.dropped(Reason::Malformed).1.contains("is not Influx"));
+    rig.assert_dropped(Reason::Malformed, "is not Influx");
 }
 
 #[test]
@@ -75,12 +74,7 @@ fn state_of_format_2_keeps_its_themes_and_loses_its_secrets() {
     (rig.now, rig.events) = (old.now, old.events.clone());
     assert_eq!(rig.status().pass, old.status().pass);
     for _ in 0..100 {
-        let text = shown(&rig);
-        assert!(text.contains("pump") && text.contains("password"), "{text}");
-        assert!(
-            !text.contains("tulip") && !text.contains("orchid"),
-            "{text}"
-        );
+        assert_shows(&rig, ["pump", "password"]);
         assert_eq!(rig.report("t", "login password tulip", SECOND).len(), 1);
     }
 }

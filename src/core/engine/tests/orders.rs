@@ -1,25 +1,9 @@
 //! Freezing, accepting and exporting.
 
-use angd_math::random::Random;
-use serde_json::json;
-
-use crate::engine::rig::{Rig, daily, value};
-use crate::engine::{Action, EventKind, InstanceCommand, Order};
-use crate::time::{DAY, MINUTE};
+use crate::engine::rig::*;
+use crate::engine::{Action, InstanceCommand, Order};
 
 const STEP: i64 = 10 * MINUTE;
-
-fn tell(rig: &mut Rig, word: InstanceCommand) {
-    let model = rig.engine.settings().models[0].name.clone();
-    let keys = vec![String::new()];
-    rig.apply(EventKind::Command(
-        Order {
-            model,
-            action: Action::Tell { word, keys },
-        }
-        .into(),
-    ));
-}
 
 /// `y` is `gain` times `x`, which is new each time. Returns the latest prediction's slope.
 fn run(rig: &mut Rig, random: &mut Random, gain: f64, count: usize) -> f64 {
@@ -37,12 +21,12 @@ fn a_frozen_estimate_keeps_its_rule_and_is_scored_by_the_new_one() {
     let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['x']");
     let random = &mut Random::new(1);
     run(&mut rig, random, 2.0, 500);
-    tell(&mut rig, InstanceCommand::Freeze);
+    rig.tell(InstanceCommand::Freeze, "");
     assert!((run(&mut rig, random, 3.0, 500) - 2.0).abs() < 0.05);
     let status = rig.status();
     assert!(status.learned == 500 && status.score.unwrap().error > 1.0);
     assert!(status.not_learning.unwrap().contains("frozen"));
-    tell(&mut rig, InstanceCommand::Resume);
+    rig.tell(InstanceCommand::Resume, "");
     assert!((run(&mut rig, random, 3.0, 500) - 3.0).abs() < 0.1);
 }
 
@@ -66,10 +50,10 @@ fn a_frozen_forecast_goes_on_as_well_as_it_had_learned_to() {
             sums[0] / sums[1]
         };
         let (before, learned) = (follow(&mut rig, 1.0), rig.status().learned);
-        tell(&mut rig, InstanceCommand::Freeze);
+        rig.tell(InstanceCommand::Freeze, "");
         let frozen = follow(&mut rig, -1.0);
         assert_eq!(rig.status().learned, learned);
-        tell(&mut rig, InstanceCommand::Resume);
+        rig.tell(InstanceCommand::Resume, "");
         let after = follow(&mut rig, -1.0);
         assert!(
             before > 0.5 && frozen > 0.5 && after < 0.0,
@@ -82,47 +66,38 @@ fn a_frozen_forecast_goes_on_as_well_as_it_had_learned_to() {
 fn a_frozen_text_model_finds_a_new_line_unusual_however_often_it_comes() {
     let mut rig = Rig::new("topic = 't'\ntext = 'line'");
     for turn in 0..600 {
-        rig.send(
-            "t",
-            json!({"line": (["pump started fine", "valve opened slowly"][turn % 2])}),
-        );
+        let line = ["pump started fine", "valve opened slowly"][turn % 2];
+        rig.send("t", json!({"line": line}));
     }
-    tell(&mut rig, InstanceCommand::Freeze);
+    rig.tell(InstanceCommand::Freeze, "");
     let mut score = |line| rig.send("t", json!({"line": line}))[0].anomaly.unwrap();
     assert!(
         (0..300).all(|_| score("bearing overheated") > 0.99) && score("pump started fine") < 0.5
     );
 }
 
-fn watch(rig: &mut Rig, random: &mut Random, shift: f64, days: i64) {
-    for _ in 0..days * DAY / STEP {
-        rig.report(
-            "t",
-            json!({"y": daily(rig.now) + shift + 0.1 * random.uniform()}),
-            STEP,
-        );
+fn watch(rig: &mut Rig, random: &mut Random, shift: f64, duration: Micros) {
+    for _ in 0..duration / STEP {
+        let y = daily(rig.now) + shift + 0.1 * random.uniform();
+        rig.report("t", json!({"y": y}), STEP);
     }
 }
 
 fn states(rig: &Rig) -> Vec<bool> {
-    rig.output
-        .alarms
-        .iter()
-        .map(|raised| raised.alarm.is_on())
-        .collect()
+    rig.alarms().iter().map(Alarm::is_on).collect()
 }
 
 #[test]
 fn a_frozen_watch_accepts_nothing_until_it_is_told_to() {
     let (mut rig, random) = (Rig::new("topic = 't'\nwatch = ['y']"), &mut Random::new(3));
-    watch(&mut rig, random, 0.0, 15);
-    tell(&mut rig, InstanceCommand::Freeze);
-    watch(&mut rig, random, 0.0, 2);
-    watch(&mut rig, random, 15.0, 10);
+    watch(&mut rig, random, 0.0, 15 * DAY);
+    rig.tell(InstanceCommand::Freeze, "");
+    watch(&mut rig, random, 0.0, 2 * DAY);
+    watch(&mut rig, random, 15.0, 10 * DAY);
     assert_eq!(states(&rig), [true]);
-    tell(&mut rig, InstanceCommand::Accept);
+    rig.tell(InstanceCommand::Accept, "");
     assert!(rig.output.alarms[1].alarm.text.contains("by command"));
-    watch(&mut rig, random, 15.0, 3);
+    watch(&mut rig, random, 15.0, 3 * DAY);
     assert_eq!(states(&rig), [true, false]);
 }
 
@@ -130,20 +105,14 @@ fn a_frozen_watch_accepts_nothing_until_it_is_told_to() {
 fn what_is_accepted_raises_no_alarm_and_a_further_fault_does() {
     for hours in [1, 6, 30] {
         let (mut rig, random) = (Rig::new("topic = 't'\nwatch = ['y']"), &mut Random::new(4));
-        watch(&mut rig, random, 0.0, 15);
-        for _ in 0..6 * hours {
-            rig.report(
-                "t",
-                json!({"y": daily(rig.now) + 15.0 + 0.1 * random.uniform()}),
-                STEP,
-            );
-        }
-        tell(&mut rig, InstanceCommand::Accept);
-        watch(&mut rig, random, 15.0, 10);
+        watch(&mut rig, random, 0.0, 15 * DAY);
+        watch(&mut rig, random, 15.0, hours * HOUR);
+        rig.tell(InstanceCommand::Accept, "");
+        watch(&mut rig, random, 15.0, 10 * DAY);
         assert_eq!(states(&rig), [true, false], "after {hours} h");
-        watch(&mut rig, random, 80.0, 1);
+        watch(&mut rig, random, 80.0, DAY);
         rig.wait(DAY);
-        tell(&mut rig, InstanceCommand::Accept);
+        rig.tell(InstanceCommand::Accept, "");
         rig.wait(DAY);
         assert_eq!(states(&rig)[2..], [true, true, false], "after {hours} h");
     }
@@ -156,10 +125,7 @@ fn an_export_has_words_classes_and_angles_as_they_came() {
          inputs = ['mode', { field = 'wind', angle = true }, { field = 'w', scale = 2 }]",
     );
     rig.send("t", json!({"y": "yes", "mode": "eco", "wind": 270, "w": 4}));
-    let rows = rig
-        .engine
-        .export(&rig.engine.settings().models[0].name, "")
-        .unwrap();
+    let rows = rig.engine.export("m", "").unwrap();
     assert_eq!(rows[0], ["time", "y", "mode", "wind", "w converted"]);
     assert_eq!(rows[1][1..], ["yes", "eco", "270.0", "8.0"]);
 }
@@ -173,7 +139,7 @@ fn an_input_that_came_once_outlives_a_reset() {
         rig.send("d/a", json!({"x": 1, "y": 1}));
         rig.send("s/a", 5);
         for _ in 0..2 {
-            let model = rig.engine.settings().models[0].name.clone();
+            let model = "m".to_owned();
             let action = Action::Reset {
                 keys: None,
                 unused: Vec::new(),

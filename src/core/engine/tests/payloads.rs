@@ -30,11 +30,8 @@ fn a_list_is_several_readings_in_the_order_of_their_times() {
     ] {
         let mut rig = next(settings);
         rig.send("t", payload);
-        assert_eq!(
-            observed(&rig),
-            [(1.0, -9), (2.0, -5), (3.0, 0)],
-            "{settings}"
-        );
+        let expected = [(1.0, -9), (2.0, -5), (3.0, 0)];
+        assert_eq!(observed(&rig), expected, "{settings}");
     }
     let mut rig = next("target = '1.c'");
     rig.send("t", json!([{"c": 1}, {"c": 2}]));
@@ -60,10 +57,8 @@ fn tags_pair_by_their_own_times_and_a_bad_one_is_missing() {
             ("x", 0, a),
             ("other", 2, 7.0),
         ];
-        let mut list: Vec<_> = tags
-            .into_iter()
-            .map(|(id, later, v)| tag(id, second + later, v, good.clone()))
-            .collect();
+        let mut list =
+            Vec::from(tags.map(|(id, later, v)| tag(id, second + later, v, good.clone())));
         list.extend(["x", "y"].map(|id| tag(id, second + 2, 0.5, bad.clone())));
         rig.report("t", json!({"l": list}), 3 * SECOND);
     }
@@ -96,16 +91,11 @@ fn a_unit_keeps_the_prefix_that_is_stated_or_else_its_first() {
         ("scale = 2\nunit = 'kW'", [1900.0, 2100.0, 1.0]),
     ] {
         let mut rig = next(settings);
-        ["950 W", "1.05 kW", "500mW"]
-            .into_iter()
-            .for_each(|text| _ = rig.report("t", text, SECOND));
-        assert_eq!(
-            observed(&rig)
-                .iter()
-                .map(|(value, _)| *value)
-                .collect::<Vec<_>>(),
-            values
-        );
+        for text in ["950 W", "1.05 kW", "500mW"] {
+            rig.report("t", text, SECOND);
+        }
+        let found = Vec::from_iter(observed(&rig).iter().map(|(value, _)| *value));
+        assert_eq!(found, values);
     }
 }
 
@@ -124,21 +114,13 @@ fn a_sum_needs_each_term_but_one_that_rests_at_zero() {
         made.first().and_then(|made| numeric(made).observed)
     };
     assert_eq!(round(&mut rig, &[("pv", 2000), ("t", 100)]), None);
-    assert!(
-        rig.dropped(Reason::Missing)
-            .1
-            .contains("battery has no value")
-    );
+    rig.assert_dropped(Reason::Missing, "battery has no value");
     for _ in 0..10 {
-        assert_eq!(
-            round(&mut rig, &[("pv", 2000), ("battery", 500), ("t", -1000)]),
-            Some(0.5)
-        );
+        let all = [("pv", 2000), ("battery", 500), ("t", -1000)];
+        assert_eq!(round(&mut rig, &all), Some(0.5));
     }
-    assert_eq!(
-        round(&mut rig, &[("pv", 0), ("battery", 0), ("t", -1)]),
-        None
-    );
+    let missing = [("pv", 0), ("battery", 0), ("t", -1)];
+    assert_eq!(round(&mut rig, &missing), None);
     for _ in 0..100 {
         assert_eq!(round(&mut rig, &[("battery", -250), ("t", 250)]), Some(0.5));
     }
@@ -151,10 +133,8 @@ fn an_angle_is_forecast_round_the_circle() {
     let mut rig = Rig::new("topic = 't'\nhorizon = '10m'\nangle = true");
     let mut random = Random::new(1);
     let heading = |time: Micros| (time - START) as f64 / MINUTE as f64;
-    let made = rig.series(
-        (0..3000).map(|minute| (f64::from(minute) + random.normal()).rem_euclid(360.0)),
-        MINUTE,
-    );
+    let angles = (0..3000).map(|minute| (f64::from(minute) + random.normal()).rem_euclid(360.0));
+    let made = rig.series(angles, MINUTE);
     assert!(made.iter().all(|made| (0.0..360.0).contains(&value(made))));
     let errors = made[500..]
         .iter()
@@ -168,11 +148,8 @@ fn an_angle_as_an_input_has_no_seam_at_north() {
     let mut random = Random::new(1);
     for _ in 0..200 {
         let d = 360.0 * random.uniform();
-        rig.report(
-            "t",
-            json!({"d": d, "y": (d + 40.0).to_radians().cos()}),
-            SECOND,
-        );
+        let y = (d + 40.0).to_radians().cos();
+        rig.report("t", json!({"d": d, "y": y}), SECOND);
     }
     let [east, west] = [1, 359].map(|d| value(&rig.send("t", json!({"d": d}))[0]));
     assert!(
@@ -183,18 +160,12 @@ fn an_angle_as_an_input_has_no_seam_at_north() {
 
 #[test]
 fn a_series_about_the_future_that_is_of_no_use_says_why() {
+    let at = |time: i64, value: Option<i32>| json!({"m": {time.to_string(): value}});
+    let long_ago = T - 200_000;
     for (payload, reason, why) in [
         (json!({"m": [1, 2]}), Reason::BadTime, "times as its keys"),
-        (
-            json!({"m": {T.to_string(): null}}),
-            Reason::Missing,
-            "no value",
-        ),
-        (
-            json!({"m": {(T - 200_000).to_string(): 1}}),
-            Reason::Late,
-            "nothing of the future",
-        ),
+        (at(T, None), Reason::Missing, "no value"),
+        (at(long_ago, Some(1)), Reason::Late, "nothing of the future"),
         (json!({"n": 1}), Reason::NoField, "it has n"),
     ] {
         let mut rig = Rig::new(
@@ -202,11 +173,7 @@ fn a_series_about_the_future_that_is_of_no_use_says_why() {
         );
         rig.send("t", 1);
         rig.send("w", &payload);
-        assert!(
-            rig.dropped(reason).1.contains(why),
-            "{payload}: {:?}",
-            rig.status().dropped
-        );
+        rig.assert_dropped(reason, why);
     }
 }
 
@@ -233,14 +200,8 @@ fn only_a_filter_that_spells_out_the_prefix_reads_under_it() {
     let mut rig = Rig::with_config(
         "mqtt.prefix = 'site/a'\n[model.m]\ntopic = 'site/+/t'\nhorizon = 1\n[model.n]\ntopic = 'site/a/t'\nhorizon = 1",
     );
-    ["site/a/t", "site/ab/t"]
-        .into_iter()
-        .for_each(|topic| _ = rig.send(topic, 1));
-    let topics: Vec<_> = rig
-        .output
-        .predictions
-        .iter()
-        .map(|made| made.from.topic.as_str())
-        .collect();
+    rig.send("site/a/t", 1);
+    rig.send("site/ab/t", 1);
+    let topics = Vec::from_iter(rig.output.predictions.iter().map(|made| &made.from.topic));
     assert_eq!(topics, ["site/a/n/prediction", "site/a/m/ab/prediction"]);
 }

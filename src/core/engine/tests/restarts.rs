@@ -1,6 +1,7 @@
 //! The same events give the same predictions, on any number of threads and across restarts.
 
 use crate::engine::rig::*;
+use crate::engine::{Checkpoint, StateId};
 
 const MODELS: &str = "
 [model.m]
@@ -74,40 +75,24 @@ fn troubled(seed: u64) -> Rig {
         if i % 7 == 0 {
             payload["lab"] = json!(a + level);
         }
-        rig.message(
-            &format!("d/{}", random.below(3)),
-            payload,
-            random.below(100) == 0,
-        );
+        let topic = format!("d/{}", random.below(3));
+        rig.message(&topic, payload, random.below(100) == 0);
         rig.wait(random.below(4000) as i64 * 1000);
     }
     assert_eq!(rig.dropped(Reason::Panic).0, 0);
     assert!(!rig.output.alarms.is_empty());
-    assert!(
-        rig.engine
-            .models(rig.now)
-            .iter()
-            .all(|model| model.predictions > 100)
-    );
+    let models = rig.engine.models(rig.now);
+    assert!(models.iter().all(|model| model.predictions > 100));
     rig
 }
 
 fn published(output: &Output, after: u64) -> Vec<(u64, &str, Vec<u8>)> {
-    let later = output
-        .predictions
-        .iter()
-        .filter(|published| published.event > after);
-    let alarms = output.alarms.iter().filter(|raised| raised.event > after);
-    later
-        .map(|published| {
-            (
-                published.event,
-                &*published.from.topic,
-                published.json.to_vec(),
-            )
-        })
-        .chain(alarms.map(|raised| (raised.event, &*raised.from.topic, raised.alarm.to_json())))
-        .collect()
+    let predictions = output.predictions.iter();
+    let predictions = predictions.map(|one| (one.event, &*one.from.topic, one.json.to_vec()));
+    let alarms = output.alarms.iter();
+    let alarms = alarms.map(|one| (one.event, &*one.from.topic, one.alarm.to_json()));
+    let all = predictions.chain(alarms);
+    all.filter(|(event, ..)| *event > after).collect()
 }
 
 #[test]
@@ -168,17 +153,10 @@ fn a_replay_across_an_edit_gives_an_unbroken_run_whenever_the_checkpoints_were_t
                 live.apply(slice);
             }
             // Each instance's is taken at a moment of its own, before, during or after retraining.
-            let taken = |id: &crate::engine::StateId| {
-                checkpoints
-                    .iter()
-                    .any(|taken: &crate::engine::Checkpoint| taken.id == *id)
-            };
+            let taken = |id: &StateId| checkpoints.iter().any(|one: &Checkpoint| one.id == *id);
             let near = event.number.abs_diff(after[0].number) < 150;
-            let next = live
-                .engine
-                .changed()
-                .into_iter()
-                .find(|id| id.key.is_some() && !taken(id));
+            let mut changed = live.engine.changed().into_iter();
+            let next = changed.find(|id| id.key.is_some() && !taken(id));
             if let Some(id) = next.filter(|_| near && random.below(14) == 0) {
                 checkpoints.extend(live.engine.checkpoint(&id));
             }
@@ -197,11 +175,7 @@ fn a_replay_across_an_edit_gives_an_unbroken_run_whenever_the_checkpoints_were_t
     restarted.apply(&live.events[..edit], &mut output);
     restarted.configure(settings(&edited));
     restarted.apply(&live.events[edit..], &mut output);
-    let last = checkpoints
-        .iter()
-        .map(|checkpoint| checkpoint.last_event)
-        .max()
-        .unwrap();
+    let last = checkpoints.iter().map(|one| one.last_event).max().unwrap();
     assert!(last > edit as u64 + 50 && published(&output, last) == published(&live.output, last));
 }
 

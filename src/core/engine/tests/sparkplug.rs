@@ -20,33 +20,21 @@ fn send(rig: &mut Rig, topic: &str, metrics: &[&[Vec<u8>]]) -> Vec<f64> {
 }
 
 fn session(rig: &mut Rig, topic: &str, number: u64) {
-    send(
-        rig,
-        topic,
-        &[&[bytes(1, "bdSeq"), whole(4, 4), whole(11, number)]],
-    );
+    let metric = [bytes(1, "bdSeq"), whole(4, 4), whole(11, number)];
+    send(rig, topic, &[&metric]);
 }
 
 fn birth(rig: &mut Rig, alias: u64) -> Vec<f64> {
-    let oven = [
-        bytes(1, "Oven/Temp"),
-        whole(2, alias),
-        whole(4, 2),
-        whole(10, 20),
-    ];
-    send(
-        rig,
-        "DBIRTH/n/d",
-        &[
-            &oven,
-            &[
-                bytes(1, "Fan"),
-                whole(2, 1 - alias),
-                whole(4, 2),
-                whole(10, 9),
-            ],
-        ],
-    )
+    let metric = |name, alias, value| {
+        [
+            bytes(1, name),
+            whole(2, alias),
+            whole(4, 2),
+            whole(10, value),
+        ]
+    };
+    let (oven, fan) = (metric("Oven/Temp", alias, 20), metric("Fan", 1 - alias, 9));
+    send(rig, "DBIRTH/n/d", &[&oven, &fan])
 }
 
 fn data(rig: &mut Rig, alias: u64, value: u64) -> Vec<f64> {
@@ -75,11 +63,8 @@ fn every_scalar_type_is_read_with_its_sign() {
         (13, whole(11, 1_772_360_100_000), 1_772_360_100_000.0),
     ] {
         let metric = [bytes(1, "Oven/Temp"), whole(4, datatype), field];
-        assert_eq!(
-            send(&mut Rig::new(OVEN), "DDATA/n/d", &[&metric]),
-            [value],
-            "type {datatype}"
-        );
+        let observed = send(&mut Rig::new(OVEN), "DDATA/n/d", &[&metric]);
+        assert_eq!(observed, [value], "type {datatype}");
     }
 }
 
@@ -87,21 +72,11 @@ fn every_scalar_type_is_read_with_its_sign() {
 fn aliases_follow_each_birth_and_survive_a_checkpoint() {
     let mut rig = Rig::new(&format!("{OVEN}\nrebirth = true"));
     assert!(data(&mut rig, 0, 21).is_empty() && rig.dropped(Reason::NoBirth).0 == 1);
-    assert!(
-        rig.output
-            .notices
-            .iter()
-            .any(|notice| notice.kind == NoticeKind::WantsBirth("spBv1.0/g/NCMD/n".into()))
-    );
-    assert_eq!(
-        [
-            birth(&mut rig, 0),
-            data(&mut rig, 0, 21),
-            data(&mut rig, 1, 8)
-        ]
-        .concat(),
-        [20.0, 21.0]
-    );
+    let request = NoticeKind::WantsBirth("spBv1.0/g/NCMD/n".into());
+    assert!(rig.output.notices.iter().any(|one| one.kind == request));
+    assert_eq!(birth(&mut rig, 0), [20.0]);
+    assert_eq!(data(&mut rig, 0, 21), [21.0]);
+    assert!(data(&mut rig, 1, 8).is_empty());
     assert_eq!(rig.dropped(Reason::NoBirth).0, 0);
     birth(&mut rig, 1);
 
@@ -110,10 +85,8 @@ fn aliases_follow_each_birth_and_survive_a_checkpoint() {
         again.restore(&rig.engine.checkpoint(&id).unwrap()).unwrap();
     }
     rig.engine = again;
-    assert_eq!(
-        [data(&mut rig, 0, 8), data(&mut rig, 1, 22)].concat(),
-        [22.0]
-    );
+    assert!(data(&mut rig, 0, 8).is_empty());
+    assert_eq!(data(&mut rig, 1, 22), [22.0]);
     assert_eq!(rig.keys(), ["n/d"]);
 }
 
@@ -133,10 +106,8 @@ fn a_death_is_stale_at_once_unless_it_is_of_an_earlier_session() {
         rig.wait(2 * DAY);
         session(&mut rig, death, number);
         assert_eq!(rig.status().state, state, "{death} {number}");
-        assert_eq!(
-            data(&mut rig, 0, 21).is_empty(),
-            state == InstanceState::Stale
-        );
+        let is_unread = data(&mut rig, 0, 21).is_empty();
+        assert_eq!(is_unread, state == InstanceState::Stale);
     }
 }
 
@@ -157,14 +128,8 @@ fn a_null_and_a_bad_quality_are_missing_and_history_does_not_set_the_clock_back(
     let mut rig = Rig::new(OVEN);
     birth(&mut rig, 0);
     let quality = |code| {
-        bytes(
-            9,
-            [
-                bytes(1, "Quality"),
-                bytes(2, [whole(1, 3), whole(3, code)].concat()),
-            ]
-            .concat(),
-        )
+        let value = bytes(2, [whole(1, 3), whole(3, code)].concat());
+        bytes(9, [bytes(1, "Quality"), value].concat())
     };
     for (field, count) in [
         (whole(7, 1), 0),
@@ -172,26 +137,13 @@ fn a_null_and_a_bad_quality_are_missing_and_history_does_not_set_the_clock_back(
         (quality(500), 0),
         (quality(192), 1),
     ] {
-        assert_eq!(
-            send(
-                &mut rig,
-                "DDATA/n/d",
-                &[&[whole(2, 0), whole(10, 21), field]]
-            )
-            .len(),
-            count
-        );
+        let metric = [whole(2, 0), whole(10, 21), field];
+        assert_eq!(send(&mut rig, "DDATA/n/d", &[&metric]).len(), count);
     }
     for second in 0..100 {
         let time = whole(3, (START - 2 * DAY + second * SECOND) as u64 / 1000);
-        assert!(
-            send(
-                &mut rig,
-                "DDATA/n/d",
-                &[&[whole(2, 0), time, whole(5, 1), whole(10, 3)]]
-            )
-            .is_empty()
-        );
+        let metric = [whole(2, 0), time, whole(5, 1), whole(10, 3)];
+        assert!(send(&mut rig, "DDATA/n/d", &[&metric]).is_empty());
     }
     assert_eq!((data(&mut rig, 0, 22), rig.news()), (vec![22.0], vec![]));
 }
@@ -201,10 +153,8 @@ fn a_metric_that_an_edit_adds_needs_another_birth() {
     let mut rig = Rig::new(OVEN);
     birth(&mut rig, 0);
     rig.edit(&format!("{OVEN}\ninputs = ['Fan']"));
-    assert_eq!(
-        (data(&mut rig, 0, 21), rig.dropped(Reason::NoBirth).0),
-        (vec![21.0], 1)
-    );
+    assert_eq!(data(&mut rig, 0, 21), [21.0]);
+    assert_eq!(rig.dropped(Reason::NoBirth).0, 1);
 }
 
 /// The temperature on the node `n`'s device `d`, and a node that has had its births and sent some data.
@@ -242,11 +192,7 @@ fn aliases_are_not_read_after_a_birth_that_was_missed() {
         for _ in 0..300 {
             assert!(node.both(&mut rig, "d", 22, 900).is_empty());
         }
-        assert!(
-            rig.dropped(Reason::NoBirth)
-                .1
-                .contains("may have been missed")
-        );
+        rig.assert_dropped(Reason::NoBirth, "may have been missed");
         assert!(asked(&rig) > 0);
         let named = [bytes(1, "Temp"), whole(10, 23)].concat();
         assert_eq!(node.send(&mut rig, "DDATA/n/d", &[named]), [23.0]);
@@ -289,18 +235,12 @@ fn other_senders_repeats_the_wrap_and_a_reconnect_without_loss_are_no_gaps() {
         let (topic, payload) = node.sent[node.sent.len() - 1 - turn % 7].clone();
         assert!(rig.send_bytes(&topic, payload).is_empty());
     }
-    assert_eq!(
-        (rig.dropped(Reason::Gap).0, rig.dropped(Reason::NoBirth).0),
-        (0, 0)
-    );
+    assert_eq!(rig.dropped(Reason::Gap).0, 0);
+    assert_eq!(rig.dropped(Reason::NoBirth).0, 0);
     let filters = rig.engine.settings().filters();
     for (topic, _) in &node.sent {
-        assert!(
-            filters
-                .iter()
-                .any(|filter| filter.captures(topic).is_some()),
-            "{topic}"
-        );
+        let is_subscribed = filters.iter().any(|one| one.captures(topic).is_some());
+        assert!(is_subscribed, "{topic}");
     }
 }
 
@@ -372,10 +312,8 @@ fn a_forecast_pauses_at_a_reconnect_and_a_quiet_node_is_asked_with_no_alarm() {
     assert!(!rig.wait(HOUR).is_empty() && asked(&rig) == 0);
     rig.outage(HOUR);
     assert!(rig.wait(HOUR).is_empty() && asked(&rig) > 0);
-    assert_eq!(
-        (rig.status().state, rig.output.alarms.len()),
-        (InstanceState::Stale, 0)
-    );
+    assert_eq!(rig.status().state, InstanceState::Stale);
+    assert!(rig.output.alarms.is_empty());
     node.send(&mut rig, "NDATA/n", &[]);
     assert!(!rig.wait(HOUR).is_empty());
 }
@@ -420,11 +358,7 @@ fn a_birth_over_the_limit_names_it_and_is_asked_for_only_once_that_is_raised() {
     rig.wait(HOUR);
     node.seq += 5;
     assert!(node.temperature(&mut rig, "d", 21).is_empty());
-    assert!(
-        rig.dropped(Reason::NoBirth)
-            .1
-            .contains("limit of 1024 bytes")
-    );
+    rig.assert_dropped(Reason::NoBirth, "limit of 1024 bytes");
     assert_eq!(asked(&rig), 0);
     rig.engine.configure(settings(&config(4)));
     node.temperature(&mut rig, "d", 21);
@@ -447,22 +381,16 @@ fn compressed_payloads_are_read_up_to_the_limit() {
         let (topic, data) = &node.sent[2];
         let mut damaged = compressed(algorithm, data);
         *damaged.last_mut().unwrap() ^= 1;
+        let huge = compressed(algorithm, &vec![0; 2 << 20]);
+        let twice = compressed(algorithm, &compressed(algorithm, data));
         for (payload, reason, why) in [
-            (
-                compressed(algorithm, &vec![0; 2 << 20]),
-                Reason::TooLarge,
-                "limit of 1048576 bytes",
-            ),
-            (
-                compressed(algorithm, &compressed(algorithm, data)),
-                Reason::Malformed,
-                "twice",
-            ),
+            (huge, Reason::TooLarge, "limit of 1048576 bytes"),
+            (twice, Reason::Malformed, "twice"),
             (compressed(Some("LZ4"), data), Reason::Malformed, "LZ4"),
             (damaged, Reason::Malformed, "cannot be decompressed"),
         ] {
             assert!(rig.send_bytes(topic, payload).is_empty());
-            assert!(rig.dropped(reason).1.contains(why), "{why}");
+            rig.assert_dropped(reason, why);
         }
     }
 }
@@ -486,30 +414,20 @@ fn the_members_of_templates_are_read_by_name_and_by_alias() {
     let birth = [born("Pump", 1, 0xfffb), born("Spare", 2, 99), level];
     assert_eq!(node.send(&mut rig, "NBIRTH/n", &birth), [-5.0]);
     let member = [name("Motor/Speed"), whole(10, 9)].concat();
-    let definition = [
-        name("Pump"),
-        bytes(18, [bytes(2, member), whole(5, 1)].concat()),
-    ]
-    .concat();
+    let definition = bytes(18, [bytes(2, member), whole(5, 1)].concat());
+    let by_names = nest([name("Pump"), name("Motor"), name("Speed")], 1);
+    let mixed = nest([alias(1), name("Motor"), name("Speed")], 0xfffe);
     for (metric, observed) in [
-        (
-            nest([name("Pump"), name("Motor"), name("Speed")], 1),
-            Some(1.0),
-        ),
-        (
-            nest([alias(1), name("Motor"), name("Speed")], 0xfffe),
-            Some(-2.0),
-        ),
+        (by_names, Some(1.0)),
+        (mixed, Some(-2.0)),
         (nest([alias(1), alias(7), alias(3)], 3), Some(3.0)),
         (nest([alias(2), alias(7), alias(3)], 4), None),
         ([alias(3), whole(10, 5)].concat(), None),
-        (definition, None),
+        ([name("Pump"), definition].concat(), None),
         ([alias(1), whole(7, 1)].concat(), None),
     ] {
-        assert_eq!(
-            node.send(&mut rig, "NDATA/n", &[metric]),
-            Vec::from_iter(observed)
-        );
+        let found = node.send(&mut rig, "NDATA/n", &[metric]);
+        assert_eq!(found, observed.as_slice());
     }
     assert_eq!(rig.dropped(Reason::Missing).0, 1);
 
@@ -519,7 +437,7 @@ fn the_members_of_templates_are_read_by_name_and_by_alias() {
     let wide = [name("x"), template(&vec![Vec::new(); 60_000])].concat();
     for (metrics, why) in [(vec![deep], "64 levels"), (vec![wide; 2], "100000 values")] {
         node.send(&mut rig, "NDATA/n", &metrics);
-        assert!(rig.dropped(Reason::TooLarge).1.contains(why), "{why}");
+        rig.assert_dropped(Reason::TooLarge, why);
     }
 }
 
@@ -527,12 +445,8 @@ fn the_members_of_templates_are_read_by_name_and_by_alias() {
 fn a_historical_value_in_a_birth_is_not_the_current_one() {
     let (mut rig, mut node) = started(PRESS);
     let temperature = |value| [bytes(1, "Temp"), whole(4, 3), whole(10, value)].concat();
-    let old = [
-        temperature(3),
-        whole(3, (START - DAY) as u64 / 1000),
-        whole(5, 1),
-    ]
-    .concat();
+    let yesterday = whole(3, (START - DAY) as u64 / 1000);
+    let old = [temperature(3), yesterday, whole(5, 1)].concat();
     let current = [temperature(22), whole(2, 1)].concat();
     assert_eq!(node.send(&mut rig, "DBIRTH/n/d", &[current, old]), [22.0]);
     assert_eq!(node.temperature(&mut rig, "d", 23), [23.0]);
@@ -558,12 +472,8 @@ fn a_replay_over_checkpoints_from_any_moment_gives_the_same_state() {
         let found = states(&mut again);
         assert_eq!(found.len(), expected.len());
         for (found, expected) in found.iter().zip(&expected) {
-            assert!(
-                found.body == expected.body,
-                "{:?} from {}",
-                found.id,
-                events[0].number
-            );
+            let from = events[0].number;
+            assert!(found.body == expected.body, "{:?} from {from}", found.id);
         }
     }
 }
@@ -571,7 +481,7 @@ fn a_replay_over_checkpoints_from_any_moment_gives_the_same_state() {
 #[test]
 fn the_aliases_of_format_2_are_read_in_its_journal_which_lacks_other_devices() {
     let mut rig = Rig::new(PRESS);
-    // No drops, two empty lobbies, no counts and no pool: all of those are zeros.
+    // No drops, no pending or latest inputs, no counts and no pool: all of those are zeros.
     let declared = vec![("Temp", Some(1_u64), 3_u32)];
     let births = vec![("spBv1.0/g/DDATA/n/d", None::<u64>, 0_u64, Some(declared))];
     let section = crate::stored::encode(&([0_u64; 13], births));

@@ -59,21 +59,16 @@ fn the_reading_that_made_a_step_unusual_is_listed_even_if_it_was_learned() {
     let mut rig = Rig::new("topic = 't'\nhorizon = '5m'\nstep = '1m'");
     let mut random = Random::new(1);
     let mut calm = |rig: &mut Rig, count: i32| {
-        rig.series(
-            (0..count).map(|_| 20.0 + 0.1 * random.normal()),
-            20 * SECOND,
-        )
+        let values = (0..count).map(|_| 20.0 + 0.1 * random.normal());
+        rig.series(values, 20 * SECOND)
     };
     calm(&mut rig, 2000);
     let time = timestamp(rig.now);
     rig.series([21.5], 20 * SECOND);
     calm(&mut rig, 4);
     let listed = detail(&rig).unusual;
-    let own = listed.iter().find(|reading| reading.time == time);
-    assert_eq!(
-        own.map(|reading| (reading.value, reading.withheld)),
-        Some((21.5, false))
-    );
+    let own = listed.iter().find(|reading| reading.time == time).unwrap();
+    assert_eq!((own.value, own.withheld), (21.5, false));
     assert_eq!(detail(&rig).chart.mean_seconds, Some(60.0));
 }
 
@@ -88,16 +83,12 @@ fn a_long_chart_reaches_past_the_rows_of_the_history_to_its_hours() {
     ] {
         let chart = rig.engine.look_back("m", "", span).unwrap();
         assert_eq!(chart.mean_seconds, Some((width / SECOND) as f64));
-        assert!(
-            chart.past.len().abs_diff((length / width) as usize) <= 1,
-            "{span:?}"
-        );
+        let points = (length / width) as usize;
+        assert!(chart.past.len().abs_diff(points) <= 1, "{span:?}");
         for point in &chart.past[1..] {
             let middle = point.time.as_microsecond() - width / 2;
-            assert!(
-                (point.observed.unwrap() - daily(middle)).abs() < 0.1,
-                "{point:?}"
-            );
+            let error = point.observed.unwrap() - daily(middle);
+            assert!(error.abs() < 0.1, "{point:?}");
         }
         let predicted = |index: usize| chart.past[index].predicted.is_some();
         assert!(!predicted(0) && predicted(chart.past.len() - 1));
@@ -122,10 +113,8 @@ fn a_text_model_beats_its_baseline_only_if_words_come_together() {
         rig.status().score.unwrap()
     };
     let (themed, soup) = (score(true), score(false));
-    assert!(
-        themed.guess == Guess::CommonestWord && themed.error < 0.5 * themed.baseline,
-        "{themed:?}"
-    );
+    assert_eq!(themed.guess, Guess::CommonestWord);
+    assert!(themed.error < 0.5 * themed.baseline, "{themed:?}");
     assert!(soup.error > 0.9 * soup.baseline, "{soup:?}");
 }
 
