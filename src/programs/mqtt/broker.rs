@@ -2,7 +2,6 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
-use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use angd_core::topic::Filter;
@@ -14,10 +13,10 @@ use rmqtt::hook::{Handler, HookResult, Parameter, ReturnType, Type};
 use rmqtt::net::Builder;
 use rmqtt::server::MqttServer;
 use rmqtt::types::{AuthResult, SubscribeAclResult};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use subtle::ConstantTimeEq;
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{ClientEvent, Message, Receipt, port, random_hex, tls};
 use crate::config::{self, Address, Login, Mqtt, Secret};
@@ -75,7 +74,7 @@ impl Broker {
             password: Secret(random_hex::<16>()),
         };
         let tap = Tap {
-            filters: Arc::new(filters.into()),
+            filters: watch::Sender::new(filters),
             events,
             own_user: own.user.clone(),
             status: angd_core::topic::status(prefix),
@@ -114,11 +113,7 @@ impl Broker {
 
     /// Takes other filters, and hands over the retained messages that match them.
     pub async fn retap(&self, filters: Vec<Filter>) {
-        *self
-            .tap
-            .filters
-            .write()
-            .unwrap_or_else(PoisonError::into_inner) = filters.clone();
+        self.tap.filters.send_replace(filters.clone());
         for filter in filters {
             let filter = filter.as_str().into();
             let stored = self.context.extends.retain().await.get(&filter).await;
@@ -131,11 +126,7 @@ impl Broker {
                     packet_id: 0,
                     receipt: Receipt::None,
                 };
-                let _ = self
-                    .tap
-                    .events
-                    .send(ClientEvent::Messages(vec![message]))
-                    .await;
+                self.tap.deliver(message).await;
             }
         }
     }
@@ -163,16 +154,10 @@ async fn serve(
     let anonymous = settings.allow_anonymous || (private && settings.users.is_empty());
     let logins = settings.users.into_iter().chain([own]).collect();
     let hooks = context.extends.hook_mgr().register();
-    hooks
-        .add(
-            Type::ClientAuthenticate,
-            Box::new(Users { logins, anonymous }),
-        )
-        .await;
+    let (users, no_shares) = (Box::new(Users { logins, anonymous }), Box::new(NoShares));
+    hooks.add(Type::ClientAuthenticate, users).await;
     hooks.add(Type::MessagePublish, Box::new(tap)).await;
-    hooks
-        .add(Type::ClientSubscribeCheckAcl, Box::new(NoShares))
-        .await;
+    hooks.add(Type::ClientSubscribeCheckAcl, no_shares).await;
     hooks.start().await;
 
     let tls = settings.certificate.as_ref().map(tls::acceptor).transpose();
@@ -189,20 +174,11 @@ async fn serve(
     let inner = listener((Ipv4Addr::LOCALHOST, 0).into(), anonymous).bind()?;
     let (address, plain) = (public.local_addr()?, inner.local_addr()?);
     // Each client takes three file descriptors, and a service starts with a limit of 1,024.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    );
-    tokio::spawn(
-        MqttServer::new(context.clone())
-            .listener_by_id(inner, 1)
-            .build()
-            .run(),
-    );
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
+    let server = MqttServer::new(context.clone()).listener_by_id(inner, 1);
+    tokio::spawn(server.build().run());
     tokio::spawn(port::serve(public, tls, plain));
     Ok((context, address, plain))
 }
@@ -259,9 +235,8 @@ impl Handler for NoShares {
             Parameter::ClientSubscribeCheckAcl(_, asked)
                 if asked.topic_filter.starts_with("$share/") =>
             {
-                let refusal = SubscribeAclResult::new_failure(
-                    SubscribeAckReason::SharedSubscriptionNotSupported,
-                );
+                let reason = SubscribeAckReason::SharedSubscriptionNotSupported;
+                let refusal = SubscribeAclResult::new_failure(reason);
                 (false, Some(HookResult::SubscribeAclResult(refusal)))
             }
             _ => (true, earlier),
@@ -271,7 +246,7 @@ impl Handler for NoShares {
 
 #[derive(Clone)]
 struct Tap {
-    filters: Arc<RwLock<Vec<Filter>>>,
+    filters: watch::Sender<Vec<Filter>>,
     events: mpsc::Sender<ClientEvent>,
     own_user: String,
     status: String,
@@ -279,10 +254,12 @@ struct Tap {
 
 impl Tap {
     fn matches(&self, topic: &str) -> bool {
-        let filters = self.filters.read().unwrap_or_else(PoisonError::into_inner);
-        filters
-            .iter()
-            .any(|filter| filter.captures(topic).is_some())
+        let filters = self.filters.borrow();
+        filters.iter().any(|one| one.captures(topic).is_some())
+    }
+
+    async fn deliver(&self, message: Message) {
+        let _ = self.events.send(ClientEvent::Messages(vec![message])).await;
     }
 }
 
@@ -310,7 +287,7 @@ impl Handler for Tap {
                 packet_id,
                 receipt,
             };
-            let _ = self.events.send(ClientEvent::Messages(vec![message])).await;
+            self.deliver(message).await;
             if let Some(acknowledged) = acknowledged
                 && acknowledged.await.is_err()
             {

@@ -57,13 +57,11 @@ impl Checks {
     /// Notes a message that was written, as a check or not.
     pub fn sent(&mut self, topic: &str, as_check: bool, counts: &mut Counts) {
         let name = self.family(topic);
-        let is_awaited = self
-            .pending
-            .as_ref()
-            .is_some_and(|(checked, _)| self.family(checked) == name);
+        let checked = self.pending.as_ref().map(|(topic, _)| self.family(topic));
+        let is_awaited = checked == Some(name);
         if as_check {
             self.pending = Some((topic.to_owned(), 1));
-        } else if let Some((_, count)) = self.pending.as_mut().filter(|_| is_awaited) {
+        } else if is_awaited && let Some((_, count)) = &mut self.pending {
             *count += 1;
         } else if let Some(why) = self.families.get(name).and_then(|f| f.refusal.clone()) {
             counts.lose(Cause::Refused, 1, why);

@@ -44,16 +44,11 @@ impl Client {
         let client = Self::start(options, sender);
         loop {
             match events.recv().await {
-                Some(ClientEvent::Subscribed { refusal: None, .. }) => return Ok((client, events)),
-                Some(
-                    ClientEvent::Subscribed {
-                        refusal: Some(cause),
-                        ..
-                    }
-                    | ClientEvent::Down(cause),
-                ) => {
-                    bail!("broker {broker}: {cause}")
-                }
+                Some(ClientEvent::Subscribed { refusal, .. }) => match refusal {
+                    None => return Ok((client, events)),
+                    Some(cause) => bail!("broker {broker}: {cause}"),
+                },
+                Some(ClientEvent::Down(cause)) => bail!("broker {broker}: {cause}"),
                 Some(_) => {}
                 None => bail!("broker {broker}: the client has stopped"),
             }
@@ -62,21 +57,14 @@ impl Client {
 
     /// The broker's URL, without credentials.
     pub fn describe(options: &ClientOptions) -> String {
-        options
-            .mqtt
-            .address
-            .as_ref()
-            .map_or("(none)".into(), ToString::to_string)
+        let address = options.mqtt.address.as_ref();
+        address.map_or("(none)".into(), ToString::to_string)
     }
 
     /// Whether the certificates and the key that the options name can be used.
     pub fn check(options: &ClientOptions) -> anyhow::Result<()> {
-        if options
-            .mqtt
-            .address
-            .as_ref()
-            .is_some_and(|address| address.tls)
-        {
+        let address = options.mqtt.address.as_ref();
+        if address.is_some_and(|address| address.tls) {
             tls::connector(&options.mqtt)?;
         }
         Ok(())
@@ -167,10 +155,8 @@ impl WriteBatch<'_> {
 
 impl Drop for WriteBatch<'_> {
     fn drop(&mut self) {
-        match self
-            .outbox
-            .poll_write(&mut Context::from_waker(Waker::noop()))
-        {
+        let mut context = Context::from_waker(Waker::noop());
+        match self.outbox.poll_write(&mut context) {
             Poll::Ready(Ok(())) => self.shared.progress.notify_waiters(),
             _ => self.shared.work.notify_one(),
         }

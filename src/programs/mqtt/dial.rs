@@ -9,9 +9,10 @@ use rumqttc::v5::mqttbytes::v5::ConnectReturnCode;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::incoming::{Decoder, Incoming};
-use super::outgoing::{Outgoing, Version, Will, keep_alive_seconds};
+use super::outgoing::{Connect, Outgoing, Version, Will, keep_alive_seconds};
 use super::{BrokerTerms, ClientOptions, Session, tls, websocket};
 use crate::config::{Address, Protocol};
 
@@ -35,11 +36,20 @@ enum Failure {
 
 /// With `clean`, whatever session the broker had is discarded.
 pub async fn dial(options: &ClientOptions, clean: bool) -> Result<Connection, String> {
+    let will = Will {
+        at_least_once: true,
+        retain: true,
+    };
+    let connect = Connect {
+        options,
+        clean,
+        will,
+    };
     let outcome = match options.mqtt.protocol {
-        Protocol::V5 => begin(options, Version::V5, clean).await,
-        Protocol::V311 => begin(options, Version::V311, clean).await,
-        Protocol::Auto => match begin(options, Version::V5, clean).await {
-            Err(Failure::Version(_)) => begin(options, Version::V311, clean).await,
+        Protocol::V5 => begin(connect, Version::V5).await,
+        Protocol::V311 => begin(connect, Version::V311).await,
+        Protocol::Auto => match begin(connect, Version::V5).await {
+            Err(Failure::Version(_)) => begin(connect, Version::V311).await,
             outcome => outcome,
         },
     };
@@ -51,64 +61,42 @@ pub async fn dial(options: &ClientOptions, clean: bool) -> Result<Connection, St
 
 /// A lasting session that starts clean takes two connections. In 3.1.1 it would end with the first, and
 /// Mosquitto 2.0.20 would leave it out of what it saves over a restart.
-async fn begin(
-    options: &ClientOptions,
-    version: Version,
-    clean: bool,
-) -> Result<Connection, Failure> {
-    if !clean || options.session == Session::Clean {
-        return attempt(options, version, clean).await;
+async fn begin(mut connect: Connect<'_>, version: Version) -> Result<Connection, Failure> {
+    if !connect.clean || connect.options.session == Session::Clean {
+        return attempt(connect, version).await;
     }
-    let passing = ClientOptions {
+    let options = &ClientOptions {
         session: Session::Clean,
         prefix: None,
-        ..options.clone()
+        ..connect.options.clone()
     };
-    let mut first = attempt(&passing, version, true).await?;
+    let mut first = attempt(Connect { options, ..connect }, version).await?;
     // Should this fail, the second connection takes the first one's place all the same.
     let _ = send(&mut first.stream, version, Outgoing::Disconnect).await;
     drop(first);
-    attempt(options, version, false).await
+    connect.clean = false;
+    attempt(connect, version).await
 }
 
-async fn attempt(
-    options: &ClientOptions,
-    version: Version,
-    clean: bool,
-) -> Result<Connection, Failure> {
-    let seconds = keep_alive_seconds(options).into();
-    let mut will = Will {
-        at_least_once: true,
-        retain: true,
-    };
+async fn attempt(mut connect: Connect<'_>, version: Version) -> Result<Connection, Failure> {
+    let seconds = keep_alive_seconds(connect.options).into();
     loop {
-        let answer = tokio::time::timeout(
-            Duration::from_secs(seconds),
-            handshake(options, version, clean, will),
-        );
-        match answer.await {
-            Ok(Err(Failure::Will(lesser))) if lesser != will => will = lesser,
+        match timeout(Duration::from_secs(seconds), handshake(connect, version)).await {
+            Ok(Err(Failure::Will(lesser))) if lesser != connect.will => connect.will = lesser,
             Ok(outcome) => return outcome,
             Err(_) => return Err(Failure::Other(format!("no answer within {seconds} s"))),
         }
     }
 }
 
-async fn handshake(
-    options: &ClientOptions,
-    version: Version,
-    clean: bool,
-    will: Will,
-) -> Result<Connection, Failure> {
+async fn handshake(connect: Connect<'_>, version: Version) -> Result<Connection, Failure> {
+    let options = connect.options;
     let address = options.mqtt.address.as_ref();
     let address = address.ok_or_else(|| Failure::Other("no broker URL is set".into()))?;
     let mut stream = open(options, address).await.map_err(Failure::Other)?;
     if address.websocket.is_some() {
-        stream = Box::new(
-            websocket::open(address, stream)
-                .await
-                .map_err(Failure::Other)?,
-        );
+        let socket = websocket::open(address, stream).await;
+        stream = Box::new(socket.map_err(Failure::Other)?);
     }
     let hung_up = |error: io::Error| match tls::explain(&error) {
         Some(cause) => Failure::Other(cause),
@@ -119,20 +107,12 @@ async fn handshake(
             "the broker hung up without an answer; does this port need TLS (mqtts://)?".into(),
         ),
     };
-    let connect = Outgoing::Connect {
-        options,
-        clean,
-        will,
-    };
-    send(&mut stream, version, connect).await.map_err(hung_up)?;
+    let sent = send(&mut stream, version, Outgoing::Connect(connect)).await;
+    sent.map_err(hung_up)?;
     let mut decoder = Decoder::new(version, options.payload_bytes);
     loop {
-        if stream
-            .read_buf(&mut decoder.buffer)
-            .await
-            .map_err(hung_up)?
-            == 0
-        {
+        let read = stream.read_buf(&mut decoder.buffer).await;
+        if read.map_err(hung_up)? == 0 {
             return Err(hung_up(io::ErrorKind::UnexpectedEof.into()));
         }
         match decoder.packet() {
@@ -144,7 +124,7 @@ async fn handshake(
                     terms,
                 });
             }
-            Ok(Some(Incoming::Refused(code))) => return Err(refusal(options, code, will)),
+            Ok(Some(Incoming::Refused(code))) => return Err(refusal(connect, code)),
             Ok(Some(_)) | Err(_) => {
                 let cause = "the answer is not MQTT of this version; check the port and protocol";
                 return Err(Failure::Version(cause.into()));
@@ -178,38 +158,31 @@ async fn send(stream: &mut impl Stream, version: Version, packet: Outgoing<'_>) 
     stream.flush().await
 }
 
-fn refusal(options: &ClientOptions, code: ConnectReturnCode, will: Will) -> Failure {
+fn refusal(Connect { options, will, .. }: Connect, code: ConnectReturnCode) -> Failure {
     use ConnectReturnCode::*;
-    Failure::Other(match (code, &options.mqtt.login) {
-        (
-            UnsupportedProtocolVersion | RefusedProtocolVersion | ProtocolError | MalformedPacket,
-            _,
-        ) => {
-            return Failure::Version("the broker refused this version of MQTT".into());
+    match code {
+        UnsupportedProtocolVersion | RefusedProtocolVersion | ProtocolError | MalformedPacket => {
+            Failure::Version("the broker refused this version of MQTT".into())
         }
-        (QoSNotSupported, _) => {
-            return Failure::Will(Will {
-                at_least_once: false,
-                ..will
-            });
-        }
-        (RetainNotSupported, _) => {
-            return Failure::Will(Will {
-                retain: false,
-                ..will
-            });
-        }
-        (BadUserNamePassword | NotAuthorized, Some(login)) => format!(
-            "the broker refused the user \"{}\": wrong user or password, or not authorised",
-            printable(&login.user, 100)
-        ),
-        (BadUserNamePassword | NotAuthorized, None) => {
-            "the broker wants a user and password, and none is set".into()
-        }
-        (ClientIdentifierNotValid | BadClientId, _) => format!(
+        QoSNotSupported => Failure::Will(Will {
+            at_least_once: false,
+            ..will
+        }),
+        RetainNotSupported => Failure::Will(Will {
+            retain: false,
+            ..will
+        }),
+        BadUserNamePassword | NotAuthorized => Failure::Other(match &options.mqtt.login {
+            Some(login) => format!(
+                "the broker refused the user \"{}\": wrong user or password, or not authorised",
+                printable(&login.user, 100)
+            ),
+            None => "the broker wants a user and password, and none is set".into(),
+        }),
+        ClientIdentifierNotValid | BadClientId => Failure::Other(format!(
             "the broker refused the client id \"{}\"; set another client_id under [mqtt]",
             printable(&options.client_id, 100)
-        ),
-        _ => format!("the broker refused the connection ({code:?})"),
-    })
+        )),
+        _ => Failure::Other(format!("the broker refused the connection ({code:?})")),
+    }
 }

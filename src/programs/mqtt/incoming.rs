@@ -65,13 +65,8 @@ impl Decoder {
             ack(&self.buffer.split_to(header + length)[header..])?
         } else if self.buffer[0] >> 4 == DISCONNECT_TYPE {
             // Not left to rumqttc, which fails on a reason without properties, as Mosquitto sends it.
-            Incoming::Disconnected(
-                self.buffer
-                    .split_to(header + length)
-                    .get(header)
-                    .copied()
-                    .unwrap_or(0),
-            )
+            let packet = self.buffer.split_to(header + length);
+            Incoming::Disconnected(packet.get(header).copied().unwrap_or(0))
         } else if self.version == Version::V5 {
             from_v5(v5::Packet::read(&mut self.buffer, None).map_err(|e| e.to_string())?)
         } else {
@@ -130,7 +125,7 @@ fn ack(body: &[u8]) -> Result<Incoming, String> {
 }
 
 /// Why a broker has ended a connection.
-pub fn farewell(code: u8) -> String {
+pub fn disconnect_reason(code: u8) -> String {
     let why = match code {
         0x00 => return "the broker closed the connection".into(),
         0x87 => "not authorised",
@@ -184,7 +179,6 @@ fn from_v5(packet: v5::Packet) -> Incoming {
             Incoming::Subscribed(ack.return_codes.into_iter().map(refusal).collect())
         }
         v5::Packet::UnsubAck(_) => Incoming::Unsubscribed,
-
         _ => Incoming::Other,
     }
 }
@@ -226,8 +220,7 @@ mod tests {
             let mut wire = BytesMut::new();
             for (id, size) in [(7, 3_000_000), (8, 1000)] {
                 let message = Publish::at_least_once("état/x", vec![b'x'; size]);
-                let dup = false;
-                assert!(Outgoing::Publish { message, id, dup }.write(version, None, &mut wire));
+                assert!(Outgoing::publish(message, id).write(version, None, &mut wire));
             }
             let mut decoder = Decoder::new(version, 1000);
             let mut seen = Vec::new();

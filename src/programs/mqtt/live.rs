@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::dial::{Connection, Stream};
-use super::incoming::{Decoder, Incoming, farewell};
+use super::incoming::{Decoder, Incoming, disconnect_reason};
 use super::other_daemons::{Asking, OtherDaemons};
 use super::outgoing::{Outgoing, Version, keep_alive_seconds};
 use super::requests::{REQUEST_ID, Requests};
@@ -79,15 +79,14 @@ impl<'a> Live<'a> {
             is_v5: decoder.version == Version::V5,
         };
         let checked = options.checks.as_deref();
+        let number = shared
+            .outbox()
+            .attach(writer, decoder.version, terms, checked);
+        let prefix = options.prefix.as_ref();
         Self {
             shared,
-            number: shared
-                .outbox()
-                .attach(writer, decoder.version, terms, checked),
-            other_daemons: options
-                .prefix
-                .as_ref()
-                .map(|prefix| OtherDaemons::new(prefix, &options.client_id)),
+            number,
+            other_daemons: prefix.map(|prefix| OtherDaemons::new(prefix, &options.client_id)),
             options,
             reader,
             decoder,
@@ -180,11 +179,9 @@ impl<'a> Live<'a> {
             self.subscribe(self.requests.refused());
         }
         if let Some(other_daemons) = &mut self.other_daemons {
-            self.undelivered.extend(
-                other_daemons
-                    .has_left(self.keep_alive / 2)
-                    .then_some(ClientEvent::OtherDaemon(None)),
-            );
+            if other_daemons.has_left(self.keep_alive / 2) {
+                self.undelivered.push_back(ClientEvent::OtherDaemon(None));
+            }
             if other_daemons.is_call_due() {
                 self.call();
             }
@@ -226,24 +223,16 @@ impl<'a> Live<'a> {
         }
         self.held.clone_from(&self.options.filters);
         let refusal = self.requests.refusal();
-        self.announce(if refusal.is_none() {
-            "online"
-        } else {
-            "offline"
-        });
+        self.announce(refusal.is_none());
         self.undelivered.push_back(ClientEvent::Subscribed {
             filters: self.held.clone(),
             refusal,
         });
-        if let Some(other_daemons) = self
-            .other_daemons
-            .as_ref()
-            .filter(|_| self.asking == Asking::NotYet)
+        if let Some(other_daemons) = &self.other_daemons
+            && self.asking == Asking::NotYet
         {
-            self.shared.outbox().put(Outgoing::Subscribe(
-                OTHER_DAEMONS_ID,
-                std::slice::from_ref(&other_daemons.topic),
-            ));
+            let request = Outgoing::Subscribe(OTHER_DAEMONS_ID, vec![other_daemons.topic.clone()]);
+            self.shared.outbox().put(request);
             self.asking = Asking::Awaited;
         }
     }
@@ -259,37 +248,30 @@ impl<'a> Live<'a> {
         }
     }
 
-    fn announce(&self, presence: &'static str) {
+    fn announce(&self, is_online: bool) {
         if let Some(topic) = self.options.presence() {
+            let presence = if is_online { "online" } else { "offline" };
             let message = Publish::at_least_once(topic, presence).retained();
-            self.shared.outbox().put(Outgoing::Publish {
-                message,
-                id: PRESENCE_ID,
-                dup: false,
-            });
+            self.shared
+                .outbox()
+                .put(Outgoing::publish(message, PRESENCE_ID));
         }
     }
 
     fn call(&mut self) {
         if let Some(message) = self.other_daemons.as_mut().map(OtherDaemons::call) {
-            self.shared.outbox().put(Outgoing::Publish {
-                message,
-                id: 0,
-                dup: false,
-            });
+            self.shared.outbox().put(Outgoing::publish(message, 0));
         }
     }
 
     fn receive(&mut self, mut message: Message) {
         let (connection, id) = (self.number, message.packet_id);
-        if let Some(other_daemons) = self
-            .other_daemons
-            .as_mut()
-            .filter(|other_daemons| id == 0 && other_daemons.topic == message.topic)
+        if let Some(other_daemons) = &mut self.other_daemons
+            && id == 0
+            && other_daemons.topic == message.topic
         {
-            if let Some(rival) = other_daemons
-                .hear(&message.payload)
-                .filter(|_| !message.retained)
+            if let Some(rival) = other_daemons.hear(&message.payload)
+                && !message.retained
             {
                 self.undelivered
                     .push_back(ClientEvent::OtherDaemon(Some(rival)));
@@ -300,9 +282,8 @@ impl<'a> Live<'a> {
         if id != 0 {
             // Only QoS 2 forces a broker to keep packet ids, and RabbitMQ does without both. A redelivery
             // cannot be told there from a new message with the same payload, which must not be dropped.
-            message.dup &= !*self
-                .renumbers
-                .get_or_insert(id == 1 && self.terms.max_qos.is_some());
+            let starts_over = id == 1 && self.terms.max_qos.is_some();
+            message.dup &= !*self.renumbers.get_or_insert(starts_over);
             match self.options.manual_acks {
                 true => message.receipt = Receipt::Packet { connection, id },
                 false => self.shared.outbox().put(Outgoing::Ack(id)),
@@ -331,7 +312,7 @@ impl<'a> Live<'a> {
                 Incoming::Subscribed(reasons) => self.subscribed(reasons),
                 Incoming::Unsubscribed => self.subscribed(Vec::new()),
                 Incoming::Disconnected(TAKEN_OVER) => return Err(End::TakenOver),
-                Incoming::Disconnected(code) => return Err(End::Failed(farewell(code))),
+                Incoming::Disconnected(code) => return Err(End::Failed(disconnect_reason(code))),
                 Incoming::Accepted(_) | Incoming::Refused(_) | Incoming::Other => {}
             }
         }
@@ -342,7 +323,7 @@ impl<'a> Live<'a> {
     /// resets it, and the broker may then lose our last packets.
     async fn leave(&mut self) -> End {
         if !self.shared.is_relieved.load(Relaxed) {
-            self.announce("offline");
+            self.announce(false);
         }
         self.shared.outbox().put(Outgoing::Disconnect);
         let written = poll_fn(|context| self.shared.outbox().poll_shutdown(context));

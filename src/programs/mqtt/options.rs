@@ -16,7 +16,7 @@ pub struct ClientOptions {
     pub session: Session,
     /// Subscribed to at QoS 1, again after each connection.
     pub filters: Vec<String>,
-    /// Whether a message waits for [`Batch::acknowledge`].
+    /// Whether a message waits for [`WriteBatch::acknowledge`](super::WriteBatch::acknowledge).
     pub manual_acks: bool,
     /// A longer payload arrives cut short, though still longer than this.
     pub payload_bytes: usize,

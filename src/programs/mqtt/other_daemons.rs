@@ -51,10 +51,8 @@ impl OtherDaemons {
         let id = Some(String::from_utf8_lossy(payload))
             .filter(|id| *id != self.own && !id.is_empty())?;
         let id = printable(&id, 100);
-        self.heard
-            .replace((id.clone(), Instant::now()))
-            .is_none()
-            .then_some(id)
+        let earlier = self.heard.replace((id.clone(), Instant::now()));
+        earlier.is_none().then_some(id)
     }
 
     pub fn is_call_due(&self) -> bool {

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use angd_core::fault::printable;
+use angd_core::time::{Micros, SECOND};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncWrite, WriteHalf};
 
@@ -28,6 +29,8 @@ const IN_FLIGHT: u16 = 100;
 /// Lower packet ids are the session's own.
 const CHECK_ID: u16 = 4;
 const FIRST_MESSAGE_ID: u16 = 5;
+/// A check that a broker has queued for an absent subscriber must not reach it as a fresh message.
+const CHECK_EXPIRY: Micros = 30 * SECOND;
 
 /// Acknowledgements keep their place among the messages, so that a broker which is slow to read
 /// our messages is also slow to send us more.
@@ -58,28 +61,33 @@ struct OpenConnection {
 impl OpenConnection {
     /// Encodes a packet, asking for no more than the broker offers.
     fn put(&mut self, mut packet: Outgoing) -> bool {
-        if let Outgoing::Publish { message, .. } | Outgoing::Check(message, _) = &mut packet {
+        if let Outgoing::Publish { message, id, dup } = &mut packet {
             message.retain &= !self.terms.refuses_retain;
-        }
-        if let (Outgoing::Publish { id, dup, .. }, false) = (&mut packet, self.terms.acknowledges())
-        {
-            (*id, *dup) = (0, false);
+            if !self.terms.acknowledges() {
+                (*id, *dup) = (0, false);
+            }
         }
         packet.write(self.version, self.terms.packet_bytes, &mut self.wire)
+    }
+
+    /// Encodes a message of QoS 0 at QoS 1, for the sake of the broker's answer.
+    fn put_check(&mut self, mut message: Publish) -> bool {
+        message.expiry.get_or_insert(CHECK_EXPIRY);
+        self.put(Outgoing::publish(message, CHECK_ID))
     }
 
     /// Encodes a message for the first time, and counts it. False if it is too large to be sent.
     fn send(&mut self, message: Publish, id: u16, may_check: bool, counts: &mut Counts) -> bool {
         let (topic, length) = (message.topic.clone(), message.payload.len());
-        let (dup, counted) = (false, !message.retain || message.expiry.is_some());
+        let counted = !message.retain || message.expiry.is_some();
         let watched = id == 0 && counted;
         let is_due = |checks: &Checks| checks.is_due(&topic, Instant::now());
         // A check is a few bytes longer, and may not fit where the plain message does.
         let as_check = watched
             && may_check
             && self.checks.as_ref().is_some_and(is_due)
-            && self.put(Outgoing::Check(message.clone(), CHECK_ID));
-        if !as_check && !self.put(Outgoing::Publish { message, id, dup }) {
+            && self.put_check(message.clone());
+        if !as_check && !self.put(Outgoing::publish(message, id)) {
             let why = format!(
                 "one on {} has {length} bytes, and the broker takes no packet over {}; raise its \
                  limit, or publish a shorter curve",
@@ -216,16 +224,11 @@ impl Outbox {
     }
 
     fn encode(&mut self) {
-        while let Some(link) = self
-            .link
-            .as_mut()
-            .filter(|link| link.wire.len() < WRITE_BYTES)
+        while let Some(link) = &mut self.link
+            && link.wire.len() < WRITE_BYTES
         {
-            let window = link
-                .terms
-                .receive_maximum
-                .unwrap_or(IN_FLIGHT)
-                .min(IN_FLIGHT);
+            let allowed = link.terms.receive_maximum.unwrap_or(IN_FLIGHT);
+            let window = usize::from(allowed.min(IN_FLIGHT));
             let checking = link.checks.as_ref().is_some_and(Checks::is_pending);
             let in_flight = self.unacknowledged.len() + usize::from(checking);
             match self.queue.pop_front() {
@@ -234,7 +237,7 @@ impl Outbox {
                 Some(OutboxItem::Message(message)) => {
                     let mut id = 0;
                     if message.at_least_once && link.terms.acknowledges() {
-                        if in_flight >= window.into() {
+                        if in_flight >= window {
                             return self.queue.push_front(OutboxItem::Message(message));
                         }
                         id = self.last_id.wrapping_add(1).max(FIRST_MESSAGE_ID);
@@ -244,7 +247,7 @@ impl Outbox {
                     self.bytes -= size(&message);
                     // One place in flight is left for the `online` or `offline` message, which skips the
                     // queue.
-                    let may_check = in_flight + 1 < window.into();
+                    let may_check = in_flight + 1 < window;
                     if !link.send(message, id, may_check, &mut self.counts) && id != 0 {
                         self.unacknowledged.pop_back();
                     }
@@ -260,12 +263,8 @@ mod tests {
 
     fn attach(outbox: &mut Outbox) -> u64 {
         let stream: Box<dyn Stream> = Box::new(tokio::io::empty());
-        outbox.attach(
-            tokio::io::split(stream).1,
-            Version::V311,
-            BrokerTerms::default(),
-            None,
-        )
+        let (_, writer) = tokio::io::split(stream);
+        outbox.attach(writer, Version::V311, BrokerTerms::default(), None)
     }
 
     #[test]

@@ -9,8 +9,6 @@ use super::{ClientOptions, Publish, RECEIVE_MAXIMUM, Session};
 
 /// How long a broker keeps a persistent session for a client that has gone: 30 days.
 pub const SESSION_EXPIRY_SECONDS: u32 = 30 * 24 * 3600;
-/// A check that a broker has queued for an absent subscriber must not reach it as a fresh message.
-const CHECK_EXPIRY: Micros = 30 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -25,21 +23,24 @@ pub struct Will {
     pub retain: bool,
 }
 
+/// What a CONNECT asks for.
+#[derive(Clone, Copy)]
+pub struct Connect<'a> {
+    pub options: &'a ClientOptions,
+    pub clean: bool,
+    pub will: Will,
+}
+
+#[derive(Clone)]
 pub enum Outgoing<'a> {
-    Connect {
-        options: &'a ClientOptions,
-        clean: bool,
-        will: Will,
-    },
+    Connect(Connect<'a>),
     Publish {
         message: Publish,
         id: u16,
         dup: bool,
     },
-    /// A message of QoS 0, sent at QoS 1 with this id for the sake of the broker's answer.
-    Check(Publish, u16),
     Ack(u16),
-    Subscribe(u16, &'a [String]),
+    Subscribe(u16, Vec<String>),
     Unsubscribe(u16, Vec<String>),
     Ping,
     Disconnect,
@@ -81,7 +82,49 @@ fn delayed(seconds: u32) -> v5::LastWillProperties {
     }
 }
 
+impl Connect<'_> {
+    fn v5(self) -> v5::Packet {
+        let Self { options, will, .. } = self;
+        let persistent = options.session != Session::Clean;
+        let connect = v5::Connect {
+            keep_alive: keep_alive_seconds(options),
+            client_id: options.client_id.clone(),
+            clean_start: self.clean,
+            properties: Some(v5::ConnectProperties {
+                session_expiry_interval: persistent.then_some(SESSION_EXPIRY_SECONDS),
+                receive_maximum: Some(RECEIVE_MAXIMUM),
+                ..v5::ConnectProperties::new()
+            }),
+        };
+        let (qos, delay) = (v5_qos(will.at_least_once), options.will_delay.map(delayed));
+        let will = |topic| v5::LastWill::new(topic, "offline", qos, will.retain, delay);
+        let login = options.mqtt.login.as_ref();
+        let login = login.map(|login| v5::Login::new(&login.user, &login.password.0));
+        v5::Packet::Connect(connect, options.presence().map(will), login)
+    }
+
+    fn v4(self) -> v4::Packet {
+        let Self { options, will, .. } = self;
+        let qos = v4_qos(will.at_least_once);
+        let will = |topic| v4::LastWill::new(topic, "offline", qos, will.retain);
+        let login = options.mqtt.login.as_ref();
+        v4::Packet::Connect(v4::Connect {
+            keep_alive: keep_alive_seconds(options),
+            clean_session: self.clean,
+            last_will: options.presence().map(will),
+            login: login.map(|login| v4::Login::new(&login.user, &login.password.0)),
+            ..v4::Connect::new(&options.client_id)
+        })
+    }
+}
+
 impl Outgoing<'_> {
+    /// A message that is sent for the first time: at QoS 0 if its `id` is 0.
+    pub fn publish(message: Publish, id: u16) -> Self {
+        let dup = false;
+        Self::Publish { message, id, dup }
+    }
+
     /// Appends the packet, unless it is larger than `limit`.
     pub fn write(self, version: Version, limit: Option<u32>, wire: &mut BytesMut) -> bool {
         let start = wire.len();
@@ -97,35 +140,7 @@ impl Outgoing<'_> {
 
     fn v5(self) -> v5::Packet {
         match self {
-            Self::Connect {
-                options,
-                clean,
-                will,
-            } => {
-                let persistent = options.session != Session::Clean;
-                let connect = v5::Connect {
-                    keep_alive: keep_alive_seconds(options),
-                    client_id: options.client_id.clone(),
-                    clean_start: clean,
-                    properties: Some(v5::ConnectProperties {
-                        session_expiry_interval: persistent.then_some(SESSION_EXPIRY_SECONDS),
-                        receive_maximum: Some(RECEIVE_MAXIMUM),
-                        ..v5::ConnectProperties::new()
-                    }),
-                };
-                let will = |topic| {
-                    v5::LastWill::new(
-                        topic,
-                        "offline",
-                        v5_qos(will.at_least_once),
-                        will.retain,
-                        options.will_delay.map(delayed),
-                    )
-                };
-                let login = options.mqtt.login.as_ref();
-                let login = login.map(|login| v5::Login::new(&login.user, &login.password.0));
-                v5::Packet::Connect(connect, options.presence().map(will), login)
-            }
+            Self::Connect(connect) => connect.v5(),
             Self::Publish { message, id, dup } => v5::Packet::Publish(v5::Publish {
                 dup,
                 qos: v5_qos(id != 0),
@@ -135,24 +150,15 @@ impl Outgoing<'_> {
                 payload: message.payload,
                 properties: message.expiry.map(expiring),
             }),
-            Self::Check(message, pkid) => v5::Packet::Publish(v5::Publish {
-                dup: false,
-                qos: v5_qos(true),
-                retain: message.retain,
-                topic: message.topic.into(),
-                pkid,
-                payload: message.payload,
-                properties: Some(expiring(message.expiry.unwrap_or(CHECK_EXPIRY))),
-            }),
             Self::Ack(id) => v5::Packet::PubAck(v5::PubAck::new(id, None)),
-            Self::Subscribe(pkid, filters) => v5::Packet::Subscribe(v5::Subscribe {
-                pkid,
-                filters: filters
-                    .iter()
-                    .map(|f| v5::Filter::new(f, v5_qos(true)))
-                    .collect(),
-                properties: None,
-            }),
+            Self::Subscribe(pkid, filters) => {
+                let filter = |path| v5::Filter::new(path, v5_qos(true));
+                v5::Packet::Subscribe(v5::Subscribe {
+                    pkid,
+                    filters: filters.iter().map(filter).collect(),
+                    properties: None,
+                })
+            }
             Self::Unsubscribe(pkid, filters) => v5::Packet::Unsubscribe(v5::Unsubscribe {
                 pkid,
                 filters,
@@ -167,23 +173,7 @@ impl Outgoing<'_> {
 
     fn v4(self) -> v4::Packet {
         match self {
-            Self::Connect {
-                options,
-                clean,
-                will,
-            } => {
-                let will = |topic| {
-                    v4::LastWill::new(topic, "offline", v4_qos(will.at_least_once), will.retain)
-                };
-                let login = options.mqtt.login.as_ref();
-                v4::Packet::Connect(v4::Connect {
-                    keep_alive: keep_alive_seconds(options),
-                    clean_session: clean,
-                    last_will: options.presence().map(will),
-                    login: login.map(|login| v4::Login::new(&login.user, &login.password.0)),
-                    ..v4::Connect::new(&options.client_id)
-                })
-            }
+            Self::Connect(connect) => connect.v4(),
             Self::Publish { message, id, dup } => v4::Packet::Publish(v4::Publish {
                 dup,
                 qos: v4_qos(id != 0),
@@ -192,14 +182,10 @@ impl Outgoing<'_> {
                 pkid: id,
                 payload: message.payload,
             }),
-            Self::Check(message, id) => {
-                let dup = false;
-                Self::Publish { message, id, dup }.v4()
-            }
             Self::Ack(id) => v4::Packet::PubAck(v4::PubAck::new(id)),
             Self::Subscribe(pkid, filters) => {
-                let filter = |path: &String| v4::SubscribeFilter::new(path.clone(), v4_qos(true));
-                let filters = filters.iter().map(filter).collect();
+                let filter = |path| v4::SubscribeFilter::new(path, v4_qos(true));
+                let filters = filters.into_iter().map(filter).collect();
                 v4::Packet::Subscribe(v4::Subscribe { pkid, filters })
             }
             Self::Unsubscribe(pkid, topics) => {

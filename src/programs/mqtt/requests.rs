@@ -10,15 +10,10 @@ use super::outgoing::Outgoing;
 const AT_ONCE: usize = 8;
 pub const REQUEST_ID: u16 = 1;
 
-enum SubscriptionRequest {
-    Drop(Vec<String>),
-    Add(Vec<String>),
-}
-
 #[derive(Default)]
 pub struct Requests {
     /// The first request has been sent. The next is sent when its answer comes.
-    queue: VecDeque<SubscriptionRequest>,
+    queue: VecDeque<Outgoing<'static>>,
     /// Filters, with the broker's reasons.
     refused: Vec<(String, String)>,
 }
@@ -26,14 +21,11 @@ pub struct Requests {
 impl Requests {
     /// Old filters go first: one that overlaps a new one would double its messages.
     pub fn new(old: &[String], new: &[String]) -> Self {
-        let drops = old
-            .chunks(AT_ONCE)
-            .map(|some| SubscriptionRequest::Drop(some.to_vec()));
-        let adds = new
-            .chunks(AT_ONCE)
-            .map(|some| SubscriptionRequest::Add(some.to_vec()));
+        let remove = |some: &[String]| Outgoing::Unsubscribe(REQUEST_ID, some.to_vec());
+        let add = |some: &[String]| Outgoing::Subscribe(REQUEST_ID, some.to_vec());
+        let removals = old.chunks(AT_ONCE).map(remove);
         Self {
-            queue: drops.chain(adds).collect(),
+            queue: removals.chain(new.chunks(AT_ONCE).map(add)).collect(),
             refused: Vec::new(),
         }
     }
@@ -43,40 +35,27 @@ impl Requests {
     }
 
     pub fn next(&self) -> Option<Outgoing<'_>> {
-        self.queue.front().map(|request| match request {
-            SubscriptionRequest::Drop(filters) => {
-                Outgoing::Unsubscribe(REQUEST_ID, filters.clone())
-            }
-            SubscriptionRequest::Add(filters) => Outgoing::Subscribe(REQUEST_ID, filters),
-        })
+        self.queue.front().cloned()
     }
 
     /// Takes an answer: for each filter that was to be added, the reason if it was refused.
     pub fn answered(&mut self, reasons: Vec<Option<String>>) {
-        if let Some(SubscriptionRequest::Add(filters)) = self.queue.pop_front() {
-            self.refused.extend(
-                filters
-                    .into_iter()
-                    .zip(reasons)
-                    .filter_map(|(filter, why)| Some((filter, why?))),
-            );
+        if let Some(Outgoing::Subscribe(_, filters)) = self.queue.pop_front() {
+            let answers = filters.into_iter().zip(reasons);
+            let refused = answers.filter_map(|(filter, why)| Some((filter, why?)));
+            self.refused.extend(refused);
         }
     }
 
     pub fn refused(&self) -> Vec<String> {
-        self.refused
-            .iter()
-            .map(|(filter, _)| filter.clone())
-            .collect()
+        Vec::from_iter(self.refused.iter().map(|(filter, _)| filter.clone()))
     }
 
     /// A sentence on those that were refused.
     pub fn refusal(&self) -> Option<String> {
-        let refused = self
-            .refused
-            .iter()
-            .map(|(filter, reason)| format!("{} ({reason})", printable(filter, 200)));
-        let refused = refused.collect::<Vec<_>>().join(", ");
+        let describe =
+            |(filter, why): &(String, String)| format!("{} ({why})", printable(filter, 200));
+        let refused = Vec::from_iter(self.refused.iter().map(describe)).join(", ");
         (!refused.is_empty()).then(|| {
             format!("the broker refused the subscription to {refused}; check its access rules")
         })

@@ -35,11 +35,8 @@ pub async fn keep(
         let options = watched.borrow_and_update().clone();
         let clean = options.session == Session::Clean || held.is_none();
         let started = Instant::now();
-        let end = match shared
-            .closing
-            .run_until_cancelled(dial(&options, clean))
-            .await
-        {
+        let dialling = shared.closing.run_until_cancelled(dial(&options, clean));
+        let end = match dialling.await {
             None => End::Closed,
             Some(Err(cause)) => End::Failed(cause),
             Some(Ok(connection)) => {
@@ -60,10 +57,9 @@ pub async fn keep(
         if started.elapsed() > STEADY {
             (pause, hang_ups) = (FIRST_PAUSE, 0);
         }
-        hang_ups = if matches!(end, End::HungUp) {
-            hang_ups + 1
-        } else {
-            0
+        hang_ups = match end {
+            End::HungUp => hang_ups + 1,
+            _ => 0,
         };
         if hang_ups == 1 {
             // Most likely a restart, which is soon over.

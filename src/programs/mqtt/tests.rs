@@ -22,6 +22,12 @@ async fn broker(users: Vec<Login>) -> broker::Broker {
         .unwrap()
 }
 
+/// Why a client cannot connect and subscribe.
+async fn failure(mqtt: Mqtt, filter: &str) -> Option<String> {
+    let outcome = Client::connect(ClientOptions::new(mqtt, "test", &[filter])).await;
+    outcome.err().map(|error| error.to_string())
+}
+
 async fn take(events: &mut ClientEvents, count: usize) -> Vec<Message> {
     let mut taken = Vec::new();
     while taken.len() < count {
@@ -64,41 +70,29 @@ async fn messages_arrive_in_order_and_only_stored_ones_count_as_retained() {
 #[tokio::test]
 async fn a_broker_with_users_admits_only_them() {
     let broker = broker(vec![login("right")]).await;
-    let connect = async |login| {
-        let options = ClientOptions::new(
-            Mqtt {
-                login,
-                ..broker.mqtt()
-            },
-            "test",
-            &["#"],
-        );
-        Client::connect(options).await.err().map(|e| e.to_string())
+    let connect = |login| {
+        let mqtt = Mqtt {
+            login,
+            ..broker.mqtt()
+        };
+        failure(mqtt, "#")
     };
     assert_eq!(connect(Some(login("right"))).await, None);
     let wrong = connect(Some(login("wrong!"))).await.unwrap();
     assert!(wrong.contains("wrong user or password") && !wrong.contains("wrong!"));
-    assert!(
-        connect(None)
-            .await
-            .unwrap()
-            .contains("wants a user and password")
-    );
+    let anonymous = connect(None).await.unwrap();
+    assert!(anonymous.contains("wants a user and password"));
 }
 
 #[tokio::test]
 async fn a_shared_subscription_is_refused() {
     let broker = broker(Vec::new()).await;
     for protocol in [Protocol::V5, Protocol::V311] {
-        let options = ClientOptions::new(
-            Mqtt {
-                protocol,
-                ..broker.mqtt()
-            },
-            "test",
-            &["$share/g/a"],
-        );
-        let error = Client::connect(options).await.err().unwrap().to_string();
+        let mqtt = Mqtt {
+            protocol,
+            ..broker.mqtt()
+        };
+        let error = failure(mqtt, "$share/g/a").await.unwrap();
         assert!(error.contains("refused the subscription"), "{error}");
     }
 }

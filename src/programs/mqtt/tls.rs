@@ -30,40 +30,35 @@ pub fn acceptor(
 const REISSUE: &str =
     "issue it again with the extensions basicConstraints=CA:FALSE and subjectAltName=DNS:HOST";
 
+/// The end of a sentence about the certificate.
+fn certificate_fault(fault: &CertificateError) -> String {
+    use CertificateError::*;
+    match fault {
+        UnknownIssuer | BadSignature => {
+            "is not signed by a trusted CA; name its CA in ca_file under [mqtt]".into()
+        }
+        ExpiredContext { .. } | NotValidYetContext { .. } => {
+            "has expired or is not valid yet; renew it, or check this machine's clock".into()
+        }
+        NotValidForNameContext { presented, .. } if presented.is_empty() => {
+            format!("has no subjectAltName, and a common name is not enough; {REISSUE}")
+        }
+        // The verifier's own error type is not public here.
+        Other(fault) => match &*fault.to_string() {
+            "CaUsedAsEndEntity" => format!("is marked as a CA; {REISSUE}"),
+            "UnsupportedCertVersion" => format!("is of X.509 version 1; {REISSUE}"),
+            fault => format!("is not valid: {fault}"),
+        },
+        fault => format!("is not valid: {fault}"),
+    }
+}
+
 /// The cause and the cure, if TLS is what failed.
 pub fn explain(error: &io::Error) -> Option<String> {
     use AlertDescription::*;
     Some(match error.get_ref()?.downcast_ref::<rustls::Error>()? {
-        rustls::Error::InvalidCertificate(
-            CertificateError::UnknownIssuer | CertificateError::BadSignature,
-        ) => "the broker's certificate is not signed by a trusted CA; \
-              name its CA in ca_file under [mqtt]"
-            .into(),
-        rustls::Error::InvalidCertificate(
-            CertificateError::ExpiredContext { .. } | CertificateError::NotValidYetContext { .. },
-        ) => "the broker's certificate has expired or is not valid yet; \
-                  renew it, or check this machine's clock"
-            .into(),
-        rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext {
-            presented,
-            ..
-        }) if presented.is_empty() => {
-            format!(
-                "the broker's certificate has no subjectAltName, and a common name is not enough; {REISSUE}"
-            )
-        }
-        // The verifier's own error type is not public here.
-        rustls::Error::InvalidCertificate(CertificateError::Other(fault)) => match &*fault
-            .to_string()
-        {
-            "CaUsedAsEndEntity" => format!("the broker's certificate is marked as a CA; {REISSUE}"),
-            "UnsupportedCertVersion" => {
-                format!("the broker's certificate is of X.509 version 1; {REISSUE}")
-            }
-            fault => format!("the broker's certificate is not valid: {fault}"),
-        },
         rustls::Error::InvalidCertificate(fault) => {
-            format!("the broker's certificate is not valid: {fault}")
+            format!("the broker's certificate {}", certificate_fault(fault))
         }
         rustls::Error::AlertReceived(
             alert @ (CertificateRequired | BadCertificate | UnknownCA | CertificateExpired
