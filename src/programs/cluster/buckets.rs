@@ -25,19 +25,12 @@ impl Nats {
     /// Empty if it has no value.
     pub async fn get(&self, key: Key<'_>) -> anyhow::Result<Bytes> {
         let (bucket, subject) = self.locate(key);
-        Ok(self
-            .latest(bucket, &subject)
-            .await?
-            .map(|message| message.payload)
-            .unwrap_or_default())
+        let latest = self.latest(bucket, &subject).await?;
+        Ok(latest.map(|message| message.payload).unwrap_or_default())
     }
 
     pub async fn put(&self, key: Key<'_>, value: impl Into<Bytes>) -> anyhow::Result<()> {
-        self.store(
-            self.locate(key).1,
-            PublishMessage::build().payload(value.into()),
-        )
-        .await
-        .map(drop)
+        let message = PublishMessage::build().payload(value.into());
+        self.store(self.locate(key).1, message).await.map(drop)
     }
 }

@@ -99,19 +99,17 @@ impl Nats {
     ) -> anyhow::Result<()> {
         let mark = angd_core::topic::fingerprint(&self.client.new_inbox());
         let count = bytes.len().div_ceil(CHUNK_BYTES);
+        let client = &self.client;
         for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
             let mut message = Vec::new();
             message.put_u64_le(mark);
             message.put_u32_le(index as u32);
             message.put_u32_le(count as u32);
             message.put_slice(chunk);
+            let (subject, message) = (subject.clone(), message.into());
             match reply.clone() {
-                Some(reply) => {
-                    self.client
-                        .publish_with_reply(subject.clone(), reply, message.into())
-                        .await?
-                }
-                None => self.client.publish(subject.clone(), message.into()).await?,
+                Some(reply) => client.publish_with_reply(subject, reply, message).await?,
+                None => client.publish(subject, message).await?,
             }
         }
         Ok(())

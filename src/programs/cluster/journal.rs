@@ -79,18 +79,11 @@ impl Appender {
         let next = PublishMessage::build()
             .payload(message.clone())
             .expected_last_sequence(self.head);
-        if self
-            .nats
-            .store(self.nats.subject("journal"), next)
-            .await?
-            .is_some()
-        {
+        let nats = &self.nats;
+        if nats.store(nats.subject("journal"), next).await?.is_some() {
             return Ok(true);
         }
-        let there = self
-            .nats
-            .message(StreamKind::Journal, self.head + 1)
-            .await?;
+        let there = nats.message(StreamKind::Journal, self.head + 1).await?;
         Ok(there.is_some_and(|there| there.payload == *message))
     }
 }
@@ -192,17 +185,13 @@ impl Nats {
 impl Reader {
     /// The stream's leader sends on each message as it is stored. Those that are missed are fetched.
     async fn follow(mut self) -> anyhow::Result<()> {
-        let mut live = self
-            .nats
-            .client
-            .subscribe(self.nats.subject("live"))
-            .await?;
+        let subject = self.nats.subject("live");
+        let mut live = self.nats.client.subscribe(subject).await?;
         let mut heard = None;
         loop {
             let outcome = self.catch_up(heard).await;
-            self.nats
-                .troubles()
-                .note(NodeTask::Follow, outcome.as_ref().err());
+            let error = outcome.as_ref().err();
+            self.nats.troubles().note(NodeTask::Follow, error);
             match outcome {
                 Err(error) if error.is::<Rewound>() => return Err(error),
                 Err(_) => sleep(RETRY).await,
@@ -214,11 +203,7 @@ impl Reader {
 
     /// A power cut of all servers can take the journal back, and other messages then get the same places.
     async fn check(&mut self) -> anyhow::Result<()> {
-        if self.seen == 0
-            || self
-                .checked
-                .is_some_and(|checked| checked.elapsed() < CHECK)
-        {
+        if self.seen == 0 || self.checked.is_some_and(|at| at.elapsed() < CHECK) {
             return Ok(());
         }
         let (began, missed) = (Instant::now(), self.missed.take());
@@ -228,10 +213,8 @@ impl Reader {
                 ensure!(*self.checksum.get_or_insert(checksum) == checksum, Rewound);
             }
             None if self.nats.head().await? < self.seen => {
-                ensure!(
-                    self.missed.insert(missed.unwrap_or(began)).elapsed() < MISSING,
-                    Rewound
-                );
+                let since = self.missed.insert(missed.unwrap_or(began));
+                ensure!(since.elapsed() < MISSING, Rewound);
                 bail!("the journal's leader is behind");
             }
             // It has been deleted. Whether any that are needed have gone with it shows when they are fetched.
@@ -244,13 +227,8 @@ impl Reader {
     async fn catch_up(&mut self, heard: Option<async_nats::Message>) -> anyhow::Result<()> {
         self.check().await?;
         let place = |message: &async_nats::Message| {
-            message
-                .headers
-                .as_ref()?
-                .get_last("Nats-Sequence")?
-                .as_str()
-                .parse::<u64>()
-                .ok()
+            let sequence = message.headers.as_ref()?.get_last("Nats-Sequence")?;
+            sequence.as_str().parse::<u64>().ok()
         };
         match heard.and_then(|message| Some((place(&message)?, message.payload))) {
             Some((place, _)) if place <= self.seen => Ok(()),

@@ -32,6 +32,9 @@ const WAITING: usize = 1024;
 const SERVER_FULL: &str =
     "the store of a NATS server is full; give it more disk, or raise its max_file_store";
 
+/// The outcome of a read: `None` if the stream has no such message.
+type Lookup = anyhow::Result<Option<StreamMessage>>;
+
 #[derive(Clone)]
 pub struct Nats {
     pub(super) client: Client,
@@ -181,33 +184,24 @@ impl Nats {
         subject: String,
         message: PublishMessage,
     ) -> anyhow::Result<Option<u64>> {
-        let stored = async {
-            self.jetstream
-                .send_publish(subject.clone(), message)
-                .await?
-                .await
-        };
+        let sent = self.jetstream.send_publish(subject.clone(), message);
+        let stored = async { sent.await?.await };
         match tokio::time::timeout(PATIENCE, stored).await {
             Ok(Ok(ack)) => {
                 self.troubles().stored();
                 Ok(Some(ack.sequence))
             }
-            Ok(Err(error)) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
-            Ok(Err(error)) if error.kind() == PublishErrorKind::Other => {
-                Err(self.explain_refusal(&subject, &error).await)
-            }
-            Ok(Err(error)) if error.kind() == PublishErrorKind::StreamNotFound => {
-                Err(self.explain("no leader"))
-            }
-            Ok(Err(error)) => Err(self.explain(error)),
+            Ok(Err(error)) => match error.kind() {
+                PublishErrorKind::WrongLastSequence => Ok(None),
+                PublishErrorKind::Other => Err(self.explain_refusal(&subject, &error).await),
+                PublishErrorKind::StreamNotFound => Err(self.explain("no leader")),
+                _ => Err(self.explain(error)),
+            },
             Err(_) => Err(self.explain("no answer")),
         }
     }
 
-    fn if_there(
-        &self,
-        outcome: Result<StreamMessage, RawMessageError>,
-    ) -> anyhow::Result<Option<StreamMessage>> {
+    fn if_there(&self, outcome: Result<StreamMessage, RawMessageError>) -> Lookup {
         match outcome {
             Ok(message) => Ok(Some(message)),
             Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
@@ -216,50 +210,27 @@ impl Nats {
     }
 
     /// From the stream's leader, as are all reads.
-    pub(super) async fn message(
-        &self,
-        kind: StreamKind,
-        place: u64,
-    ) -> anyhow::Result<Option<StreamMessage>> {
+    pub(super) async fn message(&self, kind: StreamKind, place: u64) -> Lookup {
         self.if_there(self.stream(kind).await?.get_raw_message(place).await)
     }
 
-    pub(super) async fn latest(
-        &self,
-        kind: StreamKind,
-        subject: &str,
-    ) -> anyhow::Result<Option<StreamMessage>> {
-        self.if_there(
-            self.stream(kind)
-                .await?
-                .get_last_raw_message_by_subject(subject)
-                .await,
-        )
+    pub(super) async fn latest(&self, kind: StreamKind, subject: &str) -> Lookup {
+        let stream = self.stream(kind).await?;
+        self.if_there(stream.get_last_raw_message_by_subject(subject).await)
     }
 
     /// The first on these subjects from a place on.
-    pub(super) async fn first(
-        &self,
-        kind: StreamKind,
-        subjects: &str,
-        from: u64,
-    ) -> anyhow::Result<Option<StreamMessage>> {
-        self.if_there(
-            self.stream(kind)
-                .await?
-                .get_first_raw_message_by_subject(subjects, from)
-                .await,
-        )
+    pub(super) async fn first(&self, kind: StreamKind, subjects: &str, from: u64) -> Lookup {
+        let stream = self.stream(kind).await?;
+        let first = stream.get_first_raw_message_by_subject(subjects, from);
+        self.if_there(first.await)
     }
 
     /// One that is gone already is no error.
     pub(super) async fn delete(&self, kind: StreamKind, place: u64) -> anyhow::Result<()> {
         let subject = format!("STREAM.MSG.DELETE.{}", self.name(kind));
         let request = json!({ "seq": place, "no_erase": true });
-        let answer = self
-            .jetstream
-            .request::<_, _, Value>(subject, &request)
-            .await;
+        let answer: Result<Value, _> = self.jetstream.request(subject, &request).await;
         answer.map(drop).map_err(|error| self.explain(error))
     }
 

@@ -31,16 +31,12 @@ struct Seen {
 
 impl Nats {
     async fn roster(&self) -> anyhow::Result<Option<Seen>> {
-        let Some(message) = self
-            .latest(StreamKind::Roster, &self.subject(ROSTER))
-            .await?
-        else {
+        let subject = self.subject(ROSTER);
+        let Some(message) = self.latest(StreamKind::Roster, &subject).await? else {
             return Ok(None);
         };
-        let (format, rest) = message
-            .payload
-            .split_first_chunk()
-            .context("the roster is empty")?;
+        let parts = message.payload.split_first_chunk();
+        let (format, rest) = parts.context("the roster is empty")?;
         let format = u32::from_le_bytes(*format);
         ensure!(
             (FIRST_FORMAT..=FORMAT).contains(&format),
@@ -99,13 +95,8 @@ impl RosterStore {
 
     pub async fn refresh(&self) -> anyhow::Result<Arc<Roster>> {
         let known = self.seen.borrow().revision;
-        self.see(
-            known,
-            self.nats
-                .roster()
-                .await?
-                .context("the roster has been deleted")?,
-        );
+        let latest = self.nats.roster().await?;
+        self.see(known, latest.context("the roster has been deleted")?);
         Ok(self.roster())
     }
 
@@ -148,15 +139,12 @@ impl RosterStore {
         let Some(revision) = self.nats.replace_roster(known, &roster).await? else {
             return Ok(false);
         };
-        let (format, roster) = (FORMAT, roster.into());
-        self.see(
-            known,
-            Seen {
-                revision,
-                format,
-                roster,
-            },
-        );
+        let seen = Seen {
+            revision,
+            format: FORMAT,
+            roster: roster.into(),
+        };
+        self.see(known, seen);
         Ok(true)
     }
 

@@ -56,14 +56,11 @@ impl SnapshotWriter {
         let snapshot = &mut self.snapshot;
         let subject = subject(&self.nats, self.place, snapshot.id);
         snapshot.bytes += chunk.len() as u64;
-        let stored = self
-            .nats
-            .store(subject, PublishMessage::build().payload(chunk.freeze()))
-            .await?;
+        let message = PublishMessage::build().payload(chunk.freeze());
+        let stored = self.nats.store(subject, message).await?;
         if snapshot.first == 0 {
             snapshot.first = stored.unwrap_or_default();
         }
-
         Ok(())
     }
 }
@@ -79,10 +76,9 @@ pub struct SnapshotReader {
 
 impl SnapshotReader {
     pub fn new(nats: &Nats, place: usize, snapshot: Snapshot) -> Self {
-        let (nats, subject) = (nats.clone(), subject(nats, place, snapshot.id));
         Self {
-            nats,
-            subject,
+            nats: nats.clone(),
+            subject: subject(nats, place, snapshot.id),
             next: snapshot.first,
             left: snapshot.bytes,
             read: BytesMut::new(),
@@ -91,10 +87,8 @@ impl SnapshotReader {
 
     pub async fn next(&mut self) -> anyhow::Result<Option<Bytes>> {
         loop {
-            let length = self
-                .read
-                .first_chunk()
-                .map(|length| u64::from_le_bytes(*length) as usize);
+            let header = self.read.first_chunk();
+            let length = header.map(|length| u64::from_le_bytes(*length) as usize);
             if let Some(length) = length.filter(|length| self.read.len() - 8 >= *length) {
                 self.read.advance(8);
                 return Ok(Some(self.read.split_to(length).freeze()));
@@ -103,12 +97,10 @@ impl SnapshotReader {
                 ensure!(self.read.is_empty(), "it is cut short");
                 return Ok(None);
             }
-            let chunk = self
-                .nats
-                .first(StreamKind::Snapshots, &self.subject, self.next)
-                .await?;
-            let chunk = chunk
-                .filter(|chunk| chunk.payload.len() as u64 == self.left.min(CHUNK_BYTES as u64));
+            let nats = &self.nats;
+            let chunk = nats.first(StreamKind::Snapshots, &self.subject, self.next);
+            let is_whole = |length: usize| length as u64 == self.left.min(CHUNK_BYTES as u64);
+            let chunk = chunk.await?.filter(|chunk| is_whole(chunk.payload.len()));
             let chunk = chunk.with_context(|| format!("{} is gone", self.subject))?;
             (self.next, self.left) = (chunk.sequence + 1, self.left - chunk.payload.len() as u64);
             self.read.extend_from_slice(&chunk.payload);
@@ -121,10 +113,8 @@ impl Nats {
     pub async fn keep_only(&self, place: usize, snapshot: &Snapshot) -> anyhow::Result<()> {
         let subjects = self.subject(format_args!("snapshot.{place}.*"));
         let mut from = 1;
-        while let Some(old) = self
-            .first(StreamKind::Snapshots, &subjects, from)
-            .await?
-            .filter(|old| old.sequence < snapshot.first)
+        while let Some(old) = self.first(StreamKind::Snapshots, &subjects, from).await?
+            && old.sequence < snapshot.first
         {
             // A rollup takes the place of all on its subject.
             let rollup = PublishMessage::build().header("Nats-Rollup", "sub");

@@ -103,12 +103,8 @@ impl Nats {
     async fn room(&self) -> anyhow::Result<StreamLimits> {
         let account = self.jetstream.request("INFO", &()).await;
         let account: Value = account.map_err(|error| self.explain(error))?;
-        let settings = &self.settings;
-        Ok(StreamLimits::new(
-            &account,
-            settings.replicas,
-            settings.max_bytes,
-        ))
+        let (replicas, configured) = (self.settings.replicas, self.settings.max_bytes);
+        Ok(StreamLimits::new(&account, replicas, configured))
     }
 
     /// Makes the streams that are not there yet.
@@ -147,10 +143,8 @@ impl Nats {
                 self.settings.replicas
             ),
         };
-        anyhow!(
-            "cannot make the stream {} ({error}); {advice}",
-            self.name(kind)
-        )
+        let name = self.name(kind);
+        anyhow!("cannot make the stream {name} ({error}); {advice}")
     }
 }
 

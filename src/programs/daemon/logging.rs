@@ -107,14 +107,9 @@ impl Throttle {
         })
     }
 
-    pub fn notice(
-        &mut self,
-        Notice {
-            model, key, kind, ..
-        }: Notice,
-        now: Micros,
-    ) {
-        let (what, text) = match kind {
+    pub fn notice(&mut self, notice: Notice, now: Micros) {
+        let model = notice.model;
+        let (what, text) = match notice.kind {
             NoticeKind::Dropped(fault) => {
                 (fault.reason.name(), shown_example(&model, &fault.detail))
             }
@@ -122,7 +117,7 @@ impl Throttle {
             NoticeKind::WantsBirth(_) => return,
         };
         if let Some(more) = self.admit(&model.name, what, now) {
-            let instance = match key.as_str() {
+            let instance = match notice.key.as_str() {
                 "" => String::new(),
                 key => format!(", instance \"{}\"", printable(key, 200)),
             };

@@ -42,12 +42,8 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
             super::node::Node::start(config, cluster, shutdown, health_state.clone()).await?;
         return serve(node, path, &health_state, hangup).await;
     }
-    match patiently(
-        &health_state,
-        Daemon::start(config, shutdown, health_state.clone()),
-    )
-    .await
-    {
+    let starting = Daemon::start(config, shutdown, health_state.clone());
+    match extending_timeout(&health_state, starting).await {
         Err(error) if error.is::<Interrupted>() => Ok(()),
         started => serve(started?, path, &health_state, hangup).await,
     }
@@ -67,7 +63,7 @@ async fn serve(
             () = daemon.stopping() => break,
             _ = hangup.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
-                patiently(health_state, daemon.reload(Config::load(path))).await;
+                extending_timeout(health_state, daemon.reload(Config::load(path))).await;
                 notify(&[NotifyState::Ready]);
             }
             _ = seconds.tick() => {}
@@ -94,19 +90,13 @@ fn status(daemon: &impl Running) -> String {
     let health = daemon.health();
     let broker = health.broker_problem.unwrap_or("connected".into());
     let mut parts = vec![format!("broker {}: {broker}", health.broker)];
-    parts.extend(
-        health
-            .cluster
-            .and_then(|cluster| cluster.problem)
-            .map(|why| format!("JetStream: {why}")),
-    );
+    let jetstream = health.cluster.and_then(|cluster| cluster.problem);
+    parts.extend(jetstream.map(|why| format!("JetStream: {why}")));
     parts.extend(health.disk_problem);
     parts.extend(health.state_losses.into_iter().next());
-    parts.extend(
-        health
-            .config_problem
-            .map(|problem| format!("reload refused: {problem}")),
-    );
+    if let Some(why) = health.config_problem {
+        parts.push(format!("reload refused: {why}"));
+    }
     printable(&parts.join("; "), 500)
 }
 
@@ -128,7 +118,7 @@ async fn watchdog(health_state: Arc<HealthState>) {
 }
 
 /// Keeps systemd from timing out on `work` for as long as it makes progress.
-async fn patiently<T>(health_state: &HealthState, work: impl Future<Output = T>) -> T {
+async fn extending_timeout<T>(health_state: &HealthState, work: impl Future<Output = T>) -> T {
     let extend = NotifyState::ExtendTimeoutUsec(EXTENSION_MICROS);
     tokio::select! {
         biased;

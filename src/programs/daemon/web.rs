@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
@@ -40,11 +41,8 @@ impl Web {
                 if let Ok(listener) = bound {
                     return http::serve(listener, settings, backend, stopped).await;
                 }
-                if stopped
-                    .run_until_cancelled(tokio::time::sleep(RETRY))
-                    .await
-                    .is_none()
-                {
+                let pause = stopped.run_until_cancelled(sleep(RETRY));
+                if pause.await.is_none() {
                     return;
                 }
                 bound = TcpListener::bind(settings.listen).await;
@@ -66,10 +64,7 @@ impl Web {
     /// To be called once.
     pub async fn stop(&mut self) {
         self.stop.token().cancel();
-        if tokio::time::timeout(PATIENCE, &mut self.task)
-            .await
-            .is_err()
-        {
+        if timeout(PATIENCE, &mut self.task).await.is_err() {
             self.task.abort();
         }
     }

@@ -9,7 +9,7 @@ use angd_core::model::{
     ANOMALY_THRESHOLD, ChartSpan, Following, InstanceState, InstanceStatus, Score,
 };
 use axum::Json;
-use axum::extract::{self, Query};
+use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,6 @@ pub struct InstanceView {
     pub status: InstanceStatus,
     /// The key as its device spells it.
     pub name: String,
-
     pub activity: String,
     pub verdict: Option<ScoreVerdict>,
     /// Whether the latest reading surprised the model.
@@ -116,7 +115,6 @@ impl InstanceView {
     fn new(status: InstanceStatus, model: &ModelStatus) -> Self {
         Self {
             name: read_key(&status.key).into_owned(),
-
             activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(ScoreVerdict::from),
             following: status.dynamics.iter().map(Following::sentence).collect(),
@@ -133,43 +131,26 @@ impl Overview {
         mut models: Vec<ModelView>,
         only: Option<String>,
     ) -> Result<Self, ErrorResponse> {
-        let EngineAnswer {
-            mut alarms,
-            is_partial,
-            ..
-        } = ask(
-            backend,
-            Question::Alarms {
-                only,
-                count: USUAL_PAGE,
-            },
-        )
-        .await?;
-        alarms.truncate(USUAL_PAGE);
+        let count = USUAL_PAGE;
+        let mut answer = ask(backend, Question::Alarms { only, count }).await?;
+        answer.alarms.truncate(count);
         let mut health = (backend.health)();
         health.widen();
-        for ModelView {
-            status, instances, ..
-        } in &mut models
-        {
-            instances
-                .iter_mut()
-                .for_each(|one| one.node = health.holder(&status.name, &one.status.key));
+        for model in &mut models {
+            for one in &mut model.instances {
+                one.node = health.holder(&model.status.name, &one.status.key);
+            }
         }
         let mut problems = wording::problems(&health);
-        if is_partial && problems.is_empty() {
+        if answer.is_partial && problems.is_empty() {
             problems.push("A node does not answer, so some instances may not be shown.".to_owned());
         }
-        let statuses = models.iter().map(|model| &model.status);
-        problems.extend(
-            statuses
-                .flat_map(|m| {
-                    [wording::withheld, wording::unborn].map(|say| say(&m.name, &m.dropped))
-                })
-                .flatten(),
-        );
+        for ModelView { status, .. } in &models {
+            problems.extend(wording::withheld(&status.name, &status.dropped));
+            problems.extend(wording::missing_birth(&status.name, &status.dropped));
+        }
         Ok(Self {
-            alarms,
+            alarms: answer.alarms,
             now: Timestamp::now(),
             version: env!("CARGO_PKG_VERSION").into(),
             problems,
@@ -179,24 +160,17 @@ impl Overview {
     }
 }
 
-/// What the engine gave of a model's instances.
-struct ListedInstances {
-    matching: usize,
-    found: Option<SearchTotals>,
-    instances: Vec<InstanceStatus>,
-}
-
 impl ModelView {
-    fn new(status: ModelStatus, listed: ListedInstances) -> Self {
+    fn new(status: ModelStatus, instances: Vec<InstanceStatus>) -> Self {
         let instance = |one| InstanceView::new(one, &status);
         Self {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
             problems: status.lacking.iter().map(wording::lacking).collect(),
             verdict: ScoreVerdict::overall(&status),
-            instances: listed.instances.into_iter().map(instance).collect(),
-            matching: listed.matching,
-            found: listed.found,
+            matching: instances.len(),
+            found: None,
+            instances: instances.into_iter().map(instance).collect(),
             status,
         }
     }
@@ -207,10 +181,9 @@ type ErrorResponse = (StatusCode, String);
 
 fn unanswered(backend: &Backend) -> ErrorResponse {
     let health = (backend.health)();
-    let who = if health.cluster.is_some() {
-        "no node serves a partition"
-    } else {
-        "its engine does not answer"
+    let who = match health.cluster {
+        Some(_) => "no node serves a partition",
+        None => "its engine does not answer",
     };
     let mut lines = vec![format!("angd is running, but {who}.")];
     lines.extend(wording::problems(&health));
@@ -218,10 +191,8 @@ fn unanswered(backend: &Backend) -> ErrorResponse {
 }
 
 async fn ask(backend: &Backend, question: Question) -> Result<EngineAnswer, ErrorResponse> {
-    backend
-        .ask(question)
-        .await
-        .ok_or_else(|| unanswered(backend))
+    let answer = backend.ask(question).await;
+    answer.ok_or_else(|| unanswered(backend))
 }
 
 /// Every model's totals, or those of the one named.
@@ -230,10 +201,8 @@ async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus
     if let Some(name) = name {
         let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
         if !names.contains(&name) {
-            let why = format!(
-                "There is no model \"{name}\"; angd has {}.",
-                names.join(", ")
-            );
+            let names = names.join(", ");
+            let why = format!("There is no model \"{name}\"; angd has {names}.");
             return Err((StatusCode::NOT_FOUND, printable(&why, 400)));
         }
         models.retain(|model| model.name == name);
@@ -247,60 +216,50 @@ impl Selection {
         self.offset..self.offset.saturating_add(limit)
     }
 
-    async fn instances(
+    /// A model with the selected page of its instances.
+    async fn view(
         &self,
         backend: &Backend,
-        model: &str,
-    ) -> Result<ListedInstances, ErrorResponse> {
+        status: ModelStatus,
+    ) -> Result<ModelView, ErrorResponse> {
         let choice = Choice {
             search: self.search.clone(),
             state: self.state,
             no_better: self.no_better,
             sort: self.sort,
         };
-        let (page, model) = (self.page(), model.to_owned());
-        let ranks = ask(
-            backend,
-            Question::Rank {
-                model: model.clone(),
-                choice,
-                count: page.end,
-            },
-        )
-        .await?;
-        let keys: Vec<String> = ranks
-            .ranked
-            .into_iter()
-            .take(page.end)
-            .skip(page.start)
-            .map(|(_, key)| key)
-            .collect();
+        let (page, model) = (self.page(), status.name.clone());
+        let question = Question::Rank {
+            model: model.clone(),
+            choice,
+            count: page.end,
+        };
+        let ranks = ask(backend, question).await?;
+        let on_page = ranks.ranked.into_iter().take(page.end).skip(page.start);
+        let keys: Vec<String> = on_page.map(|(_, key)| key).collect();
         let places: HashMap<String, usize> = keys.iter().cloned().zip(0..).collect();
-        let mut instances = ask(backend, Question::Statuses { model, keys })
-            .await?
-            .instances;
+        let question = Question::Statuses { model, keys };
+        let mut instances = ask(backend, question).await?.instances;
         instances.sort_by_cached_key(|status| places.get(&status.key));
-        Ok(ListedInstances {
+        Ok(ModelView {
             matching: ranks.matching,
             found: (!self.search.is_empty()).then_some(ranks.found),
-            instances,
+            ..ModelView::new(status, instances)
         })
     }
 }
 
 pub(super) async fn models(
-    extract::State(backend): extract::State<Backend>,
+    State(backend): State<Backend>,
     Query(selection): Query<Selection>,
 ) -> Result<Json<Overview>, ErrorResponse> {
     let mut models = Vec::new();
     // Each model is asked for by itself, so that messages get their turn in between.
     for status in totals(&backend, selection.model.as_deref()).await? {
-        let listed = selection.instances(&backend, &status.name).await?;
-        models.push(ModelView::new(status, listed));
+        models.push(selection.view(&backend, status).await?);
     }
-    Ok(Json(
-        Overview::new(&backend, models, selection.model).await?,
-    ))
+    let overview = Overview::new(&backend, models, selection.model).await?;
+    Ok(Json(overview))
 }
 
 #[derive(Deserialize)]
@@ -313,7 +272,7 @@ pub(super) struct InstanceName {
 
 /// An overview of one model with one instance, and that instance's history.
 #[derive(Serialize)]
-pub(super) struct CloseUp {
+pub(super) struct InstanceDetail {
     #[serde(flatten)]
     overview: Overview,
     anomaly_threshold: f64,
@@ -321,47 +280,30 @@ pub(super) struct CloseUp {
 }
 
 pub(super) async fn instance(
-    extract::State(backend): extract::State<Backend>,
+    State(backend): State<Backend>,
     Query(InstanceName { model, key, span }): Query<InstanceName>,
-) -> Result<Json<CloseUp>, ErrorResponse> {
+) -> Result<Json<InstanceDetail>, ErrorResponse> {
     let totals = totals(&backend, Some(&model)).await?;
-    let only = Some(model.clone());
-    let absent = format!(
-        "Model {model} has no instance \"{}\".",
-        printable(&read_key(&key), 200)
-    );
-    let answer = ask(
-        &backend,
-        Question::Detail {
-            model,
-            key: key.clone(),
-            span,
-        },
-    )
-    .await?;
+    let question = Question::Detail {
+        model: model.clone(),
+        key: key.clone(),
+        span,
+    };
+    let answer = ask(&backend, question).await?;
     let found = answer.instances.into_iter().zip(answer.details);
-    let Some((status, detail)) =
-        found.min_by_key(|(status, _)| (status.key != key, status.key.clone()))
-    else {
-        return Err(if answer.is_partial {
-            unanswered(&backend)
-        } else {
-            (StatusCode::NOT_FOUND, absent)
-        });
+    let best = found.min_by_key(|(status, _)| (status.key != key, status.key.clone()));
+    let Some((status, detail)) = best else {
+        if answer.is_partial {
+            return Err(unanswered(&backend));
+        }
+        let key = printable(&read_key(&key), 200);
+        let why = format!("Model {model} has no instance \"{key}\".");
+        return Err((StatusCode::NOT_FOUND, why));
     };
-    let listed = || ListedInstances {
-        matching: 1,
-        found: None,
-        instances: vec![status.clone()],
-    };
-    let with_instance = |status| ModelView::new(status, listed());
-    Ok(Json(CloseUp {
-        overview: Overview::new(
-            &backend,
-            totals.into_iter().map(with_instance).collect(),
-            only,
-        )
-        .await?,
+    let with_instance = |totals| ModelView::new(totals, vec![status.clone()]);
+    let models = totals.into_iter().map(with_instance).collect();
+    Ok(Json(InstanceDetail {
+        overview: Overview::new(&backend, models, Some(model)).await?,
         anomaly_threshold: ANOMALY_THRESHOLD,
         detail,
     }))

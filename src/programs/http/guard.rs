@@ -53,11 +53,9 @@ pub async fn origin(
     };
     let framers = settings.proxy.map_or("none", |_| "self");
     let policy = HeaderValue::try_from(format!("{POLICY}; frame-ancestors '{framers}'"));
+    let policy = policy.expect("the policy is ASCII");
     let headers = response.headers_mut();
-    headers.insert(
-        header::CONTENT_SECURITY_POLICY,
-        policy.expect("the policy is ASCII"),
-    );
+    headers.insert(header::CONTENT_SECURITY_POLICY, policy);
     for (name, value) in HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
     }

@@ -51,21 +51,13 @@ fn daemon(registry: &mut Registry, health: &Health, answered: bool) {
     flag("config_last_reload_successful", help, reloaded);
 
     if let Some(cluster) = &health.cluster {
-        flag(
-            "cluster_connected",
-            "1 while this node can use JetStream",
-            cluster.problem.is_none(),
-        );
-        registry.register(
-            "cluster_nodes",
-            "Nodes in the cluster",
-            ConstGauge::new(cluster.nodes.len() as i64),
-        );
-        registry.register(
-            "cluster_partitions_unserved",
-            "Partitions that no node serves",
-            ConstGauge::new(cluster.unserved as i64),
-        );
+        let help = "1 while this node can use JetStream";
+        flag("cluster_connected", help, cluster.problem.is_none());
+        let nodes = ConstGauge::new(cluster.nodes.len() as i64);
+        registry.register("cluster_nodes", "Nodes in the cluster", nodes);
+        let help = "Partitions that no node serves";
+        let unserved = ConstGauge::new(cluster.unserved as i64);
+        registry.register("cluster_partitions_unserved", help, unserved);
     }
 
     let mut count = |name, help, count: u64| {
@@ -102,7 +94,6 @@ fn per_model(registry: &mut Registry, models: &[ModelStatus]) {
     let predictions = counter("model_predictions", "Predictions made");
     let dropped = counter("model_dropped", "Messages and values not used, by reason");
     let fallbacks = counter("model_fallbacks", "Returns to the last good weights");
-
     let raised = counter("model_alarms_raised", "Alarms that have begun");
 
     let mut gauge = |name, help| {

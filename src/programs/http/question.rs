@@ -77,10 +77,8 @@ impl Question {
                 }
             }
             Self::Statuses { model, keys } => {
-                answer.instances = keys
-                    .iter()
-                    .filter_map(|key| engine.status(model, key, now))
-                    .collect();
+                let status = |key: &String| engine.status(model, key, now);
+                answer.instances = keys.iter().filter_map(status).collect();
             }
             Self::Detail { model, key, span } => {
                 if let Some(key) = engine.key_spelt(model, key)

@@ -59,13 +59,11 @@ fn healthz(backend: &Backend, with_reasons: bool) -> (StatusCode, String) {
         true => (StatusCode::SERVICE_UNAVAILABLE, "failing"),
         false => (StatusCode::OK, "ok"),
     };
-    let lines = [word.to_owned()].into_iter();
-    let lines = lines.chain(
-        wording::problems(&health)
-            .into_iter()
-            .filter(|_| with_reasons),
-    );
-    (status, lines.map(|line| line + "\n").collect())
+    let mut lines = vec![word.to_owned()];
+    if with_reasons {
+        lines.extend(wording::problems(&health));
+    }
+    (status, lines.join("\n") + "\n")
 }
 
 #[cfg(test)]

@@ -48,33 +48,27 @@ fn of_cluster(cluster: &ClusterHealth) -> Vec<String> {
             "Cannot use JetStream, so this node acknowledges and predicts nothing: {why}"
         )];
     }
-    let unserved = (cluster.unserved > 0).then(|| {
+    let mut problems = Vec::new();
+    for node in &cluster.nodes {
+        let name = &node.name;
+        if let Some(what) = &node.halt {
+            problems.push(format!("Node {name} {what}"));
+        }
+        if let Some(why) = &node.snapshot_problem {
+            problems.push(format!(
+                "Node {name} cannot write snapshots, so the journal grows: {why}"
+            ));
+        }
+    }
+    if cluster.unserved > 0 {
         let count = cluster.unserved;
-        format!("{count} of {PARTITIONS} partitions are on their way to a node. Their instances are not shown, and their readings wait in the journal.")
-    });
-    let others = cluster
-        .nodes
-        .iter()
-        .filter(|node| node.name != cluster.node);
-    let theirs = others.flat_map(|node| {
-        node.problems
-            .iter()
-            .map(|problem| format!("Node {}: {problem}", node.name))
-    });
-    let stalled = cluster.nodes.iter().flat_map(|node| {
-        let halt = |what| format!("Node {} {what}", node.name);
-        let snapshots = |why| {
-            format!(
-                "Node {} cannot write snapshots, so the journal grows: {why}",
-                node.name
-            )
-        };
-        [
-            node.halt.as_ref().map(halt),
-            node.snapshot_problem.as_ref().map(snapshots),
-        ]
-    });
-    stalled.flatten().chain(unserved).chain(theirs).collect()
+        problems.push(format!("{count} of {PARTITIONS} partitions are on their way to a node. Their instances are not shown, and their readings wait in the journal."));
+    }
+    for node in cluster.nodes.iter().filter(|one| one.name != cluster.node) {
+        let named = |problem| format!("Node {}: {problem}", node.name);
+        problems.extend(node.problems.iter().map(named));
+    }
+    problems
 }
 
 fn predictions_were(count: u64) -> String {
@@ -102,42 +96,34 @@ pub fn withheld(model: &str, dropped: &[Dropped]) -> Option<String> {
 }
 
 /// The problem of a model whose Sparkplug data cannot be read.
-pub fn unborn(model: &str, dropped: &[Dropped]) -> Option<String> {
+pub fn missing_birth(model: &str, dropped: &[Dropped]) -> Option<String> {
     let found = dropped.iter().find(|one| one.reason == Reason::NoBirth)?;
     Some(format!("Model {model}: {}", found.example))
 }
 
 /// The problem of a model that names fields which its messages do not have.
 pub fn lacking(Lacking { topic, fields, has }: &Lacking) -> String {
-    let field = |field: &String| match (
-        field.as_str(),
-        closest(field, has.iter().map(String::as_str)),
-    ) {
-        ("", _) => "a plain value".to_owned(),
-        (_, Some(near)) => format!("the field \"{field}\" (did you mean \"{near}\"?)"),
-        (_, None) => format!("the field \"{field}\""),
+    let field = |field: &String| match closest(field, has.iter().map(String::as_str)) {
+        _ if field.is_empty() => "a plain value".to_owned(),
+        Some(near) => format!("the field \"{field}\" (did you mean \"{near}\"?)"),
+        None => format!("the field \"{field}\""),
     };
-    let fields: Vec<_> = fields.iter().map(field).collect();
+    let fields = Vec::from_iter(fields.iter().map(field)).join(" or ");
     let has = match has.is_empty() {
         true => "no fields".to_owned(),
         false => has.join(", "),
     };
-    format!(
-        "No message on {topic} has had {}. They have {has}.",
-        fields.join(" or ")
-    )
+    format!("No message on {topic} has had {fields}. They have {has}.")
 }
 
 /// A model's verdict, from that on the `mean` of its instances' scores.
 pub fn overall(model: &ModelStatus, mean: &str) -> String {
     let (poor, scored) = (model.no_better, model.scored);
     let are = if poor == 1 { "is" } else { "are" };
-    let young = if scored < model.instance_count {
-        " scored"
-    } else {
-        ""
+    let share = match scored < model.instance_count {
+        true => format!("{poor} of {scored} scored instances {are} no better"),
+        false => format!("{poor} of {scored} instances {are} no better"),
     };
-    let share = format!("{poor} of {scored}{young} instances {are} no better");
     match poor {
         _ if poor == 0 || scored == 1 => mean.to_owned(),
         _ if 2 * poor < scored => format!("{mean}; {share}"),
@@ -154,22 +140,19 @@ fn target(model: &ModelStatus) -> String {
 
 /// What a model is for.
 pub fn purpose(model: &ModelStatus) -> String {
-    let rate = if model.counter {
-        "the hourly rate of "
-    } else {
-        ""
+    /// The most names that fit on the line.
+    const NAMED: usize = 5;
+    let target = match model.counter {
+        true => format!("the hourly rate of {}", target(model)),
+        false => target(model),
     };
-    let target = rate.to_owned() + &target(model);
-    let watched = model.watch.as_ref().map(|watch| {
-        /// The most names that fit on the line.
-        const NAMED: usize = 5;
-        let more = watch
-            .sources
-            .len()
-            .checked_sub(NAMED + 1)
-            .map(|more| format!(" and {} more", more + 1));
-        watch.sources[..watch.sources.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
-    });
+    let watched = model
+        .watch
+        .as_ref()
+        .map(|watch| match watch.sources.split_at_checked(NAMED) {
+            None | Some((_, [])) => watch.sources.join(", "),
+            Some((named, more)) => format!("{} and {} more", named.join(", "), more.len()),
+        });
     let is_scattered = model.watch.as_ref().is_some_and(|watch| watch.topics > 1);
     let own = match (model.kind.as_str(), &model.horizon) {
         ("watch", _) if model.target.is_empty() || is_scattered => {
@@ -201,16 +184,13 @@ pub fn census(model: &ModelStatus) -> String {
             None => format!("Waiting for {}", target(model)),
         };
     }
+    let working = match model.kind.as_str() {
+        "watch" => "armed",
+        _ => "predicting",
+    };
     let counts = [
         (model.watch.as_ref().map_or(0, |watch| watch.up), "in alarm"),
-        (
-            model.predicting,
-            if model.kind == "watch" {
-                "armed"
-            } else {
-                "predicting"
-            },
-        ),
+        (model.predicting, working),
         (model.warming_up, "warming up"),
         (model.waiting, "waiting"),
         (model.stale, "stale"),
@@ -241,10 +221,8 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
         text += &format!(". Not learning: {why}");
     }
     if !status.fault_codes.is_empty() {
-        text += &format!(
-            ". Taken for a fault code: {}",
-            status.fault_codes.join(", ")
-        );
+        let codes = status.fault_codes.join(", ");
+        text += &format!(". Taken for a fault code: {codes}");
     }
     text
 }

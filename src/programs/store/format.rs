@@ -3,7 +3,7 @@
 use angd_core::stored::FORMAT;
 use bytes::{Buf, BufMut, Bytes};
 
-use super::seam::{SegmentRecords, StoredCheckpoint};
+use super::interface::{SegmentRecords, StoredCheckpoint};
 
 /// The magic number, the format and the checksum. No later format may change these.
 const HEADER_BYTES: usize = 16;

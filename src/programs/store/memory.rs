@@ -8,7 +8,7 @@ use std::time::Duration;
 use angd_core::stored::FORMAT;
 use bytes::Bytes;
 
-use super::seam::{
+use super::interface::{
     Change, CheckpointGroup, CheckpointName, Generation, Segment, SegmentRecords, Status, Store,
     StoredCheckpoint,
 };
@@ -193,12 +193,11 @@ impl Store for Memory {
     ) -> anyhow::Result<StoredCheckpoint> {
         let contents = self.contents();
         let held = contents.checkpoints.get(&(name.clone(), generation));
-        Ok(
-            held.map_or(StoredCheckpoint::Absent, |bytes| StoredCheckpoint::Sound {
-                format: FORMAT,
-                bytes: bytes.clone(),
-            }),
-        )
+        let sound = |bytes| StoredCheckpoint::Sound {
+            format: FORMAT,
+            bytes,
+        };
+        Ok(held.cloned().map_or(StoredCheckpoint::Absent, sound))
     }
 
     fn submit(&mut self, change: Arc<Change>) {

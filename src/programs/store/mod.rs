@@ -4,10 +4,10 @@
 
 mod disk;
 mod format;
+mod interface;
 mod memory;
-mod seam;
 
 pub use disk::Disk;
 pub use format::{Newer, read_checkpoint, read_segment};
+pub use interface::*;
 pub use memory::Memory;
-pub use seam::*;

@@ -15,16 +15,9 @@ pub fn id_prefix(node: &str) -> String {
 
 /// It outlasts edits to the model and the prefix, so that dashboards and history do too.
 pub fn id(prefix: &str, from: &Identity) -> String {
-    named(
-        prefix,
-        from.model.task.noun(),
-        from,
-        if from.model.task.is_watch() {
-            "alarm"
-        } else {
-            "prediction"
-        },
-    )
+    let is_watch = from.model.task.is_watch();
+    let what = if is_watch { "alarm" } else { "prediction" };
+    named(prefix, from.model.task.noun(), from, what)
 }
 
 fn named(prefix: &str, noun: &str, from: &Identity, what: &str) -> String {
@@ -135,13 +128,11 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
         "device_class": "timestamp",
     });
     let curve = model.task.has_curve() && model.target.angle.is_none();
+    let has_tomorrow = curve && horizon > DAY;
     let crosses = model.threshold.is_some();
     [
         ("Today", curve.then(|| total("today"))),
-        (
-            "Tomorrow",
-            (curve && horizon > DAY).then(|| total("tomorrow")),
-        ),
+        ("Tomorrow", has_tomorrow.then(|| total("tomorrow"))),
         ("Crossing chance", crosses.then_some(chance)),
         ("Crossing time", crosses.then_some(time)),
     ]
@@ -179,10 +170,8 @@ pub fn config(id: &str, from: &Identity) -> Value {
     }
     // A watch joins the device of the model that it is beside.
     let (prefix, _) = id.split_at(id.len() - 16);
-    let host = from
-        .model
-        .host
-        .map(|noun| named(prefix, noun, from, "prediction"));
+    let host_id = |noun| named(prefix, noun, from, "prediction");
+    let host = from.model.host.map(host_id);
     let version = env!("CARGO_PKG_VERSION");
     json!({
         "device": {

@@ -7,8 +7,7 @@ mod describe;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 
@@ -16,6 +15,8 @@ use angd_core::engine::{Engine, Identity, Published};
 use angd_core::model::{ANOMALY_THRESHOLD, Alarm, InstanceState};
 use angd_core::time::Micros;
 use angd_core::topic::Filter;
+
+use crate::mqtt::Publish;
 use describe::{availability_topic, config_topic, state_topic};
 
 /// Home Assistant says `online` here whenever it has connected.
@@ -28,26 +29,15 @@ const REPEATS: [u64; 2] = [2, 30];
 /// How many cleared devices are remembered for a Home Assistant that was not there to hear it.
 const MAX_GONE: usize = 50_000;
 
-/// A message to publish.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Announcement {
-    pub topic: String,
-    pub payload: Bytes,
-    pub retain: bool,
+fn retained(topic: String, payload: impl Into<Bytes>) -> Publish {
+    Publish::at_most_once(topic, payload).retained()
 }
 
-fn retained(topic: String, payload: impl Into<Bytes>) -> Announcement {
-    Announcement {
-        topic,
-        payload: payload.into(),
-        retain: true,
-    }
-}
-
-fn clear(root: &str, id: &str, out: &mut Vec<Announcement>) {
+fn clear(root: &str, id: &str, out: &mut Vec<Publish>) {
     out.extend([config_topic(id), availability_topic(root, id)].map(|topic| retained(topic, "")));
 }
 
+#[derive(Default)]
 struct AnnouncedDevice {
     root: Arc<str>,
     id: String,
@@ -63,19 +53,7 @@ struct AnnouncedDevice {
 }
 
 impl AnnouncedDevice {
-    fn new(root: Arc<str>, id: String) -> Self {
-        Self {
-            root,
-            id,
-            announced: None,
-            available: None,
-            sent: None,
-            behind: false,
-            found: 0,
-        }
-    }
-
-    fn set_available(&mut self, available: bool, out: &mut Vec<Announcement>) {
+    fn set_available(&mut self, available: bool, out: &mut Vec<Publish>) {
         if self.available.replace(available) != Some(available) {
             let word = if available { "online" } else { "offline" };
             out.push(retained(availability_topic(&self.root, &self.id), word));
@@ -83,18 +61,9 @@ impl AnnouncedDevice {
     }
 
     /// The state goes first, so that an old value is never shown as available.
-    fn send(
-        &mut self,
-        json: Bytes,
-        anomaly: Option<f64>,
-        second: u64,
-        out: &mut Vec<Announcement>,
-    ) {
-        out.push(Announcement {
-            topic: state_topic(&self.root, &self.id),
-            payload: json,
-            retain: false,
-        });
+    fn send(&mut self, json: Bytes, anomaly: Option<f64>, second: u64, out: &mut Vec<Publish>) {
+        let topic = state_topic(&self.root, &self.id);
+        out.push(Publish::at_most_once(topic, json));
         self.sent = Some((second, anomaly >= Some(ANOMALY_THRESHOLD)));
         self.behind = false;
         self.set_available(true, out);
@@ -176,7 +145,7 @@ impl Discovery {
     }
 
     /// Clears every device, because discovery is turned off.
-    pub fn withdraw(&mut self, out: &mut Vec<Announcement>) {
+    pub fn withdraw(&mut self, out: &mut Vec<Publish>) {
         self.ids().for_each(|id| clear(&self.root, id, out));
         self.ids_changed |= !(self.devices.is_empty() && self.gone.is_empty());
         (self.devices, self.gone) = Default::default();
@@ -189,7 +158,7 @@ impl Discovery {
         payload: &[u8],
         engine: &Engine,
         now: Micros,
-        out: &mut Vec<Announcement>,
+        out: &mut Vec<Publish>,
     ) -> bool {
         if topic == BIRTH {
             if payload == b"online" {
@@ -211,7 +180,7 @@ impl Discovery {
 
     /// To be called before each live prediction is sent. Home Assistant stores every state, so it
     /// gets one a second, and the first anomaly within it.
-    pub fn on_prediction(&mut self, published: &Published, out: &mut Vec<Announcement>) {
+    pub fn on_prediction(&mut self, published: &Published, out: &mut Vec<Publish>) {
         let device = self.devices.get_mut(&published.from.topic);
         let Some(device) = device.filter(|device| device.announced.is_some()) else {
             return;
@@ -226,23 +195,20 @@ impl Discovery {
     }
 
     /// To be called at each change of an alarm.
-    pub fn on_alarm(&mut self, from: &Identity, alarm: &Alarm, out: &mut Vec<Announcement>) {
-        if let Some(device) = self
-            .devices
-            .get_mut(&from.topic)
-            .filter(|device| device.announced.is_some())
-        {
+    pub fn on_alarm(&mut self, from: &Identity, alarm: &Alarm, out: &mut Vec<Publish>) {
+        let device = self.devices.get_mut(&from.topic);
+        if let Some(device) = device.filter(|device| device.announced.is_some()) {
             device.send(alarm.to_json().into(), None, self.second, out);
         }
     }
 
     /// To be called after each connection to the broker, and after each reload.
-    pub fn on_connect(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Announcement>) {
+    pub fn on_connect(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Publish>) {
         self.start_over(Clearing::Due, engine, now, out);
     }
 
     /// To be called about once a second.
-    pub fn on_tick(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Announcement>) {
+    pub fn on_tick(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Publish>) {
         self.second += 1;
         self.spent = 0;
         self.sweep(engine, now, out);
@@ -254,7 +220,7 @@ impl Discovery {
         clearing: Clearing,
         engine: &Engine,
         now: Micros,
-        out: &mut Vec<Announcement>,
+        out: &mut Vec<Publish>,
     ) {
         for (_, device) in self.devices.drain() {
             self.gone.insert(device.id, clearing);
@@ -263,7 +229,7 @@ impl Discovery {
         self.sweep(engine, now, out);
     }
 
-    fn sweep(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Announcement>) {
+    fn sweep(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Publish>) {
         self.sweeps += 1;
         let second = self.second;
         for (from, alarm) in engine.alarms() {
@@ -274,9 +240,8 @@ impl Discovery {
                 device.send(json.into(), None, second, out);
             }
         }
-        for (from, state, prediction) in engine
-            .latest(now)
-            .filter(|(from, ..)| !from.model.task.is_watch())
+        let instances = engine.latest(now);
+        for (from, state, prediction) in instances.filter(|(from, ..)| !from.model.task.is_watch())
         {
             let device = self.device(from, out);
             let Some(announced) = device.announced else {
@@ -310,19 +275,19 @@ impl Discovery {
     }
 
     /// The instance's device, announced if the pace allows.
-    fn device(&mut self, from: &Identity, out: &mut Vec<Announcement>) -> &mut AnnouncedDevice {
+    fn device(&mut self, from: &Identity, out: &mut Vec<Publish>) -> &mut AnnouncedDevice {
         if !self.devices.contains_key(&from.topic) {
             let id = describe::id(&self.prefix, from);
             self.ids_changed |= !self.gone.contains_key(&id);
-            self.devices.insert(
-                from.topic.clone(),
-                AnnouncedDevice::new(self.root.clone(), id),
-            );
+            let device = AnnouncedDevice {
+                root: self.root.clone(),
+                id,
+                ..AnnouncedDevice::default()
+            };
+            self.devices.insert(from.topic.clone(), device);
         }
-        let device = self
-            .devices
-            .get_mut(&from.topic)
-            .expect("it was just added");
+        let device = self.devices.get_mut(&from.topic);
+        let device = device.expect("it was just added");
         device.found = self.sweeps;
         self.gone.remove(&device.id);
         if device.announced.is_none() && self.spent < self.pace {

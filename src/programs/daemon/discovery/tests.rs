@@ -1,68 +1,45 @@
-use std::sync::Arc;
-
-use angd_core::config::Settings;
-use angd_core::engine::{Event, EventKind, Output};
-use angd_core::time::{DAY, SECOND};
+use angd_core::engine::rig::{DAY, Rig, SECOND, settings};
 
 use super::*;
 
 const ROOM: &str = "[model.room]\ntopic = 'room/+'\nhorizon = 1\nstale = '1h'\n";
 
-fn settings(text: &str) -> Arc<Settings> {
-    Arc::new(Settings::from_toml(text).unwrap())
-}
-
 /// An engine with its discovery, on a simulated clock.
 struct Home {
-    engine: Engine,
+    rig: Rig,
     discovery: Discovery,
-    now: Micros,
-    events: u64,
-    out: Vec<Announcement>,
+    out: Vec<Publish>,
 }
 
 impl Home {
     fn new() -> Self {
         Self {
-            engine: Engine::new(settings(ROOM), 1),
+            rig: Rig::with_config(ROOM),
             discovery: Discovery::new("node", "angd"),
-            now: 20_000 * DAY,
-            events: 0,
             out: Vec::new(),
         }
     }
 
     fn receive(&mut self, topic: &str, payload: impl ToString) {
-        let (payload, out) = (Bytes::from(payload.to_string()), &mut self.out);
-        if (self.discovery).on_message(topic, &payload, &self.engine, self.now, out) {
+        let (payload, rig, out) = (payload.to_string(), &mut self.rig, &mut self.out);
+        if (self.discovery).on_message(topic, payload.as_bytes(), &rig.engine, rig.now, out) {
             return;
         }
-        self.events += 1;
-        self.now += 1;
-        let event = Event {
-            number: self.events,
-            at: self.now,
-            kind: EventKind::Message {
-                topic: topic.into(),
-                payload,
-                retained: false,
-            },
-        };
-        let mut output = Output::default();
-        self.engine.apply(&[event], &mut output);
-        for published in &output.predictions {
-            self.discovery.on_prediction(published, out);
+        rig.now += 1;
+        rig.send(topic, payload);
+        for published in rig.output.predictions.drain(..) {
+            self.discovery.on_prediction(&published, out);
         }
     }
 
     fn tick(&mut self) {
-        self.now += SECOND;
-        (self.discovery).on_tick(&self.engine, self.now, &mut self.out);
+        self.rig.now += SECOND;
+        (self.discovery).on_tick(&self.rig.engine, self.rig.now, &mut self.out);
     }
 
     /// What was sent since the last call, in short.
     fn sent(&mut self) -> Vec<String> {
-        let brief = |message: Announcement| {
+        let brief = |message: Publish| {
             let kind = message.topic.rsplit('/').next().unwrap();
             assert_eq!(message.retain, kind != "state");
             let json = serde_json::from_slice::<serde_json::Value>(&message.payload);
@@ -95,7 +72,7 @@ fn a_restarted_home_assistant_gets_the_prediction_only_while_it_holds() {
     home.receive(BIRTH, "online");
     assert_eq!(home.sent(), ["angd room hall", "reading 1", "online"]);
 
-    home.now += DAY;
+    home.rig.now += DAY;
     home.tick();
     assert_eq!(home.sent(), ["offline"]);
     home.receive(BIRTH, "online");
@@ -122,8 +99,8 @@ fn a_fast_sensor_gives_one_state_a_second_and_its_anomaly_is_not_skipped() {
 #[test]
 fn a_device_that_is_gone_is_cleared_until_home_assistant_has_heard() {
     let mut home = Home::settled();
-    home.engine.configure(settings(""));
-    (home.discovery).on_connect(&home.engine, home.now, &mut home.out);
+    home.rig.engine.configure(settings(""));
+    (home.discovery).on_connect(&home.rig.engine, home.rig.now, &mut home.out);
     home.tick();
     assert_eq!(home.sent(), ["no config", "no availability"]);
     assert_eq!(home.discovery.changed_ids().unwrap().len(), 1);

@@ -5,16 +5,17 @@ use angd_core::model::Alarm;
 use angd_core::time::{MINUTE, Micros};
 
 use super::notes::{DEVICES, Notes};
-use crate::daemon::discovery::{Announcement, Discovery};
+use crate::daemon::discovery::Discovery;
+use crate::mqtt::Publish;
 
 pub struct Devices {
     pub(super) is_on: bool,
     /// While it is off, it only holds the devices that are still to be cleared.
     discovery: Discovery,
     /// What waits to be published.
-    pub(super) announcements: Vec<Announcement>,
+    pub(super) messages: Vec<Publish>,
     /// What cleared the devices when it was turned off. A broker may come back from a save that has them.
-    withdrawals: Vec<Announcement>,
+    withdrawals: Vec<Publish>,
     /// When the list may next be stored: a growing fleet must not wear the disk.
     next_store: Micros,
 }
@@ -24,7 +25,7 @@ impl Devices {
         Self {
             is_on,
             discovery,
-            announcements: Vec::new(),
+            messages: Vec::new(),
             withdrawals: Vec::new(),
             next_store: 0,
         }
@@ -46,11 +47,10 @@ impl Devices {
     ) {
         if self.is_on {
             self.withdrawals.clear();
-            self.discovery
-                .on_connect(engine, now, &mut self.announcements);
+            self.discovery.on_connect(engine, now, &mut self.messages);
         } else if connected {
             self.discovery.withdraw(&mut self.withdrawals);
-            self.announcements.extend_from_slice(&self.withdrawals);
+            self.messages.extend_from_slice(&self.withdrawals);
             self.store(notes);
         }
     }
@@ -66,20 +66,18 @@ impl Devices {
         self.is_on
             && self
                 .discovery
-                .on_message(topic, payload, engine, at, &mut self.announcements)
+                .on_message(topic, payload, engine, at, &mut self.messages)
     }
 
     pub(super) fn on_prediction(&mut self, published: &Published) {
         if self.is_on {
-            self.discovery
-                .on_prediction(published, &mut self.announcements);
+            self.discovery.on_prediction(published, &mut self.messages);
         }
     }
 
     pub(super) fn on_alarm(&mut self, from: &Identity, alarm: &Alarm) {
         if self.is_on {
-            self.discovery
-                .on_alarm(from, alarm, &mut self.announcements);
+            self.discovery.on_alarm(from, alarm, &mut self.messages);
         }
     }
 
@@ -92,7 +90,7 @@ impl Devices {
         uptime: Micros,
     ) {
         if self.is_on && connected {
-            self.discovery.on_tick(engine, now, &mut self.announcements);
+            self.discovery.on_tick(engine, now, &mut self.messages);
         }
         if uptime >= self.next_store && self.store(notes) {
             self.next_store = uptime + MINUTE;

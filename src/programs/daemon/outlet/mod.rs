@@ -9,8 +9,7 @@ use angd_core::fault::printable;
 use angd_core::time::Micros;
 use tracing::info;
 
-use super::discovery::Announcement;
-use crate::mqtt::{Publish, WriteBatch};
+use crate::mqtt::WriteBatch;
 pub use devices::Devices;
 pub use notes::Notes;
 use retained::Retained;
@@ -58,12 +57,8 @@ impl Outlet {
         for Raised { from, alarm, .. } in alarms.drain(..) {
             self.retained.alarm(&from.topic, &alarm);
             self.devices.on_alarm(&from, &alarm);
-            info!(
-                "alarm {} on {}: {}",
-                alarm.id,
-                printable(&from.topic, 300),
-                alarm.text
-            );
+            let topic = printable(&from.topic, 300);
+            info!("alarm {} on {topic}: {}", alarm.id, alarm.text);
         }
     }
 
@@ -87,29 +82,16 @@ impl Outlet {
     }
 
     pub fn is_quiet(&self) -> bool {
-        self.devices.announcements.is_empty() && self.retained.messages.is_empty()
+        self.devices.messages.is_empty() && self.retained.messages.is_empty()
     }
 
     /// Publishes these, and all else that waits.
     pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut WriteBatch) {
         (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
-        let mut predictions = predictions.drain(..);
-        loop {
-            let next = predictions.next();
-            next.iter()
-                .for_each(|next| self.devices.on_prediction(next));
-            for Announcement {
-                topic,
-                payload,
-                retain,
-            } in self.devices.announcements.drain(..)
-            {
-                batch.publish(Publish {
-                    retain,
-                    ..Publish::at_most_once(topic, payload)
-                });
-            }
-            let Some(published) = next else { break };
+        (self.devices.messages.drain(..)).for_each(|message| batch.publish(message));
+        for published in predictions.drain(..) {
+            self.devices.on_prediction(&published);
+            (self.devices.messages.drain(..)).for_each(|message| batch.publish(message));
             batch.publish(self.retained.message(published));
         }
     }

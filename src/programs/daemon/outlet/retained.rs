@@ -138,10 +138,8 @@ impl Retained {
                     .push(prediction(&from.topic, latest.to_json(), lasts));
             }
         }
-        for (from, alarm) in engine
-            .alarms()
-            .filter_map(|(from, alarm)| Some((from, alarm?)))
-        {
+        for (from, alarm) in engine.alarms() {
+            let Some(alarm) = alarm else { continue };
             if !self.held(&from.topic).is_current {
                 self.alarm(&from.topic, alarm);
             }
@@ -158,10 +156,8 @@ impl Retained {
     }
 
     fn clear_unwanted(&mut self) {
-        for (topic, _) in self
-            .topics
-            .extract_if(|_, held| !std::mem::take(&mut held.wanted))
-        {
+        let is_unwanted = |_: &String, held: &mut RetainedTopic| !std::mem::take(&mut held.wanted);
+        for (topic, _) in self.topics.extract_if(is_unwanted) {
             self.messages.push(clearing(&topic));
             if self.cleared.len() < MAX_CLEARED {
                 self.cleared.insert(topic, self.sweeps);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::checkpoints::Checkpoints;
 use super::folder::{Folder, locked};
 use super::segments::Segments;
-use crate::store::seam::{Change, Status};
+use crate::store::interface::{Change, Status};
 
 /// How many bytes of checkpoints share one wait for the device.
 const BATCH_BYTES: usize = 8 << 20;

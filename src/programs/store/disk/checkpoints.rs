@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::folder::{self, Folder, UNFINISHED, absent_is_fine, locked};
 use crate::store::format::{checkpoint_header, read_checkpoint};
-use crate::store::seam::{CheckpointGroup, CheckpointName, Generation, StoredCheckpoint};
+use crate::store::interface::{CheckpointGroup, CheckpointName, Generation, StoredCheckpoint};
 
 const CURRENT: &str = "ckpt";
 const PREVIOUS: &str = "prev";
@@ -24,9 +24,11 @@ pub struct Checkpoints {
     inventory: Mutex<Inventory>,
 }
 
+type ItemsByGroup = BTreeMap<CheckpointGroup, BTreeSet<String>>;
+
 #[derive(Default)]
 struct Inventory {
-    items: BTreeMap<CheckpointGroup, BTreeSet<String>>,
+    items: ItemsByGroup,
     /// Whether the note says the same.
     noted: bool,
 }
@@ -157,11 +159,12 @@ impl Checkpoints {
         if std::mem::replace(&mut inventory.noted, true) {
             return;
         }
-        let lines =
-            (inventory.items.iter()).flat_map(|(CheckpointGroup { model, meaning }, items)| {
-                (items.iter()).map(move |item| format!("{model}/{meaning}/{item}\n"))
-            });
-        let text: String = lines.collect();
+        let mut text = String::new();
+        for (CheckpointGroup { model, meaning }, items) in &inventory.items {
+            for item in items {
+                text += &format!("{model}/{meaning}/{item}\n");
+            }
+        }
         drop(inventory);
         // Without room for it, the checkpoints are safe all the same.
         if self.folder.write_note(INVENTORY_NOTE, &text).is_err() {
@@ -172,10 +175,7 @@ impl Checkpoints {
     /// Removes entries from the inventory. This comes before a deletion, which a start would otherwise take
     /// for a loss. Removing the note needs no room on the disk, and serves for any number of deletions in a
     /// row.
-    fn strike(
-        &self,
-        edit: impl FnOnce(&mut BTreeMap<CheckpointGroup, BTreeSet<String>>),
-    ) -> io::Result<()> {
+    fn unlist(&self, edit: impl FnOnce(&mut ItemsByGroup)) -> io::Result<()> {
         self.folder.remove_note(INVENTORY_NOTE)?;
         let mut inventory = locked(&self.inventory);
         edit(&mut inventory.items);
@@ -184,7 +184,7 @@ impl Checkpoints {
     }
 
     pub fn forget(&self, names: &[&CheckpointName]) -> io::Result<()> {
-        self.strike(|groups| {
+        self.unlist(|groups| {
             for CheckpointName { group, item } in names {
                 groups.get_mut(group).map(|items| items.remove(item));
             }
@@ -199,7 +199,7 @@ impl Checkpoints {
     }
 
     pub fn remove(&self, group: &CheckpointGroup) -> io::Result<()> {
-        self.strike(|groups| drop(groups.remove(group)))?;
+        self.unlist(|groups| drop(groups.remove(group)))?;
         absent_is_fine(fs::remove_dir_all(self.home(group)))?;
         let model = self.models().join(&group.model);
         folder::sync(&model)?;
@@ -209,7 +209,7 @@ impl Checkpoints {
     }
 
     pub fn rename(&self, from: &CheckpointGroup, to: &CheckpointGroup) -> io::Result<()> {
-        self.strike(|groups| {
+        self.unlist(|groups| {
             let moved = groups.remove(from);
             groups.extend(moved.map(|items| (to.clone(), items)));
         })?;

@@ -37,10 +37,8 @@ fn copy_folder(from: &Path, to: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> io:
             Some(found) if found.is_dir() => copy_folder(&from, &to, is_wanted)?,
             Some(found) if found.is_file() => copy_file(&from, &to)?,
             Some(found) if found.is_symlink() => {
-                return Err(io::Error::other(format!(
-                    "{} is a link, which is not followed",
-                    from.display()
-                )));
+                let why = format!("{} is a link, which is not followed", from.display());
+                return Err(io::Error::other(why));
             }
             _ => {}
         }
@@ -50,23 +48,13 @@ fn copy_folder(from: &Path, to: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> io:
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     let no_link = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
-    let Some(mut file) = absent_is_fine(
-        OpenOptions::new()
-            .read(true)
-            .custom_flags(no_link)
-            .open(from),
-    )?
-    else {
+    let opened = File::options().read(true).custom_flags(no_link).open(from);
+    let Some(mut file) = absent_is_fine(opened)? else {
         return Ok(());
     };
-    io::copy(
-        &mut file,
-        &mut File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(to)?,
-    )?;
+    let mut options = OpenOptions::new();
+    let mut copy = options.write(true).create_new(true).mode(0o600).open(to)?;
+    io::copy(&mut file, &mut copy)?;
     keep_owner(&file.metadata()?, to)
 }
 

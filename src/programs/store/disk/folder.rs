@@ -139,14 +139,10 @@ impl Folder {
         let mut options = OpenOptions::new();
         // Root must not be led elsewhere by a link that the folder's user has laid.
         let no_link = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
-        let file = options
-            .write(true)
-            .create(true)
-            .mode(0o600)
-            .custom_flags(no_link)
-            .open(path)?;
+        options.write(true).create(true).mode(0o600);
+        let file = options.custom_flags(no_link).open(path)?;
         file.set_len(keep)?;
-        self.hand_over(path)?;
+        self.set_owner(path)?;
         Ok(file)
     }
 
@@ -156,11 +152,11 @@ impl Folder {
         };
         self.create_folder(parent)?;
         DirBuilder::new().mode(0o700).create(path)?;
-        self.hand_over(path)?;
+        self.set_owner(path)?;
         sync(parent)
     }
 
-    fn hand_over(&self, path: &Path) -> io::Result<()> {
+    fn set_owner(&self, path: &Path) -> io::Result<()> {
         match self.owner {
             None | Some((0, _)) => Ok(()),
             Some((user, group)) => std::os::unix::fs::lchown(path, Some(user), Some(group)),

@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::format;
-use super::seam::{
+use super::interface::{
     Change, CheckpointGroup, CheckpointName, Generation, Segment, SegmentRecords, Status, Store,
     StoredCheckpoint,
 };
@@ -48,7 +48,7 @@ impl Disk {
             });
             let last = files.segments.expected()?.pop();
             anyhow::Ok(Self {
-                tail: Tail::new(last.map_or(0, |last| last.number), 0, Vec::new()),
+                tail: Tail::new(last.map_or(0, |last| last.number), Vec::new()),
                 finished: Vec::new(),
                 trace: None,
                 background: Background::start(&files, Box::new(synced))?,
@@ -89,7 +89,7 @@ impl Store for Disk {
     }
 
     fn begin_segment(&mut self) -> u64 {
-        let next = Tail::new(self.tail.number + 1, 0, format::segment_header());
+        let next = Tail::new(self.tail.number + 1, format::segment_header());
         let Tail { number, file, .. } = std::mem::replace(&mut self.tail, next);
         self.finished.extend(file.map(|file| (number, file)));
         self.tail.number

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::folder::{self, Folder, absent_is_fine, locked};
-use crate::store::seam::Segment;
+use crate::store::interface::Segment;
 
 /// A segment that a start replays.
 const LIVE: &str = "log";
@@ -139,10 +139,9 @@ pub struct Tail {
 }
 
 impl Tail {
-    pub fn new(number: u64, written: u64, pending: Vec<u8>) -> Self {
+    pub fn new(number: u64, pending: Vec<u8>) -> Self {
         Self {
             number,
-            written,
             pending,
             ..Self::default()
         }
