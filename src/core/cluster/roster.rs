@@ -59,10 +59,8 @@ impl Roster {
     /// Takes what a node has said of how far it has published, for the places that it has.
     pub fn note(&mut self, id: u64, published: &[(usize, u64)]) {
         for (number, frame) in published {
-            if let Some(place) = self
-                .places
-                .get_mut(*number)
-                .filter(|place| place.owner == Some(id))
+            if let Some(place) = self.places.get_mut(*number)
+                && place.owner == Some(id)
             {
                 place.published = place.published.max(*frame);
             }
@@ -72,19 +70,16 @@ impl Roster {
     pub fn remove(&mut self, id: u64, published: &[(usize, u64)]) {
         self.note(id, published);
         self.nodes.retain(|node| node.id != id);
-        let own = self
-            .places
-            .iter_mut()
-            .filter(|place| place.owner == Some(id));
-        own.for_each(|place| place.release(0));
+        for place in &mut self.places {
+            if place.owner == Some(id) {
+                place.release(0);
+            }
+        }
     }
 
     pub fn staying(&self) -> Vec<u64> {
-        self.nodes
-            .iter()
-            .filter(|node| !node.leaving)
-            .map(|node| node.id)
-            .collect()
+        let staying = self.nodes.iter().filter(|node| !node.leaving);
+        staying.map(|node| node.id).collect()
     }
 
     /// Takes a snapshot for a place, but only from its owner. Returns whether it did.
@@ -101,20 +96,14 @@ impl Roster {
 
     /// The last frame that any node is known to have had.
     pub fn furthest(&self) -> u64 {
-        self.places
-            .iter()
-            .map(|place| place.published)
-            .max()
-            .unwrap_or(0)
+        let frames = self.places.iter().map(|place| place.published);
+        frames.max().unwrap_or(0)
     }
 
     /// The frame up to which no snapshot needs the journal.
     pub fn covered(&self) -> u64 {
-        self.places
-            .iter()
-            .map(|place| place.snapshot.through)
-            .min()
-            .unwrap_or(0)
+        let frames = self.places.iter().map(|place| place.snapshot.through);
+        frames.min().unwrap_or(0)
     }
 
     /// Spreads the partitions evenly over the nodes that stay, moving as few as it can.
@@ -128,17 +117,15 @@ impl Roster {
         let (partitions, intake) = self.places.split_at_mut(PARTITIONS);
         loop {
             let load = |node: u64| {
-                partitions
-                    .iter()
-                    .filter(|place| place.bound_for() == Some(node))
-                    .count()
+                let has = |place: &&Place| place.bound_for() == Some(node);
+                partitions.iter().filter(has).count()
             };
             let loads = staying.iter().map(|node| (load(*node), *node));
             let (Some((least, taker)), Some((most, giver))) = (loads.clone().min(), loads.max())
             else {
                 return;
             };
-            let is_homeless = |place: &Place| {
+            let needs_node = |place: &Place| {
                 place
                     .bound_for()
                     .is_none_or(|node| !staying.contains(&node))
@@ -146,11 +133,11 @@ impl Roster {
             let is_surplus = |place: &Place| most > least + 1 && place.bound_for() == Some(giver);
             let movable = partitions
                 .iter_mut()
-                .filter(|place| is_homeless(place) || is_surplus(place));
+                .filter(|place| needs_node(place) || is_surplus(place));
             // Best is one that stays where it is after all, and then one that is not loaded yet.
             let cost = |place: &&mut Place| {
                 (
-                    !is_homeless(place),
+                    !needs_node(place),
                     place.owner != Some(taker),
                     place.is_served && place.successor.is_none(),
                 )

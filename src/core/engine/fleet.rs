@@ -130,7 +130,7 @@ impl Fleet {
             last_event,
             restored_through: last_event,
             changed: false,
-            wishes: InstanceNeeds::default(),
+            needs: InstanceNeeds::default(),
         }
     }
 

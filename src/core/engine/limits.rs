@@ -22,7 +22,7 @@ impl Engine {
             // One instance can be larger than the scope's share, so the first of each model is not held to it.
             let first = fleet.sorted.values().next();
             exempt += count.min(1) * fleet.instance_bytes
-                + first.map_or(0, |address| self.workers.slot(*address).wishes.extra_bytes);
+                + first.map_or(0, |address| self.workers.slot(*address).needs.extra_bytes);
         }
         let limit = self.settings.limits.memory_bytes;
         let allowed = limit.min(self.scope.max_memory(limit).saturating_add(exempt));

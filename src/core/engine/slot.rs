@@ -25,7 +25,7 @@ pub struct Slot {
     pub restored_through: u64,
     pub changed: bool,
     /// What the instance needs, as the engine last recorded it.
-    pub wishes: InstanceNeeds,
+    pub needs: InstanceNeeds,
 }
 
 /// What an instance wants of the engine.
@@ -120,7 +120,7 @@ impl Slot {
             InstanceNeeds {
                 tick: None,
                 slice: self.instance.is_retraining(),
-                ..self.wishes
+                ..self.needs
             }
         })
     }

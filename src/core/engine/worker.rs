@@ -98,8 +98,8 @@ impl Worker {
                     retained_for,
                 }));
             }
-            if needs != slot.wishes {
-                let old = std::mem::replace(&mut slot.wishes, needs);
+            if needs != slot.needs {
+                let old = std::mem::replace(&mut slot.needs, needs);
                 give(JobOutput::NeedsChanged(delivery.slot, old, needs));
             }
         }

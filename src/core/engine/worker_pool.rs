@@ -54,7 +54,7 @@ impl WorkerPool {
 
     pub fn insert(&mut self, mut slot: Slot) -> SlotAddress {
         let needs = slot.current_needs();
-        slot.wishes = needs;
+        slot.needs = needs;
         let worker = (0..self.workers.len())
             .min_by_key(|worker| self.workers[*worker].len())
             .unwrap_or(0);
@@ -66,7 +66,7 @@ impl WorkerPool {
 
     pub fn remove(&mut self, address: SlotAddress) -> Box<Slot> {
         let slot = self.workers[address.worker].remove(address.slot);
-        self.note(address, slot.wishes, InstanceNeeds::default());
+        self.note(address, slot.needs, InstanceNeeds::default());
         slot
     }
 
@@ -88,7 +88,7 @@ impl WorkerPool {
         let fault = slot.instance.economise(&slot.plan, why)?;
         let new = slot.current_needs();
         let notice = slot.notice(NoticeKind::Dropped(fault));
-        let old = std::mem::replace(&mut slot.wishes, new);
+        let old = std::mem::replace(&mut slot.needs, new);
         self.note(address, old, new);
         Some(notice)
     }

@@ -37,8 +37,8 @@ impl CommandChannel {
 
     /// A stopped daemon's state has the `settings`, or else those of its last run.
     pub fn open(folder: &Path, settings: Option<Arc<Settings>>) -> anyhow::Result<Self> {
-        if let Some(line) = Self::to_daemon(folder)? {
-            return Ok(line);
+        if let Some(channel) = Self::to_daemon(folder)? {
+            return Ok(channel);
         }
         if settings.is_none() {
             check_exists(folder)?;
@@ -71,12 +71,8 @@ impl CommandChannel {
             #[cfg(feature = "cluster")]
             Self::Cluster(remote) => remote.ask(request),
             Self::Stopped(durable) => {
-                let reply = judge(
-                    durable,
-                    request,
-                    Weak::new(),
-                    jiff::Timestamp::now().as_microsecond(),
-                )?;
+                let now = jiff::Timestamp::now().as_microsecond();
+                let reply = judge(durable, request, Weak::new(), now)?;
                 durable.secure_now()?;
                 durable.apply(&mut Output::default());
                 Ok(reply)

@@ -4,7 +4,7 @@ use std::sync::Weak;
 
 use angd_core::engine::{Action, Checkpoint, InstanceCommand, InstanceListing, Order, StateId};
 use angd_core::time::Micros;
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
 use super::keys::{self, name, names};
 use super::wire::{Reply, Request};
@@ -49,10 +49,8 @@ impl Engines for Durable {
             meaning,
             key: Some(key),
         };
-        Ok(keys
-            .into_iter()
-            .map(|key| self.engine().learned(&id(key)))
-            .collect())
+        let learned = |key| self.engine().learned(&id(key));
+        Ok(keys.into_iter().map(learned).collect())
     }
 
     fn check_seed(&self, state: &Checkpoint) -> anyhow::Result<Result<(), String>> {
@@ -107,10 +105,10 @@ pub(super) fn dispatch(
             let listing = engines.listing(&model)?;
             (tell(&listing, word, &model, key.as_deref())?, model)
         }
-        Request::Rename { model, old, new } => (
-            rename(&engines.listing(&model)?, &model, &old, &new)?,
-            model,
-        ),
+        Request::Rename { model, old, new } => {
+            let listing = engines.listing(&model)?;
+            (rename(&listing, &model, &old, &new)?, model)
+        }
         Request::Seed { format, checkpoint } => {
             let state =
                 durable::decode_checkpoint(format, &checkpoint).map_err(anyhow::Error::msg)?;
@@ -198,23 +196,14 @@ fn rename(listing: &InstanceListing, model: &str, old: &str, new: &str) -> Judge
 
 /// With the engine's `verdict` on it.
 fn seed(state: Checkpoint, verdict: Result<(), String>) -> Judged {
-    let key = state
-        .id
-        .key
-        .clone()
-        .ok_or_else(|| anyhow!("a seed must be an instance's"))?;
+    let key = state.id.key.context("a seed must be an instance's")?;
     let whom = name(&state.id.model, &key);
     verdict.map_err(|why| anyhow!("cannot seed {whom}: {why}"))?;
-    let Checkpoint {
-        id, format, body, ..
-    } = state;
-    Ok((
-        Action::Seed {
-            key,
-            meaning: id.meaning,
-            format,
-            body,
-        },
-        format!("seeded {whom}"),
-    ))
+    let action = Action::Seed {
+        key,
+        meaning: state.id.meaning,
+        format: state.format,
+        body: state.body,
+    };
+    Ok((action, format!("seeded {whom}")))
 }

@@ -79,7 +79,7 @@ impl Socket {
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| users.contains(&peer.uid())) => {
-                        connections.spawn(converse(stream, calls.clone()));
+                        connections.spawn(serve_connection(stream, calls.clone()));
                     }
                     Ok(_) => {}
                     // Out of descriptors, say.
@@ -96,30 +96,29 @@ impl Drop for Socket {
     }
 }
 
-async fn converse(mut stream: UnixStream, calls: mpsc::Sender<SocketCall>) -> anyhow::Result<()> {
+async fn serve_connection(
+    mut stream: UnixStream,
+    calls: mpsc::Sender<SocketCall>,
+) -> anyhow::Result<()> {
     let (pin, mut patience) = (Arc::new(()), Duration::MAX);
     loop {
         let length = tokio::time::timeout(patience, stream.read_u32_le()).await??;
         let mut bytes = Vec::new();
-        (&mut stream)
-            .take(length.min(wire::MAX_BYTES).into())
-            .read_to_end(&mut bytes)
-            .await?;
+        let mut body = (&mut stream).take(length.min(wire::MAX_BYTES).into());
+        body.read_to_end(&mut bytes).await?;
         let (reply, answer) = oneshot::channel();
         match stored::decode(&bytes) {
             Ok(request) => {
-                patience = if matches!(request, Request::Pin) {
-                    LONGEST_PIN
-                } else {
-                    patience
+                if matches!(request, Request::Pin) {
+                    patience = LONGEST_PIN;
+                }
+                let pin = Arc::downgrade(&pin);
+                let call = SocketCall {
+                    request,
+                    pin,
+                    reply,
                 };
-                calls
-                    .send(SocketCall {
-                        request,
-                        pin: Arc::downgrade(&pin),
-                        reply,
-                    })
-                    .await?;
+                calls.send(call).await?;
             }
             Err(_) => drop(reply.send(Err("the daemon is of another release; restart it".into()))),
         }

@@ -63,7 +63,7 @@ pub struct Daemon {
 
 impl Daemon {
     /// Recovers the state and starts to serve. It does not wait for an outside broker.
-    /// `health_state` show the recovery's progress.
+    /// `health_state` shows the recovery's progress.
     pub async fn start(
         config: Config,
         shutdown: CancellationToken,
@@ -222,22 +222,18 @@ async fn open(
     let open = move || {
         let disk = Disk::open(&state_dir, move || synced.notify_one())?;
         let socket = Socket::bind(&state_dir);
-        anyhow::Ok((
-            Durable::open(disk, Some(settings), threads, progress)?,
-            socket,
-        ))
+        let durable = Durable::open(disk, Some(settings), threads, progress)?;
+        anyhow::Ok((durable, socket))
     };
     let (durable, socket) = tokio::task::spawn_blocking(open).await??;
     let models = durable.engine().models(health_state::system_clock());
+    let instances: usize = models.iter().map(|model| model.instance_count).sum();
     info!(
         "angd {} has its state in {} (models: {}, instances: {})",
         env!("CARGO_PKG_VERSION"),
         config.state_dir.display(),
         models.len(),
-        models
-            .iter()
-            .map(|model| model.instance_count)
-            .sum::<usize>()
+        instances
     );
     Ok((durable, socket))
 }

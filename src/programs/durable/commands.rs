@@ -67,7 +67,7 @@ impl Durable {
     }
 
     pub fn is_safe(&self, ticket: Ticket) -> bool {
-        self.writer.synced() >= ticket && !self.state.backlog.is_stirring()
+        self.writer.synced() >= ticket && !self.state.backlog.is_settling()
     }
 
     /// As `secure`, and waits for it.

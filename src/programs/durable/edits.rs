@@ -17,13 +17,11 @@ pub fn announce(
     unused: &[CheckpointGroup],
 ) {
     let term = term();
-    for old in before.models.iter().filter(|old| !old.task.is_watch()) {
+    let earlier = || before.models.iter().filter(|old| !old.task.is_watch());
+    for old in earlier() {
         let name = &old.name;
-        match now
-            .models
-            .iter()
-            .find(|model| model.name == *name && !model.task.is_watch())
-        {
+        let mut models = now.models.iter();
+        match models.find(|model| model.name == *name && !model.task.is_watch()) {
             None => info!("model \"{name}\" has left the config; its state is kept {term}"),
             Some(new) if new.meaning == old.meaning && new.learns_like(old) => {}
             Some(new) if new.meaning == old.meaning => info!(
@@ -39,12 +37,7 @@ pub fn announce(
             ),
         }
     }
-    let told: Vec<_> = before
-        .models
-        .iter()
-        .filter(|old| !old.task.is_watch())
-        .map(|old| group_of(old))
-        .collect();
+    let told = Vec::from_iter(earlier().map(|old| group_of(old)));
     for CheckpointGroup { model, meaning } in unused.iter().filter(|group| !told.contains(group)) {
         info!("no model uses the state {model}/{meaning}; it is kept {term}");
     }

@@ -44,7 +44,7 @@ impl Recorder for Durable {
     }
 
     fn record_session(&mut self, context: ReplayContext) {
-        self.writer.append_context(&context);
+        self.writer.append(|bytes| context.write(bytes));
         self.state.context = context;
         // With no record of its subscriptions, a start discards the session and what is not acknowledged.
         self.writer.sync();
@@ -116,7 +116,7 @@ impl Durable {
         let text = settings.to_toml();
         if text != state.context.settings {
             state.context.settings = text;
-            writer.append_context(&state.context);
+            writer.append(|bytes| state.context.write(bytes));
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl Durable {
     }
 
     fn record_entry(&mut self, entry: JournalEntry) {
-        self.writer.append_entry(&entry);
+        self.writer.append(|bytes| entry.write(bytes));
         self.state.admit(entry);
     }
 

@@ -1,9 +1,8 @@
 //! Writes the journal, and knows how much of it is committed and how much is synced.
 
-use angd_core::engine::{Admitted, FleetUpdate};
 use angd_core::time::{Micros, SECOND};
 
-use super::record::{JournalEntry, ReplayContext, write_admitted, write_fleet_update};
+use super::record::ReplayContext;
 use crate::store::Store;
 
 /// The longest that a record waits for its sync.
@@ -51,7 +50,7 @@ impl Journal {
     pub fn begin_segment(&mut self, store: &mut dyn Store, context: &ReplayContext) -> u64 {
         let number = store.begin_segment();
         self.segment_bytes = 0;
-        self.append_context(store, context);
+        self.append(store, |bytes| context.write(bytes));
         number
     }
 
@@ -59,33 +58,11 @@ impl Journal {
         self.segment_bytes >= SEGMENT_BYTES
     }
 
-    /// Returns the bytes that it takes.
-    pub fn append_context(&mut self, store: &mut dyn Store, context: &ReplayContext) -> u64 {
-        context.write(&mut self.record);
-        self.append(store)
-    }
-
-    /// Returns the bytes that it takes.
-    pub fn append_entry(&mut self, store: &mut dyn Store, entry: &JournalEntry) -> u64 {
-        entry.write(&mut self.record);
-        self.append(store)
-    }
-
-    /// Returns the bytes that it takes.
-    pub fn append_fleet_update(&mut self, store: &mut dyn Store, update: &FleetUpdate) -> u64 {
-        write_fleet_update(update, &mut self.record);
-        self.append(store)
-    }
-
-    /// Returns the bytes that it takes.
-    pub fn append_admitted(&mut self, store: &mut dyn Store, admitted: Admitted) -> u64 {
-        write_admitted(admitted, &mut self.record);
-        self.append(store)
-    }
-
-    fn append(&mut self, store: &mut dyn Store) -> u64 {
+    /// Adds the record that `write` makes, and returns the bytes that it takes.
+    pub fn append(&mut self, store: &mut dyn Store, write: impl FnOnce(&mut Vec<u8>)) -> u64 {
         /// Room for a context; what one huge message took is given back.
         const KEPT_CAPACITY: usize = 256 << 10;
+        write(&mut self.record);
         store.append(&self.record);
         let bytes = self.record.len() as u64 + FRAME_BYTES;
         self.record.clear();

@@ -49,7 +49,7 @@ impl PendingChanges {
     }
 
     /// Whether the store is still at work on what it was handed before it was pinned.
-    pub fn is_stirring(&self) -> bool {
+    pub fn is_settling(&self) -> bool {
         !self.pins.is_empty() && !self.submitted.is_empty()
     }
 

@@ -59,11 +59,12 @@ impl EngineState {
             self.admitted.append(&mut output.admitted);
             for change in output.storage_changes.drain(..) {
                 match change {
-                    StorageChange::Forget(id) if id.key.is_none() => self
-                        .backlog
-                        .push(Change::Remove(checkpoint::name(&id).group)),
                     StorageChange::Forget(id) => {
-                        self.backlog.push(Change::Forget(checkpoint::name(&id)))
+                        let name = checkpoint::name(&id);
+                        self.backlog.push(match id.key {
+                            None => Change::Remove(name.group),
+                            Some(_) => Change::Forget(name),
+                        });
                     }
                     // As both generations, since the journal cannot lead from an earlier one to it.
                     StorageChange::Keep(state) => {

@@ -49,11 +49,11 @@ pub fn merge(
 ) -> anyhow::Result<()> {
     let (own, from) = (group_of(model), old_group(model));
     if loader.findings.deferred.contains(&own)
-        && contest(loader, model, &own, position, backlog)?.is_some()
+        && take_longer(loader, model, &own, position, backlog)?.is_some()
     {
         loader.findings.deferred.remove(&own);
     }
-    let Some((won, lost)) = contest(loader, model, &from, position, backlog)? else {
+    let Some((won, lost)) = take_longer(loader, model, &from, position, backlog)? else {
         return Ok(());
     };
     // Under another name it cannot come back over a later reset, and it ages like any unused state.
@@ -72,7 +72,7 @@ pub fn merge(
 
 /// Restores and stores each instance that has had more readings in `group` than in the engine.
 /// Returns how many have and how many have not, or `None` if it has nothing for these settings.
-fn contest(
+fn take_longer(
     loader: &mut Loader,
     model: &Arc<Model>,
     group: &CheckpointGroup,

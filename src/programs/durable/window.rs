@@ -2,7 +2,7 @@
 //!
 //! No broker says how many it will send ahead: Mosquitto sends 20 with MQTT 3.1.1, or as few as it
 //! is set to, and with MQTT 5 a broker may send fewer than it is allowed. But a full window shows.
-//! The messages stop, and the next one comes on the heels of the acknowledgements.
+//! The messages stop, and the next one comes right after the acknowledgements.
 
 use angd_core::time::{HOUR, MILLISECOND, Micros};
 
@@ -11,11 +11,11 @@ const PLENTY: usize = 256;
 /// A pause after fewer messages than this is too common to be worth a sync.
 const FEW: usize = 8;
 /// A pause is this many times the mean gap between the messages, and is never shorter than a
-/// busy machine's own hiccups.
+/// busy machine's own delays.
 const PAUSE_GAPS: Micros = 4;
 const SHORTEST_PAUSE: Micros = 2 * MILLISECOND;
 /// A message that comes this soon after the acknowledgements was waiting for them.
-const ON_THE_HEELS: Micros = 100 * MILLISECOND;
+const RIGHT_AFTER: Micros = 100 * MILLISECOND;
 /// Chance can look like a full window, which would cost syncs for ever if it were not forgotten.
 const REMEMBERED_FOR: Micros = HOUR;
 
@@ -48,7 +48,7 @@ impl SendWindow {
     pub fn acknowledged(&mut self, count: usize, now: Micros) {
         let paused = self.pause_begins().is_some_and(|pause| pause <= now);
         if let Some((_, _, last)) = self.burst.take() {
-            let until = now + ON_THE_HEELS.min(now - last);
+            let until = now + RIGHT_AFTER.min(now - last);
             // To take a few messages for the window costs many syncs, so for that no more may ever
             // have waited. Beyond those it proves nothing: Mosquitto 2.0.11 overshoots its window
             // whenever it has a queue.

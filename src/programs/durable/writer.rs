@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use angd_core::time::{MILLISECOND, Micros};
 
 use super::journal::{Journal, RETRY, Ticket};
-use super::record::{JournalEntry, ReplayContext};
+use super::record::{write_admitted, write_fleet_update};
 use super::recovery::Recovered;
 use super::rounds::Rounds;
 use super::state::EngineState;
@@ -53,22 +53,18 @@ impl Writer {
         })
     }
 
-    pub fn append_context(&mut self, context: &ReplayContext) {
-        self.rounds.journal_bytes += self.journal.append_context(&mut *self.store, context);
-    }
-
-    pub fn append_entry(&mut self, entry: &JournalEntry) {
-        self.rounds.journal_bytes += self.journal.append_entry(&mut *self.store, entry);
+    /// Adds the record that `write` makes to the journal.
+    pub fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.rounds.journal_bytes += self.journal.append(&mut *self.store, write);
     }
 
     /// To be called after each run, so that no checkpoint is ahead of a decision that the journal lacks.
     pub fn append_decisions(&mut self, state: &mut EngineState) {
         for admitted in state.admitted.drain(..) {
-            self.rounds.journal_bytes += self.journal.append_admitted(&mut *self.store, admitted);
+            self.append(|bytes| write_admitted(admitted, bytes));
         }
         for update in state.fleet_updates.drain(..) {
-            self.rounds.journal_bytes +=
-                self.journal.append_fleet_update(&mut *self.store, &update);
+            self.append(|bytes| write_fleet_update(&update, bytes));
         }
     }
 

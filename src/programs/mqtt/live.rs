@@ -270,11 +270,11 @@ impl<'a> Live<'a> {
             && id == 0
             && other_daemons.topic == message.topic
         {
-            if let Some(rival) = other_daemons.hear(&message.payload)
-                && !message.retained
+            if !message.retained
+                && let Some(id) = other_daemons.hear(&message.payload)
             {
                 self.undelivered
-                    .push_back(ClientEvent::OtherDaemon(Some(rival)));
+                    .push_back(ClientEvent::OtherDaemon(Some(id)));
                 self.call();
             }
             return;

@@ -46,7 +46,7 @@ impl OtherDaemons {
         Publish::at_most_once(&self.topic, self.own.clone())
     }
 
-    /// Returns the sender's id if that is the first rival, which is then to be answered.
+    /// Returns the sender's id if that is the first other daemon, which is then to be answered.
     pub fn hear(&mut self, payload: &[u8]) -> Option<String> {
         let id = Some(String::from_utf8_lossy(payload))
             .filter(|id| *id != self.own && !id.is_empty())?;
@@ -59,7 +59,7 @@ impl OtherDaemons {
         self.heard.is_some() && self.spoke.elapsed() >= REPEAT
     }
 
-    /// Whether the rival has just been found gone, by one that looks at this `interval`.
+    /// Whether the other daemon has just been found gone, by one that looks at this `interval`.
     pub fn has_left(&mut self, interval: Duration) -> bool {
         self.heard
             .take_if(|(_, when)| when.elapsed() > 3 * (REPEAT + interval))

@@ -21,18 +21,9 @@ struct PendingReply {
 
 impl Commands {
     /// To be called between runs.
-    pub fn take(
-        &mut self,
-        SocketCall {
-            request,
-            pin,
-            reply,
-        }: SocketCall,
-        durable: &mut Durable,
-        at: Micros,
-    ) {
-        let is_seed = matches!(request, Request::Seed { .. });
-        match judge(durable, request, pin, at) {
+    pub fn take(&mut self, call: SocketCall, durable: &mut Durable, at: Micros) {
+        let is_seed = matches!(call.request, Request::Seed { .. });
+        match judge(durable, call.request, call.pin, at) {
             Ok(answer) => {
                 // A seed has not been listening since its table ended.
                 if is_seed {
@@ -46,18 +37,16 @@ impl Commands {
                 self.waiting.push(PendingReply {
                     ticket: durable.secure(),
                     answer,
-                    reply,
+                    reply: call.reply,
                 });
             }
-            Err(error) => drop(reply.send(Err(format!("{error:#}")))),
+            Err(error) => drop(call.reply.send(Err(format!("{error:#}")))),
         }
     }
 
     pub fn answer(&mut self, durable: &Durable) {
-        for PendingReply { answer, reply, .. } in self
-            .waiting
-            .extract_if(.., |waiting| durable.is_safe(waiting.ticket))
-        {
+        let is_safe = |waiting: &mut PendingReply| durable.is_safe(waiting.ticket);
+        for PendingReply { answer, reply, .. } in self.waiting.extract_if(.., is_safe) {
             let _ = reply.send(Ok(answer));
         }
     }

@@ -244,12 +244,8 @@ impl EngineThread {
             }
             let connected = self.session.is_listening();
             self.session.want(reload.filters, &mut self.durable);
-            self.outlet.on_reload(
-                reload.home_assistant,
-                connected,
-                self.durable.engine(),
-                self.health_state.now(),
-            );
+            let (engine, now) = (self.durable.engine(), self.health_state.now());
+            (self.outlet).on_reload(reload.home_assistant, connected, engine, now);
             self.durable.commit(self.health_state.uptime());
         }
         let _ = reload.done.send(outcome);
@@ -278,12 +274,8 @@ impl EngineThread {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
             let connected = self.session.is_listening();
-            self.outlet.every_second(
-                self.durable.engine(),
-                connected,
-                self.health_state.now(),
-                uptime,
-            );
+            let (engine, now) = (self.durable.engine(), self.health_state.now());
+            self.outlet.every_second(engine, connected, now, uptime);
             self.report.state(&self.durable);
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
