@@ -154,7 +154,7 @@ impl Sensors {
             }
             learned |= is_corrected;
             if series
-                .second_thoughts()
+                .discard_far_firsts()
                 .is_some_and(|unreal| self.history.discard(column, unreal))
             {
                 learned = true;

@@ -8,6 +8,8 @@ use crate::time::{HOUR, Micros};
 
 /// The most points that an `ahead` input keeps.
 pub const MAX_POINTS: usize = 4096;
+/// How long a point holds if there is no other to go by. Most forecasts are hourly.
+const DEFAULT_SPACING: Micros = HOUR;
 
 impl Series {
     /// Takes a series about the future, in place of what was known of those times.
@@ -19,11 +21,8 @@ impl Series {
     ) {
         self.seen = true;
         points.sort_by_key(|(time, _)| *time);
-        let past = now.map_or(0, |now| {
-            points
-                .partition_point(|(time, _)| *time <= now)
-                .saturating_sub(1)
-        });
+        let begun = points.partition_point(|(time, _)| Some(*time) <= now);
+        let past = begun.saturating_sub(1);
         let points = &points[past..points.len().min(past + MAX_POINTS)];
         let (Some(first), Some(last)) = (points.first(), points.last()) else {
             return;
@@ -32,23 +31,15 @@ impl Series {
         self.timeline.keep_last(2 * MAX_POINTS - points.len());
         // A point holds as far as its neighbours are apart; a lone one, as far as from the last.
         let spacing = points.windows(2).map(|pair| pair[1].0 - pair[0].0).max();
-        let spacing = spacing
-            .or(self
-                .timeline
-                .before(first.0)
-                .map(|entry| first.0 - entry.time))
-            .unwrap_or(HOUR);
+        let before = self.timeline.before(first.0);
+        let from_last = before.map(|entry| first.0 - entry.time);
+        let spacing = spacing.or(from_last).unwrap_or(DEFAULT_SPACING);
         for &(time, value) in points {
             let real = !value.is_nan() && self.judge.judge(time, value) == Verdict::Trusted;
             let value = if real { value } else { f64::NAN };
             let until = time.saturating_add(source.stale.unwrap_or(spacing));
-            self.timeline.insert(Entry {
-                time,
-                until,
-                value,
-                indicator: None,
-            });
-            self.fresh_until = self.fresh_until.max((!value.is_nan()).then_some(until));
+            self.timeline.insert(Entry::number(time, until, value));
+            self.fresh_until = self.fresh_until.max(real.then_some(until));
         }
     }
 }

@@ -12,11 +12,11 @@ use crate::time::{Micros, SECOND};
 /// The entries that are packed into one block.
 pub const BLOCK: usize = 256;
 /// The most blocks that keep every entry: a day and a half at 1 Hz.
-const FINE: usize = 512;
+const MAX_FINE_BLOCKS: usize = 512;
 /// Older entries are merged into means over at most 12.5 seconds.
-const WIDTH: Micros = 25 * SECOND / 2;
-/// The most blocks of such means.
-const COARSE: usize = 288;
+const COARSE_WIDTH: Micros = 25 * SECOND / 2;
+/// The most blocks of such means, which cover the rest of `KEPT`.
+const MAX_COARSE_BLOCKS: usize = 288;
 /// The codes above the highest value's are those of words, and the last is for no value.
 const TOP: u16 = u16::MAX - 257;
 const NONE: u16 = u16::MAX;
@@ -98,11 +98,8 @@ impl Packed {
 
     /// From the one that holds at `time`.
     fn since(&self, time: Micros) -> impl Iterator<Item = Entry> {
-        let first = self
-            .cells
-            .partition_point(|cell| self.time(*cell) <= time)
-            .saturating_sub(1);
-        self.cells[first..]
+        let begun = self.cells.partition_point(|cell| self.time(*cell) <= time);
+        self.cells[begun.saturating_sub(1)..]
             .iter()
             .map(|&cell @ Code(_, code)| Entry {
                 time: self.time(cell),
@@ -130,7 +127,10 @@ impl Archive {
     /// The most memory that the archive takes for `entries` entries.
     pub fn bytes(entries: usize) -> usize {
         let block = BLOCK * size_of::<Code>() + 2 * size_of::<Packed>();
-        entries.div_ceil(BLOCK).min(FINE + COARSE) * block
+        entries
+            .div_ceil(BLOCK)
+            .min(MAX_FINE_BLOCKS + MAX_COARSE_BLOCKS)
+            * block
     }
 
     pub fn is_empty(&self) -> bool {
@@ -140,20 +140,16 @@ impl Archive {
     /// Takes entries that are later than all its own. The next after them is at `end`.
     pub fn push(&mut self, entries: VecDeque<Entry>, end: Micros) {
         self.fine.push_back(Packed::new(&entries, end));
-        let is_full = self.fine.len() > FINE;
+        let is_full = self.fine.len() > MAX_FINE_BLOCKS;
         if let Some(oldest) = self.fine.pop_front_if(|_| is_full) {
             let open = self.coarse.pop_back_if(|last| last.cells.len() < BLOCK);
-            let entries = open
-                .iter()
-                .chain([&oldest])
-                .flat_map(|block| block.since(Micros::MIN));
-            let mut block = Packed::new(
-                &thin(&entries.collect(), 0, |from, to| to - from < WIDTH),
-                oldest.end,
-            );
+            let blocks = open.iter().chain([&oldest]);
+            let entries = blocks.flat_map(|block| block.since(Micros::MIN)).collect();
+            let means = thin(&entries, 0, |from, to| to - from < COARSE_WIDTH);
+            let mut block = Packed::new(&means, oldest.end);
             block.cells.shrink_to_fit();
             self.coarse
-                .drain(..self.coarse.len().saturating_sub(COARSE - 1));
+                .drain(..self.coarse.len().saturating_sub(MAX_COARSE_BLOCKS - 1));
             self.coarse.push_back(block);
         }
     }

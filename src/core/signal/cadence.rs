@@ -2,18 +2,40 @@
 
 use std::collections::VecDeque;
 
+use smallvec::SmallVec;
+
 use crate::time::{DAY, Micros, SECOND};
 
-/// The intervals that are remembered.
-const REMEMBERED: usize = 12;
+/// The intervals that are remembered, and the fewest that can show a sensor to be steady.
+const MAX_INTERVALS: usize = 12;
+const MIN_INTERVALS: usize = 3;
+/// The share of them that must fit, so that a few lost reports change nothing.
+const FITTING_SHARE: f64 = 0.75;
+/// An interval may be off by a quarter of the usual one, or by a tenth of a step from a whole number of steps.
+const JITTER_DIVISOR: Micros = 4;
+const STEP_JITTER_DIVISOR: Micros = 10;
+/// A new value that follows a repeat this many times as fast as that came is part of the same report.
+const SAME_REPORT_SPEEDUP: Micros = 20;
 /// A regular sensor is stale when its fourth report in a row is missed.
 const MISSED_REPORTS: f64 = 3.5;
 /// The network alone can hold a message up for seconds.
 const MIN_STALE: Micros = 5 * SECOND;
+/// How long an irregular sensor's value holds, since silence may mean that it has not changed.
+const IRREGULAR_STALE: Micros = DAY;
 /// Silences that are at most 24 reports apart are a habit, not dropouts.
-const HABIT: u32 = 24;
+const HABIT_REPORTS: u32 = 24;
 /// How long a silence counts as evidence that a sensor reports only on change.
 const SILENCE_MEMORY: f64 = 3.0 * DAY as f64;
+/// Such a sensor has had more than one recent silence, and at most this share of its reports are repeats.
+const MIN_SILENCES: f64 = 1.5;
+const MAX_REPEAT_SHARE: f64 = 0.05;
+/// The weight of one report in that share, which makes its memory 50 reports.
+const REPEAT_RATE: f64 = 0.02;
+
+/// Whether an interval is the `usual` one, but for jitter.
+pub fn is_about(interval: Micros, usual: Micros) -> bool {
+    (interval - usual).abs() <= usual / JITTER_DIVISOR
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Cadence {
@@ -52,46 +74,43 @@ impl Cadence {
         self.last = Some((time, value));
         let interval = time - before;
         // Zigbee2MQTT sends a device's cached values just before its new one. That is one report.
-        let second_half = self.repeated
-            && value != old
-            && self
-                .intervals
-                .back()
-                .is_some_and(|last| interval < last / 20);
+        let follows = |last: &Micros| interval < last / SAME_REPORT_SPEEDUP;
+        let second_half =
+            self.repeated && value != old && self.intervals.back().is_some_and(follows);
         if second_half || (before..=time).contains(&listening) {
             self.repeated = false;
             return;
         }
         self.silences /= 1.0 + interval as f64 / SILENCE_MEMORY;
         let silence = self.usual > 0 && interval > self.missed_reports();
-        self.rest = self
-            .rest
-            .map(|(level, reports)| (level, reports.saturating_add(1)));
+        if let Some((_, reports)) = &mut self.rest {
+            *reports = reports.saturating_add(1);
+        }
         if silence {
             // A dropout strikes at any value, and seldom. A device at rest is at its usual level.
             let before = self.rest.replace((old, 0));
-            let rests = before.is_none_or(|(level, reports)| level == old || reports <= HABIT);
+            let rests =
+                before.is_none_or(|(level, reports)| level == old || reports <= HABIT_REPORTS);
             self.silences += f64::from(rests || is_meter);
         }
         // Some sensors repeat their value once, as they come to rest.
         let repeated = std::mem::replace(&mut self.repeated, value == old) && !silence;
-        self.repeats += 0.02 * (f64::from(repeated) - self.repeats);
-        if self.intervals.len() >= REMEMBERED {
+        self.repeats += REPEAT_RATE * (f64::from(repeated) - self.repeats);
+        if self.intervals.len() >= MAX_INTERVALS {
             self.intervals.pop_front();
         }
         self.intervals.push_back(interval);
-        let mut sorted = [0; REMEMBERED];
-        let sorted = &mut sorted[..self.intervals.len().min(REMEMBERED)];
-        sorted
-            .iter_mut()
-            .zip(&self.intervals)
-            .for_each(|(slot, interval)| *slot = *interval);
-        self.usual = *sorted.select_nth_unstable((sorted.len() - 1) / 2).1;
-        let near = sorted
-            .iter()
-            .filter(|interval| (**interval - self.usual).abs() <= self.usual / 4)
-            .count();
-        self.steady = sorted.len() >= 3 && 4 * near >= 3 * sorted.len();
+        let mut sorted: SmallVec<[Micros; MAX_INTERVALS]> =
+            self.intervals.iter().copied().collect();
+        let middle = (sorted.len() - 1) / 2;
+        self.usual = *sorted.select_nth_unstable(middle).1;
+        self.steady = sorted.len() >= MIN_INTERVALS
+            && self.most_fit(|interval| is_about(interval, self.usual));
+    }
+
+    fn most_fit(&self, fits: impl Fn(Micros) -> bool) -> bool {
+        let fitting = self.intervals.iter().filter(|interval| fits(**interval));
+        fitting.count() as f64 >= FITTING_SHARE * self.intervals.len() as f64
     }
 
     /// After the clock has been set back, the next report starts afresh.
@@ -107,7 +126,7 @@ impl Cadence {
     /// A sensor that reports on change is steady while its value moves, but it falls silent again
     /// and again, and never says the same thing twice.
     pub fn falls_silent(&self) -> bool {
-        self.silences >= 1.5 && self.repeats <= 0.05
+        self.silences >= MIN_SILENCES && self.repeats <= MAX_REPEAT_SHARE
     }
 
     pub fn is_regular(&self) -> bool {
@@ -119,7 +138,7 @@ impl Cadence {
         if self.is_regular() {
             self.missed_reports()
         } else {
-            DAY.max(self.missed_reports())
+            IRREGULAR_STALE.max(self.missed_reports())
         }
     }
 
@@ -138,23 +157,21 @@ impl Cadence {
     }
 
     pub fn is_about_once_every(&self, step: Micros) -> bool {
-        (self.usual - step).abs() <= step / 4
-            && (self.steady || self.intervals.len() < 3 || self.repeats_step(step))
+        is_about(self.usual, step)
+            && (self.steady || self.intervals.len() < MIN_INTERVALS || self.repeats_step(step))
     }
 
     /// Whether a report at `time` stands for a whole step.
     pub fn gives_a_step(&self, time: Micros, step: Micros) -> bool {
         match self.last {
-            Some((before, _)) if !self.is_known() => (time - before - step).abs() <= step / 4,
+            Some((before, _)) if !self.is_known() => is_about(time - before, step),
             _ => self.is_about_once_every(step),
         }
     }
 
     /// Whether the intervals are whole numbers of steps, as when unchanged values are left out.
     fn repeats_step(&self, step: Micros) -> bool {
-        let whole = |interval: &&Micros| {
-            **interval > step / 2 && ((**interval + step / 10) % step) <= step / 5
-        };
-        4 * self.intervals.iter().filter(whole).count() >= 3 * self.intervals.len()
+        let (early, range) = (step / STEP_JITTER_DIVISOR, 2 * step / STEP_JITTER_DIVISOR);
+        self.most_fit(|interval| interval > step / 2 && (interval + early) % step <= range)
     }
 }

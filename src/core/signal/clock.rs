@@ -16,9 +16,23 @@ const CONFIRMATIONS: u32 = 3;
 /// A recording counts as having moved by over a year once 24 readings in a row have continued from the new
 /// time.
 const FAR_CONFIRMATIONS: u32 = 24;
-
 /// The most readings of a backlog between two current readings.
 const MAX_BACKLOG: u32 = 256;
+/// Timestamps that run over this many times as fast as the gateway's clock are a replay or a burst.
+const REPLAY_SPEED: Micros = 2;
+/// A timestamp leaps if it is ahead by this many long intervals, and by `MIN_LEAP`: more than a few lost readings.
+const LEAP_GAPS: Micros = 16;
+const MIN_LEAP: Micros = 10 * MINUTE;
+/// A leap while no interval is known, which leaves room for daily readings.
+const FIRST_LEAP: Micros = 2 * DAY;
+/// The long interval grows by at most this factor at a reading, since one outage is not a habit.
+const GAP_GROWTH: Micros = 2;
+/// It fades over about this many readings.
+const GAP_MEMORY: Micros = 16;
+/// A clock was ahead if a right timestamp is this far behind it: more than two that agree with the gateway can be.
+const WAS_AHEAD_BY: Micros = 2 * TOLERANCE;
+/// Readings this far behind are a recording that has started again, even if they come in a burst.
+const RESTART_BEHIND: Micros = DAY;
 
 /// The time of a leading reading.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +76,7 @@ impl Lag {
 
     /// Whether they have come about as slowly as their timestamps say, and not in a burst.
     fn is_paced(&self, arrival: Micros) -> bool {
-        self.latest - self.first < 2 * (arrival - self.since)
+        self.latest - self.first < REPLAY_SPEED * (arrival - self.since)
     }
 }
 
@@ -155,9 +169,9 @@ impl Clock {
 
     fn leap(&self) -> Micros {
         if self.gap > 0 {
-            (16 * self.gap).max(10 * MINUTE)
+            (LEAP_GAPS * self.gap).max(MIN_LEAP)
         } else {
-            2 * DAY
+            FIRST_LEAP
         }
     }
 
@@ -213,22 +227,20 @@ impl Clock {
     /// If a timestamp goes on from a suspect one, takes that as true. Older readings may have come
     /// between the two, when a gateway sends its backlog between fresh ones.
     pub fn confirm(&mut self, device: Micros, arrival: Micros) -> bool {
-        let confirmed =
-            self.suspect
-                .zip(self.latest)
-                .filter(|((suspect, last), latest)| match last {
-                    true => device > latest + (suspect - latest) / 2,
-                    false => {
-                        *latest < *suspect
-                            && (*suspect..=(suspect + self.leap()).min(arrival + TOLERANCE))
-                                .contains(&device)
-                    }
-                });
-        if let Some(((suspect, is_last), latest)) = confirmed {
+        let Some(((suspect, is_last), latest)) = self.suspect.zip(self.latest) else {
+            return false;
+        };
+        let confirmed = if is_last {
+            device > latest + (suspect - latest) / 2
+        } else {
+            let reach = (suspect + self.leap()).min(arrival + TOLERANCE);
+            latest < suspect && (suspect..=reach).contains(&device)
+        };
+        if confirmed {
             (self.suspect, self.left_off) = (is_last.then_some((suspect, false)), Some(latest));
             self.advance(suspect, arrival);
         }
-        confirmed.is_some()
+        confirmed
     }
 
     /// From now on it shows the gateway's time, since the device's has stopped.
@@ -271,15 +283,14 @@ impl Clock {
         self.lag = None;
         if time > latest {
             let waited = arrival - self.on_gateway(latest);
-            self.replaying = time - latest > 2 * waited;
+            self.replaying = time - latest > REPLAY_SPEED * waited;
             self.offset = time - arrival;
-            // One outage is not a habit, so it can at most double the gap.
             let interval = if self.gap > 0 {
-                (time - latest).min(2 * self.gap)
+                (time - latest).min(GAP_GROWTH * self.gap)
             } else {
                 time - latest
             };
-            self.gap = interval.max(self.gap - self.gap / 16);
+            self.gap = interval.max(self.gap - self.gap / GAP_MEMORY);
         }
     }
 
@@ -287,14 +298,12 @@ impl Clock {
         let time = self.projected(arrival);
         let latest = self.latest.unwrap_or(time);
         self.replaying = false;
-        let rewound = time < latest - SLEW;
-        let time = if rewound { time } else { time.max(latest) };
-        self.latest = Some(time);
-        if rewound {
-            ClockReading::Rewound(time)
-        } else {
-            ClockReading::Current(time)
+        if time < latest - SLEW {
+            self.latest = Some(time);
+            return ClockReading::Rewound(time);
         }
+        self.latest = Some(time.max(latest));
+        ClockReading::Current(time.max(latest))
     }
 
     fn fall_behind(
@@ -309,22 +318,18 @@ impl Clock {
         // No backlog leads up to a time that has yet to come.
         let is_after_leap = self.left_off.is_some_and(|left_off| time >= left_off);
         let leapt_into_future = is_after_leap && (time..latest).contains(&(arrival + TOLERANCE));
-        let was_ahead = (agrees || leapt_into_future) && latest - time > 2 * TOLERANCE;
+        let was_ahead = (agrees || leapt_into_future) && latest - time > WAS_AHEAD_BY;
         // A backlog comes in a burst. A clock that was set back goes on at the usual pace.
-        let paced = arrival - lag.since > self.gap.max(SLEW) && lag.is_paced(arrival);
+        let has_lasted = arrival - lag.since > self.gap.max(SLEW);
+        let paced = has_lasted && lag.is_paced(arrival);
         // A recording that starts again comes in a burst too, but not from where the clock left off.
         // A backlog comes between the fresh readings. A clock that was wrong goes on from where it left off.
-        let landed = self
-            .suspect
-            .map(|(time, _)| time)
-            .filter(|time| *time <= latest);
         let is_back = is_after_leap
-            && (landed.zip(self.left_off)).is_some_and(|(landed, left_off)| {
-                lag.first - left_off <= latest - landed + self.leap()
+            && (self.suspect.zip(self.left_off)).is_some_and(|((landed, _), left_off)| {
+                landed <= latest && lag.first - left_off <= latest - landed + self.leap()
             });
         let fills_gap = is_after_leap && (lag.count < MAX_BACKLOG || !self.replaying);
-        let restarted =
-            !fills_gap && (latest - time > DAY || arrival - lag.since > self.gap.max(SLEW));
+        let restarted = !fills_gap && (latest - time > RESTART_BEHIND || has_lasted);
         let persists = lag.count >= CONFIRMATIONS
             && latest - time > TOLERANCE
             && (paced || restarted || is_back);

@@ -6,7 +6,12 @@ use crate::time::{HOUR, Micros, SECOND};
 /// Timestamps in whole seconds, and the network, put a sound clock off by up to this.
 const JITTER: Micros = 2 * SECOND;
 /// A clock counts as stuck once 3 more readings, each with other values, have had the same timestamp.
-const STUCK: u32 = 3;
+const STUCK_READINGS: u32 = 3;
+/// It must also have stood for this many of its intervals, which count as `MAX_INTERVAL` at most.
+const STUCK_INTERVALS: Micros = 2;
+const MAX_INTERVAL: Micros = HOUR;
+/// A clock keeps the gateway's pace within this factor, which allows for the network.
+const PACE_FACTOR: Micros = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct DeviceClock {
@@ -42,13 +47,15 @@ impl DeviceClock {
         let waited = arrival.saturating_sub(arrived);
         if passed == 0 {
             self.changes = self.changes.saturating_add(u32::from(changed));
-            let runs = self.changes < STUCK || waited <= JITTER.max(2 * self.interval);
+            let patience = JITTER.max(STUCK_INTERVALS * self.interval);
+            let runs = self.changes < STUCK_READINGS || waited <= patience;
             self.live &= runs;
             return runs;
         }
         (self.last, self.changes) = (Some((stamp, arrival)), 0);
-        self.interval = passed.clamp(0, HOUR);
-        self.live = waited > 0 && (waited / 2..=waited.saturating_mul(2)).contains(&passed);
+        self.interval = passed.clamp(0, MAX_INTERVAL);
+        let paced = waited / PACE_FACTOR..=waited.saturating_mul(PACE_FACTOR);
+        self.live = waited > 0 && paced.contains(&passed);
         true
     }
 

@@ -5,6 +5,21 @@ use std::collections::VecDeque;
 pub use crate::stored::Entry;
 use crate::time::Micros;
 
+impl Entry {
+    pub fn number(time: Micros, until: Micros, value: f64) -> Self {
+        Self {
+            time,
+            until,
+            value,
+            indicator: None,
+        }
+    }
+
+    pub fn has_value(&self) -> bool {
+        !self.value.is_nan()
+    }
+}
+
 /// But for the latest `spared`, merges neighbours into their mean, weighted by how long each held, as long
 /// as it `may_span` the time from the first one's start to the last one's end.
 pub fn thin(
@@ -21,7 +36,7 @@ pub fn thin(
             index < old
                 && may_span(first.time, end)
                 && first.until >= entry.time
-                && (first.value.is_nan() == entry.value.is_nan())
+                && first.has_value() == entry.has_value()
         };
         let Some(first) = thinned.back_mut().filter(joins) else {
             thinned.push_back(*entry);

@@ -43,14 +43,10 @@ impl Field {
     pub fn class(value: &Value, classes: &[String]) -> Self {
         let text = value.text().unwrap_or_default();
         let field = Self::of(value);
-        let same_number = |class: &String| field.is_spelt(class);
+        let same_word = |class: &String| class.to_lowercase() == text.to_lowercase();
         let found = (classes.iter().position(|class| class == text))
-            .or_else(|| {
-                classes
-                    .iter()
-                    .position(|class| class.to_lowercase() == text.to_lowercase())
-            })
-            .or_else(|| classes.iter().position(same_number));
+            .or_else(|| classes.iter().position(same_word))
+            .or_else(|| classes.iter().position(|class| field.is_spelt(class)));
         match (found, field) {
             (Some(index), _) => Self::Switch(index as f64),
             (None, Self::Missing) => Self::Missing,

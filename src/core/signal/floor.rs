@@ -2,6 +2,29 @@
 
 use crate::config::Source;
 
+/// The memory, in labels, of the counts and of the signal's shape.
+const MEMORY_LABELS: u64 = 4096;
+/// A target rests at a level that has this many labels, and this share of all.
+const MIN_REST_LABELS: f64 = 8.0;
+const MIN_REST_SHARE: f64 = 0.02;
+/// A level needs this many labels for each one below it, so a glitch does not move a floor that is well founded.
+const LABELS_PER_GLITCH: f64 = 50.0;
+/// A level goes once its count of labels has faded below this, so that a lone low is not kept for ever.
+const MIN_LEVEL_LABELS: f64 = 0.9;
+/// The changes that are needed to tell a signal's shape.
+const MIN_CHANGES: u64 = 32;
+/// Near zero, as a share of the highest value. An amount comes that near `AMOUNT_APPROACHES` times.
+const NEAR_ZERO_SHARE: f64 = 0.1;
+const AMOUNT_APPROACHES: u32 = 8;
+/// A new low counts if it is lower by this share of "near zero". One that is hardly lower does not.
+const NEW_LOW_SHARE: f64 = 0.1;
+/// A wandering level's mean squared change is below these multiples of its squared mean change (1.57 if
+/// Gaussian), and of its variance (2 for white noise).
+const MAX_JUMPINESS: f64 = 3.0;
+const MAX_ROUGHNESS: f64 = 0.5;
+/// Its skewness is below this, as an amount has its extremes on the high side.
+const MAX_SKEWNESS: f64 = 0.5;
+
 /// The level that a target does not go below: one at which it often rests, as solar power does at
 /// night, or else zero if it is an amount that has never been negative.
 #[derive(Clone, Debug, Default)]
@@ -53,53 +76,47 @@ crate::mirror!(SignalShape {
 
 impl SignalShape {
     fn learn(&mut self, before: f64, y: f64) {
-        const MEMORY: u64 = 4096;
-        /// Near zero, as a share of the highest value.
-        const NEAR: f64 = 0.1;
         if self.count == 0 {
             (self.count, self.mean, self.range) = (1, y, [y; 2]);
         } else if y != before {
             self.count = self.count.saturating_add(1);
-            let (rate, change) = (1.0 / self.count.min(MEMORY) as f64, (y - before).abs());
+            let rate = 1.0 / self.count.min(MEMORY_LABELS) as f64;
+            let change = (y - before).abs();
             self.mean += rate * (y - self.mean);
             self.variance += rate * ((y - self.mean).powi(2) - self.variance);
             self.skew += rate * ((y - self.mean).powi(3) - self.skew);
             self.change[0] += rate * (change - self.change[0]);
             self.change[1] += rate * (change * change - self.change[1]);
             let [low, high] = self.range;
-            let approach = u32::from(y < NEAR * high && before >= NEAR * high);
-            // A new low that is hardly lower is no way through.
-            self.approaches = if y < low - 0.1 * NEAR * high {
-                0
-            } else {
-                self.approaches.saturating_add(approach)
-            };
+            if y < low - NEW_LOW_SHARE * NEAR_ZERO_SHARE * high {
+                self.approaches = 0;
+            } else if y < NEAR_ZERO_SHARE * high && before >= NEAR_ZERO_SHARE * high {
+                self.approaches = self.approaches.saturating_add(1);
+            }
             self.range = [low.min(y), high.max(y)];
         }
     }
 
     fn wanders(&self) -> bool {
-        const ENOUGH: u64 = 32;
-        const APPROACHES: u32 = 8;
         let [change, square] = self.change;
-        // Gaussian changes have 1.57 in the first test; white noise has 2 in the second.
-        let even = square < 3.0 * change * change && square < 0.5 * self.variance;
-        let symmetric = self.skew < 0.5 * self.variance.powf(1.5);
-        even && symmetric && self.count >= ENOUGH && self.approaches < APPROACHES
+        square < MAX_JUMPINESS * change * change
+            && square < MAX_ROUGHNESS * self.variance
+            && self.skew < MAX_SKEWNESS * self.variance.powf(1.5)
+            && self.count >= MIN_CHANGES
+            && self.approaches < AMOUNT_APPROACHES
     }
 }
 
 impl Floor {
     pub fn learn(&mut self, y: f64) {
-        const KEEP: f64 = 1.0 - 1.0 / 4096.0;
+        let keep = 1.0 - 1.0 / MEMORY_LABELS as f64;
         self.shape.learn(std::mem::replace(&mut self.latest, y), y);
         self.been_negative |= y < 0.0;
         let level = *self.level.get_or_insert(y);
-        self.at = KEEP * self.at + f64::from(y == level);
-        self.below = KEEP * self.below + f64::from(y < level);
-        self.all = KEEP * self.all + 1.0;
-        // A glitch does not move a floor that is well founded, and a lone low is not kept for ever.
-        if self.below > self.at / 50.0 || self.at < 0.9 {
+        self.at = keep * self.at + f64::from(y == level);
+        self.below = keep * self.below + f64::from(y < level);
+        self.all = keep * self.all + 1.0;
+        if self.below > self.at / LABELS_PER_GLITCH || self.at < MIN_LEVEL_LABELS {
             (self.level, self.at, self.below) = (Some(y), 1.0, 0.0);
         }
     }
@@ -114,7 +131,7 @@ impl Floor {
 
     /// Whether the target often rests at its lowest value.
     pub fn rests(&self) -> bool {
-        self.at >= 8.0 && self.at >= 0.02 * self.all
+        self.at >= MIN_REST_LABELS && self.at >= MIN_REST_SHARE * self.all
     }
 
     /// Keeps a predicted value above the floor, and inside the configured range. An angle has neither.
@@ -122,12 +139,12 @@ impl Floor {
         if source.angle.is_some() {
             return value;
         }
-        let floor = self
-            .level
-            .filter(|level| self.rests() && self.latest >= *level);
-        let value = floor
-            .or((!self.been_negative && (source.counter || !self.shape.wanders())).then_some(0.0))
-            .map_or(value, |floor| value.max(floor));
+        let is_amount = !self.been_negative && (source.counter || !self.shape.wanders());
+        let value = match self.level {
+            Some(level) if self.rests() && self.latest >= level => value.max(level),
+            _ if is_amount => value.max(0.0),
+            _ => value,
+        };
         source
             .range
             .map_or(value, |[low, high]| value.max(low).min(high))

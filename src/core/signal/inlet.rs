@@ -7,6 +7,9 @@ use crate::config::{Angle, Source};
 use crate::decode::{Unit, Value};
 use crate::time::Micros;
 
+/// The most powers of ten between two units of one source. It keeps their factor finite.
+const MAX_POWER: i64 = 30;
+
 #[derive(Clone, Debug, Default)]
 pub struct Inlet {
     /// The first unit that the source was sent in.
@@ -47,14 +50,10 @@ pub fn scaled(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field 
         other => return other,
     };
     if let Some(sent) = value.unit() {
-        let usual = unit
-            .take()
-            .filter(|usual| usual.base == sent.base)
-            .unwrap_or(sent.clone());
-        let power = sent
-            .power
-            .saturating_sub(unit.insert(usual).power)
-            .clamp(-30, 30);
+        unit.take_if(|usual| usual.base != sent.base);
+        let usual = unit.get_or_insert_with(|| sent.clone());
+        let power = sent.power.saturating_sub(usual.power);
+        let power = power.clamp(-MAX_POWER, MAX_POWER);
         let factor = 10_f64.powi(power.abs() as i32);
         number = if power < 0 {
             number / factor
@@ -146,10 +145,8 @@ impl Inlet {
         self.terms.resize_with(source.add.len(), Term::default);
         let mut sum = Some(number);
         for term in &mut self.terms {
-            sum = term
-                .value_for(at, interval)
-                .zip(sum)
-                .map(|(value, sum)| sum + value);
+            let value = term.value_for(at, interval);
+            sum = sum.zip(value).map(|(sum, value)| sum + value);
         }
         sum
     }

@@ -9,31 +9,36 @@ use super::codes::{is_code, unit_as_short_code};
 use crate::time::{DAY, MINUTE, Micros};
 
 /// No sensor means a value beyond this, and its square must still fit the mathematics.
-const ABSURD: f64 = 1e20;
+const MAX_MAGNITUDE: f64 = 1e20;
 /// A value is far when it is 1.5 times the range's width outside it.
-const FAR: f64 = 1.5;
-/// Far values are real once 3 different ones have come, at distances within a factor `ALIKE` of each other.
-const WITNESSES: usize = 3;
-const ALIKE: f64 = 4.0;
+const FAR_WIDTHS: f64 = 1.5;
+/// A young range is narrow by chance, so it gets `EARLY_WIDTHS / readings²` more: none after a few hundred.
+const EARLY_WIDTHS: f64 = 1000.0;
+/// The width is at least the signal's size over the number of its record values, counted up to this.
+const MAX_RECORDS: u32 = 64;
+/// Far values are real once 3 different ones have come, at distances within a factor `ALIKE_FACTOR` of each other.
+const CONFIRMATIONS: usize = 3;
+const ALIKE_FACTOR: f64 = 4.0;
 /// A value that is repeated 12 times in a row is a state, and no glitch.
-const LASTING: u32 = 12;
-/// For a slow sensor, a value is a state if it holds for 30 minutes on `WITNESSES` occasions.
+const LASTING_READINGS: u32 = 12;
+/// For a slow sensor, a value is a state if it holds for 30 minutes on `CONFIRMATIONS` occasions.
 const LASTING_TIME: Micros = 30 * MINUTE;
 /// A load on a timer starts within this time of when it did the day before.
-const PUNCTUAL: Micros = 15 * MINUTE;
+const TIMER_LEEWAY: Micros = 15 * MINUTE;
 /// A state within 1.5 times the signal's size is believed the first time.
-const MODEST: f64 = 1.5;
-/// Nothing can tell whether the first values are real. They are judged after 32 readings, once `VARIED`
+const MODEST_FACTOR: f64 = 1.5;
+/// Nothing can tell whether the first values are real. They are judged after 32 readings, once `FIRST_DISTINCT`
 /// different values have come. Until then the source may be a switch with a few positions.
-const YOUTH: u64 = 32;
-const VARIED: usize = 8;
-/// The range covers the current spell and the one before. A spell lasts at least 4,096 values and at least 45
-/// days.
-const SPELL: (u64, Micros) = (4096, 45 * DAY);
+const FIRST_READINGS: u64 = 32;
+const FIRST_DISTINCT: usize = 8;
+/// The range covers the current spell and the one before. A spell needs both this many values and this time.
+const SPELL_READINGS: u64 = 4096;
+const SPELL_TIME: Micros = 45 * DAY;
+/// The most doubted values that are remembered: room for a few fault codes beside a new load.
 const MAX_DOUBTS: usize = 8;
 
 pub fn is_sane(value: f64) -> bool {
-    value.abs() < ABSURD
+    value.abs() < MAX_MAGNITUDE
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +49,7 @@ pub enum Verdict {
     FaultCode,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Doubt {
     value: f64,
     readings: u32,
@@ -70,12 +75,11 @@ crate::mirror!(Doubt {
 
 impl Doubt {
     fn begin_episode(&mut self, time: Micros) {
-        let is_daily = |before: Micros| (time - before - DAY).abs() <= PUNCTUAL;
+        let is_daily = |before: Micros| (time - before - DAY).abs() <= TIMER_LEEWAY;
         let is_daily = self.began.replace(time).is_some_and(is_daily);
-        self.days = if is_daily {
-            self.days.saturating_add(1)
-        } else {
-            0
+        self.days = match is_daily {
+            true => self.days.saturating_add(1),
+            false => 0,
         };
         (self.episodes, self.has_stayed) = (self.episodes.saturating_add(1), false);
     }
@@ -145,20 +149,17 @@ impl Judge {
     }
 
     pub fn is_far(&self, value: f64) -> bool {
-        /// A young range is narrow by chance. This widens it, by an amount that is gone after a few hundred
-        /// values.
-        const INEXPERIENCE: f64 = 1000.0;
-        let Some([low, high]) = self
-            .range()
-            .filter(|_| self.distance(value) != 0.0 && is_sane(value))
-        else {
-            return !is_sane(value);
+        if !is_sane(value) {
+            return true;
+        }
+        let distance = self.distance(value).abs();
+        let Some([low, high]) = self.range().filter(|_| distance != 0.0) else {
+            return false;
         };
         // The width of a signal that has hardly moved says little, so its size stands in.
-        let width = (high - low).max(self.magnitude() / f64::from(self.records.clamp(1, 64)));
-        width > 0.0
-            && self.distance(value).abs()
-                > width * (FAR + INEXPERIENCE / (self.count as f64).powi(2))
+        let width =
+            (high - low).max(self.magnitude() / f64::from(self.records.clamp(1, MAX_RECORDS)));
+        width > 0.0 && distance > width * (FAR_WIDTHS + EARLY_WIDTHS / (self.count as f64).powi(2))
     }
 
     pub fn judge(&mut self, time: Micros, value: f64) -> Verdict {
@@ -198,31 +199,20 @@ impl Judge {
     fn doubt(&mut self, time: Micros, value: f64) -> bool {
         let known = self.doubts.iter().position(|doubt| doubt.value == value);
         let goes_on = self.run.0 > 0 && known == self.doubts.len().checked_sub(1);
-        self.run = (
-            self.run.0.saturating_add(1),
-            if goes_on {
-                self.run.1.saturating_add(1)
-            } else {
-                1
-            },
-        );
-        let mut doubt = known.map_or(
-            Doubt {
-                value,
-                readings: 0,
-                episodes: 0,
-                stays: 0,
-                began: None,
-                has_stayed: false,
-                days: 0,
-            },
-            |known| self.doubts.remove(known),
-        );
+        let same = if goes_on { self.run.1 } else { 0 };
+        self.run = (self.run.0.saturating_add(1), same.saturating_add(1));
+        let new = Doubt {
+            value,
+            ..Doubt::default()
+        };
+        let mut doubt = known.map_or(new, |known| self.doubts.remove(known));
         doubt.readings = doubt.readings.saturating_add(1);
         if !goes_on {
             doubt.begin_episode(time);
         }
-        if self.run.1 == LASTING || self.run.1 as usize >= WITNESSES && doubt.has_held(time) {
+        if self.run.1 == LASTING_READINGS
+            || self.run.1 as usize >= CONFIRMATIONS && doubt.has_held(time)
+        {
             doubt.count_stay();
         }
         if self.doubts.len() >= MAX_DOUBTS {
@@ -236,7 +226,7 @@ impl Judge {
     /// 850 may be a thermometer's 85 in tenths of a degree, or a heater's watts. It is a code if the trusted
     /// values could be that thermometer's: they vary, reach a whole degree, and have no fractions of a tenth.
     fn is_spelt_like_a_code(&self, value: f64) -> bool {
-        let is_switch = self.of_age.is_none() && self.count >= YOUTH;
+        let is_switch = self.of_age.is_none() && self.count >= FIRST_READINGS;
         let fits = |unit: f64| {
             !is_switch && self.magnitude() >= unit && (unit <= 1.0 || !self.has_fractions)
         };
@@ -248,58 +238,52 @@ impl Judge {
         let new_sign = self
             .range()
             .is_some_and(|[low, high]| value < 0.0 && low >= 0.0 || value > 0.0 && high < 0.0);
-        let reverses = self.of_age.is_none() && value.abs() <= MODEST * self.magnitude();
+        let reverses = self.of_age.is_none() && value.abs() <= MODEST_FACTOR * self.magnitude();
         !self.is_spelt_like_a_code(value) && (!new_sign || reverses)
     }
 
     /// Whether the value that was just doubted has now proved to be real.
     fn is_borne_out(&self, value: f64) -> bool {
-        let Some(doubt) = self
-            .doubts
-            .last()
-            .filter(|_| !self.is_spelt_like_a_code(value))
-        else {
+        let doubt = self.doubts.last();
+        let Some(doubt) = doubt.filter(|_| !self.is_spelt_like_a_code(value)) else {
             return false;
         };
         let distance = self.distance(value);
         let alike = |other: &&Doubt| {
-            (1.0 / ALIKE..=ALIKE).contains(&(self.distance(other.value) / distance))
+            (1.0 / ALIKE_FACTOR..=ALIKE_FACTOR).contains(&(self.distance(other.value) / distance))
                 && !self.is_spelt_like_a_code(other.value)
         };
-        let differ = self
-            .doubts
-            .iter()
-            .rev()
-            .take(WITNESSES)
-            .all(|doubt| doubt.readings == 1);
-        if self.doubts.iter().filter(alike).count() >= WITNESSES || differ && self.run.0 >= LASTING
+        let mut latest = self.doubts.iter().rev().take(CONFIRMATIONS);
+        let differ = latest.all(|doubt| doubt.readings == 1);
+        if self.doubts.iter().filter(alike).count() >= CONFIRMATIONS
+            || differ && self.run.0 >= LASTING_READINGS
         {
             return true;
         }
         // A switch repeats all of its values. So do a load that is off, and one that is rated.
         let is_switch = self.of_age.is_none();
-        let is_modest = distance.abs() <= MODEST * self.magnitude();
-        let lasts = self.run.1 >= LASTING && (is_switch || is_modest);
+        let is_modest = distance.abs() <= MODEST_FACTOR * self.magnitude();
+        let lasts = self.run.1 >= LASTING_READINGS && (is_switch || is_modest);
         let occasions = if is_switch {
             doubt.episodes
         } else {
             doubt.stays
         };
-        let is_on_timer = doubt.days as usize >= WITNESSES && self.is_load(value);
-        (lasts || occasions as usize >= WITNESSES || is_on_timer) && self.could_be_state(value)
+        let is_on_timer = doubt.days as usize >= CONFIRMATIONS && self.is_load(value);
+        (lasts || occasions as usize >= CONFIRMATIONS || is_on_timer) && self.could_be_state(value)
     }
 
     pub fn believe(&mut self, time: Micros, value: f64) {
         let (count, began) = self.spell;
         if self.count == 0
-            || self.count.saturating_sub(count) >= SPELL.0 && time.abs_diff(began) >= SPELL.1 as u64
+            || self.count.saturating_sub(count) >= SPELL_READINGS
+                && time.abs_diff(began) >= SPELL_TIME as u64
         {
             (self.ranges, self.spell) = ([None, self.ranges[0]], (self.count, time));
             self.doubts.retain(|doubt| doubt.readings > 1);
         }
-        self.records = self
-            .records
-            .saturating_add(u32::from(self.count == 0 || self.distance(value) != 0.0));
+        let is_record = self.count == 0 || self.distance(value) != 0.0;
+        self.records = self.records.saturating_add(u32::from(is_record));
         self.widen(value);
         self.has_fractions |= value.fract() != 0.0;
         (self.count, self.run) = (self.count.saturating_add(1), (0, 0));
@@ -308,16 +292,15 @@ impl Judge {
                 Some((_, count)) => *count = count.saturating_add(1),
                 None => self.firsts.push((value, 1)),
             }
-            if self.count >= YOUTH && self.firsts.len() >= VARIED {
+            if self.count >= FIRST_READINGS && self.firsts.len() >= FIRST_DISTINCT {
                 self.judge_firsts();
             }
         }
     }
 
     fn widen(&mut self, value: f64) {
-        self.ranges[0] = Some(
-            self.ranges[0].map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]),
-        );
+        let [low, high] = self.ranges[0].unwrap_or([value; 2]);
+        self.ranges[0] = Some([low.min(value), high.max(value)]);
     }
 
     /// Forgets that it has trusted any value above `ceiling`.
@@ -330,18 +313,18 @@ impl Judge {
     fn judge_firsts(&mut self) {
         let mut firsts = std::mem::take(&mut self.firsts);
         firsts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (lows, highs) = (WITNESSES - 1, firsts.len() - WITNESSES);
+        let (lows, highs) = (CONFIRMATIONS - 1, firsts.len() - CONFIRMATIONS);
         self.ranges = [Some([firsts[lows].0, firsts[highs].0]), None];
         self.of_age = Some(self.count);
         for &(value, readings) in firsts[..lows].iter().rev().chain(&firsts[highs + 1..]) {
-            if !self.is_far(value) || readings >= LASTING && self.could_be_state(value) {
+            if !self.is_far(value) || readings >= LASTING_READINGS && self.could_be_state(value) {
                 self.widen(value);
             }
         }
     }
 
     /// Whether the first values were judged when the latest value came.
-    pub fn has_just_come_of_age(&self) -> bool {
+    pub fn has_just_judged_firsts(&self) -> bool {
         self.of_age == Some(self.count)
     }
 

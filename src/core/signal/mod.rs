@@ -15,7 +15,6 @@ mod inlet;
 mod judge;
 mod meter;
 mod rest;
-mod rises;
 mod series;
 mod steps;
 mod term;

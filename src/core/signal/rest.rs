@@ -4,13 +4,15 @@ use super::cadence::Cadence;
 use crate::time::{DAY, HOUR, Micros};
 
 /// The shortest silence that counts as a daily rest.
-const SHORTEST: Micros = 2 * HOUR;
+const MIN_REST: Micros = 2 * HOUR;
 /// How far a rest's start and end may be from those of the day before.
 const LEEWAY: Micros = 5 * HOUR / 2;
 /// The rests in a row that make a daily habit.
-const HABIT: u8 = 2;
+const HABIT_DAYS: u8 = 2;
+/// A habit is forgotten after this long without a rest.
+const HABIT_EXPIRY: Micros = 4 * DAY;
 /// A signal fades out if it is under this share of its peak on both sides of a rest.
-const FADED: f64 = 0.4;
+const FADED_SHARE: f64 = 0.4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rest {
@@ -48,31 +50,26 @@ impl Rest {
         cadence: &Cadence,
         listening: Micros,
     ) -> Option<Micros> {
-        let (before, old) = self
-            .latest
-            .filter(|(before, _)| *before <= time)
-            .unwrap_or_else(|| {
-                self.range = [value; 2];
-                (time, value)
-            });
+        let earlier = self.latest.filter(|(before, _)| *before <= time);
+        if earlier.is_none() {
+            self.range = [value; 2];
+        }
+        let (before, old) = earlier.unwrap_or((time, value));
         self.latest = Some((time, value));
-        let silent = (SHORTEST.max(cadence.missed_reports())..DAY).contains(&(time - before));
+        let silent = (MIN_REST.max(cadence.missed_reports())..DAY).contains(&(time - before));
         if silent && !(before..=time).contains(&listening) {
             let near = |time, earlier| later_in_day(time, earlier).abs() <= LEEWAY;
             let again = self
                 .silence
                 .is_some_and(|(from, to)| near(before, from) && near(time, to));
             // One odd silence, such as a dropout at noon, does not end a habit.
-            if again || self.days < HABIT {
-                self.days = if again {
-                    self.days.saturating_add(1).min(HABIT + 1)
-                } else {
-                    1
-                };
+            if again || self.days < HABIT_DAYS {
+                let days = if again { self.days } else { 0 };
+                self.days = days.min(HABIT_DAYS) + 1;
                 self.silence = Some((before, time));
                 let [low, high] = std::mem::replace(&mut self.range, [value; 2]);
-                self.fades = low >= 0.0 && old.max(value) <= FADED * high
-                    || again && self.fades && low >= 0.0;
+                let is_faded = old.max(value) <= FADED_SHARE * high;
+                self.fades = low >= 0.0 && (is_faded || again && self.fades);
             } else {
                 self.days -= 1;
             }
@@ -80,13 +77,11 @@ impl Rest {
         self.range = [self.range[0].min(value), self.range[1].max(value)];
         let habit = self
             .silence
-            .filter(|(_, to)| self.days >= HABIT && time - to < 4 * DAY);
+            .filter(|(_, to)| self.days >= HABIT_DAYS && time - to < HABIT_EXPIRY);
         self.planned = habit.and_then(|(from, to)| {
             let late = later_in_day(time, from);
-            (late.abs() <= LEEWAY).then_some((
-                time + cadence.missed_reports(),
-                time - late + to - from + LEEWAY,
-            ))
+            let until = time - late + to - from + LEEWAY;
+            (late.abs() <= LEEWAY).then_some((time + cadence.missed_reports(), until))
         });
         self.planned.map(|(_, until)| until)
     }

@@ -14,10 +14,13 @@ use crate::decode::composed;
 use crate::fault::Reason;
 use crate::time::{MINUTE, Micros};
 
-/// The most values of one text input, and of all an instance's together.
+/// The most values of one text input, and of all an instance's together. Each costs a feature.
 const MAX_WORDS: usize = 16;
 const MAX_INDICATORS: u8 = 48;
+/// Longer text is a message, and no state.
 const MAX_WORD_CHARS: usize = 32;
+/// A source that says it has no value is out once it has left it at that for this long.
+const MISSING_GRACE: Micros = MINUTE;
 
 /// Why a value was not taken, and what to say of it after the field's name.
 pub type Refusal = (Reason, String);
@@ -55,6 +58,18 @@ impl Taken {
             trusted: Some(value),
             refusal: None,
         }
+    }
+
+    fn withheld(value: f64, refusal: Option<Refusal>) -> Self {
+        Self {
+            observed: value.is_finite().then_some(value),
+            trusted: None,
+            refusal,
+        }
+    }
+
+    fn refused(refusal: Refusal) -> Self {
+        Self::withheld(f64::NAN, Some(refusal))
     }
 
     pub fn is_withheld(&self) -> bool {
@@ -101,32 +116,20 @@ crate::mirror!(Series {
 
 /// What stands for a source in stored state: all that says which values it gives.
 pub fn source_name(source: &Source) -> String {
-    let Source {
-        topic,
-        field,
-        counter,
-        ahead,
-        ..
-    } = source;
-    let rate = if *counter { "rate of " } else { "" };
-    let ahead = if *ahead { " ahead" } else { "" };
-    format!(
-        "{rate}{field:?} on {:?}{ahead}{}",
-        topic.as_str(),
-        source.conversion()
-    )
+    let rate = if source.counter { "rate of " } else { "" };
+    let ahead = if source.ahead { " ahead" } else { "" };
+    let (field, topic) = (&source.field, source.topic.as_str());
+    format!("{rate}{field:?} on {topic:?}{ahead}{}", source.conversion())
 }
 
 /// The number in a field, if the source's settings allow it.
 pub fn number(source: &Source, field: &Field) -> Result<f64, Refusal> {
+    let missing = |why| Err((Reason::Missing, why));
     match field {
-        Field::Sentinel(value) => Err((
-            Reason::Missing,
-            format!("is {value}, which stands for no value"),
-        )),
         Field::Number(value) if !source.counter => in_range(source, *value),
         Field::Number(value) | Field::Switch(value) => Ok(*value),
-        Field::Absent | Field::Missing => Err((Reason::Missing, "has no value".into())),
+        Field::Sentinel(value) => missing(format!("is {value}, which stands for no value")),
+        Field::Absent | Field::Missing => missing("has no value".into()),
         Field::Text(text) => Err((
             Reason::Invalid,
             format!("is \"{text}\", which is not a number"),
@@ -173,10 +176,8 @@ impl Series {
     pub fn end(&mut self, now: Micros) {
         self.fresh_until = self.fresh_until.map(|until| until.min(now));
         if let Some(&last) = self.timeline.last() {
-            self.timeline.insert(Entry {
-                until: last.until.min(now.max(last.time)),
-                ..last
-            });
+            let until = last.until.min(now.max(last.time));
+            self.timeline.insert(Entry { until, ..last });
         }
     }
 
@@ -191,8 +192,12 @@ impl Series {
 
     /// Counts its freshness from `now`, when a value for an earlier time has come.
     pub fn refresh(&mut self, source: &Source, now: Micros) {
-        let until = now.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
+        let until = now.saturating_add(self.holds_for(source));
         self.fresh_until = self.fresh_until.map(|before| before.max(until));
+    }
+
+    fn holds_for(&self, source: &Source) -> Micros {
+        source.stale.unwrap_or_else(|| self.cadence.stale_after())
     }
 
     pub fn is_stale(&self, now: Micros) -> bool {
@@ -201,7 +206,7 @@ impl Series {
 
     /// Whether it is stale, lacks a term, or has said that it has no value and left it at that.
     pub fn is_out(&self, now: Micros) -> bool {
-        let gone = |last: &Entry| last.value.is_nan() && now > last.time + MINUTE;
+        let gone = |last: &Entry| last.value.is_nan() && now > last.time + MISSING_GRACE;
         self.is_stale(now)
             || self.inlet.lacking().next().is_some()
             || !self.doubting
@@ -220,12 +225,7 @@ impl Series {
         if let Some((last, until)) = self.rest.faded(now) {
             let time = last + self.cadence.usual();
             self.timeline.clear_between(last + 1, now);
-            self.timeline.insert(Entry {
-                time,
-                until,
-                value: 0.0,
-                indicator: None,
-            });
+            self.timeline.insert(Entry::number(time, until, 0.0));
         }
     }
 
@@ -245,18 +245,12 @@ impl Series {
     pub fn take(
         &mut self,
         source: &Source,
-        When {
-            time,
-            timed,
-            listening,
-            queued,
-            paused,
-            watched,
-        }: When,
+        when: When,
         field: &Field,
         keep: Keep,
         indicators: Option<&mut u8>,
     ) -> Taken {
+        let time = when.time;
         self.seen = true;
         // An input that is late is as fresh as it can be.
         let reported = time + indicators.as_ref().map_or(0, |_| source.delay);
@@ -265,14 +259,10 @@ impl Series {
             (Field::Text(text), Some(count)) => self.indicator(text, count),
             _ => None,
         };
-        let value = if indicator.is_some() {
-            Ok(0.0)
-        } else {
-            number(source, field)
-        };
-        if queued {
+        let value = indicator.map_or_else(|| number(source, field), |_| Ok(0.0));
+        if when.queued {
             self.meter.interrupt();
-        } else if source.counter && !timed && self.cadence.is_regular() {
+        } else if source.counter && !when.timed && self.cadence.is_regular() {
             self.meter.expect(time, self.cadence.usual());
         }
         self.numeric |= value.is_ok() && matches!(field, Field::Number(_));
@@ -280,14 +270,17 @@ impl Series {
             time,
             indicator.map_or(*value.as_ref().unwrap_or(&f64::NAN), f64::from),
             source.counter,
-            if queued { time } else { listening },
+            if when.queued { time } else { when.listening },
         );
-        let until =
-            reported.saturating_add(source.stale.unwrap_or_else(|| self.cadence.stale_after()));
+        let until = reported.saturating_add(self.holds_for(source));
         let (taken, value) = match value {
-            Ok(reading) if source.counter => self.count(source, (time, reading), !watched),
-            Ok(value) if paused => self.pass(value),
-            value => self.admit(time, value),
+            Ok(total) if source.counter => self.count(source, (time, total), !when.watched),
+            Ok(value) => {
+                let taken = self.admit(value, when);
+                let value = taken.trusted.unwrap_or(f64::NAN);
+                (taken, value)
+            }
+            Err(refusal) => (Taken::refused(refusal), f64::NAN),
         };
         if self.timeline.last().is_none_or(|last| last.time <= time) {
             self.doubting = taken.is_withheld();
@@ -301,7 +294,9 @@ impl Series {
                 && !source.counter
                 && source.stale.is_none()
             {
-                let rests_until = self.rest.report((time, value), &self.cadence, listening);
+                let rests_until = self
+                    .rest
+                    .report((time, value), &self.cadence, when.listening);
                 self.fresh_until = self.fresh_until.max(rests_until);
             }
         }
@@ -315,90 +310,53 @@ impl Series {
         taken
     }
 
-    /// Judges a value. Returns what became of it, and the value for the timeline.
-    fn admit(&mut self, time: Micros, value: Result<f64, Refusal>) -> (Taken, f64) {
-        let value = match value {
-            Ok(value) => value,
-            Err(refusal) => {
-                return (
-                    Taken {
-                        refusal: Some(refusal),
-                        ..Taken::default()
-                    },
-                    f64::NAN,
-                );
-            }
-        };
+    /// Judges a value. While learning is paused, the judge learns nothing, and a far value is no fault.
+    fn admit(&mut self, value: f64, when: When) -> Taken {
         // A switch, a class or a word has no size to judge.
-        let why = match self.numeric.then(|| self.judge.judge(time, value)) {
-            None | Some(Verdict::Trusted) => return (Taken::trusted(value), value),
-            Some(Verdict::Doubted) => {
+        if !self.numeric {
+            return Taken::trusted(value);
+        }
+        if when.paused {
+            return match self.judge.is_far(value) {
+                true => Taken::withheld(value, None),
+                false => Taken::trusted(value),
+            };
+        }
+        let why = match self.judge.judge(when.time, value) {
+            Verdict::Trusted => return Taken::trusted(value),
+            Verdict::Doubted => {
                 "far outside all that it has been; it is not learned unless more like it come"
             }
-            Some(Verdict::FaultCode) => "again, exactly, so it is taken for a fault code",
+            Verdict::FaultCode => "again, exactly, so it is taken for a fault code",
         };
-        let refusal = Some((Reason::OutOfRange, format!("is {value:?}, {why}")));
-        (
-            Taken {
-                observed: value.is_finite().then_some(value),
-                trusted: None,
-                refusal,
-            },
-            f64::NAN,
-        )
+        let refusal = (Reason::OutOfRange, format!("is {value:?}, {why}"));
+        Taken::withheld(value, Some(refusal))
     }
 
-    /// As `admit`, but the judge learns nothing, and a far value is no fault.
-    fn pass(&self, value: f64) -> (Taken, f64) {
-        match self.numeric && self.judge.is_far(value) {
-            true => (
-                Taken {
-                    observed: value.is_finite().then_some(value),
-                    ..Taken::default()
-                },
-                f64::NAN,
-            ),
-            false => (Taken::trusted(value), value),
-        }
-    }
-
-    /// While a meter's rate cannot be told, the last one holds.
+    /// Takes a meter's total. Returns what became of it, and the rate for the timeline.
     fn count(&mut self, source: &Source, now: (Micros, f64), may_withhold: bool) -> (Taken, f64) {
-        let latest = |meter: &Meter| {
-            meter
-                .rises
-                .withheld()
-                .last()
-                .map(|rise| (rise.span, rise.size))
+        let before = self.meter.rises.latest_withheld().map(|rise| rise.span);
+        let (mut taken, value) = match self.meter.read(now, &mut self.judge, may_withhold) {
+            // While its rate cannot be told, the last one holds.
+            None => (Taken::default(), self.cell_at(now.0).value),
+            Some((rate, _)) if let Err(refusal) = in_range(source, rate) => {
+                (Taken::refused(refusal), f64::NAN)
+            }
+            Some((rate, took)) => {
+                self.judge.believe(now.0, rate);
+                self.meter.gain(rate, took);
+                (Taken::trusted(rate), rate)
+            }
         };
-        let before = latest(&self.meter).map(|(span, _)| span);
-        let rate = self.meter.read(now, &mut self.judge, may_withhold);
-        let (mut taken, value) = self.take_rate(source, now.0, rate);
-        if let Some((_, size)) = latest(&self.meter).filter(|(span, _)| Some(*span) > before) {
+        let withheld = self.meter.rises.latest_withheld();
+        if let Some(rise) = withheld.filter(|rise| Some(rise.span) > before) {
             let why = format!(
                 "rose by {:?} at once, far more than it has before; that is learned if it stays for a day",
-                size as f32
+                rise.size as f32
             );
             taken.refusal.get_or_insert((Reason::OutOfRange, why));
         }
         (taken, value)
-    }
-
-    fn take_rate(
-        &mut self,
-        source: &Source,
-        time: Micros,
-        rate: Option<(f64, Micros)>,
-    ) -> (Taken, f64) {
-        let Some((rate, took)) = rate else {
-            return (Taken::default(), self.cell_at(time).value);
-        };
-        if let Err(refusal) = in_range(source, rate) {
-            return self.admit(time, Err(refusal));
-        }
-        self.judge.believe(time, rate);
-        self.meter.gain(rate, took);
-        (Taken::trusted(rate), rate)
     }
 
     /// Corrects this series' `column` of the history by the rises of its meter that have proved to be real,
@@ -427,8 +385,8 @@ impl Series {
 
     /// Once enough has come to judge the first values by, takes back those that were not real, and
     /// gives the test for them.
-    pub fn second_thoughts(&mut self) -> Option<impl Fn(f64) -> bool> {
-        let judge = Some(&self.judge).filter(|judge| judge.has_just_come_of_age())?;
+    pub fn discard_far_firsts(&mut self) -> Option<impl Fn(f64) -> bool> {
+        let judge = Some(&self.judge).filter(|judge| judge.has_just_judged_firsts())?;
         self.timeline.discard(|entry| judge.is_far(entry.value));
         Some(|value| judge.is_far(value))
     }
@@ -439,17 +397,15 @@ impl Series {
 
     /// The indicator of a text value, if the input is one of a few words.
     fn indicator(&mut self, text: &str, count: &mut u8) -> Option<u8> {
+        if self.numeric {
+            return None;
+        }
         let word = text.to_lowercase();
-        if let Some((_, indicator)) = self
-            .words
-            .iter()
-            .find(|(known, _)| composed(known) == word)
-            .filter(|_| !self.numeric)
-        {
+        if let Some((_, indicator)) = self.words.iter().find(|(known, _)| composed(known) == word) {
             return Some(*indicator);
         }
         let is_word = word.contains(char::is_alphabetic) && word.chars().count() <= MAX_WORD_CHARS;
-        if self.numeric || !is_word || self.words.len() >= MAX_WORDS || *count >= MAX_INDICATORS {
+        if !is_word || self.words.len() >= MAX_WORDS || *count >= MAX_INDICATORS {
             return None;
         }
         self.words.push((word, *count));
@@ -467,9 +423,8 @@ impl Series {
     pub fn rewind(&mut self, source: &Source, time: Micros) {
         if !source.ahead {
             self.timeline.rewind(time);
-            self.fresh_until = self
-                .fresh_until
-                .and(self.timeline.last().map(|entry| entry.until));
+            let until = self.timeline.last().map(|entry| entry.until);
+            self.fresh_until = self.fresh_until.and(until);
         }
         self.cadence.rewind();
         self.inlet.rewind(time + source.delay);

@@ -16,10 +16,8 @@ impl Series {
         step: Micros,
     ) -> Cell {
         let as_it_is = !self.cadence.is_known() || self.cadence.is_about_once_every(step);
-        let held = self
-            .timeline
-            .at(if as_it_is { known } else { end })
-            .copied();
+        let at = if as_it_is { known } else { end };
+        let held = self.timeline.at(at).copied();
         let value = if source.ahead {
             self.timeline.between(end)
         } else if source.counter {
@@ -28,10 +26,8 @@ impl Series {
                 && (!as_it_is && !self.cadence.is_regular() || self.cadence.falls_silent());
             match self.meter.close_step() {
                 (gained, took) if on_change && held.is_some() && !self.was_stale(end - step) => {
-                    Some(
-                        self.meter
-                            .spread(gained, took.min(self.cadence.usual()), step),
-                    )
+                    let over = took.min(self.cadence.usual());
+                    Some(self.meter.spread(gained, over, step))
                 }
                 (gained, took) if took > 0 => Some(per_hour(gained, took)),
                 _ => held.map(|entry| entry.value),
@@ -60,10 +56,8 @@ impl Series {
             self.timeline.between(end)
         } else if source.counter {
             // A meter's entry is its rate over the time before it.
-            self.timeline
-                .after(end)
-                .or(self.timeline.at(end))
-                .map(|entry| entry.value)
+            let entry = self.timeline.after(end).or(self.timeline.at(end));
+            entry.map(|entry| entry.value)
         } else {
             self.timeline.mean(end, width)
         };

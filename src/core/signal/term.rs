@@ -12,12 +12,20 @@ use crate::time::{DAY, MILLISECOND, MINUTE, Micros, SECOND};
 /// How many readings one side of a sum may be ahead of the other, as after an outage.
 pub const MAX_LEAD: usize = 512;
 /// A term that falls silent below this share of its peak is at rest, like an inverter at night.
-const AT_REST: f64 = 0.02;
+const REST_SHARE: f64 = 0.02;
+/// A value at rest holds at least this long, which outlasts a night.
+const REST_HOLD: Micros = DAY;
 /// Messages without timestamps that arrive within this time were sent together.
 const TOGETHER: Micros = 200 * MILLISECOND;
 /// The longest wait for a report that may come, and for one that is due.
 const SHORT_WAIT: Micros = SECOND;
 const LONG_WAIT: Micros = 5 * MINUTE;
+/// A later report goes with a reading within a quarter of the source's interval, and is awaited for half of it.
+const REACH_DIVISOR: Micros = 4;
+const WAIT_DIVISOR: Micros = 2;
+/// A report is due from a tenth of the term's interval before its time, until this many intervals have passed.
+const EARLY_DIVISOR: Micros = 10;
+const DUE_INTERVALS: Micros = 2;
 
 /// The times of a reading.
 #[derive(Clone, Copy, Debug)]
@@ -87,12 +95,16 @@ impl Term {
         (stale, is_meter): (Option<Micros>, bool),
         listening: Micros,
     ) {
-        let rests = |value: f64, peak: f64| value.abs() <= AT_REST * peak;
+        let rests = |value: f64, peak: f64| value.abs() <= REST_SHARE * peak;
         let (value, until) = match (value, self.reports.back()) {
             (Some(value), _) => {
                 self.cadence.report(at.time, value, is_meter, listening);
                 self.peak = self.peak.max(value.abs());
-                let least = if rests(value, self.peak) { DAY } else { 0 };
+                let least = if rests(value, self.peak) {
+                    REST_HOLD
+                } else {
+                    0
+                };
                 let holds = stale.unwrap_or(self.cadence.stale_after().max(least));
                 (value, at.time.saturating_add(holds))
             }
@@ -105,16 +117,15 @@ impl Term {
         self.stamp = at.timed.then_some(at.time);
         let is_before = |report: &TermReport| !at.timed || report.time <= at.time;
         let before = self.reports.iter().rposition(is_before);
-        self.reports.insert(
-            before.map_or(0, |before| before + 1),
-            TermReport {
-                time: at.time,
-                arrival: at.arrival,
-                until,
-                value,
-                used: false,
-            },
-        );
+        let place = before.map_or(0, |before| before + 1);
+        let report = TermReport {
+            time: at.time,
+            arrival: at.arrival,
+            until,
+            value,
+            used: false,
+        };
+        self.reports.insert(place, report);
     }
 
     /// Changes until when its latest value holds.
@@ -167,9 +178,11 @@ impl Term {
         let known = |usual: Micros| Some(usual).filter(|usual| *usual > 0);
         let own = known(self.cadence.usual());
         let interval = known(interval).or(own).or(waited).unwrap_or(LONG_WAIT);
-        let (usual, reach) = (own.unwrap_or(interval), (interval / 4).min(LONG_WAIT));
-        let is_early = waited.is_some_and(|age| age.saturating_add(reach) < usual - usual / 10);
-        let is_due = !is_early && waited.is_some_and(|age| age / 2 < usual);
+        let usual = own.unwrap_or(interval);
+        let reach = (interval / REACH_DIVISOR).min(LONG_WAIT);
+        let due_from = usual - usual / EARLY_DIVISOR;
+        let is_early = waited.is_some_and(|age| age.saturating_add(reach) < due_from);
+        let is_due = !is_early && waited.is_some_and(|age| age / DUE_INTERVALS < usual);
         let reach = if is_due { reach } else { reach.min(SHORT_WAIT) };
         let reach = if timed { reach } else { reach.max(TOGETHER) };
 
@@ -184,7 +197,7 @@ impl Term {
         let wait = match () {
             () if has_passed || is_early && !is_spent && self.cadence.is_regular() => 0,
             () if !timed => reach,
-            () if is_due => (interval / 2).clamp(SHORT_WAIT, LONG_WAIT),
+            () if is_due => (interval / WAIT_DIVISOR).clamp(SHORT_WAIT, LONG_WAIT),
             () => SHORT_WAIT,
         };
         Pairing {

@@ -8,6 +8,13 @@ use crate::time::{DAY, Micros};
 
 /// How far back `Keep::Week` reaches: to a label that is a good week late, and a day before that.
 pub const KEPT: Micros = 9 * DAY;
+/// The latest entries that are kept exactly as they came, for each kind of `Keep`.
+const LATEST_ENTRIES: usize = 16;
+const STEPS_ENTRIES: usize = 128;
+const WEEK_ENTRIES: usize = 8 * BLOCK;
+/// Thinning spares this many of the latest entries, and leaves at most this many, so that it is seldom needed.
+const SPARED_ENTRIES: usize = STEPS_ENTRIES / 4;
+const THINNED_ENTRIES: usize = STEPS_ENTRIES * 7 / 8;
 
 const FOR_EVER: Micros = Micros::MAX / 2;
 
@@ -26,9 +33,9 @@ impl Keep {
     /// How many of the latest entries are kept exactly as they came.
     pub const fn entries(self) -> usize {
         match self {
-            Self::Latest => 16,
-            Self::Steps(_) => 128,
-            Self::Week => 8 * BLOCK,
+            Self::Latest => LATEST_ENTRIES,
+            Self::Steps(_) => STEPS_ENTRIES,
+            Self::Week => WEEK_ENTRIES,
         }
     }
 }
@@ -65,31 +72,26 @@ impl Timeline {
     /// The entry that holds at `time`, if it has a value.
     pub fn at(&self, time: Micros) -> Option<&Entry> {
         self.before(time)
-            .filter(|entry| time <= entry.until && !entry.value.is_nan())
+            .filter(|entry| time <= entry.until && entry.has_value())
     }
 
     /// As `at`, for any time that it still answers for.
     pub fn recall(&self, time: Micros) -> Option<Entry> {
-        match self.before(time) {
-            Some(_) => self.at(time).copied(),
-            None => self
-                .archive
-                .since(time)
-                .next()
-                .filter(|entry| entry.time <= time && !entry.value.is_nan()),
+        if self.before(time).is_some() {
+            return self.at(time).copied();
         }
+        let archived = self.archive.since(time).next();
+        archived.filter(|entry| entry.time <= time && entry.has_value())
     }
 
     /// Calls `take` with each value that held between two times, oldest first, and from when to when it did.
     pub fn each_span(&self, [from, to]: [Micros; 2], mut take: impl FnMut([Micros; 2], f64)) {
         let count = self.count_to(from);
-        let archived = (count == 0)
-            .then(|| self.archive.since(from))
-            .into_iter()
-            .flatten();
+        let archived = (count == 0).then(|| self.archive.since(from));
+        let archived = archived.into_iter().flatten();
         let mut earlier: Option<Entry> = None;
         let mut end = |entry: Option<Entry>, next: Micros| {
-            if let Some(entry) = entry.filter(|entry| !entry.value.is_nan()) {
+            if let Some(entry) = entry.filter(Entry::has_value) {
                 let span = [entry.time.max(from), entry.until.min(next)];
                 if span[0] < span[1] {
                     take(span, entry.value);
@@ -133,25 +135,16 @@ impl Timeline {
 
     /// Notes a value that holds until another comes, for a week.
     pub fn note(&mut self, time: Micros, value: f64) {
-        if self.recall(time).map(|entry| entry.value) != Some(value).filter(|value| !value.is_nan())
-        {
+        let known = (!value.is_nan()).then_some(value);
+        if self.recall(time).map(|entry| entry.value) != known {
             self.trim(Keep::Week, time);
-            self.insert(Entry {
-                time,
-                until: FOR_EVER,
-                value,
-                indicator: None,
-            });
+            self.insert(Entry::number(time, FOR_EVER, value));
         }
     }
 
     /// Forgets what no time from `time` on needs.
     pub fn forget_before(&mut self, time: Micros) {
-        while self
-            .entries
-            .get(1)
-            .is_some_and(|second| second.time <= time)
-        {
+        while self.entries.len() > 1 && self.entries[1].time <= time {
             self.entries.pop_front();
         }
     }
@@ -166,8 +159,8 @@ impl Timeline {
             Keep::Steps(step) => {
                 let is_one_step =
                     |from: Micros, to: Micros| from.div_euclid(step) == (to - 1).div_euclid(step);
-                self.entries = thin(&self.entries, keep.entries() / 4, is_one_step);
-                self.keep_last(keep.entries() * 7 / 8);
+                self.entries = thin(&self.entries, SPARED_ENTRIES, is_one_step);
+                self.keep_last(THINNED_ENTRIES);
             }
         }
     }
@@ -191,11 +184,11 @@ impl Timeline {
 
     /// Takes the values from the entries that `unreal` picks.
     pub fn discard(&mut self, unreal: impl Fn(&Entry) -> bool) {
-        let picked = self
-            .entries
-            .iter_mut()
-            .filter(|entry| !entry.value.is_nan() && unreal(entry));
-        picked.for_each(|entry| entry.value = f64::NAN);
+        for entry in &mut self.entries {
+            if entry.has_value() && unreal(entry) {
+                entry.value = f64::NAN;
+            }
+        }
     }
 
     pub fn keep_last(&mut self, count: usize) {
@@ -210,7 +203,7 @@ impl Timeline {
         let (mut mean, mut covered, mut next) = (0.0, 0, end);
         for entry in self.entries.range(..count).rev() {
             let held = next.min(entry.until) - entry.time.max(start);
-            if held > 0 && !entry.value.is_nan() {
+            if held > 0 && entry.has_value() {
                 covered += held;
                 mean += (entry.value - mean) * (held as f64 / covered as f64);
             }
@@ -229,10 +222,8 @@ impl Timeline {
     /// The value at `time` of a series of points, on the line between its neighbours.
     pub fn between(&self, time: Micros) -> Option<f64> {
         let before = self.at(time)?;
-        let after = self
-            .entries
-            .get(self.count_to(time))
-            .filter(|after| !after.value.is_nan());
+        let next = self.entries.get(self.count_to(time));
+        let after = next.filter(|after| after.has_value());
         let share = |after: &Entry| (time - before.time) as f64 / (after.time - before.time) as f64;
         Some(before.value + after.map_or(0.0, |after| (after.value - before.value) * share(after)))
     }
@@ -260,12 +251,7 @@ mod tests {
     use crate::time::{MINUTE, SECOND};
 
     fn entry(time: Micros, value: f64) -> Entry {
-        Entry {
-            time,
-            until: time + DAY,
-            value,
-            indicator: None,
-        }
+        Entry::number(time, time + DAY, value)
     }
 
     #[test]
@@ -311,12 +297,10 @@ mod tests {
     fn gaps_and_words_are_what_they_were_once_they_are_packed() {
         let mut timeline = Timeline::default();
         let sent = |minute: i64| Entry {
+            time: minute * MINUTE,
             until: (minute + 2) * MINUTE,
+            value: if minute % 7 == 0 { f64::NAN } else { 0.0 },
             indicator: (minute % 3 == 0).then_some((minute % 48) as u8),
-            ..entry(
-                minute * MINUTE,
-                if minute % 7 == 0 { f64::NAN } else { 0.0 },
-            )
         };
         let minutes = || (0..8000).filter(|minute| minute % 100 < 90);
         for minute in minutes() {
@@ -324,15 +308,9 @@ mod tests {
             timeline.insert(sent(minute));
         }
         for minute in minutes() {
-            let word = Some(sent(minute))
-                .filter(|sent| !sent.value.is_nan())
-                .map(|sent| sent.indicator);
-            assert_eq!(
-                timeline
-                    .recall(minute * MINUTE)
-                    .map(|entry| entry.indicator),
-                word
-            );
+            let word = |entry: Entry| entry.indicator;
+            let expected = Some(sent(minute)).filter(Entry::has_value).map(word);
+            assert_eq!(timeline.recall(minute * MINUTE).map(word), expected);
         }
         assert_eq!(timeline.recall(195 * MINUTE), None);
         let mut held = 0;

@@ -2,10 +2,8 @@
 
 use super::resample::{Column, resample};
 use super::table::Table;
+use super::tuning::MAX_FORMER_TABLES;
 use crate::time::Micros;
-
-/// A step has up to three tables, so this covers at least the last four edits of it.
-const MAX_TABLES: usize = 12;
 
 /// At most one of each width, the latest first. None is empty.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +21,7 @@ impl FormerTables {
     pub fn finer_than(&self, width: Micros) -> Vec<&Table> {
         let finer = self.tables.iter().filter(|table| table.width < width);
         let mut finer: Vec<_> = finer.collect();
-        finer.sort_by_key(|table| table.rows().next().map(|row| table.time(row)));
+        finer.sort_by_key(|table| table.earliest());
         finer
     }
 
@@ -33,7 +31,7 @@ impl FormerTables {
             return new;
         };
         let mut joined = resample(&[former], columns, new.width, capacity);
-        let last = former.rows().next_back().map(|row| former.time(row));
+        let last = former.latest();
         let known = new.rows().rfind(|row| Some(new.time(*row)) <= last);
         for row in known.map_or(new.rows().start, |row| row + 1)..new.rows().end {
             joined.push(new.time(row), &new.cells(row, columns.len()), capacity);
@@ -60,7 +58,7 @@ impl FormerTables {
             }
         }
         tables.retain(|table| !table.rows().is_empty() && !holds(table));
-        tables.truncate(MAX_TABLES);
+        tables.truncate(MAX_FORMER_TABLES);
         Self { tables }
     }
 }

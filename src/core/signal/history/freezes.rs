@@ -2,10 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::tuning::MAX_FREEZES;
 use crate::time::Micros;
-
-/// Twice the labels that may wait for their inputs, each of which can take one.
-const MAX_SPANS: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub struct Freezes {
@@ -31,7 +29,7 @@ impl Freezes {
     pub fn add(&mut self, after: Micros, until: Micros) {
         if after < until {
             self.spans
-                .drain(..self.spans.len().saturating_sub(MAX_SPANS - 1));
+                .drain(..self.spans.len().saturating_sub(MAX_FREEZES - 1));
             self.spans.push_back((after, until));
         }
     }

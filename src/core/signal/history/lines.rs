@@ -3,10 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::tuning::MAX_LINE_BYTES;
 use crate::time::Micros;
-
-/// Some thousands of ordinary log lines.
-pub const MAX_BYTES: usize = 512 << 10;
 
 /// Lines are numbered from the first that it ever had.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +41,7 @@ impl Lines {
     pub fn push(&mut self, time: Micros, line: String) {
         self.bytes = self.bytes.saturating_add(bytes(&line));
         self.lines.push_back((time, line));
-        while let Some((_, oldest)) = self.lines.pop_front_if(|_| self.bytes > MAX_BYTES) {
+        while let Some((_, oldest)) = self.lines.pop_front_if(|_| self.bytes > MAX_LINE_BYTES) {
             self.bytes -= bytes(&oldest).min(self.bytes);
             self.dropped += 1;
         }

@@ -1,6 +1,7 @@
 //! Rows of one width to rows of another.
 
 use super::table::{Cell, Table};
+use crate::signal::cadence::is_about;
 use crate::time::{Micros, end_of_step};
 
 /// The mean of each column, over the rows of one step.
@@ -62,10 +63,8 @@ pub fn resample(tables: &[&Table], columns: &[Column], width: Micros, capacity: 
     let mut new = Table::new(width);
     let mut covered = None;
     for (index, table) in tables.iter().enumerate() {
-        let next = tables.get(index + 1).filter(|next| !next.rows().is_empty());
-        let until = next.map_or(Micros::MAX, |next| {
-            next.time(next.rows().start).saturating_add(width)
-        });
+        let next = tables.get(index + 1).and_then(|next| next.earliest());
+        let until = next.map_or(Micros::MAX, |next| next.saturating_add(width));
         let overlaps = covered;
         let rows = steps(table, columns, width)
             .skip_while(|(end, _)| Some(*end) <= overlaps)
@@ -108,10 +107,7 @@ fn steps(
         let nearest = near.last().unwrap_or(row);
         let mut step = mean.take()?;
         for (cell, column) in step.iter_mut().zip(columns) {
-            if column
-                .interval
-                .is_some_and(|interval| (interval - width).abs() <= width / 4)
-            {
+            if column.interval.is_some_and(|every| is_about(every, width)) {
                 *cell = column.cell(table, nearest);
             }
         }

@@ -5,15 +5,11 @@ use std::ops::Range;
 
 use super::former::FormerTables;
 use super::freezes::Freezes;
-use super::lines::{self, Lines};
+use super::lines::Lines;
 use super::resample::{Column, Mean, resample};
-use super::table::{BLOCK, Cell, Table};
-use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, end_of_step};
-
-/// The most rows for parts of steps: a week of five-minute parts, for a step of an hour.
-const PARTS: usize = 2048;
-/// The most hourly rows: eight weeks, also just after the oldest block has gone.
-const HOURS: usize = 8 * 7 * 24 + BLOCK;
+use super::table::{Cell, Table};
+use super::tuning::*;
+use crate::time::{HOUR, Micros, end_of_step};
 
 /// What a model learns from, one at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,22 +33,10 @@ impl Granularity {
 
     /// The width of the parts that a step is also kept in, so that the step can be made shorter.
     pub fn part(self) -> Option<Micros> {
-        /// The most parts in a step of up to six hours.
-        const MOST: Micros = 12;
         let step = self.step()?;
-        let round = [
-            100 * MILLISECOND,
-            SECOND,
-            5 * SECOND,
-            10 * SECOND,
-            MINUTE,
-            5 * MINUTE,
-            10 * MINUTE,
-            15 * MINUTE,
-            30 * MINUTE,
-        ];
-        let fine = round.into_iter().find(|part| step / part <= MOST);
-        let part = fine.or((step <= 2 * DAY).then_some(HOUR))?;
+        let is_wide_enough = |part: &Micros| step / part <= MAX_PARTS_PER_STEP;
+        let fine = PART_WIDTHS.into_iter().find(is_wide_enough);
+        let part = fine.or((step <= MAX_STEP_IN_HOURS).then_some(HOUR))?;
         (part < step && step % part == 0).then_some(part)
     }
 
@@ -88,7 +72,7 @@ crate::mirror!(History {
 
 impl History {
     /// The most rows that it holds.
-    pub const ROWS: usize = 4096;
+    pub const ROWS: usize = MAX_ROWS;
 
     pub fn new(grain: Granularity) -> Self {
         Self {
@@ -107,10 +91,14 @@ impl History {
 
     /// The memory that a history grows to.
     pub fn full_bytes(grain: Granularity, columns: usize) -> usize {
-        let parts = grain.part().map_or(0, |_| PARTS);
-        let hours = if grain.needs_hours() { HOURS } else { 0 };
+        let parts = grain.part().map_or(0, |_| MAX_PART_ROWS);
+        let hours = if grain.needs_hours() {
+            MAX_HOUR_ROWS
+        } else {
+            0
+        };
         match grain {
-            Granularity::Lines => lines::MAX_BYTES,
+            Granularity::Lines => MAX_LINE_BYTES,
             _ => Table::bytes(Self::ROWS + parts + hours, columns),
         }
     }
@@ -136,15 +124,12 @@ impl History {
 
     /// Whether a history that was read from disk is whole, and has this grain.
     pub fn fits(&self, grain: Granularity) -> bool {
-        let width = |table: &Table| table.width;
+        let widths = |history: &Self| Vec::from_iter(history.tables().map(|table| table.width));
         self.tables()
             .chain(&self.former.tables)
             .all(Table::is_whole)
             && self.frozen.iter().all(|frozen| frozen.fits(grain))
-            && self
-                .tables()
-                .map(width)
-                .eq(Self::new(grain).tables().map(width))
+            && widths(self) == widths(&Self::new(grain))
     }
 
     pub fn record(&mut self, time: Micros, cells: &[Cell]) {
@@ -153,8 +138,10 @@ impl History {
         if let Some((hours, open)) = &mut self.hours {
             let end = end_of_step(time, HOUR);
             let before = std::mem::replace(&mut open.end, end);
-            if let Some(means) = (before != end).then(|| open.take()).flatten() {
-                hours.push(before, &means, HOURS);
+            if before != end
+                && let Some(means) = open.take()
+            {
+                hours.push(before, &means, MAX_HOUR_ROWS);
             }
             open.add(cells.iter().copied());
         }
@@ -162,7 +149,7 @@ impl History {
 
     pub fn record_part(&mut self, end: Micros, cells: &[Cell]) {
         if let Some(parts) = &mut self.parts {
-            parts.push(end, cells, PARTS);
+            parts.push(end, cells, MAX_PART_ROWS);
         }
     }
 
@@ -209,9 +196,7 @@ impl History {
 
     /// The rows that have a label, each with its time and that label.
     pub fn labels(&self) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
-        self.rows
-            .rows()
-            .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
+        self.rows.labels()
     }
 
     /// Those labels that can be learned with the first `columns`: none of their cells is unfit.
@@ -226,7 +211,7 @@ impl History {
 
     /// The time of the latest row.
     pub fn latest(&self) -> Option<Micros> {
-        self.rows.rows().next_back().map(|row| self.time(row))
+        self.rows.latest()
     }
 
     /// The rows up to `end`, in the order of their times. Of several for one time, which a wrong clock
@@ -234,16 +219,12 @@ impl History {
     pub fn rows_by_time(&self, end: Micros) -> Vec<u64> {
         let rows: Vec<u64> = self.rows.rows().collect();
         let runs = rows.chunk_by(|a, b| self.time(*a) + self.rows.width == self.time(*b));
-        let with_length = |run: &'_ [u64]| {
-            Vec::from_iter(
-                run.iter()
-                    .map(|row| (self.time(*row), Reverse(run.len()), *row)),
-            )
-        };
-        let mut rows: Vec<_> = runs
-            .flat_map(with_length)
-            .filter(|(time, ..)| *time <= end)
-            .collect();
+        let mut rows = Vec::new();
+        for run in runs {
+            let length = Reverse(run.len());
+            rows.extend(run.iter().map(|row| (self.time(*row), length, *row)));
+        }
+        rows.retain(|(time, ..)| *time <= end);
         rows.sort();
         rows.dedup_by_key(|(time, ..)| *time);
         rows.into_iter().map(|(.., row)| row).collect()
@@ -251,25 +232,15 @@ impl History {
 
     /// The target's hourly means from before the first row, each with the end of its hour.
     pub fn earlier_hours(&self) -> impl Iterator<Item = (Micros, f64)> {
-        let first = self
-            .rows
-            .rows()
-            .next()
-            .map_or(Micros::MAX, |row| self.time(row));
-        let hours = self.hours.iter().flat_map(|(hours, _)| {
-            hours
-                .rows()
-                .filter_map(|row| Some((hours.time(row), hours.cell(row, 0).known()?)))
-        });
-        hours.take_while(move |(end, _)| *end <= first)
+        let first = self.rows.earliest().unwrap_or(Micros::MAX);
+        let hours = self.hours.iter().flat_map(|(hours, _)| hours.labels());
+        hours.map_while(move |(_, end, mean)| (end <= first).then_some((end, mean)))
     }
 
     pub fn has_values(&self, column: usize) -> bool {
         let has_values = |table: &Table| {
-            table
-                .rows()
-                .map(|row| table.cell(row, column))
-                .any(|cell| cell.known().is_some() || cell.is_unfit())
+            let mut cells = table.rows().map(|row| table.cell(row, column));
+            cells.any(|cell| cell.known().is_some() || cell.is_unfit())
         };
         self.tables().chain(&self.former.tables).any(has_values)
             || self.frozen.iter().any(|frozen| frozen.has_values(column))
@@ -314,7 +285,7 @@ impl History {
         let mut found = false;
         for table in self.tables_mut() {
             // A reading may stand for the step on either side of it.
-            let times = from - table.width * 3 / 4..=to.saturating_add(table.width);
+            let times = from - table.width * LATE_QUARTERS / 4..=to.saturating_add(table.width);
             for row in table.rows() {
                 if times.contains(&table.time(row)) && table.cell(row, column).known().is_some() {
                     table.set(row, column, Cell::MISSING);
@@ -322,10 +293,8 @@ impl History {
                 }
             }
         }
-        if let Some((_, open)) = self
-            .hours
-            .as_mut()
-            .filter(|(_, open)| open.end - HOUR <= to)
+        if let Some((_, open)) = &mut self.hours
+            && open.end - HOUR <= to
         {
             open.discard(column);
         }
@@ -347,11 +316,8 @@ impl History {
             };
             if let Some(known) = table.cell(row, column).known() {
                 let with_use = || known + increase * HOUR as f64 / width as f64;
-                table.set(
-                    row,
-                    column,
-                    Cell::number(if width > 0 { with_use() } else { rate }),
-                );
+                let value = if width > 0 { with_use() } else { rate };
+                table.set(row, column, Cell::number(value));
                 found = true;
             }
         }
@@ -402,8 +368,8 @@ impl History {
             self.former.before(table, &columns, capacity)
         };
         let rows = (grain.step().unwrap_or(0), Self::ROWS);
-        let parts = grain.part().map(|part| (part, PARTS));
-        let hours = grain.needs_hours().then_some((HOUR, HOURS));
+        let parts = grain.part().map(|part| (part, MAX_PART_ROWS));
+        let hours = grain.needs_hours().then_some((HOUR, MAX_HOUR_ROWS));
         let holds = |old: &Table| {
             let mut new = [Some(rows), parts, hours].into_iter().flatten();
             new.any(|(width, capacity)| width == old.width && old.rows().count() <= capacity)

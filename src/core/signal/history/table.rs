@@ -10,7 +10,9 @@ use crate::time::Micros;
 /// Rows are allocated and dropped 64 at a time.
 pub const BLOCK: usize = 64;
 /// Origins are multiples of this. Most are then zero, and equal values stay equal.
-const ROUND: f64 = 4096.0;
+const ORIGIN_STEP: f64 = 4096.0;
+/// An origin over this many times a value would blur it, so the block goes without.
+const MAX_ORIGIN_RATIO: f64 = 16.0;
 const NO_INDICATOR: u8 = u8::MAX;
 
 /// One source's value.
@@ -73,26 +75,19 @@ impl Block {
     }
 
     fn push(&mut self, time: Micros, cells: &[Cell]) {
-        // An origin that a value is far smaller than would blur it, so the block goes without.
         for (column, cell) in cells.iter().enumerate().take(self.origins.len()) {
-            if cell.value.abs() < self.origins[column].abs() / 16.0 {
+            if cell.value.abs() < self.origins[column].abs() / MAX_ORIGIN_RATIO {
                 let origin = std::mem::take(&mut self.origins[column]);
                 let columns = self.origins.len();
                 let offsets = self.offsets.iter_mut().skip(column).step_by(columns);
                 offsets.for_each(|offset| *offset = (origin + f64::from(*offset)) as f32);
             }
         }
+        let row = self.times.len();
         self.times.push(time);
-        let cells = cells.iter().chain(std::iter::repeat(&Cell::MISSING));
-        for (origin, cell) in self.origins.iter_mut().zip(cells) {
-            if origin.is_nan() {
-                *origin = (cell.value / ROUND).trunc() * ROUND;
-            }
-            if let Some(indicator) = cell.indicator {
-                self.indicators.resize(self.offsets.len(), NO_INDICATOR);
-                self.indicators.push(indicator);
-            }
-            self.offsets.push((cell.value - *origin) as f32);
+        for column in 0..self.origins.len() {
+            self.offsets.push(f32::NAN);
+            self.set(row, column, *cells.get(column).unwrap_or(&Cell::MISSING));
         }
     }
 
@@ -102,7 +97,7 @@ impl Block {
             return;
         };
         if origin.is_nan() {
-            *origin = (cell.value / ROUND).trunc() * ROUND;
+            *origin = (cell.value / ORIGIN_STEP).trunc() * ORIGIN_STEP;
         }
         self.offsets[at] = (cell.value - *origin) as f32;
         if cell.indicator.is_some() && self.indicators.len() <= at {
@@ -118,13 +113,10 @@ impl Block {
             return Cell::MISSING;
         };
         let at = row * self.origins.len() + column;
+        let indicator = self.indicators.get(at).copied();
         Cell {
             value: origin + f64::from(self.offsets[at]),
-            indicator: self
-                .indicators
-                .get(at)
-                .copied()
-                .filter(|indicator| *indicator != NO_INDICATOR),
+            indicator: indicator.filter(|indicator| *indicator != NO_INDICATOR),
         }
     }
 }
@@ -160,11 +152,8 @@ impl Table {
 
     pub fn is_whole(&self) -> bool {
         let whole = |(index, block): (usize, &Block)| {
-            let least = if index + 1 < self.blocks.len() {
-                BLOCK
-            } else {
-                1
-            };
+            let is_last = index + 1 == self.blocks.len();
+            let least = if is_last { 1 } else { BLOCK };
             (least..=BLOCK).contains(&block.times.len())
                 && block.offsets.len() == block.times.len() * block.origins.len()
         };
@@ -173,11 +162,8 @@ impl Table {
 
     /// Appends a row. At `capacity` rows, the oldest block goes first.
     pub fn push(&mut self, time: Micros, cells: &[Cell], capacity: usize) {
-        if self
-            .blocks
-            .back()
-            .is_none_or(|block| block.times.len() == BLOCK)
-        {
+        let is_full = |block: &Block| block.times.len() == BLOCK;
+        if self.blocks.back().is_none_or(is_full) {
             if self.blocks.len() >= capacity / BLOCK {
                 self.blocks.pop_front();
                 self.dropped += BLOCK as u64;
@@ -203,11 +189,25 @@ impl Table {
     }
 
     pub fn rows(&self) -> Range<u64> {
-        let held = self
-            .blocks
-            .back()
-            .map_or(0, |last| (self.blocks.len() - 1) * BLOCK + last.times.len());
+        let full = self.blocks.len().saturating_sub(1) * BLOCK;
+        let held = full + self.blocks.back().map_or(0, |last| last.times.len());
         self.dropped..self.dropped + held as u64
+    }
+
+    /// The time of the first row.
+    pub fn earliest(&self) -> Option<Micros> {
+        self.rows().next().map(|row| self.time(row))
+    }
+
+    /// The time of the last row.
+    pub fn latest(&self) -> Option<Micros> {
+        self.rows().next_back().map(|row| self.time(row))
+    }
+
+    /// The rows that have a value in the first column, each with its time and that value.
+    pub fn labels(&self) -> impl DoubleEndedIterator<Item = (u64, Micros, f64)> {
+        self.rows()
+            .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
     }
 
     /// The most that a row has. Later rows lack those of inputs that have left the config.

@@ -3,14 +3,8 @@
 //! A total that is read too high looks like use until it comes back, which may take hours. So a lone rise
 //! at a far rate is withheld until it has stayed, and a smaller one is counted and taken back if it is undone.
 
-use crate::time::{DAY, Micros};
-
-/// A total that has not come back within this time was read right. A misread digit can last all night.
-const PROBATION: Micros = DAY;
-/// The most lone rises that are withheld. As in the judge, the third shows that such rises are real.
-const MAX_WITHHELD: usize = 2;
-/// A rise is unheard of at 2.5 times the largest so far, which matches the judge's bound on far values.
-const UNHEARD_OF: f64 = 2.5;
+use super::tuning::*;
+use crate::time::Micros;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rise {
@@ -56,13 +50,13 @@ crate::mirror!(Rises {
 /// Whether a fall undoes a rise. They need not be equal, since each also holds the real use of its own
 /// interval.
 fn cancel(rise: f64, fall: f64) -> bool {
-    (rise - fall).abs() < rise.min(fall) / 2.0
+    (rise - fall).abs() < RETURN_SLACK * rise.min(fall)
 }
 
 impl Rises {
-    /// Confirms the rises that have not been undone within `PROBATION`.
+    /// Confirms the rises that have not been undone within `CONFIRM_AFTER`.
     pub fn expire(&mut self, now: Micros) {
-        let is_over = |time: Micros| now.abs_diff(time) >= PROBATION as u64;
+        let is_over = |time: Micros| now.abs_diff(time) >= CONFIRM_AFTER as u64;
         let stayed = self.withheld.extract_if(.., |rise| is_over(rise.span[0]));
         self.confirmed.extend(stayed);
         self.largest.take_if(|rise| is_over(rise.span[0]));
@@ -79,13 +73,13 @@ impl Rises {
         has_room
     }
 
-    pub fn withheld(&self) -> &[Rise] {
-        &self.withheld
+    pub fn latest_withheld(&self) -> Option<&Rise> {
+        self.withheld.last()
     }
 
     /// Whether an increase is far larger than any that the total has taken at once.
     pub fn is_unheard_of(&self, size: f64) -> bool {
-        self.record > 0.0 && size > UNHEARD_OF * self.record
+        self.record > 0.0 && size > UNHEARD_OF_TIMES * self.record
     }
 
     pub fn note_size(&mut self, size: f64) {

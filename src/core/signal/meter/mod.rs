@@ -6,20 +6,15 @@
 //! what it was: a glitch is undone, a reset is not, and a real load or an export goes on. `rises` has
 //! the glitches that take longer to be undone.
 
+mod rises;
+mod tuning;
+
+use super::cadence::is_about;
 use super::codes::is_code;
 use super::judge::{Judge, is_sane};
-use super::rises::{Rise, Rises};
-use crate::time::{HOUR, Micros, SECOND};
-
-/// A total that stays where it jumped to for 3 more readings is at rest there.
-const BRIEF: u32 = 3;
-/// A meter that has fallen twice in a row, and falls again, also counts backwards.
-const FALLS: u32 = 2;
-/// A rate may hold a quarter longer than it was meant to. The next change makes up for that.
-const OVERDRAFT: f64 = 0.25;
-/// A lone jump may be real use up to 100 times the largest rate so far, and counts at once up to
-/// 100 ticks. If there was no use so far, the total stands in for a tick.
-const PLAUSIBLE: f64 = 100.0;
+use crate::time::{HOUR, Micros};
+use rises::{Rise, Rises};
+use tuning::*;
 
 pub fn per_hour(increase: f64, took: Micros) -> f64 {
     increase * HOUR as f64 / took as f64
@@ -102,10 +97,8 @@ impl Meter {
     /// For a meter that is timed by arrival. After an outage its queued readings come all at once,
     /// and say nothing about the rate.
     pub fn expect(&mut self, time: Micros, usual: Micros) {
-        /// The network alone can hold a message up for a second.
-        const DELAY: Micros = SECOND;
-
-        if time - self.read_at[0] > usual + (usual * 3 / 4).max(DELAY) && self.changed.is_some() {
+        let leeway = (usual * LATE_QUARTERS / 4).max(NETWORK_DELAY);
+        if time - self.read_at[0] > usual + leeway && self.changed.is_some() {
             self.interrupt();
             self.backlog = Some(usual);
         }
@@ -155,17 +148,15 @@ impl Meter {
         let Some(changed) = self.changed.filter(|_| self.backlog.is_none()) else {
             self.backlog.take_if(|usual| {
                 self.changed
-                    .is_some_and(|(before, _)| now.0 - before >= *usual / 2)
+                    .is_some_and(|(before, _)| now.0 - before >= *usual / BACKLOG_DIVISOR)
             });
             self.go_on_from(now);
             return None;
         };
-        if let Some(jump) = self.jump.take() {
-            if now.1 == jump.to.1 && jump.repeats < BRIEF {
-                self.jump = Some(Jump {
-                    repeats: jump.repeats + 1,
-                    ..jump
-                });
+        if let Some(mut jump) = self.jump.take() {
+            if now.1 == jump.to.1 && jump.repeats < SETTLING_READINGS {
+                jump.repeats += 1;
+                self.jump = Some(jump);
                 return None;
             }
             let off_line = |from: Total| {
@@ -201,7 +192,7 @@ impl Meter {
             0
         };
         let next_rate = per_hour(now.1 - to, now.0 - jump.to.0);
-        let goes_on = (0.5..2.0).contains(&(next_rate / jump.rate));
+        let goes_on = SAME_LOAD.contains(&(next_rate / jump.rate));
         let returns = self.returns(from.1, jump.to, goes_on);
         if goes_on && (increase > 0.0 || self.counts_backwards) {
             // Its own interval was given a rate of zero, which the next one makes up for.
@@ -211,10 +202,10 @@ impl Meter {
             return judge.believe(now.0, jump.rate);
         }
         let is_small = match judge.knows_only_zero() {
-            true => increase <= PLAUSIBLE * from.1 && !is_code(to),
-            false => increase <= PLAUSIBLE * self.tick,
+            true => increase <= PLAUSIBLE_TIMES * from.1 && !is_code(to),
+            false => increase <= PLAUSIBLE_TIMES * self.tick,
         };
-        let plausible = is_small || jump.rate <= PLAUSIBLE * judge.magnitude();
+        let plausible = is_small || jump.rate <= PLAUSIBLE_TIMES * judge.magnitude();
         if increase < 0.0 || returns || !plausible {
             return;
         }
@@ -241,15 +232,13 @@ impl Meter {
     /// Whether a jump undoes an earlier rise or fall.
     fn returns(&mut self, from: f64, (time, to): Total, goes_on: bool) -> bool {
         let size = (to - from).abs();
-        let is_reset = to.abs() < size / 2.0;
+        let lands_at = |total: f64| (to - total).abs() < RETURN_SLACK * size;
+        let is_reset = lands_at(0.0);
         let undoes = match to > from {
             true => self.rises.ends_dip(size),
             false => !is_reset && !goes_on && self.rises.fall(time, size),
         };
-        let returns = undoes
-            || self
-                .before_jump
-                .is_some_and(|before| (to - before).abs() < size / 2.0);
+        let returns = undoes || self.before_jump.is_some_and(lands_at);
         self.before_jump = (!returns).then_some(from);
         if let Some(rise) = self.rises.undone {
             self.left = 0.0;
@@ -262,21 +251,24 @@ impl Meter {
 
     /// A last digit that flickers is not worth taking back, nor is a rate well within the usual ones.
     fn count(&mut self, rise: Rise) {
-        if rise.ceiling == 0.0 || rise.size > 1.5 * self.tick && rise.rate > rise.ceiling / 2.0 {
+        let is_large =
+            rise.size > SINGLE_TICK * self.tick && rise.rate > ORDINARY_SHARE * rise.ceiling;
+        if rise.ceiling == 0.0 || is_large {
             self.rises.count(rise);
         }
     }
 
     /// The time that an increase built up over, when the total last changed `waited` ago.
     fn took(&self, increase: f64, now: Micros, waited: Micros) -> Micros {
-        let alike = |a: Micros, b: Micros| a > 0 && a <= HOUR && (a - b).abs() <= a / 4;
+        let alike = |a: Micros, b: Micros| a > 0 && a <= MAX_CACHE_PERIOD && is_about(b, a);
         let ([last, before], [wait, earlier]) = (self.read_at, self.waits);
         let since = now - self.accounted;
-        let took = if increase.abs() <= 1.5 * self.tick || self.repeats > 0 && alike(wait, waited) {
+        let is_single_tick = increase.abs() <= SINGLE_TICK * self.tick;
+        let took = if is_single_tick || self.repeats > 0 && alike(wait, waited) {
             waited
         } else if alike(wait, earlier) {
             wait
-        } else if self.repeats > 0 && 4 * since < last - before {
+        } else if self.repeats > 0 && CACHED_SPEEDUP * since < last - before {
             // The repeat was a cached total, sent just before the new one.
             now - before
         } else {
@@ -287,12 +279,11 @@ impl Meter {
 
     /// Takes a changed total, unless it is a jump or the first change.
     fn measure(&mut self, now: Total, judge: &Judge) -> Option<()> {
-        let (increase, waited) = self
-            .changed
-            .map(|(time, total)| (now.1 - total, now.0 - time))?;
+        let (time, total) = self.changed?;
+        let (increase, waited) = (now.1 - total, now.0 - time);
         let took = self.took(increase, now.0, waited);
         let rate = per_hour(increase, took);
-        self.counts_backwards |= increase < 0.0 && self.falls >= FALLS;
+        self.counts_backwards |= increase < 0.0 && self.falls >= BACKWARD_FALLS;
         // `took` is a guess from how the total has moved before, which says nothing of a rise unlike all those.
         let is_far = judge.is_far(rate)
             || self.rises.is_unheard_of(increase)
@@ -310,21 +301,19 @@ impl Meter {
             self.go_on_from(now);
             return None;
         }
-        let first = self.increase == 0.0;
-        if !first {
-            self.count(Rise {
-                span: [now.0, (self.accounted + took).max(now.0)],
-                size: increase,
-                rate,
-                ceiling: judge.magnitude(),
-                is_open: true,
-            });
-        }
-        self.note_tick(increase, now.1);
-        if first {
+        if self.increase == 0.0 {
+            self.note_tick(increase, now.1);
             self.go_on_from(now);
             return None;
         }
+        self.count(Rise {
+            span: [now.0, (self.accounted + took).max(now.0)],
+            size: increase,
+            rate,
+            ceiling: judge.magnitude(),
+            is_open: true,
+        });
+        self.note_tick(increase, now.1);
         self.waits = [if self.repeats > 0 { waited } else { 0 }, self.waits[0]];
         self.left += increase;
         self.spreads = took > now.0 - self.accounted;
@@ -348,17 +337,16 @@ impl Meter {
             self.accounted += took;
             return None;
         };
-        let overdraft = if self.spreads {
-            OVERDRAFT * self.increase.abs()
+        let overrun = if self.spreads {
+            MAX_OVERRUN * self.increase.abs()
         } else {
             0.0
         };
         let wanted = over(rate.abs(), took);
-        let room = self.left * rate.signum() + overdraft;
-        // Less than this is left over from rounding.
+        let room = self.left * rate.signum() + overrun;
         let rate = match room {
-            room if room >= 0.999 * wanted => rate,
-            room if room <= 1e-6 * wanted => 0.0,
+            room if room >= NEARLY_ALL * wanted => rate,
+            room if room <= NEARLY_NONE * wanted => 0.0,
             room => rate * room / wanted,
         };
         self.left -= over(rate, took);
@@ -367,14 +355,10 @@ impl Meter {
 
     /// Increases are whole numbers of ticks, and so are the differences between them.
     fn note_tick(&mut self, increase: f64, total: f64) {
-        /// Many devices round their totals to an `f32`.
-        const ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
-        /// Lets the tick grow slowly, so that it follows a meter that was replaced by a coarser one.
-        const FORGETTING: f64 = 1.01;
         let difference = (increase - std::mem::replace(&mut self.increase, increase)).abs();
-        let others = [self.tick * FORGETTING, difference]
+        let others = [self.tick * TICK_GROWTH, difference]
             .into_iter()
-            .filter(|tick| *tick > ROUNDING * total.abs());
+            .filter(|tick| *tick > TOTAL_ROUNDING * total.abs());
         self.tick = others.fold(increase.abs(), f64::min);
         self.rises.note_size(increase);
     }
@@ -406,9 +390,8 @@ impl Meter {
 
     pub fn close_step(&mut self) -> (f64, Micros) {
         self.rises.close_step();
-        (
-            std::mem::take(&mut self.gained),
-            std::mem::take(&mut self.took),
-        )
+        let step = (self.gained, self.took);
+        (self.gained, self.took) = (0.0, 0);
+        step
     }
 }
