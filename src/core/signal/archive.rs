@@ -127,10 +127,8 @@ impl Archive {
     /// The most memory that the archive takes for `entries` entries.
     pub fn bytes(entries: usize) -> usize {
         let block = BLOCK * size_of::<Code>() + 2 * size_of::<Packed>();
-        entries
-            .div_ceil(BLOCK)
-            .min(MAX_FINE_BLOCKS + MAX_COARSE_BLOCKS)
-            * block
+        let most = MAX_FINE_BLOCKS + MAX_COARSE_BLOCKS;
+        entries.div_ceil(BLOCK).min(most) * block
     }
 
     pub fn is_empty(&self) -> bool {

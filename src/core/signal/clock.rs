@@ -29,7 +29,7 @@ const FIRST_LEAP: Micros = 2 * DAY;
 const GAP_GROWTH: Micros = 2;
 /// It fades over about this many readings.
 const GAP_MEMORY: Micros = 16;
-/// A clock was ahead if a right timestamp is this far behind it: more than two that agree with the gateway can be.
+/// A clock was ahead if a right timestamp is this far behind it. Two sound clocks differ by less.
 const WAS_AHEAD_BY: Micros = 2 * TOLERANCE;
 /// Readings this far behind are a recording that has started again, even if they come in a burst.
 const RESTART_BEHIND: Micros = DAY;

@@ -17,7 +17,7 @@ use crate::model::train::{FeatureRow, Learner};
 /// No class is ever ruled out by more than this, in log odds.
 const MAX_LOG_ODDS: f64 = 14.0;
 /// The tracker's memory, in labels.
-const MEMORY: f64 = 1000.0;
+const MEMORY_LABELS: f64 = 1000.0;
 /// The diagonal of the tracker's Fisher matrix starts at `PRIOR`, and never fades below `LASTING_PRIOR`.
 const PRIOR: f64 = 5.0;
 const LASTING_PRIOR: f64 = 2.0;
@@ -64,7 +64,7 @@ impl ClassTracker {
 
     /// One natural gradient step on the cross entropy.
     fn learn(&mut self, logits: &[f64], probabilities: &[f64], class: usize) {
-        let keep = 1.0 - 1.0 / MEMORY;
+        let keep = 1.0 - 1.0 / MEMORY_LABELS;
         let mean: Vector4<f64> = self
             .terms(logits)
             .zip(probabilities)
@@ -199,21 +199,17 @@ impl FromInputs for Classifier {
         }
         softmax(&mut logits);
         // Only a wrong class counts as a miss, or mere doubt would pass for a shock.
-
         let miss = Miss {
             error: (1.0 - 2.0 * logits[class]).max(0.0),
             published: 1.0 - probabilities[class],
             naive: 0.0,
             range: 0.0,
         };
-        let anomaly = Some(anomaly(&probabilities, class));
-        (
-            Some(PredictorOutput {
-                answer: answer(probabilities, plan),
-                extrapolating,
-                anomaly,
-            }),
-            Some(miss),
-        )
+        let said = PredictorOutput {
+            anomaly: Some(anomaly(&probabilities, class)),
+            answer: answer(probabilities, plan),
+            extrapolating,
+        };
+        (Some(said), Some(miss))
     }
 }

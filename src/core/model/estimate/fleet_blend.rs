@@ -5,27 +5,12 @@
 
 use bincode::{Decode, Encode};
 
-use super::class;
 use super::predictor::PredictorOutput;
-use crate::model::experts::{Adaptation, REACH, Weights, anomaly_within};
+use super::tuning::*;
+use super::{class, number};
+use crate::model::experts::{REACH, Weights, anomaly_within};
 use crate::model::plan::Plan;
-use crate::model::prediction::{Answer, Numeric, Point};
-
-const PATIENCE: Adaptation = Adaptation {
-    memory: 200.0,
-    doubt: 3.0,
-    leverage: 1000.0,
-};
-/// The weight, in labels, of the prior belief that the fleet's predictions and intervals need no correction.
-const BELIEF: f64 = 2.0;
-/// An offset or a slope is applied by half when its square is 8 times what noise alone would give.
-const SURE: f64 = 8.0;
-/// Small errors may be luck, so the interval shrinks to no less than `LUCK / (LUCK + labels)` of the fleet's.
-const LUCK: f64 = 30.0;
-/// The memory, in labels, of the offset, the slope and the interval's scale.
-const MEMORY: f64 = 100.0;
-/// The share of the probability that a fleet is expected to give the wrong classes.
-const CLASS_ERROR: f64 = 0.25;
+use crate::model::prediction::{Answer, Point};
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct FleetBlend {
@@ -62,7 +47,7 @@ fn probabilities(said: &PredictorOutput) -> Vec<f64> {
 impl FleetBlend {
     /// The fleet starts in the lead only if it has been about as right here as elsewhere.
     fn start(&self) -> (Weights<2>, [f64; 2]) {
-        let standing = if self.count > 0.0 && self.spread < 1.0 {
+        let standing = if self.count > 0.0 && self.spread < MAX_LEADING_SPREAD {
             [0.0, 1.0]
         } else {
             [1.0, 0.0]
@@ -76,10 +61,11 @@ impl FleetBlend {
         let width = fleet.widths().map_or(0.0, |[below, above]| below + above);
         let noise = (width / 2.0 / REACH).powi(2);
         let sure = |square: f64| {
-            self.count * square / (self.count * square + SURE * noise).max(f64::MIN_POSITIVE)
+            let evidence = self.count * square;
+            evidence / (evidence + SIGNIFICANT_TIMES * noise).max(f64::MIN_POSITIVE)
         };
         let slope = self.count * covariance
-            / (self.count * variance + BELIEF * width * width).max(f64::MIN_POSITIVE);
+            / (self.count * variance + PRIOR_LABELS * width * width).max(f64::MIN_POSITIVE);
         fleet.value
             + offset * sure(offset * offset)
             + slope * sure(slope * slope * variance) * (fleet.value - said)
@@ -103,27 +89,16 @@ impl FleetBlend {
                 let value = own.as_ref().and_then(point).map_or(corrected, |own| {
                     own.value + (1.0 - share) * (corrected - own.value)
                 });
-                let scaled = said.widths().map(|widths| {
-                    widths.map(|width| width * (1.0 + self.spread).max(LUCK / (LUCK + self.count)))
-                });
+                let scale = (1.0 + self.spread).max(LUCK_LABELS / (LUCK_LABELS + self.count));
+                let scaled = said.widths().map(|both| both.map(|width| width * scale));
                 let widths = leader.and_then(point).and_then(Point::widths).or(scaled);
-                let bounds = widths.and_then(|widths| Point::within(value, widths).bounds);
-                Answer::Number(Numeric {
-                    value,
-                    bounds,
-                    ..Numeric::default()
-                })
+                number::answer(widths.map_or(Point::bare(value), |both| Point::within(value, both)))
             }
             None => {
-                let pairs = probabilities(own.as_ref().unwrap_or(&fleet))
-                    .into_iter()
-                    .zip(probabilities(&fleet));
-                class::answer(
-                    pairs
-                        .map(|(own, fleet)| fleet + share * (own - fleet))
-                        .collect(),
-                    plan,
-                )
+                let own = probabilities(own.as_ref().unwrap_or(&fleet));
+                let pairs = own.into_iter().zip(probabilities(&fleet));
+                let mixed = pairs.map(|(own, fleet)| fleet + share * (own - fleet));
+                class::answer(mixed.collect(), plan)
             }
         };
         let leader = leader.unwrap_or(&fleet);
@@ -143,12 +118,8 @@ impl FleetBlend {
         label: f64,
     ) -> PredictorOutput {
         let (number, miss) = (point(&fleet), fleet.error(label));
-        let errors = own.as_ref().map(|own| {
-            [
-                own.error(label),
-                number.map_or(miss, |said| label - self.corrected(said)),
-            ]
-        });
+        let corrected_miss = number.map_or(miss, |said| label - self.corrected(said));
+        let errors = own.as_ref().map(|own| [own.error(label), corrected_miss]);
         let mut mixed = self.mix(plan, own, fleet);
         mixed.anomaly = mixed.anomaly.or_else(|| match point(&mixed) {
             Some(point) => anomaly_within(point, label),
@@ -156,10 +127,10 @@ impl FleetBlend {
         });
         if let Some(errors) = errors {
             let (mut weights, standing) = self.weights.take().unwrap_or_else(|| self.start());
-            weights.learn(errors, standing, PATIENCE);
+            weights.learn(errors, standing, BLEND_ADAPTATION);
             self.weights = Some((weights, standing));
         }
-        self.count = (self.count + 1.0).min(MEMORY);
+        self.count = (self.count + 1.0).min(CORRECTION_MEMORY_LABELS);
         match number {
             Some(said) => self.learn_line(said, label, mixed.error(label)),
             None => self.learn_spread(miss / CLASS_ERROR),
@@ -184,6 +155,6 @@ impl FleetBlend {
 
     /// The first errors were made before it knew the instance, so they fade faster than in a mean.
     fn learn_spread(&mut self, ratio: f64) {
-        self.spread += 2.0 / (self.count + 2.0 * BELIEF) * (ratio - 1.0 - self.spread);
+        self.spread += 2.0 / (self.count + 2.0 * PRIOR_LABELS) * (ratio - 1.0 - self.spread);
     }
 }

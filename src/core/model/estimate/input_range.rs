@@ -4,16 +4,18 @@ use bincode::{Decode, Encode};
 use nalgebra::DMatrix;
 
 use crate::model::experts::dot;
-use crate::model::train::{FeatureRow, Learner};
+use crate::model::train::Learner;
 
 /// About the most rows of the window from which the covariance is estimated.
-const ROWS: usize = 256;
+const COVARIANCE_ROWS: usize = 256;
 /// Each variance is raised by this share, so that no slight departure from a close relation counts as far.
-const SLACK: f64 = 0.01;
-/// Inputs count as far beyond `FAR + FEW / sqrt(samples)` times the distance of the farthest that were
-/// learned. The second term allows for how little a few samples say of the usual range.
-const FAR: f64 = 1.5;
-const FEW: f64 = 4.0;
+const VARIANCE_SLACK: f64 = 0.01;
+/// It is also raised by this many times the features per row, as few rows overstate the relations.
+const SHRINKAGE: f64 = 0.25;
+/// Inputs count as far beyond `FAR_TIMES + EARLY_TIMES / sqrt(samples)` times the distance of the farthest
+/// that were learned. The second term allows for how little a few samples say of the usual range.
+const FAR_TIMES: f64 = 1.5;
+const EARLY_TIMES: f64 = 4.0;
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct InputRange {
@@ -47,46 +49,37 @@ impl InputRange {
 
     fn rebuild(&mut self, learner: &Learner) {
         let (window, size) = (learner.window(), learner.features());
-        let scaled = |row: usize| -> FeatureRow {
-            let values = window.row(row).zip(learner.scales()).skip(1);
-            values.map(|(value, scale)| scale.feature(value)).collect()
-        };
-        let rows = (0..window.len()).step_by(window.len().div_ceil(ROWS).max(1));
-        let sample = DMatrix::from_iterator(size, rows.len(), rows.flat_map(scaled));
-        let count = sample.ncols().max(1) as f64;
-        let covariance = &sample * sample.transpose() / count
-            + DMatrix::identity(size, size) * (SLACK + size as f64 / count / 4.0);
-        let inverse = covariance.cholesky().and_then(|root| {
-            root.l()
-                .solve_lower_triangular(&DMatrix::identity(size, size))
-        });
-        let cells = |inverse: DMatrix<f64>| {
-            (0..size)
-                .flat_map(|row| (0..=row).map(move |column| (row, column)))
-                .map(|at| inverse[at])
-                .collect()
-        };
-        self.whitener = inverse.map_or(Vec::new(), cells);
+        let rows = window.spaced(COVARIANCE_ROWS);
+        let count = rows.len().max(1) as f64;
+        let sample = DMatrix::from_iterator(
+            size,
+            rows.len(),
+            rows.flat_map(|row| learner.scaled_row(row)),
+        );
+        let identity = DMatrix::identity(size, size);
+        let slack = VARIANCE_SLACK + size as f64 / count * SHRINKAGE;
+        let covariance = &sample * sample.transpose() / count + &identity * slack;
+        let root = covariance.cholesky();
+        let inverse = root.and_then(|root| root.l().solve_lower_triangular(&identity));
+        let lower = (0..size).flat_map(|row| (0..=row).map(move |column| (row, column)));
+        self.whitener = inverse.map_or(Vec::new(), |inverse| lower.map(|at| inverse[at]).collect());
         self.farthest = (0..window.len())
-            .map(|row| self.square(&scaled(row)))
+            .map(|row| self.square(&learner.scaled_row(row)))
             .fold(0.0, f64::max);
     }
 
     /// If the inputs are far: by how many times the distance of the farthest that were learned.
     pub fn excess(&self, learner: &Learner, x: &[f64]) -> Option<f64> {
-        let features = learner.features();
         let alone = learner.scales()[1..]
             .iter()
             .zip(x)
             .map(|(scale, value)| 1.0 + 2.0 * scale.beyond(*value));
         let is_whole = self.farthest > 0.0 && x.iter().all(|value| !value.is_nan());
         let together = is_whole.then(|| (self.square(&learner.scaled(x)) / self.farthest).sqrt());
-        let new_word = x
-            .iter()
-            .skip(features)
-            .any(|indicator| *indicator > 0.0)
-            .then_some(f64::INFINITY);
+        let has_new_word = x.iter().skip(learner.features()).any(|set| *set > 0.0);
+        let new_word = has_new_word.then_some(f64::INFINITY);
         let ratio = alone.chain(together).chain(new_word).fold(0.0, f64::max);
-        (ratio > FAR + FEW / (learner.window().len() as f64).sqrt()).then_some(ratio - 1.0)
+        (ratio > FAR_TIMES + EARLY_TIMES / (learner.window().len() as f64).sqrt())
+            .then_some(ratio - 1.0)
     }
 }

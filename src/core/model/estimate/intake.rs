@@ -4,19 +4,13 @@ use super::labels::Observation;
 use super::pool::Pooled;
 use super::predictor::FromInputs;
 use super::state::{Estimate, labels_may_be_late};
+use super::tuning::*;
 use crate::fault::{Fault, Reason};
 use crate::model::kind::KindContext;
 use crate::model::prediction::Label;
 use crate::model::sensors::Reading;
-use crate::signal::{BURST, Cell, Floor, History, KEPT, number};
-use crate::time::{DAY, Micros, SECOND, timestamp};
-
-/// The most labels that may wait for the inputs of their time.
-const MAX_WAITING: usize = 1024;
-/// The greatest age of a label that is still used: a week, with a day to spare.
-const LATEST: Micros = KEPT - DAY;
-/// The network alone can hold a label up for 5 seconds, which does not make it late.
-const GRACE: Micros = 5 * SECOND;
+use crate::signal::{BURST, Cell, Floor, History, Taken, number};
+use crate::time::{Micros, timestamp};
 
 /// Where an earlier label for the same time is.
 #[derive(Clone, Copy)]
@@ -29,7 +23,7 @@ enum EarlierLabel {
 
 /// Whether two labels are equal, within the history's rounding.
 fn is_same(a: f64, b: f64) -> bool {
-    (a - b).abs() <= (1e-6 * a.abs()).min(1e-3)
+    (a - b).abs() <= (ROUNDING_SHARE * a.abs()).min(MAX_ROUNDING)
 }
 
 /// A label that comes while it is frozen is not learned, even if it waits for its inputs until a resume.
@@ -47,33 +41,32 @@ impl<P: FromInputs> Estimate<P> {
         } else if cx.plan.soft_sensor {
             self.take_inputs(cx, reading);
         } else {
-            let keep = self.past(cx.plan, cx.sensors);
-            cx.sensors
-                .take(cx.plan, reading, keep, &mut cx.effects.faults);
+            self.take_fields(cx, reading);
         }
+    }
+
+    /// Puts a reading's fields in their series, and says what became of its target.
+    pub(super) fn take_fields(&self, cx: &mut KindContext, reading: &Reading) -> Option<Taken> {
+        let keep = self.past(cx.plan, cx.sensors);
+        cx.sensors
+            .take(cx.plan, reading, keep, &mut cx.effects.faults)
     }
 
     /// Until it has a label, it has the dynamics of its fleet.
     fn follow_fleet(&mut self, cx: &mut KindContext) {
-        let fleet_model = (cx.sensors.learned == 0)
-            .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
-            .flatten();
-        let Some(fleet_model) = fleet_model else {
-            return;
-        };
-
-        if fleet_model.notes.found != self.dynamics.found {
+        if cx.sensors.learned == 0
+            && let Some(fleet_model) = cx.sensors.fleet.fleet_model::<Pooled<P>>()
+            && fleet_model.notes.found != self.dynamics.found
+        {
             self.dynamics.found = fleet_model.notes.found.clone();
-            self.dynamics.take_up(cx.plan, cx.sensors);
+            self.dynamics.apply_found(cx.plan, cx.sensors);
         }
     }
 
     fn take_target(&mut self, cx: &mut KindContext, reading: &Reading) {
         let (plan, time) = (cx.plan, reading.time_of(0, cx.plan));
-        let earlier = reading
-            .is_dated_label(plan)
-            .then(|| self.earlier(cx, time))
-            .flatten();
+        let is_dated = reading.is_dated_label(plan);
+        let earlier = is_dated.then(|| self.earlier(cx, time)).flatten();
         if let Some((place, old)) = earlier {
             match number(&plan.model.target, &reading.fields[0]) {
                 Ok(new) if is_same(old, new) => return cx.effects.faults.push(reading.repeated()),
@@ -81,18 +74,14 @@ impl<P: FromInputs> Estimate<P> {
                 _ => {}
             }
         }
-        let keep = self.past(plan, cx.sensors);
-        let target = cx
-            .sensors
-            .take(plan, reading, keep, &mut cx.effects.faults)
-            .unwrap_or_default();
+        let target = self.take_fields(cx, reading).unwrap_or_default();
         let latest = cx.sensors.clock.latest().unwrap_or(time);
         let now = match plan.soft_sensor {
             true => self.labels.published.unwrap_or(reading.time),
-            false if reading.is_dated_label(plan) => reading.time.max(latest),
+            false if is_dated => reading.time.max(latest),
             false => reading.time,
         };
-        let is_late = time < now - plan.delay - GRACE;
+        let is_late = time < now - plan.delay - NETWORK_DELAY;
         if is_late {
             cx.sensors.series[0].refresh(&plan.model.target, now);
         }
@@ -113,15 +102,10 @@ impl<P: FromInputs> Estimate<P> {
             self.correct(cx, place, time, label.take().map(|(_, y)| y));
         }
         let complete = reading.has_inputs() && !labels_may_be_late(plan);
-        if label
-            .take_if(|_| !complete && time < latest - LATEST)
-            .is_some()
-        {
-            let detail = format!(
-                "the label on {} is for {}, over a week ago",
-                reading.topic,
-                timestamp(time)
-            );
+        if label.is_some() && !complete && time < latest - MAX_LABEL_AGE {
+            label = None;
+            let (topic, time) = (reading.topic, timestamp(time));
+            let detail = format!("the label on {topic} is for {time}, over a week ago");
             cx.effects.faults.push(Fault::new(Reason::Late, detail));
         }
         if label.is_some() {
@@ -138,7 +122,7 @@ impl<P: FromInputs> Estimate<P> {
         if let Some(label) = label {
             keep_unlearned(cx, time);
             let waiting = &mut self.labels.waiting;
-            waiting.drain(..waiting.len().saturating_sub(MAX_WAITING - 1));
+            waiting.drain(..waiting.len().saturating_sub(MAX_WAITING_LABELS - 1));
             waiting.insert(waiting.partition_point(|(at, _)| *at <= time), label);
             // Without a timestamp of its own, a label is for the inputs that came before it.
             self.learn_waiting(cx, if reading.timed { latest } else { Micros::MAX });
@@ -159,24 +143,23 @@ impl<P: FromInputs> Estimate<P> {
 
     /// The label that it has for this time, if any.
     fn earlier(&self, cx: &KindContext, time: Micros) -> Option<(EarlierLabel, f64)> {
-        let waiting = self.labels.waiting.iter().position(|(at, _)| *at == time);
-        let waiting =
-            waiting.map(|place| (EarlierLabel::Waiting(place), self.labels.waiting[place].1));
-        waiting.or_else(|| {
-            self.labels.newest.filter(|newest| *newest >= time)?;
-            let find = |history: &History, place: fn(u64) -> EarlierLabel| {
-                let (row, _, label) = history.labels().rfind(|(_, at, _)| *at == time)?;
-                Some((place(row), label))
-            };
-            let learned = find(&cx.sensors.history, EarlierLabel::Row);
-            let frozen = cx.sensors.history.frozen();
-            let frozen = frozen.and_then(|frozen| find(frozen, EarlierLabel::Frozen));
-            // A correction that came while it was frozen is news again after a resume.
-            match cx.sensors.is_frozen {
-                true => frozen.or(learned),
-                false => learned.or(frozen),
-            }
-        })
+        let waiting = &self.labels.waiting;
+        if let Some(place) = waiting.iter().position(|(at, _)| *at == time) {
+            return Some((EarlierLabel::Waiting(place), waiting[place].1));
+        }
+        self.labels.newest.filter(|newest| *newest >= time)?;
+        let find = |history: &History, place: fn(u64) -> EarlierLabel| {
+            let (row, _, label) = history.labels().rfind(|(_, at, _)| *at == time)?;
+            Some((place(row), label))
+        };
+        let learned = find(&cx.sensors.history, EarlierLabel::Row);
+        let frozen = cx.sensors.history.frozen();
+        let frozen = frozen.and_then(|frozen| find(frozen, EarlierLabel::Frozen));
+        // A correction that came while it was frozen is news again after a resume.
+        match cx.sensors.is_frozen {
+            true => frozen.or(learned),
+            false => learned.or(frozen),
+        }
     }
 
     /// Gives an earlier label another value, or takes it back.
@@ -194,9 +177,8 @@ impl<P: FromInputs> Estimate<P> {
             (_, Some(_)) => "replaced",
             (_, None) => "retracted",
         };
-        cx.effects
-            .news
-            .push(format!("the label for {} is {what}", timestamp(time)));
+        let news = format!("the label for {} is {what}", timestamp(time));
+        cx.effects.news.push(news);
         let (sensors, cell) = (&mut *cx.sensors, label.map_or(Cell::MISSING, Cell::number));
         match (place, label) {
             (EarlierLabel::Waiting(place), Some(y)) => {
@@ -220,10 +202,9 @@ impl<P: FromInputs> Estimate<P> {
             return;
         }
         sensors.floor = Floor::default();
-        sensors
-            .history
-            .labels()
-            .for_each(|(_, _, label)| sensors.floor.learn(label));
+        for (_, _, label) in sensors.history.labels() {
+            sensors.floor.learn(label);
+        }
         if label.is_none() {
             sensors.learned = sensors.learned.saturating_sub(1);
             self.labels.retracted += 1;

@@ -1,13 +1,11 @@
 //! What was published for each moment of the last week. A late label is judged by that, and not by what
 //! the model would say now, which knows more.
 
+use super::tuning::OVERDUE_MEMORY_LABELS;
 use crate::model::experts::REACH;
 use crate::model::prediction::Point;
 use crate::signal::Timeline;
 use crate::time::Micros;
-
-/// The memory, in labels, of the mean error on overdue labels.
-const MEMORY: f64 = 200.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Issued {
@@ -31,10 +29,9 @@ impl Issued {
         let [lower, upper] = point.bounds.unwrap_or([f64::NAN; 2]);
         if self.tracks[0].last().is_none_or(|last| last.time < time) {
             let values = [point.value, lower, upper, naive];
-            self.tracks
-                .iter_mut()
-                .zip(values)
-                .for_each(|(track, value)| track.note(time, value));
+            for (track, value) in self.tracks.iter_mut().zip(values) {
+                track.note(time, value);
+            }
         }
     }
 
@@ -45,17 +42,10 @@ impl Issued {
 
     /// The estimate that was published for `time`, with the latest label known then.
     pub fn at(&self, time: Micros) -> Option<(Point, f64)> {
-        let [value, lower, upper, naive] = self
-            .tracks
-            .each_ref()
-            .map(|track| Some(track.recall(time)?.value));
-        Some((
-            Point {
-                value: value?,
-                bounds: lower.zip(upper).map(Into::into),
-            },
-            naive?,
-        ))
+        let recall = |track: &Timeline| Some(track.recall(time)?.value);
+        let [value, lower, upper, naive] = self.tracks.each_ref().map(recall);
+        let bounds = lower.zip(upper).map(Into::into);
+        Some((value.map(|value| Point { value, bounds })?, naive?))
     }
 
     pub fn forget(&mut self) {
@@ -65,7 +55,7 @@ impl Issued {
     /// Takes the error of what was published for a label.
     pub fn learn(&mut self, error: f64, is_overdue: bool) {
         let (count, mean) = self.overdue;
-        let count = (count + 1.0).min(MEMORY);
+        let count = (count + 1.0).min(OVERDUE_MEMORY_LABELS);
         self.overdue = if is_overdue {
             (count, mean + (error.abs() - mean) / count)
         } else {

@@ -11,6 +11,7 @@ use super::number::Number;
 use super::pool::Pooled;
 use super::predictor::FromInputs;
 use super::state::{Estimate, interval, step};
+use super::tuning::*;
 use crate::model::experts;
 use crate::model::fleet_link::FleetModel;
 use crate::model::kind::{self, Contributor, Kind, KindContext, LearningProgress, Restored};
@@ -82,7 +83,7 @@ where
         let past =
             matches!(self.past(plan, sensors), Keep::Week).then(|| week_bytes(plan, sensors));
         // A frozen instance has its own copy of the fleet's predictor after a restart.
-        let fleet = (sensors.is_frozen && Self::leaned_on(sensors).is_some())
+        let fleet = (sensors.is_frozen && Self::blended_fleet_model(sensors).is_some())
             .then(|| self.full_bytes(plan));
         learners + fleet.unwrap_or(0) + past.unwrap_or(0) + self.dynamics.bytes()
     }
@@ -145,8 +146,7 @@ where
     }
 
     fn slice_rows(&self, plan: &Plan) -> usize {
-        // The work for a sample grows with the square of the inputs.
-        (256 * 64 / (4 + plan.model.inputs.len()).pow(2)).max(8)
+        (SLICE_WORK / (OVERHEAD_INPUTS + plan.model.inputs.len()).pow(2)).max(MIN_SLICE_ROWS)
     }
 
     fn progress(&self) -> LearningProgress {
@@ -161,23 +161,18 @@ where
     }
 
     fn pool(&self, plan: &Plan, contributors: &[Contributor], sections: &mut Sections) {
-        /// The budget for training a fleet model, in slices of retraining.
-        const SLICES: usize = 32;
         let contributors = contributors.iter().filter_map(|&(kind, sensors)| {
-            Some((
-                &(kind as &dyn Any).downcast_ref::<Self>()?.dynamics.found,
-                sensors,
-            ))
+            let estimate = (kind as &dyn Any).downcast_ref::<Self>()?;
+            Some((&estimate.dynamics.found, sensors))
         });
-        if let Some(pooled) =
-            Pooled::<P>::new(plan, contributors.collect(), SLICES * self.slice_rows(plan))
-        {
+        let budget = POOL_SLICES * self.slice_rows(plan);
+        if let Some(pooled) = Pooled::<P>::new(plan, contributors.collect(), budget) {
             Self::put_pooled(plan, &pooled, sections);
         }
     }
 
     fn store_fleet_model(&self, plan: &Plan, sensors: &Sensors, sections: &mut Sections) {
-        if let Some(pooled) = Self::leaned_on(sensors) {
+        if let Some(pooled) = Self::blended_fleet_model(sensors) {
             Self::put_pooled(plan, &pooled, sections);
         }
     }

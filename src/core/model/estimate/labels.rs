@@ -3,11 +3,9 @@
 use std::collections::VecDeque;
 
 use super::issued::Issued;
+use super::tuning::*;
 pub use crate::stored::Observation;
 use crate::time::Micros;
-
-/// Labels count as rare if the inputs come at least 4 times between two of them.
-const RARE: f64 = 4.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
@@ -48,26 +46,27 @@ impl Labels {
     /// Updates `spacing` with a label for `time`. The inputs come at this `interval`, and `readings` is the
     /// instance's count of readings.
     pub fn space(&mut self, time: Micros, interval: Micros, readings: u64) {
-        let by_time = self
-            .newest
-            .filter(|_| interval > 0)
-            .map(|newest| (time - newest).abs() as f64 / interval as f64);
+        let newest = self.newest.filter(|_| interval > 0);
+        let by_time = newest.map(|newest| (time - newest).abs() as f64 / interval as f64);
         // A pause in a stream that has a label in every reading does not make them rare.
-        let by_count = self
-            .rhythm
-            .last
-            .filter(|_| self.self_contained)
-            .map(|last| (readings as i64 - last) as f64);
+        let last = self.rhythm.last.filter(|_| self.self_contained);
+        let by_count = last.map(|last| (readings as i64 - last) as f64);
         if let Some(spacing) = by_time.into_iter().chain(by_count).reduce(f64::min) {
-            self.spacing += (spacing.clamp(1.0, 2.0 * RARE) - self.spacing)
-                * if self.spacing > 0.0 { 0.25 } else { 1.0 };
+            let is_known = self.spacing > 0.0;
+            let rate = if is_known { SPACING_RATE } else { 1.0 };
+            self.spacing += (spacing.clamp(1.0, MAX_SPACING) - self.spacing) * rate;
         }
         self.newest = self.newest.max(Some(time));
     }
 
     /// Labels count as rare until their spacing is known.
     pub fn are_rare(&self) -> bool {
-        self.spacing == 0.0 || self.spacing >= RARE
+        self.spacing == 0.0 || self.spacing >= RARE_SPACING
+    }
+
+    /// Whether a soft sensor's last prediction is at least a `step` before `time`.
+    pub fn may_publish(&self, time: Micros, step: Micros) -> bool {
+        self.published.is_none_or(|last| time >= last + step)
     }
 }
 
@@ -86,7 +85,7 @@ impl Rhythm {
         self.last = self.last.max(Some(position));
         if let Some(gap) = gap.filter(|gap| *gap > 0.0) {
             self.usual = if self.usual > 0.0 {
-                self.usual + 0.1 * (gap.min(4.0 * self.usual) - self.usual)
+                self.usual + GAP_RATE * (gap.min(MAX_GAP_TIMES * self.usual) - self.usual)
             } else {
                 gap
             };

@@ -16,6 +16,7 @@ mod soft;
 mod state;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
 pub use class::Classifier;
 pub use dynamics::former_bytes;

@@ -10,6 +10,17 @@ use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Numeric, Point};
 use crate::model::train::Learner;
 
+/// Far inputs widen an interval by at most this many of the label's standard deviations.
+const MAX_WIDENING_SDS: f64 = 4.0;
+
+pub fn answer(Point { value, bounds }: Point) -> Answer {
+    Answer::Number(Numeric {
+        value,
+        bounds,
+        ..Numeric::default()
+    })
+}
+
 #[derive(Encode, Decode)]
 pub struct Number {
     ensemble: Ensemble,
@@ -19,12 +30,11 @@ pub struct Number {
 impl Number {
     /// Widens the interval by what each missing input could have changed, and by the label's own spread
     /// as the inputs get far from all that was learned.
-    fn say(&self, x: &[f64], point: Point) -> PredictorOutput {
-        const MOST_SPREADS: f64 = 4.0;
+    fn output(&self, x: &[f64], point: Point) -> PredictorOutput {
         let (learner, value) = (&self.ensemble.learner, point.value);
         let excess = self.reach.excess(learner, x);
         let far = excess.map_or(0.0, |excess| {
-            excess.min(MOST_SPREADS) * learner.label_scale().sd
+            excess.min(MAX_WIDENING_SDS) * learner.label_scale().sd
         });
         let missing = (0..x.len()).filter(|input| x[*input].is_nan());
         let doubt = missing.fold(far, |doubt, input| {
@@ -35,11 +45,7 @@ impl Number {
             .filter(|_| doubt > 0.0)
             .map(|widths| Point::within(value, widths.map(|width| width.hypot(doubt))));
         PredictorOutput {
-            answer: Answer::Number(Numeric {
-                value,
-                bounds: widened.unwrap_or(point).bounds,
-                ..Numeric::default()
-            }),
+            answer: answer(widened.unwrap_or(point)),
             extrapolating: excess.is_some(),
             anomaly: None,
         }
@@ -78,14 +84,8 @@ impl FromInputs for Number {
     }
 
     fn predict(&self, x: &[f64], missed: f64, plan: &Plan) -> Option<PredictorOutput> {
-        Some(
-            self.say(
-                x,
-                self.ensemble
-                    .predict(x, missed, &plan.model.learning)?
-                    .point,
-            ),
-        )
+        let draft = self.ensemble.predict(x, missed, &plan.model.learning)?;
+        Some(self.output(x, draft.point))
     }
 
     fn step(
@@ -99,16 +99,14 @@ impl FromInputs for Number {
         let draft = self.ensemble.predict(x, 0.0, settings);
         let said = draft.map(|draft| PredictorOutput {
             anomaly: self.ensemble.interval().anomaly(y - draft.point.value, y),
-            ..self.say(x, draft.point)
+            ..self.output(x, draft.point)
         });
         if learn {
             draft.inspect(|draft| self.ensemble.correct(draft, y));
             self.ensemble.learn(x, y, draft.as_ref(), settings);
             self.reach.learn(&self.ensemble.learner, x);
         }
-        (
-            said,
-            draft.map(|draft| self.ensemble.miss(&draft, y, before)),
-        )
+        let miss = draft.map(|draft| self.ensemble.miss(&draft, y, before));
+        (said, miss)
     }
 }

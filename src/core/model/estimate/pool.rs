@@ -5,25 +5,12 @@ use angd_math::random::Random;
 
 use super::dynamics::Finding;
 use super::predictor::{FromInputs, PredictorOutput};
+use super::tuning::*;
 use crate::model::experts::ShockRecovery;
 use crate::model::fleet_link::median;
 use crate::model::plan::Plan;
 use crate::model::sensors::Sensors;
 use crate::model::train::FeatureRow;
-
-/// The fewest and the most samples that the predictor is trained on.
-const SAMPLES: [usize; 2] = [512, 2048];
-/// How many of each instance's latest samples those are chosen from.
-const RECENT: usize = 2048;
-/// An instance is left out if any of its sources is 8 times as far from the fleet's median as the median
-/// instance's.
-const ASTRAY: f64 = 8.0;
-/// An instance is also left out if its error is 2.5 times the median instance's.
-const UNLIKE: f64 = 2.5;
-/// The most rounds of training. Each leaves out the instances that the round before showed to be outliers.
-const ROUNDS: usize = 3;
-/// The most words of its text inputs.
-const MAX_WORDS: usize = 48;
 
 pub struct Pooled<P> {
     pub shock_recovery: ShockRecovery<P>,
@@ -56,6 +43,12 @@ struct Contribution<'a> {
     samples: Vec<FeatureRow>,
 }
 
+impl Contribution<'_> {
+    fn column(&self, column: usize) -> impl Iterator<Item = f64> {
+        self.samples.iter().map(move |sample| sample[column])
+    }
+}
+
 fn own_words(sensors: &Sensors) -> impl Iterator<Item = ((usize, &String), u8)> {
     let inputs = sensors.inputs().iter().enumerate();
     inputs.flat_map(|(input, series)| {
@@ -74,11 +67,8 @@ fn translate(words: &[(usize, String)], sensors: &Sensors, x: &[f64]) -> Feature
             own == (*input, word) && indicators.get(usize::from(indicator)) > Some(&0.0)
         })
     };
-    values
-        .iter()
-        .copied()
-        .chain(words.iter().map(|word| f64::from(is_set(word))))
-        .collect()
+    let indicators = words.iter().map(|word| f64::from(is_set(word)));
+    values.iter().copied().chain(indicators).collect()
 }
 
 /// Leaves out the instances whose mean `measure` is over `times` times the median, and returns the median.
@@ -89,25 +79,16 @@ fn screen(
     measure: impl Fn(&[f64]) -> f64,
 ) -> f64 {
     let mean = |contribution: &Contribution| {
-        let known = || {
-            contribution
-                .samples
-                .iter()
-                .map(|sample| measure(sample))
-                .filter(|size| !size.is_nan())
-        };
-        known().map(f64::abs).sum::<f64>() / known().count() as f64
+        let sizes = contribution.samples.iter().map(|row| measure(row).abs());
+        let known: Vec<f64> = sizes.filter(|size| !size.is_nan()).collect();
+        known.iter().sum::<f64>() / known.len() as f64
     };
     let means: Vec<f64> = contributions.iter().map(mean).collect();
-    let middling = median(means.iter().copied()).unwrap_or(0.0).max(least);
+    let typical = median(means.iter().copied()).unwrap_or(0.0).max(least);
+    let is_usual = |mean: f64| typical == 0.0 || mean.is_nan() || mean <= times * typical;
     let mut means = means.into_iter();
-    contributions.retain(|_| {
-        middling == 0.0
-            || means
-                .next()
-                .is_none_or(|mean| mean.is_nan() || mean <= times * middling)
-    });
-    middling
+    contributions.retain(|_| means.next().is_none_or(is_usual));
+    typical
 }
 
 impl<P: FromInputs> Pooled<P> {
@@ -124,12 +105,12 @@ impl<P: FromInputs> Pooled<P> {
             .collect();
         words.sort();
         words.dedup();
-        words.truncate(MAX_WORDS);
-        let each = budget.clamp(SAMPLES[0], SAMPLES[1]) / contributors.len().max(1);
+        words.truncate(MAX_POOL_WORDS);
+        let each = budget.clamp(MIN_POOL_BUDGET, MAX_POOL_BUDGET) / contributors.len().max(1);
         let mut random = Random::new(plan.model.learning.seed);
         let contribution = |&(found, sensors): &(_, &Sensors)| {
             let samples = sensors.history.samples(sensors.series.len());
-            let mut rows: Vec<_> = samples.rev().take(RECENT).collect();
+            let mut rows: Vec<_> = samples.rev().take(RECENT_SAMPLES).collect();
             random.shuffle(&mut rows);
             let sample = |&(row, _, label): &(u64, _, f64)| {
                 let mut sample =
@@ -143,82 +124,59 @@ impl<P: FromInputs> Pooled<P> {
                 samples: rows.iter().take(each).map(sample).collect(),
             }
         };
-        let mut contributions: Vec<Contribution> = contributors
-            .iter()
-            .map(contribution)
-            .filter(|contribution| !contribution.samples.is_empty())
-            .collect();
+        let mut contributions: Vec<_> = contributors.iter().map(contribution).collect();
+        contributions.retain(|one| !one.samples.is_empty());
         let inputs = plan.model.inputs.len();
-        let label = plan.model.inputs.len() + words.len();
+        let label = inputs + words.len();
         // One whose values are of another size would set the scales, and then the others would look bad.
         for column in (0..inputs).chain(plan.classes().is_empty().then_some(label)) {
-            let middle = median(contributions.iter().filter_map(|contribution| {
-                median(contribution.samples.iter().map(|sample| sample[column]))
-            }))
-            .unwrap_or(0.0);
-            screen(&mut contributions, ASTRAY, 0.0, |sample| {
-                sample[column] - middle
-            });
+            let own_median = |one: &Contribution| median(one.column(column));
+            let middle = median(contributions.iter().filter_map(own_median)).unwrap_or(0.0);
+            let distance = |sample: &[f64]| sample[column] - middle;
+            screen(&mut contributions, OUTLIER_DISTANCE_TIMES, 0.0, distance);
         }
         let mut rounds = 1..;
-        loop {
+        let (predictor, error) = loop {
             let predictor = train::<P>(plan, &contributions, &mut random)?;
             let count = contributions.len();
             let error = |sample: &[f64]| {
-                predictor
-                    .predict(&sample[..label], f64::INFINITY, plan)
-                    .map_or(f64::NAN, |said| said.error(sample[label]))
+                let said = predictor.predict(&sample[..label], f64::INFINITY, plan);
+                said.map_or(f64::NAN, |said| said.error(sample[label]))
             };
-            let error = screen(
-                &mut contributions,
-                UNLIKE,
-                least_error(plan, &predictor),
-                error,
-            );
-            if contributions.len() == count || rounds.next() == Some(ROUNDS) {
-                let found = contributions
-                    .iter()
-                    .max_by_key(|contribution| contribution.learned)?
-                    .found
-                    .clone();
-                let signed = contributions.iter().filter(|contribution| {
-                    contribution
-                        .samples
-                        .iter()
-                        .any(|sample| sample[label] < 0.0)
-                });
-                let is_signed = 2 * signed.count() > contributions.len();
-                return Some(Self {
-                    shock_recovery: ShockRecovery::new(predictor),
-                    notes: PoolNotes {
-                        words,
-                        error,
-                        found,
-                        is_signed,
-                    },
-                });
+            let least = least_error(plan, &predictor);
+            let error = screen(&mut contributions, OUTLIER_ERROR_TIMES, least, error);
+            if contributions.len() == count || rounds.next() == Some(MAX_POOL_ROUNDS) {
+                break (predictor, error);
             }
-        }
+        };
+        let most_learned = contributions.iter().max_by_key(|one| one.learned)?;
+        let has_negative = |one: &&Contribution| one.column(label).any(|y| y < 0.0);
+        let signed = contributions.iter().filter(has_negative).count();
+        Some(Self {
+            shock_recovery: ShockRecovery::new(predictor),
+            notes: PoolNotes {
+                words,
+                error,
+                found: most_learned.found.clone(),
+                is_signed: 2 * signed > contributions.len(),
+            },
+        })
     }
 
     /// For an instance's features. The latest errors that it knows of were other instances'.
     pub fn predict(&self, plan: &Plan, sensors: &Sensors, x: &[f64]) -> Option<PredictorOutput> {
-        self.shock_recovery.leader().predict(
-            &translate(&self.notes.words, sensors, x),
-            f64::INFINITY,
-            plan,
-        )
+        let leader = self.shock_recovery.leader();
+        let x = translate(&self.notes.words, sensors, x);
+        leader.predict(&x, f64::INFINITY, plan)
     }
 }
 
 /// An error below this counts as none.
 fn least_error(plan: &Plan, predictor: &impl FromInputs) -> f64 {
-    const OF_SPREAD: f64 = 0.01;
-    const OF_CLASSES: f64 = 0.1;
     if plan.classes().is_empty() {
-        OF_SPREAD * predictor.learner().label_scale().sd
+        MIN_ERROR_SDS * predictor.learner().label_scale().sd
     } else {
-        OF_CLASSES
+        MIN_CLASS_ERROR
     }
 }
 
@@ -228,14 +186,13 @@ fn train<P: FromInputs>(
     contributions: &[Contribution],
     random: &mut Random,
 ) -> Option<P> {
-    const LEAST: usize = 32;
     let mut samples: Vec<_> = contributions
         .iter()
         .flat_map(|contribution| &contribution.samples)
         .filter_map(|sample| sample.split_last())
         .collect();
     random.shuffle(&mut samples);
-    let mut predictor = P::new(samples.get(LEAST - 1)?.1.len(), plan);
+    let mut predictor = P::new(samples.get(MIN_POOL_SAMPLES - 1)?.1.len(), plan);
     for (label, x) in samples {
         predictor.step((x, *label), *label, true, plan);
     }

@@ -18,10 +18,8 @@ impl PredictorOutput {
     pub fn error(&self, label: f64) -> f64 {
         match &self.answer {
             Answer::Class(class) => {
-                1.0 - class
-                    .probabilities
-                    .get(label as usize)
-                    .map_or(0.0, |(_, p)| *p)
+                let right = class.probabilities.get(label as usize);
+                1.0 - right.map_or(0.0, |(_, p)| *p)
             }
             Answer::Number(number) => label - number.value,
             Answer::Themes(_) => 0.0,

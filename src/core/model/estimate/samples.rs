@@ -6,24 +6,19 @@ use super::labels::Observation;
 use super::pool::Pooled;
 use super::predictor::{FromInputs, PredictorOutput};
 use super::state::{Estimate, interval, labels_may_be_late};
-use crate::fault::{Fault, Reason};
+use super::tuning::*;
+use crate::fault::{Fault, Reason, printable};
 use crate::model::kind::KindContext;
 use crate::model::plan::Plan;
-use crate::model::prediction::{Answer, Label, Point, Prediction};
+use crate::model::prediction::{Answer, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Sensors};
 use crate::model::status::ANOMALY_THRESHOLD;
 use crate::signal::{Cell, Floor, Keep};
 use crate::time::{Micros, timestamp};
 
-/// An instance blends in the fleet model until it has learned 2,048 labels.
-const FLEET_BLEND_LABELS: u64 = 2048;
-/// After that, one label in 4 is compared with the fleet model, to measure the distance from it.
-const COMPARED: u64 = 4;
-/// The labels that an instance needs to show that its target is never negative, where its fleet's can be.
-const SIGN_KNOWN: u64 = 64;
-/// The memory, in compared labels, of the distance from the fleet.
-const DISTANCE_MEMORY: f64 = 32.0;
+/// The longest news of changed dynamics, which may name many inputs.
+const MAX_NEWS_CHARS: usize = 1000;
 
 /// The position of a label or a prediction on the axis of `Rhythm`: a time, or a count of readings.
 fn position(cx: &KindContext, time: Micros) -> i64 {
@@ -48,36 +43,37 @@ fn unpaired(cx: &KindContext, source: usize, time: Micros) -> Fault {
     )
 }
 
+/// An answer as the score counts it: a number, or the index of a class.
+fn scored(answer: &Answer, plan: &Plan) -> Option<Point> {
+    match answer {
+        Answer::Number(number) => Some(Point {
+            value: number.value,
+            bounds: number.bounds,
+        }),
+        Answer::Class(class) => {
+            let index = plan.classes().iter().position(|own| *own == class.value)?;
+            Some(Point::bare(index as f64))
+        }
+        Answer::Themes(_) => None,
+    }
+}
+
 impl<P: FromInputs> Estimate<P> {
     /// Keeps an answer to the values that the target can take, and returns it as the score counts it.
     fn settle(&self, cx: &KindContext, answer: &mut Answer) -> Option<Point> {
-        match answer {
-            Answer::Number(number) => {
-                let point = self.labels.issued.widen(Point {
-                    value: number.value,
-                    bounds: number.bounds,
-                });
-                let fleet_model = (cx.sensors.learned < SIGN_KNOWN)
-                    .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
-                    .flatten();
-                let point = match fleet_model.is_some_and(|fleet_model| fleet_model.notes.is_signed)
-                {
-                    true => point.map(|value| Floor::signed().limit(value, &cx.plan.model.target)),
-                    false => cx.sensors.limit(cx.plan, point),
-                };
-                (number.value, number.bounds) = (point.value, point.bounds);
-                Some(point)
-            }
-            Answer::Class(class) => {
-                let index = cx
-                    .plan
-                    .classes()
-                    .iter()
-                    .position(|known| *known == class.value)?;
-                Some(Point::bare(index as f64))
-            }
-            Answer::Themes(_) => None,
+        let mut point = scored(answer, cx.plan)?;
+        if let Answer::Number(number) = answer {
+            let is_signed = cx.sensors.learned < SIGN_KNOWN_LABELS
+                && (cx.sensors.fleet.fleet_model::<Pooled<P>>())
+                    .is_some_and(|fleet| fleet.notes.is_signed);
+            let widened = self.labels.issued.widen(point);
+            point = match is_signed {
+                true => widened.map(|value| Floor::signed().limit(value, &cx.plan.model.target)),
+                false => cx.sensors.limit(cx.plan, widened),
+            };
+            (number.value, number.bounds) = (point.value, point.bounds);
         }
+        Some(point)
     }
 
     /// The instance's own learner predicts a sample, and then learns it.
@@ -91,21 +87,23 @@ impl<P: FromInputs> Estimate<P> {
     }
 
     /// The fleet's predictor, for as long as the instance is young enough to use it.
-    pub(super) fn leaned_on(sensors: &Sensors) -> Option<Arc<Pooled<P>>> {
-        (sensors.learned < FLEET_BLEND_LABELS)
+    pub(super) fn blended_fleet_model(sensors: &Sensors) -> Option<Arc<Pooled<P>>> {
+        (sensors.learned < BLEND_LABELS)
             .then(|| sensors.fleet.fleet_model())
             .flatten()
     }
 
+    fn fleet_prediction(cx: &KindContext, x: &[f64]) -> Option<PredictorOutput> {
+        Self::blended_fleet_model(cx.sensors)?.predict(cx.plan, cx.sensors, x)
+    }
+
     /// As `teach_with_fleet`, for a sample that it may not learn.
-    fn glance(&mut self, cx: &KindContext, x: &[f64], y: f64) -> Option<PredictorOutput> {
+    fn evaluate(&mut self, cx: &KindContext, x: &[f64], y: f64) -> Option<PredictorOutput> {
         let before = self.labels.latest.replace(y).unwrap_or(y);
         let own = self
             .shock_recovery
             .glance(|predictor, learn| predictor.step((x, y), before, learn, cx.plan));
-        match Self::leaned_on(cx.sensors)
-            .and_then(|fleet_model| fleet_model.predict(cx.plan, cx.sensors, x))
-        {
+        match Self::fleet_prediction(cx, x) {
             Some(fleet) => Some(self.fleet_blend.clone().step(cx.plan, own, fleet, y)),
             None => own,
         }
@@ -119,23 +117,18 @@ impl<P: FromInputs> Estimate<P> {
         y: f64,
     ) -> Option<PredictorOutput> {
         let (own, learned) = (self.teach(cx.plan, x, y), cx.sensors.learned);
-        let is_young = learned < FLEET_BLEND_LABELS;
-        let fleet_model = (is_young || learned.is_multiple_of(COMPARED))
-            .then(|| cx.sensors.fleet.fleet_model::<Pooled<P>>())
-            .flatten();
-        let Some((fleet, fleet_model)) = fleet_model.and_then(|fleet_model| {
-            Some((fleet_model.predict(cx.plan, cx.sensors, x)?, fleet_model))
-        }) else {
-            return own;
-        };
-        cx.sensors
-            .fleet
-            .note(fleet.error(y), fleet_model.notes.error, DISTANCE_MEMORY);
-        if is_young {
-            Some(self.fleet_blend.step(cx.plan, own, fleet, y))
-        } else {
-            own
+        let is_young = learned < BLEND_LABELS;
+        if (is_young || learned.is_multiple_of(COMPARE_EVERY_LABELS))
+            && let Some(fleet_model) = cx.sensors.fleet.fleet_model::<Pooled<P>>()
+            && let Some(fleet) = fleet_model.predict(cx.plan, cx.sensors, x)
+        {
+            let (error, usual) = (fleet.error(y), fleet_model.notes.error);
+            cx.sensors.fleet.note(error, usual, DISTANCE_MEMORY_LABELS);
+            if is_young {
+                return Some(self.fleet_blend.step(cx.plan, own, fleet, y));
+            }
         }
+        own
     }
 
     pub(super) fn teach_row(&mut self, plan: &Plan, sensors: &Sensors, row: u64) {
@@ -177,40 +170,33 @@ impl<P: FromInputs> Estimate<P> {
         let is_frozen =
             cx.sensors.is_frozen || !at_once && cx.sensors.history.freezes.overlaps(time - 1, time);
         let said = match is_frozen {
-            true => self.glance(cx, &x, y),
+            true => self.evaluate(cx, &x, y),
             false => live.then(|| self.teach_with_fleet(cx, &x, y)).flatten(),
         };
         let anomaly = said.as_ref().and_then(|said| said.anomaly);
         let mut said = said.filter(|_| at_once);
         let predicted =
             published.or_else(|| Some((self.settle(cx, &mut said.as_mut()?.answer)?, naive)));
-        self.labels.observation.anomaly = anomaly;
-        let is_first = self.labels.newest.is_none();
-        self.labels
-            .space(time, interval(cx.sensors), cx.sensors.readings);
-        self.labels.rhythm.label(position(cx, time));
+        let labels = &mut self.labels;
+        labels.observation.anomaly = anomaly;
+        let is_first = labels.newest.is_none();
+        labels.space(time, interval(cx.sensors), cx.sensors.readings);
+        labels.rhythm.label(position(cx, time));
         if let Some((point, _)) = predicted.filter(|_| labels_may_be_late(cx.plan) && !is_frozen) {
-            let now = self
-                .labels
-                .published
-                .map_or(time, |now| now - cx.plan.delay);
-            self.labels
-                .issued
-                .learn(y - point.value, self.labels.rhythm.missed(now) > 0.0);
+            let now = labels.published.map_or(time, |now| now - cx.plan.delay);
+            let is_overdue = labels.rhythm.missed(now) > 0.0;
+            labels.issued.learn(y - point.value, is_overdue);
         }
         let sensors = &mut *cx.sensors;
         let predicted = predicted
             .map(|(point, naive)| (point, sensors.scoreboard.guesser.guesses(time, naive)));
-
-        sensors.scoreboard.record(
-            Outcome {
-                time,
-                actual: y,
-                predicted,
-                anomaly,
-            },
-            cx.plan,
-        );
+        let outcome = Outcome {
+            time,
+            actual: y,
+            predicted,
+            anomaly,
+        };
+        sensors.scoreboard.record(outcome, cx.plan);
         if anomaly >= Some(ANOMALY_THRESHOLD) {
             sensors.unusual.add((time, y), false);
         }
@@ -231,21 +217,15 @@ impl<P: FromInputs> Estimate<P> {
         let interval = interval(cx.sensors);
         let may = interval > 0 && matches!(self.past(cx.plan, cx.sensors), Keep::Week);
         if may && self.dynamics.learn(cx.plan, cx.sensors, time, interval) {
-            let found = self
-                .dynamics
-                .describe(cx.plan)
-                .into_iter()
-                .filter(|one| !one.stated);
+            let found = self.dynamics.describe(cx.plan);
+            let found = found.iter().filter(|one| !one.stated);
             let found: Vec<_> = found.map(|one| one.sentence()).collect();
-            let news = if found.is_empty() {
-                "It follows its inputs at once".to_owned()
-            } else {
-                found.join(". ")
+            let how = match found.is_empty() {
+                true => "It follows its inputs at once".to_owned(),
+                false => found.join(". "),
             };
-            cx.effects.news.push(crate::fault::printable(
-                &format!("its dynamics have changed. {news}"),
-                1000,
-            ));
+            let news = format!("its dynamics have changed. {how}");
+            cx.effects.news.push(printable(&news, MAX_NEWS_CHARS));
             self.retrain(cx);
         }
     }
@@ -281,12 +261,10 @@ impl<P: FromInputs> Estimate<P> {
         }
         let x = sensors.features(cells);
         let own = self.shock_recovery.leader().predict(&x, missed, cx.plan);
-        let fleet_model = Self::leaned_on(sensors);
-        let mut said =
-            match fleet_model.and_then(|fleet_model| fleet_model.predict(cx.plan, sensors, &x)) {
-                Some(fleet) => self.fleet_blend.mix(cx.plan, own, fleet),
-                None => own?,
-            };
+        let mut said = match Self::fleet_prediction(cx, &x) {
+            Some(fleet) => self.fleet_blend.mix(cx.plan, own, fleet),
+            None => own?,
+        };
         // A value is withheld for being far from all before it.
         said.extrapolating |= withheld;
         Some(said)
@@ -342,72 +320,45 @@ impl<P: FromInputs> Estimate<P> {
         &mut self,
         cx: &mut KindContext,
         issued: Micros,
-        PredictorOutput {
-            mut answer,
-            extrapolating,
-            ..
-        }: PredictorOutput,
+        mut said: PredictorOutput,
         naive: Option<f64>,
     ) {
-        let Observation {
-            observed,
-            actual,
-            anomaly,
-            label,
-        } = std::mem::take(&mut self.labels.observation);
-        let (time, classes) = (issued - cx.plan.delay, cx.plan.classes());
-        let label = label.filter(|label| label.time < time).map(|label| {
-            let had_inputs = cx
-                .sensors
-                .cells_at(label.time)
-                .iter()
-                .any(|cell| cell.known().is_some());
-            let predicted = self
-                .labels
-                .issued
-                .at(label.time)
-                .filter(|_| had_inputs)
-                .map(|(point, _)| point);
-            Label { predicted, ..label }
-        });
-        let name = |index: f64| classes.get(index as usize).cloned();
-        let point = match &mut answer {
+        let observation = std::mem::take(&mut self.labels.observation);
+        let time = issued - cx.plan.delay;
+        let mut label = observation.label.filter(|label| label.time < time);
+        if let Some(label) = &mut label {
+            let inputs = cx.sensors.cells_at(label.time);
+            let had_inputs = inputs.iter().any(|cell| cell.known().is_some());
+            let published = self.labels.issued.at(label.time).filter(|_| had_inputs);
+            label.predicted = published.map(|(point, _)| point);
+        }
+        let name = |index: f64| cx.plan.classes().get(index as usize).cloned();
+        match &mut said.answer {
             Answer::Number(number) => {
-                (number.observed, number.actual, number.naive) =
-                    (observed, actual, naive.unwrap_or(number.value));
-                Point {
-                    value: number.value,
-                    bounds: number.bounds,
-                }
+                (number.observed, number.actual) = (observation.observed, observation.actual);
+                number.naive = naive.unwrap_or(number.value);
             }
             Answer::Class(class) => {
-                class.observed = observed.and_then(name);
+                class.observed = observation.observed.and_then(name);
                 class.naive = naive.and_then(name).unwrap_or_default();
-                Point::bare(
-                    classes
-                        .iter()
-                        .position(|known| *known == class.value)
-                        .unwrap_or(0) as f64,
-                )
             }
             Answer::Themes(_) => return,
-        };
+        }
+        let point = scored(&said.answer, cx.plan).unwrap_or(Point::bare(0.0));
+        let naive = naive.unwrap_or(point.value);
         match self.past(cx.plan, cx.sensors) {
-            Keep::Week => self
-                .labels
-                .issued
-                .note(time, point, naive.unwrap_or(point.value)),
+            Keep::Week => self.labels.issued.note(time, point, naive),
             _ => self.labels.issued.forget(),
         }
         cx.effects.predictions.push(Prediction {
             time,
             issued,
-            answer,
-            anomaly,
+            answer: said.answer,
+            anomaly: observation.anomaly,
             reading: cx.sensors.readings,
             learned: cx.sensors.learned,
             label,
-            extrapolating: Some(extrapolating),
+            extrapolating: Some(said.extrapolating),
         });
     }
 }

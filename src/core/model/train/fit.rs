@@ -4,10 +4,8 @@ use angd_math::random::Random;
 use angd_math::{Batch, Likelihood, Method, Network, Optimizer, Shape};
 use bincode::{Decode, Encode};
 
+use super::tuning::MAX_LOGIT;
 use crate::config::Learning;
-
-/// A logit beyond this means that training has diverged.
-const MAX_LOGIT: f64 = 1e4;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Fit {
@@ -49,12 +47,8 @@ impl Fit {
         let sound = self.optimizer.update(&mut self.network, batch).is_ok()
             && self.is_tame(batch, settings);
         if sound {
-            for (average, weight) in self
-                .average
-                .weights_mut()
-                .iter_mut()
-                .zip(self.network.weights())
-            {
+            let averages = self.average.weights_mut().iter_mut();
+            for (average, weight) in averages.zip(self.network.weights()) {
                 *average += rate * (weight - *average);
             }
         } else {
@@ -77,11 +71,8 @@ impl Fit {
             Likelihood::Softmax => MAX_LOGIT,
         };
         // The exact update cannot overshoot, so one sample tells whether its numbers are sound.
-        let checked = if settings.tuning.method == Method::Ang {
-            1
-        } else {
-            batch.y.len()
-        };
+        let is_exact = settings.tuning.method == Method::Ang;
+        let checked = if is_exact { 1 } else { batch.y.len() };
         let shape = self.network.shape();
         let mut outputs = smallvec::SmallVec::<[f64; 8]>::from_elem(0.0, shape.outputs);
         batch.x.chunks(shape.inputs.max(1)).take(checked).all(|x| {

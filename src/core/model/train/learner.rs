@@ -11,14 +11,12 @@ use smallvec::SmallVec;
 use super::fit::Fit;
 use super::pass::Pass;
 use super::scales::Scale;
+use super::tuning::*;
 use super::window::Window;
 use crate::config::Learning;
 
 /// Features, outputs or the like. The usual number of them needs no allocation.
 pub type FeatureRow = SmallVec<[f64; 32]>;
-
-/// The weights are averaged over the latest eighth of all updates, and at most over 300.
-const AVERAGED: f64 = 300.0;
 
 thread_local! {
     /// A batch's scaled features and labels. Shared, so that a fleet's instances stay small.
@@ -109,13 +107,15 @@ impl Learner {
 
     /// Whether state that was read from disk is whole, and fits these settings.
     pub fn fits(&self, outputs: usize, settings: &Learning) -> bool {
-        self.window
-            .is_whole(settings.capacity(self.horizon.is_some()))
-            && self
-                .fit
-                .fits(&shape(self.features(), outputs, settings), settings)
+        let shape = || shape(self.features(), outputs, settings);
+        self.window.is_whole(self.capacity(settings))
+            && self.fit.fits(&shape(), settings)
             && self.scales.len() == self.window.width()
             && self.pass.rows() <= self.window.len() as u64
+    }
+
+    fn capacity(&self, settings: &Learning) -> usize {
+        settings.capacity(self.horizon.is_some())
     }
 
     pub fn features(&self) -> usize {
@@ -150,11 +150,14 @@ impl Learner {
     /// Features as the network takes them.
     pub fn scaled(&self, x: &[f64]) -> FeatureRow {
         let x = x.iter().chain(std::iter::repeat(&0.0));
-        self.scales[1..]
-            .iter()
-            .zip(x)
-            .map(|(scale, value)| scale.feature(*value))
-            .collect()
+        let pairs = self.scales[1..].iter().zip(x);
+        pairs.map(|(scale, value)| scale.feature(*value)).collect()
+    }
+
+    /// The features of a row of the window, as the network takes them.
+    pub fn scaled_row(&self, row: usize) -> FeatureRow {
+        let pairs = self.window.row(row).zip(&self.scales).skip(1);
+        pairs.map(|(value, scale)| scale.feature(value)).collect()
     }
 
     /// The Gaussian model's prediction, in the label's units.
@@ -186,8 +189,7 @@ impl Learner {
         if x.len() > self.features() {
             self.widen(x.len() - self.features(), settings);
         }
-        self.window
-            .push(y, x, settings.capacity(self.horizon.is_some()));
+        self.window.push(y, x, self.capacity(settings));
         self.samples += 1;
         self.watch_scales();
         if self.samples.is_multiple_of(settings.batch as u64) {
@@ -210,22 +212,17 @@ impl Learner {
 
     /// For each feature, how far the outputs move with it, on average over the window.
     pub fn sensitivities(&self) -> Vec<f64> {
-        /// Enough rows for a stable order, and few enough for the engine's thread.
-        const ROWS: usize = 32;
         let mut moves = vec![0.0; self.features()];
-        let rows = (0..self.window.len()).step_by(self.window.len().div_ceil(ROWS).max(1));
+        let rows = self.window.spaced(SENSITIVITY_ROWS);
         let share = 1.0 / rows.len() as f64;
         for row in rows {
-            let mut scaled = self.scaled(&self.window.row(row).skip(1).collect::<FeatureRow>());
+            let mut scaled = self.scaled_row(row);
             let outputs = self.outputs(&scaled);
             for (feature, moved) in moves.iter_mut().enumerate() {
                 let value = std::mem::replace(&mut scaled[feature], 0.0);
-                *moved += self
-                    .outputs(&scaled)
-                    .iter()
-                    .zip(&outputs)
-                    .map(|(a, b)| share * (a - b).abs())
-                    .sum::<f64>();
+                let without = self.outputs(&scaled);
+                let pairs = without.iter().zip(&outputs);
+                *moved += pairs.map(|(a, b)| share * (a - b).abs()).sum::<f64>();
                 scaled[feature] = value;
             }
         }
@@ -261,8 +258,6 @@ impl Learner {
     /// The weights are left alone: folding new scales into them saturates the units when an input
     /// trends.
     fn take_scales(&mut self) {
-        /// Past 100 standard deviations from its origin, an `f32` offset starts to blur.
-        const MAX_DRIFT: f64 = 100.0;
         let scales = Scale::of(&self.window);
         let before = std::mem::replace(&mut self.scales, scales);
         // The weights of a feature that never moved are still the random ones of the start.
@@ -276,22 +271,21 @@ impl Learner {
             self.scales[0] = Scale::CLASS;
         }
         for (column, scale) in self.scales.iter().enumerate() {
-            if scale.sd > 0.0
-                && (scale.mean - self.window.origin(column)).abs() > MAX_DRIFT * scale.sd
-            {
+            let drift = (scale.mean - self.window.origin(column)).abs();
+            if scale.sd > 0.0 && drift > MAX_DRIFT_SDS * scale.sd {
                 self.window.recentre(column, scale.mean);
             }
         }
     }
 
-    /// Scales the optimizer's prior. A forecast's samples overlap, more so the longer its horizon,
-    /// so they hold less evidence than their number says.
+    /// The factor on the optimizer's prior.
     fn breadth(&self) -> f64 {
         match (self.horizon, self.fit.likelihood()) {
-            (Some(steps), _) => steps.powf(-0.7),
-            (None, Likelihood::Gaussian) => 2.0,
-            // With the prior of a longer window, the first large batch saturates the logits.
-            (None, Likelihood::Softmax) => (50_000.0 / self.window.len() as f64).min(1.0),
+            (Some(steps), _) => steps.powf(HORIZON_POWER),
+            (None, Likelihood::Gaussian) => ESTIMATE_BREADTH,
+            (None, Likelihood::Softmax) => {
+                (MAX_SOFTMAX_PRIOR_ROWS / self.window.len() as f64).min(1.0)
+            }
         }
     }
 
@@ -299,11 +293,9 @@ impl Learner {
     fn train(&mut self, settings: &Learning) {
         if self.pass.is_over() {
             self.take_scales();
-            self.pass = Pass::new(self.window.len(), self.random.word());
-            let breadth = self.breadth();
-            self.fit
-                .optimizer
-                .begin_pass_with(self.window.len(), breadth);
+            let rows = self.window.len();
+            self.pass = Pass::new(rows, self.random.word());
+            self.fit.optimizer.begin_pass_with(rows, self.breadth());
             self.passes += 1;
         }
         for _ in 0..settings.replay {
@@ -342,7 +334,7 @@ impl Learner {
             };
             let updates =
                 self.samples as f64 * (1 + settings.replay) as f64 / settings.batch as f64;
-            let rate = (8.0 / updates).clamp(1.0 / AVERAGED, 1.0);
+            let rate = (AVERAGED_DIVISOR / updates).clamp(1.0 / MAX_AVERAGED_UPDATES, 1.0);
             if !y.is_empty() && !self.fit.update(&batch, rate, settings) {
                 self.fit.optimizer.begin_pass(self.window.len());
             }

@@ -4,6 +4,7 @@ mod fit;
 mod learner;
 mod pass;
 mod scales;
+mod tuning;
 mod window;
 
 pub use learner::{FeatureRow, Learner};

@@ -3,6 +3,8 @@
 use angd_math::random::mix;
 use bincode::{Decode, Encode};
 
+use super::tuning::ROWS_PER_CLIPPED;
+
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Pass {
     rows: u64,
@@ -41,7 +43,7 @@ impl Pass {
     /// Counts a fresh sample that the scales clip, and ends early if such samples keep coming.
     pub fn count_clipped(&mut self) {
         self.clipped += 1;
-        if self.clipped > self.rows / 20 {
+        if self.clipped > self.rows / ROWS_PER_CLIPPED {
             self.end();
         }
     }

@@ -2,10 +2,8 @@
 
 use bincode::{Decode, Encode};
 
+use super::tuning::{CLIP_SDS, FLAT_RANGE_SHARE};
 use super::window::Window;
-
-/// Features are clipped at 6 standard deviations.
-const CLIP: f64 = 6.0;
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
 pub struct Scale {
@@ -33,12 +31,12 @@ impl Scale {
         if self.sd == 0.0 || value.is_nan() {
             0.0
         } else {
-            ((value - self.mean) / self.sd).clamp(-CLIP, CLIP)
+            ((value - self.mean) / self.sd).clamp(-CLIP_SDS, CLIP_SDS)
         }
     }
 
     pub fn clips(&self, value: f64) -> bool {
-        self.sd > 0.0 && (value - self.mean).abs() > CLIP * self.sd
+        self.sd > 0.0 && (value - self.mean).abs() > CLIP_SDS * self.sd
     }
 
     pub fn span(&self) -> f64 {
@@ -48,15 +46,12 @@ impl Scale {
     /// How far a value is outside those that have been seen, in multiples of their range. Rounding does not
     /// count.
     pub fn beyond(&self, value: f64) -> f64 {
-        const ROUNDING: f64 = 1e-6;
         let distance = (value - self.confine(value, 0.0)).abs();
-        if distance > 0.0 && self.seen[0] <= self.seen[1] {
-            distance
-                / Some(self.span())
-                    .filter(|span| *span > 0.0)
-                    .unwrap_or(ROUNDING * value.abs())
-        } else {
-            0.0
+        let is_outside = distance > 0.0 && self.seen[0] <= self.seen[1];
+        match self.span() {
+            _ if !is_outside => 0.0,
+            0.0 => distance / (FLAT_RANGE_SHARE * value.abs()),
+            span => distance / span,
         }
     }
 
@@ -92,18 +87,17 @@ impl Scale {
                 }
                 scale.see(value);
                 let offset = value - scale.mean;
-                (*count, *sum, *squares) =
-                    (*count + 1.0, *sum + offset, *squares + offset * offset);
+                *count += 1.0;
+                *sum += offset;
+                *squares += offset * offset;
             }
         }
-        for (scale, [count, sum, squares]) in scales
-            .iter_mut()
-            .zip(sums)
-            .filter(|(_, sums)| sums[0] > 0.0)
-        {
-            let offset = sum / count;
-            scale.mean += offset;
-            scale.sd = (squares / count - offset * offset).max(0.0).sqrt();
+        for (scale, [count, sum, squares]) in scales.iter_mut().zip(sums) {
+            if count > 0.0 {
+                let offset = sum / count;
+                scale.mean += offset;
+                scale.sd = (squares / count - offset * offset).max(0.0).sqrt();
+            }
         }
         scales
     }

@@ -2,9 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-/// From this many rows on, room for all is taken at once. It is not resident until it is written,
-/// while growing in steps would leave holes in the heap, between the history's small blocks.
-const SETTLED: usize = 256;
+use super::tuning::{MIN_GROWTH_ROWS, RESERVE_ALL_ROWS};
 
 /// A ring of rows, each a label and then its features. Values are stored as `f32` offsets from a
 /// typical value of their column, so that 1013.25 ± 0.01 keeps its detail. NaN means missing.
@@ -47,7 +45,7 @@ impl Window {
         if self.next == self.len() {
             if self.offsets.len() == self.offsets.capacity() {
                 let rows = match self.len() {
-                    len @ ..SETTLED => (len / 2).max(16),
+                    len @ ..RESERVE_ALL_ROWS => (len / 2).max(MIN_GROWTH_ROWS),
                     _ => capacity,
                 };
                 self.offsets
@@ -83,6 +81,11 @@ impl Window {
         (1..=count.min(len))
             .rev()
             .map(move |age| (next + len - age) % len)
+    }
+
+    /// At most `count` rows, evenly spaced.
+    pub fn spaced(&self, count: usize) -> impl ExactSizeIterator<Item = usize> + use<> {
+        (0..self.len()).step_by(self.len().div_ceil(count).max(1))
     }
 
     /// Takes the labels from the latest `count` samples, so that they are never replayed.
@@ -134,11 +137,8 @@ mod tests {
         for i in 0..100 {
             window.push(f64::from(i), &[0.0], 40);
         }
-        let labels: Vec<f64> = window
-            .latest(99)
-            .flat_map(|row| window.row(row).next())
-            .collect();
-        assert_eq!(labels, (60..100).map(f64::from).collect::<Vec<_>>());
+        let labels = window.latest(99).flat_map(|row| window.row(row).next());
+        assert!(labels.eq((60..100).map(f64::from)));
         assert_eq!(window.offsets.capacity(), 80);
     }
 }

@@ -92,11 +92,7 @@ impl History {
     /// The memory that a history grows to.
     pub fn full_bytes(grain: Granularity, columns: usize) -> usize {
         let parts = grain.part().map_or(0, |_| MAX_PART_ROWS);
-        let hours = if grain.needs_hours() {
-            MAX_HOUR_ROWS
-        } else {
-            0
-        };
+        let hours = usize::from(grain.needs_hours()) * MAX_HOUR_ROWS;
         match grain {
             Granularity::Lines => MAX_LINE_BYTES,
             _ => Table::bytes(Self::ROWS + parts + hours, columns),

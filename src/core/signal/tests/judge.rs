@@ -12,6 +12,12 @@ fn room() -> Judge {
     judge
 }
 
+fn trusting(values: impl IntoIterator<Item = f64>) -> Judge {
+    let mut judge = Judge::default();
+    values.into_iter().for_each(|value| judge.believe(0, value));
+    judge
+}
+
 fn verdicts<const N: usize>(mut judge: Judge, values: [f64; N]) -> [Verdict; N] {
     values.map(|value| judge.judge(0, value))
 }
@@ -63,10 +69,8 @@ fn the_first_values_are_taken_back_only_if_they_stand_alone() {
 
 #[test]
 fn a_signal_with_two_values_is_a_switch() {
-    let mut judge = Judge::default();
-    (0..100).for_each(|_| judge.believe(0, 2.0));
     assert_eq!(
-        verdicts(judge, [2000.0, 2.0, 2000.0, 2.0, 2000.0]),
+        verdicts(trusting([2.0; 100]), [2000.0, 2.0, 2000.0, 2.0, 2000.0]),
         [Doubted, Trusted, FaultCode, Trusted, Trusted]
     );
 }
@@ -85,13 +89,7 @@ fn runs<const N: usize>(
 }
 
 fn switch(positions: &[f64]) -> Judge {
-    let mut judge = Judge::default();
-    positions
-        .iter()
-        .cycle()
-        .take(200)
-        .for_each(|value| judge.believe(0, *value));
-    judge
+    trusting(positions.iter().copied().cycle().take(200))
 }
 
 #[test]
@@ -111,11 +109,8 @@ fn a_switch_may_have_a_new_position_but_not_a_fault_code() {
     assert_eq!(runs(switch(&[1.0]), 1.0, -1.0, [20]), [Trusted]);
     for code in [65535.0, 6.5535, -127.0, -200.0, 999.9] {
         let level = if code == 6.5535 { 0.0021 } else { 21.0 };
-        assert_eq!(
-            runs(switch(&[level]), level, code, [20; 4]),
-            [FaultCode; 4],
-            "{code}"
-        );
+        let verdicts = runs(switch(&[level]), level, code, [20; 4]);
+        assert_eq!(verdicts, [FaultCode; 4], "{code}");
     }
 }
 
@@ -133,14 +128,8 @@ fn a_fault_code_at_the_start_is_found_out_however_long_it_lasted() {
     for (code, start) in [(85.0, vec![0, 20]), (-127.0, (0..300).collect())] {
         let mut judge = Judge::default();
         for i in 0..400 {
-            judge.judge(
-                0,
-                if start.contains(&i) {
-                    code
-                } else {
-                    21.0 + f64::from(i % 20) / 10.0
-                },
-            );
+            let usual = 21.0 + f64::from(i % 20) / 10.0;
+            judge.judge(0, if start.contains(&i) { code } else { usual });
         }
         assert!(judge.is_far(code), "{code}");
     }
@@ -148,9 +137,7 @@ fn a_fault_code_at_the_start_is_found_out_however_long_it_lasted() {
 
 /// A plug on standby, at 2 to 4 W.
 fn plug() -> Judge {
-    let mut judge = Judge::default();
-    (0..600).for_each(|i| judge.believe(0, f64::from(20 + i % 21) / 10.0));
-    judge
+    trusting((0..600).map(|i| f64::from(20 + i % 21) / 10.0))
 }
 
 /// The first day, counted from 1, on which `value` is believed. Each day it comes at these `minutes`, a
@@ -185,11 +172,8 @@ fn an_exact_zero_is_real_only_if_it_is_repeated() {
 #[test]
 fn the_digits_of_a_short_code_are_real_where_they_cannot_be_that_code() {
     for rating in [850.0, 8500.0, 1280.0, 2550.0] {
-        assert_eq!(
-            day_believed(plug(), rating, &AN_HOUR, 0),
-            Some(3),
-            "{rating}"
-        );
+        let day = day_believed(plug(), rating, &AN_HOUR, 0);
+        assert_eq!(day, Some(3), "{rating}");
     }
     assert_eq!(day_believed(room(), 850.0, &AN_HOUR, 0), Some(3));
     assert_eq!(runs(switch(&[400.0]), 400.0, 850.0, [12]), [Trusted]);
@@ -203,8 +187,7 @@ fn a_code_is_not_believed_for_lasting_or_for_being_punctual() {
         }
     }
     for per_degree in [10, 100, 1000] {
-        let mut judge = Judge::default();
-        (0..600).for_each(|i| judge.believe(0, f64::from((40 + i % 20) * per_degree / 10)));
+        let judge = trusting((0..600).map(|i| f64::from((40 + i % 20) * per_degree / 10)));
         let code = f64::from(85 * per_degree);
         assert_eq!(day_believed(judge, code, &AN_HOUR, 0), None, "{code}");
     }

@@ -1,5 +1,6 @@
 //! Totals that spike, reboot, repeat, tick coarsely and fall.
 
+use super::each;
 use crate::engine::rig::*;
 use crate::signal::judge::Judge;
 use crate::signal::meter::Meter;
@@ -24,16 +25,8 @@ fn totals(days: usize, random: &mut Random) -> Vec<f64> {
 fn assert_between(made: &[Prediction], low: f64, high: f64) {
     assert!(made.len() > 100);
     for made in made {
-        let Numeric {
-            value, observed, ..
-        } = numeric(made);
-        assert!(
-            observed
-                .iter()
-                .chain([value])
-                .all(|rate| (low..high).contains(rate)),
-            "{made:?}"
-        );
+        let mut rates = numeric(made).observed.into_iter().chain([value(made)]);
+        assert!(rates.all(|rate| (low..high).contains(&rate)), "{made:?}");
     }
 }
 
@@ -58,13 +51,8 @@ fn a_meter_that_reboots_gives_no_false_rate() {
 
 #[test]
 fn an_idle_meter_that_spikes_stays_idle() {
-    let totals = (0..600).map(|i| {
-        if i % 200 == 150 {
-            5300.0 + f64::from(i)
-        } else {
-            5000.0
-        }
-    });
+    let mut totals = [5000.0; 600];
+    (totals[150], totals[350], totals[550]) = (5450.0, 5650.0, 5850.0);
     assert_between(&rig("horizon = '30m'").series(totals, STEP), 0.0, 1e-9);
 }
 
@@ -102,25 +90,19 @@ fn a_total_that_is_repeated_between_its_updates_gives_the_steady_load() {
 #[test]
 fn a_load_that_switches_is_observed_as_it_is() {
     let (mut random, mut total) = (Random::new(3), 700.0);
-    let rates: Vec<f64> = (0..900)
-        .map(|i| {
-            if i % 30 < 17 {
-                2.0 + 0.04 * random.normal()
-            } else {
-                0.0
-            }
-        })
-        .collect();
+    let rate = |i| match i % 30 {
+        0..17 => 2.0 + 0.04 * random.normal(),
+        _ => 0.0,
+    };
+    let rates: Vec<f64> = (0..900).map(rate).collect();
     let totals = rates.iter().map(|rate| {
         total += rate / 12.0;
         (1000.0 * total).round() / 1000.0
     });
     let made = rig("horizon = '30m'").series(totals, STEP);
     for (made, rate) in made.iter().rev().zip(rates.iter().rev()).take(800) {
-        assert!(
-            (numeric(made).observed.unwrap() - rate).abs() < 0.02,
-            "{made:?} for {rate}"
-        );
+        let observed = numeric(made).observed.unwrap();
+        assert!((observed - rate).abs() < 0.02, "{made:?} for {rate}");
     }
 }
 
@@ -128,43 +110,32 @@ fn a_load_that_switches_is_observed_as_it_is() {
 fn a_net_meters_export_is_forecast() {
     let (mut random, mut total) = (Random::new(4), 5000.0);
     let totals = (0..20 * 96).map(|i| {
-        total += if (40..64).contains(&(i % 96)) {
-            -2.0
-        } else {
-            1.0
-        } * (1.0 + 0.05 * random.normal())
-            / 4.0;
+        let exports = (40..64).contains(&(i % 96));
+        let rate = if exports { -2.0 } else { 1.0 };
+        total += rate * (1.0 + 0.05 * random.normal()) / 4.0;
         total
     });
     let made = rig("horizon = '6h'\nstep = '15m'").series(totals, 15 * MINUTE);
     let values: Vec<f64> = made[made.len() - 16 * 96..].iter().map(value).collect();
     let mean = values.iter().sum::<f64>() / values.len() as f64;
-    assert!(
-        (mean - 0.25).abs() < 0.1 && values.iter().any(|value| *value < -1.5),
-        "{mean}"
-    );
+    assert!((mean - 0.25).abs() < 0.1, "{mean}");
+    assert!(values.iter().any(|value| *value < -1.5));
 }
 
-/// The rates for hourly totals, after forty hours of about 2 that end at 100. NaN stands for none.
+/// The rates for hourly totals, after forty hours of about 2 that end at 100. A dash stands for none.
 fn rates(totals: &[f64]) -> String {
     let (mut meter, mut judge) = (Meter::default(), Judge::default());
     let start = (-40..=0)
         .map(|hour| 100.0 + 2.0 * f64::from(hour) + if hour % 3 == -2 { 0.25 } else { 0.0 });
-    let mut read = |(total, hour)| {
-        let (rate, _) = meter.read((hour * HOUR, total), &mut judge, true)?;
+    let read = |(total, hour)| {
+        let Some((rate, _)) = meter.read((hour * HOUR, total), &mut judge, true) else {
+            return "-".to_owned();
+        };
         judge.believe(0, rate);
-        Some(rate)
+        rate.to_string()
     };
-    let rates: Vec<_> = start
-        .chain(totals.iter().copied())
-        .zip(0..)
-        .map(&mut read)
-        .skip(41)
-        .collect();
-    let rates = rates
-        .iter()
-        .map(|rate| rate.map_or("-".to_owned(), |rate| rate.to_string()));
-    rates.collect::<Vec<_>>().join(" ")
+    let totals = start.chain(totals.iter().copied());
+    totals.zip(0..).map(read).collect::<Vec<_>>()[41..].join(" ")
 }
 
 #[test]
@@ -242,8 +213,7 @@ fn rain_that_ends_at_the_daily_reset_does_not_go_on() {
         _ => 3.2,
     });
     let made = rig("horizon = '1h'\nstep = '1h'").series(totals, HOUR);
-    let rates = made.iter().filter_map(|made| numeric(made).actual);
-    let rates: Vec<f64> = rates.collect();
+    let rates = each(&made, |made| made.actual);
     let ten_days: f64 = rates[rates.len() - 240..].iter().sum();
     assert!((ten_days / 32.0 - 1.0).abs() < 0.02, "{ten_days}");
 }

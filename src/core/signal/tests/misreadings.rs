@@ -1,5 +1,6 @@
 //! Totals that are wrong for hours, and large uses that are real.
 
+use super::each;
 use crate::engine::rig::*;
 use crate::model::ChartSpan;
 
@@ -49,13 +50,9 @@ fn most(values: impl IntoIterator<Item = f64>) -> f64 {
 
 fn most_published(rig: &Rig) -> f64 {
     let made = rig.predictions();
-    let numbers = |made: &Prediction| {
-        [
-            numeric(made).actual,
-            numeric(made).bounds.map(|[_, upper]| upper),
-        ]
-    };
-    most(made[72..].iter().flat_map(numbers).flatten())
+    let actuals = each(&made[72..], |made| made.actual);
+    let uppers = each(&made[72..], |made| Some(made.bounds?[1]));
+    most([actuals, uppers].concat())
 }
 
 fn sum(hours: &[(Micros, f64)]) -> f64 {
@@ -92,10 +89,8 @@ fn a_misreading_of_a_credible_size_is_unlearned_when_it_ends() {
         let mut totals = water();
         shift(&mut totals[5 * 288 + 109..][..readings], 0.1);
         let hours = learned(&run(&totals));
-        assert!(
-            most(hours.iter().map(|(_, used)| *used)) < 0.09,
-            "{readings}"
-        );
+        let peak = most(hours.iter().map(|(_, used)| *used));
+        assert!(peak < 0.09, "{readings}");
         assert!((sum(&hours) / clean - 1.0).abs() < 0.02, "{readings}");
     }
 }

@@ -2,9 +2,11 @@
 
 use proptest::prelude::*;
 
+use super::each;
 use crate::engine::rig::*;
 
 const ROOM: &str = "topic = 't'\nhorizon = '30m'";
+const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ninputs = ['a']";
 const STEP: Micros = 5 * MINUTE;
 
 /// Every five minutes, with a slow wander.
@@ -21,10 +23,8 @@ fn room(days: usize, seed: u64) -> Vec<f64> {
 fn a_fault_code_that_keeps_coming_is_named_and_never_forecast() {
     let (clean, mut random) = (room(30, 1), Random::new(1));
     let error = |made: &[Prediction]| {
-        rms(made
-            .iter()
-            .zip(&clean[6..])
-            .map(|(made, y)| value(made) - y))
+        let pairs = made.iter().zip(&clean[6..]);
+        rms(pairs.map(|(made, y)| value(made) - y))
     };
     let twin = error(&Rig::new(ROOM).series(clean.clone(), STEP));
     for code in [65535.0, 3276.7, -999.0, -127.0, 85.0, 0.0] {
@@ -33,10 +33,8 @@ fn a_fault_code_that_keeps_coming_is_named_and_never_forecast() {
             values[864 + random.below(7700)..][..[1, 1, 2, 5][random.below(4)]].fill(code);
         }
         let made = rig.series(values, STEP);
-        assert!(
-            made.len() == clean.len() && error(&made) < 1.15 * twin,
-            "{code}"
-        );
+        assert_eq!(made.len(), clean.len(), "{code}");
+        assert!(error(&made) < 1.15 * twin, "{code}");
         assert_eq!(rig.status().fault_codes, [format!("{code:?} from t")]);
     }
 }
@@ -47,39 +45,26 @@ fn a_sensor_that_sends_only_its_fault_code_is_not_stale_and_gets_no_confident_fo
     rig.series(room(3, 1), STEP);
     let made = rig.series([-127.0; 300], STEP);
     assert_eq!(made.len(), 300);
-    assert!(
-        made.iter()
-            .all(|made| numeric(made).observed == Some(-127.0) && (value(made) - 20.0).abs() < 8.0)
-    );
+    assert_eq!(each(&made, |made| made.observed), [-127.0; 300]);
+    assert!(made.iter().all(|made| (value(made) - 20.0).abs() < 8.0));
     assert!(made[7..].iter().all(|made| numeric(made).bounds.is_none()));
-    let status = rig.status();
-    assert!(
-        status.state == InstanceState::Predicting
-            && status.not_learning.unwrap().contains("fault code")
-    );
+    assert_eq!(rig.status().state, InstanceState::Predicting);
+    assert!(rig.status().not_learning.unwrap().contains("fault code"));
 }
 
 #[test]
 fn an_estimate_goes_on_while_its_input_sends_a_fault_code() {
-    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']");
+    let mut rig = Rig::new(ESTIMATE);
     let mut random = Random::new(1);
     for i in 0..900 {
         let a = 20.0 + random.normal();
         let faulty = i > 300 && i % 200 < 90;
-        let made = rig.report(
-            "t",
-            json!({"y": 2.0 * a, "a": if faulty { 65535.0 } else { a }}),
-            MINUTE,
-        );
-        assert!(
-            i < 300 || (value(&made[0]) - 2.0 * a).abs() < if faulty { 12.0 } else { 1.0 },
-            "{i}"
-        );
+        let (sent, leeway) = if faulty { (65535.0, 12.0) } else { (a, 1.0) };
+        let made = rig.report("t", json!({"y": 2.0 * a, "a": sent}), MINUTE);
+        assert!(i < 300 || (value(&made[0]) - 2.0 * a).abs() < leeway, "{i}");
     }
-    let status = rig.status();
-    assert!(
-        status.state == InstanceState::Predicting && status.fault_codes == ["65535.0 from a on t"]
-    );
+    assert_eq!(rig.status().state, InstanceState::Predicting);
+    assert_eq!(rig.status().fault_codes, ["65535.0 from a on t"]);
 }
 
 #[test]
@@ -88,28 +73,20 @@ fn a_fault_code_in_a_weather_forecast_is_named() {
         "{ROOM}\ninputs = [{{ topic = 'w', field = 'air', time = 'at', ahead = true }}]"
     ));
     let times: Vec<Micros> = (0..100).map(|hour| START + hour * HOUR).collect();
-    let air = times.iter().enumerate().map(|(hour, time)| {
-        if hour % 30 == 29 {
-            -999.0
-        } else {
-            daily(*time)
-        }
-    });
-    rig.send("w", json!({"air": air.collect::<Vec<_>>(), "at": times}));
+    let mut air: Vec<f64> = times.iter().copied().map(daily).collect();
+    (air[29], air[59], air[89]) = (-999.0, -999.0, -999.0);
+    rig.send("w", json!({"air": air, "at": times}));
     assert_eq!(rig.status().fault_codes, ["-999.0 from air on w"]);
 }
 
 #[test]
 fn a_wild_first_input_is_outgrown() {
-    let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']");
+    let mut rig = Rig::new(ESTIMATE);
     let mut random = Random::new(1);
     for i in 0..200 {
         let a = 20.0 + random.normal();
-        let made = rig.report(
-            "t",
-            json!({"y": 2.0 * a, "a": if i == 0 { 65535.0 } else { a }}),
-            MINUTE,
-        );
+        let sent = if i == 0 { 65535.0 } else { a };
+        let made = rig.report("t", json!({"y": 2.0 * a, "a": sent}), MINUTE);
         assert!(i < 60 || (value(&made[0]) - 2.0 * a).abs() < 0.5, "{i}");
     }
 }
@@ -141,14 +118,10 @@ fn a_rare_load_gets_every_forecast_and_is_seen_whole_from_its_second_run() {
         }
     });
     let made = Rig::new(ROOM).series(watts.map(|watts| (10.0 * watts).round() / 10.0), STEP);
-    let seen = made
-        .iter()
-        .filter(|made| numeric(made).actual > Some(2000.0));
-    assert_eq!((made.len(), seen.count()), (53 * 288, 78));
-    let least = made
-        .iter()
-        .filter_map(|made| numeric(made).bounds)
-        .fold(0.0, |least, [lower, _]| lower.min(least));
+    let seen = each(&made, |made| made.actual.filter(|watts| *watts > 2000.0));
+    assert_eq!((made.len(), seen.len()), (53 * 288, 78));
+    let lowers = each(&made, |made| Some(made.bounds?[0]));
+    let least = lowers.into_iter().fold(0.0, f64::min);
     assert_eq!(least, 0.0);
 }
 
@@ -202,12 +175,8 @@ fn a_load_that_is_never_quite_zero_is_not_forecast_below_it() {
     });
     for (values, from) in [(spiky, 0), (smooth.collect(), 12 * 24)] {
         let made = Rig::new("topic = 't'\nhorizon = '6h'").series(values, HOUR);
-        assert!(
-            made[from..]
-                .iter()
-                .filter_map(|made| numeric(made).bounds)
-                .all(|[lower, _]| lower >= 0.0)
-        );
+        let bounds = each(&made[from..], |made| made.bounds);
+        assert!(bounds.iter().all(|[lower, _]| *lower >= 0.0));
     }
 }
 
@@ -228,11 +197,8 @@ fn an_input_that_rests_at_a_value_which_f32_rounds_starts_no_more_passes() {
         let mut random = Random::new(7);
         for i in 0..3000 {
             let a = random.normal();
-            rig.report(
-                "t",
-                json!({"y": a.sin(), "a": a, "s": if i < 100 { 20.0 } else { rest }}),
-                SECOND,
-            );
+            let s = if i < 100 { 20.0 } else { rest };
+            rig.report("t", json!({"y": a.sin(), "a": a, "s": s}), SECOND);
         }
         rig.status().pass
     });

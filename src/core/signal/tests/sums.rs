@@ -1,5 +1,6 @@
 //! Sums whose terms come in either order, at other rates, late, or not at all.
 
+use super::each;
 use crate::engine::rig::*;
 
 const TIMED: &str =
@@ -21,10 +22,7 @@ fn reading(time: Micros, value: f64) -> serde_json::Value {
 }
 
 fn observed(rig: &Rig) -> Vec<f64> {
-    let made = rig.predictions();
-    made.iter()
-        .filter_map(|made| numeric(made).observed)
-        .collect()
+    each(&rig.predictions(), |made| made.observed)
 }
 
 fn doubled(rounds: std::ops::Range<i64>) -> Vec<f64> {
@@ -49,11 +47,8 @@ fn meters_that_step_together_are_summed_together_in_either_order() {
                 live(&mut rig, 0..40, order, lag);
                 // A term that has never been heard is not waited for long.
                 let first = i64::from(order[0] == "a" && lag > SECOND);
-                assert_eq!(
-                    observed(&rig),
-                    doubled(first..40),
-                    "{source} {order:?} {lag}"
-                );
+                let sums = doubled(first..40);
+                assert_eq!(observed(&rig), sums, "{source} {order:?} {lag}");
             }
         }
     }
@@ -92,11 +87,7 @@ fn a_backlog_is_summed_round_by_round() {
             }
             rig.wait(START + 40 * MINUTE - rig.now);
             live(&mut rig, 40..50, order, LAG);
-            let made = rig.predictions();
-            let labels: Vec<_> = made
-                .iter()
-                .filter_map(|made| numeric(made).actual)
-                .collect();
+            let labels = each(&rig.predictions(), |made| made.actual);
             assert_eq!(labels, doubled(0..50), "{source} {order:?}");
         }
     }
@@ -175,15 +166,11 @@ fn a_silent_term_is_named_and_its_last_value_is_no_label() {
         assert_eq!(rig.status().state, InstanceState::Predicting);
         live(&mut rig, 200..205, ["a", "other"], LAG);
         let (status, made) = (rig.status(), rig.predictions().len());
-        assert_eq!(
-            (status.state, status.stale),
-            (InstanceState::Stale, vec!["v on b".into()])
-        );
+        assert_eq!(status.state, InstanceState::Stale);
+        assert_eq!(status.stale, ["v on b"]);
         live(&mut rig, 205..230, ["a", "other"], LAG);
-        assert_eq!(
-            (rig.status().learned, rig.predictions().len()),
-            (status.learned, made)
-        );
+        assert_eq!(rig.status().learned, status.learned);
+        assert_eq!(rig.predictions().len(), made);
         live(&mut rig, 230..232, ["a", "b"], LAG);
         assert_eq!(rig.status().state, InstanceState::Predicting);
         assert_eq!(observed(&rig).last(), Some(&(2.0 * load(231))));
@@ -195,11 +182,8 @@ fn a_recording_whose_term_ends_is_stale_at_once() {
     let mut rig = next(TIMED);
     for hour in 0..60 {
         for topic in if hour < 50 { &["a", "b"][..] } else { &["a"] } {
-            rig.report(
-                topic,
-                reading(START - 9 * DAY + hour * HOUR, load(hour)),
-                1000,
-            );
+            let time = START - 9 * DAY + hour * HOUR;
+            rig.report(topic, reading(time, load(hour)), 1000);
         }
     }
     rig.wait(10 * MINUTE);
@@ -215,12 +199,9 @@ fn a_forecast_goes_on_while_its_input_lacks_a_term() {
         rig.send(if round < 50 { "b" } else { "other" }, load(round));
         rig.report("t", load(round), MINUTE);
     }
-    let status = rig.status();
-    assert_eq!(
-        (rig.predictions().len(), status.state),
-        (100, InstanceState::Predicting)
-    );
-    assert_eq!(status.stale, ["b"]);
+    assert_eq!(rig.predictions().len(), 100);
+    assert_eq!(rig.status().state, InstanceState::Predicting);
+    assert_eq!(rig.status().stale, ["b"]);
 }
 
 #[test]

@@ -60,7 +60,7 @@ pub fn filtered(
         return HashMap::new();
     }
     let (mut timeline, mut filter, mut last) = (Timeline::default(), LagFilter::default(), None);
-    let felt = |(time, row): (Micros, u64)| {
+    let lagged = |(time, row): (Micros, u64)| {
         if let Some(last) = last.replace(time).filter(|last| time - last > longest) {
             timeline.note(last + longest, f64::NAN);
         }
@@ -71,5 +71,5 @@ pub fn filtered(
         };
         Some((time, value))
     };
-    rows.into_iter().filter_map(felt).collect()
+    rows.into_iter().filter_map(lagged).collect()
 }

@@ -7,16 +7,14 @@ use super::columns;
 use super::filter::LagFilter;
 use super::profile::Bins;
 use super::responses::{BINS_BYTES, Dynamics};
+use super::tuning::MAX_FORMER_INPUTS;
 use crate::config::Response;
 use crate::model::plan::Plan;
 use crate::model::sensors::Sensors;
 use crate::stored::{FormerInputs, Mirror};
 use crate::time::Micros;
 
-/// The most inputs that have left the config whose bins are kept: as many as a model can have.
-const MAX_FORMER: usize = 256;
-
-/// The most memory that they take.
+/// The most memory that the bins of former inputs take.
 pub fn former_bytes(former: &FormerInputs) -> usize {
     former.dynamics.profiles.len() * former.names.len() * BINS_BYTES
 }
@@ -44,7 +42,7 @@ impl Dynamics {
         let all = load(former.take()).unwrap_or_default();
         let names = Self::new(plan).names;
         let gone = all.names.iter().filter(|name| !names.contains(name));
-        let gone: Vec<_> = gone.take(MAX_FORMER).cloned().collect();
+        let gone: Vec<_> = gone.take(MAX_FORMER_INPUTS).cloned().collect();
         *former = (!gone.is_empty()).then(|| all.select(gone).into_former());
         *self = all.select(names);
         let wanted = (0..self.names.len()).map(|input| self.wanted(plan, input));

@@ -6,6 +6,7 @@ mod filter;
 mod profile;
 mod responses;
 mod search;
+mod tuning;
 
 pub use edits::former_bytes;
 pub use responses::Dynamics;

@@ -1,12 +1,9 @@
 //! The inputs' past before one label, as means over ever longer bins. Any response is a sum of those.
 
+use super::tuning::*;
 use crate::config::Response;
 use crate::signal::Timeline;
-use crate::time::{DAY, Micros};
-
-/// A bin is a tenth as long as its age, and at least one unit.
-const GROWTH: Micros = 10;
-const MAX_BINS: usize = 96;
+use crate::time::Micros;
 
 /// The ages at which the bins end. The first bin is the label's own moment.
 pub struct BinGrid {
@@ -22,10 +19,10 @@ pub struct Kernel {
 
 impl BinGrid {
     pub fn new(unit: Micros) -> Self {
-        let edges = std::iter::successors(Some(0), |edge| Some(edge + (edge / GROWTH).max(1)));
-        let edges = edges
+        let next = |edge: &Micros| Some(edge + (edge / BIN_AGE_DIVISOR).max(1));
+        let edges = std::iter::successors(Some(0), next)
             .map(|edge: Micros| edge.saturating_mul(unit))
-            .take_while(|edge| *edge <= DAY);
+            .take_while(|edge| *edge <= MAX_BIN_AGE);
         Self {
             edges: edges.take(MAX_BINS).collect(),
             unit,
@@ -37,8 +34,6 @@ impl BinGrid {
     }
 
     pub fn kernel(&self, Response { dead_time, lag }: Response) -> Kernel {
-        /// The tail beyond this share of the weight is left out.
-        const WHOLE: f64 = 0.998;
         if dead_time + lag == 0 || self.edges.len() < 2 {
             return Kernel {
                 first: 0,
@@ -47,7 +42,7 @@ impl BinGrid {
         }
         // Without a lag it is a bin of its own, around the reading that held at that age.
         let dead_time = dead_time.min(self.reach() - self.unit / 2);
-        let width = (dead_time / GROWTH).max(self.unit) as f64;
+        let width = (dead_time / BIN_AGE_DIVISOR).max(self.unit) as f64;
         let within = |age: Micros| match lag {
             0 => (((age - dead_time + self.unit / 2) as f64) / width + 0.5).clamp(0.0, 1.0),
             _ => 1.0 - (-((age - dead_time).max(0) as f64) / lag as f64).exp(),
@@ -57,7 +52,7 @@ impl BinGrid {
             .partition_point(|share| *share <= 0.0)
             .clamp(1, shares.len() - 1);
         let last = shares
-            .partition_point(|share| *share < WHOLE)
+            .partition_point(|share| *share < KERNEL_SHARE)
             .clamp(first, shares.len() - 1);
         let total = shares[last] - shares[first - 1];
         let weights = (first..=last).map(|bin| ((shares[bin] - shares[bin - 1]) / total) as f32);
@@ -93,24 +88,21 @@ impl Bins {
                     bin -= 1;
                 }
                 let held = older - younger.max(edges[bin - 1]);
-                sums[bin] = [
-                    sums[bin][0] + held as f64 * value,
-                    sums[bin][1] + held as f64,
-                ];
+                sums[bin][0] += held as f64 * value;
+                sums[bin][1] += held as f64;
                 older -= held;
             }
         });
         sums[0] = timeline
             .recall(time)
             .map_or([0.0; 2], |entry| [entry.value, 1.0]);
-        let means = || {
-            sums.iter()
-                .map(|[sum, held]| (*held > 0.0).then(|| sum / held))
-        };
-        let Some(origin) = means().flatten().next() else {
+        let means = sums
+            .iter()
+            .map(|[sum, held]| (*held > 0.0).then(|| sum / held));
+        let Some(origin) = means.clone().flatten().next() else {
             return Self::NONE;
         };
-        let offsets = means().scan(0.0, |last, mean| {
+        let offsets = means.scan(0.0, |last, mean| {
             *last = mean.map_or(*last, |mean| (mean - origin) as f32);
             Some(*last)
         });
@@ -122,13 +114,10 @@ impl Bins {
 
     pub fn value(&self, kernel: &Kernel) -> f64 {
         let offsets = self.offsets.iter().skip(kernel.first);
-        self.origin
-            + f64::from(
-                offsets
-                    .zip(&kernel.weights)
-                    .map(|(offset, weight)| offset * weight)
-                    .sum::<f32>(),
-            )
+        let weighted = offsets
+            .zip(&kernel.weights)
+            .map(|(offset, weight)| offset * weight);
+        self.origin + f64::from(weighted.sum::<f32>())
     }
 }
 
@@ -150,21 +139,13 @@ mod tests {
                 dead_time: dead_time * MINUTE,
                 lag: lag * MINUTE,
             };
-            assert!(
-                (bins.value(&grid.kernel(response)) - right).abs() < 0.5,
-                "{response:?}"
-            );
+            let binned = bins.value(&grid.kernel(response));
+            assert!((binned - right).abs() < 0.5, "{response:?}");
             let mut filter = LagFilter::default();
             for ago in (0..100).rev().filter(|_| lag > 0) {
-                let value = filter.value(
-                    &timeline,
-                    now - response.dead_time - ago * MINUTE,
-                    response.lag,
-                );
-                assert!(
-                    (value.unwrap() - right + ago as f64).abs() < 0.1,
-                    "{response:?}"
-                );
+                let time = now - response.dead_time - ago * MINUTE;
+                let value = filter.value(&timeline, time, response.lag).unwrap();
+                assert!((value - right + ago as f64).abs() < 0.1, "{response:?}");
             }
         }
     }

@@ -6,7 +6,8 @@ use std::collections::{HashMap, VecDeque};
 use super::columns;
 use super::filter::LagFilter;
 use super::profile::{BinGrid, Bins};
-use super::search::{Finding, Search, TURNS};
+use super::search::{Finding, Search};
+use super::tuning::*;
 use crate::config::Response;
 use crate::model::plan::Plan;
 use crate::model::sensors::{Cells, Sensors};
@@ -15,19 +16,8 @@ use crate::signal::{Cell, source_name};
 use crate::stored::{self, Mirror};
 use crate::time::{Micros, SECOND};
 
-/// The most labels for which the inputs' binned past is kept.
-const PROFILES: usize = 256;
-/// The labels that are needed for the first search.
-const FIRST_SEARCH: u64 = 16;
-/// The labels that are needed to test the responses that came from the fleet.
-const FIRST_TEST: u64 = 5;
-/// Once `PROFILES` labels are kept, a new one must be a 64th of the bins' time span after the one before.
-const APART: Micros = 64;
 /// The most memory that one input's bins take, for one label.
-pub const BINS_BYTES: usize = 96 * size_of::<f32>() + size_of::<Bins>();
-/// The share of the error that new responses must save: usually, and if over half of the history's labels
-/// have no bins, and so could not be learned under them.
-const WORTH: [f64; 2] = [0.02, 0.2];
+pub const BINS_BYTES: usize = MAX_BINS * size_of::<f32>() + size_of::<Bins>();
 
 #[derive(Clone, Debug, Default)]
 pub struct Dynamics {
@@ -61,16 +51,10 @@ fn stated(plan: &Plan, input: usize) -> Option<Response> {
 impl Dynamics {
     pub fn new(plan: &Plan) -> Self {
         let inputs = &plan.model.inputs;
+        let responses = (0..inputs.len()).map(|input| stated(plan, input).unwrap_or_default());
         Self {
             names: inputs.iter().map(source_name).collect(),
-            used: (0..inputs.len())
-                .map(|input| {
-                    (
-                        stated(plan, input).unwrap_or_default(),
-                        LagFilter::default(),
-                    )
-                })
-                .collect(),
+            used: responses.map(|one| (one, LagFilter::default())).collect(),
             ..Self::default()
         }
     }
@@ -81,18 +65,15 @@ impl Dynamics {
             names,
             ..Self::restore(stored)?
         };
-        let mut lengths = own
-            .profiles
-            .iter()
-            .map(|(_, bins)| bins.len())
-            .chain([own.used.len()]);
-        (lengths.all(|length| length == own.names.len())
-            && (own.unit > 0 || own.profiles.is_empty()))
-        .then_some(own)
+        let inputs = own.names.len();
+        let fits = own.used.len() == inputs
+            && own.profiles.iter().all(|(_, bins)| bins.len() == inputs)
+            && (own.unit > 0 || own.profiles.is_empty());
+        fits.then_some(own)
     }
 
     pub fn bytes(&self) -> usize {
-        usize::from(!self.profiles.is_empty()) * PROFILES * self.names.len() * BINS_BYTES
+        usize::from(!self.profiles.is_empty()) * MAX_PROFILES * self.names.len() * BINS_BYTES
     }
 
     /// Whether any input is taken from the past.
@@ -108,10 +89,10 @@ impl Dynamics {
         let cells = inputs.map(|(input, (series, (Response { dead_time, lag }, filter)))| {
             let time = time - behind(plan, input) - *dead_time;
             let lags = *lag > 0 && series.words.is_empty();
-            let felt = lags
+            let lagged = lags
                 .then(|| filter.value(&series.timeline, time, *lag))
                 .flatten();
-            felt.map_or_else(|| series.cell_at(time), Cell::number)
+            lagged.map_or_else(|| series.cell_at(time), Cell::number)
         });
         std::iter::once(Cell::MISSING).chain(cells).collect()
     }
@@ -138,7 +119,7 @@ impl Dynamics {
 
     /// Switches to the responses that were found, in the history too. A label there that has no bins is kept,
     /// but not learned.
-    pub fn take_up(&mut self, plan: &Plan, sensors: &mut Sensors) {
+    pub fn apply_found(&mut self, plan: &Plan, sensors: &mut Sensors) {
         for input in 0..self.used.len() {
             let response = self.wanted(plan, input);
             if response == self.used[input].0 {
@@ -166,40 +147,37 @@ impl Dynamics {
             self.unit = ((interval + SECOND / 2) / SECOND).max(1) * SECOND;
         }
         let grid = BinGrid::new(self.unit);
-        let least = if self.profiles.len() < PROFILES {
+        let least = if self.profiles.len() < MAX_PROFILES {
             self.unit
         } else {
-            grid.reach() / APART
+            grid.reach() / PROFILES_PER_SPAN
         };
-        if self
-            .profiles
-            .back()
-            .is_some_and(|(last, _)| (time - last).abs() < least)
-        {
+        let last = self.profiles.back();
+        if last.is_some_and(|(last, _)| (time - last).abs() < least) {
             return false;
         }
         let inputs = sensors.inputs().iter().enumerate();
         let bins = inputs
             .map(|(input, series)| Bins::new(&series.timeline, time - behind(plan, input), &grid));
         self.profiles
-            .drain(..self.profiles.len().saturating_sub(PROFILES - 1));
+            .drain(..self.profiles.len().saturating_sub(MAX_PROFILES - 1));
         self.profiles.push_back((time, bins.collect()));
         self.kept += 1;
         let (last, turns) = self.searched;
-        let is_due = self.kept >= FIRST_SEARCH.max(last + (last / 8).clamp(4, PROFILES as u64 / 2));
+        let gap = (last / SEARCH_GAP_DIVISOR).clamp(MIN_SEARCH_GAP_LABELS, MAX_SEARCH_GAP_LABELS);
+        let is_due = self.kept >= FIRST_SEARCH_LABELS.max(last + gap);
         let is_inherited = turns == 0 && self.found != Finding::default();
         if is_due {
             self.searched = (self.kept, turns + 1);
+        } else if !is_inherited {
+            return false;
         }
-        let turn = is_due.then_some(turns * TURNS);
-        let Some(found) = (is_due || is_inherited)
-            .then(|| self.search(plan, sensors, &grid, turn))
-            .flatten()
-        else {
+        let turn = is_due.then_some(turns * MAX_TURNS);
+        let Some(found) = self.search(plan, sensors, &grid, turn) else {
             return false;
         };
         self.found = found;
-        self.take_up(plan, sensors);
+        self.apply_found(plan, sensors);
         true
     }
 
@@ -216,55 +194,49 @@ impl Dynamics {
             .map(|input| stated(plan, input))
             .collect();
         stated.iter().find(|stated| stated.is_none())?;
-        let labels: HashMap<Micros, f64> = sensors
-            .history
-            .samples(sensors.series.len())
-            .map(|(_, time, label)| (time, label))
-            .collect();
-        let samples = self
+        let labels = sensors.history.samples(sensors.series.len());
+        let labels: HashMap<Micros, f64> = labels.map(|(_, time, label)| (time, label)).collect();
+        let samples: Vec<_> = self
             .profiles
             .iter()
-            .filter_map(|(time, bins)| Some((&bins[..], *labels.get(time)?)));
-        let least = if turn.is_some() {
-            FIRST_SEARCH
-        } else {
-            FIRST_TEST
-        };
-        let samples =
-            Some(samples.collect::<Vec<_>>()).filter(|samples| samples.len() as u64 >= least)?;
-        let worth = WORTH[usize::from(labels.len() > 2 * samples.len())];
+            .filter_map(|(time, bins)| Some((&bins[..], *labels.get(time)?)))
+            .collect();
+        if (samples.len() as u64) < turn.map_or(FIRST_TEST_LABELS, |_| FIRST_SEARCH_LABELS) {
+            return None;
+        }
+        let is_lossy = labels.len() > 2 * samples.len();
         let search = Search::new(grid, samples, &stated);
         let Some(turn) = turn else {
             return search.refutes(&self.found).then(Finding::default);
         };
         let (found, saved) = search.improve(&self.found, turn)?;
         // Simpler responses are taken even if they save no error, unless that would cost most of the history.
-        (saved > worth || saved <= 0.0 && worth == WORTH[0]).then_some(found)
+        let is_worth_it = match is_lossy {
+            true => saved > MIN_SAVED_SHARE_IF_LOSSY,
+            false => saved > MIN_SAVED_SHARE || saved <= 0.0,
+        };
+        is_worth_it.then_some(found)
     }
 
     /// The inputs, grouped by their response. Those without a dead time or a lag are left out.
     pub fn describe(&self, plan: &Plan) -> Vec<Following> {
         let mut groups: Vec<Following> = Vec::new();
-        for (input, (response, _)) in self
-            .used
-            .iter()
-            .enumerate()
-            .filter(|(_, used)| used.0 != Response::default())
-        {
+        for (input, (response, _)) in self.used.iter().enumerate() {
+            if *response == Response::default() {
+                continue;
+            }
             let seconds = |time: Micros| time as f64 / SECOND as f64;
             let own = Following {
-                inputs: Vec::new(),
+                inputs: vec![plan.input_name(input)],
                 dead_time_seconds: seconds(response.dead_time + behind(plan, input)),
                 lag_seconds: seconds(response.lag),
                 stated: stated(plan, input).is_some(),
             };
             let facts = |one: &Following| (one.dead_time_seconds, one.lag_seconds, one.stated);
-            let place = groups
-                .iter()
-                .position(|group| facts(group) == facts(&own))
-                .unwrap_or(groups.len());
-            groups.extend((place == groups.len()).then_some(own));
-            groups[place].inputs.push(plan.input_name(input));
+            match groups.iter_mut().find(|group| facts(group) == facts(&own)) {
+                Some(group) => group.inputs.extend(own.inputs),
+                None => groups.push(own),
+            }
         }
         groups
     }

@@ -7,23 +7,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::profile::{BinGrid, Bins};
+use super::tuning::*;
 use crate::config::Response;
 use crate::time::Micros;
-
-/// Evidence (a gain in log likelihood) needed to have a response at all.
-const ANY: f64 = 5.0;
-/// Evidence needed to give one input a response of its own.
-const OWN: f64 = 7.0;
-/// Evidence needed, beyond those costs, to change the responses in use.
-const CHANGE: f64 = 1.5;
-/// Evidence needed to reject the fleet's dead time and lag.
-const REFUTED: f64 = 3.0;
-/// The penalties on the slopes that are tried, in samples.
-const PENALTIES: [f64; 5] = [0.01, 0.1, 1.0, 10.0, 100.0];
-/// The most tries of a single input's own response in one search.
-pub const TURNS: usize = 16;
-/// With more inputs than this, all share one response.
-const MAX_APART: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {
@@ -35,16 +21,13 @@ crate::mirror!(Finding { shared, own });
 
 impl Finding {
     pub fn of(&self, input: usize) -> Response {
-        self.own
-            .get(input)
-            .copied()
-            .flatten()
-            .unwrap_or(self.shared)
+        let own = self.own.get(input).copied().flatten();
+        own.unwrap_or(self.shared)
     }
 
     fn cost(&self) -> f64 {
-        OWN * self.own.iter().flatten().count() as f64
-            + ANY * f64::from(self.shared != Response::default())
+        OWN_EVIDENCE * self.own.iter().flatten().count() as f64
+            + SHARED_EVIDENCE * f64::from(self.shared != Response::default())
     }
 }
 
@@ -55,7 +38,7 @@ pub struct Search<'a> {
     stated: &'a [Option<Response>],
     /// The correlation of one label's error with the next. It is taken out of all columns, or a drift would
     /// pass for a long lag.
-    carry: f64,
+    autocorrelation: f64,
     labels: DVector<f64>,
     penalty: f64,
 }
@@ -78,7 +61,7 @@ impl<'a> Search<'a> {
             grid,
             samples,
             stated,
-            carry: 0.0,
+            autocorrelation: 0.0,
             labels: DVector::zeros(0),
             penalty: 1.0,
         };
@@ -101,7 +84,7 @@ impl<'a> Search<'a> {
                 .unwrap_or(0.0)
         };
         let column = DVector::from_fn(values.len(), |row, _| {
-            off(row) - self.carry * off(row.saturating_sub(1))
+            off(row) - self.autocorrelation * off(row.saturating_sub(1))
         });
         let spread = column.norm() / (values.len() as f64).sqrt();
         if spread > 0.0 {
@@ -113,26 +96,14 @@ impl<'a> Search<'a> {
 
     fn column(&self, input: usize, response: Response) -> DVector<f64> {
         let kernel = self.grid.kernel(response);
-        self.standardised(
-            self.samples
-                .iter()
-                .map(|(bins, _)| bins[input].value(&kernel))
-                .collect(),
-        )
+        let value = |(bins, _): &(&[Bins], f64)| bins[input].value(&kernel);
+        self.standardised(self.samples.iter().map(value).collect())
     }
 
     fn design(&self, finding: &Finding) -> Design {
-        let column = |(input, stated): (usize, &Option<Response>)| {
-            self.column(input, stated.unwrap_or(finding.of(input)))
-        };
-        let columns = DMatrix::from_columns(
-            &self
-                .stated
-                .iter()
-                .enumerate()
-                .map(column)
-                .collect::<Vec<_>>(),
-        );
+        let column = |input| self.column(input, self.stated[input].unwrap_or(finding.of(input)));
+        let columns: Vec<_> = (0..self.stated.len()).map(column).collect();
+        let columns = DMatrix::from_columns(&columns);
         Design {
             gram: columns.transpose() * &columns,
             moment: columns.tr_mul(&self.labels),
@@ -154,12 +125,10 @@ impl<'a> Search<'a> {
         let (count, size) = (self.labels.len() as f64, design.gram.nrows());
         let root = (&design.gram / penalty + DMatrix::identity(size, size)).cholesky()?;
         let slopes = root.solve(&design.moment) / penalty;
-        let unexplained =
-            (self.labels.norm_squared() - slopes.dot(&design.moment)).max(1e-12 * count);
-        Some((
-            -0.5 * (count * unexplained.ln() + root.ln_determinant()),
-            slopes,
-        ))
+        let unexplained = self.labels.norm_squared() - slopes.dot(&design.moment);
+        let unexplained = unexplained.max(MIN_UNEXPLAINED_SHARE * count);
+        let evidence = -0.5 * (count * unexplained.ln() + root.ln_determinant());
+        Some((evidence, slopes))
     }
 
     fn evidence(&self, design: &Design) -> f64 {
@@ -180,10 +149,7 @@ impl<'a> Search<'a> {
         evidence
     }
 
-    fn take_carry(&mut self, finding: &Finding) {
-        /// The bounds on `carry`. A lower correlation may be chance, and removing a higher one would leave no
-        /// signal.
-        const CARRY: [f64; 2] = [0.3, 0.9];
+    fn remove_autocorrelation(&mut self, finding: &Finding) {
         self.tune(finding);
         let design = self.design(finding);
         let Some((_, slopes)) = self.solve(&design, self.penalty) else {
@@ -191,29 +157,38 @@ impl<'a> Search<'a> {
         };
         let errors = &self.labels - design.columns * slopes;
         let lasting: f64 = errors.as_slice().array_windows().map(|[a, b]| a * b).sum();
-        self.carry = Some(lasting / errors.norm_squared())
-            .filter(|carry| *carry > CARRY[0])
-            .map_or(0.0, |carry| carry.min(CARRY[1]));
+        let found = lasting / errors.norm_squared();
+        self.autocorrelation = match found > MIN_AUTOCORRELATION {
+            true => found.min(MAX_AUTOCORRELATION),
+            false => 0.0,
+        };
         self.take_labels();
     }
 
     /// Every dead time, and some of them with half or all of it as a lag.
     fn candidates(&self) -> impl Iterator<Item = Response> + use<'a> {
-        let grid = self.grid;
+        let (grid, longest) = (self.grid, self.longest());
         let edges = grid
             .edges
             .iter()
-            .filter(move |edge| **edge <= grid.reach() * 3 / 4);
+            .filter(move |edge| **edge <= longest.dead_time);
         edges.enumerate().flat_map(move |(bin, &edge)| {
-            let lags = [0, edge / grid.unit / 2 * grid.unit, edge]
-                .into_iter()
-                .take(if bin % 3 == 2 { 3 } else { 1 });
-            lags.filter(move |lag| *lag <= grid.reach() / 4)
+            let tries_lags = (bin + 1).is_multiple_of(BINS_PER_LAG_TRIED);
+            let lags = [0, edge / grid.unit / 2 * grid.unit, edge].into_iter();
+            lags.take(if tries_lags { 3 } else { 1 })
+                .filter(move |lag| *lag <= longest.lag)
                 .map(move |lag| Response {
                     dead_time: edge - lag,
                     lag,
                 })
         })
+    }
+
+    fn longest(&self) -> Response {
+        Response {
+            dead_time: self.grid.reach() * DEAD_TIME_QUARTERS / 4,
+            lag: self.grid.reach() * LAG_QUARTERS / 4,
+        }
     }
 
     /// Hill climbing: takes the best of the given responses, and then of its neighbours, in ever smaller
@@ -224,8 +199,7 @@ impl<'a> Search<'a> {
         mut evidence: impl FnMut(Response) -> f64,
     ) -> (Response, f64) {
         const MOVES: [[Micros; 2]; 6] = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, -1], [-1, 1]];
-        const MAX_ROUNDS: usize = 24;
-        let (unit, reach) = (self.grid.unit, self.grid.reach());
+        let (unit, longest) = (self.grid.unit, self.longest());
         let mut best_of = |responses: &mut dyn Iterator<Item = Response>| {
             responses
                 .map(|response| (response, evidence(response)))
@@ -233,19 +207,20 @@ impl<'a> Search<'a> {
         };
         let mut best = best_of(&mut { starts }).unwrap_or((Response::default(), f64::NEG_INFINITY));
         let span = (best.0.dead_time + best.0.lag) / unit;
-        let mut stride = (span / 4).max(1);
-        for _ in 0..MAX_ROUNDS {
+        let mut stride = (span / FIRST_STRIDE_DIVISOR).max(1);
+        for _ in 0..MAX_CLIMB_ROUNDS {
             let Response { dead_time, lag } = best.0;
             let near = MOVES.into_iter().map(|[a, b]| Response {
                 dead_time: dead_time + a * stride * unit,
                 lag: lag + b * stride * unit,
             });
             let fits = |near: &Response| {
-                (0..=reach * 3 / 4).contains(&near.dead_time) && (0..=reach / 4).contains(&near.lag)
+                (0..=longest.dead_time).contains(&near.dead_time)
+                    && (0..=longest.lag).contains(&near.lag)
             };
             match best_of(&mut near.filter(fits)).filter(|near| near.1 > best.1) {
                 Some(better) => best = better,
-                None if stride <= (span / 40).max(1) => break,
+                None if stride <= (span / LAST_STRIDE_DIVISOR).max(1) => break,
                 None => stride /= 2,
             }
         }
@@ -270,7 +245,8 @@ impl<'a> Search<'a> {
     /// Tries a response of its own for each input in turn, starting with the input `turn`.
     fn find_own(&self, finding: &mut Finding, turn: usize) {
         let (inputs, mut design) = (self.stated.len(), self.design(finding));
-        let turns = (turn..turn + TURNS.min(2 * inputs)).map(|turn| turn % inputs);
+        let turns =
+            (turn..turn + MAX_TURNS.min(TURNS_PER_INPUT * inputs)).map(|turn| turn % inputs);
         for input in turns.filter(|input| self.stated[*input].is_none()) {
             let mut evidence = |response| {
                 self.replace(&mut design, input, response);
@@ -278,27 +254,27 @@ impl<'a> Search<'a> {
             };
             let together = evidence(finding.shared);
             let (own, alone) = self.climb(self.candidates().chain([finding.of(input)]), evidence);
-            finding.own[input] = (alone > together + OWN).then_some(own);
+            finding.own[input] = (alone > together + OWN_EVIDENCE).then_some(own);
             self.replace(&mut design, input, finding.of(input));
         }
     }
 
     /// Whether the labels are explained clearly better with no response than with `finding`.
     pub fn refutes(mut self, finding: &Finding) -> bool {
-        self.tune(&Finding::default()) > self.tune(finding) + REFUTED
+        self.tune(&Finding::default()) > self.tune(finding) + REJECT_EVIDENCE
     }
 
     /// A better finding than the present one, if there is one, with the share of the error that it saves.
     pub fn improve(mut self, present: &Finding, turn: usize) -> Option<(Finding, f64)> {
-        self.take_carry(present);
+        self.remove_autocorrelation(present);
         let (before, mut finding) = (self.tune(present), present.clone());
         finding.own.resize(self.stated.len(), None);
         self.find_shared(&mut finding);
-        if (2..=MAX_APART).contains(&self.stated.len()) {
+        if (2..=MAX_SEPARATE_INPUTS).contains(&self.stated.len()) {
             self.find_own(&mut finding, turn);
         }
         let gain = self.tune(&finding) - before;
         let saved = 1.0 - (-gain / self.labels.len() as f64).exp();
-        (gain - finding.cost() + present.cost() > CHANGE).then_some((finding, saved))
+        (gain - finding.cost() + present.cost() > CHANGE_EVIDENCE).then_some((finding, saved))
     }
 }

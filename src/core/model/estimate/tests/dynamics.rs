@@ -1,13 +1,14 @@
 //! Processes that follow their inputs only after a time.
 
 use crate::engine::rig::*;
+use crate::model::status::Following;
 
 const THREE: &str = "topic = 't'\ntarget = 'y'\ninputs = ['a', 'b', 'c']";
 const MINUTES: usize = 20 * 1440;
 const NOISE: f64 = 0.1;
 
 /// An input after a dead time and a lag, both in samples.
-fn felt(x: &[f64], (dead_time, lag): (usize, f64)) -> Vec<f64> {
+fn lagged(x: &[f64], (dead_time, lag): (usize, f64)) -> Vec<f64> {
     let follow = |level: &mut f64, at: usize| {
         *level += (1.0 - (-1.0 / lag).exp()) * (x[at.saturating_sub(dead_time)] - *level);
         Some(*level)
@@ -20,7 +21,7 @@ fn felt(x: &[f64], (dead_time, lag): (usize, f64)) -> Vec<f64> {
 fn run(rig: &mut Rig, responses: [(usize, f64); 3], every: usize, seed: u64) -> f64 {
     let mut random = Random::new(seed);
     let inputs = [(); 3].map(|()| wander(&mut random, MINUTES, 40.0));
-    let [a, b, c] = [0, 1, 2].map(|input| felt(&inputs[input], responses[input]));
+    let [a, b, c] = [0, 1, 2].map(|input| lagged(&inputs[input], responses[input]));
     let mut errors = Vec::new();
     for at in 0..MINUTES {
         let truth = 50.0 + 2.0 * a[at] - b[at] + c[at];
@@ -28,27 +29,19 @@ fn run(rig: &mut Rig, responses: [(usize, f64); 3], every: usize, seed: u64) -> 
         if at % every == 0 {
             payload["y"] = json!(truth + NOISE * random.normal());
         }
-        errors.extend(
-            rig.report("t", payload, MINUTE)
-                .iter()
-                .map(|made| value(made) - truth),
-        );
+        let made = rig.report("t", payload, MINUTE);
+        errors.extend(made.iter().map(|made| value(made) - truth));
     }
     rms(errors.split_off(errors.len() - 3 * 1440))
 }
 
 /// For each group of inputs: their names, and the dead time and the lag in minutes.
 fn found(rig: &Rig) -> Vec<(String, f64, f64)> {
-    let groups = rig.status().dynamics.into_iter();
-    groups
-        .map(|one| {
-            (
-                one.inputs.join(" "),
-                one.dead_time_seconds / 60.0,
-                one.lag_seconds / 60.0,
-            )
-        })
-        .collect()
+    let facts = |one: &Following| {
+        let [dead_time, lag] = [one.dead_time_seconds, one.lag_seconds];
+        (one.inputs.join(" "), dead_time / 60.0, lag / 60.0)
+    };
+    rig.status().dynamics.iter().map(facts).collect()
 }
 
 #[test]
@@ -106,13 +99,8 @@ fn an_edit_keeps_what_was_found_and_the_labels() {
     let (before, (_, dead_time, lag)) = (rig.status().score.unwrap().error, found(&rig).remove(0));
     rig.edit("topic = 't'\ntarget = 'y'\ninputs = ['c', { field = 'a', dead_time = '29m', lag = '10m' }, 'b']");
     rig.retrain();
-    assert_eq!(
-        found(&rig),
-        [
-            ("c b".to_owned(), dead_time, lag),
-            ("a".to_owned(), 29.0, 10.0)
-        ]
-    );
+    let expected = [("c b".into(), dead_time, lag), ("a".into(), 29.0, 10.0)];
+    assert_eq!(found(&rig), expected);
     let made = (0..200)
         .flat_map(|_| rig.report("t", json!({"a": 1, "b": 1, "c": 0}), MINUTE))
         .last()
@@ -122,21 +110,13 @@ fn an_edit_keeps_what_was_found_and_the_labels() {
 
 #[test]
 fn an_input_with_a_delay_counts_as_it_is_known() {
-    for (model, ago) in [
-        (
-            "topic = 't'\ntarget = 'y'\ninputs = [{ field = 'a', delay = '20m' }]",
-            0,
-        ),
-        (
-            "topic = 't'\ntarget = 'y'\ndelay = '20m'\ninputs = [{ field = 'a', delay = '20m' }]",
-            20 * MINUTE,
-        ),
-        (
-            "topic = 'y'\ninputs = [{ topic = 't', field = 'a', delay = '20m' }]",
-            0,
-        ),
+    for (target, topic, ago) in [
+        ("topic = 't'\ntarget = 'y'", "", 0),
+        ("topic = 't'\ntarget = 'y'\ndelay = '20m'", "", 20 * MINUTE),
+        ("topic = 'y'", "topic = 't',", 0),
     ] {
-        let (mut rig, mut random, mut errors) = (Rig::new(model), Random::new(1), Vec::new());
+        let model = format!("{target}\ninputs = [{{ {topic} field = 'a', delay = '20m' }}]");
+        let (mut rig, mut random, mut errors) = (Rig::new(&model), Random::new(1), Vec::new());
         for _ in 0..300 {
             let a = random.normal();
             let made = rig.report("t", json!({"a": a, "y": 3.0 * a}), SECOND);
@@ -144,10 +124,8 @@ fn an_input_with_a_delay_counts_as_it_is_known() {
             errors.extend(made.iter().map(|made| value(made) - 3.0 * a));
             rig.report("y", 3.0 * a, MINUTE - SECOND);
         }
-        assert!(
-            errors.len() > 280 && rms(errors.split_off(200)) < 0.05,
-            "{model}"
-        );
+        assert!(errors.len() > 280, "{model}");
+        assert!(rms(errors.split_off(200)) < 0.05, "{model}");
         assert_eq!(rig.status().state, InstanceState::Predicting);
     }
 }

@@ -15,11 +15,8 @@ fn reading(
 ) -> Option<f64> {
     let [a, b] = [(); 2].map(|()| 4.0 * random.uniform() - 2.0);
     let y = distort(2.0 * a.sin() + a * b + NOISE * random.normal());
-    let made = rig.report(
-        &format!("d/{device}"),
-        json!({"a": a, "b": b, "y": y}),
-        MINUTE,
-    );
+    let topic = format!("d/{device}");
+    let made = rig.report(&topic, json!({"a": a, "b": b, "y": y}), MINUTE);
     made.first().map(|made| value(made) - y)
 }
 
@@ -41,16 +38,24 @@ fn newcomer(rig: &mut Rig, readings: usize, distort: fn(f64) -> f64) -> Vec<f64>
         .collect()
 }
 
+/// The keys of the first instances in an order.
+fn first(rig: &Rig, sort: Sort, count: usize) -> Vec<String> {
+    let choice = Choice {
+        sort,
+        ..Choice::default()
+    };
+    let (_, listed) = rig.engine.instances("m", &choice, 0..count, rig.now);
+    listed.into_iter().map(|status| status.key).collect()
+}
+
 #[test]
 fn a_new_device_is_right_from_the_first_whatever_faulty_ones_there_are() {
     let faults: [fn(f64) -> f64; 5] = [|y| y, |y| 1000.0 * y, |y| -y, |y| y + 2.0, |_| 0.0];
     for (index, fault) in faults.into_iter().enumerate() {
         let errors = newcomer(&mut fleet(FLEET, 2, fault), 30, |y| y);
-        assert!(
-            errors.len() == 30 && rms(errors.clone()) < 1.5 * NOISE,
-            "fault {index}: {}",
-            rms(errors)
-        );
+        assert_eq!(errors.len(), 30, "fault {index}");
+        let error = rms(errors);
+        assert!(error < 1.5 * NOISE, "fault {index}: {error}");
     }
 }
 
@@ -71,11 +76,8 @@ fn a_device_unlike_the_others_does_no_worse_than_alone() {
     ];
     for (index, kind) in kinds.into_iter().enumerate() {
         let [with, alone] = ["", "fleet = false"].map(|setting| {
-            newcomer(
-                &mut fleet(&format!("{FLEET}\n{setting}"), 0, |y| y),
-                400,
-                kind,
-            )
+            let mut rig = fleet(&format!("{FLEET}\n{setting}"), 0, |y| y);
+            newcomer(&mut rig, 400, kind)
         });
         assert_eq!((with.len(), alone.len()), (400, 392));
         for span in [12..50, 50..200, 200..392] {
@@ -113,11 +115,8 @@ fn a_new_classifier_knows_the_fleets_words_in_whatever_order_it_meets_them() {
     ];
     for turn in 0..1200 {
         let (mode, y) = modes[random.below(4)];
-        rig.report(
-            &format!("d/{}", turn % 6),
-            json!({"mode": mode, "y": y}),
-            SECOND,
-        );
+        let topic = format!("d/{}", turn % 6);
+        rig.report(&topic, json!({"mode": mode, "y": y}), SECOND);
     }
     for (mode, y) in modes.into_iter().rev() {
         let made = rig.send("d/new", json!({"mode": mode, "y": y})).remove(0);
@@ -144,36 +143,13 @@ fn among_500_those_that_degrade_or_were_always_bad_come_first() {
         }
         rig.output.predictions.clear();
     }
-    let first = |sort, count| {
-        let (_, listed) = rig.engine.instances(
-            "m",
-            &Choice {
-                sort,
-                ..Choice::default()
-            },
-            0..count,
-            rig.now,
-        );
-        listed
-            .iter()
-            .map(|status| status.key.parse::<u32>().unwrap())
-            .collect::<Vec<_>>()
+    let among_30 = |sort, is_bad: fn(u32) -> bool| {
+        let keys = first(&rig, sort, 30).into_iter();
+        keys.filter(|key| is_bad(key.parse().unwrap())).count()
     };
-    assert_eq!(
-        first(Sort::Fleet, 30)
-            .iter()
-            .filter(|device| [7, 31].contains(&(*device % 50)))
-            .count(),
-        20
-    );
-    assert_eq!(
-        first(Sort::Error, 30)
-            .iter()
-            .filter(|device| **device % 50 == 31 && **device > 250)
-            .count(),
-        5
-    );
-    assert_eq!(first(Sort::Silence, 3), [0, 1, 2]);
+    assert_eq!(among_30(Sort::Fleet, |id| [7, 31].contains(&(id % 50))), 20);
+    assert_eq!(among_30(Sort::Error, |id| id % 50 == 31 && id > 250), 5);
+    assert_eq!(first(&rig, Sort::Silence, 3), ["0", "1", "2"]);
 }
 
 #[test]
@@ -183,16 +159,7 @@ fn an_input_that_all_share_does_not_hide_a_devices_silence() {
         rig.report(&format!("d/{device}"), json!({"a": 1, "y": 1}), MINUTE);
     }
     rig.send("outside", 1);
-    let (_, listed) = rig.engine.instances(
-        "m",
-        &Choice {
-            sort: Sort::Silence,
-            ..Choice::default()
-        },
-        0..1,
-        rig.now,
-    );
-    assert_eq!(listed[0].key, "b");
+    assert_eq!(first(&rig, Sort::Silence, 1), ["b"]);
 }
 
 #[test]
@@ -212,11 +179,8 @@ fn a_device_without_its_fleets_dead_time_does_not_suffer_for_it() {
                     false => json!({"x": x}),
                 };
                 let made = rig.report(&format!("d/{device}"), reading, MINUTE);
-                errors.extend(
-                    made.iter()
-                        .filter(|made| made.learned > 8)
-                        .map(|made| value(made) - y),
-                );
+                let trained = made.iter().filter(|made| made.learned > 8);
+                errors.extend(trained.map(|made| value(made) - y));
             }
         }
         rms(errors)

@@ -5,7 +5,7 @@ use crate::engine::rig::*;
 const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ninputs = ['a', 'b']";
 
 /// Teaches `y = 2a + b`.
-fn fleet_update(model: &str) -> Rig {
+fn trained(model: &str) -> Rig {
     let (mut rig, mut random) = (Rig::new(model), Random::new(1));
     for _ in 0..300 {
         let (a, b) = (random.normal(), random.normal());
@@ -16,29 +16,23 @@ fn fleet_update(model: &str) -> Rig {
 
 #[test]
 fn an_estimate_is_silent_for_one_batch_and_never_sees_its_own_label() {
-    assert_eq!(fleet_update(ESTIMATE).predictions()[0].reading, 9);
+    assert_eq!(trained(ESTIMATE).predictions()[0].reading, 9);
     let answers = [
         json!({"a": 1, "b": 1}),
         json!({"y": 3, "a": 1, "b": 1}),
         json!({"y": -4, "a": 1, "b": 1}),
     ]
-    .map(|payload| fleet_update(ESTIMATE).send("t", payload).remove(0));
-    assert!(
-        answers
-            .iter()
-            .all(|answer| value(answer) == value(&answers[0]))
-    );
+    .map(|payload| trained(ESTIMATE).send("t", payload).remove(0));
+    assert_eq!(answers.each_ref().map(value), [value(&answers[0]); 3]);
     assert_eq!(
-        answers
-            .each_ref()
-            .map(|answer| (answer.learned, numeric(answer).observed)),
+        answers.map(|answer| (answer.learned, numeric(&answer).observed)),
         [(300, None), (301, Some(3.0)), (301, Some(-4.0))]
     );
 }
 
 #[test]
 fn a_value_holds_when_left_out_and_a_bad_one_spoils_only_itself() {
-    let mut rig = fleet_update(
+    let mut rig = trained(
         "topic = 't'\ntarget = 'y'\nrange = [-50, 50]\ninputs = ['a', { field = 'b', missing = [-127] }]",
     );
     rig.send("t", json!({"a": 0, "b": 1}));
@@ -52,11 +46,8 @@ fn a_value_holds_when_left_out_and_a_bad_one_spoils_only_itself() {
         );
     }
     let answer = rig.send("t", json!({"y": 99, "a": 1, "b": -1})).remove(0);
-    assert!(
-        (value(&answer) - 1.0).abs() < 0.05
-            && answer.learned == 300
-            && numeric(&answer).observed.is_none()
-    );
+    assert!((value(&answer) - 1.0).abs() < 0.05);
+    assert_eq!((answer.learned, numeric(&answer).observed), (300, None));
     assert_eq!(
         [Reason::Missing, Reason::Invalid, Reason::OutOfRange].map(|reason| rig.dropped(reason).0),
         [2, 1, 1]
@@ -85,11 +76,8 @@ fn a_text_input_is_learned_by_its_values() {
     let modes = [("heat", 30.0), ("Cool", 10.0), ("eco", 18.0), ("off", 0.0)];
     for i in 0..1500 {
         let (mode, y) = modes[random.below(if i < 500 { 2 } else { 4 })];
-        rig.report(
-            "t",
-            json!({"y": y + 0.1 * random.normal(), "mode": mode}),
-            SECOND,
-        );
+        let y = y + 0.1 * random.normal();
+        rig.report("t", json!({"y": y, "mode": mode}), SECOND);
     }
     for (mode, y) in modes {
         let answer = value(&rig.send("t", json!({"mode": mode.to_uppercase()}))[0]);
@@ -114,13 +102,10 @@ fn wildcards_join_on_the_same_device_and_a_plain_topic_is_shared() {
             rig.report(&format!("room/{room}/a"), a, 2 * SECOND);
         }
         for (room, gain, a) in rooms {
-            let latest = rig
-                .output
-                .predictions
-                .iter()
-                .rfind(|published| published.from.topic == format!("angd/m/{room}/prediction"));
-            errors
-                .extend(latest.map(|published| value(&published.prediction) - gain * a - outside));
+            let topic = format!("angd/m/{room}/prediction");
+            let mut published = rig.output.predictions.iter();
+            let latest = published.rfind(|one| one.from.topic == topic);
+            errors.extend(latest.map(|one| value(&one.prediction) - gain * a - outside));
             rig.report(&format!("room/{room}/y"), gain * a + outside, 2 * SECOND);
         }
     }
@@ -134,11 +119,8 @@ fn an_instance_key_can_come_from_the_payload() {
     for (id, temp) in [(json!(17), 5), (json!("a/#"), 25), (json!(17), 6)] {
         rig.send("rtl_433", json!({"id": id, "temp": temp}));
     }
-    let seen = rig
-        .output
-        .predictions
-        .iter()
-        .map(|published| (&*published.from.topic, published.prediction.reading));
+    let published = rig.output.predictions.iter();
+    let seen = published.map(|one| (&*one.from.topic, one.prediction.reading));
     assert_eq!(
         seen.collect::<Vec<_>>(),
         [
@@ -175,10 +157,8 @@ fn a_retained_message_fills_an_input_but_is_never_learned() {
         assert!(rig.message("z/hall", json!({"y": y}), true).is_empty());
     }
     let status = rig.status();
-    assert_eq!(
-        (status.readings, status.learned, status.waiting_for),
-        (2, 1, vec![])
-    );
+    assert_eq!((status.readings, status.learned), (2, 1));
+    assert!(status.waiting_for.is_empty());
 }
 
 #[test]
@@ -186,16 +166,14 @@ fn an_instance_says_what_it_waits_for() {
     let mut rig =
         Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a', { topic = 'u', field = 'b' }]");
     rig.send("t", json!({"y": 1, "a": 1}));
-    assert_eq!(
-        (rig.status().state, rig.status().waiting_for),
-        (InstanceState::Waiting, vec!["b on u".to_owned()])
-    );
+    assert_eq!(rig.status().state, InstanceState::Waiting);
+    assert_eq!(rig.status().waiting_for, ["b on u"]);
     rig.send("u", json!({"b": 1}));
     assert_eq!(rig.status().state, InstanceState::WarmingUp);
 }
 
 /// What a soft sensor answers to fixed inputs, after a lab has sent each hour's label `late`.
-fn viscosity(setting: &str, late: i64) -> Vec<f64> {
+fn viscosity(setting: &str, late: usize) -> [f64; 3] {
     let mut rig = Rig::new(&format!(
         "topic = 'lab'\ntarget = 'value'\n{setting}\ninputs = [{{ topic = 'plc/TI101' }}, {{ topic = 'plc/FI102' }}]"
     ));
@@ -206,23 +184,18 @@ fn viscosity(setting: &str, late: i64) -> Vec<f64> {
         rig.report("plc/FI102", flow, SECOND);
         labels
             .push(json!({"value": 9.0 - 2.0 * temperature + flow, "sampled": timestamp(rig.now)}));
-        if let Some(scan) = usize::try_from(scan - late)
-            .ok()
-            .filter(|scan| scan % 6 == 0 && *scan < 1200)
-        {
-            rig.send("lab", &labels[scan]);
+        if (late..late + 1200).contains(&scan) && (scan - late).is_multiple_of(6) {
+            rig.send("lab", &labels[scan - late]);
         }
         rig.wait(10 * MINUTE - SECOND - SECOND / 100);
     }
     assert_eq!(rig.status().learned, 200);
-    [(0, 0), (1, 0), (0, 1)]
-        .map(|(temperature, flow)| {
-            rig.send("plc/TI101", temperature);
-            let answers = rig.report("plc/FI102", flow, 10 * MINUTE);
-            assert_eq!(answers.len(), 1);
-            value(&answers[0])
-        })
-        .into()
+    [(0, 0), (1, 0), (0, 1)].map(|(temperature, flow)| {
+        rig.send("plc/TI101", temperature);
+        let answers = rig.report("plc/FI102", flow, 10 * MINUTE);
+        assert_eq!(answers.len(), 1);
+        value(&answers[0])
+    })
 }
 
 #[test]
@@ -245,11 +218,7 @@ fn a_soft_sensor_publishes_at_most_once_a_step() {
         rig.report("a", a, SECOND / 20);
         rig.report("y", a, SECOND / 20);
     }
-    let times: Vec<Micros> = rig
-        .predictions()
-        .iter()
-        .map(|prediction| prediction.issued)
-        .collect();
+    let times: Vec<Micros> = rig.predictions().iter().map(|made| made.issued).collect();
     assert!(
         (98..=100).contains(&times.len())
             && times.windows(2).all(|pair| pair[1] - pair[0] >= SECOND),

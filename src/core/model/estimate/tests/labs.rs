@@ -5,32 +5,27 @@ use crate::engine::rig::*;
 const LAB: &str =
     "topic = 'lab'\ntarget = 'y'\ntime = 'at'\ninputs = [{ topic = 'plc', field = 'x' }]";
 const ONE_TOPIC: &str = "topic = 'lab'\ntarget = 'y'\ntime = 'at'\ninputs = ['x']";
+const INTERVAL: Micros = 10 * MINUTE;
 
 fn label(rig: &mut Rig, time: Micros, y: impl Into<serde_json::Value>) -> Vec<Prediction> {
     rig.send("lab", json!({"at": timestamp(time), "y": y.into()}))
 }
 
-/// Sends an input at each `interval`, and for every sixth the label `3x`, delayed by `late` intervals.
-fn run(rig: &mut Rig, topic: &str, inputs: &[f64], interval: Micros, late: usize) {
+/// Sends an input at each `INTERVAL`, and for every sixth the label `3x`, delayed by `late` intervals.
+fn run(rig: &mut Rig, topic: &str, inputs: &[f64], late: usize) {
     let start = rig.now;
     for (at, x) in inputs.iter().enumerate() {
         rig.send(topic, json!({"at": timestamp(rig.now), "x": x}));
         if let Some(at) = at.checked_sub(late).filter(|at| at % 6 == 0) {
-            label(rig, start + at as Micros * interval, 3.0 * inputs[at]);
+            label(rig, start + at as Micros * INTERVAL, 3.0 * inputs[at]);
         }
-        rig.wait(interval);
+        rig.wait(INTERVAL);
     }
 }
 
-fn fleet_update(model: &str) -> (Rig, Vec<f64>) {
+fn trained(model: &str, topic: &str) -> (Rig, Vec<f64>) {
     let (mut rig, inputs) = (Rig::new(model), wander(&mut Random::new(1), 600, 3.0));
-    run(
-        &mut rig,
-        if model == LAB { "plc" } else { "lab" },
-        &inputs,
-        10 * MINUTE,
-        0,
-    );
+    run(&mut rig, topic, &inputs, 0);
     (rig, inputs)
 }
 
@@ -38,24 +33,18 @@ fn fleet_update(model: &str) -> (Rig, Vec<f64>) {
 fn a_label_a_week_late_is_learned_and_published_with_the_estimate_of_its_time() {
     for (model, topic) in [(LAB, "plc"), (ONE_TOPIC, "lab")] {
         let (mut rig, inputs) = (Rig::new(model), wander(&mut Random::new(2), 3000, 3.0));
-        run(&mut rig, topic, &inputs, 10 * MINUTE, 7 * 144);
+        run(&mut rig, topic, &inputs, 7 * 144);
         let made = rig.predictions();
         let labelled: Vec<_> = made
             .iter()
             .filter_map(|made| Some((made.label?, numeric(made).observed)))
             .collect();
-        assert_eq!(
-            (rig.status().learned, labelled.len()),
-            (332, 332 - 7),
-            "{model}"
-        );
+        assert_eq!(rig.status().learned, 332, "{model}");
+        assert_eq!(labelled.len(), 332 - 7, "{model}");
         for (label, observed) in &labelled[200..] {
             let then = made.iter().find(|made| made.time == label.time).unwrap();
-            assert!(
-                (label.predicted.unwrap().value - value(then)).abs() < 1e-3
-                    && (value(then) - label.value).abs() < 0.2
-                    && observed.is_none()
-            );
+            assert!((label.predicted.unwrap().value - value(then)).abs() < 1e-3);
+            assert!((value(then) - label.value).abs() < 0.2 && observed.is_none());
         }
 
         assert_eq!(rig.status().not_learning, None);
@@ -67,24 +56,14 @@ fn a_label_a_week_late_is_learned_and_published_with_the_estimate_of_its_time() 
 
 #[test]
 fn each_label_of_a_batch_is_published() {
-    let (mut rig, inputs) = fleet_update(LAB);
+    let (mut rig, inputs) = trained(LAB, "plc");
     for at in [301, 302, 303, 304] {
-        let made = label(
-            &mut rig,
-            START + at * 10 * MINUTE,
-            3.0 * inputs[at as usize],
-        );
+        let time = START + at * INTERVAL;
+        let made = label(&mut rig, time, 3.0 * inputs[at as usize]);
         let json: serde_json::Value = serde_json::from_slice(&made[0].to_json()).unwrap();
-        assert_eq!(
-            json["label"]["time"],
-            json!(timestamp(START + at * 10 * MINUTE))
-        );
-        assert!(
-            (json["label"]["predicted"].as_f64().unwrap()
-                - json["label"]["value"].as_f64().unwrap())
-            .abs()
-                < 0.2
-        );
+        assert_eq!(json["label"]["time"], json!(timestamp(time)));
+        let number = |key: &str| json["label"][key].as_f64().unwrap();
+        assert!((number("predicted") - number("value")).abs() < 0.2);
     }
 }
 
@@ -114,20 +93,15 @@ fn at_one_hertz_labels_a_day_late_are_as_good_as_prompt_ones() {
 #[test]
 fn a_label_sent_again_replaces_the_first_and_a_missing_one_retracts_it() {
     for (model, topic) in [(LAB, "plc"), (ONE_TOPIC, "lab")] {
-        let (at, probe) = (START + 301 * 10 * MINUTE, |mut rig: Rig| {
-            let status = rig.status();
-            (
-                status.learned,
-                status.score.unwrap().error,
-                value(&rig.send(topic, json!({"at": timestamp(rig.now), "x": 2}))[0]),
-            )
-        });
+        let at = START + 301 * INTERVAL;
         let after = |labels: &[Option<f64>]| {
-            let (mut rig, inputs) = fleet_update(model);
+            let (mut rig, inputs) = trained(model, topic);
             for off in labels {
                 label(&mut rig, at, off.map(|off| 3.0 * inputs[301] + off));
             }
-            probe(rig)
+            let status = rig.status();
+            let made = rig.send(topic, json!({"at": timestamp(rig.now), "x": 2}));
+            (status.learned, status.score.unwrap().error, value(&made[0]))
         };
         let is_near = |a: (u64, f64, f64), b: (u64, f64, f64)| {
             a.0 == b.0 && (a.1 - b.1).abs() < 1e-3 && (a.2 - b.2).abs() < 1e-3
@@ -141,11 +115,8 @@ fn a_label_sent_again_replaces_the_first_and_a_missing_one_retracts_it() {
             (&[Some(9.0), None, Some(0.0)], right),
             (&[Some(9.0), None], none),
         ] {
-            assert!(
-                is_near(after(labels), same),
-                "{labels:?}: {:?}, not {same:?}",
-                after(labels)
-            );
+            let got = after(labels);
+            assert!(is_near(got, same), "{labels:?}: {got:?}, not {same:?}");
         }
     }
 }
@@ -158,11 +129,8 @@ fn the_score_of_late_labels_is_that_of_what_was_published() {
     let unseen = wander(&mut random, 6000, 60.0);
     let (truth, mut errors) = (|at: usize| inputs[at] + unseen[at], Vec::new());
     for (at, x) in inputs.iter().enumerate() {
-        let made = rig.report(
-            "t",
-            json!({"x": x, "y": at.checked_sub(120).map(truth)}),
-            MINUTE,
-        );
+        let y = at.checked_sub(120).map(truth);
+        let made = rig.report("t", json!({"x": x, "y": y}), MINUTE);
         errors.extend(made.iter().map(|made| value(made) - truth(at)));
     }
     let (score, real) = (rig.status().score.unwrap(), rms(errors.split_off(3000)));
@@ -178,27 +146,18 @@ fn inputs_far_from_all_that_was_learned_are_flagged_and_widen_the_interval() {
     let mut random = Random::new(5);
     for _ in 0..1000 {
         let a = random.normal();
-        rig.report(
-            "t",
-            json!({"a": a, "b": a + 0.1 * random.normal(), "y": a + 0.1 * random.normal()}),
-            SECOND,
-        );
+        let [b, y] = [(); 2].map(|()| a + 0.1 * random.normal());
+        rig.report("t", json!({"a": a, "b": b, "y": y}), SECOND);
     }
-    let flagged = rig
-        .predictions()
-        .iter()
-        .filter(|made| made.extrapolating == Some(true))
-        .count();
+    let is_flagged = |made: &Prediction| made.extrapolating == Some(true);
+    let flagged = rig.predictions().into_iter().filter(is_flagged).count();
     assert!(flagged < 5, "{flagged}");
     // Within what was learned; beyond it; so far beyond that it is withheld; and each within, but not together.
     for (a, b, far) in [(2, 2, false), (8, 8, true), (500, 0, true), (2, -2, true)] {
         let made = rig.report("t", json!({"a": a, "b": b}), SECOND).remove(0);
         let [lower, upper] = numeric(&made).bounds.unwrap();
-        assert_eq!(
-            (made.extrapolating, upper - lower > 1.0),
-            (Some(far), far),
-            "{a} and {b}"
-        );
+        assert_eq!(made.extrapolating, Some(far), "{a} and {b}");
+        assert_eq!(upper - lower > 1.0, far, "{a} and {b}");
     }
 }
 
@@ -210,11 +169,8 @@ fn a_label_with_a_mistyped_year_holds_up_no_other() {
     let at = |minute: i64| START - 30 * DAY + minute * MINUTE;
     for minute in 0..100 {
         rig.send("plc", json!({"at": timestamp(at(minute)), "x": minute % 7}));
-        label(
-            &mut rig,
-            at(minute) + if minute == 50 { 365 * DAY } else { 0 },
-            minute % 7,
-        );
+        let mistake = if minute == 50 { 365 * DAY } else { 0 };
+        label(&mut rig, at(minute) + mistake, minute % 7);
     }
     assert_eq!(rig.status().learned, 99);
 }
