@@ -23,28 +23,23 @@ fn get<'c>(config: &'c Map<String, Value>, names: [&str; 2]) -> Option<&'c Value
 /// The path that a template reads, if it does no more than that.
 fn path(template: &str) -> Option<String> {
     const HARMLESS: [&str; 5] = ["float", "int", "round", "default", "is_defined"];
-    let mut parts = template
-        .trim()
-        .strip_prefix("{{")?
-        .strip_suffix("}}")?
-        .split('|')
-        .map(str::trim);
+    let expression = template.trim().strip_prefix("{{")?.strip_suffix("}}")?;
+    let mut parts = expression.split('|').map(str::trim);
     let (read, mut keys) = (parts.next()?, Vec::new());
     let is_harmless = |filter: &str| {
         HARMLESS.contains(&filter.split('(').next().unwrap_or(""))
             && !filter.contains(['*', '/', '+'])
     };
     parts.all(is_harmless).then_some(())?;
-    let mut rest = read
-        .strip_prefix("value_json")
-        .or((read == "value").then_some(""))?;
+    let mut rest = match read {
+        "value" => "",
+        _ => read.strip_prefix("value_json")?,
+    };
+    let ends_key = |c: char| !c.is_alphanumeric() && c != '_';
     while !rest.is_empty() {
         let key;
         (key, rest) = match rest.strip_prefix('.') {
-            Some(rest) => rest.split_at(
-                rest.find(|c: char| !c.is_alphanumeric() && c != '_')
-                    .unwrap_or(rest.len()),
-            ),
+            Some(rest) => rest.split_at(rest.find(ends_key).unwrap_or(rest.len())),
             None => rest.strip_prefix('[')?.split_once(']')?,
         };
         keys.push(key.trim_matches(['\'', '"']));
@@ -93,12 +88,10 @@ pub fn sensors(topic: &str, payload: &[u8]) -> Vec<(String, String, Announced)> 
     if get(&config, ["origin", "o"]).is_some_and(|origin| origin["name"] == "angd") {
         return Vec::new();
     }
-    let components = get(&config, ["components", "cmps"])
-        .and_then(Value::as_object)
-        .into_iter()
-        .flatten();
-    let components = components.filter_map(|(_, one)| one.as_object());
+    let components = get(&config, ["components", "cmps"]).and_then(Value::as_object);
+    let components = components.into_iter().flat_map(Map::values);
     let sensors = components
+        .filter_map(Value::as_object)
         .filter(|one| get(one, ["platform", "p"]).is_some_and(|platform| platform == "sensor"));
     sensors
         .chain((platform == "sensor").then_some(&config))

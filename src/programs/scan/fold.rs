@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::announced::Announced;
 use super::names::{self, ValueName};
 use super::survey::{HeardField, Topic};
 
@@ -23,13 +24,24 @@ pub struct SeriesFamily<'a> {
 type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<HeardSeries<'a>>>;
 
 impl<'a> HeardSeries<'a> {
+    pub fn announced(&self) -> Option<&'a Announced> {
+        self.field.announced.as_ref()
+    }
+
+    /// Its device's name in Home Assistant's discovery.
+    pub fn announced_device(&self) -> Option<String> {
+        Some(self.announced()?.device.clone()).filter(|name| !name.is_empty())
+    }
+
+    /// The levels of its topic that stand for the device: those before the value's name, and at least one.
+    pub fn device_levels(&self) -> Vec<&'a str> {
+        let count = self.called().level.unwrap_or(usize::MAX).max(1);
+        self.name.split('/').take(count).collect()
+    }
+
     /// The unit from Home Assistant's discovery, or else the one that the name suggests.
     pub fn unit(&self) -> Option<&'a str> {
-        let announced = self
-            .field
-            .announced
-            .as_ref()
-            .and_then(|one| one.unit.as_deref());
+        let announced = self.announced().and_then(|one| one.unit.as_deref());
         announced.or_else(|| names::unit(self.name, &self.field.path, self.field.number))
     }
 
@@ -41,10 +53,8 @@ impl<'a> HeardSeries<'a> {
     /// letters. `plc/TI101` gives `plc` and `ti`.
     fn numbered(&self, name: &ValueName) -> Option<((String, &str), String)> {
         let parent: Vec<&str> = self.name.split('/').take(name.level?).collect();
-        let letters = name
-            .words
-            .concat()
-            .replace(|c: char| c.is_ascii_digit(), "");
+        let mut letters = name.words.concat();
+        letters.retain(|c| !c.is_ascii_digit());
         Some(((parent.join("/"), &self.field.path), letters))
     }
 }
@@ -73,13 +83,8 @@ pub fn families(all: Vec<HeardSeries>) -> Vec<SeriesFamily> {
             Some((place, letters)) if uniform[&place].1 && !called.is_quantity() => letters,
             _ => called.words.concat(),
         };
-        let shape = (
-            levels.len(),
-            called.level,
-            topic.format as u8,
-            sender,
-            series.unit(),
-        );
+        let format = topic.format as u8;
+        let shape = (levels.len(), called.level, format, sender, series.unit());
         let patterns = alike.entry((kind, &field.path, shape)).or_default();
         patterns.entry(levels).or_default().push(*series);
     }
@@ -119,9 +124,7 @@ fn join<'a>(patterns: &Patterns<'a>, level: usize) -> Patterns<'a> {
         groups.entry(key).or_default().push(pattern);
     }
     let joined = groups.into_iter().map(|(wider, group)| {
-        let members = group
-            .iter()
-            .flat_map(|(_, members)| members.iter().copied());
+        let members = group.iter().flat_map(|(_, members)| *members).copied();
         let levels = match group[..] {
             [(only, _)] => only.clone(),
             _ => wider,

@@ -12,6 +12,7 @@ mod survey;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
 pub use listen::listen;
 pub use survey::Survey;

@@ -1,5 +1,7 @@
 //! What the names of topics and fields say about their values, in the habits of common firmware.
 
+use super::tuning::MAX_AIR_CELSIUS;
+
 pub const TIME: &str = "a time";
 const SETTING: &str = "a setting";
 pub const HOUSEKEEPING: &str = "about the device itself";
@@ -52,6 +54,10 @@ pub fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|one| one == word)
 }
 
+pub fn any_listed(list: &str, words: &[String]) -> bool {
+    words.iter().any(|word| listed(list, word))
+}
+
 /// The words of `totalStartTime`, `last_seen` or `CO2`, in lower case.
 pub fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
@@ -68,7 +74,7 @@ pub fn words(text: &str) -> Vec<String> {
 }
 
 /// Commands, discovery and a bridge's own affairs.
-pub fn is_plumbing(topic: &str) -> bool {
+pub fn is_control(topic: &str) -> bool {
     let levels: Vec<&str> = topic.split('/').collect();
     let last = levels[levels.len() - 1];
     let unnumbered = last.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -91,12 +97,8 @@ pub fn is_sender(path: &str) -> bool {
 }
 
 pub fn may_be_time(key: &str) -> bool {
-    words(key).last().is_some_and(|word| {
-        listed(
-            "t ts time timestamp date datetime dt at seen epoch tst",
-            word,
-        )
-    })
+    let names = "t ts time timestamp date datetime dt at seen epoch tst";
+    words(key).last().is_some_and(|word| listed(names, word))
 }
 
 /// Whether a key of a tag is the one that holds its value.
@@ -124,10 +126,8 @@ pub fn may_be_secret(topic: &str, path: &str) -> bool {
             || word.ends_with("key")
             || WITHIN.iter().any(|part| word.contains(part))
     };
-    let last_level = topic
-        .rsplit('/')
-        .find(|level| !listed(BLANK, level))
-        .unwrap_or_default();
+    let last_level = topic.rsplit('/').find(|level| !listed(BLANK, level));
+    let last_level = last_level.unwrap_or_default();
     words(&plain(path)).iter().any(is_secret)
         || ValueName::of(topic, path).level.is_some() && words(last_level).iter().any(is_secret)
 }
@@ -144,13 +144,8 @@ pub fn objection_to_class(class: &str) -> Option<&'static str> {
 
 /// A path with a tag's id, or a metric's folders, as keys.
 pub fn plain(path: &str) -> String {
-    let path = match path
-        .split_once('[')
-        .and_then(|(_, rest)| rest.split_once('='))
-    {
-        Some((_, tag)) => tag,
-        None => path,
-    };
+    let after_bracket = path.split_once('[').map_or("", |(_, rest)| rest);
+    let path = after_bracket.split_once('=').map_or(path, |(_, tag)| tag);
     path.replace(']', "").replace('/', ".")
 }
 
@@ -202,7 +197,7 @@ impl ValueName {
     }
 
     pub fn has(&self, list: &str) -> bool {
-        self.words.iter().any(|word| listed(list, word))
+        any_listed(list, &self.words)
     }
 
     pub fn is_quantity(&self) -> bool {
@@ -224,8 +219,7 @@ impl ValueName {
     }
 
     pub fn may_be_meter(&self) -> bool {
-        let above = self.above.iter().any(|word| listed(PERHAPS_METERS, word));
-        (self.has(PERHAPS_METERS) || above) && !self.is_quantity()
+        (self.has(PERHAPS_METERS) || any_listed(PERHAPS_METERS, &self.above)) && !self.is_quantity()
     }
 
     pub fn objection(&self) -> Option<&'static str> {
@@ -241,16 +235,10 @@ impl ValueName {
         if listed(settings, &whole) {
             return Some(SETTING);
         }
-        let is_capacity = whole == "total"
-            && self
-                .above
-                .last()
-                .is_some_and(|of| listed("mem swap disk", of));
+        let parent = self.above.last().map_or("", String::as_str);
+        let is_capacity = whole == "total" && listed("mem swap disk", parent);
         let is_radios = self.level.is_none()
-            && self
-                .above
-                .iter()
-                .any(|word| listed("tx rx metadata settings control properties", word));
+            && any_listed("tx rx metadata settings control properties", &self.above);
         if listed(own, &whole) || is_capacity || is_radios {
             return Some(HOUSEKEEPING);
         }
@@ -269,11 +257,7 @@ impl ValueName {
 /// The unit of a field where the firmware fixes it, the name states it, or nearly all firmware agrees.
 pub fn unit(topic: &str, path: &str, latest: Option<f64>) -> Option<&'static str> {
     let name = ValueName::of(topic, path);
-    let anywhere = |list: &str| {
-        words(&format!("{topic} {path}"))
-            .iter()
-            .any(|word| listed(list, word))
-    };
+    let anywhere = |list| any_listed(list, &words(&format!("{topic} {path}")));
     let last = name.words.last()?.as_str();
     if name.is_meter() {
         return match last {
@@ -291,7 +275,11 @@ pub fn unit(topic: &str, path: &str, latest: Option<f64>) -> Option<&'static str
     Some(match last {
         "f" | "tf" if name.has("temperature temp tf") => "°F",
         "c" | "tc" if name.has("temperature temp tc") => "°C",
-        "temperature" | "temp" if topic.starts_with("zigbee2mqtt/") || latest? < 45.0 => "°C",
+        "temperature" | "temp"
+            if topic.starts_with("zigbee2mqtt/") || latest? < MAX_AIR_CELSIUS =>
+        {
+            "°C"
+        }
         "kw" => "kW",
         "apower" | "power" | "watt" | "watts" | "w" | "curr"
             if name.has("apower power watt watts w") && !name.has("apparent reactive aprt") =>

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use angd_core::topic::Filter;
 
 use super::fold::{HeardSeries, SeriesFamily, families};
-use super::names::{listed, words};
+use super::names::{any_listed, listed, words};
 use super::survey::Survey;
+use super::tuning::{MAX_AIR_CELSIUS, RISES_PER_FALL};
 
 /// Things whose failure costs something.
 const MACHINES: [&str; 14] = [
@@ -38,39 +39,21 @@ pub enum Proposal<'a> {
 
 impl HeardSeries<'_> {
     fn class(&self) -> &str {
-        self.field.announced.as_ref().map_or("", |one| &one.class)
+        self.announced().map_or("", |one| &one.class)
     }
 
     /// All that is said of it: in its topic, its field and its announcement.
     fn words(&self) -> Vec<String> {
-        let announced = self
-            .field
-            .announced
-            .as_ref()
-            .map(|one| format!("{} {}", one.device, one.name));
-        words(&format!(
-            "{} {} {}",
-            self.name,
-            self.field.path,
-            announced.unwrap_or_default()
-        ))
+        let mut parts = vec![self.name, &self.field.path];
+        if let Some(announced) = self.announced() {
+            parts.extend([announced.device.as_str(), &announced.name]);
+        }
+        words(&parts.join(" "))
     }
 
     fn device(&self) -> String {
-        let announced = self
-            .field
-            .announced
-            .as_ref()
-            .map(|one| one.device.clone())
-            .filter(|device| !device.is_empty());
-        let own_levels = self.called().level.unwrap_or(usize::MAX).max(1);
-        announced.unwrap_or_else(|| {
-            self.name
-                .split('/')
-                .take(own_levels)
-                .collect::<Vec<_>>()
-                .join("/")
-        })
+        let by_topic = || self.device_levels().join("/");
+        self.announced_device().unwrap_or_else(by_topic)
     }
 
     pub fn is_counter(&self) -> bool {
@@ -80,7 +63,10 @@ impl HeardSeries<'_> {
                 announced.is_total || is_meter && listed("energy water gas", &announced.class)
             }
             // Several senders' totals are mixed on one topic, and seem to fall.
-            (_, true) => 10 * tally.falls <= tally.rises || self.topic.senders(self.name).is_some(),
+            (_, true) => {
+                RISES_PER_FALL * tally.falls <= tally.rises
+                    || self.topic.senders(self.name).is_some()
+            }
             _ => name.may_be_meter() && tally.rises > 1 && tally.falls == 0,
         }
     }
@@ -104,11 +90,8 @@ impl HeardSeries<'_> {
             word.contains(|c: char| c.is_ascii_digit())
                 || listed("a b c phase tariff today daily day yesterday", word)
         });
-        let rank = match (
-            name.has("returned ret export exported out produced"),
-            is_part,
-            self.is_counter(),
-        ) {
+        let is_export = name.has("returned ret export exported out produced");
+        let rank = match (is_export, is_part, self.is_counter()) {
             (true, ..) => 4,
             (_, false, true) => 0,
             (_, false, false) => 1,
@@ -118,36 +101,25 @@ impl HeardSeries<'_> {
     }
 
     fn is_water(&self) -> bool {
-        let says_water = self.class() == "water"
-            || self
-                .words()
-                .iter()
-                .any(|word| word.starts_with("water") || word.starts_with("wasser"));
+        let is_water = |word: &String| word.starts_with("water") || word.starts_with("wasser");
+        let says_water = self.class() == "water" || self.words().iter().any(is_water);
         says_water && self.is_counter() && self.to_kilowatts().is_none()
     }
 
     fn is_of_machine(&self) -> bool {
-        let is_machine = self
-            .words()
-            .iter()
-            .any(|word| MACHINES.iter().any(|machine| word.contains(machine)));
+        let is_machine = |word: &String| MACHINES.iter().any(|one| word.contains(one));
         let measures =
             "temperature temp tc tf power apower current flow pressure vibration rpm speed level";
-        is_machine
+        self.words().iter().any(is_machine)
             && !self.is_counter()
             && (self.called().has(measures) || listed(measures, self.class()))
     }
 
     fn is_of_room(&self) -> bool {
         let is_other = self.called().has("dew dewpoint cpu internal esp32")
-            || self
-                .words()
-                .iter()
-                .any(|word| listed("cpu esp32 switch", word));
-        let is_mild = self
-            .field
-            .number
-            .is_none_or(|value| self.unit() != Some("°C") || value < 45.0);
+            || any_listed("cpu esp32 switch", &self.words());
+        let is_mild =
+            self.unit() != Some("°C") || self.field.number.is_none_or(|c| c < MAX_AIR_CELSIUS);
         let is_air = listed("°C °F", self.unit().unwrap_or("-"))
             || self.class() == "carbon_dioxide"
             || self.called().has("co2");
@@ -174,27 +146,17 @@ fn curves<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
             .is_some_and(|best| is_same(best, series))
     };
     let chosen = families(all.extract_if(.., is_best).collect());
-    let seconds: Vec<&HeardSeries> = all
-        .iter()
-        .filter(|series| series.rank().is_some())
-        .collect();
+    let seconds = Vec::from_iter(all.iter().filter(|series| series.rank().is_some()));
+    let alone = |series: HeardSeries<'a>| SeriesFamily {
+        filter: series.name.to_owned(),
+        members: vec![series],
+    };
     let split = |family: SeriesFamily<'a>| {
         let (filter, path) = (Filter::new(&family.filter), &family.members[0].field.path);
-        let is_second = |other: &&HeardSeries| {
-            other.field.path == *path
-                && filter
-                    .iter()
-                    .any(|filter| filter.captures(other.name).is_some())
-        };
+        let matches = |topic| filter.iter().any(|filter| filter.captures(topic).is_some());
+        let is_second = |other: &&HeardSeries<'a>| other.field.path == *path && matches(other.name);
         match seconds.iter().any(is_second) {
-            true => family
-                .members
-                .iter()
-                .map(|one| SeriesFamily {
-                    filter: one.name.to_owned(),
-                    members: vec![*one],
-                })
-                .collect(),
+            true => family.members.into_iter().map(alone).collect(),
             false => vec![family],
         }
     };
@@ -202,19 +164,15 @@ fn curves<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
 }
 
 pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
-    let all = survey.topics.iter().flat_map(|(name, topic)| {
-        topic
-            .fields
-            .iter()
-            .map(move |field| HeardSeries { name, topic, field })
-    });
-    let is_worth_it = |&HeardSeries { name, topic, field }: &HeardSeries| {
-        topic.objection(name, field).is_none()
-            && topic
-                .senders(name)
-                .is_none_or(|(fields, _)| !fields.contains(&field.path.as_str()))
-    };
-    let mut all: Vec<HeardSeries> = all.filter(is_worth_it).collect();
+    let mut all = Vec::new();
+    for (name, topic) in &survey.topics {
+        let (senders, _) = topic.senders(name).unwrap_or_default();
+        for field in &topic.fields {
+            if topic.objection(name, field).is_none() && !senders.contains(&field.path.as_str()) {
+                all.push(HeardSeries { name, topic, field });
+            }
+        }
+    }
     let mut machines = BTreeMap::<String, Vec<HeardSeries>>::new();
     for series in all.iter().filter(|series| series.is_of_machine()) {
         machines.entry(series.device()).or_default().push(*series);
@@ -226,10 +184,8 @@ pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
     let mut others = families(all);
     others.sort_by_cached_key(|family| {
         let name = family.members[0].called();
-        (
-            !name.is_quantity() && !name.is_meter(),
-            family.filter.clone(),
-        )
+        let is_unfamiliar = !name.is_quantity() && !name.is_meter();
+        (is_unfamiliar, family.filter.clone())
     });
     proposals.extend(machines.into_values().map(Proposal::Machine));
     proposals.extend(water.into_iter().map(Proposal::Water));

@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 
 use angd_core::decode::{self, Format, ParsedNumber, Record, Value};
-use angd_core::time::{DAY, HOUR, MINUTE, Micros};
+use angd_core::time::Micros;
 use jiff::tz::{TimeZone, offset};
 
 use super::names;
-
-/// A list of up to 4 values is taken for channels or phases, and a longer one for a history or a forecast.
-const CHANNELS: usize = 4;
+use super::tuning::{
+    CHANNELS, FORECAST_LEAD, LOCAL_FORECAST_LEAD, MAX_CLOCK_ERROR, MAX_TIME_OFFSET,
+};
 
 pub struct FoundValue<'r> {
     pub path: String,
@@ -46,19 +46,14 @@ pub fn format_of(payload: &[u8]) -> Format {
 
 /// The first list that a path goes through by position: the path to it, with its dot, and the rest.
 fn position(path: &str) -> Option<(&str, &str)> {
-    let starts = [0]
-        .into_iter()
-        .chain(path.match_indices('.').map(|(dot, _)| dot + 1));
-    starts
-        .take_while(|start| !path[..*start].contains('['))
-        .find_map(|start| {
-            let (index, rest) = path[start..]
-                .split_once('.')
-                .unwrap_or((&path[start..], ""));
-            index
-                .parse::<usize>()
-                .is_ok()
-                .then_some((&path[..start], rest))
+    let after_dots = path.match_indices('.').map(|(dot, _)| dot + 1);
+    std::iter::once(0)
+        .chain(after_dots)
+        .map(|start| path.split_at(start))
+        .take_while(|(list, _)| !list.contains('['))
+        .find_map(|(list, tail)| {
+            let (index, rest) = tail.split_once('.').unwrap_or((tail, ""));
+            index.parse::<usize>().is_ok().then_some((list, rest))
         })
 }
 
@@ -71,7 +66,7 @@ fn in_tag(path: &str) -> Option<(&str, &str)> {
 fn age(value: &Value, now: Micros) -> Option<(Micros, bool)> {
     let [utc, other] =
         [TimeZone::UTC, TimeZone::fixed(offset(5))].map(|zone| value.time(&zone, now).ok());
-    Some((now - utc?, utc != other)).filter(|(age, _)| age.abs() < 366 * DAY)
+    Some((now - utc?, utc != other)).filter(|(age, _)| age.abs() < MAX_TIME_OFFSET)
 }
 
 pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<FoundValue<'r>> {
@@ -81,11 +76,8 @@ pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<FoundV
     for (path, value) in &fields {
         let key = path.rsplit('.').next().unwrap_or_default();
         let age = names::may_be_time(key).then(|| age(value, now)).flatten();
-        match (
-            in_tag(path),
-            position(path).filter(|_| format != Format::Csv),
-            age,
-        ) {
+        let in_list = position(path).filter(|_| format != Format::Csv);
+        match (in_tag(path), in_list, age) {
             (Some((tag, key)), ..) if names::is_quality(key) && value.is_good() => {
                 _ = qualities.insert(tag, path.clone())
             }
@@ -93,13 +85,14 @@ pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<FoundV
             (None, Some((list, rest)), Some((age, is_local)))
                 if !rest.is_empty() && position(rest).is_none() =>
             {
-                let is_forecast = age < if is_local { -15 * HOUR } else { -HOUR };
-                times
-                    .entry(list)
-                    .or_insert(Some(format!("{list}{rest}")))
-                    .take_if(|_| is_forecast);
+                let is_forecast = match is_local {
+                    true => age < -LOCAL_FORECAST_LEAD,
+                    false => age < -FORECAST_LEAD,
+                };
+                let time = times.entry(list).or_insert(Some(format!("{list}{rest}")));
+                time.take_if(|_| is_forecast);
             }
-            (None, None, Some((age, false))) if age.abs() < 2 * MINUTE => {
+            (None, None, Some((age, false))) if age.abs() < MAX_CLOCK_ERROR => {
                 _ = times.entry("").or_insert(Some(path.clone()))
             }
             _ => {}
@@ -107,10 +100,8 @@ pub fn values<'r>(record: &'r Record, format: Format, now: Micros) -> Vec<FoundV
     }
     let found = |(path, value): &(String, Value<'r>)| {
         let time = |owner: &str| times.get(owner).cloned().flatten();
-        let (path, time, quality) = match (
-            in_tag(path),
-            position(path).filter(|_| format != Format::Csv),
-        ) {
+        let in_list = position(path).filter(|_| format != Format::Csv);
+        let (path, time, quality) = match (in_tag(path), in_list) {
             (Some((tag, key)), _) => (
                 names::is_value(key).then(|| path.clone())?,
                 time(tag).or(time("")),

@@ -8,6 +8,7 @@ use angd_core::config::Settings;
 use super::purpose::{Proposal, proposals};
 use super::survey::Survey;
 use super::tables::{self, TomlText};
+use super::tuning::{MAX_MODELS, MAX_SHOWN};
 use crate::config::Mqtt;
 use crate::mqtt::{Client, ClientOptions};
 
@@ -16,11 +17,6 @@ pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
 /// Where they find its URL, in a container.
 pub const URL: &str = "ANGD_MQTT_URL";
 const TOKEN: &str = "ANGD_HTTP_TOKEN";
-
-/// The most models that the starter config turns on.
-pub const MAX_MODELS: usize = 12;
-/// The most models that it lists, including those that are commented out.
-const MAX_SHOWN: usize = 100;
 
 pub struct Starter {
     pub text: String,
@@ -53,18 +49,15 @@ pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
     let mut config = TomlText::default();
     let seconds = survey.seconds;
     let heading = format!("Written by `angd scan`, after {seconds:.0} s of listening.");
-    config.line("", &heading);
-    config.line(
-        "",
-        "It runs as it is. Delete the models that you do not need.",
-    );
+    config.comment(&heading);
+    config.comment("It runs as it is. Delete the models that you do not need.");
     let why = "show each forecast as a device there";
     if site.supervisor.is_some() {
         let how = "Restart the add-on after an edit. Delete this file first, and it scans again.";
-        config.line("", how);
-        config.line("\nhome_assistant = true", why);
+        config.comment(how);
+        config.commented("\nhome_assistant = true", why);
     } else if survey.has_home_assistant {
-        config.line("\n# home_assistant = true", why);
+        config.commented("\n# home_assistant = true", why);
     }
     broker(&mut config, options, site);
     page(&mut config, site);
@@ -81,8 +74,9 @@ pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
 pub fn models(survey: &Survey) -> (String, usize) {
     let (proposals, mut taken) = (proposals(survey), HashSet::new());
     let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));
-    let (mut text, mut count, has_familiar) =
-        (TomlText::default(), 0, proposals.iter().any(is_familiar));
+    let has_familiar = proposals.iter().any(is_familiar);
+    let mut text = TomlText::default();
+    let mut count = 0;
     let mut has_comments = false;
     for proposal in proposals.iter().take(MAX_SHOWN) {
         let table = tables::model(proposal, &mut taken);
@@ -96,48 +90,34 @@ pub fn models(survey: &Survey) -> (String, usize) {
             continue;
         }
         if !std::mem::replace(&mut has_comments, true) {
-            text.line(
-                "\n# More that could be predicted. To run one, take the # off its lines.",
-                "",
-            );
+            text.line("\n# More that could be predicted. To run one, take the # off its lines.");
         }
         for line in table.lines() {
-            text.line(
-                &if line.is_empty() {
-                    String::new()
-                } else {
-                    format!("# {line}")
-                },
-                "",
-            );
+            let mark = if line.is_empty() { "" } else { "# " };
+            text.line(&format!("{mark}{line}"));
         }
     }
     if let more @ 1.. = proposals.len().saturating_sub(MAX_SHOWN) {
-        text.line(
-            &format!("\n# {more} more were left out; scan with --topic."),
-            "",
-        );
+        text.line(&format!(
+            "\n# {more} more were left out; scan with --topic."
+        ));
     }
     (text.0, count)
 }
 
 fn page(config: &mut TomlText, site: Site) {
     let Some(listen) = site.listen else { return };
-    config.line("\n[http]", "");
+    config.line("\n[http]");
     config.set("listen", listen.to_string(), "");
-    match site.supervisor {
-        Some(address) => config.set(
-            "proxy",
-            address.to_string(),
-            "only Home Assistant is answered",
-        ),
+    match site.supervisor.map(|address| address.to_string()) {
+        Some(address) => config.set("proxy", address, "only Home Assistant is answered"),
         None => config.set("token_env", TOKEN, "the page asks for it"),
     }
 }
 
 fn broker(config: &mut TomlText, options: &ClientOptions, site: Site) {
     let mqtt = &options.mqtt;
-    config.line("\n[mqtt]", "");
+    config.line("\n[mqtt]");
     if site.url_from_environment {
         let comment = site
             .supervisor

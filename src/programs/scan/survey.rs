@@ -12,6 +12,7 @@ use angd_core::topic::{self, fingerprint};
 use super::announced::{self, Announced};
 use super::names::{self, ValueName};
 use super::shapes::{self, FoundValue};
+use super::tuning::{BURST_SECONDS, ENOUGH_SENDERS, RESET_SHARE, STEADY_VALUES};
 
 /// Room for a fleet of 10,000 devices with several topics each.
 pub const MAX_TOPICS: usize = 50_000;
@@ -86,15 +87,12 @@ impl Survey {
                 self.announced.insert((topic, path), announced);
             }
         }
+        let is_under = |prefix| topic::is_under(name, prefix);
         match Sender::of(name) {
             Some((sender, verb @ (Verb::Birth | Verb::Data))) => {
                 self.hear_sparkplug(&sender.data_topic(), verb, payload, at)
             }
-            _ if [topic::PREFIX, NAMESPACE]
-                .iter()
-                .any(|prefix| topic::is_under(name, prefix))
-                || names::is_plumbing(name) =>
-            {
+            _ if is_under(topic::PREFIX) || is_under(NAMESPACE) || names::is_control(name) => {
                 self.ignored += 1
             }
             _ => self.note(name, payload, None, at),
@@ -103,11 +101,7 @@ impl Survey {
 
     fn hear_sparkplug(&mut self, name: &str, verb: Verb, payload: &[u8], at: Option<f64>) {
         let limit = Limits::default().payload_bytes;
-        let Some(topic) = self
-            .make_room(name)
-            .then(|| self.topics.get_mut(name))
-            .flatten()
-        else {
+        let Some(topic) = self.topic(name) else {
             return;
         };
         let metrics = match payload.len() > limit {
@@ -135,11 +129,7 @@ impl Survey {
     }
 
     fn note(&mut self, name: &str, payload: &[u8], format: Option<Format>, at: Option<f64>) {
-        let Some(topic) = self
-            .make_room(name)
-            .then(|| self.topics.get_mut(name))
-            .flatten()
-        else {
+        let Some(topic) = self.topic(name) else {
             return;
         };
         if let Some(at) = at {
@@ -157,10 +147,9 @@ impl Survey {
                     break;
                 };
                 field.note(name, &found, at.is_some());
-                self.topics
-                    .get_mut(name)
-                    .into_iter()
-                    .for_each(|topic| topic.note_sender(&found.path, &found.value));
+                if let Some(topic) = self.topics.get_mut(name) {
+                    topic.note_sender(&found.path, &found.value);
+                }
             }
         }
     }
@@ -168,17 +157,16 @@ impl Survey {
     /// Adds what is announced, also of the devices that have said nothing.
     pub fn close(&mut self) {
         for ((name, path), announced) in std::mem::take(&mut self.announced) {
-            if let Some(field) = self
-                .make_room(&name)
-                .then(|| self.field(&name, path))
-                .flatten()
+            if self.topic(&name).is_some()
+                && let Some(field) = self.field(&name, path)
             {
                 field.announced = Some(announced);
             }
         }
     }
 
-    fn make_room(&mut self, name: &str) -> bool {
+    /// The topic of this name, which is added if there is room.
+    fn topic(&mut self, name: &str) -> Option<&mut Topic> {
         if !self.topics.contains_key(name)
             && self.topics.len() < MAX_TOPICS
             && name.len() <= MAX_TOPIC_BYTES
@@ -186,15 +174,13 @@ impl Survey {
             self.topics.insert(name.to_owned(), Topic::default());
         }
         self.full |= !self.topics.contains_key(name);
-        self.topics.contains_key(name)
+        self.topics.get_mut(name)
     }
 
     fn field(&mut self, name: &str, path: String) -> Option<&mut HeardField> {
         let fields = &mut self.topics.get_mut(name)?.fields;
-        let index = fields
-            .iter()
-            .position(|field| field.path == path)
-            .unwrap_or(fields.len());
+        let known = fields.iter().position(|field| field.path == path);
+        let index = known.unwrap_or(fields.len());
         if index == fields.len() && index < MAX_FIELDS_PER_TOPIC && self.fields < MAX_FIELDS {
             self.fields += 1;
             fields.push(HeardField {
@@ -208,17 +194,8 @@ impl Survey {
 }
 
 impl HeardField {
-    fn note(
-        &mut self,
-        topic: &str,
-        FoundValue {
-            value,
-            time,
-            quality,
-            ..
-        }: &FoundValue,
-        is_live: bool,
-    ) {
+    fn note(&mut self, topic: &str, found: &FoundValue, is_live: bool) {
+        let (value, time) = (&found.value, &found.time);
         // Any text may be a password, whatever its field is called.
         self.latest = match value.number() {
             _ if names::may_be_secret(topic, &self.path) => "(not shown)".into(),
@@ -227,13 +204,14 @@ impl HeardField {
         };
         self.time = time.clone().filter(|_| !self.is_live || self.time == *time);
         self.is_live |= is_live;
-        self.quality = quality.clone().or(self.quality.take());
+        self.quality = found.quality.clone().or(self.quality.take());
         match value.number() {
             ParsedNumber::Value(number) => {
                 let before = self.number.replace(number).unwrap_or(number);
                 self.tally.numbers += 1;
                 self.tally.rises += u64::from(number > before);
-                self.tally.falls += u64::from(number < before && number.abs() > 0.01 * before);
+                self.tally.falls +=
+                    u64::from(number < before && number.abs() > RESET_SHARE * before);
             }
             ParsedNumber::Switch(_) => self.switches += 1,
             ParsedNumber::Invalid => self.texts += 1,
@@ -243,8 +221,6 @@ impl HeardField {
 }
 
 impl Topic {
-    const ENOUGH_SENDERS: usize = 64;
-
     fn note_sender(&mut self, path: &str, value: &decode::Value) {
         let is_tag = self.format == Format::Influx && value.number() == ParsedNumber::Invalid;
         let known = self.senders.iter().position(|(field, _)| field == path);
@@ -257,7 +233,7 @@ impl Topic {
             None => return,
         };
         let values = &mut self.senders[index].1;
-        if values.len() < Self::ENOUGH_SENDERS {
+        if values.len() < ENOUGH_SENDERS {
             values.insert(fingerprint(value.text().unwrap_or_default()));
         }
     }
@@ -269,18 +245,14 @@ impl Topic {
         // A radio's id is unique only for one model and channel.
         if name.starts_with("rtl_433") && name.ends_with("/events") {
             let count = self.senders.iter().map(|(_, values)| values.len()).max()?;
-            return Some((
-                ["model", "channel", "id"]
-                    .into_iter()
-                    .filter(|path| has(path).is_some())
-                    .collect(),
-                count,
-            ));
+            let mut fields = vec!["model", "channel", "id"];
+            fields.retain(|path| has(path).is_some());
+            return Some((fields, count));
         }
         self.senders.iter().find_map(|(field, values)| {
             let count = values.len();
             let heard = has(&field.as_str()).map_or(0, |field| field.tally.numbers + field.texts);
-            let repeats = count < Self::ENOUGH_SENDERS && heard >= 2 * count as u64;
+            let repeats = count < ENOUGH_SENDERS && heard >= 2 * count as u64;
             let several = count > 1 && (repeats || field != "id" && names::is_sender(field));
             several.then(|| (vec![field.as_str()], count))
         })
@@ -288,33 +260,23 @@ impl Topic {
 
     /// The mean seconds between messages, unless they were too few or came in one burst.
     pub fn interval(&self) -> Option<f64> {
-        const BURST_SECONDS: f64 = 0.5;
         let span = self.span[1] - self.span[0];
         (span > BURST_SECONDS).then(|| span / (self.live - 1) as f64)
     }
 
     /// Why the field is not worth a model.
     pub fn objection(&self, topic: &str, field: &HeardField) -> Option<&'static str> {
-        /// After 10 equal values, an unfamiliar field is taken for a setting.
-        const STEADY: u64 = 10;
         let name = ValueName::of(topic, &field.path);
-        let ValueTally {
-            numbers,
-            rises,
-            falls,
-        } = field.tally;
+        let tally = field.tally;
         let familiar = name.is_quantity() || name.is_meter() || field.announced.is_some();
         let plain = |text: &str| printable(text, usize::MAX) == text;
 
-        let unix_time = |n: f64| {
-            [1.0, 1e3, 1e6, 1e9]
-                .iter()
-                .any(|u| (1.5e9..2.5e9).contains(&(n / u)))
-        };
+        let is_unix_seconds = |n: f64| (1.5e9..2.5e9).contains(&n);
+        let unix_time = |n: f64| [1.0, 1e3, 1e6, 1e9].iter().any(|u| is_unix_seconds(n / u));
         if names::may_be_secret(topic, &field.path) {
             Some("it may be a secret")
-        } else if numbers == 0 && field.announced.is_none()
-            || numbers < field.switches + field.texts
+        } else if tally.numbers == 0 && field.announced.is_none()
+            || tally.numbers < field.switches + field.texts
         {
             Some(match (field.switches, field.texts) {
                 (0, 0) => "no value",
@@ -323,10 +285,8 @@ impl Topic {
             })
         } else if !plain(topic) || !plain(&field.path) || topic::Filter::new(topic).is_err() {
             Some("its name cannot be written safely")
-        } else if let Some(announced) = field
-            .announced
-            .as_ref()
-            .filter(|one| one.is_diagnostic || !one.class.is_empty())
+        } else if let Some(announced) = &field.announced
+            && (announced.is_diagnostic || !announced.class.is_empty())
         {
             let is_own = announced.is_diagnostic || name.objection() == Some(names::HOUSEKEEPING);
             names::objection_to_class(&announced.class).or(is_own.then_some(names::HOUSEKEEPING))
@@ -334,7 +294,7 @@ impl Topic {
             Some(why)
         } else if !familiar && field.number.is_some_and(unix_time) {
             Some(names::TIME)
-        } else if !familiar && numbers >= STEADY && rises + falls == 0 {
+        } else if !familiar && tally.numbers >= STEADY_VALUES && tally.rises + tally.falls == 0 {
             Some("it never changed")
         } else {
             None

@@ -24,9 +24,13 @@ fn survey(lines: &str, seconds: u32) -> Survey {
     survey
 }
 
-fn text(survey: &Survey, url: &str) -> String {
+fn text_for(survey: &Survey, url: &str, site: Site) -> String {
     let options = ClientOptions::new(Mqtt::from_url(url).unwrap(), "test", &[]);
-    starter::write(survey, &options, Site::default()).text
+    starter::write(survey, &options, site).text
+}
+
+fn text(survey: &Survey) -> String {
+    text_for(survey, "mqtt://localhost", Site::default())
 }
 
 fn brief(model: &Model) -> String {
@@ -35,19 +39,9 @@ fn brief(model: &Model) -> String {
     words.extend(model.sources().map(|source| source.field.as_str()));
     words.extend(target.counter.then_some("counter"));
     words.extend(model.unit.as_deref().or(target.unit.as_deref()));
-    words.extend(
-        model
-            .instance
-            .iter()
-            .chain(&target.time)
-            .map(String::as_str),
-    );
-    words.extend(
-        target
-            .quality
-            .as_ref()
-            .map(|quality| quality.field.as_str()),
-    );
+    words.extend(model.instance.iter().map(String::as_str));
+    words.extend(target.time.as_deref());
+    words.extend(target.quality.iter().map(|quality| quality.field.as_str()));
     let flags = [
         (target.scale != 1.0, "scaled"),
         (target.angle.is_some(), "angle"),
@@ -61,23 +55,15 @@ fn brief(model: &Model) -> String {
 
 /// Those that run, and after a `#` those that are comments.
 fn models(survey: &Survey) -> Vec<String> {
-    let text = text(survey, "mqtt://localhost");
+    let text = text(survey);
     let config = Config::parse(&text, Path::new("angd.toml")).unwrap();
-    let comments = text
-        .split_once("off its lines.")
-        .map_or("", |(_, comments)| comments);
+    let (_, comments) = text.split_once("off its lines.").unwrap_or_default();
     let comments = Settings::from_toml(&comments.replace("\n# ", "\n")).unwrap();
-    let comments = comments
-        .models
-        .iter()
-        .map(|model| format!("# {}", brief(model)));
-    config
-        .settings
-        .models
-        .iter()
-        .map(|model| brief(model))
-        .chain(comments)
-        .collect()
+    let mut models = Vec::from_iter(config.settings.models.iter().map(|model| brief(model)));
+    for model in &comments.models {
+        models.push(format!("# {}", brief(model)));
+    }
+    models
 }
 
 /// `~` in a payload goes up and down.
@@ -207,7 +193,7 @@ fn names_stay_text_in_the_config_and_in_the_terminal() {
     let expected = [r#"a/"]'''\x=<b> t"\ # '"#, "Küche/Temperatur", "°"];
     assert_models(lines, &expected);
     let survey = survey(lines, 2);
-    for output in [survey.report(), text(&survey, "mqtt://localhost")] {
+    for output in [survey.report(), text(&survey)] {
         assert!(output.lines().all(|line| {
             angd_core::fault::printable(line, usize::MAX) == line && !line.contains("[mqtt]\"")
         }));
@@ -216,7 +202,8 @@ fn names_stay_text_in_the_config_and_in_the_terminal() {
 
 #[test]
 fn the_password_stays_out_of_the_config() {
-    let text = text(&survey("a ~", 2), "mqtts://me%40home:hunter2@[::1]");
+    let url = "mqtts://me%40home:hunter2@[::1]";
+    let text = text_for(&survey("a ~", 2), url, Site::default());
     assert!(!text.contains("hunter2"));
     let mqtt = &text.parse::<toml::Table>().unwrap()["mqtt"];
     let values = ["url", "user", "password_env"].map(|key| mqtt[key].as_str().unwrap());
@@ -225,7 +212,6 @@ fn the_password_stays_out_of_the_config() {
 
 #[test]
 fn a_config_for_a_container_names_its_variables_and_a_password_only_if_that_is_apart() {
-    let options = ClientOptions::new(Mqtt::from_url("mqtt://me:hush@box").unwrap(), "test", &[]);
     for password_in_url in [false, true] {
         let site = Site {
             url_from_environment: true,
@@ -233,7 +219,7 @@ fn a_config_for_a_container_names_its_variables_and_a_password_only_if_that_is_a
             listen: "0.0.0.0:8383".parse().ok(),
             supervisor: None,
         };
-        let text = starter::write(&survey("hall/temperature ~", 3), &options, site).text;
+        let text = text_for(&survey("hall/temperature ~", 3), "mqtt://me:hush@box", site);
         let config: toml::Table = text.parse().unwrap();
         assert_eq!(config["mqtt"]["url_env"].as_str(), Some(starter::URL));
         assert_eq!(
@@ -251,7 +237,7 @@ fn the_horizon_follows_the_rate() {
         let mut survey = Survey::default();
         survey.hear("level", b"1", None);
         (0..9).for_each(|n| survey.hear("level", b"1", Some(f64::from(n) * every)));
-        let text = text(&survey, "mqtt://localhost");
+        let text = text(&survey);
         assert!(text.contains(&format!("horizon = \"{horizon}\"")), "{text}");
     }
 }
@@ -267,8 +253,8 @@ fn a_flood_is_cut_off_and_still_gives_a_config() {
     }
     assert!(survey.full && survey.topics.len() == MAX_TOPICS);
     assert_eq!(survey.topics["wide"].fields.len(), MAX_FIELDS_PER_TOPIC);
-    let settings = Settings::from_toml(&text(&survey, "mqtt://localhost")).unwrap();
-    assert_eq!(settings.models.len(), starter::MAX_MODELS);
+    let settings = Settings::from_toml(&text(&survey)).unwrap();
+    assert_eq!(settings.models.len(), tuning::MAX_MODELS);
     assert_eq!(brief(&settings.models[0]), "fleet/+/level");
 }
 
@@ -315,10 +301,7 @@ fn a_mixed_home_gets_a_few_models_and_shows_no_secret() {
         homeassistant/device/y/config {"state_topic":"y","cmps":{"a":{"p":"sensor","unit_of_measurement":"°F","value_template":"{{ value_json.x }}"},"b":{"p":"sensor","device_class":"voltage","unit_of_measurement":"V","value_template":"{{ value_json.z }}"}}}"#;
     let survey = survey(lines, 12);
     let models = models(&survey);
-    let running: Vec<_> = models
-        .iter()
-        .filter(|model| !model.starts_with('#'))
-        .collect();
+    let running = Vec::from_iter(models.iter().filter(|model| !model.starts_with('#')));
     let expected = [
         "garage/m E.a counter kW scaled curve",
         "shellies/em/emeter/0/total counter kW scaled curve",
@@ -332,25 +315,18 @@ fn a_mixed_home_gets_a_few_models_and_shows_no_secret() {
         "zigbee2mqtt/+ temperature °C",
         "y x °F",
     ];
-    assert!(
-        running.len() == expected.len()
-            && running
-                .iter()
-                .all(|model| expected.contains(&model.as_str())),
-        "{running:#?}"
-    );
-    assert!(
-        running[0].ends_with("curve")
-            && models.contains(&"# shellies/em/emeter/0/total_returned counter kW scaled".into())
-    );
+    assert_eq!(running.len(), expected.len(), "{running:#?}");
+    for model in &running {
+        assert!(expected.contains(&model.as_str()), "{running:#?}");
+    }
+    assert!(running[0].ends_with("curve"));
+    assert!(models.contains(&"# shellies/em/emeter/0/total_returned counter kW scaled".into()));
     for useless in ["olt", "req", "pf", "latitude", "y z"] {
         assert!(!models.concat().contains(useless), "{useless}");
     }
-    let shown = survey.report() + &text(&survey, "mqtt://localhost");
-    assert!(
-        !shown.contains("sesame") && !shown.contains("7311"),
-        "{shown}"
-    );
+    let shown = survey.report() + &text(&survey);
+    assert!(!shown.contains("sesame"), "{shown}");
+    assert!(!shown.contains("7311"), "{shown}");
 }
 
 #[test]
