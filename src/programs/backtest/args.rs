@@ -174,21 +174,15 @@ pub fn usage(message: impl AsRef<str>) -> anyhow::Error {
 impl Args {
     /// The files, for a message.
     pub fn tables(&self) -> String {
-        let names: Vec<_> = self
-            .files
-            .iter()
-            .map(|file| file.display().to_string())
-            .collect();
-        names.join(", ")
+        let names = self.files.iter().map(|file| file.display().to_string());
+        names.collect::<Vec<_>>().join(", ")
     }
 
     /// The column of `--learn-while`, and its value if one is given.
     pub fn gate(&self) -> Option<(&str, Option<&str>)> {
         let text = self.learn_while.as_deref()?;
-        Some(
-            text.split_once('=')
-                .map_or((text, None), |(column, value)| (column, Some(value))),
-        )
+        let split = text.split_once('=');
+        Some(split.map_or((text, None), |(column, value)| (column, Some(value))))
     }
 
     /// Refuses to write over a file that this command reads, or to write two things to one file.
@@ -199,20 +193,16 @@ impl Args {
                 .ok_or(path.clone())
         };
         let stdin = PathBuf::from("/dev/stdin");
-        let tables = self.files.iter().map(|file| {
-            if file.as_os_str() == "-" {
-                &stdin
-            } else {
-                file
-            }
+        let tables = self.files.iter().map(|file| match file.to_str() {
+            Some("-") => &stdin,
+            _ => file,
         });
         let mut taken: Vec<_> = self.config.iter().chain(tables).map(identity).collect();
         for path in self.out.iter().chain(&self.svg) {
             if taken.contains(&identity(path)) {
                 let path = path.display();
-                return Err(usage(format!(
-                    "{path} would be overwritten; write to another file"
-                )));
+                let why = format!("{path} would be overwritten; write to another file");
+                return Err(usage(why));
             }
             taken.push(identity(path));
         }

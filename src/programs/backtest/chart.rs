@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use angd_core::config::Model;
-use angd_core::model::direction;
 use angd_core::time::{DAY, Micros, timestamp};
 use anyhow::Context;
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::ledger::{PairedValue, SettledPrediction};
+use super::out::failure;
+use super::pairing::{PairedValue, SettledPrediction};
 use super::report::{figure, is_at_horizon, title};
 
 /// The overview has 400 to 800 points, each the mean of an equal number of predictions.
@@ -63,40 +63,22 @@ impl<'p> SvgChart<'p> {
     pub fn add(&mut self, entry: &SettledPrediction, model: &Model) {
         let (actual, predicted, bounds) = match &entry.outcome {
             _ if !is_at_horizon(entry, model) => return,
-            &PairedValue::Number {
-                actual,
-                predicted,
-                bounds,
-                ..
-            } => (
-                actual.map(|actual| model.target.angle.map_or(actual, |_| direction(actual))),
-                Some(predicted),
-                bounds,
-            ),
+            PairedValue::Number(number) => {
+                let actual = number.shown_actual(model);
+                (actual, Some(number.predicted), number.bounds)
+            }
             PairedValue::Class(class, _) => {
                 let index = |name: &String| {
                     Some(class.probabilities.iter().position(|p| p.0 == *name)? as f64)
                 };
-                (
-                    class.observed.as_ref().and_then(index),
-                    index(&class.value),
-                    None,
-                )
+                let actual = class.observed.as_ref().and_then(index);
+                (actual, index(&class.value), None)
             }
             PairedValue::Themes(themes) => (None, Some(themes.theme as f64), None),
         };
-        let place = if self.timed {
-            entry.time as f64
-        } else {
-            entry.row as f64
-        };
-        let values = [
-            Some(place),
-            actual,
-            predicted,
-            bounds.map(|b| b[0]),
-            bounds.map(|b| b[1]),
-        ];
+        let place = across(entry.row, entry.time, self.timed);
+        let [lower, upper] = [0, 1].map(|side| bounds.map(|bounds| bounds[side]));
+        let values = [Some(place), actual, predicted, lower, upper];
         let point = PlotPoint(values.map(|value| value.map_or((0.0, 0.0), |value| (value, 1.0))));
 
         if self.detail.len() == DETAIL_POINTS {
@@ -124,14 +106,15 @@ impl<'p> SvgChart<'p> {
             }
             panel(&panels[0], &caption, &self.overview, self.timed)?;
             let caption = format!("The last {} predictions", self.detail.len());
-            panel(
-                &panels[1],
-                &caption,
-                self.detail.make_contiguous(),
-                self.timed,
-            )
+            let detail = self.detail.make_contiguous();
+            panel(&panels[1], &caption, detail, self.timed)
         })
     }
+}
+
+/// Where a row is on the x axis.
+pub fn across(row: u64, time: Micros, timed: bool) -> f64 {
+    if timed { time as f64 } else { row as f64 }
 }
 
 type Panel<'s> = DrawingArea<SVGBackend<'s>, Shift>;
@@ -150,14 +133,13 @@ pub fn page(
         draw(&page.split_evenly((panels, 1)))?;
         page.present()?;
     }
-    std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
+    std::fs::write(path, svg).with_context(|| failure(path))
 }
 
 /// A range that holds these values with a margin, and is never empty.
 fn range(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
-    let ends = values
-        .map(|v| (v, v))
-        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let ends = values.map(|value| (value, value));
+    let ends = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     let (low, high) = ends.unwrap_or_default();
     let pad = match high - low {
         width if width > 1e-9 * high.abs().max(1e-100) => margin * width,
@@ -212,16 +194,13 @@ pub fn axes<'a, 's>(
 fn panel(area: &Panel, caption: &str, points: &[PlotPoint], timed: bool) -> anyhow::Result<()> {
     let series = |index| points.iter().map(move |p| p.mean(0).zip(p.mean(index)));
     let mut chart = axes(area, caption, (1..5).flat_map(series).flatten(), timed)?;
-    let band: Vec<_> = series(3)
-        .flatten()
-        .chain(series(4).flatten().rev())
-        .collect();
+    let [lower, upper] = [3, 4].map(|index| series(index).flatten());
+    let band: Vec<_> = lower.chain(upper.rev()).collect();
     let shade = PREDICTED.mix(0.18).filled();
     if !band.is_empty() {
-        (chart
-            .draw_series([Polygon::new(band, shade)])?
-            .label("90% interval"))
-        .legend(move |(x, y)| Rectangle::new([(x, y - 5), (x + 20, y + 5)], shade));
+        let drawn = chart.draw_series([Polygon::new(band, shade)])?;
+        let key = move |(x, y)| Rectangle::new([(x, y - 5), (x + 20, y + 5)], shade);
+        drawn.label("90% interval").legend(key);
     }
     for (index, name, colour) in [(1, "actual", ACTUAL), (2, "predicted", PREDICTED)] {
         let values: Vec<_> = series(index).collect();

@@ -1,5 +1,6 @@
 //! The config's model that the options choose, if any, and the time zone.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use angd_core::config::{Condition, Model, Source};
@@ -17,39 +18,32 @@ pub struct ChosenModel {
     pub zone: TimeZone,
 }
 
+/// The config at `path`, and the model in it that the options choose.
+fn from_config(path: &Path, args: &Args) -> anyhow::Result<(Config, Arc<Model>)> {
+    let (config, _) = Config::inspect(path)?;
+    let models = &config.settings.models;
+    let is_only = |first: &&Arc<Model>| models.iter().all(|model| model.name == first.name);
+    let model = match &args.model {
+        Some(name) => models.iter().find(|model| model.name == *name),
+        None => models.first().filter(is_only),
+    };
+    let Some(model) = model.cloned() else {
+        let named = models.iter().filter(|model| model.host.is_none());
+        let names = Vec::from_iter(named.map(|model| model.name.as_str())).join(", ");
+        return Err(usage(format!("give --model with one of: {names}")));
+    };
+    if args.watch.is_empty() {
+        return Ok((config, model));
+    }
+    let is_its_watch = |other: &&Arc<Model>| other.name == model.name && other.task.is_watch();
+    let watch = models.iter().find(is_its_watch).cloned();
+    let watch = watch.ok_or_else(|| usage(format!("model \"{}\" has no watch", model.name)))?;
+    Ok((config, watch))
+}
+
 impl ChosenModel {
     pub fn new(args: &Args) -> anyhow::Result<Self> {
-        let configured = args.config.as_ref().map(|path| {
-            let (config, _) = Config::inspect(path)?;
-            let models = &config.settings.models;
-            let model = match &args.model {
-                Some(name) => models.iter().find(|model| model.name == *name),
-                None => models
-                    .first()
-                    .filter(|first| models.iter().all(|model| model.name == first.name)),
-            };
-            let Some(model) = model.cloned() else {
-                let names: Vec<&str> = models
-                    .iter()
-                    .filter(|model| model.host.is_none())
-                    .map(|model| model.name.as_str())
-                    .collect();
-                return Err(usage(format!(
-                    "give --model with one of: {}",
-                    names.join(", ")
-                )));
-            };
-            if args.watch.is_empty() {
-                return Ok((config, model));
-            }
-            let watch = models
-                .iter()
-                .find(|other| other.name == model.name && other.task.is_watch())
-                .cloned();
-            let watch =
-                watch.ok_or_else(|| usage(format!("model \"{}\" has no watch", model.name)))?;
-            Ok((config, watch))
-        });
+        let configured = args.config.as_ref().map(|path| from_config(path, args));
         let configured = configured.transpose()?;
         let zone = match (&args.timezone, &configured) {
             (Some(name), _) => angd_core::config::parse_zone(name)
@@ -73,10 +67,9 @@ impl ChosenModel {
     /// turns their conversion off.
     pub fn read_export(&mut self, is_column: impl Fn(&str) -> bool) {
         let point = |source: &mut Source, ending: &str| {
-            let mut names = [false, true]
-                .map(|is_alone| source.heading(is_alone) + ending)
-                .into_iter();
-            let name = names.find(|name| !ending.is_empty() && is_column(name))?;
+            let names = [false, true].map(|is_alone| source.heading(is_alone) + ending);
+            let is_exported = |name: &String| !ending.is_empty() && is_column(name);
+            let name = names.into_iter().find(is_exported)?;
             (source.field, source.counter, source.scale, source.delay) = (name, false, 1.0, 0);
             source.add.clear();
             Some(())
@@ -104,14 +97,8 @@ impl ChosenModel {
         if model.task.is_estimate() && !kept.contains(&true) {
             return Vec::new();
         }
-        let lacking = model
-            .inputs
-            .iter()
-            .zip(&kept)
-            .filter(|(_, is_kept)| !**is_kept);
-        let mut names: Vec<String> = lacking
-            .map(|(source, _)| source.name().to_owned())
-            .collect();
+        let lacking = model.inputs.iter().zip(&kept).filter(|(_, kept)| !**kept);
+        let mut names = Vec::from_iter(lacking.map(|(source, _)| source.name().to_owned()));
         names.dedup();
         for model in [Arc::make_mut(model), replayed] {
             let mut kept = kept.iter();

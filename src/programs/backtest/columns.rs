@@ -50,15 +50,9 @@ pub fn spellings(source: &Source) -> Vec<String> {
 
 /// Every name that the header may hold.
 pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
-    let lists = [
-        &args.inputs,
-        &args.time,
-        &args.options.ahead,
-        &args.watch,
-        &args.by,
-    ]
-    .into_iter();
-    let given = lists
+    let ahead = &args.options.ahead;
+    let given = [&args.inputs, &args.time, ahead, &args.watch, &args.by]
+        .into_iter()
         .flatten()
         .chain(&args.target)
         .chain(&args.options.text)
@@ -67,33 +61,22 @@ pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
         .chain(args.gate().map(|(column, _)| column));
     let given = given.flat_map(|list| list.split(',').chain([list]));
     let mut names: BTreeSet<String> = given.chain(HOME_ASSISTANT).map(String::from).collect();
-    names.extend(
-        model
-            .into_iter()
-            .flat_map(Model::all_sources)
-            .flat_map(spellings),
-    );
+    let sources = model.into_iter().flat_map(Model::all_sources);
+    names.extend(sources.flat_map(spellings));
     names.into_iter().collect()
 }
 
 fn not_found(what: &str, name: &str, known: &[String], listed: &[String]) -> TableError {
     const MAX_LISTED: usize = 40;
     let guess = closest(name, known.iter().map(String::as_str));
-    let guess = guess.map_or(String::new(), |guess| {
-        format!(" (did you mean \"{guess}\"?)")
-    });
-    let mut listed: Vec<&str> = listed
-        .iter()
-        .map(String::as_str)
-        .filter(|n| !n.is_empty())
-        .collect();
+    let guess = guess.map_or(String::new(), |name| format!(" (did you mean \"{name}\"?)"));
+    let mut listed: Vec<&str> = listed.iter().map(String::as_str).collect();
+    listed.retain(|name| !name.is_empty());
     if listed.len() > MAX_LISTED {
         listed.splice(MAX_LISTED.., ["…"]);
     }
-    let mut message = format!(
-        "no {what} \"{name}\"{guess}; the table has {}",
-        listed.join(", ")
-    );
+    let listed = listed.join(", ");
+    let mut message = format!("no {what} \"{name}\"{guess}; the table has {listed}");
     if message.contains(char::REPLACEMENT_CHARACTER) {
         message += "; it is not UTF-8, so give its --encoding";
     }
@@ -110,10 +93,9 @@ fn column(layout: &TableLayout, name: &str) -> Result<usize, TableError> {
         [] => {
             let examples = layout.names.iter().zip(&layout.example);
             let listed: Vec<String> = examples.map(|(n, cell)| format!("{n} ({cell})")).collect();
-            let error = not_found("column", name, &[], &listed);
-            Err(TableError(
-                error.0 + "; it has no header, so give positions",
-            ))
+            let mut error = not_found("column", name, &[], &listed);
+            error.0 += "; it has no header, so give positions";
+            Err(error)
         }
     }
 }
@@ -137,15 +119,12 @@ fn conditions(
     for (name, list) in &args.conditions {
         if args.files.len() == 1 || !layout.find(name).is_empty() {
             let values = list.split(',').map(str::trim).chain([list.as_str()]);
-            conditions
-                .entry(column(layout, name)?)
-                .or_default()
-                .extend(values.map(String::from));
+            let allowed = conditions.entry(column(layout, name)?).or_default();
+            allowed.extend(values.map(String::from));
         }
     }
-    let fields = model
-        .filter(|_| args.by.is_empty())
-        .map_or(&[][..], |model| &model.instance);
+    let model = model.filter(|_| args.by.is_empty());
+    let fields = model.map_or(&[][..], |model| &model.instance);
     let mut parts = args.instance.iter().flat_map(|key| key.rsplit('/'));
     for (field, part) in fields.iter().rev().map(|field| (field, parts.next())) {
         if let Ok(devices) = column(layout, field)
@@ -157,10 +136,8 @@ fn conditions(
                     "\"{name}\" tells devices apart; choose one with --instance, or run all with --by"
                 ))
             })?;
-            conditions.insert(
-                devices,
-                vec![angd_core::topic::read_part(part).into_owned()],
-            );
+            let device = angd_core::topic::read_part(part).into_owned();
+            conditions.insert(devices, vec![device]);
         }
     }
     Ok(conditions.into_iter().collect())
@@ -173,43 +150,36 @@ impl Columns {
         let several = args.files.len() > 1;
         let has = |name: &str| !layout.find(name).is_empty();
         let columns = |lists: &[String]| -> Result<Vec<usize>, TableError> {
-            names(lists, has)
-                .iter()
-                .map(|name| column(layout, name))
-                .collect()
+            let names = names(lists, has);
+            names.iter().map(|name| column(layout, name)).collect()
         };
+        let optional = |lists: &[String]| match columns(lists) {
+            Err(_) if several => Ok(Vec::new()),
+            found => found,
+        };
+        let unfolded = layout.unfolded();
         let exported = columns(&HOME_ASSISTANT.map(String::from)).ok();
-        let given = columns(args.long.as_slice())
-            .or_else(|error| if several { Ok(Vec::new()) } else { Err(error) })?;
+        let given = optional(args.long.as_slice())?;
         let long = match (given.as_slice(), &exported) {
             (&[name, value], _) => Some([name, value]),
             ([], Some(exported)) => Some([exported[0], exported[1]]),
-            ([], None) => layout
-                .unfolded()
-                .and_then(|(_, values, names)| Some([names?, values])),
+            ([], None) => unfolded.and_then(|(_, values, names)| Some([names?, values])),
             _ => {
-                return Err(usage(
-                    "--long takes two columns: the sensor's name and its value",
-                ));
+                let why = "--long takes two columns: the sensor's name and its value";
+                return Err(usage(why));
             }
         };
         let changes_only = exported.is_some();
         let mut time = names(&args.time, has);
-        if several
-            && (exported.is_some()
-                || layout.unfolded().is_some()
-                || time.iter().any(|name| has(name)))
-        {
+        if several && (changes_only || unfolded.is_some() || time.iter().any(|name| has(name))) {
             time.retain(|name| has(name));
         }
         let mut time = columns(&time)?;
         if time.is_empty() {
             let own = model.and_then(|model| model.target.time.as_ref());
             let own = own.and_then(|field| column(layout, field).ok());
-            time.extend(
-                own.or(exported.map(|columns| columns[2]))
-                    .or(layout.unfolded().map(|(time, ..)| time)),
-            );
+            let usual = exported.map(|columns| columns[2]);
+            time.extend(own.or(usual).or(unfolded.map(|(time, ..)| time)));
         }
         let needs_time = match model {
             Some(model) => {
@@ -222,15 +192,13 @@ impl Columns {
         };
         if time.is_empty() && (needs_time || several || long.is_some()) {
             let example = layout.date_column().unwrap_or("COLUMN");
-            return Err(usage(format!(
-                "this model needs the rows' times; give --time {example}"
-            )));
+            let why = format!("this model needs the rows' times; give --time {example}");
+            return Err(usage(why));
         }
 
         let conditions = conditions(args, model, layout)?;
         Ok(Self {
-            by: columns(&args.by)
-                .or_else(|error| if several { Ok(Vec::new()) } else { Err(error) })?,
+            by: optional(&args.by)?,
             time,
             series: Vec::new(),
             long,
@@ -241,6 +209,12 @@ impl Columns {
 
     pub fn is_timed(&self) -> bool {
         !self.time.is_empty()
+    }
+
+    /// In the long form, the sensors whose rows the model reads.
+    pub fn sensors(&self) -> impl Iterator<Item = &String> {
+        let series = self.series.iter().flatten();
+        series.filter_map(|series| series.sensor.as_ref())
     }
 
     /// Finds a series among the columns, or in the long form among `sensors`. There,
@@ -255,9 +229,8 @@ impl Columns {
             let column = column(layout, name)?;
             let header = &layout.names[column];
             if self.by.contains(&column) {
-                return Err(TableError(format!(
-                    "\"{header}\" tells devices apart, and so is no series"
-                )));
+                let why = format!("\"{header}\" tells devices apart, and so is no series");
+                return Err(TableError(why));
             }
 
             let name = match !header.is_empty() && layout.find(header) == [column] {
@@ -272,28 +245,19 @@ impl Columns {
         };
         let in_column =
             |sensor: &String, rest: &str| Some((sensor.clone(), *layout.find(rest).first()?));
-        let attribute = || {
-            sensors.iter().find_map(|sensor| {
-                in_column(
-                    sensor,
-                    name.strip_prefix(sensor.as_str())?.strip_prefix('.')?,
-                )
-            })
+        let attribute = |sensor: &String| {
+            let rest = name.strip_prefix(sensor.as_str())?.strip_prefix('.')?;
+            in_column(sensor, rest)
         };
-        let only = || {
-            if let [only] = sensors {
-                in_column(only, name)
-            } else {
-                None
-            }
+        let of_only_sensor = || match sensors {
+            [only] => in_column(only, name),
+            _ => None,
         };
-        let own = sensors
-            .iter()
-            .find(|sensor| *sensor == name)
-            .map(|sensor| (sensor.clone(), values));
+        let own = sensors.iter().find(|sensor| *sensor == name);
         let (sensor, column) = own
-            .or_else(attribute)
-            .or_else(only)
+            .map(|sensor| (sensor.clone(), values))
+            .or_else(|| sensors.iter().find_map(attribute))
+            .or_else(of_only_sensor)
             .ok_or_else(|| not_found("sensor", name, sensors, sensors))?;
         let name = if column == values {
             sensor.clone()

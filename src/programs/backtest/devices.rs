@@ -10,11 +10,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::overlap::Overlap;
 use super::recording::{PassKind, Recording};
+use super::tuning::{ALTERNATING_ROWS, MAX_COLUMNS, MAX_VALUES, MIN_DEVICE_ROWS};
 
-/// The most columns that are examined.
-const MAX_COLUMNS: usize = 64;
-/// A column with more different values is taken not to name devices.
-const MAX_VALUES: usize = 1000;
 /// Columns with these in their names say something of a reading, or a number of who sent it.
 const OF_READING: [&str; 9] = [
     "qual", "stat", "flag", "comment", "note", "remark", "unit", "valid", "annot",
@@ -52,27 +49,27 @@ impl ColumnTally {
             && last != cell
         {
             self.changes += 1;
-            self.restarts += u64::from(if newest_first {
-                time > before
-            } else {
-                time < before
-            });
+            self.restarts += match newest_first {
+                true => u64::from(time > before),
+                false => u64::from(time < before),
+            };
         }
     }
 
     /// Whether the column's values alternate, or each has its own run of times, as those of devices do. The
     /// names of batches or shifts do neither.
     fn is_concurrent(&self) -> bool {
-        3 * self.changes > self.rows || 2 * self.restarts > self.changes
+        ALTERNATING_ROWS * self.changes > self.rows || 2 * self.restarts > self.changes
     }
 
-    /// Two of its values that pass for names, and each have more than two rows.
+    /// Two of its values that pass for names, and each have enough rows.
     fn two_names(&self, is_name: impl Fn(&str) -> bool) -> Option<[&str; 2]> {
-        let counts = self
-            .counts
-            .iter()
-            .filter(|_| self.counts.len() <= MAX_VALUES);
-        let mut names = counts.filter(|(cell, rows)| **rows > 2 && is_name(cell));
+        if self.counts.len() > MAX_VALUES {
+            return None;
+        }
+        let counts = self.counts.iter();
+        let frequent = counts.filter(|(_, rows)| **rows >= MIN_DEVICE_ROWS);
+        let mut names = frequent.filter(|(cell, _)| is_name(cell));
         Some([names.next()?.0, names.next()?.0])
     }
 }
@@ -87,10 +84,8 @@ enum Heading {
 
 fn heading(name: &str, is_wide: bool) -> Heading {
     let name = name.to_lowercase();
-    let last_word = name
-        .rsplit(|c: char| !c.is_alphanumeric())
-        .next()
-        .unwrap_or_default();
+    let mut words = name.rsplit(|c: char| !c.is_alphanumeric());
+    let last_word = words.next().unwrap_or_default();
     match is_wide {
         true if OF_SENDER_ALONE.contains(&last_word) => Heading::Devices,
         true if OF_SENDER_OR_READING.contains(&last_word) => Heading::DevicesIfWords,
@@ -148,7 +143,7 @@ pub fn check(table: &Recording) -> anyhow::Result<Option<[u64; 2]>> {
         let (cells, keys) = cells.split_at(others.len());
         let moment = || table.clock.clone().time(time);
         if !table.is_log() {
-            overlap.see(((time, keys), row.line), moment, values, cells);
+            overlap.see((time, keys), row.line, moment, values, cells);
         }
         let moment = needs_times.then(moment).flatten();
         for (place, cell) in cells.iter().enumerate() {
@@ -202,9 +197,7 @@ fn several_devices(
             with(&columns.time)
         ));
     }
-    let whose = sensor.map_or("its rows".to_owned(), |sensor| {
-        format!("the rows of \"{sensor}\"")
-    });
+    let whose = sensor.map_or("its rows".into(), |name| format!("the rows of \"{name}\""));
     TableError(format!(
         "{whose} seem to be of several devices, since \"{name}\" has {first} and {second}; choose one with \
          --where \"{name}={first}\", or list all that are one series, or run each with --by \"{}\"",
@@ -215,13 +208,10 @@ fn several_devices(
 /// Refuses a table of the long form that may spell a sensor in two ways.
 pub fn check_spellings(table: &Recording) -> anyhow::Result<()> {
     let plain = |name: &str| {
-        name.nfkc()
-            .collect::<String>()
-            .trim_end_matches('.')
-            .to_lowercase()
+        let normalized: String = name.nfkc().collect();
+        normalized.trim_end_matches('.').to_lowercase()
     };
-    let series = table.columns.series.iter().flatten();
-    let used: Vec<&String> = series.filter_map(|series| series.sensor.as_ref()).collect();
+    let used: Vec<&String> = table.columns.sensors().collect();
     let spelt: BTreeMap<String, &String> = used.iter().map(|name| (plain(name), *name)).collect();
     for other in table.sensors.iter().filter(|sensor| !used.contains(sensor)) {
         if let Some((name, [column, _])) = spelt.get(&plain(other)).zip(table.columns.long) {

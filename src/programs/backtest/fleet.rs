@@ -8,15 +8,13 @@ use angd_core::fault::printable;
 use anyhow::{Context, ensure};
 
 use super::args::Args;
-use super::out::Sheet;
-use super::outcome::TooLittle;
+use super::out::CsvFile;
+use super::replay::TooLittle;
 use super::report::title;
 use super::seed::Seed;
 use super::tables::Tables;
 use super::trial::replay_one;
-
-/// A column with more values is taken not to name devices.
-const MAX_DEVICES: usize = 1_000_000;
+use super::tuning::MAX_DEVICES;
 
 /// Returns the report.
 pub fn run(
@@ -26,33 +24,31 @@ pub fn run(
     mut seed: Option<&mut Seed>,
     mut warn: impl FnMut(String),
 ) -> anyhow::Result<String> {
-    let (rows, devices) = (tables.row_count(), tables.split()?);
+    let files = args.tables();
+    let rows = tables.row_count();
+    let devices = tables.split()?;
+    let count = devices.len();
     ensure!(
-        devices.len() <= MAX_DEVICES,
+        count <= MAX_DEVICES,
         "--by finds over {MAX_DEVICES} devices"
     );
-    ensure!(
-        !devices.is_empty(),
-        "{}: the column of --by is empty",
-        args.tables()
-    );
+    ensure!(count > 0, "{files}: the column of --by is empty");
     tables.warnings().into_iter().for_each(&mut warn);
     if let Some(seed) = &mut seed {
         let keys = devices.iter().map(|device| seed.key_for(device));
         let keys = keys.collect::<anyhow::Result<_>>()?;
-        seed.spare(keys, &mut warn)?;
+        seed.skip_trained(keys, &mut warn)?;
     }
-    let mut sheet = args.out.as_deref().map(Sheet::create).transpose()?;
+    let mut file = args.out.as_deref().map(CsvFile::create).transpose()?;
     let mut lines = Vec::new();
     for device in &devices {
         let name = printable(&device.join("/"), 100);
         tables.turn_to(device)?;
-        sheet
-            .iter_mut()
-            .for_each(|sheet| sheet.instance = Some(device.join("/")));
-        let outcome = match replay_one(args, tables, model, sheet.as_mut(), |warning| {
-            warn(format!("{name}: {warning}"))
-        }) {
+        if let Some(file) = &mut file {
+            file.instance = Some(device.join("/"));
+        }
+        let warn_of_device = |warning| warn(format!("{name}: {warning}"));
+        let outcome = match replay_one(args, tables, model, file.as_mut(), warn_of_device) {
             Err(error) if error.is::<TooLittle>() => {
                 warn(format!("{name} is left out: {error}"));
                 continue;
@@ -60,28 +56,20 @@ pub fn run(
             outcome => outcome.with_context(|| format!("the rows of {name}"))?,
         };
         if let Some(seed) = &mut seed {
-            seed.plant(&outcome.engine, &seed.key_for(device)?)?;
+            seed.send(&outcome.engine, &seed.key_for(device)?)?;
         }
         lines.push((name, tables.row_count(), outcome.summary));
     }
-    sheet.map_or(Ok(()), Sheet::finish)?;
+    file.map_or(Ok(()), CsvFile::finish)?;
+    let replayed = lines.len();
     ensure!(
-        2 * lines.len() > devices.len(),
-        "{}: only {} of {} values of --by have enough rows; does that column name the devices?",
-        args.tables(),
-        lines.len(),
-        devices.len()
+        2 * replayed > count,
+        "{files}: only {replayed} of {count} values of --by have enough rows; does that column name the devices?"
     );
-    let width = lines
-        .iter()
-        .map(|line| line.0.chars().count())
-        .fold("instance".len(), usize::max);
-    let mut text = format!(
-        "{}\n{rows} rows of {} instances\n\n{:width$}      rows\n",
-        title(model),
-        lines.len(),
-        "instance"
-    );
+    let widths = lines.iter().map(|(name, ..)| name.chars().count());
+    let width = widths.fold("instance".len(), usize::max);
+    let mut text = format!("{}\n{rows} rows of {replayed} instances\n\n", title(model));
+    let _ = writeln!(text, "{:width$}      rows", "instance");
     for (name, rows, summary) in lines {
         let _ = writeln!(text, "{name:width$} {rows:9}  {summary}");
     }

@@ -139,10 +139,8 @@ impl<'r> Messages<'r> {
                 let value = value(cell, *series, self.model)?;
                 if is_label {
                     let [filled, unreadable] = self.tables.labels.get();
-                    self.tables.labels.set([
-                        filled + 1,
-                        unreadable + u64::from(is_unreadable(&value, self.model)),
-                    ]);
+                    let unreadable = unreadable + u64::from(is_unreadable(&value, self.model));
+                    self.tables.labels.set([filled + 1, unreadable]);
                 }
                 fields.insert(self.tables.series[*series].name.clone(), value);
             }
@@ -185,19 +183,14 @@ impl Ahead<'_> {
                 self.known.push_back((row.time, value));
                 grew = true;
             }
-            while self
-                .known
-                .get(1)
-                .is_some_and(|second| second.0 <= now - reach)
-            {
+            let is_past = |(time, _): &(Micros, Value)| *time <= now - reach;
+            while self.known.get(1).is_some_and(is_past) {
                 self.known.pop_front();
             }
         }
-        let times = self
-            .known
-            .iter()
-            .map(|(time, _)| timestamp(*time).to_string());
-        let values = self.known.iter().map(|(_, value)| value.clone());
+        let known = || self.known.iter();
+        let times = known().map(|(time, _)| timestamp(*time).to_string());
+        let values = known().map(|(_, value)| value.clone());
         let fields = Map::from_iter([
             (TIME_FIELD.to_owned(), times.collect()),
             (tables.series[self.series].name.clone(), values.collect()),
@@ -207,30 +200,24 @@ impl Ahead<'_> {
 }
 
 /// A number in the table's spelling as a JSON number, and anything else as it stands.
-fn value(
-    TextCell { text, table, line }: TextCell,
-    series: usize,
-    model: &Model,
-) -> anyhow::Result<Value> {
+fn value(cell: TextCell, series: usize, model: &Model) -> anyhow::Result<Value> {
+    let TextCell { text, table, line } = cell;
     let is_word = series == 0 && (model.task.is_text() || model.task.classes().contains(&text));
     let Some(column) = table.columns.series[series].as_ref().filter(|_| !is_word) else {
         return Ok(text.into());
     };
     let number = table.layout.number(column.column, &text);
-    Ok(
-        match number.with_context(|| format!("{}: line {line}", table.name))? {
-            ParsedNumber::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
-            ParsedNumber::Value(number) => number.into(),
-            _ => text.into(),
-        },
-    )
+    let number = number.with_context(|| format!("{}: line {line}", table.name))?;
+    Ok(match number {
+        ParsedNumber::Value(whole) if whole == f64::from(whole as i32) => (whole as i32).into(),
+        ParsedNumber::Value(number) => number.into(),
+        _ => text.into(),
+    })
 }
 
 fn is_unreadable(label: &Value, model: &Model) -> bool {
-    let text = label
-        .as_str()
-        .filter(|_| !model.task.is_text())
-        .map(|text| angd_core::decode::Value::plain(text.as_bytes()));
+    let text = label.as_str().filter(|_| !model.task.is_text());
+    let text = text.map(|text| angd_core::decode::Value::plain(text.as_bytes()));
     text.is_some_and(|text| match model.task.classes() {
         [] => text.number() == ParsedNumber::Invalid,
         classes => matches!(Field::class(&text, classes), Field::Text(_)),

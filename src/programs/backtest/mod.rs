@@ -8,12 +8,11 @@ mod columns;
 mod devices;
 mod fleet;
 mod input;
-mod ledger;
 mod messages;
 mod model;
 mod out;
-mod outcome;
 mod overlap;
+mod pairing;
 mod recording;
 mod replay;
 mod report;
@@ -24,12 +23,13 @@ mod table_summary;
 mod tables;
 mod traces;
 mod trial;
+mod tuning;
 
 use std::sync::Arc;
 
 pub use args::Args;
-use out::Sheet;
-pub use out::inert;
+use out::CsvFile;
+pub use out::escape_formula;
 use seed::Seed;
 use tables::Tables;
 use trial::replay_one;
@@ -49,13 +49,15 @@ pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> 
     args.check_outputs()?;
     let mut seed = Seed::open(args, &chosen)?;
     let text = if args.by.is_empty() {
-        seed.iter_mut()
-            .try_for_each(|seed| seed.spare(vec![key.clone()], &mut warn))?;
-        let mut sheet = args.out.as_deref().map(Sheet::create).transpose()?;
-        let outcome = replay_one(args, &tables, &model, sheet.as_mut(), warn)?;
-        sheet.map_or(Ok(()), Sheet::finish)?;
-        seed.iter_mut()
-            .try_for_each(|seed| seed.plant(&outcome.engine, &key))?;
+        if let Some(seed) = &mut seed {
+            seed.skip_trained(vec![key.clone()], &mut warn)?;
+        }
+        let mut file = args.out.as_deref().map(CsvFile::create).transpose()?;
+        let outcome = replay_one(args, &tables, &model, file.as_mut(), warn)?;
+        file.map_or(Ok(()), CsvFile::finish)?;
+        if let Some(seed) = &mut seed {
+            seed.send(&outcome.engine, &key)?;
+        }
         outcome.text
     } else {
         fleet::run(args, &mut tables, &model, seed.as_mut(), warn)?

@@ -2,12 +2,12 @@
 
 use angd_core::config::{Angle, Model, Problem, Settings, Source};
 use angd_core::decode::Format;
+use angd_core::topic::Filter;
 use toml::{Table, Value};
 
 use super::args::{Args, usage};
 use super::chosen::ChosenModel;
 use super::tables::{ColumnRole, Tables};
-use angd_core::topic::Filter;
 
 /// No column has this name, because a header loses the spaces around it.
 pub const TIME_FIELD: &str = " time";
@@ -41,9 +41,9 @@ pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Resu
             ..read(settings(args, tables))?
         },
     };
-    if let Some(apart) = tables
-        .days_apart()
-        .filter(|_| chosen.configured.is_none() && args.options.step.is_none())
+    if chosen.configured.is_none()
+        && args.options.step.is_none()
+        && let Some(apart) = tables.days_apart()
     {
         model.task.slow_to(apart);
     }
@@ -59,11 +59,8 @@ pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Resu
     };
     let (mut count, mut terms) = (0, Vec::new());
     let gate = model.learn_while.as_mut().map(|rule| &mut rule.source);
-    for source in [&mut model.target]
-        .into_iter()
-        .chain(&mut model.inputs)
-        .chain(gate)
-    {
+    let sources = [&mut model.target].into_iter().chain(&mut model.inputs);
+    for source in sources.chain(gate) {
         // The two halves of an angle have one column.
         count += usize::from(source.angle != Some(Angle::Cosine));
         point(source, count - 1)?;
@@ -93,10 +90,8 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let options = &args.options;
     let text = |option: &Option<String>| option.clone().map(Value::from);
     let flag = |on: bool| on.then_some(Value::from(true));
-    let (gate, sources): (Vec<_>, Vec<_>) = tables
-        .series
-        .iter()
-        .partition(|series| series.role == ColumnRole::Gate);
+    let series = tables.series.iter();
+    let (gate, sources): (Vec<_>, Vec<_>) = series.partition(|one| one.role == ColumnRole::Gate);
     let inputs = sources[1..].iter().map(|series| {
         table([
             ("field", Some(series.name.as_str().into())),
@@ -107,32 +102,25 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     });
     let horizon = options.horizon.as_deref();
     let horizon = horizon.map(|h| h.parse().map_or(h.into(), Value::Integer));
-    let target = if options.text.is_some() {
-        "text"
-    } else {
-        "target"
-    };
+    let target = options.text.as_ref().map_or("target", |_| "text");
     let watches = !args.watch.is_empty();
     let names: Vec<&str> = sources.iter().map(|series| series.name.as_str()).collect();
+    let inputs: Vec<Table> = inputs.collect();
+    let learn_while = gate.first().zip(args.gate()).map(|(series, (_, value))| {
+        table([
+            ("field", Some(series.name.as_str().into())),
+            ("is", value.map(Value::from)),
+        ])
+    });
+    let changes_only = tables.all.iter().any(|table| table.columns.changes_only);
+    let usual_stale = (changes_only && !watches).then(|| "1d".into());
     table([
         ("topic", Some(topic(None).into())),
         (target, (!watches).then(|| names[0].into())),
-        (
-            "inputs",
-            list(&inputs.collect::<Vec<_>>()).filter(|_| !watches),
-        ),
+        ("inputs", list(&inputs).filter(|_| !watches)),
         ("watch", list(&names).filter(|_| watches)),
         ("alarms", text(&options.alarms)),
-        (
-            "learn_while",
-            gate.first().zip(args.gate()).map(|(series, (_, value))| {
-                table([
-                    ("field", Some(series.name.as_str().into())),
-                    ("is", value.map(Value::from)),
-                ])
-                .into()
-            }),
-        ),
+        ("learn_while", learn_while.map(Value::from)),
         ("horizon", horizon),
         ("step", text(&options.step)),
         ("curve", flag(options.curve)),
@@ -141,12 +129,7 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("angle", flag(options.angle)),
         ("missing", list(&options.missing)),
         ("range", list(&options.range)),
-        (
-            "stale",
-            text(&options.stale).or((tables.all.iter().any(|table| table.columns.changes_only)
-                && !watches)
-                .then(|| "1d".into())),
-        ),
+        ("stale", text(&options.stale).or(usual_stale)),
         ("optimizer", text(&options.optimizer)),
         ("themes", options.themes.map(Value::from)),
     ])

@@ -4,14 +4,13 @@ use std::fs::File;
 use std::path::Path;
 
 use angd_core::config::Model;
-use angd_core::model::direction;
 use angd_core::time::timestamp;
 use anyhow::Context;
 
-use super::ledger::{PairedValue, SettledPrediction};
+use super::pairing::{PairedValue, SettledPrediction};
 
 /// A CSV file that is being written.
-pub struct Sheet<'p> {
+pub struct CsvFile<'p> {
     path: &'p Path,
     writer: csv::Writer<File>,
     has_header: bool,
@@ -19,7 +18,7 @@ pub struct Sheet<'p> {
     pub instance: Option<String>,
 }
 
-impl<'p> Sheet<'p> {
+impl<'p> CsvFile<'p> {
     pub fn create(path: &'p Path) -> anyhow::Result<Self> {
         let writer = csv::Writer::from_path(path).with_context(|| failure(path))?;
         Ok(Self {
@@ -30,21 +29,19 @@ impl<'p> Sheet<'p> {
         })
     }
 
-    pub fn line(&mut self, cells: impl Iterator<Item = String>) -> anyhow::Result<()> {
-        let cells = self.instance.as_deref().map(inert).into_iter().chain(cells);
+    pub fn line(&mut self, cells: Vec<String>) -> anyhow::Result<()> {
+        let instance = self.instance.as_deref().map(escape_formula);
+        let cells = instance.into_iter().chain(cells);
         (self.writer.write_record(cells)).with_context(|| failure(self.path))
     }
 
     /// Writes the header, unless one has been written.
-    pub fn header(&mut self, names: impl Iterator<Item = String>) -> anyhow::Result<()> {
+    pub fn header(&mut self, names: Vec<String>) -> anyhow::Result<()> {
         if std::mem::replace(&mut self.has_header, true) {
             return Ok(());
         }
-        let names = self
-            .instance
-            .iter()
-            .map(|_| "instance".to_owned())
-            .chain(names);
+        let instance = self.instance.iter().map(|_| "instance".to_owned());
+        let names = instance.chain(names);
         (self.writer.write_record(names)).with_context(|| failure(self.path))
     }
 
@@ -54,15 +51,13 @@ impl<'p> Sheet<'p> {
 }
 
 pub struct Out<'s, 'p> {
-    sheet: &'s mut Sheet<'p>,
-    has_time: bool,
-    has_row: bool,
-    has_lead: bool,
-    is_angle: bool,
+    file: &'s mut CsvFile<'p>,
+    model: &'s Model,
+    timed: bool,
 }
 
 /// Text that a spreadsheet will not run as a formula.
-pub fn inert(text: &str) -> String {
+pub fn escape_formula(text: &str) -> String {
     let is_formula =
         text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     format!("{}{text}", if is_formula { "'" } else { "" })
@@ -72,78 +67,53 @@ fn cell(number: Option<f64>) -> String {
     number.map_or(String::new(), |n| zmij::Buffer::new().format(n).to_owned())
 }
 
-fn failure(path: &Path) -> String {
+pub fn failure(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 
 impl<'s, 'p> Out<'s, 'p> {
-    pub fn new(sheet: &'s mut Sheet<'p>, model: &Model, timed: bool) -> anyhow::Result<Self> {
-        let out = Self {
-            sheet,
-            has_time: timed,
-            has_row: model.task.clock_step().is_none(),
-            has_lead: model.task.has_curve(),
-            is_angle: model.target.angle.is_some(),
-        };
+    pub fn new(file: &'s mut CsvFile<'p>, model: &'s Model, timed: bool) -> anyhow::Result<Self> {
+        let out = Self { file, model, timed };
         let names: &[&str] = match model.task.is_text() {
             true => &["theme", "anomaly", "words"],
             false => &["actual", "predicted", "lower", "upper", "anomaly"],
         };
-        let mut names: Vec<String> = names.iter().map(|&name| name.to_owned()).collect();
-        names.extend(
-            model
-                .task
-                .classes()
-                .iter()
-                .map(|class| format!("p_{class}")),
-        );
-        out.sheet
-            .header(out.cells(["time", "row", "lead"].map(String::from), names))?;
+        let mut header = out.place(["time", "row", "lead"].map(String::from));
+        header.extend(names.iter().map(|&name| name.to_owned()));
+        header.extend(model.task.classes().iter().map(|name| format!("p_{name}")));
+        out.file.header(header)?;
         Ok(out)
     }
 
-    fn cells(&self, place: [String; 3], rest: Vec<String>) -> impl Iterator<Item = String> + use<> {
-        let place = place
-            .into_iter()
-            .zip([self.has_time, self.has_row, self.has_lead]);
-        place
-            .filter_map(|(cell, shown)| shown.then_some(cell))
-            .chain(rest)
+    /// Of the cells for the time, the row and the lead, those that this model's lines have.
+    fn place(&self, cells: [String; 3]) -> Vec<String> {
+        let task = &self.model.task;
+        let shown = [self.timed, task.clock_step().is_none(), task.has_curve()];
+        let kept = cells.into_iter().zip(shown).filter(|(_, shown)| *shown);
+        kept.map(|(cell, _)| cell).collect()
     }
 
     pub fn write(&mut self, entry: &SettledPrediction) -> anyhow::Result<()> {
+        let time = timestamp(entry.time).to_string();
+        let mut cells = self.place([time, entry.row.to_string(), entry.lead.to_string()]);
         let anomaly = cell(entry.anomaly);
-        let cells = match &entry.outcome {
-            &PairedValue::Number {
-                actual,
-                predicted,
-                bounds,
-                ..
-            } => {
-                let [lower, upper] = [0, 1].map(|side| cell(bounds.map(|bounds| bounds[side])));
-                let actual = if self.is_angle {
-                    actual.map(direction)
-                } else {
-                    actual
-                };
-                vec![cell(actual), cell(Some(predicted)), lower, upper, anomaly]
+        match &entry.outcome {
+            PairedValue::Number(number) => {
+                let [lower, upper] = [0, 1].map(|side| cell(number.bounds.map(|both| both[side])));
+                let actual = cell(number.shown_actual(self.model));
+                cells.extend([actual, cell(Some(number.predicted)), lower, upper, anomaly]);
             }
             PairedValue::Class(class, _) => {
-                let actual = inert(class.observed.as_deref().unwrap_or_default());
-                let cells = [actual, inert(&class.value), cell(None), cell(None), anomaly];
-                let probabilities = class.probabilities.iter().map(|&(_, p)| cell(Some(p)));
-                cells.into_iter().chain(probabilities).collect()
+                let actual = escape_formula(class.observed.as_deref().unwrap_or_default());
+                let predicted = escape_formula(&class.value);
+                cells.extend([actual, predicted, cell(None), cell(None), anomaly]);
+                cells.extend(class.probabilities.iter().map(|&(_, p)| cell(Some(p))));
             }
             PairedValue::Themes(themes) => {
-                vec![
-                    themes.theme.to_string(),
-                    anomaly,
-                    inert(&themes.words.join(" ")),
-                ]
+                let words = escape_formula(&themes.words.join(" "));
+                cells.extend([themes.theme.to_string(), anomaly, words]);
             }
-        };
-        let time = timestamp(entry.time).to_string();
-        self.sheet
-            .line(self.cells([time, entry.row.to_string(), entry.lead.to_string()], cells))
+        }
+        self.file.line(cells)
     }
 }

@@ -5,8 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use angd_core::time::{DAY, HOUR, Micros};
 
-/// The number of times that are kept. They are chosen by their hashes, so the order of the rows does not matter.
-const SAMPLED_TIMES: usize = 1024;
+use super::tuning::{MAX_SETS, SAMPLED_TIMES, TIMES_PER_CONFLICT};
 
 /// The least and the greatest of a column's filled cells, compared as text.
 type Extremes = Option<[String; 2]>;
@@ -48,7 +47,8 @@ impl Overlap {
     /// that the model reads, and `others` those that may name a device.
     pub fn see(
         &mut self,
-        (key, line): (impl Hash, u64),
+        key: impl Hash,
+        line: u64,
         time: impl FnOnce() -> Option<Micros>,
         values: &[String],
         others: &[String],
@@ -97,23 +97,16 @@ impl Overlap {
     /// times in conflict it has one of a few sets of values, such as a meter's registers by day or by night.
     /// A column of readings or of row numbers has many.
     pub fn telling_column(&self) -> Option<(usize, &[String; 2])> {
-        /// A set of values counts if it occurs at a fifth of those times or more.
-        const MAX_SETS: usize = 5;
         let conflicts = self.conflicts();
         let explained = |place: usize| {
             let mut counts = BTreeMap::<_, usize>::new();
-            for set in conflicts
-                .iter()
-                .filter_map(|one| differing(&one.others[place]))
-            {
+            let cells = conflicts.iter().map(|one| &one.others[place]);
+            for set in cells.filter_map(differing) {
                 *counts.entry(set).or_default() += 1;
             }
             counts.retain(|_, count| *count > 1 && MAX_SETS * *count >= conflicts.len());
-            Some((
-                counts.values().sum::<usize>(),
-                place,
-                *counts.keys().next()?,
-            ))
+            let total: usize = counts.values().sum();
+            Some((total, place, *counts.keys().next()?))
         };
         let columns = (0..conflicts.first()?.others.len()).filter_map(explained);
         // Of equals, the leftmost.
@@ -121,14 +114,12 @@ impl Overlap {
         (2 * count > conflicts.len()).then_some((place, set))
     }
 
-    /// Two lines with one time and different values, if over a tenth of the times have such lines.
+    /// Two lines with one time and different values, if many of the times have such lines.
     pub fn example(&self) -> Option<[u64; 2]> {
         let conflicts = self.conflicts();
-        let lines = conflicts
-            .iter()
-            .filter_map(|one| Some([one.line, one.conflict?]));
-        lines
-            .min()
-            .filter(|_| 10 * conflicts.len() > self.groups.len())
+        let are_many = TIMES_PER_CONFLICT * conflicts.len() > self.groups.len();
+        let lines = |one: &SameTimeRows| Some([one.line, one.conflict?]);
+        let first = conflicts.into_iter().filter_map(lines).min();
+        first.filter(|_| are_many)
     }
 }

@@ -15,9 +15,10 @@ use jiff::tz::TimeZone;
 
 use super::args::Args;
 use super::chosen::ChosenModel;
-use super::columns::{self, Columns};
+use super::columns::{self, Columns, SeriesColumn};
 use super::input::{FIRST_LOOK_BYTES, Input};
-use super::spill::{Piles, RowStream};
+use super::report::counted;
+use super::spill::{Groups, RowStream};
 use super::table_summary::TableSummary;
 
 /// Its cells in the columns of `--by`.
@@ -45,7 +46,7 @@ pub struct Recording {
     /// Two lines with one time and different values, if there are many such and no column tells them apart.
     pub conflict: Option<[u64; 2]>,
     /// With `--by`: each device's rows with all of their cells, and the device whose turn it is.
-    fleet: Option<(Piles<DeviceKey>, DeviceKey)>,
+    fleet: Option<(Groups<DeviceKey>, DeviceKey)>,
     /// For each reason to skip a row: how many were, and the first one's line and text.
     skipped: RefCell<BTreeMap<&'static str, (u64, u64, String)>>,
 }
@@ -59,6 +60,11 @@ pub enum PassKind {
     /// One pass of the replay, which takes the summary if the first look did not see all.
     Leading,
     Other,
+}
+
+/// The cells in these columns.
+fn select(cells: &[String], columns: &[usize]) -> Vec<String> {
+    columns.iter().map(|&index| cells[index].clone()).collect()
 }
 
 impl Recording {
@@ -134,6 +140,11 @@ impl Recording {
         self.is_shuffled = summary.times.is_shuffled(self.order);
     }
 
+    /// Where the series of this name is.
+    pub fn find(&self, name: &str) -> Result<SeriesColumn, TableError> {
+        self.columns.find(name, &self.layout, &self.sensors)
+    }
+
     /// Sorts the rows by device, in one pass, and returns the devices.
     pub fn split(&mut self) -> anyhow::Result<Vec<DeviceKey>> {
         if self.columns.by.is_empty() {
@@ -143,31 +154,21 @@ impl Recording {
             !self.input.is_long_pipe(),
             "--by cannot take a pipe this long; save it to a file"
         );
-        let (all, times): (Vec<usize>, _) = (
-            (0..self.layout.names.len()).collect(),
-            self.columns.time.len(),
-        );
-        let dealt = |mut row: DataRow| {
+        let all: Vec<usize> = (0..self.layout.names.len()).collect();
+        let with_device = |mut row: DataRow| {
             let cells = row.cells.as_mut()?;
-            cells.drain(..times);
-            let device: DeviceKey = self
-                .columns
-                .by
-                .iter()
-                .map(|column| cells[*column].clone())
-                .collect();
+            cells.drain(..self.columns.time.len());
+            let device = select(cells, &self.columns.by);
             if device.iter().any(String::is_empty) {
                 self.skip("no device", row.line, "");
                 return None;
             }
             Some((device, row))
         };
-        let piles = Piles::deal(
-            self.rows(&all, PassKind::Other)?
-                .filter_map(|row| row.map(dealt).transpose()),
-        )?;
-        let devices = piles.keys().cloned().collect();
-        self.fleet = Some((piles, DeviceKey::new()));
+        let rows = self.rows(&all, PassKind::Other)?;
+        let groups = Groups::new(rows.filter_map(|row| row.map(with_device).transpose()))?;
+        let devices = groups.keys().cloned().collect();
+        self.fleet = Some((groups, DeviceKey::new()));
         Ok(devices)
     }
 
@@ -271,33 +272,24 @@ impl Recording {
 
     /// Every row, with these columns.
     fn cells(&self, columns: Vec<usize>) -> Result<RowStream<'_, DataRow>, TableError> {
-        let Some((piles, device)) = &self.fleet else {
+        let Some((groups, device)) = &self.fleet else {
             let mut table = TableReader::open(self.input.pass(), &self.hints)?;
-            return Ok(Box::new(std::iter::from_fn(move || {
-                table.row(&columns).transpose()
-            })));
+            let next = move || table.row(&columns).transpose();
+            return Ok(Box::new(std::iter::from_fn(next)));
         };
         let narrow = move |row: DataRow| {
-            let cells = row.cells.map(|cells| {
-                columns
-                    .iter()
-                    .map(|column| cells[*column].clone())
-                    .collect()
-            });
+            let cells = row.cells.map(|cells| select(&cells, &columns));
             DataRow { cells, ..row }
         };
         Ok(Box::new(
-            piles.read(device).map(move |row| row.map(&narrow)),
+            groups.read(device).map(move |row| row.map(&narrow)),
         ))
     }
 
     /// The rows that could not be used at all.
     pub fn skipped_count(&self) -> u64 {
-        self.skipped
-            .borrow()
-            .values()
-            .map(|(count, ..)| count)
-            .sum()
+        let skipped = self.skipped.borrow();
+        skipped.values().map(|(count, ..)| count).sum()
     }
 
     pub fn skip(&self, why: &'static str, line: u64, text: &str) {
@@ -310,18 +302,15 @@ impl Recording {
 
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(why, (count, line, text)): (&&str, &(u64, u64, String))| {
-            let plural = if *count == 1 { "" } else { "s" };
+            let rows = counted(*count, "row");
             let colon = if text.is_empty() { "" } else { ": " };
-            format!("skipped {count} row{plural} with {why}, the first at line {line}{colon}{text}")
+            format!("skipped {rows} with {why}, the first at line {line}{colon}{text}")
         };
         let (summary, mut skipped) = (self.summary.borrow(), self.skipped.borrow().clone());
-        if let Some((count, line)) = summary.crooked {
+        if let Some((count, line)) = summary.misfits {
             skipped.insert(self.layout.misfit(), (count, line, String::new()));
         }
-        let has_turn = self
-            .fleet
-            .as_ref()
-            .is_some_and(|(_, turn)| !turn.is_empty());
+        let has_turn = matches!(&self.fleet, Some((_, turn)) if !turn.is_empty());
         let mixed = self.conflict.filter(|_| !has_turn).map(|[first, second]| {
             format!(
                 "many rows have the time of another row and other values, such as lines {first} and {second}; \

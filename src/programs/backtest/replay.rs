@@ -14,6 +14,20 @@ use super::tables::Tables;
 /// Events given to the engine at once.
 const RUN: usize = 256;
 
+/// What one replay gave.
+pub struct ReplayOutcome {
+    pub text: String,
+    /// One line, for the list of a fleet.
+    pub summary: String,
+    /// The engine after the last row.
+    pub engine: Engine,
+}
+
+/// The rows are too few to say anything. One device of a fleet may be like that.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TooLittle(pub String);
+
 /// `take` is given each run of events, with their places, what they gave, and the engine after them.
 /// Returns the engine as the last row left it, and that row's time.
 pub fn replay(
@@ -32,14 +46,11 @@ pub fn replay(
     let mut engine = Engine::new(Arc::new(settings), 1);
     let mut messages = Messages::new(tables, model)?;
 
-    let (rows, template) = match tables.row_count() {
-        0 => (None, "{human_pos} rows"),
-        rows => (
-            Some(rows),
-            "{wide_bar} {human_pos} of {human_len} rows, {eta} left",
-        ),
+    const BAR: &str = "{wide_bar} {human_pos} of {human_len} rows, {eta} left";
+    let (progress, template) = match tables.row_count() {
+        0 => (ProgressBar::no_length(), "{human_pos} rows"),
+        rows => (ProgressBar::new(rows), BAR),
     };
-    let progress = rows.map_or_else(ProgressBar::no_length, ProgressBar::new);
     let progress = progress.with_style(ProgressStyle::with_template(template)?);
     let mut output = Output::default();
     while let Some((events, places)) = messages.next_run(RUN)? {

@@ -8,11 +8,9 @@ use angd_core::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally
 use angd_core::signal::turn;
 use angd_core::time::{Micros, timestamp};
 
-use super::ledger::{PairedValue, SettledPrediction};
+use super::pairing::{PairedValue, SettledPrediction, class_index};
 use super::tables::Tables;
-
-/// The rows that the second score leaves out, in which any learner is still guessing.
-const WARM_UP: u64 = 200;
+use super::tuning::{LEAST_CHANCE, WARM_UP};
 
 #[derive(Clone, Default)]
 struct Sums {
@@ -23,41 +21,26 @@ struct Sums {
 impl Sums {
     fn add(&mut self, outcome: &PairedValue, model: &Model) {
         let task = &model.task;
-        /// One sure mistake must not make the loss infinite.
-        const LEAST_CHANCE: f64 = 1e-6;
         let scoring = Scoring {
             classes: task.classifies(),
             horizon: task.steps_ahead().unwrap_or(1) as u64,
             memory: None,
         };
         match outcome {
-            &PairedValue::Number {
-                actual: Some(actual),
-                predicted: value,
-                bounds,
-                guesses,
-            } => {
+            PairedValue::Number(number) if let Some(actual) = number.actual => {
+                let (value, bounds) = (number.predicted, number.bounds);
                 // An angle is published from 0 to 360, and its label is counted on past those.
-                let turns = model
-                    .target
-                    .angle
-                    .map_or(0.0, |_| actual + turn(actual, value) - value);
+                let angle = model.target.angle;
+                let turns = angle.map_or(0.0, |_| actual + turn(actual, value) - value);
                 let point = Point { value, bounds }.map(|value| value + turns);
-                self.tally.add(actual, (point, guesses), scoring);
+                self.tally.add(actual, (point, number.guesses), scoring);
             }
             PairedValue::Class(class, guesses) if let Some(actual) = &class.observed => {
-                let index = |name: &String| {
-                    task.classes()
-                        .iter()
-                        .position(|known| known == name)
-                        .unwrap_or(0)
-                };
-                self.log_loss -= class.probabilities[index(actual)].1.max(LEAST_CHANCE).ln();
-                self.tally.add(
-                    index(actual) as f64,
-                    (Point::bare(index(&class.value) as f64), *guesses),
-                    scoring,
-                );
+                let index = |name| class_index(task, name).unwrap_or(0);
+                let actual = index(actual);
+                self.log_loss -= class.probabilities[actual].1.max(LEAST_CHANCE).ln();
+                let point = Point::bare(index(&class.value) as f64);
+                self.tally.add(actual as f64, (point, *guesses), scoring);
             }
             _ => {}
         }
@@ -89,29 +72,29 @@ fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
-pub fn warning(dropped: Dropped) -> String {
-    let (count, reason) = (dropped.count, dropped.reason.name().replace('_', " "));
-    format!("{reason} ({count}), such as: {}", dropped.example)
+/// Such as "1 row" or "2 rows".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What the tables skipped, and then what the engine dropped.
+pub fn warnings(tables: &Tables, dropped: &[Dropped]) -> impl Iterator<Item = String> {
+    let dropped = dropped.iter().map(|one| {
+        let reason = one.reason.name().replace('_', " ");
+        format!("{reason} ({}), such as: {}", one.count, one.example)
+    });
+    tables.warnings().into_iter().chain(dropped)
 }
 
 /// The target's name, and how far ahead it is predicted.
 pub fn title(model: &Model) -> String {
-    let rate = if model.target.counter {
-        " per hour"
-    } else {
-        ""
-    };
     let named = if model.task.is_watch() { usize::MAX } else { 1 };
-    let names: Vec<&str> = model
-        .sources()
-        .take(named)
-        .map(|source| source.field.as_str())
-        .collect();
-    format!(
-        "{}{rate}, {}",
-        printable(&names.join(", "), 100),
-        model.task.caption()
-    )
+    let names = model.sources().take(named).map(|one| one.field.as_str());
+    let mut names = printable(&Vec::from_iter(names).join(", "), 100);
+    if model.target.counter {
+        names += " per hour";
+    }
+    format!("{names}, {}", model.task.caption())
 }
 
 /// The title, and a line on the table.
@@ -152,22 +135,14 @@ impl<'m> BacktestReport<'m> {
 
     pub fn add(&mut self, entry: &SettledPrediction) {
         let is_warm = entry.made_after > WARM_UP;
-        if let Some(sums) = self
-            .leads
-            .get_mut(entry.lead.wrapping_sub(1))
-            .filter(|_| is_warm)
-        {
+        if is_warm && let Some(sums) = self.leads.get_mut(entry.lead.wrapping_sub(1)) {
             sums.add(&entry.outcome, self.model);
         }
         if !is_at_horizon(entry, self.model) {
             return;
         }
         self.predictions += 1;
-        self.anomalies += u64::from(
-            entry
-                .anomaly
-                .is_some_and(|score| score >= ANOMALY_THRESHOLD),
-        );
+        self.anomalies += u64::from(entry.anomaly >= Some(ANOMALY_THRESHOLD));
         for sums in &mut self.sums[..1 + usize::from(is_warm)] {
             sums.add(&entry.outcome, self.model);
         }
@@ -180,9 +155,14 @@ impl<'m> BacktestReport<'m> {
         self.predictions > 0
     }
 
+    /// The scores after the warm-up, or of all rows if none came after it.
+    fn final_tally(&self) -> &Tally {
+        &self.sums[usize::from(self.sums[1].tally.count > 0)].tally
+    }
+
     /// The scores in one line.
     pub fn summary(&self) -> String {
-        let tally = &self.sums[usize::from(self.sums[1].tally.count > 0)].tally;
+        let tally = self.final_tally();
         let classifies = self.model.task.classifies();
         if tally.count == 0 {
             return format!("{} predictions", self.predictions);
@@ -208,11 +188,8 @@ impl<'m> BacktestReport<'m> {
             Some(themes) => {
                 text += "theme    rows  words\n";
                 for (theme, (rows, words)) in self.themes.iter().zip(themes.words).enumerate() {
-                    let _ = writeln!(
-                        text,
-                        "{theme:5} {rows:7}  {}",
-                        printable(&words.join(" "), 200)
-                    );
+                    let words = printable(&words.join(" "), 200);
+                    let _ = writeln!(text, "{theme:5} {rows:7}  {words}");
                 }
             }
             None if self.sums[0].tally.count == 0 => {
@@ -232,10 +209,7 @@ impl<'m> BacktestReport<'m> {
         let task = &self.model.task;
         let classifies = task.classifies();
         let mut line = |[label, count, error, baseline, last]: [&str; 5]| {
-            let _ = writeln!(
-                text,
-                "{label:24}{count:>9}{error:>11}{baseline:>11}{last:>10}"
-            );
+            *text += &format!("{label:24}{count:>9}{error:>11}{baseline:>11}{last:>10}\n");
         };
         line(match classifies {
             true => ["", "scored", "wrong", "baseline", "log loss"],
@@ -259,15 +233,10 @@ impl<'m> BacktestReport<'m> {
                 true => figure(sums.log_loss / sums.tally.count as f64),
                 false => score.coverage.map_or("-".to_owned(), percent),
             };
-            line([
-                &label,
-                &sums.tally.count.to_string(),
-                &error,
-                &baseline,
-                &last,
-            ]);
+            let count = sums.tally.count.to_string();
+            line([&label, &count, &error, &baseline, &last]);
         }
-        let tally = &self.sums[usize::from(self.sums[1].tally.count > 0)].tally;
+        let tally = self.final_tally();
         if let glitch @ 1.. = tally.left_out() {
             let _ = writeln!(
                 text,

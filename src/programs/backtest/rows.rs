@@ -4,18 +4,16 @@
 use std::iter::Peekable;
 
 use angd_core::decode::table::{DataRow, TableError};
+use angd_core::time::{Micros, SECOND};
 use anyhow::Context;
 
 use super::recording::{PassKind, Recording};
 use super::spill::{RowStream, Spilled, reversed, sorted};
 use super::tables::Tables;
-use angd_core::time::{DAY, Micros, SECOND};
+use super::tuning::{MAX_DISORDER, MAX_TIME_JUMP};
 
 /// Rows without a time follow each other by a second from here, 2020-01-01.
 const START: Micros = 1_577_836_800 * SECOND;
-
-/// A row that is further than this from both of its neighbours has a mistyped year.
-const ASTRAY: Micros = 300 * DAY;
 
 /// A row of one table.
 #[derive(bincode::Encode, bincode::Decode)]
@@ -27,11 +25,8 @@ struct TableRow {
 }
 
 fn bytes(cells: &[String]) -> usize {
-    size_of::<TableRow>()
-        + cells
-            .iter()
-            .map(|cell| size_of::<String>() + cell.len().max(32))
-            .sum::<usize>()
+    let of_cell = |cell: &String| size_of::<String>() + cell.len().max(32);
+    size_of::<TableRow>() + cells.iter().map(of_cell).sum::<usize>()
 }
 
 impl Spilled for TableRow {
@@ -83,18 +78,14 @@ impl<'r> Rows<'r> {
             let own: Vec<_> = places
                 .filter_map(|(place, index)| Some((place, table.columns.series[*index].as_ref()?)))
                 .collect();
-            let mut add = |rows: RowStream<'r, DataRow>, places| {
-                let rows = if table.newest_first {
-                    reversed(rows)?
-                } else {
-                    rows
-                };
-                let lines = timed(rows, table, notes);
-                let lines = if table.needs_sorting {
-                    sorted(lines, |line| line.time)?
-                } else {
-                    lines
-                };
+            let mut add = |mut rows: RowStream<'r, DataRow>, places| {
+                if table.newest_first {
+                    rows = reversed(rows)?;
+                }
+                let mut lines = timed(rows, table, notes);
+                if table.needs_sorting {
+                    lines = sorted(lines, |line| line.time)?;
+                }
                 sources.push(RowSource {
                     table,
                     lines: lines.peekable(),
@@ -102,18 +93,15 @@ impl<'r> Rows<'r> {
                 });
                 anyhow::Ok(())
             };
-            let mut pass = if notes {
-                PassKind::Leading
-            } else {
-                PassKind::Other
+            let mut pass = match notes {
+                true => PassKind::Leading,
+                false => PassKind::Other,
             };
             if let Some([names, _]) = table.columns.long {
                 // A Home Assistant export has all of one sensor before the next, so each needs a pass.
                 for (place, series) in own {
-                    let rows = table.rows(
-                        &[series.column, names],
-                        std::mem::replace(&mut pass, PassKind::Other),
-                    )?;
+                    let rows = table.rows(&[series.column, names], pass)?;
+                    pass = PassKind::Other;
                     let rows = rows.filter_map(|mut row| {
                         let name = row.as_mut().map(|row| row.cells.as_mut()?.pop());
                         name.map_or(true, |name| name == series.sensor)
@@ -122,10 +110,8 @@ impl<'r> Rows<'r> {
                     add(Box::new(rows), vec![place])?;
                 }
             } else if !own.is_empty() {
-                let (places, columns): (_, Vec<_>) = own
-                    .iter()
-                    .map(|(place, series)| (*place, series.column))
-                    .unzip();
+                let places = own.iter().map(|(place, _)| *place).collect();
+                let columns: Vec<usize> = own.iter().map(|(_, series)| series.column).collect();
                 add(Box::new(table.rows(&columns, pass)?), places)?;
             }
         }
@@ -140,39 +126,25 @@ impl<'r> Rows<'r> {
     pub fn next(&mut self) -> anyhow::Result<Option<TimedRow<'r>>> {
         let time_of =
             |line: &Result<TableRow, _>| line.as_ref().map_or(Micros::MIN, |line| line.time);
-        let times = self
-            .sources
-            .iter_mut()
-            .filter_map(|source| source.lines.peek().map(time_of));
+        let sources = self.sources.iter_mut();
+        let times = sources.filter_map(|source| source.lines.peek().map(time_of));
         let Some(time) = times.min() else {
             return Ok(None);
         };
-        let (mut cells, mut first): (Vec<Option<TextCell>>, _) =
-            ((0..self.width).map(|_| None).collect(), None);
-        for RowSource {
-            table,
-            lines,
-            places,
-        } in &mut self.sources
-        {
-            let next = lines.next_if(|line| time_of(line) == time).transpose();
-            let Some(TableRow {
-                number,
-                line,
-                cells: texts,
-                ..
-            }) = next.with_context(|| table.name.clone())?
-            else {
+        let mut cells: Vec<Option<TextCell>> = (0..self.width).map(|_| None).collect();
+        let mut first = None;
+        for source in &mut self.sources {
+            let table = source.table;
+            let next = source.lines.next_if(|line| time_of(line) == time);
+            let Some(row) = next.transpose().with_context(|| table.name.clone())? else {
                 continue;
             };
             self.taken += 1;
-            first.get_or_insert(number);
-            for (place, text) in places.iter().zip(texts) {
-                if cells[*place]
-                    .as_ref()
-                    .is_none_or(|cell| cell.text.is_empty())
-                {
-                    cells[*place] = Some(TextCell { text, table, line });
+            first.get_or_insert(row.number);
+            for (place, text) in source.places.iter().zip(row.cells) {
+                let (cell, line) = (&mut cells[*place], row.line);
+                if cell.as_ref().is_none_or(|cell| cell.text.is_empty()) {
+                    *cell = Some(TextCell { text, table, line });
                 }
             }
         }
@@ -184,6 +156,7 @@ impl<'r> Rows<'r> {
     }
 }
 
+/// Gives each row its time, and skips those whose time cannot be read or is mistyped.
 fn timed<'r>(
     rows: RowStream<'r, DataRow>,
     recording: &'r Recording,
@@ -196,58 +169,42 @@ fn timed<'r>(
     };
     let (mut clock, times) = (recording.clock.clone(), recording.columns.time.len());
     let mut count = 0;
-    let rows = rows.filter_map(move |row| {
-        let DataRow {
-            number,
-            line,
-            cells,
-        } = match row {
-            Ok(row) => row,
-            Err(error) => return Some(Err(error)),
-        };
-        let cells = cells?;
+    let mut with_time = move |row: DataRow| {
+        let cells = row.cells?;
         count += 1;
         let time = match times {
             0 => Some(START + count * SECOND),
             _ => clock.time(&cells[..times]),
         };
         if time.is_none() {
-            skip(
-                "a time that cannot be read",
-                line,
-                &cells[..times].join(" "),
-            );
+            let text = cells[..times].join(" ");
+            skip("a time that cannot be read", row.line, &text);
         }
-        let cells = cells.into_iter().skip(times).collect();
-        Some(Ok(TableRow {
-            number,
-            line,
+        Some(TableRow {
+            number: row.number,
+            line: row.line,
             time: time?,
-            cells,
-        }))
-    });
+            cells: cells.into_iter().skip(times).collect(),
+        })
+    };
+    let rows = rows.filter_map(move |row| row.map(&mut with_time).transpose());
 
-    let (mut rows, mut before, mut latest) = (rows.peekable(), None, Micros::MIN);
+    let (mut rows, mut before, mut latest) = (rows.peekable(), None::<Micros>, Micros::MIN);
     Box::new(std::iter::from_fn(move || {
         loop {
             let row = match rows.next()? {
                 Ok(row) => row,
                 error => return Some(error),
             };
-            let next = rows
-                .peek()
-                .and_then(|next| next.as_ref().ok())
-                .map(|next| next.time);
-            let is_astray = before
-                .zip(next)
-                .is_some_and(|(before, next): (Micros, Micros)| {
-                    row.time - before.max(next) > ASTRAY || before.min(next) - row.time > ASTRAY
-                });
-            if is_astray && !recording.is_shuffled {
+            if let (Some(before), Some(Ok(next))) = (before, rows.peek())
+                && !recording.is_shuffled
+                && (row.time - before.max(next.time) > MAX_TIME_JUMP
+                    || before.min(next.time) - row.time > MAX_TIME_JUMP)
+            {
                 skip("a time far from those of the rows around it", row.line, "");
                 continue;
             }
-            if !recording.needs_sorting && row.time < latest.saturating_sub(DAY) {
+            if !recording.needs_sorting && row.time < latest.saturating_sub(MAX_DISORDER) {
                 return Some(Err(TableError(format!(
                     "line {} is more than a day before an earlier row, and a pipe this long cannot be sorted; save it to a file",
                     row.line

@@ -17,10 +17,10 @@ use crate::durable;
 pub struct Seed<'c> {
     config: &'c Config,
     model: &'c Arc<Model>,
-    line: CommandChannel,
+    channel: CommandChannel,
     replace: bool,
-    spared: HashSet<String>,
-    planted: Vec<String>,
+    skipped: HashSet<String>,
+    seeded: Vec<String>,
 }
 
 /// How many levels a model's keys have.
@@ -48,14 +48,13 @@ impl<'c> Seed<'c> {
         let Some((config, model)) = chosen.configured.as_ref().filter(|_| args.seed_state) else {
             return Ok(None);
         };
-        let line = CommandChannel::of(config, Some(config.settings.clone()))?;
         Ok(Some(Self {
             config,
             model,
-            line,
+            channel: CommandChannel::of(config, Some(config.settings.clone()))?,
             replace: args.replace,
-            spared: HashSet::new(),
-            planted: Vec::new(),
+            skipped: HashSet::new(),
+            seeded: Vec::new(),
         }))
     }
 
@@ -77,58 +76,57 @@ impl<'c> Seed<'c> {
     }
 
     /// Finds the instances that have learned something, and are to be left alone. If all are, that is an error.
-    pub fn spare(&mut self, keys: Vec<String>, mut warn: impl FnMut(String)) -> anyhow::Result<()> {
+    pub fn skip_trained(
+        &mut self,
+        keys: Vec<String>,
+        mut warn: impl FnMut(String),
+    ) -> anyhow::Result<()> {
         if self.replace {
             return Ok(());
         }
-        let (model, meaning, all) = (self.model.name.clone(), self.model.meaning, keys.len());
-        let Reply::Counts(counts) = self.line.ask(Request::Learned {
-            model,
-            meaning,
+        let request = Request::Learned {
+            model: self.model.name.clone(),
+            meaning: self.model.meaning,
             keys: keys.clone(),
-        })?
-        else {
+        };
+        let Reply::Counts(counts) = self.channel.ask(request)? else {
             bail!("the daemon is of another release; restart it");
         };
         let learned: u64 = counts.iter().sum();
-        let taken: Vec<String> = keys
-            .into_iter()
-            .zip(counts)
-            .filter(|(_, count)| *count > 0)
-            .map(|(key, _)| key)
-            .collect();
+        let taken = keys.iter().zip(counts).filter(|(_, count)| *count > 0);
+        let taken: Vec<String> = taken.map(|(key, _)| key.clone()).collect();
         let whom = control::names(&self.model.name, &taken);
         let why =
             format!("{whom} had already learned {learned} samples; add --replace to discard them");
         match taken.len() {
             0 => {}
-            count if count == all => bail!(why),
+            count if count == keys.len() => bail!(why),
             _ => warn(format!("not seeded: {why}")),
         }
-        self.spared.extend(taken);
+        self.skipped.extend(taken);
         Ok(())
     }
 
-    pub fn plant(&mut self, engine: &Engine, key: &str) -> anyhow::Result<()> {
-        if self.spared.contains(key) {
+    pub fn send(&mut self, engine: &Engine, key: &str) -> anyhow::Result<()> {
+        if self.skipped.contains(key) {
             return Ok(());
         }
         for id in engine.changed() {
             if let Some(state) = engine.transplant(&id, self.model.clone(), key) {
-                self.line.ask(Request::Seed {
+                self.channel.ask(Request::Seed {
                     format: state.format,
                     checkpoint: durable::encode_checkpoint(&state),
                 })?;
             }
         }
-        self.planted.push(key.to_owned());
+        self.seeded.push(key.to_owned());
         Ok(())
     }
 
     /// Returns a line that says what was done.
     pub fn finish(self) -> anyhow::Result<String> {
-        self.line.close(true)?;
-        let whom = control::names(&self.model.name, &self.planted);
+        self.channel.close(true)?;
+        let whom = control::names(&self.model.name, &self.seeded);
         Ok(format!("\nSeeded {whom} in {}.\n", self.config.place()))
     }
 }

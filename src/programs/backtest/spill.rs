@@ -1,4 +1,4 @@
-//! Turns rows round, sorts them or deals them out, by way of a temporary file, so that their number has no limit.
+//! Reverses, sorts or groups rows by way of a temporary file, so that their number has no limit.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -105,10 +105,8 @@ pub fn sorted<T: Spilled>(
         runs.push(spill.read::<T>(blocks).peekable());
     }
     let head = move |row: &Result<T, _>| row.as_ref().map_or(i64::MIN, key);
-    let heads = runs
-        .iter_mut()
-        .enumerate()
-        .filter_map(|(run, rows)| Some(Reverse((head(rows.peek()?), run))));
+    let heads = runs.iter_mut().enumerate();
+    let heads = heads.filter_map(|(run, rows)| Some(Reverse((head(rows.peek()?), run))));
     let mut heads: BinaryHeap<_> = heads.collect();
     Ok(Box::new(std::iter::from_fn(move || {
         let Reverse((_, run)) = heads.pop()?;
@@ -118,34 +116,30 @@ pub fn sorted<T: Spilled>(
     })))
 }
 
-/// Rows in piles, each of which can be read any number of times.
-pub struct Piles<K> {
+/// Rows in groups, each of which can be read any number of times.
+pub struct Groups<K> {
     spill: Spill,
     blocks: BTreeMap<K, Vec<FileRange>>,
 }
 
-impl<K: Ord> Piles<K> {
-    pub fn deal<T: Spilled>(
+impl<K: Ord> Groups<K> {
+    pub fn new<T: Spilled>(
         rows: impl Iterator<Item = Result<(K, T), TableError>>,
     ) -> Result<Self, TableError> {
-        let (mut spill, mut blocks, mut rows) = (
-            Spill::new()?,
-            BTreeMap::<K, Vec<FileRange>>::new(),
-            rows.peekable(),
-        );
+        let mut spill = Spill::new()?;
+        let mut blocks = BTreeMap::<K, Vec<FileRange>>::new();
+        let mut rows = rows.peekable();
         while rows.peek().is_some() {
-            let (mut hands, mut bytes) = (BTreeMap::<K, Vec<T>>::new(), 0);
+            let (mut groups, mut bytes) = (BTreeMap::<K, Vec<T>>::new(), 0);
             while bytes < 4 * RUN_BYTES
                 && let Some((key, row)) = rows.next().transpose()?
             {
                 bytes += row.bytes();
-                hands.entry(key).or_default().push(row);
+                groups.entry(key).or_default().push(row);
             }
-            for (key, hand) in hands {
-                blocks
-                    .entry(key)
-                    .or_default()
-                    .extend(spill.write(hand.into_iter().map(Ok))?);
+            for (key, group) in groups {
+                let written = spill.write(group.into_iter().map(Ok))?;
+                blocks.entry(key).or_default().extend(written);
             }
         }
         Ok(Self { spill, blocks })
@@ -156,9 +150,7 @@ impl<K: Ord> Piles<K> {
     }
 
     pub fn read<T: Spilled>(&self, key: &K) -> RowStream<'static, T> {
-        Box::new(
-            self.spill
-                .read(self.blocks.get(key).cloned().unwrap_or_default()),
-        )
+        let blocks = self.blocks.get(key).cloned().unwrap_or_default();
+        Box::new(self.spill.read(blocks))
     }
 }

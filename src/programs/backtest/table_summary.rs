@@ -7,16 +7,14 @@ use angd_core::decode::table::{DataRow, TableError, TableLayout, TimeSurvey};
 use anyhow::{bail, ensure};
 
 use super::columns::Columns;
-
-/// The most sensors in a table of the long form.
-const MAX_SENSORS: usize = 100_000;
+use super::tuning::{MAX_SENSORS, ROWS_PER_MISFIT};
 
 #[derive(Default)]
 pub struct TableSummary {
     pub times: TimeSurvey,
     count: u64,
     /// The rows whose cells do not fit the columns: how many, and the first one's line.
-    pub crooked: Option<(u64, u64)>,
+    pub misfits: Option<(u64, u64)>,
     /// In the long form, the rows of each sensor.
     pub sensors: BTreeMap<String, u64>,
     /// The first row's line, and its time as it was written.
@@ -27,7 +25,7 @@ impl TableSummary {
     /// A row's cells begin with its time, and in the long form end with its sensor.
     pub fn see(&mut self, row: &DataRow, columns: &Columns) -> Result<(), TableError> {
         let Some(cells) = &row.cells else {
-            self.crooked.get_or_insert((0, row.line)).0 += 1;
+            self.misfits.get_or_insert((0, row.line)).0 += 1;
             return Ok(());
         };
         self.count += 1;
@@ -47,11 +45,11 @@ impl TableSummary {
     }
 
     pub fn check_rows(&self, columns: &Columns, layout: &TableLayout) -> anyhow::Result<()> {
-        if let Some((crooked, line)) = self.crooked
-            && crooked > self.count / 10 + 1
+        if let Some((misfits, line)) = self.misfits
+            && misfits > self.count / ROWS_PER_MISFIT + 1
         {
             bail!(
-                "{crooked} rows have {}, the first at line {line}; \
+                "{misfits} rows have {}, the first at line {line}; \
                  a cell that holds the delimiter, such as a decimal comma, needs quotes",
                 layout.misfit()
             );
@@ -84,12 +82,7 @@ impl TableSummary {
         if columns.long.is_none() {
             return self.count;
         }
-        let used: BTreeSet<&String> = columns
-            .series
-            .iter()
-            .flatten()
-            .filter_map(|series| series.sensor.as_ref())
-            .collect();
+        let used: BTreeSet<&String> = columns.sensors().collect();
         let counts = used.into_iter().filter_map(|name| self.sensors.get(name));
         counts.sum()
     }

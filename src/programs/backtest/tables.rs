@@ -72,6 +72,10 @@ fn columned(model: &Model) -> impl Iterator<Item = &Source> {
         .filter(|source| source.angle != Some(Angle::Cosine))
 }
 
+fn has_column(tables: &[Recording], name: &str) -> bool {
+    tables.iter().any(|one| !one.layout.find(name).is_empty())
+}
+
 fn wanted(
     args: &Args,
     model: Option<&Model>,
@@ -79,25 +83,17 @@ fn wanted(
 ) -> anyhow::Result<Vec<WantedSeries>> {
     let [watched, inputs, ahead] =
         [&args.watch, &args.inputs, &args.options.ahead].map(|lists| names(lists, is_column));
-    let target = args
-        .target
-        .as_ref()
-        .or(args.options.text.as_ref())
-        .or(watched.first());
+    let target = args.target.as_ref().or(args.options.text.as_ref());
+    let target = target.or(watched.first());
     let inputs: Vec<&String> = inputs.iter().chain(watched.iter().skip(1)).collect();
     let gate = args.gate().map(|(column, _)| column);
     let (mut series, gate): (Vec<WantedSeries>, _) = match model {
         None => {
-            let present = target
-                .into_iter()
-                .chain(inputs)
-                .map(|name| WantedSeries::named(name, false));
-            (
-                present
-                    .chain(ahead.iter().map(|name| WantedSeries::named(name, true)))
-                    .collect(),
-                gate.map(|name| WantedSeries::named(name, false)),
-            )
+            let present = target.into_iter().chain(inputs);
+            let present = present.map(|name| WantedSeries::named(name, false));
+            let ahead = ahead.iter().map(|name| WantedSeries::named(name, true));
+            let gate = gate.map(|name| WantedSeries::named(name, false));
+            (present.chain(ahead).collect(), gate)
         }
         Some(model) => {
             let own = columned(model).count() - 1;
@@ -110,34 +106,27 @@ fn wanted(
                     "{option} must name a column for each of the model's {count} {what}"
                 )));
             }
-            if args
-                .gate()
-                .is_some_and(|(_, value)| value.is_some() || model.gate().is_none())
+            if let Some((_, value)) = args.gate()
+                && (value.is_some() || model.gate().is_none())
             {
                 return Err(usage(
                     "with --config, --learn-while only names the column of the model's own learn_while",
                 ));
             }
-            let given = [target]
-                .into_iter()
-                .chain((0..).map(|index| inputs.get(index).copied()));
+            let inputs = (0..).map(|index| inputs.get(index).copied());
             let sources = columned(model)
-                .zip(given)
+                .zip([target].into_iter().chain(inputs))
                 .map(|(source, given)| WantedSeries::of(source, given.map(String::as_str)));
-            (
-                sources.collect(),
-                model.gate().map(|source| WantedSeries::of(source, gate)),
-            )
+            let gate = model.gate().map(|source| WantedSeries::of(source, gate));
+            (sources.collect(), gate)
         }
     };
     series.extend(gate.map(|gate| WantedSeries {
         role: ColumnRole::Gate,
         ..gate
     }));
-    let terms = model
-        .into_iter()
-        .flat_map(columned)
-        .flat_map(|source| &source.add);
+    let sources = model.into_iter().flat_map(columned);
+    let terms = sources.flat_map(|source| &source.add);
     series.extend(terms.map(|term| WantedSeries {
         role: ColumnRole::Term,
         ..WantedSeries::of(term, None)
@@ -152,17 +141,13 @@ impl Tables {
             Recording::open(path, args, chosen).with_context(|| path.display().to_string())
         };
         let all: Vec<Recording> = args.files.iter().map(open).collect::<anyhow::Result<_>>()?;
-        let is_column = |name: &str| all.iter().any(|table| !table.layout.find(name).is_empty());
-        let named = args
-            .conditions
-            .iter()
-            .map(|(name, _)| name.clone())
-            .chain(names(args.long.as_slice(), is_column))
-            .chain(names(&args.by, is_column));
-        if let Some(name) = named.into_iter().find(|name| !is_column(name)) {
-            bail!(TableError(format!(
-                "none of the tables has a column \"{name}\""
-            )));
+        let is_column = |name: &str| has_column(&all, name);
+        let mut named = Vec::from_iter(args.conditions.iter().map(|(name, _)| name.clone()));
+        named.extend(names(args.long.as_slice(), is_column));
+        named.extend(names(&args.by, is_column));
+        if let Some(name) = named.iter().find(|name| !is_column(name)) {
+            let why = format!("none of the tables has a column \"{name}\"");
+            bail!(TableError(why));
         }
         let mut tables = Self {
             series: Vec::new(),
@@ -191,20 +176,10 @@ impl Tables {
     }
 
     fn choose_series(&mut self, args: &Args, chosen: &mut ChosenModel) -> anyhow::Result<()> {
-        let is_column = |name: &str| {
-            self.all
-                .iter()
-                .any(|table| !table.layout.find(name).is_empty())
-        };
+        let is_column = |name: &str| has_column(&self.all, name);
         chosen.read_export(is_column);
         if args.seed_state && args.inputs.is_empty() && args.watch.is_empty() {
-            let finds = |table: &Recording, name: &String| {
-                table
-                    .columns
-                    .find(name, &table.layout, &table.sensors)
-                    .is_ok()
-            };
-            let is_found = |name: &String| self.all.iter().any(|table| finds(table, name));
+            let is_found = |name: &String| self.all.iter().any(|table| table.find(name).is_ok());
             self.lacking = chosen.drop_inputs(|source| spellings(source).iter().any(is_found));
         }
         self.series = wanted(args, chosen.configured_model(), &is_column)?;
@@ -223,27 +198,20 @@ impl Tables {
 
     pub fn turn_to(&mut self, device: &DeviceKey) -> anyhow::Result<()> {
         (self.span, self.labels) = Default::default();
-        self.all
-            .iter_mut()
-            .try_for_each(|table| table.turn_to(device))
+        self.all.iter_mut().try_for_each(|one| one.turn_to(device))
     }
 
     fn find_series(&mut self, is_configured: bool) -> anyhow::Result<()> {
-        let advice = if is_configured {
-            ". Name the model's columns with --target and --inputs"
-        } else {
-            ""
+        let advice = match is_configured {
+            true => ". Name the model's columns with --target and --inputs",
+            false => "",
         };
         let several = self.all.len() > 1;
         for wanted in &mut self.series {
             let (mut name, mut errors) = (None, Vec::new());
             for table in &mut self.all {
-                let find = |name: &String| table.columns.find(name, &table.layout, &table.sensors);
-                let found = wanted
-                    .spellings
-                    .iter()
-                    .find_map(|name| find(name).ok())
-                    .map_or_else(|| find(&wanted.name), Ok);
+                let found = wanted.spellings.iter().find_map(|one| table.find(one).ok());
+                let found = found.map_or_else(|| table.find(&wanted.name), Ok);
                 match &found {
                     Ok(series) => _ = name.get_or_insert(series.name.clone()),
                     Err(error) if several => errors.push(format!("in {}, {}", table.name, error.0)),
@@ -253,26 +221,18 @@ impl Tables {
             }
             wanted.name = name.ok_or_else(|| TableError(errors.join("; ") + advice))?;
         }
-        if let Some(idle) = self
-            .all
-            .iter()
-            .find(|table| table.columns.series.iter().all(Option::is_none))
-        {
-            bail!(TableError(format!(
-                "{} has none of the model's columns",
-                idle.name
-            )));
+        for table in &self.all {
+            if table.columns.series.iter().all(Option::is_none) {
+                let why = format!("{} has none of the model's columns", table.name);
+                bail!(TableError(why));
+            }
         }
         self.check_apart(is_configured)
     }
 
     fn check_apart(&self, is_configured: bool) -> anyhow::Result<()> {
-        for (index, one) in self
-            .series
-            .iter()
-            .enumerate()
-            .filter(|(_, one)| one.role == ColumnRole::Source)
-        {
+        let series = self.series.iter().enumerate();
+        for (index, one) in series.filter(|(_, one)| one.role == ColumnRole::Source) {
             let is_same = |other: &WantedSeries| other.name == one.name && other.ahead == one.ahead;
             if is_configured && self.series[..index].iter().any(is_same) {
                 bail!(TableError(format!(
@@ -281,9 +241,8 @@ impl Tables {
                 )));
             }
             if one.ahead && one.name == self.series[0].name {
-                return Err(usage(
-                    "the target cannot be known ahead; that would give the answer away",
-                ));
+                let why = "the target cannot be known ahead; that would give the answer away";
+                return Err(usage(why));
             }
         }
         Ok(())
@@ -291,25 +250,18 @@ impl Tables {
 
     /// After a replay: a score from a small part of the rows must not pass for that of the table.
     pub fn check_used(&self, dropped: &[Dropped]) -> anyhow::Result<()> {
-        let count = |reason| {
-            dropped
-                .iter()
-                .filter(|one| one.reason == reason)
-                .map(|one| one.count)
-                .sum::<u64>()
-        };
-        let (rows, [filled, unreadable]) = (self.row_count(), self.labels.get());
-        let skipped =
-            self.all.iter().map(Recording::skipped_count).sum::<u64>() + count(Reason::Late);
-        let why = match () {
-            () if 2 * skipped > rows => {
-                format!("{skipped} of its {rows} rows have a time that cannot be used")
-            }
-            () if 2 * unreadable > filled => format!(
-                "{unreadable} of the {filled} values of \"{}\" cannot be read",
-                self.series[0].name
-            ),
-            () => return Ok(()),
+        let late = dropped.iter().filter(|one| one.reason == Reason::Late);
+        let skipped = self.all.iter().map(Recording::skipped_count);
+        let skipped: u64 = skipped.chain(late.map(|one| one.count)).sum();
+        let rows = self.row_count();
+        let [filled, unreadable] = self.labels.get();
+        let why = if 2 * skipped > rows {
+            format!("{skipped} of its {rows} rows have a time that cannot be used")
+        } else if 2 * unreadable > filled {
+            let target = &self.series[0].name;
+            format!("{unreadable} of the {filled} values of \"{target}\" cannot be read")
+        } else {
+            return Ok(());
         };
         bail!(TableError(format!(
             "{why}, so a score would say little; the warnings have examples"
@@ -327,24 +279,19 @@ impl Tables {
 
     /// The usual time between the target's rows, if that is a day or more.
     pub fn days_apart(&self) -> Option<Micros> {
-        self.all
-            .iter()
-            .find(|table| table.columns.series[0].is_some())?
-            .days_apart()
+        let has_target = |table: &&Recording| table.columns.series[0].is_some();
+        self.all.iter().find(has_target)?.days_apart()
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let named = |table: &Recording| {
-            let place = if self.all.len() > 1 {
-                format!("{}: ", table.name)
-            } else {
-                String::new()
+        let mut warnings = Vec::new();
+        for table in &self.all {
+            let named = |warning| match self.all.len() {
+                1 => warning,
+                _ => format!("{}: {warning}", table.name),
             };
-            table
-                .warnings()
-                .into_iter()
-                .map(move |warning| place.clone() + &warning)
-        };
-        self.all.iter().flat_map(named).collect()
+            warnings.extend(table.warnings().into_iter().map(named));
+        }
+        warnings
     }
 }

@@ -8,7 +8,7 @@ use angd_core::fault::printable;
 use angd_core::model::Alarm;
 use plotters::prelude::*;
 
-use super::chart::{ACTUAL, axes, page};
+use super::chart::{ACTUAL, across, axes, page};
 use super::messages::RowPosition;
 
 /// The most stretches that a trace is drawn from. Beyond that, neighbours are merged in pairs.
@@ -35,14 +35,9 @@ struct Trace {
     filled: u64,
 }
 
-pub struct Traces(Vec<Trace>);
-
-fn across(place: RowPosition, timed: bool) -> f64 {
-    if timed {
-        place.time as f64
-    } else {
-        place.row as f64
-    }
+pub struct Traces {
+    all: Vec<Trace>,
+    timed: bool,
 }
 
 fn join([at, low, high]: Stretch, other: Stretch) -> Stretch {
@@ -51,13 +46,12 @@ fn join([at, low, high]: Stretch, other: Stretch) -> Stretch {
 
 impl Trace {
     fn add(&mut self, stretch: Stretch) {
-        match self
-            .stretches
-            .last_mut()
-            .filter(|_| self.filled < self.width)
-        {
-            Some(last) => (*last, self.filled) = (join(*last, stretch), self.filled + 1),
-            None => {
+        match self.stretches.last_mut() {
+            Some(last) if self.filled < self.width => {
+                *last = join(*last, stretch);
+                self.filled += 1;
+            }
+            _ => {
                 self.stretches.push(stretch);
                 self.filled = 1;
             }
@@ -73,55 +67,44 @@ impl Trace {
 }
 
 impl Traces {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, timed: bool) -> Self {
         let trace = |field: &String| Trace {
             field: field.clone(),
             stretches: Vec::new(),
             width: 1,
             filled: 0,
         };
-        Self(model.sources().map(|source| trace(&source.field)).collect())
+        let all = model.sources().map(|source| trace(&source.field)).collect();
+        Self { all, timed }
     }
 
-    pub fn add(&mut self, event: &Event, place: RowPosition, timed: bool) {
+    pub fn add(&mut self, event: &Event, place: RowPosition) {
         let EventKind::Message { payload, .. } = &event.kind else {
             return;
         };
         let row: serde_json::Value = serde_json::from_slice(payload).unwrap_or_default();
-        for trace in &mut self.0 {
-            row[&trace.field]
-                .as_f64()
-                .inspect(|value| trace.add([across(place, timed), *value, *value]));
+        for trace in &mut self.all {
+            if let Some(value) = row[&trace.field].as_f64() {
+                trace.add([across(place.row, place.time, self.timed), value, value]);
+            }
         }
     }
 
     /// The sources with alarms come first.
-    pub fn draw(mut self, path: &Path, spans: &[AlarmSpan], timed: bool) -> anyhow::Result<()> {
-        self.0
-            .sort_by_key(|trace| spans.iter().all(|span| span.alarm.field != trace.field));
-        self.0.truncate(PANELS);
-        page(path, self.0.len(), |panels| {
-            for (trace, panel) in self.0.iter().zip(panels) {
-                let points = trace
-                    .stretches
-                    .iter()
-                    .flat_map(|&[at, low, high]| [(at, low), (at, high)]);
+    pub fn draw(self, path: &Path, spans: &[AlarmSpan]) -> anyhow::Result<()> {
+        let Self { mut all, timed } = self;
+        all.sort_by_key(|trace| spans.iter().all(|span| span.alarm.field != trace.field));
+        all.truncate(PANELS);
+        page(path, all.len(), |panels| {
+            for (trace, panel) in all.iter().zip(panels) {
+                let stretches = trace.stretches.iter();
+                let points = stretches.flat_map(|&[at, low, high]| [(at, low), (at, high)]);
                 let mut chart = axes(panel, &printable(&trace.field, 100), points.clone(), timed)?;
-                let (right, up) = (chart.x_range().end, chart.y_range());
-                for AlarmSpan { alarm, from, to } in
-                    spans.iter().filter(|span| span.alarm.field == trace.field)
-                {
-                    let left = across(
-                        RowPosition {
-                            time: alarm.since.as_microsecond(),
-                            ..*from
-                        },
-                        timed,
-                    );
-                    let corners = [
-                        (left, up.start),
-                        (to.map_or(right, |to| across(to, timed)), up.end),
-                    ];
+                let (end, up) = (chart.x_range().end, chart.y_range());
+                for span in spans.iter().filter(|span| span.alarm.field == trace.field) {
+                    let left = across(span.from.row, span.alarm.since.as_microsecond(), timed);
+                    let right = span.to.map_or(end, |to| across(to.row, to.time, timed));
+                    let corners = [(left, up.start), (right, up.end)];
                     let looks = [ALARM.mix(0.2).filled(), ALARM.mix(0.6).stroke_width(1)];
                     chart.draw_series(looks.map(|look| Rectangle::new(corners, look)))?;
                 }

@@ -8,23 +8,23 @@ use anyhow::bail;
 use super::alarms;
 use super::args::Args;
 use super::chart::SvgChart;
-use super::ledger::{Ledger, SettledPrediction};
-use super::out::{Out, Sheet};
-use super::outcome::{ReplayOutcome, TooLittle};
-use super::replay::replay;
-use super::report::{self, BacktestReport};
+use super::out::{CsvFile, Out};
+use super::pairing::{Pairing, SettledPrediction};
+use super::replay::{ReplayOutcome, TooLittle, replay};
+use super::report::{BacktestReport, warnings};
 use super::tables::Tables;
 
+/// Lists a watch's alarms, or scores any other model's predictions.
 pub fn replay_one(
     args: &Args,
     tables: &Tables,
     model: &Arc<Model>,
-    sheet: Option<&mut Sheet>,
+    file: Option<&mut CsvFile>,
     warn: impl FnMut(String),
 ) -> anyhow::Result<ReplayOutcome> {
     match model.task.is_watch() {
-        true => alarms::run(args, tables, model, sheet, warn),
-        false => score(args, tables, model, sheet, warn),
+        true => alarms::run(args, tables, model, file, warn),
+        false => score(args, tables, model, file, warn),
     }
 }
 
@@ -32,13 +32,12 @@ fn score(
     args: &Args,
     tables: &Tables,
     model: &Arc<Model>,
-    sheet: Option<&mut Sheet>,
+    file: Option<&mut CsvFile>,
     warn: impl FnMut(String),
 ) -> anyhow::Result<ReplayOutcome> {
     let timed = tables.are_timed();
-    let mut out = sheet
-        .map(|sheet| Out::new(sheet, model, timed))
-        .transpose()?;
+    let out = file.map(|file| Out::new(file, model, timed));
+    let mut out = out.transpose()?;
     let mut chart = args.svg.as_ref().map(|path| SvgChart::new(path, timed));
     let mut report = BacktestReport::new(model);
     let mut settle = |entry: &SettledPrediction| {
@@ -46,24 +45,18 @@ fn score(
         chart.iter_mut().for_each(|chart| chart.add(entry, model));
         out.as_mut().map_or(Ok(()), |out| out.write(entry))
     };
-    let mut ledger = Ledger::new(model, timed);
+    let mut pairing = Pairing::new(model, timed);
     let (engine, end) = replay(tables, model, |events, places, output, _| {
         output.predictions.into_iter().try_for_each(|published| {
             let place = places[(published.event - events[0].number) as usize];
-            ledger.enter(published.prediction, place, &mut settle)
+            pairing.enter(published.prediction, place, &mut settle)
         })
     })?;
-    ledger.close(&mut settle)?;
+    pairing.close(&mut settle)?;
 
-    let dropped: Vec<_> = engine
-        .models(end)
-        .into_iter()
-        .flat_map(|m| m.dropped)
-        .collect();
-    let skipped = tables.warnings().into_iter();
-    skipped
-        .chain(dropped.iter().cloned().map(report::warning))
-        .for_each(warn);
+    let statuses = engine.models(end).into_iter();
+    let dropped: Vec<_> = statuses.flat_map(|status| status.dropped).collect();
+    warnings(tables, &dropped).for_each(warn);
     if !report.has_predictions() {
         bail!(TooLittle(format!(
             "{}: no prediction was made; there are too few rows in which \"{}\" and the inputs have values",

@@ -45,9 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     let token = std::env::var(TOKEN).ok().with_context(|| {
         format!("{TOKEN} is not set; outside Home Assistant, use angd scan and angd run")
     })?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = super::runtime()?;
     let daemon = runtime.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;

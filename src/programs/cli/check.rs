@@ -50,39 +50,27 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn source(source: &Source) -> String {
-    let rate = if source.counter {
-        "the hourly rate of "
-    } else {
-        ""
+    let topic = source.topic.as_str();
+    let mut text = match source.field.as_str() {
+        "" => format!("the payload on {topic}"),
+        field => format!("\"{field}\" on {topic}"),
     };
-    let ahead = if source.ahead {
-        ", at the time predicted"
-    } else {
-        ""
-    };
-    let field = match source.field.as_str() {
-        "" => "the payload".to_owned(),
-        field => format!("\"{field}\""),
-    };
-    let scale = if source.scale == 1.0 {
-        String::new()
-    } else {
-        format!(", times {}", source.scale)
-    };
-    let terms: String = source
-        .add
-        .iter()
-        .map(|term| format!(", plus {}", self::source(term)))
-        .collect();
-    let angle = if source.angle.is_some() {
-        ", as an angle"
-    } else {
-        ""
-    };
-    format!(
-        "{rate}{field} on {}{scale}{terms}{angle}{ahead}",
-        source.topic.as_str()
-    )
+    if source.counter {
+        text = format!("the hourly rate of {text}");
+    }
+    if source.scale != 1.0 {
+        text += &format!(", times {}", source.scale);
+    }
+    for term in &source.add {
+        text += &format!(", plus {}", self::source(term));
+    }
+    if source.angle.is_some() {
+        text += ", as an angle";
+    }
+    if source.ahead {
+        text += ", at the time predicted";
+    }
+    text
 }
 
 fn describe(model: &Model) -> Vec<String> {
@@ -107,27 +95,22 @@ fn describe(model: &Model) -> Vec<String> {
         };
         format!("learns only while {} is {state}", source(&rule.source))
     }));
-    lines.extend(
-        model
-            .threshold
-            .map(|threshold| format!("says when it gets {threshold}")),
-    );
-    let apart = [
-        (model.target.topic.wildcards() > 0).then(|| "matching topic".to_owned()),
-        (!model.instance.is_empty())
-            .then(|| format!("value of \"{}\"", model.instance.join("\" and \""))),
-    ];
-    let apart: Vec<String> = apart.into_iter().flatten().collect();
+    if let Some(threshold) = model.threshold {
+        lines.push(format!("says when it gets {threshold}"));
+    }
+    let mut apart = Vec::new();
+    if model.target.topic.wildcards() > 0 {
+        apart.push("matching topic".to_owned());
+    }
+    if !model.instance.is_empty() {
+        apart.push(format!("value of \"{}\"", model.instance.join("\" and \"")));
+    }
     if !apart.is_empty() {
-        let start = if model.pools() {
-            ", starting from what the others have learned"
-        } else {
-            ""
-        };
-        lines.push(format!(
-            "learns apart for each {}{start}",
-            apart.join(" and each ")
-        ));
+        let mut line = format!("learns apart for each {}", apart.join(" and each "));
+        if model.pools() {
+            line += ", starting from what the others have learned";
+        }
+        lines.push(line);
     }
     lines.push(format!("publishes to {}", model.predictions()));
     lines

@@ -31,10 +31,7 @@ pub fn run(args: Args) -> Result<()> {
     logging::init("warn");
     let state = tempfile::Builder::new().prefix("angd-demo-").tempdir();
     let state = state.context("cannot make a temporary folder for the demo's state")?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
+    super::runtime()?.block_on(async {
         // Caught so that the temporary folder is removed.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
@@ -72,12 +69,8 @@ fn config(state: &Path) -> Result<Config> {
 async fn show(daemon: &Daemon, once: bool) -> Result<()> {
     let address = daemon.broker.context("the demo has no broker")?;
     let broker = Mqtt::from_url(&format!("mqtt://{address}")).map_err(anyhow::Error::msg)?;
-    let (client, answers) = Client::connect(ClientOptions::new(
-        broker.clone(),
-        "angd-demo",
-        &[OWN_ANSWERS, ALARMS],
-    ))
-    .await?;
+    let options = ClientOptions::new(broker.clone(), "angd-demo", &[OWN_ANSWERS, ALARMS]);
+    let (client, answers) = Client::connect(options).await?;
     say(&welcome(address, daemon.http))?;
 
     let benchmark = async {
@@ -86,10 +79,8 @@ async fn show(daemon: &Daemon, once: bool) -> Result<()> {
             seed: 0,
             rate: Some(RATE),
         };
-        say(&format!(
-            "\n{}",
-            replay(&Benchmark::mackey_glass(), broker, &plan).await?
-        ))?;
+        let benchmark = Benchmark::mackey_glass();
+        say(&format!("\n{}", replay(&benchmark, broker, &plan).await?))?;
         if once {
             return Ok(());
         }
@@ -129,11 +120,8 @@ async fn print_own_answers(mut events: ClientEvents) -> Result<()> {
             continue;
         };
         for message in messages {
-            say(&format!(
-                "{} {}",
-                message.topic,
-                printable(&String::from_utf8_lossy(&message.payload), 400)
-            ))?;
+            let payload = printable(&String::from_utf8_lossy(&message.payload), 400);
+            say(&format!("{} {payload}", message.topic))?;
         }
     }
     bail!("the demo's client has stopped")

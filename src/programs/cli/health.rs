@@ -1,12 +1,10 @@
 //! `angd health`: `/healthz` as an exit status, for a container that has no shell and no curl.
 
-use std::time::Duration;
-
 use angd_core::fault::printable;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use url::Url;
 
-use super::status::address;
+use super::request::{address, ask_daemon};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,13 +14,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    const PATIENCE: Duration = Duration::from_secs(15);
     let place = args.url.origin().ascii_serialization();
-    let request = ureq::get(args.url.join("healthz")?.as_str()).config();
-    let request = request.timeout_global(Some(PATIENCE)).proxy(None);
-    let mut response = (request.http_status_as_error(false).build().call()).with_context(|| {
-        format!("no answer from {place}; start angd, or give the address of its page with --url")
-    })?;
+    let mut response = ask_daemon(ureq::get(args.url.join("healthz")?.as_str()), &place)?;
     let body = response.body_mut().read_to_string()?;
     ensure!(
         response.status().is_success() && body.lines().next() == Some("ok"),

@@ -8,6 +8,7 @@ mod demo;
 mod generate;
 mod health;
 mod operate;
+mod request;
 mod run;
 mod scan;
 mod status;
@@ -67,6 +68,12 @@ pub fn main() -> ExitCode {
         Command::Generate(args) => generate::run(args, Cli::command()),
     };
     exit_status(result)
+}
+
+/// A runtime on the calling thread.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build()
 }
 
 /// Prints the error, if any. A `clap::Error` is a wrong command line, and exits with 2.

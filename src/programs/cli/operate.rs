@@ -7,8 +7,8 @@ use angd_core::engine::InstanceCommand;
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::backtest::inert;
-use crate::config::{Cluster, Config, NatsCredential};
+use crate::backtest::escape_formula;
+use crate::config::{Config, NatsCredential};
 use crate::control::{self, CommandChannel, Reply, Request};
 use crate::daemon::logging;
 
@@ -71,24 +71,18 @@ impl StateLocation {
             return Ok(None);
         };
         // The secrets may be the service's alone, and only those of a cluster are needed.
-        let (config, unavailable) = Config::inspect(path)?;
-        let lacks = |cluster: &Cluster| {
-            cluster
-                .pass
-                .as_ref()
-                .is_some_and(NatsCredential::is_unavailable)
-        };
-        match unavailable
-            .into_iter()
-            .next_back()
-            .filter(|_| config.cluster.as_ref().is_some_and(lacks))
+        let (config, mut unavailable) = Config::inspect(path)?;
+        let cluster = config.cluster.as_ref();
+        let credential = cluster.and_then(|cluster| cluster.credential.as_ref());
+        if credential.is_some_and(NatsCredential::is_unavailable)
+            && let Some(secret) = unavailable.pop()
         {
-            Some(secret) => Err(secret.problem).context(path.display().to_string()),
-            None => Ok(Some(config)),
+            return Err(secret.problem).context(path.display().to_string());
         }
+        Ok(Some(config))
     }
 
-    fn line(self) -> anyhow::Result<CommandChannel> {
+    fn channel(self) -> anyhow::Result<CommandChannel> {
         match self.config()? {
             Some(config) => CommandChannel::of(&config, None),
             None => CommandChannel::open(&self.state_dir.unwrap_or_default(), None),
@@ -150,16 +144,17 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
         StateCommand::Resume(chosen) => tell(InstanceCommand::Resume, chosen),
         StateCommand::Accept(chosen) => tell(InstanceCommand::Accept, chosen),
     };
-    let mut line = place.line()?;
-    match line.ask(request)? {
+    let mut channel = place.channel()?;
+    match channel.ask(request)? {
         Reply::Table(rows) => {
             let mut table = csv::Writer::from_writer(std::io::stdout());
-            rows.iter()
-                .try_for_each(|row| table.write_record(row.iter().map(|cell| inert(cell))))?;
+            rows.iter().try_for_each(|row| {
+                table.write_record(row.iter().map(|cell| escape_formula(cell)))
+            })?;
             table.flush()?;
         }
         Reply::Said(done) => println!("{done}"),
         Reply::Pinned(_) | Reply::Counts(_) => {}
     }
-    line.close(false)
+    channel.close(false)
 }

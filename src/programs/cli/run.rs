@@ -14,9 +14,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     logging::init("info");
     // The engine, the disk and the embedded broker have threads of their own.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = super::runtime()?;
     let outcome = runtime.block_on(service::run(&args.config));
     // A name lookup that hangs is not waited for.
     runtime.shutdown_background();

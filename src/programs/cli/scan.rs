@@ -44,9 +44,7 @@ pub fn run(args: Args) -> Result<()> {
     let filters: Vec<&str> = filters.iter().map(Filter::as_str).collect();
     let options = ClientOptions::new(broker(&args)?, "angd-scan", &filters);
     Client::check(&options)?;
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let listening = listen(options.clone(), args.seconds);
-    let survey = runtime.enable_all().build()?.block_on(listening)?;
+    let survey = super::runtime()?.block_on(listen(options.clone(), args.seconds))?;
 
     let mut notes = std::io::stderr();
     notes.write_all(survey.report().as_bytes())?;

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::time::Duration;
 
 use angd_core::fault::printable;
-use angd_core::model::{Dropped, Score};
+use angd_core::model::Dropped;
 use angd_core::time::{SECOND, spell};
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
+use super::request::{address, ask_daemon};
 use crate::http::api::{InstanceView, MAX_PAGE, ModelView, Overview};
 use crate::http::{NodeHealth, Up};
 
@@ -45,13 +45,6 @@ pub struct Args {
     all: bool,
 }
 
-pub(super) fn address(text: &str) -> Result<Url, &'static str> {
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    let url = Url::parse(&format!("{scheme}{}/", text.trim_end_matches('/'))).ok();
-    url.filter(|url| url.scheme() == "http")
-        .ok_or("write the page's address, such as http://127.0.0.1:8383")
-}
-
 pub fn run(args: Args) -> Result<()> {
     let mut overview = fetch(&args, args.model.as_deref(), 0)?;
     for model in overview.models.iter_mut().filter(|_| args.all) {
@@ -81,7 +74,6 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
-    const PATIENCE: Duration = Duration::from_secs(15);
     const MAX_BYTES: u64 = 256 << 20;
     let place = args.url.origin().ascii_serialization();
     let (offset, limit) = (offset.to_string(), MAX_PAGE.to_string());
@@ -100,11 +92,7 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
         ensure!(token.is_ascii(), "{TOKEN} can hold only ASCII characters");
         request = request.header("Authorization", format!("Bearer {token}"));
     }
-    let request = request.config().timeout_global(Some(PATIENCE));
-    let request = request.http_status_as_error(false).proxy(None).build();
-    let mut response = request.call().with_context(|| {
-        format!("no answer from {place}; start angd, or give the address of its page with --url")
-    })?;
+    let mut response = ask_daemon(request, &place)?;
     let status = response.status().as_u16();
     let body = response.body_mut().with_config().limit(MAX_BYTES);
     let body = body.lossy_utf8(true).read_to_string()?;
@@ -118,16 +106,10 @@ fn fetch(args: &Args, model: Option<&str>, offset: usize) -> Result<Overview> {
 
 fn report(overview: &Overview) -> Vec<String> {
     let health = &overview.health;
-    let alarm = |Up {
-                     model, name, alarm, ..
-                 }: &Up| {
-        let name = format!("{model} {name}");
-        format!(
-            "ALARM: {}, since {:.0}: {}",
-            name.trim_end(),
-            alarm.since,
-            alarm.text
-        )
+    let alarm = |up: &Up| {
+        let name = format!("{} {}", up.model, up.name);
+        let (since, text) = (&up.alarm.since, &up.alarm.text);
+        format!("ALARM: {}, since {since:.0}: {text}", name.trim_end())
     };
     let mut lines: Vec<String> = overview.alarms.iter().map(alarm).collect();
     lines.extend([
@@ -142,13 +124,9 @@ fn report(overview: &Overview) -> Vec<String> {
             health.messages_received, health.predictions_published, health.predictions_dropped
         ),
     ]);
-    lines.extend(
-        health
-            .cluster
-            .iter()
-            .flat_map(|cluster| &cluster.nodes)
-            .map(node),
-    );
+    if let Some(cluster) = &health.cluster {
+        lines.extend(cluster.nodes.iter().map(node));
+    }
     lines.extend(overview.problems.iter().map(|p| format!("PROBLEM: {p}")));
     for model in &overview.models {
         let heading = format!("{}: {}", model.status.name, model.purpose);
@@ -181,18 +159,15 @@ fn report(overview: &Overview) -> Vec<String> {
 }
 
 fn node(node: &NodeHealth) -> String {
-    let intake = if node.intake {
-        ", and the MQTT session"
-    } else {
-        ""
-    };
-    let leaving = if node.leaving { "; it is leaving" } else { "" };
-    format!(
-        "node {}: {} partitions with {} instances{intake}{leaving}",
-        node.name,
-        node.partitions.len(),
-        node.instances
-    )
+    let (name, partitions, instances) = (&node.name, node.partitions.len(), node.instances);
+    let mut line = format!("node {name}: {partitions} partitions with {instances} instances");
+    if node.intake {
+        line += ", and the MQTT session";
+    }
+    if node.leaving {
+        line += "; it is leaving";
+    }
+    line
 }
 
 fn reason(dropped: &Dropped) -> String {
@@ -220,24 +195,17 @@ fn facts(model: &ModelView, instance: &InstanceView) -> Vec<(&'static str, Strin
     let last = last.map_or(String::new(), |at| format!(", the last at {at:.0}"));
     facts.push(("readings", format!("{} taken{last}", status.readings)));
     if let Some(latest) = status.watch.as_ref().and_then(|watch| watch.alarm.as_ref()) {
-        facts.push((
-            "alarms",
-            format!(
-                "{}, the latest since {:.0}: {}",
-                latest.id, latest.since, latest.text
-            ),
-        ));
+        let (id, since, text) = (latest.id, &latest.since, &latest.text);
+        let fact = format!("{id}, the latest since {since:.0}: {text}");
+        facts.push(("alarms", fact));
     }
     if model.status.kind != "watch" {
         let learned = format!("{} samples, pass {}", status.learned, status.pass);
         facts.push(("learned", learned));
     }
     if let Some((score, verdict)) = status.score.zip(instance.verdict.as_ref()) {
-        let Score {
-            error, baseline, ..
-        } = score;
         let has_unit = model.status.classes.is_empty() && model.status.kind != "themes";
-        let [error, baseline] = [error, baseline].map(|x| match has_unit {
+        let [error, baseline] = [score.error, score.baseline].map(|x| match has_unit {
             true => figure(x, 3) + &unit,
             false => format!("{:.1}% wrong", 100.0 * x),
         });
@@ -250,18 +218,13 @@ fn facts(model: &ModelView, instance: &InstanceView) -> Vec<(&'static str, Strin
     } else if model.status.kind != "watch" {
         facts.push(("error", "not scored yet".into()));
     }
-    facts.extend(status.fleet_distance.map(|distance| {
-        (
-            "fleet",
-            format!("{} times as far from it as is usual", figure(distance, 2)),
-        )
-    }));
-    facts.extend(
-        instance
-            .following
-            .iter()
-            .map(|sentence| ("dynamics", sentence.clone())),
-    );
+    if let Some(distance) = status.fleet_distance {
+        let fact = format!("{} times as far from it as is usual", figure(distance, 2));
+        facts.push(("fleet", fact));
+    }
+    for sentence in &instance.following {
+        facts.push(("dynamics", sentence.clone()));
+    }
     facts.extend(instance.node.clone().map(|node| ("node", node)));
     facts.extend(status.dropped.iter().map(|one| ("dropped", reason(one))));
     if status.fallbacks > 0 {

@@ -1,7 +1,6 @@
 //! Asks Home Assistant's Supervisor for the broker that another add-on provides.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use angd_core::fault::printable;
 use anyhow::{Context, Result};
@@ -49,11 +48,9 @@ impl Service {
 
 /// The broker's URL, with its login.
 pub fn broker(supervisor: SocketAddr, token: &str) -> Result<Secret> {
-    const PATIENCE: Duration = Duration::from_secs(15);
     let request = ureq::get(format!("http://{supervisor}/services/mqtt"))
         .header("Authorization", format!("Bearer {token}"));
-    let request = request.config().timeout_global(Some(PATIENCE)).proxy(None);
-    let mut response = (request.http_status_as_error(false).build().call())
+    let mut response = super::request::send(request)
         .with_context(|| format!("no answer from the Supervisor at {supervisor}"))?;
     let status = response.status();
     // The parser's error is left out, because it may quote the password.

@@ -62,7 +62,7 @@ impl StreamKind {
 impl Nats {
     /// Once it has succeeded, it connects again by itself.
     pub async fn connect(settings: &Cluster) -> anyhow::Result<Self> {
-        let mut options = match &settings.pass {
+        let mut options = match &settings.credential {
             None => ConnectOptions::new(),
             Some(NatsCredential::Login(login)) => {
                 ConnectOptions::with_user_and_password(login.user.clone(), login.password.0.clone())

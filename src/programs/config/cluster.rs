@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use angd_core::config::document::{Checked, ConfigItem, ConfigTable};
 use angd_core::config::keys;
 
-use super::edges::Edges;
+use super::edges::{Edges, TLS_KEYS};
 use super::{Cluster, Login, Mqtt, NatsCredential};
 
 const USUAL_PORT: u16 = 4222;
@@ -19,14 +19,14 @@ fn url(item: &ConfigItem) -> Checked<String> {
     let wrong = || item.fail("write each url as \"nats://HOST:4222\", or as \"tls://HOST:4222\"");
     let url = url::Url::parse(item.text()?.trim()).map_err(|_| wrong())?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(item
-            .fail("leave the login out of the url; give user and password, token or creds_file"));
+        let why = "leave the login out of the url; give user and password, token or creds_file";
+        return Err(item.fail(why));
     }
+    let port = url.port().unwrap_or(USUAL_PORT);
     match (url.scheme(), url.host_str(), url.path()) {
-        (scheme @ ("nats" | "tls"), Some(host), "" | "/") => Ok(format!(
-            "{scheme}://{host}:{}",
-            url.port().unwrap_or(USUAL_PORT)
-        )),
+        (scheme @ ("nats" | "tls"), Some(host), "" | "/") => {
+            Ok(format!("{scheme}://{host}:{port}"))
+        }
         _ => Err(wrong()),
     }
 }
@@ -47,30 +47,26 @@ impl Edges<'_> {
         if !root.has("cluster") {
             return Ok(None);
         }
+        let refuse = |why| Err(root.fail("cluster", why));
         if !cfg!(feature = "cluster") {
-            return Err(root.fail(
-                "cluster",
-                "this angd was built without the feature \"cluster\"",
-            ));
+            return refuse("this angd was built without the feature \"cluster\"");
         }
         let table = root.section("cluster", keys::CLUSTER)?;
         let urls = table.read("url", |item| item.list(url))?;
         let Some(urls) = urls.filter(|urls| !urls.is_empty()) else {
-            return Err(root.fail("cluster", "name the NATS servers, as in url = [\"nats://a:4222\", \"nats://b:4222\", \"nats://c:4222\"]"));
+            return refuse(
+                "name the NATS servers, as in url = [\"nats://a:4222\", \"nats://b:4222\", \"nats://c:4222\"]",
+            );
         };
         if mqtt.address.is_none() {
-            return Err(root.fail(
-                "cluster",
+            return refuse(
                 "a cluster needs an outside broker that all nodes reach; set url under [mqtt]",
-            ));
+            );
         }
         // One `tls:` URL turns TLS on for all, and for the servers that they announce.
         let tls = urls.iter().any(|url| url.starts_with("tls:"));
         if !tls {
-            table.refuse(
-                &["ca_file", "cert_file", "key_file"],
-                "is for TLS; start the urls with tls://",
-            )?;
+            table.refuse(TLS_KEYS, "is for TLS; start the urls with tls://")?;
         }
         Ok(Some(Cluster {
             urls,
@@ -79,21 +75,24 @@ impl Edges<'_> {
                 .read("replicas", |item| item.count(1..=5))?
                 .unwrap_or(USUAL_REPLICAS),
             max_bytes: table.read("max_bytes", |item| item.size(STORE_BYTES))?,
-            pass: self.pass(root, &table)?,
+            credential: self.credential(root, &table)?,
             tls,
             ca_file: self.file(&table, "ca_file")?,
             certificate: self.certificate(&table)?,
         }))
     }
 
-    fn pass(&mut self, root: &ConfigTable, table: &ConfigTable) -> Checked<Option<NatsCredential>> {
-        let login = match (
-            table.read("user", ConfigItem::name)?,
-            self.secret(table, "password")?,
-        ) {
+    fn credential(
+        &mut self,
+        root: &ConfigTable,
+        table: &ConfigTable,
+    ) -> Checked<Option<NatsCredential>> {
+        let refuse = |why| Err(root.fail("cluster", why));
+        let user = table.read("user", ConfigItem::name)?;
+        let login = match (user, self.secret(table, "password")?) {
             (Some(user), Some(password)) => Some(NatsCredential::Login(Login { user, password })),
             (None, None) => None,
-            _ => return Err(root.fail("cluster", "give both a user and a password, or neither")),
+            _ => return refuse("give both a user and a password, or neither"),
         };
         let (token, creds) = (self.secret(table, "token")?, self.secret(table, "creds")?);
         let mut given = login
@@ -101,11 +100,8 @@ impl Edges<'_> {
             .chain(token.map(NatsCredential::Token))
             .chain(creds.map(NatsCredential::Creds));
         match (given.next(), given.next()) {
-            (pass, None) => Ok(pass),
-            _ => Err(root.fail(
-                "cluster",
-                "give only one of a user with a password, a token and creds",
-            )),
+            (credential, None) => Ok(credential),
+            _ => refuse("give only one of a user with a password, a token and creds"),
         }
     }
 }

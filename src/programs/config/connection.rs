@@ -111,21 +111,13 @@ pub struct Address {
 
 impl Address {
     fn url(&self, path: &str) -> String {
-        let scheme = if self.websocket.is_some() {
-            "ws"
-        } else {
-            "mqtt"
-        };
-        let host = if self.host.contains(':') {
-            format!("[{}]", self.host)
-        } else {
-            self.host.clone()
-        };
-        format!(
-            "{scheme}{}://{host}:{}{path}",
-            if self.tls { "s" } else { "" },
-            self.port
-        )
+        let Self { host, port, .. } = self;
+        let scheme = self.websocket.as_ref().map_or("mqtt", |_| "ws");
+        let secure = if self.tls { "s" } else { "" };
+        match host.contains(':') {
+            true => format!("{scheme}{secure}://[{host}]:{port}{path}"),
+            false => format!("{scheme}{secure}://{host}:{port}{path}"),
+        }
     }
 
     /// For the request that opens a WebSocket.
@@ -137,11 +129,8 @@ impl Address {
 /// Its URL, without anything secret.
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let path = self
-            .websocket
-            .as_ref()
-            .and_then(|path| path.0.split('?').next());
-        f.write_str(&self.url(path.unwrap_or_default()))
+        let path = self.websocket.as_ref().map_or("", |path| &path.0);
+        f.write_str(&self.url(path.split('?').next().unwrap_or_default()))
     }
 }
 
@@ -197,7 +186,7 @@ pub struct Cluster {
     pub replicas: usize,
     /// What its streams may hold on each server, when they are made.
     pub max_bytes: Option<u64>,
-    pub pass: Option<NatsCredential>,
+    pub credential: Option<NatsCredential>,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,
     pub certificate: Option<Certificate>,
@@ -215,11 +204,9 @@ pub enum NatsCredential {
 impl NatsCredential {
     /// Whether its secret could not be read.
     pub fn is_unavailable(&self) -> bool {
-        let (Self::Login(Login {
-            password: secret, ..
-        })
-        | Self::Token(secret)
-        | Self::Creds(secret)) = self;
-        secret.0.is_empty()
+        match self {
+            Self::Login(login) => login.password.0.is_empty(),
+            Self::Token(secret) | Self::Creds(secret) => secret.0.is_empty(),
+        }
     }
 }

@@ -12,6 +12,7 @@ use super::{BrokerSettings, Certificate, Http, Login, Mqtt, Protocol, Secret};
 
 const BROKER_PORT: u16 = 1883;
 const HTTP_PORT: u16 = 8383;
+pub(super) const TLS_KEYS: &[&str] = &["ca_file", "cert_file", "key_file"];
 /// Stands in for a URL that cannot be read here. No other setting conflicts with it.
 const UNAVAILABLE_URL: &str = "mqtts://unknown.invalid";
 
@@ -99,10 +100,8 @@ impl Edges<'_> {
     }
 
     pub fn certificate(&mut self, table: &ConfigTable) -> Checked<Option<Certificate>> {
-        match (
-            self.file(table, "cert_file")?,
-            self.file(table, "key_file")?,
-        ) {
+        let cert_file = self.file(table, "cert_file")?;
+        match (cert_file, self.file(table, "key_file")?) {
             (Some(cert_file), Some(key_file)) => Ok(Some(Certificate {
                 cert_file,
                 key_file,
@@ -118,15 +117,11 @@ impl Edges<'_> {
         let mut mqtt = match self.secret(&table, "url")? {
             None => Mqtt::default(),
             Some(Secret(url)) => {
-                let key = table
-                    .items()
-                    .into_iter()
-                    .map(|item| item.key)
-                    .find(|key| key.starts_with("url"));
-                let url = if url.is_empty() {
-                    UNAVAILABLE_URL
-                } else {
-                    &url
+                let mut keys = table.items().into_iter().map(|item| item.key);
+                let key = keys.find(|key| key.starts_with("url"));
+                let url = match url.as_str() {
+                    "" => UNAVAILABLE_URL,
+                    url => url,
                 };
                 Mqtt::from_url(url).map_err(|why| table.fail(key.unwrap_or_default(), why))?
             }
@@ -137,7 +132,7 @@ impl Edges<'_> {
         }
         if !mqtt.address.as_ref().is_some_and(|address| address.tls) {
             let why = "is for TLS; start the url with mqtts:// or wss://";
-            table.refuse(&["ca_file", "cert_file", "key_file"], why)?;
+            table.refuse(TLS_KEYS, why)?;
         }
         if let Some(user) = table.read("user", ConfigItem::name)? {
             if mqtt.login.is_some() {
@@ -148,13 +143,11 @@ impl Edges<'_> {
         }
         if let Some(password) = self.secret(&table, "password")? {
             let passwords = &keys::USER[1..];
+            let is_url = |one: &Unavailable| one.problem.message.starts_with("url");
             match &mut mqtt.login {
                 Some(login) if login.password.0.is_empty() => login.password = password,
                 Some(_) => table.refuse(passwords, "is in the url too; give only one")?,
-                None if self
-                    .unavailable
-                    .iter()
-                    .any(|one| one.problem.message.starts_with("url")) => {}
+                None if self.unavailable.iter().any(is_url) => {}
                 None => table.refuse(passwords, "needs a user; add user = \"…\"")?,
             }
         }

@@ -28,13 +28,8 @@ pub(super) fn threads() -> usize {
 pub(super) fn state_dir() -> Option<PathBuf> {
     let from_systemd = std::env::var_os("STATE_DIRECTORY").filter(|list| !list.is_empty());
     let first = from_systemd.and_then(|list| std::env::split_paths(&list).next());
-    first.or_else(|| {
-        Some(
-            dirs::state_dir()
-                .or_else(dirs::data_local_dir)?
-                .join("angd"),
-        )
-    })
+    let of_user = || dirs::state_dir().or_else(dirs::data_local_dir);
+    first.or_else(|| Some(of_user()?.join("angd")))
 }
 
 /// The RAM, or the tightest limit on this process's control group and those above it.

@@ -37,11 +37,9 @@ impl Config {
     /// Where the state is, for a person.
     pub fn place(&self) -> String {
         match &self.cluster {
-            Some(cluster) => format!(
-                "the cluster \"{}\" at {}",
-                cluster.name,
-                cluster.urls.join(", ")
-            ),
+            Some(Cluster { name, urls, .. }) => {
+                format!("the cluster \"{name}\" at {}", urls.join(", "))
+            }
             None => self.state_dir.display().to_string(),
         }
     }

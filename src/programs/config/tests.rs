@@ -53,21 +53,26 @@ target = "value"
 horizon = 2
 "#;
 
+fn read(text: &str) -> Settings {
+    Settings::from_toml(text).unwrap()
+}
+
 fn model(text: &str) -> Arc<Model> {
-    Settings::from_toml(text).unwrap().models[0].clone()
+    read(text).models[0].clone()
+}
+
+fn parse(text: &str) -> anyhow::Result<Config> {
+    Config::parse(text, Path::new("a.toml"))
 }
 
 fn error(text: &str) -> String {
-    format!(
-        "{:#}",
-        Config::parse(text, Path::new("a.toml")).unwrap_err()
-    )
+    format!("{:#}", parse(text).unwrap_err())
 }
 
 #[test]
 fn settings_survive_being_written_down() {
-    let settings = Settings::from_toml(EVERYTHING).unwrap();
-    assert_eq!(Settings::from_toml(&settings.to_toml()).unwrap(), settings);
+    let settings = read(EVERYTHING);
+    assert_eq!(read(&settings.to_toml()), settings);
     assert_eq!(settings.limits.memory_bytes, 3 << 29);
     let classifier = &settings.models[1];
     let times = classifier.inputs.iter().map(|i| i.time.as_deref());
@@ -77,10 +82,8 @@ fn settings_survive_being_written_down() {
     assert_eq!(classifier.predictions(), "angd/küche/+/+/prediction");
     assert_eq!(settings.models[2].learning.batch, 32);
 
-    let with_machine_defaults = Config::parse(FORECAST, Path::new("a.toml"))
-        .unwrap()
-        .settings;
-    let again = Settings::from_toml(&with_machine_defaults.to_toml()).unwrap();
+    let with_machine_defaults = parse(FORECAST).unwrap().settings;
+    let again = read(&with_machine_defaults.to_toml());
     assert_eq!(again, *with_machine_defaults);
 }
 
@@ -100,13 +103,10 @@ fn so_do_conversions_and_a_prefix() {
         topic = 'spBv1.0/g/DDATA/+/+'
         watch = ['a/b']
         rebirth = true";
-    let settings = Settings::from_toml(text).unwrap();
-    assert_eq!(Settings::from_toml(&settings.to_toml()).unwrap(), settings);
+    let settings = read(text);
+    assert_eq!(read(&settings.to_toml()), settings);
     let model = &settings.models[0];
-    assert_eq!(
-        Settings::from_toml(&model.to_toml()).unwrap().models[0],
-        *model
-    );
+    assert_eq!(read(&model.to_toml()).models[0], *model);
     assert_eq!(model.predictions(), "site/a/m/+/+/+/prediction");
     let flags = model
         .inputs
@@ -140,14 +140,11 @@ fn the_default_step_is_round_and_about_a_sixth() {
 #[test]
 fn a_meaning_follows_only_what_is_predicted() {
     let meaning = model(FORECAST).meaning;
-    let all = Settings::from_toml(EVERYTHING).unwrap().models;
-    let all: Vec<u64> = all.iter().map(|model| model.meaning).collect();
-    let released = Settings::from_toml(EVERYTHING).unwrap().models;
+    let models = read(EVERYTHING).models;
+    let all: Vec<u64> = models.iter().map(|model| model.meaning).collect();
+    let released = models.iter().map(|one| angd_core::migrate::meaning(one));
     assert_eq!(
-        released
-            .iter()
-            .map(|model| angd_core::migrate::meaning(model))
-            .collect::<Vec<_>>(),
+        released.collect::<Vec<_>>(),
         [
             4168978918278688511,
             8045701835337508993,
@@ -174,11 +171,8 @@ fn a_meaning_follows_only_what_is_predicted() {
     let with = |line| model(&format!("{FORECAST}{line}"));
     for (lines, alike) in [(same, true), (retrained, false)] {
         for line in lines.split('|') {
-            assert_eq!(
-                (with(line).meaning, with(line).learns_like(&with(""))),
-                (meaning, alike),
-                "{line}"
-            );
+            assert_eq!(with(line).meaning, meaning, "{line}");
+            assert_eq!(with(line).learns_like(&with("")), alike, "{line}");
         }
     }
     assert_eq!(model(&FORECAST.replace("\"30m\"", "6")).meaning, meaning);
@@ -303,21 +297,12 @@ fn a_wrong_connection_is_told_its_line_and_never_shows_a_secret() {
 #[test]
 #[cfg(feature = "cluster")]
 fn a_wrong_cluster_is_told_the_fix_and_never_shows_a_secret() {
-    let parse = |mqtt: &str, cluster: &str| {
-        Config::parse(
-            &format!("{mqtt}\n[cluster]\n{cluster}\n{FORECAST}"),
-            Path::new("angd.toml"),
-        )
-    };
+    let text = |mqtt: &str, cluster: &str| format!("{mqtt}\n[cluster]\n{cluster}\n{FORECAST}");
     let (broker, url) = ("mqtt.url = 'mqtt://broker'", "url = 'nats://a'");
-    let cluster = parse(broker, "url = ['nats://a', 'tls://[::1]:5']")
-        .unwrap()
-        .cluster
-        .unwrap();
-    assert_eq!(
-        (cluster.urls.join(" "), cluster.tls),
-        ("nats://a:4222 tls://[::1]:5".into(), true)
-    );
+    let config = parse(&text(broker, "url = ['nats://a', 'tls://[::1]:5']"));
+    let cluster = config.unwrap().cluster.unwrap();
+    assert_eq!(cluster.urls, ["nats://a:4222", "tls://[::1]:5"]);
+    assert!(cluster.tls);
     for (mqtt, cluster, fix) in [
         ("", url, "needs an outside broker"),
         (broker, "", "name the NATS servers"),
@@ -341,7 +326,7 @@ fn a_wrong_cluster_is_told_the_fix_and_never_shows_a_secret() {
             "letters, digits and hyphens",
         ),
     ] {
-        let error = format!("{:#}", parse(mqtt, cluster).unwrap_err());
+        let error = error(&text(mqtt, cluster));
         assert!(error.contains(fix) && !error.contains("sesame"), "{error}");
     }
 }
@@ -372,5 +357,5 @@ fn paths_start_at_the_config_file() {
 #[test]
 fn only_a_broker_may_run_without_models() {
     assert!(error("").contains("no model"));
-    assert!(Config::parse("[broker]", Path::new("a.toml")).is_ok());
+    assert!(parse("[broker]").is_ok());
 }

@@ -25,7 +25,7 @@ const STATUS_TOPIC: &str = "angd/status";
 /// How long a daemon that is starting gets to say `online`, and one that has not said so to answer.
 const GRACE: Duration = Duration::from_secs(3);
 /// How long a daemon that is online may be silent.
-const PATIENCE: Duration = Duration::from_secs(15);
+const MAX_SILENCE: Duration = Duration::from_secs(15);
 
 pub struct ReplayPlan {
     pub epochs: usize,
@@ -68,7 +68,7 @@ pub async fn replay<'a>(
             tally.labels.push_back(label);
         }
         if tally.sent() > before && (online || tally.answered > 0) {
-            give_up = due(tally.sent()).max(now) + PATIENCE;
+            give_up = due(tally.sent()).max(now) + MAX_SILENCE;
         }
         let wake = if tally.has_room() {
             due(tally.sent()).min(give_up)
@@ -79,7 +79,7 @@ pub async fn replay<'a>(
             Ok(Some(ClientEvent::Messages(messages))) => {
                 for message in messages.iter().filter(|message| message.topic == answers) {
                     tally.take(&message.payload)?;
-                    give_up = give_up.max(Instant::now() + PATIENCE);
+                    give_up = give_up.max(Instant::now() + MAX_SILENCE);
                 }
             }
             Ok(Some(ClientEvent::Down(cause))) => bail!("lost the broker {url}: {cause}"),
@@ -115,7 +115,7 @@ pub async fn replay<'a>(
 /// Waits for the subscription, and then briefly for a daemon to be online. Returns whether one is.
 async fn await_daemon(events: &mut ClientEvents) -> Result<bool> {
     let (mut subscribed, mut online) = (false, false);
-    let mut deadline = Instant::now() + PATIENCE;
+    let mut deadline = Instant::now() + MAX_SILENCE;
     while !(subscribed && online) {
         match timeout_at(deadline, events.recv()).await {
             Ok(Some(
@@ -153,10 +153,8 @@ fn readings(benchmark: &Benchmark, plan: &ReplayPlan) -> impl Iterator<Item = (V
         order
     });
     let training = shuffled.map(|i| {
-        (
-            benchmark.payload(train.row(i), Some(train.y[i])),
-            train.y[i],
-        )
+        let label = train.y[i];
+        (benchmark.payload(train.row(i), Some(label)), label)
     });
     training.chain((0..test.len()).map(|i| (benchmark.payload(test.row(i), None), test.y[i])))
 }
@@ -212,15 +210,13 @@ impl<'a> AnswerTally<'a> {
     }
 
     fn take(&mut self, payload: &[u8]) -> Result<()> {
-        let ReceivedPrediction {
-            reading,
-            value,
-            observed,
-        } = serde_json::from_slice(payload).context("cannot read a prediction")?;
-        let value = number(&value).context("a prediction's value is not a number")?;
+        let prediction: ReceivedPrediction =
+            serde_json::from_slice(payload).context("cannot read a prediction")?;
+        let (reading, observed) = (prediction.reading, number(&prediction.observed));
+        let value = number(&prediction.value).context("a prediction's value is not a number")?;
         let label = (reading.checked_sub(self.answered + 1))
             .and_then(|skipped| self.labels.get(skipped).copied())
-            .filter(|&label| number(&observed) == (reading <= self.training).then_some(label));
+            .filter(|&label| observed == (reading <= self.training).then_some(label));
         let Some(label) = label else {
             bail!(
                 "prediction {reading} does not answer reading {reading}: a reading was lost or \
@@ -273,9 +269,7 @@ mod tests {
             seed: 0,
             rate: None,
         };
-        let mut labels: Vec<f64> = readings(&benchmark, &plan)
-            .map(|reading| reading.1)
-            .collect();
+        let (_, mut labels): (Vec<_>, Vec<f64>) = readings(&benchmark, &plan).unzip();
         assert_eq!(labels.split_off(20_000), benchmark.data.test.y);
         let mut epochs = [
             labels.split_off(10_000),

@@ -36,13 +36,8 @@ impl BenchmarkReport<'_> {
 
 impl fmt::Display for BenchmarkReport<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Benchmark {
-            data,
-            measure,
-            paper,
-            paper_setting,
-            ..
-        } = self.benchmark;
+        let benchmark = self.benchmark;
+        let (data, measure) = (&benchmark.data, benchmark.measure);
         let plural = if self.epochs == 1 { "" } else { "s" };
         let own = format!(
             "after {} epoch{plural} of {} samples, in {:.1} s",
@@ -50,20 +45,13 @@ impl fmt::Display for BenchmarkReport<'_> {
             data.train.len(),
             self.seconds
         );
-        writeln!(
-            f,
-            "Test {} on {} unlabelled samples",
-            measure.name(),
-            data.test.len()
-        )?;
+        let (name, count) = (measure.name(), data.test.len());
+        writeln!(f, "Test {name} on {count} unlabelled samples")?;
+        let linear = benchmark.linear_score();
         for (name, score, note) in [
             ("angd", self.score, own.as_str()),
-            (
-                "linear model",
-                self.benchmark.linear_score(),
-                "least squares on the same inputs",
-            ),
-            ("Park and Lee", *paper, paper_setting),
+            ("linear model", linear, "least squares on the same inputs"),
+            ("Park and Lee", benchmark.paper, benchmark.paper_setting),
         ] {
             writeln!(f, "  {name:<12}  {:>7}  {note}", measure.show(score))?;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use angd_math::random::Random;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::mqtt::{Client, Publish};
 
@@ -58,6 +58,9 @@ fn freezer((degrees, cooling): (f64, bool), age: i64) -> (f64, bool) {
 
 /// Publishes once a second, for ever.
 pub async fn run(client: &Client) {
+    let send = |topic: &str, payload: Value| {
+        client.send(Publish::at_least_once(topic, payload.to_string()))
+    };
     let mut random = Random::new(0);
     let start = Timestamp::now().as_second();
     let mut cold = (-19.0, false);
@@ -69,9 +72,7 @@ pub async fn run(client: &Client) {
         }
         cold = freezer(cold, age);
         let reading = json!({ "time": time, "temperature": (10.0 * cold.0).round() / 10.0 });
-        client
-            .send(Publish::at_least_once("demo/freezer", reading.to_string()))
-            .await;
+        send("demo/freezer", reading).await;
         for (index, (name, mean, cycle)) in (0..).zip(BOILERS) {
             let phase = TAU * age as f64 / cycle;
             let glitch = age % GLITCH_EVERY == FIRST_GLITCH + index * GLITCH_EVERY / 2;
@@ -89,17 +90,9 @@ pub async fn run(client: &Client) {
                 _ if phase.cos() > 0.0 => format!("Burner firing at {}%", 60 + random.below(40)),
                 _ => "Valve open, circulating water".into(),
             };
-            let line = json!({ "time": time, "message": message });
-            client
-                .send(Publish::at_least_once(
-                    format!("demo/boiler/{name}"),
-                    reading.to_string(),
-                ))
-                .await;
+            send(&format!("demo/boiler/{name}"), reading).await;
             if index == 0 {
-                client
-                    .send(Publish::at_least_once("demo/log", line.to_string()))
-                    .await;
+                send("demo/log", json!({ "time": time, "message": message })).await;
             }
         }
     }

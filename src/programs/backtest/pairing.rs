@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use angd_core::config::{Model, Task};
-use angd_core::model::{Answer, Class, Guesser, Guesses, Label, Prediction, ThemeWeights};
+use angd_core::model::{self, Answer, Class, Guesser, Guesses, Label, Prediction, ThemeWeights};
 use angd_core::time::Micros;
 
 use super::messages::RowPosition;
@@ -23,20 +23,36 @@ pub struct SettledPrediction {
 }
 
 pub enum PairedValue {
-    Number {
-        actual: Option<f64>,
-        predicted: f64,
-        bounds: Option<[f64; 2]>,
-        guesses: Guesses,
-    },
+    Number(PairedNumber),
     /// With the indexes of the classes that the simple guesses name.
     Class(Class, Guesses),
     Themes(ThemeWeights),
 }
 
+pub struct PairedNumber {
+    pub actual: Option<f64>,
+    pub predicted: f64,
+    pub bounds: Option<[f64; 2]>,
+    pub guesses: Guesses,
+}
+
+impl PairedNumber {
+    /// The actual value, with an angle brought between 0 and 360 as its prediction is.
+    pub fn shown_actual(&self, model: &Model) -> Option<f64> {
+        match model.target.angle {
+            Some(_) => self.actual.map(model::direction),
+            None => self.actual,
+        }
+    }
+}
+
+pub fn class_index(task: &Task, name: &str) -> Option<usize> {
+    task.classes().iter().position(|known| known == name)
+}
+
 type Settle<'s> = &'s mut dyn FnMut(&SettledPrediction) -> anyhow::Result<()>;
 
-pub struct Ledger<'m> {
+pub struct Pairing<'m> {
     task: &'m Task,
     timed: bool,
     guesser: Guesser,
@@ -49,15 +65,14 @@ pub struct Ledger<'m> {
     learned: u64,
 }
 
-impl<'m> Ledger<'m> {
+impl<'m> Pairing<'m> {
     pub fn new(model: &'m Model, timed: bool) -> Self {
-        let (task, open) = (&model.task, BTreeMap::new());
-        let guesser = Guesser::new(task.clock_step(), task.classes().len());
+        let task = &model.task;
         Self {
             task,
             timed,
-            guesser,
-            open,
+            guesser: Guesser::new(task.clock_step(), task.classes().len()),
+            open: BTreeMap::new(),
             delay: model.target.delay,
             held: VecDeque::new(),
             learned: 0,
@@ -71,7 +86,7 @@ impl<'m> Ledger<'m> {
         if let Some((_, earlier)) = count.checked_sub(1).map(|place| &mut self.held[place]) {
             earlier.anomaly = anomaly;
             match &mut earlier.outcome {
-                PairedValue::Number { actual, .. } => *actual = Some(label.value),
+                PairedValue::Number(number) => number.actual = Some(label.value),
                 PairedValue::Class(class, _) => {
                     class.observed = self.task.classes().get(label.value as usize).cloned()
                 }
@@ -82,32 +97,27 @@ impl<'m> Ledger<'m> {
 
     /// The label that comes with an estimate, if it is no new sample but replaces one for the same moment.
     fn correction(&self, prediction: &Prediction) -> Option<Label> {
-        let (time, _) = self
-            .held
-            .back()
-            .filter(|(time, _)| *time == prediction.time && prediction.learned == self.learned)?;
+        let &(time, _) = self.held.back()?;
+        if time != prediction.time || prediction.learned != self.learned {
+            return None;
+        }
         let value = match &prediction.answer {
             Answer::Number(number) => number.actual?,
-            Answer::Class(class) => {
-                self.task
-                    .classes()
-                    .iter()
-                    .position(|name| Some(name) == class.observed.as_ref())? as f64
-            }
+            Answer::Class(class) => class_index(self.task, class.observed.as_ref()?)? as f64,
             Answer::Themes(_) => return None,
         };
-        Some(Label {
-            time: *time,
+        prediction.label.is_none().then_some(Label {
+            time,
             value,
             predicted: None,
         })
-        .filter(|_| prediction.label.is_none())
     }
 
     /// Holds an estimate until its label is due. `late` is one that has come for an earlier moment, with its anomaly.
     fn hold(
         &mut self,
-        (time, entry): (Micros, SettledPrediction),
+        time: Micros,
+        entry: SettledPrediction,
         late: Option<(Label, Option<f64>)>,
         settle: Settle,
     ) -> anyhow::Result<()> {
@@ -115,14 +125,11 @@ impl<'m> Ledger<'m> {
             self.amend(label, anomaly);
         }
         self.held.push_back((time, entry));
-        while self
-            .held
-            .get(1)
-            .is_some_and(|(next, _)| *next <= time - self.delay)
+        let due = time - self.delay;
+        while self.held.get(1).is_some_and(|(next, _)| *next <= due)
+            && let Some((_, entry)) = self.held.pop_front()
         {
-            self.held
-                .pop_front()
-                .map_or(Ok(()), |(_, entry)| settle(&entry))?;
+            settle(&entry)?;
         }
         Ok(())
     }
@@ -151,42 +158,31 @@ impl<'m> Ledger<'m> {
             Answer::Number(number) => number,
             Answer::Class(mut class) => {
                 class.observed.take_if(|_| late.is_some());
-                let index = |name: &String| {
-                    self.task
-                        .classes()
-                        .iter()
-                        .position(|known| known == name)
-                        .unwrap_or(0) as f64
-                };
+                let index = |name| class_index(self.task, name).unwrap_or(0) as f64;
                 let guesses = self.guesser.guesses(place.time, index(&class.naive));
-                class
-                    .observed
-                    .iter()
-                    .for_each(|name| self.guesser.learn(place.time, index(name)));
-                return self.hold(
-                    (prediction.time, entry(PairedValue::Class(class, guesses))),
-                    late,
-                    settle,
-                );
+                if let Some(name) = &class.observed {
+                    self.guesser.learn(place.time, index(name));
+                }
+                let entry = entry(PairedValue::Class(class, guesses));
+                return self.hold(prediction.time, entry, late, settle);
             }
             Answer::Themes(themes) => return settle(&entry(PairedValue::Themes(themes))),
         };
-        let outcome = |actual, predicted, bounds, guesses| PairedValue::Number {
-            actual,
-            predicted,
-            bounds,
-            guesses,
+        let entry = |actual, predicted, bounds, guesses| {
+            entry(PairedValue::Number(PairedNumber {
+                actual,
+                predicted,
+                bounds,
+                guesses,
+            }))
         };
         let Some(ahead) = self.task.steps_ahead() else {
             let guesses = self.guesser.guesses(place.time, number.naive);
             let actual = number.actual.filter(|_| late.is_none());
             actual.inspect(|actual| self.guesser.learn(place.time, *actual));
-            let entry = entry(outcome(actual, number.value, number.bounds, guesses));
-            return self.hold(
-                (prediction.time, entry),
-                late.filter(|_| number.actual.is_some()),
-                settle,
-            );
+            let entry = entry(actual, number.value, number.bounds, guesses);
+            let late = late.filter(|_| number.actual.is_some());
+            return self.hold(prediction.time, entry, late, settle);
         };
         let (now, step) = match self.task.clock_step() {
             Some(step) => (prediction.time - step * ahead as Micros, step),
@@ -194,17 +190,17 @@ impl<'m> Ledger<'m> {
         };
         let by_clock = self.task.clock_step().is_some();
 
-        number.actual.inspect(|actual| {
-            self.guesser
-                .learn(if by_clock { now } else { place.time }, *actual)
-        });
+        if let Some(actual) = number.actual {
+            let time = if by_clock { now } else { place.time };
+            self.guesser.learn(time, actual);
+        }
 
         while let Some(first) = self.open.first_entry().filter(|first| first.key().0 <= now) {
             let ((due, _), mut due_entry) = first.remove_entry();
-            if let PairedValue::Number { actual, .. } = &mut due_entry.outcome
+            if let PairedValue::Number(paired) = &mut due_entry.outcome
                 && due == now
             {
-                (*actual, due_entry.anomaly) = (number.actual, prediction.anomaly);
+                (paired.actual, due_entry.anomaly) = (number.actual, prediction.anomaly);
             }
             if !by_clock {
                 (due_entry.row, due_entry.time) = (place.row, place.time);
@@ -216,27 +212,23 @@ impl<'m> Ledger<'m> {
 
         let curve =
             (number.curve.iter()).map(|p| (((p.time - now) / step) as usize, p.value, p.bounds));
-        let single = number
-            .curve
-            .is_empty()
-            .then_some((ahead, number.value, number.bounds));
+        let single = Some((ahead, number.value, number.bounds)).filter(|_| number.curve.is_empty());
         for (lead, value, bounds) in curve.chain(single) {
             let due = now + step * lead as i64;
             let time = if by_clock { due } else { place.time };
-            self.open
-                .entry((due, lead))
-                .or_insert_with(|| SettledPrediction {
-                    row: place.row + lead as u64,
-                    time,
-                    lead,
-                    anomaly: None,
-                    ..entry(outcome(
-                        None,
-                        value,
-                        bounds,
-                        self.guesser.guesses(time, number.naive),
-                    ))
-                });
+            let forecast = || SettledPrediction {
+                row: place.row + lead as u64,
+                time,
+                lead,
+                anomaly: None,
+                ..entry(
+                    None,
+                    value,
+                    bounds,
+                    self.guesser.guesses(time, number.naive),
+                )
+            };
+            self.open.entry((due, lead)).or_insert_with(forecast);
         }
         Ok(())
     }
