@@ -62,14 +62,14 @@ pub fn any_listed(list: &str, words: &[String]) -> bool {
 pub fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
-    for c in text.chars() {
+    for c in text.replace("kWh", "kwh").chars() {
         if previous.is_lowercase() && c.is_uppercase() {
             spaced.push(' ');
         }
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
         previous = c;
     }
-    let spaced = spaced.to_lowercase().replace("k wh", "kwh");
+    let spaced = spaced.to_lowercase();
     spaced.split_whitespace().map(String::from).collect()
 }
 
@@ -292,4 +292,13 @@ pub fn unit(topic: &str, path: &str, latest: Option<f64>) -> Option<&'static str
         "deg" | "direction" | "dir" if name.has("wind") => "°",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_kilowatt_hour_is_joined_into_one_word() {
+        assert_eq!(super::words("energy_kWhTotal"), ["energy", "kwh", "total"]);
+        assert_eq!(super::words("tank_wheel"), ["tank", "wheel"]);
+    }
 }

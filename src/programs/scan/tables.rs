@@ -122,7 +122,7 @@ impl TomlText {
         let own = match (what, name.level) {
             (Some(what), _) => what.to_owned(),
             (None, Some(_)) => format!("{} {path}", name.words.join(" ")),
-            (None, None) => format!(" {path}"),
+            (None, None) => path.to_string(),
         };
         let choices = match (filter.contains('+'), what) {
             (true, _) => vec![own.clone(), format!("{filter} {own}")],
