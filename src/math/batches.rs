@@ -19,7 +19,7 @@ struct Workspace {
     seed: Vec<Lanes>,
 }
 
-thread_local!(static ROOM: RefCell<Workspace> = RefCell::default());
+thread_local!(static WORKSPACE: RefCell<Workspace> = RefCell::default());
 
 /// Gives `each` the number of every sample, and the network's outputs for it.
 pub fn run<'a>(
@@ -65,29 +65,29 @@ where
     fn with_simd<S: Simd>(self, simd: S) {
         let (Self(network, mut samples, mut each, mut sums), cpu) = (self, Cpu(simd));
         let shape = network.shape();
-        ROOM.with_borrow_mut(|room| {
+        WORKSPACE.with_borrow_mut(|work| {
             for first in (0..).step_by(WIDTH) {
-                room.x.clear();
+                work.x.clear();
                 for sample in samples.by_ref().take(WIDTH) {
-                    room.x.extend(sample.iter().copied().map(f64::from));
+                    work.x.extend(sample.iter().copied().map(f64::from));
                 }
-                if room.x.is_empty() {
+                if work.x.is_empty() {
                     break;
                 }
-                let lanes = room.signals.forward(cpu, network, &room.x);
-                let seed = zeroed(&mut room.seed, shape.outputs);
-                for lane in 0..room.x.len() / shape.inputs {
-                    room.outputs.clear();
-                    room.outputs
+                let lanes = work.signals.forward(cpu, network, &work.x);
+                let seed = zeroed(&mut work.seed, shape.outputs);
+                for lane in 0..work.x.len() / shape.inputs {
+                    work.outputs.clear();
+                    work.outputs
                         .extend(lanes.iter().map(|output| output.at[lane]));
-                    let slopes = zeroed(&mut room.slopes, shape.outputs);
-                    each(first + lane, &room.outputs, slopes);
+                    let slopes = zeroed(&mut work.slopes, shape.outputs);
+                    each(first + lane, &work.outputs, slopes);
                     for (seed, slope) in seed.iter_mut().zip(slopes) {
                         seed.at[lane] = *slope;
                     }
                 }
                 if let Some(sums) = &mut sums {
-                    room.signals.backward::<S, true>(cpu, network, seed, sums);
+                    work.signals.backward::<S, true>(cpu, network, seed, sums);
                 }
             }
         });
@@ -126,10 +126,8 @@ impl WithSimd for Step<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let (Self(descent, network, parts, samples, rate), cpu) = (self, Cpu(simd));
-        let direction = zeroed(
-            &mut descent.direction,
-            network.weights().len().div_ceil(WIDTH),
-        );
+        let bands = network.weights().len().div_ceil(WIDTH);
+        let direction = zeroed(&mut descent.direction, bands);
         for part in parts {
             for (total, sums) in direction.iter_mut().zip(&part.sums) {
                 *total = cpu.add(*total, cpu.sums(sums));

@@ -6,15 +6,11 @@ use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 use pulp::Simd;
 
-use super::lanes::{Cpu, Lanes, WIDTH, vectorized, zeroed};
+use super::lanes::{Cpu, Lanes, WIDTH, all_finite, vectorized, zeroed};
 use super::likelihood::Batch;
 use super::network::Network;
 use super::scratch::Scratch;
-
-/// Kingma and Ba's constants, which the paper uses too.
-const BETA_1: f64 = 0.9;
-const BETA_2: f64 = 0.999;
-const EPSILON: f64 = 1e-8;
+use super::tuning::{BETA_1, BETA_2, EPSILON};
 
 /// The batch's summed loss, and the gradient of its log likelihood in bands.
 pub fn gradient<'a, S: Simd>(
@@ -25,12 +21,10 @@ pub fn gradient<'a, S: Simd>(
 ) -> (f64, &'a mut [Lanes]) {
     vectorized!(cpu, {
         let sums = zeroed(&mut scratch.sums, network.weights().len().div_ceil(WIDTH));
-        let mut loss = 0.0;
+        let (group, mut loss) = (&mut scratch.group, 0.0);
         for samples in batch.parts(WIDTH) {
-            loss += scratch.group.load(cpu, network, samples);
-            scratch
-                .group
-                .add_gradient(cpu, network, sums.as_flattened_mut());
+            loss += group.load(cpu, network, samples);
+            group.add_gradient(cpu, network, sums.as_flattened_mut());
         }
         let gradient = zeroed(&mut scratch.vector, sums.len());
         for (gradient, sums) in gradient.iter_mut().zip(sums) {
@@ -45,9 +39,8 @@ pub fn descend<S: Simd>(cpu: Cpu<S>, theta: &mut [f64], rate: f64, direction: &[
     vectorized!(cpu, {
         let (whole, rest) = theta.as_chunks_mut::<WIDTH>();
         for (weights, &direction) in whole.iter_mut().zip(direction) {
-            *weights = cpu
-                .mul_add(cpu.splat(rate), direction, Lanes { at: *weights })
-                .at;
+            let old = Lanes { at: *weights };
+            *weights = cpu.mul_add(cpu.splat(rate), direction, old).at;
         }
         if let Some(last) = direction.get(whole.len()) {
             for (weight, direction) in rest.iter_mut().zip(&last.at) {
@@ -98,12 +91,7 @@ impl Adam {
     }
 
     pub fn fits(&self, parameters: usize) -> bool {
-        let mut values = self
-            .moments
-            .as_flattened()
-            .iter()
-            .flat_map(|lanes| lanes.at);
-        self.moments.len() == parameters.div_ceil(WIDTH) && values.all(f64::is_finite)
+        self.moments.len() == parameters.div_ceil(WIDTH) && all_finite(self.moments.as_flattened())
     }
 
     /// Turns the summed gradient of `samples` samples into the direction of step `t`, from 1.
@@ -119,10 +107,8 @@ impl Adam {
                 let change = cpu.sub(cpu.mul(g, g), *square);
                 *square = cpu.mul_add(cpu.splat(1.0 - BETA_2), change, *square);
                 let spread = cpu.sqrt(cpu.mul(*square, cpu.splat(second)));
-                *gradient = cpu.div(
-                    cpu.mul(*mean, cpu.splat(first)),
-                    cpu.add(spread, cpu.splat(EPSILON)),
-                );
+                let unbiased = cpu.mul(*mean, cpu.splat(first));
+                *gradient = cpu.div(unbiased, cpu.add(spread, cpu.splat(EPSILON)));
             }
         })
     }

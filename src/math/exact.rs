@@ -25,16 +25,9 @@ use super::lanes::{Cpu, Lanes, Tile, WIDTH, unrolled, vectorized, zeroed};
 use super::likelihood::{Batch, Likelihood};
 use super::network::{Diverged, Network};
 use super::scratch::Scratch;
-
-/// The least prior variance of a weight, and what each sample of a long pass adds to it.
-const MIN_PRIOR: f64 = 0.03;
-const PRIOR_PER_SAMPLE: f64 = 1e-5;
-/// The running noise variance keeps this share of itself over eight samples.
-const NOISE_MEMORY: f64 = 0.98;
-/// The least noise variance, as a share of the target's.
-const MIN_NOISE: f64 = 1e-8;
-/// Up to 2 rows cost less one by one than in eight lanes.
-const FEW_ROWS: usize = 2;
+use super::tuning::{
+    FEW_ROWS, MIN_NOISE, MIN_PRIOR, NOISE_KEPT, NOISE_KEPT_SAMPLES, PRIOR_PER_SAMPLE,
+};
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Exact {
@@ -69,14 +62,8 @@ impl Exact {
         batch: Batch,
         rate: f64,
     ) -> Result<f64, Diverged> {
-        let Scratch {
-            group,
-            tiles,
-            step,
-            vector,
-            ..
-        } = scratch;
-        let step = zeroed(step, self.inverse.bands());
+        let (inverse, group, tiles) = (&mut self.inverse, &mut scratch.group, &mut scratch.tiles);
+        let step = zeroed(&mut scratch.step, inverse.bands());
         let mut loss = 0.0;
         for samples in batch.parts(WIDTH) {
             loss += group.load(cpu, network, samples);
@@ -84,27 +71,20 @@ impl Exact {
                 let (rows, residuals) = group.rows(cpu, network, row, self.noise);
                 if samples.y.len() <= FEW_ROWS {
                     let residuals = &residuals.at[..samples.y.len()];
-                    one_by_one(
-                        cpu,
-                        &mut self.inverse,
-                        rows,
-                        residuals,
-                        (vector, tiles),
-                        step,
-                    )?;
+                    let buffers = (&mut scratch.vector, &mut *tiles);
+                    one_by_one(cpu, inverse, rows, residuals, buffers, step)?;
                     continue;
                 }
                 tiles.resize(step.len(), Tile::default());
-                self.inverse.times_rows(cpu, rows, tiles);
-                solve(cpu, &self.inverse, rows, residuals, tiles, step)?;
-                self.inverse.subtract_squares(cpu, tiles, samples.y.len());
+                inverse.times_rows(cpu, rows, tiles);
+                solve(cpu, inverse, rows, residuals, tiles, step)?;
+                inverse.subtract_squares(cpu, tiles, samples.y.len());
             }
         }
-        self.inverse
-            .add_step(cpu, network.weights_mut(), rate, step);
+        inverse.add_step(cpu, network.weights_mut(), rate, step);
         let count = batch.y.len() as f64;
         if batch.likelihood == Likelihood::Gaussian {
-            let kept = NOISE_MEMORY.powf(count / 8.0);
+            let kept = NOISE_KEPT.powf(count / NOISE_KEPT_SAMPLES);
             self.noise = (kept * self.noise + (1.0 - kept) * loss / count).max(MIN_NOISE);
         }
         self.samples += batch.y.len() as u64;

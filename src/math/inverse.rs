@@ -13,7 +13,7 @@ use bincode::{Decode, Encode};
 use pulp::Simd;
 
 use super::descent::descend;
-use super::lanes::{Cpu, Lanes, Tile, WIDTH, unrolled, vectorized, zeroed};
+use super::lanes::{Cpu, Lanes, Tile, WIDTH, all_finite, unrolled, vectorized, zeroed};
 
 #[derive(Clone, Debug)]
 pub struct Inverse {
@@ -112,12 +112,8 @@ impl Inverse {
     }
 
     pub fn fits(&self, sizes: &[usize]) -> bool {
-        let mut values = self
-            .tiles
-            .as_flattened()
-            .iter()
-            .flat_map(|column| column.at);
-        self.sizes == sizes && self.tiles.len() == tile_count(sizes) && values.all(f64::is_finite)
+        let is_finite = all_finite(self.tiles.as_flattened());
+        self.sizes == sizes && self.tiles.len() == tile_count(sizes) && is_finite
     }
 
     pub fn bands(&self) -> usize {
@@ -127,22 +123,15 @@ impl Inverse {
     /// P ← `diagonal` · I.
     pub fn reset(&mut self, diagonal: f64) {
         self.tiles.fill(Tile::default());
-        for block in blocks(&self.sizes) {
-            for i in 0..block.weights.len() {
-                let tile = block.tiles.start + triangle(i / WIDTH + 1) - 1;
-                self.tiles[tile][i % WIDTH].at[i % WIDTH] = diagonal;
-            }
+        for (row, band) in rows(&self.sizes) {
+            self.tiles[band.end - 1][row % WIDTH].at[row % WIDTH] = diagonal;
         }
     }
 
     /// Whether the diagonal is still that of a positive definite matrix.
     pub fn is_positive(&self) -> bool {
-        blocks(&self.sizes).all(|block| {
-            (0..block.weights.len()).all(|i| {
-                let tile = block.tiles.start + triangle(i / WIDTH + 1) - 1;
-                self.tiles[tile][i % WIDTH].at[i % WIDTH] > 0.0
-            })
-        })
+        rows(&self.sizes)
+            .all(|(row, band)| self.tiles[band.end - 1][row % WIDTH].at[row % WIDTH] > 0.0)
     }
 
     /// The weights and the bands of each diagonal block.

@@ -30,6 +30,10 @@ impl Lanes {
     }
 }
 
+pub fn all_finite(values: &[Lanes]) -> bool {
+    values.iter().flat_map(|lanes| lanes.at).all(f64::is_finite)
+}
+
 /// Makes `buffer` hold `len` zeros, in the memory that it has if that is enough.
 pub fn zeroed<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     buffer.clear();
@@ -150,10 +154,8 @@ impl<S: Simd> Cpu<S> {
     pub fn transpose(self, tile: &Tile) -> Tile {
         #[cfg(target_arch = "x86_64")]
         if let Some(&avx512) = (&self.0 as &dyn std::any::Any).downcast_ref() {
-            return swap_squares::<4>(
-                avx512,
-                swap_squares::<2>(avx512, swap_squares::<1>(avx512, *tile)),
-            );
+            let tile = swap_squares::<1>(avx512, *tile);
+            return swap_squares::<4>(avx512, swap_squares::<2>(avx512, tile));
         }
         let mut result = [Lanes::ZERO; WIDTH];
         unrolled!(i < WIDTH, {

@@ -8,9 +8,7 @@ use pulp::Simd;
 use super::backprop::Signals;
 use super::lanes::{Cpu, Lanes, WIDTH, vectorized, zeroed};
 use super::network::Network;
-
-/// The least Fisher weight of a class. Residuals are divided by its root, which must stay finite.
-const MIN_WEIGHT: f64 = 1e-6;
+use super::tuning::MIN_CLASS_WEIGHT;
 
 /// Turns logits into probabilities in place.
 pub fn softmax(logits: &mut [f64]) {
@@ -165,14 +163,12 @@ fn class_row<S: Simd>(
         (later, label_later) = (cpu.add(later, p), cpu.add(label_later, label));
     }
     let chosen = cpu.div(p, cpu.add(p, later));
-    let root = cpu.sqrt(cpu.max(cpu.mul(chosen, later), cpu.splat(MIN_WEIGHT)));
+    let root = cpu.sqrt(cpu.max(cpu.mul(chosen, later), cpu.splat(MIN_CLASS_WEIGHT)));
     seed[0] = cpu.mul(root, present);
     let share = cpu.div(cpu.sub(Lanes::ZERO, seed[0]), later);
     for (seed, &(p, _)) in seed[1..].iter_mut().zip(&classes[1..]) {
         *seed = cpu.mul(share, p);
     }
-    cpu.div(
-        cpu.mul_sub(chosen, cpu.add(label, label_later), label),
-        root,
-    )
+    let error = cpu.mul_sub(chosen, cpu.add(label, label_later), label);
+    cpu.div(error, root)
 }

@@ -9,6 +9,15 @@ use pulp::{Arch, Simd, WithSimd};
 use super::lanes::{Cpu, Lanes, WIDTH, zeroed};
 use crate::random::Random;
 
+/// The standard deviation of a new hidden unit's bias, beside weights whose sum has about 1.
+const BIAS_SPREAD: f64 = 0.5;
+/// That of a new output's weights: small, so that the hidden units at first do no harm.
+const OUTPUT_SPREAD: f64 = 0.05;
+/// A layer of more units than this needs more distinct directions, so its weights spread further.
+const NARROW_LAYER_UNITS: f64 = 12.0;
+/// On scaled data, only a runaway makes a weight as large as this.
+const MAX_WEIGHT: f64 = 1e6;
+
 /// The weights or the optimizer's state are no longer usable.
 #[derive(Debug, PartialEq)]
 pub struct Diverged;
@@ -80,22 +89,13 @@ pub struct Network {
     theta: Vec<f64>,
 }
 
-/// The standard deviation of a new hidden unit's bias, beside weights whose sum has about 1.
-const BIAS_SPREAD: f64 = 0.5;
-/// That of a new output's weights: small, so that the hidden units at first do no harm.
-const OUTPUT_SPREAD: f64 = 0.05;
-/// A layer wider than this needs more distinct directions, so its weights spread further.
-const NARROW_LAYER: f64 = 12.0;
-/// On scaled data, only a runaway makes a weight as large as this.
-const MAX_WEIGHT: f64 = 1e6;
-
 impl Network {
     /// A network with random weights, whose outputs start near zero.
     pub fn new(shape: Shape, random: &mut Random) -> Self {
         let mut theta = Vec::with_capacity(shape.parameters());
         for (depth, layer) in shape.layers().enumerate() {
             let (bias, weight) = if layer.is_hidden {
-                let width = (layer.units.len() as f64 / NARROW_LAYER).sqrt();
+                let width = (layer.units.len() as f64 / NARROW_LAYER_UNITS).sqrt();
                 let spread = if depth == 0 { width.max(1.0) } else { 1.0 };
                 let sources = layer.sources.len() as f64;
                 (spread * BIAS_SPREAD, spread / sources.sqrt())
@@ -206,6 +206,6 @@ impl WithSimd for Forward<'_> {
 }
 
 #[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

@@ -13,16 +13,7 @@ use super::likelihood::Batch;
 use super::network::{Diverged, Network, Shape};
 use super::printed::Printed;
 use super::scratch::Scratch;
-use super::tuning::{Method, Tuning};
-
-/// The default η of `ang-paper`, times the samples in a batch. Four times this can diverge.
-const PAPER_RATE: f64 = 0.1;
-/// About the same η for each sample as a batch of eight has above.
-const ONLINE_RATE: f64 = 0.01;
-/// Online, a wild sample is not averaged with a batch's others, so λ is 1/N divided by 8.
-const ONLINE_CAUTION: f64 = 8.0;
-/// Above the usual 0.001, since these networks are small and their samples few.
-const ADAM_RATE: f64 = 0.005;
+use super::tuning::{ADAM_RATE, Method, ONLINE_PRIOR_FACTOR, ONLINE_RATE, PAPER_RATE, Tuning};
 
 /// One of the methods, with its state.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -96,7 +87,7 @@ impl Optimizer {
             Rule::Exact(exact) => exact.begin_pass(prior, samples, breadth),
             Rule::Printed(printed) => {
                 let online = self.tuning.method == Method::AngOnline;
-                let lambda = if online { 1.0 / ONLINE_CAUTION } else { 1.0 };
+                let lambda = if online { ONLINE_PRIOR_FACTOR } else { 1.0 };
                 printed.begin_pass(prior.unwrap_or(lambda / self.parameters as f64));
             }
             Rule::Sgd | Rule::Adam(_) => {}
@@ -180,25 +171,16 @@ impl WithSimd for Update<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self(
-            Optimizer {
-                tuning,
-                steps,
-                rule,
-                ..
-            },
-            scratch,
-            network,
-            batch,
-        ) = self;
+        let Self(optimizer, scratch, network, batch) = self;
+        let (tuning, steps) = (&optimizer.tuning, optimizer.steps);
         let (cpu, count) = (Cpu(simd), batch.y.len() as f64);
-        match rule {
+        match &mut optimizer.rule {
             Rule::Exact(exact) => {
                 let mut rate = tuning.rate.unwrap_or(1.0);
                 if tuning.method == Method::Sng {
                     // Sun's equation 16 has the mean Fisher and the mean gradient, not their sums.
                     let batches = exact.samples as f64 / count + 1.0;
-                    rate *= tuning.schedule.unwrap_or_default().step(*steps) * batches;
+                    rate *= tuning.schedule.unwrap_or_default().step(steps) * batches;
                 }
                 exact.update(cpu, scratch, network, batch, rate)
             }
@@ -210,33 +192,22 @@ impl WithSimd for Update<'_> {
                     let rate = tuning.rate.unwrap_or(PAPER_RATE / count);
                     printed.update_batch(cpu, scratch, network, batch, rate)
                 };
-                printed
-                    .inverse
-                    .is_positive()
-                    .then_some(loss)
-                    .ok_or(Diverged)
+                let is_positive = printed.inverse.is_positive();
+                is_positive.then_some(loss).ok_or(Diverged)
             }
             Rule::Sgd => {
                 let (loss, gradient) = descent::gradient(cpu, scratch, network, batch);
                 // On scaled data, each signal adds at most about 1 to a sample's curvature.
                 let safe = 1.0 / (network.shape().signals() as f64 * count);
-                descent::descend(
-                    cpu,
-                    network.weights_mut(),
-                    tuning.rate.unwrap_or(safe),
-                    gradient,
-                );
+                let rate = tuning.rate.unwrap_or(safe);
+                descent::descend(cpu, network.weights_mut(), rate, gradient);
                 Ok(loss)
             }
             Rule::Adam(adam) => {
                 let (loss, gradient) = descent::gradient(cpu, scratch, network, batch);
-                adam.direct(cpu, *steps, batch.y.len(), gradient);
-                descent::descend(
-                    cpu,
-                    network.weights_mut(),
-                    tuning.rate.unwrap_or(ADAM_RATE),
-                    gradient,
-                );
+                adam.direct(cpu, steps, batch.y.len(), gradient);
+                let rate = tuning.rate.unwrap_or(ADAM_RATE);
+                descent::descend(cpu, network.weights_mut(), rate, gradient);
                 Ok(loss)
             }
         }

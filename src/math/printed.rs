@@ -55,13 +55,8 @@ impl Printed {
         let (bands, inverse) = (self.inverse.bands(), &mut self.inverse);
         // The factor 1 + 1/k is common to both terms, and is applied last.
         let root = (k * batch.y.len() as f64).sqrt().recip();
-        let Scratch {
-            group,
-            tiles,
-            step,
-            vector,
-            sums,
-        } = scratch;
+        let (group, tiles) = (&mut scratch.group, &mut scratch.tiles);
+        let (step, vector, sums) = (&mut scratch.step, &mut scratch.vector, &mut scratch.sums);
         vectorized!(cpu, {
             let gradients = zeroed(sums, bands);
             let mut loss = 0.0;
@@ -114,13 +109,8 @@ impl Printed {
         batch: Batch,
         rate: f64,
     ) -> f64 {
-        let Scratch {
-            group,
-            tiles,
-            step,
-            vector,
-            ..
-        } = scratch;
+        let (group, tiles) = (&mut scratch.group, &mut scratch.tiles);
+        let (step, vector) = (&mut scratch.step, &mut scratch.vector);
         let (inverse, updates, epsilon) = (&mut self.inverse, &mut self.updates, self.epsilon);
         let bands = inverse.bands();
         vectorized!(cpu, {

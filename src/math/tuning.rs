@@ -1,4 +1,6 @@
-//! The choice of an optimizer, and its settings.
+//! The choice of an optimizer, its settings, and the tuning constants of them all.
+//!
+//! Rates and variances are for data that is scaled to a spread of 1.
 
 use bincode::de::Decoder;
 use bincode::enc::Encoder;
@@ -8,6 +10,39 @@ use bincode::{Decode, Encode};
 use super::descent::Adam;
 use super::inverse::Inverse;
 use super::network::{Layer, Shape};
+
+// The exact update: `ang`, `ang-block` and `sng`.
+/// The least prior variance of a weight, and what each sample of a long pass adds to it.
+pub const MIN_PRIOR: f64 = 0.03;
+pub const PRIOR_PER_SAMPLE: f64 = 1e-5;
+/// The running noise variance keeps this share of itself over this many samples.
+pub const NOISE_KEPT: f64 = 0.98;
+pub const NOISE_KEPT_SAMPLES: f64 = 8.0;
+/// The least noise variance, as a share of the target's. Residuals are divided by its root.
+pub const MIN_NOISE: f64 = 1e-8;
+/// The least Fisher weight of a class, a product of probabilities. Residuals are divided by its root too.
+pub const MIN_CLASS_WEIGHT: f64 = 1e-6;
+/// Up to this many rows cost less one by one than in eight lanes.
+pub const FEW_ROWS: usize = 2;
+/// The default τ, in batches, and κ of `sng`. κ is in the middle of the range that Sun allows.
+const SNG_TAU: f64 = 10.0;
+const SNG_KAPPA: f64 = 0.75;
+
+// The printed updates: `ang-paper` and `ang-online`.
+/// The default η of `ang-paper`, times the samples in a batch. Four times this can diverge.
+pub const PAPER_RATE: f64 = 0.1;
+/// The default η of `ang-online`: for each sample, about that of `ang-paper` in a batch of eight.
+pub const ONLINE_RATE: f64 = 0.01;
+/// The factor on λ = 1/N online, where a wild sample is not averaged with a batch's others.
+pub const ONLINE_PRIOR_FACTOR: f64 = 1.0 / 8.0;
+
+// Adam.
+/// The default α. Above the usual 0.001, since these networks are small and their samples few.
+pub const ADAM_RATE: f64 = 0.005;
+/// Kingma and Ba's values, as in the paper: the share of each moment that a step keeps, and ε.
+pub const BETA_1: f64 = 0.9;
+pub const BETA_2: f64 = 0.999;
+pub const EPSILON: f64 = 1e-8;
 
 /// The optimizers that a config can name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,26 +140,20 @@ pub struct Tuning {
 /// The step (τ + t)^−κ.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct RobbinsMonro {
-    tau: f64,
-    kappa: f64,
+    pub(crate) tau: f64,
+    pub(crate) kappa: f64,
 }
 
 impl Default for RobbinsMonro {
     fn default() -> Self {
         Self {
-            tau: 10.0,
-            kappa: 0.75,
+            tau: SNG_TAU,
+            kappa: SNG_KAPPA,
         }
     }
 }
 
 impl RobbinsMonro {
-    /// The default for themes starts small, so that the first few batches do not fix them.
-    pub const THEMES: Self = Self {
-        tau: 64.0,
-        kappa: 0.7,
-    };
-
     /// Refuses a κ that breaks Sun's conditions 7 and 8.
     pub fn new(tau: f64, kappa: f64) -> Result<Self, String> {
         if !(0.0..f64::INFINITY).contains(&tau) {

@@ -22,15 +22,30 @@ mod tests;
 use bincode::{Decode, Encode};
 
 use super::RobbinsMonro;
+use crate::network::dot;
 use crate::random::Random;
 
+// λ and the priors are counted in words.
 /// Every λ starts at 1, as Hoffman, Blei and Bach's does, plus up to this to break the symmetry.
 const NOISE: f64 = 0.01;
-/// The head start that one theme gets in the words of a wholly new document.
+/// The head start in λ that one theme gets in the words of a wholly new document.
 const HEAD_START: f64 = 0.1;
-/// The local step ends when no γ_k moves by more than this share of a word.
+/// The least α and η. Far below this, exp ψ of them would underflow.
+const MIN_PRIOR: f64 = 0.01;
+/// The local step ends when no γ_k moves by more than this share of a word, or after so many turns.
 const TOLERANCE: f64 = 1e-3;
 const MAX_ITERATIONS: usize = 100;
+/// A top word has gained more λ than the noise could give it, and this share of the first word's gain.
+const MIN_TOP_GAIN: f64 = 2.0 * NOISE;
+const MIN_SHARE_OF_FIRST: f64 = 0.05;
+
+impl RobbinsMonro {
+    /// The default for themes, with τ in batches. It starts small, so that the first few do not fix them.
+    pub const THEMES: Self = Self {
+        tau: 64.0,
+        kappa: 0.7,
+    };
+}
 
 /// Latent Dirichlet allocation, learned from a stream of documents.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -87,9 +102,9 @@ impl Lda {
         self.documents / self.batch as u64
     }
 
-    /// α and η. Far below the floor, exp ψ of it would underflow.
+    /// α and η.
     fn prior(&self) -> f64 {
-        (1.0 / self.themes() as f64).max(0.01)
+        (1.0 / self.themes() as f64).max(MIN_PRIOR)
     }
 
     /// The λ of a word that a theme never had.
@@ -111,12 +126,8 @@ impl Lda {
         let emptiest = whole_document.then(|| largest(self.totals.iter().map(|total| -total)));
         for _ in 0..count {
             for (theme, total) in self.totals.iter_mut().enumerate() {
-                let lean = if emptiest == Some(theme) {
-                    HEAD_START
-                } else {
-                    0.0
-                };
-                let lambda = blank + lean + self.start_left * NOISE * random.uniform();
+                let head_start = HEAD_START * f64::from(emptiest == Some(theme));
+                let lambda = blank + head_start + self.start_left * NOISE * random.uniform();
                 self.lambda.push(lambda);
                 *total += lambda;
             }
@@ -210,12 +221,9 @@ impl Lda {
         /// The product of 16 chances cannot underflow, which saves most logarithms.
         const RUN: usize = 16;
         largest(self.totals.iter().enumerate().map(|(theme, total)| {
-            let chance = |run: &[usize]| -> f64 {
-                run.iter()
-                    .map(|&word| self.row(word)[theme] / total)
-                    .product()
-            };
-            words.chunks(RUN).map(|run| chance(run).ln()).sum()
+            let chance = |&word: &usize| self.row(word)[theme] / total;
+            let log_chance = |run: &[usize]| run.iter().map(chance).product::<f64>().ln();
+            words.chunks(RUN).map(log_chance).sum()
         }))
     }
 
@@ -227,11 +235,8 @@ impl Lda {
             return false;
         }
         let (eta, batch, window) = (self.prior(), self.batch as f64, self.window as f64);
-        let rho = self
-            .schedule
-            .step(self.batches())
-            .max(batch / window)
-            .min(1.0);
+        let scheduled = self.schedule.step(self.batches());
+        let rho = scheduled.max(batch / window).min(1.0);
         let scale = (self.documents as f64).min(window) / batch;
         for (lambda, count) in self.lambda.iter_mut().zip(&mut self.counts) {
             *lambda = (1.0 - rho) * *lambda + rho * (eta + scale * std::mem::take(count));
@@ -253,25 +258,23 @@ impl Lda {
 
     /// Up to `count` of a theme's likeliest words, without faint ones that would only pad the list.
     pub fn top_words(&self, theme: usize, count: usize) -> Vec<usize> {
-        const MIN_SHARE_OF_FIRST: f64 = 0.05;
         let blank = self.blank();
         let mut top: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
-        let mut least = 2.0 * NOISE;
+        let mut least = MIN_TOP_GAIN;
         for (word, row) in self.lambda.chunks_exact(self.themes()).enumerate() {
             let weight = row[theme] - blank;
             if weight > least {
-                top.insert(
-                    top.partition_point(|other| other.0 >= weight),
-                    (weight, word),
-                );
+                let place = top.partition_point(|other| other.0 >= weight);
+                top.insert(place, (weight, word));
                 top.truncate(count);
                 least = top.get(count - 1).map_or(least, |last| last.0);
             }
         }
-        let clear = top
-            .iter()
-            .filter(|(weight, _)| *weight >= MIN_SHARE_OF_FIRST * top[0].0);
-        clear.map(|&(_, word)| word).collect()
+        let least = top
+            .first()
+            .map_or(0.0, |first| MIN_SHARE_OF_FIRST * first.0);
+        top.retain(|(weight, _)| *weight >= least);
+        top.into_iter().map(|(_, word)| word).collect()
     }
 }
 
@@ -279,10 +282,6 @@ impl Lda {
 pub fn largest(values: impl Iterator<Item = f64>) -> usize {
     let best = values.enumerate().min_by(|a, b| b.1.total_cmp(&a.1));
     best.map_or(0, |(position, _)| position)
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// exp ψ(x), to about eight digits: ψ(x) = ψ(x + 1) − 1/x lifts x to where the asymptotic series of

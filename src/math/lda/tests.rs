@@ -38,13 +38,10 @@ fn by_the_book(lambda: &[Vec<f64>], batch: &[&[usize]], corpus: f64, rho: f64) -
             }
         }
     }
-    let blend = |(old, new): (&Vec<f64>, Vec<f64>)| {
-        old.iter()
-            .zip(new)
-            .map(|(old, new)| (1.0 - rho) * old + rho * new)
-            .collect()
-    };
-    lambda.iter().zip(tilde).map(blend).collect()
+    for (new, old) in tilde.iter_mut().flatten().zip(lambda.iter().flatten()) {
+        *new = (1.0 - rho) * old + rho * *new;
+    }
+    tilde
 }
 
 #[test]
@@ -70,11 +67,8 @@ fn one_update_agrees_with_an_independent_calculation() {
 
         for (k, row) in by_the_book(&lambda, &batch, corpus, rho).iter().enumerate() {
             for (w, expected) in row.iter().enumerate() {
-                let found = lda.row(w)[k];
-                assert!(
-                    (found - expected).abs() < TOLERANCE,
-                    "{found} for {expected}"
-                );
+                let error = lda.row(w)[k] - expected;
+                assert!(error.abs() < TOLERANCE, "{error} off {expected}");
             }
         }
     }

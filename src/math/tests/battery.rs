@@ -14,11 +14,8 @@ fn cases() -> impl Iterator<Item = (Method, Shape)> {
 
 fn start(method: Method, shape: &Shape) -> (Network, Optimizer, Random) {
     let mut random = Random::new(5);
-    (
-        Network::new(shape.clone(), &mut random),
-        Optimizer::new(&tuning(method), shape),
-        random,
-    )
+    let network = Network::new(shape.clone(), &mut random);
+    (network, Optimizer::new(&tuning(method), shape), random)
 }
 
 fn learn(optimizer: &mut Optimizer, network: &mut Network, problem: &TestProblem, size: usize) {
@@ -30,10 +27,7 @@ fn learn(optimizer: &mut Optimizer, network: &mut Network, problem: &TestProblem
 #[test]
 fn the_default_step_learns_a_curve_better_than_a_linear_model() {
     for (method, shape) in cases() {
-        let linear = Shape {
-            hidden: vec![],
-            ..shape.clone()
-        };
+        let linear = super::shape(4, &[], shape.outputs, true);
         let loss = |method, shape: &Shape, size| {
             let (mut network, mut optimizer, mut random) = start(method, shape);
             // Passes grow with the window, as they do in a new instance.
@@ -54,11 +48,8 @@ fn the_default_step_learns_a_curve_better_than_a_linear_model() {
 
 #[test]
 fn wild_but_clipped_samples_do_not_upset_the_default_step() {
-    for (method, shape) in cases() {
-        let shape = Shape {
-            inputs: 24,
-            ..shape
-        };
+    for (method, mut shape) in cases() {
+        shape.inputs = 24;
         let (mut network, mut optimizer, mut random) = start(method, &shape);
         let mut problem = TestProblem::new(&shape, 1024, &mut random);
         // Inputs that all move together, one that is flat, and now and then a spike in all.
@@ -68,18 +59,12 @@ fn wild_but_clipped_samples_do_not_upset_the_default_step() {
             x[2] = 0.0;
         }
         let before = problem.loss(&network);
+        problem.max_error = 6.0;
         for _ in 0..3 {
             optimizer.begin_pass(1024);
-            for batch in (Batch {
-                max_error: 6.0,
-                ..problem.batch()
-            })
-            .parts(8)
-            {
-                assert!(
-                    optimizer.update(&mut network, &batch).is_ok(),
-                    "{method:?}, {shape:?}"
-                );
+            for batch in problem.batch().parts(8) {
+                let result = optimizer.update(&mut network, &batch);
+                assert!(result.is_ok(), "{method:?}, {shape:?}");
             }
         }
         assert!(problem.loss(&network) < before, "{method:?}, {shape:?}");
@@ -103,28 +88,21 @@ fn a_restored_optimizer_continues_bit_for_bit_whatever_the_thread_did_before() {
 
         learn(&mut optimizer, &mut network, &problem, 13);
         let restored = std::thread::spawn(move || {
-            let (mut network, mut optimizer): (Network, Optimizer) =
-                bincode::decode_from_slice(&stored, bincode::config::legacy())
-                    .unwrap()
-                    .0;
+            let decoded = bincode::decode_from_slice(&stored, bincode::config::legacy());
+            let (mut network, mut optimizer): (Network, Optimizer) = decoded.unwrap().0;
             assert!(optimizer.fits(&tuning(method), &shape));
             learn(&mut optimizer, &mut network, &problem, 13);
             encode(&(network, optimizer))
         });
-        assert!(
-            restored.join().unwrap() == encode(&(network, optimizer)),
-            "{method:?}"
-        );
+        let unbroken = encode(&(network, optimizer));
+        assert!(restored.join().unwrap() == unbroken, "{method:?}");
     }
 }
 
 #[test]
 fn every_instruction_set_agrees_with_the_plain_path() {
-    for (method, shape) in cases() {
-        let shape = Shape {
-            hidden: vec![11, 5],
-            ..shape
-        };
+    for (method, mut shape) in cases() {
+        shape.hidden = vec![11, 5];
         let weights = |arch| {
             let (mut network, mut optimizer, mut random) = start(method, &shape);
             for batch in TestProblem::new(&shape, 100, &mut random).batch().parts(19) {
@@ -147,10 +125,8 @@ fn damage_is_reported() {
         for damage in [f64::NAN, f64::INFINITY, 1e30] {
             let (mut network, mut optimizer) = (network.clone(), optimizer.clone());
             network.weights_mut()[3] = damage;
-            assert_eq!(
-                optimizer.update(&mut network, &problem.batch()),
-                Err(Diverged)
-            );
+            let result = optimizer.update(&mut network, &problem.batch());
+            assert_eq!(result, Err(Diverged));
         }
         let reckless = Tuning {
             rate: Some(1e12),
@@ -186,13 +162,8 @@ fn a_state_fits_only_its_own_method_and_shape_and_has_the_size_stated() {
         for other in Method::ALL {
             assert_eq!(optimizer.fits(&tuning(other), &shape), other == method);
         }
-        assert!(!optimizer.fits(
-            &tuning(method),
-            &Shape {
-                inputs: 5,
-                ..shape.clone()
-            }
-        ));
+        let wider = super::shape(5, &[12], shape.outputs, true);
+        assert!(!optimizer.fits(&tuning(method), &wider));
         // Stored, a matrix has neither the padding nor the upper halves of its diagonal tiles.
         let (stored, held) = (encode(&optimizer).len(), method.state_bytes(&shape));
         assert!((held / 8..held + 100).contains(&stored), "{method:?}");
@@ -206,15 +177,8 @@ fn no_error_counts_for_more_than_the_limit() {
             let (mut network, mut optimizer, mut random) = start(method, &shape);
             let mut problem = TestProblem::new(&shape, 8, &mut random);
             problem.y[2] = glitch;
-            optimizer
-                .update(
-                    &mut network,
-                    &Batch {
-                        max_error: 5.0,
-                        ..problem.batch()
-                    },
-                )
-                .unwrap();
+            problem.max_error = 5.0;
+            optimizer.update(&mut network, &problem.batch()).unwrap();
             network.weights().to_vec()
         };
         assert_eq!(weights(50.0), weights(1e200));
@@ -227,12 +191,8 @@ fn the_reset_lets_ang_follow_a_change() {
     let shape = shape(4, &[12], 1, true);
     let loss = |reset| {
         let (mut network, mut optimizer, mut random) = start(Method::Ang, &shape);
-        learn(
-            &mut optimizer,
-            &mut network,
-            &TestProblem::new(&shape, 8000, &mut random),
-            8,
-        );
+        let problem = TestProblem::new(&shape, 8000, &mut random);
+        learn(&mut optimizer, &mut network, &problem, 8);
         let mut shifted = TestProblem::new(&shape, 400, &mut random);
         shifted.y.iter_mut().for_each(|y| *y += 1.0);
         if reset {
@@ -262,11 +222,8 @@ fn ang_stays_whole_on_labels_without_noise() {
 #[test]
 fn a_schedule_must_meet_suns_conditions() {
     for kappa in [0.5, 0.0, -1.0, 1.01, f64::NAN] {
-        assert!(
-            RobbinsMonro::new(10.0, kappa)
-                .unwrap_err()
-                .contains("above 0.5")
-        );
+        let error = RobbinsMonro::new(10.0, kappa).unwrap_err();
+        assert!(error.contains("above 0.5"));
     }
     assert!(RobbinsMonro::new(-1.0, 0.75).is_err());
     assert_eq!(RobbinsMonro::new(1.0, 1.0).unwrap().step(3), 0.25);

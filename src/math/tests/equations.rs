@@ -76,12 +76,8 @@ fn check<T>(
                 if tuning.method != Method::AngOnline || samples == 1 {
                     assert_close(&[found], &[loss], 1e-10, case);
                 }
-                assert_close(
-                    (weights(&network) - before).as_slice(),
-                    expected.as_slice(),
-                    1e-6,
-                    case,
-                );
+                let moved = weights(&network) - before;
+                assert_close(moved.as_slice(), expected.as_slice(), 1e-6, case);
             }
         }
     }
@@ -110,15 +106,9 @@ impl Noise {
             return (fisher, gradient);
         }
         let noise = if t == 1 { 1.0 } else { self.0.get() };
-        let (x, y) = (batch.x.to_vec(), batch.y.to_vec());
-        let loss = TestProblem {
-            likelihood: batch.likelihood,
-            x,
-            y,
-        }
-        .loss(network);
-        self.0
-            .set(loss + 0.98f64.powf(batch.y.len() as f64 / 8.0) * (noise - loss));
+        let loss = mean_loss(network, batch);
+        let kept = 0.98f64.powf(batch.y.len() as f64 / 8.0);
+        self.0.set(loss + kept * (noise - loss));
         (fisher / noise, gradient / noise)
     }
 }
@@ -240,12 +230,8 @@ fn ang_block_keeps_each_units_block_of_the_inverse() {
         let (fisher, gradient) = noise.weigh(t, &network, problem.batch());
         p = (p.try_inverse().unwrap() + fisher).try_inverse().unwrap();
         optimizer.update(&mut network, &problem.batch()).unwrap();
-        assert_close(
-            (weights(&network) - before).as_slice(),
-            (&p * gradient).as_slice(),
-            1e-6,
-            t,
-        );
+        let moved = weights(&network) - before;
+        assert_close(moved.as_slice(), (&p * gradient).as_slice(), 1e-6, t);
         p = p.map_with_location(|i, j, value| if unit[i] == unit[j] { value } else { 0.0 });
     }
 }

@@ -55,6 +55,7 @@ struct TestProblem {
     likelihood: Likelihood,
     x: Vec<f64>,
     y: Vec<f64>,
+    max_error: f64,
 }
 
 impl TestProblem {
@@ -75,7 +76,12 @@ impl TestProblem {
             1 => Likelihood::Gaussian,
             _ => Likelihood::Softmax,
         };
-        Self { likelihood, x, y }
+        Self {
+            likelihood,
+            x,
+            y,
+            max_error: f64::INFINITY,
+        }
     }
 
     fn batch(&self) -> Batch<'_> {
@@ -83,35 +89,34 @@ impl TestProblem {
             likelihood: self.likelihood,
             x: &self.x,
             y: &self.y,
-            max_error: f64::INFINITY,
+            max_error: self.max_error,
         }
     }
 
-    /// The mean loss, from the network's answers one by one.
     fn loss(&self, network: &Network) -> f64 {
-        let losses = self.batch().parts(1).map(|sample| {
-            let mut out = output(network, sample.x);
-            if self.likelihood == Likelihood::Gaussian {
-                return (sample.y[0] - out[0]).powi(2);
-            }
-            softmax(&mut out);
-            -out[sample.y[0] as usize].ln()
-        });
-        losses.sum::<f64>() / self.y.len() as f64
+        mean_loss(network, self.batch())
     }
+}
+
+/// From the network's answers one by one.
+fn mean_loss(network: &Network, batch: Batch) -> f64 {
+    let losses = batch.parts(1).map(|sample| {
+        let mut out = output(network, sample.x);
+        if batch.likelihood == Likelihood::Gaussian {
+            return (sample.y[0] - out[0]).powi(2);
+        }
+        softmax(&mut out);
+        -out[sample.y[0] as usize].ln()
+    });
+    losses.sum::<f64>() / batch.y.len() as f64
 }
 
 #[track_caller]
 fn assert_close(found: &[f64], expected: &[f64], tolerance: f64, case: impl std::fmt::Debug) {
     assert_eq!(found.len(), expected.len(), "{case:?}");
-    let scale = expected
-        .iter()
-        .fold(0.0, |most: f64, value| most.max(value.abs()));
+    let scale = expected.iter().copied().map(f64::abs).fold(0.0, f64::max);
     for (found, expected) in found.iter().zip(expected) {
-        let error = (found - expected).abs();
-        assert!(
-            error <= tolerance * scale,
-            "{case:?}: {found} is not {expected}"
-        );
+        let is_close = (found - expected).abs() <= tolerance * scale;
+        assert!(is_close, "{case:?}: {found} is not {expected}");
     }
 }
