@@ -113,6 +113,19 @@ impl<'a> ConfigTable<'a> {
         self.get(key).as_ref().map(read).transpose()
     }
 
+    pub fn flag_or(&self, key: &str, default: bool) -> Checked<bool> {
+        Ok(self.read(key, ConfigItem::flag)?.unwrap_or(default))
+    }
+
+    /// The elements of a list, of which there are none if it is left out.
+    pub fn list<T>(
+        &self,
+        key: &str,
+        read: impl FnMut(&ConfigItem<'a>) -> Checked<T>,
+    ) -> Checked<Vec<T>> {
+        Ok(self.read(key, |item| item.list(read))?.unwrap_or_default())
+    }
+
     /// The table under `key`, which may be left out, with no keys but `known`.
     pub fn section(&self, key: &str, known: &[&str]) -> Checked<ConfigTable<'a>> {
         let absent = || ConfigTable {
@@ -263,9 +276,8 @@ impl<'a> ConfigItem<'a> {
             Some(duration.ok()?.as_micros())
         };
         let Some(micros) = self.value().as_str().and_then(micros) else {
-            return Err(
-                self.must_be("a duration with its unit, such as \"90s\", \"30m\" or \"2d\"")
-            );
+            let what = "a duration with its unit, such as \"90s\", \"30m\" or \"2d\"";
+            return Err(self.must_be(what));
         };
         let micros = Micros::try_from(micros).ok();
         micros.filter(|m| allowed.contains(m)).ok_or_else(|| {

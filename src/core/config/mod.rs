@@ -8,6 +8,7 @@ mod read;
 mod settings;
 mod source;
 mod task;
+mod tuning;
 mod watch;
 
 pub use document::{Problem, parse_zone, spell};

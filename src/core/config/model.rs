@@ -6,7 +6,8 @@ use angd_math::{Method, RobbinsMonro, Shape, Tuning};
 use jiff::tz::TimeZone;
 
 use super::document::{Checked, ConfigItem, ConfigTable};
-use super::{Alarms, Learning, Model, Task, Threshold, keys, source, task, watch};
+use super::tuning::TEXT_BATCH;
+use super::{Alarms, Learning, Model, Source, Task, Threshold, keys, source, task, watch};
 use crate::decode::Format;
 use crate::time::DAY;
 
@@ -35,10 +36,8 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
     table.allow(keys::MODEL)?;
     let watches = watch::is_asked(&table);
     if !watches {
-        table.refuse(
-            &["alarms"],
-            "needs something to watch, such as watch = true",
-        )?;
+        let why = "needs something to watch, such as watch = true";
+        table.refuse(&["alarms"], why)?;
     }
     let task = task::read(&table, watches)?;
     let target = source::target(&table, task.is_watch())?;
@@ -46,22 +45,20 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
         name: name.to_owned(),
         meaning: 0,
         inputs: source::inputs(&table, &target, &task)?,
-        instance: table
-            .read("instance", |item| item.list(source::field))?
-            .unwrap_or_default(),
+        instance: table.list("instance", source::field)?,
         prefix: prefix.clone(),
-        rebirth: table.read("rebirth", ConfigItem::flag)?.unwrap_or(false),
+        rebirth: table.flag_or("rebirth", false)?,
         zone: (table.read("timezone", ConfigItem::zone)?).unwrap_or_else(|| zone.clone()),
         learning: learning(&table, &task)?,
         unit: table.read("unit", ConfigItem::name)?,
         threshold: table.read("threshold", |item| threshold(item, &task))?,
-        retain: table.read("retain", ConfigItem::flag)?.unwrap_or(false),
+        retain: table.flag_or("retain", false)?,
         host: None,
         alarms: Alarms::default(),
         learn_while: table.read("learn_while", |item| {
             source::learn_while(item, &target, table.has("instance"))
         })?,
-        fleet: table.read("fleet", ConfigItem::flag)?.unwrap_or(true),
+        fleet: table.flag_or("fleet", true)?,
         target,
         task,
     };
@@ -69,11 +66,8 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
     check_size(&model, &table)?;
     model.meaning = model.what_it_predicts();
     let watch = watches.then(|| watch::model(&table, &model)).transpose()?;
-    Ok(Some(model)
-        .filter(|model| !model.task.is_watch())
-        .into_iter()
-        .chain(watch)
-        .collect())
+    let predicting = (!model.task.is_watch()).then_some(model);
+    Ok(predicting.into_iter().chain(watch).collect())
 }
 
 fn threshold(item: &ConfigItem, task: &Task) -> Checked<Threshold> {
@@ -83,10 +77,8 @@ fn threshold(item: &ConfigItem, task: &Task) -> Checked<Threshold> {
     let form = || item.must_be("one level, such as { above = 4 } or { below = 20 }");
     let table = item.table().map_err(|_| form())?;
     table.allow(keys::THRESHOLD)?;
-    match (
-        table.read("above", ConfigItem::number)?,
-        table.read("below", ConfigItem::number)?,
-    ) {
+    let level = |side| table.read(side, ConfigItem::number);
+    match (level("above")?, level("below")?) {
         (Some(level), None) if level.is_finite() => Ok(Threshold::Above(level)),
         (None, Some(level)) if level.is_finite() => Ok(Threshold::Below(level)),
         _ => Err(form()),
@@ -94,7 +86,6 @@ fn threshold(item: &ConfigItem, task: &Task) -> Checked<Threshold> {
 }
 
 fn learning(table: &ConfigTable, task: &Task) -> Checked<Learning> {
-    const TEXT_BATCH: usize = 32;
     let (mut usual, mut steps) = (Learning::default(), RobbinsMonro::default());
     if task.is_text() {
         (usual.batch, steps) = (TEXT_BATCH, RobbinsMonro::THEMES);
@@ -129,13 +120,11 @@ fn learning(table: &ConfigTable, task: &Task) -> Checked<Learning> {
     Ok(Learning {
         tuning,
         hidden: hidden.unwrap_or(usual.hidden),
-        skip: table.read("skip", ConfigItem::flag)?.unwrap_or(usual.skip),
+        skip: table.flag_or("skip", usual.skip)?,
         batch,
         window: (table.read("window", |i| i.count(batch..=10_000_000))?).unwrap_or(usual.window),
         replay: (table.read("replay", |i| i.count(0..=64))?).unwrap_or(usual.replay),
-        tracker: table
-            .read("tracker", ConfigItem::flag)?
-            .unwrap_or(usual.tracker),
+        tracker: table.flag_or("tracker", usual.tracker)?,
         seed: seed.map_or(usual.seed, i64::cast_unsigned),
     })
 }
@@ -156,24 +145,17 @@ fn check_whole(model: &Model, table: &ConfigTable) -> Checked<()> {
         );
         table.refuse(&["instance"], &why)?;
     }
-    if model
-        .all_sources()
-        .all(|source| source.format != Format::Sparkplug)
-        && !table.has("watch")
-    {
+    let is_sparkplug = |source: &Source| source.format == Format::Sparkplug;
+    if !model.all_sources().any(is_sparkplug) && !table.has("watch") {
         table.refuse(&["rebirth"], "is for a model that reads Sparkplug")?;
     }
     if model.target.angle.is_some() {
-        table.refuse(
-            &["threshold"],
-            "cannot go with angle, which has no above or below",
-        )?;
+        let why = "cannot go with angle, which has no above or below";
+        table.refuse(&["threshold"], why)?;
     }
     if model.task.classifies() || model.task.is_text() {
-        table.refuse(
-            &["scale", "add", "angle"],
-            "is for a target that is a number",
-        )?;
+        let why = "is for a target that is a number";
+        table.refuse(&["scale", "add", "angle"], why)?;
     }
     if !model.task.is_estimate() && model.sources().any(|source| source.delay > DAY) {
         return Err(table.fail("delay", "delay can be at most 24h, except in an estimate"));

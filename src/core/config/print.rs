@@ -10,16 +10,50 @@ use super::watch::ALARMS;
 use super::{Angle, Condition, Model, Quality, Settings, Source, Threshold, While};
 use crate::topic::PREFIX;
 
-type Entries = Vec<(&'static str, Value)>;
+/// A table's settings, in the order in which they are written.
+#[derive(Default)]
+struct Entries(Vec<(&'static str, Value)>);
 
-fn count(count: usize) -> Value {
+impl Entries {
+    fn add(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.0.push((key, value.into()));
+    }
+
+    fn add_some(&mut self, key: &'static str, value: Option<impl Into<Value>>) {
+        self.0.extend(value.map(|value| (key, value.into())));
+    }
+
+    fn lines(self) -> String {
+        let line = |(key, value)| format!("{key} = {value}\n");
+        self.0.into_iter().map(line).collect()
+    }
+
+    fn table(self) -> Value {
+        let entries = self.0.into_iter().map(|(key, value)| (key.into(), value));
+        Value::Table(entries.collect())
+    }
+}
+
+pub(super) fn count(count: usize) -> Value {
     Value::Integer(count as i64)
 }
 
 impl Settings {
     /// Text without secrets, from which `from_toml` gives equal settings. The journal holds it.
+    /// Every default is written out, so that the text means the same to a release with other defaults.
     pub fn to_toml(&self) -> String {
-        settings(self)
+        let limits = self.limits;
+        let mut text = format!(
+            "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
+            limits.payload_bytes, limits.instances, limits.memory_bytes
+        );
+        text += &prefix(&self.prefix);
+        // A watch follows the model that it is beside.
+        text.extend(self.models.iter().map(|model| match model.host {
+            Some(_) => watch(model).lines(),
+            None => model.table(),
+        }));
+        text
     }
 }
 
@@ -30,202 +64,134 @@ impl Model {
     }
 
     fn table(&self) -> String {
-        format!(
-            "\n[model.{}]\n{}",
-            Value::from(self.name.as_str()),
-            lines(entries(self))
-        )
+        let name = Value::from(self.name.as_str());
+        format!("\n[model.{name}]\n{}", entries(self).lines())
     }
 }
 
 fn prefix(prefix: &str) -> String {
-    if prefix == PREFIX {
-        String::new()
-    } else {
-        format!("\n[mqtt]\nprefix = {}\n", Value::from(prefix))
+    match prefix {
+        PREFIX => String::new(),
+        _ => format!("\n[mqtt]\nprefix = {}\n", Value::from(prefix)),
     }
-}
-
-fn lines(entries: Entries) -> String {
-    entries
-        .into_iter()
-        .map(|(key, value)| format!("{key} = {value}\n"))
-        .collect()
-}
-
-fn table(entries: Entries) -> Value {
-    Value::Table(
-        entries
-            .into_iter()
-            .map(|(key, value)| (key.into(), value))
-            .collect(),
-    )
 }
 
 fn tables<'a>(sources: impl Iterator<Item = &'a Source>) -> Value {
     let sources = sources.filter(|one| one.angle != Some(Angle::Cosine));
-    Value::Array(sources.map(|one| table(source(one, "field"))).collect())
+    Value::Array(sources.map(|one| source(one, "field").table()).collect())
 }
 
 fn learn_while(rule: &While) -> Value {
     let mut entries = source(&rule.source, "field");
-
-    entries.extend(match &rule.condition {
-        Condition::On => None,
-        Condition::Is(values) => Some(("is", values.clone().into())),
-        Condition::Above(level) => Some(("above", (*level).into())),
-    });
-    table(entries)
+    match &rule.condition {
+        Condition::On => {}
+        Condition::Is(values) => entries.add("is", values.clone()),
+        Condition::Above(level) => entries.add("above", *level),
+    }
+    entries.table()
 }
 
-fn quality(Quality { field, is }: &Quality) -> Value {
-    table(vec![
-        ("field", field.as_str().into()),
-        ("is", is.clone().into()),
-    ])
+fn quality(quality: &Quality) -> Value {
+    let mut entries = Entries::default();
+    entries.add("field", quality.field.as_str());
+    entries.add("is", quality.is.clone());
+    entries.table()
+}
+
+fn threshold(threshold: Threshold) -> Value {
+    let entry = match threshold {
+        Threshold::Above(level) => ("above", level.into()),
+        Threshold::Below(level) => ("below", level.into()),
+    };
+    Entries(vec![entry]).table()
 }
 
 fn watch(model: &Model) -> Entries {
-    let alarms = ALARMS.iter().filter(|(_, alarms)| *alarms == model.alarms);
-    let alarms = alarms.map(|&(name, _)| ("alarms", name.into()));
-    alarms.chain([("watch", tables(model.sources()))]).collect()
-}
-
-/// Every default is written out, so that the text means the same to a release with other defaults.
-fn settings(settings: &Settings) -> String {
-    let limits = settings.limits;
-    let mut text = format!(
-        "[limits]\npayload = {}\ninstances = {}\nmemory = {}\n",
-        limits.payload_bytes, limits.instances, limits.memory_bytes
-    );
-    text += &prefix(&settings.prefix);
-    // A watch follows the model that it is beside.
-    text.extend(settings.models.iter().map(|model| match model.host {
-        Some(_) => lines(watch(model)),
-        None => model.table(),
-    }));
-    text
+    let mut entries = Entries::default();
+    let alarms = ALARMS.iter().find(|(_, alarms)| *alarms == model.alarms);
+    entries.add_some("alarms", alarms.map(|&(name, _)| name));
+    entries.add("watch", tables(model.sources()));
+    entries
 }
 
 fn entries(model: &Model) -> Entries {
-    let zone = DateTimePrinter::new().time_zone_to_string(&model.zone).ok();
-    let names = [("unit", model.unit.clone()), ("timezone", zone)];
-    let mut entries: Entries = names
-        .into_iter()
-        .filter_map(|(k, v)| Some((k, v?.into())))
-        .collect();
-    entries
-        .extend((!model.instance.is_empty()).then(|| ("instance", model.instance.clone().into())));
-    entries.extend(model.rebirth.then_some(("rebirth", true.into())));
-    entries.extend(
-        model
-            .learn_while
-            .as_ref()
-            .map(|rule| ("learn_while", learn_while(rule))),
-    );
-    if model.task.is_watch() {
-        entries.push(("topic", model.target.topic.as_str().into()));
-        return [entries, watch(model)].concat();
+    let mut entries = Entries::default();
+    let zone = DateTimePrinter::new().time_zone_to_string(&model.zone);
+    entries.add_some("unit", model.unit.as_deref());
+    entries.add_some("timezone", zone.ok());
+    if !model.instance.is_empty() {
+        entries.add("instance", model.instance.clone());
     }
-    let is_text = model.task.is_text();
-    entries.extend(source(
-        &model.target,
-        if is_text { "text" } else { "target" },
-    ));
-    entries.extend((!is_text).then(|| ("inputs", tables(model.inputs.iter()))));
-    entries.extend(model.task.entries());
-    entries.extend(model.threshold.map(|threshold| {
-        let (side, level) = match threshold {
-            Threshold::Above(level) => ("above", level),
-            Threshold::Below(level) => ("below", level),
-        };
-        ("threshold", table(vec![(side, level.into())]))
-    }));
-    entries.extend([
-        ("retain", model.retain.into()),
-        ("fleet", model.fleet.into()),
-    ]);
-    entries.extend(learning(model));
+    entries.add_some("rebirth", model.rebirth.then_some(true));
+    entries.add_some("learn_while", model.learn_while.as_ref().map(learn_while));
+    if model.task.is_watch() {
+        entries.add("topic", model.target.topic.as_str());
+        entries.0.extend(watch(model).0);
+        return entries;
+    }
+    if model.task.is_text() {
+        entries.0.extend(source(&model.target, "text").0);
+    } else {
+        entries.0.extend(source(&model.target, "target").0);
+        entries.add("inputs", tables(model.inputs.iter()));
+    }
+    entries.0.extend(model.task.entries());
+    entries.add_some("threshold", model.threshold.map(threshold));
+    entries.add("retain", model.retain);
+    entries.add("fleet", model.fleet);
+    add_learning(&mut entries, model);
     entries
 }
 
 fn source(source: &Source, field_key: &'static str) -> Entries {
+    let mut entries = Entries::default();
     let format = FORMATS.iter().find(|(_, format)| *format == source.format);
-    let entries = [
-        ("topic", Some(source.topic.as_str().into())),
-        (field_key, Some(source.field.as_str().into())),
-        ("format", format.map(|&(name, _)| name.into())),
-        ("time", Some(source.time.as_deref().unwrap_or("").into())),
-        (
-            "delay",
-            (source.delay > 0).then(|| spell(source.delay).into()),
-        ),
-        // Otherwise a tag would inherit the quality field of the target's tag.
-        (
-            "quality",
-            source
-                .quality
-                .as_ref()
-                .map(quality)
-                .or(source.field.contains('.').then(|| "".into())),
-        ),
-        ("scale", (source.scale != 1.0).then(|| source.scale.into())),
-        (
-            "add",
-            (!source.add.is_empty()).then(|| tables(source.add.iter())),
-        ),
-        ("angle", source.angle.map(|_| true.into())),
-        ("range", source.range.map(|range| range.to_vec().into())),
-        (
-            "missing",
-            (!source.missing.is_empty()).then(|| source.missing.clone().into()),
-        ),
-        ("counter", source.counter.then_some(true.into())),
-        ("stale", source.stale.map(|stale| spell(stale).into())),
-        ("ahead", source.ahead.then_some(true.into())),
-        ("unit", source.unit.as_deref().map(Value::from)),
-        (
-            "dead_time",
-            source
-                .response
-                .map(|response| spell(response.dead_time).into()),
-        ),
-        (
-            "lag",
-            source.response.map(|response| spell(response.lag).into()),
-        ),
-    ];
-    let given = entries.into_iter();
-    given.filter_map(|(k, v)| Some((k, v?))).collect()
+    entries.add("topic", source.topic.as_str());
+    entries.add(field_key, source.field.as_str());
+    entries.add_some("format", format.map(|&(name, _)| name));
+    entries.add("time", source.time.as_deref().unwrap_or(""));
+    entries.add_some("delay", (source.delay > 0).then(|| spell(source.delay)));
+    // Otherwise a tag would inherit the quality field of the target's tag.
+    let no_quality = source.field.contains('.').then(|| "".into());
+    entries.add_some(
+        "quality",
+        source.quality.as_ref().map(quality).or(no_quality),
+    );
+    entries.add_some("scale", (source.scale != 1.0).then_some(source.scale));
+    if !source.add.is_empty() {
+        entries.add("add", tables(source.add.iter()));
+    }
+    entries.add_some("angle", source.angle.map(|_| true));
+    entries.add_some("range", source.range.map(Vec::from));
+    if !source.missing.is_empty() {
+        entries.add("missing", source.missing.clone());
+    }
+    entries.add_some("counter", source.counter.then_some(true));
+    entries.add_some("stale", source.stale.map(spell));
+    entries.add_some("ahead", source.ahead.then_some(true));
+    entries.add_some("unit", source.unit.as_deref());
+    if let Some(response) = source.response {
+        entries.add("dead_time", spell(response.dead_time));
+        entries.add("lag", spell(response.lag));
+    }
+    entries
 }
 
-fn learning(model: &Model) -> Entries {
+fn add_learning(entries: &mut Entries, model: &Model) {
     let (learning, tuning) = (&model.learning, &model.learning.tuning);
-    let mut entries = vec![
-        ("batch", count(learning.batch)),
-        ("window", count(learning.window)),
-        ("seed", learning.seed.cast_signed().into()),
-    ];
+    entries.add("batch", count(learning.batch));
+    entries.add("window", count(learning.window));
+    entries.add("seed", learning.seed.cast_signed());
     if !model.task.is_text() {
         let hidden = learning.hidden.iter().map(|&units| count(units));
-        entries.extend([
-            ("optimizer", tuning.method.name().into()),
-            ("hidden", Value::Array(hidden.collect())),
-            ("skip", learning.skip.into()),
-            ("replay", count(learning.replay)),
-            ("tracker", learning.tracker.into()),
-        ]);
+        entries.add("optimizer", tuning.method.name());
+        entries.add("hidden", Value::Array(hidden.collect()));
+        entries.add("skip", learning.skip);
+        entries.add("replay", count(learning.replay));
+        entries.add("tracker", learning.tracker);
     }
-    let numbers = [
-        ("rate", tuning.rate),
-        ("prior", tuning.prior),
-        ("tau", tuning.schedule.map(RobbinsMonro::tau)),
-        ("kappa", tuning.schedule.map(RobbinsMonro::kappa)),
-    ];
-    entries.extend(
-        numbers
-            .into_iter()
-            .filter_map(|(k, v)| Some((k, v?.into()))),
-    );
-    entries
+    entries.add_some("rate", tuning.rate);
+    entries.add_some("prior", tuning.prior);
+    entries.add_some("tau", tuning.schedule.map(RobbinsMonro::tau));
+    entries.add_some("kappa", tuning.schedule.map(RobbinsMonro::kappa));
 }

@@ -15,21 +15,16 @@ impl Settings {
     /// `Limits::default()`.
     pub fn from_toml(text: &str) -> anyhow::Result<Self> {
         let document = Document::parse(text)?;
-        Ok(Self::read(
-            &document.root(),
-            TimeZone::UTC,
-            Limits::default(),
-        )?)
+        let settings = Self::read(&document.root(), TimeZone::UTC, Limits::default())?;
+        Ok(settings)
     }
 
     pub fn read(root: &ConfigTable, zone: TimeZone, usual: Limits) -> Checked<Self> {
         const MAX_MODELS: usize = 1000;
         root.allow(keys::TOP)?;
         let zone = root.read("timezone", ConfigItem::zone)?.unwrap_or(zone);
-        let prefix = root
-            .section("mqtt", keys::MQTT)?
-            .read("prefix", prefix)?
-            .unwrap_or(topic::PREFIX.into());
+        let mqtt = root.section("mqtt", keys::MQTT)?;
+        let prefix = mqtt.read("prefix", prefix)?.unwrap_or(topic::PREFIX.into());
         let items = root.read("model", |models| match models.table() {
             Ok(table) => Ok(table.items()),
             Err(_) => Err(models.fail("write each model as [model.NAME], such as [model.room]")),
@@ -42,11 +37,8 @@ impl Settings {
         }
         let (mut models, mut tables) = (Vec::new(), Vec::new());
         for item in &items {
-            models.extend(
-                model::models(item, &zone, &prefix)?
-                    .into_iter()
-                    .map(Arc::new),
-            );
+            let of_table = model::models(item, &zone, &prefix)?;
+            models.extend(of_table.into_iter().map(Arc::new));
             tables.resize(models.len(), item);
         }
         if let Some((index, source)) = feedback(&models, &prefix) {

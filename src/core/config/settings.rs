@@ -1,14 +1,15 @@
 //! Checked settings for the engine. Nothing that reads these checks them again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use angd_math::Tuning;
 use jiff::tz::TimeZone;
 
 use super::task::Task;
+use super::tuning;
 use crate::decode::{Format, sparkplug};
-use crate::time::{HOUR, Micros};
+use crate::time::Micros;
 use crate::topic::{self, Filter};
 
 /// All that decides what the engine does with an event.
@@ -36,10 +37,8 @@ impl Settings {
         let all = self.models.iter().chain(&others.models);
         let odd =
             all.filter(|model| !(self.models.contains(model) && others.models.contains(model)));
-        Vec::from_iter(
-            odd.map(|model| model.name.clone())
-                .collect::<std::collections::BTreeSet<_>>(),
-        )
+        let names: BTreeSet<_> = odd.map(|model| model.name.clone()).collect();
+        names.into_iter().collect()
     }
 
     /// The filters of every source.
@@ -151,9 +150,9 @@ impl Alarms {
     /// The factor on a watch's margins.
     pub fn leniency(self) -> f64 {
         match self {
-            Self::Fewer => 1.7,
+            Self::Fewer => tuning::FEWER_ALARMS,
             Self::Usual => 1.0,
-            Self::More => 0.7,
+            Self::More => tuning::MORE_ALARMS,
         }
     }
 }
@@ -256,13 +255,10 @@ impl Source {
 
     /// What has to be subscribed to for it.
     pub fn filters(&self) -> impl Iterator<Item = Filter> {
-        let implied =
-            (self.format == Format::Sparkplug).then(|| sparkplug::implied(self.topic.as_str()));
-        let implied = implied
-            .into_iter()
-            .flatten()
-            .filter_map(|filter| Filter::new(&filter).ok());
-        [self.topic.clone()].into_iter().chain(implied)
+        let is_sparkplug = self.format == Format::Sparkplug;
+        let implied = is_sparkplug.then(|| sparkplug::implied(self.topic.as_str()));
+        let implied = implied.into_iter().flatten();
+        std::iter::once(self.topic.clone()).chain(implied.flat_map(|filter| Filter::new(&filter)))
     }
 
     /// What its settings make of the values that are sent; empty if they stay as they are. Stored state is
@@ -270,12 +266,8 @@ impl Source {
     pub fn conversion(&self) -> String {
         let scale = (self.scale != 1.0).then(|| format!(" times {:?}", self.scale));
         let terms = self.add.iter().map(|term| {
-            format!(
-                " plus {:?} on {:?}{}",
-                term.field,
-                term.topic.as_str(),
-                term.conversion()
-            )
+            let (field, topic) = (&term.field, term.topic.as_str());
+            format!(" plus {field:?} on {topic:?}{}", term.conversion())
         });
         let angle = self.angle.map(|angle| match angle {
             Angle::Whole => " as an angle".to_owned(),
@@ -304,12 +296,11 @@ pub struct Learning {
 }
 
 impl Learning {
-    /// How many samples the window holds. A forecast's samples overlap and have many features, so it keeps
-    /// only part of a long window.
+    /// How many samples the window holds. A forecast keeps only part of a long one.
     pub fn capacity(&self, forecasts: bool) -> usize {
-        const LONG: usize = 3072;
+        let part = self.window * tuning::FORECAST_WINDOW_EIGHTHS / 8;
         match forecasts {
-            true => (self.window * 3 / 8).max(self.window.min(LONG)),
+            true => part.max(self.window.min(tuning::FORECAST_WHOLE_WINDOW)),
             false => self.window,
         }
     }
@@ -319,11 +310,11 @@ impl Default for Learning {
     fn default() -> Self {
         Self {
             tuning: Tuning::default(),
-            hidden: vec![12],
+            hidden: vec![tuning::HIDDEN_UNITS],
             skip: true,
-            batch: 8,
-            window: 8192,
-            replay: 2,
+            batch: tuning::BATCH,
+            window: tuning::WINDOW,
+            replay: tuning::REPLAY_BATCHES,
             tracker: true,
             seed: 0,
         }
@@ -354,46 +345,33 @@ impl Model {
         self.target.topic.wildcards() == 0 && self.instance.is_empty()
     }
 
-    /// Whether its instances do learn from each other. They do not with many inputs, where pooling would hold
-    /// the engine up for seconds; with long steps, where a day has no shape; or for an angle, which each
-    /// counts from a direction of its own.
+    /// Whether its instances do learn from each other. They do not for an angle, which each counts from a
+    /// direction of its own.
     pub fn pools(&self) -> bool {
-        const MAX_INPUTS: usize = 64;
-        const MAX_STEP: Micros = 3 * HOUR;
         let can = match self.task.clock_step() {
-            Some(step) => step <= MAX_STEP,
-            None => self.task.is_estimate() && self.inputs.len() <= MAX_INPUTS,
+            Some(step) => step <= tuning::MAX_POOLED_STEP,
+            None => self.task.is_estimate() && self.inputs.len() <= tuning::MAX_POOLED_INPUTS,
         };
         can && self.fleet && self.target.angle.is_none() && !self.is_single()
     }
 
     /// The text behind this hash must never change, and must hold no default.
     pub(super) fn what_it_predicts(&self) -> u64 {
-        let Source {
-            topic,
-            field,
-            counter,
-            ..
-        } = &self.target;
-        let (nature, field) = match counter {
-            _ if self.task.is_watch() => ("watch", ""),
-            _ if self.task.is_text() => ("text", field.as_str()),
-            true => ("rate", field.as_str()),
-            false => ("value", field.as_str()),
+        let (target, task) = (&self.target, &self.task);
+        let (nature, field) = match target.counter {
+            _ if task.is_watch() => ("watch", ""),
+            _ if task.is_text() => ("text", target.field.as_str()),
+            true => ("rate", target.field.as_str()),
+            false => ("value", target.field.as_str()),
         };
-        let instance = self.instance.join("\n");
-        let conversion =
-            Some(self.target.conversion()).filter(|text| !text.is_empty() && !self.task.is_watch());
-        let classes = self.task.classes().iter().map(String::as_str);
-        let parts = [nature, topic.as_str(), field, &instance]
-            .into_iter()
-            .chain(classes)
-            .chain(conversion.as_deref());
-        topic::fingerprint(
-            &parts
-                .map(|part| format!("{}:{part}", part.len()))
-                .collect::<String>(),
-        )
+        let (instance, conversion) = (self.instance.join("\n"), target.conversion());
+        let mut parts = vec![nature, target.topic.as_str(), field, &instance];
+        parts.extend(task.classes().iter().map(String::as_str));
+        if !conversion.is_empty() && !task.is_watch() {
+            parts.push(&conversion);
+        }
+        let parts = parts.iter().map(|part| format!("{}:{part}", part.len()));
+        topic::fingerprint(&parts.collect::<String>())
     }
 
     /// Whether what one model has learned serves the other without retraining. Both must predict the same
@@ -432,16 +410,9 @@ impl Model {
 
     /// Where an instance publishes: its predictions, or for a watch its alarms.
     pub fn topic(&self, key: &str) -> String {
-        topic::published(
-            &self.prefix,
-            &self.name,
-            key,
-            if self.task.is_watch() {
-                "alarm"
-            } else {
-                "prediction"
-            },
-        )
+        let is_watch = self.task.is_watch();
+        let what = if is_watch { "alarm" } else { "prediction" };
+        topic::published(&self.prefix, &self.name, key, what)
     }
 
     /// A topic filter for what all of its instances publish.

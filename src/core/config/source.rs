@@ -1,15 +1,14 @@
 //! A model's target and inputs: where each comes from, and how they join.
 
 use super::document::{Checked, ConfigItem, ConfigTable};
+use super::tuning::SPARKPLUG_STALE;
 use super::{Angle, Condition, Quality, Response, Source, Task, While, keys};
 use crate::decode::{Format, sparkplug};
-use crate::time::{DAY, MILLISECOND, Micros};
+use crate::time::{DAY, MILLISECOND};
 use crate::topic::Filter;
 
 pub const MAX_INPUTS: usize = 256;
 const MAX_TERMS: usize = 32;
-/// In Sparkplug a value is sent when it changes, and holds until its sender dies.
-const SPARKPLUG_STALE: Micros = 30 * DAY;
 pub(super) const FORMATS: [(&str, Format); 4] = [
     ("auto", Format::Auto),
     ("csv", Format::Csv),
@@ -80,12 +79,9 @@ impl Source {
     /// If this source is a tag's value with a quality field beside it, the quality field of another tag.
     fn quality_of(&self, field: &str) -> Option<Quality> {
         let (quality, (tag, value)) = (self.quality.as_ref()?, self.field.rsplit_once('.')?);
-        let flag = quality
-            .field
-            .strip_prefix(tag)
-            .filter(|flag| flag.starts_with('.'))?;
+        let flag = quality.field.strip_prefix(tag)?;
         let (other, _) = field.rsplit_once('.').filter(|(_, own)| *own == value)?;
-        Some(Quality {
+        flag.starts_with('.').then(|| Quality {
             field: format!("{other}{flag}"),
             ..quality.clone()
         })
@@ -125,9 +121,7 @@ fn quality(item: &ConfigItem) -> Checked<Quality> {
     let form = || item.must_be("a field, or a table such as { field = \"status\", is = [0] }");
     Ok(Quality {
         field: table.read("field", field)?.ok_or_else(form)?,
-        is: table
-            .read("is", |item| item.list(ConfigItem::word))?
-            .unwrap_or_default(),
+        is: table.list("is", ConfigItem::word)?,
     })
 }
 
@@ -140,15 +134,8 @@ fn scale(item: &ConfigItem) -> Checked<f64> {
 /// The sources that are added to one, in a model with this `target`.
 fn terms(table: &ConfigTable, source: &Source, target: &Source) -> Checked<Vec<Source>> {
     let term = |item: &ConfigItem| {
-        let term = input(
-            item,
-            if item.value().is_table() {
-                target
-            } else {
-                source
-            },
-            keys::TERM,
-        )?;
+        let is_table = item.value().is_table();
+        let term = input(item, if is_table { target } else { source }, keys::TERM)?;
         match cannot_join(&term, target, false) {
             Some(why) => Err(item.fail(format!("the topic of a term {why}"))),
             None if term.topic == source.topic && (term.field.is_empty() || source.field.is_empty()) => {
@@ -168,7 +155,7 @@ fn terms(table: &ConfigTable, source: &Source, target: &Source) -> Checked<Vec<S
 
 /// `base` with the settings that the table gives.
 fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
-    let angle = table.read("angle", ConfigItem::flag)?.unwrap_or(false);
+    let angle = table.flag_or("angle", false)?;
     if angle {
         table.refuse(&["range", "counter"], "cannot go with angle")?;
     }
@@ -179,21 +166,19 @@ fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
     {
         return Err(table.fail("topic", NOT_SPARKPLUG_DATA));
     }
+    let quality = table.read("quality", quality)?.or(base.quality);
     Ok(Source {
-        quality: table
-            .read("quality", quality)?
-            .or(base.quality)
-            .filter(|quality| !quality.field.is_empty()),
+        quality: quality.filter(|quality| !quality.field.is_empty()),
         scale: table.read("scale", scale)?.unwrap_or(1.0),
         angle: angle.then_some(Angle::Whole),
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),
         delay: (table.read("delay", |i| i.duration(0..=7 * DAY))?).unwrap_or(base.delay),
         range: table.read("range", range)?,
-        missing: (table.read("missing", |i| i.list(ConfigItem::number))?).unwrap_or_default(),
-        counter: table.read("counter", ConfigItem::flag)?.unwrap_or(false),
+        missing: table.list("missing", ConfigItem::number)?,
+        counter: table.flag_or("counter", false)?,
         stale: (table.read("stale", |i| i.duration(MILLISECOND..=3660 * DAY))?).or(base.stale),
-        ahead: table.read("ahead", ConfigItem::flag)?.unwrap_or(false),
+        ahead: table.flag_or("ahead", false)?,
         ..base
     })
 }
@@ -233,16 +218,10 @@ pub(super) fn target(table: &ConfigTable, is_watch: bool) -> Checked<Source> {
         return Err(table.fail("topic", message));
     };
     let field = table.read("target", field)?.or(table.read("text", field)?);
-    let lists = is_watch
-        && field.is_none()
-        && table
-            .get("watch")
-            .is_some_and(|item| item.value().as_bool().is_none());
-    let source = describe(table, Source::new(topic, field.unwrap_or_default()))?;
-    let source = Source {
-        add: terms(table, &source, &source)?,
-        ..source
-    };
+    let is_list = |item: ConfigItem| item.value().as_bool().is_none();
+    let lists = is_watch && field.is_none() && table.get("watch").is_some_and(is_list);
+    let mut source = describe(table, Source::new(topic, field.unwrap_or_default()))?;
+    source.add = terms(table, &source, &source)?;
     if let Some(why) = cannot_join(&source, &source, table.has("instance")) {
         return Err(table.fail("add", format!("the topic of a term {why}")));
     }
@@ -262,20 +241,15 @@ pub(super) fn input(item: &ConfigItem, target: &Source, known: &[&str]) -> Check
     let table = item.table()?;
     table.allow(known)?;
     let field = table.read("field", field)?.unwrap_or_default();
-    let base = match table.read("topic", filter)? {
+    let mut base = match table.read("topic", filter)? {
         Some(topic) if topic != target.topic => Source::new(topic, field),
         _ => target.sibling(field),
     };
-    let base = Source {
-        unit: table.read("unit", ConfigItem::name)?,
-        response: response(&table)?,
-        ..base
-    };
-    let source = readable(&table, describe(&table, base)?)?;
-    Ok(Source {
-        add: terms(&table, &source, target)?,
-        ..source
-    })
+    base.unit = table.read("unit", ConfigItem::name)?;
+    base.response = response(&table)?;
+    let mut source = readable(&table, describe(&table, base)?)?;
+    source.add = terms(&table, &source, target)?;
+    Ok(source)
 }
 
 /// Reads the dead time and the lag. If only one is given, the other is zero.
@@ -293,7 +267,7 @@ pub(super) fn learn_while(
     target: &Source,
     has_instance: bool,
 ) -> Checked<While> {
-    let source = input(item, target, keys::WHILE)?;
+    let mut source = input(item, target, keys::WHILE)?;
     if let Some(why) = cannot_join(&source, target, has_instance) {
         return Err(item.fail(format!("the topic of learn_while {why}")));
     }
@@ -312,37 +286,26 @@ pub(super) fn learn_while(
             .map_or(condition, Condition::Above);
     }
     // Its last value holds for good.
-    Ok(While {
-        source: Source {
-            stale: None,
-            ..source
-        },
-        condition,
-    })
+    source.stale = None;
+    Ok(While { source, condition })
 }
 
 pub(super) fn inputs(table: &ConfigTable, target: &Source, task: &Task) -> Checked<Vec<Source>> {
     let mut earlier: Vec<Source> = Vec::new();
-    table.read("inputs", |list| {
-        list.list(|item| {
-            let input = input(item, target, keys::INPUT)?;
-            let parts: &[_] = if input.angle.is_some() {
-                &[Some(Angle::Sine), Some(Angle::Cosine)]
-            } else {
-                &[None]
-            };
-            for &angle in parts {
-                let input = Source {
-                    angle,
-                    ..input.clone()
-                };
-                if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
-                    return Err(item.fail(why));
-                }
-                earlier.push(input);
+    table.list("inputs", |item| {
+        let mut input = input(item, target, keys::INPUT)?;
+        let parts: &[_] = match input.angle {
+            Some(_) => &[Some(Angle::Sine), Some(Angle::Cosine)],
+            None => &[None],
+        };
+        for &angle in parts {
+            input.angle = angle;
+            if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
+                return Err(item.fail(why));
             }
-            Ok(())
-        })
+            earlier.push(input.clone());
+        }
+        Ok(())
     })?;
     Ok(earlier)
 }
@@ -355,15 +318,15 @@ pub(super) fn cannot_join(
 ) -> Option<&'static str> {
     let wildcards = source.topic.wildcards();
     let is_loose = |term: &Source| term.topic != target.topic && term.topic.wildcards() > 0;
-    Some(
-        if has_instance && source.add.iter().chain([source]).any(is_loose) {
-            "cannot have a wildcard, because instance tells the devices apart; name one topic"
-        } else if wildcards > 0 && wildcards != target.topic.wildcards() {
-            "must have no wildcard, or as many as the model's topic, so that they join on one device"
-        } else {
-            return None;
-        },
-    )
+    if has_instance && source.add.iter().chain([source]).any(is_loose) {
+        Some("cannot have a wildcard, because instance tells the devices apart; name one topic")
+    } else if wildcards > 0 && wildcards != target.topic.wildcards() {
+        Some(
+            "must have no wildcard, or as many as the model's topic, so that they join on one device",
+        )
+    } else {
+        None
+    }
 }
 
 /// Why this input cannot join the model.

@@ -4,6 +4,8 @@
 use toml::Value;
 
 use super::document::{Checked, ConfigItem, ConfigTable, spell};
+use super::print::count;
+use super::tuning;
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
 /// Predictions wait in memory for their labels, one for each step or reading of the horizon.
@@ -110,10 +112,10 @@ impl Task {
             let horizon = *step * *ahead as Micros;
             let steps =
                 (1..=MAX_CURVE_STEPS as Micros).filter(|steps| horizon % (steps * MINUTE) == 0);
-            let nearest = steps.min_by_key(|steps| (horizon / steps - interval).abs());
-            if let Some(steps) =
-                nearest.filter(|steps| (horizon / steps - interval).abs() <= interval / 4)
-            {
+            let misfit = |steps: &Micros| (horizon / steps - interval).abs();
+            let nearest = steps.min_by_key(misfit);
+            let tolerance = interval / tuning::STEP_TOLERANCE_DIVISOR;
+            if let Some(steps) = nearest.filter(|steps| misfit(steps) <= tolerance) {
                 (*step, *ahead) = (horizon / steps, steps as usize);
             }
         }
@@ -208,7 +210,6 @@ impl Task {
 
     /// The settings from which [`read`] gives this task.
     pub(super) fn entries(&self) -> Vec<(&'static str, Value)> {
-        let count = |count: usize| Value::Integer(count as i64);
         match self {
             Self::Estimate { classes, step } => {
                 let mut entries = vec![("step", spell(*step).into())];
@@ -229,11 +230,7 @@ impl Task {
 
 /// The kind of model that a `[model.NAME]` table's keys ask for, beside any watch.
 pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
-    if watches
-        && !["horizon", "inputs", "text"]
-            .into_iter()
-            .any(|key| table.has(key))
-    {
+    if watches && !(table.has("horizon") || table.has("inputs") || table.has("text")) {
         let why = "is for a model that predicts; add a horizon or inputs, or leave it out";
         let predicting = [
             "step",
@@ -278,15 +275,14 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
             "prior",
         ];
         table.refuse(&numeric, "is not for a text model; leave it out")?;
-        const DEFAULT_THEMES: usize = 10;
         let count = table.read("themes", |i| i.count(2..=MAX_THEMES))?;
-        let count = count.unwrap_or(DEFAULT_THEMES);
+        let count = count.unwrap_or(tuning::THEMES);
         return Ok(Task::Themes { count });
     }
     let why = "needs text, the field with the words (\"\" for the whole payload)";
     table.refuse(&["themes"], why)?;
     let step = table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))?;
-    let curve = table.read("curve", ConfigItem::flag)?.unwrap_or(false);
+    let curve = table.flag_or("curve", false)?;
     let needs_clock = "needs a horizon in clock time, such as \"6h\"";
     let horizon = table.get("horizon");
     if curve && horizon.as_ref().is_none_or(|h| h.integer().is_some()) {
@@ -295,7 +291,7 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
     let Some(horizon) = horizon else {
         return Ok(Task::Estimate {
             classes: table.read("classes", classes)?.unwrap_or_default(),
-            step: step.unwrap_or(SECOND),
+            step: step.unwrap_or(tuning::ESTIMATE_STEP),
         });
     };
     let why = "cannot go with a horizon: a classifier tells the class now. To forecast an on/off \
@@ -324,18 +320,21 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
     Err(table.fail("step", message))
 }
 
-/// The round duration that divides the horizon into about six. Up to a week it is an hour at most,
-/// so that a daily rhythm still shows.
+/// The round duration that divides the horizon into about `STEPS_PER_HORIZON` steps.
 fn default_step(horizon: Micros, most_steps: usize) -> Micros {
     let sixtieths = [1, 2, 3, 5, 10, 15, 20, 30];
     let round = ([100, 200, 250, 500].map(|n| n * MILLISECOND).into_iter())
         .chain(sixtieths.map(|n| n * SECOND))
         .chain(sixtieths.map(|n| n * MINUTE))
         .chain([1, 2, 3, 6, 12, 24].map(|n| n * HOUR));
-    let misfit = |step: Micros| (horizon as f64 / step as f64 / 6.0).ln().abs();
+    let misfit = |step: Micros| {
+        (horizon as f64 / step as f64 / tuning::STEPS_PER_HORIZON)
+            .ln()
+            .abs()
+    };
     round
         .filter(|&step| horizon % step == 0 && horizon / step <= most_steps as Micros)
-        .filter(|&step| step <= HOUR || horizon > 7 * DAY)
+        .filter(|&step| step <= HOUR || horizon > tuning::MAX_HOURLY_HORIZON)
         .min_by(|&a, &b| misfit(a).total_cmp(&misfit(b)))
         .unwrap_or(horizon)
 }

@@ -15,9 +15,8 @@ pub(super) const ALARMS: [(&str, Alarms); 3] = [
 
 /// Whether the table asks for a watch.
 pub(super) fn is_asked(table: &ConfigTable) -> bool {
-    table
-        .get("watch")
-        .is_some_and(|item| item.value().as_bool() != Some(false))
+    let watch = table.get("watch");
+    watch.is_some_and(|item| item.value().as_bool() != Some(false))
 }
 
 /// `host` is what the rest of the table says, which is a watch itself if it predicts nothing.
@@ -29,24 +28,18 @@ pub(super) fn model(table: &ConfigTable, host: &Model) -> Checked<Model> {
     let apart = |source: &Source| {
         host.instance.is_empty() && source.topic.wildcards() == host.target.topic.wildcards()
     };
-    let Some(first) = sources
-        .iter()
-        .position(own)
-        .or(sources.iter().position(apart))
-    else {
-        return Err(table.fail(
-            "watch",
-            "watch needs a source that tells the devices apart as the model's topic does",
-        ));
+    let first_own = sources.iter().position(own);
+    let Some(first) = first_own.or(sources.iter().position(apart)) else {
+        let why = "watch needs a source that tells the devices apart as the model's topic does";
+        return Err(table.fail("watch", why));
     };
+    let alarms = table.read("alarms", |item| item.choice(&ALARMS))?;
     let mut model = Model {
         target: sources.remove(first),
         inputs: sources,
         task: Task::Watch,
         host: (!host.task.is_watch()).then(|| host.task.noun()),
-        alarms: table
-            .read("alarms", |item| item.choice(&ALARMS))?
-            .unwrap_or_default(),
+        alarms: alarms.unwrap_or_default(),
         learning: Learning::default(),
         threshold: None,
         retain: false,
@@ -71,20 +64,15 @@ fn sources(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Sou
     // With no target, the table's settings for a target apply to each watched field.
     let shares = host.task.is_watch() && !has_target;
     // The exception is the unit, which cannot hold for several fields.
-    let unit = target
-        .unit
-        .clone()
-        .filter(|_| item.value().as_array().is_none_or(|list| list.len() == 1));
+    let is_one = item.value().as_array().is_none_or(|list| list.len() == 1);
+    let unit = target.unit.clone().filter(|_| is_one);
     let mut sources: Vec<Source> = Vec::new();
     item.list(|item| {
         let mut source = source::input(item, &target, keys::WATCHED)?;
         let is_same = |other: &&Source| other.topic == source.topic && other.field == source.field;
         if !item.value().is_table() {
-            let known = [&target]
-                .into_iter()
-                .chain(&host.inputs)
-                .find(is_same)
-                .filter(|known| !known.ahead);
+            let known = [&target].into_iter().chain(&host.inputs).find(is_same);
+            let known = known.filter(|known| !known.ahead);
             let shared = shares.then(|| Source {
                 field: source.field.clone(),
                 unit: unit.clone(),
@@ -103,11 +91,9 @@ fn sources(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Sou
             _ if sources.iter().any(is_twin) => "is listed twice; leave one out",
             Some(why) => why,
             None => {
-                sources.push(Source {
-                    response: None,
-                    angle: source.angle.map(|_| Angle::Whole),
-                    ..source
-                });
+                source.response = None;
+                source.angle = source.angle.map(|_| Angle::Whole);
+                sources.push(source);
                 return Ok(());
             }
         };
