@@ -53,74 +53,52 @@ impl Record<'_> {
 
     /// The elements of the list at a path, or the one value there.
     fn list(&self, path: &str) -> Option<Vec<Value<'_>>> {
-        let node = self
-            .find(0, path.as_bytes())
-            .or(path.is_empty().then_some(0))?;
+        let node = self.node_at(path)?;
         Some(match self.nodes[node].kind {
-            NodeKind::List => self
-                .children(node)
-                .map(|child| self.nodes[child].value())
-                .collect(),
-            _ => vec![self.nodes[node].value()],
+            NodeKind::List => self.children(node).map(|child| self.value(child)).collect(),
+            _ => vec![self.value(node)],
         })
     }
 
     /// Each node that the start of a path leads to, with the rest.
     fn along<'p>(&self, path: &'p str) -> impl Iterator<Item = (usize, &'p [u8])> {
-        let splits = path
-            .match_indices('.')
-            .map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
-        let splits = splits
-            .filter_map(|(start, rest)| Some((self.find(0, start.as_bytes())?, rest.as_bytes())));
+        let splits = path.match_indices('.').filter_map(|(dot, _)| {
+            let path = path.as_bytes();
+            Some((self.find(0, &path[..dot])?, &path[dot + 1..]))
+        });
         [(0, path.as_bytes())].into_iter().chain(splits)
     }
 
     /// The values at a path that passes through a list. An element that lacks the field gives null, so that
     /// two series of one list stay in step.
     fn column(&self, path: &str) -> Vec<Value<'_>> {
-        let lists = self
-            .along(path)
-            .filter(|(node, _)| self.nodes[*node].kind == NodeKind::List);
-        let mut columns = lists.map(|(list, rest)| {
-            self.children(list)
-                .map(|child| self.find(child, rest))
-                .collect::<Vec<_>>()
-        });
-        let column = columns
-            .find(|column| column.iter().any(Option::is_some))
-            .unwrap_or_default();
-        column
-            .into_iter()
-            .map(|node| node.map_or(Value(Content::Null), |node| self.nodes[node].value()))
-            .collect()
+        for (list, rest) in self.along(path) {
+            if self.nodes[list].kind != NodeKind::List {
+                continue;
+            }
+            let column = || self.children(list).map(|child| self.find(child, rest));
+            if column().any(|node| node.is_some()) {
+                let value =
+                    |node: Option<_>| node.map_or(Value(Content::Null), |at| self.value(at));
+                return column().map(value).collect();
+            }
+        }
+        Vec::new()
     }
 
     /// The keys and values of the object at a path, or of one that it passes through.
     fn keyed(&self, path: &str) -> Vec<(Value<'_>, Value<'_>)> {
-        let entry = |child: usize, node: usize| {
-            (
-                Value::plain(&self.nodes[child].key),
-                self.nodes[node].value(),
-            )
-        };
-        if let Some(map) = self
-            .find(0, path.as_bytes())
-            .or(path.is_empty().then_some(0))
-        {
-            let is_map = self.nodes[map].kind == NodeKind::Object;
-            return if is_map {
-                self.children(map)
-                    .map(|child| entry(child, child))
-                    .collect()
-            } else {
-                vec![entry(0, map)]
+        let entry = |child: usize, node| (Value::plain(&self.nodes[child].key), self.value(node));
+        if let Some(map) = self.node_at(path) {
+            let entries = self.children(map).map(|child| entry(child, child));
+            return match self.nodes[map].kind {
+                NodeKind::Object => entries.collect(),
+                _ => vec![entry(0, map)],
             };
         }
         let mut maps = self.along(path).map(|(map, rest)| {
-            let entries = self
-                .children(map)
-                .filter_map(|child| Some(entry(child, self.find(child, rest)?)));
-            entries.collect::<Vec<_>>()
+            let found = |child| Some(entry(child, self.find(child, rest)?));
+            self.children(map).filter_map(found).collect::<Vec<_>>()
         });
         maps.find(|entries| !entries.is_empty()).unwrap_or_default()
     }

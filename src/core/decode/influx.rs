@@ -42,10 +42,9 @@ fn unescape<'a>(text: &'a [u8], special: &[u8]) -> Text<'a> {
 
 impl<'a> LineCursor<'a> {
     fn take(&mut self, byte: u8) -> bool {
-        self.rest
-            .strip_prefix(&[byte])
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let found = self.rest.first() == Some(&byte);
+        self.rest = &self.rest[usize::from(found)..];
+        found
     }
 
     fn spaces(&mut self) {
@@ -66,10 +65,8 @@ impl<'a> LineCursor<'a> {
     }
 
     fn name(&mut self, stops: &[u8]) -> Text<'a> {
-        unescape(
-            self.until(|byte| stops.contains(&byte) || ends_line(byte)),
-            b" ,=\\",
-        )
+        let name = self.until(|byte| stops.contains(&byte) || ends_line(byte));
+        unescape(name, b" ,=\\")
     }
 
     fn key(&mut self) -> Option<Text<'a>> {
@@ -138,15 +135,11 @@ pub(super) fn parse(payload: &[u8]) -> Result<Records<'_>, Fault> {
     }
     let flaw = |(count, line): (usize, &[u8])| {
         let line = printable(&String::from_utf8_lossy(line), 60);
-        let more = if count > 1 {
-            format!(" ({count} such lines)")
-        } else {
-            String::new()
-        };
-        Fault::new(
-            Reason::Malformed,
-            format!("\"{line}\" is not Influx line protocol{more}"),
-        )
+        let mut detail = format!("\"{line}\" is not Influx line protocol");
+        if count > 1 {
+            detail += &format!(" ({count} such lines)");
+        }
+        Fault::new(Reason::Malformed, detail)
     };
     let mut records = gather(points);
     match records.first_mut() {

@@ -36,13 +36,9 @@ impl Unit {
             ('M', 6),
             ('G', 9),
         ];
-        let prefixed = PREFIXES
-            .iter()
-            .filter_map(|(prefix, power)| Some((name.strip_prefix(*prefix)?, *power)));
-        let (base, power) = [(name, 0)]
-            .into_iter()
-            .chain(prefixed)
-            .find(|(base, _)| listed(BASES, base))?;
+        let split = |&(prefix, power): &(char, i64)| Some((name.strip_prefix(prefix)?, power));
+        let mut splits = std::iter::once((name, 0)).chain(PREFIXES.iter().filter_map(split));
+        let (base, power) = splits.find(|(base, _)| listed(BASES, base))?;
         Some(Self {
             base: base.to_lowercase(),
             power,
@@ -51,10 +47,8 @@ impl Unit {
 
     /// The unit that follows a number.
     pub(super) fn after(number: &str) -> Option<Self> {
-        let unit = number
-            .rsplit(|c: char| c.is_ascii_digit() || c.is_whitespace())
-            .next()?;
-        (!unit.is_empty()).then(|| Self::named(unit)).flatten()
+        let mut parts = number.rsplit(|c: char| c.is_ascii_digit() || c.is_whitespace());
+        Self::named(parts.next().filter(|unit| !unit.is_empty())?)
     }
 }
 

@@ -101,7 +101,17 @@ impl<'a> Record<'a> {
             NodeKind::Plain | NodeKind::Null => path.is_empty().then_some(0),
             _ => self.find(0, path.as_bytes()),
         };
-        Some(self.nodes[node?].value())
+        Some(self.value(node?))
+    }
+
+    /// The node at a path from the root, which the empty path names too.
+    pub(super) fn node_at(&self, path: &str) -> Option<usize> {
+        let root = path.is_empty().then_some(0);
+        self.find(0, path.as_bytes()).or(root)
+    }
+
+    pub(super) fn value(&self, node: usize) -> Value<'_> {
+        self.nodes[node].value()
     }
 
     /// The time that the format itself carries. SenML's may be relative to `arrival`.
@@ -135,12 +145,14 @@ impl<'a> Record<'a> {
         const MAX_PATH_BYTES: usize = 256;
         let kind = self.nodes[node].kind;
         if matches!(kind, NodeKind::Plain | NodeKind::Null) {
-            fields.push((path.to_owned(), self.nodes[node].value()));
+            fields.push((path.to_owned(), self.value(node)));
         }
         let only_group = kind == NodeKind::Groups && self.children(node).nth(1).is_none();
-        let id = (kind == NodeKind::List)
-            .then(|| self.id_of_tags(node))
-            .flatten();
+        let id = if kind == NodeKind::List {
+            self.id_of_tags(node)
+        } else {
+            None
+        };
         for (index, child) in self.children(node).enumerate() {
             let tag = id.and_then(|id| Some((id, self.text_at(child, id.as_bytes())?)));
             let key = match (kind, tag) {
@@ -149,11 +161,8 @@ impl<'a> Record<'a> {
                 _ if only_group => "".into(),
                 _ => String::from_utf8_lossy(&self.nodes[child].key),
             };
-            let dot = if path.is_empty() || tag.is_some() {
-                ""
-            } else {
-                "."
-            };
+            let has_dot = !path.is_empty() && tag.is_none();
+            let dot = if has_dot { "." } else { "" };
             if path.len() + key.len() < MAX_PATH_BYTES {
                 self.list_fields(child, &format!("{path}{dot}{key}"), fields);
             }
@@ -169,13 +178,10 @@ impl<'a> Record<'a> {
         let keys = |element: usize| self.children(element).map(key);
         let first = self.children(list).next()?;
         keys(first).find(|key| super::number::listed(VALUES, key))?;
-        let mut ids = IDS
-            .split(' ')
-            .filter_map(|id| keys(first).find(|key| key.eq_ignore_ascii_case(id)));
-        ids.find(|id| {
-            self.children(list)
-                .all(|element| self.text_at(element, id.as_bytes()).is_some())
-        })
+        let spelt = |id| keys(first).find(|key| key.eq_ignore_ascii_case(id));
+        let has = |element, id: &str| self.text_at(element, id.as_bytes()).is_some();
+        let mut ids = IDS.split(' ').filter_map(spelt);
+        ids.find(|id| self.children(list).all(|element| has(element, id)))
     }
 
     /// The bytes of a plain value.
@@ -185,15 +191,10 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
-        let after = |node: usize| node + 1 + self.nodes[node].descendants as usize;
-        let (mut next, end) = (parent + 1, after(parent));
-        std::iter::from_fn(move || {
-            (next < end).then(|| {
-                let child = next;
-                next = after(child);
-                child
-            })
-        })
+        let after = move |node: usize| node + 1 + self.nodes[node].descendants as usize;
+        let end = after(parent);
+        let within = move |node: usize| (node < end).then_some(node);
+        std::iter::successors(within(parent + 1), move |&child| within(after(child)))
     }
 
     /// Follows the rest of a path, from the node that its start has led to.

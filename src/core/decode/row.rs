@@ -31,6 +31,12 @@ pub struct Row<'r> {
 }
 
 impl ReadingPosition {
+    fn whole(record: usize) -> Self {
+        Self {
+            record,
+            ..Self::default()
+        }
+    }
     /// The reading at this place. `time` is the path of the timestamp by which it was found.
     pub fn row<'r>(&'r self, records: &'r [Record<'r>], time: Option<&'r str>) -> Row<'r> {
         let record = &records[self.record];
@@ -47,10 +53,8 @@ impl<'r> Row<'r> {
     /// As `Record::get`. A path through the list leads to this reading's part of it.
     pub fn get(&self, path: &str) -> Option<Value<'r>> {
         let record = self.record;
-        let (Some(&first), Some(rest)) = (
-            self.elements.first(),
-            path.as_bytes().strip_prefix(self.list.as_bytes()),
-        ) else {
+        let rest = path.as_bytes().strip_prefix(self.list.as_bytes());
+        let (Some(&first), Some(rest)) = (self.elements.first(), rest) else {
             return record.get(path);
         };
         let node = match rest {
@@ -59,16 +63,15 @@ impl<'r> Row<'r> {
             [b'.', rest @ ..] => record.find(first, rest),
             _ => return record.get(path),
         };
-        Some(record.nodes[node?].value())
+        Some(record.value(node?))
     }
 
-    /// Among tags, the one that `path` names need not be in this reading; the others have their own.
+    /// Among tags, the one that a path such as `values[id=x].t` names need not be in this reading; the others have their own.
     pub fn time(&self, path: &str) -> Option<Value<'r>> {
         self.get(path).or_else(|| {
-            let node = self
-                .record
-                .find(*self.elements.first()?, in_tag(path)?.as_bytes())?;
-            Some(self.record.nodes[node].value())
+            let (first, in_tag) = (*self.elements.first()?, path.rsplit_once("].")?.1);
+            let node = self.record.find(first, in_tag.as_bytes())?;
+            Some(self.record.value(node))
         })
     }
 
@@ -94,11 +97,6 @@ impl<'r> Row<'r> {
     }
 }
 
-/// The path within a tag, of one such as `values[id=x].t`.
-fn in_tag(path: &str) -> Option<&str> {
-    Some(path.rsplit_once("].")?.1)
-}
-
 impl Record<'_> {
     /// The list with a reading in each element, and the length of its path.
     fn list_of_readings(&self, field: &str, time: Option<&str>) -> Option<(usize, usize)> {
@@ -108,15 +106,12 @@ impl Record<'_> {
             })
         };
         if self.nodes[0].kind == NodeKind::List {
-            let has_parts = || {
-                self.children(0)
-                    .any(|child| self.nodes[child].descendants > 0)
-            };
+            let has_parts = |child: usize| self.nodes[child].descendants > 0;
             let is_one = match time {
                 Some(time) => !time.starts_with('[') && is_plain(time),
                 None => field.starts_with('[') || is_plain(field),
             };
-            return (!is_one && has_parts()).then_some((0, 0));
+            return (!is_one && self.children(0).any(has_parts)).then_some((0, 0));
         }
         let time = time?;
         let ends = time.match_indices(['.', '[']).map(|(end, _)| end);
@@ -131,12 +126,7 @@ impl Record<'_> {
 
 /// Each record as one reading, whatever lists it has.
 pub fn whole(records: &[Record]) -> ReadingPositions {
-    (0..records.len())
-        .map(|record| ReadingPosition {
-            record,
-            ..ReadingPosition::default()
-        })
-        .collect()
+    (0..records.len()).map(ReadingPosition::whole).collect()
 }
 
 /// The readings of sources like the one with this `field` and `time`, oldest first. Tags that have
@@ -150,18 +140,13 @@ pub fn places(
     let mut places = ReadingPositions::new();
     for (index, record) in records.iter().enumerate() {
         let Some((node, list)) = record.list_of_readings(field, time) else {
-            places.push(ReadingPosition {
-                record: index,
-                ..ReadingPosition::default()
-            });
+            places.push(ReadingPosition::whole(index));
             continue;
         };
         let beside = record.nodes.len() - record.nodes[node].descendants as usize;
         if beside.saturating_mul(record.children(node).count()) > MAX_LOOKS {
-            return Err(Fault::new(
-                Reason::TooLarge,
-                "the payload has too many values beside its list of readings",
-            ));
+            let detail = "the payload has too many values beside its list of readings";
+            return Err(Fault::new(Reason::TooLarge, detail));
         }
         let are_tags = time.is_some_and(|time| time[list..].starts_with('['));
         let timed = record.children(node).map(|element| {
@@ -178,16 +163,13 @@ pub fn places(
         timed.sort_by_key(|(moment, _)| *moment);
         timed.dedup_by(|(moment, place), (before, earlier)| {
             let joins = are_tags && moment == before;
-            earlier
-                .elements
-                .extend(place.elements.iter().copied().filter(|_| joins));
+            if joins {
+                earlier.elements.extend_from_slice(&place.elements);
+            }
             joins
         });
         // An empty list is a reading that has nothing.
-        places.extend(timed.is_empty().then(|| ReadingPosition {
-            record: index,
-            ..ReadingPosition::default()
-        }));
+        places.extend(timed.is_empty().then(|| ReadingPosition::whole(index)));
         places.extend(timed.into_iter().map(|(_, place)| place));
     }
     Ok(places)

@@ -18,19 +18,22 @@ pub enum DateOrder {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stamp {
     Epoch(Micros),
-    Civil {
-        date: Date,
-        time: Time,
-        /// `24:00` is the start of the next day.
-        next_day: bool,
-        offset: Option<Offset>,
-        /// Whether it is summer time, if it says.
-        summer: Option<bool>,
-    },
+    Civil(Civil),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Date {
+pub(super) struct Civil {
+    date: Date,
+    time: Time,
+    /// `24:00` is the start of the next day.
+    next_day: bool,
+    pub offset: Option<Offset>,
+    /// Whether it is summer time, if it says.
+    summer: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Date {
     year: i16,
     day: i8,
     month: i8,
@@ -70,20 +73,13 @@ impl Stamp {
         }
         // 20260301 or 20260301101500. As counts from 1970 these would be far from today.
         let packed = matches!(text.len(), 8 | 12 | 14) && text.starts_with("20");
-        let civil = || StampCursor(text).civil();
-        let exists = |stamp: &Self| stamp.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some();
-        let meter = || Self::of_meter(text).filter(exists);
-        match epoch(text) {
-            Some(moment) => Some(
-                packed
-                    .then(civil)
-                    .flatten()
-                    .filter(exists)
-                    .or_else(meter)
-                    .unwrap_or(Self::Epoch(moment)),
-            ),
-            None => meter().or_else(civil),
-        }
+        let civil = || StampCursor(text).civil().map(Self::Civil);
+        let meter = || Self::of_meter(text).filter(Self::exists);
+        let Some(moment) = epoch(text) else {
+            return meter().or_else(civil);
+        };
+        let date = packed.then(civil).flatten().filter(Self::exists);
+        Some(date.or_else(meter).unwrap_or(Self::Epoch(moment)))
     }
 
     /// A smart meter's `YYMMDDhhmmss`, perhaps with S for summer time or W for winter. As milliseconds,
@@ -97,72 +93,52 @@ impl Stamp {
         };
         let is_meters = digits.bytes().all(|byte| byte.is_ascii_digit())
             && ("10".."70").contains(&&digits[..2]);
-        match is_meters.then(|| StampCursor(&format!("20{digits}")).civil())?? {
-            Self::Civil {
-                date,
-                time,
-                next_day,
-                offset,
-                ..
-            } => Some(Self::Civil {
-                date,
-                time,
-                next_day,
-                offset,
-                summer,
-            }),
-            Self::Epoch(_) => None,
-        }
+        let civil = is_meters.then(|| StampCursor(&format!("20{digits}")).civil())??;
+        Some(Self::Civil(Civil { summer, ..civil }))
     }
 
     /// The same day at another time, or the next day if that is no later.
     pub fn until(self, end: &str) -> Option<Self> {
-        let (
-            Self::Civil {
-                date,
-                time: start,
-                offset,
-                ..
-            },
-            mut cursor,
-        ) = (self, StampCursor(end))
-        else {
+        let Self::Civil(start) = self else {
             return None;
         };
-        let (time, _) = cursor
-            .time()
-            .filter(|_| cursor.0.is_empty() && end.contains(':'))?;
-        Some(Self::Civil {
-            date,
+        let mut cursor = StampCursor(end);
+        let (time, _) = cursor.time()?;
+        let civil = Civil {
             time,
-            next_day: time <= start,
-            offset,
+            next_day: time <= start.time,
             summer: None,
-        })
+            ..start
+        };
+        (cursor.0.is_empty() && end.contains(':')).then_some(Self::Civil(civil))
+    }
+
+    /// Whether it is written as a date, and not as a count from 1970.
+    pub fn is_date(&self) -> bool {
+        matches!(self, Self::Civil(_))
+    }
+
+    /// Whether there is such a date, with the day first.
+    pub fn exists(&self) -> bool {
+        self.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some()
     }
 
     /// Whether its first two digits may be the year.
     pub fn may_start_with_year(&self) -> bool {
-        matches!(self, Self::Civil { date, .. } if date.short)
+        matches!(self, Self::Civil(Civil { date, .. }) if date.short)
     }
 
     /// Whether the order of day and month matters.
     pub fn needs_order(&self) -> bool {
-        matches!(self, Self::Civil { date, .. } if date.either_way && date.day != date.month)
+        matches!(self, Self::Civil(Civil { date, .. }) if date.either_way && date.day != date.month)
     }
 
     /// The earlier and the later moment that this may be, which differ in the hour that summer
     /// time repeats. `None` if there is no such date.
     pub fn moments(&self, order: DateOrder, zone: &TimeZone) -> Option<[Micros; 2]> {
-        let (date, time, next_day, offset, summer) = match *self {
+        let civil @ Civil { date, .. } = match *self {
             Self::Epoch(moment) => return Some([moment; 2]),
-            Self::Civil {
-                date,
-                time,
-                next_day,
-                offset,
-                summer,
-            } => (date, time, next_day, offset, summer),
+            Self::Civil(civil) => civil,
         };
         let (year, month, day) = match order {
             DateOrder::MonthFirst if date.either_way => (date.year, date.day, date.month),
@@ -174,20 +150,21 @@ impl Stamp {
             _ => (date.year, date.month, date.day),
         };
         let date = jiff::civil::Date::new(year, month, day).ok()?;
-        let local = DateTime::from_parts(date, time);
-        let offsets = match offset {
+        let local = DateTime::from_parts(date, civil.time);
+        let offsets = match civil.offset {
             Some(offset) => [offset; 2],
             None => match zone.to_ambiguous_timestamp(local).offset() {
                 AmbiguousOffset::Unambiguous { offset } => [offset; 2],
                 AmbiguousOffset::Gap { before, .. } => [before; 2],
-                AmbiguousOffset::Fold { before, after } => summer
-                    .map_or([before, after], |summer| {
-                        [if summer { before } else { after }; 2]
-                    }),
+                AmbiguousOffset::Fold { before, after } => match civil.summer {
+                    Some(true) => [before; 2],
+                    Some(false) => [after; 2],
+                    None => [before, after],
+                },
             },
         };
         let as_utc = Offset::UTC.to_timestamp(local).ok()?.as_microsecond();
-        let as_utc = as_utc + Micros::from(next_day) * DAY;
+        let as_utc = as_utc + Micros::from(civil.next_day) * DAY;
         Some(offsets.map(|offset| as_utc - Micros::from(offset.seconds()) * SECOND))
     }
 }
@@ -222,7 +199,7 @@ impl<'a> StampCursor<'a> {
         self.take_while(char::is_whitespace);
     }
 
-    fn civil(mut self) -> Option<Stamp> {
+    fn civil(mut self) -> Option<Civil> {
         if (self.take(&["mon", "tue", "wed", "thu", "fri", "sat", "sun"])).is_some() {
             self.take_while(|c| c.is_ascii_alphabetic());
             self.take_while(|c| c == ',' || c == ' ');
@@ -236,7 +213,7 @@ impl<'a> StampCursor<'a> {
         let offset = self.offset()?;
         // After an offset, a zone's name in brackets adds nothing.
         let done = self.0.is_empty() || offset.is_some() && self.0.starts_with(['[', '(']);
-        done.then_some(Stamp::Civil {
+        done.then_some(Civil {
             date,
             time,
             next_day,

@@ -23,6 +23,13 @@ fn time(text: &str, zone: &TimeZone, near: Micros) -> Option<Micros> {
     Value::plain(text.as_bytes()).time(zone, near).ok()
 }
 
+/// Central Europe, and the first of its two moments at 02:30 on the day that summer time ends.
+fn repeated_hour() -> (TimeZone, Micros) {
+    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+    let first: Timestamp = "2026-10-25T00:30:00Z".parse().unwrap();
+    (zone, first.as_microsecond())
+}
+
 #[test]
 fn plain_numbers_are_read_in_their_usual_spellings() {
     for (value, spellings) in [
@@ -150,23 +157,11 @@ fn a_series_about_the_future_is_the_same_in_every_shape() {
         ),
     ] {
         let records = parse(payload.as_bytes(), Format::Auto).unwrap();
-        let (times, values): (Vec<_>, Vec<_>) = records[0]
-            .points(field, time, &TimeZone::UTC, NOW)
-            .into_iter()
-            .unzip();
-        assert_eq!(
-            (times, texts(values)),
-            (
-                vec![Some(NOW), Some(NOW + HOUR)],
-                vec!["null".into(), "2".into()]
-            ),
-            "{payload}"
-        );
-        assert!(
-            records[0]
-                .points("snow", time, &TimeZone::UTC, NOW)
-                .is_empty()
-        );
+        let points = |field| records[0].points(field, time, &TimeZone::UTC, NOW);
+        let (times, values): (Vec<_>, Vec<_>) = points(field).into_iter().unzip();
+        assert_eq!(times, [Some(NOW), Some(NOW + HOUR)], "{payload}");
+        assert_eq!(texts(values), ["null", "2"], "{payload}");
+        assert!(points("snow").is_empty());
     }
 }
 
@@ -175,21 +170,14 @@ fn an_element_is_found_by_its_id_whatever_that_holds() {
     let payload =
         r#"{"l":[{"id":"a.b","v":1},{"id":"a","v":2},{"id":"x[0].y=1","v":3},{"id":7,"v":4}]}"#;
     let records = parse(payload.as_bytes(), Format::Auto).unwrap();
-    let values: Vec<_> = records[0]
-        .fields()
-        .into_iter()
-        .filter(|(path, _)| path.ends_with(".v"))
-        .collect();
+    let mut values = records[0].fields();
+    values.retain(|(path, _)| path.ends_with(".v"));
     let paths: Vec<_> = values.iter().map(|(path, _)| path.as_str()).collect();
-    assert_eq!(
-        paths,
-        ["l[id=a.b].v", "l[id=a].v", "l[id=x[0].y=1].v", "l[id=7].v"]
-    );
-    assert!(
-        values
-            .iter()
-            .all(|(path, value)| records[0].get(path).as_ref() == Some(value))
-    );
+    let expected = ["l[id=a.b].v", "l[id=a].v", "l[id=x[0].y=1].v", "l[id=7].v"];
+    assert_eq!(paths, expected);
+    for (path, value) in values {
+        assert_eq!(records[0].get(&path), Some(value));
+    }
     assert_eq!(records[0].get("l[id=b].v"), None);
 }
 
@@ -203,11 +191,8 @@ fn senml_values_in_different_units_are_different_values() {
         (":t", Some(5.0)),
         (":t.Cel", Some(5.0)),
     ] {
-        assert_eq!(
-            number(pack, Format::Auto, path),
-            value.map(ParsedNumber::Value),
-            "{path}"
-        );
+        let found = number(pack, Format::Auto, path);
+        assert_eq!(found, value.map(ParsedNumber::Value), "{path}");
     }
 }
 
@@ -226,11 +211,7 @@ fn influx_quotes_count_only_in_values_and_a_bad_line_spoils_no_other() {
 
 #[test]
 fn a_smart_meter_says_which_of_two_equal_hours_it_means() {
-    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-    let first = "2026-10-25T00:30:00Z"
-        .parse::<Timestamp>()
-        .unwrap()
-        .as_microsecond();
+    let (zone, first) = repeated_hour();
     assert_eq!(time("261025023000S", &zone, first + HOUR), Some(first));
     assert_eq!(time("261025023000W", &zone, first), Some(first + HOUR));
     assert_eq!(time("260301111500", &zone, NOW), Some(NOW));
@@ -315,10 +296,8 @@ fn every_field_of_valid_json_is_listed_and_found_as_serde_reads_it() {
     let mut random = Random::new(2);
     for _ in 0..300 {
         let mut leaves = Vec::new();
-        let json = format!(
-            "{:#}",
-            Json::from_iter([("r", make(&mut random, "r", &mut leaves))])
-        );
+        let json = Json::from_iter([("r", make(&mut random, "r", &mut leaves))]);
+        let json = format!("{json:#}");
         let records = parse(json.as_bytes(), Format::Auto).unwrap();
         let fields = records[0].fields();
         assert_eq!(fields.len(), leaves.len());
@@ -363,9 +342,8 @@ fn timestamps_are_read_in_their_usual_spellings() {
 
 #[test]
 fn the_hour_that_summer_time_repeats_is_the_nearer_one() {
-    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-    let first: Timestamp = "2026-10-25T00:30:00Z".parse().unwrap();
-    for moment in [first.as_microsecond(), first.as_microsecond() + HOUR] {
+    let (zone, first) = repeated_hour();
+    for moment in [first, first + HOUR] {
         let found = time("2026-10-25 02:30:00", &zone, moment + SECOND);
         assert_eq!(found, Some(moment));
     }

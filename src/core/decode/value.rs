@@ -10,6 +10,9 @@ use super::stamp::{DateOrder, Stamp};
 use crate::fault::{Fault, Reason, printable};
 use crate::time::{DAY, Micros};
 
+/// A year of two digits seldom comes first, so that order must put a time this near to the expected one.
+const YEAR_FIRST_WITHIN: Micros = 7 * DAY;
+
 /// One field, as the device wrote it. It has no text if it is a list or an object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value<'a>(pub(super) Content<'a>);
@@ -52,10 +55,8 @@ impl<'a> Value<'a> {
     /// As a flag of quality: whether it is true, a word for good, or OPC's code for that. Null says nothing.
     pub fn is_good(&self) -> bool {
         let is_word = |text: &str| {
-            number::listed("ok valid", text)
-                || text
-                    .get(..4)
-                    .is_some_and(|start| start.eq_ignore_ascii_case("good"))
+            let start = text.get(..4).unwrap_or_default();
+            number::listed("ok valid", text) || start.eq_ignore_ascii_case("good")
         };
         match self.number() {
             ParsedNumber::Switch(good) => good,
@@ -75,8 +76,7 @@ impl<'a> Value<'a> {
     }
 
     /// The moment that the value spells. A local time that summer time repeats is taken as the
-    /// one closer to `near`, and so is a date whose day and month could be either way round. A
-    /// year of two digits is taken to come first only if that puts it within a week.
+    /// one closer to `near`, and so is a date whose day and month could be either way round.
     /// Whether the moment is plausible is for the caller to judge.
     pub fn time(&self, zone: &TimeZone, near: Micros) -> Result<Micros, Fault> {
         let text = self.text().unwrap_or_default();
@@ -84,22 +84,17 @@ impl<'a> Value<'a> {
             let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
             let orders = &orders[..if stamp.needs_order() { 2 } else { 1 }];
             let moments = orders.iter().filter_map(|&o| stamp.moments(o, zone));
-            let year_first = stamp
-                .may_start_with_year()
-                .then(|| stamp.moments(DateOrder::YearFirst, zone))
-                .flatten();
+            let year_first = stamp.may_start_with_year().then_some(DateOrder::YearFirst);
+            let year_first = year_first.and_then(|order| stamp.moments(order, zone));
             let year_first =
-                year_first.filter(|[moment, _]| moment.abs_diff(near) < 7 * DAY as u64);
-            moments
-                .chain(year_first)
-                .flatten()
-                .min_by_key(|moment| moment.abs_diff(near))
+                year_first.filter(|[moment, _]| moment.abs_diff(near) < YEAR_FIRST_WITHIN as u64);
+            let moments = moments.chain(year_first).flatten();
+            moments.min_by_key(|moment| moment.abs_diff(near))
         });
         moment.ok_or_else(|| {
-            let detail = format!(
-                "\"{}\" is not a time, such as 2026-03-01T10:15:00Z or 1772360100",
-                printable(text, 60)
-            );
+            let text = printable(text, 60);
+            let detail =
+                format!("\"{text}\" is not a time, such as 2026-03-01T10:15:00Z or 1772360100");
             Fault::new(Reason::BadTime, detail)
         })
     }

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::iter::zip;
 
 use prost::Message;
 
@@ -97,14 +98,12 @@ impl Metrics {
             let parent = parent.map_or(Some(""), |parent| names[parent].as_deref());
             let name = match (parent, metric.name.as_str()) {
                 (None, _) => None,
-                (Some(parent), "") => birth
-                    .iter()
-                    .find(|known| {
-                        known.alias.is_some()
-                            && known.alias == metric.alias
-                            && known.parent == parent
-                    })
-                    .map(|known| known.name.as_str().into()),
+                (Some(parent), "") => {
+                    let mut aliased = birth.iter().filter(|known| known.alias == metric.alias);
+                    let known =
+                        aliased.find(|known| known.alias.is_some() && known.parent == parent);
+                    known.map(|known| known.name.as_str().into())
+                }
                 (Some(""), name) => Some(name.into()),
                 (Some(parent), name) => (parent.len() + name.len() < MAX_MEMBER_NAME_BYTES)
                     .then(|| format!("{parent}/{name}").into()),
@@ -152,12 +151,7 @@ impl Metrics {
         };
         Resolved {
             timestamp: self.timestamp,
-            metrics: self
-                .list
-                .iter()
-                .zip(self.names(&[]))
-                .filter_map(named)
-                .collect(),
+            metrics: zip(&self.list, self.names(&[])).filter_map(named).collect(),
             lacks_birth: false,
         }
     }
@@ -172,11 +166,8 @@ impl Metrics {
     ) -> Resolved {
         let (known, aliases) = (birth.unwrap_or_default(), birth.filter(|_| !is_outdated));
         let (mut metrics, mut lacks_birth) = (Vec::new(), aliases.is_none() && self.has_aliases());
-        for (ListedMetric { metric, .. }, name) in self
-            .list
-            .iter()
-            .zip(self.names(aliases.unwrap_or_default()))
-        {
+        let names = self.names(aliases.unwrap_or_default());
+        for (ListedMetric { metric, .. }, name) in zip(&self.list, names) {
             let Some(name) = name else {
                 continue;
             };
@@ -192,11 +183,8 @@ impl Metrics {
                     is_null: true,
                     ..Metric::default()
                 };
-                metrics.extend(
-                    members
-                        .map(null)
-                        .take(MAX_VALUES.saturating_sub(metrics.len())),
-                );
+                let room = MAX_VALUES.saturating_sub(metrics.len());
+                metrics.extend(members.map(null).take(room));
             }
             if !wanted(&name) {
                 continue;

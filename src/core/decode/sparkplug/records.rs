@@ -36,20 +36,15 @@ fn text(value: Scalar, datatype: u32) -> String {
 pub fn parse<'a>(payload: &[u8]) -> Result<Records<'a>, Fault> {
     let payload = Payload::decode(payload).map_err(wire::malformed)?;
     let (timestamp, list) = (payload.timestamp, flatten(payload.metrics)?);
-    let metrics = list
-        .into_iter()
-        .filter(|listed| listed.parent.is_none())
-        .map(|listed| listed.metric);
+    let top = list.into_iter().filter(|listed| listed.parent.is_none());
+    let metrics = top.map(|listed| listed.metric);
     let root = || vec![TreeNode::of_kind(&[], NodeKind::Object)];
     let mut times = BTreeMap::new();
     for metric in metrics.filter(|metric| !metric.name.is_empty()) {
-        let time = metric
-            .timestamp
-            .or(timestamp)
-            .filter(|time| (1..LATEST_MILLISECOND).contains(time));
-        let nodes = times
-            .entry((time.is_none(), time, !metric.is_historical))
-            .or_insert_with(root);
+        let time = metric.timestamp.or(timestamp);
+        let time = time.filter(|time| (1..LATEST_MILLISECOND).contains(time));
+        let order = (time.is_none(), time, !metric.is_historical);
+        let nodes = times.entry(order).or_insert_with(root);
         let (is_usable, name) = (metric.is_usable(), metric.name.into_bytes());
         nodes.push(match metric.value {
             _ if !is_usable => TreeNode::of_kind(name, NodeKind::Null),

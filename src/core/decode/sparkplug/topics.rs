@@ -31,14 +31,12 @@ impl<'t> Sender<'t> {
             "DEATH" => Verb::Death,
             _ => return None,
         };
-        levels.next().is_none().then_some((
-            Self {
-                group,
-                node,
-                device,
-            },
-            verb,
-        ))
+        let sender = Self {
+            group,
+            node,
+            device,
+        };
+        levels.next().is_none().then_some((sender, verb))
     }
 
     pub fn data_topic(&self) -> String {
@@ -92,8 +90,5 @@ pub fn implied(filter: &str) -> Vec<String> {
             format!("{NAMESPACE}/{group}/D{verb}/{node}/+"),
         ]
     };
-    ["BIRTH", "DATA", "DEATH"]
-        .into_iter()
-        .flat_map(filters)
-        .collect()
+    ["BIRTH", "DATA", "DEATH"].map(filters).concat()
 }

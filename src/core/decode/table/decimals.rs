@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::layout::is_number;
+use super::tuning::MIN_DOTTED_CELLS;
 use crate::decode::stamp::Stamp;
 use crate::decode::{ParsedNumber, number};
 
@@ -31,17 +33,12 @@ fn comma_lead(cells: &[&String]) -> isize {
 /// The mark for a column between semicolons whose dots are all ambiguous. They separate thousands if other
 /// cells are whole hundreds, and may do so beside other whole numbers or dates such as 31.12.2026.
 fn of_dots(cells: &[&String], dotted_dates: bool) -> Mark {
-    let numbers = cells
-        .iter()
-        .filter(|cell| matches!(number::read(cell, Some('.')), ParsedNumber::Value(_)));
+    let numbers = cells.iter().filter(|cell| is_number(cell));
     let (dotted, whole): (Vec<&&String>, Vec<_>) = numbers.partition(|cell| cell.contains('.'));
-    match whole
-        .iter()
-        .map(|cell| cell.trim_start_matches('-').len())
-        .max()
-    {
+    let digits = whole.iter().map(|cell| cell.trim_start_matches('-').len());
+    match digits.max() {
         _ if dotted.is_empty() => Mark::Unseen,
-        Some(3) if dotted.len() >= 8 => Mark::Known(','),
+        Some(3) if dotted.len() >= MIN_DOTTED_CELLS => Mark::Known(','),
         Some(..=3) => Mark::Doubtful,
         None if dotted_dates => Mark::Doubtful,
         _ => Mark::Unseen,
@@ -59,10 +56,8 @@ pub fn marks(columns: &[Vec<&String>], delimiter: u8, given: Option<char>) -> Ve
     let is_dotted_date = |cell: &&String| {
         cell.get(2..3) == Some(".") && cell.get(5..6) == Some(".") && Stamp::parse(cell).is_some()
     };
-    let dotted_dates = columns
-        .iter()
-        .filter_map(|cells| cells.first())
-        .any(is_dotted_date);
+    let mut first_cells = columns.iter().filter_map(|cells| cells.first());
+    let dotted_dates = first_cells.any(is_dotted_date);
     let of_column = |(cells, &lead): (&Vec<&String>, _)| match given.or(mark(lead)).or(overall) {
         Some(mark) => Mark::Known(mark),
         None if delimiter != b';' => Mark::Unseen,

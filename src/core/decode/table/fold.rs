@@ -1,13 +1,11 @@
 //! A table with times across its columns: a row for each sensor, or for each day. It is read as if it had a
 //! row for each of those cells, with the other columns, `time` and `value`.
 
-use super::times::{in_cell, time_of_day};
-use crate::decode::stamp::Stamp;
+use super::times::{self, time_of_day};
+use super::tuning::MIN_HEADER_TIMES;
 
 pub const TIME: &str = "time";
 pub const VALUE: &str = "value";
-/// Fewer times than this in a row are data.
-const LEAST: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Fold {
@@ -19,7 +17,7 @@ pub struct Fold {
 }
 
 fn is_date(cell: &str) -> bool {
-    cell.parse::<f64>().is_err() && matches!(in_cell(cell), Some(Stamp::Civil { .. }))
+    cell.parse::<f64>().is_err() && times::is_date(cell)
 }
 
 impl Fold {
@@ -27,18 +25,13 @@ impl Fold {
     pub fn of(header: &[String], next: Option<&Vec<String>>) -> Option<Self> {
         let filled = header.iter().filter(|cell| !cell.is_empty()).count();
         let slots = |read: &dyn Fn(&str) -> Option<String>| {
-            let slots: Vec<_> = header
-                .iter()
-                .enumerate()
-                .filter_map(|(column, cell)| Some((column, read(cell)?)))
-                .collect();
+            let slots = header.iter().enumerate();
+            let slots = Vec::from_iter(slots.filter_map(|(at, cell)| Some((at, read(cell)?))));
             let is_time = |cell: &String| is_date(cell) || time_of_day(cell).is_some();
-            let is_data = next.is_some_and(|next| {
-                slots
-                    .iter()
-                    .any(|(column, _)| next.get(*column).is_some_and(is_time))
-            });
-            (slots.len() >= LEAST && 2 * slots.len() >= filled && !is_data).then_some(slots)
+            let below = |(column, _): &(usize, String)| next?.get(*column);
+            let is_data = slots.iter().filter_map(below).any(is_time);
+            (slots.len() >= MIN_HEADER_TIMES && 2 * slots.len() >= filled && !is_data)
+                .then_some(slots)
         };
         let (mut slots, date) = match slots(&|cell| is_date(cell).then(|| cell.to_owned())) {
             Some(slots) => (slots, None),
@@ -48,9 +41,8 @@ impl Fold {
             ),
         };
         // After the day's last slots, midnight is its end.
-        if let Some((_, last)) = slots
-            .last_mut()
-            .filter(|(_, last)| date.is_some() && last.chars().all(|c| "0:".contains(c)))
+        if let (Some((_, last)), Some(_)) = (slots.last_mut(), date)
+            && last.chars().all(|c| "0:".contains(c))
         {
             *last = "24:00".into();
         }
@@ -65,11 +57,8 @@ impl Fold {
     }
 
     pub fn names(&self, header: &[String]) -> Vec<String> {
-        self.kept
-            .iter()
-            .map(|column| header[*column].clone())
-            .chain([TIME, VALUE].map(String::from))
-            .collect()
+        let kept = self.kept.iter().map(|column| header[*column].clone());
+        kept.chain([TIME, VALUE].map(String::from)).collect()
     }
 
     /// The column that names each row's sensor, unless the rows are days.
@@ -84,12 +73,7 @@ impl Fold {
         let time = self
             .date
             .map_or(time.clone(), |date| format!("{} {time}", cell(date)));
-        Some(
-            self.kept
-                .iter()
-                .map(|column| cell(*column))
-                .chain([time, cell(*column)])
-                .collect(),
-        )
+        let kept = self.kept.iter().map(|column| cell(*column));
+        Some(kept.chain([time, cell(*column)]).collect())
     }
 }

@@ -7,11 +7,10 @@ use std::io::Read;
 
 use encoding_rs::Encoding;
 
-use super::TableError;
 use super::decimals::{self, Mark};
 use super::fold::Fold;
-use super::times::in_cell;
-use crate::decode::stamp::Stamp;
+use super::times::{in_cell, is_date};
+use super::{TableError, tuning};
 use crate::decode::{ParsedNumber, composed, number};
 
 /// What the user knows about a table.
@@ -27,7 +26,6 @@ pub struct Hints {
     pub prose: bool,
 }
 
-const SAMPLE_ROWS: usize = 500;
 /// Excel's limit.
 const MAX_COLUMNS: usize = 16_384;
 /// The delimiter of a table with one column: a byte that UTF-8 never holds.
@@ -88,26 +86,25 @@ pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>
 
 fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<TextCells> {
     let records = reader(delimiter, sample).into_byte_records().flatten();
-    let owned = |record| {
-        cells(&record, delimiter)
-            .into_iter()
-            .map(Cow::into_owned)
-            .collect()
-    };
-    let mut rows: Vec<TextCells> = records.take(SAMPLE_ROWS).map(owned).collect();
+    let owned = |record| Vec::from_iter(cells(&record, delimiter).into_iter().map(Cow::into_owned));
+    let mut rows: Vec<TextCells> = records.take(tuning::SAMPLE_ROWS).map(owned).collect();
     if !whole && rows.len() > 1 {
         rows.pop();
     }
     rows
 }
 
-fn is_number(cell: &str) -> bool {
+pub(super) fn is_number(cell: &str) -> bool {
     matches!(number::read(cell, Some('.')), ParsedNumber::Value(_))
 }
 
 /// Whether a cell is a number or a time, which no header is.
 fn is_value(cell: &str) -> bool {
     is_number(cell) || in_cell(cell).is_some()
+}
+
+fn values(row: &TextCells) -> usize {
+    row.iter().filter(|cell| is_value(cell)).count()
 }
 
 fn filled(row: &TextCells) -> usize {
@@ -132,7 +129,8 @@ fn delimiter(sample: &[u8], whole: bool, prose: bool) -> u8 {
     lines.retain(|line| filled(line) > 0);
     if let [header, rest @ ..] = &lines[..]
         && !header[0].contains([',', ';', '\t', '|'])
-        && 10 * rest.iter().filter(|line| is_number(&line[0])).count() > 9 * rest.len()
+        && 100 * rest.iter().filter(|line| is_number(&line[0])).count()
+            > tuning::ONE_COLUMN_PERCENT * rest.len()
     {
         return NONE;
     }
@@ -141,16 +139,14 @@ fn delimiter(sample: &[u8], whole: bool, prose: bool) -> u8 {
         let widths = rows.iter().filter(|row| filled(row) > 0).map(Vec::len);
         let (width, even) = commonest(widths);
         // Spaces also stand between words, so they count only between values.
-        let values = |row: &&TextCells| row.iter().filter(|cell| is_value(cell)).count() > 1;
-        let plausible =
-            delimiter != b' ' || !prose && 2 * rows.iter().filter(values).count() >= lines.len();
+        let with_values = rows.iter().filter(|row| values(row) > 1);
+        let plausible = delimiter != b' ' || !prose && 2 * with_values.count() >= lines.len();
         (delimiter, if width > 1 && plausible { even } else { 0 })
     });
     let best = scores[..4].iter().map(|score| score.1).max().unwrap_or(0);
-    let mut good = scores
-        .into_iter()
-        .filter(|&(_, even)| even > 0 && 10 * even >= 9 * best);
-    good.next().map_or(NONE, |(delimiter, _)| delimiter)
+    let is_good = |even: usize| even > 0 && 100 * even >= tuning::GOOD_DELIMITER_PERCENT * best;
+    let good = scores.into_iter().find(|&(_, even)| is_good(even));
+    good.map_or(NONE, |(delimiter, _)| delimiter)
 }
 
 /// Whether a header spells a name, give or take letter case and spacing. Where the header had
@@ -174,41 +170,24 @@ fn top_row(rows: &[TextCells], names: &[String]) -> Option<(usize, bool)> {
         let spelled = |name: &&&String| row.iter().any(|cell| spells(cell, name));
         names.iter().filter(spelled).count()
     };
-    let is_wordy =
-        |row: &TextCells| 2 * row.iter().filter(|cell| is_value(cell)).count() <= filled(row);
-    let first_values = rows
-        .windows(3)
-        .position(|three| three.iter().all(|row| !is_wordy(row)));
-    let best = |rows: &mut dyn Iterator<Item = (usize, &TextCells)>| {
-        let ranks = rows.map(|(at, row)| (hits(row), filled(row), Reverse(at)));
-        ranks
-            .max()
-            .filter(|(hits, ..)| *hits > 0)
-            .map(|(.., Reverse(at))| at)
+    let has_values = |row: &TextCells| 2 * values(row) > filled(row);
+    let mut runs = rows.windows(tuning::VALUE_RUN_ROWS);
+    let first_values = runs.position(|run| run.iter().all(has_values));
+    let best = |is_candidate: &dyn Fn(usize) -> bool| {
+        let candidates = (0..rows.len()).filter(|&at| is_candidate(at));
+        let ranks = candidates.map(|at| (hits(&rows[at]), filled(&rows[at]), Reverse(at)));
+        let (hits, _, Reverse(at)) = ranks.max()?;
+        (hits > 0).then_some(at)
     };
     // A logger's own header may have rows of numbers, above the names.
-    let above = best(
-        &mut rows
-            .iter()
-            .enumerate()
-            .take(first_values.unwrap_or(rows.len())),
-    );
-    let below = || {
-        best(
-            &mut rows
-                .iter()
-                .enumerate()
-                .filter(|(_, row)| !row.iter().any(|cell| is_value(cell))),
-        )
-    };
-    if let Some(at) = above.or_else(below) {
+    let above = best(&|at| first_values.is_none_or(|first| at < first));
+    if let Some(at) = above.or_else(|| best(&|at| values(&rows[at]) == 0)) {
         return Some((at, true));
     }
     let (usual, _) = commonest(rows.iter().map(filled).filter(|&count| count > 0));
-    let at = rows
-        .iter()
-        .position(|row| filled(row) >= usual - usual / 4 && filled(row) > 0)?;
-    Some((at, !rows[at].iter().any(|cell| is_value(cell))))
+    let least = (usual - usual * tuning::UNNAMED_PERCENT / 100).max(1);
+    let at = rows.iter().position(|row| filled(row) >= least)?;
+    Some((at, values(&rows[at]) == 0))
 }
 
 fn fail<T>(message: &str) -> Result<T, TableError> {
@@ -218,8 +197,8 @@ fn fail<T>(message: &str) -> Result<T, TableError> {
 impl TableLayout {
     /// `whole` says that the sample is all of the table.
     pub(super) fn of(sample: &[u8], whole: bool, hints: &Hints) -> Result<Self, TableError> {
-        let controls = sample.iter().take(100).filter(|&&byte| byte < b'\t');
-        if controls.count() > 2 {
+        let start = sample.iter().take(tuning::TEXT_PROBE_BYTES);
+        if start.filter(|&&byte| byte < b'\t').count() > tuning::MAX_CONTROL_BYTES {
             return fail(
                 "this is not UTF-8 text; save it as CSV, unpack it, or give its --encoding",
             );
@@ -244,11 +223,8 @@ impl TableLayout {
     ) -> Result<(Self, usize), TableError> {
         let mut rows = split(sample, whole, delimiter);
         let fold = find_fold(&rows);
-        let Some((top, has_header)) = fold
-            .as_ref()
-            .map(|(top, _)| (*top, true))
-            .or_else(|| top_row(&rows, &hints.names))
-        else {
+        let folded_top = fold.as_ref().map(|(top, _)| (*top, true));
+        let Some((top, has_header)) = folded_top.or_else(|| top_row(&rows, &hints.names)) else {
             return fail("the table is empty");
         };
         let mut preamble = top + usize::from(has_header);
@@ -259,7 +235,7 @@ impl TableLayout {
                 let unfolded = below
                     .iter()
                     .flat_map(|row| (0..).map_while(|slot| fold.unfold(row, slot)));
-                rows.extend(unfolded.take(16 * SAMPLE_ROWS));
+                rows.extend(unfolded.take(tuning::UNFOLDED_ROWS));
             }
             None => preamble += remarks(&rows[preamble..], has_header),
         }
@@ -329,24 +305,18 @@ impl TableLayout {
 
     /// The columns with this name, or else at this position.
     pub fn find(&self, name: &str) -> Vec<usize> {
-        let all = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            let columns = 0..self.names.len();
-            columns
-                .filter(|&column| test(&self.names[column]))
-                .collect()
-        };
-        let position = name
-            .parse()
-            .ok()
-            .filter(|&at: &usize| at < self.names.len());
-        let ways = [
-            all(&|header| header == name),
-            all(&|header| spells(header, name)),
-            Vec::from_iter(position),
+        let ways: [&dyn Fn(usize) -> bool; 3] = [
+            &|column| self.names[column] == name,
+            &|column| spells(&self.names[column], name),
+            &|column| name.parse() == Ok(column),
         ];
-        ways.into_iter()
-            .find(|way| !way.is_empty())
-            .unwrap_or_default()
+        let all =
+            |way: &dyn Fn(usize) -> bool| (0..self.names.len()).filter(|&at| way(at)).collect();
+        let found = ways
+            .into_iter()
+            .map(all)
+            .find(|found: &Vec<usize>| !found.is_empty());
+        found.unwrap_or_default()
     }
 
     /// If it has times across its columns: the columns that it is read as having for the time and the value, and
@@ -358,61 +328,36 @@ impl TableLayout {
 
     /// The first column whose example is a date.
     pub fn date_column(&self) -> Option<&str> {
-        let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
-        let mut columns = self.names.iter().zip(&self.example);
-        columns
-            .find(|(_, cell)| is_date(cell))
-            .map(|(name, _)| &**name)
+        let column = self.example.iter().position(|cell| is_date(cell))?;
+        self.names.get(column).map(String::as_str)
     }
 }
 
 /// A header of times, above any row of values.
 fn find_fold(rows: &[TextCells]) -> Option<(usize, Fold)> {
-    const TITLES: usize = 50;
-    let filled: Vec<_> = rows
-        .iter()
-        .enumerate()
-        .filter(|(_, row)| filled(row) > 0)
-        .take(TITLES)
-        .collect();
-    let fold = |place: usize| {
-        Some((
-            filled[place].0,
-            Fold::of(
-                filled[place].1,
-                filled.get(place + 1).map(|(_, next)| *next),
-            )?,
-        ))
-    };
-    let widest = filled.iter().map(|(_, row)| self::filled(row)).max()?;
-    fold(
-        filled
-            .iter()
-            .position(|(_, row)| 2 * self::filled(row) > widest)?,
-    )
+    let places = (0..rows.len()).filter(|&at| filled(&rows[at]) > 0);
+    let places: Vec<usize> = places.take(tuning::MAX_TITLE_ROWS).collect();
+    let widest = places.iter().map(|&at| filled(&rows[at])).max()?;
+    let mut places = places.into_iter();
+    let top = places.find(|&at| 2 * filled(&rows[at]) > widest)?;
+    let next = places.next().map(|at| &rows[at]);
+    Some((top, Fold::of(&rows[top], next)?))
 }
 
 /// How many of the first rows are still the header: units, or a logger's notes on itself. Such a row has
 /// only words, or none of the number or the date that the rows below have first.
 fn remarks(rows: &[TextCells], has_header: bool) -> usize {
-    const MOST: usize = 100;
     let is_word = |cell: &str| {
         cell == "-" || !is_value(cell) && number::read(cell, Some('.')) == ParsedNumber::Invalid
     };
-    let is_date = |cell: &str| matches!(in_cell(cell), Some(Stamp::Civil { .. }));
-    let later: Vec<&TextCells> = rows[rows.len() / 2..]
-        .iter()
-        .filter(|row| filled(row) > 0)
-        .collect();
+    let later = rows[rows.len() / 2..].iter().filter(|row| filled(row) > 0);
+    let later: Vec<&TextCells> = later.collect();
     let usually = |column: usize, test: &dyn Fn(&str) -> bool| {
-        5 * later
-            .iter()
-            .filter(|row| row.get(column).is_some_and(|cell| test(cell)))
-            .count()
-            > 4 * later.len()
+        let cells = later.iter().filter_map(|row| row.get(column));
+        100 * cells.filter(|cell| test(cell)).count() > tuning::USUAL_PERCENT * later.len()
     };
     let width = later.first().map_or(0, |row| row.len());
-    let dated = (0..width.min(MOST)).find(|column| usually(*column, &is_date));
+    let dated = (0..width.min(tuning::MAX_DATE_COLUMNS)).find(|column| usually(*column, &is_date));
     let is_remark = |row: &TextCells| {
         let is_misfit = |column: usize| {
             row.get(column).is_some_and(|cell| is_word(cell)) && usually(column, &is_value)
@@ -421,12 +366,9 @@ fn remarks(rows: &[TextCells], has_header: bool) -> usize {
             row.get(column)
                 .is_none_or(|cell| !cell.is_empty() && !is_date(cell))
         });
-        let is_units =
-            has_header && !row.iter().any(|cell| is_value(cell)) && (0..row.len()).any(is_misfit);
+        let is_units = has_header && values(row) == 0 && (0..row.len()).any(is_misfit);
         filled(row) == 0 || is_undated || is_units || width > 1 && is_misfit(0)
     };
-    rows.iter()
-        .take(MOST.min(rows.len().saturating_sub(1)))
-        .take_while(|row| is_remark(row))
-        .count()
+    let most = tuning::MAX_REMARK_ROWS.min(rows.len().saturating_sub(1));
+    rows[..most].iter().take_while(|row| is_remark(row)).count()
 }

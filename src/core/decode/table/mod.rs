@@ -7,6 +7,7 @@ mod layout;
 #[cfg(test)]
 mod tests;
 mod times;
+mod tuning;
 
 use std::io::{self, Read};
 
@@ -17,9 +18,7 @@ use decimals::Mark;
 pub use error::TableError;
 pub use layout::{Hints, TableLayout};
 pub use times::{RowClock, TimeSurvey};
-
-/// The start of a table that its layout is judged by.
-const SAMPLE_BYTES: u64 = 256 << 10;
+use tuning::{MIN_SAMPLE_LINE_ENDS, SAMPLE_BYTES};
 /// Without a bound, a quote that never closes would draw the whole file into memory.
 const MAX_ROW_BYTES: u64 = 4 << 20;
 
@@ -54,14 +53,8 @@ impl<'r> TableReader<'r> {
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
         let mut whole = sample.len() < SAMPLE_BYTES as usize;
-        // With a year's times across its columns, the header alone can fill the sample.
-        if !whole
-            && sample
-                .iter()
-                .filter(|byte| matches!(byte, b'\n' | b'\r'))
-                .count()
-                < 8
-        {
+        let line_ends = sample.iter().filter(|byte| matches!(byte, b'\n' | b'\r'));
+        if !whole && line_ends.count() < MIN_SAMPLE_LINE_ENDS {
             whole = text.by_ref().take(MAX_ROW_BYTES).read_to_end(&mut sample)?
                 < MAX_ROW_BYTES as usize;
         }
@@ -78,11 +71,16 @@ impl<'r> TableReader<'r> {
         })
     }
 
-    /// The line number of the latest record.
-    fn line(&self) -> u64 {
+    /// The next data row, from the latest record.
+    fn count_row(&mut self, cells: Option<Vec<String>>) -> DataRow {
+        self.rows += 1;
         // The reader stops at the first byte of a line end, so it has counted a bare LF only.
         let line = self.reader.position().line() - u64::from(!self.layout.carriage_returns);
-        line.max(self.records as u64)
+        DataRow {
+            number: self.rows,
+            line: line.max(self.records as u64),
+            cells,
+        }
     }
 
     /// The next data row's cells in these columns.
@@ -91,18 +89,9 @@ impl<'r> TableReader<'r> {
             if let Some((fold, (cells, slot))) = self.layout.fold.as_ref().zip(self.folded.as_mut())
                 && let Some(cells) = fold.unfold(cells, *slot)
             {
-                (*slot, self.rows) = (*slot + 1, self.rows + 1);
-                let cells = Some(
-                    columns
-                        .iter()
-                        .map(|column| cells[*column].clone())
-                        .collect(),
-                );
-                return Ok(Some(DataRow {
-                    number: self.rows,
-                    line: self.line(),
-                    cells,
-                }));
+                *slot += 1;
+                let cells = columns.iter().map(|column| cells[*column].clone());
+                return Ok(Some(self.count_row(Some(cells.collect()))));
             }
             let start = self.reader.position().line();
             self.reader.get_mut().set_limit(MAX_ROW_BYTES);
@@ -127,21 +116,12 @@ impl<'r> TableReader<'r> {
                 self.folded = Some((cells.into_iter().map(Into::into).collect(), 0));
                 continue;
             }
-            self.rows += 1;
             let cells = &cells[usize::from(layout.row_names).min(cells.len())..];
             let fits = (cells.iter().skip(layout.names.len())).all(|cell| cell.is_empty())
                 && cells.len() >= layout.least_cells;
-            let cell = |&column: &usize| cells.get(column).map(|c| c.to_string());
-            return Ok(Some(DataRow {
-                number: self.rows,
-                line: self.line(),
-                cells: fits.then(|| {
-                    columns
-                        .iter()
-                        .map(|c| cell(c).unwrap_or_default())
-                        .collect()
-                }),
-            }));
+            let cell = |&column: &usize| cells.get(column).map_or(String::new(), |c| c.to_string());
+            let cells = fits.then(|| columns.iter().map(cell).collect());
+            return Ok(Some(self.count_row(cells)));
         }
     }
 }

@@ -107,10 +107,8 @@ fn a_row_with_too_many_cells_is_not_used_and_knows_its_line() {
 #[test]
 fn a_padded_row_that_lacks_a_cell_is_not_used() {
     let rows = read("a\t\t\tb\n1\t\t2\n\t\t4\n5\t\t6\n7\t\t8\n", &["a", "b"]);
-    assert_eq!(
-        rows,
-        expected(&[&[1.0, 2.0], &[], &[5.0, 6.0], &[7.0, 8.0]])
-    );
+    let wanted = expected(&[&[1.0, 2.0], &[], &[5.0, 6.0], &[7.0, 8.0]]);
+    assert_eq!(rows, wanted);
 }
 
 #[test]
@@ -154,12 +152,8 @@ fn one_telling_date_settles_the_order_of_day_and_month() {
     assert_eq!(order(&["25.03.14", "25.03.15"]), Ok(DateOrder::YearFirst));
     assert_eq!(order(&["14.03.25", "15.03.25"]), Ok(DateOrder::DayFirst));
     assert_eq!(order(&["01.03.2026"]), Ok(DateOrder::DayFirst));
-    assert!(
-        order(&["1/3/26", "2/3/26"])
-            .unwrap_err()
-            .0
-            .contains("--dates")
-    );
+    let error = order(&["1/3/26", "2/3/26"]).unwrap_err();
+    assert!(error.0.contains("--dates"));
 }
 
 #[test]

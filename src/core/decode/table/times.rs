@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
 
-use super::TableError;
+use super::{TableError, tuning};
 use crate::decode::stamp::{DateOrder, Stamp};
 use crate::time::{DAY, Micros, SECOND, timestamp};
 
-/// Excel's count of days, from 1990 to 2050. As seconds, these would be the first day of 1970.
-const SERIAL_DAYS: std::ops::Range<f64> = 32_874.0..54_789.0;
+/// Excel's count of days on the first of 1970.
 const SERIAL_1970: f64 = 25_569.0;
 
 fn number(cell: &str) -> Option<f64> {
@@ -18,14 +17,10 @@ fn number(cell: &str) -> Option<f64> {
 
 /// The first day of a month that stands alone: 2023-01, 01/2023, 2023M01 or Jan 2023.
 fn month(cell: &str) -> Option<Stamp> {
-    let (first, second) = cell
-        .split_once(['-', '/', ' '])
-        .or_else(|| cell.split_once('M'))?;
+    let parts = cell.split_once(['-', '/', ' ']);
+    let (first, second) = parts.or_else(|| cell.split_once('M'))?;
     let is_year = |part: &str| {
-        part.len() == 4
-            && part
-                .parse::<u16>()
-                .is_ok_and(|year| (1900..2200).contains(&year))
+        part.len() == 4 && part.parse().is_ok_and(|year| tuning::YEARS.contains(&year))
     };
     let (year, month) = if is_year(first) {
         (first, second)
@@ -39,37 +34,31 @@ fn month(cell: &str) -> Option<Stamp> {
 /// The end of a period such as "A to B", of which B may be only a time of day.
 fn period_end(cell: &str) -> Option<Stamp> {
     let cell = cell.split_once(" (").map_or(cell, |(period, _zone)| period);
-    let mut splits = [" to ", " - ", "–", " bis ", " tot ", "/"]
-        .into_iter()
-        .filter_map(|between| cell.split_once(between));
-    splits.find_map(|(start, end)| {
-        let start =
-            Stamp::parse(start.trim()).filter(|start| matches!(start, Stamp::Civil { .. }))?;
-        start
-            .until(end.trim())
-            .or_else(|| Stamp::parse(end.trim()).filter(|end| matches!(end, Stamp::Civil { .. })))
+    let date = |text: &str| Stamp::parse(text.trim()).filter(Stamp::is_date);
+    let separators = [" to ", " - ", "–", " bis ", " tot ", "/"];
+    separators.into_iter().find_map(|separator| {
+        let (start, end) = cell.split_once(separator)?;
+        date(start)?.until(end.trim()).or_else(|| date(end))
     })
 }
 
 /// The time in one cell.
 pub(super) fn in_cell(cell: &str) -> Option<Stamp> {
-    let exists = |stamp: &Stamp| stamp.moments(DateOrder::DayFirst, &TimeZone::UTC).is_some();
     Stamp::parse(cell)
         .or_else(|| period_end(cell))
-        .or_else(|| month(cell).filter(exists))
+        .or_else(|| month(cell).filter(Stamp::exists))
+}
+
+pub(super) fn is_date(cell: &str) -> bool {
+    in_cell(cell).is_some_and(|stamp| stamp.is_date())
 }
 
 /// The end of `00:15-00:30`, with its start; or a time of day alone.
 pub(super) fn time_of_day(cell: &str) -> Option<(Option<&str>, &str)> {
-    let is_time = |text: &str| {
-        Stamp::parse("2000-01-01")
-            .and_then(|day| day.until(text))
-            .is_some()
-    };
-    match cell
-        .split_once(['-', '–'])
-        .map(|(start, end)| (start.trim(), end.trim()))
-    {
+    let until = |text: &str| Stamp::parse("2000-01-01")?.until(text);
+    let is_time = |text: &str| until(text).is_some();
+    let period = cell.split_once(['-', '–']);
+    match period.map(|(start, end)| (start.trim(), end.trim())) {
         Some((start, end)) => (is_time(start) && is_time(end)).then_some((Some(start), end)),
         None => is_time(cell).then_some((None, cell)),
     }
@@ -79,7 +68,7 @@ pub(super) fn time_of_day(cell: &str) -> Option<(Option<&str>, &str)> {
 fn stamp(cells: &[String], serial: bool) -> Option<Stamp> {
     match cells {
         [cell] => match number(cell) {
-            Some(days) if serial && SERIAL_DAYS.contains(&days) => {
+            Some(days) if serial && tuning::SERIAL_DAYS.contains(&days) => {
                 let seconds = ((days - SERIAL_1970) * (DAY / SECOND) as f64).round() as Micros;
                 Stamp::parse(&timestamp(seconds * SECOND).strftime("%F %T").to_string())
             }
@@ -147,7 +136,7 @@ impl TimeSurvey {
             return;
         };
         self.other_numbers |= matches!(stamp, Stamp::Epoch(_));
-        self.has_local_times |= matches!(stamp, Stamp::Civil { offset: None, .. });
+        self.has_local_times |= matches!(stamp, Stamp::Civil(civil) if civil.offset.is_none());
         if self.either_way.is_none() && stamp.needs_order() {
             self.either_way = Some(cells.join(" "));
         }
@@ -160,10 +149,9 @@ impl TimeSurvey {
                 if let Some(last) = reading.last.replace(moment) {
                     reading.way = reading.way.saturating_add(moment.abs_diff(last));
                     reading.moves[(1 + (moment - last).signum()) as usize] += 1;
-                    *reading
-                        .days
-                        .entry((((moment - last).abs() + DAY / 8) / DAY).min(366))
-                        .or_default() += u64::from(moment != last);
+                    let days = ((moment - last).abs() + tuning::DAY_TOLERANCE) / DAY;
+                    let count = reading.days.entry(days.min(tuning::MAX_STEP_DAYS));
+                    *count.or_default() += u64::from(moment != last);
                 }
             }
         }
@@ -171,9 +159,6 @@ impl TimeSurvey {
 
     /// Whether the year comes first: if more of the dates exist so, or if they then leap about far less.
     fn is_year_first(&self) -> Result<bool, TableError> {
-        /// How many times farther the dates must leap in the other order. Read in the wrong order, each day
-        /// is a year.
-        const CLEARLY: u64 = 4;
         let (Some(date), [day_first, month_first, year_first]) = (&self.short, &self.readings)
         else {
             return Ok(false);
@@ -185,9 +170,10 @@ impl TimeSurvey {
         if other.readable != year_first.readable {
             return Ok(year_first.readable > other.readable);
         }
+        let is_steadier = |a: &TimeSteps, b: &TimeSteps| a.way < b.way / tuning::WRONG_ORDER_FACTOR;
         match (
-            year_first.way < other.way / CLEARLY,
-            other.way < year_first.way / CLEARLY,
+            is_steadier(year_first, other),
+            is_steadier(other, year_first),
         ) {
             (false, false) if other.readable > 0 => Err(TableError(format!(
                 "the year in \"{date}\" may come first or last; give --dates year-first, day-first or month-first"
@@ -246,7 +232,7 @@ impl TimeSurvey {
     /// Whether the rows run neither way.
     pub fn is_shuffled(&self, order: DateOrder) -> bool {
         let [back, _, on] = self.reading(order).moves;
-        back.min(on) > 10 + (back + on) / 3
+        back.min(on) > tuning::SHUFFLED_MARGIN_STEPS + (back + on) / tuning::SHUFFLED_ONE_IN
     }
 
     /// The usual time between rows, if that is a day or more.
