@@ -14,11 +14,8 @@ pub const YEAR: Micros = 31_556_952 * SECOND;
 
 /// The moment as a timestamp, which displays as RFC 3339 in UTC.
 pub fn timestamp(moment: Micros) -> Timestamp {
-    let moment = moment.clamp(
-        Timestamp::MIN.as_microsecond(),
-        Timestamp::MAX.as_microsecond(),
-    );
-    Timestamp::from_microsecond(moment).unwrap_or(Timestamp::MAX)
+    let [first, last] = [Timestamp::MIN, Timestamp::MAX].map(Timestamp::as_microsecond);
+    Timestamp::from_microsecond(moment.clamp(first, last)).unwrap_or(Timestamp::MAX)
 }
 
 /// The end of the step that `time` lies in.

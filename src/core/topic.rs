@@ -186,15 +186,11 @@ pub fn read_part(part: &str) -> std::borrow::Cow<'_, str> {
 
 /// A key as its device spells it, for people to read and search. Two keys may be spelt alike.
 pub fn read_key(key: &str) -> std::borrow::Cow<'_, str> {
-    match key.contains('%') {
-        true => key
-            .split('/')
-            .map(read_part)
-            .collect::<Vec<_>>()
-            .join("/")
-            .into(),
-        false => key.into(),
+    if !key.contains('%') {
+        return key.into();
     }
+    let parts: Vec<_> = key.split('/').map(read_part).collect();
+    parts.join("/").into()
 }
 
 /// `PREFIX/MODEL/WHAT`, or `PREFIX/MODEL/KEY/WHAT`.
@@ -210,12 +206,8 @@ pub fn published(prefix: &str, model: &str, key: &str, what: &str) -> String {
 pub fn file_name(key: &str) -> String {
     const MAX_READABLE_BYTES: usize = 100;
     let mut name = String::new();
-    write_escaped(
-        &mut name,
-        key,
-        MAX_READABLE_BYTES,
-        |c| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '_'),
-    );
+    let escape = |c| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
+    write_escaped(&mut name, key, MAX_READABLE_BYTES, escape);
     name
 }
 
@@ -304,10 +296,8 @@ mod tests {
         for first in parts {
             for second in parts {
                 let key = key(&[first, second]);
-                assert_eq!(
-                    filter(&published(PREFIX, "m", &key, "alarm")).wildcards(),
-                    0
-                );
+                let topic = published(PREFIX, "m", &key, "alarm");
+                assert_eq!(filter(&topic).wildcards(), 0);
                 let name = file_name(&key);
                 assert!(name.len() <= 130 && !name.contains(['.', '/']));
                 assert!(names.insert(name.to_lowercase()), "{name}");

@@ -32,10 +32,9 @@ impl Drops {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other
-            .counts
-            .iter()
-            .for_each(|(reason, count, example)| self.add(*reason, *count, example));
+        for (reason, count, example) in &other.counts {
+            self.add(*reason, *count, example);
+        }
     }
 
     pub fn list(&self, model: &Model) -> Vec<Dropped> {

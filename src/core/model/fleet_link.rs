@@ -7,10 +7,12 @@ use std::sync::Arc;
 /// knows what is in it.
 pub type FleetModel = Arc<dyn Any + Send + Sync>;
 
-/// The labels that are needed before a distance is shown.
-const ENOUGH: u64 = 4;
-/// The cap on one error, in multiples of the fleet's usual error.
-const FARTHEST: f64 = 1000.0;
+/// A distance from fewer labels is mostly chance, and is not shown.
+const MIN_LABELS: u64 = 4;
+/// The cap on one error, in multiples of the fleet's usual error, so that a glitch is soon forgotten.
+const MAX_DISTANCE: f64 = 1000.0;
+/// The first errors were those of a fleet that knew little, so they fade this many times faster than in a mean.
+const EARLY_FADE: f64 = 2.0;
 
 #[derive(Clone, Default)]
 pub struct FleetLink {
@@ -30,15 +32,14 @@ impl FleetLink {
     /// that is `usual` in the fleet. The distance is a mean over about `memory` labels.
     pub fn note(&mut self, error: f64, usual: f64, memory: f64) {
         self.count = self.count.saturating_add(1);
-        // The first errors were those of a fleet that knew little, so they fade faster than in a mean.
-        let rate = (2.0 / (1.0 + self.count as f64)).max(1.0 / memory);
-        self.distance +=
-            rate * ((error.abs() / usual.max(f64::MIN_POSITIVE)).min(FARTHEST) - self.distance);
+        let rate = (EARLY_FADE / (EARLY_FADE - 1.0 + self.count as f64)).max(1.0 / memory);
+        let distance = (error.abs() / usual.max(f64::MIN_POSITIVE)).min(MAX_DISTANCE);
+        self.distance += rate * (distance - self.distance);
     }
 
     /// About 1 for a device that is like the others.
     pub fn distance(&self) -> Option<f64> {
-        (self.count >= ENOUGH && self.fleet_model.is_some()).then_some(self.distance)
+        (self.count >= MIN_LABELS && self.fleet_model.is_some()).then_some(self.distance)
     }
 }
 

@@ -16,12 +16,7 @@ impl Prediction {
     }
 }
 
-fn value_entries<M: SerializeMap>(
-    map: &mut M,
-    value: f64,
-    bounds: Option<[f64; 2]>,
-) -> Result<(), M::Error> {
-    map.serialize_entry("value", &value)?;
+fn bound_entries<M: SerializeMap>(map: &mut M, bounds: Option<[f64; 2]>) -> Result<(), M::Error> {
     map.serialize_entry("lower", &bounds.map(|b| b[0]))?;
     map.serialize_entry("upper", &bounds.map(|b| b[1]))
 }
@@ -29,18 +24,16 @@ fn value_entries<M: SerializeMap>(
 impl Serialize for Point {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        value_entries(&mut map, self.value, self.bounds)?;
+        map.serialize_entry("value", &self.value)?;
+        bound_entries(&mut map, self.bounds)?;
         map.end()
     }
 }
 
 impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let days = [("today", self.today), ("tomorrow", self.tomorrow)];
-        serializer.collect_map(
-            days.into_iter()
-                .filter_map(|(day, total)| Some((day, total?))),
-        )
+        let days = [("today", self.today), ("tomorrow", self.tomorrow)].into_iter();
+        serializer.collect_map(days.filter_map(|(day, total)| Some((day, total?))))
     }
 }
 
@@ -58,7 +51,8 @@ impl Serialize for CurvePoint {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("start", &timestamp(self.start))?;
         map.serialize_entry("time", &timestamp(self.time))?;
-        value_entries(&mut map, self.value, self.bounds)?;
+        map.serialize_entry("value", &self.value)?;
+        bound_entries(&mut map, self.bounds)?;
         map.end()
     }
 }
@@ -76,30 +70,20 @@ struct LabelJson<'a>(Label, &'a Answer);
 
 impl Serialize for LabelJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(
-            Label {
-                time,
-                value,
-                predicted,
-            },
-            answer,
-        ) = *self;
+        let Self(label, answer) = *self;
         let spelt = |value: f64| match answer {
-            Answer::Class(class) => json!(
-                class
-                    .probabilities
-                    .get(value.round() as usize)
-                    .map(|(name, _)| name)
-            ),
+            Answer::Class(class) => {
+                let found = class.probabilities.get(value.round() as usize);
+                json!(found.map(|(name, _)| name))
+            }
             _ => json!(value),
         };
-        let bounds = predicted.and_then(|point| point.bounds);
+        let predicted = label.predicted;
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("time", &timestamp(time))?;
-        map.serialize_entry("value", &spelt(value))?;
+        map.serialize_entry("time", &timestamp(label.time))?;
+        map.serialize_entry("value", &spelt(label.value))?;
         map.serialize_entry("predicted", &predicted.map(|point| spelt(point.value)))?;
-        map.serialize_entry("lower", &bounds.map(|b| b[0]))?;
-        map.serialize_entry("upper", &bounds.map(|b| b[1]))?;
+        bound_entries(&mut map, predicted.and_then(|point| point.bounds))?;
         map.end()
     }
 }
@@ -111,7 +95,8 @@ impl Serialize for Prediction {
         map.serialize_entry("issued", &timestamp(self.issued))?;
         match &self.answer {
             Answer::Number(number) => {
-                value_entries(&mut map, number.value, number.bounds)?;
+                map.serialize_entry("value", &number.value)?;
+                bound_entries(&mut map, number.bounds)?;
                 if !number.curve.is_empty() {
                     map.serialize_entry("curve", &number.curve)?;
                     map.serialize_entry("totals", &number.totals)?;
@@ -124,8 +109,7 @@ impl Serialize for Prediction {
             Answer::Class(class) => {
                 map.serialize_entry("value", &class.value)?;
                 map.serialize_entry("probabilities", &ByClass(&class.probabilities))?;
-                map.serialize_entry("lower", &())?;
-                map.serialize_entry("upper", &())?;
+                bound_entries(&mut map, None)?;
                 map.serialize_entry("observed", &class.observed)?;
             }
             Answer::Themes(themes) => {

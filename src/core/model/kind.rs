@@ -12,7 +12,7 @@ use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
 use super::status::{Detail, Following};
 use super::train::Learner;
-use crate::fault::Fault;
+use crate::fault::{Fault, Reason};
 use crate::signal::{Granularity, Keep};
 use crate::stored::{FormerInputs, Layout, Section, Sections, Unfit};
 use crate::time::Micros;
@@ -24,6 +24,12 @@ pub struct Effects {
     pub alarms: Vec<Alarm>,
     pub faults: Vec<Fault>,
     pub news: Vec<String>,
+}
+
+impl Effects {
+    pub fn fault(&mut self, reason: Reason, detail: impl AsRef<str>) {
+        self.faults.push(Fault::new(reason, detail));
+    }
 }
 
 /// All that a kind works with, beside its own state.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::config::{Angle, Model, Source};
 use crate::decode::{self, Format, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
-
 use crate::time::Micros;
 use crate::topic::Filter;
 
@@ -38,6 +37,16 @@ enum Role {
     Term(usize, usize),
 }
 
+/// Every source of a model: the target and the inputs, that of `learn_while`, and the terms.
+fn roles(model: &Model) -> Vec<(Role, &Source)> {
+    let mut roles: Vec<_> = (0..).map(Role::Series).zip(model.sources()).collect();
+    roles.extend(model.gate().map(|gate| (Role::Gate, gate)));
+    for (index, source) in model.sources().enumerate() {
+        roles.extend((0..).map(|term| Role::Term(index, term)).zip(&source.add));
+    }
+    roles
+}
+
 impl Route {
     pub fn has_target(&self) -> bool {
         self.sources.first() == Some(&0)
@@ -62,33 +71,11 @@ impl Plan {
     pub fn new(model: Arc<Model>) -> Self {
         let text = model.task.is_text();
 
-        let soft_sensor = model.task.is_estimate()
-            && model
-                .inputs
-                .iter()
-                .all(|input| input.topic != model.target.topic);
+        let is_apart = |input: &Source| input.topic != model.target.topic;
+        let soft_sensor = model.task.is_estimate() && model.inputs.iter().all(is_apart);
         let mut routes: Vec<Route> = Vec::new();
-        let series = model
-            .sources()
-            .enumerate()
-            .map(|(index, source)| (Role::Series(index), source));
-        let terms = model.sources().enumerate().flat_map(|(index, source)| {
-            source
-                .add
-                .iter()
-                .enumerate()
-                .map(move |(place, term)| (Role::Term(index, place), term))
-        });
-        for (role, source) in series
-            .chain(model.gate().map(|gate| (Role::Gate, gate)))
-            .chain(terms)
-        {
-            let index = if let Role::Series(index) = role {
-                Some(index)
-            } else {
-                None
-            };
-            let whole = text && source.field.is_empty() && index.is_some();
+        for (role, source) in roles(&model) {
+            let whole = text && source.field.is_empty() && matches!(role, Role::Series(_));
             let format = if whole { Format::Whole } else { source.format };
             let shares = |route: &Route| {
                 (&route.filter, route.format, &route.time, route.ahead)
@@ -101,7 +88,8 @@ impl Plan {
                     time: source.time.clone().filter(|_| !whole),
                     sources: Vec::new(),
                     // Log lines come from many clocks, and none of them is the instance's.
-                    leads: !text && index.is_some_and(|index| (index == 0) != soft_sensor),
+                    leads: !text
+                        && matches!(role, Role::Series(index) if (index == 0) != soft_sensor),
                     ahead: source.ahead,
                     gate: false,
                     terms: Vec::new(),
@@ -116,13 +104,10 @@ impl Plan {
             }
         }
         routes.rotate_left(1);
+        let delay = model.sources().map(|source| source.delay).min();
         Self {
             toml: model.to_toml(),
-            delay: model
-                .sources()
-                .map(|source| source.delay)
-                .min()
-                .unwrap_or(0),
+            delay: delay.unwrap_or(0),
             model,
             routes,
             soft_sensor,
@@ -151,12 +136,8 @@ impl Plan {
         if route.ahead {
             return Ok(decode::whole(records));
         }
-        decode::places(
-            records,
-            &route.field,
-            route.time.as_deref(),
-            (&self.model.zone, arrival),
-        )
+        let time = route.time.as_deref();
+        decode::places(records, &route.field, time, (&self.model.zone, arrival))
     }
 
     /// The values of the fields that tell devices apart, unless it has none of them.
@@ -195,12 +176,8 @@ pub fn no_field(field: &str, topic: &str, row: &Row) -> Fault {
     /// The most fields that fit in a line of the log.
     const LISTED: usize = 40;
     let fields = row.fields();
-    let paths: Vec<&str> = fields
-        .iter()
-        .map(|(path, _)| path.as_str())
-        .filter(|path| !path.is_empty())
-        .take(LISTED)
-        .collect();
+    let paths = fields.iter().map(|(path, _)| path.as_str());
+    let paths: Vec<&str> = paths.filter(|path| !path.is_empty()).take(LISTED).collect();
     let detail = match (field, paths.join(", ")) {
         ("", has) => {
             format!("the payload on {topic} is not a plain value; name one of its fields: {has}")

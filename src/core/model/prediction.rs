@@ -60,28 +60,31 @@ impl CurvePoint {
     }
 }
 
+impl Numeric {
+    fn point(&self) -> Point {
+        Point {
+            value: self.value,
+            bounds: self.bounds,
+        }
+    }
+}
+
 impl Prediction {
     /// Puts all that is published of an angle on the circle. An angle has no totals.
     pub fn put_on_circle(&mut self) {
         if let Answer::Number(number) = &mut self.answer {
-            let Numeric { value, bounds, .. } = *number;
-            Point {
-                value: number.value,
-                bounds: number.bounds,
-            } = Point { value, bounds }.on_circle();
+            let point = number.point().on_circle();
+            (number.value, number.bounds) = (point.value, point.bounds);
             for slot in &mut number.curve {
-                Point {
-                    value: slot.value,
-                    bounds: slot.bounds,
-                } = slot.point().on_circle();
+                let point = slot.point().on_circle();
+                (slot.value, slot.bounds) = (point.value, point.bounds);
             }
-            (number.observed, number.totals) = (number.observed.map(direction), Totals::default());
+            number.observed = number.observed.map(direction);
+            number.totals = Totals::default();
         }
         if let Some(label) = &mut self.label {
-            (label.value, label.predicted) = (
-                direction(label.value),
-                label.predicted.map(Point::on_circle),
-            );
+            label.value = direction(label.value);
+            label.predicted = label.predicted.map(Point::on_circle);
         }
     }
 
@@ -89,19 +92,13 @@ impl Prediction {
         self.anomaly.is_none_or(f64::is_finite)
             && match &self.answer {
                 Answer::Number(number) => {
-                    let Numeric {
-                        value,
-                        bounds,
-                        totals,
-                        ..
-                    } = *number;
-                    let mut points = number
-                        .curve
-                        .iter()
-                        .map(CurvePoint::point)
-                        .chain(totals.today)
-                        .chain(totals.tomorrow);
-                    Point { value, bounds }.is_finite() && points.all(Point::is_finite)
+                    let curve = number.curve.iter().map(CurvePoint::point);
+                    let totals = number
+                        .totals
+                        .today
+                        .into_iter()
+                        .chain(number.totals.tomorrow);
+                    number.point().is_finite() && curve.chain(totals).all(Point::is_finite)
                 }
                 Answer::Class(class) => class.probabilities.iter().all(|(_, p)| p.is_finite()),
                 Answer::Themes(themes) => themes.weights.iter().all(|weight| weight.is_finite()),

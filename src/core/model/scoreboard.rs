@@ -5,13 +5,10 @@ use std::collections::VecDeque;
 use super::plan::Plan;
 use super::prediction::Point;
 use super::status::{ChartPoint, Guess, Score};
-use super::tally::{Guesser, Guesses, Scoring, Tally};
-use crate::time::{Micros, timestamp};
+use super::tally::{Guesser, Guesses, MIN_SCORE_LABELS, MIN_SLOT, SCORE_LABELS, Scoring, Tally};
+use crate::time::{DAY, Micros, timestamp};
 
-/// The memory of the running figures, in labels.
-const MEMORY: u64 = 1000;
-/// The labels that a score needs.
-const ENOUGH: u64 = 16;
+/// The points in the chart of labels, and in that of scores.
 const CHART_POINTS: usize = 240;
 const CHART_SCORES: usize = 96;
 /// The chart of scores reaches back 256 labels for each of its points, at most.
@@ -48,10 +45,7 @@ crate::mirror!(Scoreboard {
 
 /// The shortest decimal that the `f32` stands for, so that 21.3 is not shown as 21.299999.
 fn known(value: f32) -> Option<f64> {
-    value
-        .is_finite()
-        .then(|| value.to_string().parse().ok())
-        .flatten()
+    value.is_finite().then(|| value.to_string().parse().ok())?
 }
 
 fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
@@ -69,7 +63,8 @@ fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
 }
 
 impl Scoreboard {
-    pub const FULL_BYTES: usize = 32 * CHART_POINTS + 24 * CHART_SCORES + 16 * 288;
+    pub const FULL_BYTES: usize =
+        32 * CHART_POINTS + 24 * CHART_SCORES + 16 * (DAY / MIN_SLOT) as usize;
 
     pub fn new(plan: &Plan) -> Self {
         Self {
@@ -104,45 +99,36 @@ impl Scoreboard {
             let Some(actual) = point.observed else {
                 continue;
             };
-            let guesses = self
-                .guesser
-                .guesses(time, last.replace(actual).unwrap_or(actual));
+            let before = last.replace(actual).unwrap_or(actual);
+            let guesses = self.guesser.guesses(time, before);
             let bounds = point.lower.zip(point.upper).map(Into::into);
-            let predicted = point
-                .predicted
-                .map(|value| (Point { value, bounds }, guesses));
-            self.record(
-                Outcome {
-                    time,
-                    actual,
-                    predicted,
-                    anomaly: point.anomaly,
-                },
-                plan,
-            );
+            let predicted = point.predicted.map(|value| Point { value, bounds });
+            let outcome = Outcome {
+                time,
+                actual,
+                predicted: predicted.map(|point| (point, guesses)),
+                anomaly: point.anomaly,
+            };
+            self.record(outcome, plan);
         }
     }
 
     pub fn record(&mut self, outcome: Outcome, plan: &Plan) {
-        let Outcome {
-            time,
-            actual,
-            predicted,
-            anomaly,
-        } = outcome;
-        let [lower, upper] = predicted
-            .and_then(|(point, _)| point.bounds)
-            .unwrap_or([f64::NAN; 2]);
+        let Outcome { time, actual, .. } = outcome;
+        let point = outcome
+            .predicted
+            .map_or(Point::bare(f64::NAN), |(point, _)| point);
+        let [lower, upper] = point.bounds.unwrap_or([f64::NAN; 2]);
+        let [value, lower, upper] = [point.value, lower, upper].map(|value| value - actual);
+        let rest = [value, lower, upper, outcome.anomaly.unwrap_or(f64::NAN)].map(|v| v as f32);
         if self.points.len() >= CHART_POINTS {
             self.points.pop_front();
         }
-        let value = predicted.map_or(f64::NAN, |(point, _)| point.value);
-        let [value, lower, upper] = [value, lower, upper].map(|value| value - actual);
-        let rest = [value, lower, upper, anomaly.unwrap_or(f64::NAN)];
-        self.points
-            .push_back((time, actual, rest.map(|v| v as f32)));
+        self.points.push_back((time, actual, rest));
         self.guesser.learn(time, actual);
-        let Some(predicted) = predicted else { return };
+        let Some(predicted) = outcome.predicted else {
+            return;
+        };
         let task = &plan.model.task;
         let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
         self.count((time, actual), predicted, classes, horizon);
@@ -162,21 +148,14 @@ impl Scoreboard {
         classes: bool,
         horizon: u64,
     ) {
-        self.tally.add(
-            actual,
-            predicted,
-            Scoring {
-                classes,
-                horizon,
-                memory: Some(MEMORY),
-            },
-        );
-        if let Some(score) = self
-            .tally
-            .count
-            .is_multiple_of(self.stride.max(1))
-            .then(|| self.score(classes))
-            .flatten()
+        let scoring = Scoring {
+            classes,
+            horizon,
+            memory: Some(SCORE_LABELS),
+        };
+        self.tally.add(actual, predicted, scoring);
+        if self.tally.count.is_multiple_of(self.stride.max(1))
+            && let Some(score) = self.score(classes)
         {
             self.chart(time, score);
         }
@@ -189,19 +168,13 @@ impl Scoreboard {
         } else if self.scores.len() >= CHART_SCORES {
             self.scores.pop_front();
         }
-        self.scores.push_back((
-            time,
-            [
-                score.error,
-                score.baseline,
-                score.coverage.unwrap_or(f64::NAN),
-            ]
-            .map(|v| v as f32),
-        ));
+        let coverage = score.coverage.unwrap_or(f64::NAN);
+        let values = [score.error, score.baseline, coverage].map(|v| v as f32);
+        self.scores.push_back((time, values));
     }
 
     pub fn score(&self, classes: bool) -> Option<Score> {
-        (self.tally.count >= ENOUGH).then(|| self.tally.score(classes, ENOUGH))
+        (self.tally.count >= MIN_SCORE_LABELS).then(|| self.tally.score(classes, MIN_SCORE_LABELS))
     }
 
     pub fn points(&self) -> Vec<ChartPoint> {
@@ -212,15 +185,13 @@ impl Scoreboard {
     pub fn scores(&self, guess: Guess) -> Vec<(jiff::Timestamp, Score)> {
         let score = |(time, values): &(Micros, [f32; 3])| {
             let [error, baseline, coverage] = values.map(known);
-            Some((
-                timestamp(*time),
-                Score {
-                    error: error?,
-                    baseline: baseline?,
-                    guess,
-                    coverage,
-                },
-            ))
+            let score = Score {
+                error: error?,
+                baseline: baseline?,
+                guess,
+                coverage,
+            };
+            Some((timestamp(*time), score))
         };
         self.scores.iter().filter_map(score).collect()
     }

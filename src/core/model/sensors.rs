@@ -53,24 +53,15 @@ impl Reading<'_> {
 
     /// The fields that the message has, each with the index of its source.
     pub fn present(&self) -> impl Iterator<Item = (usize, &Field)> {
-        self.route
-            .sources
-            .iter()
-            .copied()
-            .zip(self.fields)
-            .filter(|(_, field)| **field != Field::Absent)
+        let fields = self.route.sources.iter().copied().zip(self.fields);
+        fields.filter(|(_, field)| **field != Field::Absent)
     }
 
     /// What to say of it if it came before.
     pub fn repeated(&self) -> Fault {
-        Fault::new(
-            Reason::Repeated,
-            format!(
-                "the reading on {} for {} came before",
-                self.topic,
-                timestamp(self.time)
-            ),
-        )
+        let (topic, time) = (self.topic, timestamp(self.time));
+        let detail = format!("the reading on {topic} for {time} came before");
+        Fault::new(Reason::Repeated, detail)
     }
 
     /// When a source's value was true.
@@ -153,9 +144,8 @@ impl Sensors {
                 continue;
             }
             learned |= is_corrected;
-            if series
-                .second_thoughts()
-                .is_some_and(|unreal| self.history.discard(column, unreal))
+            if let Some(unreal) = series.second_thoughts()
+                && self.history.discard(column, unreal)
             {
                 learned = true;
                 if column == 0 {
@@ -190,7 +180,7 @@ impl Sensors {
         Some(target)
     }
 
-    /// As `take`, for old news, which does not count as a reading.
+    /// As `take`, for a retained message, which does not count as a reading.
     pub fn fill(
         &mut self,
         plan: &Plan,
@@ -207,36 +197,25 @@ impl Sensors {
                 _ => (keep, Some(&mut self.indicators)),
             };
             let time = reading.time_of(index, plan);
-            let mut taken = self.series[index].take(
-                source,
-                When {
-                    time,
-                    timed: reading.timed,
-                    listening: reading.listening,
-                    queued: reading.queued,
-                    paused: !self.gate.is_open_at(time),
-                    watched: plan.model.task.is_watch(),
-                },
-                field,
-                keep,
-                indicators,
-            );
+            let when = When {
+                time,
+                timed: reading.timed,
+                listening: reading.listening,
+                queued: reading.queued,
+                paused: !self.gate.is_open_at(time),
+                watched: plan.model.task.is_watch(),
+            };
+            let mut taken = self.series[index].take(source, when, field, keep, indicators);
             if let Some((reason, mut why)) = taken.refusal.take() {
                 if let (0, Field::Text(text), [_, ..]) = (index, field, plan.classes()) {
-                    why = format!(
-                        "is \"{text}\", which is none of the classes {}",
-                        plan.classes().join(", ")
-                    );
+                    let classes = plan.classes().join(", ");
+                    why = format!("is \"{text}\", which is none of the classes {classes}");
                 }
-                let name = if source.field.is_empty() {
-                    "the value".into()
-                } else {
-                    format!("\"{}\"", source.field)
+                let detail = match source.field.as_str() {
+                    "" => format!("the value on {} {why}", reading.topic),
+                    field => format!("\"{field}\" on {} {why}", reading.topic),
                 };
-                faults.push(Fault::new(
-                    reason,
-                    format!("{name} on {} {why}", reading.topic),
-                ));
+                faults.push(Fault::new(reason, detail));
             }
             if index == 0 {
                 target = Some(taken);
@@ -277,10 +256,8 @@ impl Sensors {
         let mut x = FeatureRow::from_elem(0.0, inputs + usize::from(self.indicators));
         for (input, cell) in cells[1..].iter().enumerate() {
             x[input] = cell.value;
-            if let Some(set) = cell
-                .indicator
-                .and_then(|index| x.get_mut(inputs + usize::from(index)))
-            {
+            let feature = cell.indicator.map(|index| inputs + usize::from(index));
+            if let Some(set) = feature.and_then(|feature| x.get_mut(feature)) {
                 *set = 1.0;
             }
         }
@@ -301,15 +278,10 @@ impl Sensors {
 
     /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.
     pub fn rearrange(&mut self, old: &Plan, new: &Plan, grain: Granularity) {
-        let active = old
-            .model
-            .sources()
-            .map(source_name)
-            .zip(self.series.drain(..));
-        let retired = self
-            .retired
-            .drain(..)
-            .map(|(name, words)| (name, Series::added(words)));
+        let names = old.model.sources().map(source_name);
+        let active = names.zip(self.series.drain(..));
+        let retired = self.retired.drain(..);
+        let retired = retired.map(|(name, words)| (name, Series::added(words)));
         let mut before: Vec<_> = active.chain(retired).enumerate().collect();
         let mut columns = Vec::new();
         for (index, name) in new.model.sources().map(source_name).enumerate() {
@@ -321,10 +293,8 @@ impl Sensors {
                 Some((column, (_, series))) => (Some(column), series),
                 None => (None, Series::added(Vec::new())),
             };
-            columns.push((
-                column,
-                series.cadence.is_regular().then(|| series.cadence.usual()),
-            ));
+            let interval = series.cadence.is_regular().then(|| series.cadence.usual());
+            columns.push((column, interval));
             self.series.push(series);
         }
         before.retain(|(column, _)| self.history.has_values(*column));
@@ -340,14 +310,11 @@ impl Sensors {
     pub fn importance(&self, plan: &Plan, moves: &[f64]) -> Vec<(String, f64)> {
         let indicators = self.inputs().len();
         let share = |(index, series): (usize, &Series)| {
-            let features = series
-                .indicators()
-                .map(|word| indicators + word)
-                .chain([index]);
-            (
-                plan.input_name(index),
-                features.filter_map(|feature| moves.get(feature)).sum(),
-            )
+            let words = series.indicators().map(|word| indicators + word);
+            let own = words
+                .chain([index])
+                .filter_map(|feature| moves.get(feature));
+            (plan.input_name(index), own.sum())
         };
         self.inputs().iter().enumerate().map(share).collect()
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::{Alarm, PastAlarm};
 use super::prediction::{Prediction, direction};
+use super::tally::{BETTER_BELOW, WORSE_ABOVE};
 use crate::fault::Reason;
 use crate::time::{Micros, spell};
 
@@ -148,7 +149,7 @@ impl Guess {
 
 impl Score {
     pub fn is_worse(&self) -> bool {
-        self.error > 1.02 * self.baseline
+        self.error > WORSE_ABOVE * self.baseline
     }
 
     /// Whether the model is any good, in words.
@@ -165,9 +166,8 @@ impl Score {
         format!("{how} the baseline, which {}", self.guess.describe())
     }
 
-    /// A lead of under 2% is within the noise of these figures.
     pub fn beats_baseline(&self) -> bool {
-        self.error < 0.98 * self.baseline
+        self.error < BETTER_BELOW * self.baseline
     }
 }
 

@@ -1,5 +1,8 @@
 //! A model's error beside those of the simple guesses that anybody could make.
 
+use std::iter::zip;
+
+use super::prediction::Point;
 use super::status::{Guess, Score};
 use crate::time::{DAY, MINUTE, Micros};
 
@@ -7,10 +10,25 @@ use crate::time::{DAY, MINUTE, Micros};
 /// last one, and then the commonest in both other places.
 pub type Guesses = [f64; 3];
 
-/// The memory of the mean and of the commonest class, in labels.
-const LABELS: f64 = 1000.0;
-/// The memory of the usual day, in days.
-const DAYS: u8 = 7;
+// The tuning of the score: first of the simple guesses, then of the errors.
+/// The memory of the mean and of the commonest class, and that of the usual day: a whole week.
+const MEAN_LABELS: f64 = 1000.0;
+const USUAL_DAYS: u8 = 7;
+/// A slot of the usual day is a forecast's step, or else this; and not so short that there are too many.
+const DEFAULT_SLOT: Micros = 30 * MINUTE;
+pub(super) const MIN_SLOT: Micros = 5 * MINUTE;
+/// The memory of an instance's running errors, and the labels that they need to be shown.
+pub(super) const SCORE_LABELS: u64 = 1000;
+pub(super) const MIN_SCORE_LABELS: u64 = 16;
+/// The first errors fade this many times faster than in a mean, so the untrained start is soon forgotten.
+const EARLY_FADE: u64 = 3;
+/// A loss of this many times the mean so far stands out, and may come from a glitch.
+const OUTLIER_FACTOR: f64 = 100.0;
+/// The most predictions that one glitch spoils.
+const GLITCH_PREDICTIONS: u64 = 16;
+/// An error between these shares of the baseline's is within the noise of the figures.
+pub(super) const BETTER_BELOW: f64 = 0.98;
+pub(super) const WORSE_ABOVE: f64 = 1.02;
 
 /// Learns the mean, the usual day and the commonest class.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +53,7 @@ crate::mirror!(Guesser {
 impl Guesser {
     /// `step` is that of a forecast in clock time.
     pub fn new(step: Option<Micros>, classes: usize) -> Self {
-        let slots = DAY / step.unwrap_or(30 * MINUTE).clamp(5 * MINUTE, DAY);
+        let slots = DAY / step.unwrap_or(DEFAULT_SLOT).clamp(MIN_SLOT, DAY);
         Self {
             day: vec![(0.0, 0); if classes > 0 { 0 } else { slots as usize }],
             classes: vec![0.0; classes],
@@ -52,7 +70,7 @@ impl Guesser {
 
     pub fn learn(&mut self, time: Micros, label: f64) {
         self.count = self.count.saturating_add(1);
-        let rate = 1.0 / (self.count as f64).min(LABELS);
+        let rate = 1.0 / (self.count as f64).min(MEAN_LABELS);
         self.mean += rate * (label - self.mean);
         for (class, share) in self.classes.iter_mut().enumerate() {
             *share += rate * (f64::from(class as f64 == label) - *share);
@@ -64,7 +82,7 @@ impl Guesser {
         if slot != before && count > 0 {
             let index = before.rem_euclid(self.day.len() as i64) as usize;
             let (mean, days) = &mut self.day[index];
-            *days = days.saturating_add(1).min(DAYS);
+            *days = days.saturating_add(1).min(USUAL_DAYS);
             *mean += (sum / f64::from(count) - *mean) / f64::from(*days);
         }
         self.open = if slot == before {
@@ -83,22 +101,10 @@ impl Guesser {
             let commonest = angd_math::lda::largest(self.classes.iter().copied()) as f64;
             return [last, commonest, commonest];
         };
-        [
-            last,
-            self.mean,
-            if self.day[slot].1 > 0 {
-                self.day[slot].0
-            } else {
-                last
-            },
-        ]
+        let (usual, days) = self.day[slot];
+        [last, self.mean, if days > 0 { usual } else { last }]
     }
 }
-
-/// A loss 100 times the mean so far stands out.
-const STANDS_OUT: f64 = 100.0;
-/// A glitch spoils at most 16 predictions.
-const BRIEF: u64 = 16;
 
 /// Mean squared errors, or shares of wrong classes: the model's, then each guess's.
 ///
@@ -134,12 +140,7 @@ pub struct Scoring {
 }
 
 impl Tally {
-    pub fn add(
-        &mut self,
-        actual: f64,
-        (predicted, guesses): (super::prediction::Point, Guesses),
-        scoring: Scoring,
-    ) {
+    pub fn add(&mut self, actual: f64, (predicted, guesses): (Point, Guesses), scoring: Scoring) {
         let loss = |value: f64| {
             if scoring.classes {
                 f64::from(value != actual)
@@ -149,15 +150,16 @@ impl Tally {
         };
         let losses = [predicted.value, guesses[0], guesses[1], guesses[2]].map(loss);
         self.count += 1;
-        // With a memory, later labels weigh more from the first, so the untrained start is soon forgotten.
         let rate = scoring.memory.map_or(1.0 / self.count as f64, |memory| {
-            (3.0 / (self.count + 2) as f64).max(1.0 / memory as f64)
+            let early = EARLY_FADE as f64 / (self.count + EARLY_FADE - 1) as f64;
+            early.max(1.0 / memory as f64)
         });
-        let stands_out = losses
-            .iter()
-            .zip(self.means)
-            .any(|(loss, mean)| mean > 0.0 && *loss > STANDS_OUT * mean);
-        let aside = stands_out && !scoring.classes && self.count > BRIEF && self.is_lone(scoring);
+        let stands_out =
+            zip(losses, self.means).any(|(loss, mean)| mean > 0.0 && loss > OUTLIER_FACTOR * mean);
+        let aside = stands_out
+            && !scoring.classes
+            && self.count > GLITCH_PREDICTIONS
+            && self.is_lone(scoring);
         for ((mean, held), loss) in self.means.iter_mut().zip(&mut self.aside).zip(losses) {
             *held *= 1.0 - rate;
             match aside {
@@ -183,13 +185,11 @@ impl Tally {
         }
         let (began, losses) = recent.unwrap_or((self.count, 0));
         self.episode = Some((began, losses.saturating_add(1)));
-        let lone = losses < BRIEF && self.count.saturating_sub(began) <= scoring.horizon + BRIEF;
+        let lone = losses < GLITCH_PREDICTIONS
+            && self.count.saturating_sub(began) <= scoring.horizon + GLITCH_PREDICTIONS;
         if !lone {
             let held = std::mem::take(&mut self.aside);
-            self.means
-                .iter_mut()
-                .zip(held)
-                .for_each(|(mean, held)| *mean += held);
+            zip(&mut self.means, held).for_each(|(mean, held)| *mean += held);
         }
         lone
     }
@@ -204,19 +204,16 @@ impl Tally {
     /// The score against the best of the guesses. The coverage needs `enough` intervals.
     pub fn score(&self, classes: bool, enough: u64) -> Score {
         let unit = |loss: f64| if classes { loss } else { loss.sqrt() };
-        let names = match classes {
-            true => [
-                Guess::LastValue,
-                Guess::CommonestClass,
-                Guess::CommonestClass,
-            ],
-            false => [Guess::LastValue, Guess::Mean, Guess::UsualDay],
-        };
         let best = angd_math::lda::largest(self.means[1..].iter().map(|loss| -loss));
         Score {
             error: unit(self.means[0]),
             baseline: unit(self.means[1 + best]),
-            guess: names[best],
+            guess: match best {
+                0 => Guess::LastValue,
+                _ if classes => Guess::CommonestClass,
+                1 => Guess::Mean,
+                _ => Guess::UsualDay,
+            },
             coverage: (self.bounded >= enough).then_some(self.coverage),
         }
     }

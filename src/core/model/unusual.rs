@@ -21,8 +21,8 @@ impl UnusualReadings {
     pub const FULL_BYTES: usize = KEPT * size_of::<(Micros, f64, bool)>();
 
     pub fn add(&mut self, (time, value): (Micros, f64), withheld: bool) {
-        self.readings
-            .drain(..self.readings.len().saturating_sub(KEPT - 1));
+        let excess = self.readings.len().saturating_sub(KEPT - 1);
+        self.readings.drain(..excess);
         self.readings.push_back((time, value, withheld));
     }
 

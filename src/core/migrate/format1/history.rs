@@ -18,12 +18,17 @@ const BY_READINGS: usize = 11;
 const SINE: usize = 11;
 const BY_CLOCK: usize = 15;
 
+/// A window's numbers in two parts, the older first.
+pub fn in_order(window: &old::Window) -> Option<[&[f32]; 2]> {
+    let next = window.next.checked_mul(window.origin.len())?;
+    let (newer, older) = window.offsets.split_at_checked(next)?;
+    Some([older, newer])
+}
+
 /// Calls `take` with the label and the features of the latest `most` samples, oldest first.
 fn samples(window: &old::Window, most: usize, mut take: impl FnMut(f64, &[f64])) -> Option<()> {
     let width = Some(window.origin.len()).filter(|width| *width > 0)?;
-    let (newer, older) = window
-        .offsets
-        .split_at_checked(window.next.checked_mul(width)?)?;
+    let [older, newer] = in_order(window)?;
     let rows = older.chunks_exact(width).chain(newer.chunks_exact(width));
     let mut row = vec![0.0; width];
     for offsets in rows.skip((window.offsets.len() / width).saturating_sub(most)) {
@@ -41,22 +46,17 @@ fn samples(window: &old::Window, most: usize, mut take: impl FnMut(f64, &[f64]))
 /// Appends the inputs' cells. Each has `each` features, and the indicators of words follow them all.
 fn inputs(model: &Model, sensors: &old::Sensors, x: &[f64], each: usize, cells: &mut Vec<Cell>) {
     let at = |feature: usize| x.get(feature).copied().unwrap_or(f64::NAN);
-    for (input, (source, series)) in model
-        .inputs
-        .iter()
-        .zip(sensors.series.iter().skip(1))
-        .enumerate()
-    {
-        let mut indicators = series.words.iter().map(|(_, indicator)| *indicator);
+    let inputs = model.inputs.iter().zip(sensors.series.iter().skip(1));
+    for (input, (source, series)) in inputs.enumerate() {
+        let change = if source.ahead {
+            at(each * input + 1)
+        } else {
+            0.0
+        };
+        let is_set = |indicator: &u8| at(each * model.inputs.len() + usize::from(*indicator)) > 0.5;
         cells.push(Cell {
-            value: at(each * input)
-                - if source.ahead {
-                    at(each * input + 1)
-                } else {
-                    0.0
-                },
-            indicator: indicators
-                .find(|indicator| at(each * model.inputs.len() + usize::from(*indicator)) > 0.5),
+            value: at(each * input) - change,
+            indicator: series.words.iter().map(|word| word.1).find(is_set),
         });
     }
 }
@@ -96,12 +96,8 @@ pub fn of_forecast(
     let own = step.map_or(BY_READINGS, |_| BY_CLOCK + usize::from(curve));
     let window = &regressor.learner.window;
     // The samples that still wait for their labels have the latest steps.
-    let waiting = forecaster
-        .pending
-        .iter()
-        .take(*leads)
-        .flatten()
-        .filter(|made| made.features.len() >= own);
+    let pending = forecaster.pending.iter().take(*leads).flatten();
+    let waiting = pending.filter(|made| made.features.len() >= own);
     let append = |x: &[f64], cells: &mut Vec<Cell>| {
         cells.push(Cell::number(x[0]));
         inputs(model, sensors, &x[own..], 2, cells);
@@ -115,19 +111,14 @@ pub fn of_forecast(
     };
 
     let mut history = History::new(Granularity::Steps(step));
-    let Some(closed) = forecast
-        .closed
-        .filter(|closed| closed.unsigned_abs() < 1 << 60)
-    else {
+    let is_plausible = |closed: &Micros| closed.unsigned_abs() < 1 << 60;
+    let Some(closed) = forecast.closed.filter(is_plausible) else {
         return Some(history);
     };
     let horizon = model.task.steps_ahead()? as i64;
-    let lead = |x: &[f64]| {
-        step * if curve {
-            (x[BY_CLOCK].round() as i64).clamp(1, horizon)
-        } else {
-            horizon
-        }
+    let lead = |x: &[f64]| match curve {
+        true => step * (x[BY_CLOCK].round() as i64).clamp(1, horizon),
+        false => step * horizon,
     };
     let period = if step < DAY { DAY } else { 7 * DAY };
     let (mut cells, mut made) = (Vec::new(), Vec::new());
@@ -150,10 +141,8 @@ pub fn of_forecast(
         bound = time + lead - if curve { 0 } else { step };
     }
     for made in waiting {
-        let due = made
-            .due
-            .saturating_sub(forecaster.steps)
-            .min(horizon as u64) as i64;
+        let due = made.due.saturating_sub(forecaster.steps);
+        let due = due.min(horizon as u64) as i64;
         let mut row = Vec::new();
         append(&made.features, &mut row);
         steps.insert(closed + due * step - lead(&made.features), row);

@@ -5,6 +5,7 @@
 
 use bincode::Encode;
 
+use super::history::in_order;
 use super::layout::{self as old, METHODS};
 use crate::stored;
 
@@ -15,6 +16,15 @@ const TRACKED: [usize; 4] = [0, 1, 2, 4];
 const SAME: usize = 3;
 const AVERAGED: usize = 5;
 const NETWORK: usize = 6;
+
+// Format 1's own tuning of the blend, which must stay as that release had it.
+/// The share that it expected of a mature network, and the samples by which half of that was reached.
+const MATURE_SHARE: f64 = 0.75;
+const HALF_MATURE_SAMPLES: f64 = 200.0;
+/// The weight of that expectation beside the evidence, for samples that do not overlap.
+const PRIOR_WEIGHT: f64 = 40.0;
+/// The floor under an expert's share, before the shares are scaled to a sum of 1.
+const MIN_SHARE: f64 = -0.1;
 
 fn inverse(old::Inverse { sizes, tiles }: old::Inverse) -> Option<(Vec<usize>, Vec<f64>)> {
     let (mut tiles, mut triangles) = (tiles.as_slice(), Vec::with_capacity(64 * tiles.len()));
@@ -53,32 +63,21 @@ fn optimizer(old: old::Optimizer) -> Option<impl Encode> {
 }
 
 fn learner(old: old::Learner) -> Option<impl Encode> {
-    let fit = (
-        old.network,
-        optimizer(old.optimizer)?,
-        old.average,
-        old.fallbacks,
-    );
+    let optimizer = optimizer(old.optimizer)?;
+    let fit = (old.network, optimizer, old.average, old.fallbacks);
     let scale = |old: &old::Scale| (old.mean, old.sd, old.seen);
     let scales: Vec<_> = old.scales.iter().map(scale).collect();
     let pass = (old.pass.rows, old.pass.done, old.pass.key, old.pass.clipped);
     let counts = (old.rescalings, old.samples, old.passes);
-    Some((
-        fit,
-        old.window,
-        scales,
-        pass,
-        old.random,
-        old.horizon,
-        counts,
-    ))
+    let window = old.window;
+    Some((fit, window, scales, pass, old.random, old.horizon, counts))
 }
 
 /// The network's share beside ridge regression, as format 1's release worked it out.
 fn share(regressor: &old::Regressor) -> f64 {
     let squared = (regressor.learner.samples as f64).powi(2);
-    let expected = 0.75 * squared / (squared + 200.0 * 200.0);
-    let doubt = 40.0 * regressor.overlap.unwrap_or(1.0).sqrt();
+    let expected = MATURE_SHARE * squared / (squared + HALF_MATURE_SAMPLES * HALF_MATURE_SAMPLES);
+    let doubt = PRIOR_WEIGHT * regressor.overlap.unwrap_or(1.0).sqrt();
     ((regressor.blend[0] + doubt * expected) / (regressor.blend[1] + doubt)).clamp(0.0, 1.0)
 }
 
@@ -89,14 +88,9 @@ fn dot(a: &[f64; 7], b: &[f64; 7]) -> f64 {
 /// Each expert's distance from the old blend is a sum of the old tracker's terms. So the tracker's
 /// sums give the products of the experts' errors, but for a constant that changes no share.
 fn head(old: old::Combiner, share: f64) -> impl Encode {
-    let old::Tracker {
-        recent,
-        gram,
-        moment,
-        weights,
-        variance,
-        count,
-    } = old.tracker;
+    let tracker = old.tracker;
+    let (gram, moment, weights) = (tracker.gram, tracker.moment, tracker.weights);
+    let (variance, count) = (tracker.variance, tracker.count);
     let mut distances = [[0.0; 7]; 4];
     distances[0][SAME] = 1.0;
     distances[1][NETWORK] = -share;
@@ -117,9 +111,7 @@ fn head(old: old::Combiner, share: f64) -> impl Encode {
     let product = |a: &[f64; 7], b: &[f64; 7]| {
         dot(a, &gram.map(|row| dot(&row, b))) - dot(a, &corrected) - dot(b, &corrected)
     };
-    let products = distances
-        .iter()
-        .flat_map(|a| distances.iter().map(|b| product(a, b)));
+    let products = distances.map(|a| distances.map(|b| product(&a, &b)));
 
     let rest = 1.0 - weights[SAME];
     let network = (rest * share + weights[NETWORK]) / 2.0;
@@ -129,13 +121,13 @@ fn head(old: old::Combiner, share: f64) -> impl Encode {
         network - weights[AVERAGED],
         network + weights[AVERAGED],
     ]
-    .map(|share| share.max(-0.1));
+    .map(|share| share.max(MIN_SHARE));
     let total: f64 = shares.iter().sum();
     let shares = shares.map(|share| share / total).to_vec();
-    let blend = (shares, products.collect::<Vec<_>>(), variance, count);
+    let blend = (shares, products.concat(), variance, count);
     let gram = TRACKED.map(|row| TRACKED.map(|column| gram[row][column]));
     let [moment, weights] = [mixed, weights].map(|terms| TRACKED.map(|term| terms[term]));
-    let tracker = (recent, gram, moment, weights, variance, count);
+    let tracker = (tracker.recent, gram, moment, weights, variance, count);
     (blend, tracker, old.interval, old.label)
 }
 
@@ -147,33 +139,21 @@ fn ensemble(old: old::Regressor, own: old::Combiner) -> Option<impl Encode> {
 
 fn draft(old: old::Guess) -> impl Encode {
     let (value, terms, [ridge, network]) = (old.value, old.terms, old.experts);
-    let bounds = old
-        .reach
-        .map(|[below, above]| [value - below, value + above]);
+    let around = |[below, above]: [f64; 2]| [value - below, value + above];
     let said = vec![
         old.plain + terms[SAME],
         ridge,
         network - terms[AVERAGED] / 2.0,
         network + terms[AVERAGED] / 2.0,
     ];
-    (
-        (value, bounds),
-        old.plain,
-        TRACKED.map(|term| terms[term]),
-        said,
-    )
+    let tracked = TRACKED.map(|term| terms[term]);
+    ((value, old.reach.map(around)), old.plain, tracked, said)
 }
 
 fn surprise(form: &old::Form, raised: bool) -> impl Encode + use<> {
     let (count, calmed) = (form.count, form.count);
-    (
-        count,
-        form.usual,
-        form.naive,
-        form.surprises,
-        raised,
-        calmed,
-    )
+    let (usual, naive) = (form.usual, form.naive);
+    (count, usual, naive, form.surprises, raised, calmed)
 }
 
 fn shock_recovery<P, M, Q: Encode, N: Encode>(
@@ -227,9 +207,7 @@ pub fn classifier(old: old::ShockRecovery<old::Classifier, Vec<f64>>) -> Option<
 /// Keeps the latest `capacity` samples. If any go, a new pass begins.
 fn shorten(window: &mut old::Window, pass: &mut old::Pass, capacity: usize) -> Option<()> {
     let width = window.origin.len();
-    let (newer, older) = window
-        .offsets
-        .split_at_checked(window.next.checked_mul(width)?)?;
+    let [older, newer] = in_order(window)?;
     let dropped = window.offsets.len().saturating_sub(capacity * width);
     if dropped > 0 || window.next == capacity {
         window.offsets = older.iter().chain(newer).skip(dropped).copied().collect();
@@ -253,14 +231,8 @@ pub fn lagged(
         let pending = |old: old::Pending| (old.due, old.from, old.guess.map(draft), old.features);
         let pending: Vec<_> = old.pending.into_iter().flatten().map(pending).collect();
         let features = (old.history.levels, old.history.averages);
-        Some((
-            features,
-            old.history.trends,
-            ensemble,
-            pending,
-            old.steps,
-            old.echo,
-        ))
+        let trends = old.history.trends;
+        Some((features, trends, ensemble, pending, old.steps, old.echo))
     };
     shock_recovery(old, lagged, move |(mut heads, mut rollback_points)| {
         let weights = rollback_points.pop().map_or(Vec::new(), |old| old.weights);

@@ -46,10 +46,8 @@ pub fn meaning(model: &Model) -> u64 {
     line("seed", &learning.seed.cast_signed());
     if !task.is_text() {
         line("optimizer", &text(tuning.method.name()));
-        line(
-            "hidden",
-            &list(learning.hidden.iter().map(usize::to_string)),
-        );
+        let hidden = learning.hidden.iter().map(usize::to_string);
+        line("hidden", &list(hidden));
         line("skip", &learning.skip);
         line("replay", &learning.replay);
         line("tracker", &learning.tracker);

@@ -13,11 +13,8 @@ fn decode<T: bincode::Decode<()>>(body: &[u8]) -> Result<T, Unfit> {
 
 fn drops(old: old::Drops) -> stored::Drops {
     let named = |(reason, count, example): (u8, _, _)| {
-        Some((
-            (*REASONS.get(usize::from(reason))?).to_owned(),
-            count,
-            example,
-        ))
+        let name = *REASONS.get(usize::from(reason))?;
+        Some((name.to_owned(), count, example))
     };
     stored::Drops {
         counts: old.into_iter().filter_map(named).collect(),
@@ -141,30 +138,22 @@ fn work(
     match work {
         old::Work::Themes(themes) => {
             sections.put(&*themes);
-            model
-                .task
-                .is_text()
-                .then(|| (History::new(Granularity::Lines), None))
+            let history = History::new(Granularity::Lines);
+            model.task.is_text().then_some((history, None))
         }
         old::Work::Forecast(old) => {
             let history = history::of_forecast(model, sensors, &old)?;
             // In clock time it now has other learners, which are built from the history.
             if model.task.clock_step().is_none() {
                 sections.put(&layout(lagged_features(model)));
-                sections.put_as(
-                    "by readings",
-                    1,
-                    &learners::lagged(old.shock_recovery, model.learning.capacity(true))?,
-                );
+                let lagged = learners::lagged(old.shock_recovery, model.learning.capacity(true))?;
+                sections.put_as("by readings", 1, &lagged);
             }
+            let promise = |(step, time, (point, last))| (step, time, (point, [last; 3]));
             sections.put(&stored::StepGrid {
                 closed: old.closed,
                 steps: old.steps,
-                promises: old
-                    .promises
-                    .into_iter()
-                    .map(|(step, time, (point, last))| (step, time, (point, [last; 3])))
-                    .collect(),
+                promises: old.promises.into_iter().map(promise).collect(),
                 observed: old.observed,
                 withheld: old.wild,
                 timed: old.timed,
@@ -175,10 +164,8 @@ fn work(
         }
         old::Work::Estimate(old) => {
             let learner = match &old.estimator {
-                old::Estimator::Number(shock_recovery) => {
-                    &shock_recovery.leader().regressor.learner
-                }
-                old::Estimator::Class(shock_recovery) => &shock_recovery.leader().learner,
+                old::Estimator::Number(number) => &number.leader().regressor.learner,
+                old::Estimator::Class(class) => &class.leader().learner,
             };
             let history = history::of_estimate(model, sensors, &learner.window)?;
             sections.put(&layout(model.inputs.iter().map(source_name).collect()));

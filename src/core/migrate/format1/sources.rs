@@ -88,81 +88,52 @@ pub fn put(
         }
     }
     let mut learned = learned.store();
-    if let Some(old::Floor {
-        level,
-        at,
-        below,
-        all,
-        latest,
-        been_negative,
-    }) = floor
-    {
-        learned = stored::Floor {
-            level,
-            at,
-            below,
-            all,
-            latest,
-            been_negative,
-            ..learned
-        };
+    if let Some(floor) = floor {
+        learned.level = floor.level;
+        learned.at = floor.at;
+        learned.below = floor.below;
+        learned.all = floor.all;
+        learned.latest = floor.latest;
+        learned.been_negative = floor.been_negative;
     }
-    let old::Clock {
-        latest,
-        offset,
-        replaying,
-        gap,
-        suspect,
-        ..
-    } = old.clock;
+    let names = model.sources().map(source_name);
     sections.put(&format2::Sources {
         gate: Default::default(),
         clock: stored::Clock {
-            latest,
-            offset,
-            replaying,
-            gap,
+            latest: old.clock.latest,
+            offset: old.clock.offset,
+            replaying: old.clock.replaying,
+            gap: old.clock.gap,
             lag: None,
-            suspect: suspect.map(|time| (time, true)),
+            suspect: old.clock.suspect.map(|time| (time, true)),
             left_off: None,
         },
-        series: model
-            .sources()
-            .map(source_name)
-            .zip(old.series.into_iter().map(series))
-            .collect(),
+        series: names.zip(old.series.into_iter().map(series)).collect(),
         retired: Vec::new(),
         indicators: old.indicators,
         floor: learned,
     });
-    let old::Scoreboard {
-        count,
-        error,
-        baseline,
-        bounded,
-        coverage,
-        points,
-        scores,
-        stride,
-    } = old.scoreboard;
-    let means = [error, baseline, baseline, baseline];
+    sections.put(&scoreboard(old.scoreboard, &guesser));
+}
+
+fn scoreboard(old: old::Scoreboard, guesser: &Guesser) -> stored::Scoreboard {
     let point = |(time, [label, value, lower, upper, anomaly]): (i64, [f32; 5])| {
         let rest = [value - label, lower - label, upper - label, anomaly];
         // The shortest decimal that the `f32` stands for, as that release showed it.
         (time, label.to_string().parse().unwrap_or(f64::NAN), rest)
     };
-    sections.put(&stored::Scoreboard {
+    stored::Scoreboard {
         guesser: guesser.store(),
         tally: stored::Tally {
-            count,
-            means,
+            count: old.count,
+            means: [old.error, old.baseline, old.baseline, old.baseline],
             aside: [0.0; 4],
             episode: None,
-            bounded,
-            coverage,
+            bounded: old.bounded,
+            coverage: old.coverage,
         },
-        points: points.into_iter().map(point).collect(),
-        scores,
-        stride,
-    });
+        points: old.points.into_iter().map(point).collect(),
+        scores: old.scores,
+        stride: old.stride,
+    }
 }

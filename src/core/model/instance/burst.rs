@@ -2,6 +2,7 @@
 //! says nothing. Those of a regular sensor are placed by its cadence; others cannot be used.
 
 use super::state::Instance;
+use super::tuning::{BACKLOG_GAP_QUARTERS, OVERDUE_QUARTERS};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
@@ -28,80 +29,58 @@ impl Instance {
         let cadence = &self.sensors.series[0].cadence;
         let usual = cadence.usual();
         let now = self.sensors.clock.projected(reading.arrival);
-        let Some(latest) = cadence
-            .latest()
-            .map(|latest| latest + plan.model.target.delay)
-        else {
+        let Some(latest) = cadence.latest() else {
             return false;
         };
+        let latest = latest + plan.model.target.delay;
         if !cadence.is_regular() {
             reading.queued = cadence.is_known() && now.saturating_sub(reading.listening) < BURST;
             if reading.queued && latest >= reading.listening {
                 let why = "a reading waited at the broker, and has no time to place it by; only the last one holds";
-                effects
-                    .faults
-                    .push(Fault::new(Reason::Late, why).on(reading.topic));
+                let fault = Fault::new(Reason::Late, why);
+                effects.faults.push(fault.on(reading.topic));
             }
             return false;
         }
-        let (arrival, until) = (reading.arrival, reading.arrival + BURST.min(usual / 4));
-        if let Some(backlog) = self
-            .backlog
-            .take_if(|backlog| (backlog.arrival..backlog.until).contains(&arrival))
-        {
+        let arrival = reading.arrival;
+        let until = arrival + BURST.min(usual * BACKLOG_GAP_QUARTERS / 4);
+        let is_open = |backlog: &mut Backlog| (backlog.arrival..backlog.until).contains(&arrival);
+        let first = if let Some(backlog) = self.backlog.take_if(is_open) {
             for fields in backlog.first.as_deref().into_iter().chain([reading.fields]) {
                 self.place(plan, Reading { fields, ..*reading }, usual, effects);
             }
-            self.backlog = Some(Backlog {
-                arrival,
-                until,
-                first: None,
-            });
-            return true;
-        }
-        if self.backlog.is_some() {
+            None
+        } else if self.backlog.is_some() {
             self.end_backlog(plan, reading.listening - (now - arrival), effects);
-        } else if now - latest > usual + (usual * 3 / 4).max(BURST) {
-            self.backlog = Some(Backlog {
-                arrival,
-                until,
-                first: Some(reading.fields.to_vec()),
-            });
-            return true;
-        }
-        false
+            return false;
+        } else if now - latest > usual + (usual * OVERDUE_QUARTERS / 4).max(BURST) {
+            Some(reading.fields.to_vec())
+        } else {
+            return false;
+        };
+        self.backlog = Some(Backlog {
+            arrival,
+            until,
+            first,
+        });
+        true
     }
 
-    fn place(&mut self, plan: &Plan, reading: Reading, usual: Micros, effects: &mut Effects) {
+    fn place(&mut self, plan: &Plan, mut reading: Reading, usual: Micros, effects: &mut Effects) {
         let clock = &mut self.sensors.clock;
         let now = clock.projected(reading.arrival);
-        let time = clock
-            .latest()
-            .map_or(now, |latest| (latest + usual).min(now));
-        clock.place(time);
-        self.apply(
-            plan,
-            &Reading {
-                time,
-                timed: true,
-                ..reading
-            },
-            true,
-            effects,
-        );
+        reading.time = clock.latest().map_or(now, |last| (last + usual).min(now));
+        reading.timed = true;
+        clock.place(reading.time);
+        self.apply(plan, &reading, true, effects);
     }
 
     /// A reading that no other has followed at once was a fresh one, after a gap.
     pub(super) fn end_backlog(&mut self, plan: &Plan, listening: Micros, effects: &mut Effects) {
-        let (
-            Some(Backlog {
-                arrival,
-                first: Some(fields),
-                ..
-            }),
-            Some(route),
-        ) = (self.backlog.take(), plan.routes.last())
-        else {
+        let Some(Backlog { arrival, first, .. }) = self.backlog.take() else {
+            return;
+        };
+        let (Some(fields), Some(route)) = (first, plan.routes.last()) else {
             return;
         };
         let reading = Reading {
@@ -114,6 +93,6 @@ impl Instance {
             listening: self.listening_since(listening),
             queued: false,
         };
-        self.follow(plan, reading, None, effects);
+        self.lead(plan, reading, None, effects);
     }
 }

@@ -14,37 +14,27 @@ impl Instance {
         let has_column = |(_, source): &(usize, &Source)| source.angle != Some(Angle::Cosine);
         let columns: Vec<_> = model.sources().enumerate().filter(has_column).collect();
         let names = columns.iter().map(|(_, source)| {
-            let namesakes = columns
-                .iter()
-                .filter(|(_, other)| other.field == source.field);
+            let namesakes = columns.iter().filter(|other| other.1.field == source.field);
             source.heading(namesakes.count() == 1 && source.field != "time") + source.heading_end()
         });
-        let line = |time: Micros, cells: &mut dyn Iterator<Item = String>| -> Vec<String> {
-            let cells = cells
-                .chain(std::iter::repeat(String::new()))
-                .take(columns.len());
-            [timestamp(time).to_string()]
-                .into_iter()
-                .chain(cells)
-                .collect()
+        let line = |time: Micros, cells: Vec<String>| {
+            let mut line = vec![timestamp(time).to_string()];
+            line.extend(cells);
+            line.resize(1 + columns.len(), String::new());
+            line
         };
-        let mut rows: Vec<Vec<String>> =
-            vec![["time".to_owned()].into_iter().chain(names).collect()];
-        for (time, mean) in history
-            .earlier_hours()
-            .filter(|_| plan.classes().is_empty())
-        {
-            rows.push(line(time, &mut [spell(&model.target, mean)].into_iter()));
+        let mut rows = vec![Vec::from_iter(["time".to_owned()].into_iter().chain(names))];
+        if plan.classes().is_empty() {
+            let hours = history.earlier_hours();
+            rows.extend(hours.map(|(time, mean)| line(time, vec![spell(&model.target, mean)])));
         }
         for row in history.rows() {
             rows.push(if model.task.is_text() {
                 let (time, words) = history.line(row);
-                line(time, &mut [words.to_owned()].into_iter())
+                line(time, vec![words.to_owned()])
             } else {
-                let cell = |(column, _): &(usize, _)| {
-                    self.cell(plan, history, row, *column).unwrap_or_default()
-                };
-                line(history.time(row), &mut columns.iter().map(cell))
+                let cell = |&(at, _): &_| self.cell(plan, history, row, at).unwrap_or_default();
+                line(history.time(row), columns.iter().map(cell).collect())
             });
         }
         if let Some(gate) = model.gate() {
@@ -59,28 +49,21 @@ impl Instance {
         let (source, cell) = (plan.source(column), history.cell(row, column));
         if let Some(indicator) = cell.indicator {
             let mut words = self.sensors.series[column].words.iter();
-            return words
-                .find(|word| word.1 == indicator)
-                .map(|word| word.0.clone());
+            return Some(words.find(|word| word.1 == indicator)?.0.clone());
         }
         let mut value = cell.known()?;
         if column == 0 && !plan.classes().is_empty() {
             return plan.classes().get(value as usize).cloned();
         }
         if source.angle == Some(Angle::Sine) {
-            value = value
-                .atan2(history.cell(row, column + 1).known()?)
-                .to_degrees();
+            let cosine = history.cell(row, column + 1).known()?;
+            value = value.atan2(cosine).to_degrees();
         }
         Some(spell(source, value))
     }
 }
 
 fn spell(source: &Source, value: f64) -> String {
-    let value = if source.angle.is_some() {
-        direction(value)
-    } else {
-        value
-    };
+    let value = source.angle.map_or(value, |_| direction(value));
     zmij::Buffer::new().format(value).to_owned()
 }

@@ -3,27 +3,22 @@
 use smallvec::SmallVec;
 
 use super::state::Instance;
+use super::tuning::{CENTRE_RATE, FORECAST_CENTRE_RATE};
 use crate::config::Source;
 use crate::decode::{Row, Value};
-use crate::fault::{Fault, Reason};
+use crate::fault::Reason;
 use crate::model::kind::Effects;
 use crate::model::plan::{Plan, Route};
 use crate::signal::{Field, Times, scaled};
 use crate::stored::Arrived;
-
-/// The rate at which the centre of an angle follows it: in a forecast, and in other models. A forecast learns
-/// changes, so its centre follows fast. In the others, one direction has to stay one number.
-const PACE: [f64; 2] = [0.5, 0.002];
 
 /// One for each source of a route.
 pub type Fields = SmallVec<[Field; 8]>;
 
 /// A source's value, if the reading has it: `None` inside if its quality is bad.
 fn good_value<'r>(source: &Source, row: &Row<'r>) -> Option<Option<Value<'r>>> {
-    let flag = source
-        .quality
-        .as_ref()
-        .and_then(|quality| Some((quality, row.get(&quality.field)?)));
+    let quality = source.quality.as_ref();
+    let flag = quality.and_then(|quality| Some((quality, row.get(&quality.field)?)));
     let is_good = flag.is_none_or(|(quality, flag)| match &quality.is[..] {
         [] => flag.is_good(),
         values => values.iter().any(|value| Field::of(&flag).is_spelt(value)),
@@ -37,10 +32,8 @@ pub fn state(source: &Source, row: &Row) -> Option<Field> {
 }
 
 pub fn has_terms(plan: &Plan, route: &Route, row: &Row) -> bool {
-    route
-        .terms
-        .iter()
-        .any(|&(index, term)| row.get(&plan.source(index).add[term].field).is_some())
+    let has = |&(index, term): &(_, usize)| row.get(&plan.source(index).add[term].field).is_some();
+    route.terms.iter().any(has)
 }
 
 impl Instance {
@@ -64,9 +57,8 @@ impl Instance {
                     } else {
                         &source.unit
                     };
-                    self.sensors.series[index]
-                        .inlet
-                        .scaled(source, &value, unit.as_deref())
+                    let inlet = &mut self.sensors.series[index].inlet;
+                    inlet.scaled(source, &value, unit.as_deref())
                 }
             }
         };
@@ -87,13 +79,8 @@ impl Instance {
         for &(index, term) in &route.terms {
             let source = plan.source(index);
             if let Some(value) = good_value(&source.add[term], row) {
-                self.sensors.series[index].inlet.take_term(
-                    source,
-                    term,
-                    value.as_ref(),
-                    at,
-                    listening,
-                );
+                let inlet = &mut self.sensors.series[index].inlet;
+                inlet.take_term(source, term, value.as_ref(), at, listening);
             }
         }
     }
@@ -107,7 +94,10 @@ impl Instance {
         at: Times,
         effects: &mut Effects,
     ) {
-        let pace = PACE[usize::from(plan.model.task.steps_ahead().is_none())];
+        let rate = match plan.model.task.steps_ahead() {
+            Some(_) => FORECAST_CENTRE_RATE,
+            None => CENTRE_RATE,
+        };
         for (&index, field) in route.sources.iter().zip(fields) {
             let source = plan.source(index);
             if let Field::Number(number) = *field
@@ -115,7 +105,7 @@ impl Instance {
             {
                 let series = &mut self.sensors.series[index];
                 if let Some(sum) = series.inlet.sum(source, number, at, series.cadence.usual()) {
-                    *field = Field::Number(series.inlet.angle(source, sum, pace));
+                    *field = Field::Number(series.inlet.angle(source, sum, rate));
                     continue;
                 }
                 *field = Field::Absent;
@@ -124,15 +114,11 @@ impl Instance {
                 if series.timeline.last().is_some_and(|last| last.time < time) {
                     series.end(time - 1);
                 }
-                effects
-                    .faults
-                    .extend(series.inlet.lacking().next().map(|term| {
-                        let (term, sum) = (source.add[term].describe(), source.describe());
-                        Fault::new(
-                            Reason::Missing,
-                            format!("{term} has no value to add to {sum}"),
-                        )
-                    }));
+                if let Some(term) = series.inlet.lacking().next() {
+                    let (term, sum) = (source.add[term].describe(), source.describe());
+                    let detail = format!("{term} has no value to add to {sum}");
+                    effects.fault(Reason::Missing, detail);
+                }
             }
         }
     }

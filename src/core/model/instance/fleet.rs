@@ -2,25 +2,21 @@
 
 use super::kinds;
 use super::state::Instance;
+use super::tuning::{MAX_CONTRIBUTORS, MIN_CONTRIBUTOR_ROWS};
 use crate::model::fleet_link::FleetModel;
 use crate::model::kind::Contributor;
 use crate::model::plan::Plan;
 use crate::model::scoreboard::Scoreboard;
 use crate::stored::Sections;
 
-/// The most instances that a fleet model is made from, however large the fleet.
-const CONTRIBUTORS: usize = 128;
-/// The rows of history that an instance needs to contribute to a fleet model.
-const LEAST_ROWS: u64 = 4;
-
 impl Instance {
     pub fn can_give(&self) -> bool {
-        self.sensors.history.rows().end >= LEAST_ROWS
+        self.sensors.history.rows().end >= MIN_CONTRIBUTOR_ROWS
     }
 
-    /// Picks at most `CONTRIBUTORS` of `all`, evenly spaced. `all` is in the order of the instances' keys.
+    /// Picks at most `MAX_CONTRIBUTORS` of `all`, evenly spaced. `all` is in the order of the instances' keys.
     pub fn choose<T>(all: Vec<T>) -> impl Iterator<Item = T> {
-        let apart = all.len().div_ceil(CONTRIBUTORS).max(1);
+        let apart = all.len().div_ceil(MAX_CONTRIBUTORS).max(1);
         all.into_iter().step_by(apart)
     }
 
@@ -29,10 +25,8 @@ impl Instance {
         let contributors: Vec<Contributor> =
             contributors.map(|one| (&*one.kind, &one.sensors)).collect();
         let mut sections = Sections::default();
-        contributors
-            .first()?
-            .0
-            .pool(plan, &contributors, &mut sections);
+        let (kind, _) = contributors.first()?;
+        kind.pool(plan, &contributors, &mut sections);
         (!sections.is_empty()).then(|| sections.to_bytes())
     }
 
@@ -55,10 +49,7 @@ impl Instance {
     /// A frozen instance stays with the fleet model that it had.
     pub(super) fn follow_fleet(&mut self) {
         if !self.sensors.is_frozen || self.awaits_fleet_model {
-            self.sensors
-                .fleet
-                .fleet_model
-                .clone_from(&self.newest_fleet_model);
+            self.sensors.fleet.fleet_model = self.newest_fleet_model.clone();
             self.awaits_fleet_model &= self.sensors.is_frozen && self.newest_fleet_model.is_none();
         }
     }

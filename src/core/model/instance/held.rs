@@ -11,9 +11,8 @@ impl Instance {
         let now = clock.now(arrival);
         let until = clock.latest().unwrap_or(now).min(now - 1);
         for &(source, term) in &route.terms {
-            self.sensors.series[source]
-                .inlet
-                .hold_term(term, |old| old.min(until));
+            let inlet = &mut self.sensors.series[source].inlet;
+            inlet.hold_term(term, |old| old.min(until));
         }
         for &source in &route.sources {
             let series = &mut self.sensors.series[source];
@@ -29,9 +28,8 @@ impl Instance {
         for &(index, term) in &route.terms {
             let own = &plan.source(index).add[term];
             if let Some(stale) = own.stale.filter(|_| fields.contains(&own.field)) {
-                self.sensors.series[index]
-                    .inlet
-                    .hold_term(term, |old| old.saturating_add(stale));
+                let inlet = &mut self.sensors.series[index].inlet;
+                inlet.hold_term(term, |old| old.saturating_add(stale));
             }
         }
         for &index in &route.sources {

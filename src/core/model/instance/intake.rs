@@ -4,18 +4,15 @@ use angd_math::random::mix;
 
 use super::fields;
 use super::state::Instance;
+use super::tuning::CATCH_UP_ROWS;
 use crate::decode::{ReadingPosition, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::kind::Effects;
-use crate::model::plan::{Plan, Route, no_field};
+use crate::model::plan::{Plan, no_field};
 use crate::model::sensors::Reading;
 use crate::signal::Field;
 use crate::stored::Arrived;
 use crate::time::Micros;
-
-/// While it retrains, an instance learns 4 rows of its history for each reading, so that
-/// it catches up even if it is given no slices.
-const CATCH_UP: usize = 4;
 
 /// A message on one of a model's routes.
 #[derive(Clone, Copy)]
@@ -43,7 +40,7 @@ impl Instance {
             self.heard = message.arrival;
         }
         self.allow(plan, message.share);
-        if !self.is_old_news(plan, message) {
+        if !self.is_retained_again(plan, message) {
             self.accounted(plan, effects, |this, effects| {
                 if let Err(fault) = this.read(plan, message, effects) {
                     effects.faults.push(fault);
@@ -54,7 +51,7 @@ impl Instance {
     }
 
     /// Whether this is a retained message that was already seen, as at each reconnect.
-    fn is_old_news(&mut self, plan: &Plan, message: &RoutedMessage) -> bool {
+    fn is_retained_again(&mut self, plan: &Plan, message: &RoutedMessage) -> bool {
         self.payloads.resize(plan.routes.len(), [0; 2]);
         let (seen, checksum) = (&mut self.payloads[message.route], message.checksum);
         let known = message.retained && seen.contains(&checksum);
@@ -68,38 +65,28 @@ impl Instance {
         message: &RoutedMessage,
         effects: &mut Effects,
     ) -> Result<(), Fault> {
-        let route = &plan.routes[message.route];
-        let records = message
-            .records
-            .map_err(|fault| fault.clone().on(message.topic))?;
-        let all = message
-            .places
-            .is_none()
-            .then(|| plan.places(route, records, message.arrival));
-        let all = all
-            .transpose()
-            .map_err(|fault| fault.on(message.topic))?
-            .unwrap_or_default();
+        let (route, topic) = (&plan.routes[message.route], message.topic);
+        let records = message.records.map_err(|fault| fault.clone().on(topic))?;
+        let places = match message.places {
+            Some(places) => places,
+            None => &(plan.places(route, records, message.arrival)).map_err(|f| f.on(topic))?,
+        };
         let mut lacking = None;
         let mut used = false;
-        for place in message.places.unwrap_or(&all) {
+        for place in places {
             let row = place.row(records, route.time.as_deref());
-            effects.faults.extend(
-                row.record
-                    .flaw
-                    .as_deref()
-                    .map(|flaw| flaw.clone().on(message.topic)),
-            );
-            match self.take_row(plan, route, message, &row, effects) {
+            if let Some(flaw) = row.record.flaw.as_deref() {
+                effects.faults.push(flaw.clone().on(topic));
+            }
+            match self.take_row(plan, message, &row, effects) {
                 Ok(()) => used = true,
                 Err(fault) => lacking = Some(fault),
             }
         }
         if std::mem::take(&mut self.sensors.overrun) {
             let detail = "the message is too much work at once; the rest of it is learned bit by bit, and not answered";
-            effects
-                .faults
-                .push(Fault::new(Reason::TooLarge, detail).on(message.topic));
+            let fault = Fault::new(Reason::TooLarge, detail);
+            effects.faults.push(fault.on(topic));
         }
         lacking.filter(|_| !used).map_or(Ok(()), Err)
     }
@@ -108,14 +95,14 @@ impl Instance {
     fn take_row(
         &mut self,
         plan: &Plan,
-        route: &Route,
         message: &RoutedMessage,
         row: &Row,
         effects: &mut Effects,
     ) -> Result<(), Fault> {
-        let lacks = |source: usize| no_field(&plan.source(source).field, message.topic, row);
+        let (route, topic) = (&plan.routes[message.route], message.topic);
+        let lacks = |source: usize| no_field(&plan.source(source).field, topic, row);
         if route.ahead {
-            self.take_ahead(plan, route, (message.topic, message.arrival), row, effects);
+            self.take_ahead(plan, message, row, effects);
             return Ok(());
         }
         let mut fields = self.fields(plan, route, row);
@@ -128,9 +115,10 @@ impl Instance {
         let unheard = rule.filter(|_| {
             state.is_none() && !self.sensors.gate.has_heard() && (may_complain || fields.is_empty())
         });
-        effects
-            .faults
-            .extend(unheard.map(|rule| no_field(&rule.source.field, message.topic, row)));
+        if let Some(rule) = unheard {
+            let fault = no_field(&rule.source.field, topic, row);
+            effects.faults.push(fault);
+        }
         // A partial update may leave out every field that has come before.
         let is_empty = fields.iter().all(|field| *field == Field::Absent);
         if is_empty && state.is_none() && !fields::has_terms(plan, route, row) {
@@ -140,28 +128,16 @@ impl Instance {
             };
         }
         if may_complain && !is_empty {
-            let never_seen =
-                |(source, field): &(&usize, &Field)| **field == Field::Absent && !seen(source);
-            effects.faults.extend(
-                route
-                    .sources
-                    .iter()
-                    .zip(&fields)
-                    .filter(never_seen)
-                    .map(|(source, _)| lacks(*source)),
-            );
+            for (source, field) in route.sources.iter().zip(&fields) {
+                if *field == Field::Absent && !seen(source) {
+                    effects.faults.push(lacks(*source));
+                }
+            }
         }
-        let values = fields
-            .iter()
-            .fold(0, |sum, field| mix(sum) ^ field.checksum());
+        let checksums = fields.iter().map(Field::checksum);
+        let values = checksums.fold(0, |sum, checksum| mix(sum) ^ checksum);
         let faults = effects.faults.len();
-        let device = self.device_time(
-            plan,
-            message.route,
-            (message.topic, message.arrival),
-            row,
-            effects,
-        );
+        let mut device = self.device_time(plan, message, row, effects);
         let has_bad_time = effects.faults.len() > faults;
         let needs_time = route.leads && !plan.model.task.is_estimate();
         if has_bad_time && needs_time && self.is_among_old_readings(message.route, message.arrival)
@@ -172,19 +148,9 @@ impl Instance {
             self.sensors.clock.join_gateway();
         }
         let is_old = row.record.is_historical && self.sensors.clock.latest() > device;
-        let device = device.and_then(|stamp| {
-            if is_old {
-                return Some(stamp);
-            }
-            self.sound_time(
-                plan,
-                message.route,
-                (message.topic, message.arrival),
-                stamp,
-                values,
-                effects,
-            )
-        });
+        if !is_old {
+            device = device.and_then(|at| self.corrected_time(plan, message, at, values, effects));
+        }
         let arrived = Arrived {
             route: message.route,
             device,
@@ -194,21 +160,16 @@ impl Instance {
             is_old,
         };
         let at = self.times(&arrived);
+        let gate = &mut self.sensors.gate;
         if let Some((rule, field)) = state
-            && let Err(why) = self
-                .sensors
-                .gate
-                .take(rule, at.time, device.is_some(), &field)
+            && let Err(why) = gate.take(rule, at.time, device.is_some(), &field)
         {
-            effects.faults.push(Fault::new(
-                Reason::Invalid,
-                format!("{} {why}", rule.source.describe()),
-            ));
+            effects.fault(Reason::Invalid, format!("{} {why}", rule.source.describe()));
         }
         self.take_terms(plan, route, row, at);
         self.release(plan, message.arrival, effects);
         if !is_empty {
-            self.submit(plan, arrived, message.topic, &mut fields, effects);
+            self.submit(plan, arrived, topic, &mut fields, effects);
         }
         Ok(())
     }
@@ -225,10 +186,8 @@ impl Instance {
         let Arrived { device, is_old, .. } = arrived;
         let (route, at) = (&plan.routes[arrived.route], self.times(&arrived));
         let time = at.time;
-        let has_unseen = route
-            .sources
-            .iter()
-            .any(|source| !self.sensors.series[*source].seen);
+        let series = &self.sensors.series;
+        let has_unseen = route.sources.iter().any(|source| !series[*source].seen);
         self.finish(plan, route, fields, at, effects);
         // A sum that lacks a term still tells the time. The term may be lacking because a clock has jumped.
         let tells_time = route.leads && device.is_some() && !arrived.retained && !is_old;
@@ -238,7 +197,7 @@ impl Instance {
         if arrived.retained && route.has_target() {
             fields[0] = Field::Absent;
         }
-        let reading = Reading {
+        let mut reading = Reading {
             topic,
             route,
             fields,
@@ -253,14 +212,12 @@ impl Instance {
             && route.sources.len() > 1
             && self.sensors.clock.latest() > Some(time);
         if arrived.retained {
-            self.sensors.fill(
-                plan,
-                &reading,
-                self.kind.keep(plan, &self.sensors),
-                &mut effects.faults,
-            );
+            let keep = self.kind.keep(plan, &self.sensors);
+            self.sensors.fill(plan, &reading, keep, &mut effects.faults);
         } else if route.leads && !is_late_label && !is_old {
-            self.lead(plan, reading, device, effects);
+            if device.is_some() || !self.takes_as_backlog(plan, &mut reading, effects) {
+                self.lead(plan, reading, device, effects);
+            }
         } else {
             self.apply(plan, &reading, is_old, effects);
         }
@@ -286,9 +243,9 @@ impl Instance {
         if self.sensors.repeats(plan, reading) {
             return effects.faults.push(reading.repeated());
         }
-        if self.is_retraining() && self.sensors.allowance > CATCH_UP {
-            self.sensors.allowance -= CATCH_UP;
-            self.relearn(plan, CATCH_UP);
+        if self.is_retraining() && self.sensors.allowance > CATCH_UP_ROWS {
+            self.sensors.allowance -= CATCH_UP_ROWS;
+            self.relearn(plan, CATCH_UP_ROWS);
         }
         self.with_kind(plan, effects, |kind, cx| kind.take(cx, reading, behind));
         self.reconsider(plan);

@@ -16,6 +16,7 @@ mod sums;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod tuning;
 
 pub use intake::RoutedMessage;
 pub use state::Instance;

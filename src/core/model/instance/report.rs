@@ -1,9 +1,9 @@
 //! What an instance says about itself.
 
 use super::state::Instance;
+use super::tuning::{ABANDONED_AFTER, FAULTY_EVENTS, STEP_GRACE};
 use crate::model::alarm::Alarm;
 use crate::model::drops::Drops;
-use crate::model::kind::LearningProgress;
 use crate::model::lookback::look_back;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction, direction};
@@ -23,7 +23,7 @@ impl Instance {
     }
 
     /// The names to report for a source that has no value: the terms that it lacks, or else its own.
-    fn to_blame(&self, plan: &Plan, source: usize) -> Vec<String> {
+    fn lacking_names(&self, plan: &Plan, source: usize) -> Vec<String> {
         let lacking = self.sensors.series[source].inlet.lacking();
         let terms = lacking.filter_map(|term| plan.source(source).add.get(term));
         let mut names: Vec<_> = terms.map(|term| term.describe()).collect();
@@ -35,16 +35,12 @@ impl Instance {
 
     pub fn state(&self, plan: &Plan, gateway: Micros) -> InstanceState {
         let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
-        let needed = || {
-            self.kind
-                .needed(plan)
-                .filter(|source| !series[*source].is_awaited())
-        };
+        let joined = |source: &usize| !series[*source].is_awaited();
+        let needed = || self.kind.needed(plan).filter(joined);
+        let lacks = |source| self.waits_for(plan, source);
         let waits = match plan.model.task.is_watch() {
-            true => (0..series.len()).all(|source| self.waits_for(plan, source)),
-            false => needed()
-                .chain([0])
-                .any(|source| self.waits_for(plan, source)),
+            true => (0..series.len()).all(lacks),
+            false => needed().chain([0]).any(lacks),
         };
         let is_trained = self.kind.progress().passes > 0
             || plan.model.task.is_estimate() && self.sensors.fleet.fleet_model.is_some();
@@ -59,10 +55,10 @@ impl Instance {
         }
     }
 
-    /// Whether it has had next to no readings, and has heard nothing for a day.
+    /// Whether it has had next to no readings, and has heard nothing for long.
     pub fn is_abandoned(&self, gateway: Micros, plan: &Plan) -> bool {
         self.sensors.learned.min(self.sensors.readings) < plan.model.learning.batch as u64
-            && gateway - self.heard > DAY
+            && gateway - self.heard > ABANDONED_AFTER
     }
 
     /// The latest prediction, unless its moment has passed or its sensor is stale.
@@ -79,19 +75,14 @@ impl Instance {
     /// For how much longer a prediction is not out of date: until the next one is overdue, or a source
     /// that it rests on goes stale.
     pub fn lasts(&self, plan: &Plan, prediction: &Prediction, gateway: Micros) -> Option<Micros> {
-        /// A step may be closed this late, beyond its own length.
-        const GRACE: Micros = 3 * SECOND;
         let (model, now) = (&plan.model, self.sensors.clock.projected(gateway));
         let until = match model.task.clock_step() {
-            Some(step) => prediction.issued + 2 * step + model.target.delay + GRACE,
+            Some(step) => prediction.issued + 2 * step + model.target.delay + STEP_GRACE,
             None => {
-                let fresh = self
-                    .kind
-                    .needed(plan)
-                    .filter_map(|source| self.sensors.series[source].fresh_until);
-                fresh
-                    .min()
-                    .unwrap_or(prediction.issued + model.target.stale.unwrap_or(DAY))
+                let needed = self.kind.needed(plan);
+                let fresh = needed.filter_map(|source| self.sensors.series[source].fresh_until);
+                let by_default = || prediction.issued + model.target.stale.unwrap_or(DAY);
+                fresh.min().unwrap_or_else(by_default)
             }
         };
         Some(until - now).filter(|left| *left > 0)
@@ -110,16 +101,13 @@ impl Instance {
 
     /// The counts of readings, labelled samples, predictions and fallbacks. None of them ever falls.
     pub fn counts(&self) -> [u64; 4] {
-        let LearningProgress {
-            fallbacks,
-            retracted,
-            ..
-        } = self.kind.progress();
+        let (sensors, progress) = (&self.sensors, self.kind.progress());
+        let labels = sensors.learned + progress.retracted;
         [
-            self.sensors.readings,
-            self.sensors.learned + retracted,
+            sensors.readings,
+            labels,
             self.predictions,
-            fallbacks,
+            progress.fallbacks,
         ]
     }
 
@@ -135,7 +123,7 @@ impl Instance {
             armed: self.kind.progress().passes > 0,
             lacking: (0..series.len())
                 .filter(lacks)
-                .flat_map(|source| self.to_blame(plan, source))
+                .flat_map(|source| self.lacking_names(plan, source))
                 .collect(),
             alarm: self.alarm().0.cloned(),
         })
@@ -160,7 +148,7 @@ impl Instance {
         let sources = |wanted: &dyn Fn(usize) -> bool| {
             (0..series.len())
                 .filter(|index| wanted(*index))
-                .flat_map(|index| self.to_blame(plan, index))
+                .flat_map(|index| self.lacking_names(plan, index))
                 .collect()
         };
         let [readings, _, _, fallbacks] = self.counts();
@@ -195,44 +183,35 @@ impl Instance {
     }
 
     fn fault_codes(&self, plan: &Plan) -> Vec<String> {
-        let series = self
-            .sensors
-            .series
-            .iter()
-            .enumerate()
-            .filter(|(source, _)| !plan.source(*source).counter);
-        let codes = series
-            .flat_map(|(source, series)| series.fault_codes().map(move |code| (source, code)));
+        let mut codes = Vec::new();
+        for (series, source) in self.sensors.series.iter().zip(plan.model.sources()) {
+            let describe = |code| format!("{code:?} from {}", source.describe());
+            if !source.counter {
+                codes.extend(series.fault_codes().map(describe));
+            }
+        }
         codes
-            .map(|(source, code)| format!("{code:?} from {}", plan.describe(source)))
-            .collect()
     }
 
     /// The other reasons are in its state: that it waits for a source, or that one is stale.
     fn not_learning(&self, plan: &Plan, now: Micros) -> Option<String> {
-        const FAULTS: u32 = 3;
         if self.sensors.is_frozen {
             return Some("it is frozen, until `angd resume`".into());
         }
-        let (faults, latest) = &self.hindrance;
+        if let Some(gate) = plan.model.gate().filter(|_| !self.sensors.gate.is_open()) {
+            return Some(format!("{} says that it is not running", gate.describe()));
+        }
+        let (faults, latest) = &self.fault_streak;
+        if *faults >= FAULTY_EVENTS {
+            return Some(latest.clone());
+        }
         let target = &self.sensors.series[0];
-        let silent = target.cadence.latest().filter(|_| {
-            target.is_stale(now)
-                && !self.kind.needed(plan).contains(&0)
-                && !plan.model.task.is_watch()
-        });
-        let silent = silent.map(|last| {
-            format!(
-                "{} has given no label since {}",
-                self.to_blame(plan, 0).join(" and "),
-                timestamp(last)
-            )
-        });
-        let paused = plan.model.gate().filter(|_| !self.sensors.gate.is_open());
-        let paused = paused.map(|gate| format!("{} says that it is not running", gate.describe()));
-        paused
-            .or((*faults >= FAULTS).then(|| latest.clone()))
-            .or(silent)
+        let last = timestamp(target.cadence.latest()?);
+        let is_label = !self.kind.needed(plan).contains(&0) && !plan.model.task.is_watch();
+        (is_label && target.is_stale(now)).then(|| {
+            let names = self.lacking_names(plan, 0).join(" and ");
+            format!("{names} has given no label since {last}")
+        })
     }
 
     pub fn look_back(&self, plan: &Plan, span: ChartSpan) -> Option<Chart> {
@@ -261,20 +240,14 @@ impl Instance {
         };
         self.kind.describe(plan, &self.sensors, &mut detail);
         if plan.model.target.angle.is_some() {
-            detail
-                .chart
-                .past
-                .iter_mut()
-                .chain(&mut detail.ahead)
-                .for_each(ChartPoint::put_on_circle);
+            let points = detail.chart.past.iter_mut().chain(&mut detail.ahead);
+            points.for_each(ChartPoint::put_on_circle);
             for reading in &mut detail.unusual {
                 reading.value = direction(reading.value);
             }
         }
-        let is_good = detail
-            .status
-            .score
-            .is_some_and(|score| score.beats_baseline());
+        let score = detail.status.score;
+        let is_good = score.is_some_and(|score| score.beats_baseline());
         let shares = &mut detail.importance;
         let total: f64 = shares.iter().map(|(_, share)| share).sum();
         shares.retain(|_| total.is_normal() && detail.status.pass > 0 && is_good);

@@ -5,7 +5,6 @@ use super::state::{Busy, Instance};
 use crate::fault::Fault;
 use crate::model::kind::Effects;
 use crate::model::plan::Plan;
-use crate::model::sensors::Sensors;
 
 impl Instance {
     pub fn is_retraining(&self) -> bool {
@@ -47,18 +46,13 @@ impl Instance {
 
     /// The simple guesses learn the history too, so that the new score is a fair one.
     fn restart_score(&mut self, plan: &Plan) {
-        let Sensors {
-            history,
-            scoreboard,
-            ..
-        } = &mut self.sensors;
+        let scoreboard = &mut self.sensors.scoreboard;
         scoreboard.restart(plan);
-        let history = history.seen();
+        let history = self.sensors.history.seen();
         for row in history.rows().filter(|_| !plan.model.task.is_text()) {
-            history
-                .cell(row, 0)
-                .known()
-                .inspect(|label| scoreboard.guesser.learn(history.time(row), *label));
+            if let Some(label) = history.cell(row, 0).known() {
+                scoreboard.guesser.learn(history.time(row), label);
+            }
         }
     }
 
@@ -74,6 +68,9 @@ impl Instance {
     }
 
     fn what_was_kept(&self, plan: &Plan) -> String {
+        if !self.is_retraining() && self.kind.progress().passes > 0 {
+            return "keeps all that it has learned, under the new settings".to_owned();
+        }
         let history = &self.sensors.history;
         let unfit = match plan.model.task.is_estimate() {
             true => history.labels().count() - history.samples(self.sensors.series.len()).count(),
@@ -81,12 +78,8 @@ impl Instance {
         };
         let rows = history.rows().count() - unfit;
         let hours = history.earlier_hours().count();
-        let mut news = match (self.is_retraining(), self.kind.progress().passes) {
-            (false, 1..) => {
-                return "keeps all that it has learned, under the new settings".to_owned();
-            }
-            _ => format!("retrains under the new settings, from {rows} samples of its history"),
-        };
+        let mut news =
+            format!("retrains under the new settings, from {rows} samples of its history");
         if hours > 0 {
             news += &format!(" and {hours} hourly means before them");
         }
@@ -122,16 +115,16 @@ impl Instance {
         self.busy = Busy::No;
     }
 
-    /// Counts a panic. A learner that it struck may be half updated, so it is built anew; and if
+    /// Counts a panic. A learner that it interrupted may be half updated, so it is built anew; and if
     /// it is the history that it cannot learn, it starts from nothing.
     pub fn recover(&mut self, plan: &Plan, fault: &Fault) {
         self.drops.count(fault);
-        let struck = std::mem::replace(&mut self.busy, Busy::No);
-        if struck != Busy::No {
+        let interrupted = std::mem::replace(&mut self.busy, Busy::No);
+        if interrupted != Busy::No {
             self.kind = kinds::new(plan);
             self.start_over(plan);
         }
-        if struck == Busy::Retraining {
+        if interrupted == Busy::Retraining {
             self.sensors.history.stop_replay();
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::kinds;
+use super::tuning::{EVENT_SLICES, MIN_EVENT_ROWS, MIN_INSTANCE_ROWS};
 use crate::fault::{Fault, Reason};
 use crate::model::drops::Drops;
 use crate::model::estimate::former_bytes;
@@ -48,7 +49,7 @@ pub struct Instance {
     pub(super) backlog: Option<Backlog>,
     pub(super) waiting: VecDeque<WaitingReading>,
     /// How many events in a row had a fault while nothing was learned, and the latest of those.
-    pub(super) hindrance: (u32, String),
+    pub(super) fault_streak: (u32, String),
     pub(super) busy: Busy,
     /// Since when angd has been listening, on the gateway's clock, as of the event at hand.
     pub(super) listening: Micros,
@@ -72,7 +73,7 @@ impl Instance {
             clocks: Vec::new(),
             backlog: None,
             waiting: VecDeque::new(),
-            hindrance: Default::default(),
+            fault_streak: Default::default(),
             busy: Busy::No,
             listening: Micros::MIN,
         }
@@ -110,10 +111,9 @@ impl Instance {
         let before = self.extra_bytes(plan);
         self.kind.economise(plan, &mut self.sensors);
         if matches!(self.kind.keep(plan, &self.sensors), Keep::Latest) {
-            self.sensors
-                .series
-                .iter_mut()
-                .for_each(|series| series.timeline.shrink());
+            for series in &mut self.sensors.series {
+                series.timeline.shrink();
+            }
         }
         let detail = format!(
             "{why}, so it keeps no second network after a change, and no week of inputs for late labels"
@@ -153,15 +153,14 @@ impl Instance {
     pub fn obey(
         &mut self,
         plan: &Plan,
-        word: InstanceCommand,
+        command: InstanceCommand,
         gateway: Micros,
         effects: &mut Effects,
     ) {
         let now = self.sensors.clock.now(gateway);
-        match word {
-            InstanceCommand::Freeze | InstanceCommand::Resume => {
-                self.set_frozen(word == InstanceCommand::Freeze)
-            }
+        match command {
+            InstanceCommand::Freeze => self.set_frozen(true),
+            InstanceCommand::Resume => self.set_frozen(false),
             InstanceCommand::Accept => {
                 self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now))
             }
@@ -182,14 +181,8 @@ impl Instance {
 
     /// Bounds the work for an event, of which this instance has a `share`.
     pub(super) fn allow(&mut self, plan: &Plan, share: f64) {
-        /// The work allowed for one event, in slices: about a tenth of a second, and never less than the
-        /// longest curve.
-        const SLICES: usize = 64;
-        const WHOLE_EVENT: usize = 400;
-        /// Enough for each device in a gateway's batch.
-        const LEAST: usize = 16;
-        let whole = (SLICES * self.kind.slice_rows(plan)).max(WHOLE_EVENT);
-        self.sensors.allowance = ((share * whole as f64) as usize).max(LEAST);
+        let whole = (EVENT_SLICES * self.kind.slice_rows(plan)).max(MIN_EVENT_ROWS);
+        self.sensors.allowance = ((share * whole as f64) as usize).max(MIN_INSTANCE_ROWS);
     }
 
     pub(super) fn with_kind(
@@ -199,16 +192,13 @@ impl Instance {
         work: impl FnOnce(&mut dyn Kind, &mut KindContext),
     ) {
         self.busy = Busy::Learning;
-        let listening = self.listening_since(self.listening);
-        work(
-            &mut *self.kind,
-            &mut KindContext {
-                plan,
-                sensors: &mut self.sensors,
-                effects,
-                listening,
-            },
-        );
+        let mut cx = KindContext {
+            listening: self.listening_since(self.listening),
+            plan,
+            sensors: &mut self.sensors,
+            effects,
+        };
+        work(&mut *self.kind, &mut cx);
         self.busy = Busy::No;
     }
 
@@ -234,21 +224,14 @@ impl Instance {
             ),
         };
         effects.news.extend(news.map(Into::into));
-        for prediction in effects
-            .predictions
-            .extract_if(.., |prediction| !prediction.is_finite())
-        {
-            let detail = format!(
-                "the prediction for {} was not a finite number",
-                timestamp(prediction.time)
-            );
+        let predictions = &mut effects.predictions;
+        for prediction in predictions.extract_if(.., |prediction| !prediction.is_finite()) {
+            let time = timestamp(prediction.time);
+            let detail = format!("the prediction for {time} was not a finite number");
             effects.faults.push(Fault::new(Reason::NotFinite, detail));
         }
         if plan.model.target.angle.is_some() {
-            effects
-                .predictions
-                .iter_mut()
-                .for_each(Prediction::put_on_circle);
+            predictions.iter_mut().for_each(Prediction::put_on_circle);
         }
         // A forecast learns once a step, so a reading that gave it a value is as good as learned.
         let target = self.sensors.series[0].timeline.last();
@@ -256,14 +239,13 @@ impl Instance {
             self.sensors.readings > readings && target.is_some_and(|entry| !entry.value.is_nan());
         let learns_late = self.kind.grain(plan).step().is_some() || plan.model.task.is_watch();
         if self.sensors.learned > learned || valued && learns_late {
-            self.hindrance.0 = 0;
+            self.fault_streak.0 = 0;
         } else if let Some(fault) = effects.faults.last() {
-            self.hindrance = (self.hindrance.0.saturating_add(1), fault.detail.clone());
+            self.fault_streak = (self.fault_streak.0.saturating_add(1), fault.detail.clone());
         }
-        effects
-            .faults
-            .iter()
-            .for_each(|fault| self.drops.count(fault));
+        for fault in &effects.faults {
+            self.drops.count(fault);
+        }
         self.predictions += effects.predictions.len() as u64;
         if let Some(latest) = effects.predictions.last() {
             self.latest = Some(latest.clone());

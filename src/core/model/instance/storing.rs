@@ -27,14 +27,10 @@ impl Instance {
             fleet_link: sensors.fleet.store(),
             is_frozen: sensors.is_frozen,
         });
+        let names = plan.model.sources().map(source_name);
         sections.put(&Sources {
             clock: sensors.clock.store(),
-            series: plan
-                .model
-                .sources()
-                .map(source_name)
-                .zip(sensors.series.store())
-                .collect(),
+            series: names.zip(sensors.series.store()).collect(),
             retired: sensors.retired.clone(),
             indicators: sensors.indicators,
             floor: sensors.floor.store(),
@@ -78,29 +74,27 @@ impl Instance {
         } else {
             this.awaits_fleet_model = this.sensors.is_frozen;
         }
-        this.sensors.unusual = sections
-            .find()?
-            .and_then(Mirror::restore)
-            .unwrap_or_default();
+        let unusual = sections.find()?.and_then(Mirror::restore);
+        this.sensors.unusual = unusual.unwrap_or_default();
         if this.kind.restore(plan, sections)? == Restored::WithoutLearner {
             this.start_over(plan);
         }
         Ok(this)
     }
 
-    fn restore_bookkeeping(&mut self, bookkeeping: Bookkeeping) -> Option<()> {
-        (self.sensors.readings, self.sensors.learned) = (bookkeeping.readings, bookkeeping.learned);
-        self.sensors.is_frozen = bookkeeping.is_frozen;
-        self.predictions = bookkeeping.predictions;
-        self.heard = bookkeeping.heard;
-        self.payloads = bookkeeping.payloads;
-        (self.drops, self.suspect, self.latest) =
-            Mirror::restore((bookkeeping.drops, bookkeeping.suspect, bookkeeping.latest))?;
-        (self.clocks, self.backlog, self.sensors.fleet) = Mirror::restore((
-            bookkeeping.clocks,
-            bookkeeping.backlog,
-            bookkeeping.fleet_link,
-        ))?;
+    fn restore_bookkeeping(&mut self, stored: Bookkeeping) -> Option<()> {
+        self.sensors.readings = stored.readings;
+        self.sensors.learned = stored.learned;
+        self.sensors.is_frozen = stored.is_frozen;
+        self.sensors.fleet = Mirror::restore(stored.fleet_link)?;
+        self.predictions = stored.predictions;
+        self.heard = stored.heard;
+        self.payloads = stored.payloads;
+        self.drops = Mirror::restore(stored.drops)?;
+        self.suspect = Mirror::restore(stored.suspect)?;
+        self.latest = Mirror::restore(stored.latest)?;
+        self.clocks = Mirror::restore(stored.clocks)?;
+        self.backlog = Mirror::restore(stored.backlog)?;
         Some(())
     }
 
@@ -114,16 +108,15 @@ impl Instance {
     }
 
     fn restore_sources(&mut self, plan: &Plan, sources: Sources) -> Option<()> {
-        let (sensors, (names, series)): (_, (Vec<_>, Vec<_>)) =
-            (&mut self.sensors, sources.series.into_iter().unzip());
-        (sensors.retired, sensors.indicators) = (sources.retired, sources.indicators);
-        (sensors.clock, sensors.series, sensors.floor) =
-            Mirror::restore((sources.clock, series, sources.floor))?;
+        let (names, series): (Vec<_>, Vec<_>) = sources.series.into_iter().unzip();
+        let sensors = &mut self.sensors;
+        sensors.retired = sources.retired;
+        sensors.indicators = sources.indicators;
+        sensors.clock = Mirror::restore(sources.clock)?;
+        sensors.series = Mirror::restore(series)?;
+        sensors.floor = Mirror::restore(sources.floor)?;
         sensors.gate = Mirror::restore(sources.gate)?;
-        plan.model
-            .sources()
-            .map(source_name)
-            .eq(names)
-            .then_some(())
+        let expected = plan.model.sources().map(source_name);
+        expected.eq(names).then_some(())
     }
 }

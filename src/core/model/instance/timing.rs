@@ -1,5 +1,6 @@
 //! Gives each reading its time on the instance's clock, whatever the device's clock says.
 
+use super::intake::RoutedMessage;
 use super::state::Instance;
 use crate::decode::Row;
 use crate::fault::{Fault, Reason, printable};
@@ -10,10 +11,8 @@ use crate::signal::{BURST, ClockReading, DeviceClock, TOLERANCE, is_unset};
 use crate::time::{Micros, SECOND, YEAR, spell, timestamp};
 
 fn bad_time(topic: &str, time: Micros, why: &str) -> Fault {
-    Fault::new(
-        Reason::BadTime,
-        format!("a timestamp on {topic} is {}, {why}", timestamp(time)),
-    )
+    let detail = format!("a timestamp on {topic} is {}, {why}", timestamp(time));
+    Fault::new(Reason::BadTime, detail)
 }
 
 impl Instance {
@@ -21,12 +20,12 @@ impl Instance {
     pub(super) fn device_time(
         &mut self,
         plan: &Plan,
-        route: usize,
-        (topic, arrival): (&str, Micros),
+        message: &RoutedMessage,
         row: &Row,
         effects: &mut Effects,
     ) -> Option<Micros> {
-        let time = match &plan.routes[route].time {
+        let (route, topic, arrival) = (&plan.routes[message.route], message.topic, message.arrival);
+        let time = match &route.time {
             None => Ok(row.record.own_time(arrival)?),
             Some(field) => match row.time(field) {
                 Some(value) => value
@@ -38,7 +37,7 @@ impl Instance {
                 }),
             },
         };
-        let (clock, leads) = (&mut self.sensors.clock, plan.routes[route].leads);
+        let (clock, leads) = (&mut self.sensors.clock, route.leads);
         let time = time.and_then(|time| {
             if is_unset(time, arrival) {
                 if leads {
@@ -46,11 +45,8 @@ impl Instance {
                 }
                 Err(bad_time(topic, time, "so the device's clock is not set"))
             } else if leads && clock.rejects(time, arrival) {
-                Err(bad_time(
-                    topic,
-                    time,
-                    "over a year from the readings before it",
-                ))
+                let why = "over a year from the readings before it";
+                Err(bad_time(topic, time, why))
             } else {
                 Ok(time)
             }
@@ -86,9 +82,9 @@ impl Instance {
         let recent = self.heard >= self.listening;
         if recent {
             self.heard += by;
-            self.clocks
-                .iter_mut()
-                .for_each(|clock| clock.gateway_jumped(by));
+            for clock in &mut self.clocks {
+                clock.gateway_jumped(by);
+            }
         }
         let (clock, mut devices) = (&mut self.sensors.clock, self.clocks.iter());
         if devices.any(|device| device.latest().is_some() && device.latest() == clock.latest()) {
@@ -106,32 +102,27 @@ impl Instance {
     }
 
     /// A device's timestamp on the instance's clock; `None` if the device's clock is stuck.
-    pub(super) fn sound_time(
+    pub(super) fn corrected_time(
         &mut self,
         plan: &Plan,
-        route: usize,
-        (topic, arrival): (&str, Micros),
+        message: &RoutedMessage,
         stamp: Micros,
         values: u64,
         effects: &mut Effects,
     ) -> Option<Micros> {
+        let (route, topic) = (message.route, message.topic);
         self.clocks.resize_with(plan.routes.len(), Default::default);
-        if !self.clocks[route].note(stamp, arrival, values) {
-            effects.faults.push(bad_time(
-                topic,
-                stamp,
-                "as it was before, so the device's clock is stuck",
-            ));
+        if !self.clocks[route].note(stamp, message.arrival, values) {
+            let why = "as it was before, so the device's clock is stuck";
+            effects.faults.push(bad_time(topic, stamp, why));
             if plan.routes[route].leads {
                 self.sensors.clock.join_gateway();
             }
             return None;
         }
         // A label may be old, so only an input's age can be put down to its clock.
-        if let Some(reference) = self
-            .reference(plan)
-            .filter(|_| !plan.routes[route].has_target())
-        {
+        let is_input = !plan.routes[route].has_target();
+        if let Some(reference) = self.reference(plan).filter(|_| is_input) {
             let (before, clock) = (self.clocks[route].skew, &mut self.clocks[route]);
             clock.align(reference);
             if (clock.skew - before).abs() > TOLERANCE && clock.skew != 0 {
@@ -153,15 +144,11 @@ impl Instance {
             let clock = &self.sensors.clock;
             return clock.offset().filter(|_| !clock.is_in_doubt());
         }
-        let inputs = || {
-            plan.routes
-                .iter()
-                .zip(&self.clocks)
-                .filter(|(route, _)| route.leads)
-        };
-        match inputs().any(|(_, clock)| clock.is_on_time()) {
+        let clocks = plan.routes.iter().zip(&self.clocks);
+        let mut inputs = clocks.filter(|(route, _)| route.leads);
+        match inputs.clone().any(|(_, clock)| clock.is_on_time()) {
             true => Some(0),
-            false => inputs().find_map(|(_, clock)| clock.offset()),
+            false => inputs.find_map(|(_, clock)| clock.offset()),
         }
     }
 
@@ -176,10 +163,8 @@ impl Instance {
 
     /// From the gateway's time to the instance's. A recording knows no outage.
     pub(super) fn listening_since(&self, gateway: Micros) -> Micros {
-        self.sensors
-            .clock
-            .offset()
-            .map_or(Micros::MIN, |offset| gateway.saturating_add(offset))
+        let offset = self.sensors.clock.offset();
+        offset.map_or(Micros::MIN, |offset| gateway.saturating_add(offset))
     }
 
     /// The time of a reading that does not move the clock.
@@ -201,19 +186,6 @@ impl Instance {
     pub(super) fn lead(
         &mut self,
         plan: &Plan,
-        mut reading: Reading,
-        device: Option<Micros>,
-        effects: &mut Effects,
-    ) {
-        if device.is_none() && self.takes_as_backlog(plan, &mut reading, effects) {
-            return;
-        }
-        self.follow(plan, reading, device, effects);
-    }
-
-    pub(super) fn follow(
-        &mut self,
-        plan: &Plan,
         reading: Reading,
         device: Option<Micros>,
         effects: &mut Effects,
@@ -228,29 +200,23 @@ impl Instance {
             ..reading
         };
         // Until a device has set the clock, a state without a timestamp has the gateway's time.
-        if let Some(first) = device.filter(|device| {
-            self.sensors.clock.latest().is_none() && self.sensors.gate.since() > *device
-        }) {
+        if let Some(first) = device
+            && self.sensors.clock.latest().is_none()
+            && self.sensors.gate.since() > first
+        {
             self.sensors.gate.rewind(first - plan.model.target.delay);
         }
         if device.is_some_and(|device| self.sensors.clock.confirm(device, reading.arrival)) {
             if let Some((time, fields)) = &held {
-                self.apply(
-                    plan,
-                    &Reading {
-                        fields,
-                        ..at(*time)
-                    },
-                    false,
-                    effects,
-                );
+                let held = Reading {
+                    fields,
+                    ..at(*time)
+                };
+                self.apply(plan, &held, false, effects);
             }
         } else if let Some((time, _)) = held {
-            effects.faults.push(bad_time(
-                reading.topic,
-                time,
-                "far ahead of the readings around it",
-            ));
+            let why = "far ahead of the readings around it";
+            effects.faults.push(bad_time(reading.topic, time, why));
         }
         let stamp = self.sensors.clock.lead(device, reading.arrival);
         if has_jumped || matches!(stamp, ClockReading::Rewound(_)) {
@@ -260,9 +226,8 @@ impl Instance {
             ClockReading::Current(time) => (time, false),
             ClockReading::Behind(time) => (time, true),
             ClockReading::Rewound(time) => {
-                effects
-                    .news
-                    .push(format!("the clock was set back to {}", timestamp(time)));
+                let news = format!("the clock was set back to {}", timestamp(time));
+                effects.news.push(news);
                 self.rewind(plan, time);
                 (time, false)
             }
@@ -272,11 +237,8 @@ impl Instance {
             }
             ClockReading::Suspect(time) if self.sensors.clock.is_replaying() => (time, false),
             ClockReading::Suspect(time) => {
-                effects.faults.push(bad_time(
-                    reading.topic,
-                    time,
-                    "far ahead of the readings before it",
-                ));
+                let why = "far ahead of the readings before it";
+                effects.faults.push(bad_time(reading.topic, time, why));
                 (self.sensors.clock.now(reading.arrival), false)
             }
         };

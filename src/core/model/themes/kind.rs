@@ -7,8 +7,9 @@ use jiff::Timestamp;
 
 use super::model::Themes;
 use super::secrets::without_secrets;
+use super::tuning::{ALL_SCORED_MESSAGES, LINE_CHARS, SCORED_ONE_IN, UNUSUAL_LINES};
 use super::words::words;
-use crate::fault::{Fault, Reason, printable};
+use crate::fault::{Reason, printable};
 use crate::model::kind::{Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction};
@@ -20,16 +21,6 @@ use crate::time::{DAY, Micros, timestamp};
 
 /// Joins a line's words in the history. No word has it.
 const SEPARATOR: &str = "\n";
-
-/// The most unusual lines that are kept.
-const UNUSUAL: usize = 20;
-/// The most characters that are kept of each.
-const LINE_CHARS: usize = 300;
-
-/// Each of the first 512 messages is scored by guessing a hidden word.
-const ALL_QUIZZED: u64 = 512;
-/// After those, one message in 16 is, since a guess costs as much as several messages.
-const QUIZZED: u64 = 16;
 
 /// The latest first.
 #[derive(Default)]
@@ -53,23 +44,18 @@ impl TextModel {
 
     /// Scores the themes by a message that they have not learned yet: one of its words is hidden, and
     /// guessed from the others.
-    fn quiz(&mut self, sensors: &mut Sensors, words: &[String], time: Micros) {
+    fn score(&mut self, sensors: &mut Sensors, words: &[String], time: Micros) {
         // Drawn by a hash, so that no regular pattern in the stream can bias the choice.
         let draw = mix(sensors.learned);
-        let is_drawn = sensors.learned <= ALL_QUIZZED || draw.is_multiple_of(QUIZZED);
+        let is_drawn = sensors.learned <= ALL_SCORED_MESSAGES || draw.is_multiple_of(SCORED_ONE_IN);
         if !is_drawn || words.len() < 2 || self.themes.batches() == 0 {
             return;
         }
         let hidden = words[(mix(draw) % words.len() as u64) as usize].as_str();
-        let others: Vec<_> = words
-            .iter()
-            .map(String::as_str)
-            .filter(|word| *word != hidden)
-            .collect();
+        let others: Vec<_> = words.iter().filter(|word| *word != hidden).collect();
         if let Some([own, baseline]) = self.themes.complete(&others) {
-            sensors
-                .scoreboard
-                .record_guess(time, own == hidden, baseline == hidden);
+            let scoreboard = &mut sensors.scoreboard;
+            scoreboard.record_guess(time, own == hidden, baseline == hidden);
         }
     }
 }
@@ -84,7 +70,7 @@ impl Kind for TextModel {
     }
 
     fn full_bytes(&self, _: &Plan) -> usize {
-        Themes::full_bytes(self.themes.count()) + UNUSUAL * LINE_CHARS
+        Themes::full_bytes(self.themes.count()) + UNUSUAL_LINES * LINE_CHARS
     }
 
     fn needed(&self, _: &Plan) -> Range<usize> {
@@ -94,23 +80,19 @@ impl Kind for TextModel {
     fn take(&mut self, cx: &mut KindContext, reading: &Reading, _: bool) {
         let Field::Text(text) = &reading.fields[0] else {
             let detail = format!("the message on {} has no text", reading.topic);
-            return cx.effects.faults.push(Fault::new(Reason::Missing, detail));
+            return cx.effects.fault(Reason::Missing, detail);
         };
         let (sensors, time, words) = (&mut *cx.sensors, reading.time, words(text));
         sensors.readings += 1;
         // A log has no rhythm to miss, and its lines' own times are on no one clock.
         let lasts = cx.plan.model.target.stale.unwrap_or(DAY);
-        sensors.series[0].fresh_until = Some(
-            sensors
-                .clock
-                .projected(reading.arrival)
-                .saturating_add(lasts),
-        );
+        let now = sensors.clock.projected(reading.arrival);
+        sensors.series[0].fresh_until = Some(now.saturating_add(lasts));
         let answer = if sensors.gate.is_open_at(time) && sensors.is_frozen {
             let frozen = sensors.history.destination(true);
             frozen.record_line(time, words.join(SEPARATOR));
             sensors.spend().then(|| {
-                self.quiz(sensors, &words, time);
+                self.score(sensors, &words, time);
                 self.themes.judge(&words)
             })
         } else if sensors.gate.is_open_at(time) {
@@ -118,26 +100,19 @@ impl Kind for TextModel {
             sensors.history.record_line(time, words.join(SEPARATOR));
             sensors.learned += 1;
             is_live.then(|| {
-                self.quiz(sensors, &words, time);
+                self.score(sensors, &words, time);
                 self.themes.observe_words(words, time)
             })
+        } else if sensors.spend() {
+            self.themes.infer(&words).map(|weights| (weights, None))
         } else {
-            sensors
-                .spend()
-                .then(|| self.themes.glance(&words))
-                .flatten()
-                .map(|weights| (weights, None))
+            None
         };
         if let Some((weights, anomaly)) = answer {
             if anomaly >= Some(ANOMALY_THRESHOLD) {
-                self.unusual.lines.truncate(UNUSUAL - 1);
-                self.unusual.lines.insert(
-                    0,
-                    (
-                        timestamp(time),
-                        printable(&without_secrets(text), LINE_CHARS),
-                    ),
-                );
+                let line = printable(&without_secrets(text), LINE_CHARS);
+                self.unusual.lines.insert(0, (timestamp(time), line));
+                self.unusual.lines.truncate(UNUSUAL_LINES);
             }
             cx.effects.predictions.push(Prediction {
                 time,
@@ -188,17 +163,15 @@ impl Kind for TextModel {
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
-        self.unusual = sections
-            .find()?
-            .and_then(UnusualLines::restore)
-            .unwrap_or_default();
+        let unusual = sections.find()?.and_then(UnusualLines::restore);
+        self.unusual = unusual.unwrap_or_default();
         let Some(stored) = sections.find::<Themes>()? else {
             return Ok(Restored::WithoutLearner);
         };
-        let fits = |themes: &Themes| themes.fits(count(plan), &plan.model.learning);
-        self.themes = Some(stored)
-            .filter(fits)
-            .ok_or_else(Unfit::section::<Themes>)?;
+        if !stored.fits(count(plan), &plan.model.learning) {
+            return Err(Unfit::section::<Themes>());
+        }
+        self.themes = stored;
         Ok(Restored::Whole)
     }
 }

@@ -7,11 +7,12 @@ mod secrets;
 mod shares;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod vocabulary;
 mod words;
 
 pub(super) use kind::TextModel;
 pub use model::Themes;
 pub use secrets::end_of_first_name;
-pub use vocabulary::SHARED_BY;
+pub use tuning::SHARED_BY;
 pub use words::words;

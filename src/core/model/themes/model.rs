@@ -1,6 +1,7 @@
 //! A bounded vocabulary, and online LDA over mini-batches of messages.
 
 use std::collections::HashSet;
+use std::iter::zip;
 
 use angd_math::RobbinsMonro;
 use angd_math::lda::{Lda, largest};
@@ -9,16 +10,14 @@ use bincode::{Decode, Encode};
 use jiff::Timestamp;
 
 use super::anomaly::Usual;
-use super::shares::{self, Shares};
-use super::vocabulary::{self, Vocabulary};
-use super::words::{self, words};
+use super::shares::Shares;
+use super::tuning::{CAPACITY, KNOWN_WORD_STRANGENESS, MAX_WORD_BYTES, PERIODS, TOP_WORDS};
+use super::vocabulary::Vocabulary;
+use super::words::words;
 use crate::config::Learning;
 use crate::model::prediction::ThemeWeights;
 use crate::model::status::ThemeSummary;
 use crate::time::Micros;
-
-/// Enough to recognise a kind of message.
-const TOP_WORDS: usize = 8;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Themes {
@@ -49,9 +48,9 @@ impl Themes {
     /// The most memory that such a model grows to.
     pub fn full_bytes(count: usize) -> usize {
         /// A word's text, with its place in a list or an index.
-        const WORD_BYTES: usize = words::MAX_WORD_BYTES + 64;
-        let per_theme = (2 * vocabulary::CAPACITY + 2 * shares::PERIODS) * size_of::<f64>();
-        2 * vocabulary::CAPACITY * WORD_BYTES + count * (per_theme + TOP_WORDS * WORD_BYTES)
+        const WORD_BYTES: usize = MAX_WORD_BYTES + 64;
+        let per_theme = (2 * CAPACITY + 2 * PERIODS) * size_of::<f64>();
+        2 * CAPACITY * WORD_BYTES + count * (per_theme + TOP_WORDS * WORD_BYTES)
     }
 
     /// Whether state that was read from disk is whole, and fits these settings.
@@ -95,44 +94,34 @@ impl Themes {
         (self.lda).add_words(self.vocabulary.len() - known, all_new, &mut self.random);
 
         let weights = self.lda.infer(&numbers);
-        let anomaly = self
-            .usual
-            .score(self.strangeness(&numbers, known, &weights));
-        let theme = largest(weights.iter().copied());
-        let words = self.top_words[theme].clone();
+        let strangeness = self.strangeness(&numbers, known, &weights);
         self.shares.add(time, &weights);
+        let themes = self.with_leading_theme(weights);
         if self.lda.end_document() {
-            (0..weights.len()).for_each(|theme| self.name(theme));
+            (0..self.count()).for_each(|theme| self.name(theme));
         }
-        (
-            ThemeWeights {
-                weights,
-                theme,
-                words,
-            },
-            anomaly,
-        )
+        (themes, self.usual.score(strangeness))
     }
 
-    /// The themes of a message that is not to be learned, by the words of it that are known, if any.
-    pub(super) fn glance(&mut self, words: &[String]) -> Option<ThemeWeights> {
-        let numbers: Vec<usize> = words
-            .iter()
-            .filter_map(|word| self.vocabulary.find(word))
-            .collect();
-        let weights = (!numbers.is_empty()).then(|| self.lda.weights(&numbers))?;
+    fn with_leading_theme(&self, weights: Vec<f64>) -> ThemeWeights {
         let theme = largest(weights.iter().copied());
-        Some(ThemeWeights {
+        ThemeWeights {
             words: self.top_words[theme].clone(),
             weights,
             theme,
-        })
+        }
+    }
+
+    /// The themes of a message that is not to be learned, by the words of it that are known, if any.
+    pub(super) fn infer(&mut self, words: &[String]) -> Option<ThemeWeights> {
+        let numbers = self.vocabulary.find_all(words);
+        (!numbers.is_empty()).then(|| self.with_leading_theme(self.lda.weights(&numbers)))
     }
 
     /// As `observe_words`, and learns nothing. Words that are all new have no theme more than another.
     pub(super) fn judge(&mut self, words: &[String]) -> (ThemeWeights, Option<f64>) {
         let (count, known) = (self.count(), self.vocabulary.len());
-        let themes = self.glance(words).unwrap_or_else(|| ThemeWeights {
+        let themes = self.infer(words).unwrap_or_else(|| ThemeWeights {
             weights: vec![1.0 / count as f64; count],
             theme: 0,
             words: Vec::new(),
@@ -141,27 +130,20 @@ impl Themes {
             .iter()
             .map(|word| self.vocabulary.find(word).unwrap_or(known))
             .collect();
-        let anomaly = self
-            .usual
-            .clone()
-            .score(self.strangeness(&numbers, known, &themes.weights));
-        (themes, anomaly)
+        let strangeness = self.strangeness(&numbers, known, &themes.weights);
+        (themes, self.usual.clone().score(strangeness))
     }
 
     /// The likeliest word to complete these: by their themes, and by how common each word is alone.
-    pub(super) fn complete(&mut self, words: &[&str]) -> Option<[&str; 2]> {
-        let given: Vec<usize> = words
-            .iter()
-            .filter_map(|word| self.vocabulary.find(word))
-            .collect();
+    pub(super) fn complete(&mut self, words: &[&String]) -> Option<[&str; 2]> {
+        let given = self.vocabulary.find_all(words);
         let weights = (!given.is_empty()).then(|| self.lda.weights(&given))?;
         let rows = || (0..self.vocabulary.len()).map(|word| self.lda.row(word));
         let mut totals = vec![0.0; weights.len()];
         for row in rows() {
-            totals
-                .iter_mut()
-                .zip(row)
-                .for_each(|(total, lambda)| *total += lambda);
+            for (total, lambda) in totals.iter_mut().zip(row) {
+                *total += lambda;
+            }
         }
         let likeliest = |factors: Vec<f64>| {
             let chance = |row: &[f64]| row.iter().zip(&factors).map(|(a, b)| a * b).sum();
@@ -169,19 +151,16 @@ impl Themes {
             given.iter().for_each(|word| chances[*word] = 0.0);
             self.vocabulary.word(largest(chances.into_iter()))
         };
-        let by_themes = weights
-            .iter()
-            .zip(&totals)
-            .map(|(weight, total)| weight / total);
+        let by_themes = zip(&weights, &totals).map(|(weight, total)| weight / total);
         Some([by_themes.collect(), vec![1.0; weights.len()]].map(likeliest))
     }
 
-    /// The mean over a message's words of 1 for a word never seen, and otherwise of up to a half,
+    /// The mean over a message's words of 1 for a word never seen, and otherwise of less,
     /// by how unlikely the message's themes make it. The first `known` words were seen before.
     fn strangeness(&self, words: &[usize], known: usize, weights: &[f64]) -> f64 {
         let of_word = |&word: &usize| {
             if word < known {
-                0.5 * self.lda.surprise(word, weights)
+                KNOWN_WORD_STRANGENESS * self.lda.surprise(word, weights)
             } else {
                 1.0
             }
@@ -203,10 +182,8 @@ impl Themes {
             .collect();
         let mask = |(time, line): &(Timestamp, String)| {
             let shown = |word: &String| shared.get(word.as_str()).copied().unwrap_or("…");
-            (
-                *time,
-                words(line).iter().map(shown).collect::<Vec<_>>().join(" "),
-            )
+            let masked: Vec<_> = words(line).iter().map(shown).collect();
+            (*time, masked.join(" "))
         };
         lines.iter().map(mask).collect()
     }

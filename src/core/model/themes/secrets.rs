@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::tuning::MAX_SECRET_NAMES;
+
 /// What follows one of these is a secret, also if it is part of a longer name. In lower case.
 const SURE: [&str; 28] = [
     "password",
@@ -57,8 +59,6 @@ const LIKELY: [&str; 15] = [
 const LINKS: [&str; 9] = [
     "is", "was", "set", "changed", "to", "code", "basic", "digest", "bearer",
 ];
-/// After 32 names the rest of a message is left out, which bounds the work for one.
-const MAX_NAMES: usize = 32;
 
 /// A name by its number: first those of `SURE`, and then those of `LIKELY`.
 const fn name(number: usize) -> &'static str {
@@ -87,7 +87,7 @@ pub fn without_secrets(text: &str) -> Cow<'_, str> {
     let lower = lower_case(&text);
     // The text is in `kept` or left out up to `from`.
     let (mut kept, mut from, mut searched) = (String::new(), 0, 0);
-    for _ in 0..MAX_NAMES {
+    for _ in 0..MAX_SECRET_NAMES {
         // What passed for a value may be a name itself, as in `auth token: …`, so it is searched too.
         let Some((name, is_sure)) = find_name(&text, &lower, searched) else {
             return if from == 0 {
@@ -103,9 +103,8 @@ pub fn without_secrets(text: &str) -> Cow<'_, str> {
         let run = text[searched..name.start].rsplit(is_boundary).next();
         let in_address = run.is_some_and(|run| run.starts_with('/') || run.contains("://"));
         let after = &text[name.end..];
-        let rest = match text[name.start..].starts_with(" -")
-            && after.starts_with(char::is_alphanumeric)
-        {
+        let is_option = text[name.start..].starts_with(" -");
+        let rest = match is_option && after.starts_with(char::is_alphanumeric) {
             true => after.trim_start_matches(|c: char| !c.is_whitespace()),
             false => after_value(after, is_sure && !in_address),
         };
@@ -216,13 +215,9 @@ fn after_quotes(text: &str) -> Option<&str> {
         closes
     });
     // SQL and shells write a quote in a value by closing the quotes and opening them again.
-    Some(closing.map_or("", |(_, rest)| {
-        if rest.starts_with(|c: char| c.is_whitespace() || ",;)]}".contains(c)) {
-            rest
-        } else {
-            ""
-        }
-    }))
+    let rest = closing.map_or("", |(_, rest)| rest);
+    let has_ended = rest.starts_with(|c: char| c.is_whitespace() || ",;)]}".contains(c));
+    Some(if has_ended { rest } else { "" })
 }
 
 fn starts_with_field(text: &str) -> bool {
@@ -280,6 +275,15 @@ mod tests {
         }
     }
 
+    #[test]
+    fn an_options_value_is_left_out_also_where_it_is_attached() {
+        for text in ["mysql -p s3cr!t started", "mysql -ps3cr!t started"] {
+            let kept = super::without_secrets(text);
+            let kept = Vec::from_iter(kept.split_whitespace());
+            assert_eq!(kept, ["mysql", "-p", "started"]);
+        }
+    }
+
     proptest! {
         #[test]
         fn no_text_around_it_brings_a_password_back(
@@ -289,16 +293,5 @@ mod tests {
             let found = words(&format!("{before} password=tulip {after}"));
             prop_assert!(!found.contains(&"tulip".to_owned()), "{found:?}");
         }
-    }
-}
-
-#[test]
-fn an_options_value_is_left_out_also_where_it_is_attached() {
-    for text in ["mysql -p s3cr!t started", "mysql -ps3cr!t started"] {
-        let kept = without_secrets(text);
-        assert_eq!(
-            Vec::from_iter(kept.split_whitespace()),
-            ["mysql", "-p", "started"]
-        );
     }
 }

@@ -5,12 +5,8 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use jiff::Timestamp;
 
+use super::tuning::{LONGEST_PERIOD, PERIODS};
 use crate::time::{Micros, SECOND, timestamp};
-
-/// Enough for a chart.
-pub const PERIODS: usize = 120;
-/// Periods double from a second up to this, four and a half hours. Then the oldest go.
-const LONGEST: Micros = SECOND << 14;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Shares {
@@ -30,7 +26,7 @@ impl Shares {
     pub fn add(&mut self, time: Micros, weights: &[f64]) {
         self.accumulate(time, weights);
         while self.sums.len() > PERIODS {
-            if self.period == LONGEST {
+            if self.period == LONGEST_PERIOD {
                 self.sums.pop_first();
             } else {
                 self.period *= 2;
@@ -70,14 +66,8 @@ mod tests {
     fn a_year_of_messages_leaves_the_latest_weeks() {
         let mut shares = Shares::new();
         for time in (0..365 * DAY).step_by(10 * MINUTE as usize) {
-            shares.add(
-                time,
-                if time < 360 * DAY {
-                    &[1.0, 0.0]
-                } else {
-                    &[0.25, 0.75]
-                },
-            );
+            let is_early = time < 360 * DAY;
+            shares.add(time, if is_early { &[1.0, 0.0] } else { &[0.25, 0.75] });
         }
         let series = shares.series();
         assert_eq!(series.len(), PERIODS);

@@ -52,12 +52,8 @@ fn after_ordinary_traffic(count: usize, lines: usize, random: &mut Random) -> Th
 #[test]
 fn planted_themes_are_recovered() {
     const PLANTED: usize = 5;
-    let word = |theme: usize, index: usize| -> String {
-        [theme, index]
-            .iter()
-            .map(|&i| char::from(b'g' + i as u8))
-            .collect()
-    };
+    let letter = |index: usize| char::from(b'g' + index as u8);
+    let word = |theme, index| String::from_iter([letter(theme), letter(index)]);
     for seed in 0..5 {
         let mut random = Random::new(100 + seed);
         let mut model = Themes::new(PLANTED, &learning(seed));
@@ -110,13 +106,9 @@ fn there_is_no_score_until_there_is_something_to_compare_with() {
 
 #[test]
 fn a_word_is_published_once_twenty_messages_have_had_it() {
-    let mut model = Themes::new(
-        3,
-        &Learning {
-            batch: 1,
-            ..learning(0)
-        },
-    );
+    let mut unbatched = learning(0);
+    unbatched.batch = 1;
+    let mut model = Themes::new(3, &unbatched);
     for _ in 0..20 {
         assert!(model.observe("door door open", 0).0.words.is_empty());
     }
@@ -146,9 +138,9 @@ fn a_new_kind_of_message_earns_a_theme_however_late_even_with_none_free() {
 fn a_flood_of_ids_neither_grows_the_state_nor_pushes_out_real_words() {
     let mut random = Random::new(3);
     let mut model = after_ordinary_traffic(10, 3_000, &mut random);
-    for _ in 0..3 * vocabulary::CAPACITY {
+    for _ in 0..3 * tuning::CAPACITY {
         model.observe(&format!("request {} served", letters(&mut random)), 0);
-        assert!(model.lambda().count() <= vocabulary::CAPACITY);
+        assert!(model.lambda().count() <= tuning::CAPACITY);
     }
     assert!(encode(&model).len() < Themes::full_bytes(10));
     assert!(model.lambda().any(|(word, _)| word == "nightly"));

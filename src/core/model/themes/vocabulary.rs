@@ -4,17 +4,7 @@ use std::collections::HashMap;
 
 use bincode::{Decode, Encode};
 
-/// The logs of one kind of device use a few hundred.
-pub const CAPACITY: usize = 4096;
-/// Words go a quarter at a time, because renumbering the rest is slow.
-const EVICTED: usize = CAPACITY / 4;
-/// Each repeat of a word keeps it for 10,000 messages longer than a word that came only once.
-const GRACE: u64 = 10_000;
-/// The most repeats that count, so that the words of a message which no longer comes are dropped in the end.
-const MAX_REPEATS: u64 = 100;
-/// A word is published once 20 messages have had it. A password that is typed in place of a
-/// user's name has no name in front of it, and is logged a few times for each attempt.
-pub const SHARED_BY: u64 = 20;
+use super::tuning::{CAPACITY, EVICTED_WORDS, MAX_REPEATS, MESSAGES_PER_REPEAT, SHARED_BY};
 
 #[derive(Clone, Debug, Encode, Decode)]
 struct Word {
@@ -57,6 +47,12 @@ impl Vocabulary {
         self.index.get(word).copied()
     }
 
+    /// The numbers of those of these words that have one.
+    pub fn find_all(&mut self, words: &[impl AsRef<str>]) -> Vec<usize> {
+        let words = words.iter();
+        words.filter_map(|word| self.find(word.as_ref())).collect()
+    }
+
     /// The word's number. A new word gets the next one.
     pub fn number(&mut self, word: String, message: u64) -> usize {
         if let Some(number) = self.find(&word) {
@@ -83,10 +79,10 @@ impl Vocabulary {
         let mut order: Vec<usize> = (0..self.len()).collect();
         order.sort_by_key(|&number| {
             let entry = &self.entries[number];
-            entry.last_message + GRACE * entry.repeats.min(MAX_REPEATS)
+            entry.last_message + MESSAGES_PER_REPEAT * entry.repeats.min(MAX_REPEATS)
         });
         let mut keep = vec![true; self.len()];
-        for &number in &order[..EVICTED] {
+        for &number in &order[..EVICTED_WORDS] {
             keep[number] = false;
         }
         let mut kept = keep.iter();

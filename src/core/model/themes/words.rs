@@ -3,11 +3,9 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::secrets::without_secrets;
-
-/// The rest of a message is ignored, which bounds the work for one.
-pub const MAX_WORDS: usize = 256;
-/// Anything longer is encoded data.
-pub const MAX_WORD_BYTES: usize = 64;
+use super::tuning::{
+    MAX_HEX_LETTERS, MAX_SHORT_STEM_BYTES, MAX_WORD_BYTES, MAX_WORDS, MIN_HEX_GROUPS,
+};
 /// The one word of a message that has none, so that such messages are a kind of their own.
 const NO_WORDS: &str = "(no words)";
 
@@ -47,22 +45,16 @@ fn without_addresses(text: &str) -> String {
 
 /// A URL, an e-mail address, a path, or groups of hex digits such as a MAC address or a UUID.
 fn is_address(run: &str) -> bool {
-    /// `a-b` and `bad:` are text, and `de:ad:be` is not.
-    const MIN_GROUPS: usize = 3;
     let groups = || run.split([':', '-', '.']).filter(|group| !group.is_empty());
     let is_hex = |group: &str| group.bytes().all(|b| b.is_ascii_hexdigit());
     run.starts_with('/')
         || (run.contains(['@', '/', '\\'])
             && (run.contains('@') || run.matches(['/', '\\']).count() > 1))
-        || groups().filter(|group| is_hex(group)).count() >= MIN_GROUPS
+        || groups().filter(|group| is_hex(group)).count() >= MIN_HEX_GROUPS
 }
 
 /// The part of a word that is a name: `node` of `node388`, all of `co2`, and none of `8f3a`.
 fn name(word: &str) -> Option<&str> {
-    /// `decade` and `facade` are words, and next to nothing longer is spelt in hex digits.
-    const MAX_HEX_LETTERS: usize = 6;
-    /// `co2`, `eth0` and `ipv6` keep their digit, and `pump1` does not.
-    const MAX_SHORT_STEM: usize = 3;
     let stem = word.trim_end_matches(char::is_numeric);
     if stem.contains(char::is_numeric) || !stem.contains(char::is_alphabetic) {
         return None;
@@ -71,7 +63,7 @@ fn name(word: &str) -> Option<&str> {
     match word.len() - stem.len() {
         0 => (!is_hex || stem.len() <= MAX_HEX_LETTERS).then_some(word),
         _ if is_hex || stem.len() == 1 => None,
-        1 if stem.len() <= MAX_SHORT_STEM => Some(word),
+        1 if stem.len() <= MAX_SHORT_STEM_BYTES => Some(word),
         _ => Some(stem),
     }
 }
@@ -127,16 +119,11 @@ mod tests {
             "/var/log/syslog C:\\Users\\kim",
             "k3xqz9pw",
         ] {
-            assert_eq!(
-                words(&format!("lost {noise} again")),
-                ["lost", "again"],
-                "{noise}"
-            );
+            let found = words(&format!("lost {noise} again"));
+            assert_eq!(found, ["lost", "again"], "{noise}");
         }
-        assert_eq!(
-            words("node388 pump1 req_8f3a core.61"),
-            ["node", "pump", "req", "core"]
-        );
+        let stems = words("node388 pump1 req_8f3a core.61");
+        assert_eq!(stems, ["node", "pump", "req", "core"]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Device timestamps, and clocks that are wrong.
 
+use super::timed;
 use crate::engine::rig::*;
 
 const STEP: Micros = 10 * MINUTE;
@@ -7,13 +8,7 @@ const TIMED: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nhorizon = '1h'";
 
 /// Reports once a step for a while, by a device clock that is off by `offset`.
 fn run(rig: &mut Rig, duration: Micros, offset: Micros) -> Vec<Prediction> {
-    let report = |_| {
-        rig.report(
-            "t",
-            json!({"y": daily(rig.now), "at": timestamp(rig.now + offset)}),
-            STEP,
-        )
-    };
+    let report = |_| rig.report("t", timed(daily(rig.now), rig.now + offset), STEP);
     (0..duration / STEP).flat_map(report).collect()
 }
 
@@ -24,10 +19,8 @@ fn trained(model: &str) -> Rig {
 }
 
 fn values(predictions: &[Prediction]) -> Vec<(Micros, f64)> {
-    predictions
-        .iter()
-        .map(|prediction| (prediction.time, value(prediction)))
-        .collect()
+    let point = |made: &Prediction| (made.time, value(made));
+    predictions.iter().map(point).collect()
 }
 
 #[track_caller]
@@ -36,11 +29,8 @@ fn assert_healthy(rig: &mut Rig) {
     let predictions = run(rig, DAY, 0);
     assert_eq!(predictions.len(), 144);
     assert_eq!(predictions[143].time, rig.now - STEP + HOUR);
-    assert!(
-        daily_error(&predictions) < 0.15,
-        "{}",
-        daily_error(&predictions)
-    );
+    let error = daily_error(&predictions);
+    assert!(error < 0.15, "{error}");
 }
 
 #[test]
@@ -62,39 +52,26 @@ fn repeated_and_late_readings_change_nothing() {
         assert_eq!(values(&run(&mut rig, HOUR, 0)), expected);
         let last = rig.events.last().unwrap().kind.clone();
         rig.apply(last);
-        rig.send(
-            "t",
-            json!({"y": 3.0, "at": timestamp(rig.now - 47 * MINUTE)}),
-        );
+        rig.send("t", timed(3.0, rig.now - 47 * MINUTE));
     }
-    assert_eq!(
-        (rig.dropped(Reason::Repeated).0, rig.dropped(Reason::Late).0),
-        (20, 20)
-    );
+    assert_eq!(rig.dropped(Reason::Repeated).0, 20);
+    assert_eq!(rig.dropped(Reason::Late).0, 20);
 }
 
 #[test]
 fn readings_out_of_order_within_a_step_all_count() {
     let mut rig = Rig::new(TIMED);
     rig.wait(DAY);
-    for minute in (0..=60).map(|minute| {
-        if minute % 10 == 3 {
-            minute + 1
-        } else if minute % 10 == 4 {
-            minute - 1
-        } else {
-            minute
-        }
-    }) {
-        rig.send(
-            "t",
-            json!({"y": minute, "at": timestamp(START + minute * MINUTE)}),
-        );
+    let swapped = |minute: Micros| match minute % 10 {
+        3 => minute + 1,
+        4 => minute - 1,
+        _ => minute,
+    };
+    for minute in (0..=60).map(swapped) {
+        rig.send("t", timed(minute, START + minute * MINUTE));
     }
-    assert_eq!(
-        numeric(rig.predictions().last().unwrap()).actual,
-        Some(54.5)
-    );
+    let last = rig.predictions().pop().unwrap();
+    assert_eq!(numeric(&last).actual, Some(54.5));
     assert!(rig.status().dropped.is_empty());
 }
 
@@ -148,23 +125,13 @@ fn local_times_run_on_through_both_changes_of_summer_time() {
         rig.wait(day * DAY);
         let times: Vec<Micros> = (0..288).map(|step| rig.now + step * STEP).collect();
         for time in &times {
-            rig.report(
-                "t",
-                json!({"y": daily(*time), "at": zone.to_datetime(timestamp(*time)).to_string()}),
-                wait,
-            );
+            let local = zone.to_datetime(timestamp(*time)).to_string();
+            rig.report("t", json!({"y": daily(*time), "at": local}), wait);
         }
-        assert_ne!(
-            zone.to_offset(timestamp(times[0])),
-            zone.to_offset(timestamp(times[287]))
-        );
-        assert_eq!(
-            rig.predictions()
-                .iter()
-                .map(|prediction| prediction.issued)
-                .collect::<Vec<_>>(),
-            times
-        );
+        let offset = |time| zone.to_offset(timestamp(time));
+        assert_ne!(offset(times[0]), offset(times[287]));
+        let issued = Vec::from_iter(rig.predictions().iter().map(|made| made.issued));
+        assert_eq!(issued, times);
         assert!(rig.status().dropped.is_empty());
     }
 }

@@ -10,11 +10,8 @@ fn report(rig: &mut Rig, duration: Micros, every: Micros) -> Vec<Prediction> {
     let report = |_| {
         let mut random = Random::new(rig.now as u64);
         let y = daily(rig.now) + 0.2 * random.normal();
-        rig.report(
-            "t",
-            json!({"y": y, "x": random.normal(), "at": timestamp(rig.now)}),
-            every,
-        )
+        let payload = json!({"y": y, "x": random.normal(), "at": timestamp(rig.now)});
+        rig.report("t", payload, every)
     };
     (0..duration / every).flat_map(report).collect()
 }
@@ -71,12 +68,10 @@ fn plant(rig: &mut Rig, samples: usize, fields: &[&str]) -> f64 {
         let (mode, lift) = [("eco", 0.0), ("boost", 3.0)][random.below(2)];
         let y = 2.0 * a.sin() + a * b + lift + 0.3 * noise;
         let mut payload = json!({"y": y, "a": a, "b": b, "c": c, "mode": mode});
-        payload
-            .as_object_mut()
-            .unwrap()
-            .retain(|field, _| field == "y" || fields.contains(&field.as_str()));
-        rig.report("t", payload, SECOND)
-            .first()
+        let object = payload.as_object_mut().unwrap();
+        object.retain(|field, _| field == "y" || fields.contains(&field.as_str()));
+        let made = rig.report("t", payload, SECOND);
+        made.first()
             .map_or(f64::INFINITY, |made| (value(made) - y).abs())
     };
     let mut errors: Vec<f64> = (0..samples).map(sample).collect();
@@ -100,10 +95,8 @@ fn an_estimate_that_loses_a_useless_input_goes_on_at_once() {
     assert!(rig.retrain() > 4, "it came in one piece");
     assert!(plant(&mut rig, 100, ALL) < 1.3 * before);
     assert_eq!(rig.status().learned, 3100);
-    assert_eq!(
-        rig.news(),
-        ["retrains under the new settings, from 3000 samples of its history"]
-    );
+    let news = "retrains under the new settings, from 3000 samples of its history";
+    assert_eq!(rig.news(), [news]);
 }
 
 #[test]
@@ -126,10 +119,9 @@ fn an_input_without_a_history_joins_in_as_its_values_come() {
     assert!(rig.news()[0].contains("no history of b on t"));
     assert!(plant(&mut rig, 200, &["a", "mode"]) < 1.3 * without);
     let status = rig.status();
-    assert_eq!(
-        (status.state, status.learned, status.waiting_for),
-        (InstanceState::Predicting, 3200, vec!["b on t".to_owned()])
-    );
+    assert_eq!(status.state, InstanceState::Predicting);
+    assert_eq!(status.learned, 3200);
+    assert_eq!(status.waiting_for, ["b on t"]);
     plant(&mut rig, 1000, ALL);
     assert!(plant(&mut rig, 500, ALL) < 1.3 * with);
 }
@@ -201,18 +193,11 @@ fn the_history_adds_less_than_half_to_a_forecast() {
     for horizon in ["1", "'30m'", "'6h'", "'24h'\ncurve = true"] {
         for inputs in [0, 1, 4, 10, 20, 50] {
             let names: Vec<_> = (0..inputs).map(|input| format!("x{input}")).collect();
-            let model = settings(&format!(
-                "[model.m]\n{LOAD}\nhorizon = {horizon}\ninputs = {names:?}"
-            ))
-            .models[0]
-                .clone();
-            let history = History::full_bytes(
-                model
-                    .task
-                    .clock_step()
-                    .map_or(Granularity::Readings, Granularity::Steps),
-                1 + inputs,
-            );
+            let config = format!("[model.m]\n{LOAD}\nhorizon = {horizon}\ninputs = {names:?}");
+            let model = settings(&config).models[0].clone();
+            let step = model.task.clock_step();
+            let grain = step.map_or(Granularity::Readings, Granularity::Steps);
+            let history = History::full_bytes(grain, 1 + inputs);
             let rest = Instance::full_bytes(&Plan::new(model)) - history;
             assert!(
                 2 * history < rest,

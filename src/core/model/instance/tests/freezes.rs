@@ -1,6 +1,7 @@
 //! Nothing that comes while an instance is frozen is learned, then or later.
 
-use crate::engine::InstanceCommand;
+use super::timed;
+use crate::engine::InstanceCommand::{Freeze, Resume};
 use crate::engine::rig::*;
 
 const ESTIMATE: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\ninputs = ['x']\ntracker = false";
@@ -18,7 +19,7 @@ fn feed(rig: &mut Rig, topic: &str, gain: f64, count: usize) -> f64 {
 }
 
 fn label(rig: &mut Rig, time: Micros, y: impl Into<serde_json::Value>) {
-    rig.send("t", json!({"at": timestamp(time), "y": y.into()}));
+    rig.send("t", timed(y, time));
     rig.retrain();
 }
 
@@ -31,7 +32,7 @@ fn ask(rig: &mut Rig) -> f64 {
 fn a_correction_is_learned_only_if_it_comes_again_after_the_resume() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 300);
-    rig.tell(InstanceCommand::Freeze, "");
+    rig.tell(Freeze, "");
     let before = ask(&mut rig);
     let correct = |rig: &mut Rig| (200..300).for_each(|row| label(rig, START + row * STEP, 4.5));
     correct(&mut rig);
@@ -40,7 +41,7 @@ fn a_correction_is_learned_only_if_it_comes_again_after_the_resume() {
     let corrected = rig.exported().into_iter().filter(|row| row[1] == "4.5");
     assert_eq!(corrected.count(), 100);
 
-    rig.tell(InstanceCommand::Resume, "");
+    rig.tell(Resume, "");
     rig.edit(&format!("{ESTIMATE}\nwindow = 1000"));
     rig.retrain();
     assert!((ask(&mut rig) - 3.0).abs() < 0.05);
@@ -53,12 +54,8 @@ fn a_late_label_for_a_time_when_it_was_frozen_is_not_learned() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 50);
     let mut times = Vec::new();
-    for word in [
-        InstanceCommand::Resume,
-        InstanceCommand::Freeze,
-        InstanceCommand::Resume,
-    ] {
-        rig.tell(word, "");
+    for command in [Resume, Freeze, Resume] {
+        rig.tell(command, "");
         times.push(rig.now);
         (0..3).for_each(|_| _ = ask(&mut rig));
         rig.reload();
@@ -75,7 +72,7 @@ fn a_late_label_for_a_time_when_it_was_frozen_is_not_learned() {
 fn an_estimate_retrains_to_what_it_knew_however_long_it_was_frozen() {
     let mut rig = Rig::new(ESTIMATE);
     feed(&mut rig, "t", 2.0, 300);
-    rig.tell(InstanceCommand::Freeze, "");
+    rig.tell(Freeze, "");
     feed(&mut rig, "t", 3.0, 5000);
     rig.reload();
     rig.edit(&format!("{ESTIMATE}\nwindow = 1000"));
@@ -83,7 +80,7 @@ fn an_estimate_retrains_to_what_it_knew_however_long_it_was_frozen() {
     assert!((ask(&mut rig) - 3.0).abs() < 0.05);
     assert!(rig.exported().len() > 300 + 4000);
 
-    rig.tell(InstanceCommand::Resume, "");
+    rig.tell(Resume, "");
     feed(&mut rig, "t", 2.0, 4500);
     assert!(rig.exported().len() <= 4096, "the frozen rows never go");
 }
@@ -99,15 +96,13 @@ fn a_forecast_retrains_to_what_it_knew_however_long_it_was_frozen() {
             for _ in 0..count {
                 let y = gain * std::mem::replace(&mut x, random.uniform() - 0.5);
                 let made = rig.report("t", json!({"x": x, "y": y}), STEP);
-                sums = [
-                    sums[0] + x * made.last().map_or(0.0, value),
-                    sums[1] + x * x,
-                ];
+                sums[0] += x * made.last().map_or(0.0, value);
+                sums[1] += x * x;
             }
             sums[0] / sums[1]
         };
         follow(&mut rig, 1.0, 1500);
-        rig.tell(InstanceCommand::Freeze, "");
+        rig.tell(Freeze, "");
         follow(&mut rig, -1.0, 4500);
         rig.reload();
         rig.edit(&format!("{model}\nwindow = 1000"));
@@ -126,9 +121,9 @@ fn a_step_that_is_open_at_the_resume_is_not_learned() {
         rig.status().learned
     };
     let learned = minutes(&mut rig, 10 * 60 + 10);
-    rig.tell(InstanceCommand::Freeze, "");
+    rig.tell(Freeze, "");
     minutes(&mut rig, 30);
-    rig.tell(InstanceCommand::Resume, "");
+    rig.tell(Resume, "");
     assert_eq!(minutes(&mut rig, 30), learned);
     assert_eq!(minutes(&mut rig, 60), learned + 1);
 }
@@ -138,7 +133,7 @@ fn a_text_model_exports_its_frozen_lines_and_does_not_relearn_them() {
     let mut rig = Rig::new("topic = 't'\ntext = ''\nthemes = 2");
     let lines = ["pump started fine", "valve opened slowly"];
     (0..600).for_each(|turn| _ = rig.report("t", lines[turn % 2], SECOND));
-    rig.tell(InstanceCommand::Freeze, "");
+    rig.tell(Freeze, "");
     (0..300).for_each(|_| _ = rig.report("t", "bearing overheated", SECOND));
     rig.edit("topic = 't'\ntext = ''\nthemes = 3");
     rig.retrain();
@@ -154,14 +149,14 @@ fn a_young_instance_stays_with_what_its_fleet_knew_when_it_was_frozen() {
     };
     others(&mut rig, 2.0, 200);
     feed(&mut rig, "d/new", 2.0, 2);
-    rig.tell(InstanceCommand::Freeze, "new");
+    rig.tell(Freeze, "new");
     for _ in 0..2 {
         others(&mut rig, 3.0, 1000);
         let slope = feed(&mut rig, "d/new", 3.0, 1);
         assert!((slope - 2.0).abs() < 0.05, "{slope}");
         rig.reload();
     }
-    rig.tell(InstanceCommand::Resume, "new");
+    rig.tell(Resume, "new");
     assert!(feed(&mut rig, "d/new", 3.0, 1) > 2.3);
 }
 
@@ -178,8 +173,8 @@ fn a_fleet_is_not_taught_what_its_frozen_instances_see() {
         made
     };
     hours(&mut rig, &["d/a", "d/b"], 1.0, 5 * 24);
-    rig.tell(InstanceCommand::Freeze, "a");
-    rig.tell(InstanceCommand::Freeze, "b");
+    rig.tell(Freeze, "a");
+    rig.tell(Freeze, "b");
     // A fleet pools anew only while some instance learns.
     hours(&mut rig, &["d/a", "d/b", "d/c"], -1.0, 20 * 24);
     let error = daily_error(&hours(&mut rig, &["d/new"], 1.0, 12));
@@ -192,7 +187,7 @@ fn a_meters_misreading_is_taken_out_of_the_frozen_readings_too() {
     let (mut random, mut total) = (Random::new(1), 100.0);
     for turn in 0..1000 {
         if turn == 800 {
-            rig.tell(InstanceCommand::Freeze, "");
+            rig.tell(Freeze, "");
         }
         total += 0.05 + 0.1 * random.uniform();
         let misreading = if (900..915).contains(&turn) { 0.8 } else { 0.0 };

@@ -1,5 +1,8 @@
 //! A device whose clock is wrong for some readings, beside a twin whose clock is right.
 
+use std::ops::Range;
+
+use super::timed;
 use crate::engine::rig::*;
 
 const OFFICE: &str = "topic = 't'\ntarget = 'y'\ntime = 'at'\nhorizon = '24h'\nstep = '1h'";
@@ -24,56 +27,47 @@ enum Transport {
     Recording,
 }
 
-/// The readings from `from` to `to` have timestamps that are off by `error`.
-#[derive(Clone, Copy, Debug)]
-struct ClockJump {
-    from: Micros,
-    to: Micros,
-    error: Micros,
-}
-
+/// The readings in the `wrong` span of time have timestamps that are off by `error`.
 fn run(
     model: &str,
     delivery: Transport,
-    jump: ClockJump,
+    wrong: Range<Micros>,
+    error: Micros,
     readings: impl Iterator<Item = (Micros, f64)>,
 ) -> Rig {
     let mut rig = Rig::new(model);
     for (time, y) in readings {
         match delivery {
             Transport::Recording => rig.now = rig.now.max(START + 60 * DAY),
-            Transport::Backlog(wait) if time == jump.from => rig.outage(time + wait - rig.now),
+            Transport::Backlog(wait) if time == wrong.start => rig.outage(time + wait - rig.now),
             _ => {}
         }
         rig.wait((time - rig.now).max(SECOND / 1000));
-        let is_wrong = (jump.from..jump.to).contains(&time);
-        let at = timestamp(time + if is_wrong { jump.error } else { 0 });
-        rig.send("t", json!({"y": y, "at": at}));
+        let off = if wrong.contains(&time) { error } else { 0 };
+        rig.send("t", timed(y, time + off));
     }
     rig
 }
 
 /// Each count of readings with each error.
 fn jumps(counts: [Micros; 3]) -> impl Iterator<Item = (Micros, Micros)> {
-    counts
-        .into_iter()
-        .flat_map(|count| ERRORS.map(|error| (count, error)))
+    let with_errors = |count| ERRORS.map(|error| (count, error));
+    counts.into_iter().flat_map(with_errors)
 }
 
 fn times(every: Micros, duration: Micros) -> impl Iterator<Item = Micros> {
     (0..duration / every).map(move |index| START + index * every)
 }
 
+fn office_hours(duration: Micros) -> impl Iterator<Item = (Micros, f64)> {
+    times(HOUR, duration).map(|time| (time, office(time)))
+}
+
 /// The error in the week after the jump, and how many readings were taken.
 fn forecast(delivery: Transport, readings: Micros, error: Micros) -> (f64, u64) {
     let from = START + 38 * DAY + 2 * HOUR;
-    let jump = ClockJump {
-        from,
-        to: from + readings * HOUR,
-        error,
-    };
-    let readings = times(HOUR, 47 * DAY).map(|time| (time, office(time)));
-    let rig = run(OFFICE, delivery, jump, readings);
+    let span = from..from + readings * HOUR;
+    let rig = run(OFFICE, delivery, span, error, office_hours(47 * DAY));
     let predictions = rig.predictions();
     let week = &predictions[predictions.len() - 7 * 24..];
     (office_error(week), rig.status().readings)
@@ -112,19 +106,15 @@ fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
         // A recording that leaps to a time which has passed looks like one in which the sensor was silent.
         let is_gap = |error| delivery == Transport::Recording && (0..40 * DAY).contains(&error);
         for (count, error) in jumps([1, 3, 30]).filter(|(_, error)| !is_gap(*error)) {
-            let jump = ClockJump {
-                from,
-                to: from + count * EVERY,
-                error,
-            };
+            let span = from..from + count * EVERY;
             let level = |time| if time < from - DAY { -18.0 } else { -8.0 };
             let reading = |time| (time, level(time) + 0.3 * Random::new(time as u64).normal());
-            let states =
-                run(FREEZER, delivery, jump, times(EVERY, 13 * DAY).map(reading)).alarm_states();
+            let readings = times(EVERY, 13 * DAY).map(reading);
+            let states = run(FREEZER, delivery, span, error, readings).alarm_states();
             if states != [(1, true)] {
+                let hours = error / HOUR;
                 wrong.push(format!(
-                    "{delivery:?}, {count} off by {} h: {states:?}",
-                    error / HOUR
+                    "{delivery:?}, {count} off by {hours} h: {states:?}"
                 ));
             }
         }
@@ -134,31 +124,19 @@ fn wrong_timestamps_neither_raise_an_alarm_nor_end_one() {
 
 #[test]
 fn a_live_device_that_is_years_off_goes_by_arrival_for_as_long_as_that_lasts() {
-    let jump = ClockJump {
-        from: START + 30 * DAY,
-        to: Micros::MAX,
-        error: -9500 * DAY,
-    };
-    let readings = times(HOUR, 40 * DAY).map(|time| (time, office(time)));
-    let rig = run(OFFICE, Transport::Live, jump, readings);
+    let (span, readings) = (START + 30 * DAY..Micros::MAX, office_hours(40 * DAY));
+    let rig = run(OFFICE, Transport::Live, span, -9500 * DAY, readings);
     assert_eq!(rig.dropped(Reason::BadTime).0, 240);
     let issued = Vec::from_iter(rig.predictions().iter().map(|made| made.issued / HOUR));
-    assert_eq!(
-        issued,
-        Vec::from_iter(times(HOUR, 40 * DAY).map(|time| time / HOUR))
-    );
+    let hours = Vec::from_iter(times(HOUR, 40 * DAY).map(|time| time / HOUR));
+    assert_eq!(issued, hours);
 }
 
 #[test]
 fn a_recording_that_goes_on_in_another_year_is_followed() {
     for error in [-9500 * DAY, 3650 * DAY] {
-        let jump = ClockJump {
-            from: START + 5 * DAY,
-            to: Micros::MAX,
-            error,
-        };
-        let readings = times(HOUR, 10 * DAY).map(|time| (time, office(time)));
-        let rig = run(OFFICE, Transport::Recording, jump, readings);
+        let (span, readings) = (START + 5 * DAY..Micros::MAX, office_hours(10 * DAY));
+        let rig = run(OFFICE, Transport::Recording, span, error, readings);
         assert_eq!(rig.status().readings, 240 - 23);
         let last = rig.predictions().pop().unwrap();
         assert_eq!(last.issued, START + 239 * HOUR + error);
@@ -174,13 +152,10 @@ fn a_sum_goes_on_when_either_of_its_clocks_is_set() {
             let mut sums = |error: Micros| {
                 let before = rig.predictions().len();
                 for device in order.repeat(30).chars() {
-                    let at = timestamp(rig.now + if wrong.contains(device) { error } else { 0 });
-                    rig.send(&device.to_string(), json!({"y": 1, "at": at}));
-                    rig.wait(if order.ends_with(device) {
-                        MINUTE
-                    } else {
-                        1000
-                    });
+                    let at = rig.now + if wrong.contains(device) { error } else { 0 };
+                    let is_last = order.ends_with(device);
+                    rig.send(&device.to_string(), timed(1, at));
+                    rig.wait(if is_last { MINUTE } else { 1000 });
                 }
                 rig.predictions().len() - before
             };

@@ -1,5 +1,6 @@
 //! Silence, backlogs, and clocks that disagree.
 
+use super::timed;
 use crate::engine::rig::*;
 
 const ROOM: &str = "topic = 't'\nhorizon = '30m'";
@@ -34,13 +35,7 @@ fn angds_own_outages_do_not_make_a_sensor_one_that_reports_on_change() {
 #[test]
 fn the_time_that_angd_was_away_is_a_gap_also_for_a_value_that_holds() {
     let mut rig = Rig::new(&format!("{ROOM}\ntarget = 'y'\ntime = 'at'\nstale = '1d'"));
-    let report = |rig: &mut Rig| {
-        rig.report(
-            "t",
-            json!({"y": daily(rig.now), "at": timestamp(rig.now)}),
-            STEP,
-        )
-    };
+    let report = |rig: &mut Rig| rig.report("t", timed(daily(rig.now), rig.now), STEP);
     (0..100).for_each(|_| _ = report(&mut rig));
     let learned = rig.status().learned;
     rig.outage(10 * HOUR);
@@ -52,12 +47,8 @@ fn a_regular_sensors_backlog_is_placed_by_its_cadence() {
     for counter in [false, true] {
         let model = format!("{ROOM}\ncounter = {counter}");
         let reading = |time: Micros| {
-            daily(time)
-                + if counter {
-                    (time - START) as f64 / MINUTE as f64
-                } else {
-                    0.0
-                }
+            let minutes = (time - START) as f64 / MINUTE as f64;
+            daily(time) + if counter { minutes } else { 0.0 }
         };
         let [unbroken, broken] = [0, 40].map(|queued| {
             let mut rig = Rig::new(&model);
@@ -82,10 +73,8 @@ fn an_irregular_sensors_backlog_is_counted_and_not_learned() {
     let learned = rig.status().learned;
     rig.outage(5 * HOUR);
     rig.series((0..30).map(|i| 20.0 + f64::from(i) / 10.0), SECOND / 1000);
-    assert_eq!(
-        (rig.dropped(Reason::Late).0, rig.status().learned),
-        (29, learned)
-    );
+    assert_eq!(rig.dropped(Reason::Late).0, 29);
+    assert_eq!(rig.status().learned, learned);
 }
 
 #[test]
@@ -145,7 +134,7 @@ fn a_backlog_between_live_readings_displaces_none_of_them() {
             } else {
                 START + 9000 * MINUTE
             };
-            rig.send("t", json!({"y": daily(time), "at": timestamp(time)}))
+            rig.send("t", timed(daily(time), time))
         };
         (0..300).for_each(|minute| _ = send(&mut rig, minute));
         let answered = (0..72).filter(|k| {
@@ -161,13 +150,10 @@ fn a_backlog_between_live_readings_displaces_none_of_them() {
 #[test]
 fn a_stuck_clock_is_counted_and_the_arrival_is_used() {
     let mut rig = Rig::new("topic = 't'\ntarget = 'w'\ntime = 'at'\nhorizon = '2s'\nstep = '1s'");
-    (0..50).for_each(|i| {
-        _ = rig.report(
-            "t",
-            json!({"at": "2000-01-01T00:00:00", "w": 300 + i}),
-            SECOND / 5,
-        )
-    });
+    for i in 0..50 {
+        let payload = json!({"at": "2000-01-01T00:00:00", "w": 300 + i});
+        rig.report("t", payload, SECOND / 5);
+    }
     let made = rig.predictions();
     assert!(made.len() >= 7 && rig.now - made[made.len() - 1].issued <= SECOND);
     assert!(rig.dropped(Reason::BadTime).1.contains("stuck"));
@@ -195,10 +181,8 @@ fn an_input_whose_clock_is_off_or_stuck_does_not_stop_a_soft_sensor() {
                 rig.send("a", json!({"at": timestamp(rig.now), "v": a}));
             }
             let b = random.normal();
-            rig.send(
-                "b",
-                json!({"at": timestamp(skew.map_or(START, |skew| rig.now + skew)), "v": b}),
-            );
+            let at = timestamp(skew.map_or(START, |skew| rig.now + skew));
+            rig.send("b", json!({"at": at, "v": b}));
             truths.push(json!({"at": timestamp(rig.now), "v": a + b}));
             if tick >= 100 && tick % 2 == 0 {
                 rig.send("lab", &truths[tick - 40]);
@@ -210,12 +194,9 @@ fn an_input_whose_clock_is_off_or_stuck_does_not_stop_a_soft_sensor() {
             status.learned == 400 && status.score.unwrap().error < 0.1,
             "{skew:?}: {status:?}"
         );
-        assert_eq!(
-            rig.news()
-                .iter()
-                .any(|news| news.contains("the clock on b is 1h")),
-            skew.is_some_and(|skew| skew.abs() == HOUR)
-        );
+        let news = rig.news();
+        let is_told = (news.iter()).any(|news| news.contains("the clock on b is 1h"));
+        assert_eq!(is_told, skew.is_some_and(|skew| skew.abs() == HOUR));
     }
 }
 
@@ -228,23 +209,14 @@ fn a_model_that_is_not_learning_says_why() {
     }
     assert_eq!(rig.status().not_learning, None);
     (0..100).for_each(|i| _ = rig.report("u", i % 5, SECOND));
-    assert!(
-        rig.status()
-            .not_learning
-            .unwrap()
-            .starts_with("y on t has given no label since")
-    );
+    let why = |rig: &Rig| rig.status().not_learning.unwrap();
+    assert!(why(&rig).starts_with("y on t has given no label since"));
     (0..100).for_each(|i| _ = rig.report("t", json!({"y": i % 5}), SECOND));
-    assert!(
-        rig.status()
-            .not_learning
-            .unwrap()
-            .starts_with("u had no value at")
-    );
+    assert!(why(&rig).starts_with("u had no value at"));
 
     let mut rig = Rig::new(&format!("{ROOM}\ntarget = 'y'\ntime = 'at'"));
-    (0..9).for_each(|_| _ = rig.report("t", json!({"y": 1, "at": timestamp(START)}), SECOND));
-    assert!(rig.status().not_learning.unwrap().ends_with("came before"));
+    (0..9).for_each(|_| _ = rig.report("t", timed(1, START), SECOND));
+    assert!(why(&rig).ends_with("came before"));
 }
 
 #[test]

@@ -9,11 +9,7 @@ fn machine(model: &str, idle: f64) -> Rig {
     let (mut rig, mut random) = (Rig::new(model), Random::new(1));
     for turn in 0..10 * 144 {
         let (running, noise) = (turn / 144 != 8, 0.2 * random.normal());
-        let a = if running {
-            daily(rig.now) + noise
-        } else {
-            idle + noise
-        };
+        let a = noise + if running { daily(rig.now) } else { idle };
         let (mode, line) = if running {
             ("Run", "pump started".to_owned())
         } else {
@@ -42,11 +38,10 @@ fn what_comes_while_it_is_off_changes_nothing_that_follows() {
         ] {
             let [one, other] = [2.0, 17.0]
                 .map(|idle| machine(&format!("topic = 't'\n{model}\nlearn_while = {rule}"), idle));
-            let between = |rig: &Rig, from, to| -> Vec<_> {
-                rig.predictions()
-                    .into_iter()
-                    .filter(|made| (START + from..START + to).contains(&made.issued))
-                    .collect()
+            let between = |rig: &Rig, from, to| {
+                let mut made = rig.predictions();
+                made.retain(|made| (START + from..START + to).contains(&made.issued));
+                made
             };
             let later = between(&one, 9 * DAY + STEP, 10 * DAY);
             assert!(
@@ -67,16 +62,11 @@ fn what_comes_while_it_is_off_changes_nothing_that_follows() {
 fn a_watch_raises_no_alarm_for_a_shutdown() {
     let [with, without] = ["learn_while = 'running'", ""]
         .map(|rule| machine(&format!("topic = 't'\nwatch = ['a', 'y']\n{rule}"), 2.0));
-    assert!(
-        with.output.alarms.is_empty() && !without.output.alarms.is_empty(),
-        "{:?}",
-        with.output.alarms
-    );
+    assert_eq!(with.alarms(), []);
+    assert_ne!(without.alarms(), []);
 
-    let mut rig = machine(
-        "topic = 't'\nwatch = ['a']\nlearn_while = { topic = 'state', is = 'run' }",
-        2.0,
-    );
+    let model = "topic = 't'\nwatch = ['a']\nlearn_while = { topic = 'state', is = 'run' }";
+    let mut rig = machine(model, 2.0);
     rig.report("state", "off", 2 * DAY);
     rig.report("state", "run", STEP);
     assert!(rig.output.alarms.is_empty());
@@ -88,17 +78,13 @@ fn a_watch_raises_no_alarm_for_a_shutdown() {
 fn the_status_says_why_it_learns_nothing_and_what_is_wrong_with_the_source() {
     let mut rig = Rig::new("topic = 't'\ntarget = 'y'\ninputs = ['a']\nlearn_while = 'mode'");
     rig.report("t", json!({"y": 1, "a": 1}), STEP);
-    assert_eq!(
-        rig.dropped(Reason::NoField).1,
-        "no field \"mode\" on t; it has y, a"
-    );
+    let (_, example) = rig.dropped(Reason::NoField);
+    assert_eq!(example, "no field \"mode\" on t; it has y, a");
     rig.report("t", json!({"mode": "rinse"}), STEP);
     assert!(rig.dropped(Reason::Invalid).1.contains("is = ["));
     rig.report("t", json!({"mode": "OFF"}), STEP);
-    assert_eq!(
-        rig.status().not_learning.unwrap(),
-        "mode on t says that it is not running"
-    );
+    let why = rig.status().not_learning.unwrap();
+    assert_eq!(why, "mode on t says that it is not running");
     rig.edit("topic = 't'\ntarget = 'y'\ninputs = ['a']");
     rig.report("t", json!({"y": 1, "a": 1}), STEP);
     assert_eq!((rig.status().learned, rig.status().not_learning), (2, None));
@@ -114,10 +100,8 @@ fn a_state_without_a_timestamp_holds_whatever_the_devices_clock_says() {
             rig.send("run", state);
             for x in 0..count {
                 rig.wait(SECOND);
-                rig.send(
-                    "t",
-                    json!({"at": timestamp(rig.now + off), "x": x % 7, "y": x % 7}),
-                );
+                let at = timestamp(rig.now + off);
+                rig.send("t", json!({"at": at, "x": x % 7, "y": x % 7}));
             }
             rig.wait(SECOND / 2);
         }

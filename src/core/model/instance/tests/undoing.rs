@@ -101,11 +101,8 @@ fn with_a_label_in_every_reading_a_new_dead_time_is_learned_from_the_history() {
         "{TABLE}\ninputs = [{{ field = 'x', dead_time = '5m' }}]"
     ));
     rig.retrain();
-    assert!(
-        rig.news()[0].contains("from 995 samples"),
-        "{:?}",
-        rig.news()
-    );
+    let news = rig.news();
+    assert!(news[0].contains("from 995 samples"), "{news:?}");
     assert_eq!(rig.exported().len(), 1000);
     feed(&mut rig, 5, 1);
     assert!(rms(feed(&mut rig, 10, 1)) < 0.1);
@@ -117,10 +114,8 @@ fn all_inputs_of_a_wide_model_come_back() {
     let wide = format!("topic = 't'\ntarget = 'y'\ninputs = {names:?}");
     let mut rig = Rig::new(&wide);
     let fields = names.iter().map(String::as_str).chain(["y"]);
-    rig.send(
-        "t",
-        serde_json::Value::from_iter(fields.map(|name| (name, 1))),
-    );
+    let payload = serde_json::Value::from_iter(fields.map(|name| (name, 1)));
+    rig.send("t", payload);
     let before = rig.exported();
     for model in ["topic = 't'\ntarget = 'y'\ninputs = ['x0']", &wide] {
         rig.edit(model);
