@@ -142,7 +142,7 @@ impl FleetBlend {
         let (rate, values) = (1.0 / self.count, [fleet.value, label - fleet.value]);
         let offs = [0, 1].map(|part| values[part] - self.means[part]);
         for ((mean, moment), off) in self.means.iter_mut().zip(&mut self.moments).zip(offs) {
-            *mean = *mean + rate * off;
+            *mean += rate * off;
             *moment = (1.0 - rate) * (*moment + rate * offs[0] * off);
         }
         let expected = fleet

@@ -103,7 +103,7 @@ impl Norm {
         }
         let [low, sum, high] = self.open;
         self.open = [low.min(value), sum + value, high.max(value)];
-        self.count = self.count + 1;
+        self.count += 1;
         let is_long = time - self.since >= LONGEST;
         if self.count >= shortest << self.joined || is_long && self.count >= shortest {
             self.close(is_long);
@@ -125,7 +125,7 @@ impl Norm {
             let join =
                 |[a, b]: &[BlockExtremes; 2]| [a[0].min(b[0]), (a[1] + b[1]) / 2.0, a[2].max(b[2])];
             self.blocks = self.blocks.as_chunks().0.iter().map(join).collect();
-            self.joined = self.joined + 1;
+            self.joined += 1;
         }
         let [lows, means, highs] = [0, 1, 2].map(|part| {
             let mut values: Vec<f64> = self.blocks.iter().map(|block| block[part]).collect();

@@ -198,7 +198,7 @@ impl SourceMonitor {
         if self.trouble.is_some() {
             return self.go_on(reading, twin, found.map(|(_, sign)| sign), is_frozen);
         }
-        self.count = self.count + u64::from(!is_frozen);
+        self.count += u64::from(!is_frozen);
         self.calm = self.calm.saturating_add(1);
         let (aspect, sign) = found?;
         self.begin(reading, twin, sign);
