@@ -12,7 +12,7 @@ pub const TEXT_BATCH: usize = 32;
 pub const WINDOW: usize = 8192;
 pub const REPLAY_BATCHES: usize = 2;
 /// A forecast's samples overlap and have many features, so it keeps only this many eighths of its
-/// window, but all of one up to so many samples.
+/// window, but all of one up to `FORECAST_WHOLE_WINDOW` samples.
 pub const FORECAST_WINDOW_EIGHTHS: usize = 3;
 pub const FORECAST_WHOLE_WINDOW: usize = 3072;
 /// The themes that a text model looks for.

@@ -45,8 +45,9 @@ impl ModelStatus {
         self.lacking.extend(other.lacking);
     }
 
-    /// To be called on the sum over all engines. The router has no instance, so it names every field that has
-    /// not come.
+    /// Keeps only the missing fields that stop the model: all while every instance waits, and
+    /// otherwise those that tell devices apart. Call it on the sum over all engines, because a
+    /// cluster's router has no instance and so reports every missing field.
     pub fn settle(&mut self) {
         let is_idle = self.waiting == self.instance_count;
         let tells_apart = |field: &String| self.instance.contains(field);

@@ -23,6 +23,7 @@ pub struct Layout {
     pub experts: Vec<String>,
 }
 
+/// An estimate's state for its measured targets. `model/estimate/labels.rs` explains the fields.
 #[derive(Encode, Decode)]
 pub struct Labels {
     pub rhythm: Rhythm,
@@ -38,6 +39,7 @@ pub struct Labels {
     pub unpublished: Option<(i64, i64)>,
 }
 
+/// How often labels come, in time or in readings.
 #[derive(Encode, Decode)]
 pub struct Rhythm {
     pub last: Option<i64>,
@@ -53,12 +55,14 @@ pub struct Observation {
     pub label: Option<Label>,
 }
 
+/// The estimates that were published, by which late labels are scored.
 #[derive(Default, Encode, Decode)]
 pub struct Issued {
     pub tracks: [Timeline; 4],
     pub overdue: (f64, f64),
 }
 
+/// The dead times and lags of an estimate's inputs, and the data for the next search for them.
 #[derive(Clone, Encode, Decode)]
 pub struct Dynamics {
     pub found: Finding,
@@ -69,6 +73,7 @@ pub struct Dynamics {
     pub searched: (u64, usize),
 }
 
+/// The result of that search: a response shared by all inputs, and any input's own.
 #[derive(Clone, Encode, Decode)]
 pub struct Finding {
     pub shared: Response,
@@ -88,12 +93,14 @@ pub struct LagFilter {
     pub weight: f64,
 }
 
+/// An input's means over spans of time before a label, as offsets from `origin`.
 #[derive(Clone, Encode, Decode)]
 pub struct Bins {
     pub origin: f64,
     pub offsets: Vec<f32>,
 }
 
+/// What a fleet's model keeps beside its predictor. `model/estimate/pool.rs` explains the fields.
 #[derive(Encode, Decode)]
 pub struct PoolNotes {
     pub words: Vec<(usize, String)>,
@@ -107,6 +114,7 @@ pub struct UnusualLines {
     pub lines: Vec<(i64, String)>,
 }
 
+/// A forecast's place among its steps, and the published forecasts that await their scores.
 #[derive(Encode, Decode)]
 pub struct StepGrid {
     pub closed: Option<i64>,

@@ -32,7 +32,7 @@ const NOISE: f64 = 0.01;
 const HEAD_START: f64 = 0.1;
 /// The least α and η. Far below this, exp ψ of them would underflow.
 const MIN_PRIOR: f64 = 0.01;
-/// The local step ends when no γ_k moves by more than this share of a word, or after so many turns.
+/// The local step ends when no γ_k moves by over this share of a word, or at `MAX_ITERATIONS`.
 const TOLERANCE: f64 = 1e-3;
 const MAX_ITERATIONS: usize = 100;
 /// A top word has gained more λ than the noise could give it, and this share of the first word's gain.

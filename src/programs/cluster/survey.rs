@@ -22,7 +22,7 @@ pub struct StreamSurvey {
 }
 
 impl StreamSurvey {
-    /// Whether a part that has come to this frame should replace its snapshot now.
+    /// Whether a partition that has come to this frame should replace its snapshot now.
     pub fn wants(&self, snapshot: &Snapshot, frame: u64) -> bool {
         (snapshot.through < self.journal_due && self.journal_due <= frame)
             || (snapshot.first <= self.doubtful_through && self.refusal.is_none())

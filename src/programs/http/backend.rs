@@ -1,4 +1,5 @@
-//! How the server asks the daemon.
+//! How the HTTP server gets its data: it sends a question to the engine's thread, and awaits the
+//! answer.
 
 use std::sync::Arc;
 use std::time::Duration;

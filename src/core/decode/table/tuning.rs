@@ -12,7 +12,8 @@ pub const SAMPLE_ROWS: usize = 500;
 pub const MIN_SAMPLE_LINE_ENDS: usize = 8;
 /// The rows that a sample with times across its columns is unfolded to, which span several of the file's.
 pub const UNFOLDED_ROWS: usize = 16 * SAMPLE_ROWS;
-/// A file is not text if its first so many bytes have more control characters than this.
+/// A file is not text if its first `TEXT_PROBE_BYTES` have over `MAX_CONTROL_BYTES` control
+/// characters.
 pub const TEXT_PROBE_BYTES: usize = 100;
 pub const MAX_CONTROL_BYTES: usize = 2;
 
@@ -25,7 +26,8 @@ pub const GOOD_DELIMITER_PERCENT: usize = 90;
 pub const UNNAMED_PERCENT: usize = 25;
 /// A column holds numbers or dates if more than this share of its later rows do.
 pub const USUAL_PERCENT: usize = 80;
-/// So many rows of values in a row end the search for a header; a logger's notes may have fewer.
+/// The consecutive rows of values that end the search for a header; a logger's notes may have
+/// fewer.
 pub const VALUE_RUN_ROWS: usize = 3;
 /// Bounds on the search: rows above a header of times, rows of remarks, and columns that may have the date.
 pub const MAX_TITLE_ROWS: usize = 50;
@@ -48,6 +50,7 @@ pub const WRONG_ORDER_FACTOR: u64 = 4;
 pub const DAY_TOLERANCE: Micros = DAY / 8;
 /// Longer steps count as this, which bounds the survey's memory.
 pub const MAX_STEP_DAYS: Micros = 366;
-/// Rows are shuffled if more than one step in three goes the other way, and so many more for chance.
+/// Rows are shuffled if over `steps / SHUFFLED_ONE_IN + SHUFFLED_MARGIN_STEPS` steps go the other
+/// way.
 pub const SHUFFLED_ONE_IN: u64 = 3;
 pub const SHUFFLED_MARGIN_STEPS: u64 = 10;

@@ -7,7 +7,7 @@ use crate::signal::{History, source_name};
 use crate::stored::{self, Bookkeeping, Mirror, Sections, Sources, Unfit, WaitingReadings};
 
 impl Instance {
-    /// Its sources are named as in `plan`.
+    /// The checkpoint's bytes, with each source under its name in `plan`.
     pub fn store(&self, plan: &Plan) -> Vec<u8> {
         let (sensors, mut sections) = (&self.sensors, Sections::default());
         sections.put(&stored::Settings {

@@ -3,7 +3,7 @@
 use crate::time::{DAY, Micros, SECOND};
 
 // The work for one event, in rows of history.
-/// So many slices take about a tenth of a second.
+/// The slices for one event, which together take about a tenth of a second.
 pub const EVENT_SLICES: usize = 64;
 /// The least for a whole event, which is enough for the longest curve.
 pub const MIN_EVENT_ROWS: usize = 400;
@@ -38,5 +38,5 @@ pub const MIN_CONTRIBUTOR_ROWS: u64 = 4;
 pub const ABANDONED_AFTER: Micros = DAY;
 /// A step may be closed this late, beyond its own length.
 pub const STEP_GRACE: Micros = 3 * SECOND;
-/// After so many events in a row with a fault and nothing learned, the fault is given as the reason.
+/// Consecutive events with a fault and nothing learned, before the fault is given as the reason.
 pub const FAULTY_EVENTS: u32 = 3;

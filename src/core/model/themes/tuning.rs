@@ -3,7 +3,7 @@
 use crate::time::{Micros, SECOND};
 
 // From a message to its words.
-/// The rest of a message is ignored after so many words, or names of secrets, which bounds its work.
+/// The most words and names of secrets that are read from a message, which bounds its work.
 pub const MAX_WORDS: usize = 256;
 pub const MAX_SECRET_NAMES: usize = 32;
 /// Anything longer is encoded data.

@@ -8,7 +8,7 @@ pub const MAX_LOGIT: f64 = 1e4;
 
 /// Features are clipped at this many standard deviations, so that one outlier cannot saturate the units.
 pub const CLIP_SDS: f64 = 6.0;
-/// A pass ends early, for new scales, after one clipped sample for every so many of its rows.
+/// A pass ends early, for new scales, once over `rows / ROWS_PER_CLIPPED` samples are clipped.
 pub const ROWS_PER_CLIPPED: u64 = 20;
 /// Past this many standard deviations from its origin, an `f32` offset in the window starts to blur.
 pub const MAX_DRIFT_SDS: f64 = 100.0;

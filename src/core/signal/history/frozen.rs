@@ -9,7 +9,7 @@ use super::retention::{Granularity, History};
 use super::table::Table;
 use crate::time::Micros;
 
-/// Each of the two keeps its own order.
+/// Interleaves two sequences by time. Each keeps its own order, and `first` wins a tie.
 fn merge<T>(
     first: impl Iterator<Item = (Micros, T)>,
     second: impl Iterator<Item = (Micros, T)>,
