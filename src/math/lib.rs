@@ -39,6 +39,7 @@ mod backprop;
 mod batches;
 mod descent;
 mod exact;
+mod fixed;
 mod inverse;
 mod lanes;
 pub mod lda;
@@ -51,6 +52,7 @@ mod scratch;
 mod tuning;
 
 pub use batches::{Descent, Gradient, run};
+pub use fixed::FixedNetwork;
 pub use likelihood::{Batch, Likelihood, softmax};
 pub use network::{Diverged, Network, Shape};
 pub use optimizer::{Optimizer, evaluate};
