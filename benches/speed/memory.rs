@@ -10,17 +10,18 @@ use crate::Bench;
 use crate::contender::Stage;
 use crate::load::Load;
 use crate::plant::{
-    CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, SOFT_SENSOR, WATCH, WIDE_WATCH,
+    BARE_CURVE, CURVE, DRIVEN_CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, SOFT_SENSOR, WATCH,
+    WIDE_WATCH,
 };
 use crate::process::{Process, memory};
 use crate::report::Targets;
 use crate::rig::{FULL, Rig};
 
 /// The model, the time between readings, the readings, the instances, and the most KB for each.
-const CASES: [(&str, &str, Micros, usize, usize, f64); 9] = [
+const CASES: [(&str, &str, Micros, usize, usize, f64); 11] = [
     ("Estimate", ESTIMATE, SECOND, 100, 1000, 100.0),
     ("Estimate", ESTIMATE, SECOND, 1000, 200, 130.0),
-    ("Estimate", ESTIMATE, SECOND, FULL, 50, 400.0),
+    ("Estimate", ESTIMATE, SECOND, FULL, 50, 190.0),
     (
         "Forecast of the next reading",
         NEXT_READING,
@@ -37,7 +38,30 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 9] = [
         64,
         1000.0,
     ),
-    ("Curve of 24 hours", CURVE, HOUR, FULL, 4, 3500.0),
+    (
+        "Curve of 24 hours, four inputs",
+        CURVE,
+        HOUR,
+        FULL,
+        32,
+        600.0,
+    ),
+    (
+        "Curve of 24 hours, no inputs",
+        BARE_CURVE,
+        HOUR,
+        FULL,
+        32,
+        250.0,
+    ),
+    (
+        "Curve of 24 hours, three inputs ahead and holidays",
+        DRIVEN_CURVE,
+        HOUR,
+        FULL,
+        32,
+        600.0,
+    ),
     (
         "Soft sensor of 50 tags at 1 Hz",
         SOFT_SENSOR,

@@ -12,12 +12,17 @@ pub const ESTIMATE: &str = "";
 pub const FORECAST: &str = "horizon = '30m'";
 pub const NEXT_READING: &str = "horizon = 1";
 pub const CURVE: &str = "horizon = '24h'\ncurve = true";
+/// The same with no inputs.
+pub const BARE_CURVE: &str = "horizon = '24h'\ncurve = true\ninputs = []";
+/// The same with holidays, and with three inputs that are known ahead.
+pub const DRIVEN_CURVE: &str = "horizon = '24h'\ncurve = true\nholidays = 'DE'";
 
 /// These stand alone. The wide one is given ten rows, far apart, as one.
 pub const WATCH: &str = "watch = ['EP']";
 pub const WIDE_WATCH: &str = "watch = 50 tags";
 /// The same 50 tags, with a label in one reading of every `LABELLED`.
 pub const SOFT_SENSOR: &str = "inputs = 50 tags";
+pub const WEATHER: &str = "weather";
 const LABELLED: usize = 2700;
 const TAGS: usize = 50;
 
@@ -28,6 +33,16 @@ pub fn model(topic: &str, kind: &str) -> String {
         WATCH => kind.to_owned(),
         WIDE_WATCH => format!("watch = {tags:?}"),
         SOFT_SENSOR => format!("target = 'lab'\ninputs = {tags:?}"),
+        BARE_CURVE => format!("target = 'EP'\n{kind}"),
+        DRIVEN_CURVE => {
+            let ahead = |field| {
+                format!("{{ topic = '{WEATHER}', field = '{field}', time = 't', ahead = true }}")
+            };
+            format!(
+                "target = 'EP'\n{kind}\ninputs = [{}]",
+                ["AT", "V", "AP"].map(ahead).join(", ")
+            )
+        }
         _ => format!("target = 'EP'\ninputs = ['AT', 'V', 'AP', 'RH']\n{kind}"),
     };
     format!("[model.plant]\ntopic = '{topic}'\n{settings}\n")

@@ -7,7 +7,7 @@ use angd_core::engine::{Checkpoint, Engine, Event, EventKind, Output};
 use angd_core::time::{DAY, Micros, SECOND};
 use anyhow::{Context, Result};
 
-use crate::plant::{self, ESTIMATE, Plant, SOFT_SENSOR, WIDE_WATCH};
+use crate::plant::{self, DRIVEN_CURVE, ESTIMATE, Plant, SOFT_SENSOR, WEATHER, WIDE_WATCH};
 
 /// More readings than the default window holds.
 pub const FULL: usize = 10_000;
@@ -27,6 +27,7 @@ pub struct Rig<'p> {
     readings: Vec<usize>,
     pub predictions: usize,
     is_wide: bool,
+    has_weather: bool,
 }
 
 pub fn topic(device: usize) -> String {
@@ -45,6 +46,7 @@ impl<'p> Rig<'p> {
             readings: Vec::new(),
             predictions: 0,
             is_wide: [WIDE_WATCH, SOFT_SENSOR].contains(&kind),
+            has_weather: kind == DRIVEN_CURVE,
         })
     }
 
@@ -66,6 +68,8 @@ impl<'p> Rig<'p> {
         interval: Micros,
     ) -> Vec<Event> {
         self.now += interval;
+        let weather =
+            (self.has_weather && self.now % (DAY / 2) == 0).then(|| self.weather(interval));
         let event = |device: usize| {
             self.readings.resize(self.readings.len().max(device + 1), 0);
             self.readings[device] += 1;
@@ -86,7 +90,32 @@ impl<'p> Rig<'p> {
                 kind,
             }
         };
-        devices.into_iter().map(event).collect()
+        weather
+            .into_iter()
+            .chain(devices.into_iter().map(event))
+            .collect()
+    }
+
+    /// The inputs of the first device's next 48 readings.
+    fn weather(&mut self, interval: Micros) -> Event {
+        let (rows, next) = (&self.plant.rows, 1 + self.readings.first().unwrap_or(&0));
+        let column = |column: usize| {
+            Vec::from_iter((next..next + 48).map(|row| rows[row % rows.len()][column]))
+        };
+        let times = Vec::from_iter((0..48).map(|later| (self.now + later * interval) / SECOND));
+        let payload =
+            serde_json::json!({ "t": times, "AT": column(0), "V": column(1), "AP": column(2) });
+        self.number += 1;
+        let kind = EventKind::Message {
+            topic: WEATHER.into(),
+            payload: payload.to_string().into(),
+            retained: false,
+        };
+        Event {
+            number: self.number,
+            at: self.now,
+            kind,
+        }
     }
 
     /// The predictions so far; for a watch, the readings that it took.

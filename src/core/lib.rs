@@ -4,6 +4,7 @@
 //! and a backtest give the same results. Each module imports only from the groups above its own.
 
 pub mod fault;
+pub mod holidays;
 pub mod stored;
 pub mod time;
 

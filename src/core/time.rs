@@ -18,6 +18,11 @@ pub fn timestamp(moment: Micros) -> Timestamp {
     Timestamp::from_microsecond(moment.clamp(first, last)).unwrap_or(Timestamp::MAX)
 }
 
+/// What is added to a moment for the local time.
+pub fn utc_offset(zone: &jiff::tz::TimeZone, moment: Micros) -> Micros {
+    i64::from(zone.to_offset(timestamp(moment)).seconds()) * SECOND
+}
+
 /// The end of the step that `time` lies in.
 pub fn end_of_step(time: Micros, step: Micros) -> Micros {
     time.saturating_add(step - 1).div_euclid(step) * step

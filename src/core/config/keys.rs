@@ -3,6 +3,7 @@
 pub(super) const TOP: &[&str] = &[
     "state_dir",
     "timezone",
+    "holidays",
     "threads",
     "home_assistant",
     "mqtt",
@@ -88,6 +89,8 @@ pub(super) const MODEL: &[&str] = &[
     "watch",
     "alarms",
     "learn_while",
+    "holidays",
+    "away",
     "fleet",
     "classes",
     "text",
@@ -141,6 +144,9 @@ pub(super) const INPUT: &[&str] = &[
 ];
 pub(super) const WHILE: &[&str] = &[
     "topic", "field", "format", "time", "delay", "missing", "quality", "scale", "is", "above",
+];
+pub(super) const AWAY: &[&str] = &[
+    "topic", "field", "format", "time", "missing", "quality", "scale", "is", "above", "ahead",
 ];
 pub(super) const TERM: &[&str] = &[
     "topic", "field", "format", "time", "missing", "stale", "quality", "scale",

@@ -9,6 +9,7 @@ use super::document::{Checked, ConfigItem, ConfigTable};
 use super::tuning::TEXT_BATCH;
 use super::{Alarms, Learning, Model, Source, Task, Threshold, keys, source, task, watch};
 use crate::decode::Format;
+use crate::holidays::Holidays;
 use crate::time::DAY;
 
 const MAX_LAYERS: usize = 8;
@@ -19,7 +20,12 @@ const MAX_OPTIMIZER_BYTES: usize = 200 << 20;
 const MAX_WINDOW_BYTES: usize = 128 << 20;
 
 /// The models of one table: the model itself, its watch, or both in that order.
-pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> Checked<Vec<Model>> {
+pub(super) fn models(
+    item: &ConfigItem,
+    zone: &TimeZone,
+    usual_holidays: &Option<Arc<Holidays>>,
+    prefix: &Arc<str>,
+) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
     const MAX_NAME_BYTES: usize = 64;
     let name = item.key;
@@ -41,10 +47,19 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
     }
     let task = task::read(&table, watches)?;
     let target = source::target(&table, task.is_watch())?;
+    let has_instance = table.has("instance");
+    let has_days = task.clock_step().is_some_and(|step| step <= DAY);
+    if !has_days {
+        let why = "needs a horizon in clock time, such as \"24h\", with a step of at most a day";
+        table.refuse(&["holidays", "away"], why)?;
+    }
+    let holidays = table.read("holidays", holidays)?;
+    let mut inputs = source::inputs(&table, &target, &task)?;
+    inputs.extend(table.read("away", |item| source::away(item, &target, has_instance))?);
     let mut model = Model {
         name: name.to_owned(),
         meaning: 0,
-        inputs: source::inputs(&table, &target, &task)?,
+        inputs,
         instance: table.list("instance", source::field)?,
         prefix: prefix.clone(),
         rebirth: table.flag_or("rebirth", false)?,
@@ -56,8 +71,11 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
         host: None,
         alarms: Alarms::default(),
         learn_while: table.read("learn_while", |item| {
-            source::learn_while(item, &target, table.has("instance"))
+            source::rule(item, keys::WHILE, &target, has_instance)
         })?,
+        holidays: holidays
+            .unwrap_or(usual_holidays.clone())
+            .filter(|_| has_days),
         fleet: table.flag_or("fleet", true)?,
         target,
         task,
@@ -68,6 +86,15 @@ pub(super) fn models(item: &ConfigItem, zone: &TimeZone, prefix: &Arc<str>) -> C
     let watch = watches.then(|| watch::model(&table, &model)).transpose()?;
     let predicting = (!model.task.is_watch()).then_some(model);
     Ok(predicting.into_iter().chain(watch).collect())
+}
+
+/// A region's code, or `false` for none.
+pub(super) fn holidays(item: &ConfigItem) -> Checked<Option<Arc<Holidays>>> {
+    if item.value().as_bool() == Some(false) {
+        return Ok(None);
+    }
+    let holidays = Holidays::of(item.value().as_str().unwrap_or_default());
+    Ok(Some(holidays.map_err(|what| item.must_be(what))?.into()))
 }
 
 fn threshold(item: &ConfigItem, task: &Task) -> Checked<Threshold> {

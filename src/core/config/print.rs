@@ -77,13 +77,19 @@ fn prefix(prefix: &str) -> String {
 }
 
 fn tables<'a>(sources: impl Iterator<Item = &'a Source>) -> Value {
-    let sources = sources.filter(|one| one.angle != Some(Angle::Cosine));
+    let sources = sources.filter(|one| one.angle != Some(Angle::Cosine) && one.away.is_none());
     Value::Array(sources.map(|one| source(one, "field").table()).collect())
 }
 
-fn learn_while(rule: &While) -> Value {
-    let mut entries = source(&rule.source, "field");
-    match &rule.condition {
+fn rule(of: &Source, condition: &Condition) -> Value {
+    let mut entries = source(
+        &Source {
+            stale: None,
+            ..of.clone()
+        },
+        "field",
+    );
+    match condition {
         Condition::On => {}
         Condition::Is(values) => entries.add("is", values.clone()),
         Condition::Above(level) => entries.add("above", *level),
@@ -123,7 +129,20 @@ fn entries(model: &Model) -> Entries {
         entries.add("instance", model.instance.clone());
     }
     entries.add_some("rebirth", model.rebirth.then_some(true));
-    entries.add_some("learn_while", model.learn_while.as_ref().map(learn_while));
+    if let Some(While { source, condition }) = &model.learn_while {
+        entries.add("learn_while", rule(source, condition));
+    }
+    if let Some((
+        _,
+        source @ Source {
+            away: Some(condition),
+            ..
+        },
+    )) = model.away()
+    {
+        entries.add("away", rule(source, condition));
+    }
+    entries.add_some("holidays", model.holidays.as_ref().map(|all| &*all.region));
     if model.task.is_watch() {
         entries.add("topic", model.target.topic.as_str());
         entries.0.extend(watch(model).0);

@@ -11,7 +11,7 @@ use super::{keys, model};
 use crate::topic::{self, Filter};
 
 impl Settings {
-    /// Reads the `[model.*]` and `[limits]` tables, `timezone` and `prefix`. Pure: the defaults are UTC and
+    /// Reads the `[model.*]` and `[limits]` tables, `timezone`, `holidays` and `prefix`. Pure: the defaults are UTC and
     /// `Limits::default()`.
     pub fn from_toml(text: &str) -> anyhow::Result<Self> {
         let document = Document::parse(text)?;
@@ -23,6 +23,7 @@ impl Settings {
         const MAX_MODELS: usize = 1000;
         root.allow(keys::TOP)?;
         let zone = root.read("timezone", ConfigItem::zone)?.unwrap_or(zone);
+        let holidays = root.read("holidays", model::holidays)?.flatten();
         let mqtt = root.section("mqtt", keys::MQTT)?;
         let prefix = mqtt.read("prefix", prefix)?.unwrap_or(topic::PREFIX.into());
         let items = root.read("model", |models| match models.table() {
@@ -37,7 +38,7 @@ impl Settings {
         }
         let (mut models, mut tables) = (Vec::new(), Vec::new());
         for item in &items {
-            let of_table = model::models(item, &zone, &prefix)?;
+            let of_table = model::models(item, &zone, &holidays, &prefix)?;
             models.extend(of_table.into_iter().map(Arc::new));
             tables.resize(models.len(), item);
         }
@@ -46,6 +47,8 @@ impl Settings {
                 "topic"
             } else if Some(source) == models[index].gate() {
                 "learn_while"
+            } else if source.away.is_some() {
+                "away"
             } else {
                 "inputs"
             };

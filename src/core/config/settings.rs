@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use super::task::Task;
 use super::tuning;
 use crate::decode::{Format, sparkplug};
+use crate::holidays::Holidays;
 use crate::time::Micros;
 use crate::topic::{self, Filter};
 
@@ -89,7 +90,7 @@ pub struct Model {
     pub meaning: u64,
     /// The model's own topic, with its `target` or `text`.
     pub target: Source,
-    /// Each has no wildcard, or as many as the model's own topic.
+    /// Each has no wildcard, or as many as the model's own topic. The source of `away` is the last.
     pub inputs: Vec<Source>,
     pub task: Task,
     /// The fields of the payloads on the model's own topic that tell devices apart.
@@ -110,6 +111,8 @@ pub struct Model {
     pub host: Option<&'static str>,
     pub alarms: Alarms,
     pub learn_while: Option<While>,
+    /// Only for a forecast in clock time.
+    pub holidays: Option<Arc<Holidays>>,
     /// Whether its instances may learn from each other.
     pub fleet: bool,
 }
@@ -127,6 +130,16 @@ pub enum Condition {
     On,
     Is(Vec<String>),
     Above(f64),
+}
+
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::On => write!(f, "on"),
+            Self::Is(values) => write!(f, "{}", values.join(" or ")),
+            Self::Above(level) => write!(f, "above {level}"),
+        }
+    }
 }
 
 /// How a target follows an input: not at all for the dead time, and then 63% of the way within the lag.
@@ -213,6 +226,8 @@ pub struct Source {
     /// For a term that is a column of a table: no reading has to wait for it.
     pub is_never_late: bool,
     pub angle: Option<Angle>,
+    /// For the source of `away`: its value is 1 while this holds, and else 0.
+    pub away: Option<Condition>,
 }
 
 /// A field that says whether a value can be used.
@@ -249,6 +264,7 @@ impl Source {
         match () {
             () if self.counter => " per hour",
             () if self.scale != 1.0 || !self.add.is_empty() || self.delay != 0 => Self::CONVERTED,
+            () if self.away.is_some() => Self::CONVERTED,
             () => "",
         }
     }
@@ -274,7 +290,16 @@ impl Source {
             Angle::Sine => " as a sine".to_owned(),
             Angle::Cosine => " as a cosine".to_owned(),
         });
-        scale.into_iter().chain(terms).chain(angle).collect()
+        let away = self
+            .away
+            .as_ref()
+            .map(|condition| format!(" is {condition}"));
+        scale
+            .into_iter()
+            .chain(terms)
+            .chain(angle)
+            .chain(away)
+            .collect()
     }
 }
 
@@ -325,6 +350,12 @@ impl Model {
     /// The target, then the inputs.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         [&self.target].into_iter().chain(&self.inputs)
+    }
+
+    /// The source of `away`, with its place among the inputs.
+    pub fn away(&self) -> Option<(usize, &Source)> {
+        let last = self.inputs.iter().enumerate().next_back();
+        last.filter(|(_, source)| source.away.is_some())
     }
 
     /// The source of `learn_while`.
@@ -389,6 +420,7 @@ impl Model {
         }
         (&self.task, &self.learning, &self.learn_while)
             == (&other.task, &other.learning, &other.learn_while)
+            && self.holidays == other.holidays
             && self.needs_every_lead() == other.needs_every_lead()
             && self.sources().map(values).eq(other.sources().map(values))
     }

@@ -4,10 +4,11 @@ use super::document::{Checked, ConfigItem, ConfigTable};
 use super::tuning::SPARKPLUG_STALE;
 use super::{Angle, Condition, Quality, Response, Source, Task, While, keys};
 use crate::decode::{Format, sparkplug};
-use crate::time::{DAY, MILLISECOND};
+use crate::time::{DAY, MILLISECOND, Micros};
 use crate::topic::Filter;
 
 pub const MAX_INPUTS: usize = 256;
+const MAX_STALE: Micros = 3660 * DAY;
 const MAX_TERMS: usize = 32;
 pub(super) const FORMATS: [(&str, Format); 4] = [
     ("auto", Format::Auto),
@@ -45,6 +46,7 @@ impl Source {
             add: Vec::new(),
             is_never_late: false,
             angle: None,
+            away: None,
         }
     }
 
@@ -177,7 +179,7 @@ fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
         range: table.read("range", range)?,
         missing: table.list("missing", ConfigItem::number)?,
         counter: table.flag_or("counter", false)?,
-        stale: (table.read("stale", |i| i.duration(MILLISECOND..=3660 * DAY))?).or(base.stale),
+        stale: (table.read("stale", |i| i.duration(MILLISECOND..=MAX_STALE))?).or(base.stale),
         ahead: table.flag_or("ahead", false)?,
         ..base
     })
@@ -262,14 +264,16 @@ fn response(table: &ConfigTable) -> Checked<Option<Response>> {
     }))
 }
 
-pub(super) fn learn_while(
+/// The source and the condition of `learn_while` or `away`, whose table may have the keys `known`.
+pub(super) fn rule(
     item: &ConfigItem,
+    known: &[&str],
     target: &Source,
     has_instance: bool,
 ) -> Checked<While> {
-    let mut source = input(item, target, keys::WHILE)?;
+    let mut source = input(item, target, known)?;
     if let Some(why) = cannot_join(&source, target, has_instance) {
-        return Err(item.fail(format!("the topic of learn_while {why}")));
+        return Err(item.fail(format!("the topic of {} {why}", item.key)));
     }
     let mut condition = Condition::On;
     if item.value().is_table() {
@@ -277,17 +281,25 @@ pub(super) fn learn_while(
         if let Some(values) = table.read("is", |item| item.list(ConfigItem::word))? {
             table.refuse(&["above"], "cannot go with is; leave one out")?;
             if values.is_empty() {
-                return Err(table.fail("is", "is needs a value to learn at, such as [\"run\"]"));
+                return Err(table.fail("is", "is needs a value, such as [\"run\"]"));
             }
             condition = Condition::Is(values);
         }
-        condition = table
-            .read("above", ConfigItem::number)?
-            .map_or(condition, Condition::Above);
+        let level = table.read("above", ConfigItem::number)?;
+        condition = level.map_or(condition, Condition::Above);
     }
     // Its last value holds for good.
     source.stale = None;
     Ok(While { source, condition })
+}
+
+pub(super) fn away(item: &ConfigItem, target: &Source, has_instance: bool) -> Checked<Source> {
+    let While { source, condition } = rule(item, keys::AWAY, target, has_instance)?;
+    Ok(Source {
+        stale: Some(MAX_STALE),
+        away: Some(condition),
+        ..source
+    })
 }
 
 pub(super) fn inputs(table: &ConfigTable, target: &Source, task: &Task) -> Checked<Vec<Source>> {

@@ -42,6 +42,7 @@ pub(super) fn model(table: &ConfigTable, host: &Model) -> Checked<Model> {
         alarms: alarms.unwrap_or_default(),
         learning: Learning::default(),
         threshold: None,
+        holidays: None,
         retain: false,
         fleet: true,
         ..host.clone()
@@ -72,7 +73,7 @@ fn sources(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Sou
         let is_same = |other: &&Source| other.topic == source.topic && other.field == source.field;
         if !item.value().is_table() {
             let known = [&target].into_iter().chain(&host.inputs).find(is_same);
-            let known = known.filter(|known| !known.ahead);
+            let known = known.filter(|known| !known.ahead && known.away.is_none());
             let shared = shares.then(|| Source {
                 field: source.field.clone(),
                 unit: unit.clone(),

@@ -42,6 +42,8 @@ impl Serialize for Crossing {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("probability", &self.probability)?;
         map.serialize_entry("time", &self.time.map(timestamp))?;
+        map.serialize_entry("earliest", &self.earliest.map(timestamp))?;
+        map.serialize_entry("latest", &self.latest.map(timestamp))?;
         map.end()
     }
 }

@@ -99,6 +99,9 @@ pub trait Kind: Any + Send {
 
     fn tick(&mut self, _: &mut KindContext, _gateway: Micros) {}
 
+    /// An `ahead` input has new values.
+    fn revise(&mut self, _: &mut KindContext, _now: Micros) {}
+
     /// A source's sender has said that it is gone.
     fn lose(&mut self, _source: usize, _now: Micros) {}
 

@@ -16,6 +16,7 @@ mod unusual;
 
 pub(crate) mod train;
 
+mod expected;
 mod experts;
 
 mod kind;

@@ -1,5 +1,7 @@
 //! What an instance publishes.
 
+use crate::config::Source;
+use crate::signal::Bounds;
 pub use crate::stored::{
     Answer, Class, Crossing, CurvePoint, Label, Numeric, Point, Prediction, ThemeWeights, Totals,
 };
@@ -40,6 +42,18 @@ impl Point {
         self.widths().map_or(Self::bare(value), |widths| {
             Self::within(value, widths.map(|width| width.min(180.0)))
         })
+    }
+
+    /// Kept to the values that the target can take.
+    pub fn limited(self, bounds: &Bounds, target: &Source) -> Self {
+        let limit = |value| bounds.limit(value, target);
+        // Where the target does not rest, a prediction below the limit is no surer for being cut off.
+        let shift = if bounds.rests() {
+            0.0
+        } else {
+            (limit(self.value) - self.value).max(0.0)
+        };
+        self.map(|value| limit(value + shift))
     }
 
     /// Applies `change` to the value and to both bounds.

@@ -10,7 +10,7 @@ use super::train::FeatureRow;
 use super::unusual::UnusualReadings;
 use crate::fault::{Fault, Reason};
 use crate::signal::{
-    Cell, Clock, Field, Floor, Gate, Granularity, History, Keep, Series, Taken, When, source_name,
+    Bounds, Cell, Clock, Field, Gate, Granularity, History, Keep, Series, Taken, When, source_name,
 };
 use crate::time::{Micros, timestamp};
 
@@ -78,8 +78,8 @@ pub struct Sensors {
     /// follow those of `series`, so that undoing the edit loses nothing.
     pub retired: Vec<(String, Vec<(String, u8)>)>,
     pub history: History,
-    /// The level that the target does not go below.
-    pub floor: Floor,
+    /// The levels that the target keeps between.
+    pub bounds: Bounds,
     pub gate: Gate,
     /// Set by the `freeze` command: the instance predicts, scores and alarms, and learns nothing.
     pub is_frozen: bool,
@@ -105,7 +105,7 @@ impl Sensors {
             series: vec![Series::default(); 1 + plan.model.inputs.len()],
             retired: Vec::new(),
             history: History::new(grain),
-            floor: Floor::default(),
+            bounds: Bounds::default(),
             gate: Gate::default(),
             is_frozen: false,
             fleet: FleetLink::default(),
@@ -149,7 +149,7 @@ impl Sensors {
             {
                 learned = true;
                 if column == 0 {
-                    self.floor = Floor::default();
+                    self.bounds = Bounds::default();
                 }
             }
         }
@@ -266,14 +266,7 @@ impl Sensors {
 
     /// Keeps a prediction to the values that the target can take.
     pub fn limit(&self, plan: &Plan, point: Point) -> Point {
-        let limit = |value| self.floor.limit(value, &plan.model.target);
-        // Where the target does not rest, a prediction beyond the limit is no surer for being cut off.
-        let shift = if self.floor.rests() {
-            0.0
-        } else {
-            (limit(point.value) - point.value).max(0.0)
-        };
-        point.map(|value| limit(value + shift))
+        point.limited(&self.bounds, &plan.model.target)
     }
 
     /// Goes from the sources of `old` to those of `new`. Each keeps its series and its history.

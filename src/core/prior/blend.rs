@@ -131,22 +131,6 @@ impl Blend {
         self.mean - plain + middle + pull(middle)
     }
 
-    /// The same blend of the simple forecasts of another signal.
-    pub(super) fn of_other(&self, forecasts: &[[f64; SHIFTS]; PROFILES]) -> f64 {
-        let values = forecasts.map(|values| {
-            Mix {
-                shares: self.shifts.shares,
-                values,
-            }
-            .mean()
-        });
-        Mix {
-            shares: self.profiles.shares,
-            values,
-        }
-        .mean()
-    }
-
     /// How far the 90% interval reaches below and above the mean.
     pub fn widths(&self) -> [f64; 2] {
         self.sides.each_ref().map(Mix::mean)

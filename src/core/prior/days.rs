@@ -102,7 +102,10 @@ impl<'a> Days<'a> {
     pub fn earlier(&self, lead: usize, days: &mut Vec<EarlierDay>) {
         let view = &self.view;
         let first = view.back.partition_point(|back| *back < lead);
-        let weekend = view.is_weekend(lead as f64);
+        let weekday = view.weekday_at(lead as f64);
+        let is_like: [bool; 7] = std::array::from_fn(|back| {
+            weekday.is_none_or(|day| (day >= 5) == ((day + 7 - back) % 7 >= 5))
+        });
         days.clear();
         for back in first..=DAYS {
             let ago = view.back[back] - lead;
@@ -118,7 +121,7 @@ impl<'a> Days<'a> {
                 ],
                 back,
                 before: back + 1 - first,
-                is_like: view.is_weekend(-(ago as f64)) == weekend,
+                is_like: is_like[back % 7],
             });
         }
     }

@@ -7,6 +7,8 @@ use super::skill::{Skill, WAYS};
 use super::view::{DAYS, View, median, or};
 
 pub const FEATURES: usize = 127;
+/// The first features are the same for every lead.
+pub const SHARED_FEATURES: usize = 85;
 
 pub const EXTREMES: usize = 3;
 
@@ -54,16 +56,16 @@ fn spread(values: impl Iterator<Item = f64>, count: usize) -> f64 {
 /// All that does not depend on the lead.
 pub struct Outlook<'a> {
     pub simple: Simple<'a>,
-    features: Vec<f32>,
+    pub(super) features: Vec<f32>,
 }
 
 impl<'a> Outlook<'a> {
-    pub fn new(view: View<'a>) -> Self {
+    pub fn new(view: View<'a>, skill: &Skill) -> Self {
         let mut outlook = Self {
             simple: Simple::new(view),
             features: Vec::with_capacity(FEATURES),
         };
-        outlook.describe_habits(&Skill::of(&view));
+        outlook.describe_habits(skill);
         outlook.describe_present();
         outlook
     }
@@ -222,7 +224,7 @@ impl<'a> Outlook<'a> {
                     .map(|row| distance(row[span] - centre, scale)),
             );
         let mut features = [0.0; FEATURES];
-        let (shared, rest) = features.split_at_mut(self.features.len());
+        let (shared, rest) = features.split_at_mut(SHARED_FEATURES);
         shared.copy_from_slice(&self.features);
         debug_assert_eq!(rest.len(), own.clone().count());
         own.enumerate()

@@ -3,13 +3,11 @@
 use std::sync::LazyLock;
 
 use angd_math::random::Random;
-use angd_math::{Network, Shape};
+use angd_math::{FixedNetwork, Network, Shape};
 
 use super::blend::{Blend, OUTPUTS};
-use super::features::{FEATURES, Outlook, PriorInput};
+use super::features::{FEATURES, Outlook, PriorInput, SHARED_FEATURES};
 use super::profiles::{USUAL, WEEKLY};
-use super::simple::Simple;
-use super::view::View;
 
 /// A mean, and how far its 90% interval reaches below and above it.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,15 +18,6 @@ pub struct PriorForecast {
     pub scale: f64,
     /// What the present value comes to, with the change of the usual day and of the usual weekday.
     pub usual: [f64; 2],
-    pub beside: Vec<CompanionGuess>,
-}
-
-/// What the same reasoning says of another signal, with that one's usual error and its mean over a week.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CompanionGuess {
-    pub mean: f64,
-    pub error: f64,
-    pub week: f64,
 }
 
 pub struct Prior {
@@ -50,10 +39,8 @@ impl Prior {
     }
 
     /// The one that is built in.
-    pub fn trained() -> &'static Self {
-        static TRAINED: LazyLock<Prior> =
-            LazyLock::new(|| Prior::from_bytes(include_bytes!("weights.bin")));
-        &TRAINED
+    pub fn trained() -> Self {
+        Self::from_bytes(include_bytes!("weights.bin"))
     }
 
     /// Each weight as a little-endian `f32`.
@@ -77,34 +64,27 @@ impl Prior {
         }
         prior
     }
+}
 
-    /// A guess for each lead. The `others` have the same steps as the signal in the outlook.
-    pub fn forecast(
-        &self,
-        outlook: &mut Outlook,
-        others: &[View],
-        leads: impl Iterator<Item = usize>,
-    ) -> Vec<PriorForecast> {
-        let (leads, questions): (Vec<usize>, Vec<PriorInput>) =
-            leads.map(|lead| (lead, outlook.question(lead))).unzip();
-        let mut others: Vec<Simple> = others.iter().copied().map(Simple::new).collect();
-        let mut guesses = Vec::with_capacity(leads.len());
-        let features = questions.iter().map(|question| &question.features[..]);
-        angd_math::run(&self.network, features, |sample, outputs| {
-            let (question, lead) = (&questions[sample], leads[sample]);
+impl Outlook<'_> {
+    /// The built-in prior's guess for each lead.
+    pub fn forecast(&mut self, leads: impl Iterator<Item = usize>) -> Vec<PriorForecast> {
+        static NETWORK: LazyLock<FixedNetwork> =
+            LazyLock::new(|| FixedNetwork::new(&Prior::trained().network, SHARED_FEATURES));
+        let questions: Vec<PriorInput> = leads.map(|lead| self.question(lead)).collect();
+        let mut guesses = Vec::with_capacity(questions.len());
+        let features = questions
+            .iter()
+            .map(|question| &question.features[SHARED_FEATURES..]);
+        NETWORK.run(&self.features, features, |sample, outputs| {
+            let question = &questions[sample];
             let blend = Blend::new(question, outputs);
             let value = |distance: f64| question.centre + question.scale * distance;
-            let beside = others.iter_mut().map(|other| CompanionGuess {
-                mean: blend.of_other(&other.forecasts(lead)),
-                error: other.error(lead),
-                week: other.levels()[3],
-            });
             guesses.push(PriorForecast {
                 mean: value(blend.steady_mean(question)),
                 widths: blend.widths().map(|width| question.scale * width),
                 scale: question.scale,
                 usual: [USUAL, WEEKLY].map(|profile| value(question.forecasts[profile][0].into())),
-                beside: beside.collect(),
             });
         });
         guesses

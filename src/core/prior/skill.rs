@@ -1,5 +1,7 @@
 //! How well each kind of profile has done lately, tried on the hourly means of the past.
 
+use bincode::{Decode, Encode};
+
 use super::view::{Sum, View, median, or};
 
 /// The level, yesterday, a few days, many days, days of the same type, and the same weekday, alone
@@ -17,6 +19,8 @@ const SCORED: usize = 21;
 /// The weight of each scored day, relative to the day after it.
 const KEEP: f64 = 0.92;
 
+/// It changes slowly, so one will do for some hours.
+#[derive(Encode, Decode)]
 pub struct Skill {
     /// Each profile's error over that of them all. A day counts the same whatever the size of its
     /// errors, so that a fault or a new unit does not decide it.

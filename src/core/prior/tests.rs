@@ -6,13 +6,13 @@ use angd_math::random::Random;
 
 use super::blend::OUTPUTS;
 use super::network::PriorForecast;
-use super::{Blend, Outlook, Prior, View};
+use super::{Blend, Outlook, Skill, View};
 
 fn forecast(values: &[f64], day: usize, lead: usize) -> PriorForecast {
     let weekday = (values.len() - 1) as f64 / day as f64 % 7.0;
-    let mut outlook = Outlook::new(View::new(values, day as f64, Some(weekday)));
-    Prior::trained()
-        .forecast(&mut outlook, &[], [lead].into_iter())
+    let view = View::new(values, day as f64, Some(weekday));
+    Outlook::new(view, &Skill::of(&view))
+        .forecast([lead].into_iter())
         .remove(0)
 }
 
@@ -108,7 +108,8 @@ fn neither_the_unit_nor_the_origin_matters() {
 fn the_slopes_of_a_blend_are_its_differences() {
     let values = noisy(400, |step| 3.0 * (TAU * step / 24.0).sin());
     let mut random = Random::new(1);
-    let question = Outlook::new(View::new(&values, 24.0, None)).question(5);
+    let view = View::new(&values, 24.0, None);
+    let question = Outlook::new(view, &Skill::of(&view)).question(5);
     let mut outputs = [(); OUTPUTS].map(|()| random.normal());
     // Without a correction, the mean does not depend on the widths.
     let sides = OUTPUTS - 8;
@@ -128,5 +129,16 @@ fn the_slopes_of_a_blend_are_its_differences() {
             }
         });
         assert!(((up - down) / 2e-5 - slope).abs() < 1e-6, "{output}");
+    }
+}
+
+#[test]
+fn the_median_is_right_for_every_order_of_zeros_and_ones() {
+    for count in 1..=7 {
+        for bits in 0..1_u32 << count {
+            let values = (0..count).flat_map(|bit| [f64::from(bits >> bit & 1), f64::NAN]);
+            let lean = (2 * bits.count_ones()).cmp(&count) as i32;
+            assert_eq!(super::view::median(values), 0.5 + 0.5 * f64::from(lean));
+        }
     }
 }

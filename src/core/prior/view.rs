@@ -40,11 +40,17 @@ impl<'a> View<'a> {
         self.ago(ago, ago + 1).first().copied().unwrap_or(f64::NAN)
     }
 
-    /// Whether the moment that is `steps` from now lies in a Saturday or a Sunday.
+    /// The day of the week at the moment that is `steps` from now. Monday is 0.
+    #[inline]
+    pub(super) fn weekday_at(&self, steps: f64) -> Option<usize> {
+        self.weekday
+            .map(|now| (now + steps / self.day + 7000.0) as usize % 7)
+    }
+
+    /// Whether that moment lies in a Saturday or a Sunday.
     #[inline]
     pub(super) fn is_weekend(&self, steps: f64) -> bool {
-        let day = self.weekday.map_or(0.0, |now| now + steps / self.day);
-        (day + 7000.0) as u32 % 7 >= 5
+        self.weekday_at(steps) >= Some(5)
     }
 }
 
@@ -56,12 +62,19 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    #[inline]
+    #[inline(always)]
     pub fn of(values: &[f64]) -> Self {
         /// Up to 12 values are added faster one by one than in vectors.
         const FEW: usize = 12;
         if values.len() > FEW {
             return Self::over([values], |[value]| value);
+        }
+        let total: f64 = values.iter().sum();
+        if !total.is_nan() {
+            return Self {
+                total,
+                weight: values.len() as f64,
+            };
         }
         let mut sum = Self::default();
         values.iter().for_each(|value| sum.add(*value, 1.0));
@@ -121,16 +134,40 @@ pub(super) fn or(value: f64, other: f64) -> f64 {
 }
 
 /// The median of the first seven known values; NaN if there is none.
+#[inline]
 pub(super) fn median(values: impl Iterator<Item = f64>) -> f64 {
+    /// The pairs to compare and exchange, in a sorting network for seven.
+    const PAIRS: [[usize; 2]; 16] = [
+        [0, 6],
+        [2, 3],
+        [4, 5],
+        [0, 2],
+        [1, 4],
+        [3, 6],
+        [0, 1],
+        [2, 5],
+        [3, 4],
+        [1, 2],
+        [4, 6],
+        [2, 3],
+        [4, 5],
+        [1, 2],
+        [3, 4],
+        [5, 6],
+    ];
     let (mut sorted, mut count) = ([f64::INFINITY; 7], 0);
-    for mut value in values.filter(|value| !value.is_nan()).take(sorted.len()) {
-        for held in &mut sorted {
-            (*held, value) = match value < *held {
-                true => (value, *held),
-                false => (*held, value),
-            };
+    for value in values {
+        if !value.is_nan() {
+            sorted[count] = value;
+            count += 1;
+            if count == sorted.len() {
+                break;
+            }
         }
-        count += 1;
+    }
+    for [low, high] in PAIRS {
+        let (a, b) = (sorted[low], sorted[high]);
+        (sorted[low], sorted[high]) = (if a < b { a } else { b }, if a > b { a } else { b });
     }
     match count {
         0 => f64::NAN,

@@ -12,6 +12,14 @@ pub const MAX_POINTS: usize = 4096;
 const DEFAULT_SPACING: Micros = HOUR;
 
 impl Series {
+    /// Its value at a time. A number lies on the line between two points, and `away` holds from one to the next.
+    pub fn ahead_at(&self, source: &Source, time: Micros) -> Option<f64> {
+        match source.away {
+            Some(_) => self.timeline.at(time).map(|entry| entry.value),
+            None => self.timeline.between(time),
+        }
+    }
+
     /// Takes a series about the future, in place of what was known of those times.
     pub fn take_points(
         &mut self,
@@ -35,7 +43,9 @@ impl Series {
         let from_last = before.map(|entry| first.0 - entry.time);
         let spacing = spacing.or(from_last).unwrap_or(DEFAULT_SPACING);
         for &(time, value) in points {
-            let real = !value.is_nan() && self.judge.judge(time, value) == Verdict::Trusted;
+            let is_switch = source.away.is_some();
+            let real =
+                !value.is_nan() && (is_switch || self.judge.judge(time, value) == Verdict::Trusted);
             let value = if real { value } else { f64::NAN };
             let until = time.saturating_add(source.stale.unwrap_or(spacing));
             self.timeline.insert(Entry::number(time, until, value));

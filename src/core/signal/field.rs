@@ -1,5 +1,6 @@
 //! One value of a reading, as decoded.
 
+use crate::config::Condition;
 use crate::decode::{ParsedNumber, Value, composed};
 use crate::fault::printable;
 pub use crate::stored::Field;
@@ -36,6 +37,18 @@ impl Field {
             (Self::Text(own), _) => own.trim().to_lowercase() == composed(text).to_lowercase(),
             _ => false,
         }
+    }
+
+    /// Whether it meets a condition, as a switch. A value that cannot tell stays as it is.
+    pub fn meets(&self, condition: &Condition) -> Self {
+        let is_met = match (condition, self) {
+            (_, Self::Absent | Self::Missing | Self::Sentinel(_)) => return self.clone(),
+            (Condition::Is(values), _) => values.iter().any(|value| self.is_spelt(value)),
+            (Condition::Above(level), Self::Number(value) | Self::Switch(value)) => value > level,
+            (Condition::On, Self::Number(value) | Self::Switch(value)) => *value != 0.0,
+            (_, Self::Text(_)) => return self.clone(),
+        };
+        Self::Switch(is_met.into())
     }
 
     /// The index of the class that a value names: by its text, or else as `1.0` names `1` and

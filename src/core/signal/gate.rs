@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::timeline::Timeline;
-use crate::config::{Condition, While};
+use crate::config::While;
 use crate::time::Micros;
 
 /// It is open until its source has said otherwise.
@@ -22,21 +22,19 @@ impl Gate {
         timed: bool,
         field: &Field,
     ) -> Result<(), String> {
-        let open = match (&rule.condition, field) {
-            (_, Field::Absent | Field::Missing | Field::Sentinel(_)) => return Ok(()),
-            (Condition::Is(values), _) => values.iter().any(|value| field.is_spelt(value)),
-            (Condition::Above(level), Field::Number(value) | Field::Switch(value)) => value > level,
-            (Condition::On, Field::Number(value) | Field::Switch(value)) => *value != 0.0,
-            (_, Field::Text(text)) => {
+        let open = match field.meets(&rule.condition) {
+            Field::Switch(open) => open,
+            Field::Text(text) => {
                 return Err(format!(
                     "is \"{text}\", which is neither a number nor on or off; in learn_while, list the values to learn at as is = [\"…\"]"
                 ));
             }
+            _ => return Ok(()),
         };
         // Without a time of its own, a state is later than the one that came before it.
         let earliest = if timed { Micros::MIN } else { self.since() };
         self.states
-            .note((time - rule.source.delay).max(earliest), open.into());
+            .note((time - rule.source.delay).max(earliest), open);
         Ok(())
     }
 

@@ -39,8 +39,16 @@ fn times(value: f64, factor: f64) -> f64 {
     }
 }
 
-/// A value in the `unit` that its source has, which is its own if there is none yet; and scaled.
+/// A value in the `unit` that its source has, which is its own if there is none yet; and scaled. That of `away` is a switch.
 pub fn scaled(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field {
+    let field = in_unit(source, value, unit);
+    match &source.away {
+        Some(condition) => field.meets(condition),
+        None => field,
+    }
+}
+
+fn in_unit(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field {
     let mut number = match Field::of(value) {
         Field::Number(number) if source.missing.contains(&number) => {
             return Field::Sentinel(number);

@@ -2,13 +2,13 @@
 
 mod ahead;
 mod archive;
+mod bounds;
 mod cadence;
 mod clock;
 mod codes;
 mod device_clock;
 mod entry;
 mod field;
-mod floor;
 mod gate;
 mod history;
 mod inlet;
@@ -23,11 +23,11 @@ mod tests;
 mod timeline;
 
 pub use ahead::MAX_POINTS;
+pub use bounds::Bounds;
 pub use clock::{BURST, Clock, ClockReading, SLEW, TOLERANCE, is_unset};
 pub use device_clock::DeviceClock;
 pub use entry::Entry;
 pub use field::Field;
-pub use floor::Floor;
 pub use gate::Gate;
 pub use history::{Cell, Granularity, History};
 pub use inlet::{part_of, scaled, turn};

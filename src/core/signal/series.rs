@@ -256,7 +256,9 @@ impl Series {
         let reported = time + indicators.as_ref().map_or(0, |_| source.delay);
         self.fill_rest(time);
         let indicator = match (field, indicators) {
-            (Field::Text(text), Some(count)) => self.indicator(text, count),
+            (Field::Text(text), Some(count)) if source.away.is_none() => {
+                self.indicator(text, count)
+            }
             _ => None,
         };
         let value = indicator.map_or_else(|| number(source, field), |_| Ok(0.0));

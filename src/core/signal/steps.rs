@@ -19,7 +19,7 @@ impl Series {
         let at = if as_it_is { known } else { end };
         let held = self.timeline.at(at).copied();
         let value = if source.ahead {
-            self.timeline.between(end)
+            self.ahead_at(source, end)
         } else if source.counter {
             // A meter that reports on change says by its silence that it has not moved.
             let on_change = !self.meter.repeats_itself()
@@ -53,7 +53,7 @@ impl Series {
     /// The value over a part of the step that is being closed.
     pub fn part(&self, source: &Source, end: Micros, width: Micros) -> Cell {
         let value = if source.ahead {
-            self.timeline.between(end)
+            self.ahead_at(source, end)
         } else if source.counter {
             // A meter's entry is its rate over the time before it.
             let entry = self.timeline.after(end).or(self.timeline.at(end));

@@ -8,7 +8,7 @@ use crate::time::Micros;
 
 sections!(
     Settings: "settings" 1,
-    Bookkeeping: "books" 1,
+    Bookkeeping: "books" 2,
     Scoreboard: "score" 1,
     UnusualReadings: "unusual readings" 1,
     ModelState: "model" 2,
@@ -173,6 +173,9 @@ pub struct Crossing {
     pub probability: Option<f64>,
     /// If that is at least one half, the time by which half of those paths have.
     pub time: Option<Micros>,
+    /// The times by which 5% and 95% of all paths have, if that many do.
+    pub earliest: Option<Micros>,
+    pub latest: Option<Micros>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

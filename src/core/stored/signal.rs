@@ -14,7 +14,7 @@ pub struct Sources {
     pub series: Vec<(String, Series)>,
     pub retired: Vec<(String, Vec<(String, u8)>)>,
     pub indicators: u8,
-    pub floor: Floor,
+    pub bounds: Bounds,
     pub gate: Gate,
 }
 
@@ -249,11 +249,29 @@ pub struct Jump {
 }
 
 #[derive(Encode, Decode)]
-pub struct Floor {
+pub struct Bounds {
+    pub floor: Floor,
+    pub ceiling: Ceiling,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Ceiling {
+    pub rest: LowestRest,
+    pub climbs: u32,
+    pub has_fallen: bool,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct LowestRest {
     pub level: Option<f64>,
     pub at: f64,
     pub below: f64,
     pub all: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Floor {
+    pub rest: LowestRest,
     pub latest: f64,
     pub been_negative: bool,
     pub shape: SignalShape,

@@ -101,6 +101,15 @@ pub struct ModelOptions {
     /// Columns that are known in advance, such as a weather forecast or a timetable
     #[arg(long, value_name = "COLUMN")]
     pub ahead: Vec<String>,
+    /// Say whether and when the target gets to a level: above=4 or below=10
+    #[arg(long, value_name = "SIDE=LEVEL", value_parser = threshold, requires = "horizon")]
+    pub threshold: Option<(String, f64)>,
+    /// The country or part of one whose public holidays count, such as DE or DE-BY
+    #[arg(long, value_name = "REGION", requires = "horizon")]
+    pub holidays: Option<String>,
+    /// A column that is on while nobody is there, and is known in advance; or COLUMN=VALUE
+    #[arg(long, value_name = "COLUMN", requires = "horizon")]
+    pub away: Option<String>,
     /// Tell which of these classes the target is
     #[arg(
         long,
@@ -165,6 +174,19 @@ fn condition(text: &str) -> Result<(String, String), &'static str> {
     Ok((column.to_owned(), value.to_owned()))
 }
 
+fn column_and_value(text: &str) -> (&str, Option<&str>) {
+    let split = text.split_once('=');
+    split.map_or((text, None), |(column, value)| (column, Some(value)))
+}
+
+fn threshold(text: &str) -> Result<(String, f64), &'static str> {
+    let (side, level) = text.split_once('=').unwrap_or_default();
+    let side =
+        Some(side.trim().to_lowercase()).filter(|side| ["above", "below"].contains(&&**side));
+    side.zip(level.trim().parse().ok())
+        .ok_or("write it as above=LEVEL or below=LEVEL, such as below=10")
+}
+
 /// A wrong command line.
 pub fn usage(message: impl AsRef<str>) -> anyhow::Error {
     let message = printable(message.as_ref(), 1000) + "\n";
@@ -180,9 +202,12 @@ impl Args {
 
     /// The column of `--learn-while`, and its value if one is given.
     pub fn gate(&self) -> Option<(&str, Option<&str>)> {
-        let text = self.learn_while.as_deref()?;
-        let split = text.split_once('=');
-        Some(split.map_or((text, None), |(column, value)| (column, Some(value))))
+        self.learn_while.as_deref().map(column_and_value)
+    }
+
+    /// The same of `--away`.
+    pub fn away(&self) -> Option<(&str, Option<&str>)> {
+        self.options.away.as_deref().map(column_and_value)
     }
 
     /// Refuses to write over a file that this command reads, or to write two things to one file.

@@ -72,6 +72,7 @@ impl ChosenModel {
             let name = names.into_iter().find(is_exported)?;
             (source.field, source.counter, source.scale, source.delay) = (name, false, 1.0, 0);
             source.add.clear();
+            source.away = source.away.as_ref().map(|_| Condition::On);
             Some(())
         };
         let Some(model) = &mut self.replayed else {

@@ -5,6 +5,7 @@ mod args;
 mod chart;
 mod chosen;
 mod columns;
+mod crossings;
 mod devices;
 mod fleet;
 mod input;

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::args::{Args, usage};
 use super::chosen::ChosenModel;
-use super::tables::{ColumnRole, Tables};
+use super::tables::{ColumnRole, Tables, WantedSeries};
 
 /// No column has this name, because a header loses the spaces around it.
 pub const TIME_FIELD: &str = " time";
@@ -91,7 +91,19 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let text = |option: &Option<String>| option.clone().map(Value::from);
     let flag = |on: bool| on.then_some(Value::from(true));
     let series = tables.series.iter();
-    let (gate, sources): (Vec<_>, Vec<_>) = series.partition(|one| one.role == ColumnRole::Gate);
+    let (gate, mut sources): (Vec<_>, Vec<_>) =
+        series.partition(|one| one.role == ColumnRole::Gate);
+    let rule = |series: &WantedSeries, value: Option<&str>| {
+        Value::from(table([
+            ("field", Some(series.name.as_str().into())),
+            ("is", value.map(Value::from)),
+            ("ahead", flag(series.ahead)),
+            ("time", series.ahead.then(|| TIME_FIELD.into())),
+        ]))
+    };
+    let away = args
+        .away()
+        .and_then(|(_, value)| Some(rule(sources.pop()?, value)));
     let inputs = sources[1..].iter().map(|series| {
         table([
             ("field", Some(series.name.as_str().into())),
@@ -106,12 +118,9 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let watches = !args.watch.is_empty();
     let names: Vec<&str> = sources.iter().map(|series| series.name.as_str()).collect();
     let inputs: Vec<Table> = inputs.collect();
-    let learn_while = gate.first().zip(args.gate()).map(|(series, (_, value))| {
-        table([
-            ("field", Some(series.name.as_str().into())),
-            ("is", value.map(Value::from)),
-        ])
-    });
+    let learn_while = args
+        .gate()
+        .and_then(|(_, value)| Some(rule(gate.first()?, value)));
     let changes_only = tables.all.iter().any(|table| table.columns.changes_only);
     let usual_stale = (changes_only && !watches).then(|| "1d".into());
     table([
@@ -120,7 +129,16 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("inputs", list(&inputs).filter(|_| !watches)),
         ("watch", list(&names).filter(|_| watches)),
         ("alarms", text(&options.alarms)),
-        ("learn_while", learn_while.map(Value::from)),
+        ("learn_while", learn_while),
+        ("away", away),
+        (
+            "threshold",
+            options
+                .threshold
+                .clone()
+                .map(|(side, level)| Table::from_iter([(side, level.into())]).into()),
+        ),
+        ("holidays", text(&options.holidays)),
         ("horizon", horizon),
         ("step", text(&options.step)),
         ("curve", flag(options.curve)),

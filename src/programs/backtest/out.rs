@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use angd_core::config::Model;
+use angd_core::model::Crossing;
 use angd_core::time::timestamp;
 use anyhow::Context;
 
@@ -81,6 +82,9 @@ impl<'s, 'p> Out<'s, 'p> {
         let mut header = out.place(["time", "row", "lead"].map(String::from));
         header.extend(names.iter().map(|&name| name.to_owned()));
         header.extend(model.task.classes().iter().map(|name| format!("p_{name}")));
+        let crossing =
+            ["probability", "time", "earliest", "latest"].map(|part| format!("crossing_{part}"));
+        header.extend(model.threshold.iter().flat_map(|_| crossing.clone()));
         out.file.header(header)?;
         Ok(out)
     }
@@ -102,6 +106,18 @@ impl<'s, 'p> Out<'s, 'p> {
                 let [lower, upper] = [0, 1].map(|side| cell(number.bounds.map(|both| both[side])));
                 let actual = cell(number.shown_actual(self.model));
                 cells.extend([actual, cell(Some(number.predicted)), lower, upper, anomaly]);
+                if self.model.threshold.is_some() {
+                    let Crossing {
+                        probability,
+                        time,
+                        earliest,
+                        latest,
+                    } = number.crossing.unwrap_or_default();
+                    cells.push(cell(probability));
+                    cells.extend([time, earliest, latest].map(|time| {
+                        time.map_or(String::new(), |time| timestamp(time).to_string())
+                    }));
+                }
             }
             PairedValue::Class(class, _) => {
                 let actual = escape_formula(class.observed.as_deref().unwrap_or_default());

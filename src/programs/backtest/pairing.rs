@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use angd_core::config::{Model, Task};
-use angd_core::model::{self, Answer, Class, Guesser, Guesses, Label, Prediction, ThemeWeights};
+use angd_core::model::{
+    self, Answer, Class, Crossing, Guesser, Guesses, Label, Prediction, ThemeWeights,
+};
 use angd_core::time::Micros;
 
 use super::messages::RowPosition;
@@ -34,6 +36,8 @@ pub struct PairedNumber {
     pub predicted: f64,
     pub bounds: Option<[f64; 2]>,
     pub guesses: Guesses,
+    /// With a threshold, at the full horizon.
+    pub crossing: Option<Crossing>,
 }
 
 impl PairedNumber {
@@ -168,19 +172,20 @@ impl<'m> Pairing<'m> {
             }
             Answer::Themes(themes) => return settle(&entry(PairedValue::Themes(themes))),
         };
-        let entry = |actual, predicted, bounds, guesses| {
+        let entry = |actual, predicted, bounds, guesses, crossing| {
             entry(PairedValue::Number(PairedNumber {
                 actual,
                 predicted,
                 bounds,
                 guesses,
+                crossing,
             }))
         };
         let Some(ahead) = self.task.steps_ahead() else {
             let guesses = self.guesser.guesses(place.time, number.naive);
             let actual = number.actual.filter(|_| late.is_none());
             actual.inspect(|actual| self.guesser.learn(place.time, *actual));
-            let entry = entry(actual, number.value, number.bounds, guesses);
+            let entry = entry(actual, number.value, number.bounds, guesses, None);
             let late = late.filter(|_| number.actual.is_some());
             return self.hold(prediction.time, entry, late, settle);
         };
@@ -226,6 +231,7 @@ impl<'m> Pairing<'m> {
                     value,
                     bounds,
                     self.guesser.guesses(time, number.naive),
+                    number.crossing.filter(|_| lead == ahead),
                 )
             };
             self.open.entry((due, lead)).or_insert_with(forecast);

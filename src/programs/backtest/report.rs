@@ -8,6 +8,7 @@ use angd_core::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally
 use angd_core::signal::turn;
 use angd_core::time::{Micros, timestamp};
 
+use super::crossings::CrossingScore;
 use super::pairing::{PairedValue, SettledPrediction, class_index};
 use super::tables::Tables;
 use super::tuning::{LEAST_CHANCE, WARM_UP};
@@ -57,6 +58,7 @@ pub struct BacktestReport<'m> {
     leads: Vec<Sums>,
     /// How many rows each theme led.
     themes: Vec<u64>,
+    crossings: Option<CrossingScore>,
 }
 
 /// Four significant digits.
@@ -126,6 +128,7 @@ impl<'m> BacktestReport<'m> {
         Self {
             model,
             predictions: 0,
+            crossings: CrossingScore::new(model),
             anomalies: 0,
             sums: Default::default(),
             leads: vec![Sums::default(); leads],
@@ -140,6 +143,11 @@ impl<'m> BacktestReport<'m> {
         }
         if !is_at_horizon(entry, self.model) {
             return;
+        }
+        if let Some((crossings, PairedValue::Number(number))) =
+            self.crossings.as_mut().zip(Some(&entry.outcome))
+        {
+            crossings.add(entry.time, number);
         }
         self.predictions += 1;
         self.anomalies += u64::from(entry.anomaly >= Some(ANOMALY_THRESHOLD));
@@ -197,6 +205,7 @@ impl<'m> BacktestReport<'m> {
             }
             None => self.write_scores(&mut text),
         }
+        text.extend(self.crossings.as_ref().map(CrossingScore::text));
         for following in dynamics.into_iter().flatten() {
             let _ = writeln!(text, "{}.", printable(&following.sentence(), 400));
         }

@@ -93,7 +93,8 @@ fn wanted(
             let present = present.map(|name| WantedSeries::named(name, false));
             let ahead = ahead.iter().map(|name| WantedSeries::named(name, true));
             let gate = gate.map(|name| WantedSeries::named(name, false));
-            (present.chain(ahead).collect(), gate)
+            let away = args.away().map(|(name, _)| WantedSeries::named(name, true));
+            (present.chain(ahead).chain(away).collect(), gate)
         }
         Some(model) => {
             let own = columned(model).count() - 1;

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::PathBuf;
 
-use angd_core::config::{Condition, Model, Source};
+use angd_core::config::{Model, Source, While};
 use angd_core::fault::printable;
 use anyhow::Context;
 
@@ -84,17 +84,25 @@ fn describe(model: &Model) -> Vec<String> {
     } else {
         "using"
     };
-    lines.extend(model.inputs.iter().map(|i| format!("{with} {}", source(i))));
+    lines.extend(model.inputs.iter().map(|input| match &input.away {
+        Some(condition) => format!(
+            "knowing that nobody is there while {} is {condition}",
+            source(input)
+        ),
+        None => format!("{with} {}", source(input)),
+    }));
     // An angle is two inputs.
     lines.dedup();
-    lines.extend(model.learn_while.as_ref().map(|rule| {
-        let state = match &rule.condition {
-            Condition::On => "on".to_owned(),
-            Condition::Is(values) => values.join(" or "),
-            Condition::Above(level) => format!("above {level}"),
-        };
-        format!("learns only while {} is {state}", source(&rule.source))
-    }));
+    if let Some(holidays) = &model.holidays {
+        lines.push(format!("with the public holidays of {}", holidays.region));
+    }
+    if let Some(While {
+        source: of,
+        condition,
+    }) = &model.learn_while
+    {
+        lines.push(format!("learns only while {} is {condition}", source(of)));
+    }
     if let Some(threshold) = model.threshold {
         lines.push(format!("says when it gets {threshold}"));
     }

@@ -242,3 +242,36 @@ fn weekly_and_monthly_rows_are_each_a_step() {
         );
     }
 }
+
+#[test]
+fn a_threshold_gives_each_crossing_and_how_often_it_came_true() {
+    let hours = greenhouse(1500, 3);
+    let run = backtest(table(&hours), &format!("{BY_CLOCK} --threshold Above=25"));
+    let (mut count, mut came) = (0.0, 0.0);
+    for row in run.rows() {
+        let time = row["time"]
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+            .as_microsecond();
+        let end = ((time - START) / HOUR) as usize;
+        let is_unlikely = number(&row, "crossing_probability").is_some_and(|p| p < 0.2);
+        if is_unlikely && end < hours.len() {
+            assert_eq!([&row["crossing_time"], &row["crossing_latest"]], ["", ""]);
+            count += 1.0;
+            came += f64::from(hours[end - 2..=end].iter().any(|hour| hour.heat >= 25.0));
+        }
+    }
+    let line = run
+        .stdout
+        .lines()
+        .find(|line| line.starts_with("  0% to 20%"));
+    let figures = Vec::from_iter(line.expect(&run.stdout).split_whitespace());
+    assert_eq!(figures[3], count.to_string());
+    assert_eq!(figures[5], format!("{:.1}%", 100.0 * came / count));
+    let refused = attempt(table(&hours), &format!("{BY_CLOCK} --threshold 25"));
+    assert!(
+        refused.stderr.contains("such as below=10"),
+        "{}",
+        refused.stderr
+    );
+}

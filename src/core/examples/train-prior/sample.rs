@@ -1,6 +1,6 @@
 //! Forecasts to be made of a stream, and the loss of each.
 
-use angd_core::prior::{Blend, Outlook, PriorInput, View};
+use angd_core::prior::{Blend, Outlook, PriorInput, Skill, View};
 use angd_math::random::{Random, mix};
 
 use crate::stream::Stream;
@@ -79,7 +79,8 @@ pub fn draw(seed: u64, samples: &mut Vec<Sample>) {
         }
         let past = &stream.values[if lost { now - age as usize } else { 0 }..=now];
         let weekday = stream.start.map(|start| (start + now as f64 / day) % 7.0);
-        let mut outlook = Outlook::new(View::new(past, day, weekday));
+        let view = View::new(past, day, weekday);
+        let mut outlook = Outlook::new(view, &Skill::of(&view));
         for _ in 0..LEADS {
             let (kind, share) = (random.below(16), random.uniform());
             let lead = 1 + match kind {

@@ -46,7 +46,7 @@ fn training_is_repeatable_and_leads_toward_the_weights_that_are_built_in() {
     let [brief, again] = [(); 2].map(|()| train(1, 1, 48, |_, _| {}));
     assert_eq!(brief.to_bytes(), again.to_bytes());
     let untrained = Prior::untrained(&mut Random::new(1));
-    let [untrained, brief, built_in] = [&untrained, &brief, Prior::trained()].map(losses);
+    let [untrained, brief, built_in] = [&untrained, &brief, &Prior::trained()].map(losses);
     for loss in 0..2 {
         assert!(
             brief[loss] < 0.9 * untrained[loss] && built_in[loss] < 0.92 * brief[loss],

@@ -4,7 +4,7 @@ use super::layout as old;
 use crate::config::Model;
 use crate::migrate::format2::sources as format2;
 use crate::model::Guesser;
-use crate::signal::{Floor, History, source_name};
+use crate::signal::{Bounds, History, source_name};
 use crate::stored::{self, Mirror, Sections};
 
 fn series(old: old::Series) -> format2::Series {
@@ -78,7 +78,7 @@ pub fn put(
 ) {
     /// Enough for both, and a small part of the time that a migration takes.
     const LATEST: u64 = 1024;
-    let mut learned = Floor::default();
+    let mut learned = Bounds::default();
     let mut guesser = Guesser::new(model.task.clock_step(), model.task.classes().len());
     let rows = history.rows();
     for row in rows.start.max(rows.end.saturating_sub(LATEST))..rows.end {
@@ -87,12 +87,12 @@ pub fn put(
             guesser.learn(history.time(row), label);
         }
     }
-    let mut learned = learned.store();
+    let mut learned = learned.store().floor;
     if let Some(floor) = floor {
-        learned.level = floor.level;
-        learned.at = floor.at;
-        learned.below = floor.below;
-        learned.all = floor.all;
+        learned.rest.level = floor.level;
+        learned.rest.at = floor.at;
+        learned.rest.below = floor.below;
+        learned.rest.all = floor.all;
         learned.latest = floor.latest;
         learned.been_negative = floor.been_negative;
     }

@@ -1,5 +1,6 @@
 //! Format 2: sections as today, of which those here have since changed.
 
+mod bookkeeping;
 mod model;
 pub(super) mod sources;
 pub(super) mod words;
@@ -8,6 +9,7 @@ use crate::stored::{Sections, Unfit};
 
 pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
     sections.upgrade(sources::upgrade)?;
+    sections.upgrade(bookkeeping::upgrade)?;
     sections.upgrade(model::upgrade)?;
     words::forget_secrets(sections)
 }

@@ -184,7 +184,10 @@ pub fn upgrade(old: Sources) -> stored::Sources {
         series: old.series.into_iter().map(named).collect(),
         retired: old.retired,
         indicators: old.indicators,
-        floor: old.floor,
+        bounds: stored::Bounds {
+            floor: old.floor,
+            ceiling: Default::default(),
+        },
         gate: old.gate,
     }
 }

@@ -16,7 +16,7 @@ use crate::model::prediction::{Answer, Point};
 pub struct FleetBlend {
     /// The weights of the instance's own learner and of the fleet, with their starting values; `None` until
     /// both predict.
-    weights: Option<(Weights<2>, [f64; 2])>,
+    weights: Option<(Weights, [f64; 2])>,
     /// The count of labels; the means of the fleet's prediction and of its error; the prediction's variance,
     /// and its covariance with the error.
     count: f64,
@@ -46,13 +46,13 @@ fn probabilities(said: &PredictorOutput) -> Vec<f64> {
 
 impl FleetBlend {
     /// The fleet starts in the lead only if it has been about as right here as elsewhere.
-    fn start(&self) -> (Weights<2>, [f64; 2]) {
+    fn start(&self) -> (Weights, [f64; 2]) {
         let standing = if self.count > 0.0 && self.spread < MAX_LEADING_SPREAD {
             [0.0, 1.0]
         } else {
             [1.0, 0.0]
         };
-        (Weights::new(standing), standing)
+        (Weights::new(&standing), standing)
     }
 
     /// An offset or a slope is taken only as far as it stands out from the fleet's usual error.
@@ -79,7 +79,7 @@ impl FleetBlend {
     ) -> PredictorOutput {
         let share = match (&own, &self.weights) {
             (None, _) => 0.0,
-            (_, Some((weights, _))) => weights.shares()[0].clamp(0.0, 1.0),
+            (_, Some((weights, _))) => weights.mix(&[1.0, 0.0]).clamp(0.0, 1.0),
             (_, None) => self.start().1[0],
         };
         let leader = own.as_ref().filter(|_| share > 0.5);
@@ -127,7 +127,7 @@ impl FleetBlend {
         });
         if let Some(errors) = errors {
             let (mut weights, standing) = self.weights.take().unwrap_or_else(|| self.start());
-            weights.learn(errors, standing, BLEND_ADAPTATION);
+            weights.learn(&errors, &standing, BLEND_ADAPTATION);
             self.weights = Some((weights, standing));
         }
         self.count = (self.count + 1.0).min(CORRECTION_MEMORY_LABELS);

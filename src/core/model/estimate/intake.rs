@@ -9,7 +9,7 @@ use crate::fault::{Fault, Reason};
 use crate::model::kind::KindContext;
 use crate::model::prediction::Label;
 use crate::model::sensors::Reading;
-use crate::signal::{BURST, Cell, Floor, History, Taken, number};
+use crate::signal::{BURST, Bounds, Cell, History, Taken, number};
 use crate::time::{Micros, timestamp};
 
 /// Where an earlier label for the same time is.
@@ -201,9 +201,9 @@ impl<P: FromInputs> Estimate<P> {
         if sensors.is_frozen || matches!(place, EarlierLabel::Frozen(_)) {
             return;
         }
-        sensors.floor = Floor::default();
+        sensors.bounds = Bounds::default();
         for (_, _, label) in sensors.history.labels() {
-            sensors.floor.learn(label);
+            sensors.bounds.learn(label);
         }
         if label.is_none() {
             sensors.learned = sensors.learned.saturating_sub(1);

@@ -27,7 +27,7 @@ sections!(experts::ShockRecovery<Number>: "estimate" 1, experts::ShockRecovery<C
 fn layout(plan: &Plan) -> Layout {
     Layout {
         features: plan.model.inputs.iter().map(source_name).collect(),
-        experts: experts::names(experts::alone()),
+        experts: experts::names(),
     }
 }
 

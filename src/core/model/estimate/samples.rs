@@ -14,7 +14,7 @@ use crate::model::prediction::{Answer, Point, Prediction};
 use crate::model::scoreboard::Outcome;
 use crate::model::sensors::{Cells, Sensors};
 use crate::model::status::ANOMALY_THRESHOLD;
-use crate::signal::{Cell, Floor, Keep};
+use crate::signal::{Bounds, Cell, Keep};
 use crate::time::{Micros, timestamp};
 
 /// The longest news of changed dynamics, which may name many inputs.
@@ -68,7 +68,7 @@ impl<P: FromInputs> Estimate<P> {
                     .is_some_and(|fleet| fleet.notes.is_signed);
             let widened = self.labels.issued.widen(point);
             point = match is_signed {
-                true => widened.map(|value| Floor::signed().limit(value, &cx.plan.model.target)),
+                true => widened.map(|value| Bounds::signed().limit(value, &cx.plan.model.target)),
                 false => cx.sensors.limit(cx.plan, widened),
             };
             (number.value, number.bounds) = (point.value, point.bounds);
@@ -205,7 +205,7 @@ impl<P: FromInputs> Estimate<P> {
         if is_frozen {
             return said;
         }
-        sensors.floor.learn(y);
+        sensors.bounds.learn(y);
         sensors.learned += 1;
         if !is_first && self.labels.are_rare() {
             self.seek_dynamics(cx, time);

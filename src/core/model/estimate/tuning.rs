@@ -1,6 +1,6 @@
 //! The tuning constants of an estimate's labels, its retraining and its fleet.
 
-use crate::model::experts::Adaptation;
+use crate::model::experts::{Adaptation, MIN_SHARE};
 use crate::signal::KEPT;
 use crate::time::{DAY, MILLISECOND, Micros, SECOND};
 
@@ -76,6 +76,7 @@ pub const BLEND_ADAPTATION: Adaptation = Adaptation {
     memory: 200.0,
     doubt: 3.0,
     leverage: 1000.0,
+    min_share: MIN_SHARE,
 };
 /// The fleet starts in the lead if its error here exceeds what its interval implies by less than this share.
 pub const MAX_LEADING_SPREAD: f64 = 1.0;

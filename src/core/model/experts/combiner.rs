@@ -7,14 +7,14 @@ use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 
 use super::interval::Interval;
-use super::list::ALONE;
+use super::list::EXPERTS;
 use super::tracker::{Tracker, TrackerTerms};
 use super::weights::Weights;
 use crate::model::prediction::Point;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Combiner {
-    pub(super) weights: Weights<ALONE>,
+    pub(super) weights: Weights,
     pub(super) tracker: Tracker,
     pub(super) interval: Interval,
     /// The latest label.
@@ -22,9 +22,9 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    pub(super) fn new(standing: [f64; ALONE]) -> Self {
+    pub(super) fn new(standing: [f64; EXPERTS]) -> Self {
         Self {
-            weights: Weights::new(standing),
+            weights: Weights::new(&standing),
             tracker: Tracker::default(),
             interval: Interval::default(),
             label: None,
@@ -40,7 +40,7 @@ pub struct PendingPrediction {
     pub(super) mixed: f64,
     pub(super) terms: TrackerTerms,
     /// What each expert said.
-    pub(super) said: [f64; ALONE],
+    pub(super) said: [f64; EXPERTS],
 }
 
 /// `said` is encoded with its length.

@@ -6,10 +6,9 @@ use super::combiner::{Combiner, PendingPrediction};
 use super::drift::Drift;
 use super::expert_set::{ExpertSet, confine};
 use super::interval::Interval;
-use super::list::{ALONE, alone};
 use super::tracker::{RATES, fade};
 use super::trial::Miss;
-use super::weights::Adaptation;
+use super::weights::{Adaptation, MIN_SHARE};
 use crate::config::Learning;
 use crate::model::train::Learner;
 
@@ -22,7 +21,7 @@ const LEVERAGE: f64 = 1000.0;
 #[derive(Encode, Decode)]
 pub struct Ensemble {
     pub learner: Learner,
-    expert_set: ExpertSet<ALONE>,
+    expert_set: ExpertSet,
     drift: Drift,
     head: Combiner,
 }
@@ -39,7 +38,7 @@ impl Ensemble {
     /// With a `horizon`, the label is the change from the latest value.
     pub fn new(features: usize, horizon: Option<usize>, settings: &Learning) -> Self {
         let learner = Learner::new(features, 1, horizon, settings);
-        let expert_set = ExpertSet::new(alone());
+        let expert_set = ExpertSet::new();
         Self {
             head: Combiner::new(expert_set.standing(&learner)),
             drift: Drift::default(),
@@ -51,7 +50,7 @@ impl Ensemble {
     pub fn full_bytes(features: usize, horizon: Option<usize>, settings: &Learning) -> usize {
         // The drift takes as much as the experts, and there are two rollback points beside the combiner.
         Learner::full_bytes(features, 1, horizon, settings)
-            + 2 * ExpertSet::<ALONE>::full_bytes(features)
+            + 2 * ExpertSet::full_bytes(features)
             + 3 * size_of::<Combiner>()
     }
 
@@ -176,6 +175,7 @@ impl Ensemble {
             memory,
             doubt: DOUBT * overlap.sqrt(),
             leverage: LEVERAGE,
+            min_share: MIN_SHARE,
         };
         // The experts are judged on what the tracker leaves, so that neither learns the other's part.
         let corrected = y - (draft.point.value - draft.mixed);
@@ -184,7 +184,7 @@ impl Ensemble {
         let standing = self.expert_set.standing(&self.learner);
         let head = &mut self.head;
         head.label = Some(y);
-        head.weights.learn(errors, standing, patience);
+        head.weights.learn(&errors, &standing, patience);
         head.tracker.learn(&draft.terms, error, overlap);
     }
 

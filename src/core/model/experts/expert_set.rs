@@ -6,7 +6,7 @@ use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 
 use super::expert::ExpertInput;
-use super::list::{ALONE, BESIDE_PRIOR, List, alone, beside_prior};
+use super::list::{EXPERTS, List, list};
 use crate::config::Learning;
 use crate::model::train::Learner;
 
@@ -14,16 +14,16 @@ use crate::model::train::Learner;
 const ESTIMATE_REACH: f64 = 2.0;
 const FORECAST_REACH: f64 = 0.25;
 
-pub struct ExpertSet<const N: usize>(List<N>);
+pub struct ExpertSet(List);
 
 pub fn confine(learner: &Learner, value: f64) -> f64 {
     let reach = learner.horizon().map_or(ESTIMATE_REACH, |_| FORECAST_REACH);
     learner.label_scale().confine(value, reach)
 }
 
-impl<const N: usize> ExpertSet<N> {
-    pub fn new(list: List<N>) -> Self {
-        Self(list)
+impl ExpertSet {
+    pub fn new() -> Self {
+        Self(list())
     }
 
     /// The memory that the experts take: about one square matrix of the features.
@@ -31,7 +31,7 @@ impl<const N: usize> ExpertSet<N> {
         size_of::<f64>() * (8 + features).pow(2)
     }
 
-    pub fn standing(&self, learner: &Learner) -> [f64; N] {
+    pub fn standing(&self, learner: &Learner) -> [f64; EXPERTS] {
         let samples = learner.samples() as f64;
         self.0.each_ref().map(|expert| expert.standing(samples))
     }
@@ -44,7 +44,7 @@ impl<const N: usize> ExpertSet<N> {
         scaled: &[f64],
         unchanged: (f64, f64),
         settings: &Learning,
-    ) -> [f64; N] {
+    ) -> [f64; EXPERTS] {
         let question = ExpertInput {
             learner,
             x,
@@ -56,7 +56,7 @@ impl<const N: usize> ExpertSet<N> {
                 .0
                 .each_ref()
                 .map(|expert| confine(learner, expert.predict(&question))),
-            false => [learner.value(scaled); N],
+            false => [learner.value(scaled); EXPERTS],
         }
     }
 
@@ -71,35 +71,21 @@ impl<const N: usize> ExpertSet<N> {
 }
 
 /// Encoded as the bytes of each expert's own state.
-impl<const N: usize> Encode for ExpertSet<N> {
+impl Encode for ExpertSet {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         let states: Vec<_> = self.0.iter().map(|expert| expert.store()).collect();
         states.encode(encoder)
     }
 }
 
-fn decode<const N: usize>(
-    mut list: List<N>,
-    decoder: &mut impl Decoder,
-) -> Result<ExpertSet<N>, DecodeError> {
-    let states = Vec::<Vec<u8>>::decode(decoder)?;
-    for (index, expert) in list.iter_mut().enumerate() {
-        let restored = states.get(index).and_then(|state| expert.restore(state));
-        restored.ok_or(DecodeError::Other("an expert's state does not fit it"))?;
-    }
-    Ok(ExpertSet(list))
-}
-
-impl<C> Decode<C> for ExpertSet<ALONE> {
+impl<C> Decode<C> for ExpertSet {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        decode(alone(), decoder)
+        let (states, mut set) = (Vec::<Vec<u8>>::decode(decoder)?, Self::new());
+        for (index, expert) in set.0.iter_mut().enumerate() {
+            let restored = states.get(index).and_then(|state| expert.restore(state));
+            restored.ok_or(DecodeError::Other("an expert's state does not fit it"))?;
+        }
+        Ok(set)
     }
 }
-bincode::impl_borrow_decode!(ExpertSet<ALONE>);
-
-impl<C> Decode<C> for ExpertSet<BESIDE_PRIOR> {
-    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        decode(beside_prior(Default::default()), decoder)
-    }
-}
-bincode::impl_borrow_decode!(ExpertSet<BESIDE_PRIOR>);
+bincode::impl_borrow_decode!(ExpertSet);

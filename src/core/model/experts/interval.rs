@@ -1,15 +1,12 @@
 //! The 90% interval and the anomaly score, both from the errors of past predictions.
 //!
-//! The interval is adaptive conformal: each side is a multiple of the recent error, which grows
-//! after a miss and shrinks a little after a hit, so that in the long run it misses one label in
-//! twenty whatever the errors' distribution and however it drifts.
+//! Each side of the interval is a calibrated multiple of the recent error.
 
 use bincode::{Decode, Encode};
 
+use super::calibrator::Calibrator;
 use crate::model::prediction::Point;
 
-/// The share of labels that each side of the interval lets through.
-pub const MISS: f64 = 0.05;
 /// Each side of the interval of Gaussian errors is 2.06 times their mean size.
 pub const REACH: f64 = 2.06;
 /// A miss widens its side by about this share.
@@ -28,7 +25,7 @@ pub struct Interval {
     /// The same as `slow`, had there been no tracker.
     untracked: f64,
     /// How far the interval reaches below and above, in recent errors.
-    reach: [f64; 2],
+    reach: Calibrator<1>,
     /// The error that a share `TAIL` of all errors exceed, in units of `slow`.
     tail: f64,
 }
@@ -41,28 +38,34 @@ impl Default for Interval {
             fast: 0.0,
             slow: 0.0,
             untracked: 0.0,
-            reach: [2.2; 2],
+            reach: Calibrator::new([2.2]),
             tail: 4.0,
         }
     }
 }
 
 impl Interval {
+    /// Whether it has had enough errors for an interval and a score.
+    pub fn is_known(&self) -> bool {
+        self.count >= ENOUGH
+    }
+
     /// `tracked` is the share of the tracker's correction that still holds.
     pub fn around(&self, value: f64, tracked: f64) -> Point {
         let lost = (1.0 - tracked) * (self.untracked - self.slow).max(0.0);
         let error = (self.fast + self.slow) / 2.0 + lost;
-        let [below, above] = self.reach.map(|reach| reach * error);
+        let [below, above] = self.reach.widths(&[[error]; 2]);
         Point {
             value,
-            bounds: (self.count >= ENOUGH).then_some([value - below, value + above]),
+            bounds: self.is_known().then_some([value - below, value + above]),
         }
     }
 
     /// The anomaly score, from 0 to 1. It passes 0.99 at twice the error `tail`.
     pub fn anomaly(&self, error: f64, actual: f64) -> Option<f64> {
         let rare = self.tail * self.slow.max((self.fast + self.slow) / 2.0);
-        (self.count >= ENOUGH).then(|| score(error / rare.max(rounding(actual))))
+        self.is_known()
+            .then(|| score(error / rare.max(rounding(actual))))
     }
 
     /// `untracked` is what would have been predicted without the tracker.
@@ -70,15 +73,8 @@ impl Interval {
         let (error, untracked) = (actual - predicted.value, actual - untracked);
         // An exact hit, as on solar power at night, says nothing about the errors to expect.
         let exact = error == 0.0;
-        if let Some([lower, upper]) = predicted.bounds.filter(|_| !exact) {
-            for (reach, missed) in self.reach.iter_mut().zip([actual < lower, actual > upper]) {
-                // The two factors cancel at one miss in twenty.
-                let factor = match missed {
-                    true => 1.0 + RATE * (1.0 - MISS),
-                    false => 1.0 - RATE * MISS / (1.0 + RATE / 2.0),
-                };
-                *reach = (*reach * factor).clamp(0.01, 100.0);
-            }
+        if let Some(widths) = predicted.widths().filter(|_| !exact) {
+            self.reach.learn(&[[1.0]; 2], widths, error, RATE);
             let beyond = error.abs() > self.tail * self.slow;
             self.tail = (self.tail * (0.05 * (f64::from(beyond) - TAIL)).exp()).clamp(3.0, 1e3);
         }

@@ -1,15 +1,12 @@
-//! The experts. An instance that was stored with another list retrains from its history.
+//! The experts of an estimate and of a forecast by readings. An instance that was stored with another list retrains from its history.
 
 use super::expert::Expert;
-use super::{effects, network, prior, ridge, same};
+use super::{network, ridge, same};
 
-pub type List<const N: usize> = [Box<dyn Expert>; N];
+pub const EXPERTS: usize = 4;
+pub type List = [Box<dyn Expert>; EXPERTS];
 
-pub const ALONE: usize = 4;
-pub const BESIDE_PRIOR: usize = 6;
-
-/// For an estimate, and for a forecast by readings.
-pub fn alone() -> List<ALONE> {
+pub fn list() -> List {
     [
         Box::new(same::Same),
         Box::new(ridge::Ridge::default()),
@@ -18,18 +15,6 @@ pub fn alone() -> List<ALONE> {
     ]
 }
 
-/// For a forecast in clock time, with the features for each kind of effect of its `ahead` inputs.
-pub fn beside_prior([surprises, heights]: [Vec<usize>; 2]) -> List<BESIDE_PRIOR> {
-    [
-        Box::new(prior::Unamended),
-        Box::new(effects::InputEffects::of_surprises(surprises)),
-        Box::new(effects::InputEffects::of_heights(heights)),
-        Box::new(ridge::Ridge::default()),
-        Box::new(network::Latest),
-        Box::new(network::Averaged),
-    ]
-}
-
-pub fn names<const N: usize>(list: List<N>) -> Vec<String> {
-    list.map(|expert| expert.name().to_owned()).into()
+pub fn names() -> Vec<String> {
+    list().map(|expert| expert.name().to_owned()).into()
 }

@@ -7,7 +7,7 @@ use bincode::{Decode, Encode};
 
 use super::ensemble::RollbackPoint;
 use super::trial::{Miss, Surprise, Trial};
-use super::weights::Adaptation;
+use super::weights::{Adaptation, MIN_SHARE};
 use crate::config::Learning;
 use crate::model::train::Learner;
 use crate::stored;
@@ -28,11 +28,13 @@ const CHALLENGER: Adaptation = Adaptation {
     memory: 64.0,
     doubt: 4.0,
     leverage: 64.0,
+    min_share: MIN_SHARE,
 };
 const RESERVE: Adaptation = Adaptation {
     memory: 16.0,
     doubt: 2.0,
     leverage: 1.0,
+    min_share: MIN_SHARE,
 };
 
 fn errors(other: Option<Miss>, own: Option<Miss>) -> Option<[f64; 2]> {

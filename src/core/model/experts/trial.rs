@@ -109,7 +109,7 @@ impl Surprise {
 pub struct Trial<P> {
     pub predictor: P,
     /// The weights of the published predictor and of this one.
-    weights: Weights<2>,
+    weights: Weights,
     pub age: u64,
     /// The age at which it last led.
     pub led: Option<u64>,
@@ -124,14 +124,14 @@ impl<P> Trial<P> {
     pub fn new(predictor: P) -> Self {
         Self {
             predictor,
-            weights: Weights::new(Self::standing(false)),
+            weights: Weights::new(&Self::standing(false)),
             age: 0,
             led: None,
         }
     }
 
     pub fn leads(&self) -> bool {
-        self.weights.shares()[1] > 0.5
+        self.weights.shares().get(1) > Some(&0.5)
     }
 
     /// Takes the other's error and its own, if both made a prediction.
@@ -139,7 +139,7 @@ impl<P> Trial<P> {
         self.age += 1;
         if let Some(errors) = errors {
             self.weights
-                .learn(errors, Self::standing(self.leads()), patience);
+                .learn(&errors, &Self::standing(self.leads()), patience);
         }
         if self.leads() {
             self.led = Some(self.age);

@@ -3,24 +3,23 @@
 //! Each has a share, and the shares are those whose mix would have had the least recent loss:
 //!
 //! ```text
-//! minimise  wᵀ C w + doubt · |w − w₀|²     with  w ≥ −0.1  and  Σ w = 1
+//! minimise  wᵀ C w + doubt · |w − w₀|²     with  w ≥ min_share  and  Σ w = 1
 //! ```
 //!
 //! C is a fading sum of the products of their errors, and w₀ their standing before any error was
 //! seen. Unlike weights by each one's own loss, these reward a predictor that errs differently.
 
-use bincode::de::{BorrowDecoder, Decoder};
-use bincode::enc::Encoder;
-use bincode::error::{DecodeError, EncodeError};
-use bincode::{BorrowDecode, Decode, Encode};
+use bincode::{Decode, Encode};
 
 use super::drift::dot;
 
-/// How far a share may fall below zero. The mix can then go a little beyond all of them, which
+/// How far a share may usually fall below zero. The mix can then go a little beyond all of them, which
 /// undoes the shrinking of a young one.
-const SHORT: f64 = 0.1;
+pub const MIN_SHARE: f64 = -0.1;
+/// Shares move between each predictor and the first few, which bounds the work for many.
+const PARTNERS: usize = 3;
 
-/// How readily the shares move. All three are counted in samples.
+/// How readily the shares move. The first three are counted in samples.
 #[derive(Clone, Copy)]
 pub struct Adaptation {
     /// How many errors are remembered.
@@ -29,105 +28,110 @@ pub struct Adaptation {
     pub doubt: f64,
     /// The most that one sample counts for, however small the errors have been.
     pub leverage: f64,
+    pub min_share: f64,
 }
 
-#[derive(Clone, Debug)]
-pub struct Weights<const N: usize> {
-    shares: [f64; N],
-    products: [[f64; N]; N],
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Weights {
+    shares: Vec<f64>,
+    /// Row by row.
+    products: Vec<f64>,
     /// The variance of the mix's recent errors. Products are in this unit, so a noisy spell does not drown a
     /// quiet one.
     variance: f64,
     count: u64,
 }
 
-fn normalised<const N: usize>(standing: [f64; N]) -> [f64; N] {
-    let total: f64 = standing.iter().sum();
-    standing.map(|share| share / total)
-}
-
-impl<const N: usize> Weights<N> {
-    pub fn new(standing: [f64; N]) -> Self {
+impl Weights {
+    pub fn new(standing: &[f64]) -> Self {
+        let total: f64 = standing.iter().sum();
         Self {
-            shares: normalised(standing),
-            products: [[0.0; N]; N],
+            shares: standing.iter().map(|share| share / total).collect(),
+            products: vec![0.0; standing.len().pow(2)],
             variance: 0.0,
             count: 0,
         }
     }
 
-    pub fn shares(&self) -> &[f64; N] {
+    pub fn bytes(predictors: usize) -> usize {
+        size_of::<f64>() * predictors * (predictors + 1)
+    }
+
+    pub fn shares(&self) -> &[f64] {
         &self.shares
     }
 
-    pub fn mix(&self, values: &[f64; N]) -> f64 {
+    /// A predictor that has not been learned of yet has no share.
+    pub fn mix(&self, values: &[f64]) -> f64 {
         // Measured from the first, so that values which agree give exactly that.
-        values[0] + dot(&self.shares, &values.map(|value| value - values[0]))
+        let distances = self
+            .shares
+            .iter()
+            .zip(values)
+            .map(|(share, value)| share * (value - values[0]));
+        values[0] + distances.sum::<f64>()
     }
 
-    pub fn learn(&mut self, errors: [f64; N], standing: [f64; N], patience: Adaptation) {
+    /// Makes room for `size` predictors. One that joins is taken to have said what the first did.
+    fn resize(&mut self, size: usize) {
+        let known = |index: usize| if index < self.shares.len() { index } else { 0 };
+        let product = |at: usize| {
+            self.products
+                .get(known(at / size) * self.shares.len() + known(at % size))
+        };
+        self.products = (0..size * size)
+            .map(|at| product(at).copied().unwrap_or(0.0))
+            .collect();
+        self.shares.resize(size, 0.0);
+    }
+
+    /// Takes each predictor's error. Those past the end of `standing` have none.
+    pub fn learn(&mut self, errors: &[f64], standing: &[f64], adaptation: Adaptation) {
+        if [self.shares.len(), self.products.len()] != [errors.len(), errors.len().pow(2)] {
+            self.resize(errors.len());
+        }
         self.count += 1;
-        let rate = 1.0 / (self.count as f64).min(patience.memory);
+        let rate = 1.0 / (self.count as f64).min(adaptation.memory);
         let before = self.variance;
-        self.variance += rate * (self.mix(&errors).powi(2) - self.variance);
-        let unit = self.variance.max(dot(&errors, &errors) / patience.leverage);
+        self.variance += rate * (self.mix(errors).powi(2) - self.variance);
+        let unit = self.variance.max(dot(errors, errors) / adaptation.leverage);
         if !unit.is_normal() {
             return;
         }
         // What was learned in a quiet spell must not outweigh the larger errors that follow it.
-        let keep = (1.0 - 1.0 / patience.memory) * (before / self.variance).min(1.0);
-        for (row, error) in self.products.iter_mut().zip(errors) {
+        let keep = (1.0 - 1.0 / adaptation.memory) * (before / self.variance).min(1.0);
+        for (row, error) in self.products.chunks_exact_mut(errors.len()).zip(errors) {
+            let error = error / unit;
             for (product, other) in row.iter_mut().zip(errors) {
-                *product = keep * *product + error * other / unit;
+                *product = keep * *product + error * other;
             }
         }
-        self.descend(normalised(standing), patience.doubt);
+        self.descend(standing, adaptation);
     }
 
-    /// Moves the best amount between each pair in turn. The optimum moves slowly, so one sweep for
+    /// Moves the best amount between pairs in turn. The optimum moves slowly, so one sweep for
     /// each sample keeps up with it.
-    fn descend(&mut self, standing: [f64; N], doubt: f64) {
-        for i in 0..N {
-            for j in 0..i {
-                let (c, w) = (&self.products, &mut self.shares);
-                let slope = |k: usize| dot(&c[k], w) + doubt * (w[k] - standing[k]);
-                let curvature = c[i][i] + c[j][j] - 2.0 * c[i][j] + 2.0 * doubt;
+    fn descend(
+        &mut self,
+        standing: &[f64],
+        Adaptation {
+            doubt, min_share, ..
+        }: Adaptation,
+    ) {
+        let (w, total) = (&mut self.shares, standing.iter().sum::<f64>());
+        let size = w.len();
+        let c = |k: usize| &self.products[k * size..][..size];
+        let prior = |k: usize| standing.get(k).map_or(0.0, |share| share / total);
+        for i in 0..size {
+            for j in 0..i.min(PARTNERS) {
+                let slope = |k: usize| dot(c(k), w) + doubt * (w[k] - prior(k));
+                let curvature = c(i)[i] + c(j)[j] - 2.0 * c(i)[j] + 2.0 * doubt;
                 let moved = ((slope(j) - slope(i)) / curvature)
-                    .max(-w[i] - SHORT)
-                    .min(w[j] + SHORT);
+                    .max(min_share - w[i])
+                    .min(w[j] - min_share);
                 (w[i], w[j]) = (w[i] + moved, w[j] - moved);
             }
         }
-    }
-}
-
-/// The arrays are encoded with their lengths.
-impl<const N: usize> Encode for Weights<N> {
-    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
-        let (shares, products) = (self.shares.as_slice(), self.products.as_flattened());
-        (shares, products, self.variance, self.count).encode(encoder)
-    }
-}
-
-impl<C, const N: usize> Decode<C> for Weights<N> {
-    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        let (shares, products, variance, count): (Vec<f64>, Vec<f64>, _, _) =
-            Decode::decode(decoder)?;
-        let unfit = |_| DecodeError::Other("weights for another number of experts");
-        Ok(Self {
-            shares: shares.as_slice().try_into().map_err(unfit)?,
-            products: products.as_chunks().0.try_into().map_err(unfit)?,
-            variance,
-            count,
-        })
-    }
-}
-
-impl<'de, C, const N: usize> BorrowDecode<'de, C> for Weights<N> {
-    fn borrow_decode<D: BorrowDecoder<'de, Context = C>>(
-        decoder: &mut D,
-    ) -> Result<Self, DecodeError> {
-        Self::decode(decoder)
     }
 }
 
@@ -140,14 +144,15 @@ mod tests {
         memory: 4000.0,
         doubt: 1.0,
         leverage: 1000.0,
+        min_share: MIN_SHARE,
     };
 
-    fn shares(errors: impl Fn([f64; 3]) -> [f64; 3]) -> [f64; 3] {
-        let (mut weights, mut random) = (Weights::new([1.0; 3]), Random::new(1));
+    fn shares(errors: impl Fn([f64; 3]) -> [f64; 3]) -> Vec<f64> {
+        let (mut weights, mut random) = (Weights::new(&[1.0; 3]), Random::new(1));
         for _ in 0..20_000 {
             weights.learn(
-                errors([(); 3].map(|()| random.normal())),
-                [1.0; 3],
+                &errors([(); 3].map(|()| random.normal())),
+                &[1.0; 3],
                 PATIENCE,
             );
         }
@@ -157,7 +162,7 @@ mod tests {
     #[test]
     fn independent_errors_are_weighed_by_the_inverse_of_their_variance() {
         let found = shares(|[a, b, c]| [a, 2.0 * b, 2.0 * c]);
-        for (share, right) in found.into_iter().zip([4.0 / 6.0, 1.0 / 6.0, 1.0 / 6.0]) {
+        for (share, right) in found.iter().zip([4.0 / 6.0, 1.0 / 6.0, 1.0 / 6.0]) {
             assert!((share - right).abs() < 0.02, "{found:?}");
         }
     }
@@ -165,6 +170,6 @@ mod tests {
     #[test]
     fn one_that_only_repeats_anothers_errors_larger_gets_the_least_share() {
         let found = shares(|[a, b, _]| [a, 2.0 * a, b]);
-        assert!(found[1] == -SHORT && found[0] > 0.5, "{found:?}");
+        assert!(found[1] == MIN_SHARE && found[0] > 0.5, "{found:?}");
     }
 }

@@ -7,6 +7,7 @@ use super::fleet::FleetDay;
 use super::grid::StepGrid;
 use super::horizon::Horizon;
 use super::method::ForecastMethod;
+use super::moment::Moment;
 use super::steps::Forecast;
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
@@ -88,6 +89,11 @@ impl Kind for Forecast {
         }
     }
 
+    fn revise(&mut self, cx: &mut KindContext, now: Micros) {
+        let revision = self.revision(cx.plan, cx.sensors, now);
+        cx.effects.predictions.extend(revision);
+    }
+
     fn due(&self, plan: &Plan, sensors: &Sensors) -> Option<Micros> {
         self.grid.due(plan, sensors, self.horizon.step?)
     }
@@ -114,7 +120,7 @@ impl Kind for Forecast {
             last_known,
             ..
         } = self.grid;
-        *self = Self::new(plan);
+        self.horizon = Horizon::of(&plan.model);
         let seen = sensors.history.seen();
         let closed = self.horizon.step.and(seen.latest());
         self.grid = StepGrid {
@@ -124,7 +130,7 @@ impl Kind for Forecast {
             last_known,
             ..StepGrid::default()
         };
-        self.way.recall(&plan.model, &seen);
+        self.way = ForecastMethod::new(&plan.model, Some(&seen));
     }
 
     /// The history has no old weather forecasts, so an `ahead` input has the latest for its time.
@@ -135,12 +141,22 @@ impl Kind for Forecast {
             let (later, time) = (row + lead as u64, end + step * lead as i64);
             match later < history.rows().end && history.time(later) == time {
                 true => history.cell(later, 1 + input).known(),
-                false => sensors.inputs()[input].timeline.between(time),
+                false => sensors.inputs()[input].ahead_at(&plan.model.inputs[input], time),
             }
         };
-        self.way.enter_learned_past(&plan.model, history);
-        self.teach(plan, sensors, (end, cells[0].known(), &cells), ahead, false);
-        self.way.leave_learned_past(history);
+        let x = sensors.features(&cells);
+        let moment = Moment {
+            end,
+            label: cells[0].known(),
+            learns: true,
+            is_paused: false,
+            history,
+            from: cells[0].known(),
+            inputs: &x[..plan.model.inputs.len()],
+            indicators: &x[plan.model.inputs.len()..],
+            ahead: &ahead,
+        };
+        self.way.relearn(&plan.model, &moment);
     }
 
     fn slice_rows(&self, plan: &Plan) -> usize {
@@ -204,7 +220,7 @@ impl Kind for Forecast {
             .map(point)
             .collect();
 
-        let (own, inputs) = self.way.moves(&plan.model);
+        let (own, inputs) = self.way.moves(&plan.model, &sensors.history);
         detail.importance.push(("its own past".to_owned(), own));
         detail.importance.extend(sensors.importance(plan, &inputs));
     }

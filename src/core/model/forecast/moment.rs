@@ -3,7 +3,11 @@
 use bincode::{Decode, Encode};
 
 use crate::model::prediction::Point;
+use crate::signal::History;
 use crate::time::Micros;
+
+/// Gives an `ahead` input's value at a lead, by its place among the inputs.
+pub type Ahead<'a> = &'a dyn Fn(usize, usize) -> Option<f64>;
 
 /// One step, as it is known when the forecast is made.
 pub struct Moment<'a> {
@@ -11,14 +15,17 @@ pub struct Moment<'a> {
     /// The target, if it was seen to be true.
     pub label: Option<f64>,
     pub learns: bool,
+    /// Whether `learn_while` was off for any of it. It then has no label.
+    pub is_paused: bool,
+    /// Of the steps before this one. In a replay it has later ones too.
+    pub history: &'a History,
     /// The label, or what stands in for it. Without one there is no forecast.
     pub from: Option<f64>,
     /// NaN where an input has no value.
     pub inputs: &'a [f64],
     /// One for each value that a text input has had.
     pub indicators: &'a [f64],
-    /// An `ahead` input's value at a lead.
-    pub ahead: &'a dyn Fn(usize, usize) -> Option<f64>,
+    pub ahead: Ahead<'a>,
 }
 
 #[derive(Default)]
@@ -29,6 +36,8 @@ pub struct Stepped {
     pub anomaly: Option<f64>,
     /// Whether a forecast at the full horizon met its label.
     pub learned: bool,
+    /// For a model with drivers: whether an input at some lead is beyond all that was seen.
+    pub extrapolating: Option<bool>,
 }
 
 /// A moving average of each input.

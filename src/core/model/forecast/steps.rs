@@ -5,6 +5,8 @@ use super::grid::{Closing, StepGrid, is_frozen};
 use super::horizon::Horizon;
 use super::method::ForecastMethod;
 use super::moment::{Moment, Stepped};
+use crate::config::{Model, Source};
+use crate::model::expected::is_driver;
 use crate::model::kind::{Kind, KindContext};
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Crossing, CurvePoint, Numeric, Point, Prediction};
@@ -20,12 +22,20 @@ pub struct Forecast {
     pub(super) way: ForecastMethod,
 }
 
+/// Gives an input's value at a lead from `end`, if that is known.
+fn ahead_of(model: &Model, sensors: &Sensors, end: Micros) -> impl Fn(usize, usize) -> Option<f64> {
+    let step = model.task.clock_step().unwrap_or(0);
+    move |input, lead| {
+        sensors.inputs()[input].ahead_at(&model.inputs[input], end + step * lead as Micros)
+    }
+}
+
 impl Forecast {
     pub fn new(plan: &Plan) -> Self {
         Self {
             horizon: Horizon::of(&plan.model),
             grid: StepGrid::default(),
-            way: ForecastMethod::new(&plan.model),
+            way: ForecastMethod::new(&plan.model, None),
         }
     }
 
@@ -98,28 +108,31 @@ impl Forecast {
         );
     }
 
-    /// Gives the learners a step. They forecast `from` a value, which is the label in `cells` or stands
-    /// in for it. `ahead` gives an input's value at a lead.
-    pub(super) fn teach(
+    /// Gives the learners a step, and returns their forecast `from` a value. That is the label in `cells`, or stands in for it.
+    fn forecast(
         &mut self,
-        plan: &Plan,
-        sensors: &Sensors,
-        (end, from, cells): (Micros, Option<f64>, &Cells),
-        ahead: impl Fn(usize, usize) -> Option<f64>,
-        published: bool,
+        cx: &KindContext,
+        end: Micros,
+        from: Option<f64>,
+        cells: &Cells,
+        is_paused: bool,
     ) -> Stepped {
+        let (model, sensors) = (&*cx.plan.model, &*cx.sensors);
         let x = sensors.features(cells);
-        let (inputs, indicators) = x.split_at(plan.model.inputs.len());
+        let (inputs, indicators) = x.split_at(model.inputs.len());
+        let ahead = ahead_of(model, sensors, end);
         let moment = Moment {
             end,
             label: cells[0].known(),
-            learns: !published || !is_frozen(sensors, end, self.horizon.step),
+            learns: !is_frozen(sensors, end, self.horizon.step),
+            history: &sensors.history,
+            is_paused,
             from,
             inputs,
             indicators,
             ahead: &ahead,
         };
-        self.way.teach(&plan.model, &moment, published)
+        self.way.step(model, &moment)
     }
 
     fn time_at(&self, end: Micros, lead: usize) -> Micros {
@@ -130,56 +143,33 @@ impl Forecast {
     /// value.
     fn step(&mut self, cx: &mut KindContext, closing: Closing, from: Option<f64>, cells: &Cells) {
         let (model, end) = (&cx.plan.model, closing.end);
-        // To the learners, a pause is a gap.
-        let paused = !cx
-            .sensors
-            .gate
-            .is_open_over([end - self.horizon.step.unwrap_or(0), end]);
-        let gap = paused.then(|| Cells::from_elem(Cell::MISSING, cells.len()));
-        let cells = gap.as_ref().unwrap_or(cells);
+        // To the learners, a pause is a gap. The weather goes on.
+        let paused = !(cx.sensors.gate).is_open_over([end - self.horizon.step.unwrap_or(0), end]);
+        let kept = |(source, cell): (&Source, &Cell)| match !paused || is_driver(source) {
+            true => *cell,
+            false => Cell::MISSING,
+        };
+        let cells = &Cells::from_iter(model.sources().zip(cells).map(kept));
         let actual = cells[0].known();
         let answers = cx.sensors.spend();
         let is_frozen = is_frozen(cx.sensors, end, self.horizon.step);
-        if let ForecastMethod::Clock(own) = &mut self.way {
-            own.past.catch_up(model, &cx.sensors.history, end);
-            own.past.push(model, end, |source| cells[source].value);
-            own.paths.settle(end, actual.filter(|_| !is_frozen));
-        }
         let retraining = cx.sensors.history.is_replaying();
-        if paused && !retraining {
-            self.teach(cx.plan, cx.sensors, (end, None, cells), |_, _| None, false);
-        }
         let Stepped {
             mut points,
             anomaly,
             learned,
-        } = if retraining || paused {
-            let from = from.filter(|_| answers);
-            Stepped {
-                points: from.map_or(Vec::new(), |from| self.way.untaught(model, end, from)),
-                anomaly: None,
-                learned: actual.is_some(),
-            }
-        } else {
-            let (inputs, step) = (cx.sensors.inputs(), self.horizon.step.unwrap_or(0));
-            let ahead =
-                |input: usize, lead| inputs[input].timeline.between(end + step * lead as i64);
-            self.teach(cx.plan, cx.sensors, (end, from, cells), ahead, true)
-        };
+            extrapolating,
+        } = self.forecast(cx, end, from.filter(|_| answers), cells, paused);
         let sensors = &mut *cx.sensors;
         sensors.history.destination(is_frozen).record(end, cells);
-        if let Some((day, step)) = sensors
-            .fleet
-            .fleet_model::<FleetDay>()
-            .zip(self.horizon.step)
-        {
-            actual.inspect(|actual| day.compare(&mut sensors.fleet, (end, step), *actual));
-            day.lend(
-                &sensors.history,
-                self.horizon.leads().map(|lead| self.time_at(end, lead)),
-                &mut points,
-            );
+        if let (Some(day), Some(step), Some(actual)) = (
+            sensors.fleet.fleet_model::<FleetDay>(),
+            self.horizon.step,
+            actual,
+        ) {
+            day.compare(&mut sensors.fleet, (end, step), actual);
         }
+        self.blend_fleet(sensors, end, &mut points);
         sensors.learned += u64::from(learned && !is_frozen);
         let is_unusual = anomaly >= Some(ANOMALY_THRESHOLD);
         let anomaly = std::mem::take(&mut self.grid.withheld)
@@ -209,7 +199,7 @@ impl Forecast {
                 cx.plan,
             );
             if !is_frozen {
-                sensors.floor.learn(actual);
+                sensors.bounds.learn(actual);
             }
         }
         self.grid.last_known = from.or(self.grid.last_known);
@@ -223,7 +213,7 @@ impl Forecast {
             observed: self.grid.observed,
             actual,
             naive,
-            ..self.answer(cx.plan, sensors, (end, naive), points)
+            ..self.answer(cx.plan, sensors, (end, naive), points, extrapolating)
         };
         if !retraining && !paused {
             let due = self.grid.steps + self.horizon.steps as u64;
@@ -242,8 +232,55 @@ impl Forecast {
             reading: sensors.readings,
             learned: sensors.learned,
             label: None,
-            extrapolating: None,
+            extrapolating,
         });
+    }
+
+    fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
+        if let Some(day) = sensors.fleet.fleet_model::<FleetDay>() {
+            let times = self.horizon.leads().map(|lead| self.time_at(end, lead));
+            day.lend(&sensors.history, times, points);
+        }
+    }
+
+    /// The latest forecast again, if a new plan or weather forecast changes it. The score keeps to the first.
+    pub(super) fn revision(
+        &mut self,
+        plan: &Plan,
+        sensors: &Sensors,
+        now: Micros,
+    ) -> Option<Prediction> {
+        let (end, step, from) = (self.grid.closed?, self.horizon.step?, self.grid.last_known?);
+        let ForecastMethod::Clock(own) = &mut self.way else {
+            return None;
+        };
+        if sensors.history.is_replaying() || now >= end + 2 * step {
+            return None;
+        }
+        let ahead = ahead_of(&plan.model, sensors, end);
+        let mut stepped = own.revise(&plan.model, end, &ahead)?;
+        self.blend_fleet(sensors, end, &mut stepped.points);
+        let answer = self.answer(
+            plan,
+            sensors,
+            (end, from),
+            stepped.points,
+            stepped.extrapolating,
+        );
+        Some(Prediction {
+            time: self.time_at(end, self.horizon.steps),
+            issued: now.max(end),
+            answer: Answer::Number(Numeric {
+                observed: self.grid.observed,
+                naive: from,
+                ..answer
+            }),
+            anomaly: None,
+            reading: sensors.readings,
+            learned: sensors.learned,
+            label: None,
+            extrapolating: stepped.extrapolating,
+        })
     }
 
     /// What is published of the `points`, which follow the step that ended at `end` with the value `now`.
@@ -253,14 +290,20 @@ impl Forecast {
         sensors: &Sensors,
         (end, now): (Micros, f64),
         mut points: Vec<Point>,
+        extrapolating: Option<bool>,
     ) -> Numeric {
         // Once values have been withheld for longer than the horizon, the usual errors say nothing.
         if sensors.series[0].doubting && self.grid.unknown > self.horizon.steps as u64 {
             points.iter_mut().for_each(|point| point.bounds = None);
         }
         let (model, step) = (&plan.model, self.horizon.step.unwrap_or(0));
+        // A plan that was never tried may take the target past the levels that it has rested at.
+        let bounds = match extrapolating {
+            Some(true) => &sensors.bounds.without_rests(),
+            _ => &sensors.bounds,
+        };
         let slot = |(lead, point): (usize, &Point)| {
-            let Point { value, bounds } = sensors.limit(plan, *point);
+            let Point { value, bounds } = point.limited(bounds, &model.target);
             let time = self.time_at(end, lead);
             CurvePoint {
                 start: time - step,
@@ -270,22 +313,24 @@ impl Forecast {
             }
         };
         let curve: Vec<CurvePoint> = self.horizon.leads().zip(&points).map(slot).collect();
-        let CurvePoint { value, bounds, .. } = curve[curve.len() - 1];
+        let last = curve[curve.len() - 1];
         let mut answer = Numeric {
-            value,
-            bounds,
+            value: last.value,
+            bounds: last.bounds,
             ..Numeric::default()
         };
         if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {
-            let limit = |value| sensors.floor.limit(value, &model.target);
+            let limit = |value| bounds.limit(value, &model.target);
             let totals = own.paths.totals(&curve, &model.zone, limit);
             answer.crossing = model
                 .threshold
                 .map(|threshold| match threshold.is_within(limit) {
-                    true => own.paths.crossing(threshold, (end, step), now, &points),
+                    true => own
+                        .paths
+                        .crossing(threshold, &own.past, (end, now), &points),
                     false => Crossing {
                         probability: Some(0.0),
-                        time: None,
+                        ..Crossing::default()
                     },
                 });
             if model.task.has_curve() {

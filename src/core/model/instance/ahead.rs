@@ -71,5 +71,6 @@ impl Instance {
                 Err(fault) => effects.faults.push(fault),
             }
         }
+        self.with_kind(plan, effects, |kind, cx| kind.revise(cx, near));
     }
 }

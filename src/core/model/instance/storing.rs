@@ -33,7 +33,7 @@ impl Instance {
             series: names.zip(sensors.series.store()).collect(),
             retired: sensors.retired.clone(),
             indicators: sensors.indicators,
-            floor: sensors.floor.store(),
+            bounds: sensors.bounds.store(),
             gate: sensors.gate.store(),
         });
         if !self.waiting.is_empty() {
@@ -114,7 +114,7 @@ impl Instance {
         sensors.indicators = sources.indicators;
         sensors.clock = Mirror::restore(sources.clock)?;
         sensors.series = Mirror::restore(series)?;
-        sensors.floor = Mirror::restore(sources.floor)?;
+        sensors.bounds = Mirror::restore(sources.bounds)?;
         sensors.gate = Mirror::restore(sources.gate)?;
         let expected = plan.model.sources().map(source_name);
         expected.eq(names).then_some(())

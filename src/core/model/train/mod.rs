@@ -7,6 +7,7 @@ mod scales;
 mod tuning;
 mod window;
 
+pub use fit::Fit;
 pub use learner::{FeatureRow, Learner};
 pub use scales::Scale;
 pub use window::Window;

@@ -10,6 +10,7 @@ mod storing;
 mod table;
 #[cfg(test)]
 mod tests;
+mod times;
 mod tuning;
 
 pub use retention::{Granularity, History};

@@ -1,13 +1,12 @@
 //! What is kept, for how long, and how it follows an edit of the model.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::former::FormerTables;
 use super::freezes::Freezes;
 use super::lines::Lines;
 use super::resample::{Column, Mean, resample};
-use super::table::{Cell, Table};
+use super::table::{BLOCK, Cell, Table};
 use super::tuning::*;
 use crate::time::{HOUR, Micros, end_of_step};
 
@@ -40,10 +39,19 @@ impl Granularity {
         (part < step && step % part == 0).then_some(part)
     }
 
-    /// Whether its rows are too short to reach back eight weeks.
+    /// Whether its rows are too short to reach far back.
     fn needs_hours(self) -> bool {
         self == Self::Readings || self.step().is_some_and(|step| step < HOUR)
     }
+}
+
+/// The most rows, and the most hourly means, of a history whose rows have this width. They reach as far back just after
+/// the oldest block has gone.
+fn capacities(width: Micros) -> [usize; 2] {
+    let reach = if width > 0 { LONG_REACH } else { SHORT_REACH };
+    let rows_of = |width| ((reach / width) as usize).next_multiple_of(BLOCK) + BLOCK;
+    let rows = if width >= HOUR { rows_of(width) } else { 0 };
+    [rows.max(MAX_ROWS), rows_of(HOUR)]
 }
 
 /// Column 0 is the target's, and the inputs' follow.
@@ -71,7 +79,7 @@ crate::mirror!(History {
 } skip { former, frozen, freezes });
 
 impl History {
-    /// The most rows that it holds.
+    /// The most rows that a model retrains on.
     pub const ROWS: usize = MAX_ROWS;
 
     pub fn new(grain: Granularity) -> Self {
@@ -92,10 +100,11 @@ impl History {
     /// The memory that a history grows to.
     pub fn full_bytes(grain: Granularity, columns: usize) -> usize {
         let parts = grain.part().map_or(0, |_| MAX_PART_ROWS);
-        let hours = usize::from(grain.needs_hours()) * MAX_HOUR_ROWS;
+        let [rows, hours] = capacities(grain.step().unwrap_or(0));
+        let hours = usize::from(grain.needs_hours()) * hours;
         match grain {
             Granularity::Lines => MAX_LINE_BYTES,
-            _ => Table::bytes(Self::ROWS + parts + hours, columns),
+            _ => Table::bytes(rows + parts + hours, columns),
         }
     }
 
@@ -129,7 +138,8 @@ impl History {
     }
 
     pub fn record(&mut self, time: Micros, cells: &[Cell]) {
-        self.rows.push(time, cells, Self::ROWS);
+        let [most_rows, most_hours] = capacities(self.rows.width);
+        self.rows.push(time, cells, most_rows);
         self.expire_frozen();
         if let Some((hours, open)) = &mut self.hours {
             let end = end_of_step(time, HOUR);
@@ -137,7 +147,7 @@ impl History {
             if before != end
                 && let Some(means) = open.take()
             {
-                hours.push(before, &means, MAX_HOUR_ROWS);
+                hours.push(before, &means, most_hours);
             }
             open.add(cells.iter().copied());
         }
@@ -210,20 +220,20 @@ impl History {
         self.rows.latest()
     }
 
-    /// The rows up to `end`, in the order of their times. Of several for one time, which a wrong clock
-    /// leaves, it takes the one from the longest run of steps without a break.
+    /// The rows up to `end`, in the order of their times.
     pub fn rows_by_time(&self, end: Micros) -> Vec<u64> {
-        let rows: Vec<u64> = self.rows.rows().collect();
-        let runs = rows.chunk_by(|a, b| self.time(*a) + self.rows.width == self.time(*b));
-        let mut rows = Vec::new();
-        for run in runs {
-            let length = Reverse(run.len());
-            rows.extend(run.iter().map(|row| (self.time(*row), length, *row)));
-        }
-        rows.retain(|(time, ..)| *time <= end);
-        rows.sort();
-        rows.dedup_by_key(|(time, ..)| *time);
-        rows.into_iter().map(|(.., row)| row).collect()
+        self.rows.rows_by_time(end)
+    }
+
+    /// All that it has up to `end`, in the order of time: the hourly means from before the first row, then the rows.
+    pub fn by_time(&self, end: Micros) -> impl Iterator<Item = (&Table, Vec<u64>)> {
+        let rows = self.rows_by_time(end);
+        let first = rows.first().map_or(end, |row| self.time(*row));
+        let hours = self
+            .hours
+            .iter()
+            .map(move |(hours, _)| (hours, hours.rows_by_time(first)));
+        hours.chain([(&self.rows, rows)])
     }
 
     /// The target's hourly means from before the first row, each with the end of its hour.
@@ -242,9 +252,10 @@ impl History {
             || self.frozen.iter().any(|frozen| frozen.has_values(column))
     }
 
-    /// Makes every row one that is still to be learned.
+    /// Makes the latest `ROWS` rows, or all lines, ones that are still to be learned.
     pub fn start_replay(&mut self) {
-        self.replay = Some(self.rows().start).filter(|_| !self.rows().is_empty());
+        let first = self.rows.rows().end.saturating_sub(Self::ROWS as u64);
+        self.replay = Some(first.max(self.rows().start)).filter(|_| !self.rows().is_empty());
     }
 
     /// Leaves the rows from the next one on to a replay.
@@ -363,9 +374,10 @@ impl History {
             let table = resample(&tables, &columns, width, capacity);
             self.former.before(table, &columns, capacity)
         };
-        let rows = (grain.step().unwrap_or(0), Self::ROWS);
+        let [most_rows, most_hours] = capacities(grain.step().unwrap_or(0));
+        let rows = (grain.step().unwrap_or(0), most_rows);
         let parts = grain.part().map(|part| (part, MAX_PART_ROWS));
-        let hours = grain.needs_hours().then_some((HOUR, MAX_HOUR_ROWS));
+        let hours = grain.needs_hours().then_some((HOUR, most_hours));
         let holds = |old: &Table| {
             let mut new = [Some(rows), parts, hours].into_iter().flatten();
             new.any(|(width, capacity)| width == old.width && old.rows().count() <= capacity)
@@ -374,7 +386,9 @@ impl History {
             rows: table(rows),
             parts: parts.map(table),
             hours: hours.map(|hours| (table(hours), Mean::default())),
-            former: self.former.with(self.tables(), &columns, Self::ROWS, holds),
+            former: self
+                .former
+                .with(self.tables(), &columns, capacities(HOUR)[0], holds),
             replay: None,
             lines: std::mem::take(&mut self.lines),
             frozen: self.frozen.take(),

@@ -2,9 +2,11 @@
 //!
 //! Rows are not placed by their times, so a gap costs no room and a wrong clock erases nothing.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::times::RowTimes;
 use crate::time::Micros;
 
 /// Rows are allocated and dropped 64 at a time.
@@ -50,7 +52,7 @@ impl Cell {
 
 #[derive(Clone, Debug)]
 struct Block {
-    times: Vec<Micros>,
+    times: RowTimes,
     /// Values are `f32` offsets from these, so that 123,456,720 ± 3 keeps its detail.
     origins: Vec<f64>,
     offsets: Vec<f32>,
@@ -67,7 +69,7 @@ crate::mirror!(Block {
 impl Block {
     fn new(columns: usize) -> Self {
         Self {
-            times: Vec::with_capacity(BLOCK),
+            times: RowTimes::default(),
             origins: vec![f64::NAN; columns],
             offsets: Vec::with_capacity(BLOCK * columns),
             indicators: Vec::new(),
@@ -210,6 +212,23 @@ impl Table {
             .filter_map(|row| Some((row, self.time(row), self.cell(row, 0).known()?)))
     }
 
+    /// The rows up to `end`, in the order of their times. Of several for one time, which a wrong clock
+    /// leaves, it takes the one from the longest run of steps without a break.
+    pub fn rows_by_time(&self, end: Micros) -> Vec<u64> {
+        let timed = Vec::from_iter(self.rows().map(|row| (self.time(row), row)));
+        let mut rows = Vec::new();
+        for run in timed.chunk_by(|a, b| a.0 + self.width == b.0) {
+            rows.extend(
+                run.iter()
+                    .map(|&(time, row)| (time, Reverse(run.len()), row)),
+            );
+        }
+        rows.retain(|(time, ..)| *time <= end);
+        rows.sort();
+        rows.dedup_by_key(|(time, ..)| *time);
+        rows.into_iter().map(|(.., row)| row).collect()
+    }
+
     /// The most that a row has. Later rows lack those of inputs that have left the config.
     pub fn columns(&self) -> usize {
         self.blocks.front().map_or(0, |block| block.origins.len())
@@ -231,7 +250,7 @@ impl Table {
 
     pub fn time(&self, row: u64) -> Micros {
         let (block, row) = self.locate(row);
-        block.times[row]
+        block.times.at(row)
     }
 
     pub fn cell(&self, row: u64, column: usize) -> Cell {

@@ -23,13 +23,13 @@ fn column(history: &History, column: usize) -> Vec<(Micros, f64)> {
 const BOTH: [(Option<usize>, Option<Micros>); 2] = [(Some(0), None), (Some(1), None)];
 
 #[test]
-fn a_longer_step_reaches_back_eight_weeks_without_a_seam() {
-    let mut history = filled(70);
+fn a_longer_step_reaches_back_400_days_without_a_seam() {
+    let mut history = filled(410);
     history.rearrange(Granularity::Steps(HOUR), &BOTH);
     let hours = column(&history, 0);
-    assert!(hours.len() >= 8 * 7 * 24);
+    assert!(hours.len() >= 400 * 24);
     let expected =
-        (70 * 24 - hours.len() as i64..70 * 24).map(|hour| ((hour + 1) * HOUR, hour as f64));
+        (410 * 24 - hours.len() as i64..410 * 24).map(|hour| ((hour + 1) * HOUR, hour as f64));
     assert_eq!(hours, expected.collect::<Vec<_>>());
 }
 

@@ -1,14 +1,14 @@
 //! How much a history keeps.
 
-use super::table::BLOCK;
 use crate::time::{DAY, MILLISECOND, MINUTE, Micros, SECOND};
 
-/// The most rows that a model can retrain on: two weeks of five-minute steps.
+/// The most rows that a model retrains on: two weeks of five-minute steps.
 pub const MAX_ROWS: usize = 4096;
 /// The most rows for parts of steps: a week of five-minute parts, for a step of an hour.
 pub const MAX_PART_ROWS: usize = 2048;
-/// The most hourly rows: eight weeks, also just after the oldest block has gone.
-pub const MAX_HOUR_ROWS: usize = 8 * 7 * 24 + BLOCK;
+/// How far back a history reaches by the hour: for a forecast in clock time, to the same season last year.
+pub const LONG_REACH: Micros = 400 * DAY;
+pub const SHORT_REACH: Micros = 8 * 7 * DAY;
 /// Some thousands of ordinary log lines.
 pub const MAX_LINE_BYTES: usize = 512 << 10;
 /// A step has up to three tables, so this covers at least the last four edits of it.

@@ -1,40 +1,52 @@
-//! One network for a band of leads. Each label is learned once, at a lead drawn from the band.
+//! Weighs the experts and sizes the interval for a band of leads. Each label is learned once, at a lead
+//! drawn from the band.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use angd_math::random::mix;
 use bincode::{Decode, Encode};
+use smallvec::SmallVec;
 
-use super::features::{FARTHEST, FeatureLayout};
+use super::experts::{INPUTS, Opinions};
+use super::own_past::{OwnPast, PendingSample};
+use super::tuning::*;
 use crate::config::{Learning, Model};
-use crate::model::experts::{ResidualForecast, ResidualModel};
-use crate::time::{DAY, Micros};
-
-/// When the learned errors stay 20 times the present ones, they came from a fault or another unit. They would
-/// drown all others, so the band starts afresh.
-const DWARFED: f64 = 20.0;
-/// How long they must stay that large: a time and a count of steps, whichever is longer.
-const LONG: (Micros, u64) = (3 * DAY, 32);
+use crate::model::experts::{Adaptation, Calibrator, Candidates, Weights};
+use crate::model::forecast::horizon::Horizon;
+use crate::model::prediction::Point;
 
 /// A forecast that waits for its label.
-#[derive(Clone, Debug, Encode, Decode)]
-pub struct PendingSample {
-    pub due: u64,
-    /// The prior's mean, and the error that was usual at its lead.
-    pub mean: f64,
-    pub scale: f64,
-    pub amendment: ResidualForecast,
-    pub features: Vec<f64>,
+#[derive(Encode, Decode)]
+pub struct PendingForecast {
+    due: u64,
+    /// The forecast before the experts, after them, and after `own_past`.
+    stages: [f64; 3],
+    /// The first guess, and what was published.
+    guess: f64,
+    value: f64,
+    /// The error that was usual at its lead, and the experts' changes in that unit.
+    scale: f64,
+    changes: Vec<f32>,
+    candidates: Candidates<WIDTHS>,
+    sample: Option<Box<PendingSample>>,
 }
 
 #[derive(Encode, Decode)]
 pub struct Band {
-    pub residual_model: ResidualModel,
+    weights: Weights,
+    pub own_past: Option<Box<OwnPast>>,
+    /// The shares of a forecast's stages. They move within a few labels when a later stage is far from the first
+    /// and wrong, as it is when it has just learned a jump.
+    trust: Weights,
+    calibrator: Calibrator<WIDTHS>,
+    /// Fading sums of the errors and of the calibrated widths, in usual errors.
+    sizes: [f64; 2],
     /// In the order in which they fall due.
-    pending_samples: VecDeque<PendingSample>,
-    /// How many labels in a row were dwarfed.
-    dwarfed: u64,
+    pending: VecDeque<PendingForecast>,
+    /// The labels so far, and the mean logarithm of their forecasts' usual errors.
+    count: f64,
+    log_scale: f64,
 }
 
 /// The lead at which a band learns the label of a step.
@@ -42,64 +54,173 @@ pub fn drawn(leads: &RangeInclusive<usize>, due: u64) -> usize {
     leads.start() + (mix(due) % leads.clone().count() as u64) as usize
 }
 
+/// Before any error, the last stage has the whole share.
+const FIRST_TRUST: [f64; 3] = [0.0, 0.0, 1.0];
+
+fn has_own_past(model: &Model) -> bool {
+    let Horizon { step, steps, whole } = Horizon::of(model);
+    !whole || step.unwrap_or(0).saturating_mul(steps as i64) < LONG_CURVE
+}
+
 impl Band {
-    pub fn new(model: &Model, longest: usize) -> Self {
-        let layout = FeatureLayout::of(model);
+    /// With `scores` of the inputs, up to the `longest` lead.
+    pub fn new(model: &Model, scores: usize, longest: usize) -> Self {
         Self {
-            residual_model: ResidualModel::new(
-                layout.features.len(),
-                layout.effects,
-                longest,
-                &model.learning,
-            ),
-            pending_samples: VecDeque::new(),
-            dwarfed: 0,
+            weights: Weights::new(&[1.0]),
+            own_past: has_own_past(model)
+                .then(|| OwnPast::new(scores, longest, &model.learning).into()),
+            trust: Weights::new(&FIRST_TRUST),
+            calibrator: Calibrator::new(WIDTH_SHARES),
+            sizes: [0.0; 2],
+            pending: VecDeque::new(),
+            count: 0.0,
+            log_scale: 0.0,
         }
     }
 
-    pub fn full_bytes(features: usize, longest: usize, settings: &Learning) -> usize {
-        ResidualModel::full_bytes(features, longest, settings)
-            + longest * (2 * size_of::<PendingSample>() + features * size_of::<f64>())
+    pub fn full_bytes(model: &Model, scores: usize, longest: usize) -> usize {
+        let own_past =
+            has_own_past(model).then(|| OwnPast::full_bytes(scores, longest, &model.learning));
+        let pending = 2 * size_of::<PendingForecast>() + (INPUTS + scores) * size_of::<f32>();
+        own_past.unwrap_or(0) + Weights::bytes(INPUTS + scores) + longest * pending
     }
 
-    pub fn expect(&mut self, lesson: PendingSample) {
+    pub fn share(&self, expert: usize) -> f64 {
+        self.weights.shares().get(expert).copied().unwrap_or(0.0)
+    }
+
+    /// The calibrator narrows an interval slowly. One that is many times as wide as the errors is narrowed at once.
+    fn widths(&self, candidates: &Candidates<WIDTHS>) -> [f64; 2] {
+        let [errors, widths] = self.sizes;
+        let factor =
+            ((MAX_WIDTH_ERRORS * errors + PRIOR_WIDTHS) / (widths + PRIOR_WIDTHS)).min(1.0);
+        self.calibrator
+            .widths(candidates)
+            .map(|width| factor * width)
+    }
+
+    /// `features` are those for `own_past`. A forecast that is `due` at some step comes with what it takes to learn from it.
+    pub fn forecast(
+        &self,
+        opinions: &Opinions,
+        features: impl Iterator<Item = f64>,
+        due: Option<u64>,
+        settings: &Learning,
+    ) -> (Point, Option<PendingForecast>) {
+        let mixed = opinions.guess + self.weights.mix(&opinions.changes);
+        let sample = (self.own_past.as_ref())
+            .map(|own| own.ask(features.collect(), mixed, opinions, settings));
+        let own = sample.as_ref().map_or(0.0, |sample| sample.change);
+        let stages = [opinions.fallback, mixed, mixed + own];
+        let taken = |stages: [f64; 3]| (self.trust.mix(&stages) / FULL_TRUST).clamp(0.0, 1.0);
+        let value = opinions.fallback
+            + taken([0.0, 1.0, 1.0]) * (mixed - opinions.fallback)
+            + taken([0.0, 0.0, 1.0]) * own;
+        let candidates = opinions.candidates(value);
+        let scaled = |change: &f64| (change / opinions.scale).clamp(-MAX_SCORE, MAX_SCORE) as f32;
+        let pending = due.map(|due| PendingForecast {
+            due,
+            stages,
+            guess: opinions.guess,
+            value,
+            scale: opinions.scale,
+            changes: opinions.changes.iter().map(scaled).collect(),
+            candidates,
+            sample: sample.map(Box::new),
+        });
+        let widths = self
+            .widths(&candidates)
+            .map(|width| width.hypot(opinions.doubt));
+        (Point::within(value, widths), pending)
+    }
+
+    pub fn expect(&mut self, forecast: PendingForecast) {
         let place = self
-            .pending_samples
-            .partition_point(|other| other.due < lesson.due);
-        self.pending_samples.insert(place, lesson);
+            .pending
+            .partition_point(|other| other.due < forecast.due);
+        self.pending.insert(place, forecast);
     }
 
     /// Takes the label of a step, if it has one.
-    pub fn settle(&mut self, step: u64, label: Option<f64>, model: &Model) {
-        while let Some(lesson) = self
-            .pending_samples
-            .pop_front_if(|lesson| lesson.due <= step)
-        {
-            let PendingSample {
-                due,
-                mean,
-                scale,
-                amendment,
-                features,
-            } = lesson;
-            if let Some(label) = label.filter(|_| due == step) {
-                self.residual_model.learn(
-                    &features,
-                    &amendment,
-                    label - mean,
-                    FARTHEST * scale,
-                    &model.learning,
-                );
-                let dwarfed = self.residual_model.learner.label_scale().sd > DWARFED * scale;
-                self.dwarfed = if dwarfed { self.dwarfed + 1 } else { 0 };
+    pub fn settle(
+        &mut self,
+        step: u64,
+        label: Option<f64>,
+        leads: RangeInclusive<usize>,
+        settings: &Learning,
+    ) {
+        // Errors in a row share their cause, the more so the longer their leads are, and the more alike.
+        let longest = *leads.end() as f64;
+        let overlap = longest / (leads.count() as f64).sqrt();
+        while let Some(made) = self.pending.pop_front_if(|made| made.due <= step) {
+            let Some(label) = label.filter(|_| made.due == step && made.scale.is_normal()) else {
+                continue;
+            };
+            if let Some((own, sample)) = self.own_past.as_mut().zip(made.sample.as_ref()) {
+                own.learn(sample, label, settings);
             }
+            self.count += 1.0;
+            self.learn_weights(&made, label, overlap);
+            self.learn_trust(&made, label, longest.sqrt());
+            self.learn_widths(&made, label, longest.sqrt());
         }
-        let steps = LONG.0 / model.task.clock_step().unwrap_or(DAY);
-        if self.dwarfed > LONG.1.max(steps as u64) {
-            *self = Self::new(
-                model,
-                self.residual_model.learner.horizon().unwrap_or(1.0) as usize,
+    }
+
+    fn learn_weights(&mut self, made: &PendingForecast, label: f64, overlap: f64) {
+        self.log_scale += (made.scale.ln() - self.log_scale) / self.count.min(SCALE_MEMORY_LABELS);
+        // A time of large errors counts for more, but a new unit does not drown what came before it.
+        let ratio = (made.scale.ln() - self.log_scale).exp();
+        let weight = ratio.sqrt().clamp(1.0 / MAX_WEIGHT, MAX_WEIGHT);
+        let miss = ((label - made.guess) / made.scale).clamp(-MAX_SCORE, MAX_SCORE);
+        let error = |change: &f32| weight * (miss - f64::from(*change));
+        let errors: SmallVec<[f64; 24]> = made.changes.iter().map(error).collect();
+        let adaptation = Adaptation {
+            // What the experts got wrong while they were young says little of them now.
+            memory: (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(MEMORY_LABELS[1]),
+            doubt: DOUBT_LABELS * overlap,
+            leverage: f64::INFINITY,
+            min_share: MIN_SHARE,
+        };
+        self.weights.learn(&errors, &[1.0], adaptation);
+    }
+
+    fn learn_trust(&mut self, made: &PendingForecast, label: f64, overlap: f64) {
+        let [fallback, mixed, last] = made.stages;
+        let prior_width: f64 = made.candidates.iter().map(|side| side[0]).sum();
+        let unit = (TRUST_UNIT_ERRORS * made.scale)
+            .min(TRUST_UNIT_WIDTHS * prior_width)
+            .hypot((mixed - fallback).abs().max((last - fallback).abs()));
+        let miss = ((label - fallback) / unit).clamp(-MAX_TRUST_MISS, MAX_TRUST_MISS);
+        let adaptation = Adaptation {
+            memory: TRUST_MEMORY_LABELS * overlap,
+            doubt: TRUST_DOUBT_LABELS * overlap,
+            leverage: f64::INFINITY,
+            min_share: 0.0,
+        };
+        if unit.is_normal() {
+            self.trust.learn(
+                &made.stages.map(|stage| miss - (stage - fallback) / unit),
+                &FIRST_TRUST,
+                adaptation,
             );
+        }
+    }
+
+    fn learn_widths(&mut self, made: &PendingForecast, label: f64, overlap: f64) {
+        let ([young, grown], error) = (CALIBRATION_RATES, label - made.value);
+        let rate = young + (grown - young) * self.count / (self.count + GROWN_LABELS);
+        let sizes = [
+            error.abs(),
+            self.calibrator.widths(&made.candidates).iter().sum(),
+        ];
+        self.calibrator.learn(
+            &made.candidates,
+            self.widths(&made.candidates),
+            error,
+            rate / overlap,
+        );
+        for (sum, size) in self.sizes.iter_mut().zip(sizes) {
+            *sum += ((size / made.scale).min(MAX_SCORE) - *sum / TRUST_MEMORY_LABELS) / overlap;
         }
     }
 }

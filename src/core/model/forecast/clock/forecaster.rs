@@ -1,34 +1,38 @@
-//! Asks the prior, has the networks amend what it says, and teaches them each label.
+//! Asks the prior and the expected value, has each band of leads weigh what they say, and teaches them each label.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
+use angd_math::random::mix;
 use bincode::{Decode, Encode};
 
-use super::band::{Band, PendingSample, drawn};
-use super::crossing::MEAN_DISTANCE;
-use super::features::{FeatureLayout, PRIOR_MOVE, StepInputs};
+use super::band::{Band, PendingForecast, drawn};
+use super::drivers::Drivers;
+use super::experts::{INPUTS, Opinions};
+use super::inputs::{PresentInputs, SCORES};
+use super::own_past::{OWN_FEATURES, own_features};
 use super::past::Past;
+use super::tuning::*;
 use crate::config::Model;
+use crate::model::expected::is_driver;
 use crate::model::experts::Interval;
 use crate::model::forecast::echo::Echo;
 use crate::model::forecast::horizon::Horizon;
-use crate::model::forecast::moment::{Moment, Stepped, Trends};
+use crate::model::forecast::moment::{Ahead, Moment, Stepped};
+use crate::model::kind::LearningProgress;
 use crate::model::prediction::Point;
-use crate::model::train::Learner;
-use crate::prior::{Outlook, Prior, PriorForecast, Simple};
+use crate::prior::{Outlook, PriorForecast, Simple, Skill};
+use crate::signal::History;
 use crate::time::Micros;
-
-/// With fewer steps than this behind it, a forecast is "same as now".
-const ENOUGH: usize = 4;
-/// The inputs' trends go over this many steps at most.
-const TREND: usize = 6;
 
 #[derive(Encode, Decode)]
 pub struct Forecaster {
     bands: Vec<Band>,
-    trends: Trends,
-
+    inputs: PresentInputs,
+    /// What the prior has found of its profiles, and the step at which that was.
+    skill: Option<(u64, Skill)>,
+    pub drivers: Drivers,
+    /// The end of the step of the latest published forecast, and a checksum of what was known ahead for it.
+    foreseen: Option<(Micros, u64)>,
     /// Steps so far, and the end of the latest.
     steps: u64,
     taught: Option<Micros>,
@@ -39,6 +43,7 @@ pub struct Forecaster {
     echo: Echo,
     /// The smallest change that the label has made; zero until it has made one.
     digit: f64,
+    latest_label: Option<f64>,
 }
 
 /// The prior's guesses at some leads, and what it saw. `None` while there is too little to go by.
@@ -47,87 +52,215 @@ fn ask<'a>(
     model: &Model,
     end: Micros,
     leads: &[usize],
+    skill: Option<&Skill>,
 ) -> Option<(Simple<'a>, Vec<PriorForecast>)> {
-    let (views, unknown) = past.views(&model.zone, end)?;
-    let mut outlook = (views[0].values.len() >= ENOUGH).then(|| Outlook::new(views[0]))?;
+    let (view, unknown) = past.view(&model.zone, end)?;
+    let mut outlook = (view.values.len() >= MIN_STEPS).then(|| match skill {
+        Some(skill) => Outlook::new(view, skill),
+        None => Outlook::new(view, &Skill::of(&view)),
+    })?;
     let leads = leads.iter().map(|lead| lead + unknown);
-    let guesses = Prior::trained().forecast(&mut outlook, &views[1..], leads);
+    let guesses = outlook.forecast(leads);
     Some((outlook.simple, guesses))
 }
 
-/// Keeps a forecast near to what the signal has done: within its range again, on either side, or as
-/// many times that as the lead is longer than its past.
-fn confine(point: Point, seen: &Simple, lead: usize) -> Point {
+/// Keeps a forecast near to what the signal has done, or is `expected` to: within that range again, on either side,
+/// or as many times that as the lead is longer than its past.
+fn confine(point: Point, seen: &Simple, expected: f64, lead: usize) -> Point {
     let [low, high] = seen.range();
+    let [low, high] = [low.min(expected), high.max(expected)];
     let margin = (high - low) * (lead as f64 / seen.view.values.len() as f64).max(1.0);
     point.map(|value| value.max(low - margin).min(high + margin))
 }
 
+/// The places of the inputs that the expected value does not take.
+fn present_inputs(model: &Model) -> impl Iterator<Item = usize> {
+    (0..model.inputs.len()).filter(|place| !is_driver(&model.inputs[*place]))
+}
+
+/// The same as long as all that is known ahead, up to the horizon, is.
+fn checksum(model: &Model, ahead: Ahead) -> u64 {
+    let mut sum = 0;
+    for input in (0..model.inputs.len()).filter(|input| model.inputs[*input].ahead) {
+        for lead in 1..=Horizon::of(model).steps {
+            sum = mix(sum ^ ahead(input, lead).map_or(1, f64::to_bits));
+        }
+    }
+    sum
+}
+
 impl Forecaster {
     pub fn new(model: &Model) -> Self {
-        let band = |leads: &RangeInclusive<usize>| Band::new(model, *leads.end());
+        let scores = SCORES * present_inputs(model).count();
+        let bands = Horizon::of(model).bands().into_iter();
         Self {
-            bands: Horizon::of(model).bands().iter().map(band).collect(),
-            trends: Trends::default(),
-
+            bands: bands
+                .map(|leads| Band::new(model, scores, *leads.end()))
+                .collect(),
+            inputs: PresentInputs::default(),
+            drivers: Drivers::new(model),
+            foreseen: None,
+            skill: None,
             steps: 0,
             taught: None,
             made: VecDeque::new(),
             errors: Interval::default(),
             echo: Echo::default(),
             digit: 0.0,
+            latest_label: None,
         }
     }
 
-    pub fn full_bytes(model: &Model, indicators: usize) -> usize {
-        let horizon = Horizon::of(model);
-        let features = FeatureLayout::of(model).features.len() + indicators;
-        let band = |leads: &RangeInclusive<usize>| {
-            Band::full_bytes(features, *leads.end(), &model.learning)
-        };
-        horizon.bands().iter().map(band).sum::<usize>() + horizon.steps * size_of::<(u64, f64)>()
+    pub fn full_bytes(model: &Model, step: Micros, indicators: usize) -> usize {
+        let (horizon, inputs) = (
+            Horizon::of(model),
+            present_inputs(model).count() + indicators,
+        );
+        let bands = horizon.bands().into_iter();
+        bands
+            .map(|leads| Band::full_bytes(model, SCORES * inputs, *leads.end()))
+            .sum::<usize>()
+            + PresentInputs::full_bytes(inputs)
+            + horizon.steps * size_of::<(u64, f64)>()
+            + Drivers::full_bytes(model, step)
     }
 
     pub fn fits(&self, model: &Model) -> bool {
-        self.bands.len() == Horizon::of(model).bands().len()
+        self.bands.len() == Horizon::of(model).band_count()
+            && self.drivers.fits(model)
             && self
                 .bands
                 .iter()
-                .all(|band| band.residual_model.learner.fits(1, &model.learning))
+                .flat_map(|band| &band.own_past)
+                .all(|own| own.fits(&model.learning))
     }
 
-    /// That of the longest leads.
-    pub fn learner(&self) -> Option<&Learner> {
-        self.bands.last().map(|band| &band.residual_model.learner)
+    /// The passes are those of the network that learns first. Without one, the first errors count as a pass.
+    pub fn progress(&self) -> LearningProgress {
+        let expected = self.drivers.expected.progress();
+        let own = self
+            .bands
+            .last()
+            .and_then(|band| band.own_past.as_ref())
+            .map(|own| LearningProgress::of(own.learner()));
+        LearningProgress {
+            passes: own.map_or(expected.passes.max(self.errors.is_known().into()), |own| {
+                own.passes
+            }),
+            fallbacks: expected.fallbacks + own.map_or(0, |own| own.fallbacks),
+            ..expected
+        }
     }
 
-    /// How far the forecast at the longest leads moves with each feature. The prior's own move counts
-    /// for the first.
-    pub fn moves(&self) -> Vec<f64> {
-        let Some(Band { residual_model, .. }) = self.bands.last() else {
-            return Vec::new();
-        };
-        let (learner, share) = (&residual_model.learner, 1.0 - residual_model.prior_share());
-        let mut moves: Vec<f64> = learner
-            .sensitivities()
-            .iter()
-            .map(|moves| share * moves)
-            .collect();
-        moves[PRIOR_MOVE] +=
-            MEAN_DISTANCE * learner.scales()[1 + PRIOR_MOVE].sd / learner.label_scale().sd;
-        moves
+    /// How far the forecast at the longest leads moves with the target's own past, and with each input and then
+    /// each indicator.
+    pub fn moves(&self, model: &Model, step: Micros, history: &History) -> (f64, Vec<f64>) {
+        let (band, error) = (&self.bands[self.bands.len() - 1], self.drivers.error(step));
+        let direct = |score: usize| INPUT_FACTOR * error * band.share(INPUTS + score).abs();
+        let mut by_score = Vec::from_iter((0..self.inputs.scores().count()).map(direct));
+        if let Some(learner) = band.own_past.as_ref().map(|own| own.learner()) {
+            for (moved, more) in by_score
+                .iter_mut()
+                .zip(learner.sensitivities().iter().skip(OWN_FEATURES))
+            {
+                *moved += learner.label_scale().sd * more;
+            }
+        }
+        let mut moves = vec![0.0; model.inputs.len()];
+        let mut present = by_score
+            .chunks(SCORES)
+            .map(|moves| moves.iter().sum::<f64>());
+        for (place, moved) in present_inputs(model).zip(&mut present) {
+            moves[place] = moved;
+        }
+        moves.extend(present);
+        for (place, moved) in self.drivers.expected.effects(model, step, history) {
+            moves[place] = moved;
+        }
+        let explained: f64 = moves.iter().map(|moved| moved * moved).sum();
+        let total = self.drivers.expected.label_sd().unwrap_or(1.0);
+        ((total * total - explained).max(0.0).sqrt(), moves)
     }
 
     /// The prior's forecast alone, which needs no training.
     pub fn unamended(past: &Past, model: &Model, end: Micros, from: f64) -> Vec<Point> {
         let leads: Vec<usize> = Horizon::of(model).leads().collect();
-        let Some((seen, guesses)) = ask(past, model, end, &leads) else {
+        let Some((seen, guesses)) = ask(past, model, end, &leads, None) else {
             return vec![Point::bare(from); leads.len()];
         };
         let point = |(guess, lead): (&PriorForecast, &usize)| {
-            confine(Point::within(guess.mean, guess.widths), &seen, *lead)
+            confine(
+                Point::within(guess.mean, guess.widths),
+                &seen,
+                f64::NAN,
+                *lead,
+            )
         };
         guesses.iter().zip(&leads).map(point).collect()
+    }
+
+    /// The forecast at the `leads` from the latest step, and what it takes to learn from those that are to be learned.
+    /// `None` while there is too little to go by.
+    fn forecast(
+        &self,
+        (model, past): (&Model, &Past),
+        ahead: Ahead,
+        leads: &[usize],
+        is_learned: impl Fn(usize) -> bool,
+    ) -> Option<(Stepped, Vec<(usize, PendingForecast)>)> {
+        let mut samples = Vec::new();
+        let (horizon, end) = (Horizon::of(model), self.taught?);
+        let (seen, guesses) = ask(
+            past,
+            model,
+            end,
+            leads,
+            self.skill.as_ref().map(|(_, skill)| skill),
+        )?;
+        let expectations = self
+            .drivers
+            .expectations(model, (horizon.step?, end), ahead, leads);
+        let (bands, mut points) = (horizon.bands(), Vec::with_capacity(leads.len()));
+        for (index, (guess, &lead)) in guesses.iter().zip(leads).enumerate() {
+            let expectation = expectations.get(index);
+            let opinions = Opinions::new(guess, expectation, self.inputs.scores());
+            let own = std::iter::once_with(|| own_features(&seen, guess, lead)).flatten();
+            let band = bands.partition_point(|leads| *leads.end() < lead);
+            let due = is_learned(lead).then_some(self.steps + lead as u64);
+            let (point, pending) = self.bands[band].forecast(
+                &opinions,
+                own.chain(self.inputs.scores()),
+                due,
+                &model.learning,
+            );
+            samples.extend(pending.map(|pending| (band, pending)));
+            let informed = expectation.filter(|one| one.is_informed);
+            let expected = informed.map_or(f64::NAN, |one| one.value + one.calendar - one.doubt);
+            points.push(confine(point, &seen, expected, lead));
+        }
+        let has_doubt = expectations.iter().any(|one| one.doubt > 0.0);
+        let stepped = Stepped {
+            points,
+            extrapolating: model.inputs.iter().any(is_driver).then_some(has_doubt),
+            ..Stepped::default()
+        };
+        Some((stepped, samples))
+    }
+
+    /// The forecast from the step that ended at `end` again, if what is known `ahead` has changed since.
+    pub fn revise(
+        &mut self,
+        past: &Past,
+        model: &Model,
+        end: Micros,
+        ahead: Ahead,
+    ) -> Option<Stepped> {
+        let now = (end, checksum(model, ahead));
+        self.foreseen
+            .take_if(|before| before.0 == end && *before != now)?;
+        self.foreseen = Some(now);
+        let leads = Vec::from_iter(Horizon::of(model).leads());
+        Some(self.forecast((model, past), ahead, &leads, |_| false)?.0)
     }
 
     /// Learns the label that a step brings, and forecasts from it. `past` has that step. Unless the
@@ -139,55 +272,59 @@ impl Forecaster {
         published: bool,
         model: &Model,
     ) -> Stepped {
-        let horizon = Horizon::of(model);
-        let mut stepped = self.settle(moment, model);
-        let change = past.change(moment.end);
-        if moment.learns && change > 0.0 && (self.digit == 0.0 || change < self.digit) {
-            self.digit = change;
-        }
-        self.trends
-            .push(moment.inputs, horizon.steps.clamp(2, TREND) as f64);
+        let (horizon, settled) = (Horizon::of(model), self.settle(moment, model));
+        self.drivers
+            .advance(model, horizon.step.unwrap_or(1), moment);
+        let inputs = present_inputs(model).map(|place| moment.inputs[place]);
+        let inputs = inputs.chain(moment.indicators.iter().copied());
+        self.inputs.push(
+            inputs,
+            horizon.steps.clamp(2, MAX_TREND_STEPS) as f64,
+            moment.learns,
+        );
         let Some(from) = moment.from else {
-            return stepped;
+            return settled;
         };
+        self.renew_skill(past, model, moment.end);
         let (bands, steps, shortest) = (horizon.bands(), self.steps, *horizon.leads().start());
         let band_of = |lead: usize| bands.partition_point(|leads| *leads.end() < lead);
-        let is_lesson = |lead: usize| drawn(&bands[band_of(lead)], steps + lead as u64) == lead;
-        let wanted = |lead: &usize| published || *lead == shortest || is_lesson(*lead);
-        let leads: Vec<usize> = horizon.leads().filter(wanted).collect();
-        stepped.points = vec![Point::bare(from); leads.len()];
-        if let Some((seen, guesses)) = ask(past, model, moment.end, &leads) {
-            let scene = StepInputs {
-                model,
-                moment,
-                seen: &seen,
-                trends: &self.trends,
-            };
-            let mut x = Vec::new();
-            for ((point, guess), &lead) in stepped.points.iter_mut().zip(&guesses).zip(&leads) {
-                let band = &mut self.bands[band_of(lead)];
-                scene.features(lead, guess, &mut x);
-                let amendment = band
-                    .residual_model
-                    .predict(&x, guess.widths, &model.learning);
-                *point = confine(
-                    amendment.point.map(|change| guess.mean + change),
-                    &seen,
-                    lead,
-                );
-                if moment.learns && is_lesson(lead) {
-                    band.expect(PendingSample {
-                        due: steps + lead as u64,
-                        mean: guess.mean,
-                        scale: guess.scale,
-                        amendment,
-                        features: x.clone(),
-                    });
-                }
-            }
+        let is_learned = |lead: usize| {
+            moment.learns
+                && moment.label.is_some()
+                && drawn(&bands[band_of(lead)], steps + lead as u64) == lead
+        };
+        let wanted = |lead: &usize| published || *lead == shortest || is_learned(*lead);
+        let leads = Vec::from_iter(horizon.leads().filter(wanted));
+        let (mut stepped, samples) = self
+            .forecast((model, past), moment.ahead, &leads, is_learned)
+            .unwrap_or_default();
+        stepped.points.resize(leads.len(), Point::bare(from));
+        for (band, pending) in samples {
+            self.bands[band].expect(pending);
         }
-        self.made.push_back((steps, stepped.points[0].value));
-        stepped
+        if !moment.is_paused {
+            self.made.push_back((steps, stepped.points[0].value));
+        }
+        self.foreseen = published.then(|| (moment.end, checksum(model, moment.ahead)));
+        Stepped {
+            points: stepped.points,
+            extrapolating: stepped.extrapolating,
+            ..settled
+        }
+    }
+
+    fn renew_skill(&mut self, past: &Past, model: &Model, end: Micros) {
+        let Some((view, _)) = past.view(&model.zone, end) else {
+            return;
+        };
+        let lasts = (SKILL_AGE_SHARE * view.values.len() as f64).min(MAX_SKILL_STEPS);
+        if self
+            .skill
+            .as_ref()
+            .is_none_or(|(since, _)| self.steps.abs_diff(*since) as f64 >= lasts)
+        {
+            self.skill = Some((self.steps, Skill::of(&view)));
+        }
     }
 
     /// Moves on to a step, and gives its label to the forecasts that were made for it.
@@ -199,15 +336,13 @@ impl Forecaster {
             _ => horizon.steps as u64 + 1,
         };
         self.steps = self.steps.saturating_add(passed);
-        for band in &mut self.bands {
-            band.settle(self.steps, moment.label.filter(|_| moment.learns), model);
+        let label = moment.label.filter(|_| moment.learns);
+        for (band, leads) in self.bands.iter_mut().zip(horizon.bands()) {
+            band.settle(self.steps, label, leads, &model.learning);
         }
         let (steps, shortest) = (self.steps, *horizon.leads().start());
-        while self
-            .made
-            .pop_front_if(|(made, _)| *made + (horizon.steps as u64) < steps)
-            .is_some()
-        {}
+        let is_over = |(made, _): &mut (u64, f64)| *made + (horizon.steps as u64) < steps;
+        while self.made.pop_front_if(is_over).is_some() {}
         let said = |lead: usize| {
             let found = self
                 .made
@@ -227,6 +362,13 @@ impl Forecaster {
                 self.errors
                     .learn(self.errors.around(expected, 1.0), expected, actual);
             }
+        }
+        let before = std::mem::replace(&mut self.latest_label, moment.label);
+        let change = label
+            .zip(before)
+            .map_or(0.0, |(now, before)| (now - before).abs());
+        if change > 0.0 && (self.digit == 0.0 || change < self.digit) {
+            self.digit = change;
         }
         stepped
     }

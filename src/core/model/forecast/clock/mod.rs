@@ -1,17 +1,21 @@
-//! Forecasts in clock time. The prior makes them, and a few networks learn what it misses.
+//! Forecasts in clock time. Each starts between the prior's forecast and the expected value, and experts
+//! change that by as much as they have earned.
 //!
-//! The prior is not misled by a jump or a new unit, and the networks count for only as much as they
-//! have earned beside it. So there is no second model to recover with after a shock.
+//! The prior is not misled by a jump or a new unit, so there is no second model to recover with after a shock.
 
 mod band;
+mod clocked;
 mod crossing;
-mod features;
+mod drivers;
+mod experts;
 mod forecaster;
+mod inputs;
+mod own_past;
 mod past;
 mod paths;
+mod residuals;
+mod store;
 mod totals;
+mod tuning;
 
-pub use features::FeatureLayout;
-pub use forecaster::Forecaster;
-pub use past::Past;
-pub use paths::Paths;
+pub use clocked::Clocked;

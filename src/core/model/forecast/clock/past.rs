@@ -1,12 +1,15 @@
 //! The values that the prior looks back on, one for each step, and the clock that their days keep.
 
+use std::ops::Deref;
+
 use bincode::{Decode, Encode};
 use jiff::tz::TimeZone;
 
 use crate::config::Model;
+use crate::model::expected::Day;
 use crate::prior::{DAYS, View};
 use crate::signal::History;
-use crate::time::{DAY, HOUR, Micros, SECOND, YEAR, timestamp};
+use crate::time::{DAY, HOUR, Micros, YEAR, utc_offset};
 
 /// Eleven days of minutes.
 const MAX_STEPS: usize = 16384;
@@ -18,22 +21,18 @@ const LESSON: usize = 14;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Past {
-    step: Micros,
+    pub step: Micros,
     /// The end of the latest step.
     end: Micros,
-    /// The target's, then those of the `ahead` inputs. Oldest first, with NaN for a gap.
-    columns: Vec<Vec<f64>>,
+    /// Oldest first, with NaN for a gap. On a holiday or a day away, each is what it would have been on an ordinary day.
+    values: Vec<f64>,
     /// How far the target has been from the days before a change of the clocks, by UTC and by local
     /// time. The sun keeps the first, and people the second.
     misfits: [f64; 2],
 }
 
-fn offset(zone: &TimeZone, time: Micros) -> Micros {
-    i64::from(zone.to_offset(timestamp(time)).seconds()) * SECOND
-}
-
 /// The shortest cycle that has several steps.
-fn cycle(step: Micros) -> Micros {
+pub fn cycle(step: Micros) -> Micros {
     match step {
         ..DAY => DAY,
         _ if 2 * step <= WEEK => WEEK,
@@ -41,35 +40,29 @@ fn cycle(step: Micros) -> Micros {
     }
 }
 
-/// The prior's view, and as much as a retraining goes over.
+/// The prior's view, with an hour more for a change of the clocks.
 fn capacity(step: Micros) -> usize {
-    let viewed = (DAYS as Micros + 1).saturating_mul(cycle(step)) / step;
-    (viewed as usize).clamp(History::ROWS, MAX_STEPS)
-}
-
-/// The sources that it keeps, by their columns in the history.
-fn kept(model: &Model) -> impl Iterator<Item = usize> {
-    let sources = model.sources().enumerate();
-    sources.filter_map(|(index, source)| (index == 0 || source.ahead).then_some(index))
+    let viewed = (DAYS as Micros + 1)
+        .saturating_mul(cycle(step))
+        .saturating_add(HOUR)
+        / step;
+    (viewed as usize + 1).min(MAX_STEPS)
 }
 
 impl Past {
-    pub fn new(model: &Model, step: Micros) -> Self {
+    pub fn new(step: Micros) -> Self {
         Self {
             step,
             end: 0,
-            columns: kept(model).map(|_| Vec::new()).collect(),
+            values: Vec::new(),
             misfits: [0.0; 2],
         }
     }
 
-    pub fn from_history(model: &Model, step: Micros, history: &History) -> Self {
-        Self::as_of(model, step, history, history.latest().unwrap_or(0))
-    }
-
     /// The steps up to `until`. The hours that are older than the history's steps are joined by straight lines.
-    fn as_of(model: &Model, step: Micros, history: &History, until: Micros) -> Self {
-        let mut past = Self::new(model, step);
+    /// Holidays and days away are gaps.
+    pub fn as_of(model: &Model, step: Micros, history: &History, until: Micros) -> Self {
+        let mut past = Self::new(step);
         let oldest = until - step * capacity(step) as Micros;
         let hours: Vec<_> = history
             .earlier_hours()
@@ -80,42 +73,45 @@ impl Past {
             for index in (from / step + 1..=(from + HOUR) / step).filter(|_| end - earlier == HOUR)
             {
                 let value = before + (mean - before) * (index * step - from) as f64 / HOUR as f64;
-                past.push(model, index * step, |column| {
-                    if column == 0 { value } else { f64::NAN }
-                });
+                past.push(&model.zone, index * step, value);
             }
         }
         for row in history.rows_by_time(until) {
-            past.push(model, history.time(row), |column| {
-                history.cell(row, column).value
-            });
+            let end = history.time(row);
+            let day = Day::at(model, end, step, |input| history.cell(row, 1 + input).value);
+            let label = history.cell(row, 0).known().filter(|_| day.is_ordinary());
+            past.push(&model.zone, end, label.unwrap_or(f64::NAN));
         }
         past
     }
 
-    pub fn full_bytes(model: &Model, step: Micros) -> usize {
-        kept(model).count() * (capacity(step) + SLACK) * size_of::<f64>()
+    /// Oldest first, with NaN for a gap.
+    pub fn values(&self) -> &[f64] {
+        &self.values
     }
 
-    pub fn fits(&self, model: &Model, step: Micros) -> bool {
-        self.step == step
-            && self.end.unsigned_abs() < 1 << 62
-            && self.columns.len() == kept(model).count()
-            && self
-                .columns
-                .iter()
-                .all(|column| column.len() == self.columns[0].len())
+    pub fn full_bytes(step: Micros) -> usize {
+        (capacity(step) + SLACK) * size_of::<f64>()
+    }
+
+    pub fn fits(&self, model: &Model) -> bool {
+        Some(self.step) == model.task.clock_step() && self.end.unsigned_abs() < 1 << 62
     }
 
     /// Makes ready for the step that ends at `end`. If the clock has come back from a wrong time, the
     /// days before that step are taken from the history again.
-    pub fn catch_up(&mut self, model: &Model, history: &History, end: Micros) {
+    pub fn catch_up<H: Deref<Target = History>>(
+        &mut self,
+        model: &Model,
+        end: Micros,
+        history: impl FnOnce() -> H,
+    ) {
         let from = match end - self.end {
             ..=0 => end - self.step * capacity(self.step) as Micros,
             passed if passed > self.step => self.end + 1,
             _ => return,
         };
-        let history = &history.seen();
+        let history = &*history();
         if history
             .rows()
             .any(|row| (from..end).contains(&history.time(row)))
@@ -124,39 +120,38 @@ impl Past {
         }
     }
 
-    /// Adds a step, after the gap before it. `value` gives each source's.
-    pub fn push(&mut self, model: &Model, end: Micros, value: impl Fn(usize) -> f64) {
+    /// Adds a step, after the gap before it.
+    pub fn push(&mut self, zone: &TimeZone, end: Micros, value: f64) {
         let (capacity, skipped) = (capacity(self.step), end - self.end - self.step);
         // After the clock was set back to before the history, the days so far are kept, as the days before this one.
         let undone = (-skipped.min(0) % cycle(self.step) / self.step) as usize;
         let gap = ((skipped.max(0) / self.step) as usize).min(capacity);
-        for (column, source) in self.columns.iter_mut().zip(kept(model)) {
-            column.truncate(column.len().saturating_sub(undone));
-            let gap = if column.is_empty() { 0 } else { gap };
-            if column.len() + gap >= capacity + SLACK {
-                column.drain(..column.len() + gap - capacity);
-            }
-            if column.len() + gap >= column.capacity() {
-                // Room for all is not resident until it is written, and leaves no holes in the heap.
-                let room = if column.len() + gap < SLACK {
-                    SLACK
-                } else {
-                    capacity + SLACK
-                };
-                column.reserve_exact(room - column.len());
-            }
-            column.resize(column.len() + gap, f64::NAN);
-            column.push(value(source));
+        let values = &mut self.values;
+        values.truncate(values.len().saturating_sub(undone));
+        let gap = if values.is_empty() { 0 } else { gap };
+        if values.len() + gap >= capacity + SLACK {
+            values.drain(..values.len() + gap - capacity);
         }
+        if values.len() + gap >= values.capacity() {
+            // Room for all is not resident until it is written, and leaves no holes in the heap.
+            let room = if values.len() + gap < SLACK {
+                SLACK
+            } else {
+                capacity + SLACK
+            };
+            values.reserve_exact(room - values.len());
+        }
+        values.resize(values.len() + gap, f64::NAN);
+        values.push(value);
         self.end = end;
-        self.learn_clock(&model.zone, value(0));
+        self.learn_clock(zone, value);
     }
 
     fn learn_clock(&mut self, zone: &TimeZone, value: f64) {
         if self.shift(zone, self.end, LESSON) == 0 {
             return;
         }
-        let values = &self.columns[0];
+        let values = &self.values;
         let at = |ago: Micros| values.iter().rev().nth((ago / self.step) as usize);
         let (mut sums, mut count) = ([0.0; 2], 0.0);
         for days in 1..=LESSON {
@@ -177,33 +172,21 @@ impl Past {
     /// The UTC offset `days` days before `time`, less that at `time`. It is zero for steps of over an hour.
     fn shift(&self, zone: &TimeZone, time: Micros, days: usize) -> Micros {
         match self.step <= HOUR {
-            true => offset(zone, time - days as Micros * DAY) - offset(zone, time),
+            true => utc_offset(zone, time - days as Micros * DAY) - utc_offset(zone, time),
             false => 0,
         }
     }
 
-    /// How far the target moved in the step that ended at `end`. NaN if that is not known.
-    pub fn change(&self, end: Micros) -> f64 {
-        let mut values = self.columns[0]
-            .iter()
-            .rev()
-            .skip(((self.end - end) / self.step) as usize);
-        values
-            .next()
-            .zip(values.next())
-            .map_or(f64::NAN, |(now, before)| (now - before).abs())
-    }
-
-    /// Each column as it was at `end`, up to the target's latest known value; and how many steps before
+    /// The values as they were at `end`, up to the latest that is known; and how many steps before
     /// `end` that is. `None` if there is no such value in view.
-    pub fn views(&self, zone: &TimeZone, end: Micros) -> Option<(Vec<View<'_>>, usize)> {
+    pub fn view(&self, zone: &TimeZone, end: Micros) -> Option<(View<'_>, usize)> {
         let later = usize::try_from((self.end - end) / self.step).ok()?;
-        let target = &self.columns[0][..self.columns[0].len().checked_sub(later)?];
+        let target = &self.values[..self.values.len().checked_sub(later)?];
         let last = target.iter().rposition(|value| !value.is_nan())?;
         let (cycle, unknown) = (cycle(self.step), target.len() - 1 - last);
         let now = end - self.step * unknown as Micros;
         // Days are counted from a Thursday.
-        let local = now - self.step / 2 + offset(zone, now) + 3 * DAY;
+        let local = now - self.step / 2 + utc_offset(zone, now) + 3 * DAY;
         let weekday = (cycle == DAY).then(|| local.rem_euclid(WEEK) as f64 / DAY as f64);
         let mut view = View::new(&[], cycle as f64 / self.step as f64, weekday);
         if self.misfits[1] <= self.misfits[0] && self.shift(zone, now, DAYS) != 0 {
@@ -214,10 +197,7 @@ impl Past {
         }
         let oldest = last.saturating_sub((view.back[DAYS] + view.back[1]).min(MAX_STEPS));
         let first = oldest + target[oldest..].iter().position(|value| !value.is_nan())?;
-        let mut views = vec![view; self.columns.len()];
-        for (view, column) in views.iter_mut().zip(&self.columns) {
-            view.values = &column[first..=last];
-        }
-        Some((views, unknown))
+        view.values = &target[first..=last];
+        Some((view, unknown))
     }
 }

@@ -7,10 +7,13 @@ use std::ops::Range;
 use bincode::{Decode, Encode};
 use jiff::tz::TimeZone;
 
-use super::crossing::{self, BOUND, MEAN_DISTANCE};
+use super::crossing::{BOUND, Level, summary};
+use super::past::{Past, cycle};
+use super::store::Store;
 use super::totals;
+use super::tuning::CALIBRATION_RATES;
 use crate::config::Threshold;
-use crate::model::experts::Spread;
+use crate::model::experts::Calibrator;
 use crate::model::prediction::{Crossing, CurvePoint, Point, Totals};
 use crate::time::Micros;
 
@@ -23,6 +26,14 @@ const DOUBT: f64 = 24.0;
 /// The correlation's memory, in errors.
 const MEMORY: f64 = 4000.0;
 
+/// The prior belief that the threshold is no further, and the most evidence that is kept. A horizon whose
+/// probability was one half gives a quarter.
+const PRIOR_EVIDENCE: f64 = 1.0;
+const MAX_EVIDENCE: f64 = 4.0;
+/// About how far the log odds of a crossing fall with each standard deviation.
+const ODDS_PER_SD: f64 = 2.0;
+const MAX_FURTHER_SDS: f64 = 2.0;
+
 /// A curve that waits for its labels.
 #[derive(Clone, Debug, Encode, Decode)]
 struct PendingCurve {
@@ -32,6 +43,17 @@ struct PendingCurve {
     error: f64,
     /// For today and tomorrow, while no label has been missing.
     days: [Option<HeldDay>; 2],
+    crossing: Option<HeldCrossing>,
+}
+
+/// A probability that waits for its outcome.
+#[derive(Clone, Debug, Encode, Decode)]
+struct HeldCrossing {
+    probability: f64,
+    /// As in `Level`.
+    sign: f64,
+    reached_at: f64,
+    has_come: bool,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -43,13 +65,29 @@ struct HeldDay {
     widths: [f64; 2],
 }
 
-#[derive(Clone, Debug, Default, Encode, Decode)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Paths {
     held: VecDeque<PendingCurve>,
     /// Fading sums of the products of neighbouring errors, and of their squares.
     products: [f64; 2],
     /// Of today's total and of tomorrow's.
-    spreads: [Spread; 2],
+    calibrators: [Calibrator<1>; 2],
+    /// By how many standard deviations the threshold has proved to be further than the intervals say, and the
+    /// fading evidence for that.
+    further: f64,
+    evidence: f64,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self {
+            held: VecDeque::new(),
+            products: [0.0; 2],
+            further: 0.0,
+            evidence: 0.0,
+            calibrators: [(); 2].map(|()| Calibrator::new([1.0])),
+        }
+    }
 }
 
 impl Paths {
@@ -71,6 +109,9 @@ impl Paths {
                 let miss = label
                     .filter(|_| slot.time == end)
                     .map_or(f64::NAN, |label| label - slot.value);
+                if let Some((crossing, label)) = held.crossing.as_mut().zip(label) {
+                    crossing.has_come |= crossing.sign * label >= crossing.reached_at;
+                }
                 let width = slot
                     .point()
                     .widths()
@@ -82,7 +123,7 @@ impl Paths {
                     self.products =
                         [0, 1].map(|k| (1.0 - 1.0 / MEMORY) * self.products[k] + new[k]);
                 }
-                for (day, spread) in held.days.iter_mut().zip(&mut self.spreads) {
+                for (day, calibrator) in held.days.iter_mut().zip(&mut self.calibrators) {
                     if let Some(day) = day.as_mut().filter(|day| slot.time > day.from) {
                         day.error += totals::hours(&slot, &(day.from..day.to)) * miss;
                     }
@@ -90,11 +131,32 @@ impl Paths {
                     if let Some(HeldDay { error, widths, .. }) =
                         over.filter(|day| !day.error.is_nan())
                     {
-                        let expected = MEAN_DISTANCE / BOUND * (widths[0] + widths[1]) / 2.0;
-                        spread.learn(error, expected, widths, overlap.max(1.0));
+                        let candidates = widths.map(|width| [width]);
+                        let widths = calibrator.widths(&candidates);
+                        calibrator.learn(
+                            &candidates,
+                            widths,
+                            error,
+                            CALIBRATION_RATES[0] / overlap.max(1.0),
+                        );
                     }
                 }
             }
+        }
+        let is_over = |held: &PendingCurve| held.slots.is_empty() && label.is_some();
+        for crossing in self
+            .held
+            .iter()
+            .filter(|held| is_over(held))
+            .flat_map(|held| &held.crossing)
+        {
+            // One Newton step of a logistic regression. The held curves overlap, so each counts for a part.
+            let (p, part) = (crossing.probability, 1.0 / self.held.len() as f64);
+            self.evidence = (self.evidence + part * p * (1.0 - p)).min(MAX_EVIDENCE);
+            self.further += part * (p - f64::from(crossing.has_come))
+                / ODDS_PER_SD
+                / (PRIOR_EVIDENCE + self.evidence);
+            self.further = self.further.clamp(-MAX_FURTHER_SDS, MAX_FURTHER_SDS);
         }
         // What lies further ahead than its own length was made before the clock was set back.
         self.held
@@ -119,7 +181,10 @@ impl Paths {
             .each_ref()
             .map(|day| totals::total(curve, day, self.likeness()));
         let (step, every) = (first.time - first.start, curve.len().div_ceil(HELD));
-        if (first.start / step) % every as Micros == 0 {
+        let is_held = |held: &PendingCurve| {
+            held.slots.back().map(|last| last.time) == curve.last().map(|last| last.time)
+        };
+        if (first.start / step) % every as Micros == 0 && !self.held.back().is_some_and(is_held) {
             let held = |index: usize| {
                 let Range {
                     start: from,
@@ -137,6 +202,7 @@ impl Paths {
                 slots: curve.iter().copied().collect(),
                 error: f64::NAN,
                 days: [0, 1].map(held),
+                crossing: None,
             });
         }
         let [today, tomorrow] = [0, 1].map(|index| {
@@ -145,7 +211,13 @@ impl Paths {
                 .iter()
                 .map(|slot| totals::hours(slot, &days[index]))
                 .sum();
-            let bounds = widths.and_then(|widths| self.spreads[index].around(sum, widths).bounds);
+            let bounds = widths.and_then(|widths| {
+                Point::within(
+                    sum,
+                    self.calibrators[index].widths(&widths.map(|width| [width])),
+                )
+                .bounds
+            });
             let limited = bounds.map(|[lower, upper]| {
                 [
                     (hours * limit(lower / hours)).min(sum),
@@ -160,13 +232,47 @@ impl Paths {
         Totals { today, tomorrow }
     }
 
+    /// For the `points` that follow the step that ended at `end` with the value `now`. To be called after `totals`.
     pub fn crossing(
-        &self,
+        &mut self,
         threshold: Threshold,
-        grid: (Micros, Micros),
-        now: f64,
+        past: &Past,
+        (end, now): (Micros, f64),
         points: &[Point],
     ) -> Crossing {
-        crossing::crossing(threshold, grid, now, points, self.likeness())
+        let Some(level @ Level { sign, reached_at }) = Level::ahead_of(threshold, now) else {
+            return Crossing {
+                probability: Some(1.0),
+                time: Some(end),
+                earliest: Some(end),
+                latest: Some(end),
+            };
+        };
+        let (step, values) = (past.step, past.values().iter().map(|value| sign * value));
+        if let Some(store) = Store::of(values, (cycle(step) / step) as usize, points.len()) {
+            return summary(
+                store.first_leads(reached_at - sign * now, points.len()),
+                (end, step),
+            );
+        }
+        let Some(leads) = level.first_leads(points, self.likeness(), self.further) else {
+            return Crossing::default();
+        };
+        let crossing = summary(leads, (end, step));
+        let is_this_curve = |held: &&mut PendingCurve| held.slots.len() == points.len();
+        if let Some((held, probability)) = self
+            .held
+            .back_mut()
+            .filter(is_this_curve)
+            .zip(crossing.probability)
+        {
+            held.crossing.get_or_insert(HeldCrossing {
+                probability,
+                sign,
+                reached_at,
+                has_come: false,
+            });
+        }
+        crossing
     }
 }

@@ -101,9 +101,10 @@ impl Lagged {
         }
 
         let span = lead.max(2) as f64;
-        self.features.push(moment.from, span, learn);
+        let from = moment.from.filter(|_| !moment.is_paused);
+        self.features.push(from, span, learn);
         self.trends.push(moment.inputs, span);
-        if let Some(from) = moment.from {
+        if let Some(from) = from {
             let mut x = Vec::with_capacity(features(model) + moment.indicators.len());
             self.features.append(&mut x);
             for (input, now) in moment.inputs.iter().enumerate() {

@@ -130,3 +130,71 @@ fn a_threshold_that_the_target_cannot_get_to_has_no_chance() {
             .all(|made| crossing(made).probability == Some(0.0))
     );
 }
+
+#[test]
+fn a_crossing_learns_that_a_level_is_further_than_the_intervals_say() {
+    let mut rig =
+        Rig::new("topic = 't'\nhorizon = '12h'\nstep = '1h'\nthreshold = { above = 0.99 }");
+    let mut random = Random::new(5);
+    // A normal distribution with the same interval is beyond the level ten times as often.
+    let values = [(); 4000].map(|()| 2.0 * random.uniform() - 1.0);
+    let made = rig.series(values, HOUR);
+    let said = made[2000..]
+        .iter()
+        .filter_map(|made| crossing(made).probability.filter(|p| *p < 1.0));
+    let mean = said.sum::<f64>() / 2000.0;
+    assert!((0.03..0.12).contains(&mean), "{mean}");
+}
+
+#[test]
+fn a_store_says_when_it_runs_out_whatever_its_refills() {
+    for (sign, side) in [(1.0, "below = 10"), (-1.0, "above = -10")] {
+        let mut rig = Rig::new(&format!(
+            "topic = 't'\nhorizon = '14d'\nstep = '6h'\nthreshold = {{ {side} }}"
+        ));
+        let (mut random, mut level, mut pace) = (Random::new(6), 100.0, 0.2);
+        let mut empty = Vec::new();
+        while empty.len() < 14 {
+            let before = level;
+            level -= pace * (daily(rig.now) - 16.0) / 4.0 * (1.0 + 0.5 * random.normal());
+            empty.extend((before > 10.0 && level <= 10.0).then_some(rig.now));
+            if level < 4.0 {
+                (level, pace) = (100.0, 0.15 + 0.07 * random.uniform());
+            }
+            rig.report("t", sign * (level + 0.3 * random.normal()), HOUR);
+        }
+        let (made, mut inside) = (rig.predictions(), 0);
+        for &empty in &empty[1..] {
+            let said = crossing(&made[made.partition_point(|made| made.issued < empty - 7 * DAY)]);
+            assert!(
+                (said.time.unwrap() - empty).abs() <= 36 * HOUR,
+                "{said:?} {empty}"
+            );
+            let [earliest, latest] = [said.earliest, said.latest].map(Option::unwrap);
+            assert!(latest - earliest < 5 * DAY);
+            inside += usize::from((earliest - 6 * HOUR..=latest).contains(&empty));
+        }
+        assert!(inside >= 11, "{inside}");
+    }
+}
+
+#[test]
+fn no_forecast_of_a_battery_is_above_full() {
+    let mut rig = Rig::new("topic = 't'\nhorizon = '24h'\nstep = '1h'\ncurve = true");
+    let mut random = Random::new(7);
+    while rig.now < START + 14 * DAY {
+        rig.report(
+            "t",
+            (15.0 * daily(rig.now) - 220.0 + 5.0 * random.normal()).min(100.0),
+            HOUR,
+        );
+    }
+    let made = rig.predictions();
+    let slots = made[5 * 24..].iter().flat_map(|made| &numeric(made).curve);
+    assert_eq!(
+        slots
+            .map(|slot| slot.bounds.unwrap()[1])
+            .fold(0.0, f64::max),
+        100.0
+    );
+}

@@ -1,5 +1,6 @@
 mod answers;
 mod days;
+mod drivers;
 mod fleets;
 mod shocks;
 mod steps;

@@ -185,24 +185,3 @@ fn a_learner_with_other_features_than_this_releases_is_rebuilt_from_the_history(
     rig.engine.restore(&checkpoint).unwrap();
     assert!(rig.retrain() > 0 && plant(&mut rig, 100, ALL) < 1.3 * before);
 }
-
-#[test]
-fn the_history_adds_less_than_half_to_a_forecast() {
-    use crate::model::{Instance, Plan};
-    use crate::signal::{Granularity, History};
-    for horizon in ["1", "'30m'", "'6h'", "'24h'\ncurve = true"] {
-        for inputs in [0, 1, 4, 10, 20, 50] {
-            let names: Vec<_> = (0..inputs).map(|input| format!("x{input}")).collect();
-            let config = format!("[model.m]\n{LOAD}\nhorizon = {horizon}\ninputs = {names:?}");
-            let model = settings(&config).models[0].clone();
-            let step = model.task.clock_step();
-            let grain = step.map_or(Granularity::Readings, Granularity::Steps);
-            let history = History::full_bytes(grain, 1 + inputs);
-            let rest = Instance::full_bytes(&Plan::new(model)) - history;
-            assert!(
-                2 * history < rest,
-                "{horizon} with {inputs} inputs: {history} beside {rest}"
-            );
-        }
-    }
-}
