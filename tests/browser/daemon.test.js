@@ -108,7 +108,7 @@ test("a curve shows its totals and its crossing", async (t) => {
   const tile = (/** @type {string} */ name) => page.locator(".tiles .card", { hasText: name }).innerText();
   assert.match(await tile("Tomorrow"), /4[78](\.\d+)?\skWh\s+likely .+ to /);
   assert.match(await tile("Rest of today"), /kWh/);
-  assert.match(await tile("Chance of going above 3"), /100%\s+likeliest at /);
+  assert.match(await tile("Chance of going above 3"), /100%\s+around /);
   await photograph(page, "curve");
 });
 

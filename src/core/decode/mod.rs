@@ -18,7 +18,7 @@ mod tests;
 mod value;
 
 pub use limits::{MAX_DEPTH, MAX_VALUES, too_many_bytes};
-pub use number::{ParsedNumber, Unit};
+pub use number::{ParsedNumber, Unit, presence};
 pub use payload::{Format, parse};
 pub use record::{Record, Records};
 pub use row::{ReadingPosition, ReadingPositions, Row, places, whole};

@@ -68,6 +68,13 @@ pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|one| one.eq_ignore_ascii_case(word))
 }
 
+/// Whether somebody is there, if this is a presence sensor's word.
+pub fn presence(text: &str) -> Option<bool> {
+    let is_there = listed("home occupied detected present", text.trim());
+    (is_there || listed("not_home unoccupied undetected away absent", text.trim()))
+        .then_some(is_there)
+}
+
 /// Reads trimmed text. `decimal` is the decimal mark, `.` or `,`, where a table's is known.
 pub(super) fn read(text: &str, decimal: Option<char>) -> ParsedNumber {
     let grouped = decimal == Some(',') && text.contains('.');

@@ -3,7 +3,7 @@
 
 use super::days::{Days, EarlierDay, OVER_A_DAY, SPANS};
 use super::kernels::{KERNELS, Kernels};
-use super::view::{Sum, median, or};
+use super::view::{Sum, median, medians, or};
 
 /// The level alone, each of the `KERNELS`, the latest days with the week's pattern taken out, the
 /// median of the same weekday, and the median of a week.
@@ -31,11 +31,9 @@ impl Days<'_> {
     fn median(&self, days: impl Iterator<Item = (f64, usize)> + Clone) -> Profile {
         let value = median(days.clone().map(|(value, _)| value));
         let mut profile = [value; SPANS + 1];
-        for (span, shift) in profile[..SPANS].iter_mut().enumerate() {
-            let shifted = days
-                .clone()
-                .map(|(value, before)| value + self.rises[before][span]);
-            *shift = or(median(shifted) - value, 0.0);
+        let shifted = days.map(|(value, before)| self.rises[before].map(|rise| value + rise));
+        for (shift, shifted) in profile.iter_mut().zip(medians(shifted)) {
+            *shift = or(shifted - value, 0.0);
         }
         profile
     }

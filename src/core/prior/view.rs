@@ -133,9 +133,18 @@ pub(super) fn or(value: f64, other: f64) -> f64 {
     if value.is_nan() { other } else { value }
 }
 
+/// How many values a median is taken of, at most.
+const MEDIAN_OF: usize = 7;
+
 /// The median of the first seven known values; NaN if there is none.
 #[inline]
 pub(super) fn median(values: impl Iterator<Item = f64>) -> f64 {
+    medians(values.filter(|value| !value.is_nan()).map(|value| [value]))[0]
+}
+
+/// For each column, the median of what is known in the first seven rows. The columns are sorted side by side.
+#[inline(always)]
+pub(super) fn medians<const N: usize>(rows: impl Iterator<Item = [f64; N]>) -> [f64; N] {
     /// The pairs to compare and exchange, in a sorting network for seven.
     const PAIRS: [[usize; 2]; 16] = [
         [0, 6],
@@ -155,22 +164,20 @@ pub(super) fn median(values: impl Iterator<Item = f64>) -> f64 {
         [3, 4],
         [5, 6],
     ];
-    let (mut sorted, mut count) = ([f64::INFINITY; 7], 0);
-    for value in values {
-        if !value.is_nan() {
-            sorted[count] = value;
-            count += 1;
-            if count == sorted.len() {
-                break;
-            }
+    let (mut sorted, mut counts) = ([[f64::INFINITY; N]; MEDIAN_OF], [0; N]);
+    for (sorted, row) in sorted.iter_mut().zip(rows) {
+        for column in 0..N {
+            sorted[column] = or(row[column], f64::INFINITY);
+            counts[column] += usize::from(!row[column].is_nan());
         }
     }
     for [low, high] in PAIRS {
         let (a, b) = (sorted[low], sorted[high]);
-        (sorted[low], sorted[high]) = (if a < b { a } else { b }, if a > b { a } else { b });
+        sorted[low] = std::array::from_fn(|k| if a[k] < b[k] { a[k] } else { b[k] });
+        sorted[high] = std::array::from_fn(|k| if a[k] > b[k] { a[k] } else { b[k] });
     }
-    match count {
+    std::array::from_fn(|column| match counts[column] {
         0 => f64::NAN,
-        _ => (sorted[(count - 1) / 2] + sorted[count / 2]) / 2.0,
-    }
+        count => (sorted[(count - 1) / 2][column] + sorted[count / 2][column]) / 2.0,
+    })
 }

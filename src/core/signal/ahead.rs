@@ -1,7 +1,6 @@
 //! A series about the future, such as a weather forecast.
 
 use super::entry::Entry;
-use super::judge::Verdict;
 use super::series::Series;
 use crate::config::Source;
 use crate::time::{HOUR, Micros};
@@ -44,8 +43,7 @@ impl Series {
         let spacing = spacing.or(from_last).unwrap_or(DEFAULT_SPACING);
         for &(time, value) in points {
             let is_switch = source.away.is_some();
-            let real =
-                !value.is_nan() && (is_switch || self.judge.judge(time, value) == Verdict::Trusted);
+            let real = !value.is_nan() && (is_switch || self.judge.admits_planned(time, value));
             let value = if real { value } else { f64::NAN };
             let until = time.saturating_add(source.stale.unwrap_or(spacing));
             self.timeline.insert(Entry::number(time, until, value));

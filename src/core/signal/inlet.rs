@@ -3,8 +3,8 @@
 
 use super::field::Field;
 use super::term::{Term, Times};
-use crate::config::{Angle, Source};
-use crate::decode::{Unit, Value};
+use crate::config::{Angle, Condition, Source};
+use crate::decode::{Unit, Value, presence};
 use crate::time::Micros;
 
 /// The most powers of ten between two units of one source. It keeps their factor finite.
@@ -43,6 +43,9 @@ fn times(value: f64, factor: f64) -> f64 {
 pub fn scaled(source: &Source, value: &Value, unit: &mut Option<Unit>) -> Field {
     let field = in_unit(source, value, unit);
     match &source.away {
+        Some(Condition::On) if let Some(is_there) = value.text().and_then(presence) => {
+            Field::Switch((!is_there).into())
+        }
         Some(condition) => field.meets(condition),
         None => field,
     }

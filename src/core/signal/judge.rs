@@ -27,6 +27,8 @@ const LASTING_TIME: Micros = 30 * MINUTE;
 const TIMER_LEEWAY: Micros = 15 * MINUTE;
 /// A state within 1.5 times the signal's size is believed the first time.
 const MODEST_FACTOR: f64 = 1.5;
+/// So is a plan or a forecast within this many times that size.
+const MAX_PLANNED_FACTOR: f64 = 10.0;
 /// Nothing can tell whether the first values are real. They are judged after 32 readings, once `FIRST_DISTINCT`
 /// different values have come. Until then the source may be a switch with a few positions.
 const FIRST_READINGS: u64 = 32;
@@ -178,6 +180,14 @@ impl Judge {
         } else {
             Verdict::Doubted
         }
+    }
+
+    /// Whether a value of a plan or a forecast is real. It was not measured, and may well be new: the heating off, or
+    /// a first frost.
+    pub fn admits_planned(&mut self, time: Micros, value: f64) -> bool {
+        self.judge(time, value) == Verdict::Trusted
+            || value.abs() <= MAX_PLANNED_FACTOR * self.magnitude()
+                && !self.is_spelt_like_a_code(value)
     }
 
     /// Whether a far value may be a load that is on. One nearer to zero may be a sensor that drops out.

@@ -67,7 +67,7 @@ fn source(source: &Source) -> String {
     if source.angle.is_some() {
         text += ", as an angle";
     }
-    if source.ahead {
+    if source.ahead && source.away.is_none() {
         text += ", at the time predicted";
     }
     text
@@ -86,7 +86,8 @@ fn describe(model: &Model) -> Vec<String> {
     };
     lines.extend(model.inputs.iter().map(|input| match &input.away {
         Some(condition) => format!(
-            "knowing that nobody is there while {} is {condition}",
+            "knowing{} that nobody is there while {} is {condition}",
+            if input.ahead { " ahead" } else { "" },
             source(input)
         ),
         None => format!("{with} {}", source(input)),

@@ -83,7 +83,7 @@ impl Conditions {
         }
     }
 
-    /// How far each average moves towards its input in a step of this `width`.
+    /// How far each average moves in a step of this `width`.
     pub fn rates(model: &Model, width: Micros) -> [f64; LAGS.len()] {
         let units = width as f64 / unit(model.task.clock_step().unwrap_or(width)) as f64;
         LAGS.map(|lag| 1.0 - (-units / lag).exp())
@@ -103,9 +103,11 @@ impl Conditions {
             if now.is_nan() {
                 *now = averages[LAGS.len() - 1];
             }
+            let mut faster = *now;
             for (average, rate) in averages.iter_mut().zip(rates) {
-                let moved = *average + rate * (*now - *average);
-                *average = if average.is_nan() { *now } else { moved };
+                let moved = *average + rate * (faster - *average);
+                *average = if average.is_nan() { faster } else { moved };
+                faster = *average;
             }
         }
     }

@@ -13,6 +13,9 @@ use super::tuning::*;
 /// The highest harmonic of the day.
 const HARMONICS: usize = 10;
 
+/// The regression's first feature. It is large, so that the penalty leaves the mean alone.
+pub const CONSTANT: f64 = 10.0;
+
 /// One step's drivers, scaled.
 #[derive(Clone)]
 pub struct Features {
@@ -94,7 +97,7 @@ impl Features {
     pub fn for_regression(&self, x: &mut Vec<f64>) {
         let (start, [off, sunday, friday, monday, holiday]) = (x.len(), self.kinds);
         x.extend([
-            10.0,
+            CONSTANT,
             off,
             0.6 * sunday,
             0.3 * friday,
@@ -114,9 +117,19 @@ impl Features {
             x.extend([-1.0, 0.0, 1.0].map(|at| 0.5 * bend(now, at)));
             x.extend(averages.map(|average| 0.4 * average));
             x.extend(averages.map(|average| 0.3 * bend(average, 0.0)));
+            // A signal may follow a rise faster than a fall.
+            for change in [now - averages[0], now - averages[1]] {
+                x.extend([0.7 * change, 0.5 * bend(2.0 * change, 0.0)]);
+            }
             self.add_waves(x, 3, 0.35 * now);
             self.add_waves(x, 2, 0.3 * bend(now, 0.3));
             self.add_waves(x, 2, 0.2 * now * off);
+        }
+        // One input may change another's effect: a room that is not heated cools faster in a frost.
+        for (place, [now, _, recent, ..]) in rich.iter().enumerate().take(MAX_PAIRED_INPUTS) {
+            for [other_now, _, other_recent, ..] in &rich[..place] {
+                x.extend([0.15 * now * other_now, 0.2 * recent * other_recent]);
+            }
         }
         x.extend(plain.iter().map(|[now, ..]| now));
         let away = f64::from(self.is_away);

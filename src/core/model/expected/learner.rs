@@ -6,7 +6,7 @@ use angd_math::Shape;
 use bincode::{Decode, Encode};
 
 use super::conditions::{Conditions, Day, Lagged, drivers};
-use super::features::Features;
+use super::features::{CONSTANT, Features};
 use super::network::ReplayedNetwork;
 use super::regression::{Part, Regression};
 use super::samples::{Samples, fading};
@@ -181,6 +181,8 @@ impl Expected {
                 .all(|at| scales.include(samples.all[at].label, samples.inputs(at)));
             (holds && is_recent && units < RESCALE_GROWTH * scales.units).then_some(scales)
         });
+        let error = self.regression.mean_size(CONSTANT) / NOISY_ERROR_SDS;
+        let penalty = PENALTY * (error * error + PENALTY_YOUNG_UNITS / units).min(1.0);
         let (scales, new) = match kept {
             Some(scales) => {
                 self.regression.fade(fading(step, now - before));
@@ -191,7 +193,7 @@ impl Expected {
                 (Scales::of(&samples), 0..samples.all.len())
             }
         };
-        self.fit_regression(&scales, &samples, new);
+        self.fit_regression(&scales, &samples, new, penalty);
         self.train_network(model, &scales, &samples, fresh);
         let latest = samples.after(since);
         let features = Vec::from_iter(latest.clone().map(|index| samples.features(&scales, index)));
@@ -201,9 +203,15 @@ impl Expected {
         }
     }
 
-    fn fit_regression(&mut self, scales: &Scales, samples: &Samples, new: Range<usize>) {
+    fn fit_regression(
+        &mut self,
+        scales: &Scales,
+        samples: &Samples,
+        new: Range<usize>,
+        penalty: f64,
+    ) {
         let mut rows = Vec::new();
-        for (part, penalty) in [(Part::Mean, PENALTY), (Part::Size, SIZE_PENALTY)] {
+        for (part, penalty) in [(Part::Mean, penalty), (Part::Size, SIZE_PENALTY)] {
             for first in new.clone().step_by(CHUNK) {
                 rows.clear();
                 for index in first..new.end.min(first + CHUNK) {

@@ -55,6 +55,11 @@ impl Regression {
             .dot(&DVectorView::from_slice(weights, weights.len()))
     }
 
+    /// The mean size of what is left over, if the first feature is always this `constant`. NaN without samples.
+    pub fn mean_size(&self, constant: f64) -> f64 {
+        constant * self.lines[Part::Size as usize].sums[0] / self.products[0]
+    }
+
     pub fn fade(&mut self, factor: f64) {
         let [mean, size] = &mut self.lines;
         for sums in [&mut self.products, &mut mean.sums, &mut size.sums] {

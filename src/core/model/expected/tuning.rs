@@ -11,9 +11,12 @@ pub fn unit(step: Micros) -> Micros {
 }
 
 /// The time constants of each input's moving averages, in units: for a room, its walls, the ground, and the season.
-pub const LAGS: [f64; 4] = [1.0, 3.5, 24.0, 168.0];
+/// Each is an average of the one before it, so that an effect can start late.
+pub const LAGS: [f64; 4] = [1.0, 2.0, 24.0, 168.0];
 /// The first inputs get lags and bends. Any further ones get a slope, which bounds the memory.
 pub const MAX_RICH_INPUTS: usize = 8;
+/// Each pair of this many first inputs also gets a product.
+pub const MAX_PAIRED_INPUTS: usize = 4;
 /// An input that is more skewed than this is taken on a logarithmic scale, which is linear up to its median and
 /// at least over this many standard deviations.
 pub const MAX_LINEAR_SKEWNESS: f64 = 2.0;
@@ -37,11 +40,14 @@ pub const RESCALE_AFTER: Micros = 60 * DAY;
 
 /// The age at which a sample counts half: long enough that last winter is not forgotten.
 pub fn half_life(unit: Micros) -> Micros {
-    unit.saturating_mul(360).max(90 * DAY)
+    unit.saturating_mul(360).max(120 * DAY)
 }
 /// The regression's penalty, in samples.
 pub const PENALTY: f64 = 2.0;
-
+/// It falls with the square of the mean error once that is below this many of the label's standard deviations: a
+/// clean signal needs fewer samples. A young fit understates its errors, so this many units over its age are added.
+pub const NOISY_ERROR_SDS: f64 = 0.5;
+pub const PENALTY_YOUNG_UNITS: f64 = 100.0;
 /// That of the regression for the size of its errors.
 pub const SIZE_PENALTY: f64 = 15.0;
 

@@ -42,6 +42,10 @@ fn points(
             "is no object with times as its keys; name the field of its times with time",
         ),
         None if points.is_empty() => fail(Reason::BadTime, "has no time that can be read"),
+        None if source.away.is_some() => fail(
+            Reason::Missing,
+            "has no value that is on or off; name the value at which nobody is there",
+        ),
         None => fail(Reason::Missing, "has no value that can be used"),
         Some(last) if oldest.is_some_and(|oldest| last < oldest) => {
             let last = timestamp(last);

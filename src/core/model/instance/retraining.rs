@@ -79,7 +79,7 @@ impl Instance {
         let rows = history.rows().count() - unfit;
         let hours = history.earlier_hours().count();
         let mut news =
-            format!("retrains under the new settings, from {rows} samples of its history");
+            format!("retrains under the new settings, from its history of {rows} samples");
         if hours > 0 {
             news += &format!(" and {hours} hourly means before them");
         }

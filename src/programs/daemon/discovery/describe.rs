@@ -126,6 +126,9 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
     let time = json!({
         "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
         "device_class": "timestamp",
+        "json_attributes_topic": state_topic,
+        "json_attributes_template": "{% set crossing = value_json.get('crossing', {}) %}\
+            {{ dict(earliest=crossing.get('earliest'), latest=crossing.get('latest')) | to_json }}",
     });
     let curve = model.task.has_curve() && model.target.angle.is_none();
     let has_tomorrow = curve && horizon > DAY;

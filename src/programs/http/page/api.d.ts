@@ -105,7 +105,12 @@ export interface Prediction {
   upper?: number | null;
   curve?: { time: string; value: number; lower: number | null; upper: number | null }[];
   totals?: { today?: Total; tomorrow?: Total };
-  crossing?: { probability: number | null; time: string | null };
+  crossing?: {
+    probability: number | null;
+    time: string | null;
+    earliest: string | null;
+    latest: string | null;
+  };
   probabilities?: Record<string, number>;
 }
 

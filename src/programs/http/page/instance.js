@@ -36,7 +36,9 @@ function schedule(model, latest) {
     );
     return tile(name, value, bounds.length > 0 && `likely ${bounds.join(" to ")}`);
   };
-  const { probability = null, time = null } = latest?.crossing ?? {};
+  const { probability = null, time, earliest, latest: last } = latest?.crossing ?? {};
+  const at = (/** @type {string} */ stamp) => clock(moment(stamp));
+  const span = earliest && last && earliest !== last ? ` (${at(earliest)} to ${at(last)})` : "";
   return [
     day("Rest of today", latest?.totals?.today),
     day("Tomorrow", latest?.totals?.tomorrow),
@@ -44,7 +46,7 @@ function schedule(model, latest) {
       tile(
         `Chance of going ${model.threshold}`,
         percent(probability),
-        time ? `likeliest at ${clock(moment(time))}` : "within the horizon",
+        time ? `around ${at(time)}${span}` : "within the horizon",
       ),
   ];
 }

@@ -174,9 +174,10 @@ impl Band {
         let miss = ((label - made.guess) / made.scale).clamp(-MAX_SCORE, MAX_SCORE);
         let error = |change: &f32| weight * (miss - f64::from(*change));
         let errors: SmallVec<[f64; 24]> = made.changes.iter().map(error).collect();
+        // What the experts got wrong while they were young says little of them now.
+        let age_share = MEMORY_AGE_SHARE + (self.count / GROWN_LABELS).powi(2);
         let adaptation = Adaptation {
-            // What the experts got wrong while they were young says little of them now.
-            memory: (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(MEMORY_LABELS[1]),
+            memory: (MEMORY_LABELS[0] + age_share * self.count).min(MEMORY_LABELS[1]),
             doubt: DOUBT_LABELS * overlap,
             leverage: f64::INFINITY,
             min_share: MIN_SHARE,

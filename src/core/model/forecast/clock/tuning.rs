@@ -34,6 +34,7 @@ pub const MAX_SCORE: f64 = 40.0;
 // Their weights.
 
 /// The memory of the experts' errors starts at the first of these, and grows by a share of the labels up to the second.
+/// That share starts at this, and passes one at about `GROWN_LABELS`.
 pub const MEMORY_LABELS: [f64; 2] = [20.0, 4000.0];
 pub const MEMORY_AGE_SHARE: f64 = 0.25;
 /// The evidence that the first guess is worth.

@@ -157,18 +157,19 @@ fn a_new_plan_brings_a_new_forecast_at_once_and_the_same_plan_none() {
 fn a_plan_beyond_all_that_was_seen_says_so_and_widens_the_interval() {
     let mut rig = driven_rig();
     let usual = rig.predictions().pop().unwrap();
-    let far = announce(&mut rig, |_| 5.5).remove(0);
-    assert_eq!(
-        [usual.extrapolating, far.extrapolating],
-        [Some(false), Some(true)]
-    );
-    let [usual, far] = [usual, far].map(|made| {
-        numeric(&made)
-            .bounds
-            .map(|[lower, upper]| upper - lower)
-            .unwrap()
-    });
-    assert!(far > 3.0 * usual, "{far} {usual}");
+    let width = |made: &Prediction| numeric(made).bounds.map(|[lower, upper]| upper - lower);
+    assert_eq!(usual.extrapolating, Some(false));
+    // A sensor that gave the second would be doubted.
+    for planned in [5.5, -15.0] {
+        let far = announce(&mut rig, |_| planned).remove(0);
+        assert_eq!(far.extrapolating, Some(true));
+        assert!(
+            width(&far) > width(&usual).map(|usual| 3.0 * usual),
+            "{far:?} {usual:?}"
+        );
+    }
+    let coded = announce(&mut rig, |_| -999.0).remove(0);
+    assert_eq!(coded.extrapolating, Some(false));
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn an_estimate_that_loses_a_useless_input_goes_on_at_once() {
     assert!(rig.retrain() > 4, "it came in one piece");
     assert!(plant(&mut rig, 100, ALL) < 1.3 * before);
     assert_eq!(rig.status().learned, 3100);
-    let news = "retrains under the new settings, from 3000 samples of its history";
+    let news = "retrains under the new settings, from its history of 3000 samples";
     assert_eq!(rig.news(), [news]);
 }
 
