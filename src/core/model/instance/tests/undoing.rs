@@ -102,7 +102,7 @@ fn with_a_label_in_every_reading_a_new_dead_time_is_learned_from_the_history() {
     ));
     rig.retrain();
     let news = rig.news();
-    assert!(news[0].contains("from 995 samples"), "{news:?}");
+    assert!(news[0].contains("of 995 samples"), "{news:?}");
     assert_eq!(rig.exported().len(), 1000);
     feed(&mut rig, 5, 1);
     assert!(rms(feed(&mut rig, 10, 1)) < 0.1);
