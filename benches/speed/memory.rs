@@ -36,7 +36,8 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 11] = [
         5 * MINUTE,
         FULL,
         64,
-        1000.0,
+        // The history's hourly means go on to 400 days.
+        1100.0,
     ),
     (
         "Curve of 24 hours, four inputs",

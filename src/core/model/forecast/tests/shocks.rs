@@ -44,7 +44,7 @@ fn a_jump_or_a_new_unit_costs_days() {
         let errors = errors(0..usize::MAX, change, 9);
         let ratios =
             [2..5, 5..9].map(|days| over(&errors, days.clone()) / change[0] / over(&calm, days));
-        // The prior still sees the days before the change. After one to a thousandth, the first ratio is 3.14.
+        // The prior still sees the days before the change. After one to a thousandth, the first ratio is 3.29.
         // After one to a thousandfold the second is 1.72, as the ensemble stays out while its window holds the jump.
         assert!(
             ratios[0] < 3.3 && ratios[1] < 1.85,
@@ -60,12 +60,9 @@ fn a_fault_that_passes_does_not_cost_what_was_learned() {
         for fault in [[0.0, 0.0], [1000.0, 0.0], [1.0, 50.0], [1.0, 4.0]] {
             let errors = errors(A_DAY - steps..A_DAY, fault, 9);
             let ratios = [2..5, 5..9].map(|days| over(&errors, days.clone()) / over(&calm, days));
-            // After a day at a thousandfold, the ensemble stays out for as long as its window holds that day.
-            let later = if fault[0] > 1.0 && steps == A_DAY {
-                2.15
-            } else {
-                1.6
-            };
+            // The expected value takes a faulty day for that weekday's habit, which shows a week later: 1.66 after a
+            // day that is 4 higher. After a day at a thousandfold, the ensemble stays out while its window holds it: 1.74.
+            let later = if steps == A_DAY { 1.85 } else { 1.6 };
             assert!(
                 ratios[0] < 3.0 && ratios[1] < later,
                 "{steps} of {fault:?}: {ratios:?}"
