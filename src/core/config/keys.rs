@@ -88,6 +88,7 @@ pub(super) const MODEL: &[&str] = &[
     "retain",
     "watch",
     "alarms",
+    "accept_after",
     "learn_while",
     "holidays",
     "away",
@@ -155,7 +156,11 @@ pub(super) const QUALITY: &[&str] = &["field", "is"];
 
 pub(super) const WATCHED: &[&str] = &[
     "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
-    "scale", "add", "angle", "unit",
+    "scale", "add", "angle", "unit", "given", "above", "below", "for",
+];
+pub(super) const GIVEN: &[&str] = &[
+    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
+    "scale", "add", "angle", "unit", "ahead",
 ];
 
 /// Names that other programs use, with ours.

@@ -43,14 +43,14 @@ pub(super) fn models(
     let watches = watch::is_asked(&table);
     if !watches {
         let why = "needs something to watch, such as watch = true";
-        table.refuse(&["alarms"], why)?;
+        table.refuse(&["alarms", "accept_after"], why)?;
     }
     let task = task::read(&table, watches)?;
     let target = source::target(&table, task.is_watch())?;
     let has_instance = table.has("instance");
-    let has_days = task.clock_step().is_some_and(|step| step <= DAY);
+    let has_days = task.is_watch() || task.clock_step().is_some_and(|step| step <= DAY);
     if !has_days {
-        let why = "needs a horizon in clock time, such as \"24h\", with a step of at most a day";
+        let why = "needs a horizon in clock time, such as \"24h\", with a step of at most a day; or a model that only watches";
         table.refuse(&["holidays", "away"], why)?;
     }
     let holidays = table.read("holidays", holidays)?;
@@ -70,6 +70,8 @@ pub(super) fn models(
         retain: table.flag_or("retain", false)?,
         host: None,
         alarms: Alarms::default(),
+        watched: Vec::new(),
+        accept_after: None,
         learn_while: table.read("learn_while", |item| {
             source::rule(item, keys::WHILE, &target, has_instance)
         })?,

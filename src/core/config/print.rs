@@ -7,7 +7,7 @@ use toml::Value;
 use super::document::spell;
 use super::source::FORMATS;
 use super::watch::ALARMS;
-use super::{Angle, Condition, Model, Quality, Settings, Source, Threshold, While};
+use super::{Angle, Condition, Model, Quality, Settings, Source, Threshold, WatchRule, While};
 use crate::topic::PREFIX;
 
 /// A table's settings, in the order in which they are written.
@@ -116,7 +116,23 @@ fn watch(model: &Model) -> Entries {
     let mut entries = Entries::default();
     let alarms = ALARMS.iter().find(|(_, alarms)| *alarms == model.alarms);
     entries.add_some("alarms", alarms.map(|&(name, _)| name));
-    entries.add("watch", tables(model.sources()));
+    entries.add_some("accept_after", model.accept_after.map(spell));
+    let sources = Vec::from_iter(model.sources());
+    let watched = |(one, rule): (&&Source, &WatchRule)| {
+        let (mut entries, given) = (
+            source(one, "field"),
+            rule.given.iter().map(|place| sources[*place]),
+        );
+        entries.add_some("given", (given.len() > 0).then(|| tables(given)));
+        entries.add_some("above", rule.above);
+        entries.add_some("below", rule.below);
+        entries.add_some("for", (rule.lasting > 0).then(|| spell(rule.lasting)));
+        entries.table()
+    };
+    entries.add(
+        "watch",
+        Value::Array(sources.iter().zip(&model.watched).map(watched).collect()),
+    );
     entries
 }
 

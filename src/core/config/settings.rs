@@ -110,11 +110,26 @@ pub struct Model {
     /// For a watch beside another model of its name: the noun for that model's predictions.
     pub host: Option<&'static str>,
     pub alarms: Alarms,
+    /// For a watch: the rule of each source that it watches. Those come first, and the others are given.
+    pub watched: Vec<WatchRule>,
+    /// How long an alarm lasts before its fault is taken as normal; `None` for never.
+    pub accept_after: Option<Micros>,
     pub learn_while: Option<While>,
-    /// Only for a forecast in clock time.
+    /// Only for a forecast in clock time, or a watch.
     pub holidays: Option<Arc<Holidays>>,
     /// Whether its instances may learn from each other.
     pub fleet: bool,
+}
+
+/// What a watch is told of one source.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WatchRule {
+    /// The places among the model's sources of those that it depends on.
+    pub given: Vec<usize>,
+    /// Fixed limits, and how long a value may be past one.
+    pub above: Option<f64>,
+    pub below: Option<f64>,
+    pub lasting: Micros,
 }
 
 /// When a model may learn.

@@ -20,14 +20,25 @@ pub enum AlarmReason {
     Relation,
     Stuck,
     Silent,
+    Limit,
 }
-crate::mirror_choice!(AlarmReason { 0 => High, 1 => Low, 2 => Pattern, 3 => Relation, 4 => Stuck, 5 => Silent });
+crate::mirror_choice!(AlarmReason { 0 => High, 1 => Low, 2 => Pattern, 3 => Relation, 4 => Stuck, 5 => Silent, 6 => Limit });
 
 impl AlarmReason {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
+
+/// Why an alarm is over.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AlarmEnd {
+    Recovered,
+    Accepted,
+    Removed,
+}
+crate::mirror_choice!(AlarmEnd { 0 => Recovered, 1 => Accepted, 2 => Removed });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
@@ -43,7 +54,12 @@ pub struct Alarm {
     /// Its latest reading, and what would have been usual.
     pub observed: f64,
     pub expected: Option<f64>,
+    /// For a source that is given others: observed over expected, less one, since it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deviation: Option<f64>,
     pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<AlarmEnd>,
 }
 crate::mirror!(Alarm {
     state,
@@ -55,7 +71,7 @@ crate::mirror!(Alarm {
     observed,
     expected,
     text
-});
+} skip { deviation, ended });
 
 impl Alarm {
     pub fn is_on(&self) -> bool {

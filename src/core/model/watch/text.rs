@@ -85,6 +85,8 @@ impl SourceMoment<'_> {
             field: self.source.name().to_owned(),
             observed: self.value,
             expected: expected.filter(|expected| expected.is_finite()),
+            deviation: None,
+            ended: None,
             text: format!(
                 "{} {}.",
                 printable(self.source.name(), MAX_NAME_CHARS),
