@@ -1,6 +1,6 @@
 //! Moments and durations, as the core counts them.
 
-use jiff::Timestamp;
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 /// A duration, or a moment counted from the Unix epoch, in microseconds.
 pub type Micros = i64;
@@ -26,6 +26,13 @@ pub fn utc_offset(zone: &jiff::tz::TimeZone, moment: Micros) -> Micros {
 /// The end of the step that `time` lies in.
 pub fn end_of_step(time: Micros, step: Micros) -> Micros {
     time.saturating_add(step - 1).div_euclid(step) * step
+}
+
+/// A duration such as `90s` or `2d`. One that is too long to count is the longest that is not.
+pub fn read_duration(text: &str) -> Option<Micros> {
+    let span: Span = text.trim().parse().ok()?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    Some(duration.as_micros().try_into().unwrap_or(Micros::MAX))
 }
 
 /// A duration as a config would spell it, such as `1h 30m`.

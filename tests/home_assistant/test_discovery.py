@@ -175,6 +175,25 @@ class Discovery(Case):
             self.assertIn("was 85 °C", about["text"])
             self.assertEqual(devices(hass), {"angd room hall"})
 
+    async def test_a_button_acknowledges_an_alarm(self) -> None:
+        await self.use_mosquitto()
+        await self.start_angd(ROOM + "watch = true\n[control]\nmqtt = true\n")
+        async with home_assistant(self.folder / "home", self.port) as hass:
+            await self.first_reading(hass)
+            for n in range(400):
+                await async_publish(hass, "room/hall", str(20 + math.sin(n)))
+            await async_publish(hass, "room/hall", "85")
+            entity = "binary_sensor.angd_room_hall_alarm"
+            await shows(hass, entity, "on")
+            button = {"entity_id": "button.angd_room_hall_acknowledge"}
+            await hass.services.async_call("button", "press", button, blocking=True)
+
+            def seen() -> bool:
+                state = hass.states.get(entity)
+                return bool(state and state.attributes.get("acknowledged"))
+
+            await until("the acknowledgement", seen)
+
     async def outlasts_restarts(self) -> None:
         angd = await self.start_angd(ROOM + OTHERS)
         async with home_assistant(self.folder / "home", self.port) as hass:

@@ -5,7 +5,6 @@
 use std::ops::RangeInclusive;
 
 use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -270,17 +269,11 @@ impl<'a> ConfigItem<'a> {
     }
 
     pub fn duration(&self, allowed: RangeInclusive<Micros>) -> Checked<Micros> {
-        let micros = |text: &str| {
-            let span: Span = text.trim().parse().ok()?;
-            let duration = span.to_duration(SpanRelativeTo::days_are_24_hours());
-            Some(duration.ok()?.as_micros())
-        };
-        let Some(micros) = self.value().as_str().and_then(micros) else {
+        let Some(micros) = self.value().as_str().and_then(crate::time::read_duration) else {
             let what = "a duration with its unit, such as \"90s\", \"30m\" or \"2d\"";
             return Err(self.must_be(what));
         };
-        let micros = Micros::try_from(micros).ok();
-        micros.filter(|m| allowed.contains(m)).ok_or_else(|| {
+        Some(micros).filter(|m| allowed.contains(m)).ok_or_else(|| {
             let [low, high] = [allowed.start(), allowed.end()].map(|&end| spell(end));
             self.must_be(format!("from {low} to {high}"))
         })

@@ -9,6 +9,7 @@ pub(super) const TOP: &[&str] = &[
     "mqtt",
     "broker",
     "http",
+    "control",
     "cluster",
     "limits",
     "model",
@@ -54,6 +55,7 @@ pub const HTTP: &[&str] = &[
     "hosts",
     "proxy",
 ];
+pub const CONTROL: &[&str] = &["mqtt", "page"];
 pub const CLUSTER: &[&str] = &[
     "url",
     "name",
@@ -200,6 +202,7 @@ const PLACES: &[(&[&str], &str)] = &[
     (MQTT, "under [mqtt]"),
     (BROKER, "under [broker]"),
     (HTTP, "under [http]"),
+    (CONTROL, "under [control]"),
     (CLUSTER, "under [cluster]"),
     (LIMITS, "under [limits]"),
     (INPUT, "in one of the inputs, as { topic = \"…\", … }"),

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::fleet::Fleet;
-use super::slot::Slot;
+use super::slot::{Job, Slot};
 use super::state::Engine;
-use super::types::{Identity, WatchTotals};
-use crate::model::Alarm;
+use super::types::{Identity, Notice, NoticeKind, Output, WatchTotals};
+use crate::model::AlarmMessage;
+use crate::stored::journal::{AlarmAction, AlarmCommand};
 
 impl Engine {
     /// The watch with this name, whether or not it stands alone.
@@ -31,17 +32,63 @@ impl Engine {
         };
         for slot in self.sorted_slots(watch) {
             let (alarm, count) = slot.instance.alarm();
-            totals.up += usize::from(alarm.is_some_and(Alarm::is_on));
+            totals.up += usize::from(alarm.is_some_and(|alarm| alarm.is_on()));
             totals.raised += count;
         }
         totals
     }
 
-    /// Every instance of a watch, with its latest alarm if it has had one.
-    pub fn alarms(&self) -> impl Iterator<Item = (&Identity, Option<&Alarm>)> {
+    /// Every instance of a watch, with the latest alarm that it has published.
+    pub fn alarms(&self) -> impl Iterator<Item = (&Identity, Option<&AlarmMessage>)> {
         let fleets = self.fleets.iter();
         let watches = fleets.filter(|fleet| fleet.model().task.is_watch());
         let slots = watches.flat_map(|fleet| self.sorted_slots(fleet));
         slots.map(|slot| (&*slot.identity, slot.instance.alarm().0))
+    }
+
+    /// A watch's log of alarms and commands: a header, and then its rows.
+    pub fn export_alarms(&self, model: &str, key: &str) -> Option<Vec<Vec<String>>> {
+        Some(self.watching(model, key)?.instance.export_alarms())
+    }
+
+    /// For each of these keys that has a watch here: why that would refuse a command, if it would.
+    pub fn check_alarm_action(
+        &self,
+        model: &str,
+        keys: &[String],
+        action: AlarmAction,
+    ) -> Vec<(String, Result<(), String>)> {
+        let check = |key: &String| {
+            let Slot { instance, plan, .. } = self.watching(model, key)?;
+            Some((key.clone(), instance.check_alarm_action(plan, action)))
+        };
+        keys.iter().filter_map(check).collect()
+    }
+
+    /// A command that came by MQTT has not been checked, so it may be for an instance that there is not.
+    pub(super) fn answer_alarms(
+        &mut self,
+        model: &str,
+        keys: &[String],
+        command: &AlarmCommand,
+        (index, event): (usize, u64),
+        output: &mut Output,
+    ) {
+        for key in keys {
+            let Some(watch) = self.watch(model) else {
+                return;
+            };
+            if let Some(&address) = watch.instances.get(key.as_str()) {
+                let job = Job::Answer(Box::new(command.clone()));
+                self.workers.deliver(address, index, job);
+            } else if self.scope.holds(model, key) {
+                output.notices.push(Notice {
+                    event,
+                    model: watch.plan.model.clone(),
+                    key: key.clone(),
+                    kind: NoticeKind::Refused("there is no such instance".to_owned()),
+                });
+            }
+        }
     }
 }

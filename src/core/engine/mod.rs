@@ -33,7 +33,9 @@ mod types;
 mod worker;
 mod worker_pool;
 
-pub use crate::stored::journal::{Action, InstanceCommand, Order, SeqCheck};
+pub use crate::stored::journal::{
+    Action, AlarmAction, AlarmCommand, InstanceCommand, Order, SeqCheck,
+};
 pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
 pub use scope::{CheckFields, FollowSeq, Scope};

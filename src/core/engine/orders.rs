@@ -30,7 +30,6 @@ impl Engine {
             .flat_map(|(_, fleet)| fleet.sorted.keys());
         let member = |key: &str| Member {
             readings: self.experience(model, key),
-            is_alarmed: self.is_alarmed(model, key),
         };
         InstanceListing {
             models: self
@@ -67,13 +66,6 @@ impl Engine {
         address().map_or(0, |address| {
             self.workers.slot(*address).instance.counts()[1]
         })
-    }
-
-    pub fn is_alarmed(&self, model: &str, key: &str) -> bool {
-        let alarm = self
-            .watching(model, key)
-            .and_then(|slot| slot.instance.alarm().0);
-        alarm.is_some_and(|alarm| alarm.is_on())
     }
 
     /// An instance's history: a header, and then its rows.
@@ -143,6 +135,9 @@ impl Engine {
                         self.workers.deliver(*address, event, Job::Tell(*word));
                     }
                 }
+            }
+            Action::Answer { command, keys } => {
+                self.answer_alarms(&order.model, keys, command, (event, number), output);
             }
             Action::Seed {
                 key,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 pub use serde_json::json;
 
-use super::{Action, InstanceCommand, Order};
+use super::{Action, AlarmAction, AlarmCommand, InstanceCommand, Order};
 pub use super::{Engine, Event, EventKind, NoticeKind, Output};
 use crate::config::Settings;
 pub use crate::fault::Reason;
@@ -133,6 +133,14 @@ impl Rig {
     pub fn tell(&mut self, word: InstanceCommand, key: &str) {
         let (model, keys) = ("m".to_owned(), vec![key.to_owned()]);
         let action = Action::Tell { word, keys };
+        self.apply(EventKind::Command(Order { model, action }.into()));
+    }
+
+    /// Answers the alarms of the only instance of the model `m`, in the name of Ann.
+    pub fn answer(&mut self, action: AlarmAction, note: &str) {
+        let (by, note) = ("Ann".to_owned(), note.to_owned());
+        let (command, keys) = (AlarmCommand { action, by, note }, vec![String::new()]);
+        let (model, action) = ("m".to_owned(), Action::Answer { command, keys });
         self.apply(EventKind::Command(Order { model, action }.into()));
     }
 

@@ -9,7 +9,7 @@ use super::types::{EventKind, Identity, Notice, NoticeKind};
 use crate::decode::{self, ReadingPositions};
 use crate::fault::{Fault, Reason};
 use crate::model::{Effects, Instance, Plan, RoutedMessage};
-use crate::stored::journal::InstanceCommand;
+use crate::stored::journal::{AlarmCommand, InstanceCommand};
 use crate::time::Micros;
 
 pub struct Slot {
@@ -68,6 +68,7 @@ pub enum Job {
     ClockSet(Micros),
     Slice,
     Tell(InstanceCommand),
+    Answer(Box<AlarmCommand>),
 }
 
 impl Slot {
@@ -182,9 +183,14 @@ impl Slot {
             (Job::Doubt { route }, _) => self.instance.doubt(plan, *route, at),
             (Job::Confirm { route, fields }, _) => self.instance.confirm(plan, *route, fields),
             (Job::Tell(word), _) => self.instance.obey(plan, *word, at, effects),
+            (Job::Answer(command), _) => {
+                let outcome = self.instance.answer_alarm(plan, command, at, effects);
+                effects.refusal = outcome.err();
+            }
             (Job::ClockSet(by), _) => self.instance.gateway_jumped(plan, *by, at, effects),
             (Job::Slice, _) => self.instance.slice(plan),
             _ => self.instance.tick(plan, at, effects),
         }
+        self.instance.announce(at, effects);
     }
 }

@@ -56,6 +56,22 @@ fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
 }
 
 impl Engine {
+    /// The sensors that the watch beside an instance has lost.
+    fn dead_sensors_beside(&self, slot: &Slot, now: Micros) -> Vec<String> {
+        let Identity { model, key, .. } = &*slot.identity;
+        let watch = self.watching(&model.name, key);
+        let dead = |watch: &Slot| watch.instance.dead_sensors(&watch.plan, now).collect();
+        (watch.filter(|_| !model.task.is_watch())).map_or(Vec::new(), dead)
+    }
+
+    /// An instance's state as it is shown and counted, which covers the watch beside it.
+    fn shown_state(&self, slot: &Slot, now: Micros) -> InstanceState {
+        match self.dead_sensors_beside(slot, now).is_empty() {
+            true => slot.state(now),
+            false => InstanceState::Stale,
+        }
+    }
+
     /// All fleets but those of the watches beside models.
     fn own_fleets(&self) -> impl Iterator<Item = &Fleet> {
         self.fleets.iter().filter(|one| one.model().host.is_none())
@@ -87,7 +103,7 @@ impl Engine {
         let mut drops = fleet.shared.drops.clone();
         let mut scores = Vec::new();
         for slot in self.sorted_slots(fleet) {
-            states[slot.state(now) as usize] += 1;
+            states[self.shown_state(slot, now) as usize] += 1;
             for (total, count) in counts.iter_mut().zip(slot.instance.counts()) {
                 *total = total.saturating_add(count);
             }
@@ -156,7 +172,7 @@ impl Engine {
         for slot in self.search(model, search) {
             found.instance_count += 1;
             found.no_better += usize::from(slot.is_no_better());
-            match slot.state(now) {
+            match self.shown_state(slot, now) {
                 InstanceState::Waiting => found.waiting += 1,
                 InstanceState::WarmingUp => found.warming_up += 1,
                 InstanceState::Predicting => found.predicting += 1,
@@ -176,7 +192,9 @@ impl Engine {
     ) -> (usize, Vec<(Option<f64>, String)>) {
         let is_chosen = |slot: &&Slot| {
             (!choice.no_better || slot.is_no_better())
-                && choice.state.is_none_or(|state| slot.state(now) == state)
+                && choice
+                    .state
+                    .is_none_or(|state| self.shown_state(slot, now) == state)
         };
         let need = |slot: &Slot| match choice.sort {
             Sort::Key => None,
@@ -193,12 +211,18 @@ impl Engine {
     }
 
     pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
-        let Slot { instance, plan, .. } = self.slot_by_key(model, key)?;
-        let watch = self.watching(model, key);
-        Some(InstanceStatus {
+        let (slot, watch) = (self.slot_by_key(model, key)?, self.watching(model, key));
+        let mut status = InstanceStatus {
+            state: self.shown_state(slot, now),
             watch: watch.and_then(|slot| slot.instance.watch(&slot.plan, now)),
-            ..instance.status(plan, key, now)
-        })
+            ..slot.instance.status(&slot.plan, key, now)
+        };
+        for sensor in self.dead_sensors_beside(slot, now) {
+            if !status.stale.contains(&sensor) {
+                status.stale.push(sensor);
+            }
+        }
+        Some(status)
     }
 
     /// How many of a model's instances are chosen, and those at the positions `page` among them.
@@ -235,7 +259,7 @@ impl Engine {
             return watch;
         };
         if let Some(watch) = watch {
-            (own.status.watch, own.watched) = (watch.status.watch, watch.watched);
+            (own.status, own.watched) = (self.status(model, key, now)?, watch.watched);
         }
         Some(own)
     }

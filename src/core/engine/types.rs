@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Model;
 use crate::fault::Fault;
-use crate::model::{Alarm, Dropped, InstanceState, Prediction, Score};
+use crate::model::{Acknowledgement, Alarm, Dropped, InstanceState, Prediction, Score};
 use crate::stored::journal::Order;
 use crate::time::Micros;
 
@@ -127,6 +127,7 @@ pub struct Raised {
     pub event: u64,
     pub from: Arc<Identity>,
     pub alarm: Alarm,
+    pub acknowledged: Option<Acknowledgement>,
 }
 
 /// Something for the log.
@@ -144,6 +145,8 @@ pub enum NoticeKind {
     Dropped(Fault),
     /// A sentence on a change in the instance: it fell back to its last good weights, say.
     News(String),
+    /// Why a command was not carried out.
+    Refused(String),
     /// The topic on which to ask a Sparkplug node for its births.
     WantsBirth(String),
 }
@@ -184,7 +187,6 @@ pub struct InstanceListing {
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct Member {
     pub readings: u64,
-    pub is_alarmed: bool,
 }
 
 impl InstanceListing {

@@ -79,11 +79,15 @@ impl Worker {
             for news in effects.news.drain(..) {
                 give(JobOutput::Notice(slot.notice(NoticeKind::News(news))));
             }
-            for alarm in effects.alarms.drain(..) {
+            if let Some(why) = effects.refusal.take() {
+                give(JobOutput::Notice(slot.notice(NoticeKind::Refused(why))));
+            }
+            for message in effects.announced.drain(..) {
                 give(JobOutput::Alarm(Raised {
                     event: event.number,
                     from: slot.identity.clone(),
-                    alarm,
+                    alarm: message.alarm,
+                    acknowledged: message.acknowledged,
                 }));
             }
             for prediction in effects.predictions.drain(..) {

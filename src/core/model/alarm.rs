@@ -77,10 +77,6 @@ impl Alarm {
     pub fn is_on(&self) -> bool {
         self.state == AlarmState::On
     }
-
-    pub fn to_json(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("writing to memory cannot fail")
-    }
 }
 
 /// An alarm as it began, with its end if it has had one.

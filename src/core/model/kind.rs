@@ -5,6 +5,7 @@ use std::any::Any;
 use std::ops::Range;
 
 use super::alarm::Alarm;
+use super::alarm_message::AlarmMessage;
 use super::experts::{Predictor, ShockRecovery};
 use super::fleet_link::FleetModel;
 use super::plan::Plan;
@@ -21,7 +22,11 @@ use crate::time::Micros;
 #[derive(Default)]
 pub struct Effects {
     pub predictions: Vec<Prediction>,
+    /// What a watch has found. The instance makes `announced` of it.
     pub alarms: Vec<Alarm>,
+    pub announced: Vec<AlarmMessage>,
+    /// Why a command was not carried out.
+    pub refusal: Option<String>,
     pub faults: Vec<Fault>,
     pub news: Vec<String>,
 }
@@ -107,6 +112,11 @@ pub trait Kind: Any + Send {
 
     /// Takes all that is wrong now as normal.
     fn accept(&mut self, _: &mut KindContext, _now: Micros) {}
+
+    /// Takes an alarm that is over as false, so that its like is not raised again. Returns whether it could.
+    fn accept_past(&mut self, _id: u64) -> bool {
+        false
+    }
 
     /// The clock has been set back to this time.
     fn rewind(&mut self, _: Micros) {}

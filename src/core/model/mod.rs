@@ -2,6 +2,7 @@
 
 // What every kind of model takes and gives.
 mod alarm;
+mod alarm_message;
 mod drops;
 mod fleet_link;
 mod json;
@@ -30,6 +31,7 @@ mod watch;
 mod instance;
 
 pub use alarm::*;
+pub use alarm_message::{Acknowledgement, AlarmMessage};
 pub use drops::{Drops, shown_example};
 pub use fleet_link::FleetModel;
 pub use instance::{Instance, RoutedMessage};

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::alarm::{Alarm, PastAlarm};
+use super::alarm::PastAlarm;
+use super::alarm_message::AlarmMessage;
 use super::prediction::{Prediction, direction};
 use super::tally::{BETTER_BELOW, WORSE_ABOVE};
 use crate::fault::Reason;
@@ -90,8 +91,9 @@ pub struct WatchStatus {
     pub armed: bool,
     /// The sources that have never given a value, or are stale.
     pub lacking: Vec<String>,
-    /// The latest, whether it is on or off.
-    pub alarm: Option<Alarm>,
+    /// The latest, whether it is on or off. While the watch is shelved, it may not have been published.
+    pub alarm: Option<AlarmMessage>,
+    pub shelved_until: Option<Timestamp>,
 }
 
 /// One source's recent values, oldest first, and the latest alarms on any, latest first.

@@ -50,6 +50,39 @@ pub enum Action {
         format: u32,
         body: Vec<u8>,
     },
+    Answer {
+        command: AlarmCommand,
+        keys: Vec<String>,
+    },
+}
+
+/// A person's answer to a watch's alarms.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct AlarmCommand {
+    pub action: AlarmAction,
+    pub by: String,
+    pub note: String,
+}
+
+/// `alarm` is an id. Without one, the alarm that is up is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub enum AlarmAction {
+    Acknowledge { alarm: Option<u64> },
+    Accept { alarm: Option<u64> },
+    Shelve { duration: i64 },
+    Unshelve,
+}
+
+impl AlarmAction {
+    /// As it is typed.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Acknowledge { .. } => "ack",
+            Self::Accept { .. } => "accept",
+            Self::Shelve { .. } => "shelve",
+            Self::Unshelve => "unshelve",
+        }
+    }
 }
 
 /// What an instance can be told.
@@ -57,6 +90,7 @@ pub enum Action {
 pub enum Word {
     Freeze,
     Resume,
+    /// Only in journals from before `Action::Answer`.
     Accept,
 }
 

@@ -2,6 +2,7 @@
 //! its bytes. What can be rebuilt from the history derives its own codec, beside its working code.
 //! ARCHITECTURE.md says how to change either.
 
+mod alarm_log;
 mod aside;
 pub mod cluster;
 mod codec;
@@ -13,6 +14,7 @@ mod sections;
 mod signal;
 mod watch;
 
+pub use alarm_log::*;
 pub use aside::*;
 pub use codec::{decode, encode};
 pub use instance::*;

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use angd_core::engine::InstanceCommand;
+use angd_core::engine::{AlarmAction, InstanceCommand};
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -31,8 +31,26 @@ pub enum StateCommand {
     Freeze(ChosenInstances),
     /// Learn again after a freeze
     Resume(ChosenInstances),
+    /// Mark an alarm as seen; it stays on
+    Ack(Answer),
+    /// Announce no alarm for a time
+    Shelve {
+        #[command(flatten)]
+        answer: Answer,
+        /// For how long, such as 2h or 3d
+        #[arg(long = "for", value_name = "DURATION", value_parser = control::shelving)]
+        shelving: AlarmAction,
+    },
+    /// Announce alarms again, before a shelving is over
+    Unshelve(Answer),
     /// Take what an alarm is about as the new normal
-    Accept(ChosenInstances),
+    Accept {
+        #[command(flatten)]
+        answer: Answer,
+        /// An alarm that is already over, so that its like is not raised again
+        #[arg(long, value_name = "ID")]
+        alarm: Option<u64>,
+    },
     /// Copy the whole state to a new folder
     Backup {
         #[command(flatten)]
@@ -41,7 +59,48 @@ pub enum StateCommand {
         folder: PathBuf,
     },
     /// Print an instance's history as a table that backtest reads
-    Export(ChosenInstances),
+    Export {
+        #[command(flatten)]
+        chosen: ChosenInstances,
+        /// Print the log of its alarms, and of the commands that answered them, instead
+        #[arg(long)]
+        alarms: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Answer {
+    #[command(flatten)]
+    chosen: ChosenInstances,
+    /// A note for the log of alarms
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Who gives the command [default: your user name]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+}
+
+impl Answer {
+    fn request(self, action: AlarmAction) -> anyhow::Result<(StateLocation, Request)> {
+        let ChosenInstances { place, model, key } = self.chosen;
+        let by = self.by.unwrap_or_else(user_name);
+        let command = control::alarm_command(action, &by, &self.note.unwrap_or_default())?;
+        Ok((
+            place,
+            Request::Answer {
+                command,
+                model,
+                key,
+            },
+        ))
+    }
+}
+
+/// Under sudo, that of the person who ran it.
+fn user_name() -> String {
+    let names = ["SUDO_USER", "USER", "LOGNAME"].map(std::env::var);
+    let name = names.into_iter().flatten().find(|name| !name.is_empty());
+    name.unwrap_or_else(|| format!("user {}", rustix::process::getuid().as_raw()))
 }
 
 #[derive(clap::Args)]
@@ -131,9 +190,13 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
         StateCommand::Reset(ChosenInstances { place, model, key }) => {
             (place, Request::Reset { model, key })
         }
-        StateCommand::Export(ChosenInstances { place, model, key }) => {
-            (place, Request::Export { model, key })
-        }
+        StateCommand::Export {
+            chosen: ChosenInstances { place, model, key },
+            alarms,
+        } => match alarms {
+            true => (place, Request::ExportAlarms { model, key }),
+            false => (place, Request::Export { model, key }),
+        },
         StateCommand::Rename {
             place,
             model,
@@ -142,7 +205,10 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
         } => (place, Request::Rename { model, old, new }),
         StateCommand::Freeze(chosen) => tell(InstanceCommand::Freeze, chosen),
         StateCommand::Resume(chosen) => tell(InstanceCommand::Resume, chosen),
-        StateCommand::Accept(chosen) => tell(InstanceCommand::Accept, chosen),
+        StateCommand::Ack(answer) => answer.request(AlarmAction::Acknowledge { alarm: None })?,
+        StateCommand::Shelve { answer, shelving } => answer.request(shelving)?,
+        StateCommand::Unshelve(answer) => answer.request(AlarmAction::Unshelve)?,
+        StateCommand::Accept { answer, alarm } => answer.request(AlarmAction::Accept { alarm })?,
     };
     let mut channel = place.channel()?;
     match channel.ask(request)? {

@@ -109,7 +109,11 @@ fn report(overview: &Overview) -> Vec<String> {
     let alarm = |up: &Up| {
         let name = format!("{} {}", up.model, up.name);
         let (since, text) = (&up.alarm.since, &up.alarm.text);
-        format!("ALARM: {}, since {since:.0}: {text}", name.trim_end())
+        let seen = up.alarm.acknowledged.as_ref();
+        let seen = seen.map_or(String::new(), |seen| {
+            format!(", acknowledged by {}", seen.by)
+        });
+        format!("ALARM: {}, since {since:.0}{seen}: {text}", name.trim_end())
     };
     let mut lines: Vec<String> = overview.alarms.iter().map(alarm).collect();
     lines.extend([

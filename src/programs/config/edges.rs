@@ -1,4 +1,4 @@
-//! The `[mqtt]`, `[broker]` and `[http]` tables, with the secrets and files that they name.
+//! The `[mqtt]`, `[broker]`, `[http]` and `[control]` tables, with the secrets and files that they name.
 
 use std::io::{ErrorKind, Read};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -209,7 +209,15 @@ impl Edges<'_> {
                 let address = item.value().as_str().unwrap_or_default().parse();
                 address.map_err(|_| item.must_be("an IP address, such as \"192.168.1.2\""))
             })?,
+            takes_commands: is_control_on(root, "page")?,
         };
+        if http.takes_commands && http.token.is_none() && http.proxy.is_none() {
+            let message = "any user of this machine could silence the alarms; add a token or a \
+                proxy under [http]";
+            return Err(root
+                .section("control", keys::CONTROL)?
+                .fail("page", message));
+        }
         if !http.listen.ip().is_loopback() && http.token.is_none() && http.proxy.is_none() {
             let message = "anyone on the network could see the readings; add token, token_file, \
                 token_env or token_credential";
@@ -217,6 +225,12 @@ impl Edges<'_> {
         }
         Ok(http)
     }
+}
+
+/// Whether `[control]` allows commands by this way.
+pub(super) fn is_control_on(root: &ConfigTable, way: &str) -> Checked<bool> {
+    let table = root.section("control", keys::CONTROL)?;
+    Ok(table.read(way, ConfigItem::flag)?.unwrap_or(false))
 }
 
 fn listen(table: &ConfigTable, usual_port: u16) -> Checked<SocketAddr> {

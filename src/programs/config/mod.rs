@@ -16,7 +16,7 @@ use anyhow::Context;
 
 pub use connection::*;
 pub use edges::Unavailable;
-use edges::{Edges, read_text};
+use edges::{Edges, is_control_on, read_text};
 pub use machine::system_zone;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub struct Config {
     pub threads: usize,
     /// Whether to announce instances by Home Assistant's MQTT discovery.
     pub home_assistant: bool,
+    /// Whether alarms may be answered by MQTT: `mqtt` under `[control]`.
+    pub mqtt_commands: bool,
     pub mqtt: Mqtt,
     pub broker: BrokerSettings,
     pub http: Http,
@@ -90,6 +92,7 @@ impl Config {
             home_assistant: root
                 .read("home_assistant", ConfigItem::flag)?
                 .unwrap_or(false),
+            mqtt_commands: is_control_on(&root, "mqtt")?,
             mqtt,
             cluster,
             broker,

@@ -2,13 +2,18 @@
 
 use std::sync::Weak;
 
-use angd_core::engine::{Action, Checkpoint, InstanceCommand, InstanceListing, Order, StateId};
-use angd_core::time::Micros;
+use angd_core::engine::{
+    Action, AlarmAction, AlarmCommand, Checkpoint, InstanceCommand, InstanceListing, Order, StateId,
+};
+use angd_core::time::{Micros, spell};
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::keys::{self, name, names};
 use super::wire::{Reply, Request};
 use crate::durable::{self, Durable};
+
+/// Each key that has a watch, with why that would refuse a command.
+pub(super) type Verdicts = Vec<(String, Result<(), String>)>;
 
 /// What a command needs to know of a lone daemon's engine, or of a cluster's partitions.
 pub(super) trait Engines {
@@ -20,6 +25,15 @@ pub(super) trait Engines {
         key: Option<&str>,
     ) -> anyhow::Result<InstanceListing>;
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>>;
+    /// `None` if it has no watch.
+    fn export_alarms(&self, model: String, key: String)
+    -> anyhow::Result<Option<Vec<Vec<String>>>>;
+    fn check_alarm_action(
+        &self,
+        model: &str,
+        keys: &[String],
+        action: AlarmAction,
+    ) -> anyhow::Result<Verdicts>;
     /// The number of samples that each of these instances has learned.
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
     /// The inner error says why this state cannot be seeded.
@@ -41,6 +55,23 @@ impl Engines for Durable {
 
     fn export(&self, model: String, key: String) -> anyhow::Result<Vec<Vec<String>>> {
         Ok(self.engine().export(&model, &key).unwrap_or_default())
+    }
+
+    fn export_alarms(
+        &self,
+        model: String,
+        key: String,
+    ) -> anyhow::Result<Option<Vec<Vec<String>>>> {
+        Ok(self.engine().export_alarms(&model, &key))
+    }
+
+    fn check_alarm_action(
+        &self,
+        model: &str,
+        keys: &[String],
+        action: AlarmAction,
+    ) -> anyhow::Result<Verdicts> {
+        Ok(self.engine().check_alarm_action(model, keys, action))
     }
 
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
@@ -90,6 +121,18 @@ pub(super) fn dispatch(
             let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
             return Ok((Reply::Table(engines.export(model, key)?), None));
         }
+        Request::ExportAlarms { model, key } => {
+            let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
+            let whom = name(&model, &key);
+            let rows = engines.export_alarms(model, key)?;
+            let rows = rows.with_context(|| format!("{whom} has no watch, and so no alarms"))?;
+            return Ok((Reply::Table(rows), None));
+        }
+        Request::Answer {
+            command,
+            model,
+            key,
+        } => (answer(engines, command, &model, key.as_deref())?, model),
         Request::Learned {
             model,
             meaning,
@@ -144,19 +187,55 @@ fn tell(
     model: &str,
     typed: Option<&str>,
 ) -> Judged {
-    let mut keys = keys::find(listing, model, typed)?;
-    if word == InstanceCommand::Accept {
-        let whom = names(model, &keys);
-        keys.retain(|key| listing.member(key).is_alarmed);
-        ensure!(!keys.is_empty(), "no alarm is up for {whom}");
-    }
+    let keys = keys::find(listing, model, typed)?;
     let done = match word {
         InstanceCommand::Freeze => "froze",
         InstanceCommand::Resume => "resumed",
-        InstanceCommand::Accept => "accepted the alarm of",
+        InstanceCommand::Accept => bail!("the daemon is of a later release; use its own angd"),
     };
     let said = format!("{done} {}", names(model, &keys));
     Ok((Action::Tell { word, keys }, said))
+}
+
+/// It goes to those of the chosen instances that would not refuse it.
+fn answer(
+    engines: &impl Engines,
+    command: AlarmCommand,
+    model: &str,
+    typed: Option<&str>,
+) -> Judged {
+    let listing = engines.listing(model)?;
+    let chosen = match command.action {
+        // Each instance counts its alarms apart.
+        AlarmAction::Accept { alarm: Some(_) } | AlarmAction::Acknowledge { alarm: Some(_) } => {
+            vec![keys::find_one(&listing, model, typed)?]
+        }
+        _ => keys::find(&listing, model, typed)?,
+    };
+    let (mut keys, mut refusal) = (
+        Vec::new(),
+        "there is no watch, so no alarm is up".to_owned(),
+    );
+    for (key, verdict) in engines.check_alarm_action(model, &chosen, command.action)? {
+        match verdict {
+            Ok(()) => keys.push(key),
+            Err(why) => refusal = why,
+        }
+    }
+    ensure!(
+        !keys.is_empty(),
+        "nothing was done for {}: {refusal}",
+        names(model, &chosen)
+    );
+    let whom = names(model, &keys);
+    let said = match command.action {
+        AlarmAction::Acknowledge { .. } => format!("acknowledged the alarm of {whom}"),
+        AlarmAction::Accept { alarm: None } => format!("accepted the alarm of {whom}"),
+        AlarmAction::Accept { alarm: Some(id) } => format!("accepted alarm {id} of {whom}"),
+        AlarmAction::Shelve { duration } => format!("shelved {whom} for {}", spell(duration)),
+        AlarmAction::Unshelve => format!("unshelved {whom}"),
+    };
+    Ok((Action::Answer { command, keys }, said))
 }
 
 /// A device has usually sent a few readings under its new name by then, which give way.

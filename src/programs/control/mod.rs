@@ -2,6 +2,7 @@
 //!
 //! Either way the same function judges a request, and turns it into an event for the journal.
 
+mod alarm_command;
 mod backup;
 mod channel;
 mod judge;
@@ -11,6 +12,7 @@ mod remote;
 mod socket;
 mod wire;
 
+pub use alarm_command::{alarm_command, read_alarm_command, shelving};
 pub use backup::{abandon_backup, backup, backup_of};
 pub use channel::CommandChannel;
 pub use judge::judge;

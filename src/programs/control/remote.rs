@@ -1,17 +1,17 @@
 //! A command's way to a cluster. It is judged here, from what the partitions say, and the intake puts it
 //! in the journal.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
 use angd_core::cluster::{PARTITIONS, partition};
-use angd_core::engine::{Checkpoint, InstanceListing};
+use angd_core::engine::{AlarmAction, Checkpoint, InstanceListing};
 use anyhow::{Context, ensure};
 use bincode::Decode;
 use tokio::runtime::Runtime;
 
-use super::judge::{Engines, dispatch};
+use super::judge::{Engines, Verdicts, dispatch};
 use super::wire::{Reply, Request};
 use crate::cluster::{Nats, RosterStore};
 use crate::config::Cluster;
@@ -108,6 +108,31 @@ impl Engines for Remote {
         let place = partition(&model, &key);
         let tables: Vec<Vec<_>> = self.gather(Ask::Export { model, key }, [place])?;
         Ok(tables.concat())
+    }
+
+    fn export_alarms(
+        &self,
+        model: String,
+        key: String,
+    ) -> anyhow::Result<Option<Vec<Vec<String>>>> {
+        let place = partition(&model, &key);
+        let mut tables = self.gather(Ask::ExportAlarms { model, key }, [place])?;
+        Ok(tables.pop().flatten())
+    }
+
+    fn check_alarm_action(
+        &self,
+        model: &str,
+        keys: &[String],
+        action: AlarmAction,
+    ) -> anyhow::Result<Verdicts> {
+        let places = BTreeSet::from_iter(keys.iter().map(|key| partition(model, key)));
+        let ask = Ask::CheckAlarmAction {
+            model: model.to_owned(),
+            keys: keys.to_vec(),
+            action,
+        };
+        Ok(self.gather::<Verdicts>(ask, places)?.concat())
     }
 
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {

@@ -1,6 +1,6 @@
 //! What goes over the socket: each message is its length as a `u32`, and then bincode.
 
-use angd_core::engine::InstanceCommand;
+use angd_core::engine::{AlarmCommand, InstanceCommand};
 use angd_core::stored;
 use bincode::{Decode, Encode};
 
@@ -43,6 +43,15 @@ pub enum Request {
     Pin,
     /// Its answer shows that the daemon has not begun to stop.
     Ping,
+    Answer {
+        command: AlarmCommand,
+        model: String,
+        key: Option<String>,
+    },
+    ExportAlarms {
+        model: String,
+        key: Option<String>,
+    },
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Context;
 use tokio::sync::mpsc;
 
+use super::command_topics;
 use super::discovery::Discovery;
 use crate::config::Config;
 use crate::durable::{CLIENT_ID_NOTE, Durable, Recorder};
@@ -34,6 +35,9 @@ impl LinkPlan {
         let mut filters = config.settings.filters();
         if config.home_assistant {
             filters.extend(Discovery::filters());
+        }
+        if config.mqtt_commands {
+            filters.extend(command_topics::filters(&config.settings));
         }
         let filters = topic::merge(&filters);
         let mut options = base.clone();

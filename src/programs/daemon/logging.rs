@@ -114,6 +114,7 @@ impl Throttle {
                 (fault.reason.name(), shown_example(&model, &fault.detail))
             }
             NoticeKind::News(news) => ("note", news),
+            NoticeKind::Refused(why) => ("ignored a command", why),
             NoticeKind::WantsBirth(_) => return,
         };
         if let Some(more) = self.admit(&model.name, what, now) {

@@ -5,6 +5,7 @@
 //!                          HTTP queries ─▶ ┘      └─▶ disk threads: syncs, checkpoints
 //! ```
 
+mod command_topics;
 pub mod discovery;
 mod health_state;
 mod link;
@@ -12,6 +13,7 @@ pub mod logging;
 #[cfg(feature = "cluster")]
 mod node;
 mod outlet;
+mod page_commands;
 mod rebirths;
 mod report;
 mod running;
@@ -96,20 +98,17 @@ impl Daemon {
         let (reloads, reloaded) = mpsc::channel(1);
         let (calls, called) = mpsc::channel(16);
         match socket {
-            Ok(socket) => drop(tokio::spawn(socket.serve(calls))),
+            Ok(socket) => drop(tokio::spawn(socket.serve(calls.clone()))),
             Err(error) => warn!("cannot take commands until a restart: {error}"),
         }
         let (client, watched) = (link.client.clone(), health_state.clone());
-        let backend = Backend::lone(queries.clone(), move || watched.report(client.counts()));
+        let backend = Backend {
+            commands: Some(page_commands::lone(calls)),
+            ..Backend::lone(queries.clone(), move || watched.report(client.counts()))
+        };
         let (web, http) = Web::start(&config.http, &backend).await;
 
-        let worker = EngineThread::new(
-            durable,
-            &link,
-            config.home_assistant,
-            acknowledge,
-            health_state.clone(),
-        );
+        let worker = EngineThread::new(durable, &link, &config, acknowledge, health_state.clone());
         let drained = CancellationToken::new();
         let inputs = Inputs {
             events,
@@ -174,6 +173,7 @@ impl Running for Daemon {
         let reload = Reload {
             settings: config.settings.clone(),
             home_assistant: config.home_assistant,
+            mqtt_commands: config.mqtt_commands,
             filters: plan.options.filters.clone(),
             done,
         };

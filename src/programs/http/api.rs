@@ -45,6 +45,9 @@ pub struct Overview {
     pub problems: Vec<String>,
     /// The alarms that are on, the latest first, and at most one page of them.
     pub alarms: Vec<Up>,
+    /// Whether the page may answer them.
+    #[serde(default)]
+    pub takes_commands: bool,
     pub models: Vec<ModelView>,
 }
 
@@ -151,6 +154,7 @@ impl Overview {
         }
         Ok(Self {
             alarms: answer.alarms,
+            takes_commands: backend.commands.is_some(),
             now: Timestamp::now(),
             version: env!("CARGO_PKG_VERSION").into(),
             problems,

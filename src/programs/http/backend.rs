@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use angd_core::engine::Engine;
 use angd_core::time::Micros;
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
@@ -15,11 +16,24 @@ use super::question::{EngineAnswer, Question};
 /// What the engine's thread runs between events, with the time of the gateway's clock.
 pub type Query = Box<dyn FnOnce(&Engine, Micros) + Send>;
 
+/// A command for the watch of one instance, as it came.
+pub struct PageCommand {
+    pub model: String,
+    pub key: String,
+    pub json: Bytes,
+}
+
+/// Carries out a command, and says what was done.
+pub type CommandSink =
+    Arc<dyn Fn(PageCommand) -> BoxFuture<'static, anyhow::Result<String>> + Send + Sync>;
+
 /// The server's view of the daemon.
 #[derive(Clone)]
 pub struct Backend {
     pub answer: Arc<dyn Fn(Question) -> BoxFuture<'static, Option<EngineAnswer>> + Send + Sync>,
     pub health: Arc<dyn Fn() -> Health + Send + Sync>,
+    /// The server drops it unless its settings allow commands.
+    pub commands: Option<CommandSink>,
 }
 
 impl Backend {
@@ -43,6 +57,7 @@ impl Backend {
         Self {
             answer: Arc::new(answer),
             health: Arc::new(health),
+            commands: None,
         }
     }
 

@@ -17,6 +17,7 @@ pub const FILES: &[(&str, &str, &str)] = files! {
     "alarms.js": SCRIPT,
     "app.js": SCRIPT,
     "chart.js": SCRIPT,
+    "commands.js": SCRIPT,
     "cursor.js": SCRIPT,
     "dom.js": SCRIPT,
     "format.js": SCRIPT,

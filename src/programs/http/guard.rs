@@ -74,6 +74,17 @@ fn is_ours(host: &str, names: &[String]) -> bool {
     })
 }
 
+/// Why a request that changes something may have been made by another site, with the cookie of a proxy's login.
+/// A browser lets another site send JSON only if the server agrees, which this one never does.
+pub fn cross_site(headers: &HeaderMap) -> Option<&'static str> {
+    let kind = text(headers, header::CONTENT_TYPE).split(';').next();
+    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return Some("a command needs the header Content-Type: application/json");
+    }
+    let site = text(headers, HeaderName::from_static("sec-fetch-site"));
+    (!matches!(site, "" | "same-origin")).then_some("angd takes no commands from other sites")
+}
+
 /// Whether a request has the token, or needs none.
 pub fn admits(settings: &Http, headers: &HeaderMap) -> bool {
     let given = text(headers, header::AUTHORIZATION).split_once(' ');

@@ -2,6 +2,7 @@
 
 pub mod api;
 mod backend;
+mod command;
 mod files;
 mod guard;
 mod health;
@@ -11,7 +12,7 @@ mod question;
 mod server;
 pub mod wording;
 
-pub use backend::{Backend, Query};
+pub use backend::{Backend, CommandSink, PageCommand, Query};
 pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
 pub use question::{EngineAnswer, Question, Up};
 pub use server::serve;

@@ -1,7 +1,7 @@
 //! What the server asks of an engine. A cluster has many, whose answers add up.
 
 use angd_core::engine::{Choice, Engine, ModelStatus, SearchTotals, Sort};
-use angd_core::model::{Alarm, ChartSpan, InstanceStatus};
+use angd_core::model::{AlarmMessage, ChartSpan, InstanceStatus};
 use angd_core::time::Micros;
 use angd_core::topic::read_key;
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,7 @@ pub struct Up {
     /// The key as its device spells it.
     pub name: String,
     #[serde(flatten)]
-    pub alarm: Alarm,
+    pub alarm: AlarmMessage,
 }
 
 impl Question {

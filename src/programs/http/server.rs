@@ -8,22 +8,23 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::files::{FILES, HTML, PAGE};
-use super::{Backend, api, guard, listener, metrics, wording};
+use super::{Backend, api, command, guard, listener, metrics, wording};
 use crate::config::Http;
 
 /// Serves until `shutdown`.
 pub async fn serve(
     listener: TcpListener,
     settings: Http,
-    backend: Backend,
+    mut backend: Backend,
     shutdown: CancellationToken,
 ) {
+    backend.commands.take_if(|_| !settings.takes_commands);
     let settings = Arc::new(settings);
     let guarded = settings.clone();
     let health = move |State(backend): State<Backend>, headers: HeaderMap| async move {
@@ -33,6 +34,7 @@ pub async fn serve(
         .route("/", get(([(CONTENT_TYPE, HTML)], PAGE)))
         .route("/api/models", get(api::models))
         .route("/api/instance", get(api::instance))
+        .route("/api/command", post(command::give))
         .route("/metrics", get(metrics::scrape))
         .route_layer(from_fn_with_state(settings.clone(), guard::token))
         .route("/healthz", get(health));
@@ -92,6 +94,7 @@ mod tests {
             token: None,
             hosts: Vec::new(),
             proxy: None,
+            takes_commands: false,
         };
         adjust(&mut settings);
         let backend = Backend::lone(mpsc::channel(1).0, move || health.clone());

@@ -208,6 +208,7 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
         Some(alarm) if alarm.is_on() => format!("Alarm: {}", alarm.text.trim_end_matches('.')),
         _ if watch.armed && watch.lacking.is_empty() => "Armed, and all is normal".to_owned(),
         _ if watch.armed => format!("Armed, but with no value from {}", watch.lacking.join(", ")),
+        _ if only_watches && status.state == InstanceState::Stale => state(status),
         _ => "Not armed yet: it learns what is normal from about 260 readings".to_owned(),
     });
     let mut text = match watch {
@@ -215,6 +216,15 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
         Some(watch) if !only_watches => format!("{}. {watch}", state(status)),
         _ => state(status),
     };
+    if let Some(watch) = &status.watch {
+        let up = watch.alarm.as_ref().filter(|alarm| alarm.is_on());
+        if let Some(seen) = up.and_then(|alarm| alarm.acknowledged.as_ref()) {
+            text += &format!(". Acknowledged by {} at {:.0}", seen.by, seen.time);
+        }
+        if let Some(until) = watch.shelved_until {
+            text += &format!(". Shelved until {until:.0}");
+        }
+    }
     if status.extrapolating == Some(true) && status.state == InstanceState::Predicting {
         text += ". Extrapolating: the inputs are far from all that it has learned";
     }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use angd_core::cluster::partition;
-use angd_core::engine::{Checkpoint, Order, StateId};
+use angd_core::engine::{AlarmAction, Checkpoint, Order, StateId};
 use angd_core::stored::{self, FORMAT};
 use angd_core::time::Micros;
 use anyhow::{Context, bail};
@@ -38,6 +38,14 @@ pub enum Ask {
     Export { model: String, key: String },
     /// Why this checkpoint could not be seeded, if there is a reason.
     CheckSeed { format: u32, checkpoint: Vec<u8> },
+    /// The rows, if it has a watch.
+    ExportAlarms { model: String, key: String },
+    /// Each key that it has a watch for, with why that would refuse the command.
+    CheckAlarmAction {
+        model: String,
+        keys: Vec<String>,
+        action: AlarmAction,
+    },
 }
 
 /// An ask on its way, for these places once they have had a frame.
@@ -115,6 +123,12 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
         Ask::Export { model, key } => {
             stored::encode(&engine.export(model, key).unwrap_or_default())
         }
+        Ask::ExportAlarms { model, key } => stored::encode(&engine.export_alarms(model, key)),
+        Ask::CheckAlarmAction {
+            model,
+            keys,
+            action,
+        } => stored::encode(&engine.check_alarm_action(model, keys, *action)),
         Ask::CheckSeed { format, checkpoint } => stored::encode(
             &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),
         ),

@@ -1,6 +1,7 @@
 //! Finds what is worth predicting on a broker, and writes a starter config for it.
 
 mod announced;
+mod cold;
 mod fold;
 mod listen;
 mod names;

@@ -10,13 +10,15 @@ use super::survey::Survey;
 use super::tuning::{MAX_AIR_CELSIUS, RISES_PER_FALL};
 
 /// Things whose failure costs something.
-const MACHINES: [&str; 14] = [
+const MACHINES: [&str; 16] = [
     "freezer",
     "fridge",
     "refrigerator",
     "gefrier",
     "kühlschrank",
+    "tiefkühl",
     "vriezer",
+    "koelkast",
     "pump",
     "pomp",
     "compressor",
@@ -43,7 +45,7 @@ impl HeardSeries<'_> {
     }
 
     /// All that is said of it: in its topic, its field and its announcement.
-    fn words(&self) -> Vec<String> {
+    pub fn words(&self) -> Vec<String> {
         let mut parts = vec![self.name, &self.field.path];
         if let Some(announced) = self.announced() {
             parts.extend([announced.device.as_str(), &announced.name]);

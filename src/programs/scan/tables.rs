@@ -6,10 +6,13 @@ use angd_core::decode::Format;
 use angd_core::fault::printable;
 use toml::Value;
 
+use super::cold;
 use super::fold::{HeardSeries, SeriesFamily};
 use super::names::{listed, plain, words};
 use super::purpose::Proposal;
-use super::tuning::{CURVE_HORIZON, HORIZONS, MAX_WATCHED, ROOM_HORIZON, SUGGESTIVE_RISES};
+use super::tuning::{
+    COLD_LIMIT_FOR, CURVE_HORIZON, HORIZONS, MAX_WATCHED, ROOM_HORIZON, SUGGESTIVE_RISES,
+};
 
 const MAX_COMMENT_CHARS: usize = 300;
 
@@ -176,6 +179,10 @@ impl TomlText {
                 source.insert(key.into(), value);
             }
             source.extend(series.unit().map(|unit| ("unit".into(), unit.into())));
+            if let Some(limit) = cold::limit(series) {
+                source.insert("above".into(), limit.into());
+                source.insert("for".into(), COLD_LIMIT_FOR.into());
+            }
             source
         };
         let sources: Vec<_> = all.iter().take(MAX_WATCHED).map(source).collect();

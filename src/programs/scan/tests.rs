@@ -353,3 +353,22 @@ fn sparkplug_is_listed_through_compression_and_templates_and_a_refused_birth_is_
         .as_ref();
     assert!(refusal.unwrap().contains("limit of 1048576 bytes"));
 }
+
+#[test]
+fn a_freezer_and_a_fridge_get_a_limit_that_outlasts_a_defrost() {
+    for (line, above) in [
+        (r#"zigbee2mqtt/Freezer {"temperature":-19.~}"#, Some(-12.0)),
+        (r#"zigbee2mqtt/Freezer {"temperature":-1.~}"#, Some(-12.0)),
+        (r#"zigbee2mqtt/fridge {"temperature":4.~}"#, Some(10.0)),
+        (r#"home/fridge_freezer {"temperature":-18.~}"#, Some(-12.0)),
+        (r#"home/freezer {"temperature_f":-2.~}"#, Some(10.0)),
+        (r#"zigbee2mqtt/freezer_plug {"temperature":38.~}"#, None),
+        (r#"zigbee2mqtt/pump {"temperature":4.~}"#, None),
+    ] {
+        let text = text(&survey(line, 9));
+        let config = Config::parse(&text, Path::new("angd.toml")).unwrap();
+        let rule = &config.settings.models[0].watched[0];
+        assert_eq!(rule.above, above, "{text}");
+        assert_eq!(rule.lasting > angd_core::time::HOUR, above.is_some());
+    }
+}

@@ -40,6 +40,14 @@ pub const MAX_MODELS: usize = 12;
 pub const MAX_SHOWN: usize = 100;
 /// The most values that the watch of one machine is given.
 pub const MAX_WATCHED: usize = 32;
+/// In °C and in °F: the limits of a freezer and of a fridge.
+pub const FREEZER_LIMIT: [f64; 2] = [-12.0, 10.0];
+pub const FRIDGE_LIMIT: [f64; 2] = [10.0, 50.0];
+/// For how long either may be passed. A defrost takes up to 45 minutes, and the air needs a while to cool after it.
+pub const COLD_LIMIT_FOR: &str = "90m";
+/// In °C and in °F: a reading below the first is a freezer's, and one above the second is from inside neither.
+pub const FREEZING_BELOW: [f64; 2] = [-5.0, 23.0];
+pub const COLD_BELOW: [f64; 2] = [15.0, 59.0];
 /// The horizon of a curve of power: today and tomorrow.
 pub const CURVE_HORIZON: &str = "48h";
 /// The horizon for a room's air, which changes slowly however often it is reported.

@@ -6,6 +6,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::site::{Site, launch, overview};
+use crate::daemon::alarms::{self, retained, send};
+use crate::daemon::answers::{FROM_THE_PAGE, post};
 use crate::daemon::commands::command;
 use crate::support::{binary, wait_until};
 
@@ -214,4 +216,41 @@ fn the_clock_reaches_every_partition_and_a_message_may_be_larger_than_nats_allow
         overview(&site.nodes[0], "")["models"][0]["dropped"][0]["reason"],
         "too_large"
     );
+}
+
+#[test]
+#[ignore = "needs NATS and Mosquitto"]
+fn an_alarm_is_answered_by_mqtt_from_a_page_and_by_command() {
+    let site = Site::start(&format!("[control]\nmqtt = true\n{}", alarms::MODEL));
+    let node = &site.nodes[0];
+    let wait_for = |pointer: &str, value: &str| {
+        wait_until(value, || {
+            retained(node).is_some_and(|alarm| alarm.pointer(pointer) == Some(&json!(value)))
+        });
+    };
+    send(node, -19.0, 600);
+    send(node, -5.0, 1);
+    wait_for("/state", "on");
+    (site.client(&[])).publish("angd/cold/cellar/command", r#"{"do": "ack", "by": "Bo"}"#);
+    wait_for("/acknowledged/by", "Bo");
+
+    let page = "[control]\nmqtt = true\npage = true\n[http]\ntoken = 'sesame'";
+    node.configure(&site.config(&format!("{page}\n{}", alarms::MODEL)));
+    node.signal(Signal::HUP);
+    wait_until("the reload", || {
+        node.log().matches("the status page is at").count() == 2
+    });
+    assert_eq!(post(node, &FROM_THE_PAGE, r#"{"do": "ack"}"#).0, 200);
+    wait_for("/acknowledged/by", "page");
+
+    let refusal = command(node, "accept", &["cold", "--alarm", "9"]).unwrap_err();
+    assert!(refusal.contains("no alarm 9"), "{refusal}");
+    command(
+        node,
+        "shelve",
+        &["cold", "--for", "1h", "--note", "service"],
+    )
+    .unwrap();
+    let log = command(node, "export", &["cold", "--alarms"]).unwrap();
+    assert!(log.lines().count() == 5 && log.contains("service"), "{log}");
 }

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Angd, Broker, Mosquitto, TestClient, wait_until};
 
-const MODEL: &str =
+pub const MODEL: &str =
     "[model.cold]\ntopic = 'cold/+'\nwatch = ['degrees']\nunit = '°C'\nstale = '1h'\n";
-const TOPIC: &str = "angd/cold/cellar/alarm";
+pub const TOPIC: &str = "angd/cold/cellar/alarm";
 
 /// What a late subscriber is given.
-fn retained(angd: &Angd) -> Option<Value> {
+pub fn retained(angd: &Angd) -> Option<Value> {
     let message =
         TestClient::connect(&angd.url, &[TOPIC]).next_within(Duration::from_millis(300))?;
     serde_json::from_slice(&message.payload)
@@ -20,7 +20,7 @@ fn retained(angd: &Angd) -> Option<Value> {
         .filter(|_| message.retained)
 }
 
-fn send(angd: &Angd, level: f64, count: u32) {
+pub fn send(angd: &Angd, level: f64, count: u32) {
     let client = angd.client(&[]);
     for n in 0..count {
         client.publish(

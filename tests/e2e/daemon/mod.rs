@@ -1,6 +1,7 @@
 //! The daemon as a service: nothing lost, real brokers, reloads, and years of running.
 
-mod alarms;
+pub mod alarms;
+pub mod answers;
 mod backups;
 pub mod brokers;
 pub mod commands;

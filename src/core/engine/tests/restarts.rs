@@ -90,7 +90,13 @@ fn published(output: &Output, after: u64) -> Vec<(u64, &str, Vec<u8>)> {
     let predictions = output.predictions.iter();
     let predictions = predictions.map(|one| (one.event, &*one.from.topic, one.json.to_vec()));
     let alarms = output.alarms.iter();
-    let alarms = alarms.map(|one| (one.event, &*one.from.topic, one.alarm.to_json()));
+    let alarms = alarms.map(|one| {
+        (
+            one.event,
+            &*one.from.topic,
+            format!("{:?}", one.alarm).into_bytes(),
+        )
+    });
     let all = predictions.chain(alarms);
     all.filter(|(event, ..)| *event > after).collect()
 }

@@ -1,6 +1,7 @@
 //! One running model: its state, its score and what it publishes.
 
 mod ahead;
+mod alarms;
 mod burst;
 mod export;
 mod fields;

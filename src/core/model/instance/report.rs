@@ -2,7 +2,7 @@
 
 use super::state::Instance;
 use super::tuning::{ABANDONED_AFTER, FAULTY_EVENTS, STEP_GRACE};
-use crate::model::alarm::Alarm;
+use crate::model::alarm_message::AlarmMessage;
 use crate::model::drops::Drops;
 use crate::model::lookback::look_back;
 use crate::model::plan::Plan;
@@ -46,13 +46,25 @@ impl Instance {
             || plan.model.task.is_estimate() && self.sensors.fleet.fleet_model.is_some();
         if waits {
             InstanceState::Waiting
-        } else if needed().any(|source| series[source].is_out(now)) {
+        } else if needed().any(|source| series[source].is_out(now))
+            || self.dead_sensors(plan, gateway).next().is_some()
+        {
             InstanceState::Stale
         } else if is_trained && !self.is_retraining() {
             InstanceState::Predicting
         } else {
             InstanceState::WarmingUp
         }
+    }
+
+    /// For a watch: its sources that have fallen silent. One that says `away` may report as seldom as it likes.
+    pub fn dead_sensors(&self, plan: &Plan, gateway: Micros) -> impl Iterator<Item = String> {
+        let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
+        (0..series.len())
+            .take_while(|_| plan.model.task.is_watch())
+            .filter(move |source| plan.source(*source).away.is_none())
+            .filter(move |source| !self.waits_for(plan, *source) && series[*source].is_out(now))
+            .flat_map(|source| self.lacking_names(plan, source))
     }
 
     /// Whether it has had next to no readings, and has heard nothing for long.
@@ -111,9 +123,9 @@ impl Instance {
         ]
     }
 
-    /// Its latest alarm, whether that is on or off, and how many it has had.
-    pub fn alarm(&self) -> (Option<&Alarm>, u64) {
-        self.kind.alarm()
+    /// The latest alarm that it has published, whether that is on or off, and how many it has had.
+    pub fn alarm(&self) -> (Option<&AlarmMessage>, u64) {
+        (self.alarms.announced(), self.kind.alarm().1)
     }
 
     pub fn watch(&self, plan: &Plan, gateway: Micros) -> Option<WatchStatus> {
@@ -125,7 +137,8 @@ impl Instance {
                 .filter(lacks)
                 .flat_map(|source| self.lacking_names(plan, source))
                 .collect(),
-            alarm: self.alarm().0.cloned(),
+            alarm: self.alarms.latest().cloned(),
+            shelved_until: self.alarms.shelved_until.map(timestamp),
         })
     }
 
@@ -218,7 +231,8 @@ impl Instance {
         (!plan.model.task.is_text()).then(|| look_back(plan, &self.sensors, span))
     }
 
-    pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
+    /// The detail as its kind leaves it.
+    pub(super) fn described(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
         let step = self.kind.grain(plan).step();
         let cadence = &self.sensors.series[0].cadence;
         let step = step.filter(|step| !cadence.is_about_once_every(*step));
@@ -239,6 +253,14 @@ impl Instance {
             latest: self.latest.clone(),
         };
         self.kind.describe(plan, &self.sensors, &mut detail);
+        detail
+    }
+
+    pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
+        let mut detail = self.described(plan, key, gateway);
+        if let Some(watched) = &mut detail.watched {
+            watched.alarms = self.alarms.log.past_alarms();
+        }
         if plan.model.target.angle.is_some() {
             let points = detail.chart.past.iter_mut().chain(&mut detail.ahead);
             points.for_each(ChartPoint::put_on_circle);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::alarms::Announcer;
 use super::kinds;
 use super::tuning::{EVENT_SLICES, MIN_EVENT_ROWS, MIN_INSTANCE_ROWS};
 use crate::fault::{Fault, Reason};
@@ -15,7 +16,7 @@ use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
 use crate::signal::{DeviceClock, Field, History, Keep, MAX_LEAD, Term};
-use crate::stored::journal::InstanceCommand;
+use crate::stored::journal::{AlarmAction, AlarmCommand, InstanceCommand};
 use crate::stored::{Backlog, FormerInputs, WaitingReading};
 use crate::time::{Micros, timestamp};
 
@@ -30,6 +31,7 @@ pub(super) enum Busy {
 pub struct Instance {
     pub(super) sensors: Sensors,
     pub(super) kind: Box<dyn Kind>,
+    pub(super) alarms: Announcer,
     pub(super) former_inputs: Option<FormerInputs>,
     /// The fleet's, which a frozen instance takes up only when it is resumed.
     pub(super) newest_fleet_model: Option<FleetModel>,
@@ -61,6 +63,7 @@ impl Instance {
         Self {
             sensors: Sensors::new(plan, kind.grain(plan)),
             kind,
+            alarms: Announcer::default(),
             former_inputs: None,
             newest_fleet_model: None,
             awaits_fleet_model: false,
@@ -93,6 +96,7 @@ impl Instance {
             + terms.min(1) * MAX_LEAD * waiting
             + Scoreboard::FULL_BYTES
             + UnusualReadings::FULL_BYTES
+            + usize::from(plan.model.task.is_watch()) * Announcer::FULL_BYTES
             + kind.full_bytes(plan)
             + history
     }
@@ -125,6 +129,12 @@ impl Instance {
 
     /// The gateway's time at which a tick would do something.
     pub fn due(&self, plan: &Plan) -> Option<Micros> {
+        let due = self.work_due(plan).into_iter();
+        due.chain(self.alarms.shelved_until).min()
+    }
+
+    /// As `due`, apart from the end of a shelving, which `announce` sees to.
+    fn work_due(&self, plan: &Plan) -> Option<Micros> {
         let own = (self.backlog.as_ref().map(|backlog| backlog.until))
             .or_else(|| self.kind.due(plan, &self.sensors));
         self.due_with_waiting(plan, own)
@@ -137,11 +147,15 @@ impl Instance {
 
     /// `effects` must be empty, as for every event.
     pub fn tick(&mut self, plan: &Plan, gateway: Micros, effects: &mut Effects) {
+        let is_early = |this: &Self| this.work_due(plan).is_none_or(|due| due > gateway);
+        if self.is_shelving_over(gateway) && is_early(self) {
+            return;
+        }
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
             if !this.waiting.is_empty() {
                 this.release(plan, gateway, effects);
-                if this.due(plan).is_none_or(|due| due > gateway) {
+                if is_early(this) {
                     return;
                 }
             }
@@ -157,12 +171,17 @@ impl Instance {
         gateway: Micros,
         effects: &mut Effects,
     ) {
-        let now = self.sensors.clock.now(gateway);
         match command {
             InstanceCommand::Freeze => self.set_frozen(true),
             InstanceCommand::Resume => self.set_frozen(false),
             InstanceCommand::Accept => {
-                self.with_kind(plan, effects, |kind, cx| kind.accept(cx, now))
+                let command = AlarmCommand {
+                    action: AlarmAction::Accept { alarm: None },
+                    by: String::new(),
+                    note: String::new(),
+                };
+                // It also went to the model beside a watch, which has no alarm.
+                let _ = self.answer_alarm(plan, &command, gateway, effects);
             }
         }
     }

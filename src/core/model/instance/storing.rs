@@ -1,5 +1,6 @@
 //! An instance as the sections of a checkpoint.
 
+use super::alarms::Announcer;
 use super::state::Instance;
 use crate::model::kind::Restored;
 use crate::model::plan::Plan;
@@ -52,6 +53,9 @@ impl Instance {
         }
         sections.put(&sensors.scoreboard.store());
         sections.put(&sensors.unusual.store());
+        if plan.model.task.is_watch() {
+            sections.put(&self.alarms.store());
+        }
         self.kind.store(plan, &mut sections);
         sections.to_bytes()
     }
@@ -79,7 +83,20 @@ impl Instance {
         if this.kind.restore(plan, sections)? == Restored::WithoutLearner {
             this.start_over(plan);
         }
+        if plan.model.task.is_watch() {
+            this.alarms = this.restore_alarms(plan, sections)?;
+        }
         Ok(this)
+    }
+
+    /// A watch of an earlier release has no log, and kept its past alarms itself.
+    fn restore_alarms(&self, plan: &Plan, sections: &Sections) -> Result<Announcer, Unfit> {
+        if let Some(stored) = sections.find()? {
+            return Mirror::restore(stored).ok_or_else(Unfit::section::<stored::AlarmLog>);
+        }
+        let watched = self.described(plan, "", self.heard).watched;
+        let past = watched.map_or(Vec::new(), |watched| watched.alarms);
+        Ok(Announcer::seeded(past, self.kind.alarm().0))
     }
 
     fn restore_bookkeeping(&mut self, stored: Bookkeeping) -> Option<()> {

@@ -8,6 +8,8 @@ use angd_core::time::{DAY, Micros};
 use angd_core::topic::{self, PREFIX, fingerprint};
 use serde_json::{Map, Value, json};
 
+use crate::daemon::command_topics;
+
 /// The start of this daemon's device ids, so that it never clears another daemon's.
 pub fn id_prefix(node: &str) -> String {
     format!("angd_{:08x}_", fingerprint(node) as u32)
@@ -42,7 +44,7 @@ pub fn availability_topic(root: &str, id: &str) -> String {
 }
 
 /// Each entity's name and settings. No text of the user's goes into a template.
-fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
+fn entities(from: &Identity, state_topic: &str, has_buttons: bool) -> Vec<(&'static str, Value)> {
     let model = &from.model;
     if model.task.is_watch() {
         let alarm = json!({
@@ -51,7 +53,9 @@ fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
             "value_template": "{{ value_json.state | upper }}",
             "json_attributes_topic": state_topic,
         });
-        return vec![(model.task.noun(), alarm)];
+        let mut entities = vec![(model.task.noun(), alarm)];
+        entities.extend(buttons(from, has_buttons));
+        return entities;
     }
     let number = |field: &str| {
         let mut sensor = json!({
@@ -96,6 +100,26 @@ fn entities(from: &Identity, state_topic: &str) -> Vec<(&'static str, Value)> {
         entities.extend(schedule(model, state_topic));
     }
     entities
+}
+
+/// The buttons that answer an alarm. While they are turned off each has only its platform, which removes it.
+fn buttons(from: &Identity, are_on: bool) -> [(&'static str, Value); 3] {
+    let topic = command_topics::topic(&from.model.prefix, &from.model.name, &from.key);
+    [
+        ("Acknowledge", json!({ "do": "ack" })),
+        ("Shelve", json!({ "do": "shelve", "for": "1d" })),
+        ("Accept", json!({ "do": "accept" })),
+    ]
+    .map(|(name, mut command)| {
+        let mut button = json!({ "platform": "button" });
+        if are_on {
+            command["by"] = "Home Assistant".into();
+            button["command_topic"] = topic.as_str().into();
+            button["payload_press"] = command.to_string().into();
+            button["qos"] = 1.into();
+        }
+        (name, button)
+    })
 }
 
 /// A forecast's totals and its crossing. One that the model lacks has no settings, which removes it if
@@ -148,16 +172,16 @@ fn slug(text: &str) -> String {
     words.join("_").to_ascii_lowercase()
 }
 
-pub fn config(id: &str, from: &Identity) -> Value {
+pub fn config(id: &str, from: &Identity, has_buttons: bool) -> Value {
     /// Home Assistant's entity ids end at 255 characters.
     const MAX_KEY_CHARS: usize = 100;
     let key = printable(&from.key, MAX_KEY_CHARS);
     let name = format!("angd {} {key}", from.model.name);
     let state_topic = state_topic(&from.model.prefix, id);
     let mut components = Map::new();
-    for (label, mut entity) in entities(from, &state_topic) {
+    for (label, mut entity) in entities(from, &state_topic, has_buttons) {
         let platform = entity["platform"].as_str().unwrap_or("sensor").to_owned();
-        if entity.is_null() {
+        if entity.is_null() || entity == json!({ "platform": platform }) {
             components.insert(slug(label), json!({ "platform": platform }));
             continue;
         }

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 
 use angd_core::engine::{Engine, Identity, Published};
-use angd_core::model::{ANOMALY_THRESHOLD, Alarm, InstanceState};
+use angd_core::model::{ANOMALY_THRESHOLD, AlarmMessage, InstanceState};
 use angd_core::time::Micros;
 use angd_core::topic::Filter;
 
@@ -83,6 +83,8 @@ pub struct Discovery {
     /// What this daemon's ids start with, and its topics.
     prefix: String,
     root: Arc<str>,
+    /// Whether a watch gets buttons. A change shows at the next `on_connect`.
+    pub has_buttons: bool,
     /// By the topic of the instance's predictions.
     devices: HashMap<String, AnnouncedDevice>,
     /// By id. Those that turn out to have an instance are taken off before anything is cleared.
@@ -194,9 +196,9 @@ impl Discovery {
         }
     }
 
-    /// To be called at each change of an alarm.
-    pub fn on_alarm(&mut self, from: &Identity, alarm: &Alarm, out: &mut Vec<Publish>) {
-        let device = self.devices.get_mut(&from.topic);
+    /// To be called at each change of the alarm on this topic.
+    pub fn on_alarm(&mut self, topic: &str, alarm: &AlarmMessage, out: &mut Vec<Publish>) {
+        let device = self.devices.get_mut(topic);
         if let Some(device) = device.filter(|device| device.announced.is_some()) {
             device.send(alarm.to_json().into(), None, self.second, out);
         }
@@ -236,7 +238,7 @@ impl Discovery {
             let device = self.device(from, out);
             let age = device.announced.map(|announced| second - announced);
             if age.is_some_and(|age| REPEATS.contains(&age) || device.available.is_none()) {
-                let json = alarm.map_or(describe::NO_ALARM.into(), Alarm::to_json);
+                let json = alarm.map_or(describe::NO_ALARM.into(), AlarmMessage::to_json);
                 device.send(json.into(), None, second, out);
             }
         }
@@ -293,7 +295,7 @@ impl Discovery {
         if device.announced.is_none() && self.spent < self.pace {
             self.spent += 1;
             device.announced = Some(self.second);
-            let config = describe::config(&device.id, from).to_string();
+            let config = describe::config(&device.id, from, self.has_buttons).to_string();
             out.push(retained(config_topic(&device.id), config));
         }
         device

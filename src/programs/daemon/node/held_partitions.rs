@@ -249,6 +249,7 @@ impl HeldPartitions {
                 Discovery::new(&node.client_id, &part.engine.settings().prefix).among(PARTITIONS);
             let mut outlet =
                 Outlet::new(Devices::new(discovery, node.config.home_assistant), notes);
+            outlet.set_buttons(node.config.mqtt_commands);
             if self.is_connected {
                 outlet.on_connect(&part.engine, self.node.health_state.now());
             }

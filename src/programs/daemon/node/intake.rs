@@ -18,6 +18,7 @@ use super::context::NodeContext;
 use super::journal_writer::JournalWriter;
 use super::rounds::{SnapshotRound, Turn, thread_time, trim};
 use crate::cluster::{Call, INTAKE, NodeTask, Recipient};
+use crate::daemon::command_topics;
 use crate::daemon::discovery::Discovery;
 use crate::daemon::report::Reporter;
 use crate::daemon::session::{Heard, Session};
@@ -76,8 +77,12 @@ struct Intake<'p> {
     next_frame: Instant,
 }
 
-fn filters(settings: &Settings) -> Vec<String> {
-    topic::merge(&settings.filters())
+fn filters(node: &NodeContext, settings: &Settings) -> Vec<String> {
+    let mut filters = settings.filters();
+    if node.config.mqtt_commands {
+        filters.extend(command_topics::filters(settings));
+    }
+    topic::merge(&filters)
         .iter()
         .map(|filter| filter.as_str().into())
         .collect()
@@ -106,7 +111,7 @@ async fn hold(node: &Arc<NodeContext>, report: &mut Reporter) -> anyhow::Result<
     let options = ClientOptions {
         client_id,
         session: mqtt::Session::Persistent { held },
-        filters: filters(&settings),
+        filters: filters(node, &settings),
         manual_acks: true,
         payload_bytes: settings.limits.payload_bytes,
         prefix: Some(settings.prefix.to_string()),
@@ -216,11 +221,15 @@ impl Intake<'_> {
     }
 
     async fn record(&mut self, messages: Vec<Message>, at: Micros) -> anyhow::Result<()> {
-        let began = thread_time();
+        let (began, config) = (thread_time(), &self.node.config);
+        let settings = self.writer.router.engine.settings().clone();
         for mut message in messages {
             let receipt = std::mem::replace(&mut message.receipt, Receipt::None);
             self.receipts.push(receipt);
-            if !(self.node.config.home_assistant && Discovery::is_for(&message.topic)) {
+            let is_taken = config.home_assistant && Discovery::is_for(&message.topic)
+                || config.mqtt_commands
+                    && command_topics::take(&message, &settings, at, &mut self.writer, self.report);
+            if !is_taken {
                 self.writer.message(message, at).await?;
             }
         }
@@ -283,7 +292,7 @@ impl Intake<'_> {
 
     async fn configure(&mut self, settings: &Settings) -> anyhow::Result<()> {
         self.writer.configure(settings)?;
-        self.options.filters = filters(settings);
+        self.options.filters = filters(self.node, settings);
         self.options.payload_bytes = settings.limits.payload_bytes;
         self.session
             .want(self.options.filters.clone(), &mut self.writer);

@@ -29,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::health_state::HealthState;
+use super::page_commands;
 use super::running::{Running, ensure_unchanged};
 use super::web::Web;
 use crate::config::{Cluster, Config};
@@ -63,7 +64,7 @@ impl Node {
         Client::check(&options)?;
         let node = Arc::new(OnceLock::new());
         let settings = watch::Sender::new(config.settings.clone());
-        let backend = backend(node.clone(), health_state.clone());
+        let backend = backend(&config, node.clone(), health_state.clone());
         health_state.health().broker = Client::describe(&options);
         let (web, address) = Web::start(&config.http, &backend).await;
         let port = address.unwrap_or(config.http.listen).port();
@@ -108,9 +109,14 @@ impl Node {
     }
 }
 
-fn backend(node: Arc<OnceLock<Arc<NodeContext>>>, health_state: Arc<HealthState>) -> Backend {
+fn backend(
+    config: &Config,
+    node: Arc<OnceLock<Arc<NodeContext>>>,
+    health_state: Arc<HealthState>,
+) -> Backend {
     let (asked, questions) = (node.clone(), Arc::new(Questions::default()));
     Backend {
+        commands: Some(page_commands::cluster(config.clone())),
         answer: Arc::new(move |question| {
             let (node, questions) = (asked.get().cloned(), questions.clone());
             Box::pin(async move { questions.put(&node?.nats, question).await })
@@ -141,6 +147,10 @@ impl Running for Node {
             ("[mqtt]", old.mqtt == new.mqtt),
             ("threads", old.threads == new.threads),
             ("home_assistant", old.home_assistant == new.home_assistant),
+            (
+                "mqtt under [control]",
+                old.mqtt_commands == new.mqtt_commands,
+            ),
         ])?;
         let node = self.node.get();
         let node = node.context("this node has not reached its cluster yet")?;

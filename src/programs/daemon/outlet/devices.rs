@@ -1,7 +1,7 @@
 //! Runs Home Assistant's discovery while it is turned on, and keeps its list of devices in a note.
 
-use angd_core::engine::{Engine, Identity, Published};
-use angd_core::model::Alarm;
+use angd_core::engine::{Engine, Published};
+use angd_core::model::AlarmMessage;
 use angd_core::time::{MINUTE, Micros};
 
 use super::notes::{DEVICES, Notes};
@@ -11,7 +11,7 @@ use crate::mqtt::Publish;
 pub struct Devices {
     pub(super) is_on: bool,
     /// While it is off, it only holds the devices that are still to be cleared.
-    discovery: Discovery,
+    pub(super) discovery: Discovery,
     /// What waits to be published.
     pub(super) messages: Vec<Publish>,
     /// What cleared the devices when it was turned off. A broker may come back from a save that has them.
@@ -75,9 +75,9 @@ impl Devices {
         }
     }
 
-    pub(super) fn on_alarm(&mut self, from: &Identity, alarm: &Alarm) {
+    pub(super) fn on_alarm(&mut self, topic: &str, alarm: &AlarmMessage) {
         if self.is_on {
-            self.discovery.on_alarm(from, alarm, &mut self.messages);
+            self.discovery.on_alarm(topic, alarm, &mut self.messages);
         }
     }
 

@@ -6,6 +6,7 @@ mod retained;
 
 use angd_core::engine::{Engine, Published, Raised};
 use angd_core::fault::printable;
+use angd_core::model::AlarmMessage;
 use angd_core::time::Micros;
 use tracing::info;
 
@@ -34,6 +35,12 @@ impl Outlet {
     pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
         self.on_reload(self.devices.is_on, true, engine, now);
         self.retained.on_connect(engine, now);
+        self.tell_removed();
+    }
+
+    /// Says whether Home Assistant gets buttons to answer alarms, from the next connection or reload on.
+    pub fn set_buttons(&mut self, are_on: bool) {
+        self.devices.discovery.has_buttons = are_on;
     }
 
     pub fn on_reload(
@@ -54,20 +61,46 @@ impl Outlet {
     }
 
     pub fn on_alarms(&mut self, alarms: &mut Vec<Raised>) {
-        for Raised { from, alarm, .. } in alarms.drain(..) {
-            self.retained.alarm(&from.topic, &alarm);
-            self.devices.on_alarm(&from, &alarm);
-            let topic = printable(&from.topic, 300);
-            info!("alarm {} on {topic}: {}", alarm.id, alarm.text);
+        for Raised {
+            from,
+            alarm,
+            acknowledged,
+            ..
+        } in alarms.drain(..)
+        {
+            let message = AlarmMessage {
+                alarm,
+                acknowledged,
+            };
+            self.retained.alarm(&from.topic, &message);
+            self.tell(&from.topic, &message);
+        }
+    }
+
+    /// Tells Home Assistant and the log.
+    fn tell(&mut self, topic: &str, alarm: &AlarmMessage) {
+        self.devices.on_alarm(topic, alarm);
+        let seen = alarm.acknowledged.as_ref().filter(|_| alarm.is_on());
+        let seen = seen.map_or(String::new(), |seen| {
+            format!(", acknowledged by {}", seen.by)
+        });
+        let topic = printable(topic, 300);
+        info!("alarm {} on {topic}{seen}: {}", alarm.id, alarm.text);
+    }
+
+    fn tell_removed(&mut self) {
+        for (topic, alarm) in std::mem::take(&mut self.retained.removed) {
+            self.tell(&topic, &alarm);
         }
     }
 
     pub fn every_second(&mut self, engine: &Engine, connected: bool, now: Micros, uptime: Micros) {
-        self.devices
-            .every_second(connected, engine, &mut self.notes, now, uptime);
         if connected {
             self.retained.sweep(engine, now);
+            self.tell_removed();
         }
+        self.devices
+            .every_second(connected, engine, &mut self.notes, now, uptime);
         self.retained.store(&mut self.notes, Some(uptime));
     }
 

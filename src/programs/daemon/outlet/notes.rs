@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 /// The ids that were announced to Home Assistant, one a line. Losing it only leaves a dead device there.
 pub(super) const DEVICES: &str = "devices";
-/// A JSON object. Its keys are the topics on which the broker may hold something, and its values mean nothing.
+/// A JSON object. Its keys are the topics on which the broker may hold something, and each value is the alarm that is up there, if any.
 pub(super) const RETAINED: &str = "retained";
 
 #[derive(Default)]

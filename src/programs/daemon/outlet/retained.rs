@@ -1,5 +1,5 @@
 //! Keeps what the broker retains in line with the engine: a prediction is there for as long as it holds,
-//! and the latest alarm for as long as its instance.
+//! and the latest alarm for as long as its instance. An alarm that is up when its instance goes is ended first.
 //!
 //! A kill cannot clear anything. So each prediction also tells the broker when to drop it, and the topics
 //! are kept in a note for the next start.
@@ -10,12 +10,12 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::notes::{Notes, RETAINED};
 use angd_core::engine::{Engine, Published};
-use angd_core::model::Alarm;
-use angd_core::time::{MINUTE, Micros};
+use angd_core::model::AlarmMessage;
+use angd_core::time::{MINUTE, Micros, timestamp};
 
 use crate::mqtt::Publish;
 
@@ -30,6 +30,8 @@ struct RetainedTopic {
     /// Whether it has been given the latest on this connection. For an alarm, that one's checksum.
     is_current: bool,
     alarm: Option<u32>,
+    /// The alarm that was last said to be on.
+    up: Option<Box<AlarmMessage>>,
     /// Whether the latest sweep found that it should.
     wanted: bool,
 }
@@ -42,6 +44,8 @@ pub struct Retained {
     sweeps: u64,
     /// What waits to be published.
     pub messages: Vec<Publish>,
+    /// The alarms that it has ended because their instances are gone, each with its topic.
+    pub removed: Vec<(String, AlarmMessage)>,
     /// Whether the note is behind, and when it may next be stored: a fleet must not wear the disk.
     changed: bool,
     next_store: Micros,
@@ -60,11 +64,15 @@ fn clearing(topic: &str) -> Publish {
 
 impl Retained {
     pub fn new(notes: &Notes) -> Self {
-        let topics: HashMap<String, IgnoredAny> =
+        let topics: HashMap<String, Value> =
             serde_json::from_str(notes.get(RETAINED)).unwrap_or_default();
-        let topics = topics
-            .into_keys()
-            .map(|topic| (topic, RetainedTopic::default()));
+        let topics = topics.into_iter().map(|(topic, up)| {
+            let held = RetainedTopic {
+                up: serde_json::from_value(up).ok(),
+                ..RetainedTopic::default()
+            };
+            (topic, held)
+        });
         Self {
             topics: topics.collect(),
             ..Self::default()
@@ -91,21 +99,27 @@ impl Retained {
     }
 
     /// Publishes an alarm, unless that very one has been on this connection.
-    pub fn alarm(&mut self, topic: &str, alarm: &Alarm) {
+    pub fn alarm(&mut self, topic: &str, alarm: &AlarmMessage) {
         let json = alarm.to_json();
         let checksum = Some(crc32fast::hash(&json));
         if std::mem::replace(&mut self.held(topic).alarm, checksum) != checksum {
             self.messages
                 .push(Publish::at_least_once(topic, json).retained());
         }
-        self.held(topic).is_current = true;
+        let (held, up) = (
+            self.held(topic),
+            alarm.is_on().then(|| Box::new(alarm.clone())),
+        );
+        let ids = [&held.up, &up].map(|up| up.as_ref().map(|alarm| alarm.id));
+        (held.is_current, held.up) = (true, up);
+        self.changed |= ids[0] != ids[1];
     }
 
     /// Says everything again. A kill may have left a prediction's topic out of the note.
     pub fn on_connect(&mut self, engine: &Engine, now: Micros) {
-        self.topics
-            .values_mut()
-            .for_each(|held| *held = RetainedTopic::default());
+        for held in self.topics.values_mut() {
+            (held.is_current, held.alarm) = (false, None);
+        }
         for (from, _) in engine.retained(now) {
             self.held(&from.topic);
         }
@@ -145,6 +159,19 @@ impl Retained {
             }
             self.held(&from.topic).wanted = true;
         }
+        self.end_removed(now);
+    }
+
+    fn end_removed(&mut self, now: Micros) {
+        for (topic, held) in self.topics.iter_mut().filter(|(_, held)| !held.wanted) {
+            if let Some(up) = held.up.take() {
+                let closing = up.removed(timestamp(now));
+                self.messages
+                    .push(Publish::at_least_once(topic, closing.to_json()).retained());
+                self.removed.push((topic.clone(), closing));
+                self.changed = true;
+            }
+        }
     }
 
     /// Alarms stay, and predictions would go out of date.
@@ -170,8 +197,12 @@ impl Retained {
     /// Stores the note if it is behind, and has waited for `uptime` or there is none.
     pub fn store(&mut self, notes: &mut Notes, uptime: Option<Micros>) {
         if self.changed && uptime.is_none_or(|uptime| uptime >= self.next_store) {
-            let topics = self.topics.keys().chain(self.cleared.keys());
-            let topics = serde_json::Value::from_iter(topics.map(|topic| (topic, ())));
+            let held = self
+                .topics
+                .iter()
+                .map(|(topic, held)| (topic, json!(held.up)));
+            let cleared = self.cleared.keys().map(|topic| (topic, Value::Null));
+            let topics = Value::from_iter(held.chain(cleared));
             notes.put(RETAINED, topics.to_string());
             (self.changed, self.next_store) = (false, uptime.unwrap_or(0) + MINUTE);
         }
@@ -181,7 +212,7 @@ impl Retained {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use angd_core::engine::rig::{Rig, json};
+    use angd_core::engine::rig::Rig;
 
     /// The payloads of what waited, which is all on the alarm's topic.
     fn sent(retained: &mut Retained) -> Vec<Bytes> {
@@ -204,7 +235,7 @@ mod tests {
         feed(&mut rig, -19.0, 600);
         for (level, count, is_on) in [(-5.0, 1, true), (-19.0, 120, false)] {
             feed(&mut rig, level, count);
-            let alarm = rig.output.alarms.pop().unwrap().alarm;
+            let alarm = AlarmMessage::from(rig.output.alarms.pop().unwrap().alarm);
             assert_eq!(alarm.is_on(), is_on);
             retained.alarm("angd/m/alarm", &alarm);
             retained.sweep(&rig.engine, rig.now);

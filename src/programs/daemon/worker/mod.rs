@@ -12,12 +12,14 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
+use super::command_topics;
 use super::discovery::Discovery;
 use super::health_state::HealthState;
 use super::link::Link;
 use super::outlet::{Devices, Notes, Outlet};
 use super::report::Reporter;
 use super::session::{Heard, Session};
+use crate::config::Config;
 use crate::control::SocketCall;
 use crate::durable::{Durable, Receipts, Recorder};
 use crate::http::Query;
@@ -50,6 +52,7 @@ pub struct Inputs {
 pub struct Reload {
     pub settings: Arc<Settings>,
     pub home_assistant: bool,
+    pub mqtt_commands: bool,
     /// What the client will subscribe to next.
     pub filters: Vec<String>,
     pub done: oneshot::Sender<anyhow::Result<()>>,
@@ -67,6 +70,7 @@ pub struct EngineThread {
     session: Session,
     outlet: Outlet,
     commands: Commands,
+    mqtt_commands: bool,
     health_state: Arc<HealthState>,
     report: Reporter,
     acknowledge: Acknowledge,
@@ -81,19 +85,25 @@ impl EngineThread {
     pub fn new(
         mut durable: Durable,
         link: &Link,
-        home_assistant: bool,
+        config: &Config,
         acknowledge: Acknowledge,
         health_state: Arc<HealthState>,
     ) -> Self {
         let options = link.options();
-        let discovery = Discovery::new(&options.client_id, &durable.engine().settings().prefix);
         let notes = Notes::NAMES.map(|name| durable.note(name).ok().flatten().unwrap_or_default());
+        let discovery = Discovery::new(&options.client_id, &durable.engine().settings().prefix);
+        let mut outlet = Outlet::new(
+            Devices::new(discovery, config.home_assistant),
+            Notes::new(notes),
+        );
+        outlet.set_buttons(config.mqtt_commands);
         let session = Session::new(options, health_state.clone(), &mut durable);
         health_state.resume(durable.context().time.unwrap_or(Micros::MIN));
         let mut report = Reporter::new(health_state.clone());
         report.state(&durable);
         Self {
-            outlet: Outlet::new(Devices::new(discovery, home_assistant), Notes::new(notes)),
+            outlet,
+            mqtt_commands: config.mqtt_commands,
             commands: Commands::default(),
             durable,
             client: link.client.clone(),
@@ -220,8 +230,12 @@ impl EngineThread {
 
     fn message(&mut self, mut message: Message, at: Micros, uptime: Micros) {
         let receipt = std::mem::replace(&mut message.receipt, Receipt::None);
+        let is_command = self.mqtt_commands && {
+            let settings = self.durable.engine().settings().clone();
+            command_topics::take(&message, &settings, at, &mut self.durable, &mut self.report)
+        };
         let engine = self.durable.engine();
-        if !(self.outlet).on_message(&message.topic, &message.payload, engine, at) {
+        if !is_command && !(self.outlet).on_message(&message.topic, &message.payload, engine, at) {
             self.durable.record(at, message.into());
         }
         match (receipt, self.acknowledge) {
@@ -242,6 +256,8 @@ impl EngineThread {
                 let at = self.now();
                 self.durable.record_event(at, EventKind::Connected);
             }
+            self.mqtt_commands = reload.mqtt_commands;
+            self.outlet.set_buttons(reload.mqtt_commands);
             let connected = self.session.is_listening();
             self.session.want(reload.filters, &mut self.durable);
             let (engine, now) = (self.durable.engine(), self.health_state.now());

@@ -11,12 +11,13 @@ import { grain, valueAxis } from "./scale.js";
 /** @param {Overview} overview */
 export function alarmsUp({ alarms, models }) {
   const total = models.reduce((sum, model) => sum + (model.watch?.up ?? 0), 0);
-  const item = (/** @type {Overview["alarms"][number]} */ { model, key, name, since, text }) =>
+  const item = (/** @type {Overview["alarms"][number]} */ { model, key, name, since, text, acknowledged }) =>
     h(
       "li",
       { "data-key": `${model}/${key}` },
       h("a", { href: link({ model, key }) }, name ? `${model} ${name}` : model),
       h("span.muted", {}, ` since ${clock(moment(since))}`),
+      acknowledged && h("span.muted", {}, `, acknowledged by ${acknowledged.by}`),
       h("p", {}, text),
     );
   const title = total === 1 ? "1 alarm is up" : `${total} alarms are up`;
@@ -36,7 +37,7 @@ export function spans(alarms) {
 export function watchedCard({ field, unit, values, alarms }) {
   const heights = values.map(([, value]) => value);
   const axis = valueAxis(heights);
-  const item = (/** @type {Alarm} */ { since, until, text }) =>
+  const item = (/** @type {Alarm} */ { id, since, until, ended, text }) =>
     h(
       "li",
       {},
@@ -44,6 +45,7 @@ export function watchedCard({ field, unit, values, alarms }) {
       until
         ? h("span.muted", {}, ` for ${duration((moment(until) - moment(since)) / 1000)}`)
         : h("b.bad", {}, " still up"),
+      h("span.muted", {}, ` (alarm ${id}${ended ? `, ${ended}` : ""})`),
       h("p", {}, text),
     );
   return h(

@@ -21,6 +21,9 @@ export interface Dropped {
 
 export interface Alarm {
   state: "on" | "off";
+  id: number;
+  ended?: "recovered" | "accepted" | "removed";
+  acknowledged?: { time: string; by: string } | null;
   since: string;
   until?: string | null;
   text: string;
@@ -53,7 +56,7 @@ export interface Instance {
   fleet_distance: number | null;
   following: string[];
   node: string | null;
-  watch: { armed: boolean; alarm: Alarm | null } | null;
+  watch: { armed: boolean; alarm: Alarm | null; shelved_until: string | null } | null;
 }
 
 export type Counts = Record<State | "instance_count" | "no_better", number>;
@@ -158,6 +161,7 @@ export interface Overview {
   };
   problems: string[];
   alarms: (Alarm & { model: string; key: string; name: string })[];
+  takes_commands: boolean;
   models: Model[];
 }
 

@@ -1,6 +1,7 @@
 // Asks the daemon for the open view, draws it, and says when the daemon is lost.
 
 import { alarmsUp } from "./alarms.js";
+import { give } from "./commands.js";
 import { steer } from "./cursor.js";
 import { h, update } from "./dom.js";
 import { clock, count, duration } from "./format.js";
@@ -34,6 +35,13 @@ const sameView = (a, b) => a.model === b.model && a.key === b.key;
 /** Whether the open view is of a model or a device that angd does not have. */
 const isUnknown = () => trouble?.status === 404 && Boolean(current().model);
 
+/** @returns {Record<string, string>} */
+function credentials() {
+  const token = sessionStorage.getItem(TOKEN);
+  // A header holds bytes, and the daemon compares those of UTF-8.
+  return token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {};
+}
+
 /** @param {boolean} [followed] whether a link led here */
 async function refresh(followed = false) {
   clearTimeout(timer);
@@ -42,11 +50,9 @@ async function refresh(followed = false) {
   const route = current();
   const moved = shown !== undefined && !sameView(shown.route, route);
   const turned = followed && shown !== undefined && !moved && pageOf(shown.route) !== pageOf(route);
-  const token = sessionStorage.getItem(TOKEN);
   try {
     const response = await fetch(source(route), {
-      // A header holds bytes, and the daemon compares those of UTF-8.
-      headers: token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {},
+      headers: credentials(),
       signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]),
     });
     if (response.ok) {
@@ -178,6 +184,11 @@ for (const type of ["pointermove", "pointerdown", "keydown", "focusin"]) {
 document.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement) || target.id !== "search") return;
   amend({ search: target.value, page: undefined });
+});
+document.addEventListener("click", async ({ target }) => {
+  if (!(target instanceof HTMLButtonElement) || !target.dataset.command || !shown) return;
+  await give(target.dataset.command, shown.route, credentials());
+  refresh();
 });
 document.addEventListener("submit", (event) => {
   event.preventDefault();

@@ -2,6 +2,7 @@
 
 import { watchedCard } from "./alarms.js";
 import { chart } from "./chart.js";
+import { commandsCard } from "./commands.js";
 import { card, h } from "./dom.js";
 import { amount, clock, count, countsMistakes, errorOf, figure, moment, percent, prediction } from "./format.js";
 import { badge, droppedCard, problemLines, verdictLine } from "./models.js";
@@ -155,6 +156,7 @@ export function instanceView(closeUp, route) {
   const [instance] = model.instances;
   const alarmed = instance.watch?.alarm?.state === "on";
   const watched = detail.watched && watchedCard(detail.watched);
+  const commands = closeUp.takes_commands && instance.watch && commandsCard(instance.watch, route);
   const chances = Object.entries(detail.latest?.probabilities ?? {});
   const charts = detail.themes
     ? [themeCards(detail.themes), unusualLines(detail.themes), errors(model, detail)]
@@ -190,10 +192,12 @@ export function instanceView(closeUp, route) {
       verdictLine(instance.verdict),
       problemLines(model),
     ),
+    alarmed && commands,
     alarmed && watched,
     tiles(model, instance, detail),
     ...(model.kind === "watch" ? [] : charts),
     !alarmed && watched,
+    !alarmed && commands,
     droppedCard(instance.dropped),
   ];
 }

@@ -1,0 +1,66 @@
+//! A watch's log of alarms and commands, and what it has announced.
+
+use bincode::{Decode, Encode};
+
+use super::sections::sections;
+
+sections!(AlarmLog: "alarm log" 1);
+
+#[derive(Encode, Decode)]
+pub struct AlarmLog {
+    /// Oldest first.
+    pub entries: Vec<LogEntry>,
+    pub announced: Option<AlarmMessage>,
+    pub withheld: Option<AlarmMessage>,
+    pub shelved_until: Option<i64>,
+}
+
+#[derive(Encode, Decode)]
+pub enum LogEntry {
+    Alarm(LoggedAlarm),
+    Command(LoggedCommand),
+}
+
+/// Its times are on the instance's clock.
+#[derive(Encode, Decode)]
+pub struct LoggedAlarm {
+    /// Its first message, with what later ones said of `deviation`, `ended` and `acknowledged`.
+    pub message: AlarmMessage,
+    pub until: Option<i64>,
+}
+
+/// Its times are on the gateway's clock.
+#[derive(Encode, Decode)]
+pub struct LoggedCommand {
+    pub time: i64,
+    /// Such as `ack`.
+    pub name: String,
+    /// The id of the alarm that it was about.
+    pub alarm: Option<u64>,
+    /// For how long a `shelve` was to last.
+    pub until: Option<i64>,
+    pub by: String,
+    pub note: String,
+}
+
+#[derive(Encode, Decode)]
+pub struct AlarmMessage {
+    pub state: u8,
+    pub id: u64,
+    pub since: i64,
+    pub time: i64,
+    pub reason: u8,
+    pub field: String,
+    pub observed: f64,
+    pub expected: Option<f64>,
+    pub deviation: Option<f64>,
+    pub text: String,
+    pub ended: Option<u8>,
+    pub acknowledged: Option<Acknowledgement>,
+}
+
+#[derive(Clone, Encode, Decode)]
+pub struct Acknowledgement {
+    pub time: i64,
+    pub by: String,
+}
