@@ -15,7 +15,6 @@ pub struct QueuedJob {
 }
 
 /// What a delivery gave.
-#[expect(clippy::large_enum_variant, reason = "nearly all are predictions")]
 pub enum JobOutput {
     Prediction(Published),
     Alarm(Raised),

@@ -76,12 +76,7 @@ fn a_shelved_watch_announces_only_the_alarm_that_is_up_afterwards() {
 #[test]
 fn a_shelving_ends_without_a_reading_or_by_command() {
     let mut rig = freezer();
-    rig.answer(
-        AlarmAction::Shelve {
-            duration: MINUTE + 1,
-        },
-        "",
-    );
+    rig.answer(AlarmAction::Shelve { duration: MINUTE }, "");
     feed(&mut rig, WARM, 1);
     assert_eq!(said(&mut rig), []);
     rig.wait(1);
