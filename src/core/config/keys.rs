@@ -9,6 +9,7 @@ pub(super) const TOP: &[&str] = &[
     "mqtt",
     "broker",
     "http",
+    "control",
     "cluster",
     "limits",
     "model",
@@ -54,6 +55,7 @@ pub const HTTP: &[&str] = &[
     "hosts",
     "proxy",
 ];
+pub const CONTROL: &[&str] = &["mqtt", "page"];
 pub const CLUSTER: &[&str] = &[
     "url",
     "name",
@@ -88,6 +90,7 @@ pub(super) const MODEL: &[&str] = &[
     "retain",
     "watch",
     "alarms",
+    "accept_after",
     "learn_while",
     "holidays",
     "away",
@@ -155,7 +158,11 @@ pub(super) const QUALITY: &[&str] = &["field", "is"];
 
 pub(super) const WATCHED: &[&str] = &[
     "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
-    "scale", "add", "angle", "unit",
+    "scale", "add", "angle", "unit", "given", "above", "below", "for",
+];
+pub(super) const GIVEN: &[&str] = &[
+    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
+    "scale", "add", "angle", "unit", "ahead",
 ];
 
 /// Names that other programs use, with ours.
@@ -195,6 +202,7 @@ const PLACES: &[(&[&str], &str)] = &[
     (MQTT, "under [mqtt]"),
     (BROKER, "under [broker]"),
     (HTTP, "under [http]"),
+    (CONTROL, "under [control]"),
     (CLUSTER, "under [cluster]"),
     (LIMITS, "under [limits]"),
     (INPUT, "in one of the inputs, as { topic = \"…\", … }"),
