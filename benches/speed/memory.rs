@@ -10,15 +10,15 @@ use crate::Bench;
 use crate::contender::Stage;
 use crate::load::Load;
 use crate::plant::{
-    BARE_CURVE, CURVE, DRIVEN_CURVE, ESTIMATE, FORECAST, NEXT_READING, Plant, SOFT_SENSOR, WATCH,
-    WIDE_WATCH,
+    BARE_CURVE, CURVE, DRIVEN_CURVE, ESTIMATE, FORECAST, GIVEN_WATCH, NEXT_READING, Plant,
+    SOFT_SENSOR, WATCH, WIDE_WATCH,
 };
 use crate::process::{Process, memory};
 use crate::report::Targets;
 use crate::rig::{FULL, Rig};
 
 /// The model, the time between readings, the readings, the instances, and the most KB for each.
-const CASES: [(&str, &str, Micros, usize, usize, f64); 11] = [
+const CASES: [(&str, &str, Micros, usize, usize, f64); 12] = [
     ("Estimate", ESTIMATE, SECOND, 100, 1000, 100.0),
     ("Estimate", ESTIMATE, SECOND, 1000, 200, 130.0),
     ("Estimate", ESTIMATE, SECOND, FULL, 50, 190.0),
@@ -72,6 +72,14 @@ const CASES: [(&str, &str, Micros, usize, usize, f64); 11] = [
         63_000.0,
     ),
     ("Watch of one source", WATCH, 5 * MINUTE, FULL, 50, 150.0),
+    (
+        "Watch of one source, given three",
+        GIVEN_WATCH,
+        HOUR,
+        FULL,
+        32,
+        400.0,
+    ),
     (
         "Watch of 50 tags",
         WIDE_WATCH,

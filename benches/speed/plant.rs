@@ -19,6 +19,7 @@ pub const DRIVEN_CURVE: &str = "horizon = '24h'\ncurve = true\nholidays = 'DE'";
 
 /// These stand alone. The wide one is given ten rows, far apart, as one.
 pub const WATCH: &str = "watch = ['EP']";
+pub const GIVEN_WATCH: &str = "watch = [{ field = 'EP', given = ['AT', 'V', 'AP'] }]";
 pub const WIDE_WATCH: &str = "watch = 50 tags";
 /// The same 50 tags, with a label in one reading of every `LABELLED`.
 pub const SOFT_SENSOR: &str = "inputs = 50 tags";
@@ -30,7 +31,7 @@ const TAGS: usize = 50;
 pub fn model(topic: &str, kind: &str) -> String {
     let tags = Vec::from_iter((0..TAGS).map(|tag| format!("t{tag}")));
     let settings = match kind {
-        WATCH => kind.to_owned(),
+        WATCH | GIVEN_WATCH => kind.to_owned(),
         WIDE_WATCH => format!("watch = {tags:?}"),
         SOFT_SENSOR => format!("target = 'lab'\ninputs = {tags:?}"),
         BARE_CURVE => format!("target = 'EP'\n{kind}"),

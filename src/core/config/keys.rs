@@ -206,6 +206,10 @@ const PLACES: &[(&[&str], &str)] = &[
     (CLUSTER, "under [cluster]"),
     (LIMITS, "under [limits]"),
     (INPUT, "in one of the inputs, as { topic = \"…\", … }"),
+    (
+        WATCHED,
+        "in a watched source, as watch = [{ field = \"…\", … }]",
+    ),
 ];
 
 /// The name that `given` most likely misspells.

@@ -121,6 +121,15 @@ pub struct Model {
     pub fleet: bool,
 }
 
+/// A unit times hours.
+pub fn total_unit(unit: &str) -> String {
+    match unit.strip_suffix("/h") {
+        Some(amount) => amount.to_owned(),
+        None if unit.ends_with(['W', 'A']) => format!("{unit}h"),
+        None => format!("{unit}·h"),
+    }
+}
+
 /// What a watch is told of one source.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WatchRule {
@@ -435,7 +444,7 @@ impl Model {
         }
         (&self.task, &self.learning, &self.learn_while)
             == (&other.task, &other.learning, &other.learn_while)
-            && self.holidays == other.holidays
+            && (&self.holidays, &self.watched) == (&other.holidays, &other.watched)
             && self.needs_every_lead() == other.needs_every_lead()
             && self.sources().map(values).eq(other.sources().map(values))
     }
@@ -447,12 +456,7 @@ impl Model {
 
     /// The unit of a curve's totals, which is the target's times hours.
     pub fn total_unit(&self) -> Option<String> {
-        let unit = self.unit.as_deref()?;
-        Some(match unit.strip_suffix("/h") {
-            Some(amount) => amount.to_owned(),
-            None if unit.ends_with(['W', 'A']) => format!("{unit}h"),
-            None => format!("{unit}·h"),
-        })
+        self.unit.as_deref().map(total_unit)
     }
 
     /// Where an instance publishes: its predictions, or for a watch its alarms.

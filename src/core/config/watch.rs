@@ -6,7 +6,7 @@
 use super::document::{Checked, ConfigItem, ConfigTable};
 use super::source::{self, MAX_INPUTS};
 use super::{Alarms, Angle, Learning, Model, Source, Task, WatchRule, keys};
-use crate::time::{DAY, SECOND};
+use crate::time::{DAY, Micros, SECOND};
 
 pub(super) const ALARMS: [(&str, Alarms); 3] = [
     ("fewer", Alarms::Fewer),
@@ -53,7 +53,7 @@ pub(super) fn model(table: &ConfigTable, host: &Model) -> Checked<Model> {
         target: sources.remove(0),
         inputs: sources,
         watched,
-        accept_after: table.read("accept_after", |item| item.duration(SECOND..=3660 * DAY))?,
+        accept_after: table.read("accept_after", accept_after)?.flatten(),
         task: Task::Watch,
         host: (!host.task.is_watch()).then(|| host.task.noun()),
         alarms: alarms.unwrap_or_default(),
@@ -65,6 +65,13 @@ pub(super) fn model(table: &ConfigTable, host: &Model) -> Checked<Model> {
     };
     model.meaning = model.what_it_predicts();
     Ok(model)
+}
+
+fn accept_after(item: &ConfigItem) -> Checked<Option<Micros>> {
+    match item.value().as_str() {
+        Some("never") => Ok(None),
+        _ => item.duration(SECOND..=3660 * DAY).map(Some),
+    }
 }
 
 /// The watched sources and then the given ones, each once; and the rules of the former.

@@ -70,8 +70,10 @@ crate::mirror!(Alarm {
     field,
     observed,
     expected,
-    text
-} skip { deviation, ended });
+    deviation,
+    text,
+    ended
+});
 
 impl Alarm {
     pub fn is_on(&self) -> bool {
@@ -86,4 +88,3 @@ pub struct PastAlarm {
     pub alarm: Alarm,
     pub until: Option<Timestamp>,
 }
-crate::mirror!(PastAlarm { alarm, until });

@@ -24,6 +24,8 @@ pub struct Effects {
     pub predictions: Vec<Prediction>,
     /// What a watch has found. The instance makes `announced` of it.
     pub alarms: Vec<Alarm>,
+    /// The messages that would close alarms which a later one has replaced. They are only logged.
+    pub replaced_alarms: Vec<Alarm>,
     pub announced: Vec<AlarmMessage>,
     /// Why a command was not carried out.
     pub refusal: Option<String>,

@@ -65,6 +65,23 @@ pub struct Plan {
     pub toml: String,
     /// The delay that all of its sources have. An estimate is for that long ago.
     pub delay: Micros,
+    /// For each watched source that is given others: the settings of its expected value, with those as inputs.
+    pub expectations: Vec<Option<Model>>,
+}
+
+fn expectation(watch: &Model, given: &[usize]) -> Option<Model> {
+    let input = |place: &usize| {
+        Some(Source {
+            ahead: true,
+            ..watch.sources().nth(*place)?.clone()
+        })
+    };
+    let inputs = Vec::from_iter(given.iter().filter_map(input));
+    (!inputs.is_empty()).then(|| Model {
+        inputs,
+        watched: Vec::new(),
+        ..watch.clone()
+    })
 }
 
 impl Plan {
@@ -106,6 +123,11 @@ impl Plan {
         routes.rotate_left(1);
         let delay = model.sources().map(|source| source.delay).min();
         Self {
+            expectations: model
+                .watched
+                .iter()
+                .map(|rule| expectation(&model, &rule.given))
+                .collect(),
             toml: model.to_toml(),
             delay: delay.unwrap_or(0),
             model,

@@ -24,7 +24,7 @@ pub enum LogEntry {
 /// Its times are on the instance's clock.
 #[derive(Encode, Decode)]
 pub struct LoggedAlarm {
-    /// Its first message, with what later ones said of `deviation`, `ended` and `acknowledged`.
+    /// Its latest `on` message, with the time of the first and with `ended`.
     pub message: AlarmMessage,
     pub until: Option<i64>,
 }

@@ -3,24 +3,29 @@
 use bincode::{Decode, Encode};
 
 use super::sections::sections;
+use super::signal::History;
 
-sections!(Watcher: "watch" 1);
+sections!(Watcher: "watch" 2);
 
 /// The time of its first reading; its mean, floor, ceiling and mean change.
-type Part = (i64, [f64; 4]);
+pub type Part = (i64, [f64; 4]);
 
 #[derive(Encode, Decode)]
 pub struct Watcher {
-    pub posts: Vec<WatchedSource>,
+    pub sources: Vec<WatchedSource>,
     pub relation: Relation,
-    pub board: AlarmMerger,
+    pub merger: AlarmMerger,
     pub blamed: usize,
 }
 
 #[derive(Encode, Decode)]
 pub struct WatchedSource {
-    pub sentry: SourceMonitor,
+    pub monitor: SourceMonitor,
     pub silence: Silence,
+    pub breach: Option<Breach>,
+    pub given: Option<(Vec<String>, GivenMonitor)>,
+    pub alarm_began: i64,
+    pub alarm_published: i64,
     pub value: f64,
     pub trusted: Option<f64>,
     pub is_fresh: bool,
@@ -29,30 +34,142 @@ pub struct WatchedSource {
 }
 
 #[derive(Encode, Decode)]
+pub struct Breach {
+    pub limit: f64,
+    pub is_high: bool,
+    pub since: i64,
+    pub latest: i64,
+    pub within: u32,
+    pub is_due: bool,
+    pub size: f64,
+    pub accepted: Option<f64>,
+}
+
+#[derive(Encode, Decode)]
+pub struct GivenMonitor {
+    pub expected: Vec<u8>,
+    pub conditions: Vec<u8>,
+    pub history: History,
+    pub open: (i64, Vec<(f64, f64)>),
+    pub given: GivenConditions,
+    pub waiting: Vec<(i64, Vec<f32>)>,
+    pub losses: LossDetector,
+}
+
+#[derive(Encode, Decode)]
+pub struct GivenConditions {
+    pub words: Vec<WordMean>,
+    pub records: Vec<Norm>,
+    pub latest_new: Option<(i64, u32)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct WordMean {
+    pub key: (usize, u8),
+    pub mean: f64,
+    pub readings: f64,
+    pub hours: u32,
+    pub latest_hour: i64,
+}
+
+#[derive(Encode, Decode)]
+pub struct LossDetector {
+    pub hours: Vec<Hour>,
+    pub usual: [(f64, f64); 4],
+    pub mean_error: f64,
+    pub mean_weight: f64,
+    pub count: f64,
+    pub loss: Option<Loss>,
+    pub past: Vec<Loss>,
+    pub accepted: Shift,
+    pub tolerated: [f64; 2],
+}
+
+#[derive(Encode, Decode)]
+pub struct Hour {
+    pub observed: f64,
+    pub expected: f64,
+    pub error: f64,
+    pub least: f64,
+    pub weight: f64,
+    pub label: f64,
+    pub scores: [f32; 4],
+    pub is_new: bool,
+}
+
+#[derive(Encode, Decode)]
+pub struct Shift {
+    pub factor: f64,
+    pub offset: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct HourSums {
+    pub hours: f64,
+    pub observed: f64,
+    pub expected: f64,
+    pub weight: f64,
+    pub weighted_scores: f64,
+    pub weighted_sizes: f64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Loss {
+    pub since: i64,
+    pub sums: HourSums,
+    pub is_high: bool,
+    pub peak: f64,
+    pub alarm: u64,
+}
+
+#[derive(Encode, Decode)]
 pub struct SourceMonitor {
     pub habits: Habits,
     pub trouble: Option<Trouble>,
+    pub episodes: Episodes,
+    pub former: Option<FormerHabits>,
     pub first: Option<i64>,
     pub count: u64,
     pub hold: u32,
     pub calm: u32,
-    pub recurring: [i64; 2],
-    pub returns: u32,
+}
+
+#[derive(Encode, Decode)]
+pub struct FormerHabits {
+    pub habits: Habits,
+    pub broken: i64,
+    pub time_to_return: i64,
+}
+
+#[derive(Encode, Decode)]
+pub struct Episodes {
+    pub all: Vec<Episode>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Episode {
+    pub began: i64,
+    pub length: i64,
+    pub is_high: bool,
+    pub size: f64,
+    pub alarm: u64,
+    pub is_accepted: bool,
 }
 
 #[derive(Encode, Decode)]
 pub struct Trouble {
+    pub episode: Episode,
     pub since: i64,
     pub latest: i64,
-    pub told: (i64, f64),
+    pub told: f64,
     pub is_doubted: bool,
     pub readings: u32,
     pub quiet: u32,
     pub settled: u32,
+    pub hold: u32,
     pub peak: f64,
     pub offset: f64,
-    pub unseen: bool,
-    pub approved: Option<i64>,
+    pub accepted: Option<f64>,
     pub twin: Habits,
     pub own: MultiScaleDetector,
 }
@@ -63,10 +180,18 @@ pub struct Habits {
     pub routine: Routine,
     pub daily: MultiScaleDetector,
     pub relation: MultiScaleDetector,
+    pub peak: DailyPeak,
     pub runs: [Norm; 2],
     pub run: (f64, i64, u32),
     pub stuck: Option<(bool, Sign)>,
     pub digit: f64,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct DailyPeak {
+    pub norm: Norm,
+    pub today: Option<(i64, i64, f64)>,
+    pub low: Option<Sign>,
 }
 
 #[derive(Encode, Decode)]
@@ -87,7 +212,7 @@ pub struct TimeScale {
     pub sign: Option<Sign>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Default, Encode, Decode)]
 pub struct Norm {
     pub blocks: Vec<[f64; 3]>,
     pub open: [f64; 3],
@@ -97,6 +222,7 @@ pub struct Norm {
     pub records: [f64; 3],
     pub middling: [f64; 2],
     pub wander: f64,
+    pub seasons: Vec<(u32, [f32; 2])>,
 }
 
 #[derive(Encode, Decode)]
@@ -168,7 +294,6 @@ pub struct AlarmMerger {
     pub closing: Option<Alarm>,
     pub rounds: u32,
     pub count: u64,
-    pub log: Vec<PastAlarm>,
 }
 
 #[derive(Encode, Decode)]
@@ -181,11 +306,7 @@ pub struct Alarm {
     pub field: String,
     pub observed: f64,
     pub expected: Option<f64>,
+    pub deviation: Option<f64>,
     pub text: String,
-}
-
-#[derive(Encode, Decode)]
-pub struct PastAlarm {
-    pub alarm: Alarm,
-    pub until: Option<i64>,
+    pub ended: Option<u8>,
 }

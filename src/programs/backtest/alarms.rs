@@ -73,8 +73,16 @@ pub fn run(
     if let Some((traces, path)) = traces.zip(args.svg.as_ref()) {
         traces.draw(path, &spans)?;
     }
+    let watch = engine
+        .detail(&model.name, "", end)
+        .and_then(|detail| detail.status.watch);
     Ok(ReplayOutcome {
-        text: report(model, tables, &spans, status.predicting > 0),
+        text: report(
+            model,
+            tables,
+            &spans,
+            watch.is_some_and(|watch| watch.armed),
+        ),
         summary: counted(spans.len() as u64, "alarm"),
         engine,
     })

@@ -105,10 +105,10 @@ pub struct ModelOptions {
     #[arg(long, value_name = "SIDE=LEVEL", value_parser = threshold, requires = "horizon")]
     pub threshold: Option<(String, f64)>,
     /// The country or part of one whose public holidays count, such as DE or DE-BY
-    #[arg(long, value_name = "REGION", requires = "horizon")]
+    #[arg(long, value_name = "REGION")]
     pub holidays: Option<String>,
     /// A column that is on while nobody is there, and is known in advance; or COLUMN=VALUE
-    #[arg(long, value_name = "COLUMN", requires = "horizon")]
+    #[arg(long, value_name = "COLUMN")]
     pub away: Option<String>,
     /// Tell which of these classes the target is
     #[arg(
@@ -149,6 +149,12 @@ pub struct ModelOptions {
     /// How readily to raise one [default: usual]
     #[arg(long, value_name = "HOW_MANY", requires = "watch", value_parser = ["fewer", "usual", "more"])]
     pub alarms: Option<String>,
+    /// Columns that every watched one depends on: numbers, or words such as a mode
+    #[arg(long, value_name = "A,B", requires = "watch")]
+    pub given: Vec<String>,
+    /// Take a fault as normal once its alarm has lasted this long [default: never]
+    #[arg(long, value_name = "DURATION", requires = "watch")]
+    pub accept_after: Option<String>,
     /// Find themes in the text of this column
     #[arg(long, value_name = "COLUMN", conflicts_with_all = ["target", "inputs", "ahead"])]
     pub text: Option<String>,

@@ -88,22 +88,30 @@ impl ChosenModel {
         }
     }
 
-    /// Removes the inputs for which `has` is false, and returns their names. An estimate must keep one.
+    /// Removes the inputs for which `has` is false, and returns their names. An estimate must keep one, and a watch
+    /// that is given sources all.
     pub fn drop_inputs(&mut self, has: impl Fn(&Source) -> bool) -> Vec<String> {
         let Some(((_, model), replayed)) = self.configured.as_mut().zip(self.replayed.as_mut())
         else {
             return Vec::new();
         };
-        let kept: Vec<bool> = replayed.inputs.iter().map(has).collect();
-        if model.task.is_estimate() && !kept.contains(&true) {
+        let is_kept: Vec<bool> = replayed.inputs.iter().map(has).collect();
+        let has_given = model.watched.iter().any(|rule| !rule.given.is_empty());
+        if has_given || model.task.is_estimate() && !is_kept.contains(&true) {
             return Vec::new();
         }
-        let lacking = model.inputs.iter().zip(&kept).filter(|(_, kept)| !**kept);
+        let lacking = model
+            .inputs
+            .iter()
+            .zip(&is_kept)
+            .filter(|(_, kept)| !**kept);
         let mut names = Vec::from_iter(lacking.map(|(source, _)| source.name().to_owned()));
         names.dedup();
         for model in [Arc::make_mut(model), replayed] {
-            let mut kept = kept.iter();
+            let mut kept = is_kept.iter();
             model.inputs.retain(|_| kept.next() == Some(&true));
+            let mut kept = [&true].into_iter().chain(&is_kept);
+            model.watched.retain(|_| kept.next() == Some(&true));
         }
         names
     }

@@ -6,7 +6,7 @@ use angd_core::config::Model;
 use angd_core::decode::ParsedNumber;
 use angd_core::engine::{Event, EventKind};
 use angd_core::signal::Field;
-use angd_core::time::{Micros, timestamp};
+use angd_core::time::{DAY, Micros, timestamp};
 use anyhow::Context;
 use serde_json::{Map, Value};
 
@@ -118,12 +118,12 @@ impl<'r> Messages<'r> {
 
         let mut messages = Vec::new();
         let task = &self.model.task;
-        if let Some((step, ahead)) = task.clock_step().zip(task.steps_ahead()) {
-            for series in &mut self.ahead {
-                let reach = step * (ahead as Micros + 1);
-                let message = series.message(self.now, reach, self.tables, self.model)?;
-                messages.extend(message.map(|message| (before, message)));
-            }
+        let horizon = task.clock_step().zip(task.steps_ahead());
+        // A watch needs only the present.
+        let reach = horizon.map_or(DAY, |(step, ahead)| step * (ahead as Micros + 1));
+        for series in &mut self.ahead {
+            let message = series.message(self.now, reach, self.tables, self.model)?;
+            messages.extend(message.map(|message| (before, message)));
         }
         let mut fields = Map::new();
         for ((series, count, filled), cell) in self.present.iter_mut().zip(row.cells) {

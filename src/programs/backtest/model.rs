@@ -25,7 +25,13 @@ fn read(settings: Table) -> anyhow::Result<Model> {
         Err(Ok(problem)) if problem.message.starts_with("needs") => Err(usage(
             "give --horizon to forecast, or --inputs to estimate from; or --watch in place of --target",
         )),
-        Err(Ok(problem)) if problem.message.starts_with("input ") => Err(usage(problem.message)),
+        Err(Ok(problem))
+            if ["input ", "given "]
+                .iter()
+                .any(|what| problem.message.starts_with(what)) =>
+        {
+            Err(usage(problem.message))
+        }
         Err(Ok(problem)) => Err(usage(format!("in the options, {}", problem.message))),
         Err(Err(error)) => Err(error),
     }
@@ -118,6 +124,23 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let watches = !args.watch.is_empty();
     let names: Vec<&str> = sources.iter().map(|series| series.name.as_str()).collect();
     let inputs: Vec<Table> = inputs.collect();
+    let is_column = |name: &str| names.contains(&name);
+    let watched = super::columns::names(&args.watch, is_column)
+        .len()
+        .min(names.len());
+    let given = &inputs[watched.saturating_sub(1)..];
+    let with_given = |name: &&str| match given {
+        [] => Value::from(*name),
+        _ => Value::from(table([
+            ("field", Some((*name).into())),
+            ("given", list(given)),
+            ("counter", flag(options.counter)),
+            ("angle", flag(options.angle)),
+            ("missing", list(&options.missing)),
+            ("range", list(&options.range)),
+        ])),
+    };
+    let watched = Vec::from_iter(names[..watched].iter().map(with_given));
     let learn_while = args
         .gate()
         .and_then(|(_, value)| Some(rule(gate.first()?, value)));
@@ -127,7 +150,8 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("topic", Some(topic(None).into())),
         (target, (!watches).then(|| names[0].into())),
         ("inputs", list(&inputs).filter(|_| !watches)),
-        ("watch", list(&names).filter(|_| watches)),
+        ("watch", list(&watched)),
+        ("accept_after", text(&options.accept_after)),
         ("alarms", text(&options.alarms)),
         ("learn_while", learn_while),
         ("away", away),

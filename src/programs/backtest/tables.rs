@@ -81,15 +81,20 @@ fn wanted(
     model: Option<&Model>,
     is_column: &dyn Fn(&str) -> bool,
 ) -> anyhow::Result<Vec<WantedSeries>> {
-    let [watched, inputs, ahead] =
-        [&args.watch, &args.inputs, &args.options.ahead].map(|lists| names(lists, is_column));
+    let [watched, inputs, ahead, given] = [
+        &args.watch,
+        &args.inputs,
+        &args.options.ahead,
+        &args.options.given,
+    ]
+    .map(|lists| names(lists, is_column));
     let target = args.target.as_ref().or(args.options.text.as_ref());
     let target = target.or(watched.first());
     let inputs: Vec<&String> = inputs.iter().chain(watched.iter().skip(1)).collect();
     let gate = args.gate().map(|(column, _)| column);
     let (mut series, gate): (Vec<WantedSeries>, _) = match model {
         None => {
-            let present = target.into_iter().chain(inputs);
+            let present = target.into_iter().chain(inputs).chain(&given);
             let present = present.map(|name| WantedSeries::named(name, false));
             let ahead = ahead.iter().map(|name| WantedSeries::named(name, true));
             let gate = gate.map(|name| WantedSeries::named(name, false));
@@ -97,7 +102,11 @@ fn wanted(
             (present.chain(ahead).chain(away).collect(), gate)
         }
         Some(model) => {
-            let own = columned(model).count() - 1;
+            let own = model
+                .watched
+                .len()
+                .checked_sub(1)
+                .unwrap_or(columned(model).count() - 1);
             let (option, count, what) = match model.task.is_watch() {
                 true => ("--watch", 1 + own, "watched sources"),
                 false => ("--inputs", own, "inputs"),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use angd_core::config::{Model, Source, While};
 use angd_core::fault::printable;
+use angd_core::time::spell;
 use anyhow::Context;
 
 use crate::config::Config;
@@ -84,16 +85,44 @@ fn describe(model: &Model) -> Vec<String> {
     } else {
         "using"
     };
-    lines.extend(model.inputs.iter().map(|input| match &input.away {
-        Some(condition) => format!(
-            "knowing{} that nobody is there while {} is {condition}",
-            if input.ahead { " ahead" } else { "" },
-            source(input)
-        ),
-        None => format!("{with} {}", source(input)),
-    }));
+    lines.extend(
+        model
+            .sources()
+            .enumerate()
+            .skip(1)
+            .map(|(place, input)| match &input.away {
+                Some(condition) => format!(
+                    "knowing{} that nobody is there while {} is {condition}",
+                    if input.ahead { " ahead" } else { "" },
+                    source(input)
+                ),
+                None if model.task.is_watch() && place >= model.watched.len() => {
+                    format!("given {}", source(input))
+                }
+                None => format!("{with} {}", source(input)),
+            }),
+    );
     // An angle is two inputs.
     lines.dedup();
+    for (watched, rule) in model.sources().zip(&model.watched) {
+        let lasting = match rule.lasting {
+            0 => String::new(),
+            _ => format!(" for {}", spell(rule.lasting)),
+        };
+        for (side, limit) in [("above", rule.above), ("below", rule.below)] {
+            lines.extend(limit.map(|limit| {
+                format!(
+                    "raises an alarm when {} is {side} {limit}{lasting}",
+                    source(watched)
+                )
+            }));
+        }
+    }
+    lines.extend(
+        model
+            .accept_after
+            .map(|after| format!("takes a fault as normal after {}", spell(after))),
+    );
     if let Some(holidays) = &model.holidays {
         lines.push(format!("with the public holidays of {}", holidays.region));
     }

@@ -37,7 +37,7 @@ fn each_row_has_its_alarm_and_the_report_and_the_chart_have_it_once() {
         // the last window that the fault made abnormal. That gives 31 and 78 rows.
         assert!((20..100).contains(&alarmed.len()), "{}", alarmed.len());
         assert!(
-            run.stdout.contains("\n1 alarm\n") && run.stdout.contains("above its usual 9 to 11"),
+            run.stdout.contains("\n1 alarm\n") && run.stdout.contains("It is usually 9 to 11"),
             "{}",
             run.stdout
         );

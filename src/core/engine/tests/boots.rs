@@ -7,7 +7,7 @@ use crate::model::AlarmReason;
 /// Without timestamps, and with the device's, which are right.
 const TIMES: [&str; 2] = ["", "time = 'at'"];
 const FORECAST: &str = "horizon = '24h'\nstep = '1h'";
-const WATCH: &str = "watch = true";
+const WATCH: &str = "watch = true\naccept_after = '7d'";
 
 /// The system clock's error after a boot, for the true time and the time that it was off.
 const BOOTS: [fn(Micros, Micros) -> Micros; 4] = [

@@ -89,14 +89,20 @@ fn states(rig: &Rig) -> Vec<bool> {
 
 #[test]
 fn a_frozen_watch_accepts_nothing_until_it_is_told_to() {
-    let (mut rig, random) = (Rig::new("topic = 't'\nwatch = ['y']"), &mut Random::new(3));
+    let (mut rig, random) = (
+        Rig::new("topic = 't'\nwatch = ['y']\naccept_after = '7d'"),
+        &mut Random::new(3),
+    );
     watch(&mut rig, random, 0.0, 15 * DAY);
     rig.tell(InstanceCommand::Freeze, "");
     watch(&mut rig, random, 0.0, 2 * DAY);
     watch(&mut rig, random, 15.0, 10 * DAY);
     assert_eq!(states(&rig), [true]);
     rig.tell(InstanceCommand::Accept, "");
-    assert!(rig.output.alarms[1].alarm.text.contains("by command"));
+    assert_eq!(
+        rig.alarms()[1].ended,
+        Some(crate::model::AlarmEnd::Accepted)
+    );
     watch(&mut rig, random, 15.0, 3 * DAY);
     assert_eq!(states(&rig), [true, false]);
 }

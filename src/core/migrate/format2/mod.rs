@@ -3,6 +3,7 @@
 mod bookkeeping;
 mod model;
 pub(super) mod sources;
+mod watch;
 pub(super) mod words;
 
 use crate::stored::{Sections, Unfit};
@@ -11,5 +12,6 @@ pub fn upgrade(sections: &mut Sections) -> Result<(), Unfit> {
     sections.upgrade(sources::upgrade)?;
     sections.upgrade(bookkeeping::upgrade)?;
     sections.upgrade(model::upgrade)?;
+    watch::upgrade(sections)?;
     words::forget_secrets(sections)
 }

@@ -10,7 +10,7 @@ use super::features::{CONSTANT, Features};
 use super::network::ReplayedNetwork;
 use super::regression::{Part, Regression};
 use super::samples::{Samples, fading};
-use super::scales::Scales;
+use super::scales::{Scales, Summary};
 use super::tuning::*;
 use crate::config::Model;
 use crate::model::kind::LearningProgress;
@@ -93,8 +93,15 @@ impl Expected {
         self.scales.as_ref().map_or(0.0, |scales| scales.units)
     }
 
-    pub fn label_sd(&self) -> Option<f64> {
-        self.scales.as_ref().map(|scales| scales.label.sd)
+    pub fn label(&self) -> Option<Summary> {
+        self.scales.as_ref().map(|scales| scales.label)
+    }
+
+    /// How far any input, or its mean over a day, is beyond all that it has learned, in its standard deviations.
+    pub fn novelty(&self, conditions: &Conditions) -> f64 {
+        self.scales
+            .as_ref()
+            .map_or(f64::INFINITY, |scales| scales.novelty(&conditions.inputs))
     }
 
     /// `None` until it has been fitted.

@@ -13,4 +13,5 @@ mod tuning;
 
 pub use conditions::{Conditions, Day, is_driver};
 pub use learner::{Expected, ExpectedValue};
+pub use scales::Summary;
 pub use tuning::unit;

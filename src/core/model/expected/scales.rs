@@ -90,12 +90,21 @@ impl Summary {
     }
 }
 
+/// The place of the average over a day among an input's values.
+const DAILY: usize = 3;
+
+fn widened([low, high]: [f64; 2], value: f64) -> [f64; 2] {
+    [low.min(value), high.max(value)]
+}
+
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Scales {
     pub label: Summary,
     /// The label's first guess for a day away.
     pub away_level: f64,
     pub inputs: Vec<Summary>,
+    /// The range of each one's average over a day.
+    daily_ranges: Vec<[f64; 2]>,
     /// The units of time that they were taken over.
     pub units: f64,
 }
@@ -109,7 +118,12 @@ impl Scales {
         };
         let mut labels = Vec::from_iter(all().map(|sample| sample.label));
         let rank = (AWAY_QUANTILE * labels.len() as f64) as usize;
+        let daily_range = |input: usize| {
+            let values = (0..samples.all.len()).map(|sample| samples.inputs(sample)[input][DAILY]);
+            values.fold([f64::NAN; 2], widened)
+        };
         Self {
+            daily_ranges: (0..samples.inputs(0).len()).map(daily_range).collect(),
             label: Summary::of(all().map(|sample| (sample.label, sample.units))),
             away_level: *labels.select_nth_unstable_by(rank, f64::total_cmp).1,
             inputs: (0..samples.inputs(0).len()).map(input).collect(),
@@ -123,10 +137,25 @@ impl Scales {
         for (summary, [now, ..]) in self.inputs.iter_mut().zip(inputs) {
             summary.include(*now);
         }
+        for (range, input) in self.daily_ranges.iter_mut().zip(inputs) {
+            *range = widened(*range, input[DAILY]);
+        }
         let has_scale = |one: &Summary| {
             one.sd > 0.0 || one.low.is_nan() || one.low == one.high && one.mean == one.low
         };
         self.inputs.iter().chain([&self.label]).all(has_scale)
+    }
+
+    pub fn novelty(&self, inputs: &[Lagged]) -> f64 {
+        let outside = |[low, high]: [f64; 2], value: f64| {
+            (low - value).max(value - high) - f64::from(f32::EPSILON) * value.abs()
+        };
+        let of_input = |((summary, daily), input): ((&Summary, &[f64; 2]), &Lagged)| {
+            outside([summary.low, summary.high], input[0]).max(outside(*daily, input[DAILY]))
+                / summary.sd
+        };
+        let inputs = self.inputs.iter().zip(&self.daily_ranges).zip(inputs);
+        inputs.map(of_input).fold(0.0, f64::max)
     }
 
     /// How far the inputs lie beyond all that was seen, in their standard deviations. Zero unless that is far.

@@ -1,6 +1,5 @@
 //! An instance as the sections of a checkpoint.
 
-use super::alarms::Announcer;
 use super::state::Instance;
 use crate::model::kind::Restored;
 use crate::model::plan::Plan;
@@ -84,19 +83,9 @@ impl Instance {
             this.start_over(plan);
         }
         if plan.model.task.is_watch() {
-            this.alarms = this.restore_alarms(plan, sections)?;
+            this.alarms = sections.restore()?;
         }
         Ok(this)
-    }
-
-    /// A watch of an earlier release has no log, and kept its past alarms itself.
-    fn restore_alarms(&self, plan: &Plan, sections: &Sections) -> Result<Announcer, Unfit> {
-        if let Some(stored) = sections.find()? {
-            return Mirror::restore(stored).ok_or_else(Unfit::section::<stored::AlarmLog>);
-        }
-        let watched = self.described(plan, "", self.heard).watched;
-        let past = watched.map_or(Vec::new(), |watched| watched.alarms);
-        Ok(Announcer::seeded(past, self.kind.alarm().0))
     }
 
     fn restore_bookkeeping(&mut self, stored: Bookkeeping) -> Option<()> {

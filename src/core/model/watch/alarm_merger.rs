@@ -1,149 +1,165 @@
 //! Makes one alarm of all that is wrong with an instance's sources.
 //!
-//! The latest fault is the one shown. When that ends, an older one that goes on is shown again. Trouble
-//! that begins along with another is the same fault, and is announced only if it outlasts that.
+//! Trouble that begins along with another is the same fault, and its alarm lasts until all of it is over. The latest
+//! fault is the one shown. When that ends, an older one that goes on is shown again.
 
-use std::collections::VecDeque;
-
-use crate::model::alarm::{Alarm, AlarmReason, AlarmState, PastAlarm};
-
-/// Two troubles that begin 24 rounds of readings apart, or more, are separate faults.
-const APART: u32 = 24;
-/// The alarms that are remembered.
-pub const KEPT: usize = 50;
+use super::text::MAX_NAME_CHARS;
+use super::tuning::{MAX_APART_ROUNDS, MIN_APART_ROUNDS};
+use crate::fault::printable;
+use crate::model::alarm::{Alarm, AlarmEnd, AlarmReason, AlarmState};
+use crate::time::DAY;
 
 #[derive(Clone, Debug, Default)]
 pub struct AlarmMerger {
-    /// What is wrong with each source that is in trouble, oldest first. Until it is announced its id is 0.
+    /// What is wrong with each source that is in trouble, oldest first, under the id of its fault. A source that
+    /// is silent keeps what was wrong with it before.
     troubles: Vec<(usize, Alarm)>,
     /// The latest message, and the one that will close it.
     pub shown: Option<Alarm>,
     closing: Option<Alarm>,
-    /// Rounds since a trouble was announced, or since the one that is shown ended.
+    /// Rounds since the latest fault began.
     rounds: u32,
     pub count: u64,
-    /// Oldest first.
-    pub log: VecDeque<PastAlarm>,
+    /// The closing messages of alarms that were not shown when they ended.
+    pub replaced: Vec<Alarm>,
 }
-crate::mirror!(AlarmMerger {
-    troubles,
-    shown,
-    closing,
-    rounds,
-    count,
-    log
-});
+crate::mirror!(AlarmMerger { troubles, shown, closing, rounds, count } skip { replaced });
+
+fn is_silence(alarm: &Alarm) -> bool {
+    alarm.reason == AlarmReason::Silent
+}
 
 impl AlarmMerger {
     pub fn is_clear(&self) -> bool {
         self.troubles.is_empty()
     }
 
+    fn place(&self, source: usize, silence: bool) -> Option<usize> {
+        let mut troubles = self.troubles.iter();
+        troubles.position(|(own, alarm)| *own == source && is_silence(alarm) == silence)
+    }
+
+    /// What is wrong with a source's values.
     pub fn trouble(&self, source: usize) -> Option<&Alarm> {
-        self.troubles
-            .iter()
-            .find(|(own, _)| *own == source)
-            .map(|(_, alarm)| alarm)
+        Some(&self.troubles[self.place(source, false)?].1)
+    }
+
+    pub fn silence(&self, source: usize) -> Option<&Alarm> {
+        Some(&self.troubles[self.place(source, true)?].1)
+    }
+
+    /// Takes off the source's trouble that an alarm replaces or ends.
+    fn remove(&mut self, source: usize, alarm: &Alarm) {
+        self.place(source, is_silence(alarm))
+            .inspect(|place| _ = self.troubles.remove(*place));
     }
 
     pub fn count_round(&mut self) {
         self.rounds = self.rounds.saturating_add(1);
     }
 
-    /// Takes what has been found, in place of anything earlier about that source.
-    pub fn open(&mut self, source: usize, mut alarm: Alarm) {
-        let shown = self
-            .shown
-            .as_ref()
-            .filter(|shown| shown.state == AlarmState::On);
-        let silenced =
-            |shown: &Alarm| alarm.reason == AlarmReason::Silent && shown.reason != alarm.reason;
-        let first = self
-            .troubles
-            .iter()
-            .all(|(own, alarm)| *own == source || alarm.id == 0);
-        let is_new =
-            first && self.closing.is_none() || self.rounds >= APART || shown.is_some_and(silenced);
-        self.strike(source, &alarm);
-        if is_new {
-            self.number(&mut alarm);
+    /// The first trouble of the latest fault.
+    fn latest(&self) -> Option<&Alarm> {
+        let alarms = self.troubles.iter().rev().map(|(_, alarm)| alarm);
+        alarms.max_by_key(|alarm| alarm.id)
+    }
+
+    /// Takes what has been found, in place of anything earlier about that source. Returns its id.
+    pub fn open(&mut self, source: usize, mut alarm: Alarm, is_new_fault: bool) -> u64 {
+        let is_same_fault = |latest: &&Alarm| {
+            let is_old = self.rounds >= MAX_APART_ROUNDS
+                || self.rounds >= MIN_APART_ROUNDS
+                    && alarm.since.as_microsecond() - latest.since.as_microsecond() >= DAY;
+            // Each limit is a promise of its own, which the acknowledging of another must not hide.
+            let are_limits = [&alarm, latest].map(|one| one.reason) == [AlarmReason::Limit; 2];
+            !is_new_fault && !is_old && !are_limits && is_silence(&alarm) == is_silence(latest)
+        };
+        match self.latest().filter(is_same_fault) {
+            Some(latest) => (alarm.id, alarm.since) = (latest.id, latest.since),
+            None => {
+                (self.count, self.rounds) = (self.count + 1, 0);
+                alarm.id = self.count;
+            }
         }
-        self.troubles.push((source, alarm));
+        self.remove(source, &alarm);
+        // A broken limit is what the fault is best told by.
+        let place = if alarm.reason == AlarmReason::Limit {
+            0
+        } else {
+            self.troubles.len()
+        };
+        self.troubles.insert(place, (source, alarm));
+        self.troubles[place].1.id
     }
 
-    fn number(&mut self, alarm: &mut Alarm) {
-        (self.count, self.rounds) = (self.count + 1, 0);
-        alarm.id = self.count;
-        self.log.drain(..self.log.len().saturating_sub(KEPT - 1));
-        self.log.push_back(PastAlarm {
-            alarm: alarm.clone(),
-            until: None,
-        });
-    }
-
-    /// Takes a source's trouble off, as of a `later` message.
-    fn strike(&mut self, source: usize, later: &Alarm) {
-        for (_, alarm) in self.troubles.extract_if(.., |(own, _)| *own == source) {
-            let entries = self
-                .log
-                .iter_mut()
-                .filter(|entry| entry.alarm.id == alarm.id);
-            entries.for_each(|entry| entry.until = Some(later.time));
+    /// Takes newer figures of a source's trouble.
+    pub fn update(&mut self, source: usize, newer: Alarm) {
+        if let Some(place) = self.place(source, false) {
+            let alarm = &mut self.troubles[place].1;
+            *alarm = Alarm {
+                id: alarm.id,
+                since: alarm.since,
+                ..newer
+            };
         }
     }
 
     /// Takes the message that closes a source's trouble.
     pub fn close(&mut self, source: usize, closing: Alarm) {
-        self.strike(source, &closing);
+        self.remove(source, &closing);
         if self
             .shown
             .as_ref()
             .is_some_and(|shown| shown.id == closing.id)
         {
-            (self.closing, self.rounds) = (Some(closing), 0);
+            self.closing = Some(closing);
+        } else if self
+            .troubles
+            .iter()
+            .all(|(_, other)| other.id != closing.id)
+        {
+            self.replaced.push(closing);
         }
     }
 
     /// The message to publish at `now`, if it is not the one before.
     pub fn change(&mut self, now: jiff::Timestamp) -> Option<Alarm> {
-        let announced = self.troubles.iter().rposition(|(_, alarm)| alarm.id > 0);
-        let next = match (announced, self.troubles.pop()) {
-            (_, None) => self.closing.take()?,
-            (announced, Some((source, mut alarm))) => {
-                if announced.is_none() && (self.rounds >= APART || self.closing.is_none()) {
-                    self.number(&mut alarm);
-                }
-                self.troubles.push((source, alarm));
-                let (_, latest) = self.troubles.iter().rfind(|(_, alarm)| alarm.id > 0)?;
-                self.shown
-                    .as_ref()
-                    .is_none_or(|shown| shown.id != latest.id)
-                    .then_some(())?;
-                self.closing = None;
-                latest.clone()
-            }
+        let is_shown = |alarm: &Alarm| {
+            let shown = self.shown.as_ref();
+            shown.is_some_and(|shown| (shown.id, &shown.text) == (alarm.id, &alarm.text))
         };
+        let next = match self.latest() {
+            Some(latest) if is_shown(latest) => return None,
+            Some(latest) => latest.clone(),
+            None => self.closing.take()?,
+        };
+        self.closing = None;
         Some(self.shown.insert(Alarm { time: now, ..next }).clone())
     }
 
     /// After an edit: `place` says where each source has gone.
-    pub fn rearrange(&mut self, place: impl Fn(usize) -> Option<usize>, now: jiff::Timestamp) {
+    pub fn rearrange(
+        &mut self,
+        now: jiff::Timestamp,
+        place: impl Fn(usize, &Alarm) -> Option<usize>,
+    ) {
         for (source, alarm) in self.troubles.clone() {
-            if place(source).is_none() {
-                let text = "That source is no longer watched.".to_owned();
-                self.close(
-                    source,
-                    Alarm {
-                        state: AlarmState::Off,
-                        time: now,
-                        text,
-                        ..alarm
-                    },
-                );
+            if place(source, &alarm).is_none() {
+                let closing = Alarm {
+                    state: AlarmState::Off,
+                    time: now,
+                    ended: Some(AlarmEnd::Removed),
+                    text: format!(
+                        "{} is no longer watched in this way.",
+                        printable(&alarm.field, MAX_NAME_CHARS)
+                    ),
+                    ..alarm
+                };
+                self.close(source, closing);
             }
         }
-        self.troubles
-            .iter_mut()
-            .for_each(|(source, _)| *source = place(*source).unwrap_or(0));
+        for (source, alarm) in &mut self.troubles {
+            *source = place(*source, alarm).unwrap_or(0);
+        }
     }
 }

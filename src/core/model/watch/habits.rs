@@ -1,5 +1,6 @@
 //! All that is normal for one source, and what is found against it.
 
+use super::daily_peak::DailyPeak;
 use super::multi_scale::{FIRST_BLOCK, JudgingRules, MultiScaleDetector, Sign, Statistic};
 use super::norm::{Margin, Norm};
 use super::routine::Routine;
@@ -11,9 +12,9 @@ const DERIVED_WINDOWS: usize = 3;
 /// The margins of a reading, of the mean of the shortest window, and of all else: for the value, for its
 /// distance from the usual day, and for that from the other sources. Those two are in their own spread.
 const VALUE: [Margin; 3] = [
-    Margin::new(0.15, 0.2),
+    Margin::new(0.17, 0.1),
     Margin::new(0.45, 0.3),
-    Margin::new(0.1, 0.6),
+    Margin::new(0.1, 0.45),
 ];
 const DAILY: [Margin; 3] = [
     Margin::new(1.0, 0.15),
@@ -42,6 +43,8 @@ pub enum Aspect {
     Daily,
     /// Its distance from what the other sources say.
     Relation,
+    /// Its highest value of each day.
+    Peak,
     /// For how many readings it has not changed: at its lowest value, or at another.
     Idle,
     Stuck,
@@ -56,6 +59,18 @@ pub struct WatchedValue {
     pub is_trusted: bool,
 }
 
+/// What counts as a sign.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Scope {
+    All,
+    /// Only more than is usual: on a holiday or a trip, less is normal.
+    Rises,
+    /// Nothing about the time of day or about pauses, which what it is given may explain.
+    Levels,
+    /// Only what single readings show. Over longer times, the source is judged by what it is given.
+    Readings,
+}
+
 /// How a reading is to be taken.
 #[derive(Clone, Copy)]
 pub struct Stance {
@@ -64,9 +79,19 @@ pub struct Stance {
     pub learns: bool,
     /// Whether all is taken as normal, whatever is found.
     pub accepts: bool,
+    pub scope: Scope,
 }
 
 impl Stance {
+    /// For habits that learn all, or nothing.
+    pub fn accepting(self, all: bool) -> Self {
+        Self {
+            learns: all,
+            accepts: all,
+            ..self
+        }
+    }
+
     /// For a detector that watches the mean alone, over a few windows.
     fn terms(self, time: Micros, margins: [Margin; 3], least: f64) -> JudgingRules {
         JudgingRules {
@@ -76,6 +101,7 @@ impl Stance {
             margins: margins.map(|margin| margin.scaled(least, self.leniency)),
             learns: self.learns,
             accepts: self.accepts,
+            scope: self.scope,
         }
     }
 }
@@ -86,6 +112,7 @@ pub struct Habits {
     pub routine: Routine,
     daily: MultiScaleDetector,
     pub relation: MultiScaleDetector,
+    peak: DailyPeak,
     /// How long the value stays the same: at its lowest, and elsewhere.
     runs: [Norm; 2],
     /// The latest value, since when it has been that, and for how many readings.
@@ -99,6 +126,7 @@ crate::mirror!(Habits {
     routine,
     daily,
     relation,
+    peak,
     runs,
     run,
     stuck,
@@ -109,12 +137,24 @@ impl Habits {
     pub fn full_bytes() -> usize {
         MultiScaleDetector::full_bytes(4, WINDOWS)
             + 2 * MultiScaleDetector::full_bytes(1, DERIVED_WINDOWS)
-            + 2 * Norm::FULL_BYTES
+            + 3 * Norm::FULL_BYTES
             + Routine::FULL_BYTES
     }
 
     pub fn is_armed(&self) -> bool {
         self.value.readings.is_armed()
+    }
+
+    /// The middle of its usual values.
+    pub fn middle(&self) -> f64 {
+        self.value.readings.records()[1]
+    }
+
+    /// No window is to span a time without readings.
+    pub fn interrupt(&mut self) {
+        for detector in [&mut self.value, &mut self.daily, &mut self.relation] {
+            detector.interrupt();
+        }
     }
 
     pub fn retract(&mut self) {
@@ -136,11 +176,14 @@ impl Habits {
             (Aspect::Daily, &self.daily),
             (Aspect::Relation, &self.relation),
         ];
-        stuck.into_iter().chain(
-            detectors
-                .into_iter()
-                .filter_map(|(aspect, detector)| Some((aspect, detector.sign()?))),
-        )
+        stuck
+            .into_iter()
+            .chain(
+                detectors
+                    .into_iter()
+                    .filter_map(|(aspect, detector)| Some((aspect, detector.sign()?))),
+            )
+            .chain(self.peak.sign().map(|sign| (Aspect::Peak, sign)))
     }
 
     /// No margin is less than the sensor's last digit. One that has never moved may move by a fiftieth.
@@ -181,11 +224,14 @@ impl Habits {
             },
         );
         self.routine.advance(local);
-        if let Some(expected) = self.routine.expected {
-            self.daily.take(
-                expected.distance(value, least),
-                stance.terms(time, DAILY, LEAST_DAILY),
-            );
+        if stance.scope >= Scope::Levels {
+            self.daily = MultiScaleDetector::default();
+        } else if let Some(expected) = self.routine.expected {
+            let terms = stance.terms(time, DAILY, LEAST_DAILY);
+            self.daily.take(expected.distance(value, least), terms);
+        }
+        if reading.is_trusted {
+            self.peak.take(reading, stance, least);
         }
         self.take_run(time, value, stance);
         if stance.accepts || stance.learns && self.signs().next().is_none() {
@@ -202,7 +248,7 @@ impl Habits {
     fn take_run(&mut self, time: Micros, value: f64, stance: Stance) {
         let (before, since, readings) = self.run;
         let change = (value - before).abs();
-        self.run = if change == 0.0 && readings > 0 {
+        self.run = if change == 0.0 && readings > 0 && stance.scope != Scope::Rises {
             (value, since, readings.saturating_add(1))
         } else {
             (value, time, 1)
@@ -222,9 +268,13 @@ impl Habits {
         );
         let (norm, length) = (&self.runs[usize::from(!idle)], f64::from(readings));
         // A value that has never moved is not stuck, and one that has rested elsewhere may rest at a new low.
-        let excess = norm.judge(length, margin).filter(|excess| {
-            excess.size > 1.0 && low < high && length > 2.0 * self.runs[1].records()[2]
-        });
+        let counts = !idle || stance.scope == Scope::All;
+        let excess = norm
+            .judge(length, margin)
+            .filter(|_| counts)
+            .filter(|excess| {
+                excess.size > 1.0 && low < high && length > 2.0 * self.runs[1].records()[2]
+            });
         let sign = |excess| Sign {
             statistic: Statistic::Mean,
             excess,

@@ -1,23 +1,23 @@
 //! A watch as a kind of model.
 
-use super::alarm_merger::KEPT;
-use super::habits::Habits;
+use super::given::GivenMonitor;
 use super::relation::Relation;
-
-use super::watcher::{WatchedSource, Watcher};
+use super::source_monitor::SourceMonitor;
+use super::watched_source::{Cause, WatchedSource};
+use super::watcher::Watcher;
 use crate::config::Source;
 use crate::fault::{Fault, Reason};
-use crate::model::alarm::{Alarm, PastAlarm};
+use crate::model::alarm::{Alarm, AlarmReason};
 use crate::model::kind::{Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Watched};
 use crate::signal::{Granularity, Keep, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
-use crate::time::{Micros, timestamp};
+use crate::time::{DAY, Micros, timestamp};
 
 pub struct Watch {
-    /// The source of each post, by which it is found again after an edit.
+    /// The name of each source, by which it is found again after an edit.
     names: Vec<String>,
     watcher: Watcher,
     /// Whether an edit has left something to publish.
@@ -30,17 +30,60 @@ fn names(plan: &Plan) -> Vec<String> {
 
 impl Watch {
     pub fn new(plan: &Plan) -> Self {
-        let mut watcher = Watcher::default();
-        watcher.posts = plan
-            .model
-            .sources()
-            .map(|_| WatchedSource::default())
-            .collect();
-        Self {
-            names: names(plan),
-            watcher,
+        let mut watch = Self {
+            names: Vec::new(),
+            watcher: Watcher::default(),
             is_edited: false,
+        };
+        watch.arrange(plan, 0);
+        watch
+    }
+
+    /// Takes up settings. Each source that stays keeps what is normal for it, and what it is given if that stays too.
+    fn arrange(&mut self, plan: &Plan, now: Micros) {
+        let old = std::mem::replace(&mut self.names, names(plan));
+        let mut before = std::mem::take(&mut self.watcher.sources);
+        for (source, name) in self.names.iter().enumerate() {
+            let kept = old
+                .iter()
+                .position(|old| old == name)
+                .map(|at| std::mem::take(&mut before[at]));
+            let mut own: WatchedSource = kept.unwrap_or_default();
+            let Some(rule) = plan.model.watched.get(source) else {
+                let WatchedSource { silence, value, .. } = own;
+                self.watcher.sources.push(WatchedSource {
+                    silence,
+                    value,
+                    ..Default::default()
+                });
+                continue;
+            };
+            let given = Vec::from_iter(rule.given.iter().map(|given| self.names[*given].clone()));
+            own.given = plan.expectations[source].as_ref().map(|model| {
+                let kept = own.given.take().filter(|(names, _)| *names == given);
+                kept.unwrap_or_else(|| (given, GivenMonitor::new(model).into()))
+            });
+            own.breach.take_if(|breach| {
+                Some(breach.limit)
+                    != if breach.is_high {
+                        rule.above
+                    } else {
+                        rule.below
+                    }
+            });
+            self.watcher.sources.push(own);
         }
+        self.watcher.forget_relation();
+        // An alarm goes with the limit or the given sources that it was found by.
+        let sources = &self.watcher.sources;
+        let place = |source: usize, alarm: &Alarm| {
+            let place = self.names.iter().position(|name| *name == old[source])?;
+            let is_found = sources[place]
+                .cause()
+                .is_some_and(|cause| cause <= Cause::of(alarm));
+            (is_found || alarm.reason == AlarmReason::Silent).then_some(place)
+        };
+        self.watcher.merger.rearrange(timestamp(now), place);
     }
 }
 
@@ -49,12 +92,19 @@ impl Kind for Watch {
         Granularity::Samples
     }
 
-    fn full_bytes(&self, _: &Plan) -> usize {
+    fn full_bytes(&self, plan: &Plan) -> usize {
         /// With its sentence.
-        const ALARM: usize = size_of::<PastAlarm>() + 200;
-        let sources = self.names.len();
-        // A source in trouble has its habits twice.
-        sources * (2 * Habits::full_bytes() + ALARM) + Relation::full_bytes(sources) + KEPT * ALARM
+        const ALARM: usize = size_of::<Alarm>() + 200;
+        let (watched, given) = (plan.model.watched.len(), plan.expectations.iter().flatten());
+        self.names.len() * (size_of::<WatchedSource>() + ALARM)
+            + watched * SourceMonitor::full_bytes()
+            + given.map(GivenMonitor::full_bytes).sum::<usize>()
+            + Relation::full_bytes(watched)
+    }
+
+    fn extra_bytes(&self, _: &Plan, _: &Sensors) -> usize {
+        let sources = self.watcher.sources.iter();
+        sources.map(|source| source.monitor.extra_bytes()).sum()
     }
 
     fn take(&mut self, cx: &mut KindContext, reading: &Reading, behind: bool) {
@@ -84,10 +134,10 @@ impl Kind for Watch {
         }
     }
 
-    fn due(&self, _: &Plan, sensors: &Sensors) -> Option<Micros> {
+    fn due(&self, plan: &Plan, sensors: &Sensors) -> Option<Micros> {
         let silence = self
             .watcher
-            .due()
+            .due(plan.model.accept_after)
             .filter(|_| !sensors.clock.is_replaying() && sensors.gate.is_open());
         let due = silence.map(|due| sensors.clock.on_gateway(due));
         self.is_edited.then_some(0).or(due)
@@ -103,41 +153,39 @@ impl Kind for Watch {
         self.watcher.publish(cx, now);
     }
 
+    fn revise(&mut self, cx: &mut KindContext, now: Micros) {
+        let series = cx.plan.model.sources().zip(&mut cx.sensors.series);
+        for (_, series) in series.filter(|(source, _)| source.ahead) {
+            series.timeline.forget_before(now - DAY);
+        }
+    }
+
     fn lose(&mut self, source: usize, now: Micros) {
-        self.watcher.posts[source].silence.cut_short(now);
+        self.watcher.sources[source].silence.cut_short(now);
     }
 
     fn accept(&mut self, cx: &mut KindContext, now: Micros) {
         self.watcher.accept(cx, now);
     }
 
-    fn rewind(&mut self, time: Micros) {
-        let posts = self.watcher.posts.iter_mut();
-        posts.for_each(|watched| watched.silence.rewind(time));
+    fn accept_past(&mut self, id: u64) -> bool {
+        let sources = self.watcher.sources.iter_mut();
+        id > 0
+            && sources
+                .map(|source| source.accept_past(id))
+                .filter(|is_own| *is_own)
+                .count()
+                > 0
     }
 
-    /// Each source that stays keeps what is normal for it, so nothing has to be learned again.
+    fn rewind(&mut self, time: Micros) {
+        let sources = self.watcher.sources.iter_mut();
+        sources.for_each(|watched| watched.silence.rewind(time));
+    }
+
     fn start_over(&mut self, plan: &Plan, sensors: &mut Sensors) {
         sensors.history.stop_replay();
-        let old = std::mem::replace(&mut self.names, names(plan));
-        let watcher = &mut self.watcher;
-        let mut posts = std::mem::take(&mut watcher.posts);
-        let watched = |name| {
-            old.iter()
-                .position(|old| old == name)
-                .map(|at| std::mem::take(&mut posts[at]))
-        };
-        watcher.posts = self
-            .names
-            .iter()
-            .map(watched)
-            .map(Option::unwrap_or_default)
-            .collect();
-        watcher.forget_relation();
-        let place = |source: usize| self.names.iter().position(|name| *name == old[source]);
-        watcher
-            .board
-            .rearrange(place, timestamp(sensors.clock.latest().unwrap_or(0)));
+        self.arrange(plan, sensors.clock.latest().unwrap_or(0));
         self.is_edited = true;
     }
 
@@ -146,9 +194,9 @@ impl Kind for Watch {
     fn progress(&self) -> LearningProgress {
         let armed = self
             .watcher
-            .posts
+            .sources
             .iter()
-            .any(|watched| watched.sentry.habits.is_armed());
+            .any(|watched| watched.monitor.habits.is_armed());
         LearningProgress {
             passes: armed.into(),
             ..LearningProgress::default()
@@ -156,7 +204,10 @@ impl Kind for Watch {
     }
 
     fn alarm(&self) -> (Option<&Alarm>, u64) {
-        (self.watcher.board.shown.as_ref(), self.watcher.board.count)
+        (
+            self.watcher.merger.shown.as_ref(),
+            self.watcher.merger.count,
+        )
     }
 
     /// The chart is of the source that the latest alarm names, or else of the first.
@@ -164,9 +215,9 @@ impl Kind for Watch {
         /// The chart cuts the history into at most 300 stretches, and keeps the lowest and the highest value
         /// of each.
         const STRETCHES: usize = 300;
-        let (board, history) = (&self.watcher.board, &sensors.history);
+        let (merger, history) = (&self.watcher.merger, &sensors.history);
         let named = |source: &Source| {
-            board
+            merger
                 .shown
                 .as_ref()
                 .is_some_and(|alarm| alarm.field == source.name())
@@ -196,7 +247,7 @@ impl Kind for Watch {
             field: plan.source(source).name().to_owned(),
             unit: plan.source(source).unit.clone(),
             values,
-            alarms: board.log.iter().rev().cloned().collect(),
+            alarms: Vec::new(),
         });
     }
 
@@ -204,9 +255,15 @@ impl Kind for Watch {
         sections.put(&self.watcher.store());
     }
 
-    fn restore(&mut self, _: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
+    fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         let watcher: Watcher = sections.restore()?;
-        if watcher.posts.len() != self.names.len() || !watcher.relation.is_whole() {
+        let fits = |(own, model): (&WatchedSource, &Option<_>)| match (own.given(), model) {
+            (Some(given), Some(model)) => given.fits(model),
+            (given, model) => given.is_none() && model.is_none(),
+        };
+        let is_whole =
+            watcher.relation.is_whole() && watcher.sources.iter().zip(&plan.expectations).all(fits);
+        if watcher.sources.len() != self.names.len() || !is_whole {
             return Err(Unfit::section::<stored::Watcher>());
         }
         (self.watcher, self.is_edited) = (watcher, true);

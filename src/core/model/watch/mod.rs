@@ -1,8 +1,15 @@
 //! A watch: what is normal for some sources, and one alarm for as long as any of them is not.
 
 mod alarm_merger;
+mod conditions;
+mod daily_peak;
+mod episodes;
+mod given;
 mod habits;
+mod hours;
 mod kind;
+mod limit;
+mod loss;
 mod multi_scale;
 mod norm;
 mod relation;
@@ -12,6 +19,10 @@ mod source_monitor;
 #[cfg(test)]
 mod tests;
 mod text;
+mod trouble;
+mod tuning;
+mod values;
+mod watched_source;
 mod watcher;
 
 pub use kind::Watch;

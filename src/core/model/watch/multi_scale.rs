@@ -3,6 +3,7 @@
 //! What is abnormal in a short window does not go into the longer ones. So they do not hold an alarm up
 //! when a brief fault is over.
 
+use super::habits::Scope;
 use super::norm::{Excess, Margin, Norm};
 use crate::time::{DAY, Micros};
 
@@ -15,6 +16,8 @@ const LONGEST: Micros = 5 * DAY / 2;
 pub const FIRST_BLOCK: u32 = 32;
 /// A statistic other than the mean must be abnormal for more than 2 parts in a row.
 const STREAK: u8 = 2;
+/// A mean that has moved by less than this share of the readings' usual range does not matter.
+const LEAST_MEAN: f64 = 0.025;
 /// The least margin of the activity is this share of the root of a value's.
 const LEAST_ACTIVITY: f64 = 0.35;
 
@@ -76,6 +79,13 @@ pub struct JudgingRules {
     pub learns: bool,
     /// Whether all is taken as normal, whatever is found.
     pub accepts: bool,
+    pub scope: Scope,
+}
+
+impl JudgingRules {
+    fn counts(&self, excess: &Excess) -> bool {
+        excess.size > 1.0 && (excess.is_high || self.scope != Scope::Rises)
+    }
 }
 
 /// The time of its first reading, and the statistics before any root is taken.
@@ -148,6 +158,16 @@ impl MultiScaleDetector {
         rungs.chain([&mut self.readings])
     }
 
+    /// Starts every window again.
+    pub fn interrupt(&mut self) {
+        self.latest = None;
+        self.part.clear();
+        for time_scale in &mut self.rungs {
+            time_scale.parts.clear();
+            (time_scale.fresh, time_scale.streaks, time_scale.sign) = Default::default();
+        }
+    }
+
     /// What is abnormal over the shortest window in which anything is.
     pub fn sign(&self) -> Option<Sign> {
         self.sign
@@ -157,7 +177,7 @@ impl MultiScaleDetector {
     pub fn take(&mut self, value: f64, terms: JudgingRules) {
         let excess = self.readings.judge(value, terms.margins[0]);
         self.sign = excess
-            .filter(|excess| excess.size > 1.0)
+            .filter(|excess| terms.counts(excess))
             .map(|excess| Sign {
                 statistic: Statistic::Mean,
                 excess,
@@ -182,7 +202,7 @@ impl MultiScaleDetector {
             if index == self.rungs.len() {
                 self.rungs.push(TimeScale::default());
             }
-            part = self.rungs[index].take(own, readings, terms);
+            part = self.rungs[index].take(own, readings, self.readings.usual_range(), terms);
             readings *= PARTS as u32;
         }
     }
@@ -199,7 +219,13 @@ fn learn(norm: &mut Norm, value: f64, shortest: u32, terms: JudgingRules) {
 
 impl TimeScale {
     /// Takes a part that covers `readings` readings. Returns a part for the next time scale, when there is one.
-    fn take(&mut self, part: WindowPart, readings: u32, terms: JudgingRules) -> Option<WindowPart> {
+    fn take(
+        &mut self,
+        part: WindowPart,
+        readings: u32,
+        usual_range: f64,
+        terms: JudgingRules,
+    ) -> Option<WindowPart> {
         self.parts
             .drain(..self.parts.len().saturating_sub(PARTS - 1));
         self.parts.push(part);
@@ -220,6 +246,9 @@ impl TimeScale {
             } else {
                 2
             }];
+            if statistic == Statistic::Mean {
+                margin.least = margin.least.max(LEAST_MEAN * usual_range);
+            }
             if statistic == Statistic::Activity {
                 margin.least = margin.least.sqrt() * LEAST_ACTIVITY;
             }
@@ -229,9 +258,9 @@ impl TimeScale {
                 // It is over once the latest part is back near the middle.
                 _ => (values(part.1)[index] - normal[1]) / (value - normal[1]) > 0.25,
             };
-            let excess = norm
-                .judge(value, margin)
-                .filter(|excess| excess.size > 1.0 && counts(excess));
+            let excess = norm.judge(value, margin).filter(|excess| {
+                terms.counts(excess) && terms.scope != Scope::Readings && counts(excess)
+            });
             // A rare load can miss one window by chance, and a busy hour can fill one.
             self.streaks[index] = excess.map_or(0, |_| self.streaks[index].saturating_add(1));
             let excess = excess.filter(|_| index == 0 || self.streaks[index] > STREAK);

@@ -10,6 +10,9 @@ use crate::time::{DAY, Micros};
 /// At 16 blocks, they are joined in pairs, until each covers `LONGEST`. That makes eight weeks.
 const BLOCKS: usize = 16;
 const LONGEST: Micros = 7 * DAY / 2;
+/// Older blocks leave their extremes in seasons of this length. They count for the records until the same time next year is over.
+const SEASON: Micros = 28 * DAY;
+const SEASONS: usize = 13;
 /// It judges once it has this many.
 const ENOUGH: usize = 8;
 
@@ -72,6 +75,8 @@ pub struct Norm {
     middling: [f64; 2],
     /// The range of their means.
     wander: f64,
+    /// Each with its number and its extremes, oldest first.
+    seasons: Vec<(u32, [f32; 2])>,
 }
 crate::mirror!(Norm {
     blocks,
@@ -81,11 +86,14 @@ crate::mirror!(Norm {
     joined,
     records,
     middling,
-    wander
+    wander,
+    seasons
 });
 
 impl Norm {
-    pub const FULL_BYTES: usize = size_of::<Self>() + BLOCKS * size_of::<BlockExtremes>();
+    pub const FULL_BYTES: usize = size_of::<Self>()
+        + BLOCKS * size_of::<BlockExtremes>()
+        + SEASONS * size_of::<(u32, [f32; 2])>();
 
     pub fn is_armed(&self) -> bool {
         self.blocks.len() >= ENOUGH
@@ -94,6 +102,11 @@ impl Norm {
     /// The lowest value that is normal, the middle, and the highest.
     pub fn records(&self) -> BlockExtremes {
         self.records
+    }
+
+    /// That of the middling block.
+    pub fn usual_range(&self) -> f64 {
+        self.middling[1] - self.middling[0]
     }
 
     /// At first, a block has `shortest` values.
@@ -114,7 +127,11 @@ impl Norm {
         /// With more, a block's count would overflow.
         const MOST_JOINED: u8 = 24;
         if self.blocks.len() >= BLOCKS && (is_long || self.joined >= MOST_JOINED) {
-            self.blocks.remove(0);
+            let [low, _, high] = self.blocks.remove(0);
+            self.remember(
+                self.since - BLOCKS as Micros * LONGEST,
+                [low as f32, high as f32],
+            );
         }
         let [low, sum, high] = self.open;
         self.blocks
@@ -136,6 +153,23 @@ impl Norm {
         self.records = [lows[0], means[middle], highs[highs.len() - 1]];
         self.wander = means[means.len() - 1] - means[0];
         self.middling = [lows[middle], highs[highs.len() - 1 - middle]];
+        for &(_, [low, high]) in &self.seasons {
+            self.records[0] = self.records[0].min(low.into());
+            self.records[2] = self.records[2].max(high.into());
+        }
+    }
+
+    fn remember(&mut self, time: Micros, [low, high]: [f32; 2]) {
+        let season = (time / SEASON) as u32;
+        match self.seasons.last_mut().filter(|(own, _)| *own == season) {
+            Some((_, own)) => *own = [own[0].min(low), own[1].max(high)],
+            None => {
+                self.seasons
+                    .drain(..self.seasons.len().saturating_sub(SEASONS - 1));
+                self.seasons.reserve_exact(1);
+                self.seasons.push((season, [low, high]));
+            }
+        }
     }
 
     /// Makes all that it has been given normal at once.

@@ -10,6 +10,8 @@ const FIRST: usize = 48;
 const EVERY: usize = 32;
 /// A source has a relation to break if the others explain all but this share of its variance.
 const UNEXPLAINED: f64 = 0.05;
+/// A distance below this share of the source's standard deviation is too small to matter, however steady it was.
+const MIN_SPREAD_SDS: f64 = 0.05;
 /// Each variance is raised by this share, so that twins do not make it singular.
 const RIDGE: f64 = 1e-5;
 
@@ -124,21 +126,33 @@ impl Relation {
         self.centre.clone_from(&self.means);
     }
 
-    /// For each source, how far it is from what the others say, in its spread; and that spread.
-    pub fn distances<'a>(&'a self, row: &'a [f64]) -> impl Iterator<Item = (f64, f64)> + 'a {
+    /// For each source, how far it is from what the others say, in its spread; that spread; and from 0 to 1, how
+    /// much a distance of that size matters.
+    pub fn distances<'a>(&'a self, row: &'a [f64]) -> impl Iterator<Item = (f64, f64, f64)> + 'a {
         let off: Vec<f64> = row
             .iter()
             .zip(&self.centre)
             .map(|(value, centre)| value - centre)
             .collect();
         let rows = self.weights.chunks_exact(self.centre.len().max(1));
-        rows.zip(&self.spreads).map(move |(weights, spread)| {
-            let distance: f64 = weights
-                .iter()
-                .zip(&off)
-                .map(|(weight, off)| weight * off)
-                .sum();
-            (if *spread > 0.0 { distance } else { 0.0 }, *spread)
-        })
+        rows.zip(&self.spreads)
+            .enumerate()
+            .map(move |(source, (weights, spread))| {
+                let variance = self
+                    .covariance
+                    .get(source * (source + 3) / 2)
+                    .unwrap_or(&0.0);
+                let importance = (spread / (MIN_SPREAD_SDS * variance.sqrt())).min(1.0);
+                let distance: f64 = weights
+                    .iter()
+                    .zip(&off)
+                    .map(|(weight, off)| weight * off)
+                    .sum();
+                (
+                    if *spread > 0.0 { distance } else { 0.0 },
+                    *spread,
+                    importance,
+                )
+            })
     }
 }

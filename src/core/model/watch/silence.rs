@@ -78,15 +78,15 @@ impl Silence {
 
     /// Time before angd was `listening` is not the source's silence. Once that has been found, this
     /// matters only when its `patience` would be over by `now`.
-    pub fn listen(&mut self, listening: Micros, now: Micros, patience: Micros) {
+    pub fn listen(&mut self, listening: Micros, now: Micros, patience: Option<Micros>) {
         if !self.is_found || self.due(patience).is_some_and(|due| due <= now) {
             self.from = self.from.max(listening);
         }
     }
 
     /// When it is found silent, or if it is, when that has lasted for `patience`.
-    pub fn due(&self, patience: Micros) -> Option<Micros> {
-        let wait = self.limit + if self.is_found { patience } else { 0 };
+    pub fn due(&self, patience: Option<Micros>) -> Option<Micros> {
+        let wait = self.limit + if self.is_found { patience? } else { 0 };
         (self.values >= ENOUGH && !self.is_accepted).then(|| self.from.saturating_add(wait))
     }
 }

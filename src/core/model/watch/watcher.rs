@@ -1,190 +1,133 @@
-//! Gives each reading to its source's monitor, and what they find to the alarm merger.
+//! Gives each reading to its source's monitors, and what they find to the alarm merger.
+
+use smallvec::SmallVec;
 
 use super::alarm_merger::AlarmMerger;
-use super::habits::WatchedValue as Value;
+use super::given::GivenMonitor;
+use super::habits::{Scope, Stance, WatchedValue};
+use super::limit::Breach;
 use super::relation::Relation;
-use super::silence::Silence;
-use super::source_monitor::{ACCEPTED_AFTER, SourceMonitor, TroubleChange};
-use super::text::SourceMoment;
-use crate::fault::Reason;
-use crate::model::alarm::AlarmReason;
+use super::values::{day_at, given_at, number_of};
+use super::watched_source::{Cause, WatchedSource};
+use crate::model::alarm::AlarmEnd;
 use crate::model::kind::KindContext;
-use crate::model::plan::Plan;
 use crate::model::sensors::{Cells, Reading};
-use crate::signal::{Cell, Field, Keep, number};
-use crate::time::{Micros, SECOND, timestamp};
+use crate::signal::{Cell, Field, Keep};
+use crate::time::{DAY, Micros, timestamp, utc_offset};
 
 /// A source's distance from the others is smoothed at this rate, to tell which one is at fault.
 const BLAME_RATE: f64 = 0.15;
 
-/// All that is known of one source.
-#[derive(Clone, Debug, Default)]
-pub struct WatchedSource {
-    pub sentry: SourceMonitor,
-    pub silence: Silence,
-    /// Its latest value, and its latest trusted one.
-    value: f64,
-    trusted: Option<f64>,
-    /// Whether it has reported in the round that is open.
-    is_fresh: bool,
-    /// What the others say of it, and how far off that it has been lately, in its usual distance.
-    others: f64,
-    blame: f64,
-}
-crate::mirror!(WatchedSource {
-    sentry,
-    silence,
-    value,
-    trusted,
-    is_fresh,
-    others,
-    blame
-});
-
 #[derive(Default)]
 pub struct Watcher {
-    pub posts: Vec<WatchedSource>,
+    /// The watched ones, and then those that are only given.
+    pub sources: Vec<WatchedSource>,
     pub relation: Relation,
-    pub board: AlarmMerger,
+    pub merger: AlarmMerger,
     /// The source that is furthest from what the others say.
     blamed: usize,
 }
 crate::mirror!(Watcher {
-    posts,
+    sources,
     relation,
-    board,
+    merger,
     blamed
 });
-
-impl WatchedSource {
-    fn scene<'a>(&'a self, plan: &'a Plan, source: usize) -> SourceMoment<'a> {
-        SourceMoment {
-            source: plan.source(source),
-            zone: &plan.model.zone,
-            habits: &self.sentry.habits,
-            time: self.silence.heard,
-            value: self.value,
-        }
-    }
-}
 
 impl Watcher {
     pub fn take(&mut self, cx: &mut KindContext, reading: &Reading) {
         self.listen(cx, reading.time, reading.listening);
         cx.sensors
             .take(cx.plan, reading, Keep::Latest, &mut cx.effects.faults);
-        let is_beyond_range = |source, field| {
-            matches!(
-                number(cx.plan.source(source), field),
-                Err((Reason::OutOfRange, _))
-            )
+        let watched = cx.plan.model.watched.len();
+        let numbers = reading
+            .present()
+            .map(|(source, field)| (source, field, number_of(cx, source, field)));
+        let numbers: SmallVec<[_; 8]> = numbers.collect();
+        let values = || {
+            let own = numbers.iter().filter(|(source, ..)| *source < watched);
+            own.filter_map(|(source, _, number)| Some((*source, (*number)?)))
         };
-        let values = reading.present().filter_map(|(source, field)| {
-            let series = &cx.sensors.series[source];
-            match (series.timeline.last()?, field) {
-                (entry, _) if entry.indicator.is_some() => None,
-                (entry, _) if !entry.value.is_nan() => Some((source, entry.value, true)),
-                // What the judge withholds, or the range rules out, may be the fault itself.
-                (_, Field::Number(value)) if series.doubting || is_beyond_range(source, field) => {
-                    Some((source, *value, false))
-                }
-                _ => None,
+        if values().any(|(source, _)| self.sources[source].is_fresh) {
+            self.end_round(cx, reading.time);
+        }
+        for (source, (value, is_trusted)) in values() {
+            let own = &mut self.sources[source];
+            (own.value, own.is_fresh) = (value, true);
+            own.trusted = is_trusted.then_some(value).or(own.trusted);
+        }
+        let has_reported = |own: &WatchedSource| own.is_fresh || own.trusted.is_none();
+        if values().next().is_some() && self.sources.iter().all(has_reported) {
+            self.end_round(cx, reading.time);
+        }
+        for &(source, field, number) in &numbers {
+            if (number.is_some() || matches!(field, Field::Text(_)))
+                && cx.plan.source(source).away.is_none()
+            {
+                let time = reading.time_of(source, cx.plan);
+                self.sources[source].value =
+                    number.map_or(self.sources[source].value, |(value, _)| value);
+                self.hear(cx, source, time, reading.listening);
+                let number = number.filter(|_| source < watched);
+                let is_new = number.is_some_and(|number| self.judge(cx, source, time, number));
+                self.report(cx, source, time, is_new);
             }
-        });
-        let values: smallvec::SmallVec<[_; 8]> = values.collect();
-        if values
-            .iter()
-            .any(|(source, ..)| self.posts[*source].is_fresh)
-        {
-            self.end_round(cx, reading.time);
-        }
-        for &(source, value, is_trusted) in &values {
-            let watched = &mut self.posts[source];
-            (watched.value, watched.is_fresh) = (value, true);
-            watched.trusted = is_trusted.then_some(value).or(watched.trusted);
-        }
-        if !values.is_empty()
-            && self
-                .posts
-                .iter()
-                .all(|watched| watched.is_fresh || watched.trusted.is_none())
-        {
-            self.end_round(cx, reading.time);
-        }
-        let offset = i64::from(
-            cx.plan
-                .model
-                .zone
-                .to_offset(timestamp(reading.time))
-                .seconds(),
-        ) * SECOND;
-        for (source, value, is_trusted) in values {
-            let time = reading.time_of(source, cx.plan);
-            self.judge(
-                cx,
-                source,
-                Value {
-                    time,
-                    local: time + offset,
-                    value,
-                    is_trusted,
-                },
-                reading.listening,
-            );
         }
         self.publish(cx, reading.time);
     }
 
-    /// The margins grow with the number of sources, or a machine with fifty would never be quiet.
-    fn leniency(&self, plan: &Plan) -> f64 {
-        const POWER: f64 = 0.1;
-        plan.model.alarms.leniency() * (self.posts.len() as f64).powf(POWER)
+    fn stance(&self, cx: &KindContext) -> Stance {
+        /// The margins grow as the largest of that many sources' errors does, or a machine with fifty would never be quiet.
+        const GROWTH: f64 = 0.18;
+        let model = &cx.plan.model;
+        Stance {
+            leniency: model.alarms.leniency()
+                * (1.0 + GROWTH * (model.watched.len() as f64).ln().sqrt()),
+            learns: !cx.sensors.is_frozen,
+            accepts: false,
+            scope: Scope::All,
+        }
     }
 
-    /// A round is one value of each source. It ends when all have come, or one comes again.
+    /// A round is one value of each watched source. It ends when all have come, or one comes again.
     fn end_round(&mut self, cx: &mut KindContext, time: Micros) {
-        let cell = |watched: &mut WatchedSource| match std::mem::take(&mut watched.is_fresh) {
-            true => Cell::number(watched.value),
-            false => Cell::MISSING,
-        };
-        let cells: Cells = self.posts.iter_mut().map(cell).collect();
-        let learns = self.board.is_clear() && !cx.sensors.is_frozen;
+        let cell =
+            |(source, own): (usize, &mut WatchedSource)| match std::mem::take(&mut own.is_fresh) {
+                true => Cell::number(own.value),
+                false if source < cx.plan.model.watched.len() => Cell::MISSING,
+                false => cx.sensors.series[source].cell_at(time),
+            };
+        let cells: Cells = self.sources.iter_mut().enumerate().map(cell).collect();
+        let learns = self.merger.is_clear() && !cx.sensors.is_frozen;
         cx.sensors.history.record(time, &cells);
         cx.sensors.learned += u64::from(learns);
-        self.board.count_round();
+        self.merger.count_round();
 
-        let row: smallvec::SmallVec<[f64; 8]> = self
-            .posts
-            .iter()
-            .filter_map(|watched| watched.trusted)
-            .collect();
+        let row: SmallVec<[f64; 8]> = self.sources.iter().filter_map(|own| own.trusted).collect();
         // A value from before a silence or a glitch would put the blame on the others.
-        let mut sources = self.posts.iter().zip(&cx.sensors.series);
-        let is_outdated = sources.any(|(watched, series)| {
-            watched.trusted.is_some() && series.cell_at(time).known().is_none()
-        });
-        if row.len() < 2 || is_outdated {
+        let mut sources = self.sources.iter().zip(&cx.sensors.series);
+        let is_outdated = sources
+            .any(|(own, series)| own.trusted.is_some() && series.cell_at(time).known().is_none());
+        if row.len() < 2 || is_outdated || day_at(cx, time).is_away {
             return;
         }
         if !self.relation.is_of(row.len()) {
             self.forget_relation();
         }
-        let (leniency, mut most) = (self.leniency(cx.plan), 0.0);
+        let (stance, mut most) = (self.stance(cx), 0.0);
         let known = self
-            .posts
+            .sources
             .iter_mut()
             .enumerate()
-            .filter(|(_, watched)| watched.trusted.is_some());
-        for (((source, watched), value), (distance, spread)) in
+            .filter(|(_, own)| own.trusted.is_some());
+        for (((source, own), value), (distance, spread, importance)) in
             known.zip(&row).zip(self.relation.distances(&row))
         {
-            watched
-                .sentry
-                .relate(time, distance, leniency, cx.sensors.is_frozen);
-            watched.others = value - distance * spread;
-            watched.blame += BLAME_RATE * (distance - watched.blame);
-            if watched.blame.abs() > most {
-                (self.blamed, most) = (source, watched.blame.abs());
+            own.monitor.relate(time, distance * importance, stance);
+            own.others = value - distance * spread;
+            own.blame += BLAME_RATE * (distance - own.blame);
+            if own.blame.abs() > most {
+                (self.blamed, most) = (source, own.blame.abs());
             }
         }
         if learns {
@@ -192,118 +135,195 @@ impl Watcher {
         }
     }
 
-    fn judge(&mut self, cx: &mut KindContext, source: usize, value: Value, listening: Micros) {
-        let (plan, leniency) = (cx.plan, self.leniency(cx.plan));
-        let watched = &mut self.posts[source];
-        let stale = plan
+    fn hear(&mut self, cx: &KindContext, source: usize, time: Micros, listening: Micros) {
+        let own = &mut self.sources[source];
+        let stale = cx
+            .plan
             .source(source)
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
-        watched
-            .sentry
-            .skip(watched.silence.hear(value.time, listening, stale));
-        let change =
-            watched
-                .sentry
-                .take(value, leniency, self.blamed == source, cx.sensors.is_frozen);
-        let scene = watched.scene(plan, source);
-        let silent = self
-            .board
-            .trouble(source)
-            .is_some_and(|alarm| alarm.reason == AlarmReason::Silent);
-        // What was wrong before it fell silent may still be.
-        let again = || {
-            watched
-                .sentry
-                .found(self.blamed == source)
-                .map(|(aspect, sign)| TroubleChange::Found(aspect, sign))
-        };
-        let change = change.or_else(|| silent.then(|| again().unwrap_or(TroubleChange::Passed)));
-        let change = change.or_else(|| self.board.trouble(source).is_none().then(again).flatten());
-        match (change, self.board.trouble(source)) {
-            (Some(TroubleChange::Found(aspect, sign)), _) => self
-                .board
-                .open(source, scene.found(aspect, sign, watched.others)),
-            (Some(how), Some(alarm)) => self
-                .board
-                .close(source, scene.ended(alarm, value.time, how)),
-            _ => {}
+        if own.silence.is_found {
+            own.monitor
+                .all_habits()
+                .for_each(|habits| habits.interrupt());
         }
-        if matches!(
-            change,
-            Some(TroubleChange::Accepted | TroubleChange::Approved)
-        ) {
+        let unknown = own.silence.hear(time, listening, stale);
+        own.monitor.skip(unknown);
+        own.alarm_began += unknown;
+        own.alarm_published += unknown;
+        self.end_silence(cx, source, time, AlarmEnd::Recovered);
+    }
+
+    /// Gives a watched source's monitors its value. Returns whether that shows a new fault within a known one.
+    fn judge(
+        &mut self,
+        cx: &KindContext,
+        source: usize,
+        time: Micros,
+        (value, is_trusted): (f64, bool),
+    ) -> bool {
+        let (model, day, mut stance) = (&cx.plan.model, day_at(cx, time), self.stance(cx));
+        let rule = &model.watched[source];
+        let own = &mut self.sources[source];
+        own.breach = Breach::after(own.breach, rule, time, value);
+        stance.learns &= !day.is_away && own.breach.is_none_or(|breach| breach.accepted.is_some());
+        let mut is_new = false;
+        if let Some((given, model)) = own.given_mut().zip(cx.plan.expectations[source].as_ref()) {
+            let since = |given: &GivenMonitor| given.losses.loss.map(|loss| loss.since);
+            let before = since(given);
+            if !day.is_away {
+                let value = if is_trusted { value } else { f64::NAN };
+                let values = rule.given.iter().map(|given| given_at(cx, *given, time));
+                given.take(model, (time, value), values, stance.leniency, stance.learns);
+            }
+            is_new = before
+                .zip(since(given))
+                .is_some_and(|(before, now)| before != now);
+            stance.accepts = given.given.are_new(time);
+            stance.learns &= given.losses.loss.is_none();
+            stance.scope = if given.explains_levels() {
+                Scope::Readings
+            } else {
+                Scope::Levels
+            };
+        }
+        if day.is_away || day.is_holiday && stance.scope == Scope::All {
+            stance.scope = Scope::Rises;
+        }
+        // A holiday is taken for the Sunday before it.
+        let days_back = if day.is_holiday {
+            1 + Micros::from(day.weekday)
+        } else {
+            0
+        };
+        let local = time + utc_offset(&model.zone, time) - days_back * DAY;
+        let reading = WatchedValue {
+            time,
+            local,
+            value,
+            is_trusted,
+        };
+        own.monitor.take(reading, stance, self.blamed == source) || is_new
+    }
+
+    /// Opens, renews or closes a source's alarm, by what its monitors say after a reading.
+    fn report(&mut self, cx: &KindContext, source: usize, time: Micros, is_new: bool) {
+        let (plan, own) = (cx.plan, &mut self.sources[source]);
+        let (cause, told) = (own.cause(), self.merger.trouble(source).map(Cause::of));
+        let (published, began) = (own.alarm_published, own.alarm_began);
+        let is_worse = is_new || told.is_none() || cause < told;
+        // What a loss has added up to is told anew each day.
+        let is_outdated = cause != told || cause == Some(Cause::Loss) && time - published >= DAY;
+        let alarm = cause.filter(|_| is_worse || is_outdated);
+        match alarm.and_then(|cause| own.alarm(plan, source, cause, self.blamed == source)) {
+            Some(alarm) if is_worse => {
+                own.note_alarm(self.merger.open(source, alarm, is_new));
+                (own.alarm_began, own.alarm_published) = (time, time);
+            }
+            Some(alarm) => {
+                self.merger.update(source, alarm);
+                own.alarm_published = time;
+            }
+            None if cause.is_none() => self.close(cx, source, time, AlarmEnd::Recovered),
+            None => {
+                // A fault code is never normal.
+                let is_doubted = own
+                    .monitor
+                    .trouble
+                    .as_ref()
+                    .is_some_and(|trouble| trouble.is_doubted);
+                let has_lasted = plan
+                    .model
+                    .accept_after
+                    .is_some_and(|after| time - began >= after);
+                if has_lasted && !is_doubted && !cx.sensors.is_frozen {
+                    self.close(cx, source, time, AlarmEnd::Accepted);
+                }
+            }
+        }
+    }
+
+    fn end_silence(&mut self, cx: &KindContext, source: usize, now: Micros, how: AlarmEnd) {
+        let (own, Some(alarm)) = (&mut self.sources[source], self.merger.silence(source)) else {
+            return;
+        };
+        self.merger
+            .close(source, own.moment(cx.plan, source).ended(alarm, now, how));
+        if how == AlarmEnd::Accepted {
+            // The others go on without it.
+            (own.silence.is_accepted, own.trusted) = (true, None);
+        }
+    }
+
+    /// Ends the alarm on a source's values, if it has one.
+    fn close(&mut self, cx: &KindContext, source: usize, now: Micros, how: AlarmEnd) {
+        let Some(alarm) = self.merger.trouble(source) else {
+            return;
+        };
+        let closing = self.sources[source]
+            .moment(cx.plan, source)
+            .ended(alarm, now, how);
+        self.merger.close(source, closing);
+        if how == AlarmEnd::Accepted {
+            self.sources[source].accept();
             self.forget_relation();
         }
     }
 
     /// Takes every source's trouble as normal.
     pub fn accept(&mut self, cx: &mut KindContext, now: Micros) {
-        if self.board.is_clear() {
-            return;
+        for source in 0..self.sources.len() {
+            self.close(cx, source, now, AlarmEnd::Accepted);
+            self.end_silence(cx, source, now, AlarmEnd::Accepted);
         }
-        for (source, watched) in self.posts.iter_mut().enumerate() {
-            let Some(alarm) = self.board.trouble(source) else {
-                continue;
-            };
-            let closing = watched
-                .scene(cx.plan, source)
-                .ended(alarm, now, TroubleChange::Approved);
-            if alarm.reason == AlarmReason::Silent {
-                (watched.silence.is_accepted, watched.trusted) = (true, None);
-            }
-            watched.sentry.accept(watched.silence.heard);
-            self.board.close(source, closing);
-        }
-        self.forget_relation();
         self.publish(cx, now);
     }
 
     /// What the sources say of each other is learned anew.
     pub fn forget_relation(&mut self) {
         self.relation = Relation::default();
-        for watched in &mut self.posts {
-            watched.sentry.habits.relation = Default::default();
-            watched.blame = 0.0;
+        for own in &mut self.sources {
+            own.monitor
+                .all_habits()
+                .for_each(|habits| habits.relation = Default::default());
+            own.blame = 0.0;
         }
     }
 
-    /// When the next source is found silent.
-    pub fn due(&self) -> Option<Micros> {
-        self.posts
+    /// When the next source is found silent, or has been for so long that this is accepted.
+    pub fn due(&self, accept_after: Option<Micros>) -> Option<Micros> {
+        self.sources
             .iter()
-            .filter_map(|watched| watched.silence.due(ACCEPTED_AFTER))
+            .filter_map(|own| own.silence.due(accept_after))
             .min()
     }
 
     /// Finds the sources that have been silent for too long by `now`.
     pub fn listen(&mut self, cx: &mut KindContext, now: Micros, listening: Micros) {
-        self.posts
+        let accept_after = cx.plan.model.accept_after;
+        self.sources
             .iter_mut()
-            .for_each(|watched| watched.silence.listen(listening, now, ACCEPTED_AFTER));
-        while let Some(due) = self.due().filter(|due| *due <= now) {
-            for (source, watched) in self.posts.iter_mut().enumerate() {
-                if watched.silence.due(ACCEPTED_AFTER) != Some(due) {
+            .for_each(|own| own.silence.listen(listening, now, accept_after));
+        while let Some(due) = self.due(accept_after).filter(|due| *due <= now) {
+            for source in 0..self.sources.len() {
+                let own = &mut self.sources[source];
+                if own.silence.due(accept_after) != Some(due) {
                     continue;
                 }
-                watched.silence.is_accepted =
-                    std::mem::replace(&mut watched.silence.is_found, true);
-                let scene = watched.scene(cx.plan, source);
-                match self
-                    .board
-                    .trouble(source)
-                    .filter(|_| watched.silence.is_accepted)
-                {
-                    Some(alarm) => {
-                        self.board
-                            .close(source, scene.ended(alarm, due, TroubleChange::Accepted));
-                        // The others go on without it.
-                        watched.trusted = None;
-                    }
-                    None => self.board.open(
+                own.silence.is_accepted = std::mem::replace(&mut own.silence.is_found, true);
+                if own.silence.is_accepted {
+                    self.end_silence(cx, source, due, AlarmEnd::Accepted);
+                } else {
+                    let series = &cx.sensors.series[source];
+                    self.merger.open(
                         source,
-                        scene.silent(due, cx.sensors.series[source].cadence.usual()),
-                    ),
+                        own.moment(cx.plan, source).silent(
+                            due,
+                            series.cadence.usual(),
+                            series.words.is_empty(),
+                        ),
+                        false,
+                    );
                 }
             }
             self.publish(cx, due);
@@ -311,6 +331,7 @@ impl Watcher {
     }
 
     pub fn publish(&mut self, cx: &mut KindContext, now: Micros) {
-        cx.effects.alarms.extend(self.board.change(timestamp(now)));
+        cx.effects.replaced_alarms.append(&mut self.merger.replaced);
+        cx.effects.alarms.extend(self.merger.change(timestamp(now)));
     }
 }

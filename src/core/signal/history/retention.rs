@@ -108,6 +108,11 @@ impl History {
         }
     }
 
+    /// The same for one of hours that keeps no parts of them.
+    pub fn hourly_bytes(columns: usize) -> usize {
+        Table::bytes(capacities(HOUR)[0], columns) - capacities(HOUR)[0] * size_of::<Micros>()
+    }
+
     /// The memory that it takes beyond that: for former inputs and steps, and for frozen readings.
     pub fn extra_bytes(&self, grain: Granularity, columns: usize) -> usize {
         let full = |columns| Self::full_bytes(grain, columns);

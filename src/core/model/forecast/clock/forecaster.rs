@@ -178,7 +178,7 @@ impl Forecaster {
             moves[place] = moved;
         }
         let explained: f64 = moves.iter().map(|moved| moved * moved).sum();
-        let total = self.drivers.expected.label_sd().unwrap_or(1.0);
+        let total = self.drivers.expected.label().map_or(1.0, |label| label.sd);
         ((total * total - explained).max(0.0).sqrt(), moves)
     }
 

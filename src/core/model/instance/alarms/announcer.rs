@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::log::{self, Log};
-use crate::model::alarm::{Alarm, PastAlarm};
+use crate::model::alarm::Alarm;
 use crate::model::alarm_message::{Acknowledgement, AlarmMessage};
-use crate::stored::{self, LogEntry, LoggedAlarm, Mirror};
+use crate::stored::{self, Mirror};
 use crate::time::Micros;
 
 #[derive(Default)]
@@ -22,25 +22,6 @@ pub struct Announcer {
 impl Announcer {
     /// The log, and two messages with their texts.
     pub const FULL_BYTES: usize = log::MAX_BYTES + 2 * (size_of::<AlarmMessage>() + 300);
-
-    /// For a watch that was stored without a log. Its `past` alarms are the latest first.
-    pub fn seeded(past: Vec<PastAlarm>, latest: Option<&Alarm>) -> Self {
-        let entry = |past: PastAlarm| {
-            LogEntry::Alarm(LoggedAlarm {
-                message: AlarmMessage::from(past.alarm).store(),
-                until: past.until.store(),
-            })
-        };
-        let mut log = Log::new(past.into_iter().rev().map(entry).collect());
-        if let Some(up) = latest.filter(|alarm| alarm.is_on()) {
-            log.add_alarm(up);
-        }
-        Self {
-            log,
-            announced: latest.map(|alarm| Box::new(alarm.clone().into())),
-            ..Self::default()
-        }
-    }
 
     pub fn announced(&self) -> Option<&AlarmMessage> {
         self.announced.as_deref()

@@ -25,6 +25,9 @@ impl Instance {
         if let Some(orphan) = self.alarms.up().filter(|_| self.kind.alarm().0.is_none()) {
             effects.alarms.push(orphan.clone().removed(now()).alarm);
         }
+        for closing in effects.replaced_alarms.drain(..) {
+            self.alarms.log.end_replaced(&closing);
+        }
         for alarm in effects.alarms.drain(..) {
             effects.announced.extend(self.alarms.take(alarm));
         }

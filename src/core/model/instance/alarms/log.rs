@@ -6,7 +6,7 @@ use bincode::config::standard;
 
 use crate::model::alarm::{Alarm, PastAlarm};
 use crate::model::alarm_message::{Acknowledgement, AlarmMessage};
-use crate::stored::{LogEntry, LoggedAlarm, LoggedCommand, Mirror};
+use crate::stored::{self, LogEntry, LoggedAlarm, LoggedCommand, Mirror};
 use crate::time::{DAY, Micros};
 
 /// Room for about 80 alarms with their texts, or 230 without.
@@ -90,8 +90,6 @@ impl Log {
     }
 
     /// Takes a message of the watch, and returns who has acknowledged its alarm.
-    ///
-    /// An alarm that a later one has replaced counts as up until the watch says `off`, or goes back to an earlier one.
     pub fn add_alarm(&mut self, alarm: &Alarm) -> Option<Acknowledgement> {
         self.edit(|entries| {
             let message = AlarmMessage::from(alarm.clone()).store();
@@ -104,6 +102,15 @@ impl Log {
             let known = alarms(entries).rfind(is_same).map(|known| {
                 known.until = None;
                 (known.message.deviation, known.message.ended) = (message.deviation, None);
+                if alarm.is_on() {
+                    let (time, acknowledged) =
+                        (known.message.time, known.message.acknowledged.take());
+                    known.message = stored::AlarmMessage {
+                        time,
+                        acknowledged,
+                        ..AlarmMessage::from(alarm.clone()).store()
+                    };
+                }
                 known.message.acknowledged.clone()
             });
             let (time, ended) = (message.time, message.ended);
@@ -116,6 +123,15 @@ impl Log {
             }
             Mirror::restore(known??)
         })
+    }
+
+    pub fn end_replaced(&mut self, closing: &Alarm) {
+        self.edit(|entries| {
+            if let Some(own) = alarms(entries).rfind(|own| own.message.id == closing.id) {
+                (own.until, own.message.ended) =
+                    (Some(closing.time.store()), closing.ended.store());
+            }
+        });
     }
 
     pub fn add_command(&mut self, command: LoggedCommand) {
