@@ -28,6 +28,8 @@ const RELATION: [Margin; 3] = [
 ];
 const LEAST_DAILY: f64 = 2.0;
 const LEAST_RELATION: f64 = 1.0;
+/// A daily peak may fall by this share of the readings' usual range.
+const LEAST_PEAK: f64 = 0.2;
 const RUN: Margin = Margin {
     drift: 0.0,
     ..Margin::new(1.0, 1.0)
@@ -231,6 +233,7 @@ impl Habits {
             self.daily.take(expected.distance(value, least), terms);
         }
         if reading.is_trusted {
+            let least = least.max(LEAST_PEAK * self.value.readings.usual_range());
             self.peak.take(reading, stance, least);
         }
         self.take_run(time, value, stance);

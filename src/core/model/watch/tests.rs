@@ -126,6 +126,15 @@ fn an_accepted_level_does_not_erase_the_one_before() {
 }
 
 #[test]
+fn a_level_that_is_accepted_early_raises_no_later_alarm() {
+    let mut rig = room(ALONE);
+    run(&mut rig, HOUR, |time| daily(time) + 10.0);
+    rig.answer(AlarmAction::Accept { alarm: None }, "");
+    run(&mut rig, 20 * DAY, |time| daily(time) + 10.0);
+    assert_eq!(rig.alarm_states(), [(1, true), (1, false)]);
+}
+
+#[test]
 fn a_worse_fault_has_a_week_of_its_own() {
     let mut rig = room(ACCEPTING);
     run(&mut rig, 5 * DAY, |time| daily(time) + 8.0);

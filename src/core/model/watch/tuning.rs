@@ -32,8 +32,8 @@ pub const MAX_OFFSET_SPREADS: f64 = 4.0;
 pub const BEYOND_ALL_MARGINS: f64 = 1.5;
 pub const BEYOND_OWN_MARGINS: f64 = 2.0;
 pub const SETTLED_READINGS: u32 = 24;
-/// An accepted one becomes normal once it has shown its day twice.
-pub const LEARNED_AFTER: Micros = 2 * DAY;
+/// An accepted one becomes normal once it has filled the longest window, and each part of that has been learned.
+pub const LEARNED_AFTER: Micros = 5 * DAY;
 /// The habits from before that hold again once the source has kept to them for `LULLS` holds, within these times.
 pub const RETURNED_AFTER: [Micros; 2] = [6 * HOUR, 3 * DAY];
 /// An accepted one that passes within this time was an event, whose like is normal from then on. A longer one was a level.
@@ -87,6 +87,8 @@ pub const OVER_THRESHOLDS: f64 = 0.6;
 pub const WORSE_THRESHOLDS: f64 = 1.5;
 /// A source is back at its level from before an accepted loss once it is within this share of a threshold of that.
 pub const RETURNED_THRESHOLDS: f64 = 0.5;
+/// Until its expected value judges, a source's margins are this many times as wide: what it is given may explain a lot.
+pub const UNEXPLAINED_LENIENCY: f64 = 2.0;
 /// A given word is known once it has come in this many hours, and its mean goes over this many.
 pub const WORD_KNOWN_HOURS: u32 = 3;
 pub const WORD_MEAN_HOURS: u32 = 48;

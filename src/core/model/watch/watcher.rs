@@ -7,6 +7,7 @@ use super::given::GivenMonitor;
 use super::habits::{Scope, Stance, WatchedValue};
 use super::limit::Breach;
 use super::relation::Relation;
+use super::tuning::UNEXPLAINED_LENIENCY;
 use super::values::{day_at, given_at, number_of};
 use super::watched_source::{Cause, WatchedSource};
 use crate::model::alarm::AlarmEnd;
@@ -181,11 +182,11 @@ impl Watcher {
                 .is_some_and(|(before, now)| before != now);
             stance.accepts = given.given.are_new(time);
             stance.learns &= given.losses.loss.is_none();
-            stance.scope = if given.explains_levels() {
-                Scope::Readings
-            } else {
-                Scope::Levels
-            };
+            stance.scope = Scope::Readings;
+            if !given.explains_levels() {
+                stance.scope = Scope::Levels;
+                stance.leniency *= UNEXPLAINED_LENIENCY;
+            }
         }
         if day.is_away || day.is_holiday && stance.scope == Scope::All {
             stance.scope = Scope::Rises;
