@@ -123,7 +123,7 @@ test("an alarm leads the page while it is up, and is marked on the chart", async
   const page = await open(t, angd.url);
   const up = page.locator(".alarmed");
   await up.getByText("1 alarm is up").waitFor();
-  assert.match(await up.innerText(), /v was -4\.956 °C at .+, above its usual -20 to -18 °C/);
+  assert.match(await up.innerText(), /v was -4\.96 °C at .+\. It is usually -20 to -18 °C/);
   await photograph(page, "alarm-up");
   await up.getByRole("link").click();
   await page.getByText("still up").waitFor();

@@ -26,6 +26,7 @@ pub struct WatchedSource {
     pub given: Option<(Vec<String>, GivenMonitor)>,
     pub alarm_began: i64,
     pub alarm_published: i64,
+    pub was_lenient: bool,
     pub value: f64,
     pub trusted: Option<f64>,
     pub is_fresh: bool,

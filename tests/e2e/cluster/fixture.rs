@@ -95,7 +95,9 @@ fn assert_whole(angd: &Angd) {
     for (name, now) in instances(angd) {
         let then = &recorded[&name];
         let is_frozen = now["not_learning"].to_string().contains("frozen");
-        assert_eq!(now["learned"], then["learned"], "{name}");
+        // A forecast in clock time retrains, and meanwhile also counts a label for which no forecast was due.
+        let learned = then["learned"].as_u64().unwrap() + u64::from(name == "clock/");
+        assert_eq!(now["learned"], learned, "{name}");
         assert_eq!(is_frozen, then["frozen"], "{name}");
         assert_eq!(
             now["fleet_distance"].is_number(),

@@ -236,6 +236,7 @@ fn source(old: WatchedSource) -> stored::WatchedSource {
         given: None,
         alarm_began: began,
         alarm_published: began,
+        was_lenient: false,
         value: old.value,
         trusted: old.trusted,
         is_fresh: old.is_fresh,

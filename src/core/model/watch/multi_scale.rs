@@ -16,7 +16,7 @@ const LONGEST: Micros = 5 * DAY / 2;
 pub const FIRST_BLOCK: u32 = 32;
 /// A statistic other than the mean must be abnormal for more than 2 parts in a row.
 const STREAK: u8 = 2;
-/// A mean that has moved by less than this share of the readings' usual range does not matter.
+/// A mean or a ceiling that has moved by less than this share of the readings' usual range does not matter.
 const LEAST_MEAN: f64 = 0.025;
 /// The least margin of the activity is this share of the root of a value's.
 const LEAST_ACTIVITY: f64 = 0.35;
@@ -246,7 +246,7 @@ impl TimeScale {
             } else {
                 2
             }];
-            if statistic == Statistic::Mean {
+            if matches!(statistic, Statistic::Mean | Statistic::Ceiling) {
                 margin.least = margin.least.max(LEAST_MEAN * usual_range);
             }
             if statistic == Statistic::Activity {

@@ -19,6 +19,8 @@ pub struct WatchedSource {
     /// When its alarm began and when that was last published, leaving out any time in which angd did not listen.
     pub alarm_began: Micros,
     pub alarm_published: Micros,
+    /// Whether its latest reading came on a holiday or a trip.
+    pub was_lenient: bool,
     /// Its latest value, and its latest trusted one.
     pub value: f64,
     pub trusted: Option<f64>,
@@ -35,6 +37,7 @@ crate::mirror!(WatchedSource {
     given,
     alarm_began,
     alarm_published,
+    was_lenient,
     value,
     trusted,
     is_fresh,

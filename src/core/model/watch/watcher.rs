@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::alarm_merger::AlarmMerger;
 use super::given::GivenMonitor;
-use super::habits::{Scope, Stance, WatchedValue};
+use super::habits::{Habits, Scope, Stance, WatchedValue};
 use super::limit::Breach;
 use super::relation::Relation;
 use super::tuning::UNEXPLAINED_LENIENCY;
@@ -144,9 +144,7 @@ impl Watcher {
             .stale
             .ok_or_else(|| cx.sensors.series[source].cadence.stale_after());
         if own.silence.is_found {
-            own.monitor
-                .all_habits()
-                .for_each(|habits| habits.interrupt());
+            own.monitor.all_habits().for_each(Habits::interrupt);
         }
         let unknown = own.silence.hear(time, listening, stale);
         own.monitor.skip(unknown);
@@ -190,6 +188,11 @@ impl Watcher {
         }
         if day.is_away || day.is_holiday && stance.scope == Scope::All {
             stance.scope = Scope::Rises;
+        }
+        // A window that reached back into a trip would be too low.
+        let is_lenient = stance.scope == Scope::Rises;
+        if std::mem::replace(&mut own.was_lenient, is_lenient) && !is_lenient {
+            own.monitor.all_habits().for_each(Habits::interrupt);
         }
         // A holiday is taken for the Sunday before it.
         let days_back = if day.is_holiday {
