@@ -302,15 +302,19 @@ pub(super) fn away(item: &ConfigItem, target: &Source, has_instance: bool) -> Ch
     })
 }
 
+/// An input that is an angle becomes two: its sine and its cosine.
+pub(super) fn angle_parts(input: &Source) -> &'static [Option<Angle>] {
+    match input.angle {
+        Some(_) => &[Some(Angle::Sine), Some(Angle::Cosine)],
+        None => &[None],
+    }
+}
+
 pub(super) fn inputs(table: &ConfigTable, target: &Source, task: &Task) -> Checked<Vec<Source>> {
     let mut earlier: Vec<Source> = Vec::new();
     table.list("inputs", |item| {
         let mut input = input(item, target, keys::INPUT)?;
-        let parts: &[_] = match input.angle {
-            Some(_) => &[Some(Angle::Sine), Some(Angle::Cosine)],
-            None => &[None],
-        };
-        for &angle in parts {
+        for &angle in angle_parts(&input) {
             input.angle = angle;
             if let Some(why) = misfit(&input, &earlier, target, task, table.has("instance")) {
                 return Err(item.fail(why));

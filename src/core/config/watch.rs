@@ -112,9 +112,7 @@ fn given(table: &ConfigTable, watched: &Source, host: &Model) -> Checked<Vec<Sou
             _ if one.ahead && one.counter => "cannot be both ahead and a counter; leave one out",
             Some(why) => why,
             None => {
-                let parts = [Angle::Sine, Angle::Cosine].map(|part| one.angle.map(|_| part));
-                let parts = parts.into_iter().take(1 + usize::from(one.angle.is_some()));
-                all.extend(parts.map(|angle| Source {
+                all.extend(source::angle_parts(&one).iter().map(|&angle| Source {
                     angle,
                     response: None,
                     ..one.clone()

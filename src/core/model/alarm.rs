@@ -81,7 +81,7 @@ impl Alarm {
     }
 }
 
-/// An alarm as it began, with its end if it has had one.
+/// An alarm as it was last published, with its end if it has had one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PastAlarm {
     #[serde(flatten)]

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::alarm::{Alarm, AlarmEnd, AlarmState};
-use crate::stored::{self, Mirror};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Acknowledgement {
@@ -19,6 +18,10 @@ pub struct AlarmMessage {
     pub alarm: Alarm,
     pub acknowledged: Option<Acknowledgement>,
 }
+crate::mirror!(AlarmMessage {
+    alarm,
+    acknowledged
+});
 
 impl std::ops::Deref for AlarmMessage {
     type Target = Alarm;
@@ -49,46 +52,5 @@ impl AlarmMessage {
         alarm.time = time;
         alarm.text = "The watch was removed or reset. The fault may still be there.".to_owned();
         self
-    }
-}
-
-impl Mirror for AlarmMessage {
-    type Stored = stored::AlarmMessage;
-
-    fn store(&self) -> Self::Stored {
-        stored::AlarmMessage {
-            state: self.state.store(),
-            id: self.id,
-            since: self.since.store(),
-            time: self.time.store(),
-            reason: self.reason.store(),
-            field: self.field.clone(),
-            observed: self.observed,
-            expected: self.expected,
-            deviation: self.deviation,
-            text: self.text.clone(),
-            ended: self.ended.store(),
-            acknowledged: self.acknowledged.store(),
-        }
-    }
-
-    fn restore(stored: Self::Stored) -> Option<Self> {
-        let alarm = Alarm {
-            state: Mirror::restore(stored.state)?,
-            id: stored.id,
-            since: Mirror::restore(stored.since)?,
-            time: Mirror::restore(stored.time)?,
-            reason: Mirror::restore(stored.reason)?,
-            field: stored.field,
-            observed: stored.observed,
-            expected: stored.expected,
-            deviation: stored.deviation,
-            text: stored.text,
-            ended: Mirror::restore(stored.ended)?,
-        };
-        Some(Self {
-            alarm,
-            acknowledged: Mirror::restore(stored.acknowledged)?,
-        })
     }
 }

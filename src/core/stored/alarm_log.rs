@@ -3,6 +3,7 @@
 use bincode::{Decode, Encode};
 
 use super::sections::sections;
+use super::watch::Alarm;
 
 sections!(AlarmLog: "alarm log" 1);
 
@@ -45,17 +46,7 @@ pub struct LoggedCommand {
 
 #[derive(Encode, Decode)]
 pub struct AlarmMessage {
-    pub state: u8,
-    pub id: u64,
-    pub since: i64,
-    pub time: i64,
-    pub reason: u8,
-    pub field: String,
-    pub observed: f64,
-    pub expected: Option<f64>,
-    pub deviation: Option<f64>,
-    pub text: String,
-    pub ended: Option<u8>,
+    pub alarm: Alarm,
     pub acknowledged: Option<Acknowledgement>,
 }
 

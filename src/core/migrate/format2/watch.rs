@@ -284,31 +284,8 @@ fn alarm(old: Alarm) -> stored::Alarm {
 }
 
 fn message(old: &Alarm) -> stored::AlarmMessage {
-    let stored::Alarm {
-        state,
-        id,
-        since,
-        time,
-        reason,
-        field,
-        observed,
-        expected,
-        deviation,
-        text,
-        ended,
-    } = alarm(old.clone());
     stored::AlarmMessage {
-        state,
-        id,
-        since,
-        time,
-        reason,
-        field,
-        observed,
-        expected,
-        deviation,
-        text,
-        ended,
+        alarm: alarm(old.clone()),
         acknowledged: None,
     }
 }

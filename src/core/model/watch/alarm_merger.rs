@@ -70,7 +70,7 @@ impl AlarmMerger {
             let is_old = self.rounds >= MAX_APART_ROUNDS
                 || self.rounds >= MIN_APART_ROUNDS
                     && alarm.since.as_microsecond() - latest.since.as_microsecond() >= DAY;
-            // Each limit is a promise of its own, which the acknowledging of another must not hide.
+            // A second limit gets an alarm of its own, or it would be published as already acknowledged.
             let are_limits = [&alarm, latest].map(|one| one.reason) == [AlarmReason::Limit; 2];
             !is_new_fault && !is_old && !are_limits && is_silence(&alarm) == is_silence(latest)
         };

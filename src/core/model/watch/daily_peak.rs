@@ -12,7 +12,7 @@ const DAYS: u32 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct DailyPeak {
-    pub norm: Norm,
+    norm: Norm,
     /// The local day, the time of its first reading, and its highest value so far.
     today: Option<(i64, Micros, f64)>,
     /// What was wrong with yesterday's, with the days in a row that it has been so in place of the readings.

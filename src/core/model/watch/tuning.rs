@@ -57,7 +57,7 @@ pub const LIKE_LENGTH: Micros = HOUR;
 
 /// The windows over which it is measured, in hours, each with its threshold in that window's usual scores.
 pub const LOSS_WINDOWS: [(usize, f64); 4] = [(6, 7.0), (24, 5.0), (72, 3.6), (168, 2.9)];
-/// An hour is learned this many hours late, or a third of the age if that is less.
+/// An hour is learned this many hours late, or a third of the watch's age if that is less.
 pub const LATE_HOURS: usize = 168;
 /// It judges once it has learned this many hours.
 pub const MIN_LEARNED_HOURS: f64 = 300.0;

@@ -33,7 +33,7 @@ fn alarms(entries: &mut [LogEntry]) -> impl DoubleEndedIterator<Item = &mut Logg
 fn is_expired(entry: &LogEntry, newest: &LogEntry) -> bool {
     match (entry, newest) {
         (LogEntry::Alarm(old), LogEntry::Alarm(new)) => {
-            (old.until).is_some_and(|until| new.message.time - until > KEPT_FOR)
+            (old.until).is_some_and(|until| new.message.alarm.time - until > KEPT_FOR)
         }
         (LogEntry::Command(old), LogEntry::Command(new)) => new.time - old.time > KEPT_FOR,
         _ => false,
@@ -50,7 +50,7 @@ fn make_fit(entries: &mut Vec<LogEntry>) {
             && excess > 0
             && Some(place) != spared
         {
-            excess = excess.saturating_sub(std::mem::take(&mut alarm.message.text).len());
+            excess = excess.saturating_sub(std::mem::take(&mut alarm.message.alarm.text).len());
         }
     }
     let mut places = 0..;
@@ -93,33 +93,32 @@ impl Log {
     pub fn add_alarm(&mut self, alarm: &Alarm) -> Option<Acknowledgement> {
         self.edit(|entries| {
             let message = AlarmMessage::from(alarm.clone()).store();
-            let is_over = |other: &LoggedAlarm| !alarm.is_on() || other.message.id > alarm.id;
+            let is_over = |other: &LoggedAlarm| !alarm.is_on() || other.message.alarm.id > alarm.id;
             // A watch that has started afresh uses the same ids again.
             let is_same = |other: &&mut LoggedAlarm| {
-                other.message.id == alarm.id
-                    && (other.until.is_none() || other.message.since == message.since)
+                other.message.alarm.id == alarm.id
+                    && (other.until.is_none() || other.message.alarm.since == message.alarm.since)
             };
             let known = alarms(entries).rfind(is_same).map(|known| {
                 known.until = None;
-                (known.message.deviation, known.message.ended) = (message.deviation, None);
+                (known.message.alarm.deviation, known.message.alarm.ended) =
+                    (message.alarm.deviation, None);
                 if alarm.is_on() {
-                    let (time, acknowledged) =
-                        (known.message.time, known.message.acknowledged.take());
-                    known.message = stored::AlarmMessage {
+                    let time = known.message.alarm.time;
+                    known.message.alarm = stored::Alarm {
                         time,
-                        acknowledged,
-                        ..AlarmMessage::from(alarm.clone()).store()
+                        ..alarm.store()
                     };
                 }
                 known.message.acknowledged.clone()
             });
-            let (time, ended) = (message.time, message.ended);
+            let (time, ended) = (message.alarm.time, message.alarm.ended);
             if known.is_none() {
                 let until = None;
                 Self::append(entries, LogEntry::Alarm(LoggedAlarm { message, until }));
             }
             for other in alarms(entries).filter(|other| other.until.is_none() && is_over(other)) {
-                (other.until, other.message.ended) = (Some(time), ended);
+                (other.until, other.message.alarm.ended) = (Some(time), ended);
             }
             Mirror::restore(known??)
         })
@@ -127,8 +126,8 @@ impl Log {
 
     pub fn end_replaced(&mut self, closing: &Alarm) {
         self.edit(|entries| {
-            if let Some(own) = alarms(entries).rfind(|own| own.message.id == closing.id) {
-                (own.until, own.message.ended) =
+            if let Some(own) = alarms(entries).rfind(|own| own.message.alarm.id == closing.id) {
+                (own.until, own.message.alarm.ended) =
                     (Some(closing.time.store()), closing.ended.store());
             }
         });
@@ -140,7 +139,7 @@ impl Log {
 
     pub fn acknowledge(&mut self, id: u64, seen: &Acknowledgement) {
         self.edit(|entries| {
-            if let Some(alarm) = alarms(entries).rfind(|alarm| alarm.message.id == id) {
+            if let Some(alarm) = alarms(entries).rfind(|alarm| alarm.message.alarm.id == id) {
                 alarm.message.acknowledged = Some(seen.store());
             }
         });
