@@ -67,16 +67,18 @@ impl Stage {
 
     /// Its command, with a state folder of this name and these tables.
     pub fn daemon(&self, topic: &str, folder: &str, tables: &str) -> Result<Command> {
+        self.daemon_with(folder, &(plant::model(topic, plant::ESTIMATE) + tables))
+    }
+
+    /// The same with no other tables.
+    pub fn daemon_with(&self, folder: &str, tables: &str) -> Result<Command> {
         let config = self.folder.path().join(folder).with_extension("toml");
         let places = format!(
             "state_dir = '{folder}'\ntimezone = 'UTC'\nmqtt.url = 'mqtt://127.0.0.1:{}'\n\
              http.listen = '127.0.0.1:0'\n",
             self.port
         );
-        fs::write(
-            &config,
-            places + &plant::model(topic, plant::ESTIMATE) + tables,
-        )?;
+        fs::write(&config, places + tables)?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
         command.args(["run", "--config"]).arg(config);
         Ok(command)

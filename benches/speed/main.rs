@@ -4,6 +4,7 @@
 mod broker;
 mod cluster;
 mod contender;
+mod curves;
 mod echo;
 mod file;
 mod fleet;
@@ -41,6 +42,10 @@ enum Part {
     Threads,
     /// The daemon with 1,000 and with 10,000 instances
     Fleet,
+    /// The daemon with 500, 5,000 and 50,000 curves
+    Curves,
+    /// What 1,000 curves write in a day
+    Wear,
     /// Three nodes and three NATS servers beside a lone daemon
     Cluster,
     /// The daemon's memory, and each instance's
@@ -115,6 +120,8 @@ fn main() -> Result<()> {
             Part::Kernel => kernel::run,
             Part::Threads => threads::run,
             Part::Fleet => fleet::run,
+            Part::Curves => curves::run,
+            Part::Wear => curves::wear,
             Part::Cluster => cluster::run,
             Part::Memory => memory::run,
             Part::File => file::run,

@@ -90,7 +90,7 @@ pub struct Model {
     pub meaning: u64,
     /// The model's own topic, with its `target` or `text`.
     pub target: Source,
-    /// Each has no wildcard, or as many as the model's own topic. The source of `away` is the last.
+    /// None has more wildcards than the model's own topic. The source of `away` is the last.
     pub inputs: Vec<Source>,
     pub task: Task,
     /// The fields of the payloads on the model's own topic that tell devices apart.
@@ -397,7 +397,17 @@ impl Model {
 
     /// Whether it has one instance, which always exists.
     pub fn is_single(&self) -> bool {
-        self.target.topic.wildcards() == 0 && self.instance.is_empty()
+        self.key_levels() == 0
+    }
+
+    /// The number of levels in an instance's key.
+    pub fn key_levels(&self) -> usize {
+        self.target.topic.wildcards() + self.instance.len()
+    }
+
+    /// Whether one topic of this source serves many instances: all whose keys start with what its wildcards match.
+    pub fn shares(&self, source: &Source) -> bool {
+        source.topic != self.target.topic && source.topic.wildcards() < self.key_levels()
     }
 
     /// Whether its instances do learn from each other. They do not for an angle, which each counts from a
@@ -468,8 +478,7 @@ impl Model {
 
     /// A topic filter for what all of its instances publish.
     pub fn predictions(&self) -> String {
-        let parts = self.target.topic.wildcards() + self.instance.len();
-        self.topic(&vec!["+"; parts].join("/"))
+        self.topic(&vec!["+"; self.key_levels()].join("/"))
     }
 
     /// The most inputs that the network starts with, for the limit on parameters.

@@ -332,16 +332,16 @@ pub(super) fn cannot_join(
     target: &Source,
     has_instance: bool,
 ) -> Option<&'static str> {
-    let wildcards = source.topic.wildcards();
-    let is_loose = |term: &Source| term.topic != target.topic && term.topic.wildcards() > 0;
-    if has_instance && source.add.iter().chain([source]).any(is_loose) {
-        Some("cannot have a wildcard, because instance tells the devices apart; name one topic")
-    } else if wildcards > 0 && wildcards != target.topic.wildcards() {
+    if source.topic.wildcards() <= target.topic.wildcards() {
+        None
+    } else if has_instance {
         Some(
-            "must have no wildcard, or as many as the model's topic, so that they join on one device",
+            "cannot have more wildcards than the model's topic, because instance tells the devices apart",
         )
     } else {
-        None
+        Some(
+            "can have at most as many wildcards as the model's topic, so that it joins on the leading ones",
+        )
     }
 }
 

@@ -68,20 +68,18 @@ impl Engine {
     /// A command that came by MQTT has not been checked, so it may be for an instance that there is not.
     pub(super) fn answer_alarms(
         &mut self,
-        model: &str,
+        watch: usize,
         keys: &[String],
         command: &AlarmCommand,
         (index, event): (usize, u64),
         output: &mut Output,
     ) {
+        let watch = &self.fleets[watch];
         for key in keys {
-            let Some(watch) = self.watch(model) else {
-                return;
-            };
             if let Some(&address) = watch.instances.get(key.as_str()) {
                 let job = Job::Answer(Box::new(command.clone()));
                 self.workers.deliver(address, index, job);
-            } else if self.scope.holds(model, key) {
+            } else if self.scope.holds(&watch.model().name, key) {
                 output.notices.push(Notice {
                     event,
                     model: watch.plan.model.clone(),

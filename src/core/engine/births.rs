@@ -7,6 +7,9 @@ use crate::decode::sparkplug::{Declared, Sender};
 
 /// Twice the usual limit on instances. Past it, a new sender's data counts as having no birth.
 const MAX_SENDERS: usize = 100_000;
+/// The memory for a sender apart from its names, and that for following a node's `seq`.
+const ENTRY_BYTES: usize = 256;
+const NODE_BYTES: usize = 1536;
 
 #[derive(Default)]
 pub struct Births {
@@ -18,13 +21,16 @@ pub struct Births {
     pub is_ask_due: bool,
     /// In the journal of format 2, which has only the topics that a model reads, a gap in `seq` means nothing.
     pub hears_part: bool,
+    /// Whether the limit on memory is reached, so that nothing here may grow.
+    pub is_full: bool,
+    bytes: usize,
 }
 crate::mirror!(Births {
     senders,
     nodes,
     is_ask_due,
     hears_part
-});
+} skip { is_full, bytes });
 
 #[derive(Default)]
 pub struct Birth {
@@ -40,6 +46,8 @@ pub struct Birth {
     pub held: Vec<String>,
     /// The number of the latest event that gave its readers a job.
     pub delivered: u64,
+    /// The most memory that it has taken, which stays reserved for its next birth.
+    pub counted: usize,
 }
 crate::mirror!(Birth {
     wanted,
@@ -48,9 +56,20 @@ crate::mirror!(Birth {
     doubted_since,
     held,
     delivered
-});
+} skip { counted });
 
 impl Birth {
+    fn bytes(&self, topic: &str) -> usize {
+        let metrics = self.metrics.iter().flatten();
+        let metrics = metrics.map(|one| size_of::<Declared>() + one.name.len() + one.parent.len());
+        let held = self
+            .held
+            .iter()
+            .map(|name| size_of::<String>() + name.len());
+        let refusal = self.refusal.iter().map(|(why, _)| why.len());
+        ENTRY_BYTES + topic.len() + metrics.chain(held).chain(refusal).sum::<usize>()
+    }
+
     /// Whether another birth would be refused too under this payload limit, so that asking for one is of no
     /// use.
     pub fn is_refused_at(&self, limit: usize) -> bool {
@@ -66,21 +85,62 @@ impl Birth {
     }
 }
 
-/// The entry for a topic; `None` if it is new and there is no room.
-fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, topic: &str) -> Option<&'m mut T> {
-    if map.len() < MAX_SENDERS && !map.contains_key(topic) {
-        map.insert(topic.to_owned(), T::default());
-    }
-    map.get_mut(topic)
-}
-
 impl Births {
-    pub fn sender(&mut self, topic: &str) -> Option<&mut Birth> {
-        entry(&mut self.senders, topic)
+    /// The memory that it is counted at.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
+    /// Counts a sender again, after a change.
+    pub fn recount(&mut self, topic: &str) {
+        if let Some(birth) = self.senders.get_mut(topic) {
+            let grown = birth.bytes(topic).saturating_sub(birth.counted);
+            birth.counted += grown;
+            self.bytes += grown;
+        }
+    }
+
+    /// Counts all of it, after it was restored.
+    pub fn count_all(&mut self) {
+        self.bytes = self
+            .nodes
+            .keys()
+            .map(|topic| NODE_BYTES + topic.len())
+            .sum();
+        for (topic, birth) in &mut self.senders {
+            birth.counted = birth.bytes(topic);
+            self.bytes += birth.counted;
+        }
+    }
+
+    /// `None` if it is new and there is no room.
+    pub fn sender(&mut self, topic: &str) -> Option<&mut Birth> {
+        if !self.is_full && self.senders.len() < MAX_SENDERS && !self.senders.contains_key(topic) {
+            self.senders.insert(topic.to_owned(), Birth::default());
+        }
+        self.senders.get_mut(topic)
+    }
+
+    /// Puts a sender's new birth in place of its last. Returns whether there was room; if not, it has neither.
+    pub fn replace(&mut self, topic: &str, new: Birth) -> bool {
+        let is_full = self.is_full;
+        let Some(birth) = self.sender(topic) else {
+            return false;
+        };
+        let (counted, fits) = (birth.counted, !is_full || new.bytes(topic) <= birth.counted);
+        *birth = if fits { new } else { Birth::default() };
+        birth.counted = counted;
+        fits
+    }
+
+    /// `None` if it is new and there is no room.
     pub fn node(&mut self, sender: Sender) -> Option<&mut Sequence> {
-        entry(&mut self.nodes, &sender.edge_node().data_topic())
+        let topic = sender.edge_node().data_topic();
+        if !self.is_full && self.nodes.len() < MAX_SENDERS && !self.nodes.contains_key(&topic) {
+            self.bytes += NODE_BYTES + topic.len();
+            self.nodes.insert(topic.clone(), Sequence::default());
+        }
+        self.nodes.get_mut(&topic)
     }
 
     /// The data topics of a sender and, for a node, of the devices that are known behind it.

@@ -2,13 +2,83 @@
 
 use std::sync::Arc;
 
-use super::fleet::ModelState;
+use super::fleet::{Fleet, ModelState};
+use super::slot::Slot;
 use super::state::Engine;
 use super::types::{Checkpoint, StateId};
 use crate::config::Model;
 use crate::migrate;
 use crate::model::{Instance, Plan};
 use crate::stored::{self, FORMAT, Mirror, Sections, Unfit};
+
+impl Slot {
+    fn id(&self) -> StateId {
+        let model = &self.identity.model;
+        StateId {
+            model: model.name.clone(),
+            meaning: model.meaning,
+            key: Some(self.identity.key.clone()),
+        }
+    }
+
+    pub(super) fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            id: self.id(),
+            last_event: self.last_event,
+            format: FORMAT,
+            body: self.instance.store(&self.plan),
+        }
+    }
+}
+
+impl Fleet {
+    /// Of what the model holds itself.
+    fn checkpoint(&self) -> Checkpoint {
+        let mut sections = Sections::default();
+        sections.put(&self.shared.store());
+        if self.unloaded.len() > 0 {
+            sections.put(&self.unloaded.store());
+        }
+        Checkpoint {
+            id: self.id(None),
+            last_event: self.last_event,
+            format: FORMAT,
+            body: sections.to_bytes(),
+        }
+    }
+}
+
+/// State that has left the engine with its model. Its checkpoint is made only when that is asked for, since all of
+/// a fleet's at once would double its memory.
+pub struct RemovedState {
+    pub id: StateId,
+    /// Whether it has changed since its last checkpoint.
+    pub changed: bool,
+    checkpoint: Box<dyn Fn() -> Checkpoint + Send>,
+}
+
+impl RemovedState {
+    /// The model's own state comes last.
+    pub(super) fn all_of(
+        fleet: Fleet,
+        slots: impl IntoIterator<Item = Box<Slot>>,
+    ) -> impl Iterator<Item = Self> {
+        let instances = slots.into_iter().map(|slot| Self {
+            id: slot.id(),
+            changed: slot.changed,
+            checkpoint: Box::new(move || slot.checkpoint()),
+        });
+        instances.chain([Self {
+            id: fleet.id(None),
+            changed: fleet.changed,
+            checkpoint: Box::new(move || fleet.checkpoint()),
+        }])
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        (self.checkpoint)()
+    }
+}
 
 impl Engine {
     /// The state that changed since its last `checkpoint` or `restore`.
@@ -46,25 +116,16 @@ impl Engine {
     pub fn checkpoint(&mut self, id: &StateId) -> Option<Checkpoint> {
         let position = self.position(id)?;
         let fleet = &mut self.fleets[position];
-        let (last_event, body) = match &id.key {
-            None => {
-                fleet.changed = false;
-                let mut sections = Sections::default();
-                sections.put(&fleet.shared.store());
-                (fleet.last_event, sections.to_bytes())
-            }
-            Some(key) => {
-                let slot = self.workers.slot_mut(*fleet.instances.get(key.as_str())?);
-                slot.changed = false;
-                (slot.last_event, slot.instance.store(&slot.plan))
-            }
+        let Some(key) = &id.key else {
+            fleet.changed = false;
+            return Some(fleet.checkpoint());
         };
-        Some(Checkpoint {
-            id: id.clone(),
-            last_event,
-            format: FORMAT,
-            body,
-        })
+        let Some(address) = fleet.instances.get(key.as_str()) else {
+            return fleet.unloaded.checkpoint(id);
+        };
+        let slot = self.workers.slot_mut(*address);
+        slot.changed = false;
+        Some(slot.checkpoint())
     }
 
     /// An instance's state as that of the instance `key` of `model`, which must differ from its
@@ -107,7 +168,13 @@ impl Engine {
         let (fleet, migrated) = (&mut self.fleets[position], *format != FORMAT);
         let sections = migrate::sections(*format, body, id.key.as_ref().map(|_| &*fleet.plan))?;
         let Some(key) = &id.key else {
-            fleet.shared = sections.restore()?;
+            let unloaded = sections.find()?;
+            (fleet.shared, fleet.unloaded) = (sections.restore()?, Default::default());
+            fleet.shared.births.count_all();
+            fleet.unloaded.add(unloaded);
+            fleet
+                .unloaded
+                .retain(|key| !fleet.instances.contains_key(key));
             (fleet.last_event, fleet.restored_through, fleet.changed) =
                 (*last_event, *last_event, migrated);
             self.distribute_fleet_model(position);
@@ -135,21 +202,27 @@ impl Engine {
         for fleet in &mut self.fleets {
             let (name, shared) = (&fleet.plan.model.name, &mut fleet.shared);
             (shared.drops, shared.past_counts) = Default::default();
+            let is_shared = |key: &str| {
+                key.is_empty() || key.split('/').count() < fleet.plan.model.key_levels()
+            };
             for pending in [&mut shared.pending, &mut shared.latest] {
-                pending.retain(|key| key.is_empty() || self.scope.holds(name, key));
+                pending.retain(|key| is_shared(key) || self.scope.holds(name, key));
             }
+            fleet.unloaded.retain(|key| self.scope.holds(name, key));
         }
     }
 
     /// Adds another engine's part of a model's own state. All parts together give a whole engine's.
     pub fn absorb(&mut self, part: &Checkpoint) -> Result<(), Unfit> {
-        let other: ModelState = migrate::sections(part.format, &part.body, None)?.restore()?;
+        let sections = migrate::sections(part.format, &part.body, None)?;
+        let (other, unloaded): (ModelState, _) = (sections.restore()?, sections.find()?);
         if let Some(model) = self.position(&part.id) {
             let fleet = &mut self.fleets[model];
             fleet.last_event = fleet.last_event.max(part.last_event);
             fleet.shared.add_past(&other.drops, other.past_counts);
             fleet.shared.pending.absorb(other.pending);
             fleet.shared.latest.absorb(other.latest);
+            fleet.unloaded.add(unloaded);
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Gives a message on one route to the instances that it is for, and makes those that it calls for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -11,10 +12,10 @@ use super::run::Run;
 use super::scope::CheckFields;
 use super::slot::Job;
 use super::state::Engine;
-use super::types::{Notice, NoticeKind, Output};
+use super::types::{Caller, Notice, NoticeKind, Output};
 use crate::decode::{self, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
-use crate::model::{Plan, Route, no_field};
+use crate::model::{Plan, Route, SharedMessage, no_field};
 use crate::topic;
 
 /// A longer key would make a topic that some brokers refuse.
@@ -24,6 +25,7 @@ const MAX_KEY_BYTES: usize = 512;
 #[derive(Clone, Copy)]
 pub(super) struct Match<'a, 'e> {
     pub run: &'a Run<'e>,
+    pub caller: Caller<'a>,
     pub event: usize,
     pub model: usize,
     pub route: usize,
@@ -53,24 +55,27 @@ impl<'a> Match<'a, '_> {
         Ok((records, places.map_err(|fault| fault.on(self.topic))?))
     }
 
-    fn waiting(&self) -> PendingMessage {
+    fn waiting(&self) -> Arc<PendingMessage> {
         let event = &self.run.events[self.event];
-        PendingMessage {
+        Arc::new(PendingMessage {
             event: event.number,
             arrival: event.at,
             topic: self.topic.to_owned(),
             payload: self.payload.to_vec(),
-        }
+        })
+    }
+
+    fn own_payload(&self) -> Option<Bytes> {
+        self.own_records
+            .map(|_| Bytes::copy_from_slice(self.payload))
     }
 
     fn job(&self, own: Option<(ReadingPositions, f64)>) -> Job {
-        let payload = self
-            .own_records
-            .map(|_| Bytes::copy_from_slice(self.payload));
         Job::Message {
             route: self.route,
             own: own.map(Box::new),
-            payload,
+            payload: self.own_payload(),
+            shared: None,
         }
     }
 }
@@ -161,7 +166,7 @@ impl Engine {
         }
     }
 
-    fn count(&mut self, found: &Match, fault: Fault, output: &mut Output) {
+    pub(super) fn count(&mut self, found: &Match, fault: Fault, output: &mut Output) {
         let fleet = &mut self.fleets[found.model];
         let event = found.run.events[found.event].number;
         if let Some(shared) = fleet.shared_for(event) {
@@ -205,16 +210,30 @@ impl Engine {
                 let share = places.len() as f64 / count as f64;
                 self.offer(found, &parts, Some((places, share)), output);
             }
-        } else if captures.is_empty() && !fleet.model().is_single() {
-            for address in fleet.sorted.values() {
-                self.workers.deliver(*address, found.event, found.job(None));
-            }
-            self.keep_waiting(found, "");
-            self.scope.pass_to_all();
+        } else if route.shared {
+            self.deliver_shared(found, captures);
         } else {
             self.offer(found, captures, None, output);
         }
         Ok(())
+    }
+
+    /// Delivers a message to all instances whose keys start with these levels, and keeps it for later ones.
+    fn deliver_shared(&mut self, found: &Match, levels: &[&str]) {
+        let mut start = String::new();
+        topic::write_key(&mut start, levels);
+        let (payload, shared) = (found.own_payload(), Arc::<SharedMessage>::default());
+        for (_, address) in self.fleets[found.model].under(&start) {
+            let job = Job::Message {
+                route: found.route,
+                own: None,
+                payload: payload.clone(),
+                shared: Some(shared.clone()),
+            };
+            self.workers.deliver(*address, found.event, job);
+        }
+        self.keep_waiting(found, &start);
+        self.scope.pass_to_all();
     }
 
     /// Delivers the message to the instance with this key, or passes it on.
@@ -272,6 +291,11 @@ impl Engine {
             self.keep_waiting(found, &key);
             return Ok(());
         }
+        // In a replay, an unloaded instance may have had this message.
+        let unloaded = self.fleets[found.model].unloaded.get(&key);
+        if unloaded.is_some_and(|instance| found.number() <= instance.last_event) {
+            return Ok(());
+        }
         match check_fields(&plan, found, own.as_ref().map(|(places, _)| places)) {
             // Other devices have the field, so it is not misspelt: this is a device of another kind.
             // Only an engine that sees all messages can tell that none has it.
@@ -284,14 +308,14 @@ impl Engine {
             }
             checked => checked?,
         }
-        self.admit(found.model, &key, found.run, found.event, output)
-            .map_err(|why| {
-                let detail = format!("no instance for {}: {why}; see [limits]", found.topic);
-                Fault::new(Reason::Limit, detail)
-            })?;
+        self.admit(found, &key, output)?;
+        let loaded = self.load(found.model, &key, found.caller, output);
+        loaded.map_err(|why| Fault::new(Reason::Limit, why).on(found.topic))?;
         let fleet = &mut self.fleets[found.model];
-        let address = self.workers.insert(fleet.new_slot(&key, 0));
-        fleet.enter(&key, address);
+        if !fleet.instances.contains_key(key.as_str()) {
+            fleet.enter(&key, self.workers.insert(fleet.new_slot(&key, 0)));
+        }
+        let address = fleet.instances[key.as_str()];
         self.give_latest_inputs(found.model, &key, (found.event, found.number()));
         self.workers.deliver(address, found.event, found.job(own));
         Ok(())
@@ -312,16 +336,21 @@ impl Engine {
             },
         ) = (fleet.instances[key], &mut fleet.shared);
         let routes = fleet.plan.routes.iter().enumerate();
-        for (route, Route { filter, .. }) in routes.filter(|(_, route)| !route.has_target()) {
-            let owner = if filter.wildcards() == 0 { "" } else { key };
-            let filter = filter.as_str();
-            if let Some(message) = pending.take(owner, filter, number) {
-                latest.put(owner, filter, message);
-            }
-            if let Some(message) = latest.get(owner, filter, number) {
-                let message = message.clone().into();
-                let job = Job::Earlier { route, message };
-                self.workers.deliver(address, event, job);
+        for (route, Route { filter, shared, .. }) in routes.filter(|(_, route)| !route.has_target())
+        {
+            let message = if *shared {
+                let levels = Vec::from_iter(key.split('/').take(filter.wildcards()));
+                pending.get(&levels.join("/"), filter.as_str(), number)
+            } else {
+                if let Some(message) = pending.get(key, filter.as_str(), number) {
+                    pending.forget(Some(key), filter.as_str());
+                    latest.put(key, filter.as_str(), message);
+                }
+                latest.get(key, filter.as_str(), number)
+            };
+            if let Some(message) = message {
+                self.workers
+                    .deliver(address, event, Job::Earlier { route, message });
             }
         }
     }

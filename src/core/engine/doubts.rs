@@ -21,56 +21,47 @@ pub(super) fn sparkplug_routes(plan: &Plan) -> impl Iterator<Item = (usize, &Rou
 
 impl Engine {
     /// Doubts every node, at a reconnect. Sparkplug is sent at QoS 0, which a broker need not keep for angd.
-    pub(super) fn doubt_all_nodes(&mut self, event: usize, number: u64) {
-        for fleet in &mut self.fleets {
-            let plan = fleet.plan.clone();
-            for (route, Route { filter, .. }) in sparkplug_routes(&plan) {
-                for address in fleet.sorted.values() {
-                    self.workers.deliver(*address, event, Job::Doubt { route });
-                }
-                if let Some(shared) = fleet.shared_for(number) {
-                    shared.pending.forget(None, filter.as_str());
-                    shared.latest.forget(None, filter.as_str());
-                }
+    pub(super) fn doubt_all_nodes(&mut self, model: usize, event: usize, number: u64) {
+        let fleet = &mut self.fleets[model];
+        let plan = fleet.plan.clone();
+        for (route, Route { filter, .. }) in sparkplug_routes(&plan) {
+            for address in fleet.sorted.values() {
+                self.workers.deliver(*address, event, Job::Doubt { route });
             }
-            // A model that an edit has left with no Sparkplug route may still hold births.
-            if (sparkplug_routes(&plan).next().is_some() || !fleet.shared.births.senders.is_empty())
-                && let Some(shared) = fleet.shared_for(number)
-            {
-                let births = &mut shared.births;
-                for birth in births.senders.values_mut() {
-                    birth.doubted_since.get_or_insert(number);
-                }
-                births
-                    .nodes
-                    .values_mut()
-                    .for_each(|node| node.reconnect(number));
-                births.is_ask_due = plan.model.rebirth && !births.senders.is_empty();
-                births.hears_part = false;
+            if let Some(shared) = fleet.shared_for(number) {
+                shared.pending.forget(None, filter.as_str());
+                shared.latest.forget(None, filter.as_str());
             }
         }
-    }
-
-    pub(super) fn is_ask_due(&self) -> bool {
-        self.fleets
-            .iter()
-            .any(|fleet| fleet.shared.births.is_ask_due)
+        // A model that an edit has left with no Sparkplug route may still hold births.
+        if (sparkplug_routes(&plan).next().is_some() || !fleet.shared.births.senders.is_empty())
+            && let Some(shared) = fleet.shared_for(number)
+        {
+            let births = &mut shared.births;
+            for birth in births.senders.values_mut() {
+                birth.doubted_since.get_or_insert(number);
+            }
+            births
+                .nodes
+                .values_mut()
+                .for_each(|node| node.reconnect(number));
+            births.is_ask_due = plan.model.rebirth && !births.senders.is_empty();
+            births.hears_part = false;
+        }
     }
 
     /// Asks for the births of nodes not heard since the reconnect. This is done at a tick, since the first
     /// tick waits for the subscriptions and for what the broker has kept.
-    pub(super) fn ask_unheard_nodes(&mut self, number: u64, output: &mut Output) {
-        for model in 0..self.fleets.len() {
-            let fleet = &mut self.fleets[model];
-            if fleet.shared.births.is_ask_due
-                && let Some(shared) = fleet.shared_for(number)
-            {
-                shared.births.is_ask_due = false;
-                let nodes = self.fleets[model].shared.births.nodes.iter();
-                let unheard = nodes.filter(|(_, node)| node.is_unheard());
-                for (node, _) in unheard.filter_map(|(topic, _)| Sender::of(topic)) {
-                    self.ask_node(model, number, node, output);
-                }
+    pub(super) fn ask_unheard_nodes(&mut self, model: usize, number: u64, output: &mut Output) {
+        let fleet = &mut self.fleets[model];
+        if fleet.shared.births.is_ask_due
+            && let Some(shared) = fleet.shared_for(number)
+        {
+            shared.births.is_ask_due = false;
+            let nodes = self.fleets[model].shared.births.nodes.iter();
+            let unheard = nodes.filter(|(_, node)| node.is_unheard());
+            for (node, _) in unheard.filter_map(|(topic, _)| Sender::of(topic)) {
+                self.ask_node(model, number, node, output);
             }
         }
     }

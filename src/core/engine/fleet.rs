@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use super::births::Births;
 use super::pending_inputs::PendingInputs;
 use super::pool::Pool;
@@ -10,6 +11,7 @@ use super::scope::Scope;
 use super::seen_fields::SeenFields;
 use super::slot::{InstanceNeeds, Slot};
 use super::types::{Identity, StateId};
+use super::unloaded::Unloaded;
 use super::worker_pool::SlotAddress;
 use crate::config::{Model, Settings};
 use crate::model::{Drops, FleetModel, Instance, Plan};
@@ -48,6 +50,8 @@ impl ModelState {
 }
 
 pub struct Fleet {
+    /// Its place among the models.
+    pub number: usize,
     pub plan: Arc<Plan>,
     /// The plan of the latest checkpoint with other settings, which the next one is likely to share.
     earlier: Option<Arc<Plan>>,
@@ -57,6 +61,11 @@ pub struct Fleet {
     /// The memory that each instance is counted at.
     pub instance_bytes: u64,
     pub shared: ModelState,
+    /// Stored with `shared`.
+    pub unloaded: Unloaded,
+    /// Why the latest device that wanted an instance got none, if it did not.
+    pub refusal: Option<String>,
+    pub backlog: Backlog,
     pub last_event: u64,
     pub restored_through: u64,
     pub changed: bool,
@@ -68,9 +77,10 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn new(model: Arc<Model>) -> Self {
+    pub fn new(number: usize, model: Arc<Model>) -> Self {
         let plan = Arc::new(Plan::new(model));
         Self {
+            number,
             instance_bytes: Instance::full_bytes(&plan) as u64,
             seen_fields: SeenFields::of(&plan),
             plan,
@@ -78,6 +88,9 @@ impl Fleet {
             instances: HashMap::new(),
             sorted: Default::default(),
             shared: ModelState::default(),
+            unloaded: Unloaded::default(),
+            refusal: None,
+            backlog: Backlog::default(),
             last_event: 0,
             restored_through: 0,
             changed: false,
@@ -88,6 +101,18 @@ impl Fleet {
 
     pub fn model(&self) -> &Arc<Model> {
         &self.plan.model
+    }
+
+    /// The memory that it is counted at, apart from its instances.
+    pub fn own_bytes(&self) -> u64 {
+        let ModelState {
+            pending,
+            latest,
+            births,
+            ..
+        } = &self.shared;
+        let inputs = pending.bytes() + latest.bytes() + self.plan.shared_series.bytes();
+        (inputs + births.bytes() + self.unloaded.bytes()) as u64
     }
 
     pub fn lacks_its_only_instance(&self, scope: &dyn Scope) -> bool {
@@ -117,12 +142,14 @@ impl Fleet {
     ) -> Slot {
         let edited = !Arc::ptr_eq(&trained, &self.plan) && !trained.model.learns_like(self.model());
         instance.take_fleet_model(self.fleet_model.clone());
+        instance.stop_economising();
         let identity = Identity {
             model: self.model().clone(),
             key: key.to_owned(),
             topic: self.model().topic(key),
         };
         Slot {
+            model: self.number,
             identity: Arc::new(identity),
             plan: if edited { trained } else { self.plan.clone() },
             next: edited.then(|| self.plan.clone()),
@@ -158,6 +185,7 @@ impl Fleet {
     }
 
     pub fn enter(&mut self, key: &str, address: SlotAddress) {
+        self.changed |= self.unloaded.remove(key).is_some();
         let key = Arc::<str>::from(key);
         self.instances.insert(key.clone(), address);
         self.sorted.insert(key, address);

@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Admitted, Checkpoint, FleetUpdate, Output};
+use super::types::{Admitted, Checkpoint, Event, FleetUpdate, Output};
 use crate::model::Instance;
 use crate::time::Micros;
 
@@ -48,6 +48,13 @@ impl Engine {
     /// Gives a replay one more fleet model, before the event at which it was made.
     pub fn recall_one(&mut self, update: FleetUpdate) {
         self.recalled.push(update);
+    }
+
+    /// Whether this event would make one, if it is a message on the model's own topic.
+    pub(super) fn is_fleet_model_due(&self, model: usize, event: &Event) -> bool {
+        let fleet = &self.fleets[model];
+        let is_fleet = fleet.instances.len() > 1 && fleet.model().pools() && self.scope.sees_all();
+        is_fleet && fleet.latest_restored < event.number && fleet.shared.pool.is_due(event.at)
     }
 
     /// Makes a new fleet model if one is due. Called for each message on a model's own topic, before it is

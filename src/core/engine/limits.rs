@@ -1,11 +1,51 @@
 //! The limits on instances and their memory.
 
+use std::sync::Arc;
+
+use super::delivery::Match;
+use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Event, Output, StorageChange};
-
-use crate::time::HOUR;
+use super::types::{Output, StorageChange};
+use super::worker::QueuedJob;
+use crate::config::{Model, Settings};
+use crate::fault::{Fault, Reason};
+use crate::model::{Instance, Plan};
+use crate::time::{HOUR, Micros};
 use crate::topic::fingerprint;
+
+/// The instances that may have to make room for new ones.
+#[derive(Default)]
+pub struct SilentInstances {
+    /// When they were last looked for.
+    searched: Option<Micros>,
+    /// Each as its model's number and its key, the longest silent last.
+    found: Vec<(usize, Arc<str>)>,
+}
+
+/// Checks that an edit does not take the instances past the limit on memory. `count` gives the number that a
+/// model has, or would get back from unused state.
+pub fn check_edit(
+    old: &Settings,
+    new: &Settings,
+    count: impl Fn(&Model) -> usize,
+) -> Result<(), String> {
+    let bytes = |model: &Arc<Model>| match count(model) {
+        0 => 0,
+        count => (count * Instance::full_bytes(&Plan::new(model.clone()))) as u64,
+    };
+    let [before, after] = [old, new].map(|settings| settings.models.iter().map(bytes).sum::<u64>());
+    let limit = new.limits.memory_bytes;
+    if after <= limit.max(before) {
+        return Ok(());
+    }
+    Err(format!(
+        "the instances would need {} MB of memory under the new settings, and the limit is {} MB; raise memory under \
+         [limits], or first remove instances with angd reset",
+        after.div_ceil(1 << 20),
+        limit >> 20
+    ))
+}
 
 impl Engine {
     /// Counts state that no model uses, and that the caller holds in memory, against the limit on memory.
@@ -13,12 +53,23 @@ impl Engine {
         self.unused_bytes = bytes;
     }
 
+    /// The number of instances in memory that a model has under its present meaning.
+    pub fn loaded_count(&self, model: &Model) -> Option<usize> {
+        let is_it = |fleet: &&Fleet| {
+            fleet.model().name == model.name && fleet.model().meaning == model.meaning
+        };
+        self.fleets
+            .iter()
+            .find(is_it)
+            .map(|fleet| fleet.instances.len())
+    }
+
     /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
-    fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
+    pub(super) fn lacks_memory(&self, adding: Option<usize>) -> Option<String> {
         let (mut used, mut exempt) = (self.workers.extra_bytes + self.unused_bytes, 0);
         for (model, fleet) in self.fleets.iter().enumerate() {
             let count = fleet.instances.len() as u64 + u64::from(adding == Some(model));
-            used += count * fleet.instance_bytes;
+            used += count * fleet.instance_bytes + fleet.own_bytes();
             // One instance can be larger than the scope's share, so the first of each model is not held to it.
             let first = fleet.sorted.values().next();
             exempt += count.min(1) * fleet.instance_bytes
@@ -44,59 +95,123 @@ impl Engine {
         }
     }
 
-    /// Does the queued work. Instances that it made grow past the limit on memory shrink again.
+    /// The latest refusal, for as long as it would be repeated.
+    pub(super) fn limit_problem(&self, fleet: &Fleet) -> Option<String> {
+        let refusal = fleet.refusal.as_ref()?;
+        self.over_limit(fleet.number).map(|_| refusal.clone())
+    }
+
+    /// Does all of the queued work.
     pub(super) fn work(&mut self, run: &Run, output: &mut Output) {
-        self.workers.run(run, output);
+        self.run_jobs(run, &|| false, output);
+    }
+
+    /// Returns the jobs that a pause has left. Instances that have grown past the limit on memory shrink again.
+    pub(super) fn run_jobs(
+        &mut self,
+        run: &Run,
+        wants_pause: &(dyn Fn() -> bool + Sync),
+        output: &mut Output,
+    ) -> Vec<QueuedJob> {
+        let left = self.workers.run(run, wants_pause, output);
         while let Some(address) = self.workers.grown.pop() {
             if let Some(why) = self.lacks_memory(None) {
                 output.notices.extend(self.workers.economise(address, &why));
             }
         }
+        left
     }
 
-    /// An error says which limit a new instance would pass. At a limit it first makes room, at most once an hour.
+    /// Lets the instances that had to shrink try again.
+    pub(super) fn stop_economising(&mut self) {
+        for address in self.fleets.iter().flat_map(|fleet| fleet.sorted.values()) {
+            self.workers.slot_mut(*address).instance.stop_economising();
+        }
+    }
+
+    /// Finds room for one more instance. At a limit, silent ones give way.
     pub(super) fn admit(
         &mut self,
-        model: usize,
+        found: &Match,
         key: &str,
-        run: &Run,
-        event: usize,
         output: &mut Output,
-    ) -> Result<(), String> {
-        let event = &run.events[event];
-        let admitted = [
-            event.number,
-            fingerprint(&self.fleets[model].model().topic(key)),
-        ];
-        let may_sweep = (self.swept).is_none_or(|swept| (event.at - swept).abs() >= HOUR);
-        if may_sweep && self.over_limit(model).is_some() {
-            self.swept = Some(event.at);
-            self.work(run, output);
-            self.forget_abandoned(event, output);
+    ) -> Result<(), Fault> {
+        let topic = self.fleets[found.model].model().topic(key);
+        let admitted = [found.number(), fingerprint(&topic)];
+        while self.over_limit(found.model).is_some()
+            && let Some((model, key)) = self.next_silent(found)
+        {
+            self.work(found.run, output);
+            self.give_way(model, &key, found, output);
         }
-        if !self.readmitted.contains(&admitted) {
-            self.over_limit(model).map_or(Ok(()), Err)?;
-            output.admitted.push(admitted);
-        }
+        let is_known = self.readmitted.contains(&admitted);
+        let refusal = self.over_limit(found.model).filter(|_| !is_known);
+        let refusal =
+            refusal.map(|why| format!("no instance for {}: {why}; see [limits]", found.topic));
+        self.fleets[found.model].refusal.clone_from(&refusal);
+        refusal.map_or(Ok(()), |detail| Err(Fault::new(Reason::Limit, detail)))?;
+        output.admitted.extend((!is_known).then_some(admitted));
         Ok(())
     }
 
-    /// Forgets the devices that fell silent before their instances were trained.
-    fn forget_abandoned(&mut self, event: &Event, output: &mut Output) {
-        for fleet in &mut self.fleets {
-            for (key, address) in fleet.sorted.clone() {
-                let instance = &self.workers.slot(address).instance;
-                if fleet.model().is_single() || !instance.is_abandoned(event.at, &fleet.plan) {
-                    continue;
+    /// The instance that has been silent for longest. All are searched at most once an hour.
+    fn next_silent(&mut self, found: &Match) -> Option<(usize, Arc<str>)> {
+        let now = found.run.events[found.event].at;
+        if self
+            .silent
+            .searched
+            .is_none_or(|then| (now - then).abs() >= HOUR)
+        {
+            let mut silent = Vec::new();
+            for fleet in self
+                .fleets
+                .iter()
+                .filter(|fleet| !fleet.model().is_single())
+            {
+                for (key, address) in &fleet.sorted {
+                    let instance = &self.workers.slot(*address).instance;
+                    let is_abandoned = instance.is_abandoned(now, &fleet.plan);
+                    if is_abandoned || instance.is_long_silent(now) {
+                        silent.push((instance.heard(), key.clone(), fleet.number));
+                    }
                 }
-                if let Some(shared) = fleet.shared_for(event.number) {
-                    shared.add_past(instance.drops(), instance.counts());
-                }
-                fleet.leave(&key);
-                self.workers.remove(address);
-                let id = fleet.id(Some(&key));
-                output.storage_changes.push(StorageChange::Forget(id));
             }
+            silent.sort_unstable();
+            self.silent = SilentInstances {
+                searched: Some(now),
+                found: silent
+                    .into_iter()
+                    .rev()
+                    .map(|(_, key, model)| (model, key))
+                    .collect(),
+            };
+        }
+        self.silent.found.pop()
+    }
+
+    /// Unloads an instance if it is still long silent, or forgets it if a stray message made it.
+    fn give_way(&mut self, model: usize, key: &str, found: &Match, output: &mut Output) {
+        let (fleet, event) = (&mut self.fleets[model], &found.run.events[found.event]);
+        // Jobs that wait may be for this instance.
+        let Some(&address) = fleet
+            .instances
+            .get(key)
+            .filter(|_| !fleet.backlog.has_jobs())
+        else {
+            return;
+        };
+        let instance = &self.workers.slot(address).instance;
+        if instance.is_abandoned(event.at, &fleet.plan) {
+            if let Some(shared) = fleet.shared_for(event.number) {
+                shared.add_past(instance.drops(), instance.counts());
+            }
+            fleet.leave(key);
+            self.workers.remove(address);
+            output
+                .storage_changes
+                .push(StorageChange::Forget(fleet.id(Some(key))));
+        } else if instance.is_long_silent(event.at) && fleet.shared_for(event.number).is_some() {
+            self.unload(model, key, found.caller, output);
         }
     }
 }

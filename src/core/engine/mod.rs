@@ -1,6 +1,7 @@
 //! Routes numbered events to instances. It has no clock, socket or file.
 
 mod alarms;
+mod backlog;
 mod births;
 mod checkpoints;
 mod delivery;
@@ -30,14 +31,17 @@ mod status;
 mod tests;
 mod totals;
 mod types;
+mod unloaded;
 mod worker;
 mod worker_pool;
 
 pub use crate::stored::journal::{
     Action, AlarmAction, AlarmCommand, InstanceCommand, Order, SeqCheck,
 };
+pub use checkpoints::RemovedState;
 pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
+pub use limits::check_edit;
 pub use scope::{CheckFields, FollowSeq, Scope};
 pub use state::Engine;
 pub use types::*;

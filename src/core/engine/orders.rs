@@ -3,12 +3,37 @@
 //! A replay may meet a command with some checkpoints from before it and some from after. Those from after
 //! are left alone, so the outcome is the same.
 
+use std::collections::BTreeMap;
+
 use super::fleet::Fleet;
-use super::run::Run;
 use super::slot::{Job, Slot};
 use super::state::Engine;
-use super::types::{Checkpoint, InstanceListing, Member, Output, StateId, StorageChange};
+use super::types::{
+    Caller, Checkpoint, InstanceListing, Member, Notice, NoticeKind, Output, StateId, StorageChange,
+};
 use crate::stored::journal::{Action, Order};
+
+impl Order {
+    /// For a reset: has the state that no model uses deleted too.
+    pub(super) fn forget_unused(&self, output: &mut Output) {
+        let Action::Reset { keys, unused } = &self.action else {
+            return;
+        };
+        let keys = keys
+            .as_ref()
+            .map_or(vec![None], |keys| keys.iter().map(Some).collect());
+        for &meaning in unused {
+            let id = |key: &Option<&String>| StateId {
+                model: self.model.clone(),
+                meaning,
+                key: key.cloned(),
+            };
+            output
+                .storage_changes
+                .extend(keys.iter().map(id).map(StorageChange::Forget));
+        }
+    }
+}
 
 impl Engine {
     /// A model, and the watch beside it.
@@ -25,47 +50,56 @@ impl Engine {
     }
 
     pub fn listing(&self, model: &str) -> InstanceListing {
-        let keys = self
-            .family(model)
-            .flat_map(|(_, fleet)| fleet.sorted.keys());
-        let member = |key: &str| Member {
-            readings: self.experience(model, key),
-        };
+        let mut members = BTreeMap::new();
+        for (_, fleet) in self.family(model) {
+            for (key, address) in &fleet.sorted {
+                let instance = &self.workers.slot(*address).instance;
+                let (readings, heard) = (instance.counts()[0], instance.heard());
+                members.entry(key.to_string()).or_insert(Member {
+                    readings,
+                    heard,
+                    is_unloaded: false,
+                });
+            }
+            for (key, instance) in fleet.unloaded.iter() {
+                let (readings, heard) = (instance.counts[0], instance.heard);
+                members.entry(key.clone()).or_insert(Member {
+                    readings,
+                    heard,
+                    is_unloaded: true,
+                });
+            }
+        }
         InstanceListing {
             models: self
                 .fleets
                 .iter()
                 .map(|fleet| fleet.model().name.clone())
                 .collect(),
-            members: keys.map(|key| (key.to_string(), member(key))).collect(),
+            members,
             ..InstanceListing::default()
         }
     }
 
     /// The state of an instance, and of the watch beside it.
     pub fn states_of(&self, model: &str, key: &str) -> Vec<StateId> {
-        let family = self
-            .family(model)
-            .filter(|(_, fleet)| fleet.instances.contains_key(key));
+        let family = self.family(model).filter(|(_, fleet)| {
+            fleet.instances.contains_key(key) || fleet.unloaded.get(key).is_some()
+        });
         family.map(|(_, fleet)| fleet.id(Some(key))).collect()
-    }
-
-    /// The readings that an instance has had.
-    pub fn experience(&self, model: &str, key: &str) -> u64 {
-        self.member(model, key)
-            .map_or(0, |slot| slot.instance.counts()[0])
     }
 
     /// The samples that it has learned.
     pub fn learned(&self, id: &StateId) -> u64 {
-        let address = || {
-            self.fleets[self.position(id)?]
+        let counts = || {
+            let (fleet, key) = (&self.fleets[self.position(id)?], id.key.as_deref()?);
+            let loaded = fleet
                 .instances
-                .get(id.key.as_deref()?)
+                .get(key)
+                .map(|address| self.workers.slot(*address).instance.counts());
+            loaded.or_else(|| Some(fleet.unloaded.get(key)?.counts))
         };
-        address().map_or(0, |address| {
-            self.workers.slot(*address).instance.counts()[1]
-        })
+        counts().map_or(0, |counts| counts[1])
     }
 
     /// An instance's history: a header, and then its rows.
@@ -88,79 +122,67 @@ impl Engine {
         Self::new(self.settings.clone(), 1).restore(seed)
     }
 
+    /// Carries out a command for one model. No work may be queued for that.
     pub(super) fn apply_order(
         &mut self,
-        order: &Order,
-        run: &Run,
-        event: usize,
+        model: usize,
+        action: &Action,
+        (event, number): (usize, u64),
+        caller: Caller,
         output: &mut Output,
     ) {
-        self.work(run, output);
-        let number = run.events[event].number;
-        let id = |meaning: u64, key: Option<&String>| StateId {
-            model: order.model.clone(),
-            meaning,
-            key: key.cloned(),
-        };
-        let family: Vec<usize> = self.family(&order.model).map(|(model, _)| model).collect();
-        for model in &family {
-            self.scope.note_command(self.fleets[*model].model());
-        }
-        match &order.action {
-            Action::Reset { keys, unused } => {
-                for model in family {
-                    self.reset(model, keys.as_deref(), (event, number), output);
-                }
-                let keys = keys
-                    .as_ref()
-                    .map_or(vec![None], |keys| keys.iter().map(Some).collect());
-                for meaning in unused {
-                    output.storage_changes.extend(
-                        keys.iter()
-                            .map(|key| StorageChange::Forget(id(*meaning, *key))),
-                    );
-                }
+        let fleet = &self.fleets[model];
+        self.scope.note_command(fleet.model());
+        match action {
+            Action::Reset { keys, .. } => {
+                self.reset(model, keys.as_deref(), (event, number), output)
             }
-            Action::Rename { old, new } => {
-                family
-                    .into_iter()
-                    .for_each(|model| self.rename(model, [old, new], number, output));
-            }
+            Action::Rename { old, new } => match self.load(model, old, caller, output) {
+                Ok(()) => self.rename(model, [old, new], number, output),
+                Err(why) => output.notices.push(Notice {
+                    event: number,
+                    model: self.fleets[model].model().clone(),
+                    key: old.clone(),
+                    kind: NoticeKind::Refused(why),
+                }),
+            },
             Action::Tell { word, keys } => {
-                for fleet in family.into_iter().map(|model| &self.fleets[model]) {
-                    for address in keys
-                        .iter()
-                        .filter_map(|key| fleet.instances.get(key.as_str()))
-                    {
-                        self.workers.deliver(*address, event, Job::Tell(*word));
-                    }
+                for address in keys
+                    .iter()
+                    .filter_map(|key| fleet.instances.get(key.as_str()))
+                {
+                    self.workers.deliver(*address, event, Job::Tell(*word));
                 }
             }
-            Action::Answer { command, keys } => {
-                self.answer_alarms(&order.model, keys, command, (event, number), output);
+            Action::Answer { command, keys } if fleet.model().task.is_watch() => {
+                self.answer_alarms(model, keys, command, (event, number), output);
             }
             Action::Seed {
                 key,
                 meaning,
                 format,
                 body,
-            } => {
-                let (id, format, body) = (id(*meaning, Some(key)), *format, body.clone());
+            } if *meaning == fleet.model().meaning => {
                 let seed = Checkpoint {
-                    id,
+                    id: fleet.id(Some(key)),
                     last_event: number,
-                    format,
-                    body,
+                    format: *format,
+                    body: body.clone(),
                 };
-                self.seed(&seed, key, event);
+                self.seed(model, &seed, key, event);
             }
+            Action::Answer { .. } | Action::Seed { .. } => {}
         }
     }
 
     /// Whether an instance's state is from after this event.
     fn is_past(&self, model: usize, key: &str, event: u64) -> bool {
-        let address = self.fleets[model].instances.get(key);
-        address.is_some_and(|address| self.workers.slot(*address).restored_through >= event)
+        let fleet = &self.fleets[model];
+        let loaded = fleet
+            .instances
+            .get(key)
+            .map(|address| self.workers.slot(*address).restored_through);
+        loaded.or_else(|| Some(fleet.unloaded.get(key)?.last_event)) >= Some(event)
     }
 
     fn take_out(&mut self, model: usize, key: &str, event: u64) -> Option<Box<Slot>> {
@@ -180,19 +202,26 @@ impl Engine {
         output: &mut Output,
     ) {
         let all = || {
-            self.fleets[model]
+            let fleet = &self.fleets[model];
+            let unloaded = fleet.unloaded.iter().map(|(key, _)| key.clone());
+            fleet
                 .sorted
                 .keys()
                 .map(|key| key.to_string())
+                .chain(unloaded)
                 .collect()
         };
         for key in keys.map_or_else(all, <[_]>::to_vec) {
-            if self.take_out(model, &key, event).is_some() {
+            let was_unloaded = !self.is_past(model, &key, event)
+                && self.fleets[model].unloaded.remove(&key).is_some();
+            self.fleets[model].changed |= was_unloaded;
+            if was_unloaded || self.take_out(model, &key, event).is_some() {
                 output
                     .storage_changes
                     .push(StorageChange::Forget(self.fleets[model].id(Some(&key))));
             }
         }
+        self.stop_economising();
         let fleet = &mut self.fleets[model];
         if let Some(shared) = keys.is_none().then(|| fleet.shared_for(event)).flatten() {
             // The other fields hold what the devices have sent and would not send again, so they are kept.
@@ -231,11 +260,8 @@ impl Engine {
         output.storage_changes.push(StorageChange::Forget(old));
     }
 
-    fn seed(&mut self, seed: &Checkpoint, key: &str, index: usize) {
-        let model = self
-            .position(&seed.id)
-            .filter(|model| !self.is_past(*model, key, seed.last_event));
-        if let Some(model) = model
+    fn seed(&mut self, model: usize, seed: &Checkpoint, key: &str, index: usize) {
+        if !self.is_past(model, key, seed.last_event)
             && self.scope.holds(&seed.id.model, key)
             && self.restore(seed).is_ok()
         {

@@ -2,6 +2,7 @@
 //! a room's first reading, and a retained one comes only once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::time::Micros;
 
@@ -32,15 +33,19 @@ impl PendingMessage {
 
 #[derive(Clone, Debug, Default)]
 pub struct PendingInputs {
-    /// By the key of the instance, which is empty for an input that all share, and by the filter.
-    messages: BTreeMap<(String, String), PendingMessage>,
+    /// By the key of the instance, or its first levels for a shared input, and by the filter.
+    messages: BTreeMap<(String, String), Arc<PendingMessage>>,
     bytes: usize,
 }
 
 crate::mirror!(PendingInputs { messages, bytes });
 
 impl PendingInputs {
-    pub fn put(&mut self, key: &str, filter: &str, message: PendingMessage) {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn put(&mut self, key: &str, filter: &str, message: Arc<PendingMessage>) {
         self.bytes = self.bytes.saturating_add(message.bytes());
         let old = self.messages.insert((key.into(), filter.into()), message);
         self.deduct(old);
@@ -53,13 +58,13 @@ impl PendingInputs {
     }
 
     /// Takes a message that has been removed off the count of bytes.
-    fn deduct(&mut self, old: Option<PendingMessage>) {
+    fn deduct(&mut self, old: Option<Arc<PendingMessage>>) {
         self.bytes = self.bytes.saturating_sub(old.map_or(0, |old| old.bytes()));
     }
 
-    fn keep(&mut self, wanted: impl FnMut(&(String, String), &mut PendingMessage) -> bool) {
+    fn keep(&mut self, wanted: impl FnMut(&(String, String), &mut Arc<PendingMessage>) -> bool) {
         self.messages.retain(wanted);
-        self.bytes = self.messages.values().map(PendingMessage::bytes).sum();
+        self.bytes = self.messages.values().map(|message| message.bytes()).sum();
     }
 
     pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
@@ -82,17 +87,8 @@ impl PendingInputs {
     }
 
     /// What came on a filter up to an event.
-    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<&PendingMessage> {
+    pub fn get(&self, key: &str, filter: &str, event: u64) -> Option<Arc<PendingMessage>> {
         let message = self.messages.get(&(key.to_owned(), filter.to_owned()));
-        message.filter(|message| message.event <= event)
-    }
-
-    /// As `get`, but removes the message, for a new instance. An input that all instances share stays.
-    pub fn take(&mut self, key: &str, filter: &str, event: u64) -> Option<PendingMessage> {
-        let message = self.get(key, filter, event)?.clone();
-        if !key.is_empty() {
-            self.forget(Some(key), filter);
-        }
-        Some(message)
+        message.filter(|message| message.event <= event).cloned()
     }
 }

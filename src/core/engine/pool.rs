@@ -23,12 +23,19 @@ crate::mirror!(Pool {
 });
 
 impl Pool {
-    /// Counts a message, and returns whether the fleet model is due.
-    pub fn count(&mut self, now: Micros) -> bool {
-        self.messages = self.messages.saturating_add(1);
-        let (since, (then, time)) = (self.messages.saturating_sub(self.made.0), self.made);
+    /// Whether the fleet model will be due at the next message.
+    pub fn is_due(&self, now: Micros) -> bool {
+        let (then, time) = self.made;
+        let since = self.messages.saturating_add(1).saturating_sub(then);
         since >= then.clamp(APART[0], APART[1])
             || since >= APART[0] && now.abs_diff(time) >= DAY as u64
+    }
+
+    /// Counts a message, and returns whether the fleet model is due.
+    pub fn count(&mut self, now: Micros) -> bool {
+        let is_due = self.is_due(now);
+        self.messages = self.messages.saturating_add(1);
+        is_due
     }
 
     /// Takes the fleet model that was made at `now`. If it is empty, the previous one stays.

@@ -1,18 +1,27 @@
 //! Finds the routes that a message is for.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::delivery::Match;
 use super::run::Run;
 use super::state::Engine;
-use super::types::{EventKind, Output};
+use super::types::{Caller, EventKind, Output};
 use crate::decode::Format;
 use crate::topic::is_under;
 
 impl Engine {
-    pub(super) fn route(&mut self, run: &Run, event: usize, output: &mut Output) {
+    /// Routes a message to these models.
+    pub(super) fn route(
+        &mut self,
+        run: &Run,
+        event: usize,
+        models: &Range<usize>,
+        caller: Caller,
+        output: &mut Output,
+    ) {
         let EventKind::Message { topic, payload, .. } = &run.events[event].kind else {
             return;
         };
@@ -20,10 +29,15 @@ impl Engine {
         let candidates: SmallVec<[(usize, usize); 8]> = self.index.candidates(topic).into();
         // Sparkplug is routed once for each model. Its metrics are not kept with the run, since they may be a
         // thousand times the size of their message.
-        let (metrics, mut routed) = (OnceCell::new(), None);
-        for (model, route) in candidates {
+        let metrics = OnceCell::new();
+        let (mut started, mut routed, mut deferred) = (None, None, None);
+        for (model, route) in candidates
+            .into_iter()
+            .filter(|(model, _)| models.contains(model))
+        {
             let found = Match {
                 run,
+                caller,
                 event,
                 model,
                 route,
@@ -36,12 +50,29 @@ impl Engine {
             if is_own && !is_under(route.filter.as_str(), &self.settings.prefix) {
                 continue;
             }
-            if route.format == Format::Sparkplug {
-                if routed.replace(model) != Some(model) {
-                    self.route_sparkplug(found, &metrics, output);
+            let captures = match route.format {
+                Format::Sparkplug if routed.replace(model) == Some(model) => continue,
+                Format::Sparkplug => None,
+                _ => match route.filter.captures(topic) {
+                    None => continue,
+                    captures => captures,
+                },
+            };
+            // A fleet model is made in the middle of a message, where there can be no pause.
+            if started.replace(model) != Some(model)
+                && self.is_fleet_model_due(model, &run.events[event])
+            {
+                self.work_until_pause(run, caller, output);
+            }
+            let backlog = &mut self.fleets[model].backlog;
+            match captures {
+                _ if deferred == Some(model) => {}
+                _ if !backlog.is_empty() => {
+                    backlog.push(run, event);
+                    deferred = Some(model);
                 }
-            } else if let Some(captures) = route.filter.captures(topic) {
-                self.route_match(&found, &captures, output);
+                Some(captures) => self.route_match(&found, &captures, output),
+                None => self.route_sparkplug(found, &metrics, output),
             }
         }
     }

@@ -8,11 +8,13 @@ use super::run::Run;
 use super::types::{EventKind, Identity, Notice, NoticeKind};
 use crate::decode::{self, ReadingPositions};
 use crate::fault::{Fault, Reason};
-use crate::model::{Effects, Instance, Plan, RoutedMessage};
+use crate::model::{Effects, Instance, Plan, RoutedMessage, SharedMessage};
 use crate::stored::journal::{AlarmCommand, InstanceCommand};
 use crate::time::Micros;
 
 pub struct Slot {
+    /// The number of its model.
+    pub model: usize,
     pub identity: Arc<Identity>,
     /// The settings that the instance fits.
     pub plan: Arc<Plan>,
@@ -45,6 +47,7 @@ pub enum Job {
         own: Option<Box<(ReadingPositions, f64)>>,
         /// The payload to use in place of the event's, if its aliases had to be resolved.
         payload: Option<bytes::Bytes>,
+        shared: Option<Arc<SharedMessage>>,
     },
     /// The sender behind a route is gone.
     Death {
@@ -62,7 +65,7 @@ pub enum Job {
     /// An input that came before the instance existed.
     Earlier {
         route: usize,
-        message: Box<PendingMessage>,
+        message: Arc<PendingMessage>,
     },
     Tick,
     ClockSet(Micros),
@@ -144,6 +147,7 @@ impl Slot {
                     checksum: crc32fast::hash(&message.payload),
                     records: decoded.as_deref(),
                     places: None,
+                    shared: None,
                     retained: true,
                     arrival: message.arrival,
                     share: 1.0,
@@ -156,6 +160,7 @@ impl Slot {
                     route,
                     own,
                     payload,
+                    shared,
                 },
                 EventKind::Message {
                     topic, retained, ..
@@ -172,6 +177,7 @@ impl Slot {
                         .as_ref()
                         .map_or_else(|| run.records(event, format), Result::as_deref),
                     places: own.as_ref().map(|own| &own.0[..]),
+                    shared: shared.as_deref(),
                     retained: *retained,
                     arrival: at,
                     share: own.as_ref().map_or(1.0, |own| own.1),

@@ -70,6 +70,7 @@ impl Engine {
             let limit = self.settings.limits.payload_bytes;
             Metrics::decode(found.payload, limit).map_err(|fault| fault.on(found.topic))
         });
+        self.fleets[found.model].shared.births.is_full = self.lacks_memory(None).is_some();
         let continuity = self.check_seq(&found, sender, verb, metrics.as_ref().ok());
         let node = sender.edge_node();
         match continuity {
@@ -113,6 +114,7 @@ impl Engine {
             }
             _ => {}
         }
+        self.fleets[found.model].shared.births.recount(&topic);
         match continuity {
             // Only now is the node trusted again: the messages that overtook this one could not be read, and
             // may have had later values.
@@ -176,16 +178,22 @@ impl Engine {
         {
             self.end_values(found, topic);
         }
-        if let Some(shared) = self.fleets[found.model].shared_for(found.number())
-            && let Some(birth) = shared.births.sender(topic)
-        {
-            *birth = Birth {
-                wanted: fingerprint(&names.join("\n")),
-                metrics: Some(declared),
-                ..Birth::default()
-            };
-            birth.hold(resolved.names().filter(|name| is_wanted(name)));
-            shared.drops.retract(Reason::NoBirth);
+        let mut birth = Birth {
+            wanted: fingerprint(&names.join("\n")),
+            metrics: Some(declared),
+            ..Birth::default()
+        };
+        birth.hold(resolved.names().filter(|name| is_wanted(name)));
+        if let Some(shared) = self.fleets[found.model].shared_for(found.number()) {
+            if shared.births.replace(topic, birth) {
+                shared.drops.retract(Reason::NoBirth);
+            } else if let Some(why) = self.lacks_memory(None) {
+                let detail = format!(
+                    "the names in the birth on {} are not kept: {why}; see [limits]",
+                    found.topic
+                );
+                self.count(found, Fault::new(Reason::Limit, detail), output);
+            }
         }
         self.route_resolved(found, topic, &resolved, output);
     }
@@ -206,6 +214,7 @@ impl Engine {
                     self.settings.limits.payload_bytes,
                 )),
                 delivered: birth.delivered,
+                counted: birth.counted,
                 ..Birth::default()
             };
         }
@@ -277,7 +286,7 @@ impl Engine {
 
     /// Whether a device's topic shows that all of its data is for another engine. One that sees all must still read it.
     fn is_elsewhere(&self, model: &Model, captures: &[&str]) -> bool {
-        if self.scope.sees_all() || !model.instance.is_empty() {
+        if self.scope.sees_all() || captures.len() < model.key_levels() {
             return false;
         }
         let mut key = String::new();

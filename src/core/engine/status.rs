@@ -100,13 +100,20 @@ impl Engine {
         let model = fleet.model();
         let mut states = [0; 4];
         let mut counts = fleet.shared.past_counts;
+        let mut add = |more: [u64; 4]| {
+            for (total, count) in counts.iter_mut().zip(more) {
+                *total = total.saturating_add(count);
+            }
+        };
+        fleet
+            .unloaded
+            .iter()
+            .for_each(|(_, instance)| add(instance.counts));
         let mut drops = fleet.shared.drops.clone();
         let mut scores = Vec::new();
         for slot in self.sorted_slots(fleet) {
             states[self.shown_state(slot, now) as usize] += 1;
-            for (total, count) in counts.iter_mut().zip(slot.instance.counts()) {
-                *total = total.saturating_add(count);
-            }
+            add(slot.instance.counts());
             drops.merge(slot.instance.drops());
             scores.extend(slot.score());
         }
@@ -140,6 +147,11 @@ impl Engine {
             classes: fleet.plan.classes().to_vec(),
             fleet: model.pools(),
             instance_count: fleet.instances.len(),
+            unloaded: fleet.unloaded.len(),
+            limit_problem: [Some(fleet), watch]
+                .into_iter()
+                .flatten()
+                .find_map(|fleet| self.limit_problem(fleet)),
             waiting,
             warming_up,
             predicting,

@@ -25,6 +25,8 @@ impl ModelStatus {
         self.warming_up += other.warming_up;
         self.predicting += other.predicting;
         self.stale += other.stale;
+        self.unloaded += other.unloaded;
+        self.limit_problem = self.limit_problem.take().or(other.limit_problem);
         self.scored += other.scored;
         self.no_better += other.no_better;
         self.readings += other.readings;

@@ -53,6 +53,27 @@ impl EventKind {
     }
 }
 
+/// What the engine may ask of its caller while it applies events.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    /// Whether to leave the work that remains for `Engine::resume`. Where it pauses changes no result.
+    pub wants_pause: &'a (dyn Fn() -> bool + Sync),
+    /// Without this, the engine keeps the checkpoint of an unloaded instance itself.
+    pub read: Option<ReadCheckpoint<'a>>,
+}
+
+/// Gives the latest checkpoint that was stored for an instance; `None` if it is lost.
+pub type ReadCheckpoint<'a> = &'a dyn Fn(&StateId) -> Result<Option<Checkpoint>, String>;
+
+impl Default for Caller<'_> {
+    fn default() -> Self {
+        Self {
+            wants_pause: &|| false,
+            read: None,
+        }
+    }
+}
+
 /// What a run of events gave, in the order of the events.
 #[derive(Debug, Default)]
 pub struct Output {
@@ -74,7 +95,7 @@ pub type Admitted = [u64; 2];
 pub enum StorageChange {
     /// An instance is gone. Without a key, all of the model's state under that meaning is gone.
     Forget(StateId),
-    /// An instance has a new key, and must be stored under that before its old checkpoints go.
+    /// An instance must be stored now: it has been unloaded, or has a new key and its old checkpoints are to go.
     Keep(Checkpoint),
 }
 
@@ -187,6 +208,9 @@ pub struct InstanceListing {
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct Member {
     pub readings: u64,
+    /// The gateway's time at its latest message.
+    pub heard: Micros,
+    pub is_unloaded: bool,
 }
 
 impl InstanceListing {
@@ -257,6 +281,12 @@ pub struct ModelStatus {
     /// Whether its instances learn from each other.
     pub fleet: bool,
     pub instance_count: usize,
+    /// The long-silent instances that have made room for others, which no other count of instances includes.
+    #[serde(default)]
+    pub unloaded: usize,
+    /// How a limit keeps it from working.
+    #[serde(default)]
+    pub limit_problem: Option<String>,
     pub waiting: usize,
     pub warming_up: usize,
     pub predicting: usize,

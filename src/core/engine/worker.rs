@@ -3,6 +3,7 @@
 use super::run::Run;
 use super::slot::{InstanceNeeds, Job, Slot};
 use super::types::{Notice, NoticeKind, Published, Raised};
+use super::worker_pool::SlotAddress;
 use crate::model::Effects;
 
 pub struct QueuedJob {
@@ -10,7 +11,7 @@ pub struct QueuedJob {
     pub order: u64,
     /// An index into the run of events.
     pub event: usize,
-    pub slot: usize,
+    pub address: SlotAddress,
     pub job: Job,
 }
 
@@ -20,7 +21,7 @@ pub enum JobOutput {
     Alarm(Raised),
     Notice(Notice),
     /// What an instance wants has changed from the first to the second.
-    NeedsChanged(usize, InstanceNeeds, InstanceNeeds),
+    NeedsChanged(SlotAddress, InstanceNeeds, InstanceNeeds),
 }
 
 /// Aligned so that no two workers write to one cache line.
@@ -30,6 +31,8 @@ pub struct Worker {
     slots: Vec<Option<Box<Slot>>>,
     free: Vec<usize>,
     pub queue: Vec<QueuedJob>,
+    /// The jobs that a pause has left undone.
+    pub left: Vec<QueuedJob>,
     pub outputs: std::collections::VecDeque<(u64, JobOutput)>,
     effects: Effects,
 }
@@ -60,13 +63,20 @@ impl Worker {
         self.slots[index].as_mut().expect("an address names a slot")
     }
 
-    pub fn run(&mut self, run: &Run) {
+    pub fn run(&mut self, run: &Run, wants_pause: impl Fn() -> bool) {
+        let mut is_paused = false;
         for delivery in self.queue.drain(..) {
             let (event, effects) = (&run.events[delivery.event], &mut self.effects);
-            let slot = self.slots[delivery.slot]
+            let slot = self.slots[delivery.address.slot]
                 .as_mut()
                 .expect("an address names a slot");
             if event.number <= slot.restored_through {
+                continue;
+            }
+            is_paused = is_paused || wants_pause();
+            // A checkpoint must have all of an event or none of it.
+            if is_paused && event.number != slot.last_event {
+                self.left.push(delivery);
                 continue;
             }
             (slot.last_event, slot.changed) = (event.number, true);
@@ -103,7 +113,7 @@ impl Worker {
             }
             if needs != slot.needs {
                 let old = std::mem::replace(&mut slot.needs, needs);
-                give(JobOutput::NeedsChanged(delivery.slot, old, needs));
+                give(JobOutput::NeedsChanged(delivery.address, old, needs));
             }
         }
     }

@@ -17,8 +17,9 @@ const WORKERS_PER_THREAD: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SlotAddress {
+    pub model: usize,
     worker: usize,
-    slot: usize,
+    pub slot: usize,
 }
 
 #[derive(Default)]
@@ -27,7 +28,8 @@ pub struct WorkerPool {
     workers: Vec<Worker>,
     /// Started when first needed.
     pool: Option<rayon::ThreadPool>,
-    dues: BTreeSet<(Micros, SlotAddress)>,
+    /// For each model, when its instances want a tick.
+    dues: Vec<BTreeSet<(Micros, SlotAddress)>>,
     retraining: BTreeSet<SlotAddress>,
     /// The extra memory that all instances need, and the instances whose need has lately grown.
     pub extra_bytes: u64,
@@ -58,8 +60,14 @@ impl WorkerPool {
         let worker = (0..self.workers.len())
             .min_by_key(|worker| self.workers[*worker].len())
             .unwrap_or(0);
-        let slot = self.workers[worker].insert(slot);
-        let address = SlotAddress { worker, slot };
+        let (model, slot) = (slot.model, self.workers[worker].insert(slot));
+        self.dues
+            .resize_with(self.dues.len().max(model + 1), BTreeSet::new);
+        let address = SlotAddress {
+            model,
+            worker,
+            slot,
+        };
         self.note(address, InstanceNeeds::default(), needs);
         address
     }
@@ -71,10 +79,11 @@ impl WorkerPool {
     }
 
     fn note(&mut self, address: SlotAddress, old: InstanceNeeds, new: InstanceNeeds) {
+        let dues = &mut self.dues[address.model];
         if let Some(due) = old.tick {
-            self.dues.remove(&(due, address));
+            dues.remove(&(due, address));
         }
-        self.dues.extend(new.tick.map(|due| (due, address)));
+        dues.extend(new.tick.map(|due| (due, address)));
         self.extra_bytes = self.extra_bytes + new.extra_bytes - old.extra_bytes;
         match new.slice {
             true => self.retraining.insert(address),
@@ -106,8 +115,8 @@ impl WorkerPool {
         self.workers[address.worker].slot_mut(address.slot)
     }
 
-    pub fn next_due(&self) -> Option<Micros> {
-        self.dues.first().map(|(due, _)| *due)
+    pub fn next_due(&self, model: usize) -> Option<Micros> {
+        self.dues.get(model)?.first().map(|(due, _)| *due)
     }
 
     pub fn queued(&self) -> usize {
@@ -119,15 +128,20 @@ impl WorkerPool {
         self.workers[address.worker].queue.push(QueuedJob {
             order: self.deliveries,
             event,
-            slot: address.slot,
+            address,
             job,
         });
     }
 
-    /// Queues a tick for each instance that is due by `now`, in an order that does not depend on
+    /// Queues a tick for each instance of a model that is due by `now`, in an order that does not depend on
     /// where the instances are. No other work may be queued.
-    pub fn deliver_tick(&mut self, event: usize, now: Micros) {
-        let due = self.dues.iter().take_while(|(due, _)| *due <= now);
+    pub fn deliver_tick(&mut self, model: usize, event: usize, now: Micros) {
+        let due = self
+            .dues
+            .get(model)
+            .into_iter()
+            .flatten()
+            .take_while(|(due, _)| *due <= now);
         let mut due: Vec<SlotAddress> = due.map(|(_, address)| *address).collect();
         due.sort_by_key(|address| &self.slot(*address).identity.topic);
         for address in due {
@@ -135,8 +149,14 @@ impl WorkerPool {
         }
     }
 
-    /// Does the queued work, and appends what it gave in the order in which it was queued.
-    pub fn run(&mut self, run: &Run, output: &mut Output) {
+    /// Does the queued work, and appends what it gave in the order in which it was queued. Returns the jobs
+    /// that a pause has left undone.
+    pub fn run(
+        &mut self,
+        run: &Run,
+        wants_pause: &(dyn Fn() -> bool + Sync),
+        output: &mut Output,
+    ) -> Vec<QueuedJob> {
         let lengths = self.workers.iter().map(|worker| worker.queue.len());
         let shared = self.queued() - lengths.max().unwrap_or(0) >= WORTH_SHARING;
         if shared && self.pool.is_none() {
@@ -147,7 +167,7 @@ impl WorkerPool {
         let workers = self.workers.iter_mut();
         let waiting = Mutex::new(workers.filter(|worker| !worker.queue.is_empty()));
         let next = || waiting.lock().ok()?.next();
-        let work = || std::iter::from_fn(next).for_each(|worker| worker.run(run));
+        let work = || std::iter::from_fn(next).for_each(|worker| worker.run(run, wants_pause));
         match self.pool.as_ref().filter(|_| shared) {
             Some(pool) => pool.in_place_scope(|scope| {
                 scope.spawn_broadcast(|_, _| work());
@@ -167,8 +187,7 @@ impl WorkerPool {
                 Some(JobOutput::Prediction(published)) => output.predictions.push(published),
                 Some(JobOutput::Alarm(raised)) => output.alarms.push(raised),
                 Some(JobOutput::Notice(notice)) => output.notices.push(notice),
-                Some(JobOutput::NeedsChanged(slot, old, new)) => {
-                    let address = SlotAddress { worker, slot };
+                Some(JobOutput::NeedsChanged(address, old, new)) => {
                     self.note(address, old, new);
                     self.grown
                         .extend((new.extra_bytes > old.extra_bytes).then_some(address));
@@ -176,5 +195,10 @@ impl WorkerPool {
                 None => {}
             }
         }
+        let mut left = Vec::new();
+        self.workers
+            .iter_mut()
+            .for_each(|worker| left.append(&mut worker.left));
+        left
     }
 }

@@ -34,7 +34,7 @@ pub use alarm::*;
 pub use alarm_message::{Acknowledgement, AlarmMessage};
 pub use drops::{Drops, shown_example};
 pub use fleet_link::FleetModel;
-pub use instance::{Instance, RoutedMessage};
+pub use instance::{Instance, RoutedMessage, SharedMessage};
 pub use kind::Effects;
 pub(crate) use lookback::mean;
 pub use plan::{Plan, Route, no_field};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::config::{Angle, Model, Source};
 use crate::decode::{self, Format, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
+use crate::signal::EntryPool;
 use crate::time::Micros;
 use crate::topic::Filter;
 
@@ -18,6 +19,8 @@ pub struct Route {
     pub sources: Vec<usize>,
     /// Whether its readings move the instance's clock.
     pub leads: bool,
+    /// Whether each of its topics serves many instances.
+    pub shared: bool,
     /// Whether it carries a series about the future.
     pub ahead: bool,
     /// Whether it carries the source of `learn_while`, which may be all that it does.
@@ -67,6 +70,8 @@ pub struct Plan {
     pub delay: Micros,
     /// For each watched source that is given others: the settings of its expected value, with those as inputs.
     pub expectations: Vec<Option<Model>>,
+    /// The shared series about the future, each kept once for all instances.
+    pub shared_series: EntryPool,
 }
 
 fn expectation(watch: &Model, given: &[usize]) -> Option<Model> {
@@ -107,6 +112,7 @@ impl Plan {
                     // Log lines come from many clocks, and none of them is the instance's.
                     leads: !text
                         && matches!(role, Role::Series(index) if (index == 0) != soft_sensor),
+                    shared: model.shares(source),
                     ahead: source.ahead,
                     gate: false,
                     terms: Vec::new(),
@@ -128,6 +134,7 @@ impl Plan {
                 .iter()
                 .map(|rule| expectation(&model, &rule.given))
                 .collect(),
+            shared_series: EntryPool::default(),
             toml: model.to_toml(),
             delay: delay.unwrap_or(0),
             model,

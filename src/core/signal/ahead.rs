@@ -19,15 +19,9 @@ impl Series {
         }
     }
 
-    /// Takes a series about the future, in place of what was known of those times.
-    pub fn take_points(
-        &mut self,
-        source: &Source,
-        mut points: Vec<(Micros, f64)>,
-        now: Option<Micros>,
-    ) {
+    /// Takes a series about the future, in place of what was known of those times. The points are in order.
+    pub fn take_points(&mut self, source: &Source, points: &[(Micros, f64)], now: Option<Micros>) {
         self.seen = true;
-        points.sort_by_key(|(time, _)| *time);
         let begun = points.partition_point(|(time, _)| Some(*time) <= now);
         let past = begun.saturating_sub(1);
         let points = &points[past..points.len().min(past + MAX_POINTS)];

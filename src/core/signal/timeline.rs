@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::archive::{Archive, BLOCK};
+use super::entries::{Entries, EntryPool};
 use super::entry::{Entry, thin};
 use crate::time::{DAY, Micros};
 
@@ -43,7 +44,7 @@ impl Keep {
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     /// In the order of their times.
-    entries: VecDeque<Entry>,
+    entries: Entries,
     /// The older entries, packed.
     archive: Archive,
 }
@@ -125,10 +126,11 @@ impl Timeline {
             None if !self.archive.is_empty() => {}
             _ => {
                 // Doubling would take memory that is not counted.
-                if self.entries.len() == self.entries.capacity() {
-                    self.entries.reserve_exact(4 + self.entries.len() / 8);
+                let entries = &mut *self.entries;
+                if entries.len() == entries.capacity() {
+                    entries.reserve_exact(4 + entries.len() / 8);
                 }
-                self.entries.insert(count, entry);
+                entries.insert(count, entry);
             }
         }
     }
@@ -159,7 +161,7 @@ impl Timeline {
             Keep::Steps(step) => {
                 let is_one_step =
                     |from: Micros, to: Micros| from.div_euclid(step) == (to - 1).div_euclid(step);
-                self.entries = thin(&self.entries, SPARED_ENTRIES, is_one_step);
+                self.entries = thin(&self.entries, SPARED_ENTRIES, is_one_step).into();
                 self.keep_last(THINNED_ENTRIES);
             }
         }
@@ -184,7 +186,7 @@ impl Timeline {
 
     /// Takes the values from the entries that `unreal` picks.
     pub fn discard(&mut self, unreal: impl Fn(&Entry) -> bool) {
-        for entry in &mut self.entries {
+        for entry in self.entries.iter_mut() {
             if entry.has_value() && unreal(entry) {
                 entry.value = f64::NAN;
             }
@@ -192,8 +194,13 @@ impl Timeline {
     }
 
     pub fn keep_last(&mut self, count: usize) {
-        self.entries
-            .drain(..self.entries.len().saturating_sub(count));
+        let excess = self.entries.len().saturating_sub(count);
+        self.entries.drain(..excess);
+    }
+
+    /// Keeps its entries in common with all timelines of the pool that have the same.
+    pub fn share(&mut self, pool: &EntryPool) {
+        self.entries.share(pool);
     }
 
     /// The mean over the step that ends at `end`, weighted by how long each value held. It needs
@@ -241,7 +248,7 @@ impl Timeline {
             until: (time + (last.until - last.time)).min(FOR_EVER),
             ..*last
         });
-        (self.entries, self.archive) = (latest.into_iter().collect(), Archive::default());
+        (self.entries, self.archive) = (VecDeque::from_iter(latest).into(), Archive::default());
     }
 }
 

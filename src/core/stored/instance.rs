@@ -12,6 +12,7 @@ sections!(
     Scoreboard: "score" 1,
     UnusualReadings: "unusual readings" 1,
     ModelState: "model" 2,
+    UnloadedInstances: "unloaded" 1,
 );
 
 /// The model's settings when the instance was stored, as TOML with every default written out.
@@ -206,6 +207,22 @@ pub struct ModelState {
     pub past_counts: [u64; 4],
     pub pool: Pool,
     pub births: Births,
+}
+
+/// The instances that were long silent and have made room for others, by key.
+#[derive(Encode, Decode)]
+pub struct UnloadedInstances {
+    pub instances: Vec<(String, UnloadedInstance)>,
+}
+
+#[derive(Clone, Encode, Decode)]
+pub struct UnloadedInstance {
+    /// The gateway's time at its last message, and its last event.
+    pub heard: Micros,
+    pub last_event: u64,
+    pub counts: [u64; 4],
+    /// The format and the body of its checkpoint, unless that is stored by itself.
+    pub checkpoint: Option<(u32, Vec<u8>)>,
 }
 
 /// By the topic of each Sparkplug sender's data, and of each node's.

@@ -1,6 +1,7 @@
 //! The way from a working type to its stored twin, and back.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use super::instance::{Backlog, Point, Prediction};
 use super::kinds::Observation;
@@ -140,6 +141,18 @@ impl<T: Mirror> Mirror for Box<T> {
 
     fn restore(stored: Self::Stored) -> Option<Self> {
         T::restore(stored).map(Box::new)
+    }
+}
+
+impl<T: Mirror> Mirror for Arc<T> {
+    type Stored = T::Stored;
+
+    fn store(&self) -> Self::Stored {
+        T::store(self)
+    }
+
+    fn restore(stored: Self::Stored) -> Option<Self> {
+        T::restore(stored).map(Arc::new)
     }
 }
 

@@ -319,7 +319,7 @@ pub struct Table {
 }
 
 /// A row for each time, as offsets from the columns' origins. `indicators` is empty or laid out
-/// likewise, with 255 for a value that is no word.
+/// likewise, with 255 for a value that is no word. If `times` has two, the later rows follow at that spacing.
 #[derive(Encode, Decode)]
 pub struct Block {
     pub times: Vec<i64>,

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use angd_core::engine::{AlarmAction, InstanceCommand};
+use angd_core::time::{Micros, read_duration};
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -15,7 +16,13 @@ use crate::daemon::logging;
 #[derive(clap::Subcommand)]
 pub enum StateCommand {
     /// Forget what a model or an instance has learned
-    Reset(ChosenInstances),
+    Reset {
+        #[command(flatten)]
+        chosen: ChosenInstances,
+        /// Only the instances that have been silent for this long, such as 90d
+        #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "7d", value_parser = silence)]
+        stale: Option<Micros>,
+    },
     /// Give an instance's state to its device's new name
     Rename {
         #[command(flatten)]
@@ -94,6 +101,12 @@ impl Answer {
             },
         ))
     }
+}
+
+fn silence(text: &str) -> anyhow::Result<Micros> {
+    read_duration(text)
+        .filter(|duration| *duration > 0)
+        .context("it must be a duration, such as 90d")
 }
 
 /// Under sudo, that of the person who ran it.
@@ -187,9 +200,16 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
             println!("the backup is in {}", folder.display());
             return Ok(());
         }
-        StateCommand::Reset(ChosenInstances { place, model, key }) => {
-            (place, Request::Reset { model, key })
-        }
+        StateCommand::Reset {
+            chosen: ChosenInstances { place, model, key },
+            stale,
+        } => match stale {
+            None => (place, Request::Reset { model, key }),
+            Some(silence) => {
+                let since = jiff::Timestamp::now().as_microsecond() - silence;
+                (place, Request::ResetStale { model, key, since })
+            }
+        },
         StateCommand::Export {
             chosen: ChosenInstances { place, model, key },
             alarms,

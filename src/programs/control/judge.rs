@@ -144,6 +144,10 @@ pub(super) fn dispatch(
             let listing = engines.listing_with_unused(&model, key.as_deref())?;
             (reset(&listing, &model, key.as_deref())?, model)
         }
+        Request::ResetStale { model, key, since } => {
+            let listing = engines.listing(&model)?;
+            (reset_stale(&listing, &model, key.as_deref(), since)?, model)
+        }
         Request::Tell { word, model, key } => {
             let listing = engines.listing(&model)?;
             (tell(&listing, word, &model, key.as_deref())?, model)
@@ -173,12 +177,36 @@ fn reset(listing: &InstanceListing, model: &str, typed: Option<&str>) -> Judged 
         Some(key) if keys::matching(listing, typed).is_empty() && listing.is_key_unused => {
             Some(vec![key.to_owned()])
         }
-        Some(_) => Some(keys::find(listing, model, typed)?),
+        Some(_) => Some(keys::find_with_unloaded(listing, model, typed)?),
     };
     let whom = keys
         .as_ref()
         .map_or(name(model, ""), |keys| names(model, keys));
     Ok((Action::Reset { keys, unused }, format!("reset {whom}")))
+}
+
+fn reset_stale(
+    listing: &InstanceListing,
+    model: &str,
+    typed: Option<&str>,
+    since: Micros,
+) -> Judged {
+    let mut keys = keys::find_with_unloaded(listing, model, typed)?;
+    keys.retain(|key| listing.member(key).heard < since);
+    let said = match keys.is_empty() {
+        true => format!(
+            "no instance of {} has been silent for that long",
+            name(model, "")
+        ),
+        false => format!("reset {}", names(model, &keys)),
+    };
+    Ok((
+        Action::Reset {
+            keys: Some(keys),
+            unused: Vec::new(),
+        },
+        said,
+    ))
 }
 
 fn tell(
@@ -240,7 +268,7 @@ fn answer(
 
 /// A device has usually sent a few readings under its new name by then, which give way.
 fn rename(listing: &InstanceListing, model: &str, old: &str, new: &str) -> Judged {
-    let old = keys::find_one(listing, model, Some(old))?;
+    let old = keys::only(model, keys::find_with_unloaded(listing, model, Some(old))?)?;
     ensure!(
         !old.is_empty(),
         "{} has only one instance, which has no key",

@@ -84,7 +84,7 @@ pub fn check_model(listing: &InstanceListing, model: &str) -> anyhow::Result<()>
 }
 
 /// As `matching`, where finding none is an error that lists the near ones.
-pub fn find(
+pub fn find_with_unloaded(
     listing: &InstanceListing,
     model: &str,
     typed: Option<&str>,
@@ -115,12 +115,36 @@ pub fn find(
     }
 }
 
+/// Those of them that are in memory.
+pub fn find(
+    listing: &InstanceListing,
+    model: &str,
+    typed: Option<&str>,
+) -> anyhow::Result<Vec<String>> {
+    let found = find_with_unloaded(listing, model, typed)?.into_iter();
+    let (unloaded, loaded): (Vec<_>, Vec<_>) =
+        found.partition(|key| listing.member(key).is_unloaded);
+    if loaded.is_empty() {
+        bail!(
+            "nothing was done for {}: after a long silence, an unloaded instance can only be reset or renamed until its \
+             next reading",
+            names(model, &unloaded)
+        );
+    }
+    Ok(loaded)
+}
+
 pub fn find_one(
     listing: &InstanceListing,
     model: &str,
     typed: Option<&str>,
 ) -> anyhow::Result<String> {
-    match &find(listing, model, typed)?[..] {
+    only(model, find(listing, model, typed)?)
+}
+
+/// The one of the `keys` that were found.
+pub fn only(model: &str, keys: Vec<String>) -> anyhow::Result<String> {
+    match &keys[..] {
         [key] => Ok(key.clone()),
         keys => bail!(
             "that fits {} instances, such as {}; give the key of one",

@@ -2,6 +2,7 @@
 
 use angd_core::engine::{AlarmCommand, InstanceCommand};
 use angd_core::stored;
+use angd_core::time::Micros;
 use bincode::{Decode, Encode};
 
 /// Far above the largest instance, and below what would harm the daemon.
@@ -51,6 +52,12 @@ pub enum Request {
     ExportAlarms {
         model: String,
         key: Option<String>,
+    },
+    /// Resets only the instances that have not been heard since this time.
+    ResetStale {
+        model: String,
+        key: Option<String>,
+        since: Micros,
     },
 }
 

@@ -24,7 +24,7 @@ pub fn topic(prefix: &str, model: &str, key: &str) -> String {
 /// Those of models without a watch, and of fleets without a key, are there so that a mistake is logged.
 pub fn filters(settings: &Settings) -> Vec<Filter> {
     let topics = settings.models.iter().flat_map(|model| {
-        let levels = model.target.topic.wildcards() + model.instance.len();
+        let levels = model.key_levels();
         let keys = [String::new(), vec!["+"; levels].join("/")];
         keys.map(|key| topic(&settings.prefix, &model.name, &key))
     });

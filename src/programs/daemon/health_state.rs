@@ -19,7 +19,7 @@ pub struct HealthState {
     started: Instant,
     /// The uptime at which the engine's thread last made progress.
     beat: AtomicI64,
-    pub messages_received: AtomicU64,
+    messages_received: AtomicU64,
     health: Mutex<Health>,
     clock: Mutex<GatewayClock>,
 }
@@ -90,6 +90,10 @@ impl HealthState {
         let uptime = self.uptime();
         self.beat.store(uptime, Relaxed);
         uptime
+    }
+
+    pub fn count_messages(&self, count: u64) {
+        self.messages_received.fetch_add(count, Relaxed);
     }
 
     pub fn last_beat(&self) -> Micros {

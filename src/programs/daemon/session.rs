@@ -3,7 +3,6 @@
 //! A lone daemon has one session, and so has the intake of a cluster.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use angd_core::engine::{EventKind, Notice};
 use angd_core::time::{MILLISECOND, Micros, SECOND};
@@ -93,11 +92,7 @@ impl Session {
         report: &mut Reporter,
     ) -> Heard {
         match event {
-            ClientEvent::Messages(messages) => {
-                let received = &self.health_state.messages_received;
-                received.fetch_add(messages.len() as u64, Relaxed);
-                Heard::Messages(messages)
-            }
+            ClientEvent::Messages(messages) => Heard::Messages(messages),
             ClientEvent::Connected { terms, lost, is_v5 } => {
                 journal.record_event(at, EventKind::Connected);
                 if self.is_persistent {

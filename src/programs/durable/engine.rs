@@ -4,18 +4,19 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use angd_core::config::Settings;
-use angd_core::engine::{Engine, EventKind, Output};
+use angd_core::config::{Model, Settings};
+use angd_core::engine::{Engine, EventKind, Output, check_edit};
 use angd_core::time::Micros;
 use anyhow::{Context as _, bail};
 
+use super::checkpoint::group_of;
 use super::crash_guard::CrashGuard;
 use super::edits;
 use super::events::{ArrivedMessage, Recorder};
 use super::loader::ProgressCallback;
 use super::record::{JournalEntry, ReplayContext};
 use super::recovery::recover;
-use super::state::EngineState;
+use super::state::{EngineState, WantsPause};
 use super::writer::Writer;
 use crate::store::{Change, Store};
 
@@ -76,7 +77,9 @@ impl Durable {
                 events_skipped: found.events_skipped,
             };
             durable.writer.append_decisions(&mut durable.state);
-            durable.configure(settings.unwrap_or_else(|| durable.engine().settings().clone()))?;
+            let settings = settings.unwrap_or_else(|| durable.engine().settings().clone());
+            durable.check_edit(&settings, |_| 0)?;
+            durable.switch(settings)?;
             durable.writer.sync();
             anyhow::Ok(durable)
         };
@@ -88,12 +91,44 @@ impl Durable {
     }
 
     /// Lets go of the store, with the engine and all else that a start would need.
-    pub fn into_parts(self) -> (Engine, ReplayContext) {
-        (self.state.engine, self.state.context)
+    pub fn into_parts(mut self) -> anyhow::Result<(Engine, ReplayContext)> {
+        let read = |id: &_| self.state.backlog.read(&*self.writer.store, id);
+        self.state
+            .engine
+            .keep_unloaded(&read)
+            .map_err(anyhow::Error::msg)?;
+        Ok((self.state.engine, self.state.context))
     }
 
-    /// Takes new settings, between runs. After an error the old ones hold.
+    /// Takes new settings, between runs and while the engine is not behind. After an error the old ones hold.
     pub fn configure(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
+        let unused = |model: &Model| {
+            let items = self
+                .state
+                .backlog
+                .items(&*self.writer.store, &group_of(model));
+            // One is the model's own.
+            items.map_or(0, |items| items.len().saturating_sub(1))
+        };
+        self.check_edit(&settings, unused)?;
+        self.switch(settings)
+    }
+
+    /// `unused` gives the number of instances that a model which joins the config gets back.
+    fn check_edit(
+        &self,
+        settings: &Settings,
+        unused: impl Fn(&Model) -> usize,
+    ) -> anyhow::Result<()> {
+        let count = |model: &Model| {
+            self.engine()
+                .loaded_count(model)
+                .unwrap_or_else(|| unused(model))
+        };
+        check_edit(self.engine().settings(), settings, count).map_err(anyhow::Error::msg)
+    }
+
+    fn switch(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
         let (state, writer) = (&mut self.state, &mut self.writer);
         let store = &*writer.store;
         let before = state.engine.settings().clone();
@@ -153,7 +188,18 @@ impl Durable {
 
     /// Applies the run, also if the journal could not take it yet.
     pub fn apply(&mut self, output: &mut Output) {
-        self.state.apply(output);
+        self.apply_until(&|| false, output);
+    }
+
+    /// As `apply`. After a pause the engine is behind.
+    pub fn apply_until(&mut self, wants_pause: WantsPause, output: &mut Output) {
+        self.state.apply(&*self.writer.store, wants_pause, output);
+        self.writer.append_decisions(&mut self.state);
+    }
+
+    /// Goes on with what the engine is behind with.
+    pub fn resume(&mut self, wants_pause: WantsPause, output: &mut Output) {
+        self.state.resume(&*self.writer.store, wants_pause, output);
         self.writer.append_decisions(&mut self.state);
     }
 

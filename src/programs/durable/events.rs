@@ -3,7 +3,7 @@
 //! A lone daemon and a cluster both go through it, live and in a replay.
 
 use angd_core::config::Limits;
-use angd_core::engine::{Engine, Event, EventKind, Output};
+use angd_core::engine::{Caller, Engine, Event, EventKind, Output};
 use angd_core::time::Micros;
 use bytes::Bytes;
 
@@ -127,8 +127,8 @@ impl PendingEvents {
     }
 
     /// To be called before the engine's settings change.
-    pub fn apply(&mut self, engine: &mut Engine, output: &mut Output) {
-        engine.apply(&self.events, output);
+    pub fn apply(&mut self, engine: &mut Engine, caller: Caller, output: &mut Output) {
+        engine.apply_for(caller, &self.events, output);
         self.events.clear();
         self.oversize = None;
     }

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use angd_core::config::Model;
-use angd_core::engine::{Checkpoint, Engine};
+use angd_core::engine::{Checkpoint, Engine, StateId};
 use angd_core::migrate;
 use angd_core::stored::FORMAT;
 use anyhow::Context;
 use tracing::{info, warn};
 
 use super::checkpoint::{self, OWN_ITEM, group_of, spell};
-use super::pending_changes::PendingChanges;
+use super::pending_changes::{PendingChanges, Unstored};
 use crate::store::{Change, CheckpointGroup, CheckpointName, Generation, Store, StoredCheckpoint};
 
 /// Called often during long work. A start is called off when it returns `false`.
@@ -94,6 +94,11 @@ pub fn decode(model: &Model, format: u32, bytes: &[u8]) -> Result<Option<Checkpo
     Ok(Some(state))
 }
 
+fn item_names(keys: impl Iterator<Item = impl AsRef<str>>) -> HashSet<String> {
+    keys.map(|key| checkpoint::item(Some(key.as_ref())))
+        .collect()
+}
+
 impl Loader<'_> {
     /// `home` is the group that has the model's checkpoints now.
     pub fn load(
@@ -107,29 +112,44 @@ impl Loader<'_> {
         if !items.is_empty() {
             self.findings.loaded.insert(group_of(model));
         }
-        let own = items.remove_entry(OWN_ITEM);
-        let mut instance_behind = false;
-        for (item, waiting) in items.into_iter().chain(own) {
-            (self.progress)();
-            let is_own = item == OWN_ITEM;
-            let [source, name] = [home.clone(), group_of(model)].map(|group| {
-                let item = item.clone();
-                CheckpointName { group, item }
+        let wanted = |item: &str| {
+            let [source, name] = [home.clone(), group_of(model)].map(|group| CheckpointName {
+                group,
+                item: item.to_owned(),
             });
-            let wanted = WantedCheckpoint {
+            WantedCheckpoint {
                 model,
                 source,
                 name,
-            };
-            if let Some(bytes) = waiting {
-                (self.restore(&wanted, FORMAT, bytes)).map_err(anyhow::Error::msg)?;
-            } else if instance_behind && is_own && self.is_in_journal(&wanted.source) {
-                // The replay brings such an instance up, with the model's state as it was then.
-                let previous = self.load_generation(&wanted, Generation::Previous)?;
-                self.go_back(wanted.name, previous);
-            } else {
-                instance_behind |= !self.load_item(&wanted)?;
             }
+        };
+        // The model's own state says which instances are unloaded, but its generation depends on how the others fare.
+        let own = items
+            .remove(OWN_ITEM)
+            .map(|unstored| (wanted(OWN_ITEM), unstored));
+        let id = StateId {
+            model: model.name.clone(),
+            meaning: model.meaning,
+            key: None,
+        };
+        let latest = backlog.read(self.store, &id).ok().flatten();
+        let unloaded = item_names(latest.iter().flat_map(Checkpoint::unloaded_keys));
+        let mut instance_behind = false;
+        for (item, unstored) in items.extract_if(.., |item, _| !unloaded.contains(item)) {
+            instance_behind |= !self.load_item(&wanted(&item), unstored)?;
+        }
+        match own {
+            // The replay brings such an instance up, with the model's state as it was then.
+            Some((own, None)) if instance_behind && self.is_in_journal(&own.source) => {
+                let previous = self.load_generation(&own, Generation::Previous)?;
+                self.go_back(own.name, previous);
+            }
+            Some((own, unstored)) => _ = self.load_item(&own, unstored)?,
+            None => {}
+        }
+        let unloaded = item_names(self.engine.unloaded_keys(&id));
+        for (item, unstored) in items.extract_if(.., |item, _| !unloaded.contains(item)) {
+            self.load_item(&wanted(&item), unstored)?;
         }
         Ok(())
     }
@@ -139,7 +159,17 @@ impl Loader<'_> {
     }
 
     /// Returns whether the current generation could be used.
-    fn load_item(&mut self, wanted: &WantedCheckpoint) -> anyhow::Result<bool> {
+    fn load_item(
+        &mut self,
+        wanted: &WantedCheckpoint,
+        unstored: Option<Unstored>,
+    ) -> anyhow::Result<bool> {
+        (self.progress)();
+        if let Some(unstored) = unstored {
+            self.restore(wanted, FORMAT, &unstored.bytes())
+                .map_err(anyhow::Error::msg)?;
+            return Ok(true);
+        }
         let fault = match self.load_generation(wanted, Generation::Current)? {
             StoredCheckpoint::Sound { .. } => return Ok(true),
             StoredCheckpoint::Unfinished => None,

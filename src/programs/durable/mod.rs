@@ -41,4 +41,5 @@ pub use record::{
 };
 pub use recovery::Interrupted;
 pub use rounds::{ROUND_INTERVAL, ROUND_JOURNAL_BYTES};
+pub use state::WantsPause;
 pub use unused::KEPT_FOR;

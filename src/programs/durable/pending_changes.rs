@@ -5,19 +5,66 @@
 //! a second time. A recovery hands over nothing until it has succeeded, so state that is refused
 //! stays as it was.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::sync::{Arc, Weak};
 
+use angd_core::engine::{Checkpoint, RemovedState, StateId};
+use angd_core::stored::FORMAT;
+
+use super::checkpoint;
 use super::journal::{Journal, Ticket};
-use crate::store::{Change, CheckpointGroup, Status, Store};
+use crate::store::{
+    Change, CheckpointGroup, CheckpointName, Generation, Status, Store, StoredCheckpoint,
+};
+
+/// A removed model's checkpoints are made while fewer changes than this are on their way to the store.
+const MAX_AHEAD: usize = 64;
+
+/// A change that has not been handed on yet.
+enum NewChange {
+    Made(Arc<Change>),
+    Removed(CheckpointName, RemovedState),
+}
+
+/// A checkpoint that is newer than the store's.
+#[derive(Clone, Copy)]
+pub enum Unstored<'a> {
+    Bytes(&'a [u8]),
+    Removed(&'a RemovedState),
+}
+
+impl<'a> Unstored<'a> {
+    pub fn bytes(self) -> Cow<'a, [u8]> {
+        match self {
+            Self::Bytes(bytes) => bytes.into(),
+            Self::Removed(state) => checkpoint::encode(&state.checkpoint()).into(),
+        }
+    }
+}
+
+/// A change, with both ways of saving as one.
+enum Effect<'a> {
+    Save(&'a CheckpointName, Unstored<'a>),
+    Other(&'a Change),
+}
+
+impl<'a> Effect<'a> {
+    fn of(change: &'a Change) -> Self {
+        match change {
+            Change::Save(name, bytes) => Self::Save(name, Unstored::Bytes(bytes)),
+            other => Self::Other(other),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct PendingChanges {
     /// In order: those that the store has, those that wait for a sync, and new ones.
     submitted: VecDeque<Arc<Change>>,
     held: VecDeque<(Ticket, Arc<Change>)>,
-    new: Vec<Arc<Change>>,
+    new: VecDeque<NewChange>,
     done: u64,
     bytes: usize,
     /// While one of these lives, the store is being copied, and is handed nothing.
@@ -36,7 +83,18 @@ fn bytes(change: &Change) -> usize {
 impl PendingChanges {
     pub fn push(&mut self, change: Change) {
         self.bytes += bytes(&change);
-        self.new.push(change.into());
+        self.new.push_back(NewChange::Made(change.into()));
+    }
+
+    /// Has it stored in its turn.
+    pub fn push_removed(&mut self, state: RemovedState) {
+        self.new
+            .push_back(NewChange::Removed(checkpoint::name(&state.id), state));
+    }
+
+    /// Whether some changes can be handed on only after the store has done earlier ones.
+    pub fn is_backed_up(&self) -> bool {
+        !self.new.is_empty()
     }
 
     /// Of the checkpoints that wait.
@@ -61,7 +119,19 @@ impl PendingChanges {
         self.bytes -= finished.map(|change| bytes(&change)).sum::<usize>();
         self.done = status.changes;
         let ticket = journal.ticket();
-        (self.held).extend(self.new.drain(..).map(|change| (ticket, change)));
+        while let Some(new) = self.new.pop_front_if(|new| {
+            matches!(new, NewChange::Made(_)) || self.held.len() + self.submitted.len() < MAX_AHEAD
+        }) {
+            let change = match new {
+                NewChange::Made(change) => change,
+                NewChange::Removed(_, state) => {
+                    let change = checkpoint::save(&state.checkpoint());
+                    self.bytes += bytes(&change);
+                    change.into()
+                }
+            };
+            self.held.push_back((ticket, change));
+        }
         if (self.held.back()).is_some_and(|(ticket, _)| *ticket > journal.last_asked()) {
             journal.sync(store);
         }
@@ -74,10 +144,38 @@ impl PendingChanges {
         }
     }
 
-    fn changes(&self) -> impl Iterator<Item = &Change> {
+    fn changes(&self) -> impl DoubleEndedIterator<Item = Effect<'_>> {
         let held = self.held.iter().map(|(_, change)| change);
-        let all = self.submitted.iter().chain(held).chain(&self.new);
-        all.map(|change| &**change)
+        let new = self.new.iter().map(|new| match new {
+            NewChange::Made(change) => Effect::of(change),
+            NewChange::Removed(name, state) => Effect::Save(name, Unstored::Removed(state)),
+        });
+        self.submitted
+            .iter()
+            .chain(held)
+            .map(|change| Effect::of(change))
+            .chain(new)
+    }
+
+    /// An instance's latest sound checkpoint, here or in the store.
+    pub fn read(&self, store: &dyn Store, id: &StateId) -> Result<Option<Checkpoint>, String> {
+        let wanted = checkpoint::name(id);
+        for change in self.changes().rev() {
+            if let Effect::Save(name, unstored) = change
+                && *name == wanted
+            {
+                return checkpoint::decode(FORMAT, &unstored.bytes()).map(Some);
+            }
+        }
+        for generation in [Generation::Current, Generation::Previous] {
+            let found = store
+                .read(&wanted, generation)
+                .map_err(|error| format!("{error:#}"))?;
+            if let StoredCheckpoint::Sound { format, bytes } = found {
+                return Ok(checkpoint::decode(format, &bytes).ok());
+            }
+        }
+        Ok(None)
     }
 
     /// The groups that there will be once all is done.
@@ -85,9 +183,11 @@ impl PendingChanges {
         let mut groups = BTreeSet::from_iter(store.groups()?);
         for change in self.changes() {
             match change {
-                Change::Save(name, _) => groups.insert(name.group.clone()),
-                Change::Remove(group) => groups.remove(group),
-                Change::Rename { from, to } => groups.remove(from) | groups.insert(to.clone()),
+                Effect::Save(name, _) => groups.insert(name.group.clone()),
+                Effect::Other(Change::Remove(group)) => groups.remove(group),
+                Effect::Other(Change::Rename { from, to }) => {
+                    groups.remove(from) | groups.insert(to.clone())
+                }
                 _ => continue,
             };
         }
@@ -100,16 +200,20 @@ impl PendingChanges {
         &self,
         store: &dyn Store,
         group: &CheckpointGroup,
-    ) -> io::Result<BTreeMap<String, Option<&[u8]>>> {
+    ) -> io::Result<BTreeMap<String, Option<Unstored<'_>>>> {
         let stored = store.items(group)?.into_iter();
         let mut items: BTreeMap<_, _> = stored.map(|item| (item, None)).collect();
         for change in self.changes() {
             match change {
-                Change::Save(name, bytes) if name.group == *group => {
-                    items.insert(name.item.clone(), Some(&bytes[..]));
+                Effect::Save(name, unstored) if name.group == *group => {
+                    items.insert(name.item.clone(), Some(unstored));
                 }
-                Change::Forget(name) if name.group == *group => drop(items.remove(&name.item)),
-                Change::Remove(from) | Change::Rename { from, .. } if from == group => {
+                Effect::Other(Change::Forget(name)) if name.group == *group => {
+                    drop(items.remove(&name.item))
+                }
+                Effect::Other(Change::Remove(from) | Change::Rename { from, .. })
+                    if from == group =>
+                {
                     items.clear();
                 }
                 _ => {}

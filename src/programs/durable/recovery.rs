@@ -227,7 +227,7 @@ impl Replay<'_> {
         if let Some((first, last)) = state.run.events.first().zip(state.run.events.last()) {
             let trace = self.crash_guard.applying(first.number..=last.number);
             self.store.leave_trace(&trace);
-            state.apply(&mut Output::default());
+            state.apply(self.store, &|| false, &mut Output::default());
         }
         if !(state.progress)() {
             bail!(Interrupted);

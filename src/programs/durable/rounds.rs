@@ -3,9 +3,12 @@
 //! A round starts a new segment, and then stores whatever had changed by then, a little at a time.
 //! Once that is done a start replays only from that segment. The segments of the round before are
 //! kept for one more, for the previous checkpoints.
+//!
+//! The journal holds what has changed in far fewer bytes than a checkpoint, whose learned weights all move within
+//! days. So a round only has to keep a start's replay short, and a large state has fewer of them.
 
 use angd_core::engine::StateId;
-use angd_core::time::{HOUR, Micros};
+use angd_core::time::{DAY, HOUR, Micros};
 
 use super::checkpoint;
 use super::journal::Journal;
@@ -13,8 +16,11 @@ use super::state::EngineState;
 use crate::store::{Change, Store};
 
 pub const ROUND_INTERVAL: Micros = 6 * HOUR;
-/// A round comes sooner once the journal is this long, and as long as the last round's
-/// checkpoints. That bounds a start's replay, and checkpoints never write more than the journal.
+/// For a larger state than this the interval is longer in proportion, up to `LONGEST_INTERVAL`.
+const SMALL_STATE_BYTES: u64 = 16 << 20;
+const LONGEST_INTERVAL: Micros = 4 * DAY;
+/// A round comes sooner once the journal is this long, and as long as the last round's checkpoints. Slices and steps
+/// count as the bytes of messages that take as long, so that bounds a start's replay.
 pub const ROUND_JOURNAL_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
@@ -46,10 +52,11 @@ impl Rounds {
         if long || self.urgent {
             return now;
         }
-        last + ROUND_INTERVAL
+        let times = (self.state_bytes as f64 / SMALL_STATE_BYTES as f64).max(1.0);
+        last + ((times * ROUND_INTERVAL as f64) as Micros).min(LONGEST_INTERVAL)
     }
 
-    /// Takes the place of a round that is under way. The journal must be committed.
+    /// Takes the place of a round that is under way. The journal must be committed, and the engine not behind.
     pub fn begin(
         &mut self,
         state: &mut EngineState,
@@ -95,5 +102,26 @@ impl Rounds {
         let before = round.segment;
         state.backlog.push(Change::Retire { before });
         self.round = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_state_has_fewer_rounds_unless_its_replay_grows_long() {
+        let due = |state_megabytes: u64, journal_megabytes: u64| {
+            let (state_bytes, journal_bytes) = (state_megabytes << 20, journal_megabytes << 20);
+            Rounds {
+                state_bytes,
+                journal_bytes,
+                ..Rounds::default()
+            }
+            .due(0)
+        };
+        assert_eq!([due(1, 31), due(1, 32)], [6 * HOUR, 0]);
+        assert_eq!([due(128, 127), due(128, 128)], [2 * DAY, 0]);
+        assert_eq!(due(8000, 0), 4 * DAY);
     }
 }

@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use angd_core::config::Settings;
-use angd_core::engine::{Admitted, Checkpoint, Engine, FleetUpdate, Output, StorageChange};
+use angd_core::engine::{
+    Admitted, Caller, Checkpoint, Engine, FleetUpdate, Output, StateId, StorageChange,
+};
 
 use super::checkpoint::{self, group_of};
 use super::events::PendingEvents;
@@ -13,6 +15,11 @@ use super::pending_changes::PendingChanges;
 use super::record::{JournalEntry, ReplayContext};
 use super::upgrade;
 use crate::store::{Change, CheckpointGroup, Store};
+
+/// A step of a forecast in clock time takes about as long to replay as this many bytes of messages.
+const STEP_WEIGHT_BYTES: u64 = 1 << 10;
+
+pub type WantsPause<'a> = &'a (dyn Fn() -> bool + Sync);
 
 pub struct EngineState {
     pub engine: Engine,
@@ -24,6 +31,8 @@ pub struct EngineState {
     /// Fleet models and instances that were made, and are not in the journal yet.
     pub fleet_updates: Vec<FleetUpdate>,
     pub admitted: Vec<Admitted>,
+    /// The work that the length of the journal does not show, in bytes of messages.
+    pub extra_work: u64,
     pub findings: Findings,
     pub progress: ProgressCallback,
     /// During a replay: the events from the journal's first up to its latest context.
@@ -40,6 +49,7 @@ impl EngineState {
             taken: Vec::new(),
             fleet_updates: Vec::new(),
             admitted: Vec::new(),
+            extra_work: 0,
             findings: Findings::default(),
             progress,
             replayed: None,
@@ -52,24 +62,61 @@ impl EngineState {
         self.run.push(entry, &self.engine.settings().limits);
     }
 
-    pub fn apply(&mut self, output: &mut Output) {
+    /// Applies the run.
+    pub fn apply(&mut self, store: &dyn Store, wants_pause: WantsPause, output: &mut Output) {
         if !self.run.events.is_empty() {
-            self.run.apply(&mut self.engine, output);
-            self.fleet_updates.append(&mut output.fleet_updates);
-            self.admitted.append(&mut output.admitted);
-            for change in output.storage_changes.drain(..) {
-                match change {
-                    StorageChange::Forget(id) => {
-                        let name = checkpoint::name(&id);
-                        self.backlog.push(match id.key {
-                            None => Change::Remove(name.group),
-                            Some(_) => Change::Forget(name),
-                        });
-                    }
-                    // As both generations, since the journal cannot lead from an earlier one to it.
-                    StorageChange::Keep(state) => {
-                        (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
-                    }
+            self.drive(store, wants_pause, output, |engine, run, caller, output| {
+                run.apply(engine, caller, output)
+            });
+        }
+    }
+
+    /// Goes on with the work that a pause has left.
+    pub fn resume(&mut self, store: &dyn Store, wants_pause: WantsPause, output: &mut Output) {
+        self.drive(store, wants_pause, output, |engine, _, caller, output| {
+            engine.resume(caller, output)
+        });
+    }
+
+    /// Lets the engine work, and takes from its output what is for the store.
+    fn drive(
+        &mut self,
+        store: &dyn Store,
+        wants_pause: WantsPause,
+        output: &mut Output,
+        work: impl FnOnce(&mut Engine, &mut PendingEvents, Caller, &mut Output),
+    ) {
+        let (read, before) = (
+            |id: &StateId| self.backlog.read(store, id),
+            output.predictions.len(),
+        );
+        work(
+            &mut self.engine,
+            &mut self.run,
+            Caller {
+                wants_pause,
+                read: Some(&read),
+            },
+            output,
+        );
+        let steps = output.predictions[before..]
+            .iter()
+            .filter(|one| one.from.model.task.clock_step().is_some());
+        self.extra_work += STEP_WEIGHT_BYTES * steps.count() as u64;
+        self.fleet_updates.append(&mut output.fleet_updates);
+        self.admitted.append(&mut output.admitted);
+        for change in output.storage_changes.drain(..) {
+            match change {
+                StorageChange::Forget(id) => {
+                    let name = checkpoint::name(&id);
+                    self.backlog.push(match id.key {
+                        None => Change::Remove(name.group),
+                        Some(_) => Change::Forget(name),
+                    });
+                }
+                // As both generations, since the journal cannot lead from an earlier one to it.
+                StorageChange::Keep(state) => {
+                    (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
                 }
             }
         }
@@ -84,15 +131,20 @@ impl EngineState {
     /// Gives the engine new settings, stores the models that go, and loads those that come.
     pub fn switch(&mut self, store: &dyn Store, settings: Arc<Settings>) -> anyhow::Result<()> {
         let before = self.groups();
-        let (instances, own): (Vec<_>, Vec<_>) = (self.engine.configure(settings.clone()))
-            .into_iter()
+        let removed = self.engine.configure(settings.clone()).into_iter();
+        let (instances, own): (Vec<_>, Vec<_>) = removed
+            .filter(|state| state.changed)
             .partition(|state| state.id.key.is_some());
         let now = self.groups();
         let gone = |state: &mut Checkpoint| !now.contains(&checkpoint::name(&state.id).group);
-        let taken = self.taken.extract_if(.., gone);
-        for state in instances.into_iter().chain(taken).chain(own) {
+        instances
+            .into_iter()
+            .for_each(|state| self.backlog.push_removed(state));
+        for state in self.taken.extract_if(.., gone) {
             self.backlog.push(checkpoint::save(&state));
         }
+        own.into_iter()
+            .for_each(|state| self.backlog.push_removed(state));
         let mut loader = Loader {
             engine: &mut self.engine,
             store,

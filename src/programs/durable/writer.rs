@@ -60,6 +60,7 @@ impl Writer {
 
     /// To be called after each run, so that no checkpoint is ahead of a decision that the journal lacks.
     pub fn append_decisions(&mut self, state: &mut EngineState) {
+        self.rounds.journal_bytes += std::mem::take(&mut state.extra_work);
         for admitted in state.admitted.drain(..) {
             self.append(|bytes| write_admitted(admitted, bytes));
         }
@@ -133,13 +134,16 @@ impl Writer {
         if self.status.problem.is_some() && !state.backlog.is_empty() {
             return now + RETRY;
         }
-        if self.rounds.is_under_way() {
+        if self.rounds.is_under_way() || state.backlog.is_backed_up() {
             if state.backlog.bytes() < BACKLOG_BYTES {
                 self.rounds.step(state, STEP_BYTES);
             }
             return now + STEP_PAUSE;
         }
         let due = self.rounds.due(now);
+        if due <= now && state.engine.is_behind() {
+            return now + RETRY;
+        }
         if due <= now {
             (self.rounds).begin(state, &mut *self.store, &mut self.journal, now);
         }
@@ -181,6 +185,9 @@ impl Writer {
         const LAST_CHANCE: Duration = Duration::from_secs(2);
         let started = Instant::now();
         state.backlog.pins.clear();
+        if state.engine.is_behind() {
+            return false;
+        }
         if self.journal.commit_at_once(&mut *self.store, self.now) {
             self.unused.count(self.now, &mut state.backlog);
             (self.rounds).begin(state, &mut *self.store, &mut self.journal, self.now);

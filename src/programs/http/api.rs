@@ -151,6 +151,7 @@ impl Overview {
         for ModelView { status, .. } in &models {
             problems.extend(wording::withheld(&status.name, &status.dropped));
             problems.extend(wording::missing_birth(&status.name, &status.dropped));
+            problems.extend(wording::refusal(status));
         }
         Ok(Self {
             alarms: answer.alarms,

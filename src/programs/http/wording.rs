@@ -102,6 +102,12 @@ pub fn missing_birth(model: &str, dropped: &[Dropped]) -> Option<String> {
     Some(format!("Model {model}: {}", found.example))
 }
 
+/// The problem of a model that a limit keeps from taking on new devices.
+pub fn refusal(model: &ModelStatus) -> Option<String> {
+    let why = printable(model.limit_problem.as_ref()?, 1000);
+    Some(format!("Model {} refuses new devices: {why}", model.name))
+}
+
 /// The problem of a model that names fields which its messages do not have.
 pub fn lacking(Lacking { topic, fields, has }: &Lacking) -> String {
     let field = |field: &String| match closest(field, has.iter().map(String::as_str)) {
@@ -195,6 +201,7 @@ pub fn census(model: &ModelStatus) -> String {
         (model.warming_up, "warming up"),
         (model.waiting, "waiting"),
         (model.stale, "stale"),
+        (model.unloaded, "unloaded after a long silence"),
         (model.no_better, "no better than the baseline"),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0);

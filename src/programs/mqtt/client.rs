@@ -75,7 +75,7 @@ impl Client {
         self.options.send_replace(options);
     }
 
-    /// Queues a message and never waits: a full outbox drops its oldest.
+    /// Queues a message and never waits. Without a broker, a full outbox drops its oldest.
     pub fn publish(&self, message: Publish) {
         self.shared.outbox().publish(message);
         self.shared.work.notify_one();
@@ -83,10 +83,23 @@ impl Client {
 
     /// Queues a message once the outbox is short, so that none is dropped.
     pub async fn send(&self, message: Publish) {
-        /// Enough to fill several writes.
-        const SHORT_BYTES: usize = 256 << 10;
-        self.until(|outbox| outbox.bytes < SHORT_BYTES).await;
+        self.until(Outbox::is_short).await;
         self.publish(message);
+    }
+
+    /// Whether the broker has taken nearly all that was published, or is gone.
+    pub fn has_room(&self) -> bool {
+        self.shared.outbox().has_room()
+    }
+
+    /// Waits until that is so. It may not notice that the broker goes.
+    pub async fn room(&self) {
+        self.until(Outbox::has_room).await;
+    }
+
+    /// For a publisher that cannot wait for `room` any longer: keeps the outbox within its limit.
+    pub fn drop_excess(&self) {
+        self.shared.outbox().drop_excess();
     }
 
     /// Waits until every message is written, and at QoS 1 acknowledged.

@@ -18,8 +18,10 @@ use super::outgoing::{Outgoing, Version};
 use super::terms::BrokerTerms;
 use super::undelivered::{Cause, Counts, refused};
 
-/// Past this the oldest messages are dropped. A day's curve from each of 10,000 instances fits.
+/// Past this, while there is no broker, the oldest messages are dropped. A day's curve from each of 10,000 instances fits.
 const MAX_BYTES: usize = 64 << 20;
+/// Past this, whoever can should wait with more. It fills several writes, and holds up a later message only briefly.
+const FULL_BYTES: usize = 256 << 10;
 /// The protocol's own limit.
 const LARGEST_PACKET: u32 = (1 << 28) - 1;
 /// How much is encoded for one write.
@@ -43,7 +45,7 @@ enum OutboxItem {
 pub struct Outbox {
     queue: VecDeque<OutboxItem>,
     /// The memory that the queued messages take.
-    pub bytes: usize,
+    bytes: usize,
     unacknowledged: VecDeque<(u16, Publish)>,
     last_id: u16,
     link: Option<OpenConnection>,
@@ -113,12 +115,32 @@ impl Outbox {
     pub fn publish(&mut self, message: Publish) {
         self.bytes += size(&message);
         self.queue.push_back(OutboxItem::Message(message));
+        if self.link.is_none() {
+            self.drop_excess();
+        }
+    }
+
+    /// Whether it should be given more. Without a broker, waiting is of no use.
+    pub fn has_room(&self) -> bool {
+        self.is_short() || self.link.is_none()
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.bytes < FULL_BYTES
+    }
+
+    /// Drops the oldest messages that are past the limit.
+    pub fn drop_excess(&mut self) {
         while self.bytes > MAX_BYTES {
             match self.queue.pop_front() {
                 Some(OutboxItem::Message(oldest)) => {
                     self.bytes -= size(&oldest);
+                    let broker = match self.link {
+                        Some(_) => "takes them more slowly than they are made",
+                        None => "is gone",
+                    };
                     let why = format!(
-                        "the broker is gone or slow, and the oldest of {} MB that wait were dropped",
+                        "the broker {broker}, and the oldest of {} MB that wait were dropped",
                         MAX_BYTES >> 20
                     );
                     self.counts.lose(Cause::Backlog, 1, why);
@@ -278,7 +300,16 @@ mod tests {
     }
 
     #[test]
-    fn a_full_outbox_drops_its_oldest_and_counts_them() {
+    fn with_a_broker_a_burst_of_any_size_is_kept_and_asks_for_a_pause() {
+        let mut outbox = Outbox::default();
+        attach(&mut outbox);
+        let payload = bytes::Bytes::from(vec![0; 1 << 20]);
+        (0..100).for_each(|_| outbox.publish(Publish::at_most_once("t", payload.clone())));
+        assert!(outbox.queue.len() == 100 && !outbox.has_room());
+    }
+
+    #[test]
+    fn without_a_broker_a_full_outbox_drops_its_oldest_and_counts_them() {
         let mut outbox = Outbox::default();
         let payload = bytes::Bytes::from(vec![0; 1 << 20]);
         for number in 0..100 {

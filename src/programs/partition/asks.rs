@@ -46,6 +46,8 @@ pub enum Ask {
         keys: Vec<String>,
         action: AlarmAction,
     },
+    /// Each model's name and meaning, with its number of instances, used or not.
+    InstanceCounts,
 }
 
 /// An ask on its way, for these places once they have had a frame.
@@ -100,6 +102,7 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             stored::encode(&serde_json::to_vec(&question.put_to(engine, now)).ok()?)
         }
         Ask::FleetSurvey { model } => stored::encode(&engine.fleet_survey(model)),
+        Ask::InstanceCounts => stored::encode(&part.instance_counts()),
         Ask::Listing { model, key } => stored::encode(&part.listing(model, key.as_deref())),
         Ask::Fetch { model, key } => {
             let ids = engine.states_of(model, key);

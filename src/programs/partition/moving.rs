@@ -49,7 +49,7 @@ impl InitialState {
             Arc::new(|| true),
         )?;
         let client_id = durable.client_id()?;
-        let (engine, context) = durable.into_parts();
+        let (engine, context) = durable.into_parts()?;
         Ok(Self {
             engine,
             context,

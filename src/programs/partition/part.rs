@@ -1,11 +1,13 @@
 //! One partition's engine, or the router, with its place in the journal. Pure.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use angd_core::cluster::{Partition, PartitionSet, Router, Routing};
 use angd_core::config::Settings;
 use angd_core::engine::{
-    Checkpoint, Engine, Event, EventKind, InstanceListing, Output, Scope, StateId, StorageChange,
+    Caller, Checkpoint, Engine, Event, EventKind, InstanceListing, Output, Scope, StateId,
+    StorageChange,
 };
 use angd_core::migrate;
 use angd_core::stored::cluster::{Head, Item};
@@ -242,7 +244,7 @@ impl PartitionEngine {
     }
 
     pub fn finish_run(&mut self, output: &mut Output) {
-        self.run.apply(&mut self.engine, output);
+        self.run.apply(&mut self.engine, Caller::default(), output);
         output.admitted.clear();
         for change in output.storage_changes.drain(..) {
             if let StorageChange::Forget(gone) = change {
@@ -260,12 +262,9 @@ impl PartitionEngine {
             let settings =
                 Arc::new(Settings::from_toml(&context.settings).context("the cluster's settings")?);
             let is_used = |id: &StateId| settings.has_model(&id.model, id.meaning);
-            for id in Vec::from_iter(self.engine.states().filter(|id| !is_used(id))) {
-                if let Some(state) = self.engine.checkpoint(&id) {
-                    self.unused.add(self.time, state);
-                }
+            for removed in self.engine.configure(settings.clone()) {
+                self.unused.add(self.time, removed.checkpoint());
             }
-            self.engine.configure(settings.clone());
             for state in self.unused.take(|_, id| is_used(id)) {
                 self.put(&state);
             }
@@ -281,6 +280,23 @@ impl PartitionEngine {
 
     pub(super) fn unused(&self) -> impl Iterator<Item = &Checkpoint> {
         self.unused.states.iter().map(|(_, state)| state)
+    }
+
+    pub(super) fn instance_counts(&self) -> Vec<(String, u64, usize)> {
+        let unused = self.unused().map(|state| state.id.clone());
+        let mut counts = BTreeMap::new();
+        for id in self
+            .engine
+            .states()
+            .chain(unused)
+            .filter(|id| id.key.is_some())
+        {
+            *counts.entry((id.model, id.meaning)).or_default() += 1;
+        }
+        counts
+            .into_iter()
+            .map(|((model, meaning), count)| (model, meaning, count))
+            .collect()
     }
 
     pub(super) fn listing(&self, model: &str, key: Option<&str>) -> InstanceListing {

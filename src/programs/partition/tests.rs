@@ -336,7 +336,7 @@ fn takeovers_get_past_an_event_that_kills_them_and_a_replay_skips_the_same() {
         assert!(take_over(&site, &mut trace, 3).is_none());
     }
     let mut owner = take_over(&site, &mut trace, 3).unwrap();
-    assert_eq!(owner.engine.experience("m", "a"), 4);
+    assert_eq!(owner.engine.listing("m").member("a").readings, 4);
 
     site.part.crash_guard = CrashGuard::read(&trace);
     let id = owner.engine.states_of("m", "a").remove(0);
@@ -354,5 +354,5 @@ fn deaths_at_different_events_of_a_takeover_skip_none() {
         assert!(take_over(&site, &mut trace, killed_at).is_none());
     }
     let owner = take_over(&site, &mut trace, u64::MAX).unwrap();
-    assert_eq!(owner.engine.experience("m", "a"), 4);
+    assert_eq!(owner.engine.listing("m").member("a").readings, 4);
 }

@@ -302,7 +302,7 @@ fn a_replay_at_the_limit_takes_the_devices_that_were_taken() {
         feed(&mut durable, plant, 31..60);
         assert!(durable.flush(DEADLINE));
         let counts = |durable: &Durable| {
-            ["d1", "d2", "d9"].map(|key| durable.engine().experience("heat", key))
+            ["d1", "d2", "d9"].map(|key| durable.engine().listing("heat").member(key).readings)
         };
         let before = counts(&durable);
         drop(durable);

@@ -9,6 +9,7 @@ mod disk;
 mod edits;
 mod endurance;
 mod fixture;
+mod fleets;
 mod kills;
 mod losses;
 mod outages;

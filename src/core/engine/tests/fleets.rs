@@ -98,7 +98,7 @@ fn only_a_change_of_what_is_predicted_starts_afresh_and_can_be_undone() {
     rig.engine.configure(settings(FLEET));
     unsaved
         .iter()
-        .for_each(|checkpoint| rig.engine.restore(checkpoint).unwrap());
+        .for_each(|state| rig.engine.restore(&state.checkpoint()).unwrap());
     assert_eq!(rig.send("d/a", 4)[0].reading, 4);
 }
 

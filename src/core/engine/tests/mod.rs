@@ -1,9 +1,12 @@
+mod backlogs;
 mod boots;
 mod fleets;
 mod leaks;
+mod limits;
 mod orders;
 mod payloads;
 mod restarts;
+mod shared_inputs;
 mod sparkplug;
 mod status;
 

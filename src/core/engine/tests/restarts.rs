@@ -3,7 +3,7 @@
 use crate::engine::rig::*;
 use crate::engine::{Checkpoint, StateId};
 
-const MODELS: &str = "
+pub const MODELS: &str = "
 [model.m]
 topic = 'd/+'
 target = 'y'
@@ -53,7 +53,7 @@ text = 'mode'
 ";
 
 /// Three devices, with every kind of trouble now and then.
-fn troubled(seed: u64) -> Rig {
+pub fn troubled(seed: u64) -> Rig {
     let (mut rig, mut random, mut level) = (Rig::with_config(MODELS), Random::new(seed), 20.0);
     for i in 0..1500 {
         let (a, mut at) = (random.normal(), rig.now);
@@ -86,7 +86,7 @@ fn troubled(seed: u64) -> Rig {
     rig
 }
 
-fn published(output: &Output, after: u64) -> Vec<(u64, &str, Vec<u8>)> {
+pub fn published(output: &Output, after: u64) -> Vec<(u64, &str, Vec<u8>)> {
     let predictions = output.predictions.iter();
     let predictions = predictions.map(|one| (one.event, &*one.from.topic, one.json.to_vec()));
     let alarms = output.alarms.iter();

@@ -500,3 +500,24 @@ fn the_aliases_of_format_2_are_read_in_its_journal_which_lacks_other_devices() {
     rig.outage(SECOND);
     assert!(node.temperature(&mut rig, "d", 21).is_empty());
 }
+
+#[test]
+fn the_names_of_a_flood_of_senders_stay_within_the_limit_on_memory() {
+    let mut rig = Rig::with_config(&format!("limits.memory = '2MB'\n[model.m]\n{OVEN}"));
+    assert_eq!(birth(&mut rig, 0), [20.0]);
+    let (long, metric) = (
+        "x".repeat(5000),
+        [bytes(1, "Other"), whole(2, 0), whole(4, 2)],
+    );
+    for device in 0..2000 {
+        send(&mut rig, &format!("DBIRTH/n/{long}{device}"), &[&metric]);
+    }
+    let own = rig.engine.states().next().unwrap();
+    assert!(rig.engine.checkpoint(&own).unwrap().body.len() < 2 << 20);
+    assert!(rig.dropped(Reason::Limit).0 > 1500);
+    // A sender that was there before keeps its room.
+    assert_eq!(
+        (birth(&mut rig, 1), data(&mut rig, 1, 21)),
+        (vec![20.0], vec![21.0])
+    );
+}

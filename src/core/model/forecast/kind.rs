@@ -31,7 +31,7 @@ impl Kind for Forecast {
 
     fn full_bytes(&self, plan: &Plan) -> usize {
         let entries = |source: &Source| {
-            if source.ahead {
+            if source.ahead && !plan.model.shares(source) {
                 2 * MAX_POINTS
             } else {
                 Keep::Steps(0).entries()

@@ -1,6 +1,7 @@
 //! Takes the series about the future that a message has.
 
 use super::intake::RoutedMessage;
+use super::shared::Points;
 use super::state::Instance;
 use super::tuning::MAX_POINT_AGE;
 use crate::config::Source;
@@ -11,14 +12,12 @@ use crate::model::plan::{Plan, no_field};
 use crate::signal::{number, part_of, scaled};
 use crate::time::{Micros, timestamp};
 
-/// The points that have a time, with NaN for no value; or why none is of any use from `oldest` on.
-fn points(
-    plan: &Plan,
-    source: &Source,
-    (topic, row): (&str, &Row),
-    near: Micros,
-    oldest: Option<Micros>,
-) -> Result<Vec<(Micros, f64)>, Fault> {
+fn fault(reason: Reason, source: &Source, topic: &str, why: &str) -> Fault {
+    Fault::new(reason, format!("\"{}\" on {topic} {why}", source.field))
+}
+
+/// The points that have a time, in order, with NaN for no value.
+fn points(plan: &Plan, source: &Source, (topic, row): (&str, &Row), near: Micros) -> Points {
     let (field, time) = (source.field.as_str(), source.time.as_deref());
     let timed_by = |time| row.record.points(field, time, &plan.model.zone, near);
     let sent = timed_by(time);
@@ -33,10 +32,10 @@ fn points(
         let value = value.map_or(f64::NAN, |value| part_of(source, value));
         Some(((*time)?, value))
     });
-    let points: Vec<_> = points.collect();
-    let known = points.iter().filter(|(_, value)| !value.is_nan());
-    let fail = |reason, why: &str| Err(Fault::new(reason, format!("\"{field}\" on {topic} {why}")));
-    match known.map(|(time, _)| *time).max() {
+    let mut points: Vec<_> = points.collect();
+    points.sort_by_key(|(time, _)| *time);
+    let fail = |reason, why: &str| Err(fault(reason, source, topic, why));
+    match last_known(&points) {
         None if points.is_empty() && time.is_none() => fail(
             Reason::BadTime,
             "is no object with times as its keys; name the field of its times with time",
@@ -47,21 +46,23 @@ fn points(
             "has no value that is on or off; name the value at which nobody is there",
         ),
         None => fail(Reason::Missing, "has no value that can be used"),
-        Some(last) if oldest.is_some_and(|oldest| last < oldest) => {
-            let last = timestamp(last);
-            let why = format!("ends at {last}, so it says nothing of the future");
-            fail(Reason::Late, &why)
-        }
-        Some(_) => Ok(points),
+        Some(_) => Ok(points.into()),
     }
 }
 
+/// The time of the last point that has a value.
+fn last_known(points: &[(Micros, f64)]) -> Option<Micros> {
+    let last = points.iter().rfind(|(_, value)| !value.is_nan());
+    last.map(|(time, _)| *time)
+}
+
 impl Instance {
+    /// Takes the `row` that has this `number` among the readings of the message.
     pub(super) fn take_ahead(
         &mut self,
         plan: &Plan,
         message: &RoutedMessage,
-        row: &Row,
+        (number, row): (usize, &Row),
         effects: &mut Effects,
     ) {
         // What is known from now on must not reach a step that is already over.
@@ -70,8 +71,25 @@ impl Instance {
         let oldest = self.sensors.clock.latest().map(|now| now - MAX_POINT_AGE);
         for &index in &plan.routes[message.route].sources {
             let source = plan.source(index);
-            match points(plan, source, (message.topic, row), near, oldest) {
-                Ok(points) => self.sensors.series[index].take_points(source, points, oldest),
+            let decode = |near| points(plan, source, (message.topic, row), near);
+            let points = match message.shared {
+                Some(shared) => shared.points((number, index), near, decode),
+                None => decode(near),
+            };
+            match points {
+                Ok(points)
+                    if let Some(last) = last_known(&points)
+                        && Some(last) < oldest =>
+                {
+                    let why = format!(
+                        "ends at {}, so it says nothing of the future",
+                        timestamp(last)
+                    );
+                    effects
+                        .faults
+                        .push(fault(Reason::Late, source, message.topic, &why));
+                }
+                Ok(points) => self.sensors.series[index].take_points(source, &points, oldest),
                 Err(fault) => effects.faults.push(fault),
             }
         }

@@ -3,6 +3,7 @@
 use angd_math::random::mix;
 
 use super::fields;
+use super::shared::SharedMessage;
 use super::state::Instance;
 use super::tuning::CATCH_UP_ROWS;
 use crate::decode::{ReadingPosition, Record, Row};
@@ -24,6 +25,8 @@ pub struct RoutedMessage<'a> {
     pub records: Result<&'a [Record<'a>], &'a Fault>,
     /// With the `instance` setting, only some of its readings are for this instance.
     pub places: Option<&'a [ReadingPosition]>,
+    /// If other instances take it too.
+    pub shared: Option<&'a SharedMessage>,
     pub retained: bool,
     /// The gateway's time.
     pub arrival: Micros,
@@ -34,9 +37,8 @@ pub struct RoutedMessage<'a> {
 
 impl Instance {
     pub fn take(&mut self, plan: &Plan, message: &RoutedMessage, effects: &mut Effects) {
-        // An input that the whole fleet shares is no sign of this device's life.
-        let filter = &plan.routes[message.route].filter;
-        if plan.model.is_single() || filter.wildcards() > 0 || *filter == plan.model.target.topic {
+        // A shared input is no sign of this device's life.
+        if !plan.routes[message.route].shared {
             self.heard = message.arrival;
         }
         self.allow(plan, message.share);
@@ -67,16 +69,32 @@ impl Instance {
     ) -> Result<(), Fault> {
         let (route, topic) = (&plan.routes[message.route], message.topic);
         let records = message.records.map_err(|fault| fault.clone().on(topic))?;
-        let places = match message.places {
-            Some(places) => places,
-            None => &(plan.places(route, records, message.arrival)).map_err(|f| f.on(topic))?,
+        let find = || {
+            plan.places(route, records, message.arrival)
+                .map_err(|fault| fault.on(topic))
+        };
+        let places = match (message.places, message.shared) {
+            (Some(places), _) => places,
+            (None, Some(shared)) => shared
+                .places
+                .get_or_init(find)
+                .as_ref()
+                .map_err(Fault::clone)?,
+            (None, None) => &find()?,
         };
         let mut lacking = None;
         let mut used = false;
-        for place in places {
+        // The latest reading is always among those that are taken.
+        let stride = self.stride(plan, route, places.len());
+        let first = places.len().saturating_sub(1) % stride;
+        for (number, place) in places.iter().enumerate().skip(first).step_by(stride) {
             let row = place.row(records, route.time.as_deref());
             if let Some(flaw) = row.record.flaw.as_deref() {
                 effects.faults.push(flaw.clone().on(topic));
+            }
+            if route.ahead {
+                self.take_ahead(plan, message, (number, &row), effects);
+                continue;
             }
             match self.take_row(plan, message, &row, effects) {
                 Ok(()) => used = true,
@@ -101,10 +119,6 @@ impl Instance {
     ) -> Result<(), Fault> {
         let (route, topic) = (&plan.routes[message.route], message.topic);
         let lacks = |source: usize| no_field(&plan.source(source).field, topic, row);
-        if route.ahead {
-            self.take_ahead(plan, message, row, effects);
-            return Ok(());
-        }
         let mut fields = self.fields(plan, route, row);
         let seen = |source: &usize| self.sensors.series[*source].seen;
         let unseen = route.sources.iter().copied().find(|source| !seen(source));

@@ -11,6 +11,7 @@ mod intake;
 mod kinds;
 mod report;
 mod retraining;
+mod shared;
 mod state;
 mod storing;
 mod sums;
@@ -20,4 +21,5 @@ mod timing;
 mod tuning;
 
 pub use intake::RoutedMessage;
+pub use shared::SharedMessage;
 pub use state::Instance;

@@ -1,7 +1,9 @@
 //! What an instance says about itself.
 
 use super::state::Instance;
-use super::tuning::{ABANDONED_AFTER, FAULTY_EVENTS, STEP_GRACE};
+use super::tuning::{
+    ABANDONED_AFTER, FAULTY_EVENTS, LONG_SILENCE, LONG_SILENCE_INTERVALS, STEP_GRACE,
+};
 use crate::model::alarm_message::AlarmMessage;
 use crate::model::drops::Drops;
 use crate::model::lookback::look_back;
@@ -71,6 +73,12 @@ impl Instance {
     pub fn is_abandoned(&self, gateway: Micros, plan: &Plan) -> bool {
         self.sensors.learned.min(self.sensors.readings) < plan.model.learning.batch as u64
             && gateway - self.heard > ABANDONED_AFTER
+    }
+
+    /// Whether its device has been silent for so long that another may have its room.
+    pub fn is_long_silent(&self, gateway: Micros) -> bool {
+        let usual = self.sensors.series[0].cadence.usual();
+        gateway - self.heard > LONG_SILENCE.max(usual.saturating_mul(LONG_SILENCE_INTERVALS))
     }
 
     /// The latest prediction, unless its moment has passed or its sensor is stale.

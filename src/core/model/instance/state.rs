@@ -127,6 +127,11 @@ impl Instance {
         Some(fault)
     }
 
+    /// Lets it grow again after `economise`, since there may be room now.
+    pub fn stop_economising(&mut self) {
+        self.sensors.cramped = false;
+    }
+
     /// The gateway's time at which a tick would do something.
     pub fn due(&self, plan: &Plan) -> Option<Micros> {
         let due = self.work_due(plan).into_iter();
@@ -232,6 +237,7 @@ impl Instance {
         let readings = self.sensors.readings;
         let learned = self.sensors.learned;
         work(self, effects);
+        self.share_series(plan);
         let after = self.kind.progress();
         let news = match (before.shaken, after.shaken) {
             (false, true) => Some(

@@ -85,6 +85,7 @@ impl Instance {
         if plan.model.task.is_watch() {
             this.alarms = sections.restore()?;
         }
+        this.share_series(plan);
         Ok(this)
     }
 

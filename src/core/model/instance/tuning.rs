@@ -1,6 +1,6 @@
 //! The tuning constants of an instance: how it paces its work, and how it treats its readings.
 
-use crate::time::{DAY, Micros, SECOND};
+use crate::time::{DAY, MINUTE, Micros, SECOND};
 
 // The work for one event, in rows of history.
 /// The slices for one event, which together take about a tenth of a second.
@@ -11,6 +11,12 @@ pub const MIN_EVENT_ROWS: usize = 400;
 pub const MIN_INSTANCE_ROWS: usize = 16;
 /// What is relearned with each reading, so that retraining catches up even if it is given no slices.
 pub const CATCH_UP_ROWS: usize = 4;
+
+// An input that many instances share.
+/// The most readings of one message that each of them takes: twice what a forecast keeps of an input.
+pub const MAX_SHARED_READINGS: usize = 256;
+/// Instances whose clocks are in the same stretch of this length read a series' times alike.
+pub const SHARED_CLOCK_STEP: Micros = 15 * MINUTE;
 
 // A backlog without timestamps, in quarters of the sensor's usual interval.
 /// A reading that is overdue by this much, and by `BURST`, may be the first of a backlog.
@@ -36,6 +42,9 @@ pub const MIN_CONTRIBUTOR_ROWS: u64 = 4;
 // The status.
 /// An instance with next to no readings that is silent for this long was made by a stray message.
 pub const ABANDONED_AFTER: Micros = DAY;
+/// Any other is long silent after this time, or after this many of its usual intervals if that is longer.
+pub const LONG_SILENCE: Micros = 7 * DAY;
+pub const LONG_SILENCE_INTERVALS: Micros = 3;
 /// A step may be closed this late, beyond its own length.
 pub const STEP_GRACE: Micros = 3 * SECOND;
 /// Consecutive events with a fault and nothing learned, before the fault is given as the reason.

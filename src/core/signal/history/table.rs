@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::times::RowTimes;
+use crate::stored::{self, Mirror};
 use crate::time::Micros;
 
 /// Rows are allocated and dropped 64 at a time.
@@ -59,12 +60,29 @@ struct Block {
     /// Empty until the block has a word.
     indicators: Vec<u8>,
 }
-crate::mirror!(Block {
-    times,
-    origins,
-    offsets,
-    indicators
-});
+
+impl Mirror for Block {
+    type Stored = stored::Block;
+
+    fn store(&self) -> stored::Block {
+        stored::Block {
+            times: self.times.stored(),
+            origins: self.origins.clone(),
+            offsets: self.offsets.clone(),
+            indicators: self.indicators.clone(),
+        }
+    }
+
+    fn restore(stored: stored::Block) -> Option<Self> {
+        let rows = stored.offsets.len().checked_div(stored.origins.len());
+        Some(Self {
+            times: RowTimes::from_stored(&stored.times, rows.unwrap_or(stored.times.len())),
+            origins: stored.origins,
+            offsets: stored.offsets,
+            indicators: stored.indicators,
+        })
+    }
+}
 
 impl Block {
     fn new(columns: usize) -> Self {

@@ -1,6 +1,5 @@
 //! The times of a block's rows. Those of steps are evenly spaced, and then take no room.
 
-use crate::stored::Mirror;
 use crate::time::Micros;
 
 #[derive(Clone, Debug, Default)]
@@ -42,17 +41,25 @@ impl RowTimes {
     }
 }
 
-impl Mirror for RowTimes {
-    type Stored = Vec<Micros>;
-
-    fn store(&self) -> Vec<Micros> {
-        (0..self.len()).map(|row| self.at(row)).collect()
+impl RowTimes {
+    /// Of evenly spaced times, only the first two.
+    pub fn stored(&self) -> Vec<Micros> {
+        let count = if self.listed.is_empty() {
+            self.count.min(2)
+        } else {
+            self.len()
+        };
+        (0..count).map(|row| self.at(row)).collect()
     }
 
-    fn restore(stored: Vec<Micros>) -> Option<Self> {
+    /// The times of this many `rows`.
+    pub fn from_stored(stored: &[Micros], rows: usize) -> Self {
         let mut times = Self::default();
-        stored.into_iter().for_each(|time| times.push(time));
-        Some(times)
+        stored.iter().for_each(|time| times.push(*time));
+        if stored.len() == 2 {
+            times.count = rows;
+        }
+        times
     }
 }
 
@@ -63,8 +70,12 @@ mod tests {
     #[test]
     fn any_times_come_back_and_even_ones_are_not_listed() {
         let uneven = vec![5, 10, 15, 25, 30, 30, 30, Micros::MAX, Micros::MIN, 7];
-        assert_eq!(RowTimes::restore(uneven.clone()).unwrap().store(), uneven);
-        let even = RowTimes::restore(vec![5, 10, 15, 20]).unwrap();
-        assert!(even.listed.is_empty() && even.at(3) == 20);
+        assert_eq!(
+            RowTimes::from_stored(&uneven, uneven.len()).stored(),
+            uneven
+        );
+        let even = RowTimes::from_stored(&[5, 10, 15, 20], 4);
+        assert!(even.listed.is_empty() && even.stored() == [5, 10]);
+        assert_eq!(RowTimes::from_stored(&even.stored(), 4).at(3), 20);
     }
 }

@@ -204,7 +204,10 @@ impl Intake<'_> {
         while let Some(event) = next {
             let at = self.writer.now();
             match self.session.take(event, at, &mut self.writer, self.report) {
-                Heard::Messages(messages) => self.record(messages, at).await?,
+                Heard::Messages(messages) => {
+                    self.node.health_state.count_messages(messages.len() as u64);
+                    self.record(messages, at).await?
+                }
                 Heard::Subscribed { is_first, refusal } => {
                     if is_first {
                         info!("this node holds the MQTT session");
@@ -270,7 +273,10 @@ impl Intake<'_> {
             }
             Ok(IntakeRequest::Order(order)) => self.writer.order(order).await,
             Ok(IntakeRequest::Settings(text)) => match self.check(&text) {
-                Ok(settings) => Ok(self.configure(&settings).await?),
+                Ok(settings) => match self.writer.check_edit(&settings).await {
+                    Ok(()) => Ok(self.configure(&settings).await?),
+                    refusal => refusal,
+                },
                 Err(error) => Err(format!("{error:#}")),
             },
             Err(_) => Err("the intake is of another release".to_owned()),

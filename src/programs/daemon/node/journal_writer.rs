@@ -6,7 +6,7 @@ use std::time::Duration;
 use angd_core::cluster::{EVERYWHERE, PARTITIONS, PartitionSet, Router, partition};
 use angd_core::config::{Model, Settings};
 use angd_core::engine::{
-    Action, Checkpoint, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output,
+    Action, Checkpoint, Engine, EventKind, FleetSurvey, FleetUpdate, Order, Output, check_edit,
 };
 use angd_core::time::Micros;
 use futures_util::{StreamExt, stream};
@@ -27,9 +27,9 @@ use crate::partition::{
 /// How many instances are fetched concurrently for a fleet model.
 const CONTRIBUTORS_AT_ONCE: usize = 4;
 
-/// How long all readings may wait for partitions that do not answer: for a fleet model, and for a rename.
+/// How long all readings may wait for partitions that do not answer: for a fleet model, and for a rename or an edit.
 const FLEET_MODEL_PATIENCE: Duration = Duration::from_secs(120);
-const RENAME_PATIENCE: Duration = Duration::from_secs(20);
+const COMMAND_PATIENCE: Duration = Duration::from_secs(20);
 
 /// After an error it is of no more use, since its router may be ahead of the journal.
 pub struct JournalWriter {
@@ -232,6 +232,26 @@ impl JournalWriter {
         Some(update)
     }
 
+    /// Checks that the instances fit in memory under new settings.
+    pub async fn check_edit(&self, settings: &Settings) -> Result<(), String> {
+        let (old, nats) = (self.router.engine.settings(), &self.node.nats);
+        if old.differences(settings).is_empty() {
+            return Ok(());
+        }
+        let counts = Asker::new(nats, Ask::InstanceCounts, 0..PARTITIONS, self.router.frame).all();
+        let counts: Vec<Vec<(String, u64, usize)>> = timeout(COMMAND_PATIENCE, counts)
+            .await
+            .map_err(|_| "some partitions do not answer, so the memory that it needs is unknown")?;
+        let count = |model: &Model| {
+            let own = counts
+                .iter()
+                .flatten()
+                .filter(|(name, meaning, _)| (name, *meaning) == (&model.name, model.meaning));
+            own.map(|(.., count)| count).sum()
+        };
+        check_edit(old, settings, count)
+    }
+
     /// To be called with nothing waiting. An error says why nothing was done.
     pub async fn order(&mut self, Order { model, action }: Order) -> Result<(), String> {
         let seeds = matches!(action, Action::Seed { .. });
@@ -239,7 +259,7 @@ impl JournalWriter {
             // The two keys may be on different nodes, so the state goes through the journal.
             Action::Rename { old, new } => {
                 let states = fetch(&self.node.nats, &model, &old, self.router.frame);
-                let states = timeout(RENAME_PATIENCE, states).await.map_err(
+                let states = timeout(COMMAND_PATIENCE, states).await.map_err(
                     |_| "nothing was done, because its partition does not answer; see angd status",
                 )?;
                 let seed = |state: Checkpoint| Action::Seed {

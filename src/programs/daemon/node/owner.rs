@@ -86,7 +86,12 @@ impl Owner {
         let (mut poll, mut frames) = (tokio::time::interval(POLL), Vec::new());
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let journal = self.journal.as_mut().filter(|_| self.node.has_lease());
+            // The journal waits while the broker has yet to take the predictions, so none is lost.
+            let has_room = self.node.client.has_room();
+            let journal = self
+                .journal
+                .as_mut()
+                .filter(|_| has_room && self.node.has_lease());
             let mut is_poll = false;
             tokio::select! {
                 () = stop.cancelled() => break,
@@ -94,6 +99,7 @@ impl Owner {
                     taken?;
                     self.apply(&mut frames).await?;
                 }
+                () = self.node.client.room(), if !has_room => {}
                 Some(event) = events.recv() => self.hear(event),
                 call = calls.next() => self.take(call?),
                 turn = SnapshotRound::turn(&mut self.round) => self.continue_snapshot(turn),

@@ -2,10 +2,11 @@
 //! acknowledges what the disk has made safe.
 
 mod commands;
+mod pacing;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -21,18 +22,19 @@ use super::report::Reporter;
 use super::session::{Heard, Session};
 use crate::config::Config;
 use crate::control::SocketCall;
-use crate::durable::{Durable, Receipts, Recorder};
+use crate::durable::{Durable, Receipts, Recorder, WantsPause};
 use crate::http::Query;
 use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt};
 use angd_core::config::Settings;
 use angd_core::engine::{EventKind, Output};
 use angd_core::time::{Micros, SECOND};
 use commands::Commands;
+use pacing::{Pacing, TURN};
 
 /// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
 const RUN_MESSAGES: usize = 1024;
 const RUN_BYTES: usize = 1 << 20;
-/// How long a stop waits for the last sync, and then writes checkpoints: together well inside
+/// How long a stop waits for the last sync, and then works on its backlog and writes checkpoints: together well inside
 /// systemd's default timeout of 90 s.
 const SYNC_PATIENCE: Duration = Duration::from_secs(10);
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
@@ -78,6 +80,7 @@ pub struct EngineThread {
     /// The receipts that may be acknowledged.
     released: Vec<Receipt>,
     output: Output,
+    pacing: Pacing,
     next_second: Micros,
 }
 
@@ -115,6 +118,7 @@ impl EngineThread {
             session,
             released: Vec::new(),
             output: Output::default(),
+            pacing: Pacing::default(),
             next_second: 0,
         }
     }
@@ -131,11 +135,16 @@ impl EngineThread {
             self.take(event, &mut inputs.events);
             self.finish_run();
         }
+        let began = Instant::now();
+        // What is left then is in the journal, and is learned at the next start.
+        waiting
+            .block_on(async { _ = tokio::time::timeout(STOP_PATIENCE / 2, self.catch_up()).await });
+        let patience = STOP_PATIENCE.saturating_sub(began.elapsed());
         (self.receipts).release_all(&mut self.durable, SYNC_PATIENCE, &mut self.released);
         self.outlet.close(self.session.is_listening());
         self.send();
         drop(inputs);
-        let finished = self.durable.checkpoint_all(STOP_PATIENCE);
+        let finished = self.durable.checkpoint_all(patience);
         match finished
             .context("stopped without checkpoints; the journal has all that was acknowledged")?
         {
@@ -150,9 +159,19 @@ impl EngineThread {
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let (mut timer_due, mut retraining) = (0, false);
         loop {
+            // A reload or a command needs an engine that has caught up, so new messages wait with it.
+            let is_behind = self.durable.engine().is_behind();
+            let is_awaited = !(inputs.reloads.is_empty() && inputs.calls.is_empty());
+            let takes_messages = !self.durable.is_full()
+                && (!is_behind
+                    || !is_awaited
+                        && self
+                            .pacing
+                            .takes_messages(self.durable.engine(), self.health_state.uptime()));
+            let may_resume = is_behind && self.may_publish();
             tokio::select! {
                 () = &mut stop => return,
-                Some(event) = inputs.events.recv(), if !self.durable.is_full() => {
+                Some(event) = inputs.events.recv(), if takes_messages => {
                     self.take(event, &mut inputs.events);
                 }
                 Some(query) = inputs.queries.recv() => {
@@ -160,14 +179,15 @@ impl EngineThread {
                     let engine = self.durable.engine();
                     let _ = catch_unwind(AssertUnwindSafe(|| query(engine, self.health_state.now())));
                 }
-                Some(reload) = inputs.reloads.recv() => self.reload(reload),
-                Some(call) = inputs.calls.recv() => {
+                Some(reload) = inputs.reloads.recv(), if !is_behind => self.reload(reload),
+                Some(call) = inputs.calls.recv(), if !is_behind => {
                     let at = self.now();
                     self.commands.take(call, &mut self.durable, at);
                 }
                 () = inputs.synced.notified() => {}
                 // Whatever else is ready goes first.
-                () = tokio::task::yield_now(), if retraining => {}
+                () = tokio::task::yield_now(), if retraining || may_resume => {}
+                () = self.client.room(), if is_behind && !may_resume => {}
                 () = &mut timer => timer_due = Micros::MAX,
             }
             let at = self.now();
@@ -175,6 +195,14 @@ impl EngineThread {
                 self.session.tick(at, &mut self.durable);
             }
             self.finish_run();
+            let are_messages_waiting = takes_messages && !inputs.events.is_empty();
+            if may_resume
+                && self
+                    .pacing
+                    .take_turn(are_messages_waiting, self.health_state.uptime())
+            {
+                self.work(Durable::resume);
+            }
             // A run of its own, so that the predictions before it do not wait.
             retraining = !self.durable.is_full() && self.durable.record_slice(at);
             if retraining {
@@ -189,6 +217,20 @@ impl EngineThread {
                 timer.as_mut().reset(tokio::time::Instant::now() + pause);
             }
         }
+    }
+
+    async fn catch_up(&mut self) {
+        while self.durable.engine().is_behind() {
+            // The wait for room does not notice that the broker goes.
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.client.room()).await;
+            self.work(Durable::resume);
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Predictions are made as the broker takes them.
+    fn may_publish(&self) -> bool {
+        self.client.has_room() || self.pacing.is_overdue(self.health_state.uptime())
     }
 
     /// The time for the next events.
@@ -208,6 +250,7 @@ impl EngineThread {
             {
                 Heard::Messages(messages) => {
                     count += messages.len();
+                    self.pacing.received(messages.len());
                     for message in messages {
                         bytes += message.payload.len();
                         self.message(message, at, uptime);
@@ -275,11 +318,31 @@ impl EngineThread {
 
     /// Journals, applies and publishes.
     fn finish_run(&mut self) {
-        let uptime = self.health_state.beat();
-        self.durable.commit(uptime);
-        self.durable.apply(&mut self.output);
+        self.durable.commit(self.health_state.uptime());
+        self.work(Durable::apply_until);
+    }
+
+    /// Gives the engine a turn, and publishes what it has made.
+    fn work(&mut self, turn: impl FnOnce(&mut Durable, WantsPause, &mut Output)) {
+        let (health_state, uptime) = (&self.health_state, self.health_state.beat());
+        let end = if self.may_publish() {
+            uptime + TURN
+        } else {
+            uptime
+        };
+        turn(
+            &mut self.durable,
+            &|| health_state.uptime() >= end,
+            &mut self.output,
+        );
+        let (engine, last_event) = (self.durable.engine(), self.durable.context().last_event);
+        self.pacing.follow(engine, uptime);
+        health_state.count_messages(self.pacing.take_finished(engine, last_event));
         self.outlet.on_alarms(&mut self.output.alarms);
         self.send();
+        if self.pacing.is_overdue(uptime) {
+            self.client.drop_excess();
+        }
         self.session
             .ask_for_births(&self.output.notices, &self.client);
         self.report.notices(&mut self.output.notices, uptime);
