@@ -219,7 +219,10 @@ fn a_wrong_model_is_told_its_line_and_the_fix() {
         ("inputs = ['h', 'h']", "twice"),
         ("inputs = [{ topic = 'b', feild = 'x' }]", "\"field\""),
         ("inputs = [{ topic = 'b/+/+' }]", "at most as many"),
-        ("inputs = [{ topic = 'b/+' }]\ninstance = 'id'", "wildcard"),
+        (
+            "inputs = [{ topic = 'b/+/+' }]\ninstance = 'id'",
+            "wildcard",
+        ),
         ("scale = 0", "other than 0"),
         ("add = [{ topic = 'b/+/+' }]", "at most as many"),
         ("range = [0, 1]\nangle = true", "angle"),

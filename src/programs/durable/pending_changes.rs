@@ -209,7 +209,7 @@ impl PendingChanges {
                     items.insert(name.item.clone(), Some(unstored));
                 }
                 Effect::Other(Change::Forget(name)) if name.group == *group => {
-                    drop(items.remove(&name.item))
+                    items.remove(&name.item);
                 }
                 Effect::Other(Change::Remove(from) | Change::Rename { from, .. })
                     if from == group =>

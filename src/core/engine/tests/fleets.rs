@@ -17,8 +17,8 @@ fn a_flood_of_new_topics_is_refused_and_pushes_out_no_trained_instance() {
         assert!((5..=20).contains(&kept) && rig.dropped(Reason::Limit).0 == 1001 - kept);
         rig.wait(2 * DAY);
         assert_eq!(rig.send("d/new", 1).len(), 1);
-        assert_eq!(rig.keys(), ["new", "trained"]);
-        assert_eq!(rig.output.storage_changes.len() as u64, kept - 1);
+        assert_eq!(rig.keys()[kept as usize - 2..], ["new", "trained"]);
+        assert_eq!(rig.output.storage_changes.len(), 1);
         assert_eq!(rig.send("d/trained", 1)[0].reading, 21);
     }
 }

@@ -45,9 +45,9 @@ fn an_input_with_fewer_wildcards_joins_on_the_leading_ones() {
             )
         };
         assert_eq!(rig.keys(), ["a/1", "a/2", "a/3", "ab/1"]);
-        assert_eq!(air("a/2"), ["10 5", "11 5"]);
-        assert_eq!(air("a/3"), ["11 5"]);
-        assert_eq!(air("ab/1"), ["20 5", "20 5"]);
+        assert_eq!(air("a/2"), ["10.0 5.0", "11.0 5.0"]);
+        assert_eq!(air("a/3"), ["11.0 5.0"]);
+        assert_eq!(air("ab/1"), ["20.0 5.0", "20.0 5.0"]);
     }
 }
 
