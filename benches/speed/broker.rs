@@ -73,6 +73,10 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             };
             let (name, ratio) = (peer.name(), median(&ours.rates) / median(&best.rates));
             best.print(qos, &format!("{name} ({setting})"), ratio);
+            if peer == Contender::Echo {
+                let name = format!("Processor time at QoS {}, times {name}", qos as u8);
+                targets.at_most(name, median(&ours.costs) / median(&best.costs), 1.2);
+            }
             targets.at_least(
                 format!("Rate at QoS {}, times {name}", qos as u8),
                 ratio,

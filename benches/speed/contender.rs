@@ -77,7 +77,7 @@ impl Stage {
             &config,
             places + &plant::model(topic, plant::ESTIMATE) + tables,
         )?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+        let mut command = process::angd();
         command.args(["run", "--config"]).arg(config);
         Ok(command)
     }

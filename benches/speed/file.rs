@@ -40,7 +40,7 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         let line = |[at, v, ap, rh, ep]: &[f64; 5]| format!("{at},{v},{ap},{rh},{ep}\n");
         let lines: String = rows(count).map(line).collect();
         fs::write(&input, format!("{}\n{lines}", COLUMNS.join(",")))?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+        let mut command = process::angd();
         command.arg("backtest").arg(&input).arg("--out").arg(&out);
         command.args(["--target", "EP", "--inputs", "AT,V,AP,RH"]);
         time(bench, &mut command, &out, count)
@@ -76,6 +76,10 @@ pub fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         let seconds = wabbit(many, options)?.0 - wabbit(1, options)?.0;
         let rate = many as f64 / seconds;
         println!("| Vowpal Wabbit, {name} | {many} | {seconds:.2} | {rate:.0} | |");
+        if options.is_empty() {
+            let name = "Rows a second, times Vowpal Wabbit's linear model";
+            targets.at_least(name, seconds / large.0, 1.0);
+        }
     }
     targets.at_most(
         "Ten times the rows, times the time",

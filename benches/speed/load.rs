@@ -143,6 +143,26 @@ impl<'p> Load<'p> {
         }
     }
 
+    /// Sends messages for other models, each with its topic, and waits until angd has taken them: a reading follows
+    /// each few hundred, and is answered after them.
+    pub fn send_others(&mut self, messages: &[(String, Vec<u8>)], retain: bool) -> Result<()> {
+        for part in messages.chunks(WINDOW / 2) {
+            let mut wire = BytesMut::new();
+            for ((topic, payload), pkid) in part.iter().zip(1..) {
+                let publish = Publish::new(topic, self.sender.qos, payload.clone());
+                Publish {
+                    pkid,
+                    retain,
+                    ..publish
+                }
+                .write(&mut wire)?;
+            }
+            self.sender.socket.write_all(&wire)?;
+            self.flood(1, f64::INFINITY)?;
+        }
+        Ok(())
+    }
+
     /// Sends `count` readings, evenly at `rate` a second whether or not they are answered.
     /// Returns when each was sent, and the seconds until its answer.
     pub fn pace(&mut self, count: usize, rate: f64) -> Result<Vec<(Instant, f64)>> {

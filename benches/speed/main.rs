@@ -2,6 +2,7 @@
 //! `benches/speed/run` installs the Python peers and runs this; docs/speed.md has the method.
 
 mod broker;
+mod calls;
 mod cluster;
 mod contender;
 mod echo;
@@ -15,6 +16,7 @@ mod plant;
 mod process;
 mod report;
 mod rig;
+mod site;
 mod threads;
 #[path = "../update/work.rs"]
 mod work;
@@ -47,6 +49,8 @@ enum Part {
     Memory,
     /// `angd backtest` beside Vowpal Wabbit, and on ten times the rows
     File,
+    /// All that users call, on a small and a large generated input
+    Calls,
 }
 
 #[derive(Parser)]
@@ -65,6 +69,9 @@ struct Args {
     /// Where OpenBLAS is installed with its headers, such as a conda environment
     #[arg(long, default_value = "/usr")]
     openblas: PathBuf,
+    /// An earlier release of angd, to compare seeding with
+    #[arg(long)]
+    earlier: Option<PathBuf>,
     /// `cargo bench` passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -76,6 +83,7 @@ struct Bench {
     data: PathBuf,
     python: PathBuf,
     openblas: PathBuf,
+    earlier: Option<PathBuf>,
     short: bool,
 }
 
@@ -99,6 +107,7 @@ fn main() -> Result<()> {
         data: args.data,
         python: args.python,
         openblas: args.openblas,
+        earlier: args.earlier,
         short: args.short,
     };
     let mut targets = Targets::default();
@@ -118,6 +127,7 @@ fn main() -> Result<()> {
             Part::Cluster => cluster::run,
             Part::Memory => memory::run,
             Part::File => file::run,
+            Part::Calls => calls::run,
         };
         run(&bench, &mut targets)?;
     }

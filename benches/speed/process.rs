@@ -17,6 +17,28 @@ pub fn folder() -> Result<tempfile::TempDir> {
     Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
+/// The program to measure: the one that `ANGD_BENCH_BINARY` names, or else this build's.
+pub fn angd() -> Command {
+    let named = std::env::var_os("ANGD_BENCH_BINARY");
+    Command::new(named.unwrap_or(env!("CARGO_BIN_EXE_angd").into()))
+}
+
+/// The sum of two fields of /proc/PROCESS/stat that hold times, by the first one's place after the name in brackets.
+fn stat_seconds(process: &str, place: usize) -> Result<f64> {
+    /// Linux gives it in these on every machine.
+    const TICK: f64 = 0.01;
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let fields = stat.rsplit_once(") ").context("no name")?.1.split(' ');
+    let seconds = |ticks: &str| Ok(TICK * ticks.parse::<f64>()?);
+    fields.skip(place).take(2).map(seconds).sum()
+}
+
+/// The processor time of all the children that have ended.
+pub fn ended_cpu_seconds() -> Result<f64> {
+    const CUTIME: usize = 13;
+    stat_seconds("self", CUTIME)
+}
+
 /// Every file under a folder.
 pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
@@ -78,18 +100,20 @@ impl Process {
 
     /// Its processor time, in the kernel too, and with the threads that have ended.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        /// Linux gives it in these on every machine.
-        const TICK: f64 = 0.01;
-        /// The place of `utime`, after the name in brackets. `stime` follows.
-        const USER: usize = 11;
+        const UTIME: usize = 11;
+        stat_seconds(&self.child.id().to_string(), UTIME)
+    }
 
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
-        let fields = stat.rsplit_once(") ").context("no name")?.1.split(' ');
-        fields
-            .skip(USER)
-            .take(2)
-            .map(|ticks| Ok(TICK * ticks.parse::<f64>()?))
-            .sum()
+    /// Has a daemon read its config again, and waits until it has.
+    pub fn reload(&self) -> Result<()> {
+        let count = || anyhow::Ok(self.log()?.matches("reloaded the config").count());
+        let (before, start) = (count()?, Instant::now());
+        kill_process(Pid::from_child(&self.child), Signal::HUP)?;
+        while count()? == before {
+            ensure!(start.elapsed() < PATIENCE, "no reload:\n{}", self.log()?);
+            std::thread::sleep(POLL);
+        }
+        Ok(())
     }
 
     /// What it has resident now, in bytes.

@@ -79,6 +79,7 @@ pub(super) fn models(
             .unwrap_or(usual_holidays.clone())
             .filter(|_| has_days),
         fleet: table.flag_or("fleet", true)?,
+        backtest: None,
         target,
         task,
     };

@@ -119,6 +119,24 @@ pub struct Model {
     pub holidays: Option<Arc<Holidays>>,
     /// Whether its instances may learn from each other.
     pub fleet: bool,
+    /// Set while it runs on a table. Its predictions are then not written as JSON.
+    pub backtest: Option<Backtest>,
+}
+
+/// Which steps of a table a forecast in clock time works on. Earlier steps only teach its expected value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Backtest {
+    /// From this time it forecasts at the leads that it learns from, as when it retrains.
+    pub learns_from: Micros,
+    /// From this time it makes whole predictions.
+    pub predicts_from: Micros,
+}
+
+impl Backtest {
+    pub const EVERY_STEP: Self = Self {
+        learns_from: Micros::MIN,
+        predicts_from: Micros::MIN,
+    };
 }
 
 /// A unit times hours.

@@ -57,6 +57,12 @@ impl<'a> TreeNode<'a> {
     }
 }
 
+/// `path` without this `start`. Most keys differ at their first byte, which `strip_prefix` would call `memcmp` to find.
+pub(super) fn after<'p>(path: &'p [u8], start: &[u8]) -> Option<&'p [u8]> {
+    let (own, rest) = path.split_at_checked(start.len())?;
+    own.iter().eq(start).then_some(rest)
+}
+
 /// Makes every node after `parent` its descendant.
 pub(super) fn close(nodes: &mut [TreeNode], parent: usize) {
     nodes[parent].descendants = (nodes.len() - parent - 1) as u32;
@@ -226,7 +232,7 @@ impl<'a> Record<'a> {
     /// two equal keys the later counts, as in JavaScript and Python.
     pub(super) fn find(&self, parent: usize, path: &[u8]) -> Option<usize> {
         let below = |child: usize, rest: &[u8]| self.below(child, rest);
-        let after_key = |child: usize| path.strip_prefix(&*self.nodes[child].key);
+        let after_key = |child: usize| after(path, &self.nodes[child].key);
         let mut children = self.children(parent);
         match self.nodes[parent].kind {
             NodeKind::Plain | NodeKind::Alias | NodeKind::Null => None,

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use smallvec::{SmallVec, smallvec};
 
-use super::record::{NodeKind, Record};
+use super::record::{NodeKind, Record, after};
 use super::value::Value;
 use crate::fault::{Fault, Reason};
 use crate::time::Micros;
@@ -53,8 +53,10 @@ impl<'r> Row<'r> {
     /// As `Record::get`. A path through the list leads to this reading's part of it.
     pub fn get(&self, path: &str) -> Option<Value<'r>> {
         let record = self.record;
-        let rest = path.as_bytes().strip_prefix(self.list.as_bytes());
-        let (Some(&first), Some(rest)) = (self.elements.first(), rest) else {
+        let Some(&first) = self.elements.first() else {
+            return record.get(path);
+        };
+        let Some(rest) = after(path.as_bytes(), self.list.as_bytes()) else {
             return record.get(path);
         };
         let node = match rest {

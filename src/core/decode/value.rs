@@ -36,7 +36,10 @@ pub fn composed(text: &str) -> Cow<'_, str> {
 impl<'a> Value<'a> {
     /// Bytes taken as one value whatever they look like, such as a whole payload of log text.
     pub fn plain(bytes: &'a [u8]) -> Self {
-        Self(Content::Text(String::from_utf8_lossy(bytes)))
+        // The strict check is the faster one.
+        let text =
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+        Self(Content::Text(text))
     }
 
     pub fn number(&self) -> ParsedNumber {

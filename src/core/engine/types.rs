@@ -116,6 +116,7 @@ pub struct Published {
     pub event: u64,
     pub from: Arc<Identity>,
     pub prediction: Prediction,
+    /// Empty in a backtest.
     pub json: Bytes,
     /// For how long the broker is to keep it.
     pub retained_for: Option<Micros>,

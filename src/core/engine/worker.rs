@@ -90,7 +90,9 @@ impl Worker {
                 }));
             }
             for prediction in effects.predictions.drain(..) {
-                let json = prediction.to_json().into();
+                let is_live = slot.identity.model.backtest.is_none();
+                let json = is_live.then(|| prediction.to_json().into());
+                let json = json.unwrap_or_default();
                 let lasts = || slot.instance.lasts(&slot.plan, &prediction, event.at);
                 let retained_for = slot.identity.model.retain.then(lasts).flatten();
                 give(JobOutput::Prediction(Published {

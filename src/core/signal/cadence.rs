@@ -96,10 +96,13 @@ impl Cadence {
         // Some sensors repeat their value once, as they come to rest.
         let repeated = std::mem::replace(&mut self.repeated, value == old) && !silence;
         self.repeats += REPEAT_RATE * (f64::from(repeated) - self.repeats);
-        if self.intervals.len() >= MAX_INTERVALS {
-            self.intervals.pop_front();
-        }
+        let is_full = self.intervals.len() >= MAX_INTERVALS;
+        let oldest = self.intervals.pop_front_if(|_| is_full);
         self.intervals.push_back(interval);
+        if oldest == Some(interval) {
+            // The intervals are the same in another order.
+            return;
+        }
         let mut sorted: SmallVec<[Micros; MAX_INTERVALS]> =
             self.intervals.iter().copied().collect();
         let middle = (sorted.len() - 1) / 2;

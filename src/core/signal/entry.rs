@@ -18,6 +18,11 @@ impl Entry {
     pub fn has_value(&self) -> bool {
         !self.value.is_nan()
     }
+
+    /// Whether its value still holds at a `time` that is not before its own.
+    pub(super) fn holds_at(&self, time: Micros) -> bool {
+        time <= self.until && self.has_value()
+    }
 }
 
 /// But for the latest `spared`, merges neighbours into their mean, weighted by how long each held, as long

@@ -71,15 +71,21 @@ impl Timeline {
 
     /// The entry that holds at `time`, if it has a value.
     pub fn at(&self, time: Micros) -> Option<&Entry> {
-        self.before(time)
-            .filter(|entry| time <= entry.until && entry.has_value())
+        self.before(time).filter(|entry| entry.holds_at(time))
     }
 
     /// As `at`, for any time that it still answers for.
+    #[inline]
     pub fn recall(&self, time: Micros) -> Option<Entry> {
-        if self.before(time).is_some() {
-            return self.at(time).copied();
+        match self.before(time) {
+            Some(entry) => entry.holds_at(time).then_some(*entry),
+            None if self.archive.is_empty() => None,
+            None => self.archived(time),
         }
+    }
+
+    #[cold]
+    fn archived(&self, time: Micros) -> Option<Entry> {
         let archived = self.archive.since(time).next();
         archived.filter(|entry| entry.time <= time && entry.has_value())
     }

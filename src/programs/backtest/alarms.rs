@@ -4,8 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use angd_core::config::Model;
-use angd_core::engine::Engine;
-use angd_core::model::Alarm;
+use angd_core::model::{Alarm, PastAlarm};
 use angd_core::time::{Micros, timestamp};
 use anyhow::bail;
 
@@ -40,7 +39,7 @@ pub fn run(
     let mut spans = Vec::<AlarmSpan>::new();
     let mut shown = None;
     let mut written = 0;
-    let (engine, end) = replay(tables, model, |events, places, output, engine| {
+    let (engine, end) = replay(tables, model, |events, places, output, listed| {
         let mut earlier = spans.iter().rev().skip(1).take(LISTED);
         let overlap = !output.alarms.is_empty() || earlier.any(|span| span.to.is_none());
         let mut changes = output.alarms.into_iter().peekable();
@@ -59,7 +58,7 @@ pub fn run(
             }
         }
         if overlap {
-            end_hidden(&mut spans, places, engine, model);
+            end_hidden(&mut spans, places, listed);
         }
         Ok(())
     })?;
@@ -121,10 +120,8 @@ fn note_shown(spans: &mut Vec<AlarmSpan>, shown: Option<&Alarm>, from: RowPositi
 }
 
 /// An alarm that ends while a later one is shown has no message, but the watch's own list has its end.
-fn end_hidden(spans: &mut [AlarmSpan], places: &[RowPosition], engine: &Engine, model: &Model) {
-    let detail = engine.detail(&model.name, "", 0);
-    let watched = detail.and_then(|detail| detail.watched);
-    for past in watched.into_iter().flat_map(|watched| watched.alarms) {
+fn end_hidden(spans: &mut [AlarmSpan], places: &[RowPosition], listed: &[PastAlarm]) {
+    for past in listed {
         let found = spans.binary_search_by_key(&past.alarm.id, |span| span.alarm.id);
         if let (Ok(index), Some(until)) = (found, past.until) {
             let until = until.as_microsecond();

@@ -8,7 +8,8 @@ use angd_core::engine::{Event, EventKind};
 use angd_core::signal::Field;
 use angd_core::time::{DAY, Micros, timestamp};
 use anyhow::Context;
-use serde_json::{Map, Value};
+use serde::Serializer as _;
+use serde_json::{Serializer, Value};
 
 use super::model::{TIME_FIELD, topic};
 use super::rows::{Rows, TextCell, TimedRow};
@@ -125,7 +126,7 @@ impl<'r> Messages<'r> {
             let message = series.message(self.now, reach, self.tables, self.model)?;
             messages.extend(message.map(|message| (before, message)));
         }
-        let mut fields = Map::new();
+        let mut fields = Vec::with_capacity(self.present.len() + 1);
         for ((series, count, filled), cell) in self.present.iter_mut().zip(row.cells) {
             let Some(cell) = cell else { continue };
             (*count, *filled) = (*count + 1, *filled + u64::from(!cell.text.is_empty()));
@@ -142,7 +143,7 @@ impl<'r> Messages<'r> {
                     let unreadable = unreadable + u64::from(is_unreadable(&value, self.model));
                     self.tables.labels.set([filled + 1, unreadable]);
                 }
-                fields.insert(self.tables.series[*series].name.clone(), value);
+                fields.push((self.tables.series[*series].name.as_str(), value));
             }
         }
         if fields.is_empty() {
@@ -151,7 +152,7 @@ impl<'r> Messages<'r> {
             return Ok(messages);
         }
         if self.tables.are_timed() {
-            fields.insert(TIME_FIELD.into(), timestamp(row.time).to_string().into());
+            fields.push((TIME_FIELD, timestamp(row.time).to_string().into()));
         }
         messages.push((self.now, message(topic(None), &fields)));
         Ok(messages)
@@ -191,10 +192,10 @@ impl Ahead<'_> {
         let known = || self.known.iter();
         let times = known().map(|(time, _)| timestamp(*time).to_string());
         let values = known().map(|(_, value)| value.clone());
-        let fields = Map::from_iter([
-            (TIME_FIELD.to_owned(), times.collect()),
-            (tables.series[self.series].name.clone(), values.collect()),
-        ]);
+        let fields = [
+            (TIME_FIELD, times.collect()),
+            (tables.series[self.series].name.as_str(), values.collect()),
+        ];
         Ok(grew.then(|| message(topic(Some(self.series)), &fields)))
     }
 }
@@ -224,8 +225,11 @@ fn is_unreadable(label: &Value, model: &Model) -> bool {
     })
 }
 
-fn message(topic: String, fields: &Map<String, Value>) -> EventKind {
-    let payload = serde_json::to_vec(fields).expect("writing to memory cannot fail");
+fn message(topic: String, fields: &[(&str, Value)]) -> EventKind {
+    let mut payload = Vec::with_capacity(32 * fields.len());
+    let entries = fields.iter().map(|(name, value)| (name, value));
+    let written = Serializer::new(&mut payload).collect_map(entries);
+    written.expect("writing to memory cannot fail");
     EventKind::Message {
         topic,
         payload: payload.into(),

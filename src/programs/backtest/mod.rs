@@ -19,6 +19,7 @@ mod replay;
 mod report;
 mod rows;
 mod seed;
+mod seed_steps;
 mod spill;
 mod table_summary;
 mod tables;

@@ -1,6 +1,6 @@
 //! The model to test: from the options or from a config, with its sources pointed at the rows.
 
-use angd_core::config::{Angle, Model, Problem, Settings, Source};
+use angd_core::config::{Angle, Backtest, Model, Problem, Settings, Source};
 use angd_core::decode::Format;
 use angd_core::topic::Filter;
 use toml::{Table, Value};
@@ -55,6 +55,7 @@ pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Resu
     }
     model.instance.clear();
     model.host = None;
+    model.backtest = Some(Backtest::EVERY_STEP);
     let point = |source: &mut Source, index: usize| {
         source.topic =
             Filter::new(&topic(source.ahead.then_some(index))).map_err(anyhow::Error::msg)?;

@@ -21,7 +21,9 @@ pub struct CsvFile<'p> {
 
 impl<'p> CsvFile<'p> {
     pub fn create(path: &'p Path) -> anyhow::Result<Self> {
-        let writer = csv::Writer::from_path(path).with_context(|| failure(path))?;
+        let mut builder = csv::WriterBuilder::new();
+        let writer = builder.buffer_capacity(64 << 10).from_path(path);
+        let writer = writer.with_context(|| failure(path))?;
         Ok(Self {
             path,
             writer,
@@ -79,7 +81,7 @@ impl<'s, 'p> Out<'s, 'p> {
             true => &["theme", "anomaly", "words"],
             false => &["actual", "predicted", "lower", "upper", "anomaly"],
         };
-        let mut header = out.place(["time", "row", "lead"].map(String::from));
+        let mut header = out.place([&"time", &"row", &"lead"]);
         header.extend(names.iter().map(|&name| name.to_owned()));
         header.extend(model.task.classes().iter().map(|name| format!("p_{name}")));
         let crossing =
@@ -90,16 +92,19 @@ impl<'s, 'p> Out<'s, 'p> {
     }
 
     /// Of the cells for the time, the row and the lead, those that this model's lines have.
-    fn place(&self, cells: [String; 3]) -> Vec<String> {
+    fn place(&self, cells: [&dyn ToString; 3]) -> Vec<String> {
+        /// Most lines fit, so that one allocates once.
+        const USUAL_CELLS: usize = 8;
         let task = &self.model.task;
         let shown = [self.timed, task.clock_step().is_none(), task.has_curve()];
         let kept = cells.into_iter().zip(shown).filter(|(_, shown)| *shown);
-        kept.map(|(cell, _)| cell).collect()
+        let mut line = Vec::with_capacity(USUAL_CELLS);
+        line.extend(kept.map(|(cell, _)| cell.to_string()));
+        line
     }
 
     pub fn write(&mut self, entry: &SettledPrediction) -> anyhow::Result<()> {
-        let time = timestamp(entry.time).to_string();
-        let mut cells = self.place([time, entry.row.to_string(), entry.lead.to_string()]);
+        let mut cells = self.place([&timestamp(entry.time), &entry.row, &entry.lead]);
         let anomaly = cell(entry.anomaly);
         match &entry.outcome {
             PairedValue::Number(number) => {

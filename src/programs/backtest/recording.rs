@@ -273,7 +273,8 @@ impl Recording {
     /// Every row, with these columns.
     fn cells(&self, columns: Vec<usize>) -> Result<RowStream<'_, DataRow>, TableError> {
         let Some((groups, device)) = &self.fleet else {
-            let mut table = TableReader::open(self.input.pass(), &self.hints)?;
+            let mut table =
+                TableReader::reopen(self.input.pass(), &self.hints, self.layout.clone());
             let next = move || table.row(&columns).transpose();
             return Ok(Box::new(std::iter::from_fn(next)));
         };

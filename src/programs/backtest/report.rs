@@ -113,6 +113,13 @@ pub fn heading(model: &Model, tables: &Tables) -> String {
     if tables.all.iter().any(|table| table.newest_first) {
         text += ", read from the bottom up";
     }
+    if let Some(wanted) = model.backtest.filter(|one| one.predicts_from > Micros::MIN) {
+        let after = timestamp(wanted.predicts_from);
+        let _ = write!(
+            text,
+            "\nFor a seed, only the rows after {after:.0} are scored"
+        );
+    }
     text
 }
 

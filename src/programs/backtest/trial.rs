@@ -12,6 +12,7 @@ use super::out::{CsvFile, Out};
 use super::pairing::{Pairing, SettledPrediction};
 use super::replay::{ReplayOutcome, TooLittle, replay};
 use super::report::{BacktestReport, warnings};
+use super::seed_steps::shortened;
 use super::tables::Tables;
 
 /// Lists a watch's alarms, or scores any other model's predictions.
@@ -24,7 +25,7 @@ pub fn replay_one(
 ) -> anyhow::Result<ReplayOutcome> {
     match model.task.is_watch() {
         true => alarms::run(args, tables, model, file, warn),
-        false => score(args, tables, model, file, warn),
+        false => score(args, tables, &shortened(args, tables, model)?, file, warn),
     }
 }
 

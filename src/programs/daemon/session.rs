@@ -23,6 +23,7 @@ const CATCH_UP: Micros = 2 * SECOND;
 pub enum Heard {
     /// To be recorded, and acknowledged once the journal is safe.
     Messages(Vec<Message>),
+    PublisherWaits,
     Connected,
     /// Readings can arrive from now on, unless the broker has refused a subscription.
     Subscribed {
@@ -98,6 +99,7 @@ impl Session {
                 received.fetch_add(messages.len() as u64, Relaxed);
                 Heard::Messages(messages)
             }
+            ClientEvent::PublisherWaits => Heard::PublisherWaits,
             ClientEvent::Connected { terms, lost, is_v5 } => {
                 journal.record_event(at, EventKind::Connected);
                 if self.is_persistent {

@@ -23,9 +23,10 @@ const AHEAD_FOR: Micros = 5 * SECOND;
 pub struct Receipts<R> {
     /// Oldest first, each with the sync that covers its message.
     held: VecDeque<(Ticket, R)>,
-    window: SendWindow,
-    /// Whether each sender waits for one acknowledgement before it sends more.
-    one_by_one: bool,
+    /// An outside broker's. The embedded one says when a publisher waits.
+    window: Option<SendWindow>,
+    /// The sync for which it has said so.
+    awaited: Option<Ticket>,
     /// When this trial began, how long the sender has waited in it, and since when it is waiting.
     trial_began: Micros,
     waited: Micros,
@@ -36,11 +37,11 @@ pub struct Receipts<R> {
 }
 
 impl<R> Receipts<R> {
-    pub fn new(one_by_one: bool) -> Self {
+    pub fn new(is_embedded: bool) -> Self {
         Self {
             held: VecDeque::new(),
-            window: SendWindow::default(),
-            one_by_one,
+            window: (!is_embedded).then(SendWindow::default),
+            awaited: None,
             trial_began: 0,
             waited: 0,
             waiting_since: None,
@@ -53,13 +54,20 @@ impl<R> Receipts<R> {
     pub fn hold(&mut self, receipt: R, durable: &Durable, now: Micros) {
         self.held
             .push_back((durable.writer.journal.ticket(), receipt));
-        self.window.received(now);
+        if let Some(window) = &mut self.window {
+            window.received(now);
+        }
+    }
+
+    /// A publisher waits for those that are held now.
+    pub fn hurry(&mut self) {
+        self.awaited = self.held.back().map(|(ticket, _)| *ticket);
     }
 
     /// The broker has a new connection, on which it sends again all that was not acknowledged.
     pub fn reconnected(&mut self) {
         self.held.clear();
-        self.window = SendWindow::default();
+        self.window = Some(SendWindow::default());
     }
 
     /// Whether a power cut could lose messages that are acknowledged.
@@ -83,18 +91,20 @@ impl<R> Receipts<R> {
             false => writer.synced(),
         };
         let count = self.move_through(through, due);
-        if count > 0 {
-            self.window.acknowledged(count, now);
+        if let Some(window) = self.window.as_mut().filter(|_| count > 0) {
+            window.acknowledged(count, now);
         }
-        let stalled = !self.held.is_empty() && (self.one_by_one || self.window.is_full());
+        self.awaited.take_if(|awaited| *awaited <= through);
+        let is_full = self.window.as_ref().is_some_and(SendWindow::is_full);
+        let stalled = self.awaited.is_some() || is_full && !self.held.is_empty();
         self.waiting_since = (stalled && writer.is_sound()).then_some(now);
 
         let covered =
             (self.held).partition_point(|(ticket, _)| *ticket <= writer.journal.last_asked());
-        let sync_due = match self.held.len() - covered {
-            0 => None,
-            _ if self.one_by_one => Some(now),
-            uncovered => self.window.sync_due(uncovered, now),
+        let sync_due = match (self.held.len() - covered, &self.window) {
+            (0, _) => None,
+            (_, None) => (self.awaited > Some(writer.journal.last_asked())).then_some(now),
+            (uncovered, Some(window)) => window.sync_due(uncovered, now),
         };
         if sync_due.is_some_and(|due| due <= now) {
             writer.sync();

@@ -12,12 +12,13 @@ use rmqtt::context::ServerContext;
 use rmqtt::hook::{Handler, HookResult, Parameter, ReturnType, Type};
 use rmqtt::net::Builder;
 use rmqtt::server::MqttServer;
-use rmqtt::types::{AuthResult, SubscribeAclResult};
+use rmqtt::types::{AuthResult, QoS, SubscribeAclResult};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use subtle::ConstantTimeEq;
 use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::held_acks::Publishers;
 use super::{ClientEvent, Message, Receipt, port, random_hex, tls};
 use crate::config::{self, Address, Login, Mqtt, Secret};
 
@@ -75,6 +76,7 @@ impl Broker {
         };
         let tap = Tap {
             filters: watch::Sender::new(filters),
+            publishers: Publishers::new(events.clone()),
             events,
             own_user: own.user.clone(),
             status: angd_core::topic::status(prefix),
@@ -153,6 +155,7 @@ async fn serve(
     let private = settings.listen.ip().is_loopback();
     let anonymous = settings.allow_anonymous || (private && settings.users.is_empty());
     let logins = settings.users.into_iter().chain([own]).collect();
+    let publishers = tap.publishers.clone();
     let hooks = context.extends.hook_mgr().register();
     let (users, no_shares) = (Box::new(Users { logins, anonymous }), Box::new(NoShares));
     hooks.add(Type::ClientAuthenticate, users).await;
@@ -179,7 +182,7 @@ async fn serve(
     let _ = setrlimit(Resource::Nofile, files);
     let server = MqttServer::new(context.clone()).listener_by_id(inner, 1);
     tokio::spawn(server.build().run());
-    tokio::spawn(port::serve(public, tls, plain));
+    tokio::spawn(port::serve(public, tls, plain, publishers));
     Ok((context, address, plain))
 }
 
@@ -248,6 +251,7 @@ impl Handler for NoShares {
 struct Tap {
     filters: watch::Sender<Vec<Filter>>,
     events: mpsc::Sender<ClientEvent>,
+    publishers: Publishers,
     own_user: String,
     status: String,
 }
@@ -288,11 +292,19 @@ impl Handler for Tap {
                 receipt,
             };
             self.deliver(message).await;
+            // rmqtt reads no more from this publisher meanwhile, so the port does the waiting if it can.
+            let address = from
+                .id
+                .remote_addr
+                .filter(|_| publish.qos == QoS::AtLeastOnce);
             if let Some(acknowledged) = acknowledged
-                && acknowledged.await.is_err()
+                && let Err(acknowledged) = self.publishers.hold(address, packet_id, acknowledged)
             {
-                // The daemon is stopping. The publisher keeps the message for the next one.
-                std::future::pending::<()>().await;
+                let _ = self.events.send(ClientEvent::PublisherWaits).await;
+                if acknowledged.await.is_err() {
+                    // The daemon is stopping. The publisher keeps the message for the next one.
+                    std::future::pending::<()>().await;
+                }
             }
         }
         (true, earlier)

@@ -10,7 +10,7 @@ use super::{BrokerTerms, Message, Receipt};
 /// A topic with its length, and a packet id.
 const LONGEST_PUBLISH_HEADER: usize = 2 + u16::MAX as usize + 2;
 const PUBLISH_TYPE: u8 = 3;
-const ACK_TYPE: u8 = 4;
+pub(super) const ACK_TYPE: u8 = 4;
 const DISCONNECT_TYPE: u8 = 14;
 
 pub enum Incoming {
@@ -93,7 +93,7 @@ impl Decoder {
 }
 
 /// The length of the fixed header, and of what follows it.
-fn fixed_header(bytes: &[u8]) -> Result<Option<(usize, usize)>, String> {
+pub(super) fn fixed_header(bytes: &[u8]) -> Result<Option<(usize, usize)>, String> {
     let mut length = 0;
     for (index, byte) in bytes.iter().skip(1).enumerate() {
         if index == 4 {

@@ -91,6 +91,8 @@ pub enum ClientEvent {
     Down(String),
     /// All that one read brought.
     Messages(Vec<Message>),
+    /// A publisher on the embedded broker waits for the acknowledgements of the messages so far.
+    PublisherWaits,
 }
 
 /// A client stops reading while its events wait, so whoever publishes at QoS 1 must also take them.

@@ -10,6 +10,8 @@ pub mod broker;
 mod checks;
 mod client;
 mod dial;
+#[cfg(feature = "broker")]
+mod held_acks;
 mod incoming;
 mod live;
 mod message;
@@ -19,6 +21,8 @@ mod outbox;
 mod outgoing;
 #[cfg(feature = "broker")]
 mod port;
+#[cfg(feature = "broker")]
+mod publisher_pace;
 mod requests;
 mod session;
 mod shared;

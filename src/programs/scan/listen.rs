@@ -45,6 +45,7 @@ pub async fn listen(options: ClientOptions, seconds: u32) -> Result<Survey> {
             ClientEvent::Down(why) => eprintln!("warning: {why}; trying again"),
             ClientEvent::Subscribed { .. }
             | ClientEvent::Connected { .. }
+            | ClientEvent::PublisherWaits
             | ClientEvent::OtherDaemon(_) => {}
         }
     }

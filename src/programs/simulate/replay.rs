@@ -134,7 +134,11 @@ async fn await_daemon(events: &mut ClientEvents) -> Result<bool> {
                     .last()
                     .is_some_and(|status| status.payload == "online");
             }
-            Ok(Some(ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_))) => {}
+            Ok(Some(
+                ClientEvent::Connected { .. }
+                | ClientEvent::PublisherWaits
+                | ClientEvent::OtherDaemon(_),
+            )) => {}
             Ok(None) | Err(_) => break,
         }
     }

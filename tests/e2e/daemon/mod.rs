@@ -14,6 +14,7 @@ mod losses;
 mod outages;
 pub mod plant;
 mod power;
+mod publishers;
 mod rabbitmq;
 mod reload;
 mod retained;

@@ -101,3 +101,60 @@ fn a_seeded_daemon_goes_on_where_the_table_ended() {
         &unbroken[340..],
     );
 }
+
+#[test]
+fn a_long_table_seeds_a_forecast_that_is_as_good_as_one_that_predicted_every_step() {
+    const SEEDED: usize = 7000;
+    let hours = greenhouse(SEEDED as i64 + 300, 3);
+    let mut angd = Angd::prepare(
+        &Broker::Embedded,
+        &format!("{MODEL}horizon = '12h'\nstep = '1h'"),
+    );
+    let blank = |hour: i64| format!("{},1,\n", timestamp(hours[SEEDED].time + hour * HOUR));
+    let file = angd.folder.path().join("history.csv");
+    fs::write(&file, table(&hours[..SEEDED])).unwrap();
+    let seed = |angd: &Angd| {
+        let mut command = angd.command("backtest");
+        let options = ["--seed-state", "--replace", "--instance", "north"];
+        let output = command.arg(&file).args(options).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let scored = format!(
+        "only the rows after {} are scored",
+        timestamp(hours[SEEDED - 673].time)
+    );
+    let report = seed(&angd);
+    assert!(
+        report.contains(&scored) && report.contains("\n672 predictions"),
+        "{report}"
+    );
+
+    angd.resume();
+    let published = through_the_daemon(&angd, &hours[SEEDED..], 0);
+    let from_config = format!("--config {}", angd.config_file().display());
+    let unbroken = backtest(table(&hours), &from_config).rows();
+    let (mut errors, mut widths) = ([0.0; 2], [0.0; 2]);
+    for (seeded, row) in published
+        .iter()
+        .zip(&unbroken[unbroken.len() - published.len()..])
+    {
+        assert_eq!(seeded["time"], row["time"]);
+        let seeded = ["value", "lower", "upper"].map(|field| seeded[field].as_f64().unwrap());
+        let whole = ["predicted", "lower", "upper"].map(|column| number(row, column).unwrap());
+        for (which, [value, lower, upper]) in [seeded, whole].into_iter().enumerate() {
+            errors[which] += number(row, "actual").map_or(0.0, |actual| (value - actual).abs());
+            widths[which] += upper - lower;
+        }
+    }
+    assert!(errors[0] < 1.02 * errors[1], "{errors:?}");
+    assert!((widths[0] / widths[1] - 1.0).abs() < 0.05, "{widths:?}");
+
+    // The target's column ends long before the table does.
+    fs::write(
+        &file,
+        table(&hours[..SEEDED]) + &(0..6000).map(blank).collect::<String>(),
+    )
+    .unwrap();
+    assert!(seed(&angd).contains(&scored));
+}

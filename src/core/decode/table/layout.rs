@@ -64,8 +64,8 @@ pub(super) fn reader<R: Read>(delimiter: u8, text: R) -> csv::Reader<R> {
 /// A record's cells without their padding, or the `="…"` that makes Excel keep text as it is.
 pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>> {
     fn bare(cell: &str) -> &str {
-        let cell =
-            cell.trim_matches(|c: char| c.is_whitespace() || "\0\x1a\u{200b}\u{feff}".contains(c));
+        let is_blank = |c| matches!(c, '\0' | '\x1a' | '\u{200b}' | '\u{feff}');
+        let cell = cell.trim_matches(|c: char| c.is_whitespace() || is_blank(c));
         let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
         let inner = quoted.and_then(|quoted| quoted.strip_suffix('"'));
         inner.filter(|inner| !inner.contains('"')).unwrap_or(cell)
@@ -77,11 +77,12 @@ pub(super) fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<Cow<'_, str>
         return cells.map(|cell| cell.to_owned().into()).collect();
     }
     let cells = record.iter().filter(|c| delimiter != b' ' || !c.is_empty());
-    let cells = cells.map(|cell| match String::from_utf8_lossy(cell) {
-        Cow::Borrowed(cell) => bare(cell).into(),
-        Cow::Owned(cell) => bare(&cell).to_owned().into(),
-    });
-    cells.collect()
+    let mut texts = Vec::with_capacity(record.len());
+    texts.extend(cells.map(|cell| match str::from_utf8(cell) {
+        Ok(cell) => bare(cell).into(),
+        Err(_) => bare(&String::from_utf8_lossy(cell)).to_owned().into(),
+    }));
+    texts
 }
 
 fn split(sample: &[u8], whole: bool, delimiter: u8) -> Vec<TextCells> {
@@ -296,8 +297,9 @@ impl TableLayout {
         let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else {
             return false;
         };
-        let is_remark =
-            first.starts_with("# ") || number::listed(SUMS, first.trim_end_matches(':'));
+        let is_remark = first.starts_with("# ")
+            || first.starts_with(char::is_alphabetic)
+                && number::listed(SUMS, first.trim_end_matches(':'));
         let is_header = self.has_header && cells.iter().eq(self.names.iter());
         !(is_header
             || is_remark && cells[0] == *first && self.example.first().is_some_and(|c| is_value(c)))

@@ -45,11 +45,15 @@ pub struct TableReader<'r> {
     folded: Option<(Vec<String>, usize)>,
 }
 
+fn decoded<R: Read>(bytes: R, hints: &Hints) -> impl Read + use<R> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(hints.encoding).bom_override(true);
+    decoder.strip_bom(true).build(bytes)
+}
+
 impl<'r> TableReader<'r> {
     pub fn open(bytes: impl Read + 'r, hints: &Hints) -> Result<Self, TableError> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(hints.encoding).bom_override(true);
-        let mut text = decoder.strip_bom(true).build(bytes);
+        let mut text = decoded(bytes, hints);
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
         let mut whole = sample.len() < SAMPLE_BYTES as usize;
@@ -59,16 +63,24 @@ impl<'r> TableReader<'r> {
                 < MAX_ROW_BYTES as usize;
         }
         let layout = TableLayout::of(&sample, whole, hints)?;
+        Ok(Self::of(io::Cursor::new(sample).chain(text), layout))
+    }
 
-        let text: Box<dyn Read> = Box::new(io::Cursor::new(sample).chain(text).chain(END));
-        Ok(Self {
+    /// For a further pass over a table whose `layout` is known.
+    pub fn reopen(bytes: impl Read + 'r, hints: &Hints, layout: TableLayout) -> Self {
+        Self::of(decoded(bytes, hints), layout)
+    }
+
+    fn of(text: impl Read + 'r, layout: TableLayout) -> Self {
+        let text: Box<dyn Read> = Box::new(text.chain(END));
+        Self {
             reader: layout::reader(layout.delimiter, text.take(0)),
             layout,
             record: csv::ByteRecord::new(),
             records: 0,
             rows: 0,
             folded: None,
-        })
+        }
     }
 
     /// The next data row, from the latest record.

@@ -61,7 +61,8 @@ impl Ridge {
         if y.is_nan() {
             return;
         }
-        let mut values: FeatureRow = centred(scales, x).collect();
+        let mut values = FeatureRow::new();
+        centred(scales, x).for_each(|value| values.push(value));
         values.push(y - scales[0].mean);
         let mut moments = self.moments.as_mut_slice();
         for (index, value) in values.iter().enumerate() {

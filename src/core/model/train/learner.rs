@@ -148,16 +148,24 @@ impl Learner {
     }
 
     /// Features as the network takes them.
+    #[inline]
     pub fn scaled(&self, x: &[f64]) -> FeatureRow {
-        let x = x.iter().chain(std::iter::repeat(&0.0));
-        let pairs = self.scales[1..].iter().zip(x);
-        pairs.map(|(scale, value)| scale.feature(*value)).collect()
+        let mut scaled = FeatureRow::from_elem(0.0, self.features());
+        for (feature, (scaled, scale)) in scaled.iter_mut().zip(&self.scales[1..]).enumerate() {
+            *scaled = scale.feature(x.get(feature).copied().unwrap_or(0.0));
+        }
+        scaled
     }
 
     /// The features of a row of the window, as the network takes them.
+    #[inline]
     pub fn scaled_row(&self, row: usize) -> FeatureRow {
+        let mut scaled = FeatureRow::from_elem(0.0, self.features());
         let pairs = self.window.row(row).zip(&self.scales).skip(1);
-        pairs.map(|(value, scale)| scale.feature(value)).collect()
+        for (scaled, (value, scale)) in scaled.iter_mut().zip(pairs) {
+            *scaled = scale.feature(value);
+        }
+        scaled
     }
 
     /// The Gaussian model's prediction, in the label's units.

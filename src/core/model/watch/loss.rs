@@ -124,9 +124,8 @@ impl LossDetector {
     }
 
     /// The window's score in thresholds; zero if the difference is too small to matter.
-    fn excess(&self, window: usize, shift: Shift, leniency: f64) -> f64 {
-        let sums = self.sums(window, shift);
-        let excess = self.score(window, &sums) / self.threshold(window, leniency);
+    fn excess(&self, window: usize, sums: &HourSums, leniency: f64) -> f64 {
+        let excess = self.score(window, sums) / self.threshold(window, leniency);
         if sums.matters() && excess.is_finite() {
             excess
         } else {
@@ -137,25 +136,27 @@ impl LossDetector {
     /// Takes the hour that ends at `end`.
     pub fn take(&mut self, end: Micros, hour: Hour, leniency: f64, is_armed: bool) {
         self.hours.push_back(hour);
-        let scores = std::array::from_fn(|window| {
-            self.score(window, &self.sums(window, self.accepted)) as f32
-        });
+        let sums = std::array::from_fn(|window| self.sums(window, self.accepted));
+        let scores = std::array::from_fn(|window| self.score(window, &sums[window]) as f32);
         if let Some(hour) = self.hours.back_mut() {
             hour.scores = scores;
         }
         match self.loss {
             Some(loss) => self.follow(end, loss, leniency),
-            None if is_armed => self.search(end, leniency),
+            None if is_armed => self.search(end, &sums, leniency),
             None => {}
         }
     }
 
     /// A loss must lie to the same side of an accepted level and of the former one.
-    fn search(&mut self, end: Micros, leniency: f64) {
+    fn search(&mut self, end: Micros, sums: &[HourSums; WINDOWS], leniency: f64) {
         for (window, (hours, _)) in LOSS_WINDOWS.into_iter().enumerate() {
-            let [own, former] =
-                [self.accepted, Shift::default()].map(|shift| self.excess(window, shift, leniency));
-            if own.abs() > 1.0 && former.abs() < RETURNED_THRESHOLDS {
+            let own = self.excess(window, &sums[window], leniency);
+            if own.abs() <= 1.0 {
+                continue;
+            }
+            let former = self.excess(window, &self.sums(window, Shift::default()), leniency);
+            if former.abs() < RETURNED_THRESHOLDS {
                 self.accepted = Shift::default();
                 self.exclude(hours);
                 return self.clear();
@@ -201,7 +202,7 @@ impl LossDetector {
     fn follow(&mut self, end: Micros, mut loss: Loss, leniency: f64) {
         let (shift, side) = (self.accepted, if loss.is_high { 1.0 } else { -1.0 });
         // A fault that is much worse than the one that is known is a new one.
-        let worse = side * self.excess(0, self.shift(&loss), leniency);
+        let worse = side * self.excess(0, &self.sums(0, self.shift(&loss)), leniency);
         if worse > WORSE_THRESHOLDS && loss.sums.hours > LOSS_WINDOWS[1].0 as f64 {
             return self.begin(end, 0, side * worse);
         }
@@ -216,7 +217,7 @@ impl LossDetector {
             let is_longest = window == WINDOWS - 1;
             is_over |= score < OVER_SHARE * level && drop > OVER_THRESHOLDS * threshold;
             is_over |= is_longest && score < OVER_SHARE * threshold;
-            loss.peak = loss.peak.max(side * self.excess(window, shift, leniency));
+            loss.peak = loss.peak.max(side * self.excess(window, &sums, leniency));
         }
         self.loss = Some(loss);
         if is_over {

@@ -212,7 +212,7 @@ impl Intake<'_> {
                     self.broker(refusal);
                 }
                 Heard::Down(cause) => self.broker(Some(cause)),
-                Heard::Connected | Heard::Nothing => {}
+                Heard::Connected | Heard::PublisherWaits | Heard::Nothing => {}
             }
             let has_room = self.writer.waiting_bytes() < FRAME_BYTES;
             next = has_room.then(|| events.try_recv().ok()).flatten();

@@ -215,7 +215,9 @@ impl Owner {
                     }
                 }
             }
-            ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) => {}
+            ClientEvent::Connected { .. }
+            | ClientEvent::OtherDaemon(_)
+            | ClientEvent::PublisherWaits => {}
         }
     }
 

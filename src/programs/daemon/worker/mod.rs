@@ -110,7 +110,6 @@ impl EngineThread {
             health_state,
             report,
             acknowledge,
-            // The embedded broker reads no more from a publisher until it has answered it.
             receipts: Receipts::new(!session.is_persistent),
             session,
             released: Vec::new(),
@@ -213,6 +212,7 @@ impl EngineThread {
                         self.message(message, at, uptime);
                     }
                 }
+                Heard::PublisherWaits => self.receipts.hurry(),
                 Heard::Connected if self.session.is_persistent => self.receipts.reconnected(),
                 Heard::Subscribed { is_first, refusal } => {
                     if is_first {

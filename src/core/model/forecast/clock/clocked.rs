@@ -5,7 +5,7 @@ use bincode::{Decode, Encode};
 use super::forecaster::Forecaster;
 use super::past::Past;
 use super::paths::Paths;
-use crate::config::Model;
+use crate::config::{Backtest, Model};
 use crate::model::forecast::horizon::Horizon;
 use crate::model::forecast::moment::{Ahead, Moment, Stepped};
 use crate::signal::History;
@@ -48,20 +48,23 @@ impl Clocked {
     /// Learns from the latest step, and forecasts from it. While the history is replayed, that is the prior's alone.
     pub fn step(&mut self, model: &Model, moment: &Moment) -> Stepped {
         let (past, is_replaying) = (&mut self.past, moment.history.is_replaying());
-        let ordinary = self
-            .forecaster
-            .drivers
-            .as_if_ordinary(model, moment, !is_replaying);
+        let wanted = model.backtest.unwrap_or(Backtest::EVERY_STEP);
+        let learns = !is_replaying && moment.end >= wanted.learns_from;
+        let is_published = moment.end >= wanted.predicts_from;
+        let ordinary = (self.forecaster.drivers).as_if_ordinary(model, moment, learns);
         past.catch_up(model, moment.end, || moment.history.seen());
         past.push(&model.zone, moment.end, ordinary);
         self.paths
             .settle(moment.end, moment.label.filter(|_| moment.learns));
+        if learns {
+            return self.forecaster.step(past, moment, is_published, model);
+        }
         if !is_replaying {
-            return self.forecaster.step(past, moment, true, model);
+            self.forecaster.drivers.pass_over(model, past.step, moment);
         }
         let unamended = |from| Forecaster::unamended(past, model, moment.end, from);
         Stepped {
-            points: moment.from.map_or(Vec::new(), unamended),
+            points: (moment.from.filter(|_| is_published)).map_or(Vec::new(), unamended),
             learned: moment.label.is_some(),
             ..Stepped::default()
         }

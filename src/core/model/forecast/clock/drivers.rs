@@ -112,6 +112,14 @@ impl Drivers {
         }
     }
 
+    /// At a step from which no forecast is made, the expected value still learns.
+    pub fn pass_over(&mut self, model: &Model, step: Micros, moment: &Moment) {
+        let end = moment.end;
+        if self.expected.is_due(step, end, false) {
+            (self.expected).fit((model, step), moment.history, [end, end], |_, _| {});
+        }
+    }
+
     /// One for each of the `leads`, which are in order; none until it has learned something.
     pub fn expectations(
         &self,

@@ -264,7 +264,7 @@ impl Forecaster {
     }
 
     /// Learns the label that a step brings, and forecasts from it. `past` has that step. Unless the
-    /// forecast is to be `published`, it is made only at the leads that it will learn from.
+    /// forecast is to be `published`, it is made only at the leads that it will learn from, and has no points.
     pub fn step(
         &mut self,
         past: &Past,
@@ -307,7 +307,11 @@ impl Forecaster {
         }
         self.foreseen = published.then(|| (moment.end, checksum(model, moment.ahead)));
         Stepped {
-            points: stepped.points,
+            points: if published {
+                stepped.points
+            } else {
+                Vec::new()
+            },
             extrapolating: stepped.extrapolating,
             ..settled
         }
