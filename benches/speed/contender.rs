@@ -79,7 +79,7 @@ impl Stage {
             self.port
         );
         fs::write(&config, places + tables)?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_angd"));
+        let mut command = process::angd();
         command.args(["run", "--config"]).arg(config);
         Ok(command)
     }

@@ -22,6 +22,7 @@ const CATCH_UP: Micros = 2 * SECOND;
 pub enum Heard {
     /// To be recorded, and acknowledged once the journal is safe.
     Messages(Vec<Message>),
+    PublisherWaits,
     Connected,
     /// Readings can arrive from now on, unless the broker has refused a subscription.
     Subscribed {
@@ -93,6 +94,7 @@ impl Session {
     ) -> Heard {
         match event {
             ClientEvent::Messages(messages) => Heard::Messages(messages),
+            ClientEvent::PublisherWaits => Heard::PublisherWaits,
             ClientEvent::Connected { terms, lost, is_v5 } => {
                 journal.record_event(at, EventKind::Connected);
                 if self.is_persistent {

@@ -15,6 +15,7 @@ mod losses;
 mod outages;
 pub mod plant;
 mod power;
+mod publishers;
 mod rabbitmq;
 mod reload;
 mod retained;
