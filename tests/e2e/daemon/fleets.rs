@@ -1,4 +1,4 @@
-//! Fleets at their limits: silent instances on the disk, edits, and what the status says.
+//! Fleets at their limits: silent instances on the disk, and edits.
 
 use std::fs;
 use std::sync::{Arc, Weak};
@@ -9,13 +9,11 @@ use angd::store::Memory;
 use angd_core::engine::Output;
 use angd_core::time::{DAY, MINUTE, Micros};
 use bytes::Bytes;
-use rustix::process::Signal;
-use serde_json::Value;
 use tempfile::TempDir;
 
 use super::plant::settings;
 use super::state::{PLANT, named, open, stop};
-use crate::support::{Angd, Broker, DEADLINE, wait_until};
+use crate::support::DEADLINE;
 
 const MODEL: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1\nfleet = false";
 
@@ -161,48 +159,4 @@ fn a_fleet_that_leaves_the_config_is_stored_a_little_at_a_time_and_nothing_is_lo
         durable.configure(settings(MODEL)).unwrap();
         assert_eq!(durable.engine().models(PLANT.start)[0].readings, 600);
     }
-}
-
-#[test]
-fn a_refused_device_and_an_edit_past_the_limit_on_memory_are_problems_in_the_status() {
-    let config =
-        |megabytes: u32, more: &str| format!("limits.memory = '{megabytes}MB'\n{MODEL}\n{more}");
-    let larger = "inputs = [{ topic = 'a' }, { topic = 'b' }, { topic = 'c' }]";
-    let mut angd = Angd::start(&Broker::Embedded, &config(5, ""));
-    let problems = |angd: &Angd| {
-        serde_json::from_str::<Value>(&angd.get("/api/models").1).unwrap()["problems"].to_string()
-    };
-    let client = angd.client(&[]);
-    (0..40).for_each(|device| client.publish(&format!("d/{device}"), "1"));
-    wait_until("the refusal", || {
-        problems(&angd).contains("Model m refuses new devices: no instance for d/39")
-    });
-
-    angd.configure(&config(5, larger));
-    angd.signal(Signal::HUP);
-    wait_until("the refused edit", || {
-        problems(&angd).contains("MB of memory under the new settings")
-    });
-    angd.stop();
-    let refused = angd.command("run").output().unwrap();
-    let said = String::from_utf8_lossy(&refused.stderr);
-    assert!(
-        !refused.status.success() && said.contains("raise memory"),
-        "{said}"
-    );
-
-    angd.configure(&config(50, larger));
-    angd.resume();
-    angd.client(&[]).publish("d/39", "1");
-    wait_until("no problem", || problems(&angd) == "[]");
-    let reset = angd
-        .command("reset")
-        .args(["m", "--stale"])
-        .output()
-        .unwrap();
-    let said = String::from_utf8_lossy(&reset.stdout);
-    assert_eq!(
-        said.trim(),
-        "no instance of model \"m\" has been silent for that long"
-    );
 }

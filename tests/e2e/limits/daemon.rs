@@ -1,12 +1,13 @@
-//! The limits in docs/payloads.md and docs/monitoring.md, and that on the count of instances.
+//! The limits in docs/payloads.md and docs/monitoring.md, and those under `[limits]`.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use super::{CAPPED, list};
-use crate::support::{Angd, Broker, DEADLINE, wait_for};
+use crate::support::{Angd, Broker, DEADLINE, wait_for, wait_until};
 
 fn start(config: &str) -> Angd {
     let mut angd = Angd::prepare(&Broker::Embedded, &format!("threads = 1\n{config}"));
@@ -94,6 +95,85 @@ fn the_instances_and_a_page_of_them() {
         page["models"][0]["instances"].as_array().unwrap().len(),
         1000
     );
+}
+
+#[test]
+fn a_refused_device_and_an_edit_past_the_limit_on_memory_are_problems_in_the_status() {
+    const MODEL: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1";
+    let config = |megabytes: u32, more: &str| {
+        format!("threads = 1\nlimits.memory = '{megabytes}MB'\n{MODEL}\n{more}")
+    };
+    let larger = "inputs = [{ topic = 'a' }, { topic = 'b' }, { topic = 'c' }]";
+    let mut angd = start(&format!("limits.memory = '5MB'\n{MODEL}"));
+    let problems = |angd: &Angd| {
+        serde_json::from_str::<Value>(&angd.get("/api/models").1).unwrap()["problems"].to_string()
+    };
+    let client = angd.client(&[]);
+    (0..40).for_each(|device| client.publish(&format!("d/{device}"), "1"));
+    wait_until("the refusal", || {
+        problems(&angd).contains("Model m refuses new devices: no instance for d/39")
+    });
+
+    angd.configure(&config(5, larger));
+    angd.signal(Signal::HUP);
+    wait_until("the refused edit", || {
+        problems(&angd).contains("MB of memory under the new settings")
+    });
+    angd.stop();
+    let refused = angd.command("run").output().unwrap();
+    let said = String::from_utf8_lossy(&refused.stderr);
+    assert!(
+        !refused.status.success() && said.contains("raise memory"),
+        "{said}"
+    );
+
+    angd.configure(&config(50, larger));
+    angd.resume();
+    angd.client(&[]).publish("d/39", "1");
+    wait_until("no problem", || problems(&angd) == "[]");
+    let reset = angd
+        .command("reset")
+        .args(["m", "--stale"])
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&reset.stdout);
+    assert_eq!(
+        said.trim(),
+        "no instance of model \"m\" has been silent for that long"
+    );
+}
+
+#[test]
+fn the_limits_on_a_payload_and_on_instances_after_an_edit() {
+    let config = |limits: &str| format!("{limits}\n[model.m]\ntopic = 't/+'\nhorizon = 1");
+    let mut angd = start(&config("limits.instances = 1"));
+    let client = angd.client(&[]);
+    client.publish("t/0", "1");
+    let edit = |angd: &Angd, limits: &str, count: usize| {
+        angd.configure(&format!("threads = 1\n{}", config(limits)));
+        angd.signal(Signal::HUP);
+        wait_until("the reload", || {
+            angd.log().matches("reloaded the config").count() == count
+        });
+    };
+    edit(&angd, "limits.instances = 3", 1);
+    (1..4).for_each(|device| client.publish(&format!("t/{device}"), "1"));
+    assert_eq!(after_drops(&angd, "limit", 1)["instance_count"], 3);
+
+    assert!(
+        angd.command("reset")
+            .arg("m")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    edit(&angd, "limits.payload = '2KB'", 2);
+    for bytes in [2048, 2049] {
+        client.publish("t/0", format!("{:bytes$}", 1));
+    }
+    assert_eq!(after_drops(&angd, "too_large", 1)["readings"], 1);
+    angd.stop();
 }
 
 #[test]
