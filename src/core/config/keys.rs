@@ -94,6 +94,7 @@ pub(super) const MODEL: &[&str] = &[
     "learn_while",
     "holidays",
     "away",
+    "other_forecast",
     "fleet",
     "classes",
     "text",
@@ -150,6 +151,9 @@ pub(super) const WHILE: &[&str] = &[
 ];
 pub(super) const AWAY: &[&str] = &[
     "topic", "field", "format", "time", "missing", "quality", "scale", "is", "above", "ahead",
+];
+pub(super) const OTHER_FORECAST: &[&str] = &[
+    "topic", "field", "format", "time", "range", "missing", "stale", "quality", "scale",
 ];
 pub(super) const TERM: &[&str] = &[
     "topic", "field", "format", "time", "missing", "stale", "quality", "scale",

@@ -55,6 +55,8 @@ pub(super) fn models(
     }
     let holidays = table.read("holidays", holidays)?;
     let mut inputs = source::inputs(&table, &target, &task)?;
+    let other = |item: &_| source::other_forecast(item, (&target, &inputs), &task, has_instance);
+    inputs.extend(table.read("other_forecast", other)?);
     inputs.extend(table.read("away", |item| source::away(item, &target, has_instance))?);
     let mut model = Model {
         name: name.to_owned(),

@@ -168,7 +168,13 @@ fn entries(model: &Model) -> Entries {
         entries.0.extend(source(&model.target, "text").0);
     } else {
         entries.0.extend(source(&model.target, "target").0);
-        entries.add("inputs", tables(model.inputs.iter()));
+        let inputs = model.inputs.iter().filter(|one| !one.is_other_forecast);
+        entries.add("inputs", tables(inputs));
+    }
+    if let Some((_, other)) = model.other_forecast() {
+        let mut other = source(other, "field");
+        other.0.retain(|(key, _)| *key != "ahead");
+        entries.add("other_forecast", other.table());
     }
     entries.0.extend(model.task.entries());
     entries.add_some("threshold", model.threshold.map(threshold));

@@ -49,6 +49,8 @@ impl Settings {
                 "learn_while"
             } else if source.away.is_some() {
                 "away"
+            } else if source.is_other_forecast {
+                "other_forecast"
             } else {
                 "inputs"
             };

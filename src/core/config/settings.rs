@@ -252,6 +252,8 @@ pub struct Source {
     pub angle: Option<Angle>,
     /// For the source of `away`: its value is 1 while this holds, and else 0.
     pub away: Option<Condition>,
+    /// The source of `other_forecast`, which is an `ahead` input too.
+    pub is_other_forecast: bool,
 }
 
 /// A field that says whether a value can be used.
@@ -382,6 +384,12 @@ impl Model {
         last.filter(|(_, source)| source.away.is_some())
     }
 
+    /// The source of `other_forecast`, with its place among the inputs: the last, or the one before `away`.
+    pub fn other_forecast(&self) -> Option<(usize, &Source)> {
+        let mut last = self.inputs.iter().enumerate().rev().take(2);
+        last.find(|(_, source)| source.is_other_forecast)
+    }
+
     /// The source of `learn_while`.
     pub fn gate(&self) -> Option<&Source> {
         self.learn_while.as_ref().map(|rule| &rule.source)
@@ -438,6 +446,7 @@ impl Model {
                 &input.field,
                 input.counter,
                 input.ahead,
+                input.is_other_forecast,
                 input.conversion(),
                 input.response.map(|response| (response, input.delay)),
             )

@@ -47,6 +47,7 @@ impl Source {
             is_never_late: false,
             angle: None,
             away: None,
+            is_other_forecast: false,
         }
     }
 
@@ -300,6 +301,30 @@ pub(super) fn away(item: &ConfigItem, target: &Source, has_instance: bool) -> Ch
         away: Some(condition),
         ..source
     })
+}
+
+/// The source of `other_forecast`, in a model that has these `inputs`.
+pub(super) fn other_forecast(
+    item: &ConfigItem,
+    (target, inputs): (&Source, &[Source]),
+    task: &Task,
+    has_instance: bool,
+) -> Checked<Source> {
+    let source = Source {
+        ahead: true,
+        is_other_forecast: true,
+        ..input(item, target, keys::OTHER_FORECAST)?
+    };
+    let why = match misfit(&source, inputs, target, task, has_instance) {
+        _ if task.clock_step().is_none() => "needs a horizon in clock time, such as \"24h\"",
+        _ if target.angle.is_some() => "cannot go with angle",
+        _ if (&source.topic, &source.field) == (&target.topic, &target.field) => {
+            "is the target itself; name the topic and the field of the forecast"
+        }
+        Some(why) => &format!("counts as an input, and {why}"),
+        None => return Ok(source),
+    };
+    Err(item.fail(format!("other_forecast {why}")))
 }
 
 /// An input that is an angle becomes two: its sine and its cosine.

@@ -157,7 +157,9 @@ fn list(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Listed
         ..host.target.clone()
     };
     if item.value().as_bool().is_some() {
-        let is_given = |input: &&Source| input.away.is_none() && !is_twin(input, &target);
+        let is_given = |input: &&Source| {
+            input.away.is_none() && !input.is_other_forecast && !is_twin(input, &target)
+        };
         let given = host.inputs.iter().filter(is_given).map(|input| Source {
             response: None,
             ..input.clone()

@@ -74,6 +74,12 @@ impl Engine {
             .map(|slot| slot.instance.export(&slot.plan))
     }
 
+    /// What an instance has predicted beside what came, likewise. `None` if it predicts no number and no class.
+    pub fn export_predictions(&self, model: &str, key: &str) -> Option<Vec<Vec<String>>> {
+        let slot = self.member(model, key)?;
+        slot.instance.export_predictions(&slot.plan)
+    }
+
     /// Checks that a checkpoint can be seeded. An error says why not.
     pub fn check_seed(&self, seed: &Checkpoint) -> Result<(), String> {
         let model = self

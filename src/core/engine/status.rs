@@ -38,6 +38,7 @@ fn mean_score(scores: &[Score]) -> Option<Score> {
         baseline: mean(scores.iter().map(|score| score.baseline))?,
         guess: groups.max_by_key(|same| same.len())?[0],
         coverage: mean(scores.iter().filter_map(|score| score.coverage)),
+        whole_curve: scores[0].whole_curve,
     })
 }
 

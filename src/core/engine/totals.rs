@@ -14,8 +14,8 @@ impl ModelStatus {
                 Some(Score {
                     error: mean(own.error, theirs.error),
                     baseline: mean(own.baseline, theirs.baseline),
-                    guess: larger.guess,
                     coverage: own.coverage.into_iter().chain(theirs.coverage).reduce(mean),
+                    ..larger
                 })
             }
             (own, theirs) => own.or(theirs),

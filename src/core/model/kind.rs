@@ -11,7 +11,7 @@ use super::fleet_link::FleetModel;
 use super::plan::Plan;
 use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
-use super::status::{Detail, Following};
+use super::status::{Detail, Following, OtherForecastStatus};
 use super::train::Learner;
 use crate::fault::{Fault, Reason};
 use crate::signal::{Granularity, Keep};
@@ -150,6 +150,10 @@ pub trait Kind: Any + Send {
     /// How its target follows its inputs, where that is not at once.
     fn dynamics(&self, _: &Plan) -> Vec<Following> {
         Vec::new()
+    }
+
+    fn other_forecast(&self) -> Option<OtherForecastStatus> {
+        None
     }
 
     /// Makes a fleet model from these instances, and adds its sections. A kind without one adds nothing.

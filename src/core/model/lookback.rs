@@ -1,8 +1,11 @@
-//! The chart of an instance's last day, week or month, made from its history.
+//! The charts of an instance's past, made from its history and its log of predictions.
 
 use super::plan::Plan;
+use super::prediction_log::{LATEST_POINTS, logged_at};
+use super::scoreboard::is_charted_from_log;
 use super::sensors::Sensors;
 use super::status::{Chart, ChartPoint, ChartSpan};
+use crate::signal::History;
 use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, end_of_step, timestamp};
 
 impl ChartSpan {
@@ -10,7 +13,7 @@ impl ChartSpan {
     fn measures(self) -> (Micros, Micros) {
         match self {
             Self::Day => (DAY, 5 * MINUTE),
-            Self::Week => (7 * DAY, 30 * MINUTE),
+            Self::Week => (7 * DAY, HOUR),
             Self::Month => (30 * DAY, 2 * HOUR),
         }
     }
@@ -21,46 +24,103 @@ pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-/// The span ends at the history's latest value, so a device that has fallen silent still has a chart.
-/// The history holds no predictions, so only the points that the scoreboard reaches have one.
-pub fn look_back(plan: &Plan, sensors: &Sensors, span: ChartSpan) -> Chart {
-    let (history, (length, width)) = (sensors.history.seen(), span.measures());
-    let end = history.latest().unwrap_or_default();
-    let within = |(time, _): &(Micros, f64)| *time > end.saturating_sub(length);
-    let mut values: Vec<_> = history.earlier_hours().filter(within).collect();
-    let width = match values.is_empty() {
-        true => width.max(plan.model.task.clock_step().unwrap_or(0)),
-        false => width.max(HOUR),
-    };
+/// Gives each of the `points` what the logs have for its time. One that has a prediction of its own keeps that.
+fn add_predictions(sensors: &Sensors, points: &mut [ChartPoint]) {
+    let times = points.iter().map(|point| point.time.as_microsecond());
+    let (since, logs) = (times.min().unwrap_or(Micros::MAX), &sensors.prediction_logs);
+    let [at_horizon, day_before] =
+        [&logs.at_horizon.0, &logs.day_before.0].map(|log| log.entries(since));
+    for point in points {
+        let time = point.time.as_microsecond();
+        point.day_before = logged_at(&day_before, time).map(|logged| logged.point.value);
+        let Some(logged) = logged_at(&at_horizon, time) else {
+            continue;
+        };
+        let lead = logged.shape.lead;
+        point.ahead_seconds = (lead > 0).then(|| lead as f64 / SECOND as f64);
+        if point.predicted.is_none() {
+            (point.lower, point.upper) = logged.point.bounds.map(Into::into).unzip();
+            (point.predicted, point.other) = (Some(logged.point.value), logged.other);
+        }
+    }
+}
+
+fn observed((time, value): (Micros, f64)) -> ChartPoint {
+    ChartPoint {
+        time: timestamp(time),
+        observed: Some(value),
+        ..ChartPoint::default()
+    }
+}
+
+/// The latest labels, each with the prediction that was made for it.
+pub fn latest_points(plan: &Plan, sensors: &Sensors) -> Vec<ChartPoint> {
+    if is_charted_from_log(&plan.model) {
+        let history = sensors.history.seen();
+        let labels = history.labels().rev().take(LATEST_POINTS);
+        let mut points = Vec::from_iter(labels.map(|(_, time, label)| observed((time, label))));
+        points.reverse();
+        add_predictions(sensors, &mut points);
+        return points;
+    }
+    let mut points = sensors.scoreboard.points();
+    let mut logged = points.clone();
+    add_predictions(sensors, &mut logged);
+    for (point, logged) in points.iter_mut().zip(logged) {
+        if point.predicted.is_some() {
+            *point = logged;
+        }
+    }
+    points
+}
+
+/// All that the history has of the target after `since`, in the order of time.
+pub fn labels_since(history: &History, since: Micros) -> Vec<(Micros, f64)> {
     let labels = history.labels().map(|(_, time, label)| (time, label));
-    values.extend(labels.filter(within));
+    let all = history.earlier_hours().chain(labels);
+    let mut values = Vec::from_iter(all.filter(|(time, _)| *time > since));
     // A laboratory's labels come in any order.
     values.sort_by_key(|(time, _)| *time);
+    values
+}
 
-    let (recent, classes) = (sensors.scoreboard.points(), plan.model.task.classifies());
-    let slot = |time: Micros| end_of_step(time, width);
-    let point = |values: &[(Micros, f64)]| {
-        let (time, last) = values[values.len() - 1];
-        let is_beside = |point: &&ChartPoint| slot(point.time.as_microsecond()) == slot(time);
+/// The span ends at the history's latest value, so a device that has fallen silent still has a chart.
+/// A point that is narrower than an hour has the latest predictions where they reach, and else its hour's.
+pub fn look_back(plan: &Plan, sensors: &Sensors, span: ChartSpan) -> Chart {
+    let (history, (length, width)) = (sensors.history.seen(), span.measures());
+    let since = history.latest().unwrap_or_default().saturating_sub(length);
+    let width = match history.earlier_hours().any(|(time, _)| time > since) {
+        true => width.max(HOUR),
+        false => width.max(plan.model.task.clock_step().unwrap_or(0)),
+    };
+    let mut values = Vec::from_iter(labels_since(&history, since).into_iter().map(observed));
+    add_predictions(sensors, &mut values);
+
+    let (recent, classes) = (latest_points(plan, sensors), plan.model.task.classifies());
+    let slot = |point: &ChartPoint| end_of_step(point.time.as_microsecond(), width);
+    let point = |values: &[ChartPoint]| {
+        let last = values[values.len() - 1];
+        let is_beside = |point: &&ChartPoint| width < HOUR && slot(point) == slot(&last);
         let beside: Vec<_> = recent.iter().filter(is_beside).copied().collect();
+        let beside = if beside.is_empty() { values } else { &beside };
         // Classes have no mean, so a point has the latest.
-        let merged = |pick: fn(&ChartPoint) -> Option<f64>| match classes {
-            true => beside.last().and_then(pick),
-            false => mean(beside.iter().filter_map(pick)),
+        let merged = |points: &[ChartPoint], pick: fn(&ChartPoint) -> Option<f64>| match classes {
+            true => points.last().and_then(pick),
+            false => mean(points.iter().filter_map(pick)),
         };
         ChartPoint {
-            time: timestamp(time),
-            observed: match classes {
-                true => Some(last),
-                false => mean(values.iter().map(|(_, value)| *value)),
-            },
-            predicted: merged(|point| point.predicted),
-            lower: merged(|point| point.lower),
-            upper: merged(|point| point.upper),
+            time: last.time,
+            observed: merged(values, |point| point.observed),
+            predicted: merged(beside, |point| point.predicted),
+            lower: merged(beside, |point| point.lower),
+            upper: merged(beside, |point| point.upper),
             anomaly: None,
+            ahead_seconds: beside.iter().rev().find_map(|point| point.ahead_seconds),
+            day_before: merged(beside, |point| point.day_before),
+            other: merged(beside, |point| point.other),
         }
     };
-    let slots = values.chunk_by(|a, b| slot(a.0) == slot(b.0));
+    let slots = values.chunk_by(|a, b| slot(a) == slot(b));
     let mut past: Vec<_> = slots.map(point).collect();
     if plan.model.target.angle.is_some() {
         past.iter_mut().for_each(ChartPoint::put_on_circle);

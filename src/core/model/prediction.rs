@@ -75,7 +75,16 @@ impl CurvePoint {
 }
 
 impl Numeric {
-    fn point(&self) -> Point {
+    /// The other forecast at one lead of a curve.
+    pub fn other_at(&self, lead: usize) -> Option<f64> {
+        *self.other.get(lead.checked_sub(1)?)?
+    }
+
+    pub fn other_at_horizon(&self) -> Option<f64> {
+        *self.other.last()?
+    }
+
+    pub fn point(&self) -> Point {
         Point {
             value: self.value,
             bounds: self.bounds,

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use super::plan::Plan;
 use super::prediction::Point;
+use super::prediction_log::{LATEST_POINTS, PredictionLogs, known};
 use super::status::{ChartPoint, Guess, Score};
-use super::tally::{Guesser, Guesses, MIN_SCORE_LABELS, MIN_SLOT, SCORE_LABELS, Scoring, Tally};
-use crate::time::{DAY, Micros, timestamp};
+use super::tally::{Guesser, Guesses, MIN_SCORE_LABELS, SCORE_LABELS, Scoring, Tallies};
+use crate::config::Model;
+use crate::time::{HOUR, Micros, timestamp};
 
-/// The points in the chart of labels, and in that of scores.
-const CHART_POINTS: usize = 240;
+/// The points in the chart of scores.
 const CHART_SCORES: usize = 96;
 /// The chart of scores reaches back 256 labels for each of its points, at most.
 const MAX_STRIDE: u64 = 256;
@@ -27,31 +28,31 @@ pub struct Outcome {
 #[derive(Clone, Debug)]
 pub struct Scoreboard {
     pub guesser: Guesser,
-    tally: Tally,
+    tallies: Tallies,
     /// Each label, with the prediction and its bounds as offsets from it, so that 123,456,720 ± 3 keeps
-    /// its detail, and the anomaly score; NaN where unknown.
-    points: VecDeque<(Micros, f64, [f32; 4])>,
+    /// its detail, the anomaly score, and the other forecast as an offset; NaN where unknown.
+    points: VecDeque<(Micros, f64, [f32; 5])>,
     scores: VecDeque<(Micros, [f32; 3])>,
     stride: u64,
 }
 
 crate::mirror!(Scoreboard {
     guesser,
-    tally,
+    tallies,
     points,
     scores,
     stride
 });
 
-/// The shortest decimal that the `f32` stands for, so that 21.3 is not shown as 21.299999.
-fn known(value: f32) -> Option<f64> {
-    value.is_finite().then(|| value.to_string().parse().ok())?
+/// Steps of an hour or more are charted from the history and the log of predictions, which have each of them.
+pub fn is_charted_from_log(model: &Model) -> bool {
+    model.task.clock_step() >= Some(HOUR)
 }
 
-fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
-    let [predicted, lower, upper, anomaly] = rest.map(known);
-    let [predicted, lower, upper] =
-        [predicted, lower, upper].map(|offset| offset.map(|offset| label + offset));
+fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 5])) -> ChartPoint {
+    let [predicted, lower, upper, anomaly, other] = rest.map(known);
+    let [predicted, lower, upper, other] =
+        [predicted, lower, upper, other].map(|offset| offset.map(|offset| label + offset));
     ChartPoint {
         time: timestamp(time),
         observed: label.is_finite().then_some(label),
@@ -59,17 +60,22 @@ fn chart_point(&(time, label, rest): &(Micros, f64, [f32; 4])) -> ChartPoint {
         lower,
         upper,
         anomaly,
+        other,
+        ..ChartPoint::default()
     }
 }
 
 impl Scoreboard {
-    pub const FULL_BYTES: usize =
-        32 * CHART_POINTS + 24 * CHART_SCORES + 16 * (DAY / MIN_SLOT) as usize;
+    pub fn full_bytes(model: &Model) -> usize {
+        40 * LATEST_POINTS * usize::from(!is_charted_from_log(model))
+            + 24 * CHART_SCORES
+            + Guesser::full_bytes(model.task.clock_step())
+    }
 
     pub fn new(plan: &Plan) -> Self {
         Self {
             guesser: Guesser::new(plan.model.task.clock_step(), plan.classes().len()),
-            tally: Tally::default(),
+            tallies: Tallies::default(),
             points: VecDeque::new(),
             scores: VecDeque::new(),
             stride: 0,
@@ -82,6 +88,26 @@ impl Scoreboard {
             points: std::mem::take(&mut self.points),
             ..Self::new(plan)
         };
+        self.drop_unused_points(&plan.model);
+    }
+
+    fn drop_unused_points(&mut self, model: &Model) {
+        if is_charted_from_log(model) {
+            self.points = VecDeque::new();
+        }
+    }
+
+    /// Starts the `logs` of an instance that was stored by a release without them.
+    pub fn hand_over(&mut self, model: &Model, logs: &mut PredictionLogs) {
+        for point in self.points() {
+            let bounds = point.lower.zip(point.upper).map(Into::into);
+            if let Some(value) = point.predicted {
+                let said = (Point { value, bounds }, None);
+                logs.record(model, point.time.as_microsecond(), said);
+            }
+        }
+        logs.rewind();
+        self.drop_unused_points(model);
     }
 
     /// Gives the label for `time` another value, or none. The score is then that of the chart's labels.
@@ -100,7 +126,7 @@ impl Scoreboard {
                 continue;
             };
             let before = last.replace(actual).unwrap_or(actual);
-            let guesses = self.guesser.guesses(time, before);
+            let guesses = self.guesser.guesses(time, before, None);
             let bounds = point.lower.zip(point.upper).map(Into::into);
             let predicted = point.predicted.map(|value| Point { value, bounds });
             let outcome = Outcome {
@@ -113,35 +139,49 @@ impl Scoreboard {
         }
     }
 
+    /// A curve is not scored by its last step, but through `count`.
     pub fn record(&mut self, outcome: Outcome, plan: &Plan) {
+        let (Outcome { time, actual, .. }, model) = (outcome, &plan.model);
+        if !is_charted_from_log(model) {
+            self.keep_point(outcome);
+        }
+        self.guesser.learn(time, actual);
+        if let Some(predicted) = outcome.predicted.filter(|_| !model.task.has_curve()) {
+            self.count(model, (time, actual), predicted);
+        }
+    }
+
+    fn keep_point(&mut self, outcome: Outcome) {
         let Outcome { time, actual, .. } = outcome;
         let point = outcome
             .predicted
             .map_or(Point::bare(f64::NAN), |(point, _)| point);
         let [lower, upper] = point.bounds.unwrap_or([f64::NAN; 2]);
-        let [value, lower, upper] = [point.value, lower, upper].map(|value| value - actual);
-        let rest = [value, lower, upper, outcome.anomaly.unwrap_or(f64::NAN)].map(|v| v as f32);
-        if self.points.len() >= CHART_POINTS {
+        let other = outcome.predicted.and_then(|(_, guesses)| guesses.other);
+        let [value, lower, upper, other] =
+            [point.value, lower, upper, other.unwrap_or(f64::NAN)].map(|value| value - actual);
+        let anomaly = outcome.anomaly.unwrap_or(f64::NAN);
+        if self.points.len() >= LATEST_POINTS {
             self.points.pop_front();
         }
+        let rest = [value, lower, upper, anomaly, other].map(|v| v as f32);
         self.points.push_back((time, actual, rest));
-        self.guesser.learn(time, actual);
-        let Some(predicted) = outcome.predicted else {
-            return;
-        };
-        let task = &plan.model.task;
-        let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
-        self.count((time, actual), predicted, classes, horizon);
+    }
+
+    pub fn count(&mut self, model: &Model, label: (Micros, f64), predicted: (Point, Guesses)) {
+        let horizon = model.task.steps_ahead().unwrap_or(1) as u64;
+        self.tally(label, predicted, model.task.classifies(), horizon);
     }
 
     /// Scores a guess that can only be right or wrong, beside the baseline's.
     pub fn record_guess(&mut self, time: Micros, is_right: bool, baseline_is_right: bool) {
         let predicted = Point::bare(f64::from(is_right));
-        let guesses = [f64::from(baseline_is_right); 3];
-        self.count((time, f64::from(true)), (predicted, guesses), true, 1);
+        let (simple, other) = ([f64::from(baseline_is_right); 4], None);
+        let guesses = Guesses { simple, other };
+        self.tally((time, f64::from(true)), (predicted, guesses), true, 1);
     }
 
-    fn count(
+    fn tally(
         &mut self,
         (time, actual): (Micros, f64),
         predicted: (Point, Guesses),
@@ -153,8 +193,8 @@ impl Scoreboard {
             horizon,
             memory: Some(SCORE_LABELS),
         };
-        self.tally.add(actual, predicted, scoring);
-        if self.tally.count.is_multiple_of(self.stride.max(1))
+        self.tallies.add(actual, predicted, scoring);
+        if self.tallies.count().is_multiple_of(self.stride.max(1))
             && let Some(score) = self.score(classes)
         {
             self.chart(time, score);
@@ -174,22 +214,29 @@ impl Scoreboard {
     }
 
     pub fn score(&self, classes: bool) -> Option<Score> {
-        (self.tally.count >= MIN_SCORE_LABELS).then(|| self.tally.score(classes, MIN_SCORE_LABELS))
+        let tallies = &self.tallies;
+        (tallies.count() >= MIN_SCORE_LABELS).then(|| tallies.score(classes, MIN_SCORE_LABELS))
+    }
+
+    /// The score against the best simple guess, while `score` is against the other forecast.
+    pub fn simple_score(&self) -> Option<Score> {
+        let is_beside = self.score(false)?.guess == Guess::OtherForecast;
+        is_beside.then(|| self.tallies.simple_score(false, MIN_SCORE_LABELS))
     }
 
     pub fn points(&self) -> Vec<ChartPoint> {
         self.points.iter().map(chart_point).collect()
     }
 
-    /// The chart of scores. Each names `guess` as its baseline, though an earlier one may have had another.
-    pub fn scores(&self, guess: Guess) -> Vec<(jiff::Timestamp, Score)> {
+    /// The chart of scores. Each names the baseline of the `latest`, though an earlier one may have had another.
+    pub fn scores(&self, latest: Score) -> Vec<(jiff::Timestamp, Score)> {
         let score = |(time, values): &(Micros, [f32; 3])| {
             let [error, baseline, coverage] = values.map(known);
             let score = Score {
                 error: error?,
                 baseline: baseline?,
-                guess,
                 coverage,
+                ..latest
             };
             Some((timestamp(*time), score))
         };

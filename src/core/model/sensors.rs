@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::fleet_link::FleetLink;
 use super::plan::{Plan, Route};
 use super::prediction::Point;
+use super::prediction_log::PredictionLogs;
 use super::scoreboard::Scoreboard;
 use super::train::FeatureRow;
 use super::unusual::UnusualReadings;
@@ -89,6 +90,7 @@ pub struct Sensors {
     pub readings: u64,
     pub learned: u64,
     pub scoreboard: Scoreboard,
+    pub prediction_logs: PredictionLogs,
     pub unusual: UnusualReadings,
     /// How many more samples or steps may be worked through for the current event.
     pub allowance: usize,
@@ -113,6 +115,7 @@ impl Sensors {
             readings: 0,
             learned: 0,
             scoreboard: Scoreboard::new(plan),
+            prediction_logs: PredictionLogs::default(),
             unusual: UnusualReadings::default(),
             allowance: 0,
             overrun: false,
@@ -314,6 +317,7 @@ impl Sensors {
 
     pub fn rewind(&mut self, plan: &Plan, time: Micros) {
         self.gate.rewind(time);
+        self.prediction_logs.rewind();
         self.history.freezes.rewind(time);
         for (index, series) in self.series.iter_mut().enumerate() {
             series.rewind(plan.source(index), time - plan.source(index).delay);

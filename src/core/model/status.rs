@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::PastAlarm;
 use super::alarm_message::AlarmMessage;
+use super::outlook::CurveOutlook;
 use super::prediction::{Prediction, direction};
 use super::tally::{BETTER_BELOW, WORSE_ABOVE};
 use crate::fault::Reason;
@@ -41,11 +42,15 @@ pub struct InstanceStatus {
     pub dropped: Vec<Dropped>,
     /// `None` until enough predictions have met their labels.
     pub score: Option<Score>,
+    /// While `score` is against the other forecast: that against the best simple guess.
+    pub simple_score: Option<Score>,
+    pub other_forecast: Option<OtherForecastStatus>,
     pub pass: u64,
     /// How often training diverged and fell back to the last good weights.
     pub fallbacks: u64,
     /// The latest predicted value, class or leading theme's words.
     pub value: Option<serde_json::Value>,
+    pub outlook: Option<CurveOutlook>,
     pub anomaly: Option<f64>,
     pub watch: Option<WatchStatus>,
     /// How far its labels are from what its fleet would say, where 1 is usual in that fleet.
@@ -54,6 +59,23 @@ pub struct InstanceStatus {
     /// were far from all that it has learned.
     pub dynamics: Vec<Following>,
     pub extrapolating: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherForecastStatus {
+    /// Its weight in the forecast at the horizon, from 0 to 1.
+    pub share: f64,
+    /// What it is multiplied by: 1, unless it seems to be in another unit.
+    pub factor: f64,
+}
+
+impl OtherForecastStatus {
+    pub fn unit_warning(&self) -> Option<String> {
+        (self.factor != 1.0).then(|| {
+            let factor: f64 = format!("{:.1e}", self.factor).parse().unwrap_or(self.factor);
+            format!("The other forecast seems to be in another unit, and is multiplied by about {factor}; set its scale")
+        })
+    }
 }
 
 /// How the target follows some of the inputs.
@@ -118,11 +140,14 @@ pub struct Score {
     /// The root mean squared error in the target's units; for a classifier, the share it got wrong;
     /// for a text model, the share of hidden words that it guessed wrong.
     pub error: f64,
-    /// The same for the best of the simple guesses, and which one that is.
+    /// The same for the other forecast or the best of the simple guesses, and which one that is.
     pub baseline: f64,
     pub guess: Guess,
     /// The share of labels inside the 90% interval.
     pub coverage: Option<f64>,
+    /// Whether the figures are over all leads of a curve.
+    #[serde(default)]
+    pub whole_curve: bool,
 }
 
 /// A prediction that needs no model.
@@ -132,19 +157,23 @@ pub enum Guess {
     LastValue,
     Mean,
     UsualDay,
+    LastWeek,
+    OtherForecast,
     CommonestClass,
     CommonestWord,
 }
 
 impl Guess {
-    /// What a baseline that makes this guess does.
+    /// The baseline that makes this guess, in words.
     pub fn describe(self) -> &'static str {
         match self {
-            Self::LastValue => "repeats the last value",
-            Self::Mean => "takes the mean",
-            Self::UsualDay => "follows the usual day",
-            Self::CommonestClass => "takes the commonest class",
-            Self::CommonestWord => "takes the commonest word",
+            Self::LastValue => "the baseline, which repeats the last value",
+            Self::Mean => "the baseline, which takes the mean",
+            Self::UsualDay => "the baseline, which follows the usual day",
+            Self::LastWeek => "the baseline, which repeats the same time last week",
+            Self::OtherForecast => "the other forecast",
+            Self::CommonestClass => "the baseline, which takes the commonest class",
+            Self::CommonestWord => "the baseline, which takes the commonest word",
         }
     }
 }
@@ -165,7 +194,12 @@ impl Score {
             (_, true) => "Worse than".to_owned(),
             _ => "No better than".to_owned(),
         };
-        format!("{how} the baseline, which {}", self.guess.describe())
+        let scope = self.whole_curve.then_some(" (over the whole curve)");
+        format!(
+            "{how} {}{}",
+            self.guess.describe(),
+            scope.unwrap_or_default()
+        )
     }
 
     pub fn beats_baseline(&self) -> bool {
@@ -183,6 +217,8 @@ pub struct Detail {
     pub unusual: Vec<UnusualReading>,
     /// Predictions still waiting for their labels. With a curve, see `latest` instead.
     pub ahead: Vec<ChartPoint>,
+    /// The other forecast for each step up to the horizon.
+    pub other_ahead: Vec<(Timestamp, f64)>,
     /// The score over a longer span, oldest first.
     pub scores: Vec<(Timestamp, Score)>,
     /// How much each input moves the prediction, as shares of 1, largest first. Empty unless it beats
@@ -220,7 +256,7 @@ pub struct UnusualReading {
 }
 
 /// For a classifier, `observed` and `predicted` are indexes into the model's classes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct ChartPoint {
     pub time: Timestamp,
     pub observed: Option<f64>,
@@ -228,6 +264,12 @@ pub struct ChartPoint {
     pub lower: Option<f64>,
     pub upper: Option<f64>,
     pub anomaly: Option<f64>,
+    /// How long before its time a forecast in clock time was made.
+    pub ahead_seconds: Option<f64>,
+    /// What a curve that is longer than a day said a day before.
+    pub day_before: Option<f64>,
+    /// What the other forecast said when `predicted` was made.
+    pub other: Option<f64>,
 }
 
 impl ChartPoint {
@@ -237,6 +279,7 @@ impl ChartPoint {
             *value = value.map(|value| value - turns);
         }
         self.observed = self.observed.map(direction);
+        self.day_before = self.day_before.map(direction);
     }
 }
 

@@ -4,11 +4,8 @@ use std::iter::zip;
 
 use super::prediction::Point;
 use super::status::{Guess, Score};
+pub use crate::stored::Guesses;
 use crate::time::{DAY, MINUTE, Micros};
-
-/// The simple guesses. For a number: the last value, the mean and the usual day's value. For a class: the
-/// last one, and then the commonest in both other places.
-pub type Guesses = [f64; 3];
 
 // The tuning of the score: first of the simple guesses, then of the errors.
 /// The memory of the mean and of the commonest class, and that of the usual day: a whole week.
@@ -16,7 +13,7 @@ const MEAN_LABELS: f64 = 1000.0;
 const USUAL_DAYS: u8 = 7;
 /// A slot of the usual day is a forecast's step, or else this; and not so short that there are too many.
 const DEFAULT_SLOT: Micros = 30 * MINUTE;
-pub(super) const MIN_SLOT: Micros = 5 * MINUTE;
+const MIN_SLOT: Micros = 5 * MINUTE;
 /// The memory of an instance's running errors, and the labels that they need to be shown.
 pub(super) const SCORE_LABELS: u64 = 1000;
 pub(super) const MIN_SCORE_LABELS: u64 = 16;
@@ -26,17 +23,21 @@ const EARLY_FADE: u64 = 3;
 const OUTLIER_FACTOR: f64 = 100.0;
 /// The most predictions that one glitch spoils.
 const GLITCH_PREDICTIONS: u64 = 16;
+/// After this many labels in a row without the other forecast, a running score is against the simple guesses.
+const MAX_UNMATCHED_LABELS: u64 = 200;
 /// An error between these shares of the baseline's is within the noise of the figures.
 pub(super) const BETTER_BELOW: f64 = 0.98;
 pub(super) const WORSE_ABOVE: f64 = 1.02;
 
-/// Learns the mean, the usual day and the commonest class.
+/// Learns the mean, the usual day, last week and the commonest class.
 #[derive(Clone, Debug, Default)]
 pub struct Guesser {
     count: u64,
     mean: f64,
     /// For each slot of the day, its mean and the days that went into it.
     day: Vec<(f64, u8)>,
+    /// An origin, and each slot of the week as it last was, less that. NaN until it has been seen.
+    week: (f64, Vec<f32>),
     /// The slot that is being filled, counted from 1970, with its sum and count.
     open: (i64, f64, u32),
     /// Each class's share of the labels. Empty for a number.
@@ -46,6 +47,7 @@ crate::mirror!(Guesser {
     count,
     mean,
     day,
+    week,
     open,
     classes
 });
@@ -53,12 +55,19 @@ crate::mirror!(Guesser {
 impl Guesser {
     /// `step` is that of a forecast in clock time.
     pub fn new(step: Option<Micros>, classes: usize) -> Self {
-        let slots = DAY / step.unwrap_or(DEFAULT_SLOT).clamp(MIN_SLOT, DAY);
         Self {
-            day: vec![(0.0, 0); if classes > 0 { 0 } else { slots as usize }],
+            day: vec![(0.0, 0); if classes > 0 { 0 } else { Self::slots(step) }],
             classes: vec![0.0; classes],
             ..Self::default()
         }
+    }
+
+    fn slots(step: Option<Micros>) -> usize {
+        (DAY / step.unwrap_or(DEFAULT_SLOT).clamp(MIN_SLOT, DAY)) as usize
+    }
+
+    pub fn full_bytes(step: Option<Micros>) -> usize {
+        Self::slots(step) * (size_of::<(f64, u8)>() + 7 * size_of::<f32>())
     }
 
     /// The number of the slot that `time` is in: counted from 1970, and within its day.
@@ -84,6 +93,12 @@ impl Guesser {
             let (mean, days) = &mut self.day[index];
             *days = days.saturating_add(1).min(USUAL_DAYS);
             *mean += (sum / f64::from(count) - *mean) / f64::from(*days);
+            let slots = 7 * self.day.len();
+            if self.week.1.len() != slots {
+                self.week = (label, vec![f32::NAN; slots]);
+            }
+            let offset = sum / f64::from(count) - self.week.0;
+            self.week.1[before.rem_euclid(slots as i64) as usize] = offset as f32;
         }
         self.open = if slot == before {
             (slot, sum + label, count.saturating_add(1))
@@ -92,17 +107,37 @@ impl Guesser {
         };
     }
 
-    /// For a moment whose label is not known yet. A guess that has nothing to go by is `last`.
-    pub fn guesses(&self, time: Micros, last: f64) -> Guesses {
-        if self.count == 0 {
-            return [last; 3];
-        }
-        let Some((_, slot)) = self.slot(time) else {
-            let commonest = angd_math::lda::largest(self.classes.iter().copied()) as f64;
-            return [last, commonest, commonest];
+    /// A slot's mean in the latest earlier week that has one.
+    fn last_week(&self, slot: i64) -> Option<f64> {
+        let ((origin, week), (open, sum, count)) = (&self.week, self.open);
+        let place = |slot: i64| slot.checked_rem_euclid(week.len() as i64);
+        let value = match slot > open && place(slot) == place(open) {
+            true => sum / f64::from(count),
+            false => origin + f64::from(week[place(slot)? as usize]),
         };
-        let (usual, days) = self.day[slot];
-        [last, self.mean, if days > 0 { usual } else { last }]
+        (!week.is_empty() && value.is_finite()).then_some(value)
+    }
+
+    /// For a moment whose label is not known yet. A guess that has nothing to go by is the usual day's, or `last`.
+    pub fn guesses(&self, time: Micros, last: f64, other: Option<f64>) -> Guesses {
+        let simple = match self.slot(time) {
+            _ if self.count == 0 => [last; 4],
+            None => {
+                let commonest = angd_math::lda::largest(self.classes.iter().copied()) as f64;
+                [last, commonest, commonest, commonest]
+            }
+            Some((slot, of_day)) => {
+                let (usual, days) = self.day[of_day];
+                let usual = if days > 0 { usual } else { last };
+                [
+                    last,
+                    self.mean,
+                    usual,
+                    self.last_week(slot).unwrap_or(usual),
+                ]
+            }
+        };
+        Guesses { simple, other }
     }
 }
 
@@ -111,10 +146,10 @@ impl Guesser {
 /// One glitch or typo would outweigh weeks of ordinary errors. So losses that stand out are held
 /// aside, and count only if they go on or come again.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
-    pub count: u64,
-    means: [f64; 4],
-    aside: [f64; 4],
+struct Tally {
+    count: u64,
+    means: [f64; 5],
+    aside: [f64; 5],
     /// The count at which losses last began to stand out, and how many have since.
     episode: Option<(u64, u64)>,
     bounded: u64,
@@ -140,7 +175,7 @@ pub struct Scoring {
 }
 
 impl Tally {
-    pub fn add(&mut self, actual: f64, (predicted, guesses): (Point, Guesses), scoring: Scoring) {
+    fn add(&mut self, actual: f64, predicted: Point, [a, b, c, d]: [f64; 4], scoring: Scoring) {
         let loss = |value: f64| {
             if scoring.classes {
                 f64::from(value != actual)
@@ -148,7 +183,7 @@ impl Tally {
                 (value - actual).powi(2)
             }
         };
-        let losses = [predicted.value, guesses[0], guesses[1], guesses[2]].map(loss);
+        let losses = [predicted.value, a, b, c, d].map(loss);
         self.count += 1;
         let rate = scoring.memory.map_or(1.0 / self.count as f64, |memory| {
             let early = EARLY_FADE as f64 / (self.count + EARLY_FADE - 1) as f64;
@@ -181,7 +216,7 @@ impl Tally {
             self.count.saturating_sub(*began) < scoring.memory.unwrap_or(u64::MAX)
         });
         if recent.is_none() {
-            self.aside = [0.0; 4];
+            self.aside = [0.0; 5];
         }
         let (began, losses) = recent.unwrap_or((self.count, 0));
         self.episode = Some((began, losses.saturating_add(1)));
@@ -194,15 +229,19 @@ impl Tally {
         lone
     }
 
-    /// How many predictions are left out, as spoilt by one glitch.
-    pub fn left_out(&self) -> u64 {
-        self.episode
-            .filter(|_| self.aside != [0.0; 4])
-            .map_or(0, |(_, losses)| losses)
+    /// Takes in the means of a tally of other predictions.
+    fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.bounded += other.bounded;
+        let share = |part: u64, all: u64| part as f64 / all.max(1) as f64;
+        for (mean, theirs) in zip(&mut self.means, other.means) {
+            *mean += share(other.count, self.count) * (theirs - *mean);
+        }
+        self.coverage += share(other.bounded, self.bounded) * (other.coverage - self.coverage);
     }
 
     /// The score against the best of the guesses. The coverage needs `enough` intervals.
-    pub fn score(&self, classes: bool, enough: u64) -> Score {
+    fn score(&self, classes: bool, enough: u64) -> Score {
         let unit = |loss: f64| if classes { loss } else { loss.sqrt() };
         let best = angd_math::lda::largest(self.means[1..].iter().map(|loss| -loss));
         Score {
@@ -212,9 +251,79 @@ impl Tally {
                 0 => Guess::LastValue,
                 _ if classes => Guess::CommonestClass,
                 1 => Guess::Mean,
-                _ => Guess::UsualDay,
+                2 => Guess::UsualDay,
+                _ => Guess::LastWeek,
             },
             coverage: (self.bounded >= enough).then_some(self.coverage),
+            whole_curve: false,
         }
+    }
+}
+
+/// The errors beside the simple guesses', and beside the other forecast's wherever that had a value.
+#[derive(Clone, Debug, Default)]
+pub struct Tallies {
+    simple: Tally,
+    other: Tally,
+    /// In a running score, the labels since the other forecast last had a value.
+    unmatched: u64,
+}
+crate::mirror!(Tallies {
+    simple,
+    other,
+    unmatched
+});
+
+impl Tallies {
+    pub fn add(&mut self, actual: f64, (predicted, guesses): (Point, Guesses), scoring: Scoring) {
+        self.simple.add(actual, predicted, guesses.simple, scoring);
+        self.unmatched = self
+            .unmatched
+            .saturating_add(scoring.memory.is_some().into());
+        if let Some(other) = guesses.other {
+            self.other.add(actual, predicted, [other; 4], scoring);
+            self.unmatched = 0;
+        }
+    }
+
+    /// As if all of their predictions had been counted in one.
+    pub fn merged<'t>(all: impl Iterator<Item = &'t Self>) -> Self {
+        all.fold(Self::default(), |mut merged, one| {
+            merged.simple.merge(&one.simple);
+            merged.other.merge(&one.other);
+            merged
+        })
+    }
+
+    pub fn count(&self) -> u64 {
+        self.simple.count
+    }
+
+    /// How many predictions had the other forecast beside them.
+    pub fn matched(&self) -> u64 {
+        self.other.count
+    }
+
+    /// How many predictions are left out, as spoilt by one glitch.
+    pub fn left_out(&self) -> u64 {
+        let episode = self.simple.episode;
+        let episode = episode.filter(|_| self.simple.aside != [0.0; 5]);
+        episode.map_or(0, |(_, losses)| losses)
+    }
+
+    /// The score against the other forecast if that has had `enough` labels, and else `simple_score`.
+    pub fn score(&self, classes: bool, enough: u64) -> Score {
+        match self.other.count >= enough && self.unmatched < MAX_UNMATCHED_LABELS {
+            true => Score {
+                guess: Guess::OtherForecast,
+                ..self.other.score(classes, enough)
+            },
+            false => self.simple_score(classes, enough),
+        }
+    }
+
+    /// The score against the best of the simple guesses.
+    pub fn simple_score(&self, classes: bool, enough: u64) -> Score {
+        self.simple.score(classes, enough)
     }
 }

@@ -19,6 +19,20 @@ impl Series {
         }
     }
 
+    /// What it forecasts for the step that ends at `end`: the mean of its points if they are closer than a step,
+    /// as for a target. It says nothing past its last point.
+    pub fn forecast_for(&self, end: Micros, step: Micros) -> Option<f64> {
+        let timeline = &self.timeline;
+        timeline.last().filter(|last| last.time >= end)?;
+        let value = timeline.between(end)?;
+        let latest = timeline.before(end)?.time;
+        let earlier = timeline.before(latest - 1);
+        match earlier.is_some_and(|earlier| latest - earlier.time < step) {
+            true => timeline.mean(end, step),
+            false => Some(value),
+        }
+    }
+
     /// Takes a series about the future, in place of what was known of those times.
     pub fn take_points(
         &mut self,

@@ -9,7 +9,7 @@ use crate::time::Micros;
 sections!(
     Settings: "settings" 1,
     Bookkeeping: "books" 2,
-    Scoreboard: "score" 1,
+    Scoreboard: "score" 2,
     UnusualReadings: "unusual readings" 1,
     ModelState: "model" 2,
 );
@@ -69,9 +69,10 @@ pub struct Point {
 #[derive(Encode, Decode)]
 pub struct Scoreboard {
     pub guesser: Guesser,
-    pub tally: Tally,
-    /// Each label; and the prediction and its bounds as offsets from that, and the anomaly score.
-    pub points: Vec<(i64, f64, [f32; 4])>,
+    pub tallies: Tallies,
+    /// Each label; and the prediction and its bounds as offsets from that, the anomaly score, and the other
+    /// forecast as an offset.
+    pub points: Vec<(i64, f64, [f32; 5])>,
     pub scores: Vec<(i64, [f32; 3])>,
     pub stride: u64,
 }
@@ -87,15 +88,33 @@ pub struct Guesser {
     pub count: u64,
     pub mean: f64,
     pub day: Vec<(f64, u8)>,
+    pub week: (f64, Vec<f32>),
     pub open: (i64, f64, u32),
     pub classes: Vec<f64>,
 }
 
-#[derive(Encode, Decode)]
+/// What a prediction is scored against.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Guesses {
+    /// For a number: the last value, the mean, the usual day's value and last week's. For a class: the last one,
+    /// and then the commonest in all other places.
+    pub simple: [f64; 4],
+    /// What `other_forecast` said.
+    pub other: Option<f64>,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Tallies {
+    pub simple: Tally,
+    pub other: Tally,
+    pub unmatched: u64,
+}
+
+#[derive(Default, Encode, Decode)]
 pub struct Tally {
     pub count: u64,
-    pub means: [f64; 4],
-    pub aside: [f64; 4],
+    pub means: [f64; 5],
+    pub aside: [f64; 5],
     pub episode: Option<(u64, u64)>,
     pub bounded: u64,
     pub coverage: f64,
@@ -149,6 +168,8 @@ pub struct Numeric {
     pub actual: Option<f64>,
     /// Not published: what the naive baseline says, which is the target's latest known value.
     pub naive: f64,
+    /// Not published: what `other_forecast` says at each lead that is forecast. Empty without one.
+    pub other: Vec<Option<f64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]

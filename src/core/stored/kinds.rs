@@ -3,7 +3,7 @@
 
 use bincode::{Decode, Encode};
 
-use super::instance::{Label, Point};
+use super::instance::{Guesses, Label, Point};
 use super::sections::sections;
 use super::signal::Timeline;
 
@@ -13,7 +13,7 @@ sections!(
     Dynamics: "dynamics" 1,
     PoolNotes: "pool" 1,
     UnusualLines: "unusual lines" 1,
-    StepGrid: "grid" 1,
+    StepGrid: "grid" 2,
 );
 
 /// The names of the network's features and of the experts, in the order of every list of them.
@@ -119,7 +119,8 @@ pub struct UnusualLines {
 pub struct StepGrid {
     pub closed: Option<i64>,
     pub steps: u64,
-    pub promises: Vec<(u64, i64, (Point, [f64; 3]))>,
+    pub promises: Vec<(u64, i64, (Point, Guesses))>,
+    pub drawn: Vec<(u64, i64, (Point, Guesses))>,
     pub observed: Option<f64>,
     pub withheld: bool,
     pub timed: bool,

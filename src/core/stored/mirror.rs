@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::instance::{Backlog, Point, Prediction};
+use super::instance::{Backlog, Guesses, Point, Prediction};
 use super::kinds::Observation;
 use super::signal::{Entry, Field, WaitingReading};
 
@@ -95,6 +95,7 @@ as_they_are!(
     Backlog,
     Entry,
     Field,
+    Guesses,
     Observation,
     Point,
     Prediction,

@@ -8,12 +8,13 @@ use angd_core::engine::Engine;
 use angd_core::model::Alarm;
 use angd_core::time::{Micros, timestamp};
 use anyhow::bail;
+use serde_json::json;
 
 use super::args::Args;
 use super::messages::RowPosition;
 use super::out::{CsvFile, escape_formula};
 use super::replay::{ReplayOutcome, TooLittle, replay};
-use super::report::{counted, heading, warnings};
+use super::report::{counted, heading, json_heading, warnings};
 use super::tables::Tables;
 use super::traces::{AlarmSpan, Traces};
 
@@ -76,7 +77,11 @@ pub fn run(
     let watch = engine
         .detail(&model.name, "", end)
         .and_then(|detail| detail.status.watch);
+    let mut json = json_heading(model, tables);
+    json["armed"] = watch.as_ref().is_some_and(|watch| watch.armed).into();
+    json["alarms"] = spans.iter().map(|span| span_json(span, timed)).collect();
     Ok(ReplayOutcome {
+        json,
         text: report(
             model,
             tables,
@@ -85,6 +90,19 @@ pub fn run(
         ),
         summary: counted(spans.len() as u64, "alarm"),
         engine,
+    })
+}
+
+fn span_json(AlarmSpan { alarm, from, to }: &AlarmSpan, timed: bool) -> serde_json::Value {
+    json!({
+        "id": alarm.id,
+        "field": alarm.field,
+        "reason": alarm.reason.name(),
+        "text": alarm.text,
+        "from_row": from.row,
+        "to_row": to.map(|to| to.row),
+        "since": timed.then_some(alarm.since),
+        "until": to.filter(|_| timed).map(|to| timestamp(to.time)),
     })
 }
 

@@ -43,6 +43,9 @@ pub struct Args {
     /// Draw actual against predicted, or the alarms, in this SVG file
     #[arg(long, value_name = "FILE", conflicts_with = "text")]
     pub svg: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
 
     #[command(flatten)]
     pub options: ModelOptions,
@@ -110,6 +113,9 @@ pub struct ModelOptions {
     /// A column that is on while nobody is there, and is known in advance; or COLUMN=VALUE
     #[arg(long, value_name = "COLUMN")]
     pub away: Option<String>,
+    /// A column with the forecast that you have today, to build on and to be scored against
+    #[arg(long, value_name = "COLUMN", requires = "horizon")]
+    pub other_forecast: Option<String>,
     /// Tell which of these classes the target is
     #[arg(
         long,

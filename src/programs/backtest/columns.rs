@@ -56,6 +56,7 @@ pub fn expected_names(args: &Args, model: Option<&Model>) -> Vec<String> {
         .flatten()
         .chain(&args.target)
         .chain(&args.options.text)
+        .chain(&args.options.other_forecast)
         .chain(&args.long)
         .map(String::as_str)
         .chain(args.gate().map(|(column, _)| column));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use angd_core::config::{Model, Threshold};
 use angd_core::time::Micros;
+use serde_json::{Value, json};
 
 use super::pairing::PairedNumber;
 
@@ -56,6 +57,18 @@ impl CrossingScore {
             class.said += said;
             class.came += u64::from(!self.reached.is_empty());
         }
+    }
+
+    pub fn json(&self) -> Value {
+        let class = |(class, [from, to]): (&ProbabilityClass, &[f64; 2])| {
+            let [said, came] = [class.said, class.came as f64].map(|sum| sum / class.count as f64);
+            json!({ "from": from, "to": to, "scored": class.count, "said": said, "came_true": came })
+        };
+        self.classes
+            .iter()
+            .zip(EDGES.array_windows())
+            .map(class)
+            .collect()
     }
 
     pub fn text(&self) -> String {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use angd_core::config::Model;
 use angd_core::fault::printable;
 use anyhow::{Context, ensure};
+use serde_json::{Value, json};
 
 use super::args::Args;
 use super::out::CsvFile;
@@ -16,14 +17,14 @@ use super::tables::Tables;
 use super::trial::replay_one;
 use super::tuning::MAX_DEVICES;
 
-/// Returns the report.
+/// Returns the report as text, and with `--json` as JSON.
 pub fn run(
     args: &Args,
     tables: &mut Tables,
     model: &Arc<Model>,
     mut seed: Option<&mut Seed>,
     mut warn: impl FnMut(String),
-) -> anyhow::Result<String> {
+) -> anyhow::Result<(String, Value)> {
     let files = args.tables();
     let rows = tables.row_count();
     let devices = tables.split()?;
@@ -40,7 +41,7 @@ pub fn run(
         seed.skip_trained(keys, &mut warn)?;
     }
     let mut file = args.out.as_deref().map(CsvFile::create).transpose()?;
-    let mut lines = Vec::new();
+    let (mut lines, mut instances) = (Vec::new(), Vec::new());
     for device in &devices {
         let name = printable(&device.join("/"), 100);
         tables.turn_to(device)?;
@@ -48,7 +49,7 @@ pub fn run(
             file.instance = Some(device.join("/"));
         }
         let warn_of_device = |warning| warn(format!("{name}: {warning}"));
-        let outcome = match replay_one(args, tables, model, file.as_mut(), warn_of_device) {
+        let mut outcome = match replay_one(args, tables, model, file.as_mut(), warn_of_device) {
             Err(error) if error.is::<TooLittle>() => {
                 warn(format!("{name} is left out: {error}"));
                 continue;
@@ -58,6 +59,8 @@ pub fn run(
         if let Some(seed) = &mut seed {
             seed.send(&outcome.engine, &seed.key_for(device)?)?;
         }
+        outcome.json["instance"] = device.join("/").into();
+        instances.extend(args.json.then_some(outcome.json));
         lines.push((name, tables.row_count(), outcome.summary));
     }
     file.map_or(Ok(()), CsvFile::finish)?;
@@ -73,5 +76,6 @@ pub fn run(
     for (name, rows, summary) in lines {
         let _ = writeln!(text, "{name:width$} {rows:9}  {summary}");
     }
-    Ok(text)
+    let json = json!({ "title": title(model), "rows": rows, "instances": instances });
+    Ok((text, json))
 }

@@ -18,10 +18,12 @@ mod recording;
 mod replay;
 mod report;
 mod rows;
+mod scores;
 mod seed;
 mod spill;
 mod table_summary;
 mod tables;
+mod totals;
 mod traces;
 mod trial;
 mod tuning;
@@ -36,7 +38,12 @@ use tables::Tables;
 use trial::replay_one;
 
 /// Returns the report. `warn` is told of what was skipped, also when that leaves nothing to score.
-pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> {
+pub fn run(args: &Args, mut tell: impl FnMut(String)) -> anyhow::Result<String> {
+    let mut warnings = Vec::new();
+    let mut warn = |warning: String| {
+        warnings.extend(args.json.then(|| warning.clone()));
+        tell(warning);
+    };
     let mut chosen = chosen::ChosenModel::new(args)?;
     let key = seed::key(args, &chosen)?;
     let mut tables = Tables::open(args, &mut chosen)?;
@@ -49,7 +56,7 @@ pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> 
     let model = Arc::new(model::model(&chosen, args, &tables)?);
     args.check_outputs()?;
     let mut seed = Seed::open(args, &chosen)?;
-    let text = if args.by.is_empty() {
+    let (text, mut json) = if args.by.is_empty() {
         if let Some(seed) = &mut seed {
             seed.skip_trained(vec![key.clone()], &mut warn)?;
         }
@@ -59,9 +66,15 @@ pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> 
         if let Some(seed) = &mut seed {
             seed.send(&outcome.engine, &key)?;
         }
-        outcome.text
+        (outcome.text, outcome.json)
     } else {
         fleet::run(args, &mut tables, &model, seed.as_mut(), warn)?
     };
-    Ok(text + &seed.map_or(Ok(String::new()), Seed::finish)?)
+    let seeded = seed.map(Seed::finish).transpose()?;
+    if !args.json {
+        return Ok(text + &seeded.unwrap_or_default());
+    }
+    json["warnings"] = warnings.into();
+    json["seeded"] = seeded.as_deref().map(str::trim).into();
+    Ok(format!("{json:#}\n"))
 }

@@ -110,6 +110,14 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let away = args
         .away()
         .and_then(|(_, value)| Some(rule(sources.pop()?, value)));
+    let other = options.other_forecast.as_ref().and_then(|_| sources.pop());
+    let other = other.map(|series| {
+        table([
+            ("field", Some(series.name.as_str().into())),
+            ("missing", list(&options.missing)),
+            ("time", Some(TIME_FIELD.into())),
+        ])
+    });
     let inputs = sources[1..].iter().map(|series| {
         table([
             ("field", Some(series.name.as_str().into())),
@@ -155,6 +163,7 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("alarms", text(&options.alarms)),
         ("learn_while", learn_while),
         ("away", away),
+        ("other_forecast", other.map(Value::from)),
         (
             "threshold",
             options

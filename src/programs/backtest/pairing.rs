@@ -163,7 +163,7 @@ impl<'m> Pairing<'m> {
             Answer::Class(mut class) => {
                 class.observed.take_if(|_| late.is_some());
                 let index = |name| class_index(self.task, name).unwrap_or(0) as f64;
-                let guesses = self.guesser.guesses(place.time, index(&class.naive));
+                let guesses = self.guesser.guesses(place.time, index(&class.naive), None);
                 if let Some(name) = &class.observed {
                     self.guesser.learn(place.time, index(name));
                 }
@@ -182,7 +182,7 @@ impl<'m> Pairing<'m> {
             }))
         };
         let Some(ahead) = self.task.steps_ahead() else {
-            let guesses = self.guesser.guesses(place.time, number.naive);
+            let guesses = self.guesser.guesses(place.time, number.naive, None);
             let actual = number.actual.filter(|_| late.is_none());
             actual.inspect(|actual| self.guesser.learn(place.time, *actual));
             let entry = entry(actual, number.value, number.bounds, guesses, None);
@@ -221,6 +221,10 @@ impl<'m> Pairing<'m> {
         for (lead, value, bounds) in curve.chain(single) {
             let due = now + step * lead as i64;
             let time = if by_clock { due } else { place.time };
+            let other = match lead == ahead {
+                true => number.other_at_horizon(),
+                false => number.other_at(lead),
+            };
             let forecast = || SettledPrediction {
                 row: place.row + lead as u64,
                 time,
@@ -230,7 +234,7 @@ impl<'m> Pairing<'m> {
                     None,
                     value,
                     bounds,
-                    self.guesser.guesses(time, number.naive),
+                    self.guesser.guesses(time, number.naive, other),
                     number.crossing.filter(|_| lead == ahead),
                 )
             };

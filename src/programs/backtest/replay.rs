@@ -17,6 +17,7 @@ const RUN: usize = 256;
 /// What one replay gave.
 pub struct ReplayOutcome {
     pub text: String,
+    pub json: serde_json::Value,
     /// One line, for the list of a fleet.
     pub summary: String,
     /// The engine after the last row.

@@ -4,49 +4,16 @@ use std::fmt::Write;
 
 use angd_core::config::{Model, spell};
 use angd_core::fault::printable;
-use angd_core::model::{ANOMALY_THRESHOLD, Detail, Dropped, Point, Scoring, Tally};
-use angd_core::signal::turn;
+use angd_core::model::{ANOMALY_THRESHOLD, Detail, Dropped, Tallies};
 use angd_core::time::{Micros, timestamp};
+use serde_json::{Value, json};
 
 use super::crossings::CrossingScore;
-use super::pairing::{PairedValue, SettledPrediction, class_index};
+use super::pairing::{PairedValue, SettledPrediction};
+use super::scores::{ScoreLine, Sums};
 use super::tables::Tables;
-use super::tuning::{LEAST_CHANCE, WARM_UP};
-
-#[derive(Clone, Default)]
-struct Sums {
-    tally: Tally,
-    log_loss: f64,
-}
-
-impl Sums {
-    fn add(&mut self, outcome: &PairedValue, model: &Model) {
-        let task = &model.task;
-        let scoring = Scoring {
-            classes: task.classifies(),
-            horizon: task.steps_ahead().unwrap_or(1) as u64,
-            memory: None,
-        };
-        match outcome {
-            PairedValue::Number(number) if let Some(actual) = number.actual => {
-                let (value, bounds) = (number.predicted, number.bounds);
-                // An angle is published from 0 to 360, and its label is counted on past those.
-                let angle = model.target.angle;
-                let turns = angle.map_or(0.0, |_| actual + turn(actual, value) - value);
-                let point = Point { value, bounds }.map(|value| value + turns);
-                self.tally.add(actual, (point, number.guesses), scoring);
-            }
-            PairedValue::Class(class, guesses) if let Some(actual) = &class.observed => {
-                let index = |name| class_index(task, name).unwrap_or(0);
-                let actual = index(actual);
-                self.log_loss -= class.probabilities[actual].1.max(LEAST_CHANCE).ln();
-                let point = Point::bare(index(&class.value) as f64);
-                self.tally.add(actual as f64, (point, *guesses), scoring);
-            }
-            _ => {}
-        }
-    }
-}
+use super::totals::TotalScore;
+use super::tuning::WARM_UP;
 
 pub struct BacktestReport<'m> {
     model: &'m Model,
@@ -54,8 +21,9 @@ pub struct BacktestReport<'m> {
     anomalies: u64,
     /// Over all rows, and after the warm-up; both at the full horizon.
     sums: [Sums; 2],
-    /// For a curve, at each lead after the warm-up.
-    leads: Vec<Sums>,
+    /// For a curve: at each lead, in the warm-up and after it; and its totals after it.
+    leads: [Vec<Sums>; 2],
+    totals: Option<TotalScore<'m>>,
     /// How many rows each theme led.
     themes: Vec<u64>,
     crossings: Option<CrossingScore>,
@@ -116,6 +84,26 @@ pub fn heading(model: &Model, tables: &Tables) -> String {
     text
 }
 
+/// What every report in JSON starts with.
+pub fn json_heading(model: &Model, tables: &Tables) -> Value {
+    let span = tables.span.get().filter(|_| tables.are_timed());
+    json!({
+        "title": title(model),
+        "kind": model.task.name(),
+        "rows": tables.row_count(),
+        "from": span.map(|[first, _]| timestamp(first)),
+        "to": span.map(|[_, last]| timestamp(last)),
+    })
+}
+
+/// The line that the verdict is on: a whole curve's, or that after the warm-up, or that of all rows.
+fn final_line(lines: &[ScoreLine]) -> Option<&ScoreLine> {
+    let find = |scope| lines.iter().find(|line| line.scope == scope);
+    ["whole_curve", "after_warm_up", "all_rows"]
+        .into_iter()
+        .find_map(find)
+}
+
 /// Whether an entry is at the model's full horizon, and not at an earlier step of its curve.
 pub fn is_at_horizon(entry: &SettledPrediction, model: &Model) -> bool {
     entry.lead >= model.task.steps_ahead().unwrap_or(0)
@@ -131,15 +119,21 @@ impl<'m> BacktestReport<'m> {
             crossings: CrossingScore::new(model),
             anomalies: 0,
             sums: Default::default(),
-            leads: vec![Sums::default(); leads],
+            leads: [(); 2].map(|()| vec![Sums::default(); leads]),
+            totals: TotalScore::new(model),
             themes: vec![0; task.themes().unwrap_or(0)],
         }
     }
 
     pub fn add(&mut self, entry: &SettledPrediction) {
         let is_warm = entry.made_after > WARM_UP;
-        if is_warm && let Some(sums) = self.leads.get_mut(entry.lead.wrapping_sub(1)) {
+        if let Some(sums) = self.leads[usize::from(is_warm)].get_mut(entry.lead.wrapping_sub(1)) {
             sums.add(&entry.outcome, self.model);
+        }
+        if let (true, Some(totals), PairedValue::Number(number)) =
+            (is_warm, &mut self.totals, &entry.outcome)
+        {
+            totals.add(entry.time, entry.lead, number);
         }
         if !is_at_horizon(entry, self.model) {
             return;
@@ -163,23 +157,73 @@ impl<'m> BacktestReport<'m> {
         self.predictions > 0
     }
 
-    /// The scores after the warm-up, or of all rows if none came after it.
-    fn final_tally(&self) -> &Tally {
-        &self.sums[usize::from(self.sums[1].tally.count > 0)].tally
+    /// All that was scored. The first two lines are at the horizon.
+    fn lines(&self) -> Vec<ScoreLine> {
+        let (model, [all, warm]) = (self.model, &self.sums);
+        let (step, steps) = (
+            model.task.clock_step(),
+            model.task.steps_ahead().unwrap_or(0),
+        );
+        let at = |sums: &Sums, scope, label, lead: usize| {
+            let ahead = step.map(|step| step * lead as Micros);
+            Some(ScoreLine {
+                ahead,
+                ..sums.line(model, scope, label)?
+            })
+        };
+        let mut lines = vec![
+            at(all, "all_rows", "all rows".to_owned(), steps),
+            at(
+                warm,
+                "after_warm_up",
+                format!("after the first {WARM_UP} rows"),
+                steps,
+            ),
+        ];
+        for (lead, sums) in (1..).zip(&self.leads[1]) {
+            let label = format!("  {} ahead", spell(step.unwrap_or(0) * lead as Micros));
+            lines.push(at(sums, "lead", label, lead));
+        }
+        let whole = |leads: &Vec<Sums>| {
+            let sums = Sums::from(Tallies::merged(leads.iter().map(|sums| &sums.tallies)));
+            sums.line(model, "whole_curve", "the whole curve".to_owned())
+        };
+        lines.push(self.leads.iter().rev().find_map(whole));
+        if let Some(totals) = &self.totals {
+            lines.push(Sums::from(totals.tallies.clone()).line(model, "total", totals.name()));
+        }
+        lines.into_iter().flatten().collect()
     }
 
     /// The scores in one line.
     pub fn summary(&self) -> String {
-        let tally = self.final_tally();
         let classifies = self.model.task.classifies();
-        if tally.count == 0 {
+        let Some(score) = final_line(&self.lines()).map(|line| line.score) else {
             return format!("{} predictions", self.predictions);
-        }
-        let score = tally.score(classifies, 1);
+        };
         let [error, baseline] =
             [score.error, score.baseline].map(if classifies { percent } else { figure });
         let what = if classifies { "wrong" } else { "RMSE" };
         format!("{what} {error}, baseline {baseline}. {}", score.verdict())
+    }
+
+    pub fn json(&self, tables: &Tables, detail: Option<&Detail>) -> Value {
+        let (mut json, lines) = (json_heading(self.model, tables), self.lines());
+        json["predictions"] = self.predictions.into();
+        json["anomalies"] = self.anomalies.into();
+        json["score"] = final_line(&lines).map(ScoreLine::json).into();
+        json["scores"] = lines.iter().map(ScoreLine::json).collect();
+        json["crossings"] = self.crossings.as_ref().map(CrossingScore::json).into();
+        json["other_forecast"] = json!(detail.and_then(|detail| detail.status.other_forecast));
+        json["dynamics"] = json!(detail.map(|detail| &detail.status.dynamics));
+        let themes = detail
+            .and_then(|detail| detail.themes.as_ref())
+            .map(|themes| {
+                let theme = |(rows, words)| json!({ "rows": rows, "words": words });
+                Vec::from_iter(self.themes.iter().zip(&themes.words).map(theme))
+            });
+        json["themes"] = themes.into();
+        json
     }
 
     pub fn text(&self, tables: &Tables, detail: Option<Detail>) -> String {
@@ -189,6 +233,28 @@ impl<'m> BacktestReport<'m> {
             "\n{} predictions; {} with an anomaly score of {ANOMALY_THRESHOLD} or more\n",
             self.predictions, self.anomalies
         );
+        if let Some((_, other)) = self.model.other_forecast() {
+            let name = printable(other.name(), 100);
+            let _ = match final_line(&self.lines()).is_some_and(|line| line.simple.is_some()) {
+                true => writeln!(
+                    text,
+                    "The baseline is the other forecast, \"{name}\", wherever that has a value."
+                ),
+                false => writeln!(
+                    text,
+                    "The other forecast, \"{name}\", has no value where the verdict is given."
+                ),
+            };
+            let status = detail
+                .as_ref()
+                .and_then(|detail| detail.status.other_forecast);
+            text.extend(
+                status
+                    .and_then(|status| status.unit_warning())
+                    .map(|why| why + ".\n"),
+            );
+            text += "\n";
+        }
         let (dynamics, themes) = detail
             .map(|detail| (detail.status.dynamics, detail.themes))
             .unzip();
@@ -200,7 +266,7 @@ impl<'m> BacktestReport<'m> {
                     let _ = writeln!(text, "{theme:5} {rows:7}  {words}");
                 }
             }
-            None if self.sums[0].tally.count == 0 => {
+            None if self.lines().is_empty() => {
                 text += "No prediction met a value to score it by.\n"
             }
             None => self.write_scores(&mut text),
@@ -224,34 +290,41 @@ impl<'m> BacktestReport<'m> {
             true => ["", "scored", "wrong", "baseline", "log loss"],
             false => ["", "scored", "RMSE", "baseline", "coverage"],
         });
-        let mut lines = vec![
-            ("all rows".to_owned(), &self.sums[0]),
-            (format!("after the first {WARM_UP} rows"), &self.sums[1]),
-        ];
-        if let Some(step) = task.clock_step() {
-            let stride = self.leads.len().div_ceil(LEAD_LINES);
-            let leads = (1..self.leads.len()).filter(|&lead| lead == 1 || lead % stride == 0);
-            let label = |lead| format!("  {} ahead", spell(step * lead as Micros));
-            lines.extend(leads.map(|lead| (label(lead), &self.leads[lead - 1])));
-        }
-        for (label, sums) in lines.into_iter().filter(|(_, sums)| sums.tally.count > 0) {
-            let score = sums.tally.score(classifies, 1);
-            let errors = [score.error, score.baseline];
+        let (lines, leads) = (self.lines(), self.leads[1].len());
+        let is_shown = |one: &&ScoreLine| match one.ahead.zip(task.clock_step()) {
+            Some((ahead, step)) if one.scope == "lead" => {
+                let lead = (ahead / step) as usize;
+                lead < leads && (lead == 1 || lead.is_multiple_of(leads.div_ceil(LEAD_LINES)))
+            }
+            _ => true,
+        };
+        for one in lines.iter().filter(is_shown) {
+            let errors = [one.score.error, one.score.baseline];
             let [error, baseline] = errors.map(if classifies { percent } else { figure });
-            let last = match classifies {
-                true => figure(sums.log_loss / sums.tally.count as f64),
-                false => score.coverage.map_or("-".to_owned(), percent),
-            };
-            let count = sums.tally.count.to_string();
-            line([&label, &count, &error, &baseline, &last]);
+            let coverage = || one.score.coverage.map_or("-".to_owned(), percent);
+            let last = one.log_loss.map_or_else(coverage, figure);
+            line([
+                &one.label,
+                &one.scored.to_string(),
+                &error,
+                &baseline,
+                &last,
+            ]);
         }
-        let tally = self.final_tally();
-        if let glitch @ 1.. = tally.left_out() {
+        let at_horizon = self.sums.iter().rfind(|sums| sums.tallies.count() > 0);
+        if let Some(glitch @ 1..) = at_horizon.map(|sums| sums.tallies.left_out()) {
             let _ = writeln!(
                 text,
                 "\nThe scores leave out {glitch} of the predictions, which one glitch spoiled."
             );
         }
-        let _ = writeln!(text, "\n{}.", tally.score(classifies, 1).verdict());
+        *text += "\n";
+        if let Some(total) = lines.iter().find(|one| one.scope == "total") {
+            let _ = writeln!(text, "{} (for {}).", total.score.verdict(), total.label);
+        }
+        let verdicts = final_line(&lines).map(|one| [one.simple, Some(one.score)]);
+        for score in verdicts.into_iter().flatten().flatten() {
+            let _ = writeln!(text, "{}.", score.verdict());
+        }
     }
 }

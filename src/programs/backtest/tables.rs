@@ -96,7 +96,8 @@ fn wanted(
         None => {
             let present = target.into_iter().chain(inputs).chain(&given);
             let present = present.map(|name| WantedSeries::named(name, false));
-            let ahead = ahead.iter().map(|name| WantedSeries::named(name, true));
+            let ahead = ahead.iter().chain(&args.options.other_forecast);
+            let ahead = ahead.map(|name| WantedSeries::named(name, true));
             let gate = gate.map(|name| WantedSeries::named(name, false));
             let away = args.away().map(|(name, _)| WantedSeries::named(name, true));
             (present.chain(ahead).chain(away).collect(), gate)

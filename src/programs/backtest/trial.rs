@@ -66,8 +66,10 @@ fn score(
     }
     tables.check_used(&dropped)?;
     chart.map_or(Ok(()), |chart| chart.draw(model))?;
+    let detail = engine.detail(&model.name, "", end);
     Ok(ReplayOutcome {
-        text: report.text(tables, engine.detail(&model.name, "", end)),
+        json: report.json(tables, detail.as_ref()),
+        text: report.text(tables, detail),
         summary: report.summary(),
         engine,
     })

@@ -68,7 +68,7 @@ fn source(source: &Source) -> String {
     if source.angle.is_some() {
         text += ", as an angle";
     }
-    if source.ahead && source.away.is_none() {
+    if source.ahead && source.away.is_none() && !source.is_other_forecast {
         text += ", at the time predicted";
     }
     text
@@ -96,6 +96,12 @@ fn describe(model: &Model) -> Vec<String> {
                     if input.ahead { " ahead" } else { "" },
                     source(input)
                 ),
+                None if input.is_other_forecast => {
+                    format!(
+                        "building on, and scored against, the forecast in {}",
+                        source(input)
+                    )
+                }
                 None if model.task.is_watch() && place >= model.watched.len() => {
                     format!("given {}", source(input))
                 }

@@ -65,6 +65,9 @@ pub enum StateCommand {
         /// Print the log of its alarms, and of the commands that answered them, instead
         #[arg(long)]
         alarms: bool,
+        /// Print what was predicted for each hour beside what came, instead
+        #[arg(long, conflicts_with = "alarms")]
+        predictions: bool,
     },
 }
 
@@ -193,8 +196,10 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
         StateCommand::Export {
             chosen: ChosenInstances { place, model, key },
             alarms,
+            predictions,
         } => match alarms {
             true => (place, Request::ExportAlarms { model, key }),
+            false if predictions => (place, Request::ExportPredictions { model, key }),
             false => (place, Request::Export { model, key }),
         },
         StateCommand::Rename {

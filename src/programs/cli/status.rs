@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use angd_core::fault::printable;
-use angd_core::model::Dropped;
+use angd_core::model::{Dropped, Guess};
 use angd_core::time::{SECOND, spell};
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::request::{address, ask_daemon};
 use crate::http::api::{InstanceView, MAX_PAGE, ModelView, Overview};
+use crate::http::wording::figure;
 use crate::http::{NodeHealth, Up};
 
 /// In the environment, where other users cannot see it as they could on the command line.
@@ -186,6 +187,7 @@ fn facts(model: &ModelView, instance: &InstanceView) -> Vec<(&'static str, Strin
     let mut facts = Vec::new();
     if let Some(value) = status.value.as_ref().filter(|value| *value != "") {
         let value = match (value.as_f64(), value.as_str()) {
+            _ if let Some(headline) = &instance.headline => headline.clone(),
             (Some(number), _) => figure(number, digits(number)) + &unit,
             (_, Some(text)) => text.to_owned(),
             _ => value.to_string(),
@@ -213,8 +215,13 @@ fn facts(model: &ModelView, instance: &InstanceView) -> Vec<(&'static str, Strin
             true => figure(x, 3) + &unit,
             false => format!("{:.1}% wrong", 100.0 * x),
         });
-        facts.push(("error", format!("{error}; the baseline's is {baseline}")));
+        let whose = match score.guess {
+            Guess::OtherForecast => "the other forecast's",
+            _ => "the baseline's",
+        };
+        facts.push(("error", format!("{error}; {whose} is {baseline}")));
         facts.push(("verdict", verdict.text.clone()));
+        facts.extend((instance.simple_verdict.iter()).map(|simple| ("", simple.text.clone())));
         if let Some(share) = score.coverage {
             let fact = format!("{:.0}% inside the 90% interval", 100.0 * share);
             facts.push(("coverage", fact));
@@ -244,15 +251,6 @@ fn digits(number: f64) -> usize {
     match number.abs() {
         size @ 1e6..1e12 => size.log10() as usize + 1,
         _ => 6,
-    }
-}
-
-/// A number rounded to `digits` significant digits.
-fn figure(number: f64, digits: usize) -> String {
-    let rounded = format!("{number:.*e}", digits - 1);
-    match rounded.parse::<f64>() {
-        Ok(plain) if plain == 0.0 || (1e-4..1e12).contains(&plain.abs()) => plain.to_string(),
-        _ => rounded,
     }
 }
 

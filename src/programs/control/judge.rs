@@ -28,6 +28,12 @@ pub(super) trait Engines {
     /// `None` if it has no watch.
     fn export_alarms(&self, model: String, key: String)
     -> anyhow::Result<Option<Vec<Vec<String>>>>;
+    /// `None` if it predicts no number and no class.
+    fn export_predictions(
+        &self,
+        model: String,
+        key: String,
+    ) -> anyhow::Result<Option<Vec<Vec<String>>>>;
     fn check_alarm_action(
         &self,
         model: &str,
@@ -63,6 +69,14 @@ impl Engines for Durable {
         key: String,
     ) -> anyhow::Result<Option<Vec<Vec<String>>>> {
         Ok(self.engine().export_alarms(&model, &key))
+    }
+
+    fn export_predictions(
+        &self,
+        model: String,
+        key: String,
+    ) -> anyhow::Result<Option<Vec<Vec<String>>>> {
+        Ok(self.engine().export_predictions(&model, &key))
     }
 
     fn check_alarm_action(
@@ -126,6 +140,13 @@ pub(super) fn dispatch(
             let whom = name(&model, &key);
             let rows = engines.export_alarms(model, key)?;
             let rows = rows.with_context(|| format!("{whom} has no watch, and so no alarms"))?;
+            return Ok((Reply::Table(rows), None));
+        }
+        Request::ExportPredictions { model, key } => {
+            let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
+            let whom = name(&model, &key);
+            let rows = engines.export_predictions(model, key)?;
+            let rows = rows.with_context(|| format!("{whom} predicts no number and no class"))?;
             return Ok((Reply::Table(rows), None));
         }
         Request::Answer {

@@ -120,6 +120,16 @@ impl Engines for Remote {
         Ok(tables.pop().flatten())
     }
 
+    fn export_predictions(
+        &self,
+        model: String,
+        key: String,
+    ) -> anyhow::Result<Option<Vec<Vec<String>>>> {
+        let place = partition(&model, &key);
+        let mut tables = self.gather(Ask::ExportPredictions { model, key }, [place])?;
+        Ok(tables.pop().flatten())
+    }
+
     fn check_alarm_action(
         &self,
         model: &str,

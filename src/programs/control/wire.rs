@@ -52,6 +52,10 @@ pub enum Request {
         model: String,
         key: Option<String>,
     },
+    ExportPredictions {
+        model: String,
+        key: Option<String>,
+    },
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]

@@ -75,6 +75,9 @@ pub struct InstanceView {
     pub name: String,
     pub activity: String,
     pub verdict: Option<ScoreVerdict>,
+    pub simple_verdict: Option<ScoreVerdict>,
+    /// A curve's `outlook` in words.
+    pub headline: Option<String>,
     /// Whether the latest reading surprised the model.
     pub unusual: bool,
     /// A sentence on each of its `dynamics`.
@@ -120,6 +123,8 @@ impl InstanceView {
             name: read_key(&status.key).into_owned(),
             activity: wording::activity(&status, model.kind == "watch"),
             verdict: status.score.map(ScoreVerdict::from),
+            simple_verdict: status.simple_score.map(ScoreVerdict::from),
+            headline: (status.outlook.as_ref()).map(|outlook| wording::headline(outlook, model)),
             following: status.dynamics.iter().map(Following::sentence).collect(),
             unusual: status.anomaly >= Some(ANOMALY_THRESHOLD),
             node: None,

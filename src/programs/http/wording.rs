@@ -4,7 +4,7 @@ use angd_core::cluster::PARTITIONS;
 use angd_core::config::closest;
 use angd_core::engine::{Lacking, ModelStatus};
 use angd_core::fault::{Reason, printable};
-use angd_core::model::{Dropped, InstanceState, InstanceStatus};
+use angd_core::model::{CurveOutlook, Dropped, InstanceState, InstanceStatus};
 use angd_core::time::{SECOND, spell};
 
 use super::{ClusterHealth, Health, UndeliveredStatus};
@@ -172,6 +172,26 @@ pub fn purpose(model: &ModelStatus) -> String {
     })
 }
 
+/// A number rounded to `digits` significant digits.
+pub fn figure(number: f64, digits: usize) -> String {
+    let rounded = format!("{number:.*e}", digits - 1);
+    match rounded.parse::<f64>() {
+        Ok(plain) if plain == 0.0 || (1e-4..1e12).contains(&plain.abs()) => plain.to_string(),
+        _ => rounded,
+    }
+}
+
+/// What a curve says, in a few words.
+pub fn headline(outlook: &CurveOutlook, model: &ModelStatus) -> String {
+    let [mean, min, max] = [outlook.mean, outlook.min, outlook.max].map(|value| figure(value, 4));
+    let (period, total) = (&outlook.period, figure(outlook.total, 3));
+    match model.unit.as_ref().zip(model.total_unit.as_ref()) {
+        Some((_, unit)) if outlook.adds_up => format!("{period} {total} {unit}"),
+        Some((unit, _)) => format!("{period} {mean} {unit} on average, from {min} to {max}"),
+        None => format!("{period} {total} in total, {mean} on average"),
+    }
+}
+
 /// How many of a model's instances are in each state, or what it waits for while it has none.
 pub fn census(model: &ModelStatus) -> String {
     if model.instance_count == 0 {
@@ -227,6 +247,9 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
     }
     if status.extrapolating == Some(true) && status.state == InstanceState::Predicting {
         text += ". Extrapolating: the inputs are far from all that it has learned";
+    }
+    if let Some(warning) = status.other_forecast.and_then(|other| other.unit_warning()) {
+        text += &format!(". {warning}");
     }
     if let Some(why) = &status.not_learning {
         text += &format!(". Not learning: {why}");
@@ -306,6 +329,7 @@ mod tests {
                 error,
                 baseline,
                 coverage: None,
+                whole_curve: false,
             }
             .verdict();
             assert!(verdict.starts_with(start), "{verdict}");

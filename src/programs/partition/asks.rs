@@ -46,6 +46,8 @@ pub enum Ask {
         keys: Vec<String>,
         action: AlarmAction,
     },
+    /// The rows, if it predicts a number or a class.
+    ExportPredictions { model: String, key: String },
 }
 
 /// An ask on its way, for these places once they have had a frame.
@@ -124,6 +126,9 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             stored::encode(&engine.export(model, key).unwrap_or_default())
         }
         Ask::ExportAlarms { model, key } => stored::encode(&engine.export_alarms(model, key)),
+        Ask::ExportPredictions { model, key } => {
+            stored::encode(&engine.export_predictions(model, key))
+        }
         Ask::CheckAlarmAction {
             model,
             keys,

@@ -3,6 +3,7 @@
 use super::layout::{self as old, REASONS};
 use super::{history, learners, sources};
 use crate::config::Model;
+use crate::migrate::format2::score;
 use crate::model::Plan;
 use crate::signal::{Granularity, History, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
@@ -92,6 +93,7 @@ fn numeric(old: old::Numeric, model: &Model) -> stored::Numeric {
         observed: old.observed,
         actual: old.actual,
         naive: old.naive,
+        other: Vec::new(),
     }
 }
 
@@ -150,7 +152,7 @@ fn work(
                 sections.put_as("by readings", 1, &lagged);
             }
             let promise = |(step, time, (point, last))| (step, time, (point, [last; 3]));
-            sections.put(&stored::StepGrid {
+            sections.put(&score::StepGrid {
                 closed: old.closed,
                 steps: old.steps,
                 promises: old.promises.into_iter().map(promise).collect(),

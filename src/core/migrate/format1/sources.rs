@@ -2,7 +2,7 @@
 
 use super::layout as old;
 use crate::config::Model;
-use crate::migrate::format2::sources as format2;
+use crate::migrate::format2::{score, sources as format2};
 use crate::model::Guesser;
 use crate::signal::{Bounds, History, source_name};
 use crate::stored::{self, Mirror, Sections};
@@ -122,9 +122,9 @@ fn scoreboard(old: old::Scoreboard, guesser: &Guesser) -> stored::Scoreboard {
         // The shortest decimal that the `f32` stands for, as that release showed it.
         (time, label.to_string().parse().unwrap_or(f64::NAN), rest)
     };
-    stored::Scoreboard {
-        guesser: guesser.store(),
-        tally: stored::Tally {
+    let scoreboard = score::upgrade(score::Scoreboard {
+        guesser: score::Guesser::default(),
+        tally: score::Tally {
             count: old.count,
             means: [old.error, old.baseline, old.baseline, old.baseline],
             aside: [0.0; 4],
@@ -135,5 +135,9 @@ fn scoreboard(old: old::Scoreboard, guesser: &Guesser) -> stored::Scoreboard {
         points: old.points.into_iter().map(point).collect(),
         scores: old.scores,
         stride: old.stride,
+    });
+    stored::Scoreboard {
+        guesser: guesser.store(),
+        ..scoreboard
     }
 }

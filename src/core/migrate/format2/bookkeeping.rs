@@ -71,6 +71,7 @@ fn answer(old: Answer) -> stored::Answer {
             observed: old.observed,
             actual: old.actual,
             naive: old.naive,
+            other: Vec::new(),
         }),
     }
 }

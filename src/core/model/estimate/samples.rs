@@ -189,7 +189,7 @@ impl<P: FromInputs> Estimate<P> {
         }
         let sensors = &mut *cx.sensors;
         let predicted = predicted
-            .map(|(point, naive)| (point, sensors.scoreboard.guesser.guesses(time, naive)));
+            .map(|(point, naive)| (point, sensors.scoreboard.guesser.guesses(time, naive, None)));
         let outcome = Outcome {
             time,
             actual: y,

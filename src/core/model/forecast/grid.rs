@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 
+use super::clock::drawn;
+use super::horizon::Horizon;
 use crate::model::plan::Plan;
-use crate::model::prediction::Point;
+use crate::model::prediction::{Numeric, Point};
 use crate::model::sensors::{Cells, Reading, Sensors};
-use crate::model::tally::Guesses;
+use crate::model::tally::{Guesser, Guesses};
 use crate::signal::Granularity;
 use crate::time::{Micros, SECOND, end_of_step};
 
@@ -25,6 +27,9 @@ pub struct Closing {
     pub issued: Micros,
 }
 
+/// A published forecast, with the step and the time that it is for, and the guesses of that moment.
+type Promise = (u64, Micros, (Point, Guesses));
+
 /// Where a forecast stands among its steps, apart from what it has learned.
 #[derive(Clone, Debug, Default)]
 pub struct StepGrid {
@@ -33,8 +38,10 @@ pub struct StepGrid {
     /// Steps so far, those passed over included.
     pub steps: u64,
 
-    /// Published forecasts, with the step and the time that each is for, and the simple guesses.
-    pub promises: VecDeque<(u64, Micros, (Point, Guesses))>,
+    /// The forecasts at the horizon.
+    pub promises: VecDeque<Promise>,
+    /// A curve is scored at one lead for each step, drawn from all. These are its points at those leads.
+    pub drawn: VecDeque<Promise>,
     /// The target in the latest reading, and whether one in the open step was withheld.
     pub observed: Option<f64>,
     pub withheld: bool,
@@ -50,6 +57,7 @@ crate::mirror!(StepGrid {
     steps,
 
     promises,
+    drawn,
     observed,
     withheld,
     timed,
@@ -228,17 +236,39 @@ impl StepGrid {
     pub fn rewind(&mut self) {
         self.closed = None;
         self.promises.clear();
+        self.drawn.clear();
     }
 
-    /// Counts a step, and returns the forecast that was published for it.
-    pub fn advance(&mut self) -> Option<(Point, Guesses)> {
-        self.steps += 1;
-        let mut promised = None;
-        while let Some((due, _, promise)) =
-            self.promises.pop_front_if(|(due, ..)| *due <= self.steps)
-        {
-            promised = (due == self.steps).then_some(promise);
+    /// Keeps the forecast that was published from the step that ended at `end`, until it can be scored.
+    pub fn promise(&mut self, guesser: &Guesser, horizon: Horizon, end: Micros, answer: &Numeric) {
+        let steps = self.steps;
+        let promise = |lead: usize, point, other| {
+            let time = end + horizon.step.unwrap_or(0) * lead as Micros;
+            let guesses = guesser.guesses(time, answer.naive, other);
+            (steps + lead as u64, time, (point, guesses))
+        };
+        let last = promise(horizon.steps, answer.point(), answer.other_at_horizon());
+        self.promises.push_back(last);
+        for (lead, slot) in (1..).zip(&answer.curve) {
+            let due = steps + lead as u64;
+            if drawn(&horizon.leads(), due) == lead {
+                let place = self.drawn.partition_point(|(other, ..)| *other < due);
+                (self.drawn).insert(place, promise(lead, slot.point(), answer.other_at(lead)));
+            }
         }
-        promised
+    }
+
+    /// Counts a step, and returns the forecasts that were published for it: at the horizon, and at the drawn lead.
+    pub fn advance(&mut self) -> [Option<(Point, Guesses)>; 2] {
+        self.steps += 1;
+        [&mut self.promises, &mut self.drawn].map(|promises| {
+            let mut promised = None;
+            while let Some((due, _, promise)) =
+                promises.pop_front_if(|(due, ..)| *due <= self.steps)
+            {
+                promised = (due == self.steps).then_some(promise);
+            }
+            promised
+        })
     }
 }

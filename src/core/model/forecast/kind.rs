@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::clock::OtherForecast;
 use super::fleet::FleetDay;
 use super::grid::StepGrid;
 use super::horizon::Horizon;
@@ -17,10 +18,19 @@ use crate::model::kind::{Contributor, Kind, KindContext, LearningProgress, Resto
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
 use crate::model::sensors::{Reading, Sensors};
-use crate::model::status::{ChartPoint, Detail};
+use crate::model::status::{ChartPoint, Detail, OtherForecastStatus};
+use crate::model::tally::Guesses;
 use crate::signal::{Entry, Granularity, Keep, MAX_POINTS};
 use crate::stored::{Mirror, Sections, Unfit};
-use crate::time::{Micros, timestamp};
+use crate::time::{Micros, SECOND, timestamp};
+
+impl Forecast {
+    /// What was learned of the other forecast outlives a retraining, unless its source or the leads have changed.
+    fn keep_other(&mut self, plan: &Plan) {
+        let kept = self.other.take().filter(|other| other.fits(&plan.model));
+        self.other = kept.or_else(|| OtherForecast::new(&plan.model));
+    }
+}
 
 impl Kind for Forecast {
     fn grain(&self, plan: &Plan) -> Granularity {
@@ -38,6 +48,7 @@ impl Kind for Forecast {
             }
         };
         ForecastMethod::full_bytes(&plan.model, 0)
+            + OtherForecast::full_bytes(&plan.model)
             + plan.model.sources().map(entries).sum::<usize>() * size_of::<Entry>()
     }
 
@@ -131,6 +142,7 @@ impl Kind for Forecast {
             ..StepGrid::default()
         };
         self.way = ForecastMethod::new(&plan.model, Some(&seen));
+        self.keep_other(plan);
     }
 
     /// The history has no old weather forecasts, so an `ahead` input has the latest for its time.
@@ -173,6 +185,10 @@ impl Kind for Forecast {
         self.way.progress()
     }
 
+    fn other_forecast(&self) -> Option<OtherForecastStatus> {
+        self.other.as_ref().map(|other| other.status())
+    }
+
     fn pool(&self, plan: &Plan, contributors: &[Contributor], sections: &mut Sections) {
         let histories = contributors.iter().map(|(_, sensors)| &sensors.history);
         if let Some(day) = self
@@ -200,15 +216,17 @@ impl Kind for Forecast {
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        let point = |(_, time, (point, _)): &(u64, Micros, (Point, _))| {
+        let (steps, step) = (self.horizon.steps, self.horizon.step.unwrap_or(0));
+        let point = |(_, time, (point, guesses)): &(u64, Micros, (Point, Guesses))| {
             let (lower, upper) = point.bounds.map(|[lower, upper]| (lower, upper)).unzip();
             ChartPoint {
                 time: timestamp(*time),
-                observed: None,
                 predicted: Some(point.value),
                 lower,
                 upper,
-                anomaly: None,
+                ahead_seconds: Some(steps as f64 * step as f64 / SECOND as f64),
+                other: guesses.other,
+                ..ChartPoint::default()
             }
         };
         let by_clock = self.horizon.step.is_some();
@@ -219,6 +237,13 @@ impl Kind for Forecast {
             .filter(|_| by_clock)
             .map(point)
             .collect();
+        if let Some((other, end)) = self.other.as_ref().zip(self.grid.closed) {
+            let value = |lead| {
+                let time = timestamp(end + step * lead as Micros);
+                Some((time, other.at(&plan.model, sensors, end, lead)?))
+            };
+            detail.other_ahead = (1..=steps).filter_map(value).collect();
+        }
 
         let (own, inputs) = self.way.moves(&plan.model, &sensors.history);
         detail.importance.push(("its own past".to_owned(), own));
@@ -227,11 +252,16 @@ impl Kind for Forecast {
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
         sections.put(&self.grid.store());
+        if let Some(other) = &self.other {
+            sections.put(&**other);
+        }
         self.way.store(&plan.model, sections);
     }
 
     fn restore(&mut self, plan: &Plan, sections: &Sections) -> Result<Restored, Unfit> {
         self.grid = sections.restore()?;
+        self.other = sections.find()?.map(Box::new);
+        self.keep_other(plan);
         self.way.restore(&plan.model, sections)
     }
 }

@@ -1,5 +1,6 @@
 //! Learns from each step, forecasts from it, and publishes.
 
+use super::clock::OtherForecast;
 use super::fleet::FleetDay;
 use super::grid::{Closing, StepGrid, is_frozen};
 use super::horizon::Horizon;
@@ -20,6 +21,7 @@ pub struct Forecast {
     pub(super) horizon: Horizon,
     pub(super) grid: StepGrid,
     pub(super) way: ForecastMethod,
+    pub(super) other: Option<Box<OtherForecast>>,
 }
 
 /// Gives an input's value at a lead from `end`, if that is known.
@@ -36,6 +38,7 @@ impl Forecast {
             horizon: Horizon::of(&plan.model),
             grid: StepGrid::default(),
             way: ForecastMethod::new(&plan.model, None),
+            other: OtherForecast::new(&plan.model),
         }
     }
 
@@ -170,13 +173,19 @@ impl Forecast {
             day.compare(&mut sensors.fleet, (end, step), actual);
         }
         self.blend_fleet(sensors, end, &mut points);
+        if let Some(other) = &mut self.other {
+            other.settle(model, sensors, end, actual.filter(|_| !is_frozen));
+            if !retraining && !paused {
+                other.expect(model, sensors, end, &points);
+            }
+        }
         sensors.learned += u64::from(learned && !is_frozen);
         let is_unusual = anomaly >= Some(ANOMALY_THRESHOLD);
         let anomaly = std::mem::take(&mut self.grid.withheld)
             .then_some(1.0)
             .filter(|_| !paused)
             .or(anomaly);
-        let predicted = self.grid.advance();
+        let [predicted, drawn] = self.grid.advance();
         let expected = predicted
             .map(|(point, _)| point.value)
             .or(self.grid.last_known);
@@ -198,6 +207,13 @@ impl Forecast {
                 },
                 cx.plan,
             );
+            if let Some(drawn) = drawn {
+                sensors.scoreboard.count(model, (end, actual), drawn);
+            }
+            // Only now is the time known that a forecast by readings was for.
+            if let (None, Some((point, _))) = (self.horizon.step, predicted) {
+                sensors.prediction_logs.record(model, end, (point, None));
+            }
             if !is_frozen {
                 sensors.bounds.learn(actual);
             }
@@ -216,13 +232,7 @@ impl Forecast {
             ..self.answer(cx.plan, sensors, (end, naive), points, extrapolating)
         };
         if !retraining && !paused {
-            let due = self.grid.steps + self.horizon.steps as u64;
-            let point = Point {
-                value: answer.value,
-                bounds: answer.bounds,
-            };
-            let guesses = sensors.scoreboard.guesser.guesses(time, naive);
-            self.grid.promises.push_back((due, time, (point, guesses)));
+            (self.grid).promise(&sensors.scoreboard.guesser, self.horizon, end, &answer);
         }
         cx.effects.predictions.push(Prediction {
             time,
@@ -292,6 +302,9 @@ impl Forecast {
         mut points: Vec<Point>,
         extrapolating: Option<bool>,
     ) -> Numeric {
+        let other = self.other.as_ref().map_or(Vec::new(), |other| {
+            other.blend(&plan.model, sensors, end, &mut points)
+        });
         // Once values have been withheld for longer than the horizon, the usual errors say nothing.
         if sensors.series[0].doubting && self.grid.unknown > self.horizon.steps as u64 {
             points.iter_mut().for_each(|point| point.bounds = None);
@@ -317,6 +330,7 @@ impl Forecast {
         let mut answer = Numeric {
             value: last.value,
             bounds: last.bounds,
+            other,
             ..Numeric::default()
         };
         if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {

@@ -34,6 +34,7 @@ impl Instance {
     pub fn keep_only_contribution(&mut self, plan: &Plan) {
         self.kind.keep_only_contribution(plan);
         self.sensors.scoreboard = Scoreboard::new(plan);
+        self.sensors.prediction_logs = Default::default();
     }
 
     /// Decodes what `pool` gave, if it fits this plan.

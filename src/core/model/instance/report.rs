@@ -4,7 +4,8 @@ use super::state::Instance;
 use super::tuning::{ABANDONED_AFTER, FAULTY_EVENTS, STEP_GRACE};
 use crate::model::alarm_message::AlarmMessage;
 use crate::model::drops::Drops;
-use crate::model::lookback::look_back;
+use crate::model::lookback::{latest_points, look_back};
+use crate::model::outlook::CurveOutlook;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction, direction};
 use crate::model::status::{
@@ -12,6 +13,15 @@ use crate::model::status::{
 };
 use crate::signal::Granularity;
 use crate::time::{DAY, Micros, SECOND, timestamp};
+
+/// Says of a score whether it is that of a whole curve.
+fn scoped(plan: &Plan) -> impl Fn(Score) -> Score {
+    let whole_curve = plan.model.task.has_curve();
+    move |score| Score {
+        whole_curve,
+        ..score
+    }
+}
 
 impl Instance {
     /// Whether a source has yet to give a value.
@@ -107,7 +117,9 @@ impl Instance {
                 guess: Guess::CommonestWord,
                 ..score
             }),
-            false => scoreboard.score(!plan.classes().is_empty()),
+            false => scoreboard
+                .score(!plan.classes().is_empty())
+                .map(scoped(plan)),
         }
     }
 
@@ -180,6 +192,8 @@ impl Instance {
             last_reading: (readings > 0).then(|| timestamp(self.heard)),
             dropped: self.drops.list(&plan.model),
             score: self.score(plan),
+            simple_score: self.sensors.scoreboard.simple_score().map(scoped(plan)),
+            other_forecast: self.kind.other_forecast(),
             pass: self.kind.progress().passes,
             fallbacks,
             value: self.latest.as_ref().map(|latest| match &latest.answer {
@@ -187,6 +201,13 @@ impl Instance {
                 Answer::Class(class) => class.value.as_str().into(),
                 Answer::Themes(themes) => themes.words.join(" ").into(),
             }),
+            outlook: self
+                .latest
+                .as_ref()
+                .and_then(|latest| match &latest.answer {
+                    Answer::Number(number) => CurveOutlook::of(&plan.model, number),
+                    _ => None,
+                }),
             anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
             watch: self.watch(plan, gateway),
             fleet_distance: self.fleet_distance(),
@@ -239,14 +260,15 @@ impl Instance {
         let mut detail = Detail {
             status: self.status(plan, key, gateway),
             chart: Chart {
-                past: self.sensors.scoreboard.points(),
+                past: latest_points(plan, &self.sensors),
                 mean_seconds: step.map(|step| step as f64 / SECOND as f64),
             },
             unusual: self.sensors.unusual.list(),
             ahead: Vec::new(),
-            scores: self.score(plan).map_or(Vec::new(), |score| {
-                self.sensors.scoreboard.scores(score.guess)
-            }),
+            other_ahead: Vec::new(),
+            scores: self
+                .score(plan)
+                .map_or(Vec::new(), |score| self.sensors.scoreboard.scores(score)),
             importance: Vec::new(),
             themes: None,
             watched: None,

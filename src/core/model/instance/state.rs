@@ -12,6 +12,7 @@ use crate::model::fleet_link::FleetModel;
 use crate::model::kind::{Effects, Kind, KindContext};
 use crate::model::plan::Plan;
 use crate::model::prediction::Prediction;
+use crate::model::prediction_log::PredictionLogs;
 use crate::model::scoreboard::Scoreboard;
 use crate::model::sensors::Sensors;
 use crate::model::unusual::UnusualReadings;
@@ -94,7 +95,8 @@ impl Instance {
         FIXED
             + terms * Term::FULL_BYTES
             + terms.min(1) * MAX_LEAD * waiting
-            + Scoreboard::FULL_BYTES
+            + Scoreboard::full_bytes(&plan.model)
+            + PredictionLogs::full_bytes(&plan.model)
             + UnusualReadings::FULL_BYTES
             + usize::from(plan.model.task.is_watch()) * Announcer::FULL_BYTES
             + kind.full_bytes(plan)
@@ -248,6 +250,11 @@ impl Instance {
             let time = timestamp(prediction.time);
             let detail = format!("the prediction for {time} was not a finite number");
             effects.faults.push(Fault::new(Reason::NotFinite, detail));
+        }
+        for prediction in &*predictions {
+            self.sensors
+                .prediction_logs
+                .publish(&plan.model, prediction);
         }
         if plan.model.target.angle.is_some() {
             predictions.iter_mut().for_each(Prediction::put_on_circle);

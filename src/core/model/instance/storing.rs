@@ -3,6 +3,7 @@
 use super::state::Instance;
 use crate::model::kind::Restored;
 use crate::model::plan::Plan;
+use crate::model::prediction_log::PredictionLogs;
 use crate::signal::{History, source_name};
 use crate::stored::{self, Bookkeeping, Mirror, Sections, Sources, Unfit, WaitingReadings};
 
@@ -51,6 +52,7 @@ impl Instance {
             });
         }
         sections.put(&sensors.scoreboard.store());
+        sensors.prediction_logs.store(&mut sections);
         sections.put(&sensors.unusual.store());
         if plan.model.task.is_watch() {
             sections.put(&self.alarms.store());
@@ -72,6 +74,11 @@ impl Instance {
         }
         this.sensors.history = History::get(sections, this.kind.grain(plan))?;
         (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
+        let mut logs = PredictionLogs::restore(sections)?;
+        if logs.at_horizon.0.blocks.is_empty() {
+            this.sensors.scoreboard.hand_over(&plan.model, &mut logs);
+        }
+        this.sensors.prediction_logs = logs;
         if let Some(stored::FrozenFleet { sections }) = sections.find()? {
             this.sensors.fleet.fleet_model = Self::read_fleet_model(plan, &sections);
         } else {

@@ -10,6 +10,7 @@ mod drivers;
 mod experts;
 mod forecaster;
 mod inputs;
+mod other;
 mod own_past;
 mod past;
 mod paths;
@@ -18,4 +19,6 @@ mod store;
 mod totals;
 mod tuning;
 
+pub use band::drawn;
 pub use clocked::Clocked;
+pub use other::OtherForecast;

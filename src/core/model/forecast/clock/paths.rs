@@ -14,6 +14,7 @@ use super::totals;
 use super::tuning::CALIBRATION_RATES;
 use crate::config::Threshold;
 use crate::model::experts::Calibrator;
+use crate::model::outlook;
 use crate::model::prediction::{Crossing, CurvePoint, Point, Totals};
 use crate::time::Micros;
 
@@ -125,7 +126,7 @@ impl Paths {
                 }
                 for (day, calibrator) in held.days.iter_mut().zip(&mut self.calibrators) {
                     if let Some(day) = day.as_mut().filter(|day| slot.time > day.from) {
-                        day.error += totals::hours(&slot, &(day.from..day.to)) * miss;
+                        day.error += slot.hours_in(&(day.from..day.to)) * miss;
                     }
                     let over = day.take_if(|day| slot.time >= day.to);
                     if let Some(HeldDay { error, widths, .. }) =
@@ -173,7 +174,7 @@ impl Paths {
     ) -> Totals {
         let Some((first, days)) = curve
             .first()
-            .and_then(|first| Some((first, totals::days(zone, first.start)?)))
+            .and_then(|first| Some((first, outlook::days(zone, first.start)?)))
         else {
             return Totals::default();
         };
@@ -207,10 +208,7 @@ impl Paths {
         }
         let [today, tomorrow] = [0, 1].map(|index| {
             let (sum, widths) = found[index]?;
-            let hours: f64 = curve
-                .iter()
-                .map(|slot| totals::hours(slot, &days[index]))
-                .sum();
+            let hours: f64 = curve.iter().map(|slot| slot.hours_in(&days[index])).sum();
             let bounds = widths.and_then(|widths| {
                 Point::within(
                     sum,

@@ -55,6 +55,14 @@ pub const TRUST_UNIT_ERRORS: f64 = 3.0;
 pub const TRUST_UNIT_WIDTHS: f64 = 2.0;
 pub const MAX_TRUST_MISS: f64 = 2.0;
 
+// Another forecast.
+
+/// The evidence that it is worth before any error is known.
+pub const OTHER_DOUBT_LABELS: f64 = 2.0;
+/// It is taken to be in another unit if it is this many times too large or too small. Units differ by 60, 100 or
+/// 1000, and a poor forecast seldom by as much.
+pub const OTHER_UNIT_RATIO: f64 = 20.0;
+
 // The ensemble on the target's own past.
 
 /// A curve of this length follows the day more than the latest values, and has none.

@@ -1,0 +1,232 @@
+//! Mixes a forecast with the one that `other_forecast` names. That one has the whole share at first, and the
+//! model's own gains as much as it earns.
+//!
+//! The other forecast is also an input of the expected value, which is how the model learns its faults. This last
+//! stage needs no training, so it works from the first reading.
+
+use std::collections::VecDeque;
+
+use bincode::{Decode, Encode};
+
+use super::band::drawn;
+use super::tuning::*;
+use crate::config::Model;
+use crate::model::experts::{Adaptation, Calibrator, Weights};
+use crate::model::forecast::horizon::Horizon;
+use crate::model::prediction::Point;
+use crate::model::sensors::Sensors;
+use crate::model::status::OtherForecastStatus;
+use crate::signal::source_name;
+use crate::stored::sections;
+use crate::time::Micros;
+
+sections!(OtherForecast: "other forecast" 1);
+
+/// The shares of the other forecast and of the model's own, before any error.
+const STANDING: [f64; 2] = [1.0, 0.0];
+
+#[derive(Encode, Decode)]
+pub struct OtherForecast {
+    /// The source and the leads that it has learned about.
+    subject: String,
+    bands: Vec<BandMix>,
+    /// Fading sums of the sizes of the labels, and of the other forecast for them.
+    sizes: [f64; 2],
+    /// What brings the other forecast to the target's unit.
+    factor: f64,
+}
+
+#[derive(Encode, Decode)]
+struct BandMix {
+    weights: Weights,
+    /// Fading sums of the products of the two forecasts' errors, and the labels so far.
+    products: [[f64; 2]; 2],
+    count: f64,
+    calibrator: Calibrator<1>,
+    /// In the order in which they fall due.
+    pending: VecDeque<PendingMix>,
+}
+
+/// A mix that waits for its label.
+#[derive(Encode, Decode)]
+struct PendingMix {
+    time: Micros,
+    parts: [f64; 2],
+    value: f64,
+    /// The interval's widths before calibration.
+    widths: Option<[f64; 2]>,
+}
+
+fn subject(model: &Model) -> Option<String> {
+    let (source, horizon) = (model.other_forecast()?.1, Horizon::of(model));
+    let (name, step, leads) = (source_name(source), horizon.step?, horizon.leads());
+    Some(format!("{name}, {leads:?} steps of {step}"))
+}
+
+/// The other forecast as it was sent, for the step `lead` after the one that ends at `end`.
+fn sent(model: &Model, sensors: &Sensors, end: Micros, lead: usize) -> Option<f64> {
+    let (place, step) = (model.other_forecast()?.0, model.task.clock_step()?);
+    sensors.inputs()[place].forecast_for(end + step * lead as Micros, step)
+}
+
+impl BandMix {
+    fn new() -> Self {
+        Self {
+            weights: Weights::new(&STANDING),
+            products: [[0.0; 2]; 2],
+            count: 0.0,
+            calibrator: Calibrator::new([1.0]),
+            pending: VecDeque::new(),
+        }
+    }
+
+    /// The model's own interval is scaled as the mix has scaled its errors. While few errors are known, it is
+    /// widened by the distance to the mix instead.
+    fn mix(&self, time: Micros, other: f64, own: Point) -> PendingMix {
+        let (parts, shares) = ([other, own.value], self.weights.shares());
+        let value = self.weights.mix(&parts);
+        let row = |i: usize| shares[i] * self.weights.mix(&self.products[i]);
+        let ratio = ((row(0) + row(1)) / self.products[1][1]).sqrt();
+        let known = self.count / (self.count + TRUST_DOUBT_LABELS);
+        let scale = if ratio.is_finite() { ratio } else { 1.0 }.powf(known);
+        let widen = |width| scale * width + (1.0 - known) * (value - own.value).abs();
+        PendingMix {
+            time,
+            parts,
+            value,
+            widths: own.widths().map(|widths| widths.map(widen)),
+        }
+    }
+
+    fn point(&self, mix: &PendingMix) -> Point {
+        mix.widths.map_or(Point::bare(mix.value), |widths| {
+            let candidates = widths.map(|width| [width]);
+            Point::within(mix.value, self.calibrator.widths(&candidates))
+        })
+    }
+
+    /// Errors in a row share their cause, so it takes `overlap` of them to count as one.
+    fn learn(&mut self, made: &PendingMix, label: f64, overlap: f64) {
+        let errors = made.parts.map(|part| label - part);
+        let adaptation = Adaptation {
+            memory: TRUST_MEMORY_LABELS * overlap,
+            doubt: OTHER_DOUBT_LABELS * overlap,
+            leverage: f64::INFINITY,
+            min_share: 0.0,
+        };
+        self.weights.learn(&errors, &STANDING, adaptation);
+        self.count += 1.0;
+        // The model's own errors fall quickly while it is young.
+        let memory = (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(adaptation.memory);
+        for (row, error) in self.products.iter_mut().zip(errors) {
+            *row = [0, 1].map(|k| (1.0 - 1.0 / memory) * row[k] + error * errors[k]);
+        }
+        if let Some(candidates) = made.widths.map(|widths| widths.map(|width| [width])) {
+            let (widths, error) = (self.calibrator.widths(&candidates), label - made.value);
+            let rate = CALIBRATION_RATES[1] / overlap;
+            self.calibrator.learn(&candidates, widths, error, rate);
+        }
+    }
+}
+
+impl OtherForecast {
+    /// `None` for a model without one.
+    pub fn new(model: &Model) -> Option<Box<Self>> {
+        Some(Box::new(Self {
+            subject: subject(model)?,
+            bands: Vec::from_iter((0..Horizon::of(model).band_count()).map(|_| BandMix::new())),
+            sizes: [0.0; 2],
+            factor: 1.0,
+        }))
+    }
+
+    pub fn full_bytes(model: &Model) -> usize {
+        let pending = 2 * Horizon::of(model).steps * size_of::<PendingMix>();
+        model.other_forecast().map_or(0, |_| pending)
+    }
+
+    pub fn fits(&self, model: &Model) -> bool {
+        let has_both = |band: &BandMix| band.weights.shares().len() == STANDING.len();
+        subject(model).as_ref() == Some(&self.subject)
+            && self.bands.len() == Horizon::of(model).band_count()
+            && self.bands.iter().all(has_both)
+    }
+
+    pub fn status(&self) -> OtherForecastStatus {
+        OtherForecastStatus {
+            share: self.bands[self.bands.len() - 1].weights.shares()[0],
+            factor: self.factor,
+        }
+    }
+
+    /// Its value for the step `lead` after the one that ends at `end`, in the target's unit.
+    pub fn at(&self, model: &Model, sensors: &Sensors, end: Micros, lead: usize) -> Option<f64> {
+        Some(self.factor * sent(model, sensors, end, lead)?)
+    }
+
+    /// Takes the label of the step that ends at `end`, if there is one to learn.
+    pub fn settle(&mut self, model: &Model, sensors: &Sensors, end: Micros, label: Option<f64>) {
+        let horizon = Horizon::of(model);
+        let reach = end + horizon.step.unwrap_or(0) * horizon.steps as Micros;
+        for (band, leads) in self.bands.iter_mut().zip(horizon.bands()) {
+            // What lies beyond the horizon was made before the clock was set back.
+            band.pending.retain(|made| made.time < reach);
+            while let Some(made) = band.pending.pop_front_if(|made| made.time <= end) {
+                if let Some(label) = label.filter(|_| made.time == end) {
+                    band.learn(&made, label, (*leads.end() as f64).sqrt());
+                }
+            }
+        }
+        if let Some((label, other)) = label.zip(sent(model, sensors, end, 0)) {
+            let ahead = (1..=horizon.steps).filter_map(|lead| sent(model, sensors, end, lead));
+            self.compare_units([label, other], ahead.map(f64::abs).fold(0.0, f64::max));
+        }
+    }
+
+    /// A night or a dawn says nothing of the unit, so what was compared must be near the `largest` value ahead.
+    fn compare_units(&mut self, both: [f64; 2], largest: f64) {
+        let keep = 1.0 - 1.0 / TRUST_MEMORY_LABELS;
+        self.sizes = [0, 1].map(|k| keep * self.sizes[k] + both[k].abs());
+        let ratio = self.sizes[0] / self.sizes[1];
+        if ratio.is_normal() && 2.0 * self.sizes[1] >= largest {
+            let is_alike = ratio.max(1.0 / ratio) < OTHER_UNIT_RATIO;
+            self.factor = if is_alike { 1.0 } else { ratio };
+        }
+    }
+
+    /// Notes the model's own `points`, which follow the step that ended at `end`, to learn from them.
+    pub fn expect(&mut self, model: &Model, sensors: &Sensors, end: Micros, points: &[Point]) {
+        let horizon = Horizon::of(model);
+        let (step, bands) = (horizon.step.unwrap_or(1), horizon.bands());
+        for (lead, own) in horizon.leads().zip(points) {
+            let time = end + step * lead as Micros;
+            let band = bands.partition_point(|leads| *leads.end() < lead);
+            if drawn(&bands[band], (time / step) as u64) == lead
+                && let Some(other) = self.at(model, sensors, end, lead)
+            {
+                let band = &mut self.bands[band];
+                let place = band.pending.partition_point(|made| made.time < time);
+                band.pending.insert(place, band.mix(time, other, *own));
+            }
+        }
+    }
+
+    /// Mixes it into those `points` that it has a value for, and returns its value for each.
+    pub fn blend(
+        &self,
+        model: &Model,
+        sensors: &Sensors,
+        end: Micros,
+        points: &mut [Point],
+    ) -> Vec<Option<f64>> {
+        let horizon = Horizon::of(model);
+        let bands = horizon.bands();
+        let blend = |(lead, point): (usize, &mut Point)| {
+            let other = self.at(model, sensors, end, lead)?;
+            let band = &self.bands[bands.partition_point(|leads| *leads.end() < lead)];
+            *point = band.point(&band.mix(end, other, *point));
+            Some(other)
+        };
+        horizon.leads().zip(points).map(blend).collect()
+    }
+}
