@@ -55,6 +55,9 @@ impl Series {
         let before = self.timeline.before(first.0);
         let from_last = before.map(|entry| first.0 - entry.time);
         let spacing = spacing.or(from_last).unwrap_or(DEFAULT_SPACING);
+        if source.is_other_forecast {
+            (self.judge).expect_series(first.0, points.iter().map(|(_, value)| *value));
+        }
         for &(time, value) in points {
             let is_switch = source.away.is_some();
             let real = !value.is_nan() && (is_switch || self.judge.admits_planned(time, value));

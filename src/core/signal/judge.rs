@@ -190,6 +190,17 @@ impl Judge {
                 && !self.is_spelt_like_a_code(value)
     }
 
+    /// Takes the size that a tenth of a series' `values` reach as real. Otherwise a series that starts with a night
+    /// near zero would lose its first sunrise.
+    pub fn expect_series(&mut self, time: Micros, values: impl Iterator<Item = f64>) {
+        let is_plain = |value: &f64| is_sane(*value) && !self.is_spelt_like_a_code(*value);
+        let mut values = Vec::from_iter(values.filter(is_plain));
+        values.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+        if let Some(&large) = values.get(values.len().saturating_sub(1) * 9 / 10) {
+            self.believe(time, large);
+        }
+    }
+
     /// Whether a far value may be a load that is on. One nearer to zero may be a sensor that drops out.
     fn is_load(&self, value: f64) -> bool {
         value.abs() > self.magnitude()

@@ -102,6 +102,11 @@ fn commands_reach_every_partition_and_outlive_all_nodes() {
     assert!(refused("rename", &["m", "r01", "r19"]).contains("reset it first"));
     assert!(said("freeze", &["m", "r1*"]).contains("10 instances"));
     assert!(said("export", &["m", "r02"]).ends_with("Z,2.0\n"));
+    let past = said("export", &["m", "r19", "--predictions"]);
+    assert!(
+        past.starts_with("time,actual,predicted,") && past.lines().count() > 1,
+        "{past}"
+    );
     said("reset", &["m", "r05"]);
     assert_ne!(
         angd_core::cluster::partition("m", "r09"),

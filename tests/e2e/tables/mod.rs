@@ -6,6 +6,7 @@ mod devices;
 mod files;
 mod fleets;
 mod plants;
+mod reports;
 mod scores;
 mod shared;
 mod verdicts;

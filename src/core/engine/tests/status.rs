@@ -90,8 +90,10 @@ fn a_long_chart_reaches_past_the_rows_of_the_history_to_its_hours() {
             let error = point.observed.unwrap() - daily(middle);
             assert!(error.abs() < 0.1, "{point:?}");
         }
-        let predicted = |index: usize| chart.past[index].predicted.is_some();
-        assert!(!predicted(0) && predicted(chart.past.len() - 1));
+        for point in &chart.past[1..] {
+            let error = point.predicted.unwrap() - point.observed.unwrap();
+            assert!(error.abs() < 0.2, "{point:?}");
+        }
     }
 }
 

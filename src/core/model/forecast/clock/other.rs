@@ -11,8 +11,9 @@ use bincode::{Decode, Encode};
 use super::band::drawn;
 use super::tuning::*;
 use crate::config::Model;
-use crate::model::experts::{Adaptation, Calibrator, Weights};
+use crate::model::experts::{Adaptation, Calibrator, Candidates, Weights};
 use crate::model::forecast::horizon::Horizon;
+use crate::model::mean;
 use crate::model::prediction::Point;
 use crate::model::sensors::Sensors;
 use crate::model::status::OtherForecastStatus;
@@ -39,10 +40,10 @@ pub struct OtherForecast {
 #[derive(Encode, Decode)]
 struct BandMix {
     weights: Weights,
-    /// Fading sums of the products of the two forecasts' errors, and the labels so far.
+    /// Fading means of the products of the two forecasts' errors, and the labels so far.
     products: [[f64; 2]; 2],
     count: f64,
-    calibrator: Calibrator<1>,
+    calibrator: Calibrator<2>,
     /// In the order in which they fall due.
     pending: VecDeque<PendingMix>,
 }
@@ -53,8 +54,7 @@ struct PendingMix {
     time: Micros,
     parts: [f64; 2],
     value: f64,
-    /// The interval's widths before calibration.
-    widths: Option<[f64; 2]>,
+    candidates: Option<Candidates<2>>,
 }
 
 fn subject(model: &Model) -> Option<String> {
@@ -75,56 +75,73 @@ impl BandMix {
             weights: Weights::new(&STANDING),
             products: [[0.0; 2]; 2],
             count: 0.0,
-            calibrator: Calibrator::new([1.0]),
+            calibrator: Calibrator::new(OTHER_WIDTH_SHARES),
             pending: VecDeque::new(),
         }
     }
 
-    /// The model's own interval is scaled as the mix has scaled its errors. While few errors are known, it is
-    /// widened by the distance to the mix instead.
+    /// The other forecast's. A small share may be chance, and costs much where one of the two is far better.
+    fn share(&self) -> f64 {
+        let learned = self.weights.shares()[0];
+        ((learned - LEAST_SHARE) / (1.0 - 2.0 * LEAST_SHARE)).clamp(0.0, 1.0)
+    }
+
+    /// One candidate for the interval is the model's own, scaled as the mix has scaled its errors, and widened by
+    /// the distance to the mix while few of those are known. The other is the mix's usual error.
     fn mix(&self, time: Micros, other: f64, own: Point) -> PendingMix {
-        let (parts, shares) = ([other, own.value], self.weights.shares());
-        let value = self.weights.mix(&parts);
-        let row = |i: usize| shares[i] * self.weights.mix(&self.products[i]);
-        let ratio = ((row(0) + row(1)) / self.products[1][1]).sqrt();
+        let parts = [other, own.value];
+        let share = self.share();
+        let mix = |[other, own]: [f64; 2]| share * other + (1.0 - share) * own;
+        let (value, error) = (mix(parts), mix(self.products.map(mix)).max(0.0).sqrt());
+        let ratio = error / self.products[1][1].sqrt();
         let known = self.count / (self.count + TRUST_DOUBT_LABELS);
         let scale = if ratio.is_finite() { ratio } else { 1.0 }.powf(known);
-        let widen = |width| scale * width + (1.0 - known) * (value - own.value).abs();
+        let side = |width| {
+            [
+                scale * width + (1.0 - known) * (value - own.value).abs(),
+                error,
+            ]
+        };
         PendingMix {
             time,
             parts,
             value,
-            widths: own.widths().map(|widths| widths.map(widen)),
+            candidates: own.widths().map(|widths| widths.map(side)),
         }
     }
 
     fn point(&self, mix: &PendingMix) -> Point {
-        mix.widths.map_or(Point::bare(mix.value), |widths| {
-            let candidates = widths.map(|width| [width]);
+        mix.candidates.map_or(Point::bare(mix.value), |candidates| {
             Point::within(mix.value, self.calibrator.widths(&candidates))
         })
     }
 
-    /// Errors in a row share their cause, so it takes `overlap` of them to count as one.
-    fn learn(&mut self, made: &PendingMix, label: f64, overlap: f64) {
+    /// Errors in a row share their cause, so it takes `overlap` of them to count as one. They count for less still
+    /// if the two forecasts now differ by more than they did then, by the mean square `apart`: which of them had
+    /// the night right says little of the day.
+    fn learn(&mut self, made: &PendingMix, label: f64, overlap: f64, apart: f64) {
         let errors = made.parts.map(|part| label - part);
+        self.count += 1.0;
+        // The model's own errors fall quickly while it is young.
+        let memory =
+            (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(TRUST_MEMORY_LABELS * overlap);
+        let rate = 1.0 / self.count.min(memory);
+        for (row, error) in self.products.iter_mut().zip(errors) {
+            *row = [0, 1].map(|k| row[k] + rate * (error * errors[k] - row[k]));
+        }
+        let [[other, both], [_, own]] = self.products;
+        let novelty = apart / (other + own - 2.0 * both).max(f64::MIN_POSITIVE);
         let adaptation = Adaptation {
-            memory: TRUST_MEMORY_LABELS * overlap,
-            doubt: OTHER_DOUBT_LABELS * overlap,
+            memory,
+            doubt: OTHER_DOUBT_LABELS * overlap * novelty.clamp(1.0, MAX_NOVELTY),
             leverage: f64::INFINITY,
             min_share: 0.0,
         };
         self.weights.learn(&errors, &STANDING, adaptation);
-        self.count += 1.0;
-        // The model's own errors fall quickly while it is young.
-        let memory = (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(adaptation.memory);
-        for (row, error) in self.products.iter_mut().zip(errors) {
-            *row = [0, 1].map(|k| (1.0 - 1.0 / memory) * row[k] + error * errors[k]);
-        }
-        if let Some(candidates) = made.widths.map(|widths| widths.map(|width| [width])) {
-            let (widths, error) = (self.calibrator.widths(&candidates), label - made.value);
+        if let Some(candidates) = &made.candidates {
+            let (widths, error) = (self.calibrator.widths(candidates), label - made.value);
             let rate = CALIBRATION_RATES[1] / overlap;
-            self.calibrator.learn(&candidates, widths, error, rate);
+            self.calibrator.learn(candidates, widths, error, rate);
         }
     }
 }
@@ -154,7 +171,7 @@ impl OtherForecast {
 
     pub fn status(&self) -> OtherForecastStatus {
         OtherForecastStatus {
-            share: self.bands[self.bands.len() - 1].weights.shares()[0],
+            share: self.bands[self.bands.len() - 1].share(),
             factor: self.factor,
         }
     }
@@ -168,12 +185,19 @@ impl OtherForecast {
     pub fn settle(&mut self, model: &Model, sensors: &Sensors, end: Micros, label: Option<f64>) {
         let horizon = Horizon::of(model);
         let reach = end + horizon.step.unwrap_or(0) * horizon.steps as Micros;
+        let pending = self.bands.iter().flat_map(|band| &band.pending);
+        let apart = mean(pending.map(|made| (made.parts[0] - made.parts[1]).powi(2)));
         for (band, leads) in self.bands.iter_mut().zip(horizon.bands()) {
             // What lies beyond the horizon was made before the clock was set back.
             band.pending.retain(|made| made.time < reach);
             while let Some(made) = band.pending.pop_front_if(|made| made.time <= end) {
                 if let Some(label) = label.filter(|_| made.time == end) {
-                    band.learn(&made, label, (*leads.end() as f64).sqrt());
+                    band.learn(
+                        &made,
+                        label,
+                        (*leads.end() as f64).sqrt(),
+                        apart.unwrap_or(0.0),
+                    );
                 }
             }
         }
@@ -184,12 +208,16 @@ impl OtherForecast {
     }
 
     /// A night or a dawn says nothing of the unit, so what was compared must be near the `largest` value ahead.
+    /// The errors in another unit are forgotten.
     fn compare_units(&mut self, both: [f64; 2], largest: f64) {
         let keep = 1.0 - 1.0 / TRUST_MEMORY_LABELS;
         self.sizes = [0, 1].map(|k| keep * self.sizes[k] + both[k].abs());
         let ratio = self.sizes[0] / self.sizes[1];
         if ratio.is_normal() && 2.0 * self.sizes[1] >= largest {
             let is_alike = ratio.max(1.0 / ratio) < OTHER_UNIT_RATIO;
+            if is_alike != (self.factor == 1.0) {
+                self.bands.fill_with(BandMix::new);
+            }
             self.factor = if is_alike { 1.0 } else { ratio };
         }
     }

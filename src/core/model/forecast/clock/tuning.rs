@@ -58,7 +58,13 @@ pub const MAX_TRUST_MISS: f64 = 2.0;
 // Another forecast.
 
 /// The evidence that it is worth before any error is known.
-pub const OTHER_DOUBT_LABELS: f64 = 2.0;
+pub const OTHER_DOUBT_LABELS: f64 = 1.0;
+/// That grows by at most this factor while the two forecasts differ by more than they used to.
+pub const MAX_NOVELTY: f64 = 1e9;
+/// With a smaller share than this, either forecast is left out.
+pub const LEAST_SHARE: f64 = 0.05;
+/// The first weights of the candidates for the mix's interval.
+pub const OTHER_WIDTH_SHARES: [f64; 2] = [0.8, 0.3];
 /// It is taken to be in another unit if it is this many times too large or too small. Units differ by 60, 100 or
 /// 1000, and a poor forecast seldom by as much.
 pub const OTHER_UNIT_RATIO: f64 = 20.0;
