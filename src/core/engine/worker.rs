@@ -15,6 +15,10 @@ pub struct QueuedJob {
 }
 
 /// What a delivery gave.
+#[allow(
+    clippy::large_enum_variant,
+    reason = "most are predictions, and a box would allocate for each"
+)]
 pub enum JobOutput {
     Prediction(Published),
     Alarm(Raised),

@@ -92,7 +92,8 @@ fn a_long_chart_reaches_past_the_rows_of_the_history_to_its_hours() {
         }
         for point in &chart.past[1..] {
             let error = point.predicted.unwrap() - point.observed.unwrap();
-            assert!(error.abs() < 0.2, "{point:?}");
+            // An older point of a day has its hour's mean, and an hour moves by up to 0.8.
+            assert!(error.abs() < 0.5, "{point:?}");
         }
     }
 }

@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 use super::band::drawn;
 use super::tuning::*;
 use crate::config::Model;
-use crate::model::experts::{Adaptation, Calibrator, Candidates, Weights};
+use crate::model::experts::{Adaptation, Calibrator, Candidates, Weights, dot};
 use crate::model::forecast::horizon::Horizon;
 use crate::model::mean;
 use crate::model::prediction::Point;
@@ -23,8 +23,11 @@ use crate::time::Micros;
 
 sections!(OtherForecast: "other forecast" 1);
 
-/// The shares of the other forecast and of the model's own, before any error.
-const STANDING: [f64; 2] = [1.0, 0.0];
+/// The parts of a mix are the other forecast, the same corrected for being too high or too low, and the model's own.
+const PARTS: usize = 3;
+const OWN: usize = 2;
+/// Their shares before any error.
+const STANDING: [f64; PARTS] = [1.0, 0.0, 0.0];
 
 #[derive(Encode, Decode)]
 pub struct OtherForecast {
@@ -33,15 +36,15 @@ pub struct OtherForecast {
     bands: Vec<BandMix>,
     /// Fading sums of the sizes of the labels, and of the other forecast for them.
     sizes: [f64; 2],
-    /// What brings the other forecast to the target's unit.
-    factor: f64,
+    /// The first over the second, once that can be told.
+    ratio: f64,
 }
 
 #[derive(Encode, Decode)]
 struct BandMix {
     weights: Weights,
-    /// Fading means of the products of the two forecasts' errors, and the labels so far.
-    products: [[f64; 2]; 2],
+    /// Fading means of the products of the parts' errors, and the labels so far.
+    products: [[f64; PARTS]; PARTS],
     count: f64,
     calibrator: Calibrator<2>,
     /// In the order in which they fall due.
@@ -52,7 +55,7 @@ struct BandMix {
 #[derive(Encode, Decode)]
 struct PendingMix {
     time: Micros,
-    parts: [f64; 2],
+    parts: [f64; PARTS],
     value: f64,
     candidates: Option<Candidates<2>>,
 }
@@ -69,32 +72,40 @@ fn sent(model: &Model, sensors: &Sensors, end: Micros, lead: usize) -> Option<f6
     sensors.inputs()[place].forecast_for(end + step * lead as Micros, step)
 }
 
+/// What brings the other forecast to the target's unit, if the target has been this `ratio` of it.
+fn unit_factor(ratio: f64) -> f64 {
+    match ratio.max(1.0 / ratio) < OTHER_UNIT_RATIO {
+        true => 1.0,
+        false => ratio,
+    }
+}
+
 impl BandMix {
     fn new() -> Self {
         Self {
             weights: Weights::new(&STANDING),
-            products: [[0.0; 2]; 2],
+            products: [[0.0; PARTS]; PARTS],
             count: 0.0,
             calibrator: Calibrator::new(OTHER_WIDTH_SHARES),
             pending: VecDeque::new(),
         }
     }
 
-    /// The other forecast's. A small share may be chance, and costs much where one of the two is far better.
-    fn share(&self) -> f64 {
-        let learned = self.weights.shares()[0];
-        ((learned - LEAST_SHARE) / (1.0 - 2.0 * LEAST_SHARE)).clamp(0.0, 1.0)
+    /// A small share may be chance, and costs much where another part is far better, so it is left out.
+    fn shares(&self) -> [f64; PARTS] {
+        let kept: [f64; PARTS] =
+            std::array::from_fn(|part| (self.weights.shares()[part] - LEAST_SHARE).max(0.0));
+        kept.map(|share| share / kept.iter().sum::<f64>())
     }
 
     /// One candidate for the interval is the model's own, scaled as the mix has scaled its errors, and widened by
     /// the distance to the mix while few of those are known. The other is the mix's usual error.
-    fn mix(&self, time: Micros, other: f64, own: Point) -> PendingMix {
-        let parts = [other, own.value];
-        let share = self.share();
-        let mix = |[other, own]: [f64; 2]| share * other + (1.0 - share) * own;
+    fn mix(&self, time: Micros, [other, corrected]: [f64; 2], own: Point) -> PendingMix {
+        let (parts, shares) = ([other, corrected, own.value], self.shares());
+        let mix = |parts: [f64; PARTS]| dot(&shares, &parts);
         let (value, error) = (mix(parts), mix(self.products.map(mix)).max(0.0).sqrt());
-        let ratio = error / self.products[1][1].sqrt();
-        let known = self.count / (self.count + TRUST_DOUBT_LABELS);
+        let ratio = error / self.products[OWN][OWN].sqrt();
+        let known = 1.0 - (-self.count / TRUST_DOUBT_LABELS).exp();
         let scale = if ratio.is_finite() { ratio } else { 1.0 }.powf(known);
         let side = |width| {
             [
@@ -127,9 +138,9 @@ impl BandMix {
             (MEMORY_LABELS[0] + MEMORY_AGE_SHARE * self.count).min(TRUST_MEMORY_LABELS * overlap);
         let rate = 1.0 / self.count.min(memory);
         for (row, error) in self.products.iter_mut().zip(errors) {
-            *row = [0, 1].map(|k| row[k] + rate * (error * errors[k] - row[k]));
+            *row = std::array::from_fn(|k| row[k] + rate * (error * errors[k] - row[k]));
         }
-        let [[other, both], [_, own]] = self.products;
+        let [[other, _, both], _, [.., own]] = self.products;
         let novelty = apart / (other + own - 2.0 * both).max(f64::MIN_POSITIVE);
         let adaptation = Adaptation {
             memory,
@@ -153,7 +164,7 @@ impl OtherForecast {
             subject: subject(model)?,
             bands: Vec::from_iter((0..Horizon::of(model).band_count()).map(|_| BandMix::new())),
             sizes: [0.0; 2],
-            factor: 1.0,
+            ratio: 1.0,
         }))
     }
 
@@ -163,22 +174,26 @@ impl OtherForecast {
     }
 
     pub fn fits(&self, model: &Model) -> bool {
-        let has_both = |band: &BandMix| band.weights.shares().len() == STANDING.len();
+        let has_all = |band: &BandMix| band.weights.shares().len() == STANDING.len();
         subject(model).as_ref() == Some(&self.subject)
             && self.bands.len() == Horizon::of(model).band_count()
-            && self.bands.iter().all(has_both)
+            && self.bands.iter().all(has_all)
     }
 
     pub fn status(&self) -> OtherForecastStatus {
         OtherForecastStatus {
-            share: self.bands[self.bands.len() - 1].share(),
-            factor: self.factor,
+            share: 1.0 - self.bands[self.bands.len() - 1].shares()[OWN],
+            factor: unit_factor(self.ratio),
         }
     }
 
     /// Its value for the step `lead` after the one that ends at `end`, in the target's unit.
     pub fn at(&self, model: &Model, sensors: &Sensors, end: Micros, lead: usize) -> Option<f64> {
-        Some(self.factor * sent(model, sensors, end, lead)?)
+        Some(self.parts(sent(model, sensors, end, lead)?)[0])
+    }
+
+    fn parts(&self, sent: f64) -> [f64; 2] {
+        [unit_factor(self.ratio) * sent, self.ratio * sent]
     }
 
     /// Takes the label of the step that ends at `end`, if there is one to learn.
@@ -186,7 +201,7 @@ impl OtherForecast {
         let horizon = Horizon::of(model);
         let reach = end + horizon.step.unwrap_or(0) * horizon.steps as Micros;
         let pending = self.bands.iter().flat_map(|band| &band.pending);
-        let apart = mean(pending.map(|made| (made.parts[0] - made.parts[1]).powi(2)));
+        let apart = mean(pending.map(|made| (made.parts[0] - made.parts[OWN]).powi(2)));
         for (band, leads) in self.bands.iter_mut().zip(horizon.bands()) {
             // What lies beyond the horizon was made before the clock was set back.
             band.pending.retain(|made| made.time < reach);
@@ -203,22 +218,21 @@ impl OtherForecast {
         }
         if let Some((label, other)) = label.zip(sent(model, sensors, end, 0)) {
             let ahead = (1..=horizon.steps).filter_map(|lead| sent(model, sensors, end, lead));
-            self.compare_units([label, other], ahead.map(f64::abs).fold(0.0, f64::max));
+            self.compare_sizes([label, other], ahead.map(f64::abs).fold(0.0, f64::max));
         }
     }
 
-    /// A night or a dawn says nothing of the unit, so what was compared must be near the `largest` value ahead.
+    /// A night or a dawn says nothing of the ratio, so what was compared must be near the `largest` value ahead.
     /// The errors in another unit are forgotten.
-    fn compare_units(&mut self, both: [f64; 2], largest: f64) {
-        let keep = 1.0 - 1.0 / TRUST_MEMORY_LABELS;
+    fn compare_sizes(&mut self, both: [f64; 2], largest: f64) {
+        let keep = 1.0 - 1.0 / OTHER_SIZE_LABELS;
         self.sizes = [0, 1].map(|k| keep * self.sizes[k] + both[k].abs());
         let ratio = self.sizes[0] / self.sizes[1];
         if ratio.is_normal() && 2.0 * self.sizes[1] >= largest {
-            let is_alike = ratio.max(1.0 / ratio) < OTHER_UNIT_RATIO;
-            if is_alike != (self.factor == 1.0) {
+            if (unit_factor(ratio) == 1.0) != (unit_factor(self.ratio) == 1.0) {
                 self.bands.fill_with(BandMix::new);
             }
-            self.factor = if is_alike { 1.0 } else { ratio };
+            self.ratio = ratio;
         }
     }
 
@@ -230,9 +244,9 @@ impl OtherForecast {
             let time = end + step * lead as Micros;
             let band = bands.partition_point(|leads| *leads.end() < lead);
             if drawn(&bands[band], (time / step) as u64) == lead
-                && let Some(other) = self.at(model, sensors, end, lead)
+                && let Some(sent) = sent(model, sensors, end, lead)
             {
-                let band = &mut self.bands[band];
+                let (other, band) = (self.parts(sent), &mut self.bands[band]);
                 let place = band.pending.partition_point(|made| made.time < time);
                 band.pending.insert(place, band.mix(time, other, *own));
             }
@@ -250,10 +264,10 @@ impl OtherForecast {
         let horizon = Horizon::of(model);
         let bands = horizon.bands();
         let blend = |(lead, point): (usize, &mut Point)| {
-            let other = self.at(model, sensors, end, lead)?;
+            let other = self.parts(sent(model, sensors, end, lead)?);
             let band = &self.bands[bands.partition_point(|leads| *leads.end() < lead)];
             *point = band.point(&band.mix(end, other, *point));
-            Some(other)
+            Some(other[0])
         };
         horizon.leads().zip(points).map(blend).collect()
     }

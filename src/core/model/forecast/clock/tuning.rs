@@ -58,10 +58,12 @@ pub const MAX_TRUST_MISS: f64 = 2.0;
 // Another forecast.
 
 /// The evidence that it is worth before any error is known.
-pub const OTHER_DOUBT_LABELS: f64 = 1.0;
+pub const OTHER_DOUBT_LABELS: f64 = 2.0;
 /// That grows by at most this factor while the two forecasts differ by more than they used to.
 pub const MAX_NOVELTY: f64 = 1e9;
-/// With a smaller share than this, either forecast is left out.
+/// The memory of its size beside the target's: two weeks of hours.
+pub const OTHER_SIZE_LABELS: f64 = 336.0;
+/// With a smaller share than this, a part of the mix is left out.
 pub const LEAST_SHARE: f64 = 0.05;
 /// The first weights of the candidates for the mix's interval.
 pub const OTHER_WIDTH_SHARES: [f64; 2] = [0.8, 0.3];

@@ -40,6 +40,8 @@ fn section(rig: &mut Rig, name: &str) -> Vec<u8> {
 fn a_curve_keeps_eight_weeks_of_what_it_said_a_day_before_and_at_the_horizon() {
     let mut rig = Rig::new(CURVE);
     run(&mut rig, 80 * 24);
+    assert!(section(&mut rig, "past predictions").len() < 20_000);
+    run(&mut rig, 1);
     rig.reload();
     let mut said = HashMap::new();
     for made in rig.predictions() {
@@ -64,7 +66,6 @@ fn a_curve_keeps_eight_weeks_of_what_it_said_a_day_before_and_at_the_horizon() {
         }
     }
     assert!(said.keys().all(|(time, _)| *time < rig.now - 56 * DAY));
-    assert!(section(&mut rig, "past predictions").len() < 20_000);
 
     for span in [ChartSpan::Week, ChartSpan::Month] {
         for point in rig.engine.look_back("m", "", span).unwrap().past {
