@@ -19,6 +19,20 @@ impl Series {
         }
     }
 
+    /// What it forecasts for the step that ends at `end`: the mean of its points if they are closer than a step,
+    /// as for a target. It says nothing past its last point.
+    pub fn forecast_for(&self, end: Micros, step: Micros) -> Option<f64> {
+        let timeline = &self.timeline;
+        timeline.last().filter(|last| last.time >= end)?;
+        let value = timeline.between(end)?;
+        let latest = timeline.before(end)?.time;
+        let earlier = timeline.before(latest - 1);
+        match earlier.is_some_and(|earlier| latest - earlier.time < step) {
+            true => timeline.mean(end, step),
+            false => Some(value),
+        }
+    }
+
     /// Takes a series about the future, in place of what was known of those times. The points are in order.
     pub fn take_points(&mut self, source: &Source, points: &[(Micros, f64)], now: Option<Micros>) {
         self.seen = true;
@@ -35,6 +49,9 @@ impl Series {
         let before = self.timeline.before(first.0);
         let from_last = before.map(|entry| first.0 - entry.time);
         let spacing = spacing.or(from_last).unwrap_or(DEFAULT_SPACING);
+        if source.is_other_forecast {
+            (self.judge).expect_series(first.0, points.iter().map(|(_, value)| *value));
+        }
         for &(time, value) in points {
             let is_switch = source.away.is_some();
             let real = !value.is_nan() && (is_switch || self.judge.admits_planned(time, value));

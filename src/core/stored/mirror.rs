@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::instance::{Backlog, Point, Prediction};
+use super::instance::{Backlog, Guesses, Point, Prediction};
 use super::kinds::Observation;
 use super::signal::{Entry, Field, WaitingReading};
 
@@ -96,6 +96,7 @@ as_they_are!(
     Backlog,
     Entry,
     Field,
+    Guesses,
     Observation,
     Point,
     Prediction,

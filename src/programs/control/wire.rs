@@ -59,6 +59,10 @@ pub enum Request {
         key: Option<String>,
         since: Micros,
     },
+    ExportPredictions {
+        model: String,
+        key: Option<String>,
+    },
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]

@@ -48,6 +48,8 @@ pub enum Ask {
     },
     /// Each model's name and meaning, with its number of instances, used or not.
     InstanceCounts,
+    /// The rows, if it predicts a number or a class.
+    ExportPredictions { model: String, key: String },
 }
 
 /// An ask on its way, for these places once they have had a frame.
@@ -127,6 +129,9 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             stored::encode(&engine.export(model, key).unwrap_or_default())
         }
         Ask::ExportAlarms { model, key } => stored::encode(&engine.export_alarms(model, key)),
+        Ask::ExportPredictions { model, key } => {
+            stored::encode(&engine.export_predictions(model, key))
+        }
         Ask::CheckAlarmAction {
             model,
             keys,

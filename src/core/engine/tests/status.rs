@@ -90,8 +90,11 @@ fn a_long_chart_reaches_past_the_rows_of_the_history_to_its_hours() {
             let error = point.observed.unwrap() - daily(middle);
             assert!(error.abs() < 0.1, "{point:?}");
         }
-        let predicted = |index: usize| chart.past[index].predicted.is_some();
-        assert!(!predicted(0) && predicted(chart.past.len() - 1));
+        for point in &chart.past[1..] {
+            let error = point.predicted.unwrap() - point.observed.unwrap();
+            // An older point of a day has its hour's mean, and an hour moves by up to 0.8.
+            assert!(error.abs() < 0.5, "{point:?}");
+        }
     }
 }
 
