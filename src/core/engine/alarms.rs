@@ -21,6 +21,13 @@ impl Engine {
         Some(self.workers.slot(*self.watch(model)?.instances.get(key)?))
     }
 
+    pub(super) fn is_in_alarm(&self, model: &str, key: &str) -> bool {
+        let alarm = self
+            .watching(model, key)
+            .and_then(|slot| slot.instance.alarm().0);
+        alarm.is_some_and(|alarm| alarm.is_on())
+    }
+
     pub(super) fn watch_totals(&self, watch: &Fleet) -> WatchTotals {
         let model = watch.model();
         let sources = model.sources().map(|source| source.name().to_owned());

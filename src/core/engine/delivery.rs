@@ -333,10 +333,11 @@ impl Engine {
             && !seen_fields.is_complete()
             && let Ok((records, places)) = found.readings(plan)
         {
-            let time = plan.routes[found.route].time.as_deref();
-            places
-                .iter()
-                .for_each(|place| seen_fields.note(&place.row(records, time)));
+            let (route, now) = (&plan.routes[found.route], found.run.events[found.event].at);
+            for place in &places {
+                let row = place.row(records, route.time.as_deref());
+                seen_fields.note(plan, route, &row, now);
+            }
         }
     }
 

@@ -12,6 +12,7 @@ mod fleet_training;
 mod gateway_clock;
 mod index;
 mod limits;
+mod names;
 mod orders;
 mod pending_inputs;
 mod pool;
@@ -38,6 +39,7 @@ pub use crate::stored::journal::{
 };
 pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
+pub use names::{Search, name_order};
 pub use scope::{CheckFields, FollowSeq, Scope};
 pub use state::Engine;
 pub use types::*;

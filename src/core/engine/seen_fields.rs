@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use super::types::Lacking;
 use crate::decode::Row;
 use crate::fault::printable;
-use crate::model::Plan;
+use crate::model::{Plan, Route};
+use crate::time::Micros;
 
 /// The most fields that are listed for the user, and the longest name among them.
 const MAX_FIELDS: usize = 100;
@@ -29,9 +30,13 @@ impl SeenFields {
         let routes = plan.routes.iter().map(|route| {
             let is_target = route.filter == model.target.topic;
             let devices = model.instance.iter().filter(|_| is_target);
-            let sources = route.sources.iter().map(|index| &plan.source(*index).field);
-            // A series about the future is no one value.
-            let named = devices.chain(sources.filter(|_| !route.ahead));
+            let sources = route.sources.iter().map(|index| plan.source(*index));
+            let terms = (route.terms.iter()).map(|&(index, term)| &plan.source(index).add[term]);
+            let sources = sources
+                .chain(terms)
+                .chain(model.gate().filter(|_| route.gate));
+            let fields = sources.map(|source| &source.field);
+            let named = devices.chain(fields).chain(&route.time);
             Self {
                 unseen: named.cloned().collect(),
                 fields: BTreeSet::new(),
@@ -45,8 +50,18 @@ impl SeenFields {
         self.unseen.is_empty()
     }
 
-    pub fn note(&mut self, row: &Row) {
-        self.unseen.retain(|field| row.get(field).is_none());
+    pub fn note(&mut self, plan: &Plan, route: &Route, row: &Row, now: Micros) {
+        // A series about the future is no one value.
+        let has_points = |field: &str, time: Option<&str>| {
+            !(row.record.points(field, time, &plan.model.zone, now)).is_empty()
+        };
+        let time = route.time.as_deref();
+        let has = |field: &str| match route.ahead {
+            true => has_points(field, time) || has_points(field, Some(field)),
+            false if time == Some(field) => row.time(field).is_some(),
+            false => row.get(field).is_some(),
+        };
+        self.unseen.retain(|field| !has(field));
         if self.is_complete() || self.listed >= MAX_LISTED {
             return;
         }

@@ -4,14 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::fleet::Fleet;
+use super::names::{Search, name_order};
 use super::slot::Slot;
 use super::state::Engine;
 use super::types::{Choice, Identity, Lacking, ModelStatus, SearchTotals, Sort};
 use crate::fault::Reason;
 use crate::model::{
-    Chart, ChartSpan, Detail, Dropped, InstanceState, InstanceStatus, Prediction, Score, mean,
+    Chart, ChartSpan, ChartWindow, Detail, Dropped, InstanceState, InstanceStatus, Prediction,
+    Score, SourceChart, mean,
 };
-use crate::time::Micros;
+use crate::time::{MINUTE, Micros, utc_offset};
 use crate::topic::{read_key, read_part};
 
 impl Slot {
@@ -41,18 +43,19 @@ fn mean_score(scores: &[Score]) -> Option<Score> {
     })
 }
 
-/// A field that never comes does no harm once an instance works, unless it was to tell devices apart.
-fn lacking(fleet: &Fleet, waiting: usize) -> Vec<Lacking> {
-    let is_idle = waiting == fleet.instances.len();
+/// The fields that no message has had since the start. One that tells devices apart is known to have come
+/// before if it is part of a key.
+fn lacking(fleet: &Fleet) -> impl Iterator<Item = Lacking> {
     let has_blank = |key: &Arc<str>| key.split('/').any(|part| read_part(part).is_empty());
-    let merges = |field: &String| {
-        fleet.model().instance.contains(field) && fleet.sorted.keys().all(has_blank)
+    let has_come = move |field: &String| {
+        fleet.model().instance.contains(field) && !fleet.sorted.keys().all(has_blank)
     };
     let routes = fleet.plan.routes.iter().zip(&fleet.seen_fields);
-    routes
-        .filter_map(|(route, seen_fields)| seen_fields.lacking(route.filter.as_str()))
-        .filter(|lacking| is_idle || lacking.fields.iter().any(merges))
-        .collect()
+    routes.filter_map(move |(route, seen_fields)| {
+        let mut lacking = seen_fields.lacking(route.filter.as_str())?;
+        lacking.fields.retain(|field| !has_come(field));
+        (!lacking.fields.is_empty()).then_some(lacking)
+    })
 }
 
 impl Engine {
@@ -111,6 +114,7 @@ impl Engine {
             scores.extend(slot.score());
         }
         let (watch, mut dropped) = (self.watch(&model.name), drops.list(model));
+        let mut unseen = Vec::from_iter(lacking(fleet));
         // A watch beside a model reads the same messages, so of its drops only those for a missing field are
         // added.
         if let Some(watch) = watch.filter(|watch| watch.model().host.is_some()) {
@@ -123,10 +127,16 @@ impl Engine {
                     && dropped.iter().all(|known| known.reason != one.reason)
             };
             dropped.extend(own.list(model).into_iter().find(is_news));
+            lacking(watch).for_each(|more| more.join(&mut unseen));
         }
         let [waiting, warming_up, predicting, stale] = states;
         let [readings, learned, predictions, fallbacks] = counts;
-        ModelStatus {
+        let offset = || {
+            let minutes = utc_offset(&model.zone, now) / MINUTE;
+            let sign = if minutes < 0 { '-' } else { '+' };
+            format!("{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60)
+        };
+        let mut status = ModelStatus {
             name: model.name.clone(),
             kind: model.task.name().to_owned(),
             topic: model.target.topic.as_str().to_owned(),
@@ -135,6 +145,8 @@ impl Engine {
             counter: model.target.counter,
             horizon: model.task.horizon_text(),
             unit: model.unit.clone(),
+            angle: model.target.angle.is_some(),
+            timezone: model.zone.iana_name().map_or_else(offset, str::to_owned),
             total_unit: model.total_unit(),
             threshold: model.threshold.map(|threshold| threshold.to_string()),
             classes: fleet.plan.classes().to_vec(),
@@ -152,25 +164,26 @@ impl Engine {
             fallbacks,
             dropped,
             watch: watch.map(|watch| self.watch_totals(watch)),
-            lacking: lacking(fleet, waiting),
+            lacking: unseen,
             score: mean_score(&scores),
-        }
+        };
+        status.settle();
+        status
     }
 
     /// A model's instances that have this text in their key, in the order of their keys.
     fn search(&self, model: &str, text: &str) -> impl Iterator<Item = &Slot> {
-        let text = text.to_lowercase();
+        let search = Search::new(text);
         let fleet = self.named(model).into_iter();
         let slots = fleet.flat_map(|fleet| self.sorted_slots(fleet));
-        slots.filter(move |slot| {
-            text.is_empty() || read_key(&slot.identity.key).to_lowercase().contains(&text)
-        })
+        slots.filter(move |slot| search.finds(&read_key(&slot.identity.key)))
     }
 
     pub fn found(&self, model: &str, search: &str, now: Micros) -> SearchTotals {
         let mut found = SearchTotals::default();
         for slot in self.search(model, search) {
             found.instance_count += 1;
+            found.in_alarm += usize::from(self.is_in_alarm(model, &slot.identity.key));
             found.no_better += usize::from(slot.is_no_better());
             match self.shown_state(slot, now) {
                 InstanceState::Waiting => found.waiting += 1,
@@ -192,6 +205,7 @@ impl Engine {
     ) -> (usize, Vec<(Option<f64>, String)>) {
         let is_chosen = |slot: &&Slot| {
             (!choice.no_better || slot.is_no_better())
+                && (!choice.in_alarm || self.is_in_alarm(model, &slot.identity.key))
                 && choice
                     .state
                     .is_none_or(|state| self.shown_state(slot, now) == state)
@@ -200,14 +214,23 @@ impl Engine {
             Sort::Key => None,
             Sort::Error => slot.score().map(|score| score.error),
             Sort::Fleet => slot.instance.fleet_distance(),
-            Sort::Silence => Some(-slot.instance.heard() as f64),
+            Sort::Silence => Some(-slot.instance.last_reading(&slot.plan) as f64),
         };
         let chosen = self.search(model, &choice.search).filter(is_chosen);
         let mut found: Vec<_> = chosen.map(|slot| (need(slot), slot)).collect();
-        found.sort_by(|a, b| Sort::order(a.0, b.0));
-        let first = found.iter().take(count);
-        let keys = first.map(|(need, slot)| (*need, slot.identity.key.clone()));
-        (found.len(), keys.collect())
+        let order = |a: &(_, &Slot), b: &(_, &Slot)| {
+            Sort::order(a.0, b.0).then_with(|| name_order(&a.1.identity.key, &b.1.identity.key))
+        };
+        let matching = found.len();
+        if count < matching {
+            found.select_nth_unstable_by(count, order);
+            found.truncate(count);
+        }
+        found.sort_by(order);
+        let keys = found
+            .iter()
+            .map(|(need, slot)| (*need, slot.identity.key.clone()));
+        (matching, keys.collect())
     }
 
     pub fn status(&self, model: &str, key: &str, now: Micros) -> Option<InstanceStatus> {
@@ -249,6 +272,11 @@ impl Engine {
     pub fn look_back(&self, model: &str, key: &str, span: ChartSpan) -> Option<Chart> {
         let slot = self.slot_by_key(model, key)?;
         slot.instance.look_back(&slot.plan, span)
+    }
+
+    pub fn watch_charts(&self, model: &str, key: &str, window: ChartWindow) -> Vec<SourceChart> {
+        let charts = |slot: &Slot| slot.instance.watch_charts(&slot.plan, window);
+        self.watching(model, key).map_or(Vec::new(), charts)
     }
 
     pub fn detail(&self, model: &str, key: &str, now: Micros) -> Option<Detail> {

@@ -1,7 +1,10 @@
 //! Adds up what the engines of a cluster say of one model.
 
-use super::types::{ModelStatus, SearchTotals};
-use crate::model::Score;
+use super::types::{Lacking, ModelStatus, SearchTotals};
+use crate::config::closest;
+use crate::fault::Reason;
+use crate::model::{Dropped, Score};
+use crate::topic::Filter;
 
 impl ModelStatus {
     /// Takes in the totals over other instances.
@@ -45,14 +48,39 @@ impl ModelStatus {
         self.lacking.extend(other.lacking);
     }
 
-    /// Keeps only the missing fields that stop the model: all while every instance waits, and
-    /// otherwise those that tell devices apart. Call it on the sum over all engines, because a
-    /// cluster's router has no instance and so reports every missing field.
+    /// Forgets the lacking fields that may only be rare, and have come before the start: an instance that has
+    /// never had one has dropped a message for it. Call it again on the sum over all engines, because a
+    /// cluster's router has no instance and so keeps them all.
     pub fn settle(&mut self) {
-        let is_idle = self.waiting == self.instance_count;
-        let tells_apart = |field: &String| self.instance.contains(field);
-        self.lacking
-            .retain(|lacking| is_idle || lacking.fields.iter().any(tells_apart));
+        let is_for_field = |one: &Dropped| matches!(one.reason, Reason::NoField | Reason::BadTime);
+        if self.waiting < self.instance_count && !self.dropped.iter().any(is_for_field) {
+            let tells_apart = |field: &String| self.instance.contains(field);
+            self.lacking
+                .retain(|lacking| lacking.fields.iter().any(tells_apart));
+        }
+    }
+
+    /// Whether the config is at fault. Otherwise only devices of another kind may have reported yet.
+    pub fn is_mistake(&self, Lacking { topic, fields, has }: &Lacking) -> bool {
+        let is_near = |field: &String| closest(field, has.iter().map(String::as_str)).is_some();
+        let is_shared = !self.instance.is_empty()
+            || Filter::new(topic).is_ok_and(|filter| filter.wildcards() > 0);
+        let has_target = *topic == self.topic && !fields.contains(&self.target);
+        !is_shared || has_target || self.instance_count > 0 || fields.iter().any(is_near)
+    }
+}
+
+impl Lacking {
+    /// Adds it to a list that has one for each topic.
+    pub(super) fn join(self, all: &mut Vec<Self>) {
+        let Some(known) = all.iter_mut().find(|known| known.topic == self.topic) else {
+            return all.push(self);
+        };
+        for field in self.fields {
+            if !known.fields.contains(&field) {
+                known.fields.push(field);
+            }
+        }
     }
 }
 
@@ -64,5 +92,6 @@ impl SearchTotals {
         self.predicting += other.predicting;
         self.stale += other.stale;
         self.no_better += other.no_better;
+        self.in_alarm += other.in_alarm;
     }
 }

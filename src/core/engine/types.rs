@@ -206,11 +206,13 @@ impl InstanceListing {
 /// Which of a model's instances to list.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Choice {
-    /// What their key must have, as their device spells it, in any letter case.
+    /// What their key must have, as their device spells it, whatever the case and the accents.
     pub search: String,
     pub state: Option<InstanceState>,
     /// Only those with a score that does not beat the baseline's.
     pub no_better: bool,
+    /// Only those whose alarm is up.
+    pub in_alarm: bool,
     pub sort: Sort,
 }
 
@@ -249,6 +251,10 @@ pub struct ModelStatus {
     /// Such as `30m` or `3 readings`.
     pub horizon: Option<String>,
     pub unit: Option<String>,
+    /// Whether the target is an angle in degrees.
+    pub angle: bool,
+    /// The name of its time zone, or for one without a name its present offset, such as `+01:00`.
+    pub timezone: String,
     /// The unit of a curve's totals.
     pub total_unit: Option<String>,
     /// Such as `above 4`.
@@ -273,7 +279,7 @@ pub struct ModelStatus {
     /// The mean over the instances that have one.
     pub score: Option<Score>,
     pub watch: Option<WatchTotals>,
-    /// The fields that keep it from working.
+    /// The fields that it has never had.
     pub lacking: Vec<Lacking>,
 }
 
@@ -294,6 +300,7 @@ pub struct SearchTotals {
     pub predicting: usize,
     pub stale: usize,
     pub no_better: usize,
+    pub in_alarm: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

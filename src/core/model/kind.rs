@@ -11,7 +11,7 @@ use super::fleet_link::FleetModel;
 use super::plan::Plan;
 use super::prediction::Prediction;
 use super::sensors::{Reading, Sensors};
-use super::status::{Detail, Following};
+use super::status::{ChartWindow, Detail, Following, SourceChart};
 use super::train::Learner;
 use crate::fault::{Fault, Reason};
 use crate::signal::{Granularity, Keep};
@@ -168,6 +168,11 @@ pub trait Kind: Any + Send {
 
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);
+
+    /// A chart for each source that it watches.
+    fn watch_charts(&self, _: &Plan, _: &Sensors, _: ChartWindow) -> Vec<SourceChart> {
+        Vec::new()
+    }
 
     fn store(&self, plan: &Plan, sections: &mut Sections);
 

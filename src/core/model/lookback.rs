@@ -7,7 +7,7 @@ use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND, end_of_step, timestamp};
 
 impl ChartSpan {
     /// The span's length, and the time that one point stands for: some 300 points fill a chart.
-    fn measures(self) -> (Micros, Micros) {
+    pub(super) fn measures(self) -> (Micros, Micros) {
         match self {
             Self::Day => (DAY, 5 * MINUTE),
             Self::Week => (7 * DAY, 30 * MINUTE),

@@ -142,6 +142,11 @@ impl Plan {
             .map_or(&self.model.target, |input| &self.model.inputs[input])
     }
 
+    /// Whether a route's messages are a sign of one device's life. Those that a whole fleet shares are not.
+    pub fn is_of_device(&self, Route { filter, .. }: &Route) -> bool {
+        self.model.is_single() || filter.wildcards() > 0 || *filter == self.model.target.topic
+    }
+
     /// Empty unless the model is a classifier.
     pub fn classes(&self) -> &[String] {
         self.model.task.classes()

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use super::plan::Plan;
 use super::prediction::Point;
 use super::status::{ChartPoint, Guess, Score};
-use super::tally::{Guesser, Guesses, MIN_SCORE_LABELS, MIN_SLOT, SCORE_LABELS, Scoring, Tally};
+use super::tally::{
+    Guesser, Guesses, MIN_SCORE_LABELS, MIN_SLOT, SCORE_LABELS, SCORE_WORDS, Scoring, Tally,
+};
 use crate::time::{DAY, Micros, timestamp};
 
 /// The points in the chart of labels, and in that of scores.
@@ -130,32 +132,35 @@ impl Scoreboard {
             return;
         };
         let task = &plan.model.task;
-        let (classes, horizon) = (task.classifies(), task.steps_ahead().unwrap_or(1) as u64);
-        self.count((time, actual), predicted, classes, horizon);
+        let scoring = Scoring {
+            classes: task.classifies(),
+            horizon: task.steps_ahead().unwrap_or(1) as u64,
+            memory: Some(SCORE_LABELS),
+        };
+        self.count((time, actual), predicted, scoring);
     }
 
     /// Scores a guess that can only be right or wrong, beside the baseline's.
     pub fn record_guess(&mut self, time: Micros, is_right: bool, baseline_is_right: bool) {
         let predicted = Point::bare(f64::from(is_right));
         let guesses = [f64::from(baseline_is_right); 3];
-        self.count((time, f64::from(true)), (predicted, guesses), true, 1);
+        let scoring = Scoring {
+            classes: true,
+            horizon: 1,
+            memory: Some(SCORE_WORDS),
+        };
+        self.count((time, f64::from(true)), (predicted, guesses), scoring);
     }
 
     fn count(
         &mut self,
         (time, actual): (Micros, f64),
         predicted: (Point, Guesses),
-        classes: bool,
-        horizon: u64,
+        scoring: Scoring,
     ) {
-        let scoring = Scoring {
-            classes,
-            horizon,
-            memory: Some(SCORE_LABELS),
-        };
         self.tally.add(actual, predicted, scoring);
         if self.tally.count.is_multiple_of(self.stride.max(1))
-            && let Some(score) = self.score(classes)
+            && let Some(score) = self.score(scoring.classes)
         {
             self.chart(time, score);
         }

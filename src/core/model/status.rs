@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::alarm::PastAlarm;
 use super::alarm_message::AlarmMessage;
 use super::prediction::{Prediction, direction};
-use super::tally::{BETTER_BELOW, WORSE_ABOVE};
+use super::tally::{NOISE, WORD_NOISE};
 use crate::fault::Reason;
 use crate::time::{Micros, spell};
 
@@ -37,14 +37,16 @@ pub struct InstanceStatus {
     pub not_learning: Option<String>,
     pub readings: u64,
     pub learned: u64,
+    /// When the device last sent a value that the model needs.
     pub last_reading: Option<Timestamp>,
+    pub is_frozen: bool,
     pub dropped: Vec<Dropped>,
     /// `None` until enough predictions have met their labels.
     pub score: Option<Score>,
     pub pass: u64,
     /// How often training diverged and fell back to the last good weights.
     pub fallbacks: u64,
-    /// The latest predicted value, class or leading theme's words.
+    /// The latest predicted value, class or leading theme's words, unless that is out of date.
     pub value: Option<serde_json::Value>,
     pub anomaly: Option<f64>,
     pub watch: Option<WatchStatus>,
@@ -96,13 +98,31 @@ pub struct WatchStatus {
     pub shelved_until: Option<Timestamp>,
 }
 
-/// One source's recent values, oldest first, and the latest alarms on any, latest first.
 #[derive(Clone, Debug, Serialize)]
 pub struct Watched {
+    /// Left to `Engine::watch_charts`.
+    pub charts: Vec<SourceChart>,
+    /// The latest first.
+    pub alarms: Vec<PastAlarm>,
+}
+
+/// A watched source over some time.
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceChart {
     pub field: String,
     pub unit: Option<String>,
+    pub angle: bool,
+    /// Its fixed limits.
+    pub above: Option<f64>,
+    pub below: Option<f64>,
+    /// The sources that its expected value goes by.
+    pub given: Vec<String>,
+    /// Oldest first, as are the expected values.
     pub values: Vec<(Timestamp, f64)>,
-    pub alarms: Vec<PastAlarm>,
+    /// Whether the values are hourly means, since the time reaches back past the single readings.
+    pub hourly: bool,
+    /// Each between the lower and the upper end of the usual range.
+    pub expected: Vec<(Timestamp, [f64; 3])>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,8 +170,15 @@ impl Guess {
 }
 
 impl Score {
+    fn noise(&self) -> f64 {
+        match self.guess {
+            Guess::CommonestWord => WORD_NOISE,
+            _ => NOISE,
+        }
+    }
+
     pub fn is_worse(&self) -> bool {
-        self.error > WORSE_ABOVE * self.baseline
+        self.error > (1.0 + self.noise()) * self.baseline
     }
 
     /// Whether the model is any good, in words.
@@ -169,7 +196,7 @@ impl Score {
     }
 
     pub fn beats_baseline(&self) -> bool {
-        self.error < BETTER_BELOW * self.baseline
+        self.error < (1.0 - self.noise()) * self.baseline
     }
 }
 
@@ -177,6 +204,8 @@ impl Score {
 #[derive(Clone, Debug, Serialize)]
 pub struct Detail {
     pub status: InstanceStatus,
+    /// On the instance's clock, as the charts are.
+    pub now: Timestamp,
     #[serde(flatten)]
     pub chart: Chart,
     /// The latest first.
@@ -200,6 +229,15 @@ pub enum ChartSpan {
     Day,
     Week,
     Month,
+}
+
+/// The time that a watch's charts cover.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum ChartWindow {
+    /// All that is kept as single readings.
+    Latest,
+    Span(ChartSpan),
+    Between(Timestamp, Timestamp),
 }
 
 #[derive(Clone, Debug, Serialize)]

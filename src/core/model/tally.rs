@@ -20,15 +20,18 @@ pub(super) const MIN_SLOT: Micros = 5 * MINUTE;
 /// The memory of an instance's running errors, and the labels that they need to be shown.
 pub(super) const SCORE_LABELS: u64 = 1000;
 pub(super) const MIN_SCORE_LABELS: u64 = 16;
+/// A text model hides a word in one message of 16, so these many words also span a thousand messages.
+pub(super) const SCORE_WORDS: u64 = 64;
 /// The first errors fade this many times faster than in a mean, so the untrained start is soon forgotten.
 const EARLY_FADE: u64 = 3;
 /// A loss of this many times the mean so far stands out, and may come from a glitch.
 const OUTLIER_FACTOR: f64 = 100.0;
 /// The most predictions that one glitch spoils.
 const GLITCH_PREDICTIONS: u64 = 16;
-/// An error between these shares of the baseline's is within the noise of the figures.
-pub(super) const BETTER_BELOW: f64 = 0.98;
-pub(super) const WORSE_ABOVE: f64 = 1.02;
+/// An error that is off the baseline's by less than this share is within the noise of the figures. That is
+/// larger for a text model's few words.
+pub(super) const NOISE: f64 = 0.02;
+pub(super) const WORD_NOISE: f64 = 0.15;
 
 /// Learns the mean, the usual day and the commonest class.
 #[derive(Clone, Debug, Default)]

@@ -26,12 +26,19 @@ impl UnusualReadings {
         self.readings.push_back((time, value, withheld));
     }
 
+    /// As `add`, for a trusted reading, which may have made the step before unusual too.
+    pub fn add_once(&mut self, reading: (Micros, f64)) {
+        if self.readings.iter().all(|(time, ..)| *time != reading.0) {
+            self.add(reading, false);
+        }
+    }
+
     /// For a label that is replaced or taken back.
     pub fn retract(&mut self, time: Micros) {
         self.readings.retain(|(at, ..)| *at != time);
     }
 
-    /// Notes a trusted reading of the open step.
+    /// Notes a trusted reading that holds in the open step.
     pub fn consider(&mut self, reading: (Micros, f64)) {
         let [low, high] = self.extremes.get_or_insert([reading; 2]);
         if reading.1 < low.1 {

@@ -2,7 +2,7 @@
 
 use crate::engine::rig::*;
 use crate::engine::{Choice, Lacking};
-use crate::model::{ChartSpan, Detail, Guess};
+use crate::model::{ChartSpan, ChartWindow, Detail, Guess};
 
 fn detail(rig: &Rig) -> Detail {
     rig.engine.detail("m", "", rig.now).unwrap()
@@ -33,17 +33,21 @@ fn a_key_is_searched_as_its_device_spells_it() {
 }
 
 #[test]
-fn a_field_is_lacking_only_while_that_does_harm() {
+fn a_field_that_never_comes_is_lacking_whatever_it_is_for() {
     let message = json!({"site": "a", "id": 1, "v": 1, "x": 2});
     for (settings, field) in [
         ("target = 'w'\nhorizon = 1", Some("w")),
         ("target = 'v'\ninputs = ['y']", Some("y")),
+        ("target = 'v'\nhorizon = 1\ninputs = ['y']", Some("y")),
+        ("target = 'v'\nhorizon = 1\ntime = 'ts'", Some("ts")),
+        ("target = 'v'\nhorizon = 1\nlearn_while = 'on'", Some("on")),
+        ("target = 'v'\nhorizon = 1\nwatch = ['v', 'y']", Some("y")),
         (
             "target = 'v'\nhorizon = 1\ninstance = ['site', 'di']",
             Some("di"),
         ),
         ("target = 'v'\nhorizon = 1\ninstance = ['site', 'id']", None),
-        ("watch = ['v', 'rare']", None),
+        ("watch = ['v', 'y']", Some("y")),
     ] {
         let mut rig = Rig::new(&format!("topic = 't/+'\n{settings}"));
         assert!(lacking(&rig).is_empty());
@@ -52,6 +56,88 @@ fn a_field_is_lacking_only_while_that_does_harm() {
         let expected = field.map(|field| [field, "id site state v x"]);
         assert_eq!(lacking(&rig), expected.as_slice(), "{settings}");
     }
+}
+
+#[test]
+fn a_rare_field_that_has_come_is_not_lacking_after_a_restart() {
+    let mut rig = Rig::new("topic = 't/+'\nwatch = ['v', 'rare']");
+    rig.report("t/1", json!({"v": 1}), MINUTE);
+    assert_eq!(lacking(&rig).len(), 1);
+    rig.report("t/1", json!({"v": 1, "rare": 2}), MINUTE);
+    rig.reload();
+    rig.report("t/1", json!({"v": 1}), MINUTE);
+    assert!(lacking(&rig).is_empty());
+}
+
+#[test]
+fn a_series_about_the_future_lacks_only_the_field_that_is_misspelt() {
+    for (field, time, wrong) in [
+        ("c", "t", None),
+        ("k", "t", Some("k")),
+        ("c", "at", Some("at")),
+    ] {
+        let input = format!("{{ topic = 'w', field = '{field}', time = '{time}', ahead = true }}");
+        let mut rig = Rig::new(&format!("topic = 't'\nhorizon = '2h'\ninputs = [{input}]"));
+        rig.send("t", 1);
+        let hours = [1, 2].map(|hours| json!({"t": timestamp(rig.now + hours * HOUR), "c": 3}));
+        rig.send("w", json!(hours));
+        let fields = Vec::from_iter(lacking(&rig).into_iter().map(|[fields, _]| fields));
+        assert_eq!(fields, wrong.as_slice());
+    }
+}
+
+#[test]
+fn a_spike_that_ends_a_step_is_listed_once_and_no_reading_of_the_next() {
+    // The spike comes on the step's edge, and one, ten and nineteen seconds before it.
+    for early in [0, 1, 10, 19] {
+        let mut rig =
+            Rig::new("topic = 't'\ntarget = 'v'\ntime = 't'\nhorizon = '5m'\nstep = '1m'");
+        let mut random = Random::new(1);
+        rig.wait(MINUTE - rig.now % MINUTE + (20 - early) * SECOND);
+        let mut spike = None;
+        for count in 1..=2010 {
+            // Within a wide swing, the spike is believed.
+            let swing = 3.0 * (std::f64::consts::PI * f64::from(count) / 500.0).sin();
+            let mut value = 20.0 + swing + 0.1 * random.normal();
+            if count == 2001 {
+                (value, spike) = (24.4, Some(timestamp(rig.now)));
+            }
+            rig.report(
+                "t",
+                json!({"t": timestamp(rig.now), "v": value}),
+                20 * SECOND,
+            );
+        }
+        let listed = detail(&rig).unusual.into_iter();
+        let near = listed.filter(|reading| Some(reading.time) >= spike);
+        let near = Vec::from_iter(near.map(|reading| (Some(reading.time), reading.value)));
+        assert_eq!(near, [(spike, 24.4)], "{early}");
+        assert!(!detail(&rig).unusual[0].withheld);
+    }
+}
+
+#[test]
+fn a_watch_charts_weeks_of_each_source() {
+    let mut rig = Rig::new("topic = 't'\nwatch = ['a', { field = 'b', above = 99 }]");
+    let start = rig.now;
+    for minute in 0..10 * 1440 {
+        let fault = if minute / 120 == 12 { 10.0 } else { 0.0 };
+        let a = -19.0 + (minute as f64).sin() + fault;
+        rig.report("t", json!({"a": a, "b": 50 + minute % 3}), MINUTE);
+    }
+    rig.reload();
+    let charts = |window| rig.engine.watch_charts("m", "", window);
+    let [a, b] = &charts(ChartWindow::Span(ChartSpan::Month))[..] else {
+        panic!("there are two sources");
+    };
+    assert!(a.values[0].0 < timestamp(start + HOUR) && a.values.len() <= 602);
+    assert!(b.above == Some(99.0) && b.values.iter().all(|(_, b)| (50.0..=52.0).contains(b)));
+    let [low, _, high] = b.expected[0].1;
+    assert_eq!([low, high], [50.0, 52.0]);
+    let [from, to] = [23, 27].map(|hours| timestamp(start + hours * HOUR));
+    let fault = charts(ChartWindow::Between(from, to)).remove(0);
+    assert!(fault.values.len() == 4 && fault.values.iter().any(|(_, a)| *a > -10.0));
+    assert!(a.hourly && !charts(ChartWindow::Latest)[0].hourly);
 }
 
 #[test]

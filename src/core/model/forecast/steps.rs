@@ -186,7 +186,14 @@ impl Forecast {
             .unusual
             .end_step(since, expected.unwrap_or_default());
         if let Some(reading) = farthest.filter(|_| is_unusual) {
-            sensors.unusual.add(reading, false);
+            sensors.unusual.add_once(reading);
+        }
+        // A step is a mean over time, so the last reading of one counts in the next, until another comes.
+        let target = &sensors.series[0];
+        let is_mean = |step| !target.cadence.is_about_once_every(step);
+        let held = target.timeline.last().filter(|last| !last.value.is_nan());
+        if let Some(last) = held.filter(|_| self.horizon.step.is_some_and(is_mean)) {
+            sensors.unusual.consider((last.time, last.value));
         }
         if let Some(actual) = actual {
             sensors.scoreboard.record(

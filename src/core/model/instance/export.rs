@@ -24,7 +24,8 @@ impl Instance {
             line
         };
         let mut rows = vec![Vec::from_iter(["time".to_owned()].into_iter().chain(names))];
-        if plan.classes().is_empty() {
+        // A watch that read its hourly means back would take them for readings.
+        if plan.classes().is_empty() && !model.task.is_watch() {
             let hours = history.earlier_hours();
             rows.extend(hours.map(|(time, mean)| line(time, vec![spell(&model.target, mean)])));
         }

@@ -34,9 +34,7 @@ pub struct RoutedMessage<'a> {
 
 impl Instance {
     pub fn take(&mut self, plan: &Plan, message: &RoutedMessage, effects: &mut Effects) {
-        // An input that the whole fleet shares is no sign of this device's life.
-        let filter = &plan.routes[message.route].filter;
-        if plan.model.is_single() || filter.wildcards() > 0 || *filter == plan.model.target.topic {
+        if plan.is_of_device(&plan.routes[message.route]) {
             self.heard = message.arrival;
         }
         self.allow(plan, message.share);

@@ -8,7 +8,8 @@ use crate::model::lookback::look_back;
 use crate::model::plan::Plan;
 use crate::model::prediction::{Answer, Prediction, direction};
 use crate::model::status::{
-    Chart, ChartPoint, ChartSpan, Detail, Guess, InstanceState, InstanceStatus, Score, WatchStatus,
+    Chart, ChartPoint, ChartSpan, ChartWindow, Detail, Guess, InstanceState, InstanceStatus, Score,
+    SourceChart, WatchStatus,
 };
 use crate::signal::Granularity;
 use crate::time::{DAY, Micros, SECOND, timestamp};
@@ -147,6 +148,20 @@ impl Instance {
         self.heard
     }
 
+    /// The same for the latest with a value that it needs. A device may go on sending only its battery.
+    pub fn last_reading(&self, plan: &Plan) -> Micros {
+        let needed = self.kind.needed(plan);
+        let routes = plan.routes.iter().filter(|route| plan.is_of_device(route));
+        let sources = routes.flat_map(|route| &route.sources);
+        let sources = sources.filter(|source| needed.is_empty() || needed.contains(source));
+        let arrival = |source: &usize| {
+            let time = self.sensors.series[*source].cadence.latest()?;
+            Some((self.sensors.clock).on_gateway(time + plan.source(*source).delay))
+        };
+        let latest = sources.filter_map(arrival).max();
+        latest.map_or(self.heard, |latest| latest.min(self.heard))
+    }
+
     pub fn fleet_distance(&self) -> Option<f64> {
         self.sensors.fleet.distance()
     }
@@ -165,6 +180,7 @@ impl Instance {
                 .collect()
         };
         let [readings, _, _, fallbacks] = self.counts();
+        let latest = self.latest(plan, gateway);
         InstanceStatus {
             key: key.to_owned(),
             state: self.state(plan, gateway),
@@ -177,21 +193,22 @@ impl Instance {
             not_learning: self.not_learning(plan, now),
             readings,
             learned: self.sensors.learned,
-            last_reading: (readings > 0).then(|| timestamp(self.heard)),
+            last_reading: (readings > 0).then(|| timestamp(self.last_reading(plan))),
+            is_frozen: self.sensors.is_frozen,
             dropped: self.drops.list(&plan.model),
             score: self.score(plan),
             pass: self.kind.progress().passes,
             fallbacks,
-            value: self.latest.as_ref().map(|latest| match &latest.answer {
+            value: latest.map(|latest| match &latest.answer {
                 Answer::Number(number) => number.value.into(),
                 Answer::Class(class) => class.value.as_str().into(),
                 Answer::Themes(themes) => themes.words.join(" ").into(),
             }),
-            anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
+            anomaly: latest.and_then(|latest| latest.anomaly),
             watch: self.watch(plan, gateway),
             fleet_distance: self.fleet_distance(),
             dynamics: self.kind.dynamics(plan),
-            extrapolating: self.latest.as_ref().and_then(|latest| latest.extrapolating),
+            extrapolating: latest.and_then(|latest| latest.extrapolating),
         }
     }
 
@@ -231,6 +248,10 @@ impl Instance {
         (!plan.model.task.is_text()).then(|| look_back(plan, &self.sensors, span))
     }
 
+    pub fn watch_charts(&self, plan: &Plan, window: ChartWindow) -> Vec<SourceChart> {
+        self.kind.watch_charts(plan, &self.sensors, window)
+    }
+
     /// The detail as its kind leaves it.
     pub(super) fn described(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
         let step = self.kind.grain(plan).step();
@@ -238,6 +259,7 @@ impl Instance {
         let step = step.filter(|step| !cadence.is_about_once_every(*step));
         let mut detail = Detail {
             status: self.status(plan, key, gateway),
+            now: timestamp(self.sensors.clock.projected(gateway)),
             chart: Chart {
                 past: self.sensors.scoreboard.points(),
                 mean_seconds: step.map(|step| step as f64 / SECOND as f64),
@@ -250,7 +272,7 @@ impl Instance {
             importance: Vec::new(),
             themes: None,
             watched: None,
-            latest: self.latest.clone(),
+            latest: self.latest(plan, gateway).cloned(),
         };
         self.kind.describe(plan, &self.sensors, &mut detail);
         detail
@@ -258,6 +280,9 @@ impl Instance {
 
     pub fn detail(&self, plan: &Plan, key: &str, gateway: Micros) -> Detail {
         let mut detail = self.described(plan, key, gateway);
+        if detail.latest.is_none() {
+            detail.ahead.clear();
+        }
         if let Some(watched) = &mut detail.watched {
             watched.alarms = self.alarms.log.past_alarms();
         }

@@ -53,10 +53,10 @@ impl TextModel {
         }
         let hidden = words[(mix(draw) % words.len() as u64) as usize].as_str();
         let others: Vec<_> = words.iter().filter(|word| *word != hidden).collect();
-        if let Some([own, baseline]) = self.themes.complete(&others) {
-            let scoreboard = &mut sensors.scoreboard;
-            scoreboard.record_guess(time, own == hidden, baseline == hidden);
-        }
+        // Among unknown words there is no guess, which is as wrong for the one as for the other.
+        let guesses = self.themes.complete(&others);
+        let [own, baseline] = guesses.map_or([false; 2], |both| both.map(|word| word == hidden));
+        sensors.scoreboard.record_guess(time, own, baseline);
     }
 }
 

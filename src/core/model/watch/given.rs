@@ -154,6 +154,13 @@ impl GivenMonitor {
         }
     }
 
+    /// The hours that are not learned yet and had an expected value, each with its end.
+    pub fn judged_hours(&self) -> impl Iterator<Item = (Micros, &Hour)> {
+        let ends = self.waiting.iter().map(|(end, _)| *end);
+        ends.zip(self.losses.hours())
+            .filter(|(_, hour)| hour.error > 0.0)
+    }
+
     /// Whether the source's levels are left to it: once it judges, or from the start if they depend on a mode.
     pub fn explains_levels(&self) -> bool {
         self.expected.age() >= MIN_LEARNED_HOURS || self.given.has_words()

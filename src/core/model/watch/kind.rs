@@ -1,17 +1,17 @@
 //! A watch as a kind of model.
 
+use super::charts::charts;
 use super::given::GivenMonitor;
 use super::relation::Relation;
 use super::source_monitor::SourceMonitor;
 use super::watched_source::{Cause, WatchedSource};
 use super::watcher::Watcher;
-use crate::config::Source;
 use crate::fault::{Fault, Reason};
 use crate::model::alarm::{Alarm, AlarmReason};
 use crate::model::kind::{Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::sensors::{Reading, Sensors};
-use crate::model::status::{Detail, Watched};
+use crate::model::status::{ChartWindow, Detail, SourceChart, Watched};
 use crate::signal::{Granularity, Keep, source_name};
 use crate::stored::{self, Mirror, Sections, Unfit};
 use crate::time::{DAY, Micros, timestamp};
@@ -89,7 +89,7 @@ impl Watch {
 
 impl Kind for Watch {
     fn grain(&self, _: &Plan) -> Granularity {
-        Granularity::Samples
+        Granularity::Readings
     }
 
     fn full_bytes(&self, plan: &Plan) -> usize {
@@ -210,45 +210,20 @@ impl Kind for Watch {
         )
     }
 
-    /// The chart is of the source that the latest alarm names, or else of the first.
-    fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {
-        /// The chart cuts the history into at most 300 stretches, and keeps the lowest and the highest value
-        /// of each.
-        const STRETCHES: usize = 300;
-        let (merger, history) = (&self.watcher.merger, &sensors.history);
-        let named = |source: &Source| {
-            merger
-                .shown
-                .as_ref()
-                .is_some_and(|alarm| alarm.field == source.name())
-        };
-        let source = plan.model.sources().position(named).unwrap_or(0);
-        let known = |row| {
-            Some((
-                timestamp(history.time(row)),
-                history.cell(row, source).known()?,
-            ))
-        };
-        let all: Vec<_> = history.rows().filter_map(known).collect();
-        let mut values = Vec::new();
-        for stretch in all.chunks(all.len().div_ceil(STRETCHES).max(1)) {
-            let lower = |a: &&(_, f64), b: &&(_, f64)| a.1.total_cmp(&b.1);
-            values.extend(
-                stretch
-                    .iter()
-                    .min_by(lower)
-                    .into_iter()
-                    .chain(stretch.iter().max_by(lower)),
-            );
-        }
-        values.sort_by_key(|(time, _)| *time);
-        values.dedup();
+    fn describe(&self, _: &Plan, _: &Sensors, detail: &mut Detail) {
         detail.watched = Some(Watched {
-            field: plan.source(source).name().to_owned(),
-            unit: plan.source(source).unit.clone(),
-            values,
+            charts: Vec::new(),
             alarms: Vec::new(),
         });
+    }
+
+    fn watch_charts(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        window: ChartWindow,
+    ) -> Vec<SourceChart> {
+        charts(plan, &sensors.history, &self.watcher.sources, window)
     }
 
     fn store(&self, _: &Plan, sections: &mut Sections) {

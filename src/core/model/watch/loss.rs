@@ -61,6 +61,11 @@ impl LossDetector {
         self.hours.len()
     }
 
+    /// The hours that are not learned yet, oldest first.
+    pub fn hours(&self) -> impl Iterator<Item = &Hour> {
+        self.hours.iter()
+    }
+
     /// At a `novelty` of one, the conditions are new.
     pub fn hour(
         &mut self,

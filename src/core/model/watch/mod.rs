@@ -1,6 +1,7 @@
 //! A watch: what is normal for some sources, and one alarm for as long as any of them is not.
 
 mod alarm_merger;
+mod charts;
 mod conditions;
 mod daily_peak;
 mod episodes;

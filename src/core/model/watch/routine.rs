@@ -115,6 +115,12 @@ impl Routine {
         });
     }
 
+    /// The mean at a `local` time and a reading's mean distance from it, if its day has a shape.
+    pub fn usual_at(&self, local: Micros) -> Option<(f64, f64)> {
+        let own = self.slots.get(index(local.div_euclid(SLOT)))?;
+        (self.has_rhythm && own.days >= ENOUGH).then_some((own.mean, own.spread))
+    }
+
     pub fn learn(&mut self, value: f64) {
         let own = self.slots[index(self.open)];
         let distance = if own.days > 0 {

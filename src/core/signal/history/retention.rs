@@ -15,7 +15,7 @@ use crate::time::{HOUR, Micros, end_of_step};
 pub enum Granularity {
     /// A label with its inputs.
     Samples,
-    /// Each reading of a forecast's target.
+    /// Each reading of a forecast's target, or each round of a watch's sources.
     Readings,
     /// Steps of the clock, of this length.
     Steps(Micros),
@@ -104,6 +104,10 @@ impl History {
         let hours = usize::from(grain.needs_hours()) * hours;
         match grain {
             Granularity::Lines => MAX_LINE_BYTES,
+            // The times of hours are evenly spaced, and take no room.
+            Granularity::Readings => {
+                Table::bytes(rows + hours, columns) - hours * size_of::<Micros>()
+            }
             _ => Table::bytes(rows + parts + hours, columns),
         }
     }

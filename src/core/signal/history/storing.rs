@@ -27,6 +27,10 @@ impl History {
                 own.frozen = Option::<(Self, FormerTables)>::restore(history)?
                     .map(|(frozen, former)| Box::new(Self { former, ..frozen }));
             }
+            // In format 2, a watch kept no hourly means.
+            if grain == Granularity::Readings && own.hours.is_none() {
+                own.hours = Self::new(grain).hours;
+            }
             own.fits(grain).then_some(own)
         };
         whole().ok_or_else(Unfit::section::<stored::History>)
