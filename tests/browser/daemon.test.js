@@ -135,28 +135,6 @@ test("an alarm leads the page while it is up, and is marked on the chart", async
   assert.equal(await page.locator("#made").count(), 0);
 });
 
-test("an alarm is acknowledged, shelved and accepted from the page", async (t) => {
-  const angd = await run(t, 'http.token = "sesame"\ncontrol.page = true\n[model.cold]\ntopic = "c"\nwatch = ["v"]\n');
-  await publish(
-    t,
-    angd.port,
-    many(601, (n) => ["c", { v: (n < 600 ? -19 : -5) + Math.sin(n) }]),
-  );
-  const page = await open(t, `${angd.url}#model=cold&key=`);
-  await page.getByLabel("Token").fill("sesame");
-  await page.keyboard.press("Enter");
-  const press = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true }).click();
-  await page.getByLabel("Note").fill("door");
-  await press("Acknowledge");
-  await page.getByText("Acknowledged by page").waitFor();
-  await photograph(page, "answer");
-  await press("Shelve for an hour");
-  await page.getByText("Shelved until").waitFor();
-  await press("Unshelve");
-  await press("Accept");
-  await page.getByText("still up").waitFor({ state: "detached" });
-});
-
 test("a text model lists its unusual lines, without their rare words or their markup", async (t) => {
   const angd = await run(t, '[model.log]\ntopic = "log"\ntext = "line"\n');
   const odd = "kernel panic <b id=made>";

@@ -46,8 +46,9 @@ test("the page of the live demo", async (t) => {
     const text = await readout();
     const [, time, observed] = /^(\S+).* Observed (?:\(.+\) )?([\d.]+)/.exec(text) ?? assert.fail(text);
     /** @type {import("../../src/programs/http/page/api.js").CloseUp} */
-    const { detail } = await (await fetch(`${demo.url}api/instance?model=boiler&key=east`)).json();
-    const local = (/** @type {string} */ at) => new Date(at).toLocaleTimeString("en-GB", { timeZone: "Europe/Berlin" });
+    const { detail, models } = await (await fetch(`${demo.url}api/instance?model=boiler&key=east`)).json();
+    const local = (/** @type {string} */ at) =>
+      new Date(at).toLocaleTimeString("en-GB", { timeZone: models[0].timezone });
     const point = detail.past.find((point) => local(point.time) === time);
     assert.ok(Math.abs(Number(observed) - Number(point?.observed)) <= 0.051, text);
 

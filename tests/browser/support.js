@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -15,7 +16,7 @@ import { chromium } from "playwright-core";
 /** @import { BrowserContextOptions, Page } from "playwright-core" */
 
 const DEADLINE_MS = 60_000;
-export const DESKTOP = { width: 1200, height: 900 };
+export const DESKTOP = { width: 1280, height: 900 };
 export const PHONE = { width: 390, height: 740 };
 const NARROWEST = { width: 360, height: 740 };
 /** 2026-03-02T00:00:00Z in seconds, which is 01:00 in the browser. */
@@ -59,7 +60,7 @@ export async function start(test, ...args) {
     until(`angd to say ${pattern}`, () => (assert.equal(child.exitCode, null, output), pattern.exec(output)));
   const [url] = await said(/http:\/\/127\.0\.0\.1:\d+\//);
   const [, port] = await said(/(?:mqtt:\/\/|listens on )127\.0\.0\.1:(\d+)\s?\D/);
-  return { child, url, port: Number(port), stop };
+  return { child, url, port: Number(port), stop, said };
 }
 
 /**
@@ -71,11 +72,11 @@ export async function run(test, settings) {
   const folder = mkdtempSync(join(tmpdir(), "angd-page-"));
   const file = join(folder, "angd.toml");
   const places = 'state_dir = "state"\nbroker.listen = "127.0.0.1:0"\nhttp.listen = "127.0.0.1:0"\n';
-  const configure = (/** @type {string} */ text) => writeFileSync(file, places + text);
+  const configure = (/** @type {string} */ text) => writeFileSync(file, `${places}timezone = "Europe/Berlin"\n${text}`);
   configure(settings);
   const angd = await start(test, "run", "--config", file);
   test.after(() => rmSync(folder, { recursive: true }));
-  return { ...angd, configure };
+  return { ...angd, configure, file };
 }
 
 /**
@@ -129,6 +130,52 @@ export async function open(test, url, options = {}) {
 }
 
 /**
+ * A proxy that serves angd under a path.
+ * @param {TestContext} test
+ * @param {string} target
+ */
+export async function proxied(test, target) {
+  const PATH = "/api/ingress/abc/";
+  /** @type {string[]} */
+  const strays = [];
+  const proxy = createServer((asked, response) => {
+    const { url = "", method, headers } = asked;
+    if (!url.startsWith(PATH)) return void (strays.push(url), response.writeHead(404).end());
+    const passed = request(target + url.slice(PATH.length), { method, headers, agent: false }, (answer) =>
+      answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+    );
+    asked.pipe(passed.on("error", () => response.destroy()));
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  test.after(() => proxy.close().closeAllConnections());
+  const { port } = /** @type {import("node:net").AddressInfo} */ (proxy.address());
+  return { base: `http://127.0.0.1:${port}${PATH}`, strays };
+}
+
+/**
+ * The words that the page breaks over two lines.
+ * @param {Page} page
+ * @param {string} selector where to look
+ */
+export function brokenWords(page, selector) {
+  return page.locator(selector).evaluateAll((elements) =>
+    elements.flatMap((element) => {
+      const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+      const broken = [];
+      for (let node = walker.nextNode(); node; node = walker.nextNode()) {
+        for (const { 0: word, index } of String(node.nodeValue).matchAll(/[^ /-]+/g)) {
+          const range = new Range();
+          range.setStart(node, index);
+          range.setEnd(node, index + word.length);
+          if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word);
+        }
+      }
+      return broken;
+    }),
+  );
+}
+
+/**
  * Saves the view at both widths, in light and dark, and checks that nothing sticks out.
  * @param {Page} page
  * @param {string} name
@@ -146,6 +193,7 @@ export async function photograph(page, name) {
       backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
     }
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, name);
+    assert.deepEqual(await brokenWords(page, ".tiles :is(dt, .number, .note), thead, td:not(.text)"), [], name);
   }
   assert.equal(backgrounds.size, 2);
 }

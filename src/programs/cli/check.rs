@@ -74,7 +74,7 @@ fn source(source: &Source) -> String {
     text
 }
 
-fn describe(model: &Model) -> Vec<String> {
+pub(super) fn describe(model: &Model) -> Vec<String> {
     let target = source(&model.target);
     let on_own_topic = |input: &Source| input.topic == model.target.topic;
     let paced_by_target = model.inputs.iter().any(on_own_topic);

@@ -15,7 +15,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     logging::init("info");
     // The engine, the disk and the embedded broker have threads of their own.
     let runtime = super::runtime()?;
-    let outcome = runtime.block_on(service::run(&args.config));
+    let outcome = runtime.block_on(service::run(&args.config, super::check::describe));
     // A name lookup that hangs is not waited for.
     runtime.shutdown_background();
     outcome

@@ -139,6 +139,7 @@ fn report(overview: &Overview) -> Vec<String> {
         if model.status.instance_count != 1 {
             lines.push(format!("  {}", model.census));
         }
+        lines.extend(model.awaited.iter().map(|line| format!("  {line}")));
         // A lone instance's own list may already say it all.
         let dropped = &model.status.dropped;
         if !matches!(&model.instances[..], [only] if only.status.dropped == *dropped) {

@@ -174,7 +174,7 @@ pub struct Http {
     pub hosts: Vec<String>,
     /// The only address that is answered: a reverse proxy, which decides who may see the page.
     pub proxy: Option<IpAddr>,
-    /// Whether the page may answer alarms: `page` under `[control]`.
+    /// Whether the page may give commands and edit models: `page` under `[control]`.
     pub takes_commands: bool,
 }
 

@@ -212,8 +212,8 @@ impl Edges<'_> {
             takes_commands: is_control_on(root, "page")?,
         };
         if http.takes_commands && http.token.is_none() && http.proxy.is_none() {
-            let message = "any user of this machine could silence the alarms; add a token or a \
-                proxy under [http]";
+            let message = "any user of this machine could silence the alarms and edit the models; add a \
+                token or a proxy under [http]";
             return Err(root
                 .section("control", keys::CONTROL)?
                 .fail("page", message));

@@ -4,6 +4,8 @@ mod cluster;
 mod connection;
 mod edges;
 mod machine;
+pub mod model_tables;
+mod saving;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +20,7 @@ pub use connection::*;
 pub use edges::Unavailable;
 use edges::{Edges, is_control_on, read_text};
 pub use machine::system_zone;
+pub use saving::{check_writable, replace_config};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -135,6 +138,6 @@ pub fn limits_differ(own: &Limits, others: &Limits) -> bool {
         || is_memory_set && own.memory_bytes != others.memory_bytes
 }
 
-fn read_config(path: &Path) -> anyhow::Result<String> {
+pub fn read_config(path: &Path) -> anyhow::Result<String> {
     read_text(path).with_context(|| format!("cannot read the config {}", path.display()))
 }

@@ -7,6 +7,7 @@
 
 mod command_topics;
 pub mod discovery;
+mod editor;
 mod health_state;
 mod link;
 pub mod logging;
@@ -30,10 +31,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
-use crate::config::Config;
+use crate::config::{Config, Mqtt};
 use crate::control::Socket;
 use crate::durable::{self, Durable};
-use crate::http::{Backend, Health, Query};
+use crate::http::{Backend, EditCall, Health, Query};
 use crate::mqtt;
 use crate::store::Disk;
 pub use health_state::HealthState;
@@ -56,6 +57,8 @@ pub struct Daemon {
     /// What the engine's thread is to run between events.
     pub queries: mpsc::Sender<Query>,
     backend: Backend,
+    /// What the page asks about the config file, for whoever knows where that is.
+    edits: mpsc::Receiver<EditCall>,
     health_state: Arc<HealthState>,
     reloads: mpsc::Sender<Reload>,
     drained: CancellationToken,
@@ -102,7 +105,9 @@ impl Daemon {
             Err(error) => warn!("cannot take commands until a restart: {error}"),
         }
         let (client, watched) = (link.client.clone(), health_state.clone());
+        let (edit_calls, edits) = mpsc::channel(16);
         let backend = Backend {
+            edits: Some(edit_calls),
             commands: Some(page_commands::lone(calls)),
             ..Backend::lone(queries.clone(), move || watched.report(client.counts()))
         };
@@ -135,6 +140,7 @@ impl Daemon {
             web,
             queries,
             backend,
+            edits,
             health_state,
             reloads,
             drained,
@@ -193,6 +199,19 @@ impl Running for Daemon {
 
     async fn stopping(&self) {
         self.shutdown.token().cancelled().await;
+    }
+
+    async fn next_edit(&mut self) -> Option<EditCall> {
+        let stopping = self.shutdown.token();
+        stopping.run_until_cancelled(self.edits.recv()).await?
+    }
+
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn mqtt(&self) -> Mqtt {
+        self.link.options().mqtt.clone()
     }
 
     async fn wait(mut self) -> anyhow::Result<()> {

@@ -2,29 +2,96 @@
 
 use std::sync::{Arc, Weak};
 
+use angd_core::engine::InstanceCommand;
 use anyhow::Context;
 use futures_util::FutureExt;
+use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
+use tracing::info;
 
-use crate::control::{Reply, Request, SocketCall, read_alarm_command};
+use crate::backtest::escape_formula;
+use crate::control::{Reply, Request, SocketCall, names, read_alarm_command};
 use crate::http::{CommandSink, PageCommand};
+
+#[derive(Deserialize)]
+#[serde(tag = "do", rename_all = "snake_case")]
+enum Verb {
+    #[serde(rename = "ack", alias = "shelve", alias = "unshelve", alias = "accept")]
+    Answer,
+    Freeze,
+    Resume,
+    Reset,
+    Rename {
+        to: String,
+    },
+    Export,
+    ExportAlarms,
+}
+
+fn request(command: &PageCommand) -> anyhow::Result<Request> {
+    let verb = serde_json::from_slice(&command.json).map_err(|why| {
+        let why = angd_core::fault::printable(&why.to_string(), 300);
+        anyhow::anyhow!("{why}; send JSON such as {{\"do\": \"ack\"}}")
+    })?;
+    let (model, key) = (command.model.clone(), Some(command.key.clone()));
+    Ok(match verb {
+        Verb::Answer => {
+            let mut answer = read_alarm_command(&command.json, "page")?;
+            answer.by = command.sender.name.clone().unwrap_or(answer.by);
+            Request::Answer {
+                command: answer,
+                model,
+                key,
+            }
+        }
+        Verb::Freeze => Request::Tell {
+            word: InstanceCommand::Freeze,
+            model,
+            key,
+        },
+        Verb::Resume => Request::Tell {
+            word: InstanceCommand::Resume,
+            model,
+            key,
+        },
+        Verb::Reset => Request::Reset { model, key },
+        Verb::Rename { to } => Request::Rename {
+            model,
+            old: command.key.clone(),
+            new: to,
+        },
+        Verb::Export => Request::Export { model, key },
+        Verb::ExportAlarms => Request::ExportAlarms { model, key },
+    })
+}
+
+fn csv(rows: &[Vec<String>]) -> anyhow::Result<String> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        table.write_record(row.iter().map(|cell| escape_formula(cell)))?;
+    }
+    Ok(String::from_utf8(table.into_inner()?)?)
+}
 
 fn sink<F>(ask: impl Fn(Request) -> F + Send + Sync + 'static) -> CommandSink
 where
     F: Future<Output = anyhow::Result<Reply>> + Send + 'static,
 {
-    Arc::new(move |PageCommand { model, key, json }| {
-        let key = Some(key);
-        let asked = read_alarm_command(&json, "page").map(|command| {
-            ask(Request::Answer {
-                command,
-                model,
-                key,
-            })
-        });
-        let said = async {
+    Arc::new(move |command| {
+        let asked = request(&command).map(&ask);
+        let PageCommand {
+            model, key, sender, ..
+        } = command;
+        let said = async move {
             match asked?.await? {
-                Reply::Said(done) => anyhow::Ok(done),
+                Reply::Said(done) => {
+                    info!("by {sender}: {done}");
+                    anyhow::Ok(done)
+                }
+                Reply::Table(rows) => {
+                    info!("by {sender}: exported {}", names(&model, &[key]));
+                    csv(&rows)
+                }
                 _ => Ok(String::new()),
             }
         };

@@ -3,8 +3,8 @@
 use tracing::{error, info};
 
 use super::health_state::HealthState;
-use crate::config::Config;
-use crate::http::Health;
+use crate::config::{Config, Mqtt};
+use crate::http::{EditCall, Health};
 
 /// Refuses a reload that changes a setting which is only read at the start.
 pub(super) fn ensure_unchanged(settings: &[(&str, bool)]) -> anyhow::Result<()> {
@@ -20,11 +20,25 @@ pub trait Running: Sized {
 
     fn health(&self) -> Health;
 
+    /// The one that it runs.
+    fn config(&self) -> &Config;
+
+    /// How to reach its broker, also an embedded one.
+    fn mqtt(&self) -> Mqtt {
+        self.config().mqtt.clone()
+    }
+
     /// After an error the old config holds.
     async fn apply(&mut self, config: Config) -> anyhow::Result<()>;
 
     /// Completes once it has been told to stop, or has failed.
     async fn stopping(&self);
+
+    /// What the page next asks about the config file; `None` once it is `stopping`.
+    async fn next_edit(&mut self) -> Option<EditCall> {
+        self.stopping().await;
+        None
+    }
 
     /// Waits for the shutdown, and then until all is sent and stored.
     async fn wait(self) -> anyhow::Result<()>;

@@ -9,6 +9,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::editor::{Describe, Editor};
 use super::{Daemon, HealthState, Running};
 use crate::config::Config;
 use crate::durable::Interrupted;
@@ -16,8 +17,9 @@ use crate::durable::Interrupted;
 /// How much more time systemd is asked for, each time that a start or a reload has made progress.
 const EXTENSION_MICROS: u32 = 60_000_000;
 
-/// Runs the config at `path` until SIGTERM or SIGINT, and reads it again on SIGHUP.
-pub async fn run(path: &Path) -> anyhow::Result<()> {
+/// Runs the config at `path` until SIGTERM or SIGINT, and reads it again on SIGHUP. `describe` says what
+/// a model that is edited on the page will do.
+pub async fn run(path: &Path, describe: Describe) -> anyhow::Result<()> {
     let hangup = signal(SignalKind::hangup())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -40,27 +42,32 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     if let Some(cluster) = config.cluster.clone() {
         let node =
             super::node::Node::start(config, cluster, shutdown, health_state.clone()).await?;
-        return serve(node, path, &health_state, hangup).await;
+        return serve(node, path, describe, &health_state, hangup).await;
     }
     let starting = Daemon::start(config, shutdown, health_state.clone());
     match extending_timeout(&health_state, starting).await {
         Err(error) if error.is::<Interrupted>() => Ok(()),
-        started => serve(started?, path, &health_state, hangup).await,
+        started => serve(started?, path, describe, &health_state, hangup).await,
     }
 }
 
 async fn serve(
     mut daemon: impl Running,
     path: &Path,
+    describe: Describe,
     health_state: &HealthState,
     mut hangup: Signal,
 ) -> anyhow::Result<()> {
+    let mut editor = Editor::new(path, describe);
     let mut shown = status(&daemon);
     notify(&[NotifyState::Ready, NotifyState::Status(&shown)]);
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
     loop {
         tokio::select! {
-            () = daemon.stopping() => break,
+            call = daemon.next_edit() => match call {
+                Some(call) => editor.answer(call, &mut daemon).await,
+                None => break,
+            },
             _ = hangup.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
                 extending_timeout(health_state, daemon.reload(Config::load(path))).await;

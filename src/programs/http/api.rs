@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use angd_core::engine::{Choice, ModelStatus, SearchTotals, Sort};
+use angd_core::engine::{Choice, Lacking, ModelStatus, SearchTotals, Sort};
 use angd_core::fault::printable;
 use angd_core::model::{
-    ANOMALY_THRESHOLD, ChartSpan, Following, InstanceState, InstanceStatus, Score,
+    ANOMALY_THRESHOLD, ChartSpan, ChartWindow, Following, InstanceState, InstanceStatus, Score,
 };
 use axum::Json;
 use axum::extract::{Query, State};
@@ -30,6 +30,11 @@ pub(super) struct Selection {
     #[serde(default)]
     no_better: bool,
     #[serde(default)]
+    in_alarm: bool,
+    /// A search among the alarms.
+    #[serde(default)]
+    alarms: String,
+    #[serde(default)]
     sort: Sort,
     #[serde(default)]
     offset: usize,
@@ -45,9 +50,14 @@ pub struct Overview {
     pub problems: Vec<String>,
     /// The alarms that are on, the latest first, and at most one page of them.
     pub alarms: Vec<Up>,
-    /// Whether the page may answer them.
+    /// How many of them the search finds, on all pages.
+    #[serde(default)]
+    pub matching_alarms: usize,
+    /// Whether the page may give commands, and whether it may edit the models.
     #[serde(default)]
     pub takes_commands: bool,
+    #[serde(default)]
+    pub edits_models: bool,
     pub models: Vec<ModelView>,
 }
 
@@ -57,8 +67,11 @@ pub struct ModelView {
     pub status: ModelStatus,
     pub purpose: String,
     pub census: String,
-    /// A sentence on each of what it is `lacking`.
+    /// A sentence on each of what it is `lacking`: by a mistake in the config, or because its kind of device
+    /// has yet to report.
     pub problems: Vec<String>,
+    #[serde(default)]
+    pub awaited: Vec<String>,
     pub verdict: Option<ScoreVerdict>,
     /// How many instances the selection has, on all pages.
     pub matching: usize,
@@ -133,9 +146,18 @@ impl Overview {
         backend: &Backend,
         mut models: Vec<ModelView>,
         only: Option<String>,
+        search: String,
     ) -> Result<Self, ErrorResponse> {
         let count = USUAL_PAGE;
-        let mut answer = ask(backend, Question::Alarms { only, count }).await?;
+        let mut answer = ask(
+            backend,
+            Question::Alarms {
+                only,
+                search,
+                count,
+            },
+        )
+        .await?;
         answer.alarms.truncate(count);
         let mut health = (backend.health)();
         health.widen();
@@ -154,7 +176,9 @@ impl Overview {
         }
         Ok(Self {
             alarms: answer.alarms,
+            matching_alarms: answer.matching,
             takes_commands: backend.commands.is_some(),
+            edits_models: backend.edits.is_some(),
             now: Timestamp::now(),
             version: env!("CARGO_PKG_VERSION").into(),
             problems,
@@ -167,10 +191,21 @@ impl Overview {
 impl ModelView {
     fn new(status: ModelStatus, instances: Vec<InstanceStatus>) -> Self {
         let instance = |one| InstanceView::new(one, &status);
+        let sentences = |are_mistakes: bool| {
+            let is_wanted = |one: &&Lacking| status.is_mistake(one) == are_mistakes;
+            Vec::from_iter(
+                status
+                    .lacking
+                    .iter()
+                    .filter(is_wanted)
+                    .map(wording::lacking),
+            )
+        };
         Self {
             purpose: wording::purpose(&status),
             census: wording::census(&status),
-            problems: status.lacking.iter().map(wording::lacking).collect(),
+            problems: sentences(true),
+            awaited: sentences(false),
             verdict: ScoreVerdict::overall(&status),
             matching: instances.len(),
             found: None,
@@ -181,7 +216,7 @@ impl ModelView {
 }
 
 /// A status, with a sentence as plain text.
-type ErrorResponse = (StatusCode, String);
+pub(super) type ErrorResponse = (StatusCode, String);
 
 fn unanswered(backend: &Backend) -> ErrorResponse {
     let health = (backend.health)();
@@ -194,7 +229,10 @@ fn unanswered(backend: &Backend) -> ErrorResponse {
     (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
 }
 
-async fn ask(backend: &Backend, question: Question) -> Result<EngineAnswer, ErrorResponse> {
+pub(super) async fn ask(
+    backend: &Backend,
+    question: Question,
+) -> Result<EngineAnswer, ErrorResponse> {
     let answer = backend.ask(question).await;
     answer.ok_or_else(|| unanswered(backend))
 }
@@ -230,6 +268,7 @@ impl Selection {
             search: self.search.clone(),
             state: self.state,
             no_better: self.no_better,
+            in_alarm: self.in_alarm,
             sort: self.sort,
         };
         let (page, model) = (self.page(), status.name.clone());
@@ -262,7 +301,7 @@ pub(super) async fn models(
     for status in totals(&backend, selection.model.as_deref()).await? {
         models.push(selection.view(&backend, status).await?);
     }
-    let overview = Overview::new(&backend, models, selection.model).await?;
+    let overview = Overview::new(&backend, models, selection.model, selection.alarms).await?;
     Ok(Json(overview))
 }
 
@@ -272,6 +311,9 @@ pub(super) struct InstanceName {
     #[serde(default)]
     key: String,
     span: Option<ChartSpan>,
+    /// With both, the time that a watch's charts cover.
+    from: Option<Timestamp>,
+    to: Option<Timestamp>,
 }
 
 /// An overview of one model with one instance, and that instance's history.
@@ -285,13 +327,23 @@ pub(super) struct InstanceDetail {
 
 pub(super) async fn instance(
     State(backend): State<Backend>,
-    Query(InstanceName { model, key, span }): Query<InstanceName>,
+    Query(InstanceName {
+        model,
+        key,
+        span,
+        from,
+        to,
+    }): Query<InstanceName>,
 ) -> Result<Json<InstanceDetail>, ErrorResponse> {
     let totals = totals(&backend, Some(&model)).await?;
     let question = Question::Detail {
         model: model.clone(),
         key: key.clone(),
         span,
+        window: match from.zip(to) {
+            Some((from, to)) => ChartWindow::Between(from, to),
+            None => span.map_or(ChartWindow::Latest, ChartWindow::Span),
+        },
     };
     let answer = ask(&backend, question).await?;
     let found = answer.instances.into_iter().zip(answer.details);
@@ -307,7 +359,7 @@ pub(super) async fn instance(
     let with_instance = |totals| ModelView::new(totals, vec![status.clone()]);
     let models = totals.into_iter().map(with_instance).collect();
     Ok(Json(InstanceDetail {
-        overview: Overview::new(&backend, models, Some(model)).await?,
+        overview: Overview::new(&backend, models, Some(model), String::new()).await?,
         anomaly_threshold: ANOMALY_THRESHOLD,
         detail,
     }))

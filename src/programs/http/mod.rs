@@ -12,7 +12,9 @@ mod question;
 mod server;
 pub mod wording;
 
-pub use backend::{Backend, CommandSink, PageCommand, Query};
+pub use backend::{
+    Backend, CommandSink, EditCall, EditRequest, ModelEdit, Outdated, PageCommand, Query, Sender,
+};
 pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
 pub use question::{EngineAnswer, Question, Up};
 pub use server::serve;

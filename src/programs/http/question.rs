@@ -1,7 +1,7 @@
 //! What the server asks of an engine. A cluster has many, whose answers add up.
 
-use angd_core::engine::{Choice, Engine, ModelStatus, SearchTotals, Sort};
-use angd_core::model::{AlarmMessage, ChartSpan, InstanceStatus};
+use angd_core::engine::{Choice, Engine, ModelStatus, Search, SearchTotals, Sort, name_order};
+use angd_core::model::{AlarmMessage, ChartSpan, ChartWindow, InstanceStatus};
 use angd_core::time::Micros;
 use angd_core::topic::read_key;
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Question {
     Models,
-    /// The latest `count` that are up, of every model or `only` of one.
+    /// The latest `count` that are up, of every model or `only` of one. The `search` is in their models, names and texts.
     Alarms {
         only: Option<String>,
+        search: String,
         count: usize,
     },
     /// The first `count` keys.
@@ -29,6 +30,7 @@ pub enum Question {
         model: String,
         key: String,
         span: Option<ChartSpan>,
+        window: ChartWindow,
     },
 }
 
@@ -37,7 +39,7 @@ pub enum Question {
 pub struct EngineAnswer {
     pub models: Vec<ModelStatus>,
     pub alarms: Vec<Up>,
-    /// How many instances are chosen, and with a search, the counts of all that it finds.
+    /// How many instances or alarms are chosen, and with a search, the counts of all that it finds.
     pub matching: usize,
     pub found: SearchTotals,
     pub ranked: Vec<(Option<f64>, String)>,
@@ -63,8 +65,13 @@ impl Question {
         let mut answer = EngineAnswer::default();
         match self {
             Self::Models => answer.models = engine.models(now),
-            Self::Alarms { only, count } => {
-                answer.alarms = alarms_up(engine, only.as_deref(), *count)
+            Self::Alarms {
+                only,
+                search,
+                count,
+            } => {
+                (answer.matching, answer.alarms) =
+                    alarms_up(engine, only.as_deref(), &Search::new(search), *count)
             }
             Self::Rank {
                 model,
@@ -80,12 +87,20 @@ impl Question {
                 let status = |key: &String| engine.status(model, key, now);
                 answer.instances = keys.iter().filter_map(status).collect();
             }
-            Self::Detail { model, key, span } => {
+            Self::Detail {
+                model,
+                key,
+                span,
+                window,
+            } => {
                 if let Some(key) = engine.key_spelt(model, key)
                     && let Some(mut detail) = engine.detail(model, key, now)
                 {
                     if let Some(chart) = span.and_then(|span| engine.look_back(model, key, span)) {
                         detail.chart = chart;
+                    }
+                    if let Some(watched) = &mut detail.watched {
+                        watched.charts = engine.watch_charts(model, key, *window);
                     }
                     answer.details.extend(serde_json::to_value(&detail));
                     answer.instances.push(detail.status);
@@ -96,21 +111,30 @@ impl Question {
     }
 }
 
-fn alarms_up(engine: &Engine, only: Option<&str>, count: usize) -> Vec<Up> {
+fn alarms_up(
+    engine: &Engine,
+    only: Option<&str>,
+    search: &Search,
+    count: usize,
+) -> (usize, Vec<Up>) {
     let wanted = engine
         .alarms()
         .filter(|(from, _)| only.is_none_or(|name| from.model.name == name));
     let mut up: Vec<_> = wanted
         .filter_map(|(from, alarm)| Some((from, alarm.filter(|alarm| alarm.is_on())?)))
+        .filter(|(from, alarm)| {
+            let name = format!("{} {}", from.model.name, read_key(&from.key));
+            search.finds(&name) || search.finds(&alarm.text)
+        })
         .collect();
     up.sort_by_key(|(_, alarm)| std::cmp::Reverse(alarm.since));
-    let own = up.into_iter().take(count).map(|(from, alarm)| Up {
+    let own = up.iter().take(count).map(|(from, alarm)| Up {
         model: from.model.name.clone(),
         key: from.key.clone(),
         name: read_key(&from.key).into_owned(),
-        alarm: alarm.clone(),
+        alarm: (*alarm).clone(),
     });
-    own.collect()
+    (up.len(), own.collect())
 }
 
 impl EngineAnswer {
@@ -135,7 +159,7 @@ impl EngineAnswer {
         sum.alarms
             .sort_by_key(|up| std::cmp::Reverse(up.alarm.since));
         sum.ranked
-            .sort_by(|a, b| Sort::order(a.0, b.0).then(a.1.cmp(&b.1)));
+            .sort_by(|a, b| Sort::order(a.0, b.0).then_with(|| name_order(&a.1, &b.1)));
         sum
     }
 }

@@ -24,17 +24,21 @@ pub async fn serve(
     mut backend: Backend,
     shutdown: CancellationToken,
 ) {
-    backend.commands.take_if(|_| !settings.takes_commands);
+    if !settings.takes_commands {
+        (backend.commands, backend.edits) = (None, None);
+    }
     let settings = Arc::new(settings);
     let guarded = settings.clone();
     let health = move |State(backend): State<Backend>, headers: HeaderMap| async move {
         healthz(&backend, guard::admits(&guarded, &headers))
     };
     let mut router = Router::new()
+        .route("/api/command", post(command::give))
+        .route("/api/config", post(command::edit))
+        .route_layer(from_fn_with_state(settings.clone(), command::admit))
         .route("/", get(([(CONTENT_TYPE, HTML)], PAGE)))
         .route("/api/models", get(api::models))
         .route("/api/instance", get(api::instance))
-        .route("/api/command", post(command::give))
         .route("/metrics", get(metrics::scrape))
         .route_layer(from_fn_with_state(settings.clone(), guard::token))
         .route("/healthz", get(health));

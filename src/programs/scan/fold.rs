@@ -20,6 +20,15 @@ pub struct SeriesFamily<'a> {
     pub members: Vec<HeardSeries<'a>>,
 }
 
+impl<'a> SeriesFamily<'a> {
+    pub fn alone(series: HeardSeries<'a>) -> Self {
+        Self {
+            filter: series.name.to_owned(),
+            members: vec![series],
+        }
+    }
+}
+
 /// Series by the levels of their filter.
 type Patterns<'a> = BTreeMap<Vec<&'a str>, Vec<HeardSeries<'a>>>;
 

@@ -4,9 +4,11 @@ mod announced;
 mod cold;
 mod fold;
 mod listen;
+mod listener;
 mod names;
 mod purpose;
 mod report;
+mod sensors;
 mod shapes;
 pub mod starter;
 mod survey;
@@ -16,4 +18,5 @@ mod tests;
 mod tuning;
 
 pub use listen::listen;
+pub use listener::Listener;
 pub use survey::Survey;

@@ -149,23 +149,24 @@ fn curves<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
     };
     let chosen = families(all.extract_if(.., is_best).collect());
     let seconds = Vec::from_iter(all.iter().filter(|series| series.rank().is_some()));
-    let alone = |series: HeardSeries<'a>| SeriesFamily {
-        filter: series.name.to_owned(),
-        members: vec![series],
-    };
     let split = |family: SeriesFamily<'a>| {
         let (filter, path) = (Filter::new(&family.filter), &family.members[0].field.path);
         let matches = |topic| filter.iter().any(|filter| filter.captures(topic).is_some());
         let is_second = |other: &&HeardSeries<'a>| other.field.path == *path && matches(other.name);
         match seconds.iter().any(is_second) {
-            true => family.members.into_iter().map(alone).collect(),
+            true => family
+                .members
+                .into_iter()
+                .map(SeriesFamily::alone)
+                .collect(),
             false => vec![family],
         }
     };
     chosen.into_iter().flat_map(split).collect()
 }
 
-pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
+/// The values that are worth a model.
+pub fn candidates(survey: &Survey) -> Vec<HeardSeries<'_>> {
     let mut all = Vec::new();
     for (name, topic) in &survey.topics {
         let (senders, _) = topic.senders(name).unwrap_or_default();
@@ -175,6 +176,11 @@ pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
             }
         }
     }
+    all
+}
+
+pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
+    let mut all = candidates(survey);
     let mut machines = BTreeMap::<String, Vec<HeardSeries>>::new();
     for series in all.iter().filter(|series| series.is_of_machine()) {
         machines.entry(series.device()).or_default().push(*series);

@@ -118,7 +118,11 @@ impl TomlText {
     }
 
     /// The start of a table for one value of like devices. `what` it is, if its own name is not to say so.
-    fn family(family: &SeriesFamily, what: Option<&str>, taken: &mut HashSet<String>) -> Self {
+    pub(super) fn family(
+        family: &SeriesFamily,
+        what: Option<&str>,
+        taken: &mut HashSet<String>,
+    ) -> Self {
         let SeriesFamily { filter, members } = family;
         let first = &members[0];
         let (name, path) = (first.called(), plain(&first.field.path));

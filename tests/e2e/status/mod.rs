@@ -1,5 +1,6 @@
 //! What a person sees of angd: `status`, the API, the metrics and `scan`.
 
+mod acting;
 mod scan;
 #[cfg(feature = "broker")]
 mod server;

@@ -117,6 +117,7 @@ fn backend(
     let (asked, questions) = (node.clone(), Arc::new(Questions::default()));
     Backend {
         commands: Some(page_commands::cluster(config.clone())),
+        edits: None,
         answer: Arc::new(move |question| {
             let (node, questions) = (asked.get().cloned(), questions.clone());
             Box::pin(async move { questions.put(&node?.nats, question).await })
@@ -138,6 +139,10 @@ impl Running for Node {
 
     fn health(&self) -> Health {
         (self.backend.health)()
+    }
+
+    fn config(&self) -> &Config {
+        &self.config
     }
 
     async fn apply(&mut self, config: Config) -> anyhow::Result<()> {

@@ -1,68 +1,56 @@
-// The alarms that are up, and one instance's past ones with its chart.
+// The alarms that are up, among all models or in one.
 
-import { chart } from "./chart.js";
-import { h } from "./dom.js";
-import { amount, clock, duration, moment } from "./format.js";
-import { link } from "./route.js";
-import { grain, valueAxis } from "./scale.js";
+import { answerButtons, answerFields } from "./commands.js";
+import { h, typed } from "./dom.js";
+import { clock, count, moment, useZone, zoneNote } from "./format.js";
+import { alarmCount } from "./frame.js";
+import { amend, link } from "./route.js";
 
-/** @import { Alarm, Overview, Watched } from "./api.js" */
+/** @import { Overview } from "./api.js" */
+/** @import { Route } from "./route.js" */
 
-/** @param {Overview} overview */
-export function alarmsUp({ alarms, models }) {
-  const total = models.reduce((sum, model) => sum + (model.watch?.up ?? 0), 0);
-  const item = (/** @type {Overview["alarms"][number]} */ { model, key, name, since, text, acknowledged }) =>
-    h(
+/** More would push the models off the screen, so the list is folded. */
+const MOST_OPEN = 3;
+
+/**
+ * @param {Overview} overview
+ * @param {Route} route
+ */
+export function alarmsUp(overview, route) {
+  const { alarms, models, matching_alarms: matching, takes_commands: takesCommands } = overview;
+  const total = alarmCount(overview);
+  if (total === 0) return false;
+  const item = (/** @type {Overview["alarms"][number]} */ alarm) => {
+    const { model, key, name, since, text, acknowledged } = alarm;
+    useZone(models.find((one) => one.name === model)?.timezone);
+    return h(
       "li",
-      { "data-key": `${model}/${key}` },
+      { "data-key": `${model}/${key}`, tabindex: -1 },
       h("a", { href: link({ model, key }) }, name ? `${model} ${name}` : model),
       h("span.muted", {}, ` since ${clock(moment(since))}`),
       acknowledged && h("span.muted", {}, `, acknowledged by ${acknowledged.by}`),
-      h("p", {}, text),
+      h("p", {}, text, " ", h("span.muted", {}, `${zoneNote()}.`)),
+      takesCommands && answerButtons({ model, key }, alarm),
     );
-  const title = total === 1 ? "1 alarm is up" : `${total} alarms are up`;
-  return alarms.length > 0 && h("section.card.alarmed", {}, h("h2", {}, title), h("ul.events", {}, alarms.map(item)));
-}
-
-/**
- * Each alarm as the stretch of a chart that it covers.
- * @param {Alarm[]} alarms
- * @returns {[number, number][]}
- */
-export function spans(alarms) {
-  return alarms.map(({ since, until }) => [moment(since), until ? moment(until) : Infinity]);
-}
-
-/** @param {Watched} watched */
-export function watchedCard({ field, unit, values, alarms }) {
-  const heights = values.map(([, value]) => value);
-  const axis = valueAxis(heights);
-  const item = (/** @type {Alarm} */ { id, since, until, ended, text }) =>
-    h(
-      "li",
-      {},
-      h("b", {}, clock(moment(since))),
-      until
-        ? h("span.muted", {}, ` for ${duration((moment(until) - moment(since)) / 1000)}`)
-        : h("b.bad", {}, " still up"),
-      h("span.muted", {}, ` (alarm ${id}${ended ? `, ${ended}` : ""})`),
-      h("p", {}, text),
-    );
+  };
+  const isLong = total > MOST_OPEN || route.alarms !== undefined;
+  const filter = h("input", {
+    id: "alarm-search",
+    type: "search",
+    value: route.alarms,
+    placeholder: "Filter alarms",
+    "aria-label": "Filter alarms",
+    autocomplete: "off",
+    oninput: (event) => amend({ alarms: typed(event) }),
+  });
+  let shown = matching < total ? `${count(matching)} of ${count(total)} match.` : "";
+  if (alarms.length < matching) shown += ` These are the latest ${alarms.length}; filter to see the others.`;
   return h(
-    "section.card",
-    { "data-key": "Alarms" },
-    h("h2", {}, "Alarms"),
-    h("p.note", {}, `The latest readings of ${field}, shaded while an alarm was up.`),
-    values.length > 1 &&
-      chart({
-        title: "Alarms",
-        times: values.map(([time]) => moment(time)),
-        series: [{ name: field, look: "observed", values: heights }],
-        axis,
-        format: (value) => amount({ unit }, value, grain(axis)),
-        height: 200,
-        shaded: spans(alarms),
-      }),
-    alarms.length > 0 ? h("ul.events", {}, alarms.map(item)) : h("p.empty", {}, "There has been no alarm."),
+    "details.card.alarmed",
+    { id: "alarms", "data-key": "alarms", open: total <= MOST_OPEN || route.alarms !== undefined },
+    h("summary", {}, h("h2", {}, total === 1 ? "1 alarm is up" : `${count(total)} alarms are up`)),
+    isLong && h("div.fields", { "data-key": "filter" }, filter, h("span.note", { role: "status" }, shown)),
+    takesCommands && answerFields(),
+    h(isLong ? "ul.events.long" : "ul.events", { "data-key": "list" }, alarms.map(item)),
   );
 }

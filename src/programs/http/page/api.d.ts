@@ -1,4 +1,4 @@
-// The parts of /api/models and /api/instance that the page reads. Only the type checker reads this.
+// The parts of the API that the page reads. Only the type checker reads this.
 
 export interface Score {
   error: number;
@@ -24,15 +24,26 @@ export interface Alarm {
   id: number;
   ended?: "recovered" | "accepted" | "removed";
   acknowledged?: { time: string; by: string } | null;
+  field: string;
   since: string;
   until?: string | null;
   text: string;
 }
 
-export interface Watched {
+export interface SourceChart {
   field: string;
   unit: string | null;
+  angle: boolean;
+  above: number | null;
+  below: number | null;
+  given: string[];
   values: [string, number][];
+  hourly: boolean;
+  expected: [string, [number, number, number]][];
+}
+
+export interface Watched {
+  charts: SourceChart[];
   alarms: Alarm[];
 }
 
@@ -45,6 +56,8 @@ export interface Instance {
   activity: string;
   readings: number;
   learned: number;
+  waiting_for: string[];
+  is_frozen: boolean;
   last_reading: string | null;
   dropped: Dropped[];
   score: Score | null;
@@ -68,13 +81,16 @@ export interface Model extends Counts {
   purpose: string;
   census: string;
   unit: string | null;
+  angle: boolean;
+  timezone: string;
   total_unit: string | null;
   threshold: string | null;
   classes: string[];
   fleet: boolean;
   scored: number;
   problems: string[];
-  found: Counts | null;
+  awaited: string[];
+  found: (Counts & { in_alarm: number }) | null;
   dropped: Dropped[];
   verdict: Verdict | null;
   matching: number;
@@ -124,6 +140,7 @@ export interface Themes {
 }
 
 export interface Detail {
+  now: string;
   past: Point[];
   mean_seconds: number | null;
   unusual: UnusualReading[];
@@ -161,10 +178,32 @@ export interface Overview {
   };
   problems: string[];
   alarms: (Alarm & { model: string; key: string; name: string })[];
+  matching_alarms: number;
   takes_commands: boolean;
+  edits_models: boolean;
   models: Model[];
 }
 
 export interface CloseUp extends Overview {
   detail: Detail;
+}
+
+export interface Sensor {
+  topic: string;
+  field: string;
+  devices: number;
+  latest: string;
+  unit: string | null;
+  table: string;
+}
+
+export interface Heard {
+  sensors: Sensor[];
+  matching: number;
+}
+
+export interface Checked {
+  model: string | null;
+  lines: string[];
+  state: string;
 }

@@ -1,24 +1,26 @@
 // Asks the daemon for the open view, draws it, and says when the daemon is lost.
 
 import { alarmsUp } from "./alarms.js";
-import { give } from "./commands.js";
+import { TOKEN, credentials } from "./client.js";
 import { steer } from "./cursor.js";
 import { h, update } from "./dom.js";
-import { clock, count, duration } from "./format.js";
+import { editorView, followEditor } from "./editor.js";
+import { clock, useZone } from "./format.js";
+import { alarmCount, footer, header, standing } from "./frame.js";
 import { instanceView } from "./instance.js";
 import { listing } from "./listing.js";
 import { glance } from "./models.js";
-import { current, link, pageOf, pagesOf, source } from "./route.js";
+import { arrive } from "./place.js";
+import { amend, current, link, pageOf, pagesOf, source } from "./route.js";
 
 /** @import { CloseUp, Overview } from "./api.js" */
 /** @import { Route } from "./route.js" */
 
 const REFRESH_MS = 1000;
+/** A tab in the background only keeps the count of alarms in its title. */
+const HIDDEN_MS = 20_000;
 /** Longer than the daemon waits for its engine, so that its own account of that arrives first. */
 const PATIENCE_MS = 8000;
-
-/** Behind a proxy, another angd may have the same origin. */
-const TOKEN = `token ${location.pathname}`;
 
 const part = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
@@ -28,19 +30,14 @@ let shown;
 let trouble;
 let request = new AbortController();
 let timer = 0;
+/** The part of the view that has the focus in it. @type {HTMLElement | null | undefined} */
+let focusedCard;
 
 /** @type {(a: Route, b: Route) => boolean} */
-const sameView = (a, b) => a.model === b.model && a.key === b.key;
+const sameView = (a, b) => a.model === b.model && a.key === b.key && a.edit === b.edit;
 
 /** Whether the open view is of a model or a device that angd does not have. */
 const isUnknown = () => trouble?.status === 404 && Boolean(current().model);
-
-/** @returns {Record<string, string>} */
-function credentials() {
-  const token = sessionStorage.getItem(TOKEN);
-  // A header holds bytes, and the daemon compares those of UTF-8.
-  return token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {};
-}
 
 /** @param {boolean} [followed] whether a link led here */
 async function refresh(followed = false) {
@@ -58,7 +55,7 @@ async function refresh(followed = false) {
     if (response.ok) {
       /** @type {Overview | CloseUp} */
       const data = await response.json();
-      const last = route.model && route.key === undefined ? pagesOf(data.models[0]) : Infinity;
+      const last = route.model && (route.key ?? route.edit) === undefined ? pagesOf(data.models[0]) : Infinity;
       // The list has become shorter than the address says.
       if (pageOf(route) > last) return amend({ page: last > 1 ? String(last) : undefined });
       shown = { route, data, at: Date.now() };
@@ -70,25 +67,15 @@ async function refresh(followed = false) {
   }
   if (trouble && trouble.status >= 400 && trouble.status < 500) shown = undefined;
   if (moved && !trouble) part("main").replaceChildren();
-  if (!document.hidden && trouble?.status !== 401) timer = window.setTimeout(refresh, REFRESH_MS);
+  if (trouble?.status !== 401) timer = window.setTimeout(refresh, document.hidden ? HIDDEN_MS : REFRESH_MS);
+  if (!trouble) followEditor(route.edit);
   draw();
   if (trouble?.status === 401) part("#token").focus();
-  else if (moved && !trouble) {
-    part("main").focus({ preventScroll: true });
-    scrollTo(0, 0);
-  } else if (turned && !trouble && document.activeElement !== part("#search")) {
-    part("#list")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
-}
-
-/**
- * Changes the view in a way that the back button need not undo.
- * @param {Route} change
- */
-function amend(change) {
-  history.replaceState(null, "", link({ ...current(), ...change }));
-  refresh();
+  if (trouble) return;
+  if (moved) part("main").focus({ preventScroll: true });
+  const hasTurned = turned && document.activeElement !== part("#search");
+  if (hasTurned) part("#list")?.focus({ preventScroll: true });
+  if (!arrive() && (moved || hasTurned)) scrollTo(0, 0);
 }
 
 function unknown() {
@@ -105,9 +92,16 @@ function unknown() {
 
 function signIn() {
   const refused = sessionStorage.getItem(TOKEN) !== null;
+  const onsubmit = () => {
+    const field = /** @type {HTMLInputElement} */ (part("#token"));
+    sessionStorage.setItem(TOKEN, field.value.trim());
+    // Its dots cannot be read to be corrected, so the next try starts afresh.
+    field.value = "";
+    refresh();
+  };
   return h(
     "form.card",
-    {},
+    { onsubmit },
     h("h1", {}, h("label", { for: "token" }, "Token")),
     h("p.note", {}, "This angd asks for the token that is set under [http] in its config."),
     h(
@@ -120,88 +114,59 @@ function signIn() {
   );
 }
 
+/** @returns {import("./dom.js").Child[]} */
 function view() {
   if (!shown) return [trouble?.status === 401 && signIn(), isUnknown() && unknown()];
   const { route, data } = shown;
+  if (route.edit !== undefined) return editorView();
+  if (route.model) useZone(data.models[0].timezone);
   if ("detail" in data) return instanceView(data, route);
-  return [
-    h("div", { hidden: data.alarms.length === 0 }, alarmsUp(data)),
-    ...(route.model ? listing(data, route) : glance(data)),
-  ];
+  return [alarmsUp(data, route), ...(route.model ? listing(data, route) : glance(data))];
+}
+
+function drawView() {
+  const focused = document.activeElement;
+  update(part("main"), view());
+  // What had the focus has left the view. Tab goes on from near there, and Enter opens nothing.
+  if (!focused?.isConnected) (focusedCard?.isConnected ? focusedCard : part("#list"))?.focus({ preventScroll: true });
 }
 
 function draw() {
-  const { model, key } = shown?.route ?? {};
-  const name = key !== undefined && shown?.data.models[0].instances[0].name;
-  const problems = trouble ? [] : (shown?.data.problems ?? []);
-  const { alarms = [], models = [] } = shown?.data ?? {};
-  let [look, word] = ["predicting", "Live"];
-  if (isUnknown()) [look, word] = ["waiting", "Not found"];
-  else if (trouble) [look, word] = ["stale", "Not live"];
-  else if (problems.length > 0 || alarms.length > 0 || models.some((model) => model.problems.length > 0)) {
-    [look, word] = ["waiting", "Needs attention"];
-  }
-  document.title = [trouble && word, name, model, "angd"].filter(Boolean).join(" · ");
-  update(part("header"), [
-    h(
-      "nav",
-      { "aria-label": "You are here" },
-      h("a.brand", { href: "#" }, h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "angd"),
-      model && h("a", { href: link({ model }) }, model),
-      name && h("span", {}, name),
-    ),
-    h(`span.badge.${look}`, {}, word),
-  ]);
+  const { route = {}, data } = shown ?? {};
+  const name = data && "detail" in data ? data.models[0].instances[0].name : undefined;
+  /** @type {[string, string]} */
+  const lost = isUnknown() ? ["waiting", "Not found"] : ["stale", "Not live"];
+  const alarms = data && !trouble && alarmCount(data);
+  const title = [trouble && lost[1], name, route.model, "angd"].filter(Boolean).join(" · ");
+  document.title = alarms ? `(${alarms}) ${title}` : title;
+  update(part("header"), header(route, name, data && !trouble ? standing(data) : [lost]));
 
-  const age = shown ? ` What you see is from ${clock(shown.at)}; this page keeps trying.` : "";
-  const alerts = trouble && trouble.status !== 401 && !isUnknown() ? [trouble.text + age] : problems;
+  useZone(undefined);
+  const age = shown ? ` What you see is from ${clock(shown.at, true)}; this page keeps trying.` : "";
+  const alerts = trouble ? (trouble.status === 401 || isUnknown() ? [] : [trouble.text + age]) : (data?.problems ?? []);
   update(
     part("#alerts"),
     alerts.map((text) => h("p", {}, text)),
   );
   part("main").classList.toggle("old", trouble !== undefined && shown !== undefined);
-  const focused = document.activeElement;
-  update(part("main"), view());
-  // What had the focus has left the list. Tab goes on from there, and Enter opens nothing.
-  if (!focused?.isConnected) part("#list")?.focus({ preventScroll: true });
-
-  const health = shown?.data.health;
-  const facts = health && [
-    `angd ${shown?.data.version}, up ${duration(health.uptime_seconds)}`,
-    `Broker: ${health.broker}`,
-    `${count(health.messages_received)} messages in, ${count(health.predictions_published)} predictions out`,
-    health.predictions_dropped > 0 && `${count(health.predictions_dropped)} predictions dropped`,
-  ];
-  update(
-    part("footer"),
-    (facts ?? []).map((fact) => fact && h("span", {}, fact)),
-  );
+  drawView();
+  update(part("footer"), data ? footer(data) : []);
 }
 
-for (const type of ["pointermove", "pointerdown", "keydown", "focusin"]) {
-  document.addEventListener(type, (event) => steer(event) && update(part("main"), view()));
+for (const type of ["pointermove", "pointerdown", "pointerup", "keydown", "focusin"]) {
+  document.addEventListener(type, (event) => steer(event) && drawView());
 }
-document.addEventListener("input", ({ target }) => {
-  if (!(target instanceof HTMLInputElement) || target.id !== "search") return;
-  amend({ search: target.value, page: undefined });
-});
-document.addEventListener("click", async ({ target }) => {
-  if (!(target instanceof HTMLButtonElement) || !target.dataset.command || !shown) return;
-  await give(target.dataset.command, shown.route, credentials());
-  refresh();
-});
-document.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const field = /** @type {HTMLInputElement} */ (part("#token"));
-  sessionStorage.setItem(TOKEN, field.value.trim());
-  // Its dots cannot be read to be corrected, so the next try starts afresh.
-  field.value = "";
-  refresh();
-});
+document.addEventListener("focusin", () => (focusedCard = document.activeElement?.closest("[tabindex='-1']")));
+document.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener("redraw", drawView);
+addEventListener("resize", drawView);
+addEventListener("reload", () => refresh());
 addEventListener("hashchange", () => {
-  const search = document.querySelector("#search");
-  if (search instanceof HTMLInputElement) search.value = current().search ?? "";
+  for (const [id, text] of Object.entries({ search: current().search, "alarm-search": current().alarms })) {
+    const search = document.getElementById(id);
+    if (search instanceof HTMLInputElement) search.value = text ?? "";
+  }
   refresh(true);
 });
 refresh();

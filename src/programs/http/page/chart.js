@@ -1,6 +1,6 @@
 // Time charts in SVG. Across, all is in percent, so they fit any width.
 
-import { follow } from "./cursor.js";
+import { draggedIn, follow } from "./cursor.js";
 import { h } from "./dom.js";
 import { clock } from "./format.js";
 import { timeAxis } from "./scale.js";
@@ -27,25 +27,47 @@ import { timeAxis } from "./scale.js";
  * @property {[number, number][]} [shaded] the times from and to which an alarm was up
  * @property {string} [hint] what the read-out says until the chart is read
  * @property {boolean} [steps] each value holds until the next
+ * @property {boolean} [joined] a long time between two values is no silence
+ * @property {number} [wrapsAt] a larger jump is an angle's way round the edge, and is not drawn
+ * @property {[number, string][]} [levels] lines across, with their names
+ * @property {[number, string][]} [events] upright lines, with their names
+ * @property {boolean} [zooms] whether a drag or a key may zoom into it
+ * @property {[number, number]} [zoom] the times at its edges
+ * @property {boolean} [narrow] it may have only half of a wide page
  */
 
 /** A pause shorter than this is the network's, not the sensor's. */
 const BURST_MS = 500;
+/** The width of a letter on an axis, and how far a label may reach into the card's margin. */
+const [LETTER_PIXELS, SPARE_PIXELS] = [7, 10];
+
+/** About how many pixels wide a plot is. @param {boolean} narrow */
+function plotWidth(narrow) {
+  const [WIDEST_PAGE, TWO_COLUMNS, MARGINS] = [1160, 900, 100];
+  const page = Math.min(innerWidth, WIDEST_PAGE);
+  return page / (narrow && page >= TWO_COLUMNS ? 2 : 1) - MARGINS;
+}
 
 /**
  * The runs of indexes to join: a missing value breaks a line, and so does a long silence.
  * @param {number[]} times
  * @param {Values} values
+ * @param {Pick<Chart, "joined" | "wrapsAt">} chart
  */
-function runs(times, values) {
+function runs(times, values, { joined, wrapsAt = Infinity }) {
   const known = values.flatMap((value, index) => (value === null ? [] : [index]));
   const pauses = known.slice(1).map((index, before) => times[index] - times[known[before]]);
-  const usual = pauses.toSorted((a, b) => a - b)[pauses.length >> 1];
-  const silence = Math.max(5 * usual, (times[times.length - 1] - times[0]) / 50, BURST_MS);
+  const median = (/** @type {number[]} */ some) => some.toSorted((a, b) => a - b)[some.length >> 1] ?? 0;
+  // A sensor may change its pace, so a silence is long beside the pauses on both sides of it.
+  const isSilence = (/** @type {number} */ at) =>
+    pauses[at] > Math.max((times[times.length - 1] - times[0]) / 50, BURST_MS) &&
+    pauses[at] > 5 * Math.max(median(pauses.slice(Math.max(at - 9, 0), at)), median(pauses.slice(at + 1, at + 10))) &&
+    pauses.length > 1;
   /** @type {number[][]} */
   const found = [];
   known.forEach((index, position) => {
-    if (position === 0 || pauses[position - 1] > silence) found.push([]);
+    const wraps = Math.abs(Number(values[index]) - Number(values[known[position - 1]])) > wrapsAt;
+    if (position === 0 || wraps || (!joined && isSilence(position - 1))) found.push([]);
     found[found.length - 1].push(index);
   });
   return found;
@@ -64,9 +86,13 @@ function spread(times) {
 }
 
 /** @param {Chart} chart */
-export function chart({ title, times: given, series, axis, format, height, now, hint, steps, shaded = [] }) {
+export function chart({ title, times: given, series, axis, format, height, now, hint, steps, ...more }) {
+  const { shaded = [], levels = [], narrow = false, zooms = false } = more;
   const times = spread(given);
-  const across = timeAxis(times[0], times[times.length - 1], innerWidth < 600 ? 3.5 : 6);
+  const [first, last] = more.zoom ?? [times[0], times[times.length - 1]];
+  const across = timeAxis(first, last, plotWidth(narrow));
+  const isShown = (/** @type {number} */ time) => time >= across.low && time <= across.high;
+  const events = (more.events ?? []).filter(([time]) => isShown(time));
 
   const x = (/** @type {number} */ time) => ((100 * (time - across.low)) / (across.high - across.low)).toFixed(2);
   const y = (/** @type {number | null} */ value) => {
@@ -79,7 +105,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
     run.map((i, n) => (steps && n ? `H${x(times[i])}V${y(values[i])}` : `L${x(times[i])} ${y(values[i])}`)).join("");
   /** @param {Series} one */
   const path = ({ look, values, upper }) => {
-    const parts = runs(times, values).map((run) => {
+    const parts = runs(times, values, more).map((run) => {
       const start = `M${x(times[run[0]])} ${y(values[run[0]])}${trace(run, values)}`;
       return upper ? `${start}${trace(run.toReversed(), upper)}Z` : start;
     });
@@ -91,17 +117,20 @@ export function chart({ title, times: given, series, axis, format, height, now, 
   /** @type {(look: string, time: number) => Element} */
   const upright = (look, time) => h(`line.${look}`, { x1: `${x(time)}%`, x2: `${x(time)}%`, y2: height });
 
-  const shade = (/** @type {[number, number]} */ [from, to]) => {
-    const [left, right] = [Math.max(from, across.low), Math.min(to, now ?? across.high)].map((time) => Number(x(time)));
-    return left <= right && h("rect.alarm", { x: `${left}%`, width: `${Math.max(right - left, 0.3)}%`, height });
+  /** @type {(look: string, times: [number, number]) => Element | false} */
+  const shade = (look, [from, to]) => {
+    const [left, right] = [Math.max(from, across.low), Math.min(to, across.high)].map((time) => Number(x(time)));
+    return left <= right && h(`rect.${look}`, { x: `${left}%`, width: `${Math.max(right - left, 0.3)}%`, height });
   };
+  /** @type {(look: string, value: number) => Element} */
+  const level = (look, value) => h(`line.${look}`, { x2: "100%", y1: y(value), y2: y(value) });
 
   const shown = series.filter((one) => one.values.some((value) => value !== null));
   const lines = shown.filter((one) => !one.marks);
   const rings = shown.flatMap(({ values, marks }) =>
     marks ? values.flatMap((value, index) => (value === null ? [] : [{ index, y: Number(y(value)) }])) : [],
   );
-  const read = follow(title, { times, across, rings });
+  const [read, dragged] = [follow(title, { times, across, rings, zooms }), draggedIn(title)];
   const [reading, at] = [read !== undefined, read ?? times.length - 1];
   const readout = shown.toReversed().flatMap(({ name, values, upper }) => {
     const [value, top] = [values[at], upper?.[at] ?? null];
@@ -111,9 +140,15 @@ export function chart({ title, times: given, series, axis, format, height, now, 
   });
   const spoken = [clock(given[at]), ...readout].join(" · ");
 
-  const grid = axis.ticks.map(([value]) => h("line.grid", { x2: "100%", y1: y(value), y2: y(value) }));
+  const grid = [
+    ...axis.ticks.map(([value]) => level("grid", value)),
+    ...across.ticks.map(([time]) => upright("grid", time)),
+  ];
   const labels = axis.ticks.map(([value, text]) => h("text.value", { x: axis.inside ? 0 : -8, y: y(value) }, text));
-  const ticks = across.ticks.filter(([time]) => Number(x(time)) < 97 && (!axis.inside || Number(x(time)) > 3));
+  // A label starts at its tick, so that a day's stands under that day.
+  const fits = (/** @type {[number, string]} */ [time, text]) =>
+    (1 - Number(x(time)) / 100) * plotWidth(narrow) > LETTER_PIXELS * text.length - SPARE_PIXELS;
+  const ticks = across.ticks.filter(fits);
   const plot = h(
     "svg.plot",
     {
@@ -132,13 +167,21 @@ export function chart({ title, times: given, series, axis, format, height, now, 
       grid,
       ticks.map(([time, text]) => h("text.time", { x: `${x(time)}%`, y: height + 18 }, text)),
     ),
-    h("g", {}, h("rect.reach", { width: "100%", height }), shaded.map(shade)),
+    h(
+      "g",
+      {},
+      h("rect.reach", { width: "100%", height }),
+      shaded.map((times) => shade("alarm", times)),
+      dragged && shade("dragged", dragged),
+    ),
     h("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" }, lines.map(path)),
     h(
       "g",
       {},
       labels,
-      now !== undefined && upright("now", now),
+      now !== undefined && isShown(now) && upright("now", now),
+      levels.map(([value]) => level("level", value)),
+      events.map(([time]) => upright("event", time)),
       shown.flatMap(({ look, values, marks }) => (marks ? values.map((v, i) => circle(look, i, v, 5)) : [])),
       reading && upright("cursor", times[at]),
       reading && lines.map(({ look, values, upper }) => !upper && circle(`dot.${look}`, at, values[at], 4)),
@@ -150,11 +193,16 @@ export function chart({ title, times: given, series, axis, format, height, now, 
       : h(`path.${look}`, { d: upper ? "M0 1h18v10H0Z" : "M1 6h16" });
     return h("li", {}, h("svg", { width: 18, height: 12, "aria-hidden": true }, sample), name);
   };
+  const named = [
+    ...shown.toReversed(),
+    ...levels.map(([, name]) => ({ name, look: "level", values: [] })),
+    ...events.map(([, name]) => ({ name, look: "event", values: [] })),
+  ];
   const longest = Math.max(0, ...axis.ticks.map(([, text]) => text.length));
   return h(
     `figure.${axis.inside ? "inside" : longest > 9 ? "long" : longest > 5 ? "medium" : "short"}`,
     {},
-    shown.length > 1 && h("ul.legend", {}, shown.toReversed().map(key)),
+    named.length > 1 && h("ul.legend", {}, named.map(key)),
     // Above the plot, neither a finger nor the screen's edge hides it.
     h(reading ? "figcaption" : "figcaption.muted", { "aria-hidden": reading }, reading ? spoken : hint),
     plot,

@@ -1,10 +1,13 @@
-// Which point of which chart is being read, and how a pointer or a key moves that.
+// Which point of which chart is being read, and how a pointer or a key moves that or zooms.
+
+import { aimAt, scaledLink, zoomLink } from "./zoom.js";
 
 /** @import { Axis } from "./scale.js" */
 /**
  * @typedef {object} Drawn
  * @property {number[]} times rising
  * @property {Axis} across
+ * @property {boolean} zooms
  * @property {{ index: number, y: number }[]} rings in the order of their times, with their pixels from the top
  */
 
@@ -15,6 +18,39 @@ const [FINGER_REACH, MOUSE_REACH] = [24, 8];
 const charts = new Map();
 /** It is a time, so it stays on its point as new ones come. */
 let cursor = { title: "", time: 0 };
+/** A drag with the mouse: its chart, and the times at which it began and is. @type {{ title: string, from: number, to: number } | undefined} */
+let drag;
+/** A shorter drag, as a share of the chart's width, is a click. */
+const LEAST_DRAG = 0.01;
+/** @type {Record<string, number | undefined>} */
+const ZOOM_KEYS = { "+": 1 / 3, "=": 1 / 3, "-": 3 };
+
+/**
+ * @param {string} title
+ * @returns {[number, number] | false}
+ */
+export function draggedIn(title) {
+  return drag?.title === title && drag.from !== drag.to && [Math.min(drag.from, drag.to), Math.max(drag.from, drag.to)];
+}
+
+/**
+ * @param {string} title
+ * @param {Drawn} drawn
+ * @param {Element} plot
+ * @param {PointerEvent} event
+ */
+function followDrag(title, { across }, plot, event) {
+  const [box, length] = [plot.getBoundingClientRect(), across.high - across.low];
+  const time = across.low + length * Math.min(Math.max((event.clientX - box.left) / box.width, 0), 1);
+  if (event.type === "pointerdown" && event.button === 0) {
+    drag = { title, from: time, to: time };
+    plot.setPointerCapture(event.pointerId);
+  } else if (drag) drag.to = time;
+  if (event.buttons > 0) return;
+  const times = draggedIn(title);
+  drag = undefined;
+  if (times && times[1] - times[0] > LEAST_DRAG * length) location.assign(zoomLink(times));
+}
 
 /**
  * @param {number[]} times
@@ -79,7 +115,7 @@ function keyedTo({ times, rings }, from, event) {
  * @returns {boolean} whether the charts must be drawn again
  */
 export function steer(event) {
-  const before = cursor;
+  const [before, wasDragging] = [cursor, drag !== undefined];
   const plot = event.target instanceof Element ? event.target.closest("svg.plot") : null;
   const title = plot?.getAttribute("aria-label") ?? "";
   const drawn = charts.get(title);
@@ -88,14 +124,19 @@ export function steer(event) {
     if (!focused) cursor = { title: "", time: 0 };
   } else {
     let index = follow(title, drawn) ?? drawn.times.length - 1;
-    if (event instanceof PointerEvent) index = pointedAt(drawn, plot.getBoundingClientRect(), event);
-    else if (event instanceof KeyboardEvent) {
+    if (event instanceof PointerEvent) {
+      index = pointedAt(drawn, plot.getBoundingClientRect(), event);
+      if (drawn.zooms && event.pointerType === "mouse") followDrag(title, drawn, plot, event);
+    } else if (event instanceof KeyboardEvent) {
+      const factor = drawn.zooms && !event.ctrlKey && !event.metaKey && ZOOM_KEYS[event.key];
+      if (factor) location.assign(scaledLink([drawn.across.low, drawn.across.high], factor));
       const to = keyedTo(drawn, index, event);
       if (to === undefined) return false;
       event.preventDefault();
       index = to;
     }
     cursor = { title, time: drawn.times[index] };
+    if (event.type === "pointerdown" || event.type === "keydown") aimAt(cursor.time);
   }
-  return cursor.title !== before.title || cursor.time !== before.time;
+  return wasDragging || cursor.title !== before.title || cursor.time !== before.time;
 }

@@ -1,9 +1,21 @@
 // Builds elements, and updates the page to match them. Text only ever becomes a text node.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
+/** @typedef {Record<string, string | number | boolean | undefined | ((event: Event) => unknown)>} Attributes */
 
 const SVG_TAGS = new Set(["svg", "g", "path", "line", "circle", "rect", "text"]);
+/** The attributes that may be functions. */
+const HANDLERS = ["onclick", "oninput", "onsubmit"];
+
+/** Asks for the page to be drawn again, or for its data to be fetched again first. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
+export const reload = () => dispatchEvent(new Event("reload"));
+
+/** What is typed or chosen in a field. @param {Event | string} from its event, or its id */
+export function typed(from) {
+  const field = typeof from === "string" ? document.getElementById(from) : from.target;
+  return /** @type {HTMLInputElement | null} */ (field)?.value ?? "";
+}
 
 /**
  * @param {string} name a tag with its classes, such as "p.note"
@@ -17,7 +29,8 @@ export function h(name, attributes = {}, ...children) {
     : document.createElement(tag);
   if (classes.length > 0) element.setAttribute("class", classes.join(" "));
   for (const [key, value] of Object.entries(attributes)) {
-    if (value !== undefined && value !== false) element.setAttribute(key, String(value));
+    if (typeof value === "function") Reflect.set(element, key, value);
+    else if (value !== undefined && value !== false) element.setAttribute(key, String(value));
   }
   element.append(...present(children.flat()));
   return element;
@@ -26,6 +39,13 @@ export function h(name, attributes = {}, ...children) {
 /** @type {(title: string, note: string, ...content: Child[]) => Element} */
 export const card = (title, note, ...content) =>
   h("section.card", { "data-key": title }, h("h2", {}, title), h("p.note", {}, note), content);
+
+/** @type {(label: string, onclick: () => unknown, look?: string) => Element} */
+export const button = (label, onclick, look = "button") =>
+  h(`button.${look}`, { type: "button", "data-key": label, onclick }, label);
+
+/** @type {(name: string, control: Element) => Element} */
+export const field = (name, control) => h("label.field", { "data-key": name }, h("span", {}, name), control);
 
 /** @param {Child[]} children */
 function present(children) {
@@ -68,12 +88,14 @@ export function update(parent, children) {
  * @param {Element} wanted
  */
 function updateElement(old, wanted) {
+  // The reader opens or closes a <details>, and it stays so.
+  const isOurs = (/** @type {string} */ name) => name !== "open";
+  for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(wanted, name));
   for (const name of old.getAttributeNames()) {
-    // The reader opens a <details>, and it stays so.
-    if (!wanted.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+    if (!wanted.hasAttribute(name) && isOurs(name)) old.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && isOurs(name)) old.setAttribute(name, value);
   }
   update(old, [...wanted.childNodes]);
 }

@@ -82,14 +82,76 @@ export function moment(time) {
   return Date.parse(time.replace(/\.\d+/, "")) + 1000 * Number(/\.\d+/.exec(time)?.[0] ?? 0);
 }
 
+/** The zone that times are shown in; the browser's if it is undefined. @type {string | undefined} */
+let zone;
+/** @type {Map<string, Intl.DateTimeFormat>} */
+const dateFormats = new Map();
+
+/**
+ * @param {Intl.DateTimeFormatOptions} parts
+ * @param {string} [locale]
+ */
+export function dateFormat(parts, locale) {
+  const key = JSON.stringify([zone, parts, locale]);
+  const format = dateFormats.get(key) ?? new Intl.DateTimeFormat(locale, { ...parts, timeZone: zone });
+  dateFormats.set(key, format);
+  return format;
+}
+
+/**
+ * From here on, times are in a model's zone, as its days and its alarms' texts are.
+ * @param {string | undefined} name
+ */
+export function useZone(name) {
+  zone = name;
+  try {
+    dateFormat({});
+  } catch {
+    // A browser may not know a zone that is new, or one that is only an offset.
+    zone = "UTC";
+  }
+}
+
+export const zoneNote = () => `Times are in ${zone?.replaceAll("_", " ")}`;
+
+/**
+ * How far the zone's clocks are ahead of UTC, in milliseconds.
+ * @param {number} time
+ */
+export function offset(time) {
+  const name = dateFormat({ timeZoneName: "longOffset" }, "en").format(time);
+  const [, sign, hours = 0, minutes = 0] = /([+−-])(\d\d):(\d\d)/.exec(name) ?? [];
+  return (sign === "+" ? 60e3 : -60e3) * (60 * Number(hours) + Number(minutes));
+}
+
 /**
  * The time of day, with the date unless it is today's.
  * @param {number} time
+ * @param {boolean} [named] with its zone
  */
-export function clock(time) {
-  const date = new Date(time);
-  const today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString(undefined, { dateStyle: today ? undefined : "medium", timeStyle: "medium" });
+export function clock(time, named = false) {
+  const isToday = dateFormat({}).format(time) === dateFormat({}).format(Date.now());
+  const timeStyle = named ? "long" : "medium";
+  return dateFormat({ dateStyle: isToday ? undefined : "medium", timeStyle }).format(time);
+}
+
+/**
+ * A time that is days away at most, to the minute.
+ * @param {number} time
+ */
+export function weekdayClock(time) {
+  return dateFormat({ weekday: "short", hour: "2-digit", minute: "2-digit" }).format(time);
+}
+
+/**
+ * An instance's state in the daemon's words, with its timestamps and commands as the page has them.
+ * @param {Instance} instance
+ */
+export function activity({ activity }) {
+  const worded = activity.replace(". Shelved until", ". Snoozed until").replace(", until `angd resume`", "");
+  return worded.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => {
+    return Number.isNaN(moment(time)) ? time : clock(moment(time), true);
+  });
 }
 
 /** @param {number} seconds */

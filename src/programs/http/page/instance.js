@@ -1,95 +1,18 @@
 // One instance: its figures, its charts, and what its predictions rest on.
 
-import { watchedCard } from "./alarms.js";
 import { chart } from "./chart.js";
-import { commandsCard } from "./commands.js";
+import { manageCard } from "./commands.js";
 import { card, h } from "./dom.js";
-import { amount, clock, count, countsMistakes, errorOf, figure, moment, percent, prediction } from "./format.js";
-import { badge, droppedCard, problemLines, verdictLine } from "./models.js";
+import { activity, countsMistakes, errorOf, moment, percent, zoneNote } from "./format.js";
+import { badge, droppedCard, problemLines, stateBadge, toneOf, verdictLine } from "./models.js";
 import { predictionsCard } from "./predictions.js";
 import { valueAxis } from "./scale.js";
 import { themeCards, unusualLines } from "./themes.js";
+import { tiles } from "./tiles.js";
+import { alarmsCard, sourcesCard } from "./watch.js";
 
-/** @import { CloseUp, Detail, Instance, Model, Prediction, Total } from "./api.js" */
-/** @import { Values } from "./chart.js" */
-/** @import { Child } from "./dom.js" */
+/** @import { CloseUp, Detail, Instance, Model } from "./api.js" */
 /** @import { Route } from "./route.js" */
-
-/** @type {(name: string, value: string, note: Child) => Element} */
-const tile = (name, value, note) =>
-  h("div.card", {}, h("dt", {}, name), h("dd.figure", {}, value), h("dd.note", {}, note));
-
-/** @param {Values} values */
-const known = (values) => values.filter((value) => value !== null);
-
-/**
- * What a curve adds up to, and whether it gets to the threshold.
- * @param {Model} model
- * @param {Prediction | null} latest
- */
-function schedule(model, latest) {
-  /** @type {(name: string, total: Total | undefined) => Child} */
-  const day = (name, total) => {
-    if (!total) return false;
-    const error = (total.upper ?? total.value) - total.value;
-    const [value, ...bounds] = known([total.value, total.lower, total.upper]).map((sum) =>
-      amount({ unit: model.total_unit }, sum, error),
-    );
-    return tile(name, value, bounds.length > 0 && `likely ${bounds.join(" to ")}`);
-  };
-  const { probability = null, time, earliest, latest: last } = latest?.crossing ?? {};
-  const at = (/** @type {string} */ stamp) => clock(moment(stamp));
-  const span = earliest && last && earliest !== last ? ` (${at(earliest)} to ${at(last)})` : "";
-  return [
-    day("Rest of today", latest?.totals?.today),
-    day("Tomorrow", latest?.totals?.tomorrow),
-    probability !== null &&
-      tile(
-        `Chance of going ${model.threshold}`,
-        percent(probability),
-        time ? `around ${at(time)}${span}` : "within the horizon",
-      ),
-  ];
-}
-
-/**
- * @param {Model} model
- * @param {Instance} instance
- * @param {Detail} detail
- */
-function tiles(model, instance, { latest }) {
-  const { score, last_reading: last, fleet_distance: far } = instance;
-  const readings = tile("Readings", count(instance.readings), last ? `the last at ${clock(moment(last))}` : "none yet");
-  const fallbacks = instance.fallbacks > 0 ? `; fallbacks to good weights: ${count(instance.fallbacks)}` : "";
-  const learned = tile("Learned", count(instance.learned), `samples, in pass ${count(instance.pass)}${fallbacks}`);
-  if (model.kind === "watch") return h("dl.tiles", {}, readings);
-  const error = tile(
-    model.kind === "themes" ? "Wrong guesses" : model.kind === "classifier" ? "Wrong answers" : "Typical error",
-    score ? errorOf(model, score.error) : "–",
-    score ? `the baseline's is ${errorOf(model, score.baseline)}` : "not scored yet",
-  );
-  if (model.kind === "themes") return h("dl.tiles", {}, error, readings, learned);
-
-  const bounds = known([latest?.lower ?? null, latest?.upper ?? null]).map((bound) =>
-    amount(model, bound, score?.error),
-  );
-  const name =
-    latest && latest.time !== latest.issued && model.kind === "forecast"
-      ? `Forecast for ${clock(moment(latest.time))}`
-      : "Prediction";
-  const coverage = score?.coverage ?? null;
-  return h(
-    "dl.tiles",
-    {},
-    tile(name, prediction(model, instance), bounds.length > 0 && `likely ${bounds.join(" to ")}`),
-    schedule(model, latest),
-    error,
-    coverage !== null && tile("Inside the interval", percent(coverage), "it aims for 90%"),
-    far !== null && tile("From the fleet", `${figure(far, 2)} × usual`, "how far off the fleet's model is here"),
-    readings,
-    learned,
-  );
-}
 
 /**
  * @param {Model} model
@@ -117,6 +40,8 @@ function errors(model, { scores }) {
       axis: valueAxis([0, ...own, ...baseline], label),
       format: (error) => errorOf(model, error),
       height: 160,
+      joined: true,
+      narrow: model.kind !== "themes",
     }),
   );
 }
@@ -155,8 +80,8 @@ export function instanceView(closeUp, route) {
   const [model] = closeUp.models;
   const [instance] = model.instances;
   const alarmed = instance.watch?.alarm?.state === "on";
-  const watched = detail.watched && watchedCard(detail.watched);
-  const commands = closeUp.takes_commands && instance.watch && commandsCard(instance.watch, route);
+  const watch = detail.watched ? [alarmsCard(closeUp, detail.watched), sourcesCard(detail.watched, route)] : [];
+  const state = stateBadge(model, instance);
   const chances = Object.entries(detail.latest?.probabilities ?? {});
   const charts = detail.themes
     ? [themeCards(detail.themes), unusualLines(detail.themes), errors(model, detail)]
@@ -182,22 +107,22 @@ export function instanceView(closeUp, route) {
       "div.heading",
       {},
       h("h1", {}, instance.name || model.name),
-      badge(alarmed ? "stale" : instance.state, instance.activity),
+      state,
       instance.unusual && badge("stale", "The last reading was unusual"),
     ),
     h(
       "div",
       {},
-      h("p.note", {}, model.purpose, instance.node && `. It is on the node ${instance.node}`),
-      verdictLine(instance.verdict),
+      h("p.note", {}, model.purpose, instance.node && `. It is on the node ${instance.node}`, `. ${zoneNote()}.`),
+      instance.activity !== state.textContent && h(`p.state.${toneOf(instance)}`, {}, activity(instance)),
+      verdictLine(instance.verdict, instance.state === "stale" && "Before it went stale: "),
       problemLines(model),
     ),
-    alarmed && commands,
-    alarmed && watched,
+    ...(alarmed ? watch : []),
     tiles(model, instance, detail),
     ...(model.kind === "watch" ? [] : charts),
-    !alarmed && watched,
-    !alarmed && commands,
+    ...(alarmed ? [] : watch.toReversed()),
     droppedCard(instance.dropped),
+    closeUp.takes_commands && manageCard(model, instance),
   ];
 }

@@ -1,9 +1,9 @@
 // One model's instances, with search, filters, orders and pages.
 
-import { h } from "./dom.js";
-import { clock, count, figure, moment } from "./format.js";
-import { droppedCard, filterLinks, problemLines, table, verdictLine } from "./models.js";
-import { link, pageOf, pagesOf } from "./route.js";
+import { h, typed } from "./dom.js";
+import { clock, count, figure, moment, zoneNote } from "./format.js";
+import { droppedCard, filterLinks, overallVerdict, problemLines, table } from "./models.js";
+import { amend, link, pageOf, pagesOf } from "./route.js";
 
 /** @import { Model, Overview } from "./api.js" */
 /** @import { Column } from "./models.js" */
@@ -82,7 +82,7 @@ function pager(model, route) {
  * @param {Overview} overview
  * @param {Route} route
  */
-export function listing({ models, now }, route) {
+export function listing({ models, now, edits_models: mayEdit }, route) {
   const [model] = models;
   const all = link({ model: model.name, search: route.search, sort: route.sort });
   const search = h("input", {
@@ -92,15 +92,21 @@ export function listing({ models, now }, route) {
     placeholder: "Search instances",
     "aria-label": "Search instances",
     autocomplete: "off",
+    oninput: (event) => amend({ search: typed(event), page: undefined }),
   });
   const order = ORDERS.find(({ sort }) => sort === route.sort);
   const nothing = model.instance_count > 0 ? "No instance matches." : model.census;
   return [
-    h("h1", {}, model.name),
-    h("p.note", {}, model.purpose),
+    h(
+      "div.heading",
+      {},
+      h("h1", {}, model.name),
+      mayEdit && h("a.button.last", { href: link({ edit: model.name }) }, "Edit"),
+    ),
+    h("div", {}, h("p.note", {}, `${model.purpose}. ${zoneNote()}.`)),
     h(
       "section.card",
-      {},
+      { "data-key": "instances" },
       h(
         "div.heading",
         {},
@@ -112,7 +118,7 @@ export function listing({ models, now }, route) {
         ),
         filterLinks(model, route),
       ),
-      h("div", {}, problemLines(model), verdictLine(model.verdict, model.scored > 1)),
+      h("div", {}, problemLines(model), overallVerdict(model)),
       sortLinks(model, route),
       h(
         "div",

@@ -1,9 +1,9 @@
 // All models at a glance, and the parts that each view of a model shares.
 
 import { h } from "./dom.js";
-import { count, duration, errorOf, moment, prediction } from "./format.js";
+import { activity, count, duration, errorOf, moment, prediction, useZone } from "./format.js";
 import { nodesCard } from "./nodes.js";
-import { NO_BETTER, link } from "./route.js";
+import { IN_ALARM, NO_BETTER, link } from "./route.js";
 
 /** @import { Dropped, Instance, Model, Overview, State, Verdict } from "./api.js" */
 /** @import { Route } from "./route.js" */
@@ -36,25 +36,49 @@ const REASONS = {
 
 /**
  * @param {State} state
- * @param {string} text
+ * @param {string} [text]
  */
 export function badge(state, text = STATES[state]) {
   return h(`span.badge.${state}`, {}, text);
 }
 
+/** The look of an instance's state. One that predicts without an input needs a look too. @param {Instance} instance */
+export function toneOf({ watch, state, waiting_for: lacking }) {
+  if (watch?.alarm?.state === "on") return "bad";
+  return state === "predicting" && lacking.length > 0 ? "waiting" : state;
+}
+
+/**
+ * @param {Model} model
+ * @param {Instance} instance
+ */
+export function stateBadge(model, { watch, state }) {
+  if (watch?.alarm?.state === "on") return badge("stale", "In alarm");
+  return badge(state, model.kind === "watch" && state === "predicting" ? "Armed" : undefined);
+}
+
 /**
  * @param {Verdict | null} verdict
+ * @param {string | false} past what to put before it, if it no longer holds
  * @param {boolean} several whether it is the mean of several instances' scores
  */
-export function verdictLine(verdict, several = false) {
-  return (
-    verdict && h(`p.verdict.${verdict.beats_baseline ? "good" : "poor"}`, {}, several && "Overall: ", verdict.text)
-  );
+export function verdictLine(verdict, past, several = false) {
+  const look = past ? "muted" : verdict?.beats_baseline ? "good" : "poor";
+  return verdict && h(`p.verdict.${look}`, {}, past || (several && "Overall: "), verdict.text);
 }
 
 /** @param {Model} model */
-export function problemLines({ problems }) {
-  return problems.map((text) => h("p.problem.bad", {}, text));
+export function overallVerdict({ verdict, stale, instance_count: all, scored }) {
+  const past = 2 * stale > all && `Before ${all === 1 ? "it" : stale === all ? "they" : "most"} went stale: `;
+  return verdictLine(verdict, past, scored > 1);
+}
+
+/** @param {Model} model */
+export function problemLines({ problems, awaited }) {
+  return [
+    ...problems.map((text) => h("p.problem.bad", {}, text)),
+    ...awaited.map((text) => h("p.problem.note", {}, text)),
+  ];
 }
 
 /** @param {Dropped[]} dropped */
@@ -76,11 +100,14 @@ export function droppedCard(dropped) {
 function row(model, instance, now, extra) {
   const { key, name, state, score, verdict, last_reading: last } = instance;
   const silence = state === "stale" && last && duration(Math.max(moment(now) - moment(last), 0) / 1000);
-  const look = instance.watch?.alarm?.state === "on" ? "bad" : state;
   const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
     errorOf(model, score.error),
-    h(`small.${verdict?.beats_baseline ? "muted" : "poor"}`, {}, `${relation} ${errorOf(model, score.baseline)}`),
+    h(
+      `small.${verdict?.beats_baseline || state === "stale" ? "muted" : "poor"}`,
+      {},
+      `${relation} ${errorOf(model, score.baseline)}`,
+    ),
   ];
   return h(
     "tr",
@@ -89,11 +116,16 @@ function row(model, instance, now, extra) {
       "th",
       { scope: "row" },
       h("a", { href: link({ model: model.name, key }) }, name || model.name),
-      h(`small.state.${look}`, {}, instance.activity),
+      h(`small.state.${toneOf(instance)}`, {}, activity(instance)),
       silence && h("small.muted", {}, `Last heard ${silence} ago`),
     ),
     model.kind !== "watch" &&
-      h("td", {}, prediction(model, instance), instance.unusual && h("small.bad", {}, "unusual reading")),
+      h(
+        typeof instance.value === "string" ? "td.text" : "td",
+        {},
+        prediction(model, instance),
+        instance.unusual && h("small.bad", {}, "unusual reading"),
+      ),
     model.kind !== "watch" && h("td", {}, quality ?? "–"),
     extra && h("td", {}, extra.text(instance)),
   );
@@ -107,8 +139,9 @@ function row(model, instance, now, extra) {
 export function table(model, now, extra) {
   const columns = ["Instance", ...(COLUMNS[model.kind] ?? ["Prediction", "Error"])];
   if (extra) columns.push(extra.name);
+  useZone(model.timezone);
   return h(
-    "table",
+    "table.instances",
     {},
     h(
       "thead",
@@ -128,13 +161,17 @@ export function table(model, now, extra) {
 }
 
 /**
- * A link to the instances in each state, and to those no better than the baseline, if the search finds any.
+ * A link to the instances in each state, and to those in alarm or no better than the baseline, if the search finds any.
  * @param {Model} model
  * @param {Route} route
  */
 export function filterLinks(model, route) {
-  const counts = model.found ?? model;
-  const filters = /** @type {(State | typeof NO_BETTER)[]} */ ([...Object.keys(STATES), NO_BETTER]);
+  const counts = model.found ?? { ...model, in_alarm: model.watch?.up ?? 0 };
+  const filters = /** @type {(keyof typeof counts & (State | "no_better" | "in_alarm"))[]} */ ([
+    IN_ALARM,
+    ...Object.keys(STATES),
+    NO_BETTER,
+  ]);
   return filters
     .filter(
       (state) => state === route.state || (counts[state] > 0 && (state !== NO_BETTER || model.instance_count > 1)),
@@ -142,46 +179,50 @@ export function filterLinks(model, route) {
     .map((state) => {
       const href = link({ model: model.name, search: route.search, sort: route.sort, state });
       const armed = model.kind === "watch" && state === "predicting";
-      const word = state === NO_BETTER ? "no better" : armed ? "armed" : STATES[state].toLowerCase();
-      const text = `${count(counts[state])} ${word}`;
-      const look = state === NO_BETTER ? "waiting" : state;
-      return h("a.filter", { href, "data-key": state, "aria-current": state === route.state }, badge(look, text));
+      const text = `${count(counts[state])} ${armed ? "armed" : state.replace("_", " ")}`;
+      // Green would say that all is well.
+      const calm = counts.in_alarm > 0 ? "plain" : state;
+      const look = { no_better: "waiting", in_alarm: "bad", predicting: calm }[/** @type {string} */ (state)] ?? state;
+      const attributes = { href, "data-key": state, "aria-current": state === route.state };
+      return h("a.filter", attributes, h(`span.badge.${look}`, {}, text));
     });
 }
 
 /**
  * @param {Model} model
  * @param {string} now
+ * @param {boolean} mayEdit
  */
-function card(model, now) {
+function card(model, now, mayEdit) {
   const href = link({ model: model.name });
   const dropped = model.dropped.reduce((sum, one) => sum + one.count, 0);
   const more = model.instance_count > model.instances.length;
   const links = [
     more && h("a", { href }, `All ${count(model.instance_count)} instances`),
-
+    mayEdit && h("a", { href: link({ edit: model.name }), "aria-label": `Edit ${model.name}` }, "Edit"),
     dropped > 0 && h("a.muted", { href }, `${count(dropped)} dropped`),
   ];
   return h(
-    model.problems.length > 0 ? "section.card.troubled" : "section.card",
+    model.problems.length > 0 || model.watch?.up ? "section.card.troubled" : "section.card",
     { "data-key": model.name },
     h(
       "div.heading",
       {},
       h("h2", {}, h("a", { href }, model.name)),
       model.problems.length > 0 && badge("stale", "Check the config"),
+      model.instance_count === 0 && model.problems.length === 0 && badge("waiting"),
       filterLinks(model, {}),
     ),
     h("p.note", {}, model.purpose),
-    h("div", {}, problemLines(model), verdictLine(model.verdict, model.scored > 1)),
+    h("div", {}, problemLines(model), overallVerdict(model)),
     model.instance_count > 0 ? table(model, now) : h("p.empty", {}, model.census),
     h("p.links", {}, links),
   );
 }
 
 /** @param {Overview} overview */
-export function glance({ models, now, health }) {
-  const cards = models.map((model) => card(model, now));
+export function glance({ models, now, health, edits_models: mayEdit }) {
+  const cards = models.map((model) => card(model, now, mayEdit));
   const none = h(
     "p.empty",
     {},
@@ -190,7 +231,12 @@ export function glance({ models, now, health }) {
     " writes some for your devices.",
   );
   return [
-    h("h1", {}, "Models"),
+    h(
+      "div.heading",
+      {},
+      h("h1", {}, "Models"),
+      mayEdit && h("a.button.last", { href: link({ edit: "" }) }, "Add a model"),
+    ),
     models.length > 0 ? h("div.cards", {}, cards) : none,
     health.cluster && nodesCard(health.cluster),
   ];

@@ -1,6 +1,6 @@
 // The ranges and ticks of a chart's axes.
 
-import { figure } from "./format.js";
+import { dateFormat, figure, offset } from "./format.js";
 
 /**
  * With `inside`, the labels are too long for the margin, and stand on their lines.
@@ -29,6 +29,39 @@ export function valueAxis(values, label = (text) => text) {
     high: last * step,
     ticks: ticks.map((value) => [value, label(figure(value, 14), value)]),
   };
+}
+
+/**
+ * The values without a fault code such as -127, which would flatten them: one value at either end that is rare, and
+ * several times as far from the others as those are from each other.
+ * @param {number[]} values
+ */
+export function withoutCodes(values) {
+  const [MOST_SHARE, FAR] = [0.05, 4];
+  let kept = values;
+  for (const end of [Math.min, Math.max]) {
+    const extreme = end(...kept);
+    const rest = kept.filter((value) => value !== extreme);
+    const range = Math.max(...rest) - Math.min(...rest);
+    const isRare = kept.length - rest.length <= Math.max(1, MOST_SHARE * kept.length);
+    if (isRare && range > 0 && Math.abs(extreme - end(...rest)) > FAR * range) kept = rest;
+  }
+  return kept;
+}
+
+/** An angle from 0 up to 360. @param {number} angle */
+export const direction = (angle) => ((angle % 360) + 360) % 360;
+
+/**
+ * For angles: gives the whole turns to add to each, so that all lie within half a turn of their mean direction.
+ * @param {number[]} angles
+ * @returns {(angle: number) => number}
+ */
+export function turnsAround(angles) {
+  const sum = (/** @type {(x: number) => number} */ part) =>
+    angles.reduce((sum, angle) => sum + part((angle * Math.PI) / 180), 0);
+  const centre = (Math.atan2(sum(Math.sin), sum(Math.cos)) * 180) / Math.PI;
+  return (angle) => 360 * Math.round((centre - angle) / 360);
 }
 
 /**
@@ -79,29 +112,58 @@ const STEPS = [
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
   ...[1, 2, 7, 14, 28, 91, 364].map((count) => count * DAY),
 ];
+const MONDAY = 4 * DAY;
 
 /**
- * Ticks on round local times.
+ * The ways to label ticks that are a step apart, the fullest first, each with the pixels that it needs.
+ * @param {number} step
+ * @returns {[number, Intl.DateTimeFormatOptions][]}
+ */
+function labelForms(step) {
+  /** @type {Intl.DateTimeFormatOptions[]} */
+  const [minutes, weekday, date] = [
+    { hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
+    { weekday: "short" },
+    { day: "numeric", month: "short" },
+  ];
+  if (step < SECOND) return [[80, { minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 }]];
+  if (step < MINUTE) return [[80, { ...minutes, second: "2-digit" }]];
+  if (step < DAY) return [[64, minutes]];
+  if (step >= 7 * DAY) {
+    return [
+      [90, { ...weekday, ...date }],
+      [52, date],
+    ];
+  }
+  return [
+    [50, { ...weekday, day: "numeric" }],
+    [29, weekday],
+  ];
+}
+
+/**
+ * Ticks on round times of the zone. Weeks start on Mondays.
  * @param {number} first
  * @param {number} last
- * @param {number} most how many labels fit
+ * @param {number} pixels
  * @returns {Axis}
  */
-export function timeAxis(first, last, most) {
+export function timeAxis(first, last, pixels) {
   const [low, high] = last > first ? [first, last] : [first - SECOND, last + SECOND];
-  const step = STEPS.find((step) => (high - low) / step <= most) ?? (high - low) / most;
-  const offset = (/** @type {number} */ time) => new Date(time).getTimezoneOffset() * MINUTE;
+  // Several weeks need their months named.
+  const form = (/** @type {number} */ step) =>
+    labelForms(step).find(([needed, parts]) => {
+      return (pixels * step) / (high - low) >= needed && (parts.month || high - low < 16 * DAY);
+    })?.[1];
+  const step = STEPS.find(form) ?? (high - low) / 3;
   /** @type {Axis["ticks"]} */
   const ticks = [];
-  for (let local = Math.ceil((low - offset(low)) / step) * step; local + offset(low) <= high; local += step) {
+  const start = Math.ceil((low + offset(low) - MONDAY) / step) * step + MONDAY;
+  for (let local = start; local - offset(low) <= high; local += step) {
     // Longer steps stay on round hours across a change to summer time.
-    const time = local + offset(step > HOUR ? local + offset(low) : low);
-    /** @type {Intl.DateTimeFormatOptions} */
-    let parts = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-    if (step < SECOND) parts = { minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 };
-    else if (step < MINUTE) parts.second = "2-digit";
-    else if (step >= DAY || local % DAY === 0) parts = { month: "short", day: "numeric" };
-    ticks.push([time, new Date(time).toLocaleString(undefined, parts)]);
+    const time = local - offset(step > HOUR ? local - offset(low) : low);
+    const isMidnight = step >= MINUTE && step < DAY && (time + offset(time)) % DAY === 0;
+    ticks.push([time, dateFormat(isMidnight ? labelForms(DAY)[0][1] : (form(step) ?? {})).format(time)]);
   }
   return { low, high, ticks };
 }

@@ -34,6 +34,7 @@ export function themeCards({ words, shares }) {
         axis: { low: 0, high, ticks: [0, high].map((share) => [share, percent(share)]) },
         format: (share) => `${Math.round(100 * share)}%`,
         height: 64,
+        narrow: true,
       }),
     );
   });
