@@ -15,6 +15,7 @@ mod limits;
 mod orders;
 mod pending_inputs;
 mod pool;
+mod questions;
 #[cfg(any(test, feature = "test-rig"))]
 pub mod rig;
 mod routing;
@@ -38,6 +39,7 @@ pub use crate::stored::journal::{
 };
 pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
+pub use questions::Reasons;
 pub use scope::{CheckFields, FollowSeq, Scope};
 pub use state::Engine;
 pub use types::*;

@@ -82,7 +82,7 @@ impl Engine {
         fleet.sorted.values().map(|at| self.workers.slot(*at))
     }
 
-    fn slot_by_key(&self, model: &str, key: &str) -> Option<&Slot> {
+    pub(super) fn slot_by_key(&self, model: &str, key: &str) -> Option<&Slot> {
         Some(self.workers.slot(*self.named(model)?.instances.get(key)?))
     }
 

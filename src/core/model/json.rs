@@ -93,15 +93,27 @@ impl Serialize for LabelJson<'_> {
 impl Serialize for Prediction {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
+        self.write_entries(&mut map, |totals| totals)?;
+        map.end()
+    }
+}
+
+impl Prediction {
+    /// `totals` gives what is written for those of a curve.
+    pub(super) fn write_entries<M: SerializeMap, T: Serialize>(
+        &self,
+        map: &mut M,
+        totals: impl FnOnce(Totals) -> T,
+    ) -> Result<(), M::Error> {
         map.serialize_entry("time", &timestamp(self.time))?;
         map.serialize_entry("issued", &timestamp(self.issued))?;
         match &self.answer {
             Answer::Number(number) => {
                 map.serialize_entry("value", &number.value)?;
-                bound_entries(&mut map, number.bounds)?;
+                bound_entries(map, number.bounds)?;
                 if !number.curve.is_empty() {
                     map.serialize_entry("curve", &number.curve)?;
-                    map.serialize_entry("totals", &number.totals)?;
+                    map.serialize_entry("totals", &totals(number.totals))?;
                 }
                 if let Some(crossing) = &number.crossing {
                     map.serialize_entry("crossing", crossing)?;
@@ -111,7 +123,7 @@ impl Serialize for Prediction {
             Answer::Class(class) => {
                 map.serialize_entry("value", &class.value)?;
                 map.serialize_entry("probabilities", &ByClass(&class.probabilities))?;
-                bound_entries(&mut map, None)?;
+                bound_entries(map, None)?;
                 map.serialize_entry("observed", &class.observed)?;
             }
             Answer::Themes(themes) => {
@@ -128,7 +140,6 @@ impl Serialize for Prediction {
         }
         map.serialize_entry("anomaly", &self.anomaly)?;
         map.serialize_entry("reading", &self.reading)?;
-        map.serialize_entry("learned", &self.learned)?;
-        map.end()
+        map.serialize_entry("learned", &self.learned)
     }
 }

@@ -10,6 +10,7 @@ use super::experts::{Predictor, ShockRecovery};
 use super::fleet_link::FleetModel;
 use super::plan::Plan;
 use super::prediction::Prediction;
+use super::question::{Refusal, Supposed, Supposition};
 use super::sensors::{Reading, Sensors};
 use super::status::{Detail, Following};
 use super::train::Learner;
@@ -165,6 +166,17 @@ pub trait Kind: Any + Send {
 
     /// Adds the sections of the fleet model that it has, as `pool` made them, if it still has a use for that.
     fn store_fleet_model(&self, _: &Plan, _: &Sensors, _: &mut Sections) {}
+
+    /// Its prediction under other inputs.
+    fn suppose(&self, _: &Plan, _: &Sensors, _: &Supposition) -> Result<Supposed, Refusal> {
+        Err(Refusal::Wrong("it predicts no value".into()))
+    }
+
+    /// The target's mean over the history under each of the cases, for which it may use these rows. `None` if it can
+    /// only say what they would change now.
+    fn mean_under(&self, _: &Plan, _: &Sensors, _: &[Supposition], _: &[u64]) -> Option<Vec<f64>> {
+        None
+    }
 
     /// Adds what only this kind can show.
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail);

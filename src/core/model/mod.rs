@@ -17,6 +17,8 @@ mod unusual;
 
 pub(crate) mod train;
 
+mod question;
+
 mod expected;
 mod experts;
 
@@ -34,10 +36,11 @@ pub use alarm::*;
 pub use alarm_message::{Acknowledgement, AlarmMessage};
 pub use drops::{Drops, shown_example};
 pub use fleet_link::FleetModel;
-pub use instance::{Instance, RoutedMessage};
+pub use instance::{AskableInput, Instance, RoutedMessage};
 pub use kind::Effects;
 pub(crate) use lookback::mean;
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
+pub use question::{Direction, Explained, InputResponse, MAX_QUESTION_BYTES, Refusal, Why};
 pub use status::*;
 pub use tally::{Guesser, Guesses, Scoring, Tally};

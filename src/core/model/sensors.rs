@@ -264,6 +264,12 @@ impl Sensors {
         x
     }
 
+    /// The places in `features` of an input, and of its indicators.
+    pub fn features_of(&self, input: usize) -> impl Iterator<Item = usize> {
+        let words = self.inputs()[input].indicators();
+        words.map(|word| self.inputs().len() + word).chain([input])
+    }
+
     /// Keeps a prediction to the values that the target can take.
     pub fn limit(&self, plan: &Plan, point: Point) -> Point {
         point.limited(&self.bounds, &plan.model.target)
@@ -301,15 +307,11 @@ impl Sensors {
     /// Each input's name, with the sum of its `moves`. That list has one for each input, and then one for
     /// each indicator.
     pub fn importance(&self, plan: &Plan, moves: &[f64]) -> Vec<(String, f64)> {
-        let indicators = self.inputs().len();
-        let share = |(index, series): (usize, &Series)| {
-            let words = series.indicators().map(|word| indicators + word);
-            let own = words
-                .chain([index])
-                .filter_map(|feature| moves.get(feature));
+        let share = |index: usize| {
+            let own = self.features_of(index).filter_map(|at| moves.get(at));
             (plan.input_name(index), own.sum())
         };
-        self.inputs().iter().enumerate().map(share).collect()
+        (0..self.inputs().len()).map(share).collect()
     }
 
     pub fn rewind(&mut self, plan: &Plan, time: Micros) {

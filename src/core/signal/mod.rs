@@ -31,6 +31,7 @@ pub use field::Field;
 pub use gate::Gate;
 pub use history::{Cell, Granularity, History};
 pub use inlet::{part_of, scaled, turn};
+pub use judge::is_sane;
 pub use series::{Series, Taken, When, number, source_name};
 pub use term::{MAX_LEAD, Term, Times};
 pub use timeline::{KEPT, Keep, Timeline};

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use angd_core::config::Model;
+use angd_core::model::InputResponse;
 use angd_core::time::{DAY, Micros, timestamp};
 use anyhow::Context;
 use plotters::coord::Shift;
@@ -13,6 +14,7 @@ use plotters::prelude::*;
 use super::out::failure;
 use super::pairing::{PairedValue, SettledPrediction};
 use super::report::{figure, is_at_horizon, title};
+use super::responses;
 
 /// The overview has 400 to 800 points, each the mean of an equal number of predictions.
 const OVERVIEW_POINTS: usize = 800;
@@ -20,7 +22,7 @@ const DETAIL_POINTS: usize = 250;
 /// Beyond this, the height of an axis may not be a number.
 const LARGEST: f64 = 1e150;
 pub const ACTUAL: RGBColor = RGBColor(40, 40, 40);
-const PREDICTED: RGBColor = RGBColor(0, 114, 178);
+pub const PREDICTED: RGBColor = RGBColor(0, 114, 178);
 
 /// The position on the x axis, the actual value, the prediction and its two bounds, each as a sum and a
 /// count.
@@ -98,8 +100,9 @@ impl<'p> SvgChart<'p> {
         }
     }
 
-    pub fn draw(mut self, model: &Model) -> anyhow::Result<()> {
-        page(self.path, 2, |panels| {
+    pub fn draw(mut self, model: &Model, inputs: &[InputResponse]) -> anyhow::Result<()> {
+        page(self.path, 2 + responses::panel_count(inputs), |panels| {
+            responses::draw(&panels[2..], inputs)?;
             let mut caption = title(model);
             if self.merged > 1.0 {
                 caption += &format!(" (each point is the mean of {})", self.merged);
@@ -117,7 +120,7 @@ pub fn across(row: u64, time: Micros, timed: bool) -> f64 {
     if timed { time as f64 } else { row as f64 }
 }
 
-type Panel<'s> = DrawingArea<SVGBackend<'s>, Shift>;
+pub type Panel<'s> = DrawingArea<SVGBackend<'s>, Shift>;
 
 /// Writes an SVG with `panels` panels, one below the other.
 pub fn page(
@@ -137,7 +140,7 @@ pub fn page(
 }
 
 /// A range that holds these values with a margin, and is never empty.
-fn range(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
+pub fn range(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
     let ends = values.map(|value| (value, value));
     let ends = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     let (low, high) = ends.unwrap_or_default();

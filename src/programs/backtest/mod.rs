@@ -17,6 +17,7 @@ mod pairing;
 mod recording;
 mod replay;
 mod report;
+mod responses;
 mod rows;
 mod seed;
 mod spill;

@@ -12,6 +12,7 @@ use super::out::{CsvFile, Out};
 use super::pairing::{Pairing, SettledPrediction};
 use super::replay::{ReplayOutcome, TooLittle, replay};
 use super::report::{BacktestReport, warnings};
+use super::responses;
 use super::tables::Tables;
 
 /// Lists a watch's alarms, or scores any other model's predictions.
@@ -65,9 +66,14 @@ fn score(
         )));
     }
     tables.check_used(&dropped)?;
-    chart.map_or(Ok(()), |chart| chart.draw(model))?;
+    // The list of a fleet has no room for them.
+    let reasons = args.by.is_empty().then(|| engine.reasons(&model.name, ""));
+    let inputs = reasons
+        .flatten()
+        .map_or(Vec::new(), |reasons| reasons.responses);
+    chart.map_or(Ok(()), |chart| chart.draw(model, &inputs))?;
     Ok(ReplayOutcome {
-        text: report.text(tables, engine.detail(&model.name, "", end)),
+        text: report.text(tables, engine.detail(&model.name, "", end)) + &responses::text(&inputs),
         summary: report.summary(),
         engine,
     })

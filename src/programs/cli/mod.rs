@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod add_on;
+mod ask;
 mod backtest;
 mod check;
 #[cfg(feature = "broker")]
@@ -43,6 +44,8 @@ enum Command {
     Health(health::Args),
     /// Replay a recorded table, and score it beside the best simple guess
     Backtest(Box<backtest::Args>),
+    /// Print what a model would predict under other inputs, and why; it changes nothing
+    Ask(ask::Args),
     #[command(flatten)]
     Operate(operate::StateCommand),
     /// Run as a Home Assistant add-on
@@ -63,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Status(args) => status::run(args),
         Command::Health(args) => health::run(args),
         Command::Backtest(args) => backtest::run(*args),
+        Command::Ask(args) => ask::run(args),
         Command::Operate(command) => operate::run(command),
         Command::AddOn(args) => add_on::run(args),
         Command::Generate(args) => generate::run(args, Cli::command()),

@@ -141,7 +141,7 @@ impl StateLocation {
         Ok(Some(config))
     }
 
-    fn channel(self) -> anyhow::Result<CommandChannel> {
+    pub(super) fn channel(self) -> anyhow::Result<CommandChannel> {
         match self.config()? {
             Some(config) => CommandChannel::of(&config, None),
             None => CommandChannel::open(&self.state_dir.unwrap_or_default(), None),
@@ -220,7 +220,7 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
             table.flush()?;
         }
         Reply::Said(done) => println!("{done}"),
-        Reply::Pinned(_) | Reply::Counts(_) => {}
+        Reply::Pinned(_) | Reply::Counts(_) | Reply::Json(_) => {}
     }
     channel.close(false)
 }

@@ -34,6 +34,13 @@ pub(super) trait Engines {
         keys: &[String],
         action: AlarmAction,
     ) -> anyhow::Result<Verdicts>;
+    /// The answer as JSON. `None` if only the instance's watch exists yet.
+    fn what_if(
+        &self,
+        model: String,
+        key: String,
+        json: String,
+    ) -> anyhow::Result<Option<Result<String, String>>>;
     /// The number of samples that each of these instances has learned.
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>>;
     /// The inner error says why this state cannot be seeded.
@@ -72,6 +79,21 @@ impl Engines for Durable {
         action: AlarmAction,
     ) -> anyhow::Result<Verdicts> {
         Ok(self.engine().check_alarm_action(model, keys, action))
+    }
+
+    fn what_if(
+        &self,
+        model: String,
+        key: String,
+        json: String,
+    ) -> anyhow::Result<Option<Result<String, String>>> {
+        let now = jiff::Timestamp::now().as_microsecond();
+        let outcome = self.engine().what_if(&model, &key, &json, now);
+        Ok(outcome.map(|outcome| {
+            outcome
+                .map(|one| one.to_json())
+                .map_err(|why| why.to_string())
+        }))
     }
 
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
@@ -133,6 +155,14 @@ pub(super) fn dispatch(
             model,
             key,
         } => (answer(engines, command, &model, key.as_deref())?, model),
+        Request::WhatIf { model, key, json } => {
+            let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
+            let whom = name(&model, &key);
+            let outcome = engines.what_if(model, key, json)?;
+            let outcome = outcome.with_context(|| format!("{whom} has had no reading yet"))?;
+            let json = outcome.map_err(|why| anyhow!("{whom}: {why}"))?;
+            return Ok((Reply::Json(json), None));
+        }
         Request::Learned {
             model,
             meaning,

@@ -135,6 +135,17 @@ impl Engines for Remote {
         Ok(self.gather::<Verdicts>(ask, places)?.concat())
     }
 
+    fn what_if(
+        &self,
+        model: String,
+        key: String,
+        json: String,
+    ) -> anyhow::Result<Option<Result<String, String>>> {
+        let place = partition(&model, &key);
+        let mut outcomes = self.gather(Ask::WhatIf { model, key, json }, [place])?;
+        Ok(outcomes.pop().flatten())
+    }
+
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {
         let ask = Ask::Learned {
             model,

@@ -52,6 +52,11 @@ pub enum Request {
         model: String,
         key: Option<String>,
     },
+    WhatIf {
+        model: String,
+        key: Option<String>,
+        json: String,
+    },
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]
@@ -62,6 +67,7 @@ pub enum Reply {
     Table(Vec<Vec<String>>),
     /// The first segment that is not to be copied.
     Pinned(u64),
+    Json(String),
 }
 
 pub fn frame(message: &impl Encode) -> Vec<u8> {

@@ -181,7 +181,7 @@ impl ModelView {
 }
 
 /// A status, with a sentence as plain text.
-type ErrorResponse = (StatusCode, String);
+pub(super) type ErrorResponse = (StatusCode, String);
 
 fn unanswered(backend: &Backend) -> ErrorResponse {
     let health = (backend.health)();
@@ -194,13 +194,19 @@ fn unanswered(backend: &Backend) -> ErrorResponse {
     (StatusCode::SERVICE_UNAVAILABLE, lines.join(" "))
 }
 
-async fn ask(backend: &Backend, question: Question) -> Result<EngineAnswer, ErrorResponse> {
+pub(super) async fn ask(
+    backend: &Backend,
+    question: Question,
+) -> Result<EngineAnswer, ErrorResponse> {
     let answer = backend.ask(question).await;
     answer.ok_or_else(|| unanswered(backend))
 }
 
 /// Every model's totals, or those of the one named.
-async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus>, ErrorResponse> {
+pub(super) async fn totals(
+    backend: &Backend,
+    name: Option<&str>,
+) -> Result<Vec<ModelStatus>, ErrorResponse> {
     let mut models = ask(backend, Question::Models).await?.models;
     if let Some(name) = name {
         let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
@@ -212,6 +218,21 @@ async fn totals(backend: &Backend, name: Option<&str>) -> Result<Vec<ModelStatus
         models.retain(|model| model.name == name);
     }
     Ok(models)
+}
+
+/// If the answer `is_partial`, the instance may be on a node that gave none.
+pub(super) fn no_instance(
+    backend: &Backend,
+    model: &str,
+    key: &str,
+    is_partial: bool,
+) -> ErrorResponse {
+    if is_partial {
+        return unanswered(backend);
+    }
+    let key = printable(&read_key(key), 200);
+    let why = format!("Model {model} has no instance \"{key}\".");
+    (StatusCode::NOT_FOUND, why)
 }
 
 impl Selection {
@@ -297,12 +318,7 @@ pub(super) async fn instance(
     let found = answer.instances.into_iter().zip(answer.details);
     let best = found.min_by_key(|(status, _)| (status.key != key, status.key.clone()));
     let Some((status, detail)) = best else {
-        if answer.is_partial {
-            return Err(unanswered(&backend));
-        }
-        let key = printable(&read_key(&key), 200);
-        let why = format!("Model {model} has no instance \"{key}\".");
-        return Err((StatusCode::NOT_FOUND, why));
+        return Err(no_instance(&backend, &model, &key, answer.is_partial));
     };
     let with_instance = |totals| ModelView::new(totals, vec![status.clone()]);
     let models = totals.into_iter().map(with_instance).collect();

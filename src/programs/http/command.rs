@@ -9,9 +9,9 @@ use super::{Backend, PageCommand, guard};
 
 #[derive(Deserialize)]
 pub(super) struct Addressee {
-    model: String,
+    pub model: String,
     #[serde(default)]
-    key: String,
+    pub key: String,
 }
 
 /// The answer is a sentence on what was done, or on why nothing was.

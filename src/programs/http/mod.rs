@@ -1,6 +1,7 @@
 //! The status page, its API, the metrics and the health check.
 
 pub mod api;
+mod ask;
 mod backend;
 mod command;
 mod files;

@@ -1,7 +1,7 @@
 //! What the server asks of an engine. A cluster has many, whose answers add up.
 
-use angd_core::engine::{Choice, Engine, ModelStatus, SearchTotals, Sort};
-use angd_core::model::{AlarmMessage, ChartSpan, InstanceStatus};
+use angd_core::engine::{Choice, Engine, ModelStatus, Reasons, SearchTotals, Sort};
+use angd_core::model::{AlarmMessage, ChartSpan, Detail, InstanceStatus, Refusal};
 use angd_core::time::Micros;
 use angd_core::topic::read_key;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,12 @@ pub enum Question {
         key: String,
         span: Option<ChartSpan>,
     },
+    /// Likewise. Only the engine that has the instance reads the `json`.
+    WhatIf {
+        model: String,
+        key: String,
+        json: String,
+    },
 }
 
 /// Only what was asked for is filled in.
@@ -44,6 +50,9 @@ pub struct EngineAnswer {
     pub instances: Vec<InstanceStatus>,
     /// One for each of the `instances`.
     pub details: Vec<serde_json::Value>,
+    /// Each key that was found, with its answer as JSON.
+    #[serde(default)]
+    pub what_ifs: Vec<(String, Result<String, Refusal>)>,
     /// Some of a cluster's engines gave no answer.
     pub is_partial: bool,
 }
@@ -56,6 +65,14 @@ pub struct Up {
     pub name: String,
     #[serde(flatten)]
     pub alarm: AlarmMessage,
+}
+
+#[derive(Serialize)]
+struct ShownDetail<'a> {
+    #[serde(flatten)]
+    detail: &'a Detail,
+    #[serde(flatten)]
+    reasons: Option<Reasons>,
 }
 
 impl Question {
@@ -87,8 +104,20 @@ impl Question {
                     if let Some(chart) = span.and_then(|span| engine.look_back(model, key, span)) {
                         detail.chart = chart;
                     }
-                    answer.details.extend(serde_json::to_value(&detail));
+                    let shown = ShownDetail {
+                        detail: &detail,
+                        reasons: engine.reasons(model, key),
+                    };
+                    answer.details.extend(serde_json::to_value(shown));
                     answer.instances.push(detail.status);
+                }
+            }
+            Self::WhatIf { model, key, json } => {
+                if let Some(key) = engine.key_spelt(model, key)
+                    && let Some(outcome) = engine.what_if(model, key, json, now)
+                {
+                    let json = outcome.map(|explained| explained.to_json());
+                    answer.what_ifs.push((key.to_owned(), json));
                 }
             }
         }
@@ -130,6 +159,7 @@ impl EngineAnswer {
             sum.ranked.extend(answer.ranked);
             sum.instances.extend(answer.instances);
             sum.details.extend(answer.details);
+            sum.what_ifs.extend(answer.what_ifs);
         }
         sum.models.iter_mut().for_each(ModelStatus::settle);
         sum.alarms

@@ -3,18 +3,18 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use axum::{Extension, Router};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::files::{FILES, HTML, PAGE};
-use super::{Backend, api, command, guard, listener, metrics, wording};
+use super::{Backend, api, ask, command, guard, listener, metrics, wording};
 use crate::config::Http;
 
 /// Serves until `shutdown`.
@@ -34,6 +34,10 @@ pub async fn serve(
         .route("/", get(([(CONTENT_TYPE, HTML)], PAGE)))
         .route("/api/models", get(api::models))
         .route("/api/instance", get(api::instance))
+        .route(
+            "/api/ask",
+            post(ask::what_if).layer(Extension(ask::Turns::new())),
+        )
         .route("/api/command", post(command::give))
         .route("/metrics", get(metrics::scrape))
         .route_layer(from_fn_with_state(settings.clone(), guard::token))

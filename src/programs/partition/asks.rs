@@ -46,6 +46,12 @@ pub enum Ask {
         keys: Vec<String>,
         action: AlarmAction,
     },
+    /// If it has the instance: the answer as JSON, or why there is none.
+    WhatIf {
+        model: String,
+        key: String,
+        json: String,
+    },
 }
 
 /// An ask on its way, for these places once they have had a frame.
@@ -129,6 +135,14 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             keys,
             action,
         } => stored::encode(&engine.check_alarm_action(model, keys, *action)),
+        Ask::WhatIf { model, key, json } => {
+            let outcome = engine.what_if(model, key, json, now);
+            stored::encode(&outcome.map(|outcome| {
+                outcome
+                    .map(|one| one.to_json())
+                    .map_err(|why| why.to_string())
+            }))
+        }
         Ask::CheckSeed { format, checkpoint } => stored::encode(
             &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),
         ),

@@ -16,6 +16,7 @@ use crate::model::experts;
 use crate::model::fleet_link::FleetModel;
 use crate::model::kind::{self, Contributor, Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
+use crate::model::question::{Refusal, Supposed, Supposition};
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{Detail, Following};
 use crate::signal::{Granularity, Keep, Timeline, source_name};
@@ -191,6 +192,25 @@ where
                 notes,
             }) as FleetModel
         })
+    }
+
+    fn suppose(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        case: &Supposition,
+    ) -> Result<Supposed, Refusal> {
+        self.what_if(plan, sensors, case)
+    }
+
+    fn mean_under(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        cases: &[Supposition],
+        rows: &[u64],
+    ) -> Option<Vec<f64>> {
+        self.mean_estimates(plan, sensors, cases, rows)
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {

@@ -17,6 +17,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod what_if;
 
 pub use class::Classifier;
 pub use dynamics::former_bytes;

@@ -21,11 +21,11 @@ use crate::time::{Micros, timestamp};
 const MAX_NEWS_CHARS: usize = 1000;
 
 /// The position of a label or a prediction on the axis of `Rhythm`: a time, or a count of readings.
-fn position(cx: &KindContext, time: Micros) -> i64 {
-    if labels_may_be_late(cx.plan) {
+pub fn position(plan: &Plan, sensors: &Sensors, time: Micros) -> i64 {
+    if labels_may_be_late(plan) {
         time
     } else {
-        cx.sensors.readings as i64
+        sensors.readings as i64
     }
 }
 
@@ -60,16 +60,21 @@ fn scored(answer: &Answer, plan: &Plan) -> Option<Point> {
 
 impl<P: FromInputs> Estimate<P> {
     /// Keeps an answer to the values that the target can take, and returns it as the score counts it.
-    fn settle(&self, cx: &KindContext, answer: &mut Answer) -> Option<Point> {
-        let mut point = scored(answer, cx.plan)?;
+    pub(super) fn settle(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        answer: &mut Answer,
+    ) -> Option<Point> {
+        let mut point = scored(answer, plan)?;
         if let Answer::Number(number) = answer {
-            let is_signed = cx.sensors.learned < SIGN_KNOWN_LABELS
-                && (cx.sensors.fleet.fleet_model::<Pooled<P>>())
+            let is_signed = sensors.learned < SIGN_KNOWN_LABELS
+                && (sensors.fleet.fleet_model::<Pooled<P>>())
                     .is_some_and(|fleet| fleet.notes.is_signed);
             let widened = self.labels.issued.widen(point);
             point = match is_signed {
-                true => widened.map(|value| Bounds::signed().limit(value, &cx.plan.model.target)),
-                false => cx.sensors.limit(cx.plan, widened),
+                true => widened.map(|value| Bounds::signed().limit(value, &plan.model.target)),
+                false => sensors.limit(plan, widened),
             };
             (number.value, number.bounds) = (point.value, point.bounds);
         }
@@ -93,8 +98,23 @@ impl<P: FromInputs> Estimate<P> {
             .flatten()
     }
 
-    fn fleet_prediction(cx: &KindContext, x: &[f64]) -> Option<PredictorOutput> {
-        Self::blended_fleet_model(cx.sensors)?.predict(cx.plan, cx.sensors, x)
+    fn fleet_prediction(plan: &Plan, sensors: &Sensors, x: &[f64]) -> Option<PredictorOutput> {
+        Self::blended_fleet_model(sensors)?.predict(plan, sensors, x)
+    }
+
+    /// What its own learner and its fleet say together. `missed` counts the labels that have failed to come.
+    pub(super) fn blended(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        x: &[f64],
+        missed: f64,
+    ) -> Option<PredictorOutput> {
+        let own = self.shock_recovery.leader().predict(x, missed, plan);
+        match Self::fleet_prediction(plan, sensors, x) {
+            Some(fleet) => Some(self.fleet_blend.mix(plan, own, fleet)),
+            None => own,
+        }
     }
 
     /// As `teach_with_fleet`, for a sample that it may not learn.
@@ -103,7 +123,7 @@ impl<P: FromInputs> Estimate<P> {
         let own = self
             .shock_recovery
             .glance(|predictor, learn| predictor.step((x, y), before, learn, cx.plan));
-        match Self::fleet_prediction(cx, x) {
+        match Self::fleet_prediction(cx.plan, cx.sensors, x) {
             Some(fleet) => Some(self.fleet_blend.clone().step(cx.plan, own, fleet, y)),
             None => own,
         }
@@ -175,13 +195,17 @@ impl<P: FromInputs> Estimate<P> {
         };
         let anomaly = said.as_ref().and_then(|said| said.anomaly);
         let mut said = said.filter(|_| at_once);
-        let predicted =
-            published.or_else(|| Some((self.settle(cx, &mut said.as_mut()?.answer)?, naive)));
+        let predicted = published.or_else(|| {
+            Some((
+                self.settle(cx.plan, cx.sensors, &mut said.as_mut()?.answer)?,
+                naive,
+            ))
+        });
         let labels = &mut self.labels;
         labels.observation.anomaly = anomaly;
         let is_first = labels.newest.is_none();
         labels.space(time, interval(cx.sensors), cx.sensors.readings);
-        labels.rhythm.label(position(cx, time));
+        labels.rhythm.label(position(cx.plan, cx.sensors, time));
         if let Some((point, _)) = predicted.filter(|_| labels_may_be_late(cx.plan) && !is_frozen) {
             let now = labels.published.map_or(time, |now| now - cx.plan.delay);
             let is_overdue = labels.rhythm.missed(now) > 0.0;
@@ -259,12 +283,7 @@ impl<P: FromInputs> Estimate<P> {
         if !alive || !withheld && cells.iter().all(|cell| cell.known().is_none()) {
             return None;
         }
-        let x = sensors.features(cells);
-        let own = self.shock_recovery.leader().predict(&x, missed, cx.plan);
-        let mut said = match Self::fleet_prediction(cx, &x) {
-            Some(fleet) => self.fleet_blend.mix(cx.plan, own, fleet),
-            None => own?,
-        };
+        let mut said = self.blended(cx.plan, sensors, &sensors.features(cells), missed)?;
         // A value is withheld for being far from all before it.
         said.extrapolating |= withheld;
         Some(said)
@@ -283,7 +302,10 @@ impl<P: FromInputs> Estimate<P> {
             self.learn_past(cx, at, y);
         }
         let cells = self.dynamics.cells(cx.plan, cx.sensors, time);
-        let missed = self.labels.rhythm.missed(position(cx, time));
+        let missed = self
+            .labels
+            .rhythm
+            .missed(position(cx.plan, cx.sensors, time));
         let naive = self.labels.latest;
         let mut now = label.filter(|(at, _)| *at == time && cx.sensors.gate.is_open_at(time));
         if let Some(source) = now.and_then(|_| lacking(cx.sensors, &cells)) {
@@ -299,7 +321,7 @@ impl<P: FromInputs> Estimate<P> {
             .flatten();
         let point = said
             .as_mut()
-            .and_then(|said| self.settle(cx, &mut said.answer));
+            .and_then(|said| self.settle(cx.plan, cx.sensors, &mut said.answer));
         if let Some(label) = now {
             let published = point.map(|point| (point, naive.unwrap_or(label.1)));
             said = said.or(self.learn(cx, cells, label, published, at_once));

@@ -72,11 +72,9 @@ impl Features {
         }
     }
 
-    /// With an input at its mean.
-    pub fn without(&self, input: usize) -> Self {
-        let mut features = self.clone();
-        features.inputs[input] = Lagged::default();
-        features
+    /// Puts an input at its mean.
+    pub fn mute(&mut self, input: usize) {
+        self.inputs[input] = Lagged::default();
     }
 
     /// Adds the first harmonics, times a factor.

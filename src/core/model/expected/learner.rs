@@ -268,7 +268,8 @@ impl Expected {
             Vec::from_iter((0..chosen).map(|turn| samples.features(scales, turn * count / chosen)));
         let values = self.values(&features);
         let effect = |(input, place): (usize, usize)| {
-            let muted = Vec::from_iter(features.iter().map(|features| features.without(input)));
+            let mut muted = features.clone();
+            muted.iter_mut().for_each(|step| step.mute(input));
             let pairs = self.values(&muted).into_iter().zip(&values);
             (
                 place,

@@ -7,11 +7,13 @@ mod features;
 mod learner;
 mod network;
 mod regression;
+mod response;
 mod samples;
 mod scales;
 mod tuning;
 
-pub use conditions::{Conditions, Day, is_driver};
+pub use conditions::{Conditions, Day, drivers, is_driver};
+pub use features::Features;
 pub use learner::{Expected, ExpectedValue};
 pub use scales::Summary;
 pub use tuning::unit;

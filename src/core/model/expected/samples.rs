@@ -89,12 +89,15 @@ impl<'m> Samples<'m> {
         &self.inputs[sample * count..][..count]
     }
 
-    pub fn features(&self, scales: &Scales, index: usize) -> Features {
+    pub fn day(&self, index: usize) -> Day {
         let sample = &self.all[index];
-        let day = Day::at(self.model, sample.end, sample.width, |_| {
+        Day::at(self.model, sample.end, sample.width, |_| {
             f64::from(sample.is_away)
-        });
-        Features::new(scales, day, self.inputs(index))
+        })
+    }
+
+    pub fn features(&self, scales: &Scales, index: usize) -> Features {
+        Features::new(scales, self.day(index), self.inputs(index))
     }
 
     /// The indices of those that are later than `time`.

@@ -16,6 +16,7 @@ use crate::model::fleet_link::FleetModel;
 use crate::model::kind::{Contributor, Kind, KindContext, LearningProgress, Restored};
 use crate::model::plan::Plan;
 use crate::model::prediction::Point;
+use crate::model::question::{Refusal, Supposed, Supposition};
 use crate::model::sensors::{Reading, Sensors};
 use crate::model::status::{ChartPoint, Detail};
 use crate::signal::{Entry, Granularity, Keep, MAX_POINTS};
@@ -197,6 +198,25 @@ impl Kind for Forecast {
     fn read_fleet_model(&self, _: &Plan, sections: &Sections) -> Option<FleetModel> {
         let day: FleetDay = sections.get().ok()?;
         (Some(day.step()?) == self.horizon.step).then(|| Arc::new(day) as FleetModel)
+    }
+
+    fn suppose(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        case: &Supposition,
+    ) -> Result<Supposed, Refusal> {
+        self.what_if(plan, sensors, case)
+    }
+
+    fn mean_under(
+        &self,
+        plan: &Plan,
+        sensors: &Sensors,
+        cases: &[Supposition],
+        _: &[u64],
+    ) -> Option<Vec<f64>> {
+        self.mean_expected(plan, sensors, cases)
     }
 
     fn describe(&self, plan: &Plan, sensors: &Sensors, detail: &mut Detail) {

@@ -1,6 +1,6 @@
 //! The two ways to forecast, behind the calls that they share.
 
-use super::clock::Clocked;
+use super::clock::{Clocked, Paths};
 use super::moment::{Moment, Stepped};
 use super::readings::{self, Lagged};
 use crate::config::Model;
@@ -79,6 +79,13 @@ impl ForecastMethod {
         match self {
             Self::Clock(own) => own.relearn(model, moment),
             Self::Readings(shock_recovery) => _ = teach(shock_recovery, model, moment),
+        }
+    }
+
+    pub fn paths(&mut self) -> Option<&mut Paths> {
+        match self {
+            Self::Readings(_) => None,
+            Self::Clock(own) => Some(&mut own.paths),
         }
     }
 

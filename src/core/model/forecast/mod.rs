@@ -13,5 +13,6 @@ mod readings;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod what_if;
 
 pub use steps::Forecast;

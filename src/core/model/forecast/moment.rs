@@ -47,13 +47,18 @@ pub struct Trends {
 }
 
 impl Trends {
+    /// How far an average over `span` steps moves in one.
+    pub fn rate(span: f64) -> f64 {
+        2.0 / (1.0 + span)
+    }
+
     pub fn push(&mut self, inputs: &[f64], span: f64) {
         self.averages.resize(inputs.len(), f64::NAN);
         for (average, input) in self.averages.iter_mut().zip(inputs) {
             if average.is_nan() {
                 *average = *input;
             } else if !input.is_nan() {
-                *average += 2.0 / (1.0 + span) * (input - *average);
+                *average += Self::rate(span) * (input - *average);
             }
         }
     }

@@ -23,7 +23,11 @@ pub struct Forecast {
 }
 
 /// Gives an input's value at a lead from `end`, if that is known.
-fn ahead_of(model: &Model, sensors: &Sensors, end: Micros) -> impl Fn(usize, usize) -> Option<f64> {
+pub fn ahead_of(
+    model: &Model,
+    sensors: &Sensors,
+    end: Micros,
+) -> impl Fn(usize, usize) -> Option<f64> {
     let step = model.task.clock_step().unwrap_or(0);
     move |input, lead| {
         sensors.inputs()[input].ahead_at(&model.inputs[input], end + step * lead as Micros)
@@ -135,7 +139,7 @@ impl Forecast {
         self.way.step(model, &moment)
     }
 
-    fn time_at(&self, end: Micros, lead: usize) -> Micros {
+    pub(super) fn time_at(&self, end: Micros, lead: usize) -> Micros {
         end + self.horizon.step.unwrap_or(0) * lead as i64
     }
 
@@ -236,7 +240,7 @@ impl Forecast {
         });
     }
 
-    fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
+    pub(super) fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
         if let Some(day) = sensors.fleet.fleet_model::<FleetDay>() {
             let times = self.horizon.leads().map(|lead| self.time_at(end, lead));
             day.lend(&sensors.history, times, points);
@@ -288,6 +292,24 @@ impl Forecast {
         &mut self,
         plan: &Plan,
         sensors: &Sensors,
+        from: (Micros, f64),
+        points: Vec<Point>,
+        extrapolating: Option<bool>,
+    ) -> Numeric {
+        let mut paths = self.way.paths().map(std::mem::take);
+        let answer = self.answer_with(paths.as_mut(), plan, sensors, from, points, extrapolating);
+        if let Some((own, paths)) = self.way.paths().zip(paths) {
+            *own = paths;
+        }
+        answer
+    }
+
+    /// As `answer`. The curve is held in these `paths`, to be learned from.
+    pub(super) fn answer_with(
+        &self,
+        paths: Option<&mut super::clock::Paths>,
+        plan: &Plan,
+        sensors: &Sensors,
         (end, now): (Micros, f64),
         mut points: Vec<Point>,
         extrapolating: Option<bool>,
@@ -319,15 +341,15 @@ impl Forecast {
             bounds: last.bounds,
             ..Numeric::default()
         };
-        if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {
+        if let (ForecastMethod::Clock(own), Some(paths), true) =
+            (&self.way, paths, self.horizon.whole)
+        {
             let limit = |value| bounds.limit(value, &model.target);
-            let totals = own.paths.totals(&curve, &model.zone, limit);
+            let totals = paths.totals(&curve, &model.zone, limit);
             answer.crossing = model
                 .threshold
                 .map(|threshold| match threshold.is_within(limit) {
-                    true => own
-                        .paths
-                        .crossing(threshold, &own.past, (end, now), &points),
+                    true => paths.crossing(threshold, &own.past, (end, now), &points),
                     false => Crossing {
                         probability: Some(0.0),
                         ..Crossing::default()

@@ -9,6 +9,7 @@ mod fleet;
 mod held;
 mod intake;
 mod kinds;
+mod questions;
 mod report;
 mod retraining;
 mod state;
@@ -20,4 +21,5 @@ mod timing;
 mod tuning;
 
 pub use intake::RoutedMessage;
+pub use questions::AskableInput;
 pub use state::Instance;

@@ -81,7 +81,7 @@ fn entities(from: &Identity, state_topic: &str, has_buttons: bool) -> Vec<(&'sta
     let has_bounds = main.get("suggested_display_precision").is_some();
     main["json_attributes_topic"] = state_topic.into();
     main["json_attributes_template"] = "{{ dict(value_json.items() | selectattr(0, 'in', \
-        ['time', 'issued', 'curve', 'probabilities', 'theme', 'themes'])) | to_json }}"
+        ['time', 'issued', 'curve', 'probabilities', 'theme', 'themes', 'why'])) | to_json }}"
         .into();
     let mut entities = vec![(model.task.noun(), main)];
     if has_bounds {
@@ -133,7 +133,8 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
             "value_template": format!("{{{{ {total}.get('value') }}}}"),
             "json_attributes_topic": state_topic,
             "json_attributes_template": format!(
-                "{{{{ dict(lower={total}.get('lower'), upper={total}.get('upper')) | to_json }}}}"
+                "{{{{ dict(lower={total}.get('lower'), upper={total}.get('upper'), \
+                why={total}.get('why')) | to_json }}}}"
             ),
             "suggested_display_precision": 2,
         });

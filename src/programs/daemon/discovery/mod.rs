@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 
 use angd_core::engine::{Engine, Identity, Published};
-use angd_core::model::{ANOMALY_THRESHOLD, AlarmMessage, InstanceState};
+use angd_core::model::{ANOMALY_THRESHOLD, AlarmMessage, InstanceState, Prediction};
 use angd_core::time::Micros;
 use angd_core::topic::Filter;
 
@@ -28,6 +28,22 @@ const PACE: usize = 250;
 const REPEATS: [u64; 2] = [2, 30];
 /// How many cleared devices are remembered for a Home Assistant that was not there to hear it.
 const MAX_GONE: usize = 50_000;
+
+/// The parts of predictions that are worked out in a second, at the full pace. Further states go without them.
+const PARTS_PER_PACE: usize = 4;
+
+/// A prediction as a device's state: with its reasons, as long as `parts_left` lasts.
+fn explained(
+    engine: &Engine,
+    from: &Identity,
+    prediction: &Prediction,
+    parts_left: &mut usize,
+) -> Option<Bytes> {
+    *parts_left = parts_left
+        .checked_sub(1)?
+        .saturating_sub(from.model.inputs.len());
+    Some(engine.explain(from, prediction)?.to_json().into())
+}
 
 fn retained(topic: String, payload: impl Into<Bytes>) -> Publish {
     Publish::at_most_once(topic, payload).retained()
@@ -96,6 +112,7 @@ pub struct Discovery {
     /// Its part of the `PACE`, and how much of this second's is used.
     pace: usize,
     spent: usize,
+    parts_left: usize,
 }
 
 impl Discovery {
@@ -182,7 +199,12 @@ impl Discovery {
 
     /// To be called before each live prediction is sent. Home Assistant stores every state, so it
     /// gets one a second, and the first anomaly within it.
-    pub fn on_prediction(&mut self, published: &Published, out: &mut Vec<Publish>) {
+    pub fn on_prediction(
+        &mut self,
+        published: &Published,
+        engine: &Engine,
+        out: &mut Vec<Publish>,
+    ) {
         let device = self.devices.get_mut(&published.from.topic);
         let Some(device) = device.filter(|device| device.announced.is_some()) else {
             return;
@@ -192,7 +214,18 @@ impl Discovery {
             second == self.second && (alarmed || anomaly < Some(ANOMALY_THRESHOLD))
         });
         if !device.behind {
-            device.send(published.json.clone(), anomaly, self.second, out);
+            let json = explained(
+                engine,
+                &published.from,
+                &published.prediction,
+                &mut self.parts_left,
+            );
+            device.send(
+                json.unwrap_or_else(|| published.json.clone()),
+                anomaly,
+                self.second,
+                out,
+            );
         }
     }
 
@@ -213,6 +246,7 @@ impl Discovery {
     pub fn on_tick(&mut self, engine: &Engine, now: Micros, out: &mut Vec<Publish>) {
         self.second += 1;
         self.spent = 0;
+        self.parts_left = PARTS_PER_PACE * self.pace;
         self.sweep(engine, now, out);
     }
 
@@ -242,7 +276,7 @@ impl Discovery {
                 device.send(json.into(), None, second, out);
             }
         }
-        let instances = engine.latest(now);
+        let (instances, mut parts_left) = (engine.latest(now), self.parts_left);
         for (from, state, prediction) in instances.filter(|(from, ..)| !from.model.task.is_watch())
         {
             let device = self.device(from, out);
@@ -252,12 +286,19 @@ impl Discovery {
             let repeat = REPEATS.contains(&(second - announced));
             match prediction.filter(|_| state != InstanceState::Stale) {
                 Some(latest) if repeat || device.behind || device.available != Some(true) => {
-                    device.send(latest.to_json().into(), latest.anomaly, second, out);
+                    let json = explained(engine, from, latest, &mut parts_left);
+                    device.send(
+                        json.unwrap_or_else(|| latest.to_json().into()),
+                        latest.anomaly,
+                        second,
+                        out,
+                    );
                 }
                 Some(_) => {}
                 None => device.set_available(false, out),
             }
         }
+        self.parts_left = parts_left;
         for (_, device) in self.devices.extract_if(|_, d| d.found != self.sweeps) {
             self.gone.insert(device.id, Clearing::Due);
         }

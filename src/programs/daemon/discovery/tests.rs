@@ -28,7 +28,7 @@ impl Home {
         rig.now += 1;
         rig.send(topic, payload);
         for published in rig.output.predictions.drain(..) {
-            self.discovery.on_prediction(&published, out);
+            self.discovery.on_prediction(&published, &rig.engine, out);
         }
     }
 

@@ -179,11 +179,17 @@ impl Owner {
 
     fn publish(&mut self, uptime: Micros) {
         let mut batch = None;
-        for Served { output, outlet, .. } in self.partitions.served.values_mut() {
+        for Served {
+            part,
+            output,
+            outlet,
+            ..
+        } in self.partitions.served.values_mut()
+        {
             outlet.on_alarms(&mut output.alarms);
             if !(output.predictions.is_empty() && outlet.is_quiet()) {
                 let batch = batch.get_or_insert_with(|| self.node.client.batch());
-                outlet.send(&mut output.predictions, batch);
+                outlet.send(&mut output.predictions, &part.engine, batch);
             }
         }
         drop(batch);

@@ -69,9 +69,10 @@ impl Devices {
                 .on_message(topic, payload, engine, at, &mut self.messages)
     }
 
-    pub(super) fn on_prediction(&mut self, published: &Published) {
+    pub(super) fn on_prediction(&mut self, published: &Published, engine: &Engine) {
         if self.is_on {
-            self.discovery.on_prediction(published, &mut self.messages);
+            self.discovery
+                .on_prediction(published, engine, &mut self.messages);
         }
     }
 

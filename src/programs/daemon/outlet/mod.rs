@@ -119,11 +119,16 @@ impl Outlet {
     }
 
     /// Publishes these, and all else that waits.
-    pub fn send(&mut self, predictions: &mut Vec<Published>, batch: &mut WriteBatch) {
+    pub fn send(
+        &mut self,
+        predictions: &mut Vec<Published>,
+        engine: &Engine,
+        batch: &mut WriteBatch,
+    ) {
         (self.retained.messages.drain(..)).for_each(|message| batch.publish(message));
         (self.devices.messages.drain(..)).for_each(|message| batch.publish(message));
         for published in predictions.drain(..) {
-            self.devices.on_prediction(&published);
+            self.devices.on_prediction(&published, engine);
             (self.devices.messages.drain(..)).for_each(|message| batch.publish(message));
             batch.publish(self.retained.message(published));
         }

@@ -314,6 +314,10 @@ impl EngineThread {
         }
         let mut batch = self.client.batch();
         (self.released.drain(..)).for_each(|receipt| batch.acknowledge(receipt));
-        self.outlet.send(&mut self.output.predictions, &mut batch);
+        self.outlet.send(
+            &mut self.output.predictions,
+            self.durable.engine(),
+            &mut batch,
+        );
     }
 }

@@ -85,7 +85,21 @@ impl Dynamics {
 
     /// Each input's value under its response, for the target at `time`. The first cell is left for the label.
     pub fn cells(&mut self, plan: &Plan, sensors: &Sensors, time: Micros) -> Cells {
-        let inputs = sensors.inputs().iter().zip(&mut self.used).enumerate();
+        Self::filtered(&mut self.used, plan, sensors, time)
+    }
+
+    /// As `cells`, but it leaves the filters where they are.
+    pub fn peek_cells(&self, plan: &Plan, sensors: &Sensors, time: Micros) -> Cells {
+        Self::filtered(&mut self.used.clone(), plan, sensors, time)
+    }
+
+    fn filtered(
+        used: &mut [(Response, LagFilter)],
+        plan: &Plan,
+        sensors: &Sensors,
+        time: Micros,
+    ) -> Cells {
+        let inputs = sensors.inputs().iter().zip(used).enumerate();
         let cells = inputs.map(|(input, (series, (Response { dead_time, lag }, filter)))| {
             let time = time - behind(plan, input) - *dead_time;
             let lags = *lag > 0 && series.words.is_empty();

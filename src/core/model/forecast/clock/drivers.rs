@@ -5,7 +5,7 @@ use bincode::{Decode, Encode};
 use super::residuals::{Residuals, SIMPLE};
 use super::tuning::{MAX_ERRORS, YOUNG_UNITS};
 use crate::config::Model;
-use crate::model::expected::{Conditions, Day, Expected, ExpectedValue};
+use crate::model::expected::{Conditions, Day, Expected, ExpectedValue, Features};
 use crate::model::forecast::moment::{Ahead, Moment};
 use crate::time::Micros;
 
@@ -16,7 +16,7 @@ pub struct Drivers {
     conditions: Conditions,
     residuals: Residuals,
     doubt: f64,
-    is_away: bool,
+    pub is_away: bool,
 }
 
 /// What is expected of a step to come.
@@ -27,6 +27,7 @@ pub struct Expectation {
     pub is_informed: bool,
     /// What a holiday or a day away adds to it.
     pub calendar: f64,
+    pub is_away: bool,
     /// Simple forecasts of what it will leave over, and the usual size of that.
     pub residuals: [f64; SIMPLE],
     pub error: f64,
@@ -112,19 +113,19 @@ impl Drivers {
         }
     }
 
-    /// One for each of the `leads`, which are in order; none until it has learned something.
+    /// One for each of the `leads`, which are in order; none until it has learned something. Their features as on
+    /// an ordinary day come with them. `stays_away` holds for an `away` that is not known ahead.
     pub fn expectations(
         &self,
         model: &Model,
         (step, end): (Micros, Micros),
-        ahead: Ahead,
+        (ahead, stays_away): (Ahead, bool),
         leads: &[usize],
-    ) -> Vec<Expectation> {
+    ) -> (Vec<Expectation>, Vec<Features>) {
         let (mut conditions, rates) = (self.conditions.clone(), Conditions::rates(model, step));
-        // Someone who is away stays so, unless a plan says otherwise.
         let input = |place: usize, lead: usize| match model.inputs[place].ahead {
             true => ahead(place, lead).unwrap_or(f64::NAN),
-            false => f64::from(self.is_away),
+            false => f64::from(stays_away),
         };
         let (mut doubt, mut reached) = (self.doubt, 0);
         let (mut days, mut as_ordinary, mut special) = (
@@ -166,6 +167,7 @@ impl Drivers {
                 value: ordinary.value,
                 is_informed: has_values || !day.is_ordinary(),
                 calendar: actual.value - ordinary.value,
+                is_away: day.is_away,
                 residuals: residuals.map(|residual| carries_over * residual),
                 error: carries_over * outlook.error,
                 reach: carries_over * reach,
@@ -174,11 +176,7 @@ impl Drivers {
                 doubt,
             }
         };
-        self.expected
-            .values(&as_ordinary)
-            .into_iter()
-            .zip(days)
-            .map(expectation)
-            .collect()
+        let values = self.expected.values(&as_ordinary).into_iter();
+        (values.zip(days).map(expectation).collect(), as_ordinary)
     }
 }

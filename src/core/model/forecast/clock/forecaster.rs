@@ -6,14 +6,14 @@ use angd_math::random::mix;
 use bincode::{Decode, Encode};
 
 use super::band::{Band, PendingForecast, drawn};
-use super::drivers::Drivers;
+use super::drivers::{Drivers, Expectation};
 use super::experts::{INPUTS, Opinions};
 use super::inputs::{PresentInputs, SCORES};
 use super::own_past::{OWN_FEATURES, own_features};
 use super::past::Past;
 use super::tuning::*;
 use crate::config::Model;
-use crate::model::expected::is_driver;
+use crate::model::expected::{Features, is_driver};
 use crate::model::experts::Interval;
 use crate::model::forecast::echo::Echo;
 use crate::model::forecast::horizon::Horizon;
@@ -27,7 +27,7 @@ use crate::time::Micros;
 #[derive(Encode, Decode)]
 pub struct Forecaster {
     bands: Vec<Band>,
-    inputs: PresentInputs,
+    pub(super) inputs: PresentInputs,
     /// What the prior has found of its profiles, and the step at which that was.
     skill: Option<(u64, Skill)>,
     pub drivers: Drivers,
@@ -35,7 +35,7 @@ pub struct Forecaster {
     foreseen: Option<(Micros, u64)>,
     /// Steps so far, and the end of the latest.
     steps: u64,
-    taught: Option<Micros>,
+    pub(super) taught: Option<Micros>,
     /// The steps at which a forecast was made, with what it said at its shortest lead.
     made: VecDeque<(u64, f64)>,
     /// The errors at that lead.
@@ -44,6 +44,15 @@ pub struct Forecaster {
     /// The smallest change that the label has made; zero until it has made one.
     digit: f64,
     latest_label: Option<f64>,
+}
+
+/// What the prior and the expected value say at each lead, before the experts have weighed it.
+pub struct Basis<'a> {
+    seen: Simple<'a>,
+    guesses: Vec<PriorForecast>,
+    /// Both are empty until the expected value has been fitted.
+    pub expectations: Vec<Expectation>,
+    pub features: Vec<Features>,
 }
 
 /// The prior's guesses at some leads, and what it saw. `None` while there is too little to go by.
@@ -74,8 +83,13 @@ fn confine(point: Point, seen: &Simple, expected: f64, lead: usize) -> Point {
 }
 
 /// The places of the inputs that the expected value does not take.
-fn present_inputs(model: &Model) -> impl Iterator<Item = usize> {
+pub fn present_inputs(model: &Model) -> impl Iterator<Item = usize> {
     (0..model.inputs.len()).filter(|place| !is_driver(&model.inputs[*place]))
+}
+
+/// The steps that the trend of those goes over.
+pub fn trend_span(model: &Model) -> f64 {
+    Horizon::of(model).steps.clamp(2, MAX_TREND_STEPS) as f64
 }
 
 /// The same as long as all that is known ahead, up to the horizon, is.
@@ -208,7 +222,17 @@ impl Forecaster {
         leads: &[usize],
         is_learned: impl Fn(usize) -> bool,
     ) -> Option<(Stepped, Vec<(usize, PendingForecast)>)> {
-        let mut samples = Vec::new();
+        // Someone who is away stays so, unless a plan says otherwise.
+        let basis = self.basis((model, past), (ahead, self.drivers.is_away), leads)?;
+        Some(self.weigh(model, &basis, &self.inputs, leads, is_learned))
+    }
+
+    pub(super) fn basis<'a>(
+        &self,
+        (model, past): (&Model, &'a Past),
+        ahead: (Ahead, bool),
+        leads: &[usize],
+    ) -> Option<Basis<'a>> {
         let (horizon, end) = (Horizon::of(model), self.taught?);
         let (seen, guesses) = ask(
             past,
@@ -217,26 +241,49 @@ impl Forecaster {
             leads,
             self.skill.as_ref().map(|(_, skill)| skill),
         )?;
-        let expectations = self
-            .drivers
-            .expectations(model, (horizon.step?, end), ahead, leads);
-        let (bands, mut points) = (horizon.bands(), Vec::with_capacity(leads.len()));
+        let (expectations, features) =
+            self.drivers
+                .expectations(model, (horizon.step?, end), ahead, leads);
+        Some(Basis {
+            seen,
+            guesses,
+            expectations,
+            features,
+        })
+    }
+
+    pub(super) fn weigh(
+        &self,
+        model: &Model,
+        basis: &Basis,
+        inputs: &PresentInputs,
+        leads: &[usize],
+        is_learned: impl Fn(usize) -> bool,
+    ) -> (Stepped, Vec<(usize, PendingForecast)>) {
+        let Basis {
+            seen,
+            guesses,
+            expectations,
+            ..
+        } = basis;
+        let mut samples = Vec::new();
+        let (bands, mut points) = (Horizon::of(model).bands(), Vec::with_capacity(leads.len()));
         for (index, (guess, &lead)) in guesses.iter().zip(leads).enumerate() {
             let expectation = expectations.get(index);
-            let opinions = Opinions::new(guess, expectation, self.inputs.scores());
-            let own = std::iter::once_with(|| own_features(&seen, guess, lead)).flatten();
+            let opinions = Opinions::new(guess, expectation, inputs.scores());
+            let own = std::iter::once_with(|| own_features(seen, guess, lead)).flatten();
             let band = bands.partition_point(|leads| *leads.end() < lead);
             let due = is_learned(lead).then_some(self.steps + lead as u64);
             let (point, pending) = self.bands[band].forecast(
                 &opinions,
-                own.chain(self.inputs.scores()),
+                own.chain(inputs.scores()),
                 due,
                 &model.learning,
             );
             samples.extend(pending.map(|pending| (band, pending)));
             let informed = expectation.filter(|one| one.is_informed);
             let expected = informed.map_or(f64::NAN, |one| one.value + one.calendar - one.doubt);
-            points.push(confine(point, &seen, expected, lead));
+            points.push(confine(point, seen, expected, lead));
         }
         let has_doubt = expectations.iter().any(|one| one.doubt > 0.0);
         let stepped = Stepped {
@@ -244,7 +291,7 @@ impl Forecaster {
             extrapolating: model.inputs.iter().any(is_driver).then_some(has_doubt),
             ..Stepped::default()
         };
-        Some((stepped, samples))
+        (stepped, samples)
     }
 
     /// The forecast from the step that ended at `end` again, if what is known `ahead` has changed since.
@@ -277,11 +324,7 @@ impl Forecaster {
             .advance(model, horizon.step.unwrap_or(1), moment);
         let inputs = present_inputs(model).map(|place| moment.inputs[place]);
         let inputs = inputs.chain(moment.indicators.iter().copied());
-        self.inputs.push(
-            inputs,
-            horizon.steps.clamp(2, MAX_TREND_STEPS) as f64,
-            moment.learns,
-        );
+        self.inputs.push(inputs, trend_span(model), moment.learns);
         let Some(from) = moment.from else {
             return settled;
         };

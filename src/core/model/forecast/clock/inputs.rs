@@ -2,6 +2,8 @@
 
 use bincode::{Decode, Encode};
 
+use crate::model::forecast::moment::Trends;
+
 /// The memory of the means and the variances, in steps.
 const MEMORY_STEPS: f64 = 4000.0;
 /// A score is clipped at this many standard deviations.
@@ -17,6 +19,15 @@ struct Input {
     means: [f64; SCORES],
     variances: [f64; SCORES],
     scores: [f64; SCORES],
+}
+
+impl Input {
+    fn score(&mut self, k: usize, value: f64) {
+        let score = (value - self.means[k]) / self.variances[k].sqrt();
+        if score.is_finite() {
+            self.scores[k] = score.clamp(-CLIP_SDS, CLIP_SDS);
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
@@ -41,18 +52,32 @@ impl PresentInputs {
                 continue;
             }
             input.count = (input.count + f64::from(learns)).clamp(1.0, MEMORY_STEPS);
-            input.average += (2.0 / (1.0 + span)).max(1.0 / input.count) * (value - input.average);
+            input.average += Trends::rate(span).max(1.0 / input.count) * (value - input.average);
             let rate = f64::from(learns) / input.count;
             for (k, value) in [value, value - input.average].into_iter().enumerate() {
                 let distance = value - input.means[k];
                 input.means[k] += rate * distance;
                 input.variances[k] =
                     (1.0 - rate) * (input.variances[k] + rate * distance * distance);
-                let score = (value - input.means[k]) / input.variances[k].sqrt();
-                if score.is_finite() {
-                    input.scores[k] = score.clamp(-CLIP_SDS, CLIP_SDS);
-                }
+                input.score(k, value);
             }
+        }
+    }
+
+    /// Takes an input to have had another value at the latest step.
+    pub fn suppose(&mut self, index: usize, value: f64, span: f64) {
+        if let Some(input) = self.inputs.get_mut(index) {
+            let before = input.means[0] + input.scores[0] * input.variances[0].sqrt();
+            input.average += Trends::rate(span) * (value - before);
+            input.score(0, value);
+            input.score(1, value - input.average);
+        }
+    }
+
+    /// Puts an input at its mean.
+    pub fn mute(&mut self, index: usize) {
+        if let Some(input) = self.inputs.get_mut(index) {
+            input.scores = [0.0; SCORES];
         }
     }
 

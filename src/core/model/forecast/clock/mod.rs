@@ -17,5 +17,7 @@ mod residuals;
 mod store;
 mod totals;
 mod tuning;
+mod what_if;
 
 pub use clocked::Clocked;
+pub use paths::Paths;

@@ -11,7 +11,10 @@ use crate::model::forecast::echo::Echo;
 use crate::model::forecast::horizon::Horizon;
 use crate::model::forecast::moment::{Moment, Stepped, Trends};
 use crate::model::prediction::Point;
+use crate::model::question::{Cause, Part, Supposition, input_parts};
+use crate::model::sensors::Sensors;
 use crate::model::train::Learner;
+use crate::time::Micros;
 
 /// A forecast that waits for its label.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -105,12 +108,7 @@ impl Lagged {
         self.features.push(from, span, learn);
         self.trends.push(moment.inputs, span);
         if let Some(from) = from {
-            let mut x = Vec::with_capacity(features(model) + moment.indicators.len());
-            self.features.append(&mut x);
-            for (input, now) in moment.inputs.iter().enumerate() {
-                x.extend([*now, self.trends.of(input) - now]);
-            }
-            x.extend(moment.indicators);
+            let x = self.sample(moment.inputs, moment.indicators);
             let draft = self.ensemble.predict(&x, 0.0, settings);
             let point = draft.map(|draft| draft.point.map(|change| from + change));
             stepped.points.push(point.unwrap_or(Point::bare(from)));
@@ -122,5 +120,56 @@ impl Lagged {
             });
         }
         (stepped, miss)
+    }
+
+    fn sample(&self, inputs: &[f64], indicators: &[f64]) -> Vec<f64> {
+        let mut x = Vec::with_capacity(features::COUNT + 2 * inputs.len() + indicators.len());
+        self.features.append(&mut x);
+        for (input, now) in inputs.iter().enumerate() {
+            x.extend([*now, self.trends.of(input) - now]);
+        }
+        x.extend(indicators);
+        x
+    }
+
+    /// The forecast `from` the value at `time`, had the inputs been others then. `None` until it has learned.
+    pub fn what_if(
+        &self,
+        model: &Model,
+        sensors: &Sensors,
+        (time, from): (Micros, f64),
+        supposition: &Supposition,
+    ) -> Option<(Stepped, Vec<Part>)> {
+        let (count, learner) = (
+            model.inputs.len(),
+            Some(self.learner()).filter(|one| one.is_trained())?,
+        );
+        let now = sensors.features(&sensors.cells_at(time));
+        let mut x = self.sample(&now[..count], &now[count..]);
+        // An input has its value and its trend, and an indicator only its value.
+        let places = |feature: usize| match feature.checked_sub(count) {
+            None => features::COUNT + 2 * feature..features::COUNT + 2 * feature + 2,
+            Some(indicator) => features(model) + indicator..features(model) + indicator + 1,
+        };
+        let lag = 1.0 - Trends::rate(Horizon::of(model).steps.max(2) as f64);
+        for (feature, value) in supposition.features(sensors) {
+            let own = &mut x[places(feature)];
+            if let [before, trend] = own {
+                *trend -= lag * (value - *before);
+            }
+            own[0] = value;
+        }
+        let change = |x: &[f64]| Some(self.ensemble.predict(x, 0.0, &model.learning)?.point);
+        let of_input = |input| sensors.features_of(input).flat_map(places).collect();
+        let (_, mut parts) = input_parts(learner, &x, (0..count).map(of_input), |x| {
+            Some(change(x)?.value)
+        })?;
+        // The first feature is the target's level.
+        parts.push(Part::of_value(Cause::Usual, learner.scales()[1].mean));
+        let stepped = Stepped {
+            points: vec![change(&x)?.map(|change| from + change)],
+            ..Stepped::default()
+        };
+        Some((stepped, parts))
     }
 }

@@ -1,0 +1,43 @@
+//! Puts what if and why to an instance. None of it changes anything.
+
+use super::state::Engine;
+use super::types::Identity;
+use crate::model::{AskableInput, Explained, InputResponse, Prediction, Refusal};
+use crate::time::Micros;
+
+/// What the page shows of an instance's reasons.
+#[derive(serde::Serialize)]
+pub struct Reasons {
+    pub answer: Option<Explained>,
+    pub inputs: Vec<AskableInput>,
+    pub responses: Vec<InputResponse>,
+}
+
+impl Engine {
+    /// `None` if there is no such instance. The `question` is JSON.
+    pub fn what_if(
+        &self,
+        model: &str,
+        key: &str,
+        question: &str,
+        now: Micros,
+    ) -> Option<Result<Explained, Refusal>> {
+        let slot = self.slot_by_key(model, key)?;
+        Some(slot.instance.ask(&slot.plan, question, now))
+    }
+
+    /// A prediction with its reasons, if it is still its instance's latest.
+    pub fn explain(&self, from: &Identity, prediction: &Prediction) -> Option<Explained> {
+        let slot = self.slot_by_key(&from.model.name, &from.key)?;
+        slot.instance.explain(&slot.plan, Some(prediction))
+    }
+
+    pub fn reasons(&self, model: &str, key: &str) -> Option<Reasons> {
+        let slot = self.slot_by_key(model, key)?;
+        Some(Reasons {
+            answer: slot.instance.explain(&slot.plan, None),
+            inputs: slot.instance.askable_inputs(&slot.plan),
+            responses: slot.instance.responses(&slot.plan),
+        })
+    }
+}
