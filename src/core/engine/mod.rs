@@ -16,6 +16,7 @@ mod names;
 mod orders;
 mod pending_inputs;
 mod pool;
+mod questions;
 #[cfg(any(test, feature = "test-rig"))]
 pub mod rig;
 mod routing;
@@ -40,6 +41,7 @@ pub use crate::stored::journal::{
 pub use fleet_training::FleetSurvey;
 pub use gateway_clock::GatewayClock;
 pub use names::{Search, name_order};
+pub use questions::Reasons;
 pub use scope::{CheckFields, FollowSeq, Scope};
 pub use state::Engine;
 pub use types::*;

@@ -76,9 +76,9 @@ fn unavailable(why: &str) -> ErrorResponse {
 
 #[derive(Deserialize)]
 pub(super) struct Addressee {
-    model: String,
+    pub model: String,
     #[serde(default)]
-    key: String,
+    pub key: String,
 }
 
 /// The answer is a sentence on what was done, or on why nothing was; or for an export, its CSV.
