@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::prediction::Prediction;
 use super::question::{Refusal, Supposed, Supposition};
 use super::sensors::{Reading, Sensors};
-use super::status::{ChartWindow, Detail, Following, SourceChart};
+use super::status::{ChartWindow, Detail, Following, OtherForecastStatus, SourceChart};
 use super::train::Learner;
 use crate::fault::{Fault, Reason};
 use crate::signal::{Granularity, Keep};
@@ -151,6 +151,10 @@ pub trait Kind: Any + Send {
     /// How its target follows its inputs, where that is not at once.
     fn dynamics(&self, _: &Plan) -> Vec<Following> {
         Vec::new()
+    }
+
+    fn other_forecast(&self) -> Option<OtherForecastStatus> {
+        None
     }
 
     /// Makes a fleet model from these instances, and adds its sections. A kind without one adds nothing.

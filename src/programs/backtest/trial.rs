@@ -72,8 +72,10 @@ fn score(
         .flatten()
         .map_or(Vec::new(), |reasons| reasons.responses);
     chart.map_or(Ok(()), |chart| chart.draw(model, &inputs))?;
+    let detail = engine.detail(&model.name, "", end);
     Ok(ReplayOutcome {
-        text: report.text(tables, engine.detail(&model.name, "", end)) + &responses::text(&inputs),
+        json: report.json(tables, detail.as_ref()),
+        text: report.text(tables, detail) + &responses::text(&inputs),
         summary: report.summary(),
         engine,
     })

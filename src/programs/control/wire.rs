@@ -57,6 +57,10 @@ pub enum Request {
         key: Option<String>,
         json: String,
     },
+    ExportPredictions {
+        model: String,
+        key: Option<String>,
+    },
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]

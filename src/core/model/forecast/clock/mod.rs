@@ -10,6 +10,7 @@ mod drivers;
 mod experts;
 mod forecaster;
 mod inputs;
+mod other;
 mod own_past;
 mod past;
 mod paths;
@@ -19,5 +20,7 @@ mod totals;
 mod tuning;
 mod what_if;
 
+pub use band::drawn;
 pub use clocked::Clocked;
+pub use other::OtherForecast;
 pub use paths::Paths;
