@@ -30,11 +30,13 @@ pub const FILES: &[(&str, &str, &str)] = files! {
     "nodes.js": SCRIPT,
     "place.js": SCRIPT,
     "predictions.js": SCRIPT,
+    "reasons.js": SCRIPT,
     "route.js": SCRIPT,
     "scale.js": SCRIPT,
     "signal.js": SCRIPT,
     "themes.js": SCRIPT,
     "tiles.js": SCRIPT,
     "watch.js": SCRIPT,
+    "whatif.js": SCRIPT,
     "zoom.js": SCRIPT,
 };

@@ -133,6 +133,28 @@ export interface Prediction {
   probabilities?: Record<string, number>;
 }
 
+export interface Answer extends Prediction {
+  value: number | string;
+  why?: Record<string, number>;
+  totals?: Partial<Record<"today" | "tomorrow", Total & { why: Record<string, number> }>>;
+  text: string;
+  warnings: string[];
+}
+
+export interface Input {
+  name: string;
+  kind: "number" | "word" | "switch" | "angle";
+  ahead: boolean;
+  value: [string, number | null][] | number | string | null;
+  words: string[];
+}
+
+export interface InputResponse {
+  input: string;
+  points: [number | string, number][];
+  text: string;
+}
+
 export interface Themes {
   words: string[][];
   shares: [string, number[]][];
@@ -150,6 +172,9 @@ export interface Detail {
   themes: Themes | null;
   watched: Watched | null;
   latest: Prediction | null;
+  answer: Answer | null;
+  inputs: Input[];
+  responses: InputResponse[];
 }
 
 export interface NodeHealth {

@@ -6,10 +6,12 @@ import { card, h } from "./dom.js";
 import { activity, countsMistakes, errorOf, moment, percent, zoneNote } from "./format.js";
 import { badge, droppedCard, problemLines, stateBadge, toneOf, verdictLine } from "./models.js";
 import { predictionsCard } from "./predictions.js";
+import { responsesCard, whyCard } from "./reasons.js";
 import { valueAxis } from "./scale.js";
 import { themeCards, unusualLines } from "./themes.js";
 import { tiles } from "./tiles.js";
 import { alarmsCard, sourcesCard } from "./watch.js";
+import { whatIfCard } from "./whatif.js";
 
 /** @import { CloseUp, Detail, Instance, Model } from "./api.js" */
 /** @import { Route } from "./route.js" */
@@ -90,6 +92,7 @@ export function instanceView(closeUp, route) {
         h(
           "div.cards",
           { "data-key": "cards" },
+          detail.latest && detail.answer && whyCard(model, detail.answer),
           errors(model, detail),
           importance(instance, detail),
           instance.following.length > 0 &&
@@ -101,6 +104,8 @@ export function instanceView(closeUp, route) {
           chances.length > 0 &&
             card("How sure it is", "The chance of each class, in the latest prediction.", bars(chances)),
         ),
+        responsesCard(model, detail.responses),
+        detail.latest && whatIfCard(model, detail),
       ];
   return [
     h(

@@ -35,7 +35,7 @@ function unwrapped(points) {
   });
 }
 
-/** @param {Signal & Pick<Chart, "title" | "height" | "zoom" | "now" | "shaded" | "levels" | "events">} signal */
+/** @param {Signal & Pick<Chart, "title" | "height" | "zoom" | "zooms" | "now" | "shaded" | "levels" | "events">} signal */
 export function signalChart({ points: all, lines, unit, angle, classes, error, hasCodes, ...rest }) {
   const { zoom, levels = [] } = rest;
   const within = all.filter(({ at }) => !zoom || (at >= zoom[0] && at <= zoom[1]));
@@ -64,6 +64,7 @@ export function signalChart({ points: all, lines, unit, angle, classes, error, h
   }
   const hasRings = series.some(({ marks, values }) => marks && values.some((value) => value !== null));
   return chart({
+    zooms: true,
     ...rest,
     times: points.map(({ at }) => at),
     series,
@@ -73,6 +74,5 @@ export function signalChart({ points: all, lines, unit, angle, classes, error, h
     hint: `Point at the chart to read it, or use ← →${hasRings ? "; N and P go to the next and previous ring" : ""}.`,
     steps: classes !== undefined,
     wrapsAt: angle ? 180 : undefined,
-    zooms: true,
   });
 }
