@@ -11,6 +11,7 @@ use crate::config::Model;
 use crate::model::expected::drivers;
 use crate::model::forecast::horizon::Horizon;
 use crate::model::forecast::moment::{Ahead, Stepped};
+use crate::model::outlook;
 use crate::model::prediction::CurvePoint;
 use crate::model::question::{Cause, Part, Supposition};
 use crate::model::sensors::Sensors;
@@ -96,7 +97,7 @@ impl Forecaster {
 
 /// Each curve's last value, and its sums over what is left of today and over tomorrow.
 fn summed(curves: Vec<Curve>, model: &Model, (end, step): (Micros, Micros)) -> Vec<Part> {
-    let days = totals::days(&model.zone, end).filter(|_| model.task.has_curve());
+    let days = outlook::days(&model.zone, end).filter(|_| model.task.has_curve());
     let part = |(cause, values): Curve| {
         let slot = |(before, value): (Micros, &f64)| CurvePoint {
             start: end + before * step,
