@@ -24,6 +24,10 @@ test("acting from the page", async (t) => {
   const page = await open(t, base);
   page.on("dialog", (dialog) => dialog.accept());
   const press = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true }).press("Enter");
+  const saved = async (/** @type {string} */ button) => {
+    const [download] = await Promise.all([page.waitForEvent("download"), press(button)]);
+    return readFileSync(await download.path(), "utf8");
+  };
   const config = () => readFileSync(angd.file, "utf8");
   const before = config();
 
@@ -75,10 +79,6 @@ test("acting from the page", async (t) => {
   });
 
   await t.test("an instance is exported, frozen, resumed, renamed and reset", async () => {
-    const saved = async (/** @type {string} */ button) => {
-      const [download] = await Promise.all([page.waitForEvent("download"), press(button)]);
-      return readFileSync(await download.path(), "utf8");
-    };
     assert.match(await saved("Export the alarms"), /,ack,1,.*,Ann,door,\n.*,shelve,/);
     assert.equal((await saved("Export the history")).trim().split("\n").length, 602);
     await press("Freeze");
@@ -121,6 +121,8 @@ test("acting from the page", async (t) => {
     await page.getByRole("heading", { name: "temperature", exact: true }).waitFor();
     await report();
     await page.getByRole("link", { name: "All 2" }).waitFor();
+    await page.locator("tbody a").first().click();
+    assert.match(await saved("Export the predictions"), /^time,/);
     assert.ok(config().startsWith(before) && config().endsWith('horizon = "48h"\ncurve = true\n'), config());
     await angd.said(/by "Ann" on the page, from 127.0.0.1: added model "temperature"/);
   });

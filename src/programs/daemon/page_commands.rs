@@ -26,6 +26,7 @@ enum Verb {
     },
     Export,
     ExportAlarms,
+    ExportPredictions,
 }
 
 fn request(command: &PageCommand) -> anyhow::Result<Request> {
@@ -61,6 +62,7 @@ fn request(command: &PageCommand) -> anyhow::Result<Request> {
             new: to,
         },
         Verb::Export => Request::Export { model, key },
+        Verb::ExportPredictions => Request::ExportPredictions { model, key },
         Verb::ExportAlarms => Request::ExportAlarms { model, key },
     })
 }

@@ -19,7 +19,7 @@ const MOST_OPEN = 3;
 export function alarmsUp(overview, route) {
   const { alarms, models, matching_alarms: matching, takes_commands: takesCommands } = overview;
   const total = alarmCount(overview);
-  if (total === 0) return false;
+  if (total === 0) return undefined;
   const item = (/** @type {Overview["alarms"][number]} */ alarm) => {
     const { model, key, name, since, text, acknowledged } = alarm;
     useZone(models.find((one) => one.name === model)?.timezone);

@@ -3,7 +3,7 @@
 export interface Score {
   error: number;
   baseline: number;
-  guess: "last_value" | "mean" | "usual_day" | "commonest_class" | "commonest_word";
+  guess: "last_value" | "mean" | "usual_day" | "last_week" | "other_forecast" | "commonest_class" | "commonest_word";
   coverage: number | null;
 }
 
@@ -62,6 +62,10 @@ export interface Instance {
   dropped: Dropped[];
   score: Score | null;
   verdict: Verdict | null;
+  simple_verdict: Verdict | null;
+  headline: string | null;
+  outlook: { period: string; total: number; mean: number; min: number; max: number; adds_up: boolean } | null;
+  other_forecast: { share: number } | null;
   pass: number;
   fallbacks: number;
   value: number | string | null;
@@ -103,6 +107,9 @@ export interface Point {
   predicted: number | null;
   lower: number | null;
   upper: number | null;
+  ahead_seconds: number | null;
+  day_before: number | null;
+  other: number | null;
 }
 
 export interface UnusualReading {
@@ -167,6 +174,7 @@ export interface Detail {
   mean_seconds: number | null;
   unusual: UnusualReading[];
   ahead: Point[];
+  other_ahead: [string, number][];
   scores: [string, Score][];
   importance: [string, number][];
   themes: Themes | null;

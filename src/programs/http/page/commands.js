@@ -125,6 +125,8 @@ export function manageCard(model, { key, name, watch, is_frozen: isFrozen }) {
         isFrozen ? "Resume" : "Freeze",
       ),
       button("Export the history", () => download(to, "export", title)),
+      !["watch", "themes"].includes(model.kind) &&
+        button("Export the predictions", () => download(to, "export_predictions", `${title} predictions`)),
       watch && button("Export the alarms", () => download(to, "export_alarms", `${title} alarms`)),
       button("Reset", reset, "button.bad"),
     ),

@@ -24,6 +24,7 @@ function errors(model, { scores }) {
   const title = "Error over time";
   if (scores.length < 2) return card(title, "The chart starts once enough predictions have met their readings.");
   const [own, baseline] = [scores.map(([, score]) => score.error), scores.map(([, score]) => score.baseline)];
+  const isOther = scores[0][1].guess === "other_forecast";
   const label = countsMistakes(model)
     ? (/** @type {string} */ _, /** @type {number} */ share) => percent(share)
     : undefined;
@@ -31,12 +32,12 @@ function errors(model, { scores }) {
     title,
     model.kind === "themes"
       ? "Lower is better. Before a message is learned, one of its words is hidden and guessed from the others."
-      : "Lower is better. The baseline is the best of the simple guesses.",
+      : `Lower is better. ${isOther ? "" : "The baseline is the best of the simple guesses."}`,
     chart({
       title,
       times: scores.map(([time]) => moment(time)),
       series: [
-        { name: "Baseline", look: "baseline", values: baseline },
+        { name: isOther ? "Other forecast" : "Baseline", look: "baseline", values: baseline },
         { name: "angd", look: "predicted", values: own },
       ],
       axis: valueAxis([0, ...own, ...baseline], label),
@@ -121,6 +122,7 @@ export function instanceView(closeUp, route) {
       h("p.note", {}, model.purpose, instance.node && `. It is on the node ${instance.node}`, `. ${zoneNote()}.`),
       instance.activity !== state.textContent && h(`p.state.${toneOf(instance)}`, {}, activity(instance)),
       verdictLine(instance.verdict, instance.state === "stale" && "Before it went stale: "),
+      instance.simple_verdict && h("p.note", {}, `Beside the simple guesses: ${instance.simple_verdict.text}`),
       problemLines(model),
     ),
     ...(alarmed ? watch : []),

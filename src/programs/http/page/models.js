@@ -100,7 +100,8 @@ export function droppedCard(dropped) {
 function row(model, instance, now, extra) {
   const { key, name, state, score, verdict, last_reading: last } = instance;
   const silence = state === "stale" && last && duration(Math.max(moment(now) - moment(last), 0) / 1000);
-  const relation = verdict?.beats_baseline ? "baseline" : verdict?.is_worse ? "worse than" : "no better than";
+  const rival = score?.guess === "other_forecast" ? "other forecast" : "baseline";
+  const relation = verdict?.beats_baseline ? rival : verdict?.is_worse ? "worse than" : "no better than";
   const quality = score && [
     errorOf(model, score.error),
     h(
@@ -123,7 +124,7 @@ function row(model, instance, now, extra) {
       h(
         typeof instance.value === "string" ? "td.text" : "td",
         {},
-        prediction(model, instance),
+        instance.headline?.replace(/(?<=\d) (?!to )/g, "\u00a0") ?? prediction(model, instance),
         instance.unusual && h("small.bad", {}, "unusual reading"),
       ),
     model.kind !== "watch" && h("td", {}, quality ?? "–"),

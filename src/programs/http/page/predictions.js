@@ -13,11 +13,14 @@ import { SPANS, timeLinks } from "./zoom.js";
 
 const TITLE = "Observed and predicted";
 
+/** A horizon is thought of in hours, also one of two days. @param {number} seconds */
+const leadTime = (seconds) => (seconds % 3600 === 0 ? `${seconds / 3600} h` : duration(seconds));
+
 /**
  * All that the chart shows, in the order of time. An unusual reading that is no point of the line is one by itself.
  * @param {Detail} detail
  */
-function pointsOf({ past, ahead, latest, unusual, mean_seconds: mean }) {
+function pointsOf({ past, ahead, latest, unusual, mean_seconds: mean, other_ahead: other }) {
   const future = latest?.curve ?? ahead.map((point) => ({ ...point, value: point.predicted }));
   /** @type {Point[]} */
   const points = past.map(({ time, ...cells }) => ({ at: moment(time), ...cells }));
@@ -27,7 +30,10 @@ function pointsOf({ past, ahead, latest, unusual, mean_seconds: mean }) {
     if (own) own.unusual = value;
     else points.push({ at: moment(time), unusual: value });
   }
-  points.push(...future.map(({ time, value, lower, upper }) => ({ at: moment(time), ahead: value, lower, upper })));
+  const others = new Map(other);
+  for (const { time, value, lower, upper } of future) {
+    points.push({ at: moment(time), ahead: value, lower, upper, other: others.get(time) });
+  }
   return points.sort((a, b) => a.at - b.at);
 }
 
@@ -89,6 +95,7 @@ export function predictionsCard(model, instance, detail, route) {
   const observed = detail.mean_seconds ? `Observed (mean of ${duration(detail.mean_seconds)})` : "Observed";
   const [classes, error] = [model.kind === "classifier" ? model.classes : undefined, instance.score?.error];
   const forecasts = model.kind === "forecast" && points.some((point) => "ahead" in point);
+  const lead = detail.past.findLast((point) => point.ahead_seconds)?.ahead_seconds;
   const crossing = crossingOf(detail);
   return card(
     TITLE,
@@ -100,7 +107,9 @@ export function predictionsCard(model, instance, detail, route) {
       lines: [
         { name: "90% interval", look: "interval", column: "lower", upper: "upper" },
         { name: model.kind === "forecast" ? "Forecast ahead" : "Not yet observed", look: "ahead", column: "ahead" },
-        { name: "Predicted", look: "predicted", column: "predicted" },
+        { name: "Other forecast", look: "other", column: "other" },
+        { name: "Forecast 24 h ahead", look: "earlier", column: "day_before" },
+        { name: lead ? `Forecast ${leadTime(lead)} ahead` : "Predicted", look: "predicted", column: "predicted" },
         { name: observed, look: "observed", column: "observed" },
         { name: "Unusual reading", look: "anomaly", column: "unusual", marks: true },
       ],

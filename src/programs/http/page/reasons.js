@@ -110,7 +110,7 @@ function responseChart(model, { input, points }, axis) {
  * @param {InputResponse[]} responses
  */
 export function responsesCard(model, responses) {
-  if (responses.length === 0) return false;
+  if (responses.length === 0) return undefined;
   const values = responses.flatMap(({ points }) => points.map(([, value]) => value));
   const axis = valueAxis(values.length > 0 ? values : [0]);
   const section = (/** @type {InputResponse} */ response) =>

@@ -44,7 +44,7 @@ export function signalChart({ points: all, lines, unit, angle, classes, error, h
   // The rings have no say in the axis, or one wild reading would flatten the rest.
   const columns = lines.flatMap(({ column, upper, marks }) => (marks ? [] : upper ? [column, upper] : [column]));
   const known = columns.flatMap(column).filter((value) => value !== null);
-  if (known.length === 0) return h("p.empty", {}, "Nothing is kept of this time.");
+  if (known.length === 0) return h("p.empty", {}, "There are no values for this time. A longer span may reach it.");
 
   const values = [...(hasCodes ? withoutCodes(known) : known), ...levels.map(([value]) => value)];
   const label = angle ? (/** @type {string} */ _, /** @type {number} */ at) => figure(direction(at), 6) : undefined;

@@ -51,11 +51,17 @@ function thresholdTile({ threshold, unit }, detail) {
 }
 
 /**
- * What a curve adds up to.
+ * What a curve adds up to, or for a level such as a temperature, its mean.
  * @param {Model} model
+ * @param {NonNullable<Instance["outlook"]>} outlook
  * @param {Detail} detail
  */
-function totals(model, { latest }) {
+function totals(model, outlook, { latest }) {
+  const period = outlook.period.replace(/^./, (letter) => letter.toUpperCase());
+  const level = (/** @type {number} */ value) => amount(model, value, model.instances[0].score?.error);
+  if (!outlook.adds_up) {
+    return [tile(period, level(outlook.mean), `on average, from ${level(outlook.min)} to ${level(outlook.max)}`)];
+  }
   /** @type {(name: string, total: Total | undefined) => Child} */
   const day = (name, total) => {
     if (!total) return false;
@@ -65,7 +71,10 @@ function totals(model, { latest }) {
     );
     return tile(name, value, bounds.length > 0 && `likely ${bounds.join(" to ")}`);
   };
-  return [day("Rest of today", latest?.totals?.today), day("Tomorrow", latest?.totals?.tomorrow)];
+  return [
+    day("Rest of today", latest?.totals?.today),
+    day(period, latest?.totals?.tomorrow ?? { value: outlook.total, lower: null, upper: null }),
+  ];
 }
 
 /**
@@ -75,7 +84,7 @@ function totals(model, { latest }) {
  */
 export function tiles(model, instance, detail) {
   const { latest } = detail;
-  const { score, last_reading: last, fleet_distance: far } = instance;
+  const { score, outlook, other_forecast: other, last_reading: last, fleet_distance: far } = instance;
   const readings = tile("Readings", count(instance.readings), last ? `the last at ${clock(moment(last))}` : "none yet");
   const fallbacks = instance.fallbacks > 0 ? `; fallbacks to good weights: ${count(instance.fallbacks)}` : "";
   const learned = tile("Learned", count(instance.learned), `samples, in pass ${count(instance.pass)}${fallbacks}`);
@@ -83,7 +92,9 @@ export function tiles(model, instance, detail) {
   const error = tile(
     model.kind === "themes" ? "Wrong guesses" : model.kind === "classifier" ? "Wrong answers" : "Typical error",
     score ? errorOf(model, score.error) : "–",
-    score ? `the baseline's is ${errorOf(model, score.baseline)}` : "not scored yet",
+    score
+      ? `the ${score.guess === "other_forecast" ? "other forecast" : "baseline"}'s is ${errorOf(model, score.baseline)}`
+      : "not scored yet",
   );
   if (model.kind === "themes") return h("dl.tiles", {}, error, readings, learned);
 
@@ -98,17 +109,19 @@ export function tiles(model, instance, detail) {
   return h(
     "dl.tiles",
     {},
-    tile(
-      name,
-      prediction(model, instance),
-      instance.state === "stale" && !latest
-        ? "none while it is stale"
-        : bounds.length > 0 && `likely ${bounds.join(" to ")}`,
-    ),
-    totals(model, detail),
+    outlook
+      ? totals(model, outlook, detail)
+      : tile(
+          name,
+          prediction(model, instance),
+          instance.state === "stale" && !latest
+            ? "none while it is stale"
+            : bounds.length > 0 && `likely ${bounds.join(" to ")}`,
+        ),
     thresholdTile(model, detail),
     error,
     coverage !== null && tile("Inside the interval", percent(coverage), "it aims for 90%"),
+    other && tile("The other forecast", percent(other.share), "is its share in angd's"),
     far !== null && tile("From the fleet", `${figure(far, 2)} × usual`, "how far off the fleet's model is here"),
     readings,
     learned,

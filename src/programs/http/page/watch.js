@@ -99,7 +99,11 @@ export function alarmsCard({ models: [model], detail, takes_commands: takesComma
     return h(
       "li",
       { "data-key": `${alarm.id} ${alarm.since}` },
-      h("a", { href: zoomLink([since - around, alarm.until ? until + around : until]) }, h("b", {}, clock(since))),
+      h(
+        "a",
+        { href: zoomLink([since - around, alarm.until ? until + around : until], moment(detail.now)) },
+        h("b", {}, clock(since)),
+      ),
       alarm.until ? ` until ${clock(until)}` : h("b.bad", {}, " still up"),
       h("span.muted", {}, ` (${length}, alarm ${alarm.id}${alarm.ended ? `, ${alarm.ended}` : ""})`),
       h("p", {}, alarm.text),

@@ -152,7 +152,7 @@ function outcome(model, answer, standing) {
  * @param {Detail} detail
  */
 export function whatIfCard(model, { inputs, answer: standing }) {
-  if (inputs.length === 0 || !standing) return false;
+  if (inputs.length === 0 || !standing) return undefined;
   const own = asked?.address === addressOf(model) ? asked : undefined;
   return card(
     "What if",

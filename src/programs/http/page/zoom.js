@@ -19,11 +19,15 @@ const [SHORTEST, LONGEST] = [1000, 60 * DAY];
 let aim = NaN;
 export const aimAt = (/** @type {number} */ time) => void (aim = time);
 
-/** @param {Times} times */
-export function zoomLink([from, to]) {
+/**
+ * @param {Times} times
+ * @param {number} [now] to choose the span that reaches back to them, in place of the present one
+ */
+export function zoomLink([from, to], now) {
+  const reaching = now && { span: (SPANS.find(({ length }) => now - from < length) ?? SPANS[SPANS.length - 1]).span };
   const length = Math.min(Math.max(to - from, SHORTEST), LONGEST);
   const [start, end] = [-length, length].map((side) => String(Math.max(Math.round((from + to + side) / 2), 1)));
-  return link({ ...current(), from: start, to: end });
+  return link({ ...current(), ...(reaching || {}), from: start, to: end });
 }
 
 /**
