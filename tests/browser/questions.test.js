@@ -47,7 +47,10 @@ test("questions", async (t) => {
     const total = number(await tomorrow("Why").locator("h3").innerText());
     const parts = await tomorrow("Why").locator("li").allInnerTexts();
     assert.ok(parts[0].startsWith("usual") && parts[1].startsWith("air"), String(parts));
-    assert.ok(Math.abs(parts.map(number).reduce((a, b) => a + b) - total) <= parts.length / 2, `${total}: ${parts}`);
+    assert.ok(
+      Math.abs(parts.map(number).reduce((a, b) => a + b) - total) <= 0.05 * (parts.length + 1),
+      `${total}: ${parts}`,
+    );
     await card("How it follows each input").getByText("It falls with air").waitFor();
     await page.getByRole("img", { name: /^air: [\d.]+\skW at / }).waitFor();
   });

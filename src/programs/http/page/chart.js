@@ -127,6 +127,8 @@ export function chart({ title, times: given, series, axis, format, height, now, 
 
   const shown = series.filter((one) => one.values.some((value) => value !== null));
   const lines = shown.filter((one) => !one.marks);
+  // A new instance's one value makes no line.
+  const lone = lines.filter(({ values, upper }) => !upper && values.filter((value) => value !== null).length === 1);
   const rings = shown.flatMap(({ values, marks }) =>
     marks ? values.flatMap((value, index) => (value === null ? [] : [{ index, y: Number(y(value)) }])) : [],
   );
@@ -183,6 +185,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
       levels.map(([value]) => level("level", value)),
       events.map(([time]) => upright("event", time)),
       shown.flatMap(({ look, values, marks }) => (marks ? values.map((v, i) => circle(look, i, v, 5)) : [])),
+      lone.flatMap(({ look, values }) => values.map((value, index) => circle(`dot.${look}`, index, value, 4))),
       reading && upright("cursor", times[at]),
       reading && lines.map(({ look, values, upper }) => !upper && circle(`dot.${look}`, at, values[at], 4)),
     ),
@@ -201,7 +204,7 @@ export function chart({ title, times: given, series, axis, format, height, now, 
   const longest = Math.max(0, ...axis.ticks.map(([, text]) => text.length));
   return h(
     `figure.${axis.inside ? "inside" : longest > 9 ? "long" : longest > 5 ? "medium" : "short"}`,
-    {},
+    { "data-crowded": lines.length > 4 },
     named.length > 1 && h("ul.legend", {}, named.map(key)),
     // Above the plot, neither a finger nor the screen's edge hides it.
     h(reading ? "figcaption" : "figcaption.muted", { "aria-hidden": reading }, reading ? spoken : hint),

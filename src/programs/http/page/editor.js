@@ -108,7 +108,8 @@ async function remove(own) {
 function choose(own, change) {
   const { sensor, wish } = Object.assign(own, change);
   if (!sensor) return;
-  fill(own, sensor.table.trimStart() + WISHES[wish]);
+  // The scan's comment on the latest value would stay in the file for good.
+  fill(own, sensor.table.replace(/^\s*#.*\n/, "") + WISHES[wish]);
   check(own);
 }
 

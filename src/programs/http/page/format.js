@@ -112,7 +112,7 @@ export function useZone(name) {
   }
 }
 
-export const zoneNote = () => `Times are in ${zone?.replaceAll("_", " ")}`;
+export const zoneNote = () => `Times are in ${zone?.replace("Etc/UTC", "UTC").replaceAll("_", " ")}`;
 
 /**
  * How far the zone's clocks are ahead of UTC, in milliseconds.

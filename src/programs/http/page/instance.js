@@ -96,6 +96,7 @@ export function instanceView(closeUp, route) {
           detail.latest && detail.answer && whyCard(model, detail.answer),
           errors(model, detail),
           importance(instance, detail),
+          responsesCard(model, detail.responses),
           instance.following.length > 0 &&
             card(
               "Dead time and lag",
@@ -105,7 +106,6 @@ export function instanceView(closeUp, route) {
           chances.length > 0 &&
             card("How sure it is", "The chance of each class, in the latest prediction.", bars(chances)),
         ),
-        responsesCard(model, detail.responses),
         detail.latest && whatIfCard(model, detail),
       ];
   return [

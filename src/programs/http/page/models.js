@@ -92,6 +92,15 @@ export function droppedCard(dropped) {
 }
 
 /**
+ * Keeps each number with its unit, and puts the range of a level on a line of its own.
+ * @param {string} text
+ */
+function headline(text) {
+  const [main, range] = text.replace(/(?<=\d) (?!to |on )/g, "\u00a0").split(/ (?=on average)/);
+  return [main, range && h("small.muted", {}, range)];
+}
+
+/**
  * @param {Model} model
  * @param {Instance} instance
  * @param {string} now
@@ -124,7 +133,7 @@ function row(model, instance, now, extra) {
       h(
         typeof instance.value === "string" ? "td.text" : "td",
         {},
-        instance.headline?.replace(/(?<=\d) (?!to )/g, "\u00a0") ?? prediction(model, instance),
+        instance.headline ? headline(instance.headline) : prediction(model, instance),
         instance.unusual && h("small.bad", {}, "unusual reading"),
       ),
     model.kind !== "watch" && h("td", {}, quality ?? "–"),

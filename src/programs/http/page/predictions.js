@@ -106,8 +106,8 @@ export function predictionsCard(model, instance, detail, route) {
       points,
       lines: [
         { name: "90% interval", look: "interval", column: "lower", upper: "upper" },
-        { name: model.kind === "forecast" ? "Forecast ahead" : "Not yet observed", look: "ahead", column: "ahead" },
         { name: "Other forecast", look: "other", column: "other" },
+        { name: model.kind === "forecast" ? "Forecast ahead" : "Not yet observed", look: "ahead", column: "ahead" },
         { name: "Forecast 24 h ahead", look: "earlier", column: "day_before" },
         { name: lead ? `Forecast ${leadTime(lead)} ahead` : "Predicted", look: "predicted", column: "predicted" },
         { name: observed, look: "observed", column: "observed" },

@@ -15,7 +15,7 @@ import { grain, valueAxis } from "./scale.js";
  */
 function parts(title, { value, why: { usual, ...others } }, unit) {
   const largest = Math.max(...Object.values(others).map(Math.abs), Math.abs(value) / 100) || 1;
-  const digits = Math.max(0, 1 - Math.floor(Math.log10(largest)));
+  const digits = Math.max(0, 2 - Math.floor(Math.log10(largest)));
   // All have the same decimals, so that they are seen to add up.
   const spelt = (/** @type {number} */ part, /** @type {"auto" | "exceptZero"} */ signDisplay = "auto") =>
     part.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay });
