@@ -19,6 +19,8 @@ mod unusual;
 
 pub(crate) mod train;
 
+mod question;
+
 mod expected;
 mod experts;
 
@@ -36,11 +38,12 @@ pub use alarm::*;
 pub use alarm_message::{Acknowledgement, AlarmMessage};
 pub use drops::{Drops, shown_example};
 pub use fleet_link::FleetModel;
-pub use instance::{Instance, RoutedMessage, SharedMessage};
+pub use instance::{AskableInput, Instance, RoutedMessage, SharedMessage};
 pub use kind::Effects;
 pub(crate) use lookback::mean;
 pub use outlook::{CurveOutlook, days};
 pub use plan::{Plan, Route, no_field};
 pub use prediction::*;
+pub use question::{Direction, Explained, InputResponse, MAX_QUESTION_BYTES, Refusal, Why};
 pub use status::*;
 pub use tally::{Guesser, Guesses, Scoring, Tallies};

@@ -6,7 +6,9 @@ use super::plan::Plan;
 use super::prediction::Point;
 use super::prediction_log::{LATEST_POINTS, PredictionLogs, known};
 use super::status::{ChartPoint, Guess, Score};
-use super::tally::{Guesser, Guesses, MIN_SCORE_LABELS, SCORE_LABELS, Scoring, Tallies};
+use super::tally::{
+    Guesser, Guesses, MIN_SCORE_LABELS, SCORE_LABELS, SCORE_WORDS, Scoring, Tallies,
+};
 use crate::config::Model;
 use crate::time::{HOUR, Micros, timestamp};
 
@@ -169,8 +171,12 @@ impl Scoreboard {
     }
 
     pub fn count(&mut self, model: &Model, label: (Micros, f64), predicted: (Point, Guesses)) {
-        let horizon = model.task.steps_ahead().unwrap_or(1) as u64;
-        self.tally(label, predicted, model.task.classifies(), horizon);
+        let scoring = Scoring {
+            classes: model.task.classifies(),
+            horizon: model.task.steps_ahead().unwrap_or(1) as u64,
+            memory: Some(SCORE_LABELS),
+        };
+        self.tally(label, predicted, scoring);
     }
 
     /// Scores a guess that can only be right or wrong, beside the baseline's.
@@ -178,24 +184,23 @@ impl Scoreboard {
         let predicted = Point::bare(f64::from(is_right));
         let (simple, other) = ([f64::from(baseline_is_right); 4], None);
         let guesses = Guesses { simple, other };
-        self.tally((time, f64::from(true)), (predicted, guesses), true, 1);
+        let scoring = Scoring {
+            classes: true,
+            horizon: 1,
+            memory: Some(SCORE_WORDS),
+        };
+        self.tally((time, f64::from(true)), (predicted, guesses), scoring);
     }
 
     fn tally(
         &mut self,
         (time, actual): (Micros, f64),
         predicted: (Point, Guesses),
-        classes: bool,
-        horizon: u64,
+        scoring: Scoring,
     ) {
-        let scoring = Scoring {
-            classes,
-            horizon,
-            memory: Some(SCORE_LABELS),
-        };
         self.tallies.add(actual, predicted, scoring);
         if self.tallies.count().is_multiple_of(self.stride.max(1))
-            && let Some(score) = self.score(classes)
+            && let Some(score) = self.score(scoring.classes)
         {
             self.chart(time, score);
         }

@@ -13,6 +13,7 @@ use super::pairing::{Pairing, SettledPrediction};
 use super::replay::{ReplayOutcome, TooLittle, replay};
 use super::report::{BacktestReport, warnings};
 use super::seed_steps::shortened;
+use super::responses;
 use super::tables::Tables;
 
 /// Lists a watch's alarms, or scores any other model's predictions.
@@ -66,11 +67,16 @@ fn score(
         )));
     }
     tables.check_used(&dropped)?;
-    chart.map_or(Ok(()), |chart| chart.draw(model))?;
+    // The list of a fleet has no room for them.
+    let reasons = args.by.is_empty().then(|| engine.reasons(&model.name, ""));
+    let inputs = reasons
+        .flatten()
+        .map_or(Vec::new(), |reasons| reasons.responses);
+    chart.map_or(Ok(()), |chart| chart.draw(model, &inputs))?;
     let detail = engine.detail(&model.name, "", end);
     Ok(ReplayOutcome {
         json: report.json(tables, detail.as_ref()),
-        text: report.text(tables, detail),
+        text: report.text(tables, detail) + &responses::text(&inputs),
         summary: report.summary(),
         engine,
     })

@@ -59,6 +59,11 @@ pub enum Request {
         key: Option<String>,
         since: Micros,
     },
+    WhatIf {
+        model: String,
+        key: Option<String>,
+        json: String,
+    },
     ExportPredictions {
         model: String,
         key: Option<String>,
@@ -73,6 +78,7 @@ pub enum Reply {
     Table(Vec<Vec<String>>),
     /// The first segment that is not to be copied.
     Pinned(u64),
+    Json(String),
 }
 
 pub fn frame(message: &impl Encode) -> Vec<u8> {

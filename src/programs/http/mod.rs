@@ -1,6 +1,7 @@
 //! The status page, its API, the metrics and the health check.
 
 pub mod api;
+mod ask;
 mod backend;
 mod command;
 mod files;
@@ -12,7 +13,9 @@ mod question;
 mod server;
 pub mod wording;
 
-pub use backend::{Backend, CommandSink, PageCommand, Query};
+pub use backend::{
+    Backend, CommandSink, EditCall, EditRequest, ModelEdit, Outdated, PageCommand, Query, Sender,
+};
 pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
 pub use question::{EngineAnswer, Question, Up};
 pub use server::serve;

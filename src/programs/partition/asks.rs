@@ -48,6 +48,12 @@ pub enum Ask {
     },
     /// Each model's name and meaning, with its number of instances, used or not.
     InstanceCounts,
+    /// If it has the instance: the answer as JSON, or why there is none.
+    WhatIf {
+        model: String,
+        key: String,
+        json: String,
+    },
     /// The rows, if it predicts a number or a class.
     ExportPredictions { model: String, key: String },
 }
@@ -137,6 +143,14 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             keys,
             action,
         } => stored::encode(&engine.check_alarm_action(model, keys, *action)),
+        Ask::WhatIf { model, key, json } => {
+            let outcome = engine.what_if(model, key, json, now);
+            stored::encode(&outcome.map(|outcome| {
+                outcome
+                    .map(|one| one.to_json())
+                    .map_err(|why| why.to_string())
+            }))
+        }
         Ask::CheckSeed { format, checkpoint } => stored::encode(
             &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),
         ),

@@ -25,7 +25,11 @@ pub struct Forecast {
 }
 
 /// Gives an input's value at a lead from `end`, if that is known.
-fn ahead_of(model: &Model, sensors: &Sensors, end: Micros) -> impl Fn(usize, usize) -> Option<f64> {
+pub fn ahead_of(
+    model: &Model,
+    sensors: &Sensors,
+    end: Micros,
+) -> impl Fn(usize, usize) -> Option<f64> {
     let step = model.task.clock_step().unwrap_or(0);
     move |input, lead| {
         sensors.inputs()[input].ahead_at(&model.inputs[input], end + step * lead as Micros)
@@ -138,7 +142,7 @@ impl Forecast {
         self.way.step(model, &moment)
     }
 
-    fn time_at(&self, end: Micros, lead: usize) -> Micros {
+    pub(super) fn time_at(&self, end: Micros, lead: usize) -> Micros {
         end + self.horizon.step.unwrap_or(0) * lead as i64
     }
 
@@ -195,7 +199,14 @@ impl Forecast {
             .unusual
             .end_step(since, expected.unwrap_or_default());
         if let Some(reading) = farthest.filter(|_| is_unusual) {
-            sensors.unusual.add(reading, false);
+            sensors.unusual.add_once(reading);
+        }
+        // A step is a mean over time, so the last reading of one counts in the next, until another comes.
+        let target = &sensors.series[0];
+        let is_mean = |step| !target.cadence.is_about_once_every(step);
+        let held = target.timeline.last().filter(|last| !last.value.is_nan());
+        if let Some(last) = held.filter(|_| self.horizon.step.is_some_and(is_mean)) {
+            sensors.unusual.consider((last.time, last.value));
         }
         if let Some(actual) = actual {
             sensors.scoreboard.record(
@@ -246,7 +257,7 @@ impl Forecast {
         });
     }
 
-    fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
+    pub(super) fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
         if let Some(day) = sensors.fleet.fleet_model::<FleetDay>() {
             let times = self.horizon.leads().map(|lead| self.time_at(end, lead));
             day.lend(&sensors.history, times, points);
@@ -298,6 +309,24 @@ impl Forecast {
         &mut self,
         plan: &Plan,
         sensors: &Sensors,
+        from: (Micros, f64),
+        points: Vec<Point>,
+        extrapolating: Option<bool>,
+    ) -> Numeric {
+        let mut paths = self.way.paths().map(std::mem::take);
+        let answer = self.answer_with(paths.as_mut(), plan, sensors, from, points, extrapolating);
+        if let Some((own, paths)) = self.way.paths().zip(paths) {
+            *own = paths;
+        }
+        answer
+    }
+
+    /// As `answer`. The curve is held in these `paths`, to be learned from.
+    pub(super) fn answer_with(
+        &self,
+        paths: Option<&mut super::clock::Paths>,
+        plan: &Plan,
+        sensors: &Sensors,
         (end, now): (Micros, f64),
         mut points: Vec<Point>,
         extrapolating: Option<bool>,
@@ -333,15 +362,15 @@ impl Forecast {
             other,
             ..Numeric::default()
         };
-        if let (ForecastMethod::Clock(own), true) = (&mut self.way, self.horizon.whole) {
+        if let (ForecastMethod::Clock(own), Some(paths), true) =
+            (&self.way, paths, self.horizon.whole)
+        {
             let limit = |value| bounds.limit(value, &model.target);
-            let totals = own.paths.totals(&curve, &model.zone, limit);
+            let totals = paths.totals(&curve, &model.zone, limit);
             answer.crossing = model
                 .threshold
                 .map(|threshold| match threshold.is_within(limit) {
-                    true => own
-                        .paths
-                        .crossing(threshold, &own.past, (end, now), &points),
+                    true => paths.crossing(threshold, &own.past, (end, now), &points),
                     false => Crossing {
                         probability: Some(0.0),
                         ..Crossing::default()

@@ -9,6 +9,7 @@ mod fleet;
 mod held;
 mod intake;
 mod kinds;
+mod questions;
 mod report;
 mod retraining;
 mod shared;
@@ -22,4 +23,5 @@ mod tuning;
 
 pub use intake::RoutedMessage;
 pub use shared::SharedMessage;
+pub use questions::AskableInput;
 pub use state::Instance;

@@ -1,9 +1,9 @@
-// The parts of /api/models and /api/instance that the page reads. Only the type checker reads this.
+// The parts of the API that the page reads. Only the type checker reads this.
 
 export interface Score {
   error: number;
   baseline: number;
-  guess: "last_value" | "mean" | "usual_day" | "commonest_class" | "commonest_word";
+  guess: "last_value" | "mean" | "usual_day" | "last_week" | "other_forecast" | "commonest_class" | "commonest_word";
   coverage: number | null;
 }
 
@@ -24,15 +24,26 @@ export interface Alarm {
   id: number;
   ended?: "recovered" | "accepted" | "removed";
   acknowledged?: { time: string; by: string } | null;
+  field: string;
   since: string;
   until?: string | null;
   text: string;
 }
 
-export interface Watched {
+export interface SourceChart {
   field: string;
   unit: string | null;
+  angle: boolean;
+  above: number | null;
+  below: number | null;
+  given: string[];
   values: [string, number][];
+  hourly: boolean;
+  expected: [string, [number, number, number]][];
+}
+
+export interface Watched {
+  charts: SourceChart[];
   alarms: Alarm[];
 }
 
@@ -45,10 +56,16 @@ export interface Instance {
   activity: string;
   readings: number;
   learned: number;
+  waiting_for: string[];
+  is_frozen: boolean;
   last_reading: string | null;
   dropped: Dropped[];
   score: Score | null;
   verdict: Verdict | null;
+  simple_verdict: Verdict | null;
+  headline: string | null;
+  outlook: { period: string; total: number; mean: number; min: number; max: number; adds_up: boolean } | null;
+  other_forecast: { share: number } | null;
   pass: number;
   fallbacks: number;
   value: number | string | null;
@@ -68,13 +85,16 @@ export interface Model extends Counts {
   purpose: string;
   census: string;
   unit: string | null;
+  angle: boolean;
+  timezone: string;
   total_unit: string | null;
   threshold: string | null;
   classes: string[];
   fleet: boolean;
   scored: number;
   problems: string[];
-  found: Counts | null;
+  awaited: string[];
+  found: (Counts & { in_alarm: number }) | null;
   dropped: Dropped[];
   verdict: Verdict | null;
   matching: number;
@@ -87,6 +107,9 @@ export interface Point {
   predicted: number | null;
   lower: number | null;
   upper: number | null;
+  ahead_seconds: number | null;
+  day_before: number | null;
+  other: number | null;
 }
 
 export interface UnusualReading {
@@ -117,6 +140,28 @@ export interface Prediction {
   probabilities?: Record<string, number>;
 }
 
+export interface Answer extends Prediction {
+  value: number | string;
+  why?: Record<string, number>;
+  totals?: Partial<Record<"today" | "tomorrow", Total & { why: Record<string, number> }>>;
+  text: string;
+  warnings: string[];
+}
+
+export interface Input {
+  name: string;
+  kind: "number" | "word" | "switch" | "angle";
+  ahead: boolean;
+  value: [string, number | null][] | number | string | null;
+  words: string[];
+}
+
+export interface InputResponse {
+  input: string;
+  points: [number | string, number][];
+  text: string;
+}
+
 export interface Themes {
   words: string[][];
   shares: [string, number[]][];
@@ -124,15 +169,20 @@ export interface Themes {
 }
 
 export interface Detail {
+  now: string;
   past: Point[];
   mean_seconds: number | null;
   unusual: UnusualReading[];
   ahead: Point[];
+  other_ahead: [string, number][];
   scores: [string, Score][];
   importance: [string, number][];
   themes: Themes | null;
   watched: Watched | null;
   latest: Prediction | null;
+  answer: Answer | null;
+  inputs: Input[];
+  responses: InputResponse[];
 }
 
 export interface NodeHealth {
@@ -161,10 +211,32 @@ export interface Overview {
   };
   problems: string[];
   alarms: (Alarm & { model: string; key: string; name: string })[];
+  matching_alarms: number;
   takes_commands: boolean;
+  edits_models: boolean;
   models: Model[];
 }
 
 export interface CloseUp extends Overview {
   detail: Detail;
+}
+
+export interface Sensor {
+  topic: string;
+  field: string;
+  devices: number;
+  latest: string;
+  unit: string | null;
+  table: string;
+}
+
+export interface Heard {
+  sensors: Sensor[];
+  matching: number;
+}
+
+export interface Checked {
+  model: string | null;
+  lines: string[];
+  state: string;
 }

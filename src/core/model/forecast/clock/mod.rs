@@ -18,7 +18,9 @@ mod residuals;
 mod store;
 mod totals;
 mod tuning;
+mod what_if;
 
 pub use band::drawn;
 pub use clocked::Clocked;
 pub use other::OtherForecast;
+pub use paths::Paths;
