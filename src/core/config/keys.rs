@@ -95,6 +95,7 @@ pub(super) const MODEL: &[&str] = &[
     "holidays",
     "away",
     "fleet",
+    "sum",
     "classes",
     "text",
     "themes",

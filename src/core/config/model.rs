@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::document::{Checked, ConfigItem, ConfigTable};
 use super::tuning::TEXT_BATCH;
-use super::{Alarms, Learning, Model, Source, Task, Threshold, keys, source, task, watch};
+use super::{Alarms, Learning, Model, Source, Task, Threshold, keys, source, sum, task, watch};
 use crate::decode::Format;
 use crate::holidays::Holidays;
 use crate::time::DAY;
@@ -79,6 +79,7 @@ pub(super) fn models(
             .unwrap_or(usual_holidays.clone())
             .filter(|_| has_days),
         fleet: table.flag_or("fleet", true)?,
+        sum: None,
         target,
         task,
     };
@@ -86,8 +87,12 @@ pub(super) fn models(
     check_size(&model, &table)?;
     model.meaning = model.what_it_predicts();
     let watch = watches.then(|| watch::model(&table, &model)).transpose()?;
+    let step = model.task.clock_step();
     let predicting = (!model.task.is_watch()).then_some(model);
-    Ok(predicting.into_iter().chain(watch).collect())
+    let models = predicting.into_iter().chain(watch);
+    models
+        .map(|model| sum::apply(&table, model, step))
+        .collect()
 }
 
 /// A region's code, or `false` for none.

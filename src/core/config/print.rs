@@ -50,7 +50,7 @@ impl Settings {
         text += &prefix(&self.prefix);
         // A watch follows the model that it is beside.
         text.extend(self.models.iter().map(|model| match model.host {
-            Some(_) => watch(model).lines(),
+            Some(_) => watch(&model.as_written()).lines(),
             None => model.table(),
         }));
         text
@@ -65,7 +65,7 @@ impl Model {
 
     fn table(&self) -> String {
         let name = Value::from(self.name.as_str());
-        format!("\n[model.{name}]\n{}", entries(self).lines())
+        format!("\n[model.{name}]\n{}", entries(&self.as_written()).lines())
     }
 }
 
@@ -143,6 +143,10 @@ fn entries(model: &Model) -> Entries {
     entries.add_some("timezone", zone.ok());
     if !model.instance.is_empty() {
         entries.add("instance", model.instance.clone());
+    }
+    if let Some(sum) = &model.sum {
+        entries.add("sum", true);
+        entries.add_some("step", model.task.is_watch().then(|| spell(sum.step)));
     }
     entries.add_some("rebirth", model.rebirth.then_some(true));
     if let Some(While { source, condition }) = &model.learn_while {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use angd_math::Tuning;
 use jiff::tz::TimeZone;
 
+use super::sum::Sum;
 use super::task::Task;
 use super::tuning;
 use crate::decode::{Format, sparkplug};
@@ -119,6 +120,8 @@ pub struct Model {
     pub holidays: Option<Arc<Holidays>>,
     /// Whether its instances may learn from each other.
     pub fleet: bool,
+    /// If its target is the total of its devices. `target` is then that total, and `instance` is empty.
+    pub sum: Option<Box<Sum>>,
 }
 
 /// A unit times hours.
@@ -397,7 +400,15 @@ impl Model {
 
     /// Whether it has one instance, which always exists.
     pub fn is_single(&self) -> bool {
-        self.target.topic.wildcards() == 0 && self.instance.is_empty()
+        self.key_levels() == 0
+    }
+
+    /// The number of levels in an instance's key.
+    pub fn key_levels(&self) -> usize {
+        match self.sum {
+            Some(_) => 0,
+            None => self.target.topic.wildcards() + self.instance.len(),
+        }
     }
 
     /// Whether its instances do learn from each other. They do not for an angle, which each counts from a
@@ -468,8 +479,7 @@ impl Model {
 
     /// A topic filter for what all of its instances publish.
     pub fn predictions(&self) -> String {
-        let parts = self.target.topic.wildcards() + self.instance.len();
-        self.topic(&vec!["+"; parts].join("/"))
+        self.topic(&vec!["+"; self.key_levels()].join("/"))
     }
 
     /// The most inputs that the network starts with, for the limit on parameters.

@@ -253,7 +253,9 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
             "kappa",
             "seed",
         ];
-        return table.refuse(&predicting, why).map(|()| Task::Watch);
+        // A total has a step of its own.
+        let predicting = &predicting[usize::from(table.flag_or("sum", false)?)..];
+        return table.refuse(predicting, why).map(|()| Task::Watch);
     }
     if table.has("text") {
         let numeric = [

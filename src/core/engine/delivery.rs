@@ -149,6 +149,9 @@ impl Engine {
         if self.fleets[found.model].plan.routes[found.route].has_target() {
             self.renew_fleet_model(found.model, found.run, found.event, output);
         }
+        // A sum has one instance, which tells its members apart.
+        let is_sum = self.fleets[found.model].model().sum.is_some();
+        let captures = if is_sum { &[] } else { captures };
         if let Err(fault) = self.dispatch(found, captures, output) {
             self.refuse(found, fault, output);
         }

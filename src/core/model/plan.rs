@@ -97,6 +97,8 @@ impl Plan {
             let shares = |route: &Route| {
                 (&route.filter, route.format, &route.time, route.ahead)
                     == (&source.topic, format, &source.time, source.ahead)
+                    // The members of a sum have a route to themselves.
+                    && !(model.sum.is_some() && route.has_target())
             };
             let place = routes.iter().position(shares).unwrap_or_else(|| {
                 routes.push(Route {

@@ -10,7 +10,8 @@ use super::train::FeatureRow;
 use super::unusual::UnusualReadings;
 use crate::fault::{Fault, Reason};
 use crate::signal::{
-    Bounds, Cell, Clock, Field, Gate, Granularity, History, Keep, Series, Taken, When, source_name,
+    Bounds, Cell, Clock, Field, Gate, Granularity, History, Keep, Portfolio, Series, Taken, When,
+    source_name,
 };
 use crate::time::{Micros, timestamp};
 
@@ -84,6 +85,8 @@ pub struct Sensors {
     /// Set by the `freeze` command: the instance predicts, scores and alarms, and learns nothing.
     pub is_frozen: bool,
     pub fleet: FleetLink,
+    /// With `sum`: the members whose total is the target.
+    pub portfolio: Option<Box<Portfolio>>,
     /// How many words the text inputs have had, together. Each has a feature, its indicator.
     pub indicators: u8,
     pub readings: u64,
@@ -109,6 +112,7 @@ impl Sensors {
             gate: Gate::default(),
             is_frozen: false,
             fleet: FleetLink::default(),
+            portfolio: None,
             indicators: 0,
             readings: 0,
             learned: 0,
@@ -154,6 +158,12 @@ impl Sensors {
             }
         }
         learned
+    }
+
+    /// By what factor a source has grown as members joined and left it.
+    pub fn growth(&self, source: usize) -> f64 {
+        let portfolio = self.portfolio.as_ref().filter(|_| source == 0);
+        portfolio.map_or(1.0, |portfolio| portfolio.growth.factor)
     }
 
     pub fn inputs(&self) -> &[Series] {

@@ -50,10 +50,38 @@ pub struct InstanceStatus {
     pub watch: Option<WatchStatus>,
     /// How far its labels are from what its fleet would say, where 1 is usual in that fleet.
     pub fleet_distance: Option<f64>,
+    pub portfolio: Option<PortfolioStatus>,
     /// For an estimate: the inputs that the target follows only after a time, and whether the latest
     /// were far from all that it has learned.
     pub dynamics: Vec<Following>,
     pub extrapolating: Option<bool>,
+}
+
+/// The members of a sum.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PortfolioStatus {
+    pub members: usize,
+    /// How many had no value in the latest step, and the first few of them.
+    pub estimated: usize,
+    pub silent: Vec<String>,
+}
+
+impl PortfolioStatus {
+    pub fn sentence(&self) -> String {
+        let (members, names) = (self.members, self.silent.join(", "));
+        let total = format!(
+            "The total of {members} member{}",
+            if members == 1 { "" } else { "s" }
+        );
+        match self.estimated {
+            0 => total,
+            1 => format!("{total}, of which 1 is silent and estimated: {names}"),
+            count if count == self.silent.len() => {
+                format!("{total}, of which {count} are silent and estimated: {names}")
+            }
+            count => format!("{total}, of which {count} are silent and estimated, such as {names}"),
+        }
+    }
 }
 
 /// How the target follows some of the inputs.

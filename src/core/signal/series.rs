@@ -393,6 +393,11 @@ impl Series {
         Some(|value| judge.is_far(value))
     }
 
+    /// The source has changed in size for a known reason, so its past says nothing of what is too far.
+    pub fn forget_sizes(&mut self) {
+        self.judge = Judge::default();
+    }
+
     pub fn fault_codes(&self) -> impl Iterator<Item = f64> {
         self.judge.fault_codes()
     }

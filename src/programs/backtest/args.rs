@@ -98,6 +98,9 @@ pub struct ModelOptions {
     /// Forecast every step up to the horizon
     #[arg(long)]
     pub curve: bool,
+    /// Take the total of the devices that --by tells apart
+    #[arg(long, requires = "by")]
+    pub sum: bool,
     /// Columns that are known in advance, such as a weather forecast or a timetable
     #[arg(long, value_name = "COLUMN")]
     pub ahead: Vec<String>,

@@ -50,7 +50,7 @@ pub fn run(args: &Args, mut warn: impl FnMut(String)) -> anyhow::Result<String> 
     let model = Arc::new(model::model(&chosen, args, &tables)?);
     args.check_outputs()?;
     let mut seed = Seed::open(args, &chosen)?;
-    let text = if args.by.is_empty() {
+    let text = if args.by.is_empty() || model.sum.is_some() {
         if let Some(seed) = &mut seed {
             seed.skip_trained(vec![key.clone()], &mut warn)?;
         }

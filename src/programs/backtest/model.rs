@@ -54,6 +54,13 @@ pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Resu
         model.task.slow_to(apart);
     }
     model.instance.clear();
+    // Without members the table has their total, as an export does.
+    model.sum.take_if(|_| args.by.is_empty());
+    let step = model.task.clock_step();
+    if let Some(sum) = &mut model.sum {
+        // A seed's members are not the daemon's, which have other names.
+        (sum.fields, sum.step, sum.id) = (tables.member_columns(), step.unwrap_or(sum.step), 0);
+    }
     model.host = None;
     let point = |source: &mut Source, index: usize| {
         source.topic =
@@ -97,6 +104,7 @@ fn settings(args: &Args, tables: &Tables) -> Table {
     let text = |option: &Option<String>| option.clone().map(Value::from);
     let flag = |on: bool| on.then_some(Value::from(true));
     let series = tables.series.iter();
+    let series = series.filter(|one| one.role != ColumnRole::Member);
     let (gate, mut sources): (Vec<_>, Vec<_>) =
         series.partition(|one| one.role == ColumnRole::Gate);
     let rule = |series: &WantedSeries, value: Option<&str>| {
@@ -165,6 +173,8 @@ fn settings(args: &Args, tables: &Tables) -> Table {
         ("holidays", text(&options.holidays)),
         ("horizon", horizon),
         ("step", text(&options.step)),
+        ("sum", flag(options.sum)),
+        ("instance", list(&tables.member_columns())),
         ("curve", flag(options.curve)),
         ("classes", list(&options.classes)),
         ("counter", flag(options.counter)),

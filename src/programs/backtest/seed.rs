@@ -33,7 +33,8 @@ pub fn key(args: &Args, chosen: &ChosenModel) -> anyhow::Result<String> {
     let Some(model) = chosen.configured_model().filter(|_| args.seed_state) else {
         return Ok(String::new());
     };
-    match (levels(model), &args.instance, args.by.is_empty()) {
+    let is_one = args.by.is_empty() || model.sum.is_some();
+    match (levels(model), &args.instance, is_one) {
         (0, None, true) | (1.., _, false) => Ok(String::new()),
         (0, ..) => Err(usage("this model has only one instance; leave out --instance and --by")),
         (levels, key, _) => key.as_ref().and_then(|key| control::key_of(key, levels)).ok_or_else(|| {

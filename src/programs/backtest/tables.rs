@@ -30,6 +30,8 @@ pub enum ColumnRole {
     Source,
     Gate,
     Term,
+    /// It tells the members of a sum apart.
+    Member,
 }
 
 pub struct Tables {
@@ -141,7 +143,18 @@ fn wanted(
         role: ColumnRole::Term,
         ..WantedSeries::of(term, None)
     }));
+    if is_sum(args, model) {
+        series.extend(names(&args.by, is_column).iter().map(|name| WantedSeries {
+            role: ColumnRole::Member,
+            ..WantedSeries::named(name, false)
+        }));
+    }
     Ok(series)
+}
+
+/// Whether the devices of `--by` are added up, and not replayed one by one.
+pub fn is_sum(args: &Args, model: Option<&Model>) -> bool {
+    !args.by.is_empty() && (args.options.sum || model.is_some_and(|model| model.sum.is_some()))
 }
 
 impl Tables {
@@ -181,6 +194,8 @@ impl Tables {
             table.conflict = devices::check_spellings(table)
                 .and_then(|()| devices::check(table))
                 .with_context(|| table.name.clone())?;
+            // Each member's rows may come in one piece.
+            table.needs_sorting |= is_sum(args, chosen.configured_model());
         }
         Ok(tables)
     }
@@ -195,6 +210,15 @@ impl Tables {
         self.series = wanted(args, chosen.configured_model(), &is_column)?;
         self.find_series(chosen.configured.is_some())
             .with_context(|| args.tables())
+    }
+
+    /// The columns that tell the members of a sum apart.
+    pub fn member_columns(&self) -> Vec<String> {
+        let members = self
+            .series
+            .iter()
+            .filter(|one| one.role == ColumnRole::Member);
+        members.map(|one| one.name.clone()).collect()
     }
 
     /// The devices that `--by` tells apart.

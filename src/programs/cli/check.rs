@@ -143,7 +143,13 @@ fn describe(model: &Model) -> Vec<String> {
     if !model.instance.is_empty() {
         apart.push(format!("value of \"{}\"", model.instance.join("\" and \"")));
     }
-    if !apart.is_empty() {
+    if let Some(sum) = &model.sum {
+        let step = angd_core::config::spell(sum.step);
+        lines.push(format!(
+            "adds up each {}, every {step}",
+            apart.join(" and each ")
+        ));
+    } else if !apart.is_empty() {
         let mut line = format!("learns apart for each {}", apart.join(" and each "));
         if model.pools() {
             line += ", starting from what the others have learned";

@@ -225,6 +225,9 @@ pub fn activity(status: &InstanceStatus, only_watches: bool) -> String {
             text += &format!(". Shelved until {until:.0}");
         }
     }
+    if let Some(portfolio) = &status.portfolio {
+        text += &format!(". {}", portfolio.sentence());
+    }
     if status.extrapolating == Some(true) && status.state == InstanceState::Predicting {
         text += ". Extrapolating: the inputs are far from all that it has learned";
     }

@@ -73,9 +73,10 @@ impl StepGrid {
             }
     }
 
-    /// The gateway's time at which the open step is to be closed. A stale target has none.
+    /// The gateway's time at which the open step is to be closed. A stale target has none, and nor has a sum,
+    /// whose members are waited for elsewhere.
     pub fn due(&self, plan: &Plan, sensors: &Sensors, step: Micros) -> Option<Micros> {
-        let end = self.closed? + step;
+        let end = self.closed.filter(|_| plan.model.sum.is_none())? + step;
         let waiting = !sensors.clock.is_replaying() && end <= sensors.series[0].fresh_until?;
         waiting.then(|| {
             sensors

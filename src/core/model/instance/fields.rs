@@ -16,7 +16,7 @@ use crate::stored::Arrived;
 pub type Fields = SmallVec<[Field; 8]>;
 
 /// A source's value, if the reading has it: `None` inside if its quality is bad.
-fn good_value<'r>(source: &Source, row: &Row<'r>) -> Option<Option<Value<'r>>> {
+pub fn good_value<'r>(source: &Source, row: &Row<'r>) -> Option<Option<Value<'r>>> {
     let quality = source.quality.as_ref();
     let flag = quality.and_then(|quality| Some((quality, row.get(&quality.field)?)));
     let is_good = flag.is_none_or(|(quality, flag)| match &quality.is[..] {

@@ -105,6 +105,9 @@ impl Instance {
             self.take_ahead(plan, message, row, effects);
             return Ok(());
         }
+        if let Some(sum) = plan.model.sum.as_ref().filter(|_| route.has_target()) {
+            return self.take_member(plan, sum, message, row, effects);
+        }
         let mut fields = self.fields(plan, route, row);
         let seen = |source: &usize| self.sensors.series[*source].seen;
         let unseen = route.sources.iter().copied().find(|source| !seen(source));
@@ -241,7 +244,9 @@ impl Instance {
             return;
         }
         if self.sensors.repeats(plan, reading) {
-            return effects.faults.push(reading.repeated());
+            // Each member of a sum may bring the same input.
+            let fault = plan.model.sum.is_none().then(|| reading.repeated());
+            return effects.faults.extend(fault);
         }
         if self.is_retraining() && self.sensors.allowance > CATCH_UP_ROWS {
             self.sensors.allowance -= CATCH_UP_ROWS;

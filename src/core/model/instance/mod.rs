@@ -9,6 +9,7 @@ mod fleet;
 mod held;
 mod intake;
 mod kinds;
+mod portfolio;
 mod questions;
 mod report;
 mod retraining;

@@ -190,6 +190,7 @@ impl Instance {
             anomaly: self.latest.as_ref().and_then(|latest| latest.anomaly),
             watch: self.watch(plan, gateway),
             fleet_distance: self.fleet_distance(),
+            portfolio: self.portfolio_status(),
             dynamics: self.kind.dynamics(plan),
             extrapolating: self.latest.as_ref().and_then(|latest| latest.extrapolating),
         }

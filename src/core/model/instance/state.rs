@@ -108,6 +108,7 @@ impl Instance {
         self.kind.extra_bytes(plan, &self.sensors)
             + self.sensors.history.extra_bytes(grain, columns)
             + former.map_or(0, former_bytes)
+            + self.sensors.portfolio.as_ref().map_or(0, |all| all.bytes())
     }
 
     /// Frees what it can of `extra_bytes`, because the limit on memory is reached, and says so.
@@ -137,7 +138,8 @@ impl Instance {
     fn work_due(&self, plan: &Plan) -> Option<Micros> {
         let own = (self.backlog.as_ref().map(|backlog| backlog.until))
             .or_else(|| self.kind.due(plan, &self.sensors));
-        self.due_with_waiting(plan, own)
+        let due = self.due_with_waiting(plan, own).into_iter();
+        due.chain(self.total_due(plan)).min()
     }
 
     /// To be called before each event, since it is not stored.
@@ -153,6 +155,7 @@ impl Instance {
         }
         self.allow(plan, 1.0);
         self.accounted(plan, effects, |this, effects| {
+            this.close_totals(plan, gateway, effects);
             if !this.waiting.is_empty() {
                 this.release(plan, gateway, effects);
                 if is_early(this) {

@@ -41,6 +41,9 @@ impl Instance {
                 readings: self.waiting.store(),
             });
         }
+        if let Some(portfolio) = &sensors.portfolio {
+            sections.put(&portfolio.store());
+        }
         sensors.history.put(&mut sections);
         if let Some(former) = &self.former_inputs {
             sections.put(former);
@@ -70,6 +73,8 @@ impl Instance {
             this.restore_waiting(plan, waiting)
                 .ok_or_else(Unfit::section::<WaitingReadings>)?;
         }
+        this.sensors.portfolio =
+            Mirror::restore(sections.find()?).ok_or_else(Unfit::section::<stored::Portfolio>)?;
         this.sensors.history = History::get(sections, this.kind.grain(plan))?;
         (this.sensors.scoreboard, this.former_inputs) = (sections.restore()?, sections.find()?);
         if let Some(stored::FrozenFleet { sections }) = sections.find()? {

@@ -23,6 +23,8 @@ pub struct SourceMoment<'a> {
     /// Its latest reading.
     pub time: Micros,
     pub value: f64,
+    /// What the monitors' figures are multiplied by, for a sum that members have joined or left.
+    pub growth: f64,
 }
 
 /// Such as "16 hours", in the largest unit of which it has at least two.
@@ -137,12 +139,13 @@ impl SourceMoment<'_> {
         let (span, reading, middle) = (
             duration(self.time - since),
             self.reading(),
-            self.habits.middle(),
+            self.growth * self.habits.middle(),
         );
+        let levels = normal.map(|level| self.growth * level);
         let (own, usual, range) = (
-            self.amount(value),
-            self.amount(normal[1]),
-            self.range(normal),
+            self.amount(self.growth * value),
+            self.amount(levels[1]),
+            self.range(levels),
         );
         let way = if excess.is_high {
             AlarmReason::High
@@ -155,17 +158,17 @@ impl SourceMoment<'_> {
             }
             (Aspect::Value, Statistic::Mean) => (
                 way,
-                normal[1],
+                levels[1],
                 format!("has averaged {own} for {span}. It is usually {range}"),
             ),
             (Aspect::Value, Statistic::Floor) => (
                 way,
-                normal[1],
+                levels[1],
                 format!("has not gone below {own} for {span}. It usually gets down to {usual}"),
             ),
             (Aspect::Value, Statistic::Ceiling) | (Aspect::Peak, _) => (
                 AlarmReason::Pattern,
-                normal[1],
+                levels[1],
                 format!("has not gone above {own} for {span}. It usually gets up to {usual}"),
             ),
             (Aspect::Value, Statistic::Activity) => {
@@ -181,7 +184,7 @@ impl SourceMoment<'_> {
                     .habits
                     .routine
                     .expected
-                    .map_or(middle, |expected| expected.mean);
+                    .map_or(middle, |expected| self.growth * expected.mean);
                 (
                     way,
                     usual,
@@ -264,7 +267,8 @@ impl SourceMoment<'_> {
         } else {
             (AlarmReason::Low, "low")
         };
-        let [observed, expected] = [sums.observed, sums.expected].map(|sum| sum / sums.hours);
+        let [observed, expected] =
+            [sums.observed, sums.expected].map(|sum| self.growth * sum / sums.hours);
         let deviation = sums.deviation().clamp(-MAX_DEVIATION, MAX_DEVIATION);
         // A share says nothing of a value that can be below zero, such as a temperature.
         let has_share = self.habits.value.readings.records()[0] >= 0.0 && deviation.abs() < 3.0;
@@ -278,7 +282,7 @@ impl SourceMoment<'_> {
             self.amount(expected)
         );
         let total = self
-            .total(sums.observed - sums.expected)
+            .total(self.growth * (sums.observed - sums.expected))
             .map(|total| format!(". That adds up to {total}"));
         let text = format!(
             "has been {share}too {side} for {span}, given {given}. {means}{}",

@@ -71,6 +71,7 @@ impl WatchedSource {
             habits: &self.monitor.habits,
             time: self.silence.heard,
             value: self.value,
+            growth: 1.0,
         }
     }
 
@@ -102,8 +103,17 @@ impl WatchedSource {
     }
 
     /// What a monitor has found, if the latest reading shows it.
-    pub fn alarm(&self, plan: &Plan, source: usize, cause: Cause, blamed: bool) -> Option<Alarm> {
-        let moment = self.moment(plan, source);
+    pub fn alarm(
+        &self,
+        plan: &Plan,
+        (source, growth): (usize, f64),
+        cause: Cause,
+        blamed: bool,
+    ) -> Option<Alarm> {
+        let moment = SourceMoment {
+            growth,
+            ..self.moment(plan, source)
+        };
         Some(match cause {
             Cause::Limit => moment.past_limit(self.breach?),
             Cause::Loss => {

@@ -165,6 +165,8 @@ impl Watcher {
         let rule = &model.watched[source];
         let own = &mut self.sources[source];
         own.breach = Breach::after(own.breach, rule, time, value);
+        // A member that joins a sum is no jump.
+        let value = value / cx.sensors.growth(source);
         stance.learns &= !day.is_away && own.breach.is_none_or(|breach| breach.accepted.is_some());
         let mut is_new = false;
         if let Some((given, model)) = own.given_mut().zip(cx.plan.expectations[source].as_ref()) {
@@ -219,7 +221,8 @@ impl Watcher {
         // What a loss has added up to is told anew each day.
         let is_outdated = cause != told || cause == Some(Cause::Loss) && time - published >= DAY;
         let alarm = cause.filter(|_| is_worse || is_outdated);
-        match alarm.and_then(|cause| own.alarm(plan, source, cause, self.blamed == source)) {
+        let (blamed, growth) = (self.blamed == source, cx.sensors.growth(source));
+        match alarm.and_then(|cause| own.alarm(plan, (source, growth), cause, blamed)) {
             Some(alarm) if is_worse => {
                 own.note_alarm(self.merger.open(source, alarm, is_new));
                 (own.alarm_began, own.alarm_published) = (time, time);

@@ -336,6 +336,20 @@ impl History {
         found
     }
 
+    /// Multiplies the target's values from `before` a time.
+    pub fn scale_labels(&mut self, before: Micros, factor: f64) {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.scale_labels(before, factor);
+        }
+        for table in self.tables_mut() {
+            for (row, _, label) in
+                Vec::from_iter(table.labels().filter(|(_, time, _)| *time < before))
+            {
+                table.set(row, 0, Cell::number(factor * label));
+            }
+        }
+    }
+
     pub fn stop_replay(&mut self) {
         self.replay = None;
     }
