@@ -9,6 +9,7 @@ mod cluster;
 mod config;
 mod daemon;
 mod limits;
+mod questions;
 mod simulators;
 mod status;
 mod tables;

@@ -14,6 +14,7 @@ pub struct Portfolio {
     pub open: Option<i64>,
     pub has_closed: bool,
     pub reports: Option<[i64; 2]>,
+    pub gone_ahead: usize,
     pub growth: Growth,
     pub counts: [usize; 6],
 }

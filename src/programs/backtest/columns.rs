@@ -217,6 +217,15 @@ impl Columns {
         series.filter_map(|series| series.sensor.as_ref())
     }
 
+    /// A column of `--by`, as a series that tells which member of a sum each of the target's rows is from.
+    pub fn member(&self, name: &str, layout: &TableLayout) -> Option<SeriesColumn> {
+        Some(SeriesColumn {
+            column: column(layout, name).ok()?,
+            name: name.to_owned(),
+            sensor: self.series.first()?.as_ref()?.sensor.clone(),
+        })
+    }
+
     /// Finds a series among the columns, or in the long form among `sensors`. There,
     /// `SENSOR.COLUMN` is another column of a sensor's rows, such as an attribute.
     pub fn find(

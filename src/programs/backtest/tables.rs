@@ -245,7 +245,12 @@ impl Tables {
             let (mut name, mut errors) = (None, Vec::new());
             for table in &mut self.all {
                 let found = wanted.spellings.iter().find_map(|one| table.find(one).ok());
-                let found = found.map_or_else(|| table.find(&wanted.name), Ok);
+                let member = (wanted.role == ColumnRole::Member)
+                    .then(|| table.columns.member(&wanted.name, &table.layout));
+                let found = member
+                    .flatten()
+                    .or(found)
+                    .map_or_else(|| table.find(&wanted.name), Ok);
                 match &found {
                     Ok(series) => _ = name.get_or_insert(series.name.clone()),
                     Err(error) if several => errors.push(format!("in {}, {}", table.name, error.0)),

@@ -75,6 +75,7 @@ fn source(source: &Source) -> String {
 }
 
 fn describe(model: &Model) -> Vec<String> {
+    let model = &*model.as_written();
     let target = source(&model.target);
     let on_own_topic = |input: &Source| input.topic == model.target.topic;
     let paced_by_target = model.inputs.iter().any(on_own_topic);

@@ -7,5 +7,6 @@ mod fixture;
 mod jetstream;
 mod moving;
 mod operating;
+mod questions;
 mod site;
 mod storage;

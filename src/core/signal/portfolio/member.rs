@@ -90,14 +90,13 @@ impl PortfolioMember {
             () if sum.member.counter => step / METER_JITTER_DIVISOR,
             () => 0,
         };
-        let far = step.saturating_mul(MAX_LEAD_STEPS);
         let is_next_due = lead + self.series.cadence.usual() < step / 2;
         match () {
-            () if lead >= far => Progress::FarAhead,
+            () if lead >= MAX_LEAD_STEPS * step => Progress::FarAhead,
             () if lead > step * 3 / 4 => Progress::MovedOn,
             () if lead >= -early => Progress::Reported,
             () if self.is_silent => Progress::Quiet,
-            () if lead < -far => Progress::FarBehind,
+            () if lead < -SET_BACK_STEPS * step => Progress::FarBehind,
             () if self.is_regular(sum, end) && (is_next_due || !self.is_slower(sum)) => {
                 Progress::Awaited
             }

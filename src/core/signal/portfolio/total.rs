@@ -19,6 +19,8 @@ pub struct Portfolio {
     has_closed: bool,
     /// The gateway's times at the first and at the latest report for that step.
     reports: Option<[Micros; 2]>,
+    /// How many members have gone far ahead since the latest. Those that upload many steps at once do so one at a time.
+    gone_ahead: usize,
     pub growth: Growth,
     /// How many members have each `Progress`.
     counts: [usize; 6],
@@ -29,6 +31,7 @@ crate::mirror!(Portfolio {
     open,
     has_closed,
     reports,
+    gone_ahead,
     growth,
     counts
 });
@@ -75,7 +78,7 @@ impl Portfolio {
     }
 
     fn recount(&mut self, sum: &Sum, open: Micros, gateway: Micros) {
-        (self.open, self.counts) = (Some(open), Default::default());
+        (self.open, self.counts, self.gone_ahead) = (Some(open), Default::default(), 0);
         for member in self.members.values() {
             self.counts[member.progress(sum, open) as usize] += 1;
         }
@@ -86,13 +89,13 @@ impl Portfolio {
         self.counts[least as usize..].iter().sum()
     }
 
-    /// Whether most of the members that report have come this far.
-    fn have_most(&self, least: Progress) -> bool {
+    /// Whether these are most of the members that report.
+    fn are_most(&self, count: usize) -> bool {
         let reporting = self
             .members
             .len()
             .saturating_sub(self.counts[Progress::Quiet as usize]);
-        2 * self.count_from(least) >= reporting.max(1)
+        2 * count >= reporting.max(1)
     }
 
     /// Has `take` put a reading for this `time` in a member's series, and returns what that gives.
@@ -139,7 +142,9 @@ impl Portfolio {
                     .map_or(gateway, |[first, _]| first.min(gateway)),
                 gateway,
             ]);
+            self.gone_ahead = 0;
         }
+        self.gone_ahead += usize::from(after == Progress::FarAhead && before < Some(after));
         if 2 * self.counts[Progress::FarBehind as usize] > self.members.len() {
             self.rewind(sum, time, gateway);
         }
@@ -157,7 +162,7 @@ impl Portfolio {
 
     fn is_complete(&self) -> bool {
         let has_all = self.has_closed && self.counts[Progress::Awaited as usize] == 0;
-        self.reports.is_some() && (has_all || self.have_most(Progress::FarAhead))
+        self.reports.is_some() && (has_all || self.gone_ahead > 1 && self.are_most(self.gone_ahead))
     }
 
     /// The gateway's time at which the open step goes on with the readings that there are.
@@ -166,7 +171,7 @@ impl Portfolio {
         let at_last = first + sum.step * PATIENCE_QUARTERS / 4;
         Some(match () {
             () if self.is_complete() => latest + 1,
-            () if self.have_most(Progress::MovedOn) => {
+            () if self.are_most(self.count_from(Progress::MovedOn)) => {
                 at_last.min(latest + MIN_QUIET.max(2 * (latest - first)))
             }
             () => at_last,
@@ -187,11 +192,9 @@ impl Portfolio {
             values.push(value);
         }
         let known = values.iter().flatten().count();
-        let joined = self
-            .members
-            .values()
-            .filter(|member| member.has_joined())
-            .count();
+        // At the start, a retained message of a device that is long gone must not make a total by itself.
+        let counts = |member: &&PortfolioMember| member.has_joined() || !self.has_closed;
+        let joined = self.members.values().filter(counts).count();
         for (member, value) in self.members.values_mut().zip(&values).filter(|_| known > 0) {
             member.estimated_for = value.map_or(member.estimated_for + sum.step, |_| 0);
         }

@@ -13,8 +13,10 @@ pub const PATIENCE_QUARTERS: Micros = 5;
 /// Once most members have gone on to later steps, it waits only until none has reported for twice as long as
 /// the others took, and at least for this long.
 pub const MIN_QUIET: Micros = 500 * MILLISECOND;
-/// Nothing waits for a member that is this many steps behind most, since their timelines have room for few more.
-pub const MAX_LEAD_STEPS: Micros = 64;
+/// It does not wait at all once most have gone on by this many steps, one after the other, while no other reported.
+pub const MAX_LEAD_STEPS: Micros = 8;
+/// If most members are this many steps behind, their clocks have been set back.
+pub const SET_BACK_STEPS: Micros = 64;
 /// A regular member's value holds for this many quarters of its interval.
 pub const HOLD_QUARTERS: Micros = 5;
 /// A meter's reading closes a step if it is at most a tenth of a step early.
