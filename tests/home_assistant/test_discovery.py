@@ -137,6 +137,8 @@ class Discovery(Case):
                 about = total.attributes
                 self.assertEqual(about["unit_of_measurement"], "kWh")
                 self.assertTrue(about["lower"] < float(total.state) < about["upper"])
+                self.assertAlmostEqual(sum(about["why"].values()), float(total.state))
+            self.assertIn("usual", solar_state.attributes["why"])
             self.assertAlmostEqual(float(total.state), 48, delta=12)
             await shows(hass, "sensor.angd_solar_crossing_chance", "100.0")
             crossing = await shows(hass, "sensor.angd_solar_crossing_time")
