@@ -96,6 +96,7 @@ pub(super) const MODEL: &[&str] = &[
     "away",
     "other_forecast",
     "fleet",
+    "sum",
     "classes",
     "text",
     "themes",

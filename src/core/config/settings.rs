@@ -6,6 +6,7 @@ use std::sync::Arc;
 use angd_math::Tuning;
 use jiff::tz::TimeZone;
 
+use super::sum::Sum;
 use super::task::Task;
 use super::tuning;
 use crate::decode::{Format, sparkplug};
@@ -119,6 +120,8 @@ pub struct Model {
     pub holidays: Option<Arc<Holidays>>,
     /// Whether its instances may learn from each other.
     pub fleet: bool,
+    /// If its target is the total of its devices. `target` is then that total, and `instance` is empty.
+    pub sum: Option<Box<Sum>>,
     /// Set while it runs on a table. Its predictions are then not written as JSON.
     pub backtest: Option<Backtest>,
 }
@@ -428,7 +431,10 @@ impl Model {
 
     /// The number of levels in an instance's key.
     pub fn key_levels(&self) -> usize {
-        self.target.topic.wildcards() + self.instance.len()
+        match self.sum {
+            Some(_) => 0,
+            None => self.target.topic.wildcards() + self.instance.len(),
+        }
     }
 
     /// Whether one topic of this source serves many instances: all whose keys start with what its wildcards match.

@@ -102,6 +102,8 @@ impl Plan {
             let shares = |route: &Route| {
                 (&route.filter, route.format, &route.time, route.ahead)
                     == (&source.topic, format, &source.time, source.ahead)
+                    // The members of a sum have a route to themselves.
+                    && !(model.sum.is_some() && route.has_target())
             };
             let place = routes.iter().position(shares).unwrap_or_else(|| {
                 routes.push(Route {
@@ -147,11 +149,6 @@ impl Plan {
         index
             .checked_sub(1)
             .map_or(&self.model.target, |input| &self.model.inputs[input])
-    }
-
-    /// Whether a route's messages are a sign of one device's life. Those that a whole fleet shares are not.
-    pub fn is_of_device(&self, Route { filter, .. }: &Route) -> bool {
-        self.model.is_single() || filter.wildcards() > 0 || *filter == self.model.target.topic
     }
 
     /// Empty unless the model is a classifier.

@@ -12,8 +12,8 @@ use super::out::{CsvFile, Out};
 use super::pairing::{Pairing, SettledPrediction};
 use super::replay::{ReplayOutcome, TooLittle, replay};
 use super::report::{BacktestReport, warnings};
-use super::seed_steps::shortened;
 use super::responses;
+use super::seed_steps::shortened;
 use super::tables::Tables;
 
 /// Lists a watch's alarms, or scores any other model's predictions.
@@ -68,7 +68,8 @@ fn score(
     }
     tables.check_used(&dropped)?;
     // The list of a fleet has no room for them.
-    let reasons = args.by.is_empty().then(|| engine.reasons(&model.name, ""));
+    let reasons =
+        (args.by.is_empty() || model.sum.is_some()).then(|| engine.reasons(&model.name, ""));
     let inputs = reasons
         .flatten()
         .map_or(Vec::new(), |reasons| reasons.responses);

@@ -75,6 +75,7 @@ fn source(source: &Source) -> String {
 }
 
 pub(super) fn describe(model: &Model) -> Vec<String> {
+    let model = &*model.as_written();
     let target = source(&model.target);
     let on_own_topic = |input: &Source| input.topic == model.target.topic;
     let paced_by_target = model.inputs.iter().any(on_own_topic);
@@ -149,7 +150,13 @@ pub(super) fn describe(model: &Model) -> Vec<String> {
     if !model.instance.is_empty() {
         apart.push(format!("value of \"{}\"", model.instance.join("\" and \"")));
     }
-    if !apart.is_empty() {
+    if let Some(sum) = &model.sum {
+        let step = angd_core::config::spell(sum.step);
+        lines.push(format!(
+            "adds up each {}, every {step}",
+            apart.join(" and each ")
+        ));
+    } else if !apart.is_empty() {
         let mut line = format!("learns apart for each {}", apart.join(" and each "));
         if model.pools() {
             line += ", starting from what the others have learned";

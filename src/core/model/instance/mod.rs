@@ -9,6 +9,7 @@ mod fleet;
 mod held;
 mod intake;
 mod kinds;
+mod portfolio;
 mod questions;
 mod report;
 mod retraining;
@@ -22,6 +23,6 @@ mod timing;
 mod tuning;
 
 pub use intake::RoutedMessage;
-pub use shared::SharedMessage;
 pub use questions::AskableInput;
+pub use shared::SharedMessage;
 pub use state::Instance;

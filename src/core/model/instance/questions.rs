@@ -66,6 +66,16 @@ impl Instance {
                 .iter()
                 .filter(|one| supposition.has(one.places.start)),
         );
+        if let Some(input) = asked
+            .iter()
+            .find(|input| input.source(model).is_other_forecast)
+        {
+            let why = format!(
+                "\"{}\" is the other forecast, which a question cannot set",
+                input.name
+            );
+            return Err(Refusal::Wrong(why));
+        }
         for input in asked.iter().filter(|input| input.source(model).ahead) {
             let times = step_times(plan, &prediction);
             let has_value =
@@ -120,7 +130,7 @@ impl Instance {
         };
         let inputs = named_inputs(model).into_iter();
         inputs
-            .filter(|_| !model.task.is_watch())
+            .filter(|input| !model.task.is_watch() && !input.source(model).is_other_forecast)
             .map(askable)
             .collect()
     }
@@ -192,6 +202,7 @@ impl Instance {
     /// Those that move the prediction most, in the order of the config.
     fn main_inputs(&self, plan: &Plan) -> Vec<NamedInput> {
         let mut inputs = named_inputs(&plan.model);
+        inputs.retain(|input| !input.source(&plan.model).is_other_forecast);
         if inputs.len() > MAX_RESPONSES {
             let importance = self.described(plan, "", self.heard).importance;
             // A forecast's own past comes before the inputs.

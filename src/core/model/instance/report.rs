@@ -171,7 +171,7 @@ impl Instance {
     /// The same for the latest with a value that it needs. A device may go on sending only its battery.
     pub fn last_reading(&self, plan: &Plan) -> Micros {
         let needed = self.kind.needed(plan);
-        let routes = plan.routes.iter().filter(|route| plan.is_of_device(route));
+        let routes = plan.routes.iter().filter(|route| !route.shared);
         let sources = routes.flat_map(|route| &route.sources);
         let sources = sources.filter(|source| needed.is_empty() || needed.contains(source));
         let arrival = |source: &usize| {
@@ -233,6 +233,7 @@ impl Instance {
             anomaly: latest.and_then(|latest| latest.anomaly),
             watch: self.watch(plan, gateway),
             fleet_distance: self.fleet_distance(),
+            portfolio: self.portfolio_status(),
             dynamics: self.kind.dynamics(plan),
             extrapolating: latest.and_then(|latest| latest.extrapolating),
         }
