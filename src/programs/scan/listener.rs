@@ -87,7 +87,7 @@ async fn listen(mqtt: Mqtt, prefix: &str, mut asked: mpsc::Receiver<Question>) {
                 }
                 ClientEvent::Subscribed { refusal, .. } => trouble = refusal,
                 ClientEvent::Down(why) => trouble = Some(why),
-                ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) => {}
+                ClientEvent::Connected { .. } | ClientEvent::OtherDaemon(_) | ClientEvent::PublisherWaits => {}
             },
             question = asked.recv() => {
                 let Some(Question { search, taken, reply }) = question else { break };
