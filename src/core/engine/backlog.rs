@@ -49,10 +49,6 @@ impl Backlog {
         self.jobs.is_none() && self.events.is_empty()
     }
 
-    pub fn has_jobs(&self) -> bool {
-        self.jobs.is_some()
-    }
-
     pub fn push(&mut self, run: &Run, event: usize) {
         self.event_bytes += bytes(&run.events[event]);
         self.events

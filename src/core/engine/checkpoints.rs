@@ -13,11 +13,9 @@ use crate::stored::{self, FORMAT, Mirror, Sections, Unfit};
 
 impl Slot {
     fn id(&self) -> StateId {
-        let model = &self.identity.model;
         StateId {
-            model: model.name.clone(),
-            meaning: model.meaning,
             key: Some(self.identity.key.clone()),
+            ..StateId::of_model(&self.identity.model)
         }
     }
 
@@ -48,7 +46,7 @@ impl Fleet {
     }
 }
 
-/// State that has left the engine with its model. Its checkpoint is made only when that is asked for, since all of
+/// State that has left the engine. Its checkpoint is made only when that is asked for, since all of
 /// a fleet's at once would double its memory.
 pub struct RemovedState {
     pub id: StateId,
@@ -57,18 +55,27 @@ pub struct RemovedState {
     checkpoint: Box<dyn Fn() -> Checkpoint + Send>,
 }
 
+impl std::fmt::Debug for RemovedState {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.id.fmt(formatter)
+    }
+}
+
 impl RemovedState {
+    pub(super) fn of(slot: Box<Slot>) -> Self {
+        Self {
+            id: slot.id(),
+            changed: slot.changed,
+            checkpoint: Box::new(move || slot.checkpoint()),
+        }
+    }
+
     /// The model's own state comes last.
     pub(super) fn all_of(
         fleet: Fleet,
         slots: impl IntoIterator<Item = Box<Slot>>,
     ) -> impl Iterator<Item = Self> {
-        let instances = slots.into_iter().map(|slot| Self {
-            id: slot.id(),
-            changed: slot.changed,
-            checkpoint: Box::new(move || slot.checkpoint()),
-        });
-        instances.chain([Self {
+        slots.into_iter().map(Self::of).chain([Self {
             id: fleet.id(None),
             changed: fleet.changed,
             checkpoint: Box::new(move || fleet.checkpoint()),

@@ -63,7 +63,7 @@ pub struct Fleet {
     pub shared: ModelState,
     /// Stored with `shared`.
     pub unloaded: Unloaded,
-    /// Why the latest device that wanted an instance got none, if it did not.
+    /// Why the latest new device was refused, if it was.
     pub refusal: Option<String>,
     pub backlog: Backlog,
     pub last_event: u64,
@@ -121,9 +121,8 @@ impl Fleet {
 
     pub fn id(&self, key: Option<&str>) -> StateId {
         StateId {
-            model: self.model().name.clone(),
-            meaning: self.model().meaning,
             key: key.map(str::to_owned),
+            ..StateId::of_model(self.model())
         }
     }
 

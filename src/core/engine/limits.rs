@@ -6,13 +6,16 @@ use super::delivery::Match;
 use super::fleet::Fleet;
 use super::run::Run;
 use super::state::Engine;
-use super::types::{Output, StorageChange};
+use super::types::{Output, StateId, StorageChange};
 use super::worker::QueuedJob;
 use crate::config::{Model, Settings};
 use crate::fault::{Fault, Reason};
 use crate::model::{Instance, Plan};
 use crate::time::{HOUR, Micros};
 use crate::topic::fingerprint;
+
+/// The most instances that give way for one message, which bounds its work under a limit that was lowered.
+const MAX_GIVING_WAY: usize = 64;
 
 /// The instances that may have to make room for new ones.
 #[derive(Default)]
@@ -55,13 +58,8 @@ impl Engine {
 
     /// The number of instances in memory that a model has under its present meaning.
     pub fn loaded_count(&self, model: &Model) -> Option<usize> {
-        let is_it = |fleet: &&Fleet| {
-            fleet.model().name == model.name && fleet.model().meaning == model.meaning
-        };
-        self.fleets
-            .iter()
-            .find(is_it)
-            .map(|fleet| fleet.instances.len())
+        let model = self.position(&StateId::of_model(model))?;
+        Some(self.fleets[model].instances.len())
     }
 
     /// Why the limit on memory would be passed, with one more instance of the model `adding` if that is given.
@@ -138,9 +136,11 @@ impl Engine {
     ) -> Result<(), Fault> {
         let topic = self.fleets[found.model].model().topic(key);
         let admitted = [found.number(), fingerprint(&topic)];
-        while self.over_limit(found.model).is_some()
-            && let Some((model, key)) = self.next_silent(found)
-        {
+        for _ in 0..MAX_GIVING_WAY {
+            let silent = self
+                .over_limit(found.model)
+                .and_then(|_| self.next_silent(found));
+            let Some((model, key)) = silent else { break };
             self.work(found.run, output);
             self.give_way(model, &key, found, output);
         }
@@ -186,18 +186,16 @@ impl Engine {
                     .collect(),
             };
         }
-        self.silent.found.pop()
+        // The work that waits with a model may be for any of its instances.
+        let is_idle = |(model, _): &(usize, _)| self.fleets[*model].backlog.is_empty();
+        let place = self.silent.found.iter().rposition(is_idle)?;
+        Some(self.silent.found.remove(place))
     }
 
     /// Unloads an instance if it is still long silent, or forgets it if a stray message made it.
     fn give_way(&mut self, model: usize, key: &str, found: &Match, output: &mut Output) {
         let (fleet, event) = (&mut self.fleets[model], &found.run.events[found.event]);
-        // Jobs that wait may be for this instance.
-        let Some(&address) = fleet
-            .instances
-            .get(key)
-            .filter(|_| !fleet.backlog.has_jobs())
-        else {
+        let Some(&address) = fleet.instances.get(key) else {
             return;
         };
         let instance = &self.workers.slot(address).instance;

@@ -137,11 +137,14 @@ impl Engine {
         caller: Caller,
         output: &mut Output,
     ) {
+        if let Action::Rename { new: key, .. } | Action::Seed { key, .. } = action {
+            self.load_if_newer(model, key, number, caller);
+        }
         let fleet = &self.fleets[model];
         self.scope.note_command(fleet.model());
         match action {
             Action::Reset { keys, .. } => {
-                self.reset(model, keys.as_deref(), (event, number), output)
+                self.reset(model, keys.as_deref(), (event, number), caller, output)
             }
             Action::Rename { old, new } => match self.load(model, old, caller, output) {
                 Ok(()) => self.rename(model, [old, new], number, output),
@@ -205,6 +208,7 @@ impl Engine {
         model: usize,
         keys: Option<&[String]>,
         (index, event): (usize, u64),
+        caller: Caller,
         output: &mut Output,
     ) {
         let all = || {
@@ -218,6 +222,7 @@ impl Engine {
                 .collect()
         };
         for key in keys.map_or_else(all, <[_]>::to_vec) {
+            self.load_if_newer(model, &key, event, caller);
             let was_unloaded = !self.is_past(model, &key, event)
                 && self.fleets[model].unloaded.remove(&key).is_some();
             self.fleets[model].changed |= was_unloaded;

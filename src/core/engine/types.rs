@@ -7,6 +7,7 @@ use bincode::{Decode, Encode};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoints::RemovedState;
 use crate::config::Model;
 use crate::fault::Fault;
 use crate::model::{Acknowledgement, Alarm, Dropped, InstanceState, Prediction, Score};
@@ -60,6 +61,8 @@ pub struct Caller<'a> {
     pub wants_pause: &'a (dyn Fn() -> bool + Sync),
     /// Without this, the engine keeps the checkpoint of an unloaded instance itself.
     pub read: Option<ReadCheckpoint<'a>>,
+    /// In a replay, a stored checkpoint may be newer than its model's list of unloaded instances.
+    pub is_replay: bool,
 }
 
 /// Gives the latest checkpoint that was stored for an instance; `None` if it is lost.
@@ -70,6 +73,7 @@ impl Default for Caller<'_> {
         Self {
             wants_pause: &|| false,
             read: None,
+            is_replay: false,
         }
     }
 }
@@ -95,8 +99,10 @@ pub type Admitted = [u64; 2];
 pub enum StorageChange {
     /// An instance is gone. Without a key, all of the model's state under that meaning is gone.
     Forget(StateId),
-    /// An instance must be stored now: it has been unloaded, or has a new key and its old checkpoints are to go.
+    /// An instance has a new key, and must be stored under that before its old checkpoints go.
     Keep(Checkpoint),
+    /// An instance has left the memory with changes that are not stored yet.
+    Unload(RemovedState),
 }
 
 /// The fleet model that was made for a model's fleet at an event; empty if there was none to make.
@@ -181,6 +187,17 @@ pub struct StateId {
     /// An instance's key, or `None` for what the model itself holds: its counts of dropped
     /// messages, and the latest inputs for instances that do not exist yet.
     pub key: Option<String>,
+}
+
+impl StateId {
+    /// Of what a model holds itself.
+    pub fn of_model(model: &Model) -> Self {
+        Self {
+            model: model.name.clone(),
+            meaning: model.meaning,
+            key: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::checkpoints::RemovedState;
 use super::state::Engine;
 use super::types::{
     Caller, Checkpoint, Notice, NoticeKind, Output, ReadCheckpoint, StateId, StorageChange,
@@ -132,17 +133,34 @@ impl Engine {
             counts: slot.instance.counts(),
             checkpoint: None,
         };
-        let state = slot.checkpoint();
-        match caller.read {
-            None => instance.checkpoint = Some((state.format, state.body)),
-            Some(_) if slot.changed => output.storage_changes.push(StorageChange::Keep(state)),
-            Some(_) => {}
-        }
-        fleet.unloaded.insert(key.to_owned(), instance);
         let news = "has long been silent, and makes room for another device; it comes back whole with its next reading";
         output
             .notices
             .push(slot.notice(NoticeKind::News(news.into())));
+        if caller.read.is_none() {
+            let state = slot.checkpoint();
+            instance.checkpoint = Some((state.format, state.body));
+        } else if slot.changed {
+            output
+                .storage_changes
+                .push(StorageChange::Unload(RemovedState::of(slot)));
+        }
+        fleet.unloaded.insert(key.to_owned(), instance);
+    }
+
+    /// Before a replayed command deletes or replaces an unloaded instance: loads it if its checkpoint is from after that
+    /// command, so that it is left alone like any other.
+    pub(super) fn load_if_newer(&mut self, model: usize, key: &str, event: u64, caller: Caller) {
+        let fleet = &self.fleets[model];
+        if let Some(read) = caller
+            .read
+            .filter(|_| caller.is_replay && fleet.unloaded.get(key).is_some())
+            && let Ok(Some(state)) = read(&fleet.id(Some(key)))
+            && state.last_event >= event
+        {
+            // One that does not fit is lost in any case.
+            let _ = self.restore(&state);
+        }
     }
 
     /// Brings an instance back if it is unloaded, whatever the limits. After an error it stays unloaded.
@@ -168,6 +186,7 @@ impl Engine {
                 .rev()
                 .find_map(|change| match change {
                     StorageChange::Keep(state) if state.id == id => Some(state.clone()),
+                    StorageChange::Unload(state) if state.id == id => Some(state.checkpoint()),
                     _ => None,
                 })
         };

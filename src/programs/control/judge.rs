@@ -272,7 +272,11 @@ fn tell(
         InstanceCommand::Resume => "resumed",
         InstanceCommand::Accept => bail!("the daemon is of a later release; use its own angd"),
     };
-    let said = format!("{done} {}", names(model, &keys));
+    let mut said = format!("{done} {}", names(model, &keys));
+    let unloaded = keys::matching(listing, typed).len() - keys.len();
+    if unloaded > 0 {
+        said += &format!(", but not the {unloaded} that are unloaded after a long silence");
+    }
     Ok((Action::Tell { word, keys }, said))
 }
 

@@ -31,14 +31,14 @@ impl Durable {
     /// that have this instance.
     fn unused(&self, model: &str, key: Option<&str>) -> io::Result<Vec<u64>> {
         let store = &*self.writer.store;
-        let backlog = &self.state.backlog;
+        let pending = &self.state.pending;
         let used = self.state.groups();
         let mut meanings = Vec::new();
-        for group in backlog.groups(store)? {
+        for group in pending.groups(store)? {
             if group.model == file_name(model)
                 && !used.contains(&group)
                 && (key.is_none()
-                    || backlog
+                    || pending
                         .items(store, &group)?
                         .contains_key(&checkpoint::item(key)))
             {
@@ -53,7 +53,7 @@ impl Durable {
     pub fn pin(&mut self, pin: Weak<()>) -> anyhow::Result<u64> {
         let writer = &mut self.writer;
         ensure!(writer.commit(writer.now), "the journal cannot be written");
-        self.state.backlog.pins.push(pin);
+        self.state.pending.pins.push(pin);
         Ok(writer
             .journal
             .begin_segment(&mut *writer.store, &self.state.context))
@@ -67,7 +67,7 @@ impl Durable {
     }
 
     pub fn is_safe(&self, ticket: Ticket) -> bool {
-        self.writer.synced() >= ticket && !self.state.backlog.is_settling()
+        self.writer.synced() >= ticket && !self.state.pending.is_settling()
     }
 
     /// As `secure`, and waits for it.

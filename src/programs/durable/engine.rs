@@ -9,7 +9,7 @@ use angd_core::engine::{Engine, EventKind, Output, check_edit};
 use angd_core::time::Micros;
 use anyhow::{Context as _, bail};
 
-use super::checkpoint::group_of;
+use super::checkpoint::{OWN_ITEM, group_of};
 use super::crash_guard::CrashGuard;
 use super::edits;
 use super::events::{ArrivedMessage, Recorder};
@@ -77,9 +77,7 @@ impl Durable {
                 events_skipped: found.events_skipped,
             };
             durable.writer.append_decisions(&mut durable.state);
-            let settings = settings.unwrap_or_else(|| durable.engine().settings().clone());
-            durable.check_edit(&settings, |_| 0)?;
-            durable.switch(settings)?;
+            durable.configure(settings.unwrap_or_else(|| durable.engine().settings().clone()))?;
             durable.writer.sync();
             anyhow::Ok(durable)
         };
@@ -92,7 +90,7 @@ impl Durable {
 
     /// Lets go of the store, with the engine and all else that a start would need.
     pub fn into_parts(mut self) -> anyhow::Result<(Engine, ReplayContext)> {
-        let read = |id: &_| self.state.backlog.read(&*self.writer.store, id);
+        let read = |id: &_| self.state.pending.read(&*self.writer.store, id);
         self.state
             .engine
             .keep_unloaded(&read)
@@ -102,39 +100,17 @@ impl Durable {
 
     /// Takes new settings, between runs and while the engine is not behind. After an error the old ones hold.
     pub fn configure(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
-        let unused = |model: &Model| {
-            let items = self
-                .state
-                .backlog
-                .items(&*self.writer.store, &group_of(model));
-            // One is the model's own.
-            items.map_or(0, |items| items.len().saturating_sub(1))
-        };
-        self.check_edit(&settings, unused)?;
-        self.switch(settings)
-    }
-
-    /// `unused` gives the number of instances that a model which joins the config gets back.
-    fn check_edit(
-        &self,
-        settings: &Settings,
-        unused: impl Fn(&Model) -> usize,
-    ) -> anyhow::Result<()> {
-        let count = |model: &Model| {
-            self.engine()
-                .loaded_count(model)
-                .unwrap_or_else(|| unused(model))
-        };
-        check_edit(self.engine().settings(), settings, count).map_err(anyhow::Error::msg)
-    }
-
-    fn switch(&mut self, settings: Arc<Settings>) -> anyhow::Result<()> {
+        // Without a journal there are no earlier settings to compare with.
+        if !self.state.context.settings.is_empty() {
+            let count = |model: &Model| self.instance_count(model);
+            check_edit(self.engine().settings(), &settings, count).map_err(anyhow::Error::msg)?;
+        }
         let (state, writer) = (&mut self.state, &mut self.writer);
         let store = &*writer.store;
         let before = state.engine.settings().clone();
         let mut switch = || {
             state.switch(store, settings.clone())?;
-            anyhow::Ok(state.backlog.groups(store)?)
+            anyhow::Ok(state.pending.groups(store)?)
         };
         let held = match switch() {
             Ok(held) => held,
@@ -142,7 +118,7 @@ impl Durable {
         };
         let findings = state.findings.close();
         let used = state.groups();
-        let unused = (writer.unused).sort(held, &used, writer.now, &mut state.backlog);
+        let unused = (writer.unused).sort(held, &used, writer.now, &mut state.pending);
         edits::announce(&before, &settings, &findings.loaded, &unused);
         writer.rounds.state_bytes += findings.bytes;
         writer.rounds.urgent |= findings.wants_round();
@@ -154,6 +130,24 @@ impl Durable {
             writer.append(|bytes| state.context.write(bytes));
         }
         Ok(())
+    }
+
+    /// How many instances a model has in memory, or would load from its unused state.
+    fn instance_count(&self, model: &Model) -> usize {
+        let (store, pending) = (&*self.writer.store, &self.state.pending);
+        let stored = || {
+            let mut items = pending.items(store, &group_of(model)).ok()?;
+            items.remove(OWN_ITEM);
+            Some(
+                items
+                    .len()
+                    .saturating_sub(pending.unloaded_keys(store, model).len()),
+            )
+        };
+        self.engine()
+            .loaded_count(model)
+            .or_else(stored)
+            .unwrap_or(0)
     }
 
     /// Adds a message to the run, unless it is a redelivery.
@@ -258,6 +252,6 @@ impl Durable {
 
     /// The note is stored in the background.
     pub fn submit_note(&mut self, name: &'static str, text: String) {
-        self.state.backlog.push(Change::Note(name, text));
+        self.state.pending.push(Change::Note(name, text));
     }
 }

@@ -105,9 +105,9 @@ impl Loader<'_> {
         &mut self,
         model: &Model,
         home: &CheckpointGroup,
-        backlog: &PendingChanges,
+        pending: &PendingChanges,
     ) -> anyhow::Result<()> {
-        let items = backlog.items(self.store, home);
+        let items = pending.items(self.store, home);
         let mut items = items.with_context(|| format!("model \"{}\"", model.name))?;
         if !items.is_empty() {
             self.findings.loaded.insert(group_of(model));
@@ -127,13 +127,7 @@ impl Loader<'_> {
         let own = items
             .remove(OWN_ITEM)
             .map(|unstored| (wanted(OWN_ITEM), unstored));
-        let id = StateId {
-            model: model.name.clone(),
-            meaning: model.meaning,
-            key: None,
-        };
-        let latest = backlog.read(self.store, &id).ok().flatten();
-        let unloaded = item_names(latest.iter().flat_map(Checkpoint::unloaded_keys));
+        let unloaded = item_names(pending.unloaded_keys(self.store, model).iter());
         let mut instance_behind = false;
         for (item, unstored) in items.extract_if(.., |item, _| !unloaded.contains(item)) {
             instance_behind |= !self.load_item(&wanted(&item), unstored)?;
@@ -147,15 +141,15 @@ impl Loader<'_> {
             Some((own, unstored)) => _ = self.load_item(&own, unstored)?,
             None => {}
         }
-        let unloaded = item_names(self.engine.unloaded_keys(&id));
+        let unloaded = item_names(self.engine.unloaded_keys(&StateId::of_model(model)));
         for (item, unstored) in items.extract_if(.., |item, _| !unloaded.contains(item)) {
             self.load_item(&wanted(&item), unstored)?;
         }
         Ok(())
     }
 
-    pub fn hand_over(&mut self, backlog: &mut PendingChanges) {
-        (self.repairs.drain(..)).for_each(|repair| backlog.push(repair));
+    pub fn hand_over(&mut self, pending: &mut PendingChanges) {
+        (self.repairs.drain(..)).for_each(|repair| pending.push(repair));
     }
 
     /// Returns whether the current generation could be used.

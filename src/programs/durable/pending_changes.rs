@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::sync::{Arc, Weak};
 
+use angd_core::config::Model;
 use angd_core::engine::{Checkpoint, RemovedState, StateId};
 use angd_core::stored::FORMAT;
 
@@ -19,13 +20,14 @@ use crate::store::{
     Change, CheckpointGroup, CheckpointName, Generation, Status, Store, StoredCheckpoint,
 };
 
-/// A removed model's checkpoints are made while fewer changes than this are on their way to the store.
+/// The checkpoints of removed state are made while fewer changes than this are on their way to the store.
 const MAX_AHEAD: usize = 64;
 
 /// A change that has not been handed on yet.
 enum NewChange {
     Made(Arc<Change>),
-    Removed(CheckpointName, RemovedState),
+    /// With the number of generations that it is stored as.
+    Removed(CheckpointName, RemovedState, usize),
 }
 
 /// A checkpoint that is newer than the store's.
@@ -86,10 +88,13 @@ impl PendingChanges {
         self.new.push_back(NewChange::Made(change.into()));
     }
 
-    /// Has it stored in its turn.
-    pub fn push_removed(&mut self, state: RemovedState) {
-        self.new
-            .push_back(NewChange::Removed(checkpoint::name(&state.id), state));
+    /// Has it stored in its turn, as this many `generations`.
+    pub fn push_removed(&mut self, state: RemovedState, generations: usize) {
+        self.new.push_back(NewChange::Removed(
+            checkpoint::name(&state.id),
+            state,
+            generations,
+        ));
     }
 
     /// Whether some changes can be handed on only after the store has done earlier ones.
@@ -122,15 +127,15 @@ impl PendingChanges {
         while let Some(new) = self.new.pop_front_if(|new| {
             matches!(new, NewChange::Made(_)) || self.held.len() + self.submitted.len() < MAX_AHEAD
         }) {
-            let change = match new {
-                NewChange::Made(change) => change,
-                NewChange::Removed(_, state) => {
-                    let change = checkpoint::save(&state.checkpoint());
-                    self.bytes += bytes(&change);
-                    change.into()
+            match new {
+                NewChange::Made(change) => self.held.push_back((ticket, change)),
+                NewChange::Removed(_, state, generations) => {
+                    let change = Arc::new(checkpoint::save(&state.checkpoint()));
+                    self.bytes += generations * bytes(&change);
+                    self.held
+                        .extend(std::iter::repeat_n((ticket, change), generations));
                 }
-            };
-            self.held.push_back((ticket, change));
+            }
         }
         if (self.held.back()).is_some_and(|(ticket, _)| *ticket > journal.last_asked()) {
             journal.sync(store);
@@ -148,7 +153,7 @@ impl PendingChanges {
         let held = self.held.iter().map(|(_, change)| change);
         let new = self.new.iter().map(|new| match new {
             NewChange::Made(change) => Effect::of(change),
-            NewChange::Removed(name, state) => Effect::Save(name, Unstored::Removed(state)),
+            NewChange::Removed(name, state, _) => Effect::Save(name, Unstored::Removed(state)),
         });
         self.submitted
             .iter()
@@ -176,6 +181,12 @@ impl PendingChanges {
             }
         }
         Ok(None)
+    }
+
+    /// The keys of the instances that a model's latest own state lists as unloaded.
+    pub fn unloaded_keys(&self, store: &dyn Store, model: &Model) -> Vec<String> {
+        let own = self.read(store, &StateId::of_model(model)).ok().flatten();
+        own.iter().flat_map(Checkpoint::unloaded_keys).collect()
     }
 
     /// The groups that there will be once all is done.

@@ -80,7 +80,7 @@ impl Rounds {
         self.round = Some(CheckpointRound { segment, instances });
     }
 
-    /// Adds about `budget` bytes of checkpoints to the backlog.
+    /// Adds about `budget` bytes of checkpoints to the pending changes.
     pub fn step(&mut self, state: &mut EngineState, budget: usize) {
         let Some(round) = &mut self.round else {
             return;
@@ -90,17 +90,17 @@ impl Rounds {
             if let Some(checkpoint) = state.engine.checkpoint(&id) {
                 bytes += checkpoint.body.len();
                 self.state_bytes += checkpoint.body.len() as u64;
-                state.backlog.push(checkpoint::save(&checkpoint));
+                state.pending.push(checkpoint::save(&checkpoint));
             }
             if bytes >= budget {
                 return;
             }
         }
         for checkpoint in state.taken.drain(..) {
-            state.backlog.push(checkpoint::save(&checkpoint));
+            state.pending.push(checkpoint::save(&checkpoint));
         }
         let before = round.segment;
-        state.backlog.push(Change::Retire { before });
+        state.pending.push(Change::Retire { before });
         self.round = None;
     }
 }

@@ -25,7 +25,7 @@ pub struct EngineState {
     pub engine: Engine,
     pub context: ReplayContext,
     pub run: PendingEvents,
-    pub backlog: PendingChanges,
+    pub pending: PendingChanges,
     /// The models' own states, which a round takes first and stores last.
     pub taken: Vec<Checkpoint>,
     /// Fleet models and instances that were made, and are not in the journal yet.
@@ -45,7 +45,7 @@ impl EngineState {
             engine: Engine::new(Arc::default(), threads),
             context: ReplayContext::default(),
             run: PendingEvents::default(),
-            backlog: PendingChanges::default(),
+            pending: PendingChanges::default(),
             taken: Vec::new(),
             fleet_updates: Vec::new(),
             admitted: Vec::new(),
@@ -87,7 +87,7 @@ impl EngineState {
         work: impl FnOnce(&mut Engine, &mut PendingEvents, Caller, &mut Output),
     ) {
         let (read, before) = (
-            |id: &StateId| self.backlog.read(store, id),
+            |id: &StateId| self.pending.read(store, id),
             output.predictions.len(),
         );
         work(
@@ -96,6 +96,7 @@ impl EngineState {
             Caller {
                 wants_pause,
                 read: Some(&read),
+                is_replay: self.replayed.is_some(),
             },
             output,
         );
@@ -109,14 +110,15 @@ impl EngineState {
             match change {
                 StorageChange::Forget(id) => {
                     let name = checkpoint::name(&id);
-                    self.backlog.push(match id.key {
+                    self.pending.push(match id.key {
                         None => Change::Remove(name.group),
                         Some(_) => Change::Forget(name),
                     });
                 }
+                StorageChange::Unload(state) => self.pending.push_removed(state, 2),
                 // As both generations, since the journal cannot lead from an earlier one to it.
                 StorageChange::Keep(state) => {
-                    (0..2).for_each(|_| self.backlog.push(checkpoint::save(&state)))
+                    (0..2).for_each(|_| self.pending.push(checkpoint::save(&state)))
                 }
             }
         }
@@ -139,12 +141,12 @@ impl EngineState {
         let gone = |state: &mut Checkpoint| !now.contains(&checkpoint::name(&state.id).group);
         instances
             .into_iter()
-            .for_each(|state| self.backlog.push_removed(state));
+            .for_each(|state| self.pending.push_removed(state, 1));
         for state in self.taken.extract_if(.., gone) {
-            self.backlog.push(checkpoint::save(&state));
+            self.pending.push(checkpoint::save(&state));
         }
         own.into_iter()
-            .for_each(|state| self.backlog.push_removed(state));
+            .for_each(|state| self.pending.push_removed(state, 1));
         let mut loader = Loader {
             engine: &mut self.engine,
             store,
@@ -156,12 +158,12 @@ impl EngineState {
         let position = (self.replayed.as_ref()).map_or(self.context.last_event, |all| *all.end());
         for model in &settings.models {
             if !before.contains(&group_of(model)) {
-                let home = upgrade::home(&mut loader, model, &self.backlog)?;
-                loader.load(model, &home, &self.backlog)?;
-                loader.hand_over(&mut self.backlog);
+                let home = upgrade::home(&mut loader, model, &self.pending)?;
+                loader.load(model, &home, &self.pending)?;
+                loader.hand_over(&mut self.pending);
             }
-            upgrade::merge(&mut loader, model, position, &self.backlog)?;
-            loader.hand_over(&mut self.backlog);
+            upgrade::merge(&mut loader, model, position, &self.pending)?;
+            loader.hand_over(&mut self.pending);
         }
         // A checkpoint is ahead of a journal that has lost its end.
         self.context.last_event = self.context.last_event.max(self.findings.last_event);

@@ -51,7 +51,7 @@ impl Unused {
         held: Vec<CheckpointGroup>,
         used: &[CheckpointGroup],
         now: Micros,
-        backlog: &mut PendingChanges,
+        pending: &mut PendingChanges,
     ) -> Vec<CheckpointGroup> {
         (self.ages).retain(|group, _| held.contains(group) && !used.contains(group));
         self.age(now);
@@ -62,7 +62,7 @@ impl Unused {
                 new.push(group);
             }
         }
-        self.write(backlog);
+        self.write(pending);
         new
     }
 
@@ -71,14 +71,14 @@ impl Unused {
     }
 
     /// Brings the ages up to `now`, and deletes what is too old.
-    pub fn count(&mut self, now: Micros, backlog: &mut PendingChanges) {
+    pub fn count(&mut self, now: Micros, pending: &mut PendingChanges) {
         self.age(now);
         for (group, _) in self.ages.extract_if(.., |_, age| *age >= KEPT_FOR) {
             let (CheckpointGroup { model, meaning }, days) = (&group, KEPT_FOR / DAY);
             info!("deleting the state {model}/{meaning}, which no config has used for {days} days");
-            backlog.push(Change::Remove(group));
+            pending.push(Change::Remove(group));
         }
-        self.write(backlog);
+        self.write(pending);
     }
 
     fn age(&mut self, now: Micros) {
@@ -86,13 +86,13 @@ impl Unused {
         self.ages.values_mut().for_each(|age| *age += passed);
     }
 
-    fn write(&mut self, backlog: &mut PendingChanges) {
+    fn write(&mut self, pending: &mut PendingChanges) {
         let line = |(CheckpointGroup { model, meaning }, age): (&CheckpointGroup, &Micros)| {
             format!("{model} {meaning} {}\n", age / SECOND)
         };
         let text: String = self.ages.iter().map(line).collect();
         if text != self.noted {
-            backlog.push(Change::Note(NOTE, text.clone()));
+            pending.push(Change::Note(NOTE, text.clone()));
             self.noted = text;
         }
     }

@@ -27,10 +27,10 @@ fn old_group(model: &Model) -> CheckpointGroup {
 pub fn home(
     loader: &mut Loader,
     model: &Model,
-    backlog: &PendingChanges,
+    pending: &PendingChanges,
 ) -> io::Result<CheckpointGroup> {
     let (from, to) = (old_group(model), group_of(model));
-    let is_empty = |group| io::Result::Ok(backlog.items(loader.store, group)?.is_empty());
+    let is_empty = |group| io::Result::Ok(pending.items(loader.store, group)?.is_empty());
     if is_empty(&from)? || !is_empty(&to)? {
         return Ok(to);
     }
@@ -45,19 +45,19 @@ pub fn merge(
     loader: &mut Loader,
     model: &Arc<Model>,
     position: u64,
-    backlog: &PendingChanges,
+    pending: &PendingChanges,
 ) -> anyhow::Result<()> {
     let (own, from) = (group_of(model), old_group(model));
     if loader.findings.deferred.contains(&own)
-        && take_longer(loader, model, &own, position, backlog)?.is_some()
+        && take_longer(loader, model, &own, position, pending)?.is_some()
     {
         loader.findings.deferred.remove(&own);
     }
-    let Some((won, lost)) = take_longer(loader, model, &from, position, backlog)? else {
+    let Some((won, lost)) = take_longer(loader, model, &from, position, pending)? else {
         return Ok(());
     };
     // Under another name it cannot come back over a later reset, and it ages like any unused state.
-    let (taken, mut to) = (backlog.groups(loader.store)?, from.clone());
+    let (taken, mut to) = (pending.groups(loader.store)?, from.clone());
     while taken.contains(&to) {
         to.meaning += "-merged";
     }
@@ -77,14 +77,14 @@ fn take_longer(
     model: &Arc<Model>,
     group: &CheckpointGroup,
     position: u64,
-    backlog: &PendingChanges,
+    pending: &PendingChanges,
 ) -> anyhow::Result<Option<(usize, usize)>> {
     let alone = Arc::new(Settings {
         models: vec![model.clone()],
         ..Settings::clone(loader.engine.settings())
     });
     let (mut won, mut lost) = (0, 0);
-    let items = backlog.items(loader.store, group)?.into_keys();
+    let items = pending.items(loader.store, group)?.into_keys();
     for item in items.filter(|item| item != OWN_ITEM) {
         (loader.progress)();
         let group = group.clone();

@@ -17,7 +17,7 @@ use crate::store::{Status, Store};
 const STEP_BYTES: usize = 128 << 10;
 const STEP_PAUSE: Micros = 2 * MILLISECOND;
 /// How far a round may run ahead of the store.
-pub const BACKLOG_BYTES: usize = 8 << 20;
+pub const PENDING_BYTES: usize = 8 << 20;
 
 pub struct Writer {
     pub store: Box<dyn Store>,
@@ -95,13 +95,13 @@ impl Writer {
     }
 
     /// Sees how far the store has come, and gives it more.
-    fn advance(&mut self, EngineState { backlog, .. }: &mut EngineState) {
+    fn advance(&mut self, EngineState { pending, .. }: &mut EngineState) {
         let status = self.store.status();
         if status.failed_syncs > self.status.failed_syncs {
             (self.in_doubt, self.rounds.urgent) = (true, true);
         }
-        backlog.advance(&mut *self.store, &mut self.journal, &status);
-        self.in_doubt &= self.rounds.urgent || self.rounds.is_under_way() || !backlog.is_empty();
+        pending.advance(&mut *self.store, &mut self.journal, &status);
+        self.in_doubt &= self.rounds.urgent || self.rounds.is_under_way() || !pending.is_empty();
         if !self.in_doubt {
             self.synced = status.syncs;
         }
@@ -129,13 +129,13 @@ impl Writer {
             self.sync();
         }
         if self.unused.is_due(now) {
-            self.unused.count(now, &mut state.backlog);
+            self.unused.count(now, &mut state.pending);
         }
-        if self.status.problem.is_some() && !state.backlog.is_empty() {
+        if self.status.problem.is_some() && !state.pending.is_empty() {
             return now + RETRY;
         }
-        if self.rounds.is_under_way() || state.backlog.is_backed_up() {
-            if state.backlog.bytes() < BACKLOG_BYTES {
+        if self.rounds.is_under_way() || state.pending.is_backed_up() {
+            if state.pending.bytes() < PENDING_BYTES {
                 self.rounds.step(state, STEP_BYTES);
             }
             return now + STEP_PAUSE;
@@ -157,7 +157,7 @@ impl Writer {
             self.commit(self.now);
             self.advance(state);
             let synced = self.status.syncs == self.journal.last_asked();
-            let done = synced && state.backlog.is_empty();
+            let done = synced && state.pending.is_empty();
             // No change is handed over while the journal cannot be written.
             let stuck = synced && !self.journal.is_committed();
             match patience.checked_sub(started.elapsed()) {
@@ -184,19 +184,19 @@ impl Writer {
         /// Time for a few more attempts at a change that has failed.
         const LAST_CHANCE: Duration = Duration::from_secs(2);
         let started = Instant::now();
-        state.backlog.pins.clear();
+        state.pending.pins.clear();
         if state.engine.is_behind() {
             return false;
         }
         if self.journal.commit_at_once(&mut *self.store, self.now) {
-            self.unused.count(self.now, &mut state.backlog);
+            self.unused.count(self.now, &mut state.pending);
             (self.rounds).begin(state, &mut *self.store, &mut self.journal, self.now);
             self.sync();
         }
         while self.journal.is_committed() && started.elapsed() < patience {
             (state.progress)();
-            if self.rounds.is_under_way() && state.backlog.bytes() < 2 * BACKLOG_BYTES {
-                self.rounds.step(state, BACKLOG_BYTES);
+            if self.rounds.is_under_way() && state.pending.bytes() < 2 * PENDING_BYTES {
+                self.rounds.step(state, PENDING_BYTES);
                 self.advance(state);
             } else if self.flush(state, Duration::from_millis(20)) {
                 if !self.rounds.is_under_way() {

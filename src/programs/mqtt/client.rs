@@ -97,6 +97,11 @@ impl Client {
         self.until(Outbox::has_room).await;
     }
 
+    /// Whether its events must be taken for the outbox to move: the broker's acknowledgements come among them.
+    pub fn awaits_acknowledgement(&self) -> bool {
+        self.shared.outbox().awaits_acknowledgement()
+    }
+
     /// For a publisher that cannot wait for `room` any longer: keeps the outbox within its limit.
     pub fn drop_excess(&self) {
         self.shared.outbox().drop_excess();

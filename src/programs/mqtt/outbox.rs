@@ -125,6 +125,13 @@ impl Outbox {
         self.is_short() || self.link.is_none()
     }
 
+    /// Whether it cannot write until the broker's acknowledgements have been read.
+    pub fn awaits_acknowledgement(&self) -> bool {
+        let is_held =
+            matches!(self.queue.front(), Some(OutboxItem::Message(next)) if next.at_least_once);
+        is_held && !self.unacknowledged.is_empty()
+    }
+
     pub fn is_short(&self) -> bool {
         self.bytes < FULL_BYTES
     }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tempfile::TempDir;
 
 use super::plant::settings;
-use super::state::{PLANT, named, open, stop};
+use super::state::{PLANT, named, open, stop, try_open};
 use crate::support::DEADLINE;
 
 const MODEL: &str = "[model.m]\ntopic = 'd/+'\nhorizon = 1\nfleet = false";
@@ -93,6 +93,65 @@ fn a_silent_instance_goes_to_the_disk_and_comes_back_whole_however_the_daemon_en
             "{ending}"
         );
     }
+}
+
+#[test]
+fn a_rename_onto_an_unloaded_instance_survives_a_kill() {
+    for is_reset_first in [false, true] {
+        let folder = TempDir::new().unwrap();
+        let mut durable = open(&folder, &limited());
+        replace_one(&mut durable);
+        report(&mut durable, "new", 401 * DAY, 50);
+        stop(durable);
+        let mut durable = open(&folder, &limited());
+        report(&mut durable, "new", 402 * DAY, 3);
+        let (model, old, new) = (
+            String::from("m"),
+            String::from("new"),
+            String::from("first"),
+        );
+        let reset = is_reset_first.then(|| Request::Reset {
+            model: model.clone(),
+            key: Some(new.clone()),
+        });
+        for request in reset
+            .into_iter()
+            .chain([Request::Rename { model, old, new }])
+        {
+            judge(&mut durable, request, Weak::new(), PLANT.start + 403 * DAY).unwrap();
+            durable.apply(&mut Output::default());
+        }
+        assert!({ durable }.flush(DEADLINE));
+        let listing = open(&folder, &limited()).engine().listing("m");
+        assert_eq!(
+            (listing.member("first").readings, listing.members.len()),
+            (56, 2)
+        );
+    }
+}
+
+#[test]
+fn a_model_that_comes_back_is_held_to_the_limit_on_memory_without_its_unloaded_instances() {
+    let (folder, fitting) = (
+        TempDir::new().unwrap(),
+        format!("limits.memory = '3MB'\n{MODEL}"),
+    );
+    let mut durable = open(&folder, &fitting);
+    for device in 0..20 {
+        report(&mut durable, &device.to_string(), device * 10 * DAY, 12);
+    }
+    let before = counts(&durable);
+    assert!(before.1 > 0);
+    let without = "[model.other]\ntopic = 'other'\nhorizon = 1";
+    durable.configure(settings(without)).unwrap();
+    stop(durable);
+    let larger = format!("{fitting}\ninputs = [{{ topic = 'a' }}, {{ topic = 'b' }}]");
+    let refusal = try_open(folder.path(), &larger).err().unwrap();
+    assert!(
+        format!("{refusal:#}").contains("MB of memory"),
+        "{refusal:#}"
+    );
+    assert_eq!(counts(&open(&folder, &fitting)), before);
 }
 
 #[test]

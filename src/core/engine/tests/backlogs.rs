@@ -12,7 +12,7 @@ fn pausing_after(count: usize, work: impl FnOnce(Caller)) {
     let wants_pause = || asked.fetch_add(1, Relaxed) >= count;
     work(Caller {
         wants_pause: &wants_pause,
-        read: None,
+        ..Caller::default()
     });
 }
 
@@ -103,4 +103,25 @@ fn a_model_that_is_behind_holds_up_no_other_and_wants_no_tick() {
     assert_eq!(topics(&rig).len(), 501);
     assert!(!rig.engine.is_behind() && rig.engine.next_tick().is_some());
     assert_eq!(rig.engine.models(START)[0].readings, 1000);
+}
+
+#[test]
+fn silent_instances_make_room_as_soon_as_their_model_has_caught_up() {
+    let mut rig = Rig::with_config(
+        "limits.instances = 20\n[model.m]\ntopic = 'd/+'\nhorizon = 1\ninputs = [{ topic = 'w' }]\n[model.other]\ntopic = 's/+'\nhorizon = 1",
+    );
+    (0..240).for_each(|i| _ = rig.report(&format!("d/{}", i % 20), i % 7, SECOND));
+    rig.wait(400 * DAY);
+    rig.send("w", 1);
+    let weather = Event {
+        number: 242,
+        ..rig.events[240].clone()
+    };
+    rig.events.push(weather.clone());
+    pausing_after(1, |caller| {
+        rig.engine.apply_for(caller, &[weather], &mut rig.output)
+    });
+    assert!(rig.send("s/new", 1).is_empty());
+    rig.engine.resume(Caller::default(), &mut rig.output);
+    assert_eq!(rig.send("s/new", 1).len(), 1);
 }

@@ -158,15 +158,8 @@ impl EngineThread {
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let (mut timer_due, mut retraining) = (0, false);
         loop {
-            // A reload or a command needs an engine that has caught up, so new messages wait with it.
             let is_behind = self.durable.engine().is_behind();
-            let is_awaited = !(inputs.reloads.is_empty() && inputs.calls.is_empty());
-            let takes_messages = !self.durable.is_full()
-                && (!is_behind
-                    || !is_awaited
-                        && self
-                            .pacing
-                            .takes_messages(self.durable.engine(), self.health_state.uptime()));
+            let takes_messages = self.takes_messages(inputs);
             let may_resume = is_behind && self.may_publish();
             tokio::select! {
                 () = &mut stop => return,
@@ -190,7 +183,8 @@ impl EngineThread {
                 () = &mut timer => timer_due = Micros::MAX,
             }
             let at = self.now();
-            if self.until_tick(at).is_some_and(|wait| wait <= 0) {
+            // A tick would take the messages that wait for silence.
+            if takes_messages && self.until_tick(at).is_some_and(|wait| wait <= 0) {
                 self.session.tick(at, &mut self.durable);
             }
             self.finish_run();
@@ -208,7 +202,7 @@ impl EngineThread {
                 self.finish_run();
             }
             let uptime = self.health_state.uptime();
-            let due = self.maintain(uptime);
+            let due = self.maintain(uptime, takes_messages);
             // Under load the timer is seldom touched: waking too early does no harm.
             if due < timer_due {
                 timer_due = due;
@@ -216,6 +210,17 @@ impl EngineThread {
                 timer.as_mut().reset(tokio::time::Instant::now() + pause);
             }
         }
+    }
+
+    fn takes_messages(&self, inputs: &Inputs) -> bool {
+        let (engine, uptime) = (self.durable.engine(), self.health_state.uptime());
+        let has_command = || !(inputs.reloads.is_empty() && inputs.calls.is_empty());
+        let is_held = || {
+            self.pacing.holds_messages(engine, has_command(), uptime)
+                && !self.client.awaits_acknowledgement()
+        };
+        !(self.durable.is_full()
+            || engine.is_behind() && (self.pacing.is_overdue(uptime) || is_held()))
     }
 
     async fn catch_up(&mut self) {
@@ -349,7 +354,7 @@ impl EngineThread {
     }
 
     /// Does what is due between runs, and returns the uptime at which more will be.
-    fn maintain(&mut self, uptime: Micros) -> Micros {
+    fn maintain(&mut self, uptime: Micros, takes_messages: bool) -> Micros {
         if uptime >= self.next_second {
             self.next_second = uptime + SECOND;
             let connected = self.session.is_listening();
@@ -362,7 +367,9 @@ impl EngineThread {
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();
-        let wait = self.until_tick(self.health_state.now());
+        let wait = self
+            .until_tick(self.health_state.now())
+            .filter(|_| takes_messages);
         let tick = wait.and_then(|wait| self.session.tick_due(wait));
         sync.into_iter().chain(tick).fold(due, Micros::min)
     }

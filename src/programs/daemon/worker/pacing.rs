@@ -1,7 +1,7 @@
 //! Decides when the engine works on its backlog, and when messages have to wait for that. Pure.
 
 use angd_core::engine::Engine;
-use angd_core::time::{MILLISECOND, MINUTE, Micros};
+use angd_core::time::{MILLISECOND, MINUTE, Micros, SECOND};
 
 /// How long the engine works before messages, queries and the disk have their turn.
 pub const TURN: Micros = 10 * MILLISECOND;
@@ -11,6 +11,8 @@ const BUSY_INTERVAL: Micros = 5 * TURN;
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
 /// After being behind for this long it catches up first, even if the broker cannot keep up. Checkpoints wait for that.
 const PATIENCE: Micros = 5 * MINUTE;
+/// The same while a command waits. Most bursts are over sooner.
+const COMMAND_PATIENCE: Micros = 15 * SECOND;
 
 /// Its times are uptimes.
 #[derive(Default)]
@@ -27,13 +29,19 @@ impl Pacing {
         self.behind_since = engine.is_behind().then(|| self.behind_since.unwrap_or(now));
     }
 
-    pub fn is_overdue(&self, now: Micros) -> bool {
+    fn is_behind_for(&self, duration: Micros, now: Micros) -> bool {
         self.behind_since
-            .is_some_and(|since| now - since > PATIENCE)
+            .is_some_and(|since| now - since > duration)
     }
 
-    pub fn takes_messages(&self, engine: &Engine, now: Micros) -> bool {
-        engine.backlog_bytes() < MAX_BACKLOG_BYTES && !self.is_overdue(now)
+    pub fn is_overdue(&self, now: Micros) -> bool {
+        self.is_behind_for(PATIENCE, now)
+    }
+
+    /// Whether new messages are to wait until the engine has caught up, as a reload or a command must.
+    pub fn holds_messages(&self, engine: &Engine, has_command: bool, now: Micros) -> bool {
+        engine.backlog_bytes() >= MAX_BACKLOG_BYTES
+            || has_command && self.is_behind_for(COMMAND_PATIENCE, now)
     }
 
     /// Whether the backlog has a turn now.
