@@ -11,6 +11,7 @@ use std::time::Instant;
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep_until;
 
 use super::ClientEvent;
 use super::incoming::{ACK_TYPE, fixed_header};
@@ -114,7 +115,7 @@ impl HeldAcks {
                     is_stopping = !is_stored;
                     self.answer(&mut output);
                 }
-                Some(()) = async { tokio::time::sleep_until(pause?.into()).await.into() } => {
+                () = sleep_until(pause.unwrap_or_else(Instant::now).into()), if pause.is_some() => {
                     self.pace.paused(self.held.len());
                     (self.pause, waits) = (None, true);
                 }
