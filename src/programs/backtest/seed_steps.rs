@@ -15,7 +15,11 @@ use super::tuning::{SEED_LEARNED_STEPS, SEED_PREDICTED_HORIZONS, SEED_PREDICTED_
 
 /// The model to replay: for a seed, one that does not forecast from the early steps.
 pub fn shortened(args: &Args, tables: &Tables, model: &Arc<Model>) -> anyhow::Result<Arc<Model>> {
-    let only_seeds = args.seed_state && args.out.is_none() && args.svg.is_none();
+    // The weight of another forecast is learned from whole predictions.
+    let only_seeds = args.seed_state
+        && args.out.is_none()
+        && args.svg.is_none()
+        && model.other_forecast().is_none();
     // A long pipe is read only once, and `learn_while` may leave out all of the latest steps.
     let has_known_end = tables.row_count() > 0 && model.learn_while.is_none();
     let horizon = model.task.clock_step().zip(model.task.steps_ahead());
