@@ -8,11 +8,11 @@ use crate::support::{Angd, Broker};
 
 const CURVE: &str = "--target heat --time time --horizon 48h --step 1h --curve";
 
-/// With a column `service` that knows the sun, and is two degrees too warm.
-fn with_service(days: i64) -> String {
+/// With a column `service` that knows the sun, and is two degrees too warm. Its times are later by `shift`.
+fn with_service(days: i64, shift: Micros) -> String {
     let line = |hour: Hour| {
         let service = hour.heat + 2.0 + 0.1 * Random::new(hour.time as u64).normal();
-        format!("{},{service},{}\n", timestamp(hour.time), hour.heat)
+        format!("{},{service},{}\n", timestamp(hour.time + shift), hour.heat)
     };
     let hours = greenhouse(24 * days, 1).into_iter();
     "time,service,heat\n".to_owned() + &hours.map(line).collect::<String>()
@@ -26,7 +26,7 @@ fn report(table: &str, options: &str) -> (Value, Run) {
 #[test]
 fn a_curve_is_scored_as_a_whole_and_by_tomorrows_total_against_the_other_forecast() {
     let (table, options) = (
-        with_service(30),
+        with_service(30, 0),
         format!("{CURVE} --other-forecast service"),
     );
     let (json, run) = report(&table, &options);
@@ -111,7 +111,12 @@ fn a_daemon_shows_its_past_forecasts_beside_the_other_and_heads_a_curve_with_its
         "--config {} --model m --time time --seed-state",
         config.display()
     );
-    backtest(with_service(40), &options);
+    // A stale curve has no headline, so the table ends in this hour.
+    let hour = jiff::Timestamp::now().as_microsecond() / HOUR * HOUR;
+    backtest(
+        with_service(40, hour - (START + (40 * 24 - 1) * HOUR)),
+        &options,
+    );
     angd.kill();
     angd.resume();
 

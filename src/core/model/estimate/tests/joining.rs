@@ -109,7 +109,7 @@ fn wildcards_join_on_the_same_device_and_a_plain_topic_is_shared() {
             rig.report(&format!("room/{room}/y"), gain * a + outside, 2 * SECOND);
         }
     }
-    assert_eq!(rig.keys(), ["hall", "état"]);
+    assert_eq!(rig.keys(), ["état", "hall"]);
     assert!(rms(errors.split_off(400)) < 0.05);
 }
 
