@@ -72,6 +72,10 @@ test("acting from the page", async (t) => {
     await press("Snooze");
     await page.getByText(/Snoozed until .*\d CES?T/).waitFor();
     await photograph(page, "answer");
+    await page.goBack();
+    await page.getByText(/, snoozed until/).waitFor();
+    await page.goForward();
+    await page.getByText(/Snoozed until .*\d CES?T/).waitFor();
     await press("End the snooze");
     await page.getByText(/Snoozed until/).waitFor({ state: "detached" });
     await press("This is normal");
@@ -110,7 +114,9 @@ test("acting from the page", async (t) => {
     await until("the sensor", async () => (await report(), all.isVisible()));
     assert.equal(await page.getByText("password").or(page.locator("#made")).count(), 0);
     await all.press("Space");
+    await table.fill(`${await table.inputValue()}retain = true\n`);
     await page.getByRole("radio", { name: "Forecast today and tomorrow" }).press("Space");
+    assert.match(await table.inputValue(), /retain = true\nhorizon = "48h"/);
     await page
       .locator(".report")
       .getByText(/"temperature" on z\/\+/)

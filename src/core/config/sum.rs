@@ -53,9 +53,11 @@ pub(super) fn apply(table: &ConfigTable, mut model: Model, step: Option<Micros>)
         }
     };
     let (fields, topic) = (std::mem::take(&mut model.instance), member.topic.as_str());
-    let read = format!("{:?} {fields:?} {step} {}", member.field, member.counter);
+    let read = format!("{:?} {fields:?} {}", member.field, member.counter);
     let id = fingerprint(&format!("{topic} {read}{}", member.conversion()));
-    model.meaning = fingerprint(&format!("sum of {}", model.meaning));
+    // A watch would not notice by itself that the members are converted otherwise.
+    let conversion = format!("{} {}", member.counter, member.conversion());
+    model.meaning = fingerprint(&format!("sum of {} {conversion}", model.meaning));
     model.target = Source {
         delay: 0,
         range: None,

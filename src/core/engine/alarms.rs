@@ -53,6 +53,10 @@ impl Engine {
         slots.map(|slot| (&*slot.identity, slot.instance.alarm().0))
     }
 
+    pub fn shelved_until(&self, model: &str, key: &str) -> Option<jiff::Timestamp> {
+        self.watching(model, key)?.instance.shelved_until()
+    }
+
     /// A watch's log of alarms and commands: a header, and then its rows.
     pub fn export_alarms(&self, model: &str, key: &str) -> Option<Vec<Vec<String>>> {
         Some(self.watching(model, key)?.instance.export_alarms())

@@ -150,6 +150,7 @@ impl Engine {
             topic: model.target.topic.as_str().to_owned(),
             target: model.target.field.clone(),
             instance: model.instance.clone(),
+            sum: model.sum.is_some(),
             counter: model.target.counter,
             horizon: model.task.horizon_text(),
             unit: model.unit.clone(),

@@ -288,6 +288,9 @@ pub struct ModelStatus {
     /// The fields that tell its devices apart.
     #[serde(default)]
     pub instance: Vec<String>,
+    /// Whether the target is the total of its devices.
+    #[serde(default)]
+    pub sum: bool,
     /// Whether the target is a meter, whose rate per hour is predicted.
     pub counter: bool,
     /// Such as `30m` or `3 readings`.

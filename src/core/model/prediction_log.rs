@@ -211,6 +211,21 @@ impl PredictionLogs {
         }
     }
 
+    /// Multiplies what was predicted for the times `before` this one, as the history's labels have been.
+    pub fn scale(&mut self, before: Micros, factor: f64) {
+        for block in [&mut self.at_horizon.0, &mut self.day_before.0]
+            .into_iter()
+            .flat_map(|log| &mut log.blocks)
+        {
+            let slots = block.cells.chunks_exact_mut(block.shape.columns()).zip(0..);
+            let earlier =
+                slots.take_while(|(_, slot)| block.first + slot * block.shape.width < before);
+            for cell in earlier.flat_map(|(cells, _)| cells) {
+                *cell = (factor * (block.origin + f64::from(*cell)) - block.origin) as f32;
+            }
+        }
+    }
+
     /// After the clock has been set back.
     pub fn rewind(&mut self) {
         (self.at_horizon.0.latest, self.day_before.0.latest) = (None, None);

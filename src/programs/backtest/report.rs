@@ -245,7 +245,7 @@ impl<'m> BacktestReport<'m> {
             let _ = match final_line(&self.lines()).is_some_and(|line| line.simple.is_some()) {
                 true => writeln!(
                     text,
-                    "The baseline is the other forecast, \"{name}\", wherever that has a value."
+                    "It is scored against the other forecast, \"{name}\", wherever that has a value."
                 ),
                 false => writeln!(
                     text,

@@ -75,8 +75,10 @@ fn score(
         .map_or(Vec::new(), |reasons| reasons.responses);
     chart.map_or(Ok(()), |chart| chart.draw(model, &inputs))?;
     let detail = engine.detail(&model.name, "", end);
+    let mut json = report.json(tables, detail.as_ref());
+    json["responses"] = serde_json::to_value(&inputs)?;
     Ok(ReplayOutcome {
-        json: report.json(tables, detail.as_ref()),
+        json,
         text: report.text(tables, detail) + &responses::text(&inputs),
         summary: report.summary(),
         engine,

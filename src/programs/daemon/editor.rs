@@ -26,7 +26,7 @@ pub struct Editor {
     listener: Option<Listener>,
 }
 
-/// An edit that is right.
+/// An edit that gives a valid config, with the file's text before and after it.
 struct Checked {
     before: String,
     after: String,
@@ -60,7 +60,7 @@ impl Editor {
                 let taken = settings.models.iter().map(|model| model.name.clone());
                 let listener = self.listener.get_or_insert_with(start);
                 let heard = listener.heard(search, taken.collect());
-                // A signal does not wait for that.
+                // In a task of its own, so that a stop or a reload need not wait for it.
                 tokio::spawn(async {
                     let heard = heard.await.map(|heard| json!(heard));
                     drop(call.reply.send(heard));
@@ -97,13 +97,17 @@ impl Editor {
                 _ => error,
             }
         })?;
+        let mut others = running.settings.differences(&config.settings).into_iter();
+        let is_edited = |name: String| [&edit.model, &edited.name].contains(&&Some(name));
         let rest = Config {
             settings: running.settings.clone(),
             ..config.clone()
         };
         ensure!(
-            rest == *running,
-            "the config file has changes beside its models that angd has not loaded; reload or restart angd first"
+            rest == *running
+                && running.settings.limits == config.settings.limits
+                && others.all(is_edited),
+            "the config file has other changes that angd has not loaded; reload or restart angd first"
         );
         Ok(Checked {
             before,

@@ -272,7 +272,10 @@ pub(super) fn no_instance(
         return unanswered(backend);
     }
     let key = printable(&read_key(key), 200);
-    let why = format!("Model {model} has no instance \"{key}\".");
+    let why = match key.is_empty() {
+        true => format!("Model {model} has an instance for each device; name one with key."),
+        false => format!("Model {model} has no instance \"{key}\"."),
+    };
     (StatusCode::NOT_FOUND, why)
 }
 

@@ -81,8 +81,32 @@ pub fn cross_site(headers: &HeaderMap) -> Option<&'static str> {
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return Some("a command needs the header Content-Type: application/json");
     }
-    let site = text(headers, HeaderName::from_static("sec-fetch-site"));
-    (!matches!(site, "" | "same-origin")).then_some("angd takes no commands from other sites")
+    let is_own = match text(headers, HeaderName::from_static("sec-fetch-site")) {
+        // Over plain HTTP, a browser says only where the page is from.
+        "" => has_own_origin(headers),
+        site => site == "same-origin",
+    };
+    (!is_own).then_some(
+        "angd takes no commands from other sites; a proxy must pass on Host or X-Forwarded-Host",
+    )
+}
+
+/// Whether a request names no origin, or the host that it is sent to. A proxy may leave out that one's port.
+fn has_own_origin(headers: &HeaderMap) -> bool {
+    let origin = text(headers, header::ORIGIN);
+    let authority = origin
+        .split_once("://")
+        .and_then(|(_, rest)| rest.parse::<Authority>().ok());
+    let is_host = |name| {
+        let host = text(headers, name);
+        authority
+            .as_ref()
+            .is_some_and(|own| *own == host || own.host() == host)
+    };
+    origin.is_empty()
+        || [header::HOST, HeaderName::from_static("x-forwarded-host")]
+            .into_iter()
+            .any(is_host)
 }
 
 /// Whether a request has the token, or needs none.

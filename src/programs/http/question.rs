@@ -6,6 +6,7 @@ use angd_core::engine::{
 use angd_core::model::{AlarmMessage, ChartSpan, ChartWindow, Detail, InstanceStatus, Refusal};
 use angd_core::time::Micros;
 use angd_core::topic::read_key;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,6 +68,8 @@ pub struct Up {
     pub key: String,
     /// The key as its device spells it.
     pub name: String,
+    #[serde(default)]
+    pub shelved_until: Option<Timestamp>,
     #[serde(flatten)]
     pub alarm: AlarmMessage,
 }
@@ -163,6 +166,7 @@ fn alarms_up(
         model: from.model.name.clone(),
         key: from.key.clone(),
         name: read_key(&from.key).into_owned(),
+        shelved_until: engine.shelved_until(&from.model.name, &from.key),
         alarm: (*alarm).clone(),
     });
     (up.len(), own.collect())

@@ -151,6 +151,7 @@ pub fn purpose(model: &ModelStatus) -> String {
     const NAMED: usize = 5;
     let target = match model.counter {
         true => format!("the hourly rate of {}", target(model)),
+        false if model.sum => format!("the total of {}", target(model)),
         false => target(model),
     };
     let watched = model

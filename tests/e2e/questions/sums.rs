@@ -252,3 +252,44 @@ fn its_settings_are_checked_and_written_as_they_were_read() {
         assert!(error.contains(why), "{error}");
     }
 }
+
+#[test]
+fn an_edit_of_the_step_keeps_the_members_and_goes_on_estimating_a_silent_one() {
+    for step in ["30m", "2h"] {
+        let mut rig = Rig::new(&format!("{METERS}\n{FORECAST}"));
+        run(&mut rig, 0..4, 72, 1.0);
+        run(&mut rig, 1..4, 7, 1.0);
+        rig.edit(&format!("{}\n{FORECAST}", METERS.replace("1h", step)));
+        rig.output.predictions.clear();
+        run(&mut rig, 1..4, 12, 1.0);
+        let portfolio = rig.status().portfolio.unwrap();
+        assert_eq!((portfolio.members, portfolio.estimated), (4, 1), "{step}");
+        assert!(
+            learned(&rig).len() >= 5 && worst(learned(&rig), 0..4) < 0.1,
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn an_edit_of_the_scale_raises_no_alarm() {
+    let mut rig = Rig::new(&format!("{METERS}\n{FORECAST}\nwatch = true"));
+    run(&mut rig, 0..4, 400, 1.0);
+    rig.edit(&format!(
+        "{METERS}\n{FORECAST}\nwatch = true\nscale = 0.001"
+    ));
+    run(&mut rig, 0..4, 48, 1.0);
+    assert_eq!(rig.alarm_states(), []);
+}
+
+#[test]
+fn past_predictions_still_fit_the_history_after_members_have_joined() {
+    let mut rig = Rig::new(&format!("{METERS}\n{FORECAST}"));
+    run(&mut rig, 0..4, 200, 1.0);
+    run(&mut rig, 0..6, 48, 1.0);
+    let rows = rig.engine.export_predictions("m", "").unwrap();
+    for row in &rows[150..190] {
+        let [actual, predicted] = [2, 3].map(|column| row[column].parse::<f64>().unwrap());
+        assert!((predicted / actual - 1.0).abs() < 0.05, "{row:?}");
+    }
+}

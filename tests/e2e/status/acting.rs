@@ -100,6 +100,9 @@ fn nothing_changes_without_the_setting_or_the_token_or_from_another_site() {
         (&[TOKEN, ("Content-Type", "text/plain")], 403),
         (&[TOKEN, JSON, ("Sec-Fetch-Site", "cross-site")], 403),
         (&[TOKEN, JSON, ("Sec-Fetch-Site", "same-site")], 403),
+        (&[TOKEN, JSON, ("Origin", "http://example.test")], 403),
+        (&[TOKEN, JSON, ("Origin", "http://127.0.0.1:1")], 403),
+        (&[TOKEN, JSON, ("Origin", "null")], 403),
     ] {
         refuses(&angd, &version, headers, status);
     }
@@ -174,7 +177,13 @@ fn an_edit_changes_one_table_of_the_file_as_it_was_read() {
     assert_eq!(apply(&angd, &first, table).0, 409);
 
     // A change by hand that nobody has asked angd to load must not come in with a model.
-    std::fs::write(&real, after.replace("sesame", "other")).unwrap();
-    let (status, why) = apply(&angd, &version(&angd), table);
-    assert!(status == 400 && why.contains("has not loaded"), "{why}");
+    for changed in [
+        after.replace("sesame", "other"),
+        format!("{after}[model.new]\ntopic = 'n'\nhorizon = 1\n"),
+        format!("{after}[limits]\ninstances = 7\n"),
+    ] {
+        std::fs::write(&real, changed).unwrap();
+        let (status, why) = apply(&angd, &version(&angd), table);
+        assert!(status == 400 && why.contains("has not loaded"), "{why}");
+    }
 }

@@ -129,6 +129,7 @@ fn a_daemon_shows_its_past_forecasts_beside_the_other_and_heads_a_curve_with_its
         "{headline}"
     );
     assert_eq!(instance["score"]["guess"], "other_forecast");
+    assert!(instance["other_forecast"]["share"].as_f64().unwrap() < 0.9);
     let past = json["detail"]["past"].as_array().unwrap();
     assert!(past.len() >= 360);
     for point in past {

@@ -272,8 +272,12 @@ impl Kind for Forecast {
 
     fn store(&self, plan: &Plan, sections: &mut Sections) {
         sections.put(&self.grid.store());
-        if let Some(other) = &self.other {
-            sections.put(&**other);
+        if let Some(other) = self
+            .other
+            .as_ref()
+            .and_then(|other| other.stored_for(&plan.model))
+        {
+            sections.put(&other);
         }
         self.way.store(&plan.model, sections);
     }

@@ -124,6 +124,7 @@ impl Instance {
         if !plan.model.task.is_watch() {
             for (before, factor) in total.rescalings {
                 self.sensors.history.scale_labels(before, factor);
+                self.sensors.prediction_logs.scale(before, factor);
             }
             if total.is_outgrown {
                 self.sensors.bounds = Default::default();

@@ -15,6 +15,8 @@ use crate::time::{Micros, timestamp};
 
 /// The most inputs whose responses are shown. Each takes about as long as ten questions.
 const MAX_RESPONSES: usize = 12;
+/// With more weight than this, another forecast hides too much of what an input changes.
+const MAX_OTHER_SHARE: f64 = 0.2;
 
 /// An input that a question may set.
 #[derive(Clone, Debug, Serialize)]
@@ -91,12 +93,28 @@ impl Instance {
         let mut explained = Explained::new(prediction, &parts, &inputs, model);
         if !asked.is_empty() {
             let variation = Variation::of(model, &self.sensors.history);
-            for input in asked.iter().filter(|one| !variation.is_own(&one.places)) {
+            for input in asked
+                .iter()
+                .filter(|one| !variation.varies_alone(&one.places))
+            {
                 explained.cannot_tell.push(input.name.clone());
                 explained
                     .warnings
                     .push(InputResponse::unknown(&input.name).text);
             }
+        }
+        if let Some(other) = self.kind.other_forecast().filter(|_| !asked.is_empty()) {
+            let mut warning =
+                "The other forecast stays as it is, so the answer may show only part of the change"
+                    .to_owned();
+            if other.share > MAX_OTHER_SHARE {
+                explained.cannot_tell = Vec::from_iter(asked.iter().map(|one| one.name.clone()));
+                let percent = 100.0 * other.share;
+                warning = format!(
+                    "It cannot tell: the other forecast has {percent:.0}% of the weight, and stays as it is"
+                );
+            }
+            explained.warnings.push(warning);
         }
         if explained.prediction.extrapolating == Some(true) {
             let warning = "Extrapolating: the inputs are far from all that it has learned";
@@ -175,7 +193,7 @@ impl Instance {
         }
         let variation = Variation::of(model, history);
         let response = |input: NamedInput| {
-            if !variation.is_own(&input.places) {
+            if !variation.varies_alone(&input.places) {
                 return Some(InputResponse::unknown(&input.name));
             }
             let sorted = variation.sorted(history, 1 + input.places.start);

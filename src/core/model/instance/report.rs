@@ -149,6 +149,10 @@ impl Instance {
         (self.alarms.announced(), self.kind.alarm().1)
     }
 
+    pub fn shelved_until(&self) -> Option<jiff::Timestamp> {
+        self.alarms.shelved_until.map(timestamp)
+    }
+
     pub fn watch(&self, plan: &Plan, gateway: Micros) -> Option<WatchStatus> {
         let (now, series) = (self.sensors.clock.projected(gateway), &self.sensors.series);
         let lacks = |source: &usize| self.waits_for(plan, *source) || series[*source].is_out(now);
@@ -159,7 +163,7 @@ impl Instance {
                 .flat_map(|source| self.lacking_names(plan, source))
                 .collect(),
             alarm: self.alarms.latest().cloned(),
-            shelved_until: self.alarms.shelved_until.map(timestamp),
+            shelved_until: self.shelved_until(),
         })
     }
 

@@ -121,7 +121,7 @@ impl Variation {
     }
 
     /// Whether the input at these places has varied apart from all others.
-    pub fn is_own(&self, places: &Range<usize>) -> bool {
+    pub fn varies_alone(&self, places: &Range<usize>) -> bool {
         let left = self.precision.as_ref().and_then(|precision| {
             let block = precision.view_range(places.clone(), places.clone());
             block.into_owned().try_inverse()

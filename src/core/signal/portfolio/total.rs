@@ -107,7 +107,8 @@ impl Portfolio {
         take: impl FnOnce(&mut Series) -> T,
     ) -> T {
         let own_step = end_of_step(time - sum.step / 2 + 1, sum.step);
-        let open = match self.open {
+        // An edit of the step may have left one open that no longer exists.
+        let open = match self.open.filter(|open| open % sum.step == 0) {
             Some(open) if self.has_closed || open <= own_step => open,
             _ => {
                 self.recount(sum, own_step, gateway);

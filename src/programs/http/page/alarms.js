@@ -21,7 +21,7 @@ export function alarmsUp(overview, route) {
   const total = alarmCount(overview);
   if (total === 0) return undefined;
   const item = (/** @type {Overview["alarms"][number]} */ alarm) => {
-    const { model, key, name, since, text, acknowledged } = alarm;
+    const { model, key, name, since, text, acknowledged, shelved_until: snoozed } = alarm;
     useZone(models.find((one) => one.name === model)?.timezone);
     return h(
       "li",
@@ -29,8 +29,9 @@ export function alarmsUp(overview, route) {
       h("a", { href: link({ model, key }) }, name ? `${model} ${name}` : model),
       h("span.muted", {}, ` since ${clock(moment(since))}`),
       acknowledged && h("span.muted", {}, `, acknowledged by ${acknowledged.by}`),
+      snoozed && h("span.muted", {}, `, snoozed until ${clock(moment(snoozed))}`),
       h("p", {}, text, " ", h("span.muted", {}, `${zoneNote()}.`)),
-      takesCommands && answerButtons({ model, key }, alarm),
+      takesCommands && answerButtons({ model, key }, alarm, snoozed !== null),
     );
   };
   const isLong = total > MOST_OPEN || route.alarms !== undefined;

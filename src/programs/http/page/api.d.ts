@@ -210,7 +210,7 @@ export interface Overview {
     cluster: ClusterHealth | null;
   };
   problems: string[];
-  alarms: (Alarm & { model: string; key: string; name: string })[];
+  alarms: (Alarm & { model: string; key: string; name: string; shelved_until: string | null })[];
   matching_alarms: number;
   takes_commands: boolean;
   edits_models: boolean;

@@ -66,11 +66,13 @@ export function answerFields() {
 }
 
 /**
- * Each names its alarm, so that a click does not answer a later one that the reader has not seen.
+ * Each names its alarm, so that a click does not answer a later one that the reader has not seen. A fixed limit
+ * learns nothing, so its alarm has no such button.
  * @param {Addressee} to
  * @param {Alarm} alarm
  */
-export const normalButton = (to, { id }) => button("This is normal", () => answer(to, { do: "accept", alarm: id }));
+export const normalButton = (to, { id, reason }) =>
+  reason !== "limit" && button("This is normal", () => answer(to, { do: "accept", alarm: id }));
 
 /**
  * @param {Addressee} to

@@ -108,8 +108,11 @@ async function remove(own) {
 function choose(own, change) {
   const { sensor, wish } = Object.assign(own, change);
   if (!sensor) return;
-  // The scan's comment on the latest value would stay in the file for good.
-  fill(own, sensor.table.replace(/^\s*#.*\n/, "") + WISHES[wish]);
+  // Another wish keeps all else that was typed. The scan's comment on the latest value would stay in the file for good.
+  const rest = change.sensor
+    ? sensor.table.replace(/^\s*#.*\n/, "")
+    : own.table.replace(/^(horizon|curve|watch)\s*=.*\n?/gm, "");
+  fill(own, `${rest.trimEnd()}\n${WISHES[wish]}`);
   check(own);
 }
 

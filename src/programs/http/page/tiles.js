@@ -121,7 +121,7 @@ export function tiles(model, instance, detail) {
     thresholdTile(model, detail),
     error,
     coverage !== null && tile("Inside the interval", percent(coverage), "it aims for 90%"),
-    other && tile("The other forecast", percent(other.share), "is its share in angd's"),
+    other && tile("The other forecast", percent(other.share), "of the weight in this one"),
     far !== null && tile("From the fleet", `${figure(far, 2)} × usual`, "how far off the fleet's model is here"),
     readings,
     learned,

@@ -13,6 +13,8 @@ import { signalChart } from "./signal.js";
  * @type {{ address: string, standing: Answer, answer?: Answer, refusal?: string } | undefined}
  */
 let asked;
+// The form is emptied with the view, and an answer must not outlive its question.
+window.addEventListener("hashchange", () => (asked = undefined));
 
 const addressOf = (/** @type {Model} */ { name, instances }) =>
   `api/ask?${new URLSearchParams({ model: name, key: instances[0].key })}`;

@@ -29,7 +29,7 @@ const OWN: usize = 2;
 /// Their shares before any error.
 const STANDING: [f64; PARTS] = [1.0, 0.0, 0.0];
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct OtherForecast {
     /// The source and the leads that it has learned about.
     subject: String,
@@ -40,7 +40,7 @@ pub struct OtherForecast {
     ratio: f64,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct BandMix {
     weights: Weights,
     /// Fading means of the products of the parts' errors, and the labels so far.
@@ -52,7 +52,7 @@ struct BandMix {
 }
 
 /// A mix that waits for its label.
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct PendingMix {
     time: Micros,
     parts: [f64; PARTS],
@@ -178,6 +178,14 @@ impl OtherForecast {
         subject(model).as_ref() == Some(&self.subject)
             && self.bands.len() == Horizon::of(model).band_count()
             && self.bands.iter().all(has_all)
+    }
+
+    /// As it is to be stored for this model. A seed's has learned about the same source under another name.
+    pub fn stored_for(&self, model: &Model) -> Option<Self> {
+        Some(Self {
+            subject: subject(model)?,
+            ..self.clone()
+        })
     }
 
     pub fn status(&self) -> OtherForecastStatus {

@@ -212,3 +212,26 @@ fn the_setting_is_printed_as_it_is_read_and_refused_where_it_makes_no_sense() {
         );
     }
 }
+
+#[test]
+fn a_question_cannot_set_it_and_is_told_when_it_hides_the_answer() {
+    let mut rig = Rig::new(&format!("{CURVE}\n{OTHER}\ninputs = [{{ topic = 'air' }}]"));
+    for day in 1..=10 {
+        rig.send("air", noise(7, rig.now));
+        run(&mut rig, 1, day, 0..36, |time| sun(1, time));
+    }
+    let ask = |inputs| {
+        rig.engine
+            .what_if("m", "", &json!({ "inputs": inputs }).to_string(), rig.now)
+            .unwrap()
+    };
+    let answer = ask(json!({"air": 1})).unwrap();
+    assert_eq!(answer.cannot_tell, ["air"]);
+    assert!(
+        answer
+            .warnings
+            .iter()
+            .any(|one| one.contains("of the weight"))
+    );
+    assert!(ask(json!({"v": 1})).is_err() && ask(json!({})).unwrap().cannot_tell.is_empty());
+}
