@@ -255,7 +255,8 @@ fn its_settings_are_checked_and_written_as_they_were_read() {
 
 #[test]
 fn an_edit_of_the_step_keeps_the_members_and_goes_on_estimating_a_silent_one() {
-    for step in ["30m", "2h"] {
+    // A step of two hours has the mean of the readings one and two hours before its end.
+    for (step, lag) in [("30m", 0), ("2h", 90 * MINUTE)] {
         let mut rig = Rig::new(&format!("{METERS}\n{FORECAST}"));
         run(&mut rig, 0..4, 72, 1.0);
         run(&mut rig, 1..4, 7, 1.0);
@@ -264,9 +265,14 @@ fn an_edit_of_the_step_keeps_the_members_and_goes_on_estimating_a_silent_one() {
         run(&mut rig, 1..4, 12, 1.0);
         let portfolio = rig.status().portfolio.unwrap();
         assert_eq!((portfolio.members, portfolio.estimated), (4, 1), "{step}");
+        let totals = Vec::from_iter(
+            learned(&rig)
+                .into_iter()
+                .map(|(time, total)| (time - lag, total)),
+        );
         assert!(
-            learned(&rig).len() >= 5 && worst(learned(&rig), 0..4) < 0.1,
-            "{step}"
+            totals.len() >= 5 && worst(totals.clone(), 0..4) < 0.1,
+            "{totals:?}"
         );
     }
 }
