@@ -29,6 +29,10 @@ impl Instance {
         self.sensors.rearrange(old, new, self.kind.grain(new));
         self.kind
             .after_edit(new, &mut self.sensors, &mut self.former_inputs);
+        // A sum's totals come once a step.
+        if new.model.sum.is_some() && old.model.task.clock_step() != new.model.task.clock_step() {
+            self.sensors.series[0].cadence = Default::default();
+        }
         if old.model.learn_while != new.model.learn_while {
             self.sensors.gate = Default::default();
         }
