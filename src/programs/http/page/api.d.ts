@@ -23,6 +23,7 @@ export interface Alarm {
   state: "on" | "off";
   id: number;
   ended?: "recovered" | "accepted" | "removed";
+  reason: string;
   acknowledged?: { time: string; by: string } | null;
   field: string;
   since: string;
