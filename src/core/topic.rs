@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 
 /// What every topic that angd publishes starts with, unless the config says otherwise.
 pub const PREFIX: &str = "angd";
+/// A longer key would make a topic that some brokers refuse.
+pub const MAX_KEY_BYTES: usize = 512;
 
 /// Whether a topic or a filter starts with these whole levels.
 pub fn is_under(topic: &str, prefix: &str) -> bool {

@@ -16,10 +16,7 @@ use super::types::{Caller, Notice, NoticeKind, Output};
 use crate::decode::{self, ReadingPositions, Record, Row};
 use crate::fault::{Fault, Reason};
 use crate::model::{Plan, Route, SharedMessage, no_field};
-use crate::topic;
-
-/// A longer key would make a topic that some brokers refuse.
-const MAX_KEY_BYTES: usize = 512;
+use crate::topic::{self, MAX_KEY_BYTES};
 
 /// A message that matches one route of one model.
 #[derive(Clone, Copy)]

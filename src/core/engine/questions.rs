@@ -26,6 +26,20 @@ impl Engine {
         Some(slot.instance.ask(&slot.plan, question, now))
     }
 
+    /// As `what_if`, with the answer as JSON and a refusal as its sentence.
+    pub fn what_if_text(
+        &self,
+        model: &str,
+        key: &str,
+        question: &str,
+        now: Micros,
+    ) -> Option<Result<String, String>> {
+        Some(match self.what_if(model, key, question, now)? {
+            Ok(explained) => Ok(explained.to_json()),
+            Err(why) => Err(why.to_string()),
+        })
+    }
+
     /// A prediction with its reasons, if it is still its instance's latest.
     pub fn explain(&self, from: &Identity, prediction: &Prediction) -> Option<Explained> {
         let slot = self.slot_by_key(&from.model.name, &from.key)?;

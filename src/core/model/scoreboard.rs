@@ -171,11 +171,7 @@ impl Scoreboard {
     }
 
     pub fn count(&mut self, model: &Model, label: (Micros, f64), predicted: (Point, Guesses)) {
-        let scoring = Scoring {
-            classes: model.task.classifies(),
-            horizon: model.task.steps_ahead().unwrap_or(1) as u64,
-            memory: Some(SCORE_LABELS),
-        };
+        let scoring = Scoring::of(&model.task, Some(SCORE_LABELS));
         self.tally(label, predicted, scoring);
     }
 

@@ -4,6 +4,7 @@ use std::iter::zip;
 
 use super::prediction::Point;
 use super::status::{Guess, Score};
+use crate::config::Task;
 pub use crate::stored::Guesses;
 use crate::time::{DAY, MINUTE, Micros};
 
@@ -175,6 +176,16 @@ pub struct Scoring {
     pub horizon: u64,
     /// The memory, in labels; `None` gives each label the same weight.
     pub memory: Option<u64>,
+}
+
+impl Scoring {
+    pub fn of(task: &Task, memory: Option<u64>) -> Self {
+        Self {
+            classes: task.classifies(),
+            horizon: task.steps_ahead().unwrap_or(1) as u64,
+            memory,
+        }
+    }
 }
 
 impl Tally {

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use angd_core::config::Model;
 use angd_core::decode::DateOrder;
 use angd_core::fault::printable;
 use angd_math::Method;
@@ -209,6 +210,11 @@ pub fn usage(message: impl AsRef<str>) -> anyhow::Error {
 }
 
 impl Args {
+    /// Whether the devices of `--by` are replayed one by one, and not added up.
+    pub(super) fn replays_fleet(&self, model: &Model) -> bool {
+        !self.by.is_empty() && model.sum.is_none()
+    }
+
     /// The files, for a message.
     pub fn tables(&self) -> String {
         let names = self.files.iter().map(|file| file.display().to_string());

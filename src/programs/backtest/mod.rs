@@ -58,7 +58,7 @@ pub fn run(args: &Args, mut tell: impl FnMut(String)) -> anyhow::Result<String> 
     let model = Arc::new(model::model(&chosen, args, &tables)?);
     args.check_outputs()?;
     let mut seed = Seed::open(args, &chosen)?;
-    let (text, mut json) = if args.by.is_empty() || model.sum.is_some() {
+    let (text, mut json) = if !args.replays_fleet(&model) {
         if let Some(seed) = &mut seed {
             seed.skip_trained(vec![key.clone()], &mut warn)?;
         }

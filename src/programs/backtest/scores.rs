@@ -39,11 +39,7 @@ impl From<Tallies> for Sums {
 impl Sums {
     pub fn add(&mut self, outcome: &PairedValue, model: &Model) {
         let task = &model.task;
-        let scoring = Scoring {
-            classes: task.classifies(),
-            horizon: task.steps_ahead().unwrap_or(1) as u64,
-            memory: None,
-        };
+        let scoring = Scoring::of(task, None);
         match outcome {
             PairedValue::Number(number) if let Some(actual) = number.actual => {
                 let (value, bounds) = (number.predicted, number.bounds);

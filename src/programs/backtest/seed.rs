@@ -33,7 +33,7 @@ pub fn key(args: &Args, chosen: &ChosenModel) -> anyhow::Result<String> {
     let Some(model) = chosen.configured_model().filter(|_| args.seed_state) else {
         return Ok(String::new());
     };
-    let is_one = args.by.is_empty() || model.sum.is_some();
+    let is_one = !args.replays_fleet(model);
     match (levels(model), &args.instance, is_one) {
         (0, None, true) | (1.., _, false) => Ok(String::new()),
         (0, ..) => Err(usage("this model has only one instance; leave out --instance and --by")),

@@ -85,11 +85,7 @@ impl<'m> TotalScore<'m> {
             && let Some(total) = self.open.remove(&start)
             && total.covered == total.period.end - total.period.start
         {
-            let scoring = Scoring {
-                classes: false,
-                horizon: self.steps as u64,
-                memory: None,
-            };
+            let scoring = Scoring::of(&self.model.task, None);
             let predicted = (Point::bare(total.predicted), total.guesses);
             self.tallies.add(total.actual, predicted, scoring);
         }

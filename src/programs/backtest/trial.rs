@@ -68,8 +68,7 @@ fn score(
     }
     tables.check_used(&dropped)?;
     // The list of a fleet has no room for them.
-    let reasons =
-        (args.by.is_empty() || model.sum.is_some()).then(|| engine.reasons(&model.name, ""));
+    let reasons = (!args.replays_fleet(model)).then(|| engine.reasons(&model.name, ""));
     let inputs = reasons
         .flatten()
         .map_or(Vec::new(), |reasons| reasons.responses);

@@ -8,7 +8,6 @@ use angd_core::time::{Micros, read_duration};
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::backtest::escape_formula;
 use crate::config::{Config, NatsCredential};
 use crate::control::{self, CommandChannel, Reply, Request};
 use crate::daemon::logging;
@@ -237,13 +236,7 @@ pub fn run(command: StateCommand) -> anyhow::Result<()> {
     };
     let mut channel = place.channel()?;
     match channel.ask(request)? {
-        Reply::Table(rows) => {
-            let mut table = csv::Writer::from_writer(std::io::stdout());
-            rows.iter().try_for_each(|row| {
-                table.write_record(row.iter().map(|cell| escape_formula(cell)))
-            })?;
-            table.flush()?;
-        }
+        Reply::Table(rows) => control::write_csv(&rows, std::io::stdout())?,
         Reply::Said(done) => println!("{done}"),
         Reply::Pinned(_) | Reply::Counts(_) | Reply::Json(_) => {}
     }

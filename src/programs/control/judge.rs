@@ -102,12 +102,7 @@ impl Engines for Durable {
         json: String,
     ) -> anyhow::Result<Option<Result<String, String>>> {
         let now = jiff::Timestamp::now().as_microsecond();
-        let outcome = self.engine().what_if(&model, &key, &json, now);
-        Ok(outcome.map(|outcome| {
-            outcome
-                .map(|one| one.to_json())
-                .map_err(|why| why.to_string())
-        }))
+        Ok(self.engine().what_if_text(&model, &key, &json, now))
     }
 
     fn learned(&self, model: String, meaning: u64, keys: Vec<String>) -> anyhow::Result<Vec<u64>> {

@@ -10,6 +10,7 @@ mod keys;
 #[cfg(feature = "cluster")]
 mod remote;
 mod socket;
+mod table;
 mod wire;
 
 pub use alarm_command::{alarm_command, read_alarm_command, shelving};
@@ -18,4 +19,5 @@ pub use channel::CommandChannel;
 pub use judge::judge;
 pub use keys::{key_of, names};
 pub use socket::{Socket, SocketCall};
+pub use table::write_csv;
 pub use wire::{Reply, Request};

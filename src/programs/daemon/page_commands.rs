@@ -9,8 +9,7 @@ use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tracing::info;
 
-use crate::backtest::escape_formula;
-use crate::control::{Reply, Request, SocketCall, names, read_alarm_command};
+use crate::control::{Reply, Request, SocketCall, names, read_alarm_command, write_csv};
 use crate::http::{CommandSink, PageCommand};
 
 #[derive(Deserialize)]
@@ -67,14 +66,6 @@ fn request(command: &PageCommand) -> anyhow::Result<Request> {
     })
 }
 
-fn csv(rows: &[Vec<String>]) -> anyhow::Result<String> {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    for row in rows {
-        table.write_record(row.iter().map(|cell| escape_formula(cell)))?;
-    }
-    Ok(String::from_utf8(table.into_inner()?)?)
-}
-
 fn sink<F>(ask: impl Fn(Request) -> F + Send + Sync + 'static) -> CommandSink
 where
     F: Future<Output = anyhow::Result<Reply>> + Send + 'static,
@@ -92,7 +83,9 @@ where
                 }
                 Reply::Table(rows) => {
                     info!("by {sender}: exported {}", names(&model, &[key]));
-                    csv(&rows)
+                    let mut csv = Vec::new();
+                    write_csv(&rows, &mut csv)?;
+                    Ok(String::from_utf8(csv)?)
                 }
                 _ => Ok(String::new()),
             }

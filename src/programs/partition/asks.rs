@@ -144,12 +144,7 @@ fn answer(part: &mut PartitionEngine, ask: &Ask, now: Micros) -> Option<Vec<u8>>
             action,
         } => stored::encode(&engine.check_alarm_action(model, keys, *action)),
         Ask::WhatIf { model, key, json } => {
-            let outcome = engine.what_if(model, key, json, now);
-            stored::encode(&outcome.map(|outcome| {
-                outcome
-                    .map(|one| one.to_json())
-                    .map_err(|why| why.to_string())
-            }))
+            stored::encode(&engine.what_if_text(model, key, json, now))
         }
         Ask::CheckSeed { format, checkpoint } => stored::encode(
             &decode_checkpoint(*format, checkpoint).and_then(|state| engine.check_seed(&state)),

@@ -50,3 +50,8 @@ impl Horizon {
             .collect()
     }
 }
+
+/// The place among `bands` of the one that has this lead.
+pub fn band_of(bands: &[RangeInclusive<usize>], lead: usize) -> usize {
+    bands.partition_point(|leads| *leads.end() < lead)
+}

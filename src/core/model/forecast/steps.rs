@@ -235,26 +235,38 @@ impl Forecast {
         let Some(naive) = from.filter(|_| !points.is_empty()) else {
             return;
         };
-        let time = self.time_at(end, self.horizon.steps);
         let answer = Numeric {
-            observed: self.grid.observed,
             actual,
-            naive,
             ..self.answer(cx.plan, sensors, (end, naive), points, extrapolating)
         };
         if !retraining && !paused {
             (self.grid).promise(&sensors.scoreboard.guesser, self.horizon, end, &answer);
         }
         cx.effects.predictions.push(Prediction {
-            time,
             issued: closing.issued,
-            answer: Answer::Number(answer),
             anomaly,
+            ..self.prediction(sensors, end, answer, extrapolating)
+        });
+    }
+
+    /// The prediction with this `answer`, as issued at the `end` of the step that it follows.
+    pub(super) fn prediction(
+        &self,
+        sensors: &Sensors,
+        end: Micros,
+        answer: Numeric,
+        extrapolating: Option<bool>,
+    ) -> Prediction {
+        Prediction {
+            time: self.time_at(end, self.horizon.steps),
+            issued: end,
+            answer: Answer::Number(answer),
+            anomaly: None,
             reading: sensors.readings,
             learned: sensors.learned,
             label: None,
             extrapolating,
-        });
+        }
     }
 
     pub(super) fn blend_fleet(&self, sensors: &Sensors, end: Micros, points: &mut [Point]) {
@@ -289,18 +301,8 @@ impl Forecast {
             stepped.extrapolating,
         );
         Some(Prediction {
-            time: self.time_at(end, self.horizon.steps),
             issued: now.max(end),
-            answer: Answer::Number(Numeric {
-                observed: self.grid.observed,
-                naive: from,
-                ..answer
-            }),
-            anomaly: None,
-            reading: sensors.readings,
-            learned: sensors.learned,
-            label: None,
-            extrapolating: stepped.extrapolating,
+            ..self.prediction(sensors, end, answer, stepped.extrapolating)
         })
     }
 
@@ -359,6 +361,8 @@ impl Forecast {
         let mut answer = Numeric {
             value: last.value,
             bounds: last.bounds,
+            observed: self.grid.observed,
+            naive: now,
             other,
             ..Numeric::default()
         };

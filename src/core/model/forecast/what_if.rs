@@ -4,7 +4,6 @@ use super::method::ForecastMethod;
 use super::steps::{Forecast, ahead_of};
 use crate::model::expected::is_driver;
 use crate::model::plan::Plan;
-use crate::model::prediction::{Answer, Numeric, Prediction};
 use crate::model::question::{Refusal, Supposed, Supposition, is_far};
 use crate::model::sensors::Sensors;
 
@@ -55,20 +54,8 @@ impl Forecast {
             let asked = supposition.held(place);
             asked.is_some_and(|asked| is_far(model, &sensors.history, place, asked))
         };
-        let prediction = Prediction {
-            time: self.time_at(end, self.horizon.steps),
-            issued: end,
-            answer: Answer::Number(Numeric {
-                observed: self.grid.observed,
-                naive: from,
-                ..answer
-            }),
-            anomaly: None,
-            reading: sensors.readings,
-            learned: sensors.learned,
-            label: None,
-            extrapolating: Some(has_doubt == Some(true) || others.any(is_far)),
-        };
+        let extrapolating = Some(has_doubt == Some(true) || others.any(is_far));
+        let prediction = self.prediction(sensors, end, answer, extrapolating);
         Ok(Supposed { prediction, parts })
     }
 

@@ -14,9 +14,8 @@ use crate::model::status::PortfolioStatus;
 use crate::signal::{Field, Keep, MAX_MEMBERS, Series, Total, When};
 use crate::stored::Arrived;
 use crate::time::Micros;
+use crate::topic::MAX_KEY_BYTES;
 
-/// As for an instance's key.
-const MAX_NAME_BYTES: usize = 512;
 /// The silent members that the status names.
 const NAMED_MEMBERS: usize = 5;
 
@@ -29,8 +28,8 @@ fn member_name<'t>(sum: &Sum, topic: &'t str, row: &Row) -> Result<Cow<'t, str>,
         let text = text.ok_or_else(|| no_field(field, topic, row))?;
         name = format!("{name} {text}").into();
     }
-    if name.len() > MAX_NAME_BYTES {
-        let detail = format!("a member's name is over the limit of {MAX_NAME_BYTES} bytes");
+    if name.len() > MAX_KEY_BYTES {
+        let detail = format!("a member's name is over the limit of {MAX_KEY_BYTES} bytes");
         return Err(Fault::new(Reason::TooLarge, detail).on(topic));
     }
     Ok(name)

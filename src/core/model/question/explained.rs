@@ -43,9 +43,8 @@ impl Why {
         };
         let mut parts = vec![("usual".to_owned(), 0.0)];
         for input in inputs.iter().filter(|one| one.source(model).away.is_none()) {
-            let varies_alone =
-                |cause| matches!(cause, Cause::Input(at) if input.places.contains(&at));
-            parts.push((input.name.clone(), sum(&varies_alone).unwrap_or(0.0)));
+            let is_own = |cause| matches!(cause, Cause::Input(at) if input.places.contains(&at));
+            parts.push((input.name.clone(), sum(&is_own).unwrap_or(0.0)));
         }
         for (name, special) in [("calendar", Cause::Calendar), ("away", Cause::Away)] {
             let amount = sum(&|cause| cause == special).filter(|amount| *amount != 0.0);

@@ -16,7 +16,7 @@ use crate::config::Model;
 use crate::model::expected::{Features, is_driver};
 use crate::model::experts::Interval;
 use crate::model::forecast::echo::Echo;
-use crate::model::forecast::horizon::Horizon;
+use crate::model::forecast::horizon::{Horizon, band_of};
 use crate::model::forecast::moment::{Ahead, Moment, Stepped};
 use crate::model::kind::LearningProgress;
 use crate::model::prediction::Point;
@@ -272,7 +272,7 @@ impl Forecaster {
             let expectation = expectations.get(index);
             let opinions = Opinions::new(guess, expectation, inputs.scores());
             let own = std::iter::once_with(|| own_features(seen, guess, lead)).flatten();
-            let band = bands.partition_point(|leads| *leads.end() < lead);
+            let band = band_of(&bands, lead);
             let due = is_learned(lead).then_some(self.steps + lead as u64);
             let (point, pending) = self.bands[band].forecast(
                 &opinions,
@@ -330,11 +330,10 @@ impl Forecaster {
         };
         self.renew_skill(past, model, moment.end);
         let (bands, steps, shortest) = (horizon.bands(), self.steps, *horizon.leads().start());
-        let band_of = |lead: usize| bands.partition_point(|leads| *leads.end() < lead);
         let is_learned = |lead: usize| {
             moment.learns
                 && moment.label.is_some()
-                && drawn(&bands[band_of(lead)], steps + lead as u64) == lead
+                && drawn(&bands[band_of(&bands, lead)], steps + lead as u64) == lead
         };
         let wanted = |lead: &usize| published || *lead == shortest || is_learned(*lead);
         let leads = Vec::from_iter(horizon.leads().filter(wanted));

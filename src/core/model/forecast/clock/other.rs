@@ -12,7 +12,7 @@ use super::band::drawn;
 use super::tuning::*;
 use crate::config::Model;
 use crate::model::experts::{Adaptation, Calibrator, Candidates, Weights, dot};
-use crate::model::forecast::horizon::Horizon;
+use crate::model::forecast::horizon::{Horizon, band_of};
 use crate::model::mean;
 use crate::model::prediction::Point;
 use crate::model::sensors::Sensors;
@@ -250,7 +250,7 @@ impl OtherForecast {
         let (step, bands) = (horizon.step.unwrap_or(1), horizon.bands());
         for (lead, own) in horizon.leads().zip(points) {
             let time = end + step * lead as Micros;
-            let band = bands.partition_point(|leads| *leads.end() < lead);
+            let band = band_of(&bands, lead);
             if drawn(&bands[band], (time / step) as u64) == lead
                 && let Some(sent) = sent(model, sensors, end, lead)
             {
@@ -273,7 +273,7 @@ impl OtherForecast {
         let bands = horizon.bands();
         let blend = |(lead, point): (usize, &mut Point)| {
             let other = self.parts(sent(model, sensors, end, lead)?);
-            let band = &self.bands[bands.partition_point(|leads| *leads.end() < lead)];
+            let band = &self.bands[band_of(&bands, lead)];
             *point = band.point(&band.mix(end, other, *point));
             Some(other[0])
         };
