@@ -8,6 +8,7 @@ mod listener;
 mod names;
 mod purpose;
 mod report;
+mod roles;
 mod sensors;
 mod shapes;
 pub mod starter;
