@@ -2,6 +2,9 @@
 //!
 //! A frame is one message, or several in a row. Each starts with its flags and its writer's id. A frame's
 //! number is the place of its last message in the stream.
+//!
+//! Each append waits for the servers, and the next holds the readings that came meanwhile. So a message costs
+//! less at a higher rate, and a slower disk adds latency before it limits the rate.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
