@@ -7,11 +7,14 @@ pub mod tls;
 
 #[cfg(feature = "cluster")]
 pub mod cluster;
+pub mod home_assistant;
 pub mod http;
 pub mod mqtt;
 pub mod store;
+pub mod weather;
 
 pub mod durable;
+pub mod feed;
 
 #[cfg(feature = "cluster")]
 pub mod partition;

@@ -6,6 +6,7 @@ pub(super) const TOP: &[&str] = &[
     "holidays",
     "threads",
     "home_assistant",
+    "weather",
     "mqtt",
     "broker",
     "http",
@@ -55,6 +56,24 @@ pub const HTTP: &[&str] = &[
     "hosts",
     "proxy",
 ];
+pub const HOME_ASSISTANT: &[&str] = &[
+    "url",
+    "token",
+    "token_file",
+    "token_env",
+    "token_credential",
+    "ca_file",
+    "weather",
+];
+pub const WEATHER: &[&str] = &[
+    "latitude",
+    "longitude",
+    "url",
+    "key",
+    "key_file",
+    "key_env",
+    "key_credential",
+];
 pub const CONTROL: &[&str] = &["mqtt", "page"];
 pub const CLUSTER: &[&str] = &[
     "url",
@@ -81,6 +100,7 @@ pub const CLUSTER: &[&str] = &[
 pub(super) const LIMITS: &[&str] = &["payload", "instances", "memory"];
 pub(super) const MODEL: &[&str] = &[
     "topic",
+    "entity",
     "target",
     "inputs",
     "horizon",
@@ -131,6 +151,8 @@ pub(super) const MODEL: &[&str] = &[
 pub(super) const THRESHOLD: &[&str] = &["above", "below"];
 pub(super) const INPUT: &[&str] = &[
     "topic",
+    "entity",
+    "weather",
     "field",
     "format",
     "time",
@@ -148,26 +170,28 @@ pub(super) const INPUT: &[&str] = &[
     "lag",
 ];
 pub(super) const WHILE: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "missing", "quality", "scale", "is", "above",
+    "topic", "entity", "field", "format", "time", "delay", "missing", "quality", "scale", "is",
+    "above",
 ];
 pub(super) const AWAY: &[&str] = &[
-    "topic", "field", "format", "time", "missing", "quality", "scale", "is", "above", "ahead",
+    "topic", "entity", "field", "format", "time", "missing", "quality", "scale", "is", "above",
+    "ahead",
 ];
 pub(super) const OTHER_FORECAST: &[&str] = &[
-    "topic", "field", "format", "time", "range", "missing", "stale", "quality", "scale",
+    "topic", "entity", "field", "format", "time", "range", "missing", "stale", "quality", "scale",
 ];
 pub(super) const TERM: &[&str] = &[
-    "topic", "field", "format", "time", "missing", "stale", "quality", "scale",
+    "topic", "entity", "field", "format", "time", "missing", "stale", "quality", "scale",
 ];
 pub(super) const QUALITY: &[&str] = &["field", "is"];
 
 pub(super) const WATCHED: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
-    "scale", "add", "angle", "unit", "given", "above", "below", "for",
+    "topic", "entity", "field", "format", "time", "delay", "range", "missing", "counter", "stale",
+    "quality", "scale", "add", "angle", "unit", "given", "above", "below", "for",
 ];
 pub(super) const GIVEN: &[&str] = &[
-    "topic", "field", "format", "time", "delay", "range", "missing", "counter", "stale", "quality",
-    "scale", "add", "angle", "unit", "ahead",
+    "topic", "entity", "weather", "field", "format", "time", "delay", "range", "missing",
+    "counter", "stale", "quality", "scale", "add", "angle", "unit", "ahead",
 ];
 
 /// Names that other programs use, with ours.
@@ -175,6 +199,10 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("field", "target"),
     ("target", "field"),
     ("label", "target"),
+    ("entity_id", "entity"),
+    ("attribute", "target"),
+    ("attribute", "field"),
+    ("apikey", "key"),
     ("features", "inputs"),
     ("timestamp", "time"),
     ("interval", "step"),
@@ -210,6 +238,7 @@ const PLACES: &[(&[&str], &str)] = &[
     (CONTROL, "under [control]"),
     (CLUSTER, "under [cluster]"),
     (LIMITS, "under [limits]"),
+    (WEATHER, "under [weather]"),
     (INPUT, "in one of the inputs, as { topic = \"…\", … }"),
     (
         WATCHED,

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use angd_math::{Method, RobbinsMonro, Shape, Tuning};
-use jiff::tz::TimeZone;
 
 use super::document::{Checked, ConfigItem, ConfigTable};
 use super::tuning::TEXT_BATCH;
-use super::{Alarms, Learning, Model, Source, Task, Threshold, keys, source, sum, task, watch};
+use super::{
+    Alarms, Defaults, Learning, Model, Source, Task, Threshold, feed, keys, source, sum, task,
+    watch,
+};
 use crate::decode::Format;
 use crate::holidays::Holidays;
 use crate::time::DAY;
@@ -22,8 +24,7 @@ const MAX_WINDOW_BYTES: usize = 128 << 20;
 /// The models of one table: the model itself, its watch, or both in that order.
 pub(super) fn models(
     item: &ConfigItem,
-    zone: &TimeZone,
-    usual_holidays: &Option<Arc<Holidays>>,
+    usual: &Defaults,
     prefix: &Arc<str>,
 ) -> Checked<Vec<Model>> {
     /// Room for a name in a topic, a metric label and a folder's name.
@@ -65,7 +66,7 @@ pub(super) fn models(
         instance: table.list("instance", source::field)?,
         prefix: prefix.clone(),
         rebirth: table.flag_or("rebirth", false)?,
-        zone: (table.read("timezone", ConfigItem::zone)?).unwrap_or_else(|| zone.clone()),
+        zone: (table.read("timezone", ConfigItem::zone)?).unwrap_or_else(|| usual.zone.clone()),
         learning: learning(&table, &task)?,
         unit: table.read("unit", ConfigItem::name)?,
         threshold: table.read("threshold", |item| threshold(item, &task))?,
@@ -78,18 +79,23 @@ pub(super) fn models(
             source::rule(item, keys::WHILE, &target, has_instance)
         })?,
         holidays: holidays
-            .unwrap_or(usual_holidays.clone())
+            .unwrap_or(usual.holidays.clone())
             .filter(|_| has_days),
         fleet: table.flag_or("fleet", true)?,
         backtest: None,
         sum: None,
+        period: None,
         target,
         task,
     };
     check_whole(&model, &table)?;
     check_size(&model, &table)?;
     model.meaning = model.what_it_predicts();
-    let watch = watches.then(|| watch::model(&table, &model)).transpose()?;
+    let mut watch = watches.then(|| watch::model(&table, &model)).transpose()?;
+    feed::apply(&table, &mut model, None, &usual.units)?;
+    if let Some(watch) = &mut watch {
+        feed::apply(&table, watch, model.period, &usual.units)?;
+    }
     let step = model.task.clock_step();
     let predicting = (!model.task.is_watch()).then_some(model);
     let models = predicting.into_iter().chain(watch);

@@ -7,7 +7,9 @@ use toml::Value;
 use super::document::spell;
 use super::source::FORMATS;
 use super::watch::ALARMS;
-use super::{Angle, Condition, Model, Quality, Settings, Source, Threshold, WatchRule, While};
+use super::{
+    Angle, Condition, Feed, Model, Quality, Settings, Source, Threshold, WatchRule, While,
+};
 use crate::topic::PREFIX;
 
 /// A table's settings, in the order in which they are written.
@@ -160,11 +162,19 @@ fn entries(model: &Model) -> Entries {
         },
     )) = model.away()
     {
-        entries.add("away", rule(source, condition));
+        let mut away = rule(source, condition);
+        if let (Some(away), true) = (away.as_table_mut(), source.is_state()) {
+            away.insert("ahead".into(), false.into());
+        }
+        entries.add("away", away);
     }
     entries.add_some("holidays", model.holidays.as_ref().map(|all| &*all.region));
     if model.task.is_watch() {
-        entries.add("topic", model.target.topic.as_str());
+        match model.target.feed.as_ref().and_then(Feed::entity) {
+            Some(entity) => entries.add("entity", entity),
+            None => entries.add("topic", model.target.topic.as_str()),
+        }
+        entries.add_some("step", model.period.map(spell));
         entries.0.extend(watch(model).0);
         return entries;
     }
@@ -188,16 +198,36 @@ fn entries(model: &Model) -> Entries {
     entries
 }
 
+/// The settings that say where a source's values are.
+fn place(source: &Source, field_key: &'static str) -> Entries {
+    let (mut entries, time) = (Entries::default(), source.time.as_deref().unwrap_or(""));
+    match &source.feed {
+        Some(Feed::State { entity, attribute }) => {
+            entries.add("entity", entity.as_str());
+            entries.add(field_key, attribute.as_str());
+        }
+        Some(Feed::Series { entity }) => {
+            entries.add("entity", entity.as_str());
+            entries.add(field_key, source.field.as_str());
+            entries.add("time", time);
+        }
+        Some(Feed::Weather) => entries.add("weather", source.field.as_str()),
+        None => {
+            let format = FORMATS.iter().find(|(_, format)| *format == source.format);
+            entries.add("topic", source.topic.as_str());
+            entries.add(field_key, source.field.as_str());
+            entries.add_some("format", format.map(|&(name, _)| name));
+            entries.add("time", time);
+        }
+    }
+    entries
+}
+
 fn source(source: &Source, field_key: &'static str) -> Entries {
-    let mut entries = Entries::default();
-    let format = FORMATS.iter().find(|(_, format)| *format == source.format);
-    entries.add("topic", source.topic.as_str());
-    entries.add(field_key, source.field.as_str());
-    entries.add_some("format", format.map(|&(name, _)| name));
-    entries.add("time", source.time.as_deref().unwrap_or(""));
+    let mut entries = place(source, field_key);
     entries.add_some("delay", (source.delay > 0).then(|| spell(source.delay)));
     // Otherwise a tag would inherit the quality field of the target's tag.
-    let no_quality = source.field.contains('.').then(|| "".into());
+    let no_quality = (source.feed.is_none() && source.field.contains('.')).then(|| "".into());
     entries.add_some(
         "quality",
         source.quality.as_ref().map(quality).or(no_quality),
@@ -213,7 +243,10 @@ fn source(source: &Source, field_key: &'static str) -> Entries {
     }
     entries.add_some("counter", source.counter.then_some(true));
     entries.add_some("stale", source.stale.map(spell));
-    entries.add_some("ahead", source.ahead.then_some(true));
+    entries.add_some(
+        "ahead",
+        (source.ahead && source.feed != Some(Feed::Weather)).then_some(true),
+    );
     entries.add_some("unit", source.unit.as_deref());
     if let Some(response) = source.response {
         entries.add("dead_time", spell(response.dead_time));

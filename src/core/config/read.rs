@@ -1,6 +1,6 @@
 //! The `[model.*]` and `[limits]` tables to checked settings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -8,22 +8,37 @@ use jiff::tz::TimeZone;
 use super::document::{Checked, ConfigItem, ConfigTable, Document};
 use super::settings::{Limits, Model, Settings, Source};
 use super::{keys, model};
+use crate::holidays::Holidays;
 use crate::topic::{self, Filter};
+
+/// What holds where a config is silent, as its machine or Home Assistant has it.
+pub struct Defaults {
+    pub zone: TimeZone,
+    pub holidays: Option<Arc<Holidays>>,
+    pub limits: Limits,
+    /// By the field of an entity's source.
+    pub units: BTreeMap<String, String>,
+}
 
 impl Settings {
     /// Reads the `[model.*]` and `[limits]` tables, `timezone`, `holidays` and `prefix`. Pure: the defaults are UTC and
     /// `Limits::default()`.
     pub fn from_toml(text: &str) -> anyhow::Result<Self> {
         let document = Document::parse(text)?;
-        let settings = Self::read(&document.root(), TimeZone::UTC, Limits::default())?;
-        Ok(settings)
+        let usual = Defaults {
+            zone: TimeZone::UTC,
+            holidays: None,
+            limits: Limits::default(),
+            units: BTreeMap::new(),
+        };
+        Ok(Self::read(&document.root(), usual)?)
     }
 
-    pub fn read(root: &ConfigTable, zone: TimeZone, usual: Limits) -> Checked<Self> {
+    pub fn read(root: &ConfigTable, mut usual: Defaults) -> Checked<Self> {
         const MAX_MODELS: usize = 1000;
         root.allow(keys::TOP)?;
-        let zone = root.read("timezone", ConfigItem::zone)?.unwrap_or(zone);
-        let holidays = root.read("holidays", model::holidays)?.flatten();
+        usual.zone = (root.read("timezone", ConfigItem::zone)?).unwrap_or(usual.zone);
+        usual.holidays = (root.read("holidays", model::holidays)?).unwrap_or(usual.holidays);
         let mqtt = root.section("mqtt", keys::MQTT)?;
         let prefix = mqtt.read("prefix", prefix)?.unwrap_or(topic::PREFIX.into());
         let items = root.read("model", |models| match models.table() {
@@ -38,7 +53,7 @@ impl Settings {
         }
         let (mut models, mut tables) = (Vec::new(), Vec::new());
         for item in &items {
-            let of_table = model::models(item, &zone, &holidays, &prefix)?;
+            let of_table = model::models(item, &usual, &prefix)?;
             models.extend(of_table.into_iter().map(Arc::new));
             tables.resize(models.len(), item);
         }
@@ -63,6 +78,7 @@ impl Settings {
         let payload = table.read("payload", |i| i.size(1..=64 << 20))?;
         let instances = table.read("instances", |i| i.count(1..=10_000_000))?;
         let memory = table.read("memory", |i| i.size(1 << 10..=1 << 50))?;
+        let usual = usual.limits;
         let limits = Limits {
             payload_bytes: payload.map_or(usual.payload_bytes, |bytes| bytes as usize),
             instances: instances.unwrap_or(usual.instances),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use angd_math::Tuning;
 use jiff::tz::TimeZone;
 
+use super::feed::Feed;
 use super::sum::Sum;
 use super::task::Task;
 use super::tuning;
@@ -43,11 +44,12 @@ impl Settings {
         names.into_iter().collect()
     }
 
-    /// The filters of every source.
+    /// The filters of every source on MQTT.
     pub fn filters(&self) -> Vec<Filter> {
         let mut seen = HashSet::new();
         let sources = self.models.iter().flat_map(|model| model.all_sources());
         sources
+            .filter(|source| source.feed.is_none())
             .flat_map(Source::filters)
             .filter(|filter| seen.insert(filter.clone()))
             .collect()
@@ -122,6 +124,8 @@ pub struct Model {
     pub fleet: bool,
     /// If its target is the total of its devices. `target` is then that total, and `instance` is empty.
     pub sum: Option<Box<Sum>>,
+    /// If its target is an entity that is read at regular times. Those readings alone then tell that time passes.
+    pub period: Option<Micros>,
     /// Set while it runs on a table. Its predictions are then not written as JSON.
     pub backtest: Option<Backtest>,
 }
@@ -140,6 +144,12 @@ impl Backtest {
         learns_from: Micros::MIN,
         predicts_from: Micros::MIN,
     };
+
+    /// For a forecast of `leads` steps that is only to start trained: at how many of the last steps it has to learn, and to predict.
+    pub fn seed_steps(leads: usize) -> [usize; 2] {
+        let predicted = tuning::SEED_PREDICTED_STEPS.max(tuning::SEED_PREDICTED_HORIZONS * leads);
+        [tuning::SEED_LEARNED_STEPS.max(predicted), predicted]
+    }
 }
 
 /// A unit times hours.
@@ -246,6 +256,8 @@ impl Threshold {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub topic: Filter,
+    /// If angd fetches it, and it does not come by MQTT.
+    pub feed: Option<Feed>,
     /// A dotted path; empty when the payload is the value itself.
     pub field: String,
     pub format: Format,
@@ -268,7 +280,7 @@ pub struct Source {
     /// The source's value is multiplied by `scale`, and then the values of its terms are added.
     pub scale: f64,
     pub add: Vec<Source>,
-    /// For a term that is a column of a table: no reading has to wait for it.
+    /// For a term that comes in one row with its source: no reading has to wait for it.
     pub is_never_late: bool,
     pub angle: Option<Angle>,
     /// For the source of `away`: its value is 1 while this holds, and else 0.
@@ -456,6 +468,7 @@ impl Model {
     pub(super) fn what_it_predicts(&self) -> u64 {
         let (target, task) = (&self.target, &self.task);
         let (nature, field) = match target.counter {
+            _ if task.is_watch() && target.is_state() => ("watch", target.field.as_str()),
             _ if task.is_watch() => ("watch", ""),
             _ if task.is_text() => ("text", target.field.as_str()),
             true => ("rate", target.field.as_str()),

@@ -2,7 +2,7 @@
 
 use super::document::{Checked, ConfigItem, ConfigTable};
 use super::tuning::SPARKPLUG_STALE;
-use super::{Angle, Condition, Quality, Response, Source, Task, While, keys};
+use super::{Angle, Condition, Quality, Response, Source, Task, While, feed, keys};
 use crate::decode::{Format, sparkplug};
 use crate::time::{DAY, MILLISECOND, Micros};
 use crate::topic::Filter;
@@ -26,6 +26,7 @@ impl Source {
         let is_sparkplug = sparkplug::is_data(topic.as_str());
         Self {
             topic,
+            feed: None,
             field,
             format: if is_sparkplug {
                 Format::Sparkplug
@@ -64,12 +65,16 @@ impl Source {
     pub fn describe(&self) -> String {
         match self.field.as_str() {
             "" => self.topic.as_str().to_owned(),
+            field if self.is_state() => field.to_owned(),
             field => format!("{field} on {}", self.topic.as_str()),
         }
     }
 
     /// Another field in the same messages.
     fn sibling(&self, field: String) -> Self {
+        if let Some(sibling) = feed::sibling(self, &field) {
+            return sibling;
+        }
         Self {
             format: self.format,
             time: self.time.clone(),
@@ -181,7 +186,7 @@ fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
         missing: table.list("missing", ConfigItem::number)?,
         counter: table.flag_or("counter", false)?,
         stale: (table.read("stale", |i| i.duration(MILLISECOND..=MAX_STALE))?).or(base.stale),
-        ahead: table.flag_or("ahead", false)?,
+        ahead: table.flag_or("ahead", base.ahead)?,
         ..base
     })
 }
@@ -216,14 +221,22 @@ fn unreadable(source: &Source) -> Option<&'static str> {
 
 /// Reads the target. A watch that stands alone needs none, if it lists its fields.
 pub(super) fn target(table: &ConfigTable, is_watch: bool) -> Checked<Source> {
-    let Some(topic) = table.read("topic", filter)? else {
-        let message = "needs a topic to read, such as topic = \"zigbee2mqtt/+\"";
-        return Err(table.fail("topic", message));
-    };
     let field = table.read("target", field)?.or(table.read("text", field)?);
     let is_list = |item: ConfigItem| item.value().as_bool().is_none();
     let lists = is_watch && field.is_none() && table.get("watch").is_some_and(is_list);
-    let mut source = describe(table, Source::new(topic, field.unwrap_or_default()))?;
+    let field = field.unwrap_or_default();
+    let base = match (
+        feed::read(table, &field, false)?,
+        table.read("topic", filter)?,
+    ) {
+        (Some(fed), _) => fed,
+        (None, Some(topic)) => Source::new(topic, field),
+        (None, None) => {
+            let message = "needs a topic to read, such as topic = \"zigbee2mqtt/+\", or an entity";
+            return Err(table.fail("topic", message));
+        }
+    };
+    let mut source = describe(table, base)?;
     source.add = terms(table, &source, &source)?;
     if let Some(why) = cannot_join(&source, &source, table.has("instance")) {
         return Err(table.fail("add", format!("the topic of a term {why}")));
@@ -244,9 +257,15 @@ pub(super) fn input(item: &ConfigItem, target: &Source, known: &[&str]) -> Check
     let table = item.table()?;
     table.allow(known)?;
     let field = table.read("field", field)?.unwrap_or_default();
-    let mut base = match table.read("topic", filter)? {
-        Some(topic) if topic != target.topic => Source::new(topic, field),
-        _ => target.sibling(field),
+    let is_ahead =
+        known == keys::OTHER_FORECAST || known == keys::AWAY && feed::names_calendar(&table);
+    let fed = feed::read(&table, &field, table.flag_or("ahead", is_ahead)?)?;
+    let mut base = match (fed, table.read("topic", filter)?) {
+        (Some(fed), _) => fed,
+        (None, Some(topic)) if topic != target.topic || target.is_state() => {
+            Source::new(topic, field)
+        }
+        (None, _) => target.sibling(field),
     };
     base.unit = table.read("unit", ConfigItem::name)?;
     base.response = response(&table)?;
@@ -411,7 +430,7 @@ fn misfit(
     } else {
         return None;
     };
-    let name = if own {
+    let name = if own || input.feed.is_some() && !input.field.is_empty() {
         &input.field
     } else {
         input.topic.as_str()

@@ -253,8 +253,9 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
             "kappa",
             "seed",
         ];
-        // A total has a step of its own.
-        let predicting = &predicting[usize::from(table.flag_or("sum", false)?)..];
+        // A total has a step of its own, and so have entities.
+        let has_step = table.flag_or("sum", false)? || table.has("entity");
+        let predicting = &predicting[usize::from(has_step)..];
         return table.refuse(predicting, why).map(|()| Task::Watch);
     }
     if table.has("text") {

@@ -30,6 +30,19 @@ pub const STEP_TOLERANCE_DIVISOR: Micros = 4;
 /// In Sparkplug a value is sent when it changes, and holds until its sender dies.
 pub const SPARKPLUG_STALE: Micros = 30 * DAY;
 
+/// So it is with an entity that is read whenever it changes.
+pub const ENTITY_STALE: Micros = 3660 * DAY;
+/// How often a watch or an estimate reads its entities: the period of Home Assistant's finest statistics.
+pub const ENTITY_STEP: Micros = 300 * SECOND;
+
+// A forecast that starts trained.
+/// It learns from its forecasts at this many of the last steps, which is past the memory of its experts' weights.
+pub const SEED_LEARNED_STEPS: usize = 5120;
+/// Totals and crossings are calibrated on whole predictions, which it makes for the longer of these: four weeks of
+/// an hourly curve.
+pub const SEED_PREDICTED_STEPS: usize = 672;
+pub const SEED_PREDICTED_HORIZONS: usize = 28;
+
 // Fleets.
 /// With more inputs, pooling would hold the engine up for seconds.
 pub const MAX_POOLED_INPUTS: usize = 64;

@@ -184,6 +184,7 @@ fn list(item: &ConfigItem, host: &Model, has_target: bool) -> Checked<Vec<Listed
             let known = known.filter(|known| !known.ahead && known.away.is_none());
             let shared = shares.then(|| Source {
                 field: source.field.clone(),
+                feed: source.feed.clone(),
                 unit: unit.clone(),
                 ..target.clone()
             });

@@ -1,8 +1,9 @@
-//! Puts what if and why to an instance. None of it changes anything.
+//! Asks an instance what if, why, and how far it has read. None of it changes anything.
 
 use super::state::Engine;
-use super::types::Identity;
-use crate::model::{AskableInput, Explained, InputResponse, Prediction, Refusal};
+use super::types::{Identity, StateId};
+use crate::config::Model;
+use crate::model::{AskableInput, Explained, FeedPosition, InputResponse, Prediction, Refusal};
 use crate::time::Micros;
 
 /// What the page shows of an instance's reasons.
@@ -44,6 +45,13 @@ impl Engine {
     pub fn explain(&self, from: &Identity, prediction: &Prediction) -> Option<Explained> {
         let slot = self.slot_by_key(&from.model.name, &from.key)?;
         slot.instance.explain(&slot.plan, Some(prediction))
+    }
+
+    /// For a model that has one instance. `None` if the engine lacks that.
+    pub fn feed_position(&self, model: &Model) -> Option<FeedPosition> {
+        let fleet = &self.fleets[self.position(&StateId::of_model(model))?];
+        let slot = self.workers.slot(*fleet.instances.get("")?);
+        Some(slot.instance.feed_position())
     }
 
     pub fn reasons(&self, model: &str, key: &str) -> Option<Reasons> {

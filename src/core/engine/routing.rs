@@ -9,6 +9,7 @@ use super::delivery::Match;
 use super::run::Run;
 use super::state::Engine;
 use super::types::{Caller, EventKind, Output};
+use crate::config::feed::unaddressed;
 use crate::decode::Format;
 use crate::topic::is_under;
 
@@ -22,9 +23,15 @@ impl Engine {
         caller: Caller,
         output: &mut Output,
     ) {
-        let EventKind::Message { topic, payload, .. } = &run.events[event].kind else {
+        let EventKind::Message {
+            topic: sent,
+            payload,
+            ..
+        } = &run.events[event].kind
+        else {
             return;
         };
+        let topic = unaddressed(sent);
         let is_own = is_under(topic, &self.settings.prefix);
         let candidates: SmallVec<[(usize, usize); 8]> = self.index.candidates(topic).into();
         // Sparkplug is routed once for each model. Its metrics are not kept with the run, since they may be a
@@ -45,7 +52,15 @@ impl Engine {
                 payload,
                 own_records: None,
             };
-            let route = &self.fleets[model].plan.routes[route];
+            let plan = &self.fleets[model].plan;
+            let route = &plan.routes[route];
+            let is_for_route = match route.is_fed {
+                true => *sent == plan.model.addressed(topic),
+                false => sent.len() == topic.len(),
+            };
+            if !is_for_route {
+                continue;
+            }
             // Only a filter that spells out angd's own prefix may read what angd publishes.
             if is_own && !is_under(route.filter.as_str(), &self.settings.prefix) {
                 continue;

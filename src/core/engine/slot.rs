@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::pending_inputs::PendingMessage;
 use super::run::Run;
 use super::types::{EventKind, Identity, Notice, NoticeKind};
+use crate::config::feed::unaddressed;
 use crate::decode::{self, ReadingPositions};
 use crate::fault::{Fault, Reason};
 use crate::model::{Effects, Instance, Plan, RoutedMessage, SharedMessage};
@@ -171,7 +172,7 @@ impl Slot {
                     .as_ref()
                     .map(|payload| decode::parse(payload, format));
                 let message = RoutedMessage {
-                    topic,
+                    topic: unaddressed(topic),
                     checksum: run.checksum(event),
                     records: resolved
                         .as_ref()

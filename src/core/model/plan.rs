@@ -21,6 +21,8 @@ pub struct Route {
     pub leads: bool,
     /// Whether each of its topics serves many instances.
     pub shared: bool,
+    /// Whether angd fetches its messages, and addresses them to this model.
+    pub is_fed: bool,
     /// Whether it carries a series about the future.
     pub ahead: bool,
     /// Whether it carries the source of `learn_while`, which may be all that it does.
@@ -102,6 +104,7 @@ impl Plan {
             let shares = |route: &Route| {
                 (&route.filter, route.format, &route.time, route.ahead)
                     == (&source.topic, format, &source.time, source.ahead)
+                    && route.is_fed == source.feed.is_some()
                     // The members of a sum have a route to themselves.
                     && !(model.sum.is_some() && route.has_target())
             };
@@ -115,6 +118,7 @@ impl Plan {
                     leads: !text
                         && matches!(role, Role::Series(index) if (index == 0) != soft_sensor),
                     shared: model.shares(source),
+                    is_fed: source.feed.is_some(),
                     ahead: source.ahead,
                     gate: false,
                     terms: Vec::new(),

@@ -358,3 +358,13 @@ pub struct ThemeSummary {
     /// The latest unusual lines, latest first.
     pub unusual: Vec<(Timestamp, String)>,
 }
+
+/// How far an instance has been given the sources that angd fetches for it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FeedPosition {
+    /// The time of the latest reading.
+    pub latest: Option<Micros>,
+    /// For the target and each input: the time of its first value in the history.
+    pub firsts: Vec<Option<Micros>>,
+    pub is_frozen: bool,
+}

@@ -61,13 +61,14 @@ pub fn model(chosen: &ChosenModel, args: &Args, tables: &Tables) -> anyhow::Resu
         // A seed's members are not the daemon's, which have other names.
         (sum.fields, sum.step, sum.id) = (tables.member_columns(), step.unwrap_or(sum.step), 0);
     }
-    model.host = None;
+    (model.host, model.period) = (None, None);
     model.backtest = Some(Backtest::EVERY_STEP);
     let point = |source: &mut Source, index: usize| {
         source.topic =
             Filter::new(&topic(source.ahead.then_some(index))).map_err(anyhow::Error::msg)?;
         (source.field, source.format, source.quality) =
             (tables.series[index].name.clone(), Format::Auto, None);
+        source.feed = None;
         source.time = tables.are_timed().then(|| TIME_FIELD.to_owned());
         anyhow::Ok(())
     };

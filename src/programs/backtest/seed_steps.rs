@@ -11,7 +11,6 @@ use angd_core::time::{Micros, end_of_step};
 use super::args::Args;
 use super::rows::Rows;
 use super::tables::Tables;
-use super::tuning::{SEED_LEARNED_STEPS, SEED_PREDICTED_HORIZONS, SEED_PREDICTED_STEPS};
 
 /// The model to replay: for a seed, one that does not forecast from the early steps.
 pub fn shortened(args: &Args, tables: &Tables, model: &Arc<Model>) -> anyhow::Result<Arc<Model>> {
@@ -26,8 +25,7 @@ pub fn shortened(args: &Args, tables: &Tables, model: &Arc<Model>) -> anyhow::Re
     let Some((step, leads)) = horizon.filter(|_| only_seeds && has_known_end) else {
         return Ok(model.clone());
     };
-    let predicted = SEED_PREDICTED_STEPS.max(SEED_PREDICTED_HORIZONS * leads);
-    let learned = SEED_LEARNED_STEPS.max(predicted);
+    let [learned, predicted] = Backtest::seed_steps(leads);
     let ends = latest_steps(tables, step, learned + 1)?;
     // Just after the step before the last `count`, if there is one.
     let first_of = |count| {

@@ -35,13 +35,6 @@ pub const TIMES_PER_CONFLICT: usize = 10;
 
 // Seeding a forecast.
 
-/// It learns from its forecasts at this many of the last steps, which is past the memory of its experts' weights.
-pub const SEED_LEARNED_STEPS: usize = 5120;
-/// Totals and crossings are calibrated on whole predictions, which it makes for the longer of these: four weeks of
-/// an hourly curve.
-pub const SEED_PREDICTED_STEPS: usize = 672;
-pub const SEED_PREDICTED_HORIZONS: usize = 28;
-
 // Scoring.
 
 /// The rows that the second score leaves out, in which any learner is still guessing.

@@ -1,4 +1,4 @@
-//! `angd add-on`: gets the broker from Home Assistant's Supervisor, scans if there is no config yet,
+//! `angd add-on`: gets the broker from Home Assistant's Supervisor, writes a config if there is none yet,
 //! and then becomes `angd run`.
 
 use std::fs::Permissions;
@@ -11,17 +11,21 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tracing::{info, warn};
 
 use super::supervisor;
-use crate::config::{Config, Mqtt, Secret};
+use crate::config::{self, Config, HomeAssistant, Http, Mqtt, Secret};
 use crate::daemon::logging;
 use crate::mqtt::ClientOptions;
-use crate::scan::listen;
-use crate::scan::starter::{self, Site, URL};
+use crate::scan::starter::{self, SUPERVISOR_TOKEN as TOKEN, Site, URL};
+use crate::scan::{Dashboard, listen};
+use crate::{control, home_assistant, http};
 
-const TOKEN: &str = "SUPERVISOR_TOKEN";
+const NOTHING: &str =
+    "there is nothing to predict yet; set up the Energy dashboard, or connect a sensor by MQTT";
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -38,9 +42,20 @@ pub struct Args {
     /// How long a scan listens
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
+    /// For the Supervisor's backups: keep the running add-on's files fit to be copied, or let them go
+    #[arg(long, value_name = "BOOL")]
+    hold: Option<bool>,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if let Some(is_held) = args.hold {
+        // Without a config that can be read, no daemon has started from it.
+        let config = Config::inspect(&args.config).ok();
+        let state_dir = config
+            .map(|(config, _)| config.state_dir)
+            .or(config::state_dir());
+        return state_dir.map_or(Ok(()), |folder| control::hold(&folder, is_held));
+    }
     logging::init("info");
     let token = std::env::var(TOKEN).ok().with_context(|| {
         format!("{TOKEN} is not set; outside Home Assistant, use angd scan and angd run")
@@ -68,18 +83,29 @@ pub fn run(args: Args) -> Result<()> {
 async fn prepare(args: &Args, token: &str) -> Result<Command> {
     let mut daemon = Command::new(std::env::current_exe()?);
     daemon.args(["run", "--config"]).arg(&args.config);
-    let mut told = String::new();
+    let (mut told, mut doing) = (String::new(), None);
     loop {
         let has_config = args.config.try_exists()?;
         if has_config && !lacks_url(&args.config)? {
             return Ok(daemon);
         }
+        let doing = match &doing {
+            Some(doing) => doing,
+            None => doing.insert(show_waiting_page(args).await),
+        };
         let attempt = async {
-            let (address, token) = (args.supervisor, token.to_owned());
+            let (address, own) = (args.supervisor, token.to_owned());
             let url =
-                tokio::task::spawn_blocking(move || supervisor::broker(address, &token)).await??;
+                tokio::task::spawn_blocking(move || supervisor::broker(address, &own)).await??;
             if !has_config {
-                create(&args.config, &scan(args, &url).await?)?;
+                let dashboard = dashboard(args, token)
+                    .await
+                    .context("cannot read Home Assistant")?;
+                if told != NOTHING {
+                    let seconds = args.seconds;
+                    doing.send_replace(format!("It has read the Energy dashboard, and listens to the broker for {seconds} s."));
+                }
+                create(&args.config, &scan(args, &url, &dashboard).await?)?;
             }
             anyhow::Ok(url)
         };
@@ -89,14 +115,44 @@ async fn prepare(args: &Args, token: &str) -> Result<Command> {
                 daemon.env(URL, url.0);
                 return Ok(daemon);
             }
-            Err(why) if why == told => {}
             Err(why) => {
-                warn!("{why}; angd keeps trying");
+                doing.send_replace(format!("It keeps trying: {why}."));
+                if why != told {
+                    warn!("{why}; angd keeps trying");
+                }
                 told = why;
             }
         }
         tokio::time::sleep(RETRY).await;
     }
+}
+
+/// Serves a page that shows the sentence which is sent. Its port is free again when the daemon starts.
+async fn show_waiting_page(args: &Args) -> watch::Sender<String> {
+    let (doing, shown) = watch::channel("It asks the Supervisor for the broker.".to_owned());
+    let settings = Http {
+        listen: args.listen,
+        token: None,
+        hosts: Vec::new(),
+        proxy: Some(args.supervisor.ip()),
+        takes_commands: false,
+    };
+    match TcpListener::bind(args.listen).await {
+        Ok(listener) => drop(tokio::spawn(http::serve_waiting(listener, settings, shown))),
+        Err(error) => warn!("cannot serve a page on {}: {error}", args.listen),
+    }
+    doing
+}
+
+async fn dashboard(args: &Args, token: &str) -> Result<Dashboard> {
+    let settings = HomeAssistant {
+        url: starter::home_assistant_url(args.supervisor).parse()?,
+        token: Secret(token.to_owned()),
+        ca_file: None,
+        weather: None,
+    };
+    let (client, _) = home_assistant::Client::connect(&settings, |_| ()).await?;
+    Dashboard::read(&client, jiff::Timestamp::now().as_microsecond()).await
 }
 
 /// A config with a broker of its own needs nothing from the Supervisor.
@@ -105,7 +161,7 @@ fn lacks_url(config: &Path) -> Result<bool> {
     Ok((unavailable.iter()).any(|one| one.problem.message.starts_with("url_env")))
 }
 
-async fn scan(args: &Args, url: &Secret) -> Result<String> {
+async fn scan(args: &Args, url: &Secret, dashboard: &Dashboard) -> Result<String> {
     let mqtt = Mqtt::from_url(&url.0).map_err(anyhow::Error::msg)?;
     let options = ClientOptions::new(mqtt, "angd-scan", &["#"]);
     let survey = listen(options.clone(), args.seconds).await?;
@@ -113,10 +169,10 @@ async fn scan(args: &Args, url: &Secret) -> Result<String> {
         url_from_environment: true,
         password_in_url: true,
         listen: Some(args.listen),
-        supervisor: Some(args.supervisor.ip()),
+        supervisor: Some(args.supervisor),
     };
-    let starter = starter::write(&survey, &options, site);
-    ensure!(starter.models > 0, "heard nothing worth predicting yet");
+    let starter = starter::write(&survey, dashboard, &options, site);
+    ensure!(starter.models > 0, NOTHING);
     eprint!("{}", survey.report());
     Ok(starter.text)
 }

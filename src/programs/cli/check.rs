@@ -39,6 +39,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         config.http.listen,
         config.place()
     );
+    if let Some(home) = &config.reads_home_assistant {
+        writeln!(report, "home    {}", home.url)?;
+    }
+    if let Some(weather) = &config.weather {
+        let server = weather
+            .url
+            .as_ref()
+            .map_or("Open-Meteo.com", |url| url.as_str());
+        writeln!(
+            report,
+            "weather {server}, which is sent the place to a tenth of a degree"
+        )?;
+    }
     for model in &config.settings.models {
         if model.host.is_none() {
             writeln!(report, "\nmodel {}", model.name)?;
@@ -53,7 +66,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 fn source(source: &Source) -> String {
     let topic = source.topic.as_str();
     let mut text = match source.field.as_str() {
+        "" if source.feed.is_some() => topic.to_owned(),
         "" => format!("the payload on {topic}"),
+        field if source.is_state() => field.to_owned(),
+        field if source.feed.is_some() => format!("\"{field}\" of {topic}"),
         field => format!("\"{field}\" on {topic}"),
     };
     if source.counter {
@@ -130,6 +146,9 @@ pub(super) fn describe(model: &Model) -> Vec<String> {
             .accept_after
             .map(|after| format!("takes a fault as normal after {}", spell(after))),
     );
+    lines.extend(model.period.map(|period| {
+        format!("reads Home Assistant every {}, a meter as its rate per hour, and starts from the recorder", spell(period))
+    }));
     if let Some(holidays) = &model.holidays {
         lines.push(format!("with the public holidays of {}", holidays.region));
     }

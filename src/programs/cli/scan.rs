@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
         listen: args.listen,
         supervisor: None,
     };
-    let starter = starter::write(&survey, &options, site);
+    let starter = starter::write(&survey, &Default::default(), &options, site);
     ensure!(
         starter.models > 0,
         "heard nothing worth predicting. Many devices report only every few minutes, so try \

@@ -25,7 +25,7 @@ pub(super) fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST))
 }
 
-pub(super) fn state_dir() -> Option<PathBuf> {
+pub fn state_dir() -> Option<PathBuf> {
     let from_systemd = std::env::var_os("STATE_DIRECTORY").filter(|list| !list.is_empty());
     let first = from_systemd.and_then(|list| std::env::split_paths(&list).next());
     let of_user = || dirs::state_dir().or_else(dirs::data_local_dir);

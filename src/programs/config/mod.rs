@@ -3,24 +3,28 @@
 mod cluster;
 mod connection;
 mod edges;
+mod home_facts;
 mod machine;
 pub mod model_tables;
 mod saving;
+mod services;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use angd_core::config::document::{Checked, ConfigItem, Document};
-use angd_core::config::{Limits, Settings};
+use angd_core::config::document::{Checked, Document};
+use angd_core::config::{Defaults, Limits, Settings};
 use anyhow::Context;
 
 pub use connection::*;
 pub use edges::Unavailable;
 use edges::{Edges, is_control_on, read_text};
-pub use machine::system_zone;
+pub use home_facts::{HomeFacts, read_json, write_json};
+pub use machine::{state_dir, system_zone};
 pub use saving::{check_writable, replace_config};
+pub use services::{HomeAssistant, Weather};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -29,6 +33,10 @@ pub struct Config {
     pub threads: usize,
     /// Whether to announce instances by Home Assistant's MQTT discovery.
     pub home_assistant: bool,
+    pub reads_home_assistant: Option<HomeAssistant>,
+    /// Empty unless it is read.
+    pub home_facts: HomeFacts,
+    pub weather: Option<Weather>,
     /// Whether alarms may be answered by MQTT: `mqtt` under `[control]`.
     pub mqtt_commands: bool,
     pub mqtt: Mqtt,
@@ -73,28 +81,45 @@ impl Config {
         const MAX_THREADS: usize = 256;
         let document = Document::parse(text)?;
         let root = document.root();
-        let settings = Settings::read(&root, system_zone(), machine_limits())?;
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let mut edges = Edges {
             folder: path.parent().unwrap_or(&path),
             unavailable: Vec::new(),
         };
         let state_dir = root.read("state_dir", |item| edges.path(item))?;
+        let state_dir = state_dir.or_else(machine::state_dir);
+        let has_home = root
+            .get("home_assistant")
+            .is_some_and(|item| item.value().is_table());
+        let home_facts = state_dir
+            .as_deref()
+            .filter(|_| has_home)
+            .map(HomeFacts::load);
+        let home_facts = home_facts.unwrap_or_default();
+        let machine = Defaults {
+            zone: system_zone(),
+            holidays: None,
+            limits: machine_limits(),
+            units: Default::default(),
+        };
+        let settings = Settings::read(&root, home_facts.over(machine))?;
+        let (home_assistant, reads_home_assistant) = edges.home_assistant(&root)?;
+        let weather = edges.weather(&root, has_home)?;
+        services::check_models(&root, &settings, has_home)?;
         let no_home = || root.fail("state_dir", "this user has no home folder; set state_dir");
         let threads = root.read("threads", |item| item.count(1..=MAX_THREADS))?;
         let mqtt = edges.mqtt(&root)?;
         let (broker, http) = (edges.broker(&root)?, edges.http(&root)?);
         let cluster = edges.cluster(&root, &mqtt)?;
         // A node needs no folder.
-        let state_dir = state_dir
-            .or_else(machine::state_dir)
-            .or(cluster.as_ref().map(|_| "/nonexistent".into()));
+        let state_dir = state_dir.or(cluster.as_ref().map(|_| "/nonexistent".into()));
         let config = Self {
             state_dir: state_dir.ok_or_else(no_home)?,
             threads: threads.unwrap_or_else(machine::threads),
-            home_assistant: root
-                .read("home_assistant", ConfigItem::flag)?
-                .unwrap_or(false),
+            home_assistant,
+            reads_home_assistant,
+            home_facts,
+            weather,
             mqtt_commands: is_control_on(&root, "mqtt")?,
             mqtt,
             cluster,
@@ -109,7 +134,9 @@ impl Config {
             return Err(root.fail(if root.has("http") { "http" } else { "broker" }, message));
         }
         // A broker alone is of use: devices can connect to it, and `angd scan` can listen to them.
-        if config.settings.models.is_empty() && !(embedded && root.has("broker")) {
+        // So is a page on which a model can be added.
+        let may_be_empty = embedded && root.has("broker") || config.http.takes_commands;
+        if config.settings.models.is_empty() && !may_be_empty {
             let message = "there is no model; add a [model.NAME] table with a topic and a horizon, \
                 or let `angd scan` write a config";
             return Err(root.fail("model", message));

@@ -88,6 +88,15 @@ pub fn backup(folder: &Path, to: &Path) -> anyhow::Result<()> {
     })
 }
 
+/// Has a daemon delete and replace no file while another program copies its folder, or lets it go on. It keeps
+/// learning meanwhile, and to a start such a copy is the folder after a power cut.
+pub fn hold(folder: &Path, is_held: bool) -> anyhow::Result<()> {
+    match CommandChannel::to_daemon(folder)? {
+        Some(mut daemon) => daemon.ask(Request::Hold(is_held)).map(drop),
+        None => Ok(()),
+    }
+}
+
 /// What `write` makes appears at `to` whole, or not at all.
 fn write_whole(to: &Path, write: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let (to, place) = (std::path::absolute(to)?, to.display());

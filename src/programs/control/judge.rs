@@ -128,8 +128,8 @@ pub fn judge(
     at: Micros,
 ) -> anyhow::Result<Reply> {
     let (reply, order) = match request {
-        Request::Ping => (Reply::Said(String::new()), None),
-        Request::Pin => (Reply::Pinned(durable.pin(pin)?), None),
+        Request::Ping | Request::Hold(false) => (Reply::Said(String::new()), None),
+        Request::Pin | Request::Hold(true) => (Reply::Pinned(durable.pin(pin)?), None),
         request => dispatch(durable, request)?,
     };
     if let Some(order) = order {
@@ -147,7 +147,7 @@ pub(super) fn dispatch(
     request: Request,
 ) -> anyhow::Result<(Reply, Option<Order>)> {
     let ((action, said), model) = match request {
-        Request::Ping | Request::Pin => bail!("a cluster has no folder"),
+        Request::Ping | Request::Pin | Request::Hold(_) => bail!("a cluster has no folder"),
         Request::Export { model, key } => {
             let key = keys::find_one(&engines.listing(&model)?, &model, key.as_deref())?;
             return Ok((Reply::Table(engines.export(model, key)?), None));

@@ -14,7 +14,7 @@ mod table;
 mod wire;
 
 pub use alarm_command::{alarm_command, read_alarm_command, shelving};
-pub use backup::{abandon_backup, backup, backup_of};
+pub use backup::{abandon_backup, backup, backup_of, hold};
 pub use channel::CommandChannel;
 pub use judge::judge;
 pub use keys::{key_of, names};

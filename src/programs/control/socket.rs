@@ -12,7 +12,7 @@ use std::time::Duration;
 use angd_core::stored;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::wire::{self, Reply, Request};
@@ -72,14 +72,14 @@ impl Socket {
     pub async fn serve(self, calls: mpsc::Sender<SocketCall>) -> io::Result<()> {
         let listener = UnixListener::from_std(self.listener.try_clone()?)?;
         let users = [0, self.owner, rustix::process::geteuid().as_raw()];
-        let mut connections = JoinSet::new();
+        let (mut connections, released) = (JoinSet::new(), Arc::new(Notify::new()));
         loop {
             tokio::select! {
                 () = calls.closed() => return Ok(()),
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| users.contains(&peer.uid())) => {
-                        connections.spawn(serve_connection(stream, calls.clone()));
+                        connections.spawn(serve_connection(stream, calls.clone(), released.clone()));
                     }
                     Ok(_) => {}
                     // Out of descriptors, say.
@@ -99,6 +99,7 @@ impl Drop for Socket {
 async fn serve_connection(
     mut stream: UnixStream,
     calls: mpsc::Sender<SocketCall>,
+    released: Arc<Notify>,
 ) -> anyhow::Result<()> {
     let (pin, mut patience) = (Arc::new(()), Duration::MAX);
     loop {
@@ -109,8 +110,17 @@ async fn serve_connection(
         let (reply, answer) = oneshot::channel();
         match stored::decode(&bytes) {
             Ok(request) => {
-                if matches!(request, Request::Pin) {
-                    patience = LONGEST_PIN;
+                match request {
+                    Request::Pin => patience = LONGEST_PIN,
+                    Request::Hold(true) => {
+                        let (pin, released) = (pin.clone(), released.clone().notified_owned());
+                        tokio::spawn(async move {
+                            _ = tokio::time::timeout(LONGEST_PIN, released).await;
+                            drop(pin);
+                        });
+                    }
+                    Request::Hold(false) => released.notify_waiters(),
+                    _ => {}
                 }
                 let pin = Arc::downgrade(&pin);
                 let call = SocketCall {

@@ -68,6 +68,8 @@ pub enum Request {
         model: String,
         key: Option<String>,
     },
+    /// As `Pin`, until it is asked again with `false`, for another program that copies the folder.
+    Hold(bool),
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]

@@ -15,6 +15,9 @@ use crate::config::{Config, check_writable, model_tables, read_config, replace_c
 use crate::http::{EditCall, EditRequest, ModelEdit, Outdated, Sender};
 use crate::scan::Listener;
 
+const UNLOADED: &str =
+    "the config file has other changes that angd has not loaded; reload or restart angd first";
+
 /// The lines of `angd check` on a model.
 pub type Describe = fn(&Model) -> Vec<String>;
 
@@ -53,10 +56,12 @@ impl Editor {
                 checked.map(|checked| self.report(&edit, &checked, daemon.config()))
             }
             EditRequest::Apply(edit) => self.apply(&edit, &call.sender, daemon).await,
+            EditRequest::UseOpenMeteo => self.use_open_meteo(&call.sender, daemon).await,
             EditRequest::Listen { search } => {
                 let (settings, mqtt) = (daemon.config().settings.clone(), daemon.mqtt());
                 self.listener.take_if(|listener| listener.has_ended());
-                let start = || Listener::start(mqtt, settings.prefix.clone());
+                let home = daemon.config().reads_home_assistant.clone();
+                let start = || Listener::start(mqtt, home, settings.prefix.clone());
                 let taken = settings.models.iter().map(|model| model.name.clone());
                 let listener = self.listener.get_or_insert_with(start);
                 let heard = listener.heard(search, taken.collect());
@@ -107,7 +112,7 @@ impl Editor {
             rest == *running
                 && running.settings.limits == config.settings.limits
                 && others.all(is_edited),
-            "the config file has other changes that angd has not loaded; reload or restart angd first"
+            UNLOADED
         );
         Ok(Checked {
             before,
@@ -136,6 +141,9 @@ impl Editor {
             (new.iter()).any(|new| (&new.name, new.meaning) == (&old.name, old.meaning))
         };
         let state = match old.first() {
+            None if new.iter().any(|model| model.period.is_some()) => {
+                "It starts trained on what Home Assistant has recorded."
+            }
             None => "It starts to learn with the next message.",
             Some(old) if stays(old) => "It keeps its history.",
             Some(_) if new.is_empty() => {
@@ -149,6 +157,50 @@ impl Editor {
         json!({"model": checked.name, "lines": lines, "state": state})
     }
 
+    /// If the daemon refuses the new config, the file gets its old text back.
+    async fn save(&self, checked: Checked, daemon: &mut impl Running) -> anyhow::Result<()> {
+        replace_config(&self.path, &checked.after)?;
+        if let Err(why) = daemon.apply(checked.config).await {
+            replace_config(&self.path, &checked.before)
+                .with_context(|| format!("the edit is saved, but does not run: {why:#}"))?;
+            return Err(why);
+        }
+        daemon.health_state().health().config_problem = None;
+        Ok(())
+    }
+
+    async fn use_open_meteo(
+        &self,
+        sender: &Sender,
+        daemon: &mut impl Running,
+    ) -> anyhow::Result<Value> {
+        let before = read_config(&self.path)?;
+        ensure!(
+            Config::parse(&before, &self.path)? == *daemon.config(),
+            UNLOADED
+        );
+        ensure!(
+            daemon.config().weather.is_none(),
+            "the config has [weather] already"
+        );
+        let after = format!(
+            "{before}\n[weather]  # Open-Meteo, which is sent Home Assistant's place to about 10 km\n"
+        );
+        let config = Config::parse(&after, &self.path)?;
+        self.save(
+            Checked {
+                before,
+                after,
+                name: None,
+                config,
+            },
+            daemon,
+        )
+        .await?;
+        info!("by {sender}: added [weather] in {}", self.path.display());
+        Ok(Value::Null)
+    }
+
     async fn apply(
         &self,
         edit: &ModelEdit,
@@ -157,14 +209,9 @@ impl Editor {
     ) -> anyhow::Result<Value> {
         let checked = self.check(edit, daemon.config())?;
         let report = self.report(edit, &checked, daemon.config());
-        replace_config(&self.path, &checked.after)?;
-        if let Err(why) = daemon.apply(checked.config).await {
-            replace_config(&self.path, &checked.before)
-                .with_context(|| format!("the edit is saved, but does not run: {why:#}"))?;
-            return Err(why);
-        }
-        daemon.health_state().health().config_problem = None;
-        let done = match (&edit.model, &checked.name) {
+        let name = checked.name.clone();
+        self.save(checked, daemon).await?;
+        let done = match (&edit.model, &name) {
             (Some(old), Some(new)) if old != new => format!("replaced model {old:?} by {new:?}"),
             (Some(old), Some(_)) => format!("edited model {old:?}"),
             (Some(old), None) => format!("removed model {old:?}"),

@@ -1,11 +1,13 @@
 //! What the daemon knows of itself, kept where a stuck engine cannot hide it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use angd_core::engine::{EventKind, GatewayClock};
 use angd_core::time::{Micros, SECOND, spell, timestamp};
+use tokio::sync::{Notify, watch};
 use tracing::{info, warn};
 
 use crate::durable::Recorder;
@@ -22,12 +24,17 @@ pub struct HealthState {
     messages_received: AtomicU64,
     health: Mutex<Health>,
     clock: Mutex<GatewayClock>,
+    pub feed_problems: watch::Sender<BTreeMap<String, String>>,
+    /// Notified when the config file has come to mean something else.
+    pub wants_reload: Arc<Notify>,
 }
 
 impl Default for HealthState {
     fn default() -> Self {
         Self {
             started: Instant::now(),
+            feed_problems: watch::Sender::default(),
+            wants_reload: Arc::default(),
             beat: 0.into(),
             messages_received: 0.into(),
             clock: Mutex::new(GatewayClock::new(system_clock(), 0)),
@@ -113,6 +120,7 @@ impl HealthState {
             seconds_ago: one.latest.elapsed().as_secs(),
         });
         Health {
+            feed_problems: self.feed_problems.borrow().values().cloned().collect(),
             engine_stuck: self.uptime() - self.last_beat() > STUCK_AFTER,
             uptime_seconds: (self.uptime() / SECOND) as u64,
             messages_received: self.messages_received.load(Relaxed),

@@ -26,6 +26,7 @@ mod worker;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use angd_core::config::Feed;
 use anyhow::{Context, anyhow};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -34,7 +35,8 @@ use tracing::{info, warn};
 use crate::config::{Config, Mqtt};
 use crate::control::Socket;
 use crate::durable::{self, Durable};
-use crate::http::{Backend, EditCall, Health, Query};
+use crate::feed::{Feeds, Host};
+use crate::http::{Backend, EditCall, Health, Query, WeatherSource};
 use crate::mqtt;
 use crate::store::Disk;
 pub use health_state::HealthState;
@@ -53,6 +55,7 @@ pub struct Daemon {
     pub http: Option<SocketAddr>,
     config: Config,
     link: Link,
+    feeds: Feeds,
     web: Web,
     /// What the engine's thread is to run between events.
     pub queries: mpsc::Sender<Query>,
@@ -113,6 +116,14 @@ impl Daemon {
         };
         let (web, http) = Web::start(&config.http, &backend).await;
 
+        let (feed_calls, fed) = mpsc::channel(16);
+        let clock = health_state.clone();
+        let feeds = Feeds::new(Host {
+            calls: feed_calls,
+            now: Arc::new(move || clock.now()),
+            problems: health_state.feed_problems.clone(),
+            reload: health_state.wants_reload.clone(),
+        });
         let worker = EngineThread::new(durable, &link, &config, acknowledge, health_state.clone());
         let drained = CancellationToken::new();
         let inputs = Inputs {
@@ -120,6 +131,7 @@ impl Daemon {
             queries: asked,
             reloads: reloaded,
             calls: called,
+            fed,
             synced,
             shutdown: shutdown.clone(),
             _working: drained.clone().drop_guard(),
@@ -132,7 +144,8 @@ impl Daemon {
                 let _stop = stop;
                 done.send(worker.run(inputs))
             })?;
-        Ok(Self {
+        let mut daemon = Self {
+            feeds,
             broker: link.embedded_address(),
             http,
             config,
@@ -146,7 +159,24 @@ impl Daemon {
             drained,
             ended,
             shutdown: shutdown.drop_guard(),
-        })
+        };
+        daemon.start_feeds().await;
+        Ok(daemon)
+    }
+
+    async fn start_feeds(&mut self) {
+        self.feeds.follow(&self.config).await;
+        let mut sources = self
+            .config
+            .settings
+            .models
+            .iter()
+            .flat_map(|model| model.sources());
+        let reads_weather = sources.any(|source| source.feed == Some(Feed::Weather));
+        self.health_state.health().weather = reads_weather.then_some(match self.config.weather {
+            Some(_) => WeatherSource::OpenMeteo,
+            None => WeatherSource::HomeAssistant,
+        });
     }
 }
 
@@ -194,6 +224,7 @@ impl Running for Daemon {
             self.http = self.web.restart(&config.http, &self.backend).await;
         }
         self.config = config;
+        self.start_feeds().await;
         Ok(())
     }
 
@@ -215,6 +246,7 @@ impl Running for Daemon {
     }
 
     async fn wait(mut self) -> anyhow::Result<()> {
+        drop(self.feeds);
         self.drained.cancelled().await;
         tokio::join!(self.web.stop(), self.link.close());
         self.ended.await.context("the engine's thread has failed")?

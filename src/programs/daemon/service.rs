@@ -73,6 +73,7 @@ async fn serve(
                 extending_timeout(health_state, daemon.reload(Config::load(path))).await;
                 notify(&[NotifyState::Ready]);
             }
+            () = health_state.wants_reload.notified() => daemon.reload(Config::load(path)).await,
             _ = seconds.tick() => {}
         }
         let status = status(&daemon);
@@ -100,6 +101,7 @@ fn status(daemon: &impl Running) -> String {
     let jetstream = health.cluster.and_then(|cluster| cluster.problem);
     parts.extend(jetstream.map(|why| format!("JetStream: {why}")));
     parts.extend(health.disk_problem);
+    parts.extend(health.feed_problems.into_iter().next());
     parts.extend(health.state_losses.into_iter().next());
     if let Some(why) = health.config_problem {
         parts.push(format!("reload refused: {why}"));

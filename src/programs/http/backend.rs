@@ -58,6 +58,8 @@ pub enum EditRequest {
     },
     Check(ModelEdit),
     Apply(ModelEdit),
+    /// Adds `[weather]`, for the place that Home Assistant has.
+    UseOpenMeteo,
 }
 
 /// Without a `model` it adds one, and without a `table` it removes one.

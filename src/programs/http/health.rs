@@ -29,6 +29,12 @@ pub struct Health {
     /// A sentence on how a node's config differs from what its cluster runs.
     #[serde(default)]
     pub misfit: Option<String>,
+    /// A sentence on each thing that is wrong with reading Home Assistant or the weather.
+    #[serde(default)]
+    pub feed_problems: Vec<String>,
+    /// Where the weather comes from, if a model reads it.
+    #[serde(default)]
+    pub weather: Option<WeatherSource>,
     pub engine_stuck: bool,
     pub uptime_seconds: u64,
     pub messages_received: u64,
@@ -40,6 +46,13 @@ pub struct Health {
     pub reconnects: u64,
     #[serde(default)]
     pub cluster: Option<ClusterHealth>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WeatherSource {
+    HomeAssistant,
+    OpenMeteo,
 }
 
 /// A cluster, as one of its nodes last saw it.

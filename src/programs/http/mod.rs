@@ -11,11 +11,13 @@ mod listener;
 mod metrics;
 mod question;
 mod server;
+mod waiting;
 pub mod wording;
 
 pub use backend::{
     Backend, CommandSink, EditCall, EditRequest, ModelEdit, Outdated, PageCommand, Query, Sender,
 };
-pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus};
+pub use health::{ClusterHealth, Health, NodeHealth, UndeliveredStatus, WeatherSource};
 pub use question::{EngineAnswer, Question, Up};
 pub use server::serve;
+pub use waiting::serve_waiting;

@@ -45,7 +45,8 @@ pub async fn serve(
         )
         .route("/metrics", get(metrics::scrape))
         .route_layer(from_fn_with_state(settings.clone(), guard::token))
-        .route("/healthz", get(health));
+        .route("/healthz", get(health))
+        .route("/alive", get(alive));
     for &(path, kind, text) in FILES {
         router = router.route(path, get(([(CONTENT_TYPE, kind)], text)));
     }
@@ -59,6 +60,14 @@ pub async fn serve(
     let _ = axum::serve(listener, service)
         .with_graceful_shutdown(shutdown.cancelled_owned())
         .await;
+}
+
+/// For a watchdog that restarts angd: it fails only for what a restart would cure.
+async fn alive(State(backend): State<Backend>) -> (StatusCode, &'static str) {
+    match (backend.health)().engine_stuck {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "stuck\n"),
+        false => (StatusCode::OK, "alive\n"),
+    }
 }
 
 /// A full disk or a refused reload is told, but does not fail: a restart would cure neither.
@@ -156,6 +165,15 @@ mod tests {
             let answers = answers_with(behind, host, Health::default(), paths).await;
             assert_eq!(answers.map(|answer| answer.0), [status; 4]);
         }
+    }
+
+    #[tokio::test]
+    async fn angd_is_alive_without_its_broker_and_not_with_a_stuck_engine() {
+        let (mut cut_off, mut stuck) = (Health::default(), Health::default());
+        (cut_off.broker_problem, stuck.engine_stuck) = (Some("refused".into()), true);
+        let [alive, check] = answers(cut_off, ["/alive", "/healthz"]).await;
+        let [dead] = answers(stuck, ["/alive"]).await;
+        assert_eq!([alive.0, check.0, dead.0], [200, 503, 503]);
     }
 
     #[tokio::test]

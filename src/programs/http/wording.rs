@@ -37,6 +37,7 @@ pub fn problems(health: &Health) -> Vec<String> {
     ];
     let lost = health.undelivered.iter().filter_map(undelivered);
     let problems = problems.into_iter().flatten().chain(lost);
+    let problems = problems.chain(health.feed_problems.iter().cloned());
     let problems = problems.chain(health.state_losses.iter().map(loss));
     let problems = health.cluster.iter().flat_map(of_cluster).chain(problems);
     problems.map(|problem| printable(&problem, 1000)).collect()

@@ -7,7 +7,7 @@ use angd_core::fault::printable;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::ConnectReturnCode;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -15,9 +15,7 @@ use super::incoming::{Decoder, Incoming};
 use super::outgoing::{Connect, Outgoing, Version, Will, keep_alive_seconds};
 use super::{BrokerTerms, ClientOptions, Session, tls, websocket};
 use crate::config::{Address, Protocol};
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+use crate::tls::Stream;
 
 pub struct Connection {
     pub stream: Box<dyn Stream>,

@@ -10,13 +10,14 @@ use tokio::io::{AsyncReadExt, ReadHalf};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::dial::{Connection, Stream};
+use super::dial::Connection;
 use super::incoming::{Decoder, Incoming, disconnect_reason};
 use super::other_daemons::{Asking, OtherDaemons};
 use super::outgoing::{Outgoing, Version, keep_alive_seconds};
 use super::requests::{REQUEST_ID, Requests};
 use super::shared::ClientShared;
 use super::{BrokerTerms, ClientEvent, ClientOptions, Message, Publish, Receipt, tls};
+use crate::tls::Stream;
 
 /// How soon refused filters are asked for again.
 const ASK_AGAIN: Duration = Duration::from_secs(10);

@@ -13,10 +13,10 @@ use tokio::io::{AsyncWrite, WriteHalf};
 
 use super::Publish;
 use super::checks::Checks;
-use super::dial::Stream;
 use super::outgoing::{Outgoing, Version};
 use super::terms::BrokerTerms;
 use super::undelivered::{Cause, Counts, refused};
+use crate::tls::Stream;
 
 /// Past this, while there is no broker, the oldest messages are dropped. A day's curve from each of 10,000 instances fits.
 const MAX_BYTES: usize = 64 << 20;

@@ -12,8 +12,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, split};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
-use super::dial::Stream;
 use super::held_acks::Publishers;
+use crate::tls::Stream;
 
 const BRIDGE: u8 = 0x80;
 /// The time that a client is given for TLS and the start of its first packet.

@@ -11,7 +11,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::sensors::HeardSensors;
 use super::survey::Survey;
-use crate::config::Mqtt;
+use crate::config::{HomeAssistant, Mqtt};
+use crate::home_assistant::{self, Entity};
 use crate::mqtt::{Client, ClientEvent, ClientOptions};
 
 /// It stops this long after the last question. A tab in the background asks once a minute.
@@ -28,7 +29,7 @@ pub struct Listener(mpsc::Sender<Question>);
 impl Listener {
     /// It has a thread and a connection of its own, so that a busy broker holds up no model. What is under
     /// the `prefix` is angd's own.
-    pub fn start(mqtt: Mqtt, prefix: Arc<str>) -> Self {
+    pub fn start(mqtt: Mqtt, home: Option<HomeAssistant>, prefix: Arc<str>) -> Self {
         let (questions, asked) = mpsc::channel(4);
         // Should the thread not start, the first question fails.
         drop(
@@ -37,7 +38,7 @@ impl Listener {
                 .spawn(move || {
                     let mut builder = tokio::runtime::Builder::new_current_thread();
                     let runtime = builder.enable_all().build();
-                    runtime.map(|runtime| runtime.block_on(listen(mqtt, &prefix, asked)))
+                    runtime.map(|runtime| runtime.block_on(listen(mqtt, home, &prefix, asked)))
                 }),
         );
         Self(questions)
@@ -70,7 +71,22 @@ impl Listener {
     }
 }
 
-async fn listen(mqtt: Mqtt, prefix: &str, mut asked: mpsc::Receiver<Question>) {
+async fn entities(home: HomeAssistant) -> Result<Vec<Entity>> {
+    let (client, _) = home_assistant::Client::connect(&home, |_| ()).await?;
+    client.entities().await
+}
+
+async fn listen(
+    mqtt: Mqtt,
+    home: Option<HomeAssistant>,
+    prefix: &str,
+    mut asked: mpsc::Receiver<Question>,
+) {
+    // The status says why Home Assistant cannot be read.
+    let entities = match home {
+        Some(home) => entities(home).await.unwrap_or_default(),
+        None => Vec::new(),
+    };
     let (sender, mut events) = crate::mqtt::events();
     let client = Client::start(ClientOptions::new(mqtt, "angd-scan", &["#"]), sender);
     let (mut survey, started) = (Survey::default(), Instant::now());
@@ -94,8 +110,8 @@ async fn listen(mqtt: Mqtt, prefix: &str, mut asked: mpsc::Receiver<Question>) {
                 end = Instant::now() + PATIENCE;
                 survey.close();
                 drop(reply.send(match &trouble {
-                    Some(why) => Err(anyhow!("cannot listen to all topics: {why}")),
-                    None => Ok(survey.sensors(&search, &taken)),
+                    Some(why) if entities.is_empty() => Err(anyhow!("cannot listen to all topics: {why}")),
+                    _ => Ok(survey.sensors(&entities, &search, &taken)),
                 }));
             }
             () = sleep_until(end) => break,

@@ -2,6 +2,8 @@
 
 mod announced;
 mod cold;
+mod energy;
+mod entities;
 mod fold;
 mod listen;
 mod listener;
@@ -18,6 +20,7 @@ mod tables;
 mod tests;
 mod tuning;
 
+pub use energy::Dashboard;
 pub use listen::listen;
 pub use listener::Listener;
 pub use survey::Survey;

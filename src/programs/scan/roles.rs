@@ -36,5 +36,9 @@ pub fn is_heat_pump(name: &str) -> bool {
 pub fn is_outdoor(name: &str) -> bool {
     const PHRASES: &str = "outdoor, outdoors, outside, außen, aussen, außentemperatur, aussentemperatur, \
         buiten, buitentemperatuur, exterior, exterieur, exterieure, extérieure, utomhus";
-    says(PHRASES, name) && !says("coil, compressor, discharge, dew, dewpoint, feels, min, max", name)
+    says(PHRASES, name)
+        && !says(
+            "coil, compressor, discharge, dew, dewpoint, feels, min, max",
+            name,
+        )
 }

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use angd_core::engine::Search;
 use serde::Serialize;
 
+use super::entities;
 use super::fold::{SeriesFamily, families};
 use super::purpose::candidates;
 use super::survey::Survey;
 use super::tables::TomlText;
+use crate::home_assistant::Entity;
 
 /// More than anyone reads through. The search finds the others.
 const MAX_LISTED: usize = 50;
@@ -22,19 +24,27 @@ pub struct HeardSensors {
 
 /// One value of a device, or of all like devices.
 #[derive(Serialize)]
-struct Sensor {
-    topic: String,
-    field: String,
-    devices: usize,
-    latest: String,
-    unit: Option<String>,
+pub(super) struct Sensor {
+    /// Or an entity's id.
+    pub topic: String,
+    /// What Home Assistant calls it.
+    pub name: Option<String>,
+    pub field: String,
+    pub devices: usize,
+    pub latest: String,
+    pub unit: Option<String>,
     /// A model's table that reads it, and does not say yet what is wanted of it.
-    table: String,
+    pub table: String,
 }
 
 impl Survey {
-    /// The tables have names that are not `taken`.
-    pub fn sensors(&self, search: &str, taken: &HashSet<String>) -> HeardSensors {
+    /// Home Assistant's `entities` come first, since they have a history. The tables have names that are not `taken`.
+    pub fn sensors(
+        &self,
+        entities: &[Entity],
+        search: &str,
+        taken: &HashSet<String>,
+    ) -> HeardSensors {
         let (search, all) = (Search::new(search), candidates(self));
         let mut found = families(all.clone());
         found.retain(|family| family.members.len() > 1);
@@ -44,6 +54,7 @@ impl Survey {
             let first = family.members[0];
             Sensor {
                 topic: family.filter.clone(),
+                name: None,
                 field: first.field.path.clone(),
                 devices: family.members.len(),
                 latest: first.field.latest.clone(),
@@ -51,9 +62,14 @@ impl Survey {
                 table: TomlText::family(family, None, &mut taken.clone()).0,
             }
         };
+        let own = entities::sensors(entities, &search, taken);
         HeardSensors {
-            sensors: found.iter().take(MAX_LISTED).map(sensor).collect(),
-            matching: found.len(),
+            matching: own.len() + found.len(),
+            sensors: own
+                .into_iter()
+                .chain(found.iter().map(sensor))
+                .take(MAX_LISTED)
+                .collect(),
         }
     }
 }

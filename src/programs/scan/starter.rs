@@ -1,10 +1,11 @@
 //! The starter config: a few models that run, and others as comments.
 
 use std::collections::HashSet;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use angd_core::config::Settings;
 
+use super::energy::Dashboard;
 use super::purpose::{Proposal, proposals};
 use super::survey::Survey;
 use super::tables::{self, TomlText};
@@ -16,6 +17,8 @@ use crate::mqtt::{Client, ClientOptions};
 pub const PASSWORD: &str = "ANGD_MQTT_PASSWORD";
 /// Where they find its URL, in a container.
 pub const URL: &str = "ANGD_MQTT_URL";
+/// Where the Supervisor gives an add-on its token.
+pub const SUPERVISOR_TOKEN: &str = "SUPERVISOR_TOKEN";
 const TOKEN: &str = "ANGD_HTTP_TOKEN";
 
 pub struct Starter {
@@ -34,7 +37,7 @@ pub struct Site {
     /// Where the page is served, if not at the usual address.
     pub listen: Option<SocketAddr>,
     /// Home Assistant's Supervisor, for an add-on.
-    pub supervisor: Option<IpAddr>,
+    pub supervisor: Option<SocketAddr>,
 }
 
 impl Site {
@@ -45,24 +48,42 @@ impl Site {
     }
 }
 
-pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
+/// Where the Supervisor passes requests on to Home Assistant.
+pub fn home_assistant_url(supervisor: SocketAddr) -> String {
+    format!("http://{supervisor}/core")
+}
+
+pub fn write(
+    survey: &Survey,
+    dashboard: &Dashboard,
+    options: &ClientOptions,
+    site: Site,
+) -> Starter {
     let mut config = TomlText::default();
     let seconds = survey.seconds;
     let heading = format!("Written by `angd scan`, after {seconds:.0} s of listening.");
     config.comment(&heading);
     config.comment("It runs as it is. Delete the models that you do not need.");
     let why = "show each forecast as a device there";
-    if site.supervisor.is_some() {
-        let how = "Restart the add-on after an edit. Delete this file first, and it scans again.";
-        config.comment(how);
-        config.commented("\nhome_assistant = true", why);
+    if let Some(supervisor) = site.supervisor {
+        config.comment("Edit the models on the page. After an edit here, restart the add-on.");
+        config.comment("Delete this file first, and it looks for sensors again.");
+        config.commented(
+            "\n[home_assistant]",
+            "read its sensors, and show each forecast there",
+        );
+        config.set("url", home_assistant_url(supervisor), "");
+        config.set("token_env", SUPERVISOR_TOKEN, "");
+        config.line("\n[control]");
+        config.set("page", true, "commands and edits on the page");
+        config.set("mqtt", true, "buttons that answer alarms");
     } else if survey.has_home_assistant {
         config.commented("\n# home_assistant = true", why);
     }
     broker(&mut config, options, site);
     page(&mut config, site);
 
-    let (models, count) = models(survey);
+    let (models, count) = models(survey, dashboard);
     Starter {
         text: config.0 + &models,
         models: count,
@@ -71,12 +92,18 @@ pub fn write(survey: &Survey, options: &ClientOptions, site: Site) -> Starter {
 
 /// The model tables, and how many of them are turned on. If no value is of a familiar kind, the first
 /// unfamiliar ones are.
-pub fn models(survey: &Survey) -> (String, usize) {
-    let (proposals, mut taken) = (proposals(survey), HashSet::new());
+pub fn models(survey: &Survey, dashboard: &Dashboard) -> (String, usize) {
+    let (mut proposals, mut taken) = (proposals(survey), HashSet::new());
+    let mut own = dashboard.models(&mut taken);
+    own.retain(|table| Settings::from_toml(table).is_ok());
+    // The dashboard says which meters are the home's, where their topics can only suggest it.
+    proposals.retain(|proposal| {
+        own.is_empty() || !matches!(proposal, Proposal::Curve(_) | Proposal::Water(_))
+    });
     let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));
-    let has_familiar = proposals.iter().any(is_familiar);
-    let mut text = TomlText::default();
-    let mut count = 0;
+    let has_familiar = !own.is_empty() || proposals.iter().any(is_familiar);
+    let mut text = TomlText(own.concat());
+    let mut count = own.len();
     let mut has_comments = false;
     for proposal in proposals.iter().take(MAX_SHOWN) {
         let table = tables::model(proposal, &mut taken);
@@ -109,7 +136,7 @@ fn page(config: &mut TomlText, site: Site) {
     let Some(listen) = site.listen else { return };
     config.line("\n[http]");
     config.set("listen", listen.to_string(), "");
-    match site.supervisor.map(|address| address.to_string()) {
+    match site.supervisor.map(|address| address.ip().to_string()) {
         Some(address) => config.set("proxy", address, "only Home Assistant is answered"),
         None => config.set("token_env", TOKEN, "the page asks for it"),
     }

@@ -42,7 +42,7 @@ impl TomlText {
 }
 
 /// The first of these names that is free, or else the last with a number added.
-fn free_name(choices: &[String], taken: &mut HashSet<String>) -> String {
+pub(super) fn free_name(choices: &[String], taken: &mut HashSet<String>) -> String {
     const MAX_BYTES: usize = 56;
     let spell = |text: &String| {
         let mut name = words(text).join("_");

@@ -26,7 +26,7 @@ fn survey(lines: &str, seconds: u32) -> Survey {
 
 fn text_for(survey: &Survey, url: &str, site: Site) -> String {
     let options = ClientOptions::new(Mqtt::from_url(url).unwrap(), "test", &[]);
-    starter::write(survey, &options, site).text
+    starter::write(survey, &Default::default(), &options, site).text
 }
 
 fn text(survey: &Survey) -> String {

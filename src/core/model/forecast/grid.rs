@@ -82,9 +82,10 @@ impl StepGrid {
     }
 
     /// The gateway's time at which the open step is to be closed. A stale target has none, and nor has a sum,
-    /// whose members are waited for elsewhere.
+    /// whose members are waited for elsewhere, or an entity, whose reading for the step is sure to come.
     pub fn due(&self, plan: &Plan, sensors: &Sensors, step: Micros) -> Option<Micros> {
-        let end = self.closed.filter(|_| plan.model.sum.is_none())? + step;
+        let is_awaited = plan.model.sum.is_some() || plan.model.period.is_some();
+        let end = self.closed.filter(|_| !is_awaited)? + step;
         let waiting = !sensors.clock.is_replaying() && end <= sensors.series[0].fresh_until?;
         waiting.then(|| {
             sensors

@@ -186,6 +186,20 @@ impl Instance {
         latest.map_or(self.heard, |latest| latest.min(self.heard))
     }
 
+    pub fn feed_position(&self) -> crate::model::FeedPosition {
+        let history = &self.sensors.history;
+        let first = |column| {
+            let mut rows = history.rows();
+            let row = rows.find(|row| history.cell(*row, column).known().is_some())?;
+            Some(history.time(row))
+        };
+        crate::model::FeedPosition {
+            latest: self.sensors.clock.latest(),
+            firsts: (0..self.sensors.series.len()).map(first).collect(),
+            is_frozen: self.sensors.is_frozen,
+        }
+    }
+
     pub fn fleet_distance(&self) -> Option<f64> {
         self.sensors.fleet.distance()
     }

@@ -28,6 +28,11 @@ fn names(plan: &Plan) -> Vec<String> {
     plan.model.sources().map(source_name).collect()
 }
 
+/// Whether time that passes on the gateway is silence. An entity's readings come for every period, sooner or later.
+fn counts_silence(plan: &Plan, sensors: &Sensors) -> bool {
+    !sensors.clock.is_replaying() && sensors.gate.is_open() && plan.model.period.is_none()
+}
+
 impl Watch {
     pub fn new(plan: &Plan) -> Self {
         let mut watch = Self {
@@ -138,14 +143,14 @@ impl Kind for Watch {
         let silence = self
             .watcher
             .due(plan.model.accept_after)
-            .filter(|_| !sensors.clock.is_replaying() && sensors.gate.is_open());
+            .filter(|_| counts_silence(plan, sensors));
         let due = silence.map(|due| sensors.clock.on_gateway(due));
         self.is_edited.then_some(0).or(due)
     }
 
     fn tick(&mut self, cx: &mut KindContext, gateway: Micros) {
         let now = cx.sensors.clock.projected(gateway);
-        if !cx.sensors.clock.is_replaying() && cx.sensors.gate.is_open() {
+        if counts_silence(cx.plan, cx.sensors) {
             self.watcher
                 .listen(cx, now, cx.listening.max(cx.sensors.gate.since()));
         }

@@ -2,6 +2,7 @@
 //! acknowledges what the disk has made safe.
 
 mod commands;
+mod feeds;
 mod pacing;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,12 +24,14 @@ use super::session::{Heard, Session};
 use crate::config::Config;
 use crate::control::SocketCall;
 use crate::durable::{Durable, Receipts, Recorder, WantsPause};
+use crate::feed::FeedCall;
 use crate::http::Query;
 use crate::mqtt::{Client, ClientEvent, ClientEvents, Message, Receipt};
 use angd_core::config::Settings;
 use angd_core::engine::{EventKind, Output};
 use angd_core::time::{Micros, SECOND};
 use commands::Commands;
+use feeds::FeedCalls;
 use pacing::{Pacing, TURN};
 
 /// A run ends after about this many messages or bytes, so that queries and checkpoints get a turn.
@@ -44,6 +47,7 @@ pub struct Inputs {
     pub queries: mpsc::Receiver<Query>,
     pub reloads: mpsc::Receiver<Reload>,
     pub calls: mpsc::Receiver<SocketCall>,
+    pub fed: mpsc::Receiver<FeedCall>,
     /// Notified after each sync of the journal.
     pub synced: Arc<Notify>,
     pub shutdown: CancellationToken,
@@ -72,6 +76,7 @@ pub struct EngineThread {
     session: Session,
     outlet: Outlet,
     commands: Commands,
+    feed_calls: FeedCalls,
     mqtt_commands: bool,
     health_state: Arc<HealthState>,
     report: Reporter,
@@ -108,6 +113,7 @@ impl EngineThread {
             outlet,
             mqtt_commands: config.mqtt_commands,
             commands: Commands::default(),
+            feed_calls: FeedCalls::default(),
             durable,
             client: link.client.clone(),
             health_state,
@@ -176,6 +182,10 @@ impl EngineThread {
                     let at = self.now();
                     self.commands.take(call, &mut self.durable, at);
                 }
+                Some(call) = inputs.fed.recv(), if takes_messages && !is_behind => {
+                    let at = self.now();
+                    self.feed_calls.take(call, &mut self.durable, at);
+                }
                 () = inputs.synced.notified() => {}
                 // Whatever else is ready goes first.
                 () = tokio::task::yield_now(), if retraining || may_resume => {}
@@ -214,7 +224,8 @@ impl EngineThread {
 
     fn takes_messages(&self, inputs: &Inputs) -> bool {
         let (engine, uptime) = (self.durable.engine(), self.health_state.uptime());
-        let has_command = || !(inputs.reloads.is_empty() && inputs.calls.is_empty());
+        let has_command =
+            || !(inputs.reloads.is_empty() && inputs.calls.is_empty() && inputs.fed.is_empty());
         let is_held = || {
             self.pacing.holds_messages(engine, has_command(), uptime)
                 && !self.client.awaits_acknowledgement()
@@ -364,6 +375,7 @@ impl EngineThread {
         }
         let due = self.durable.maintain(uptime).min(self.next_second);
         self.commands.answer(&self.durable);
+        self.feed_calls.answer(self.durable.engine());
         let sync = (self.receipts).release(&mut self.durable, uptime, &mut self.released);
         self.report.acknowledging(self.receipts.is_ahead(), uptime);
         self.send();

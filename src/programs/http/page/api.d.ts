@@ -208,6 +208,7 @@ export interface Overview {
     messages_received: number;
     predictions_published: number;
     predictions_dropped: number;
+    weather: "home_assistant" | "open_meteo" | null;
     cluster: ClusterHealth | null;
   };
   problems: string[];
@@ -224,6 +225,7 @@ export interface CloseUp extends Overview {
 
 export interface Sensor {
   topic: string;
+  name: string | null;
   field: string;
   devices: number;
   latest: string;

@@ -127,8 +127,9 @@ function pickers(own) {
   const sensor = (/** @type {Sensor} */ one) => {
     const latest = one.latest ? `last ${one.latest} ${one.unit ?? ""}` : "announced, but not heard yet";
     const about = h("small.muted", {}, one.devices > 1 ? `all ${count(one.devices)} devices, each by itself` : latest);
+    const label = one.name ? `${one.name} (${nameOf(one)})` : nameOf(one);
     const isChosen = own.sensor !== undefined && nameOf(own.sensor) === nameOf(one);
-    return choice("sensor", nameOf(one), isChosen, () => choose(own, { sensor: one }), nameOf(one), about);
+    return choice("sensor", nameOf(one), isChosen, () => choose(own, { sensor: one }), label, about);
   };
   const search = { id: "sensor-search", type: "search", autocomplete: "off", oninput: () => listen(own) };
   const wish = (/** @type {string} */ wish) =>
@@ -170,6 +171,20 @@ function verdict(own) {
         h("p.note", {}, checked.state),
       ]
     : [];
+}
+
+/** Open-Meteo is a third party, so it is only ever offered. */
+export function weatherOffer() {
+  const accept = async () => {
+    const answer = await ask({ do: "use_open_meteo", by: by() });
+    say(answer.ok ? { ok: true, text: "the weather now comes from Open-Meteo" } : answer);
+  };
+  return card(
+    "Learn from past weather",
+    "The weather comes from Home Assistant, which knows none of the past. Open-Meteo has it, and forecasts the sun. " +
+      "It would be sent your place, to about 10 km. It is free for non-commercial use.",
+    h("div.buttons", {}, button("Use Open-Meteo", accept)),
+  );
 }
 
 export function editorView() {

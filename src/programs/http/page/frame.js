@@ -71,6 +71,8 @@ export function footer({ version, health }) {
     `Broker: ${health.broker}`,
     `${count(health.messages_received)} messages in, ${count(health.predictions_published)} predictions out`,
     health.predictions_dropped > 0 && `${count(health.predictions_dropped)} predictions dropped`,
+    health.weather === "open_meteo" &&
+      h("a", { href: "https://open-meteo.com/", target: "_blank" }, "Weather data by Open-Meteo.com (CC BY 4.0)"),
   ];
   return facts.map((fact) => fact && h("span", {}, fact));
 }

@@ -1,6 +1,7 @@
 // All models at a glance, and the parts that each view of a model shares.
 
 import { h } from "./dom.js";
+import { weatherOffer } from "./editor.js";
 import { activity, count, duration, errorOf, moment, prediction, useZone } from "./format.js";
 import { nodesCard } from "./nodes.js";
 import { IN_ALARM, NO_BETTER, link } from "./route.js";
@@ -248,6 +249,7 @@ export function glance({ models, now, health, edits_models: mayEdit }) {
       mayEdit && h("a.button.last", { href: link({ edit: "" }) }, "Add a model"),
     ),
     models.length > 0 ? h("div.cards", {}, cards) : none,
+    mayEdit && health.weather === "home_assistant" && weatherOffer(),
     health.cluster && nodesCard(health.cluster),
   ];
 }

@@ -1,0 +1,215 @@
+//! One state or attribute that a model reads: what it is taken as, and in which unit.
+
+use angd_core::config::{Feed, Model, Source, closest};
+use angd_core::decode::Unit;
+use serde_json::Value;
+
+use super::context::Home;
+use crate::config::HomeFacts;
+use crate::home_assistant::{Entity, Measure};
+
+/// What a reading holds of a value over its period.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Summary {
+    /// The mean of a number, or else the last value.
+    Mean,
+    /// The last value, for one that is not to be averaged: a class, a condition or an angle.
+    Last,
+    /// A meter's rise per hour.
+    Rate,
+    /// A meter's total, for a source with `counter`.
+    Total,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// Its name in the message.
+    pub field: String,
+    pub entity: String,
+    pub attribute: String,
+    pub summary: Summary,
+    /// Which of the recorder's statistics it can be read from.
+    pub measure: Option<Measure>,
+    /// The unit of its values, or of a meter's rate, and what they are multiplied by for the model.
+    pub sent_unit: String,
+    pub factor: f64,
+    /// Whether a reading is of no use without it: the target, and what is added to that.
+    pub is_needed: bool,
+    pub is_term: bool,
+}
+
+/// A meter's unit, per hour.
+fn rate_unit(unit: &str) -> String {
+    match unit.strip_suffix("Wh") {
+        Some(prefix) => format!("{prefix}W"),
+        None if unit.is_empty() => String::new(),
+        None => format!("{unit}/h"),
+    }
+}
+
+/// From one unit to another that differs only in its prefix.
+pub fn factor(from: &str, to: &str) -> Option<f64> {
+    let (from, to) = Unit::named(from).zip(Unit::named(to))?;
+    (from.base == to.base).then(|| 10_f64.powi((from.power - to.power) as i32))
+}
+
+impl Column {
+    /// `unit` is the one that the model expects.
+    fn of(model: &Model, source: &Source, unit: Option<&str>, home: &Home) -> Option<Self> {
+        let Some(Feed::State {
+            entity: id,
+            attribute,
+        }) = &source.feed
+        else {
+            return None;
+        };
+        let (live, is_state) = (home.live.borrow(), attribute.is_empty());
+        let (entity, statistic) = (
+            live.entity(id),
+            home.statistics.get(id).filter(|_| is_state),
+        );
+        let is_meter = statistic.map_or(is_state && entity.is_some_and(Entity::is_meter), |one| {
+            one.has_sum
+        });
+        let is_class = model.task.classifies() && source.field == model.target.field;
+        let is_condition = source.away.is_some() || model.gate() == Some(source);
+        let summary = match () {
+            () if source.counter => Summary::Total,
+            () if model.period.is_none() || is_class || is_condition || source.angle.is_some() => {
+                Summary::Last
+            }
+            () if is_meter => Summary::Rate,
+            () => Summary::Mean,
+        };
+        let measure = match summary {
+            Summary::Rate | Summary::Total if is_meter => Some(Measure::Sum),
+            Summary::Mean => Some(Measure::Mean),
+            _ => None,
+        };
+        let sent = statistic.and_then(|one| one.unit.as_deref());
+        let sent = entity
+            .map(|entity| entity.unit(attribute))
+            .filter(|unit| !unit.is_empty())
+            .or(sent);
+        let sent_unit = match summary {
+            Summary::Rate | Summary::Total => rate_unit(sent.unwrap_or_default()),
+            // Its unit elsewhere is that of its rate.
+            _ if is_meter => String::new(),
+            _ => sent.unwrap_or_default().to_owned(),
+        };
+        Some(Self {
+            field: source.field.clone(),
+            entity: id.clone(),
+            attribute: attribute.clone(),
+            summary,
+            measure: measure.filter(|_| statistic.is_some()),
+            factor: unit
+                .and_then(|unit| factor(&sent_unit, unit))
+                .unwrap_or(1.0),
+            sent_unit,
+            is_needed: false,
+            is_term: false,
+        })
+    }
+
+    /// A model's columns, each once. A value is in the model's `unit`, or else in the one that it first had.
+    /// A term is in the unit of its sum. With a `scale`, the config has seen to that.
+    pub fn all(model: &Model, facts: &HomeFacts, home: &Home) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        let first_unit = |source: &Source| facts.units.get(&source.field).map(String::as_str);
+        for (place, source) in model.sources().chain(model.gate()).enumerate() {
+            let stated = source
+                .unit
+                .as_deref()
+                .or(model.unit.as_deref().filter(|_| place == 0));
+            let unit = stated
+                .filter(|_| source.scale == 1.0)
+                .or(first_unit(source));
+            let terms = source.add.iter().map(|term| {
+                let is_unscaled = source.scale == 1.0 && term.scale.abs() == 1.0;
+                let term = Source {
+                    counter: source.counter,
+                    ..term.clone()
+                };
+                let column = Self::of(
+                    model,
+                    &term,
+                    unit.filter(|_| is_unscaled).or(first_unit(&term)),
+                    home,
+                )?;
+                Some(Self {
+                    is_term: true,
+                    ..column
+                })
+            });
+            for column in [Self::of(model, source, unit, home)]
+                .into_iter()
+                .chain(terms)
+                .flatten()
+            {
+                if all.iter().all(|known| known.field != column.field) {
+                    all.push(Self {
+                        is_needed: place == 0,
+                        ..column
+                    });
+                }
+            }
+        }
+        all
+    }
+
+    /// A value as the model is given it.
+    pub fn convert(&self, value: Value) -> Value {
+        number(&value)
+            .filter(|_| self.factor != 1.0)
+            .map_or(value, |number| (number * self.factor).into())
+    }
+}
+
+/// A state is text, also where it is a number.
+pub fn number(value: &Value) -> Option<f64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    number.filter(|number| number.is_finite())
+}
+
+impl Home {
+    /// Why a source can have no value, if that is the config's fault.
+    pub fn lacks(&self, feed: &Feed) -> Option<String> {
+        let (live, id) = (self.live.borrow(), feed.entity()?);
+        let Some(entity) = live.entity(id) else {
+            let hint = closest(
+                id,
+                self.ids
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|other| *other != id),
+            );
+            return match (live.new_id(id), hint) {
+                (Some(new), _) => Some(format!(
+                    "{id} has been renamed to {new}; change it in the config"
+                )),
+                _ if id.contains(':') && self.statistics.contains_key(id) => None,
+                (None, Some(hint)) => {
+                    Some(format!("Home Assistant has no {id}; did you mean {hint}?"))
+                }
+                (None, None) => Some(format!(
+                    "Home Assistant has no {id}; it may have been renamed or removed"
+                )),
+            };
+        };
+        let Feed::State { attribute, .. } = feed else {
+            return None;
+        };
+        let name = attribute.split('.').next().unwrap_or_default();
+        let has = |name: &str| entity.attributes.contains_key(name);
+        (entity.is_available() && !attribute.is_empty() && !has(attribute) && !has(name)).then(
+            || {
+                let names = Vec::from_iter(entity.attributes.keys().map(String::as_str));
+                format!(
+                    "{id} has no attribute \"{attribute}\"; it has {}",
+                    names.join(", ")
+                )
+            },
+        )
+    }
+}

@@ -1,0 +1,387 @@
+//! The task that gives one model its entities and its weather.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use angd_core::config::feed::STATES_TOPIC;
+use angd_core::config::{Feed, Model};
+use angd_core::engine::EventKind;
+use angd_core::model::FeedPosition;
+use angd_core::time::{Micros, timestamp};
+use serde_json::{Map, Value};
+use tracing::{info, warn};
+
+use super::column::Column;
+use super::context::{Context, Home, HomeLink, message};
+use super::rows::RowReader;
+use super::seed;
+use super::series::SeriesReader;
+use super::tuning::*;
+
+/// When something is due. If the clock is set back to before it was planned, it is due at once.
+#[derive(Default)]
+struct Timer([Micros; 2]);
+
+impl Timer {
+    fn is_due(&self, now: Micros) -> bool {
+        !(self.0[0]..self.0[1]).contains(&now)
+    }
+
+    fn set(&mut self, now: Micros, due: Micros) {
+        self.0 = [now, due];
+    }
+}
+
+pub struct ModelFeed {
+    model: Arc<Model>,
+    context: Arc<Context>,
+    /// The connection that it last used, by the time that it was made.
+    connection: Option<Micros>,
+    rows_due: Timer,
+    series_due: Timer,
+    /// Each series that it last sent, and when that is to be sent again.
+    series: BTreeMap<String, (Value, Timer)>,
+    /// The states that it last sent, where each change is a reading.
+    states: Option<Map<String, Value>>,
+    is_noted: bool,
+    /// Whether it has tried to train the model again on the past weather.
+    has_retrained: bool,
+    late: Option<String>,
+}
+
+impl ModelFeed {
+    pub fn new(model: Arc<Model>, context: Arc<Context>) -> Self {
+        Self {
+            model,
+            context,
+            connection: None,
+            rows_due: Timer::default(),
+            series_due: Timer::default(),
+            series: BTreeMap::new(),
+            states: None,
+            is_noted: false,
+            has_retrained: false,
+            late: None,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let context = self.context.clone();
+        let what = if self.model.host.is_some() {
+            "The watch of"
+        } else {
+            "The model"
+        };
+        let subject = format!("{what} {}", self.model.name);
+        let (mut pause, mut failure, mut changes) = (Timer::default(), None, None);
+        loop {
+            let (link, now) = (context.home.borrow().clone(), context.now());
+            let home = match &link {
+                HomeLink::Up(home) => Some(&**home),
+                _ => None,
+            };
+            if self.connection != home.map(|home| home.since) {
+                self.connection = home.map(|home| home.since);
+                (self.rows_due, self.series_due, pause) = Default::default();
+                changes = home
+                    .filter(|_| self.model.period.is_none())
+                    .map(|home| home.live.clone());
+            }
+            if pause.is_due(now) {
+                failure = self
+                    .feed(&link, home, now)
+                    .await
+                    .err()
+                    .map(|error| format!("{error:#}"));
+                pause.set(now, now + failure.as_ref().map_or(0, |_| FAILURE_PAUSE));
+            }
+            // A lost connection is reported once, for all models.
+            let home = home.filter(|home| home.live.has_changed().is_ok());
+            let feeds = self
+                .model
+                .all_sources()
+                .filter_map(|source| source.feed.as_ref());
+            let lacking = BTreeSet::from_iter(feeds.filter_map(|feed| home?.lacks(feed)));
+            let problem = lacking
+                .into_iter()
+                .next()
+                .or(failure.clone())
+                .or(self.late.clone());
+            let sentence = |why: String| {
+                format!(
+                    "{subject}: {why}{}",
+                    if why.ends_with('?') { "" } else { "." }
+                )
+            };
+            context.report(&subject, problem.filter(|_| home.is_some()).map(sentence));
+            let change = async {
+                match &mut changes {
+                    Some(live) => live.changed().await.ok(),
+                    None => None,
+                }
+            };
+            tokio::select! {
+                Some(()) = change => {}
+                () = tokio::time::sleep(TICK) => {}
+            }
+        }
+    }
+
+    /// Does what is due.
+    async fn feed(
+        &mut self,
+        link: &HomeLink,
+        home: Option<&Home>,
+        now: Micros,
+    ) -> anyhow::Result<()> {
+        match (self.model.period, home) {
+            (Some(period), Some(home)) if self.rows_due.is_due(now) => {
+                self.catch_up(home, period, now).await?
+            }
+            (None, _) if !matches!(link, HomeLink::Connecting) => self.send_states(home).await?,
+            // The series of a model that is behind are sent with its readings.
+            (Some(_), None) => return Ok(()),
+            _ => {}
+        }
+        if self.series_due.is_due(now) {
+            self.series_due.set(now, now + SERIES_PERIOD);
+            let messages = self.changed_series(home, [now, now], now).await;
+            if !messages.is_empty() {
+                self.context.call(&self.model, None, messages).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn changed_series(
+        &mut self,
+        home: Option<&Home>,
+        span: [Micros; 2],
+        now: Micros,
+    ) -> Vec<EventKind> {
+        let reader = SeriesReader {
+            model: &self.model,
+            context: &self.context,
+            home,
+        };
+        let mut messages = Vec::new();
+        for (topic, payload) in reader.read(span, now).await {
+            let (sent, again) = self.series.entry(topic.clone()).or_default();
+            if *sent != payload || again.is_due(now) {
+                messages.push(message(&self.model, &topic, &payload));
+                again.set(now, now + RESEND_PERIOD);
+                *sent = payload;
+            }
+        }
+        messages
+    }
+
+    /// Sends all states if one has changed; if the target is among them, when that has. They are missing while Home
+    /// Assistant is away.
+    async fn send_states(&mut self, home: Option<&Home>) -> anyhow::Result<()> {
+        let (model, facts) = (&self.model, &self.context.config.home_facts);
+        let sources = model.all_sources().filter(|source| source.is_state());
+        let mut states = Map::from_iter(sources.map(|source| (source.field.clone(), Value::Null)));
+        for (home, column) in home.iter().flat_map(|home| {
+            Column::all(model, facts, home)
+                .into_iter()
+                .map(move |column| (home, column))
+        }) {
+            let value = home
+                .live
+                .borrow()
+                .entity(&column.entity)
+                .map(|entity| entity.value(&column.attribute));
+            states[&column.field] = column.convert(value.unwrap_or_default());
+        }
+        let is_new = match (&self.states, &model.target.field) {
+            (_, target) if model.target.is_state() && states[target].is_null() => return Ok(()),
+            (Some(sent), target) if model.target.is_state() => sent[target] != states[target],
+            // The model may have had this state before a restart.
+            (None, _) if model.target.is_state() => self
+                .context
+                .call(model, None, Vec::new())
+                .await?
+                .latest
+                .is_none(),
+            (sent, _) => !states.is_empty() && sent.as_ref() != Some(&states),
+        };
+        if is_new {
+            let message = message(model, STATES_TOPIC, &states.clone().into());
+            self.context.call(model, None, vec![message]).await?;
+        }
+        self.states = Some(states);
+        Ok(())
+    }
+
+    /// Sends a reading for each period since the model's latest, as far as Home Assistant has them.
+    async fn catch_up(&mut self, home: &Home, period: Micros, now: Micros) -> anyhow::Result<()> {
+        let (model, context) = (self.model.clone(), self.context.clone());
+        let config = &context.config;
+        if home
+            .live
+            .borrow()
+            .entity(
+                model
+                    .target
+                    .feed
+                    .as_ref()
+                    .and_then(Feed::entity)
+                    .unwrap_or_default(),
+            )
+            .is_none()
+            && model
+                .target
+                .feed
+                .as_ref()
+                .and_then(|feed| home.lacks(feed))
+                .is_some()
+        {
+            return Ok(());
+        }
+        let reader = || {
+            RowReader::new(
+                &model,
+                period,
+                Column::all(&model, &config.home_facts, home),
+                home,
+            )
+        };
+        let mut position = context.call(&model, None, Vec::new()).await?;
+        if let Some(trained) = self.train(&position, (reader(), home), now).await? {
+            position = trained;
+            self.series.clear();
+        }
+        let mut rows = reader();
+        let end = rows.latest(now);
+        // A later reading is from before the clock was set back.
+        let latest = position.latest.filter(|latest| *latest <= now + period);
+        let mut from = latest
+            .map_or(end - period, |latest| latest.div_euclid(period) * period)
+            .max(rows.earliest(now));
+        let mut awaited = None;
+        while from < end && awaited.is_none() {
+            let piece = rows.read([from, rows.piece_end(from, now)], now).await?;
+            awaited = piece.awaited;
+            if let Some(last) = piece.rows.last().map(|row| row.time) {
+                let mut messages = self.changed_series(Some(home), [from, last], now).await;
+                messages.extend(
+                    piece
+                        .rows
+                        .iter()
+                        .map(|row| message(&model, STATES_TOPIC, &row.payload)),
+                );
+                position = context.call(&model, None, messages).await?;
+                from = last;
+            }
+        }
+        if !self.is_noted && position.firsts.first().is_some_and(Option::is_some) {
+            self.is_noted = true;
+            if let Err(error) = seed::note_started(&model, &config.settings, &config.state_dir) {
+                warn!(
+                    "cannot note that the model {} has started: {error}",
+                    model.name
+                );
+            }
+        }
+        let next = from + period + rows.delay();
+        self.rows_due.set(
+            now,
+            awaited
+                .as_ref()
+                .map_or(next, |_| now + ((now - next) / 4).clamp(RETRY[0], RETRY[1])),
+        );
+        self.late = awaited.filter(|_| now - next > OVERDUE.max(2 * period)).map(|entity| {
+            format!("it waits for the statistics of {entity} after {}; see that the recorder keeps them", timestamp(from))
+        });
+        Ok(())
+    }
+
+    /// The time from which a forecast would gain by being trained again, because Open-Meteo has weather that its history lacks.
+    async fn lacks_weather_from(
+        &self,
+        position: &FeedPosition,
+        series: &SeriesReader<'_>,
+        now: Micros,
+    ) -> Option<Micros> {
+        let model = &self.model;
+        let is_all_fed = model.all_sources().all(|source| source.feed.is_some());
+        if self.has_retrained
+            || position.is_frozen
+            || !is_all_fed
+            || model.task.clock_step().is_none()
+        {
+            return None;
+        }
+        let (first, weather) = (
+            position.firsts[0]?,
+            first_weather(model, position)?.min(now),
+        );
+        let span = [first.max(now - REACH), weather - WEATHER_GAIN];
+        let hours = series
+            .open_meteo(Some(span).filter(|[from, to]| from < to)?, now)
+            .await?;
+        hours
+            .values()
+            .flatten()
+            .any(|value| !value.is_nan())
+            .then_some(first)
+    }
+
+    /// Trains a model that is new, or that lacks the past weather. Returns where it then stands.
+    async fn train(
+        &mut self,
+        old: &FeedPosition,
+        (mut rows, home): (RowReader<'_>, &Home),
+        now: Micros,
+    ) -> anyhow::Result<Option<FeedPosition>> {
+        let (model, context) = (self.model.clone(), self.context.clone());
+        let series = SeriesReader {
+            model: &model,
+            context: &context,
+            home: Some(home),
+        };
+        let first = old.firsts.first().copied().flatten();
+        let from = match first {
+            None if old.is_frozen || seed::has_started(&model, &context.config.state_dir) => {
+                return Ok(None);
+            }
+            None if old.latest.is_some() && self.has_retrained => return Ok(None),
+            None => rows.earliest(now),
+            Some(_) => match self.lacks_weather_from(old, &series, now).await {
+                Some(first) => {
+                    ((first.div_euclid(rows.period) - 1) * rows.period).max(rows.earliest(now))
+                }
+                None => return Ok(None),
+            },
+        };
+        let _turn = context.training.acquire().await?;
+        let trained = seed::train(&model, (&mut rows, &series), from, now).await?;
+        self.has_retrained = first.is_some() || trained.is_none();
+        // The recorder may have less of the past than the model has.
+        let is_whole = |new: &FeedPosition| {
+            new.firsts[0].is_some_and(|own| {
+                first.is_none_or(|first| own < first.max(now - REACH) + WEATHER_GAIN)
+            })
+        };
+        let Some(trained) = trained.filter(|trained| is_whole(&trained.position)) else {
+            return Ok(None);
+        };
+        let position = context
+            .call(&model, Some(trained.state), Vec::new())
+            .await?;
+        let with = first.map_or("", |_| " again, with the past weather,");
+        info!(
+            "trained the model {}{with} on {} readings from Home Assistant's recorder",
+            model.name, trained.readings
+        );
+        Ok(Some(position))
+    }
+}
+
+/// If a model reads the weather: the time from which its history has all of that, which may be never.
+fn first_weather(model: &Model, position: &FeedPosition) -> Option<Micros> {
+    let sources = model.sources().zip(&position.firsts);
+    let weather = sources.filter(|(source, _)| source.feed == Some(Feed::Weather));
+    weather.map(|(_, first)| first.unwrap_or(Micros::MAX)).max()
+}
