@@ -53,7 +53,29 @@ topic = "brief"
 horizon = 1
 stale = "3s"
 """
+ANGLES = """
+[model.wind]
+topic = "wind"
+horizon = 1
+angle = true
+unit = "°"
+
+[model.vane]
+topic = "wind"
+horizon = 1
+angle = true
+"""
 HALL = "sensor.angd_room_hall_forecast"
+
+
+def state_classes(hass: HomeAssistant, model: str) -> dict[str, str | None]:
+    """Of each sensor of a model, by the end of its id."""
+    start = f"sensor.angd_{model}_"
+    return {
+        state.entity_id.removeprefix(start): state.attributes.get("state_class")
+        for state in hass.states.async_all("sensor")
+        if state.entity_id.startswith(start)
+    }
 
 
 class Discovery(Case):
@@ -159,6 +181,39 @@ class Discovery(Case):
                     await asyncio.sleep(0.2)
             await shows(hass, "sensor.angd_brief_forecast", "unavailable")
             self.assertEqual(len(devices(hass)), 8)
+
+            means = dict.fromkeys(("lower", "upper", "anomaly_score"), "measurement")
+            self.assertEqual(
+                state_classes(hass, "level"), means | {"estimate": "measurement"}
+            )
+            # As a `total`, each revision of a day's forecast would count as use.
+            curve_means = ("forecast", "today", "tomorrow", "crossing_chance")
+            self.assertEqual(
+                state_classes(hass, "solar"),
+                means
+                | dict.fromkeys(curve_means, "measurement")
+                | {"crossing_time": None},
+            )
+            for model, words in (("door", "class"), ("log", "theme")):
+                self.assertEqual(
+                    state_classes(hass, model),
+                    {words: None, "anomaly_score": "measurement"},
+                )
+
+    async def test_an_angle_has_statistics_only_in_degrees(self) -> None:
+        await self.use_mosquitto()
+        await self.start_angd(ROOM + ANGLES)
+        async with home_assistant(self.folder / "home", self.port) as hass:
+            await self.first_reading(hass)
+            await async_publish(hass, "wind", "350")
+            for model, expected in (("wind", "measurement_angle"), ("vane", None)):
+                await shows(hass, f"sensor.angd_{model}_forecast", "350.0")
+                await shows(hass, f"sensor.angd_{model}_anomaly_score", "unknown")
+                self.assertEqual(
+                    state_classes(hass, model),
+                    dict.fromkeys(("forecast", "lower", "upper"), expected)
+                    | {"anomaly_score": "measurement"},
+                )
 
     async def test_a_watch_is_a_problem_sensor_of_its_models_device(self) -> None:
         await self.use_mosquitto()

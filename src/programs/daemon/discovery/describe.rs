@@ -43,6 +43,19 @@ pub fn availability_topic(root: &str, id: &str) -> String {
     format!("{root}/home-assistant/{id}/availability")
 }
 
+/// The state class of which Home Assistant keeps a mean. A day's total has it too: it is revised all day,
+/// and Home Assistant would add up the revisions of a `total` as if they were use.
+const MEASUREMENT: &str = "measurement";
+
+/// The state class of a value in the target's unit. Home Assistant takes an angle only in `°`, and the
+/// plain mean of angles is wrong.
+fn state_class(model: &Model) -> Option<&'static str> {
+    match model.target.angle {
+        Some(_) => (model.unit.as_deref() == Some("°")).then_some("measurement_angle"),
+        None => Some(MEASUREMENT),
+    }
+}
+
 /// Each entity's name and settings. No text of the user's goes into a template.
 fn entities(from: &Identity, state_topic: &str, has_buttons: bool) -> Vec<(&'static str, Value)> {
     let model = &from.model;
@@ -62,8 +75,15 @@ fn entities(from: &Identity, state_topic: &str, has_buttons: bool) -> Vec<(&'sta
             "value_template": format!("{{{{ value_json.{field} }}}}"),
             "suggested_display_precision": 2,
         });
-        if let Some(unit) = model.unit.as_deref().filter(|_| field != "anomaly") {
+        let (unit, class) = match field {
+            "anomaly" => (None, Some(MEASUREMENT)),
+            _ => (model.unit.as_deref(), state_class(model)),
+        };
+        if let Some(unit) = unit {
             sensor["unit_of_measurement"] = unit.into();
+        }
+        if let Some(class) = class {
+            sensor["state_class"] = class.into();
         }
         sensor
     };
@@ -137,6 +157,7 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
                 why={total}.get('why')) | to_json }}}}"
             ),
             "suggested_display_precision": 2,
+            "state_class": MEASUREMENT,
         });
         if let Some(unit) = model.total_unit() {
             sensor["unit_of_measurement"] = unit.into();
@@ -147,6 +168,7 @@ fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
         "value_template": "{% set chance = value_json.get('crossing', {}).get('probability') %}\
             {{ None if chance is none else (100 * chance) | round(1) }}",
         "unit_of_measurement": "%",
+        "state_class": MEASUREMENT,
     });
     let time = json!({
         "value_template": "{{ value_json.get('crossing', {}).get('time') }}",
