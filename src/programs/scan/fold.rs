@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::announced::Announced;
 use super::names::{self, ValueName};
+use super::statestream::Entity;
 use super::survey::{HeardField, Topic};
 
 /// One field of one topic.
@@ -37,6 +38,11 @@ impl<'a> HeardSeries<'a> {
         self.field.announced.as_ref()
     }
 
+    /// The entity of Home Assistant's Statestream that it is of.
+    pub fn entity(&self) -> Option<&'a Entity> {
+        self.topic.entity.as_ref()
+    }
+
     /// Its device's name in Home Assistant's discovery.
     pub fn announced_device(&self) -> Option<String> {
         Some(self.announced()?.device.clone()).filter(|name| !name.is_empty())
@@ -68,7 +74,9 @@ impl<'a> HeardSeries<'a> {
     }
 }
 
-pub fn families(all: Vec<HeardSeries>) -> Vec<SeriesFamily> {
+pub fn families(mut all: Vec<HeardSeries>) -> Vec<SeriesFamily> {
+    // A wildcard among a Statestream's entities would match them all.
+    let entities = Vec::from_iter(all.extract_if(.., |series| series.entity().is_some()));
     // Names that differ in their number are like devices, unless a wildcard there would also
     // match another name.
     let mut uniform = HashMap::new();
@@ -102,7 +110,8 @@ pub fn families(all: Vec<HeardSeries>) -> Vec<SeriesFamily> {
         filter: levels.join("/"),
         members,
     };
-    patterns.map(family).collect()
+    let entities = entities.into_iter().map(SeriesFamily::alone);
+    patterns.map(family).chain(entities).collect()
 }
 
 /// Puts a wildcard at the level that joins the most patterns, for as long as one joins any.

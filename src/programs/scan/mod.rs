@@ -2,16 +2,21 @@
 
 mod announced;
 mod cold;
+mod flows;
 mod fold;
+mod home;
 mod listen;
 mod listener;
+mod machines;
 mod names;
 mod purpose;
 mod report;
 mod roles;
 mod sensors;
 mod shapes;
+mod solar_service;
 pub mod starter;
+mod statestream;
 mod survey;
 mod tables;
 #[cfg(test)]

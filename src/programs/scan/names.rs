@@ -3,7 +3,8 @@
 use super::tuning::MAX_AIR_CELSIUS;
 
 pub const TIME: &str = "a time";
-const SETTING: &str = "a setting";
+pub const FORECAST: &str = "a forecast, or angd's own";
+pub const SETTING: &str = "a setting";
 pub const HOUSEKEEPING: &str = "about the device itself";
 
 const SUPPLY: &str = "of the supply or the radio";
@@ -138,6 +139,7 @@ pub fn objection_to_class(class: &str) -> Option<&'static str> {
         "voltage" | "frequency" | "power_factor" | "signal_strength" => Some(SUPPLY),
         "battery" | "data_size" | "data_rate" => Some(HOUSEKEEPING),
         "duration" | "timestamp" | "date" => Some(TIME),
+        "monetary" => Some("an amount of money"),
         _ => None,
     }
 }

@@ -4,34 +4,23 @@ use std::collections::BTreeMap;
 
 use angd_core::topic::Filter;
 
+use super::flows::{self, Flow};
 use super::fold::{HeardSeries, SeriesFamily, families};
+use super::home::{self, Load};
+use super::machines;
 use super::names::{any_listed, listed, words};
+use super::solar_service::{self, SolarSeries};
 use super::survey::Survey;
 use super::tuning::{MAX_AIR_CELSIUS, RISES_PER_FALL};
 
-/// Things whose failure costs something.
-const MACHINES: [&str; 16] = [
-    "freezer",
-    "fridge",
-    "refrigerator",
-    "gefrier",
-    "kühlschrank",
-    "tiefkühl",
-    "vriezer",
-    "koelkast",
-    "pump",
-    "pomp",
-    "compressor",
-    "kompressor",
-    "motor",
-    "boiler",
-    "machine",
-    "chiller",
-];
-
 /// In the order of their usefulness.
 pub enum Proposal<'a> {
+    Load(Load<'a>),
+    /// With a solar service's forecast of it, and the topic of that.
+    Solar(SeriesFamily<'a>, Option<(&'a str, &'a SolarSeries)>),
     Curve(SeriesFamily<'a>),
+    /// A heat pump's values, and the outdoor temperature.
+    HeatPump(Vec<HeardSeries<'a>>, HeardSeries<'a>),
     /// One machine's values.
     Machine(Vec<HeardSeries<'a>>),
     Water(SeriesFamily<'a>),
@@ -39,23 +28,35 @@ pub enum Proposal<'a> {
     Other(SeriesFamily<'a>),
 }
 
+impl Proposal<'_> {
+    /// Whether Home Assistant's Energy dashboard tells the same, and better.
+    #[allow(dead_code)]
+    pub fn is_of_energy_or_water(&self) -> bool {
+        matches!(
+            self,
+            Self::Load(_) | Self::Solar(..) | Self::Curve(_) | Self::Water(_)
+        )
+    }
+}
+
 impl HeardSeries<'_> {
-    fn class(&self) -> &str {
+    pub fn class(&self) -> &str {
         self.announced().map_or("", |one| &one.class)
     }
 
-    /// All that is said of it: in its topic, its field and its announcement.
-    pub fn words(&self) -> Vec<String> {
-        let mut parts = vec![self.name, &self.field.path];
-        if let Some(announced) = self.announced() {
-            parts.extend([announced.device.as_str(), &announced.name]);
-        }
-        words(&parts.join(" "))
+    pub fn all_names(&self) -> String {
+        self.topic.all_names(self.name, self.field)
     }
 
-    fn device(&self) -> String {
-        let by_topic = || self.device_levels().join("/");
-        self.announced_device().unwrap_or_else(by_topic)
+    pub fn words(&self) -> Vec<String> {
+        words(&self.all_names())
+    }
+
+    pub fn device(&self) -> String {
+        match self.entity() {
+            Some(entity) => flows::owner(&entity.object),
+            None => (self.announced_device()).unwrap_or_else(|| self.device_levels().join("/")),
+        }
     }
 
     pub fn is_counter(&self) -> bool {
@@ -108,18 +109,21 @@ impl HeardSeries<'_> {
         says_water && self.is_counter() && self.to_kilowatts().is_none()
     }
 
-    fn is_of_machine(&self) -> bool {
-        let is_machine = |word: &String| MACHINES.iter().any(|one| word.contains(one));
-        let measures =
-            "temperature temp tc tf power apower current flow pressure vibration rpm speed level";
-        self.words().iter().any(is_machine)
-            && !self.is_counter()
-            && (self.called().has(measures) || listed(measures, self.class()))
+    /// An entity for the rate at which water is drawn, and not that of a heating's circuit.
+    fn is_water_flow(&self) -> bool {
+        let is_rate = self.class() == "volume_flow_rate" || self.called().has("flow");
+        let is_rate = is_rate && !self.is_temperature() && !self.is_of_machine();
+        self.entity().is_some() && is_rate && any_listed("water wasser", &self.words())
+    }
+
+    pub fn is_temperature(&self) -> bool {
+        listed("°C °F", self.unit().unwrap_or("-")) || self.called().has("temperature temp")
     }
 
     fn is_of_room(&self) -> bool {
         let is_other = self.called().has("dew dewpoint cpu internal esp32")
-            || any_listed("cpu esp32 switch", &self.words());
+            || any_listed("cpu esp32 switch", &self.words())
+            || self.entity().is_some() && self.called().has("device processor inverter battery");
         let is_mild =
             self.unit() != Some("°C") || self.field.number.is_none_or(|c| c < MAX_AIR_CELSIUS);
         let is_air = listed("°C °F", self.unit().unwrap_or("-"))
@@ -129,7 +133,7 @@ impl HeardSeries<'_> {
     }
 }
 
-fn is_same(a: &HeardSeries, b: &HeardSeries) -> bool {
+pub fn is_same(a: &HeardSeries, b: &HeardSeries) -> bool {
     std::ptr::eq(a.field, b.field)
 }
 
@@ -165,6 +169,41 @@ fn curves<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
     chosen.into_iter().flat_map(split).collect()
 }
 
+/// Takes the water meters. Of a meter's entities only one is taken: its whole total if it has one.
+fn water<'a>(all: &mut Vec<HeardSeries<'a>>) -> Vec<SeriesFamily<'a>> {
+    let is_entity = |series: &&HeardSeries| series.entity().is_some();
+    let entities = || all.iter().filter(is_entity).copied();
+    let mut meters = Vec::from_iter(entities().filter(HeardSeries::is_water));
+    if meters.is_empty() {
+        meters.extend(entities().filter(HeardSeries::is_water_flow));
+    }
+    meters.sort_by_cached_key(|series| (series.device(), flows::is_periodic(series.name)));
+    meters.dedup_by_key(|series| series.device());
+    let is_taken = |series: &mut HeardSeries| match series.entity() {
+        Some(_) => meters.iter().any(|meter| is_same(meter, series)),
+        None => series.is_water(),
+    };
+    families(all.extract_if(.., is_taken).collect())
+}
+
+/// The curves of the solar sources and of other devices. A service's forecast is for the whole roof, so
+/// it goes only with a sole source.
+fn solar_and_others<'a>(
+    survey: &'a Survey,
+    solar: Vec<HeardSeries<'a>>,
+    mut others: Vec<SeriesFamily<'a>>,
+) -> impl Iterator<Item = Proposal<'a>> {
+    let is_solar = |series: &HeardSeries| flows::of(&series.all_names()) == Some(Flow::Solar);
+    let mut solar = families(solar);
+    solar.extend(others.extract_if(.., |family| family.members.iter().all(is_solar)));
+    let sources: usize = solar.iter().map(|family| family.members.len()).sum();
+    let forecast = solar_service::best(survey).filter(|_| sources == 1);
+    let solar = solar
+        .into_iter()
+        .map(move |one| Proposal::Solar(one, forecast));
+    solar.chain(others.into_iter().map(Proposal::Curve))
+}
+
 /// The values that are worth a model.
 pub fn candidates(survey: &Survey) -> Vec<HeardSeries<'_>> {
     let mut all = Vec::new();
@@ -181,13 +220,21 @@ pub fn candidates(survey: &Survey) -> Vec<HeardSeries<'_>> {
 
 pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
     let mut all = candidates(survey);
-    let mut machines = BTreeMap::<String, Vec<HeardSeries>>::new();
-    for series in all.iter().filter(|series| series.is_of_machine()) {
-        machines.entry(series.device()).or_default().push(*series);
-    }
-    let mut proposals: Vec<_> = curves(&mut all).into_iter().map(Proposal::Curve).collect();
+    let machines = machines::watches(survey, &all);
+    let home = home::find(survey, &mut all);
+    // A home has dozens of entities with a power, whose curves would leave no room for a watch.
+    let entities = Vec::from_iter(all.extract_if(.., |series| series.entity().is_some()));
+    let mut devices = curves(&mut all);
+    devices.extend(home.grid.map(SeriesFamily::alone));
+    let mut proposals = Vec::from_iter(home.load.map(Proposal::Load));
+    proposals.extend(solar_and_others(survey, home.solar, devices));
+    all.extend(entities);
+    let appliances = match proposals.is_empty() {
+        true => curves(&mut all),
+        false => Vec::new(),
+    };
     all.retain(|series| !series.is_of_machine());
-    let water = families(all.extract_if(.., |series| series.is_water()).collect());
+    let water = water(&mut all);
     let rooms = families(all.extract_if(.., |series| series.is_of_room()).collect());
     let mut others = families(all);
     others.sort_by_cached_key(|family| {
@@ -195,8 +242,9 @@ pub fn proposals(survey: &Survey) -> Vec<Proposal<'_>> {
         let is_unfamiliar = !name.is_quantity() && !name.is_meter();
         (is_unfamiliar, family.filter.clone())
     });
-    proposals.extend(machines.into_values().map(Proposal::Machine));
+    proposals.extend(machines);
     proposals.extend(water.into_iter().map(Proposal::Water));
+    proposals.extend(appliances.into_iter().map(Proposal::Curve));
     proposals.extend(rooms.into_iter().map(Proposal::Room));
     proposals.extend(others.into_iter().map(Proposal::Other));
     proposals

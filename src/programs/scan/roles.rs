@@ -3,7 +3,7 @@
 use super::names::{any_listed, words};
 
 /// Whether one of the phrases, which commas separate, is among the name's words.
-fn says(phrases: &str, name: &str) -> bool {
+pub fn says(phrases: &str, name: &str) -> bool {
     let name = format!(" {} ", words(name).join(" "));
     let mut phrases = phrases.split(", ");
     phrases.any(|phrase| name.contains(&format!(" {phrase} ")))
@@ -14,8 +14,11 @@ pub fn is_forecast(name: &str) -> bool {
     const PROGRAMS: &str = "angd solcast predbat emhass";
     const PHRASES: &str = "forecast, forecasts, predicted, prediction, prognose, vorhersage, voorspelling, \
         tomorrow, next hour, power production now, power production next, energy production today, \
-        energy current hour, highest peak time";
-    any_listed(PROGRAMS, &words(name)) || says(PHRASES, name)
+        energy current hour, highest peak time, estimated power production, estimated energy production, \
+        pv estimate, p deferrable0, p deferrable1";
+    // Enphase's gateway has a meter by the name of one of Forecast.Solar's sensors.
+    let is_measured = says("envoy", name) && says("energy production today", name);
+    any_listed(PROGRAMS, &words(name)) || says(PHRASES, name) && !is_measured
 }
 
 /// Whether it is a load that runs when power is cheap or to spare: a car's charger, or a diverter.
@@ -36,5 +39,9 @@ pub fn is_heat_pump(name: &str) -> bool {
 pub fn is_outdoor(name: &str) -> bool {
     const PHRASES: &str = "outdoor, outdoors, outside, außen, aussen, außentemperatur, aussentemperatur, \
         buiten, buitentemperatuur, exterior, exterieur, exterieure, extérieure, utomhus";
-    says(PHRASES, name) && !says("coil, compressor, discharge, dew, dewpoint, feels, min, max", name)
+    says(PHRASES, name)
+        && !says(
+            "coil, compressor, discharge, dew, dewpoint, feels, min, max",
+            name,
+        )
 }

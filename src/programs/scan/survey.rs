@@ -11,7 +11,10 @@ use angd_core::topic::{self, fingerprint};
 
 use super::announced::{self, Announced};
 use super::names::{self, ValueName};
+use super::roles;
 use super::shapes::{self, FoundValue};
+use super::solar_service::SolarSeries;
+use super::statestream::{Descriptions, Entity};
 use super::tuning::{BURST_SECONDS, ENOUGH_SENDERS, RESET_SHARE, STEADY_VALUES};
 
 /// Room for a fleet of 10,000 devices with several topics each.
@@ -29,6 +32,7 @@ pub struct Survey {
     pub seconds: f64,
     /// By topic and field, until `close`.
     announced: BTreeMap<(String, String), Announced>,
+    descriptions: Descriptions,
     pub has_home_assistant: bool,
     fields: usize,
     /// Messages on topics that carry no readings.
@@ -52,6 +56,10 @@ pub struct Topic {
     pub lacks_birth: bool,
     /// For Sparkplug: the limit that its latest birth was over.
     pub birth_refusal: Option<String>,
+    /// For Home Assistant's Statestream: the entity that it is of, as of the latest `close`.
+    pub entity: Option<Entity>,
+    /// A solar service's forecast in its latest payload.
+    pub solar_series: Option<SolarSeries>,
 }
 
 #[derive(Default)]
@@ -95,6 +103,7 @@ impl Survey {
             _ if is_under(topic::PREFIX) || is_under(NAMESPACE) || names::is_control(name) => {
                 self.ignored += 1
             }
+            _ if self.descriptions.hear(name, payload) => self.ignored += 1,
             _ => self.note(name, payload, None, at),
         }
     }
@@ -142,6 +151,9 @@ impl Survey {
         let format = topic.format;
         let now = self.start + (at.unwrap_or(0.0) * SECOND as f64) as Micros;
         for record in decode::parse(payload, format).iter().flatten() {
+            if let Some(topic) = self.topics.get_mut(name) {
+                topic.solar_series = SolarSeries::find(name, record, now);
+            }
             for found in shapes::values(record, format, now) {
                 let Some(field) = self.field(name, found.path.clone()) else {
                     break;
@@ -157,12 +169,15 @@ impl Survey {
     /// Adds what is announced, also of the devices that have said nothing.
     pub fn close(&mut self) {
         for ((name, path), announced) in std::mem::take(&mut self.announced) {
-            if self.topic(&name).is_some()
-                && let Some(field) = self.field(&name, path)
-            {
-                field.announced = Some(announced);
+            if let Some(topic) = self.topic(&name) {
+                topic.entity = None;
+                if let Some(field) = self.field(&name, path) {
+                    field.announced = Some(announced);
+                }
             }
         }
+        self.descriptions.apply(&mut self.topics);
+        self.has_home_assistant |= self.topics.values().any(|topic| topic.entity.is_some());
     }
 
     /// The topic of this name, which is added if there is room.
@@ -264,6 +279,26 @@ impl Topic {
         (span > BURST_SECONDS).then(|| span / (self.live - 1) as f64)
     }
 
+    /// All that is said of a field: in its topic, its path and its announcement. The base of a
+    /// Statestream says nothing of an entity.
+    pub fn all_names(&self, topic: &str, field: &HeardField) -> String {
+        let own = self.entity.as_ref().map_or(topic, |entity| &entity.object);
+        let mut parts = vec![own, &field.path];
+        if let Some(announced) = &field.announced {
+            parts.extend([announced.device.as_str(), &announced.name]);
+        }
+        parts.join(" ")
+    }
+
+    fn is_forecast(&self, topic: &str, field: &HeardField) -> bool {
+        // angd may run under another prefix.
+        let is_own_alarm =
+            topic.ends_with("/alarm") && self.fields.iter().any(|one| one.path == "expected");
+        is_own_alarm
+            || self.solar_series.is_some()
+            || roles::is_forecast(&self.all_names(topic, field))
+    }
+
     /// Why the field is not worth a model.
     pub fn objection(&self, topic: &str, field: &HeardField) -> Option<&'static str> {
         let name = ValueName::of(topic, &field.path);
@@ -275,6 +310,10 @@ impl Topic {
         let unix_time = |n: f64| [1.0, 1e3, 1e6, 1e9].iter().any(|u| is_unix_seconds(n / u));
         if names::may_be_secret(topic, &field.path) {
             Some("it may be a secret")
+        } else if self.is_forecast(topic, field) {
+            Some(names::FORECAST)
+        } else if let Some(why) = self.entity.as_ref().and_then(|entity| entity.objection) {
+            Some(why)
         } else if tally.numbers == 0 && field.announced.is_none()
             || tally.numbers < field.switches + field.texts
         {

@@ -7,11 +7,14 @@ use angd_core::fault::printable;
 use toml::Value;
 
 use super::cold;
+use super::flows::Flow;
 use super::fold::{HeardSeries, SeriesFamily};
+use super::home::Load;
 use super::names::{listed, plain, words};
 use super::purpose::Proposal;
 use super::tuning::{
-    COLD_LIMIT_FOR, CURVE_HORIZON, HORIZONS, MAX_WATCHED, ROOM_HORIZON, SUGGESTIVE_RISES,
+    COLD_LIMIT_FOR, CURVE_HORIZON, DAILY_STALE, HORIZONS, MAX_WATCHED, PACE_SCALE, RESTING_STALE,
+    ROOM_HORIZON, SUGGESTIVE_RISES,
 };
 
 const MAX_COMMENT_CHARS: usize = 300;
@@ -60,11 +63,20 @@ fn free_name(choices: &[String], taken: &mut HashSet<String>) -> String {
 /// What its device is called, as far as that is told.
 fn device_name(series: &HeardSeries) -> String {
     const GENERIC: &str = "zigbee2mqtt tele SENSOR sensor state status shellies value main";
-    series.announced_device().unwrap_or_else(|| {
+    let of_entity = series.entity().map(|_| series.machine());
+    of_entity.or(series.announced_device()).unwrap_or_else(|| {
         let mut levels = series.device_levels();
         levels.retain(|level| !listed(GENERIC, level));
         levels.join(" ")
     })
+}
+
+fn guess_note(all: &[HeardSeries]) -> &'static str {
+    let is_guessed = |one: &HeardSeries| one.entity().is_some_and(|entity| !entity.has_unit);
+    match all.iter().any(is_guessed) {
+        true => "no unit was published, so check `scale`",
+        false => "",
+    }
 }
 
 /// How a series is read: the settings beside its topic and its field.
@@ -86,7 +98,38 @@ fn reading(series: &HeardSeries) -> Vec<(&'static str, Value, &'static str)> {
     settings
 }
 
+/// A series as a source in a model on the topic `own`.
+fn source(series: &HeardSeries, own: &str) -> toml::Table {
+    let mut source = toml::Table::new();
+    if series.name != own {
+        source.insert("topic".into(), series.name.into());
+    }
+    if !series.field.path.is_empty() {
+        source.insert("field".into(), series.field.path.as_str().into());
+    }
+    for (key, value, _) in reading(series) {
+        source.insert(key.into(), value);
+    }
+    if series.entity().is_some() {
+        let stale = match series.is_temperature() {
+            true => DAILY_STALE,
+            false => RESTING_STALE,
+        };
+        source.insert("stale".into(), stale.into());
+    }
+    source
+}
+
 impl TomlText {
+    /// A list of tables, one on each line with its comment.
+    fn set_list(&mut self, key: &str, items: Vec<(toml::Table, &str)>, comment: &str) {
+        self.commented(&format!("{key} = ["), comment);
+        for (item, comment) in items {
+            self.commented(&format!("    {},", Value::from(item)), comment);
+        }
+        self.line("]");
+    }
+
     /// The start of the table `name`, which reads `members` on the topics of `filter`.
     fn open(name: &str, filter: &str, members: &[HeardSeries]) -> Self {
         let (first, mut table) = (&members[0], Self::default());
@@ -132,6 +175,7 @@ impl TomlText {
             (None, None) => path.to_string(),
         };
         let choices = match (filter.contains('+'), what) {
+            _ if first.entity().is_some() => vec![name.words.join(" ")],
             (true, _) => vec![own.clone(), format!("{filter} {own}")],
             (false, None) => vec![own.clone(), format!("{} {own}", device_name(first))],
             (false, Some(_)) => vec![format!("{} {own}", device_name(first))],
@@ -158,7 +202,7 @@ impl TomlText {
                 if scale != 1.0 {
                     table.set("scale", scale, &format!("it is sent in {unit}"));
                 }
-                table.set("unit", "kW", "");
+                table.set("unit", "kW", guess_note(&members[..1]));
             }
             (_, Some(unit)) if first.is_counter() => table.set("unit", format!("{unit}/h"), ""),
             (_, Some(unit)) => table.set("unit", unit, ""),
@@ -167,31 +211,82 @@ impl TomlText {
         table
     }
 
-    fn machine(all: &[HeardSeries], taken: &mut HashSet<String>) -> Self {
+    fn machine(
+        all: &[HeardSeries],
+        given: Option<&HeardSeries>,
+        taken: &mut HashSet<String>,
+    ) -> Self {
         let first = &all[0];
         let name = free_name(&[device_name(first), first.name.to_owned()], taken);
         let mut table = Self::open(&name, first.name, all);
-        let source = |series: &HeardSeries| {
-            let mut source = toml::Table::new();
-            if series.name != first.name {
-                source.insert("topic".into(), series.name.into());
+        let watched = |series: &HeardSeries| {
+            let mut watched = source(series, first.name);
+            let mut unit = series.unit();
+            if let Some(scale) = series.to_kilowatts().filter(|_| series.is_counter()) {
+                watched.insert("counter".into(), true.into());
+                watched.extend((scale != 1.0).then(|| ("scale".into(), scale.into())));
+                unit = Some("kW");
             }
-            if !series.field.path.is_empty() {
-                source.insert("field".into(), series.field.path.as_str().into());
-            }
-            for (key, value, _) in reading(series) {
-                source.insert(key.into(), value);
-            }
-            source.extend(series.unit().map(|unit| ("unit".into(), unit.into())));
+            watched.extend(unit.map(|unit| ("unit".into(), unit.into())));
             if let Some(limit) = cold::limit(series) {
-                source.insert("above".into(), limit.into());
-                source.insert("for".into(), COLD_LIMIT_FOR.into());
+                watched.insert("above".into(), limit.into());
+                watched.insert("for".into(), COLD_LIMIT_FOR.into());
             }
-            source
+            let given = given.map(|given| vec![source(given, first.name)]);
+            watched.extend(given.map(|given| ("given".into(), given.into())));
+            (watched, "")
         };
-        let sources: Vec<_> = all.iter().take(MAX_WATCHED).map(source).collect();
-        table.set("watch", sources, "an alarm when it misbehaves");
+        let sources = all.iter().take(MAX_WATCHED).map(watched).collect();
+        table.set_list("watch", sources, "an alarm when it misbehaves");
         table
+    }
+
+    fn load(load: &Load, taken: &mut HashSet<String>) -> Self {
+        let meters = Vec::from_iter(load.terms.iter().map(|(_, meter)| *meter));
+        let scale =
+            |(flow, meter): &(Flow, HeardSeries)| flow.sign() * meter.to_kilowatts().unwrap_or(1.0);
+        let (main, main_scale, added) = match load.pace {
+            Some(pace) => (pace, PACE_SCALE, &load.terms[..]),
+            None => (meters[0], scale(&load.terms[0]), &load.terms[1..]),
+        };
+        let name = free_name(&["house load".into()], taken);
+        let mut table = Self::open(&name, main.name, &[main]);
+        if load.pace.is_some() {
+            table.set(
+                "scale",
+                main_scale,
+                "it adds nothing: each of its changes gives a sum",
+            );
+        } else if main_scale != 1.0 {
+            table.set("scale", main_scale, "to kW");
+        }
+        if !added.is_empty() {
+            let term = |term: &(Flow, HeardSeries)| {
+                let mut source = source(&term.1, main.name);
+                source.insert("scale".into(), scale(term).into());
+                (source, term.0.describe())
+            };
+            let note = match load.may_pause() {
+                true => "no sum is made while the meter above stands still",
+                false => "",
+            };
+            table.set_list("add", added.iter().map(term).collect(), note);
+            table.commented("range = [0, inf]", "meters change one after the other");
+        }
+        if meters[0].is_counter() {
+            table.set("counter", true, "a meter: it goes by the rise per hour");
+        }
+        table.set("unit", "kW", guess_note(&meters));
+        table
+    }
+
+    /// The rest of the table of a curve.
+    fn curve(&mut self, first: &HeardSeries) {
+        if first.entity().is_some() {
+            self.set("stale", DAILY_STALE, "only changes are sent");
+        }
+        self.set("horizon", CURVE_HORIZON, "today and tomorrow");
+        self.set("curve", true, "");
     }
 }
 
@@ -209,18 +304,31 @@ fn interval(family: &SeriesFamily) -> f64 {
 /// The table for a proposal, under a name that is not `taken`.
 pub fn model(proposal: &Proposal, taken: &mut HashSet<String>) -> String {
     let mut table = match proposal {
-        Proposal::Machine(all) => TomlText::machine(all, taken),
-        Proposal::Curve(family) => TomlText::family(family, Some("power"), taken),
+        Proposal::Load(load) => TomlText::load(load, taken),
+        Proposal::HeatPump(all, outdoor) => TomlText::machine(all, Some(outdoor), taken),
+        Proposal::Machine(all) => TomlText::machine(all, None, taken),
+        Proposal::Curve(family) | Proposal::Solar(family, _) => {
+            TomlText::family(family, Some("power"), taken)
+        }
         Proposal::Water(family) => TomlText::family(family, Some("flow"), taken),
         Proposal::Room(family) | Proposal::Other(family) => TomlText::family(family, None, taken),
     };
     match proposal {
-        Proposal::Machine(_) => {}
-        Proposal::Curve(_) => {
-            table.set("horizon", CURVE_HORIZON, "today and tomorrow");
-            table.set("curve", true, "");
+        Proposal::Machine(_) | Proposal::HeatPump(..) => {}
+        Proposal::Load(load) => table.curve(&load.terms[0].1),
+        Proposal::Curve(family) => table.curve(&family.members[0]),
+        Proposal::Solar(family, forecast) => {
+            table.curve(&family.members[0]);
+            if let Some((topic, series)) = forecast {
+                table.set("other_forecast", series.source(topic), "a solar service's");
+            }
         }
-        Proposal::Water(_) => table.set("watch", true, "an alarm on a leak"),
+        Proposal::Water(family) => {
+            if family.members[0].entity().is_some() {
+                table.set("stale", RESTING_STALE, "only changes are sent");
+            }
+            table.set("watch", true, "an alarm on a leak");
+        }
         Proposal::Room(_) => table.set("horizon", ROOM_HORIZON, "how far ahead to predict"),
         Proposal::Other(family) => {
             let interval = interval(family);

@@ -31,6 +31,8 @@ pub const RISES_PER_FALL: u64 = 10;
 pub const SUGGESTIVE_RISES: u64 = 5;
 /// Air is cooler than this, in °C. A higher temperature is not a room's, or is in °F.
 pub const MAX_AIR_CELSIUS: f64 = 45.0;
+/// Without a unit, the powers of a home's meter are in kW if they all are below this, and one has a fraction.
+pub const MAX_HOME_KILOWATTS: f64 = 30.0;
 
 // Choosing models.
 
@@ -50,6 +52,13 @@ pub const FREEZING_BELOW: [f64; 2] = [-5.0, 23.0];
 pub const COLD_BELOW: [f64; 2] = [15.0, 59.0];
 /// The horizon of a curve of power: today and tomorrow.
 pub const CURVE_HORIZON: &str = "48h";
+/// A Statestream sends only changes, and `unavailable` for a sensor that is gone. So a value that may rest for
+/// a season, such as an export or a heat pump's power, must not go stale.
+pub const RESTING_STALE: &str = "365d";
+/// That for a value that changes every day. It outlasts a night, and still tells when Home Assistant has stopped.
+pub const DAILY_STALE: &str = "1d";
+/// The scale of a value that only sets the pace of a sum: 0 is not allowed, and this adds under a milliwatt.
+pub const PACE_SCALE: f64 = 1e-12;
 /// The horizon for a room's air, which changes slowly however often it is reported.
 pub const ROOM_HORIZON: &str = "1h";
 /// For other values: a bound on a sensor's interval in seconds, and the horizon and the step for sensors below it.
