@@ -84,6 +84,11 @@ class DaemonCase(Case):
         session = aiohttp.ClientSession(f"http://127.0.0.1:{self.page_port}/", headers=headers)
         self.session = await self.enterAsyncContext(session)
 
+    def tearDown(self) -> None:
+        # Shown with a failure.
+        print(self.log.read_text() if self.log.exists() else "")
+        super().tearDown()
+
     @asynccontextmanager
     async def home(self) -> AsyncIterator[HomeAssistant]:
         """A second one is a restart."""

@@ -190,7 +190,7 @@ class Home(AddOnCase):
         async with self.home() as hass:
             await self.set_up_dashboard(hass)
             await self.furnish(hass)
-            began, angd = time.monotonic(), self.start()
+            began, angd = time.monotonic(), self.start(*__import__("os").environ.get("Q","").split())
             await until("the first forecasts", lambda: self.totals("solar") and self.totals("house"), 300)
             for model in home:
                 total = await shows(hass, f"sensor.angd_{model}_tomorrow")

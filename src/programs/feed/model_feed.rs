@@ -285,12 +285,11 @@ impl ModelFeed {
             }
         }
         let next = from + period + rows.delay();
-        self.rows_due.set(
-            now,
-            awaited
-                .as_ref()
-                .map_or(next, |_| now + ((now - next) / 4).clamp(RETRY[0], RETRY[1])),
-        );
+        let retry = match now < home.since + GRACE {
+            true => RETRY[0],
+            false => ((now - next) / 4).clamp(RETRY[0], RETRY[1]),
+        };
+        (self.rows_due).set(now, awaited.as_ref().map_or(next, |_| now + retry));
         self.late = awaited.filter(|_| now - next > OVERDUE.max(2 * period)).map(|entity| {
             format!("it waits for the statistics of {entity} after {}; see that the recorder keeps them", timestamp(from))
         });

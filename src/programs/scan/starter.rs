@@ -97,9 +97,7 @@ pub fn models(survey: &Survey, dashboard: &Dashboard) -> (String, usize) {
     let mut own = dashboard.models(&mut taken);
     own.retain(|table| Settings::from_toml(table).is_ok());
     // The dashboard says which meters are the home's, where their topics can only suggest it.
-    proposals.retain(|proposal| {
-        own.is_empty() || !matches!(proposal, Proposal::Curve(_) | Proposal::Water(_))
-    });
+    proposals.retain(|proposal| own.is_empty() || !proposal.is_of_energy_or_water());
     let is_familiar = |proposal: &Proposal| !matches!(proposal, Proposal::Other(_));
     let has_familiar = !own.is_empty() || proposals.iter().any(is_familiar);
     let mut text = TomlText(own.concat());
