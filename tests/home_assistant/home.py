@@ -12,7 +12,7 @@ from homeassistant.auth.models import TOKEN_TYPE_LONG_LIVED_ACCESS_TOKEN
 from homeassistant.helpers import recorder
 from homeassistant.setup import async_setup_component
 
-DEADLINE = 90
+DEADLINE = int(__import__("os").environ.get("DL", 90))
 
 
 @asynccontextmanager

@@ -47,9 +47,14 @@ fn total(buckets: &[Bucket], time: Micros) -> Option<f64> {
         let last = buckets[..place]
             .last()
             .filter(|last| is_gap && last.end > time - DAY)?;
-        let yesterday = buckets.partition_point(|bucket| bucket.end < time - DAY);
-        let (before, then) = (buckets[..yesterday].last()?, buckets.get(yesterday)?);
-        (then.start >= time - DAY || then.value == before.value).then_some(last.value)
+        let rested = |time: Micros| {
+            let place = buckets.partition_point(|bucket| bucket.end < time);
+            let (before, then) = (buckets[..place].last()?, buckets.get(place)?);
+            Some(then.start >= time || then.value == before.value)
+        };
+        // Dusk and dawn move with the season and the clouds.
+        let mut yesterday = [-HOUR, 0, HOUR].into_iter().map(|shift| time - DAY + shift);
+        yesterday.any(|time| rested(time) == Some(true)).then_some(last.value)
     })
 }
 

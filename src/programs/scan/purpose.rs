@@ -30,7 +30,6 @@ pub enum Proposal<'a> {
 
 impl Proposal<'_> {
     /// Whether Home Assistant's Energy dashboard tells the same, and better.
-    #[allow(dead_code)]
     pub fn is_of_energy_or_water(&self) -> bool {
         matches!(
             self,

@@ -2,7 +2,6 @@
 
 use angd_core::engine::{Engine, EventKind};
 use angd_core::time::Micros;
-use anyhow::Context;
 
 use crate::control::{Request, judge};
 use crate::durable::{self, ArrivedMessage, Durable};
@@ -50,10 +49,7 @@ impl FeedCalls {
     pub fn answer(&mut self, engine: &Engine) {
         for call in self.waiting.extract_if(.., |_| !engine.is_behind()) {
             let position = engine.feed_position(&call.model);
-            drop(
-                call.reply
-                    .send(position.context("it has no instance; see [limits]")),
-            );
+            drop(call.reply.send(Ok(position.unwrap_or_default())));
         }
     }
 }
