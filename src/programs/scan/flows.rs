@@ -46,14 +46,14 @@ const SOLAR: &str =
     "solar, pv, photovoltaic, photovoltaics, photovoltaik, zonnepanelen, balkonkraftwerk";
 const PRODUCTION: &str =
     "production, produced, generation, generated, yield, ertrag, erzeugung, opbrengst";
-const GRID: &str = "grid, mains, netz, netzbezug, netzeinspeisung, p1, dsmr, site, smart meter, smartmeter, \
-    electricity meter, power meter, stromzahler";
-const BATTERY: &str = "battery, batteries, batt, batterie, akku, accu, speicher";
+const GRID: &str = "grid, mains, netz, netzbezug, netzeinspeisung, dsmr, site, smart meter, smartmeter, \
+    p1 meter, p1 monitor, p1 reader, electricity meter, power meter, stromzahler";
+const BATTERY: &str = "battery, batteries, batt, batterie, akku, accu, speicher, storage";
 const HOUSE: &str = "house, home, household, haus, hausverbrauch, huis";
 const USE: &str = "load, consumption, consumed, usage, use, verbrauch, hausverbrauch, verbruik";
 const IMPORT: &str = "import, imported, purchased, bought, bezug, netzbezug, from grid, grid in";
 const EXPORT: &str = "export, exported, feed in, feedin, sold, einspeisung, netzeinspeisung, teruglevering, \
-    to grid, grid out";
+    injection, injected, to grid, grid out";
 const CHARGE: &str =
     "charge, charging, charged, laden, ladung, ladeleistung, battery in, to battery";
 const DISCHARGE: &str = "discharge, discharging, discharged, entladen, entladung, entladeleistung, \
@@ -66,7 +66,7 @@ const MEASURES: &str = "power energy leistung energie vermogen w kw wh kwh total
 /// Systems that meter a whole home.
 const SYSTEMS: &str = "inverter wechselrichter solaredge envoy enphase fronius solarnet sma huawei growatt \
     goodwe solax solis sungrow deye sunsynk foxess givtcp givenergy sofar kostal victron sonnen senec \
-    powerwall sigen hoymiles opendtu evcc myenergi";
+    powerwall sigen hoymiles opendtu evcc myenergi solarlog autarco imeon apsystems";
 
 fn is_in(phrases: &str, word: &str) -> bool {
     phrases.split(", ").any(|phrase| phrase == word)
@@ -114,7 +114,7 @@ pub fn is_part(name: &str) -> bool {
     };
     words(name).iter().any(is_numbered)
         || says(
-            "phase, tariff, tarif, mppt, string, peak, offpeak, pv 1, pv 2, pv 3, pv 4",
+            "phase, tariff, tarif, mppt, string, peak, offpeak, pv 1, pv 2, pv 3, pv 4, of p1, of p2, from p1, from p2",
             name,
         )
 }
@@ -145,13 +145,13 @@ fn is_no_flow(name: &str) -> bool {
 
 fn of_grid(name: &str) -> Flow {
     let is_import = says(IMPORT, name) || says("consumption, consumed", name);
-    let is_export = says(EXPORT, name) || says("production, return, returned", name);
+    let is_export = says(EXPORT, name) || says("production, produced, return, returned", name);
     match (is_import, is_export) {
         (true, false) if says("net", name) => Flow::NetImport,
         (true, false) => Flow::Import,
         (false, true) if !says("net", name) => Flow::Export,
         // The P1 port of a smart meter counts what is drawn as positive.
-        (false, false) if says("p1", name) => Flow::NetImport,
+        (false, false) if says("p1 meter", name) => Flow::NetImport,
         _ => Flow::Grid,
     }
 }
@@ -178,6 +178,8 @@ pub fn of(name: &str) -> Option<Flow> {
     let is_traded = says(IMPORT, name)
         || says(EXPORT, name)
         || says("net consumption, net power consumption", name);
+    let is_stored =
+        says(BATTERY, name) || (says(CHARGE, name) || says(DISCHARGE, name)) && is_of_system(name);
     Some(match () {
         () if is_no_flow(name) || roles::is_heat_pump(name) => return None,
         // A charger may have clamps on other cables, and a car has a battery.
@@ -190,7 +192,7 @@ pub fn of(name: &str) -> Option<Flow> {
         }
         () if is_scheduled && says("eddi, diverter", name) => Flow::Diverter,
         () if is_scheduled => Flow::Car,
-        () if says(BATTERY, name) => match (says(CHARGE, name), says(DISCHARGE, name)) {
+        () if is_stored => match (says(CHARGE, name), says(DISCHARGE, name)) {
             (true, false) => Flow::Charge,
             (false, true) => Flow::Discharge,
             _ => Flow::Battery,

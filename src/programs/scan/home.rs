@@ -1,12 +1,14 @@
 //! A home's solar sources and its load, among the entities of a Statestream.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::flows::{self, Flow};
 use super::fold::HeardSeries;
 use super::purpose::is_same;
-use super::roles::says;
+use super::roles::{is_scheduled, says};
 use super::survey::Survey;
+use super::tuning::MAINS_VOLTS;
 
 pub struct Home<'a> {
     pub load: Option<Load<'a>>,
@@ -74,6 +76,21 @@ impl<'a> Meter<'a> {
 /// The meters of each solar source, best first, by its owner.
 type Sources<'a> = BTreeMap<String, Vec<Meter<'a>>>;
 
+/// Whether a source is a panel's own inverter beside a meter of them all, or one of the numbered inputs of
+/// a source. Home Assistant numbers a second device of the same name too, but never the first.
+fn is_within_another(owner: &str, owners: &[String]) -> bool {
+    const SERIAL_DIGITS: usize = 6;
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_panel = |owner: &str| {
+        let serial = owner.strip_prefix("inverter ");
+        serial.is_some_and(|serial| serial.len() >= SERIAL_DIGITS && is_number(serial))
+    };
+    let (whole, last) = owner.rsplit_once(' ').unwrap_or(("", owner));
+    let has = |name: &str| owners.iter().any(|owner| owner == name.trim());
+    is_panel(owner) && !owners.iter().all(|owner| is_panel(owner))
+        || !last.is_empty() && is_number(last) && has(whole) && has(&format!("{whole} 1"))
+}
+
 fn solar_sources<'a>(meters: &[Meter<'a>]) -> Sources<'a> {
     let solar = || meters.iter().filter(|meter| meter.flow == Flow::Solar);
     // Strings of panels are sources only if nothing meters them together.
@@ -85,6 +102,8 @@ fn solar_sources<'a>(meters: &[Meter<'a>]) -> Sources<'a> {
             .or_default()
             .push(*meter);
     }
+    let owners = Vec::from_iter(sources.keys().cloned());
+    sources.retain(|owner, _| !is_within_another(owner, &owners));
     // Beside one inverter, a meter of nobody's is made from that inverter's.
     if sources.len() == 2
         && sources.keys().any(|owner| flows::is_of_system(owner))
@@ -144,12 +163,16 @@ fn terms<'a>(meters: &[Meter<'a>], solar: &Sources<'a>, in_totals: bool) -> Opti
 
 /// A value of the grid that never rests: its power with either sign, or else its voltage or frequency.
 fn pace<'a>(survey: &'a Survey, meters: &[Meter<'a>]) -> Option<HeardSeries<'a>> {
+    const MAY_REST: &str = "dc, pv, pv1, pv2, mppt, string, solar, battery";
     let is_signed = |meter: &&Meter| meter.flow == Flow::Grid && !meter.series.is_counter();
     let signed = meters.iter().find(is_signed).map(|meter| meter.series);
     let supply = survey.topics.iter().filter_map(|(name, topic)| {
         let (entity, field) = (topic.entity.as_ref()?, topic.fields.first()?);
+        let reads = |range: Range<f64>| field.number.is_some_and(|number| range.contains(&number));
+        let is_supply = says("voltage", &entity.object) && reads(MAINS_VOLTS)
+            || says("frequency", &entity.object) && flows::is_of_grid(&entity.object);
         let is_supply =
-            flows::is_of_grid(&entity.object) && says("voltage, frequency", &entity.object);
+            is_supply && !says(MAY_REST, &entity.object) && !is_scheduled(&entity.object);
         // One that changed during the scan is no setting, and no count of sags.
         let is_live = entity.objection.is_none() && field.tally.rises + field.tally.falls > 0;
         (is_supply && is_live).then_some(HeardSeries { name, topic, field })
@@ -158,23 +181,11 @@ fn pace<'a>(survey: &'a Survey, meters: &[Meter<'a>]) -> Option<HeardSeries<'a>>
 }
 
 fn load<'a>(survey: &'a Survey, meters: &[Meter<'a>], solar: &Sources<'a>) -> Option<Load<'a>> {
-    let [powers, totals] = [false, true].map(|in_totals| {
-        let terms = terms(meters, solar, in_totals)?;
-        let terms = terms
-            .iter()
-            .map(|meter| (meter.flow, meter.series))
-            .collect();
-        Some(Load { terms, pace: None })
-    });
-    let powers = powers.map(|load| Load {
-        pace: pace(survey, meters).filter(|_| load.may_pause()),
-        ..load
-    });
-    // Across a pause, totals still add up to the energy that was used.
-    match powers {
-        Some(load) if load.may_pause() => totals.or(Some(load)),
-        _ => powers.or(totals),
-    }
+    let terms = terms(meters, solar, false).or_else(|| terms(meters, solar, true))?;
+    let terms = terms.iter().map(|one| (one.flow, one.series)).collect();
+    let load = Load { terms, pace: None };
+    let pace = pace(survey, meters).filter(|_| load.may_pause());
+    Some(Load { pace, ..load })
 }
 
 /// Takes the series that get a curve of their own.

@@ -267,14 +267,18 @@ impl TomlText {
                 (source, term.0.describe())
             };
             let note = match load.may_pause() {
-                true => "no sum is made while the meter above stands still",
+                true => {
+                    "wrong while nothing is imported: stream the grid's power or voltage, and scan again"
+                }
                 false => "",
             };
             table.set_list("add", added.iter().map(term).collect(), note);
-            table.commented("range = [0, inf]", "meters change one after the other");
         }
         if meters[0].is_counter() {
             table.set("counter", true, "a meter: it goes by the rise per hour");
+        } else if !added.is_empty() {
+            // Not for totals, whose brief falls must be kept to offset the rises that follow.
+            table.commented("range = [0, inf]", "meters change one after the other");
         }
         table.set("unit", "kW", guess_note(&meters));
         table

@@ -1,5 +1,7 @@
 //! The constants by which a scan judges what it hears, and chooses models for it.
 
+use std::ops::Range;
+
 use angd_core::time::{DAY, HOUR, MINUTE, Micros};
 
 // Reading a payload.
@@ -33,6 +35,8 @@ pub const SUGGESTIVE_RISES: u64 = 5;
 pub const MAX_AIR_CELSIUS: f64 = 45.0;
 /// Without a unit, the powers of a home's meter are in kW if they all are below this, and one has a fraction.
 pub const MAX_HOME_KILOWATTS: f64 = 30.0;
+/// From Japan's 100 V to the most that a 240 V supply may have.
+pub const MAINS_VOLTS: Range<f64> = 90.0..265.0;
 
 // Choosing models.
 

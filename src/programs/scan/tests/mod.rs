@@ -1,3 +1,6 @@
+mod homes;
+mod replay;
+
 use std::path::Path;
 
 use angd_core::config::{Model, Settings};
