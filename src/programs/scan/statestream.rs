@@ -87,18 +87,26 @@ impl Descriptions {
     }
 
     /// The bases of Statestreams. ESPHome has the same layout with a device as the base, but it also has a
-    /// `status` there, and its sensors' names need not tell their device.
+    /// `status` there, and its sensors' names need not tell their device, so like devices share them.
     fn bases(&self, topics: &BTreeMap<String, Topic>) -> HashSet<String> {
         const NAMES: &str = "homeassistant, home assistant, hass, hassio, ha, statestream, states";
-        let is_streamed = |address: &Address| {
-            let is_sensor = address.domain == "sensor" && address.key == "state";
-            let is_device = || topics.contains_key(&format!("{}/status", address.base));
-            self.0.contains_key(address.entity)
-                || is_sensor
-                    && (says(NAMES, address.base) || address.object.contains('_') && !is_device())
+        let addresses = Vec::from_iter(topics.keys().filter_map(|name| Address::of(name)));
+        let is_sensor = |address: &Address| address.domain == "sensor" && address.key == "state";
+        let (mut base_of, mut like_devices) = (HashMap::new(), HashSet::new());
+        for address in addresses.iter().filter(|address| is_sensor(address)) {
+            if let Some(other) = base_of.insert(address.object, address.base) {
+                like_devices.extend([other, address.base]);
+            }
+        }
+        let is_device = |base: &str| {
+            like_devices.contains(base) || topics.contains_key(&format!("{base}/status"))
         };
-        let addresses = topics.keys().filter_map(|name| Address::of(name));
-        let streamed = addresses.filter(is_streamed);
+        let is_streamed = |address: &&Address| {
+            let names_device = || address.object.contains('_') && !is_device(address.base);
+            self.0.contains_key(address.entity)
+                || is_sensor(address) && (says(NAMES, address.base) || names_device())
+        };
+        let streamed = addresses.iter().filter(is_streamed);
         streamed.map(|address| address.base.to_owned()).collect()
     }
 

@@ -96,12 +96,10 @@ fn accuracy(forecast: &Numeric, truth: fn(Micros) -> f64) -> (f64, f64) {
         .iter()
         .map(|point| (point.value - truth(point.start + HOUR / 2)).abs());
     let error = errors.sum::<f64>() / forecast.curve.len() as f64;
-    let found = (
+    (
         forecast.totals.tomorrow.unwrap().value / (24.0 * mean),
         error / mean,
-    );
-    println!("total {:.3}, error {:.3}", found.0, found.1);
-    found
+    )
 }
 
 #[test]
