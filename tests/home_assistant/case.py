@@ -59,11 +59,11 @@ class Case(unittest.IsolatedAsyncioTestCase):
         # angd clears a device again, in case Home Assistant was away the first time.
         repeated = record.getMessage().startswith("No device components to cleanup")
         if not (unrelated or repeated) or record.exc_info:
-            self.complaints.append(record.getMessage())
+            self.complaints.append(logging.Formatter().format(record))
         return False
 
     def tearDown(self) -> None:
-        self.assertEqual(self.complaints, [])
+        self.assertFalse(self.complaints, "\n".join(self.complaints))
 
     def spawn(self, *command: str) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL)

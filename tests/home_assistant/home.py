@@ -11,6 +11,7 @@ from homeassistant import auth, bootstrap, config_entries, core, loader
 from homeassistant.auth.models import TOKEN_TYPE_LONG_LIVED_ACCESS_TOKEN
 from homeassistant.helpers import recorder
 from homeassistant.setup import async_setup_component
+from homeassistant.util.async_ import _SHUTDOWN_RUN_CALLBACK_THREADSAFE
 
 DEADLINE = int(__import__("os").environ.get("DL", 90))
 
@@ -43,6 +44,8 @@ async def home_assistant(
         yield hass
     finally:
         await hass.async_stop(force=True)
+        # It marks the loop as ending, but the next start uses the same one.
+        vars(hass.loop).pop(_SHUTDOWN_RUN_CALLBACK_THREADSAFE, None)
 
 
 async def set_up_api(hass: core.HomeAssistant, port: int) -> None:

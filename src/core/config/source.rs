@@ -133,9 +133,10 @@ fn quality(item: &ConfigItem) -> Checked<Quality> {
     })
 }
 
-fn scale(item: &ConfigItem) -> Checked<f64> {
+/// With terms it may be 0, for a source that only tells when to add those up.
+fn scale(item: &ConfigItem, has_terms: bool) -> Checked<f64> {
     Some(item.number()?)
-        .filter(|scale| scale.is_normal())
+        .filter(|scale| scale.is_normal() || *scale == 0.0 && has_terms)
         .ok_or_else(|| item.must_be("a number other than 0, such as 0.001"))
 }
 
@@ -177,7 +178,7 @@ fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
     let quality = table.read("quality", quality)?.or(base.quality);
     Ok(Source {
         quality: quality.filter(|quality| !quality.field.is_empty()),
-        scale: table.read("scale", scale)?.unwrap_or(1.0),
+        scale: table.read("scale", |item| scale(item, table.has("add")))?.unwrap_or(1.0),
         angle: angle.then_some(Angle::Whole),
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),

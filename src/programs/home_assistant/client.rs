@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use angd_core::fault::printable;
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use rumqttc::tokio_rustls::TlsConnector;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -37,9 +37,12 @@ type Answer = oneshot::Sender<Result<Value, Refused>>;
 pub struct WrongToken;
 
 /// Home Assistant has answered a request with an error.
-#[derive(Debug, thiserror::Error)]
-#[error("Home Assistant answers: {0}")]
-pub struct Refused(String);
+#[derive(Debug, Default, Deserialize, thiserror::Error)]
+#[error("Home Assistant answers: {message}")]
+struct Refused {
+    code: String,
+    message: String,
+}
 
 /// Dropping it closes the connection.
 pub struct Client {
@@ -113,7 +116,7 @@ async fn serve(
                 if message["type"] == "event" {
                     on_event(&message["event"]);
                 } else if let Some(answer) = message["id"].as_u64().and_then(|id| open.remove(&id)) {
-                    let why = message["error"]["message"].as_str().map(|why| Refused(printable(why, 200)));
+                    let why = message.get("error").map(|why| Refused::deserialize(why).unwrap_or_default());
                     let result = message.get_mut("result").map(Value::take).unwrap_or_default();
                     drop(answer.send(why.map_or(Ok(result), Err)));
                 }
@@ -171,8 +174,10 @@ impl Client {
         &self,
         request: Value,
     ) -> anyhow::Result<T> {
+        let codes = ["unknown_command", "not_found", "invalid_format", "invalid_entity_ids", "unauthorized"];
+        let is_lacking = |refused: &Refused| codes.contains(&refused.code.as_str());
         match self.ask(request).await {
-            Err(error) if error.is::<Refused>() => Ok(T::default()),
+            Err(error) if error.downcast_ref().is_some_and(is_lacking) => Ok(T::default()),
             answer => answer,
         }
     }

@@ -6,7 +6,7 @@ mod forecasts;
 mod live;
 mod recorder;
 
-pub use client::{Client, Refused, WrongToken};
+pub use client::{Client, WrongToken};
 pub use entity::Entity;
 pub use forecasts::{SOLAR_FORECAST, keyed};
 pub use live::{Change, Live};

@@ -25,14 +25,6 @@ pub struct Load<'a> {
     pub pace: Option<HeardSeries<'a>>,
 }
 
-impl Load<'_> {
-    /// Whether its main value may stand still while the load changes.
-    pub fn may_pause(&self) -> bool {
-        let supplies = |(flow, _): &(Flow, _)| matches!(flow, Flow::Solar | Flow::Discharge);
-        self.pace.is_none() && self.terms[0].0 == Flow::Import && self.terms.iter().any(supplies)
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Meter<'a> {
     flow: Flow,
@@ -58,6 +50,13 @@ impl<'a> Meter<'a> {
             _ => flow,
         };
         Some(Self { flow, name, series })
+    }
+
+    /// Whether it is a total whose latest reading is a whole tenth of a kWh.
+    fn is_coarse(&self) -> bool {
+        let kilowatt_hours = self.series.field.number.zip(self.series.to_kilowatts());
+        let tenths = kilowatt_hours.map(|(total, scale)| 10.0 * total * scale);
+        self.series.is_counter() && tenths.is_some_and(|tenths| (tenths - tenths.round()).abs() < 1e-6)
     }
 
     /// The lower, the better it stands for its flow. A power that is sent on change has all that happened,
@@ -182,10 +181,17 @@ fn pace<'a>(survey: &'a Survey, meters: &[Meter<'a>]) -> Option<HeardSeries<'a>>
 
 fn load<'a>(survey: &'a Survey, meters: &[Meter<'a>], solar: &Sources<'a>) -> Option<Load<'a>> {
     let terms = terms(meters, solar, false).or_else(|| terms(meters, solar, true))?;
-    let terms = terms.iter().map(|one| (one.flow, one.series)).collect();
-    let load = Load { terms, pace: None };
-    let pace = pace(survey, meters).filter(|_| load.may_pause());
-    Some(Load { pace, ..load })
+    let has = |flows: &[Flow]| terms.iter().any(|term| flows.contains(&term.flow));
+    // The difference of totals that move in coarse steps falls and rises, like a meter that is being reset.
+    let coarse = terms.iter().filter(|term| term.is_coarse()).count();
+    if has(&[Flow::Export, Flow::Charge, Flow::Car, Flow::Diverter]) && 2 * coarse > terms.len() {
+        return None;
+    }
+    let may_pause = terms[0].flow == Flow::Import && has(&[Flow::Solar, Flow::Discharge]);
+    Some(Load {
+        pace: if may_pause { Some(pace(survey, meters)?) } else { None },
+        terms: terms.iter().map(|one| (one.flow, one.series)).collect(),
+    })
 }
 
 /// Takes the series that get a curve of their own.

@@ -13,7 +13,7 @@ use super::home::Load;
 use super::names::{listed, plain, words};
 use super::purpose::Proposal;
 use super::tuning::{
-    COLD_LIMIT_FOR, CURVE_HORIZON, DAILY_STALE, HORIZONS, MAX_WATCHED, PACE_SCALE, RESTING_STALE,
+    COLD_LIMIT_FOR, CURVE_HORIZON, DAILY_STALE, HORIZONS, MAX_WATCHED, RESTING_STALE,
     ROOM_HORIZON, SUGGESTIVE_RISES,
 };
 
@@ -246,7 +246,7 @@ impl TomlText {
         let scale =
             |(flow, meter): &(Flow, HeardSeries)| flow.sign() * meter.to_kilowatts().unwrap_or(1.0);
         let (main, main_scale, added) = match load.pace {
-            Some(pace) => (pace, PACE_SCALE, &load.terms[..]),
+            Some(pace) => (pace, 0.0, &load.terms[..]),
             None => (meters[0], scale(&load.terms[0]), &load.terms[1..]),
         };
         let name = free_name(&["house load".into()], taken);
@@ -266,13 +266,7 @@ impl TomlText {
                 source.insert("scale".into(), scale(term).into());
                 (source, term.0.describe())
             };
-            let note = match load.may_pause() {
-                true => {
-                    "wrong while nothing is imported: stream the grid's power or voltage, and scan again"
-                }
-                false => "",
-            };
-            table.set_list("add", added.iter().map(term).collect(), note);
+            table.set_list("add", added.iter().map(term).collect(), "");
         }
         if meters[0].is_counter() {
             table.set("counter", true, "a meter: it goes by the rise per hour");

@@ -61,8 +61,6 @@ pub const CURVE_HORIZON: &str = "48h";
 pub const RESTING_STALE: &str = "365d";
 /// That for a value that changes every day. It outlasts a night, and still tells when Home Assistant has stopped.
 pub const DAILY_STALE: &str = "1d";
-/// The scale of a value that only sets the pace of a sum: 0 is not allowed, and this adds under a milliwatt.
-pub const PACE_SCALE: f64 = 1e-12;
 /// The horizon for a room's air, which changes slowly however often it is reported.
 pub const ROOM_HORIZON: &str = "1h";
 /// For other values: a bound on a sensor's interval in seconds, and the horizon and the step for sensors below it.

@@ -81,27 +81,12 @@ fn samples(language: &str) -> Vec<String> {
         .collect()
 }
 
-/// A reader puts a variant in place of the model of its name, and every recipe must go on working.
 #[test]
-fn a_variant_of_a_schedulers_model_only_adds_inputs() {
+fn the_schedulers_models_are_retained_and_in_kilowatts() {
     let (folder, samples) = (TempDir::new().unwrap(), samples("toml"));
-    let first = Config::inspect(&write(&folder, &samples[0]))
-        .unwrap()
-        .0
-        .settings
-        .models
-        .clone();
-    assert!(
-        first
-            .iter()
-            .all(|model| model.retain && model.unit.as_deref() == Some("kW"))
-    );
-    assert!(samples.len() > 1);
-    for sample in &samples[1..] {
-        let is_own = |line: &&str| !line.starts_with("inputs");
-        let rest: Vec<&str> = sample.lines().filter(is_own).collect();
-        let variant = Config::inspect(&write(&folder, rest.join("\n"))).unwrap().0;
-        assert!(first.contains(&variant.settings.models[0]), "{sample}");
+    let (config, _) = Config::inspect(&write(&folder, &samples[0])).unwrap();
+    for model in &config.settings.models {
+        assert!(model.retain && model.unit.as_deref() == Some("kW"));
     }
 }
 

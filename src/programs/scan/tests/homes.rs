@@ -95,9 +95,9 @@ fn outline(model: &Model) -> Option<String> {
 fn outlines(mut survey: Survey) -> Vec<String> {
     // The page's listener closes a survey again and again.
     survey.close();
-    let (first, _) = starter::models(&survey);
+    let (first, _) = starter::models(&survey, &Default::default());
     survey.close();
-    let (text, _) = starter::models(&survey);
+    let (text, _) = starter::models(&survey, &Default::default());
     assert_eq!(first, text);
     for series in candidates(&survey) {
         assert!(series.name.ends_with("/state"), "{}", series.name);
@@ -136,7 +136,7 @@ fn forecasts_alone_give_no_model() {
     for has_attributes in [true, false] {
         let mut survey = stream("ha", FORECASTS, has_attributes);
         survey.close();
-        assert_eq!(starter::models(&survey), (String::new(), 0));
+        assert_eq!(starter::models(&survey, &Default::default()), (String::new(), 0));
     }
     assert_models(
         r#"solcast/roof {"power":~}
@@ -282,16 +282,17 @@ fn a_powerwall_reports_in_kilowatts_and_its_car_is_not_taken_off_twice() {
 #[test]
 fn each_solar_source_gets_a_curve_also_at_night_and_totals_are_added_up() {
     assert_home(
-        "grid_import_energy 8120.4 kWh
-        grid_export_energy 3011.0 kWh
-        roof_pv_energy_total 9000.2 kWh
+        "grid_import_energy 8120.41 kWh
+        grid_export_energy 3011.03 kWh
+        grid_power -3 W
+        roof_pv_energy_total 9000.27 kWh
         roof_pv_energy_today 0 kWh
         garage_pv_energy_total 1200.7 kWh
         garage_pv_power unavailable W
         guest_house_power 120 W
         ups_load 40 %",
         &[
-            "curve grid_import_energy -grid_export_energy garage_pv_energy_total roof_pv_energy_total counter",
+            "curve grid_power~ grid_import_energy -grid_export_energy garage_pv_energy_total roof_pv_energy_total counter",
             "curve garage_pv_power/k",
             "curve roof_pv_energy_total counter",
         ],
@@ -306,9 +307,10 @@ fn an_inverters_inputs_are_not_counted_beside_their_total() {
         imeon_pv_power_total 1600 W
         imeon_grid_consumption_power 0 W
         imeon_grid_injection_power 1100 W
+        imeon_grid_power -1100 W
         ez1_power_of_p1 210 W",
         &[
-            "curve imeon_grid_consumption_power/k -imeon_grid_injection_power/k imeon_pv_power_total/k",
+            "curve imeon_grid_power~ imeon_grid_consumption_power/k -imeon_grid_injection_power/k imeon_pv_power_total/k",
             "curve imeon_pv_power_total/k",
         ],
     );

@@ -33,7 +33,7 @@ fn replay(entities: &str) -> HashMap<String, Numeric> {
     let series = |midnight| solcast(midnight, 30 * MINUTE, sun);
     survey.hear(SERIES, series(START + DAY).as_bytes(), None);
     survey.close();
-    let mut rig = Rig::with_config(&starter::models(&survey).0);
+    let mut rig = Rig::with_config(&starter::models(&survey, &Default::default()).0);
     let (mut random, mut stored) = (Random::new(1), 0.0_f64);
     let (mut totals, mut sent) = (HashMap::new(), HashMap::new());
     while rig.now < START + DAYS * DAY - HOUR {
@@ -118,7 +118,7 @@ fn a_sum_of_totals_gives_the_houses_energy() {
     let meters = "grid_import grid_export battery_charge battery_discharge photovoltaics wallbox";
     let entities = meters
         .split(' ')
-        .map(|name| format!("{name}_energy 1000 kWh\n"));
+        .map(|name| format!("{name}_energy 1000.01 kWh\n"));
     let entities = String::from_iter(entities);
     let curves = replay(&format!("{entities}solarnet_power_grid 3 W"));
     for (name, truth) in [
@@ -129,23 +129,19 @@ fn a_sum_of_totals_gives_the_houses_energy() {
         assert!((total - 1.0).abs() < 0.1 && error < 0.2, "{name}");
     }
 
-    // Without a value that never rests it forecasts too, but too little, and the config warns of that.
-    assert!(replay(&entities)["house_load"].totals.tomorrow.is_some());
-    let mut survey = stream("ha", &entities, true);
-    let mut warns = |volts: &[&str]| {
+    // Without a value that never rests, or in steps of 0.1 kWh, the sum would be far too low.
+    let has_load = |entities: &str, volts: &[&str]| {
+        let mut survey = stream("ha", entities, true);
         for volts in volts {
-            survey.hear(
-                "ha/sensor/tv_plug_voltage/state",
-                volts.as_bytes(),
-                Some(1.0),
-            );
+            survey.hear("ha/sensor/tv_plug_voltage/state", volts.as_bytes(), Some(1.0));
         }
         survey.close();
-        starter::models(&survey)
-            .0
-            .contains("wrong while nothing is imported")
+        let (text, _) = starter::models(&survey, &Default::default());
+        text.contains("house_load")
     };
-    assert!(warns(&[]) && !warns(&["231.2", "230.8"]));
+    let volts = ["231.2", "230.8"];
+    assert!(has_load(&entities, &volts) && !has_load(&entities, &[]));
+    assert!(!has_load(&entities.replace(".01", ".1"), &volts));
 }
 
 #[test]
@@ -153,7 +149,7 @@ fn a_water_meter_that_rests_raises_an_alarm_only_for_a_leak() {
     const LEAK_FROM: Micros = START + 21 * DAY;
     let mut survey = stream("ha", "watermeter_total_water_usage 412.118 m³", true);
     survey.close();
-    let mut rig = Rig::with_config(&starter::models(&survey).0);
+    let mut rig = Rig::with_config(&starter::models(&survey, &Default::default()).0);
     let (mut random, mut litres) = (Random::new(2), 412_118);
     while rig.now < LEAK_FROM + DAY {
         let is_drawn = (7.0..23.0).contains(&hour(rig.now)) && random.uniform() < 0.05;
