@@ -11,17 +11,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
+from ssl import SSLContext
 from typing import Any
 
 import aiohttp
+from aiohttp import web
+from homeassistant.components.recorder.db_schema import Statistics, StatisticsShortTerm
 from homeassistant.components.recorder.models import (
     StatisticData,
     StatisticMeanType,
     StatisticMetaData,
-)
-from homeassistant.components.recorder.statistics import (
-    async_add_external_statistics,
-    async_import_statistics,
 )
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers.recorder import get_instance
@@ -36,12 +35,17 @@ PAGE_TOKEN = "sesame"
 
 
 async def record(
-    hass: HomeAssistant, name: str, unit: str, hours: Mapping[datetime, float]
+    hass: HomeAssistant,
+    name: str,
+    unit: str,
+    periods: Mapping[datetime, float],
+    table: type[Statistics | StatisticsShortTerm] = Statistics,
+    total: float = 1000.0,
 ) -> None:
-    """Gives the recorder each hour's mean temperature, or a meter's use, by the hour's start."""
-    is_meter, is_external, total = unit != "°C", ":" in name, 1000.0
+    """Gives the recorder each period's mean temperature, or a meter's use after `total`, by the period's start."""
+    is_meter, is_external = unit != "°C", ":" in name
     rows: list[StatisticData] = []
-    for start, value in hours.items():
+    for start, value in periods.items():
         total += value
         rows.append(
             {"start": start, "sum": total, "state": total}
@@ -57,8 +61,7 @@ async def record(
         "unit_class": UNIT_CLASSES[unit],
         "unit_of_measurement": unit,
     }
-    add = async_add_external_statistics if is_external else async_import_statistics
-    add(hass, metadata, rows)
+    get_instance(hass).async_import_statistics(metadata, rows, table)
     await get_instance(hass).async_block_till_done()
 
 
@@ -74,6 +77,8 @@ def show(hass: HomeAssistant, name: str, unit: str, state: str = "1000") -> None
 
 class DaemonCase(Case):
     login: tuple[str, str] | None = None
+    # The file with Home Assistant's certificate and key, for TLS.
+    certificate: Path | None = None
 
     async def asyncSetUp(self) -> None:
         await super().asyncSetUp()
@@ -81,21 +86,34 @@ class DaemonCase(Case):
         self.config, self.log = self.folder / "angd.toml", self.folder / "log"
         self.environment = {**os.environ, "STATE_DIRECTORY": str(self.folder / "state")}
         headers = {"Authorization": f"Bearer {PAGE_TOKEN}"}
-        session = aiohttp.ClientSession(f"http://127.0.0.1:{self.page_port}/", headers=headers)
+        session = aiohttp.ClientSession(
+            f"http://127.0.0.1:{self.page_port}/", headers=headers
+        )
         self.session = await self.enterAsyncContext(session)
 
     def tearDown(self) -> None:
-        # Shown with a failure.
-        print(self.log.read_text() if self.log.exists() else "")
+        # With --buffer it is shown only for a failure.
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        print(*(line for line in lines if "clock was set ahead" not in line), sep="\n")
         super().tearDown()
 
     @asynccontextmanager
     async def home(self) -> AsyncIterator[HomeAssistant]:
         """A second one is a restart."""
         folder = self.folder / "home"
-        async with home_assistant(folder, self.port, self.login, self.api_port) as hass:
+        async with home_assistant(
+            folder, self.port, self.login, self.api_port, self.certificate
+        ) as hass:
             self.token = self.token or await access_token(hass)
             yield hass
+
+    async def serve(self, app: web.Application, tls: SSLContext | None = None) -> int:
+        """Returns its port."""
+        runner = web.AppRunner(app)
+        await runner.setup()
+        self.addAsyncCleanup(runner.cleanup)
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+        return int(runner.addresses[0][1])
 
     def set_clock(self, now: datetime) -> None:
         """For angd alone. Home Assistant's recorder answers for whatever times it is asked."""
@@ -103,7 +121,9 @@ class DaemonCase(Case):
         unfinished.write_text(f"{now.timestamp() - time.time():+.0f}")
         unfinished.replace(clock)
         self.environment |= {
-            "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+            "LD_PRELOAD": str(
+                next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+            ),
             "FAKETIME_TIMESTAMP_FILE": str(clock),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
@@ -124,7 +144,9 @@ class DaemonCase(Case):
     async def angd(self, *arguments: str) -> str:
         """Runs a command to its end, and returns what it prints."""
         command = [os.environ["ANGD"], *arguments]
-        output = await asyncio.to_thread(subprocess.check_output, command, env=self.environment)
+        output = await asyncio.to_thread(
+            subprocess.check_output, command, env=self.environment
+        )
         return output.decode()
 
     async def history(self, model: str) -> dict[datetime, list[float | None]]:
@@ -132,7 +154,9 @@ class DaemonCase(Case):
         text = await self.angd("export", f"--config={self.config}", model)
         _, *rows = csv.reader(io.StringIO(text))
         history = {
-            datetime.fromisoformat(time): [float(cell) if cell else None for cell in cells]
+            datetime.fromisoformat(time): [
+                float(cell) if cell else None for cell in cells
+            ]
             for time, *cells in rows
         }
         self.assertEqual(len(history), len(rows))
@@ -166,7 +190,7 @@ class DaemonCase(Case):
         def note(_client: Client, _data: None, message: MQTTMessage) -> None:
             heard.append((message.topic, json.loads(message.payload or "null")))
 
-        self.mqtt = client = Client(CallbackAPIVersion.VERSION2)
+        client = Client(CallbackAPIVersion.VERSION2)
         client.on_message = note
         client.username_pw_set(*self.login or (None, None))
         client.connect("127.0.0.1", self.port)

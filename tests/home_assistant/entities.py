@@ -43,7 +43,8 @@ class Trips(calendar.CalendarEntity):
         return [
             event
             for event in self.events
-            if event.start_datetime_local < end_date and start_date < event.end_datetime_local
+            if event.start_datetime_local < end_date
+            and start_date < event.end_datetime_local
         ]
 
     async def add(self, hass: HomeAssistant) -> None:

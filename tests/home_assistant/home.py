@@ -13,7 +13,7 @@ from homeassistant.helpers import recorder
 from homeassistant.setup import async_setup_component
 from homeassistant.util.async_ import _SHUTDOWN_RUN_CALLBACK_THREADSAFE
 
-DEADLINE = int(__import__("os").environ.get("DL", 90))
+DEADLINE = 90
 
 
 @asynccontextmanager
@@ -22,6 +22,7 @@ async def home_assistant(
     port: int,
     login: tuple[str, str] | None = None,
     api_port: int | None = None,
+    certificate: Path | None = None,
 ) -> AsyncIterator[core.HomeAssistant]:
     """Runs it against the broker on `port`. A second run in `folder` is a restart."""
     folder.mkdir(exist_ok=True)
@@ -35,7 +36,7 @@ async def home_assistant(
     hass.config.components.update(["file_upload"] + ([] if api_port else ["http"]))
     try:
         if api_port:
-            await set_up_api(hass, api_port)
+            await set_up_api(hass, api_port, certificate)
         if entries := hass.config_entries.async_entries("mqtt"):
             await hass.config_entries.async_setup(entries[0].entry_id)
         else:
@@ -48,15 +49,21 @@ async def home_assistant(
         vars(hass.loop).pop(_SHUTDOWN_RUN_CALLBACK_THREADSAFE, None)
 
 
-async def set_up_api(hass: core.HomeAssistant, port: int) -> None:
+async def set_up_api(
+    hass: core.HomeAssistant, port: int, certificate: Path | None
+) -> None:
     """A home in Sydney's place, in a zone that has no summer time, as the data there has none."""
     await hass.config.async_set_time_zone("Australia/Brisbane")
     hass.config.country = "AU"
+    hass.config.internal_url = f"http://127.0.0.1:{port}"
     hass.config.latitude, hass.config.longitude = -33.8688, 151.2093
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     recorder.async_initialize_recorder(hass)
+    tls = {
+        key: str(certificate) for key in ["ssl_certificate", "ssl_key"] if certificate
+    }
     config = {
-        "http": {"server_host": "127.0.0.1", "server_port": port},
+        "http": {"server_host": "127.0.0.1", "server_port": port, **tls},
         "recorder": {"commit_interval": 0},
     }
     for name in ["http", "recorder", "energy", "config", "weather", "calendar"]:

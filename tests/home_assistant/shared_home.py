@@ -13,6 +13,7 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from homeassistant.components.energy.data import (
@@ -60,12 +61,16 @@ def meters(home: dict[str, Hours]) -> dict[str, Hours]:
     dice, solar = random.Random(1), home["solar"]
     car = {t: 7.0 * (t.hour < 5 and dice.random() < 0.2) for t in solar}
     net = {t: home["house"][t] + car[t] - solar[t] for t in solar}
-    water = {t: dice.expovariate(1 / 20) * (t.hour > 5) + 150 * (t >= LEAK) for t in solar}
+    water = {
+        t: dice.expovariate(1 / 20) * (t.hour > 5) + 150 * (t >= LEAK) for t in solar
+    }
     return {
         "sensor.grid_import": {t: max(kwh, 0) for t, kwh in net.items()},
         "sensor.grid_export": {t: max(-kwh, 0) for t, kwh in net.items()},
         # The inverter is off at night, when the recorder has nothing of it.
-        "sensor.inverter_yield": {t: 1000 * kwh for t, kwh in solar.items() if kwh or 4 <= t.hour < 21},
+        "sensor.inverter_yield": {
+            t: 1000 * kwh for t, kwh in solar.items() if kwh or 4 <= t.hour < 21
+        },
         "sensor.wallbox_energy": car,
         "sensor.water_meter": water,
         "sensor.attic_temperature": {t: 18 + 8 * kwh for t, kwh in solar.items()},
@@ -97,7 +102,12 @@ class Home(AddOnCase):
         self.now = now
         is_awake = now - HOUR in self.meters["sensor.inverter_yield"]
         if self.hass.is_running:
-            show(self.hass, "sensor.inverter_yield", "Wh", "1000" if is_awake else "unavailable")
+            show(
+                self.hass,
+                "sensor.inverter_yield",
+                "Wh",
+                "1000" if is_awake else "unavailable",
+            )
         self.set_clock(now + timedelta(minutes=2))
 
     async def live(self, hours: int) -> None:
@@ -110,14 +120,18 @@ class Home(AddOnCase):
         """Tomorrow's total as it was first published after each hour, by that hour's end."""
         own = [message for topic, message in self.heard if f"/{model}/" in topic]
         return {
-            datetime.fromisoformat(message["curve"][0]["start"]): message["totals"]["tomorrow"]["value"]
+            datetime.fromisoformat(message["curve"][0]["start"]): message["totals"][
+                "tomorrow"
+            ]["value"]
             for message in reversed(own)
         }
 
     async def caught_up(self) -> None:
         await until(
             f"the forecasts of {self.now}",
-            lambda: self.now in self.totals("house") and self.now in self.totals("solar"),
+            lambda: (
+                self.now in self.totals("house") and self.now in self.totals("solar")
+            ),
         )
 
     async def backtest(self, model: str, hours: Hours) -> Hours:
@@ -126,7 +140,13 @@ class Home(AddOnCase):
         rows = (f"{(start + HOUR).isoformat()},{kwh}\n" for start, kwh in hours.items())
         table.write_text(f"time,{model}\n" + "".join(rows))
         options = "--time=time --horizon=48h --curve --holidays=AU --timezone=Australia/Brisbane"
-        await self.angd("backtest", str(table), f"--target={model}", f"--out={out}", *options.split())
+        await self.angd(
+            "backtest",
+            str(table),
+            f"--target={model}",
+            f"--out={out}",
+            *options.split(),
+        )
         totals: Hours = defaultdict(float)
         with out.open() as file:
             for row in csv.DictReader(file):
@@ -141,7 +161,13 @@ class Home(AddOnCase):
             await record(hass, name, UNITS[name], hours)
         grid = {
             "type": "grid",
-            "flow_from": [{"stat_energy_from": "sensor.grid_import", "entity_energy_price": None, "number_energy_price": None}],
+            "flow_from": [
+                {
+                    "stat_energy_from": "sensor.grid_import",
+                    "entity_energy_price": None,
+                    "number_energy_price": None,
+                }
+            ],
             "flow_to": [{"stat_energy_to": "sensor.grid_export"}],
             "cost_adjustment_day": 0,
         }
@@ -151,14 +177,18 @@ class Home(AddOnCase):
         await manager.async_update(
             {
                 "energy_sources": ENERGY_SOURCE_SCHEMA([grid, solar, water]),
-                "device_consumption": [{"stat_consumption": "sensor.wallbox_energy", "name": None}],
+                "device_consumption": [
+                    {"stat_consumption": "sensor.wallbox_energy", "name": None}
+                ],
             }
         )
 
     async def add_a_sensor_from_the_page(self, hass: HomeAssistant) -> None:
         [sensor] = (await self.edit(do="listen", search="attic"))["sensors"]
         version = (await self.edit(do="read"))["version"]
-        await self.edit(do="apply", version=version, table=sensor["table"] + 'horizon = "12h"\n')
+        await self.edit(
+            do="apply", version=version, table=sensor["table"] + 'horizon = "12h"\n'
+        )
         forecast = await shows(hass, "sensor.angd_attic_temperature_forecast")
         self.assertEqual(forecast.attributes["unit_of_measurement"], "°C")
         self.assertGreater(len(await self.history("attic_temperature")), 8500)
@@ -168,7 +198,13 @@ class Home(AddOnCase):
         self.assertIsNone((await shows(hass, alarm, "on")).attributes["acknowledged"])
         button = {"entity_id": "button.angd_water_acknowledge"}
         await hass.services.async_call("button", "press", button, blocking=True)
-        seen = await until("the acknowledgement", lambda: (state := hass.states.get(alarm)) and state.attributes.get("acknowledged"))
+        seen: Any = await until(
+            "the acknowledgement",
+            lambda: (
+                (state := hass.states.get(alarm))
+                and state.attributes.get("acknowledged")
+            ),
+        )
         self.assertEqual(seen["by"], "Home Assistant")
 
     async def assert_every_hour_came_once(self, home: dict[str, Hours]) -> None:
@@ -190,15 +226,21 @@ class Home(AddOnCase):
         async with self.home() as hass:
             await self.set_up_dashboard(hass)
             await self.furnish(hass)
-            began, angd = time.monotonic(), self.start(*__import__("os").environ.get("Q","").split())
-            await until("the first forecasts", lambda: self.totals("solar") and self.totals("house"), 300)
+            began, angd = time.monotonic(), self.start()
+            await until(
+                "the first forecasts",
+                lambda: self.totals("solar") and self.totals("house"),
+                300,
+            )
             for model in home:
                 total = await shows(hass, f"sensor.angd_{model}_tomorrow")
                 self.assertEqual(total.attributes["unit_of_measurement"], "kWh")
             print(f"\nboth totals were entities after {time.monotonic() - began:.0f} s")
             await self.caught_up()
             # The year was learned without a word.
-            self.assertTrue(all(START - hour < 8 * HOUR for hour in self.totals("house")))
+            self.assertTrue(
+                all(START - hour < 8 * HOUR for hour in self.totals("house"))
+            )
             await self.live(30)
 
             angd.kill()
@@ -212,7 +254,10 @@ class Home(AddOnCase):
         await self.page_says("healthz", "will fill the gap")
         for _ in range(7):
             self.move_to(self.now + HOUR)
-            await self.page_says("api/models", self.now.astimezone(ZoneInfo("UTC")).strftime('"now":"%FT%H'))
+            await self.page_says(
+                "api/models",
+                self.now.astimezone(ZoneInfo("UTC")).strftime('"now":"%FT%H'),
+            )
         async with self.home() as hass:
             await self.furnish(hass)
             await self.page_says("healthz", "will fill the gap", is_wanted=False)
@@ -250,5 +295,7 @@ class Home(AddOnCase):
                 fmean(abs(totals[t] - days[t.date() + timedelta(days=1)]) for t in week)
                 for totals in [published[model], await self.backtest(model, hours)]
             )
-            print(f"{model}: tomorrow's total is off by {own:.3f} kWh, {own / peer:.3f} of a backtest's error")
+            print(
+                f"{model}: tomorrow's total is off by {own:.3f} kWh, {own / peer:.3f} of a backtest's error"
+            )
             self.assertLess(own, 1.05 * peer)

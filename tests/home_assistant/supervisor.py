@@ -38,11 +38,7 @@ class AddOnCase(DaemonCase):
         app = web.Application()
         app.router.add_get("/services/mqtt", self.service)
         app.router.add_get("/core/api/websocket", self.proxy)
-        runner = web.AppRunner(app)
-        await runner.setup()
-        self.addAsyncCleanup(runner.cleanup)
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        self.supervisor = f"127.0.0.1:{runner.addresses[0][1]}"
+        self.supervisor = f"127.0.0.1:{await self.serve(app)}"
         self.environment["SUPERVISOR_TOKEN"] = TOKEN
 
     async def service(self, request: web.Request) -> web.Response:
@@ -76,7 +72,10 @@ class AddOnCase(DaemonCase):
         await add_on.send_json({"type": "auth_ok"})
         url = f"http://127.0.0.1:{self.api_port}/api/websocket"
         with contextlib.suppress(aiohttp.ClientError):
-            async with aiohttp.ClientSession() as session, session.ws_connect(url) as core:
+            async with (
+                aiohttp.ClientSession() as session,
+                session.ws_connect(url) as core,
+            ):
                 await core.receive_json()
                 await core.send_json({"type": "auth", "access_token": self.token})
                 await core.receive_json()
@@ -99,7 +98,10 @@ class AddOnCase(DaemonCase):
         return broker
 
     def start(self, *options: str) -> subprocess.Popen[bytes]:
-        places = [f"--supervisor={self.supervisor}", f"--listen=127.0.0.1:{self.page_port}"]
+        places = [
+            f"--supervisor={self.supervisor}",
+            f"--listen=127.0.0.1:{self.page_port}",
+        ]
         return self.launch("add-on", *places, *options)
 
     async def back_up(self, meanwhile: Callable[[], Awaitable[None]]) -> Path:
@@ -117,7 +119,7 @@ class AddOnCase(DaemonCase):
         ]
         await meanwhile()
         with tarfile.open(self.folder / "backup.tar", "w") as backup:
-            for path in [*files, self.config.name]:
+            for path in [*files, Path(self.config.name)]:
                 backup.add(self.folder / path, str(path), recursive=False)
         await run("backup_post")
         return self.folder / "backup.tar"

@@ -178,7 +178,9 @@ fn describe(table: &ConfigTable, base: Source) -> Checked<Source> {
     let quality = table.read("quality", quality)?.or(base.quality);
     Ok(Source {
         quality: quality.filter(|quality| !quality.field.is_empty()),
-        scale: table.read("scale", |item| scale(item, table.has("add")))?.unwrap_or(1.0),
+        scale: table
+            .read("scale", |item| scale(item, table.has("add")))?
+            .unwrap_or(1.0),
         angle: angle.then_some(Angle::Whole),
         format: (table.read("format", |i| i.choice(&FORMATS))?).unwrap_or(base.format),
         time: (table.read("time", field)?.or(base.time)).filter(|time| !time.is_empty()),

@@ -145,15 +145,25 @@ fn so_do_entities_and_the_weather() {
     );
     assert_eq!(read(&settings.to_toml()), settings);
     for model in &settings.models {
-        let alone = Model { host: None, ..Model::clone(model) };
+        let alone = Model {
+            host: None,
+            ..Model::clone(model)
+        };
         assert_eq!(read(&model.to_toml()).models[0].meaning, model.meaning);
-        assert!(read(&model.to_toml()).models[0].learns_like(&alone), "{}", model.name);
+        assert!(
+            read(&model.to_toml()).models[0].learns_like(&alone),
+            "{}",
+            model.name
+        );
     }
     let periods = settings.models.iter().map(|model| model.period);
     let (hour, short) = (Some(HOUR), Some(HOUR / 12));
     assert_eq!(Vec::from_iter(periods), [hour, hour, short, None, short]);
     let names = settings.models[0].sources().map(|source| source.describe());
-    assert_eq!(Vec::from_iter(names)[2..4], ["sensor.outside", "sensor.grid.voltage"]);
+    assert_eq!(
+        Vec::from_iter(names)[2..4],
+        ["sensor.outside", "sensor.grid.voltage"]
+    );
     assert_eq!(settings.filters().len(), 1);
 }
 
@@ -163,20 +173,50 @@ fn a_wrong_service_is_told_the_fix_and_never_shows_a_secret() {
     let model = |lines: &str| format!("[model.n]\nhorizon = '6h'\n{lines}\n");
     for (text, fix) in [
         (model("entity = 'sensor.a'"), "add a [home_assistant] table"),
-        (model("topic = 'a'\ninputs = [{ weather = 'sun' }]"), "add a [weather] table"),
-        (model("entity = 'House power'") + home, "such as \"sensor.house_power\""),
-        (model("entity = 'sensor.a'\ntopic = 'a'") + home, "leave one out"),
-        (model("entity = 'sensor.a'\ninputs = [{ weather = 'snow' }]") + home, "\"clouds\""),
-        (model("topic = 'a'\ninputs = [{ entity = 'weather.b', ahead = true }]") + home, "needs the field"),
+        (
+            model("topic = 'a'\ninputs = [{ weather = 'sun' }]"),
+            "add a [weather] table",
+        ),
+        (
+            model("entity = 'House power'") + home,
+            "such as \"sensor.house_power\"",
+        ),
+        (
+            model("entity = 'sensor.a'\ntopic = 'a'") + home,
+            "leave one out",
+        ),
+        (
+            model("entity = 'sensor.a'\ninputs = [{ weather = 'snow' }]") + home,
+            "\"clouds\"",
+        ),
+        (
+            model("topic = 'a'\ninputs = [{ entity = 'weather.b', ahead = true }]") + home,
+            "needs the field",
+        ),
         (home.replace("//", "//me:hunter2@"), "no login"),
-        (home.replace("8123", "8123/?token=hunter2"), "no login or query"),
+        (
+            home.replace("8123", "8123/?token=hunter2"),
+            "no login or query",
+        ),
         (home.replace("token =", "tokn ="), "did you mean \"token\""),
-        (home.replace("token = 'hunter2'", ""), "long-lived access token"),
-        ("[weather]\nkey = 'hunter2'".into(), "needs latitude and longitude"),
-        ("[weather]\nlatitude = 91\nlongitude = 0".into(), "from -90 to 90"),
+        (
+            home.replace("token = 'hunter2'", ""),
+            "long-lived access token",
+        ),
+        (
+            "[weather]\nkey = 'hunter2'".into(),
+            "needs latitude and longitude",
+        ),
+        (
+            "[weather]\nlatitude = 91\nlongitude = 0".into(),
+            "from -90 to 90",
+        ),
     ] {
         let error = error(&format!("{FORECAST}{text}"));
-        assert!(error.contains(fix) && !error.contains("hunter2"), "{text}: {error}");
+        assert!(
+            error.contains(fix) && !error.contains("hunter2"),
+            "{text}: {error}"
+        );
     }
     assert!(!format!("{:?}", parse(&format!("{FORECAST}{home}")).unwrap()).contains("hunter2"));
 }

@@ -1,6 +1,6 @@
 //! One state or attribute that a model reads: what it is taken as, and in which unit.
 
-use angd_core::config::{Feed, Model, Source, closest};
+use angd_core::config::{Feed, Model, Source};
 use angd_core::decode::Unit;
 use serde_json::Value;
 
@@ -170,46 +170,4 @@ impl Column {
 pub fn number(value: &Value) -> Option<f64> {
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     number.filter(|number| number.is_finite())
-}
-
-impl Home {
-    /// Why a source can have no value, if that is the config's fault.
-    pub fn lacks(&self, feed: &Feed) -> Option<String> {
-        let (live, id) = (self.live.borrow(), feed.entity()?);
-        let Some(entity) = live.entity(id) else {
-            let hint = closest(
-                id,
-                self.ids
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|other| *other != id),
-            );
-            return match (live.new_id(id), hint) {
-                (Some(new), _) => Some(format!(
-                    "{id} has been renamed to {new}; change it in the config"
-                )),
-                _ if id.contains(':') && self.statistics.contains_key(id) => None,
-                (None, Some(hint)) => {
-                    Some(format!("Home Assistant has no {id}; did you mean {hint}?"))
-                }
-                (None, None) => Some(format!(
-                    "Home Assistant has no {id}; it may have been renamed or removed"
-                )),
-            };
-        };
-        let Feed::State { attribute, .. } = feed else {
-            return None;
-        };
-        let name = attribute.split('.').next().unwrap_or_default();
-        let has = |name: &str| entity.attributes.contains_key(name);
-        (entity.is_available() && !attribute.is_empty() && !has(attribute) && !has(name)).then(
-            || {
-                let names = Vec::from_iter(entity.attributes.keys().map(String::as_str));
-                format!(
-                    "{id} has no attribute \"{attribute}\"; it has {}",
-                    names.join(", ")
-                )
-            },
-        )
-    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use angd_core::config::Model;
+use angd_core::config::{Feed, Model, closest};
 use angd_core::engine::{Checkpoint, EventKind};
 use angd_core::fault::printable;
 use angd_core::model::FeedPosition;
@@ -121,5 +121,49 @@ impl Context {
                 .await,
         );
         answer.await.context("the daemon is stopping")?
+    }
+}
+
+impl Home {
+    /// Whether a source's entity exists, or its statistic if it is one that has no entity.
+    pub fn has(&self, feed: &Feed) -> bool {
+        let is_statistic = |id: &str| id.contains(':') && self.statistics.contains_key(id);
+        (feed.entity()).is_none_or(|id| self.live.borrow().entity(id).is_some() || is_statistic(id))
+    }
+
+    /// Why a source can have no value, if that is the config's fault.
+    pub fn lacks(&self, feed: &Feed) -> Option<String> {
+        let (is_known, id) = (self.has(feed), feed.entity()?);
+        let live = self.live.borrow();
+        if !is_known {
+            let others = self
+                .ids
+                .iter()
+                .map(String::as_str)
+                .filter(|other| *other != id);
+            return Some(match (live.new_id(id), closest(id, others)) {
+                (Some(new), _) => {
+                    format!("{id} has been renamed to {new}; change it in the config")
+                }
+                (None, Some(hint)) => format!("Home Assistant has no {id}; did you mean {hint}?"),
+                (None, None) => {
+                    format!("Home Assistant has no {id}; it may have been renamed or removed")
+                }
+            });
+        }
+        let (Feed::State { attribute, .. }, Some(entity)) = (feed, live.entity(id)) else {
+            return None;
+        };
+        let name = attribute.split('.').next().unwrap_or_default();
+        let has = |name: &str| entity.attributes.contains_key(name);
+        (entity.is_available() && !attribute.is_empty() && !has(attribute) && !has(name)).then(
+            || {
+                let names = Vec::from_iter(entity.attributes.keys().map(String::as_str));
+                format!(
+                    "{id} has no attribute \"{attribute}\"; it has {}",
+                    names.join(", ")
+                )
+            },
+        )
     }
 }

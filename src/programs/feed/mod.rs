@@ -16,6 +16,7 @@ mod past;
 mod rows;
 mod seed;
 mod series;
+mod trainer;
 mod tuning;
 
 use std::sync::Arc;

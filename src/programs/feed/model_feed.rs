@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use angd_core::config::Model;
 use angd_core::config::feed::STATES_TOPIC;
-use angd_core::config::{Feed, Model};
 use angd_core::engine::EventKind;
-use angd_core::model::FeedPosition;
 use angd_core::time::{Micros, timestamp};
 use serde_json::{Map, Value};
-use tracing::{info, warn};
 
 use super::column::Column;
 use super::context::{Context, Home, HomeLink, message};
 use super::rows::RowReader;
-use super::seed;
 use super::series::SeriesReader;
+use super::trainer::Trainer;
 use super::tuning::*;
 
 /// When something is due. If the clock is set back to before it was planned, it is due at once.
@@ -43,9 +41,8 @@ pub struct ModelFeed {
     series: BTreeMap<String, (Value, Timer)>,
     /// The states that it last sent, where each change is a reading.
     states: Option<Map<String, Value>>,
-    is_noted: bool,
-    /// Whether it has tried to train the model again on the past weather.
-    has_retrained: bool,
+    trainer: Trainer,
+    /// What to say of a statistic that is overdue.
     late: Option<String>,
 }
 
@@ -59,8 +56,7 @@ impl ModelFeed {
             series_due: Timer::default(),
             series: BTreeMap::new(),
             states: None,
-            is_noted: false,
-            has_retrained: false,
+            trainer: Trainer::default(),
             late: None,
         }
     }
@@ -218,24 +214,12 @@ impl ModelFeed {
     async fn catch_up(&mut self, home: &Home, period: Micros, now: Micros) -> anyhow::Result<()> {
         let (model, context) = (self.model.clone(), self.context.clone());
         let config = &context.config;
-        if home
-            .live
-            .borrow()
-            .entity(
-                model
-                    .target
-                    .feed
-                    .as_ref()
-                    .and_then(Feed::entity)
-                    .unwrap_or_default(),
-            )
-            .is_none()
-            && model
-                .target
-                .feed
-                .as_ref()
-                .and_then(|feed| home.lacks(feed))
-                .is_some()
+        // The status says that it is unknown.
+        if model
+            .target
+            .feed
+            .as_ref()
+            .is_some_and(|feed| !home.has(feed))
         {
             return Ok(());
         }
@@ -248,7 +232,16 @@ impl ModelFeed {
             )
         };
         let mut position = context.call(&model, None, Vec::new()).await?;
-        if let Some(trained) = self.train(&position, (reader(), home), now).await? {
+        let series = SeriesReader {
+            model: &model,
+            context: &context,
+            home: Some(home),
+        };
+        if let Some(trained) = self
+            .trainer
+            .train(&model, &position, (reader(), &series), now)
+            .await?
+        {
             position = trained;
             self.series.clear();
         }
@@ -275,112 +268,16 @@ impl ModelFeed {
                 from = last;
             }
         }
-        if !self.is_noted && position.firsts.first().is_some_and(Option::is_some) {
-            self.is_noted = true;
-            if let Err(error) = seed::note_started(&model, &config.settings, &config.state_dir) {
-                warn!(
-                    "cannot note that the model {} has started: {error}",
-                    model.name
-                );
-            }
-        }
+        self.trainer.note(&model, &position, config);
         let next = from + period + rows.delay();
         let retry = match now < home.since + GRACE {
             true => RETRY[0],
             false => ((now - next) / 4).clamp(RETRY[0], RETRY[1]),
         };
         (self.rows_due).set(now, awaited.as_ref().map_or(next, |_| now + retry));
-        self.late = awaited.filter(|_| now - next > OVERDUE.max(2 * period)).map(|entity| {
+        self.late = awaited.filter(|_| now - next > OVERDUE.max(2 * period) && now > home.since + GRACE).map(|entity| {
             format!("it waits for the statistics of {entity} after {}; see that the recorder keeps them", timestamp(from))
         });
         Ok(())
     }
-
-    /// The time from which a forecast would gain by being trained again, because Open-Meteo has weather that its history lacks.
-    async fn lacks_weather_from(
-        &self,
-        position: &FeedPosition,
-        series: &SeriesReader<'_>,
-        now: Micros,
-    ) -> Option<Micros> {
-        let model = &self.model;
-        let is_all_fed = model.all_sources().all(|source| source.feed.is_some());
-        if self.has_retrained
-            || position.is_frozen
-            || !is_all_fed
-            || model.task.clock_step().is_none()
-        {
-            return None;
-        }
-        let (first, weather) = (
-            position.firsts[0]?,
-            first_weather(model, position)?.min(now),
-        );
-        let span = [first.max(now - REACH), weather - WEATHER_GAIN];
-        let hours = series
-            .open_meteo(Some(span).filter(|[from, to]| from < to)?, now)
-            .await?;
-        hours
-            .values()
-            .flatten()
-            .any(|value| !value.is_nan())
-            .then_some(first)
-    }
-
-    /// Trains a model that is new, or that lacks the past weather. Returns where it then stands.
-    async fn train(
-        &mut self,
-        old: &FeedPosition,
-        (mut rows, home): (RowReader<'_>, &Home),
-        now: Micros,
-    ) -> anyhow::Result<Option<FeedPosition>> {
-        let (model, context) = (self.model.clone(), self.context.clone());
-        let series = SeriesReader {
-            model: &model,
-            context: &context,
-            home: Some(home),
-        };
-        let first = old.firsts.first().copied().flatten();
-        let from = match first {
-            None if old.is_frozen || seed::has_started(&model, &context.config.state_dir) => {
-                return Ok(None);
-            }
-            None if old.latest.is_some() && self.has_retrained => return Ok(None),
-            None => rows.earliest(now),
-            Some(_) => match self.lacks_weather_from(old, &series, now).await {
-                Some(first) => {
-                    ((first.div_euclid(rows.period) - 1) * rows.period).max(rows.earliest(now))
-                }
-                None => return Ok(None),
-            },
-        };
-        let _turn = context.training.acquire().await?;
-        let trained = seed::train(&model, (&mut rows, &series), from, now).await?;
-        self.has_retrained = first.is_some() || trained.is_none();
-        // The recorder may have less of the past than the model has.
-        let is_whole = |new: &FeedPosition| {
-            new.firsts[0].is_some_and(|own| {
-                first.is_none_or(|first| own < first.max(now - REACH) + WEATHER_GAIN)
-            })
-        };
-        let Some(trained) = trained.filter(|trained| is_whole(&trained.position)) else {
-            return Ok(None);
-        };
-        let position = context
-            .call(&model, Some(trained.state), Vec::new())
-            .await?;
-        let with = first.map_or("", |_| " again, with the past weather,");
-        info!(
-            "trained the model {}{with} on {} readings from Home Assistant's recorder",
-            model.name, trained.readings
-        );
-        Ok(Some(position))
-    }
-}
-
-/// If a model reads the weather: the time from which its history has all of that, which may be never.
-fn first_weather(model: &Model, position: &FeedPosition) -> Option<Micros> {
-    let sources = model.sources().zip(&position.firsts);
-    let weather = sources.filter(|(source, _)| source.feed == Some(Feed::Weather));
-    weather.map(|(_, first)| first.unwrap_or(Micros::MAX)).max()
 }

@@ -17,13 +17,16 @@ pub enum Past {
 
 /// The mean of the spans' values between two times, if those cover half of that.
 fn mean(spans: impl Iterator<Item = Bucket>, [from, to]: [Micros; 2]) -> Option<f64> {
-    let (mut sum, mut covered) = (0.0, 0);
+    // Taken from the first, so that a constant gives exactly itself.
+    let (mut first, mut sum, mut covered) = (None, 0.0, 0);
     for span in spans.take_while(|span| span.start < to) {
         let overlap = (span.end.min(to) - span.start.max(from)).max(0);
-        sum += span.value * (overlap as f64 / (to - from) as f64);
+        sum += (span.value - *first.get_or_insert(span.value)) * overlap as f64;
         covered += overlap;
     }
-    (2 * covered >= to - from).then(|| sum * ((to - from) as f64 / covered as f64))
+    first
+        .filter(|_| 2 * covered >= to - from)
+        .map(|first| first + sum / covered as f64)
 }
 
 /// A meter's total at a time within a bucket, or at the end of one.
@@ -54,7 +57,9 @@ fn total(buckets: &[Bucket], time: Micros) -> Option<f64> {
         };
         // Dusk and dawn move with the season and the clouds.
         let mut yesterday = [-HOUR, 0, HOUR].into_iter().map(|shift| time - DAY + shift);
-        yesterday.any(|time| rested(time) == Some(true)).then_some(last.value)
+        yesterday
+            .any(|time| rested(time) == Some(true))
+            .then_some(last.value)
     })
 }
 

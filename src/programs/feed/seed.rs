@@ -1,9 +1,7 @@
 //! Trains a model on the recorder's past, in an engine of its own. So the daemon's other models do not wait,
 //! and no old prediction or alarm is published.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use angd_core::config::feed::STATES_TOPIC;
 use angd_core::config::{Backtest, Model, Settings};
@@ -15,42 +13,11 @@ use super::context::message;
 use super::rows::RowReader;
 use super::series::SeriesReader;
 use super::tuning::PAST_ACCEPT_AFTER;
-use crate::config::{read_json, write_json};
-
-/// In the state folder: the models that have had a reading. One of these that has none has been reset, and is
-/// not to learn its past again.
-const STARTED_FILE: &str = "started-models";
 
 pub struct Trained {
     pub state: Checkpoint,
     pub position: FeedPosition,
     pub readings: usize,
-}
-
-fn name(model: &Model) -> String {
-    model.addressed("")
-}
-
-pub fn has_started(model: &Model, state_dir: &Path) -> bool {
-    read_json::<BTreeSet<String>>(&state_dir.join(STARTED_FILE)).contains(&name(model))
-}
-
-/// Also forgets the models that have left the `settings`.
-pub fn note_started(model: &Model, settings: &Settings, state_dir: &Path) -> std::io::Result<()> {
-    static WRITING: Mutex<()> = Mutex::new(());
-    let (_alone, path) = (
-        WRITING.lock().unwrap_or_else(PoisonError::into_inner),
-        state_dir.join(STARTED_FILE),
-    );
-    let before: BTreeSet<String> = read_json(&path);
-    let names = settings.models.iter().map(|model| name(model));
-    let after =
-        BTreeSet::from_iter(names.filter(|one| before.contains(one) || *one == name(model)));
-    if after == before {
-        Ok(())
-    } else {
-        write_json(&path, &after)
-    }
 }
 
 /// The model as it is trained on the readings up to `end`.

@@ -49,7 +49,11 @@ impl SeriesReader<'_> {
                 (Some(Feed::Weather), _) => self.weather(&sources, (span, is_present), now).await,
                 _ => Ok(None),
             };
-            let problem = |why| format!("Forecasts go on without {topic}: {why:#}.");
+            let what = match sources[0].feed {
+                Some(Feed::Weather) => topic.to_owned(),
+                _ => format!("what {topic} says of the future"),
+            };
+            let problem = |why| format!("Forecasts go on without {what}: {why:#}.");
             if is_present && (self.home.is_some() || payload.is_err()) {
                 self.context
                     .report(topic, payload.as_ref().err().map(problem));

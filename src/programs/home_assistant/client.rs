@@ -174,7 +174,13 @@ impl Client {
         &self,
         request: Value,
     ) -> anyhow::Result<T> {
-        let codes = ["unknown_command", "not_found", "invalid_format", "invalid_entity_ids", "unauthorized"];
+        let codes = [
+            "unknown_command",
+            "not_found",
+            "invalid_format",
+            "invalid_entity_ids",
+            "unauthorized",
+        ];
         let is_lacking = |refused: &Refused| codes.contains(&refused.code.as_str());
         match self.ask(request).await {
             Err(error) if error.downcast_ref().is_some_and(is_lacking) => Ok(T::default()),

@@ -100,9 +100,16 @@ impl Dashboard {
                 dashboard.retired.push(id.to_owned());
                 continue;
             };
-            let entry: Value = client
-                .ask_optional(json!({"type": "config/entity_registry/get", "entity_id": id}))
-                .await?;
+            let entry: Value = match entity {
+                Some(_) => {
+                    client
+                        .ask_optional(
+                            json!({"type": "config/entity_registry/get", "entity_id": id}),
+                        )
+                        .await?
+                }
+                None => Value::Null,
+            };
             let names = [
                 &entity.map_or(id.to_owned(), Entity::names),
                 statistic

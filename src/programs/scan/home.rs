@@ -56,7 +56,8 @@ impl<'a> Meter<'a> {
     fn is_coarse(&self) -> bool {
         let kilowatt_hours = self.series.field.number.zip(self.series.to_kilowatts());
         let tenths = kilowatt_hours.map(|(total, scale)| 10.0 * total * scale);
-        self.series.is_counter() && tenths.is_some_and(|tenths| (tenths - tenths.round()).abs() < 1e-6)
+        self.series.is_counter()
+            && tenths.is_some_and(|tenths| (tenths - tenths.round()).abs() < 1e-6)
     }
 
     /// The lower, the better it stands for its flow. A power that is sent on change has all that happened,
@@ -189,7 +190,11 @@ fn load<'a>(survey: &'a Survey, meters: &[Meter<'a>], solar: &Sources<'a>) -> Op
     }
     let may_pause = terms[0].flow == Flow::Import && has(&[Flow::Solar, Flow::Discharge]);
     Some(Load {
-        pace: if may_pause { Some(pace(survey, meters)?) } else { None },
+        pace: if may_pause {
+            Some(pace(survey, meters)?)
+        } else {
+            None
+        },
         terms: terms.iter().map(|one| (one.flow, one.series)).collect(),
     })
 }

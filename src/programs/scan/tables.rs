@@ -13,8 +13,8 @@ use super::home::Load;
 use super::names::{listed, plain, words};
 use super::purpose::Proposal;
 use super::tuning::{
-    COLD_LIMIT_FOR, CURVE_HORIZON, DAILY_STALE, HORIZONS, MAX_WATCHED, RESTING_STALE,
-    ROOM_HORIZON, SUGGESTIVE_RISES,
+    COLD_LIMIT_FOR, CURVE_HORIZON, DAILY_STALE, HORIZONS, MAX_WATCHED, RESTING_STALE, ROOM_HORIZON,
+    SUGGESTIVE_RISES,
 };
 
 const MAX_COMMENT_CHARS: usize = 300;

@@ -52,12 +52,19 @@ impl Features {
             weekday == 0,
             day.is_holiday,
         ];
-        let scaled =
-            |(scale, values): (&Summary, &Lagged)| values.map(|value| scale.feature(value));
+        let scaled = |((scale, trust), values): ((&Summary, f64), &Lagged)| {
+            values.map(|value| trust * scale.feature(value))
+        };
         Self {
             waves: std::array::from_fn(next_wave),
             kinds: kinds.map(f64::from),
-            inputs: scales.inputs.iter().zip(inputs).map(scaled).collect(),
+            inputs: scales
+                .inputs
+                .iter()
+                .zip(scales.trust())
+                .zip(inputs)
+                .map(scaled)
+                .collect(),
             is_away: day.is_away,
         }
     }

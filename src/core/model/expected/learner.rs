@@ -78,7 +78,7 @@ impl Expected {
     /// Whether state that was read from disk is whole, and fits these settings.
     pub fn fits(&self, model: &Model) -> bool {
         let (features, shape) = sizes(model);
-        let has_inputs = |scales: &Scales| scales.inputs.len() == drivers(model).count();
+        let has_inputs = |scales: &Scales| scales.fits(drivers(model).count());
         self.regression.fits(features)
             && self.network.fits(&shape)
             && self.scales.as_ref().is_none_or(has_inputs)
@@ -91,6 +91,11 @@ impl Expected {
     /// The units of time that it has learned from.
     pub fn age(&self) -> f64 {
         self.scales.as_ref().map_or(0.0, |scales| scales.units)
+    }
+
+    /// Whether it has had an input for long enough to go by it.
+    pub fn trusts_an_input(&self) -> bool {
+        self.scales.as_ref().is_some_and(Scales::trusts_an_input)
     }
 
     pub fn label(&self) -> Option<Summary> {
@@ -186,7 +191,9 @@ impl Expected {
             let holds = fresh
                 .clone()
                 .all(|at| scales.include(samples.all[at].label, samples.inputs(at)));
-            (holds && is_recent && units < RESCALE_GROWTH * scales.units).then_some(scales)
+            let is_outgrown =
+                units >= RESCALE_GROWTH * scales.units || scales.is_outgrown(&samples);
+            (holds && is_recent && !is_outgrown).then_some(scales)
         });
         let error = self.regression.mean_size(CONSTANT) / NOISY_ERROR_SDS;
         let penalty = PENALTY * (error * error + PENALTY_YOUNG_UNITS / units).min(1.0);

@@ -107,6 +107,18 @@ pub struct Scales {
     daily_ranges: Vec<[f64; 2]>,
     /// The units of time that they were taken over.
     pub units: f64,
+    /// Those of each input, which may have joined later.
+    input_units: Vec<f64>,
+}
+
+/// The units of time since each input's first value.
+fn input_units(samples: &Samples) -> Vec<f64> {
+    let units = |input: usize| {
+        let known = samples.all.iter().enumerate();
+        let known = known.filter(|(sample, _)| !samples.inputs(*sample)[input][0].is_nan());
+        known.map(|(_, sample)| sample.units).sum()
+    };
+    (0..samples.inputs(0).len()).map(units).collect()
 }
 
 impl Scales {
@@ -128,7 +140,29 @@ impl Scales {
             away_level: *labels.select_nth_unstable_by(rank, f64::total_cmp).1,
             inputs: (0..samples.inputs(0).len()).map(input).collect(),
             units: all().map(|sample| sample.units).sum(),
+            input_units: input_units(samples),
         }
+    }
+
+    pub fn fits(&self, inputs: usize) -> bool {
+        self.inputs.len() == inputs && self.input_units.len() == inputs
+    }
+
+    /// Whether the record of an input has grown by so much that its scale is to be taken again.
+    pub fn is_outgrown(&self, samples: &Samples) -> bool {
+        let mut units = input_units(samples).into_iter().zip(&self.input_units);
+        units.any(|(now, then)| now > RESCALE_GROWTH * then)
+    }
+
+    /// How much each input counts, from 0 to 1. One that has joined late tells the latest days from all others, and
+    /// would be given whatever was odd about those.
+    pub fn trust(&self) -> impl Iterator<Item = f64> {
+        let evidence = |units: f64| units / (units + LATE_INPUT_UNITS);
+        (self.input_units.iter()).map(move |units| evidence(*units) / evidence(self.units))
+    }
+
+    pub fn trusts_an_input(&self) -> bool {
+        self.trust().any(|trust| trust > MIN_TRUST)
     }
 
     /// Widens the ranges that were seen. Returns `false` if the sample moves what had no spread, and so has no scale.
@@ -160,9 +194,10 @@ impl Scales {
 
     /// How far the inputs lie beyond all that was seen, in their standard deviations. Zero unless that is far.
     pub fn beyond(&self, inputs: &[Lagged]) -> f64 {
-        let margin = FAR_RANGES + EARLY_RANGES / self.units.sqrt();
         let mut farthest = 0.0_f64;
-        for (Summary { low, high, sd, .. }, [value, ..]) in self.inputs.iter().zip(inputs) {
+        let scales = self.inputs.iter().zip(&self.input_units);
+        for ((Summary { low, high, sd, .. }, units), [value, ..]) in scales.zip(inputs) {
+            let margin = FAR_RANGES + EARLY_RANGES / units.sqrt();
             let distance = (low - value).max(value - high) - margin * (high - low);
             // The history rounds its values.
             if distance > f64::from(f32::EPSILON) * value.abs() {

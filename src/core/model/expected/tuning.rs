@@ -23,6 +23,10 @@ pub const MAX_LINEAR_SKEWNESS: f64 = 2.0;
 pub const MIN_LOG_UNIT_SDS: f64 = 0.05;
 /// A scaled input is clipped at this many standard deviations.
 pub const CLIP_SDS: f64 = 4.0;
+/// An input that joins a long history counts half after this many units.
+pub const LATE_INPUT_UNITS: f64 = 300.0;
+/// Until an input counts for this much, a forecast weighs the expected value as it does without inputs.
+pub const MIN_TRUST: f64 = 0.5;
 
 /// A label is left out if it lies beyond the range of the others by this many times that range. That range
 /// leaves out this share of the labels at each end.

@@ -136,7 +136,10 @@ fn forecasts_alone_give_no_model() {
     for has_attributes in [true, false] {
         let mut survey = stream("ha", FORECASTS, has_attributes);
         survey.close();
-        assert_eq!(starter::models(&survey, &Default::default()), (String::new(), 0));
+        assert_eq!(
+            starter::models(&survey, &Default::default()),
+            (String::new(), 0)
+        );
     }
     assert_models(
         r#"solcast/roof {"power":~}

@@ -133,7 +133,11 @@ fn a_sum_of_totals_gives_the_houses_energy() {
     let has_load = |entities: &str, volts: &[&str]| {
         let mut survey = stream("ha", entities, true);
         for volts in volts {
-            survey.hear("ha/sensor/tv_plug_voltage/state", volts.as_bytes(), Some(1.0));
+            survey.hear(
+                "ha/sensor/tv_plug_voltage/state",
+                volts.as_bytes(),
+                Some(1.0),
+            );
         }
         survey.close();
         let (text, _) = starter::models(&survey, &Default::default());

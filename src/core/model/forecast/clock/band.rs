@@ -28,13 +28,15 @@ pub struct PendingForecast {
     /// The error that was usual at its lead, and the experts' changes in that unit.
     scale: f64,
     changes: Vec<f32>,
+    has_inputs: bool,
     candidates: Candidates<WIDTHS>,
     sample: Option<Box<PendingSample>>,
 }
 
 #[derive(Encode, Decode)]
 pub struct Band {
-    weights: Weights,
+    /// The experts' shares without an input for the lead, and with one. Those of the one case overshoot in the other.
+    weights: [Weights; 2],
     pub own_past: Option<Box<OwnPast>>,
     /// The shares of a forecast's stages. They move within a few labels when a later stage is far from the first
     /// and wrong, as it is when it has just learned a jump.
@@ -66,7 +68,7 @@ impl Band {
     /// With `scores` of the inputs, up to the `longest` lead.
     pub fn new(model: &Model, scores: usize, longest: usize) -> Self {
         Self {
-            weights: Weights::new(&[1.0]),
+            weights: [Weights::new(&[1.0]), Weights::new(&[1.0])],
             own_past: has_own_past(model)
                 .then(|| OwnPast::new(scores, longest, &model.learning).into()),
             trust: Weights::new(&FIRST_TRUST),
@@ -82,11 +84,16 @@ impl Band {
         let own_past =
             has_own_past(model).then(|| OwnPast::full_bytes(scores, longest, &model.learning));
         let pending = 2 * size_of::<PendingForecast>() + (INPUTS + scores) * size_of::<f32>();
-        own_past.unwrap_or(0) + Weights::bytes(INPUTS + scores) + longest * pending
+        own_past.unwrap_or(0) + 2 * Weights::bytes(INPUTS + scores) + longest * pending
     }
 
     pub fn share(&self, expert: usize) -> f64 {
-        self.weights.shares().get(expert).copied().unwrap_or(0.0)
+        let mut shares = self
+            .weights
+            .iter()
+            .rev()
+            .map(|weights| weights.shares().get(expert));
+        shares.find_map(|share| share.copied()).unwrap_or(0.0)
     }
 
     /// The calibrator narrows an interval slowly. One that is many times as wide as the errors is narrowed at once.
@@ -107,7 +114,8 @@ impl Band {
         due: Option<u64>,
         settings: &Learning,
     ) -> (Point, Option<PendingForecast>) {
-        let mixed = opinions.guess + self.weights.mix(&opinions.changes);
+        let weights = &self.weights[usize::from(opinions.has_inputs)];
+        let mixed = opinions.guess + weights.mix(&opinions.changes);
         let sample = (self.own_past.as_ref())
             .map(|own| own.ask(features.collect(), mixed, opinions, settings));
         let own = sample.as_ref().map_or(0.0, |sample| sample.change);
@@ -125,6 +133,7 @@ impl Band {
             value,
             scale: opinions.scale,
             changes: opinions.changes.iter().map(scaled).collect(),
+            has_inputs: opinions.has_inputs,
             candidates,
             sample: sample.map(Box::new),
         });
@@ -182,7 +191,7 @@ impl Band {
             leverage: f64::INFINITY,
             min_share: MIN_SHARE,
         };
-        self.weights.learn(&errors, &[1.0], adaptation);
+        self.weights[usize::from(made.has_inputs)].learn(&errors, &[1.0], adaptation);
     }
 
     fn learn_trust(&mut self, made: &PendingForecast, label: f64, overlap: f64) {

@@ -25,6 +25,8 @@ pub struct Expectation {
     pub value: f64,
     /// Whether it knows what the signal's own past cannot: an input that far ahead, a holiday or a trip.
     pub is_informed: bool,
+    /// Whether that is an input.
+    pub has_inputs: bool,
     /// What a holiday or a day away adds to it.
     pub calendar: f64,
     pub is_away: bool,
@@ -171,9 +173,11 @@ impl Drivers {
             let (residuals, size) = outlook.forecasts(lead, day.weekday);
             // What the signal does while people are at home says nothing of a trip.
             let carries_over = f64::from(self.is_away || !day.is_away);
+            let has_inputs = has_values && self.expected.trusts_an_input();
             Expectation {
                 value: ordinary.value,
-                is_informed: has_values || !day.is_ordinary(),
+                is_informed: has_inputs || !day.is_ordinary(),
+                has_inputs,
                 calendar: actual.value - ordinary.value,
                 is_away: day.is_away,
                 residuals: residuals.map(|residual| carries_over * residual),

@@ -28,6 +28,8 @@ pub struct Opinions {
     pub scale: f64,
     /// The width that inputs beyond all that was seen add.
     pub doubt: f64,
+    /// Whether the expected value goes by an input. Its experts' changes are then several times as large.
+    pub has_inputs: bool,
     prior_widths: [f64; 2],
     /// The widths that the residuals call for, and that which a holiday or a trip adds.
     residual_widths: [Option<f64>; 2],
@@ -50,6 +52,7 @@ impl Opinions {
             changes: SmallVec::from_elem(0.0, INPUTS),
             scale: prior.scale,
             doubt: 0.0,
+            has_inputs: expectation.is_some_and(|one| one.has_inputs),
             prior_widths: prior.widths,
             residual_widths: [None; 2],
             calendar_width: 0.0,

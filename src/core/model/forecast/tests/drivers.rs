@@ -204,3 +204,31 @@ fn curtailed_hours_follow_the_weather_and_their_values_shape_nothing() {
         "{low:?} {high:?}"
     );
 }
+
+#[test]
+fn a_useless_input_that_joins_a_long_history_does_no_harm_in_its_first_week() {
+    let (joins, mut ratios) = (START + 90 * DAY, Vec::new());
+    for seed in 0..3 {
+        let load = |time: Micros| {
+            let evening = f64::from((17..22).contains(&((time - 1) % DAY / HOUR)));
+            3.0 + evening + 0.3 * noise(time + seed) + 0.3 * noise(day(time) + 1000 * seed)
+        };
+        let error = |has_input: bool| {
+            let mut rig = Rig::new(&format!("{CURVE}\ninputs = [{AHEAD}]"));
+            while rig.now < joins + 8 * DAY {
+                if has_input && rig.now >= joins && rig.now % (12 * HOUR) == 0 {
+                    announce(&mut rig, weather);
+                }
+                rig.report("t", load(rig.now), HOUR);
+            }
+            let made = rig.predictions();
+            let week = made
+                .iter()
+                .filter(|made| made.issued > joins && made.issued % HOUR == 0);
+            let errors = Vec::from_iter(week.map(|made| (value(made) - load(made.time)).abs()));
+            errors.iter().sum::<f64>() / errors.len() as f64
+        };
+        ratios.push(error(true) / error(false));
+    }
+    assert!(ratios.iter().all(|ratio| *ratio < 1.02), "{ratios:?}");
+}
