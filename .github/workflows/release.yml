@@ -95,7 +95,8 @@ jobs:
         run: |
           if git fetch origin add-on:add-on; then git switch add-on; else git switch --orphan add-on; fi
           git checkout "$GITHUB_SHA" -- config.yaml repository.yaml CHANGELOG.md
-          git show "$GITHUB_SHA:docs/add-on.md" >DOCS.md
+          manual=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_SHA/docs
+          git show "$GITHUB_SHA:docs/add-on.md" | sed -E "s|\]\(([a-z-]+\.md)|]($manual/\1|g" >DOCS.md
           echo "image: ghcr.io/${GITHUB_REPOSITORY,,}-add-on-{arch}" >>config.yaml
           git add config.yaml DOCS.md
           git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" \
