@@ -124,6 +124,7 @@ class Home(AddOnCase):
                 "tomorrow"
             ]["value"]
             for message in reversed(own)
+            if message.get("totals")
         }
 
     async def caught_up(self) -> None:

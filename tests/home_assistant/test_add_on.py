@@ -133,12 +133,14 @@ class AddOn(AddOnCase):
                 await record(
                     hass, name, unit, {now - timedelta(hours=hour): 1 for hour in hours}
                 )
-                if ":" not in name:
+                # The garage's inverter is found only after the first start.
+                if ":" not in name and name != "sensor.garage":
                     show(hass, name, unit)
             show(hass, "sensor.outdoor_temperature", "°C", "4")
             await (await async_get_manager(hass)).async_update(preferences)
             self.start("--seconds=1")
             await shows(hass, "sensor.angd_house_tomorrow")
+            await self.page_says("healthz", "Home Assistant has no sensor.garage")
             await shows(hass, "binary_sensor.angd_heat_pump_alarm")
             await self.page_says(
                 "healthz", "Forecasts go on without the weather forecast"

@@ -87,7 +87,7 @@ class Entities(ReadingCase):
             )
             for name in ["sensor.hall", cellar.entity_id]:
                 show(hass, name, "°C", "21.5")
-            models = ["hall", "hal", "cellar", "no__id"]
+            models = ["hall", "hal", "cellar"]
             tables = "".join(
                 f'[model.{name}]\nentity = "sensor.{name}"\nhorizon = 1\n'
                 for name in models
@@ -97,6 +97,7 @@ class Entities(ReadingCase):
                 tables + '[model.plain]\ntopic = "plain"\nhorizon = 1\n',
                 token="an-old-token",
             )
+            self.environment["ANGD_LOG"] = "trace"
             angd = self.launch("run")
             await self.page_says("healthz", "it refuses the token")
             await async_publish(hass, "plain", "7")
@@ -109,7 +110,6 @@ class Entities(ReadingCase):
             await self.page_says(
                 "healthz", "has no sensor.hal; did you mean sensor.hall?"
             )
-            await self.page_says("healthz", "has no sensor.no__id")
             await self.page_says(
                 "healthz", 'no attribute "colour"; it has unit_of_measurement'
             )
@@ -179,6 +179,87 @@ class Entities(ReadingCase):
             self.move_to(START + HOUR)
             await self.curve("house")
             self.assertEqual(await self.history("house"), {self.now: [1.5]})
+
+    async def test_a_car_that_is_away_and_a_new_meter_do_not_stop_the_house(
+        self,
+    ) -> None:
+        self.move_to(START)
+        async with self.home() as hass:
+            await record(hass, "sensor.grid", "kWh", dict.fromkeys(PAST, 3))
+            await record(
+                hass, "sensor.car", "kWh", {t: 1 for t in PAST if t < START - 4 * DAY}
+            )
+            await record(
+                hass, "sensor.new", "kWh", {t: 1 for t in PAST if t >= START + HOUR}
+            )
+            show(hass, "sensor.grid", "kWh")
+            show(hass, "sensor.car", "kWh", "unavailable")
+            show(hass, "sensor.new", "kWh")
+            terms = '[{ entity = "sensor.car", scale = -1 }, "sensor.new"]'
+            self.configure(
+                f'[model.house]\nentity = "sensor.grid"\nadd = {terms}\n{CURVE}'
+            )
+            self.launch("run")
+            await until("the training", lambda: "trained" in self.log.read_text())
+            for hour in [1, 2, 3]:
+                self.move_to(START + hour * HOUR)
+                await self.curve("house")
+            history = await self.history("house")
+        self.assertEqual(
+            [load for [load] in history.values()][-101:], [2] * 2 + [3] * 98 + [4]
+        )
+
+    async def test_statistics_that_come_a_day_late_give_no_total_for_the_wrong_day(
+        self,
+    ) -> None:
+        self.move_to(START)
+        async with self.home() as hass:
+            await record(
+                hass,
+                "supplier:use",
+                "kWh",
+                {t: 1 for t in PAST if t < START - 30 * HOUR},
+            )
+            self.configure(f'[model.house]\nentity = "supplier:use"\n{CURVE}')
+            self.launch("run")
+            [(_, forecast)] = await until("a forecast", lambda: self.heard)
+            self.assertEqual(
+                datetime.fromisoformat(forecast["issued"]), START - 30 * HOUR
+            )
+            self.assertFalse(forecast.get("totals"))
+            self.move_to(START + HOUR)
+            await self.page_says("healthz", "which end at 2026-02-28T20:00:00Z")
+
+    async def test_another_unit_is_learned_afresh_and_another_zone_is_away(
+        self,
+    ) -> None:
+        self.move_to(START)
+        table = f'[model.house]\nentity = "sensor.grid"\n{CURVE}away = {{ entity = "person.alex" }}\n'
+        async with self.home() as hass:
+            await record(hass, "sensor.grid", "kWh", dict.fromkeys(PAST, 1))
+            show(hass, "sensor.grid", "kWh")
+            hass.states.async_set("person.alex", "Work")
+            self.configure(table)
+            angd = self.launch("run")
+            total = await shows(hass, "sensor.angd_house_tomorrow", "24.0")
+            self.assertEqual(total.attributes["unit_of_measurement"], "kWh")
+            self.configure(table + 'unit = "W"\n')
+            angd.send_signal(SIGHUP)
+            await shows(hass, "sensor.angd_house_tomorrow", "24000.0")
+            self.move_to(START + HOUR)
+            await self.curve("house")
+            history = await self.history("house")
+        self.assertEqual([history[START - DAY][0], *history[self.now]], [1000, 1000, 1])
+
+    async def test_each_change_of_an_entity_is_a_line_of_a_text_model(self) -> None:
+        async with self.home() as hass:
+            hass.states.async_set("sensor.log", "pump started")
+            self.configure('[model.log]\nentity = "sensor.log"\ntext = ""\n')
+            angd = self.launch("run")
+            await self.page_says("api/models", '"readings":1')
+            hass.states.async_set("sensor.log", "pump stopped")
+            await self.page_says("api/models", '"readings":2')
+            await self.stop(angd)
 
     async def test_a_short_step_has_five_minute_statistics_after_the_hourly_ones(
         self,
@@ -475,6 +556,7 @@ class TheWeather(ReadingCase):
     async def test_forecasts_go_on_through_its_errors_and_its_limit(self) -> None:
         self.service.key, self.service.has_past = "the-right-key", False
         self.configure(HEATING + self.table + 'key = "a-wrong-key"\n')
+        self.environment["ANGD_LOG"] = "trace"
         angd = self.launch("run")
         await self.curve("heating")
         await self.page_says(

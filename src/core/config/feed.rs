@@ -43,12 +43,15 @@ impl Feed {
 
 /// Whether it has the form `domain.name`, or `domain:name` for a statistic that no entity is behind.
 fn is_entity_id(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_plain);
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_word = |word: &str| {
+        word.split('_')
+            .all(|part| !part.is_empty() && part.chars().all(is_plain))
+    };
     (text.split_once(['.', ':'])).is_some_and(|(domain, name)| is_word(domain) && is_word(name))
 }
 
-fn entity_id(item: &ConfigItem) -> Checked<String> {
+pub fn entity_id(item: &ConfigItem) -> Checked<String> {
     let id = item.name()?.trim().to_lowercase();
     let wrong = || item.must_be("an entity's id, such as \"sensor.house_power\"");
     is_entity_id(&id).then_some(id).ok_or_else(wrong)
@@ -182,6 +185,7 @@ pub(super) fn apply(
         settle(&mut rule.source);
         rule.source.stale = None;
     }
+    model.meaning = model.what_it_predicts();
     Ok(())
 }
 

@@ -480,6 +480,13 @@ impl Model {
         if !conversion.is_empty() && !task.is_watch() {
             parts.push(&conversion);
         }
+        // An entity's values are converted to its unit.
+        let unit = if task.is_watch() {
+            &target.unit
+        } else {
+            &self.unit
+        };
+        parts.extend(unit.as_deref().filter(|_| target.is_state()));
         let parts = parts.iter().map(|part| format!("{}:{part}", part.len()));
         topic::fingerprint(&parts.collect::<String>())
     }

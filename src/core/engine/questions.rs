@@ -51,7 +51,7 @@ impl Engine {
     pub fn feed_position(&self, model: &Model) -> Option<FeedPosition> {
         let fleet = &self.fleets[self.position(&StateId::of_model(model))?];
         let slot = self.workers.slot(*fleet.instances.get("")?);
-        Some(slot.instance.feed_position())
+        Some(slot.instance.feed_position(&slot.plan))
     }
 
     pub fn reasons(&self, model: &str, key: &str) -> Option<Reasons> {

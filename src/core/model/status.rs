@@ -364,7 +364,7 @@ pub struct ThemeSummary {
 pub struct FeedPosition {
     /// The time of the latest reading.
     pub latest: Option<Micros>,
-    /// For the target and each input: the time of its first value in the history.
-    pub firsts: Vec<Option<Micros>>,
+    /// In a model with a `period`, for the target and each input: the time of its first value in the history.
+    pub first_values: Vec<Option<Micros>>,
     pub is_frozen: bool,
 }

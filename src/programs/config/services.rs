@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use angd_core::config::document::{Checked, ConfigItem, ConfigTable};
-use angd_core::config::{Feed, Settings, keys};
+use angd_core::config::{Feed, Settings, feed, keys};
 use url::Url;
 
 use super::Secret;
@@ -69,7 +69,7 @@ impl Edges<'_> {
                 lacks("a long-lived access token from your profile there, such as token_file = \"token\"")
             })?,
             ca_file: self.file(&table, "ca_file")?,
-            weather: table.read("weather", ConfigItem::name)?,
+            weather: table.read("weather", feed::entity_id)?,
         };
         Ok((true, Some(reading)))
     }

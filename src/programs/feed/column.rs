@@ -1,10 +1,10 @@
 //! One state or attribute that a model reads: what it is taken as, and in which unit.
 
-use angd_core::config::{Feed, Model, Source};
+use angd_core::config::{Condition, Feed, Model, Source};
 use angd_core::decode::Unit;
 use serde_json::Value;
 
-use super::context::Home;
+use super::context::Connection;
 use crate::config::HomeFacts;
 use crate::home_assistant::{Entity, Measure};
 
@@ -30,12 +30,16 @@ pub struct Column {
     pub summary: Summary,
     /// Which of the recorder's statistics it can be read from.
     pub measure: Option<Measure>,
-    /// The unit of its values, or of a meter's rate, and what they are multiplied by for the model.
+    /// The unit of its values, or of a meter's rate, and that which the model expects.
     pub sent_unit: String,
-    pub factor: f64,
+    unit: String,
     /// Whether a reading is of no use without it: the target, and what is added to that.
     pub is_needed: bool,
     pub is_term: bool,
+    /// Whether it is a meter's rate that a sum takes away.
+    pub is_subtracted: bool,
+    /// Whether it says where a person is, for `away`. Any zone but the home is then not home.
+    is_whereabouts: bool,
 }
 
 /// A meter's unit, per hour.
@@ -47,15 +51,21 @@ fn rate_unit(unit: &str) -> String {
     }
 }
 
-/// From one unit to another that differs only in its prefix.
-pub fn factor(from: &str, to: &str) -> Option<f64> {
-    let (from, to) = Unit::named(from).zip(Unit::named(to))?;
-    (from.base == to.base).then(|| 10_f64.powi((from.power - to.power) as i32))
+/// A value in another unit, if that differs only in its prefix or is the other scale of temperature.
+pub fn convert(value: f64, from: &str, to: &str) -> f64 {
+    match (from, to, Unit::named(from).zip(Unit::named(to))) {
+        ("°F", "°C", _) => (value - 32.0) / 1.8,
+        ("°C", "°F", _) => value * 1.8 + 32.0,
+        (.., Some((from, to))) if from.base == to.base => {
+            value * 10_f64.powi((from.power - to.power) as i32)
+        }
+        _ => value,
+    }
 }
 
 impl Column {
     /// `unit` is the one that the model expects.
-    fn of(model: &Model, source: &Source, unit: Option<&str>, home: &Home) -> Option<Self> {
+    fn of(model: &Model, source: &Source, unit: Option<&str>, home: &Connection) -> Option<Self> {
         let Some(Feed::State {
             entity: id,
             attribute,
@@ -103,18 +113,22 @@ impl Column {
             attribute: attribute.clone(),
             summary,
             measure: measure.filter(|_| statistic.is_some()),
-            factor: unit
-                .and_then(|unit| factor(&sent_unit, unit))
-                .unwrap_or(1.0),
+            unit: unit.unwrap_or(&sent_unit).to_owned(),
             sent_unit,
             is_needed: false,
             is_term: false,
+            is_subtracted: false,
+            is_whereabouts: source.away == Some(Condition::On)
+                && is_state
+                && ["person.", "device_tracker."]
+                    .iter()
+                    .any(|domain| id.starts_with(domain)),
         })
     }
 
     /// A model's columns, each once. A value is in the model's `unit`, or else in the one that it first had.
     /// A term is in the unit of its sum. With a `scale`, the config has seen to that.
-    pub fn all(model: &Model, facts: &HomeFacts, home: &Home) -> Vec<Self> {
+    pub fn all(model: &Model, facts: &HomeFacts, home: &Connection) -> Vec<Self> {
         let mut all: Vec<Self> = Vec::new();
         let first_unit = |source: &Source| facts.units.get(&source.field).map(String::as_str);
         for (place, source) in model.sources().chain(model.gate()).enumerate() {
@@ -139,6 +153,7 @@ impl Column {
                 )?;
                 Some(Self {
                     is_term: true,
+                    is_subtracted: term.scale < 0.0 && column.summary == Summary::Rate,
                     ..column
                 })
             });
@@ -160,9 +175,13 @@ impl Column {
 
     /// A value as the model is given it.
     pub fn convert(&self, value: Value) -> Value {
-        number(&value)
-            .filter(|_| self.factor != 1.0)
-            .map_or(value, |number| (number * self.factor).into())
+        match number(&value) {
+            Some(number) if self.sent_unit != self.unit => {
+                convert(number, &self.sent_unit, &self.unit).into()
+            }
+            None if self.is_whereabouts && !value.is_null() && value != "home" => "not_home".into(),
+            _ => value,
+        }
     }
 }
 

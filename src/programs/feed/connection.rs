@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::column::Column;
-use super::context::{Context, Home, HomeLink};
+use super::context::{Connection, Context, HomeLink};
 use super::tuning::{RECONNECT_PAUSE, RELOAD_PATIENCE};
 use crate::config::{HomeAssistant, HomeFacts};
 use crate::home_assistant::{Client, Entity, Live, WrongToken};
@@ -87,10 +87,7 @@ async fn session(
     let ids = BTreeSet::from_iter(feeds().filter_map(Feed::entity).chain(weather.as_deref()));
     let ids = Vec::from_iter(ids);
     let statistics = client.statistics_of(&ids).await?;
-    // One id that it cannot take for an entity's would fail the subscription for all.
-    let is_valid =
-        |id: &&str| id.split('.').count() == 2 && id.split(['.', '_']).all(|part| !part.is_empty());
-    let followed = Vec::from_iter(ids.iter().copied().filter(is_valid));
+    let followed = Vec::from_iter(ids.iter().copied().filter(|id| !id.contains(':')));
     if !followed.is_empty() {
         client.subscribe(&followed).await?;
         let loaded = timeout(RELOAD_PATIENCE, live.wait_for(|live| live.is_loaded)).await;
@@ -99,7 +96,7 @@ async fn session(
             .and_then(Result::ok)
             .context("it sends no states")?;
     }
-    let home = Home {
+    let home = Connection {
         statistics: statistics
             .into_iter()
             .map(|one| (one.statistic_id.clone(), one))
@@ -121,7 +118,7 @@ async fn session(
 }
 
 /// If Home Assistant says something new of the home, has the config read again, before any model is trained.
-async fn adopt_facts(context: &Context, home: &Home) -> anyhow::Result<()> {
+async fn adopt_facts(context: &Context, home: &Connection) -> anyhow::Result<()> {
     let (config, told): (_, HomeConfig) = (
         &context.config,
         home.client.ask(json!({"type": "get_config"})).await?,

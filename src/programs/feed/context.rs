@@ -38,8 +38,8 @@ pub struct Host {
     pub reload: Arc<Notify>,
 }
 
-/// An open connection.
-pub struct Home {
+/// An open connection to Home Assistant.
+pub struct Connection {
     pub client: Client,
     pub live: watch::Receiver<Live>,
     /// Of the entities that models read, those that have any.
@@ -54,7 +54,7 @@ pub struct Home {
 #[derive(Clone)]
 pub enum HomeLink {
     Connecting,
-    Up(Arc<Home>),
+    Up(Arc<Connection>),
     Down,
 }
 
@@ -124,7 +124,7 @@ impl Context {
     }
 }
 
-impl Home {
+impl Connection {
     /// Whether a source's entity exists, or its statistic if it is one that has no entity.
     pub fn has(&self, feed: &Feed) -> bool {
         let is_statistic = |id: &str| id.contains(':') && self.statistics.contains_key(id);

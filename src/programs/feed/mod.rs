@@ -30,6 +30,7 @@ use crate::weather::OpenMeteo;
 use context::{Context, HomeLink};
 pub use context::{FeedCall, Host};
 use model_feed::ModelFeed;
+pub use tuning::REACH;
 
 /// Dropping it stops the tasks.
 pub struct Feeds {

@@ -10,7 +10,7 @@ use angd_core::time::{Micros, timestamp};
 use serde_json::{Map, Value};
 
 use super::column::Column;
-use super::context::{Context, Home, HomeLink, message};
+use super::context::{Connection, Context, HomeLink, message};
 use super::rows::RowReader;
 use super::series::SeriesReader;
 use super::trainer::Trainer;
@@ -42,6 +42,8 @@ pub struct ModelFeed {
     /// The states that it last sent, where each change is a reading.
     states: Option<Map<String, Value>>,
     trainer: Trainer,
+    /// As in `RowReader`, from one reading to the next.
+    new_terms: BTreeSet<String>,
     /// What to say of a statistic that is overdue.
     late: Option<String>,
 }
@@ -57,6 +59,7 @@ impl ModelFeed {
             series: BTreeMap::new(),
             states: None,
             trainer: Trainer::default(),
+            new_terms: BTreeSet::new(),
             late: None,
         }
     }
@@ -127,7 +130,7 @@ impl ModelFeed {
     async fn feed(
         &mut self,
         link: &HomeLink,
-        home: Option<&Home>,
+        home: Option<&Connection>,
         now: Micros,
     ) -> anyhow::Result<()> {
         match (self.model.period, home) {
@@ -151,7 +154,7 @@ impl ModelFeed {
 
     async fn changed_series(
         &mut self,
-        home: Option<&Home>,
+        home: Option<&Connection>,
         span: [Micros; 2],
         now: Micros,
     ) -> Vec<EventKind> {
@@ -172,9 +175,9 @@ impl ModelFeed {
         messages
     }
 
-    /// Sends all states if one has changed; if the target is among them, when that has. They are missing while Home
+    /// Sends all states if one has changed; if the target is among them, when that has. They are missing while Connection
     /// Assistant is away.
-    async fn send_states(&mut self, home: Option<&Home>) -> anyhow::Result<()> {
+    async fn send_states(&mut self, home: Option<&Connection>) -> anyhow::Result<()> {
         let (model, facts) = (&self.model, &self.context.config.home_facts);
         let sources = model.all_sources().filter(|source| source.is_state());
         let mut states = Map::from_iter(sources.map(|source| (source.field.clone(), Value::Null)));
@@ -211,7 +214,12 @@ impl ModelFeed {
     }
 
     /// Sends a reading for each period since the model's latest, as far as Home Assistant has them.
-    async fn catch_up(&mut self, home: &Home, period: Micros, now: Micros) -> anyhow::Result<()> {
+    async fn catch_up(
+        &mut self,
+        home: &Connection,
+        period: Micros,
+        now: Micros,
+    ) -> anyhow::Result<()> {
         let (model, context) = (self.model.clone(), self.context.clone());
         let config = &context.config;
         // The status says that it is unknown.
@@ -223,14 +231,9 @@ impl ModelFeed {
         {
             return Ok(());
         }
-        let reader = || {
-            RowReader::new(
-                &model,
-                period,
-                Column::all(&model, &config.home_facts, home),
-                home,
-            )
-        };
+        let columns = Column::all(&model, &config.home_facts, home);
+        let mut rows = RowReader::new(&model, period, columns, home);
+        rows.new_terms.clone_from(&self.new_terms);
         let mut position = context.call(&model, None, Vec::new()).await?;
         let series = SeriesReader {
             model: &model,
@@ -239,13 +242,12 @@ impl ModelFeed {
         };
         if let Some(trained) = self
             .trainer
-            .train(&model, &position, (reader(), &series), now)
+            .train(&model, &position, (&mut rows, &series), now)
             .await?
         {
             position = trained;
             self.series.clear();
         }
-        let mut rows = reader();
         let end = rows.latest(now);
         // A later reading is from before the clock was set back.
         let latest = position.latest.filter(|latest| *latest <= now + period);
@@ -268,6 +270,7 @@ impl ModelFeed {
                 from = last;
             }
         }
+        self.new_terms.clone_from(&rows.new_terms);
         self.trainer.note(&model, &position, config);
         let next = from + period + rows.delay();
         let retry = match now < home.since + GRACE {
@@ -275,8 +278,10 @@ impl ModelFeed {
             false => ((now - next) / 4).clamp(RETRY[0], RETRY[1]),
         };
         (self.rows_due).set(now, awaited.as_ref().map_or(next, |_| now + retry));
-        self.late = awaited.filter(|_| now - next > OVERDUE.max(2 * period) && now > home.since + GRACE).map(|entity| {
-            format!("it waits for the statistics of {entity} after {}; see that the recorder keeps them", timestamp(from))
+        let is_overdue = now - next > OVERDUE.max(2 * period) && now > home.since + GRACE;
+        self.late = awaited.filter(|_| is_overdue).map(|entity| {
+            let last = timestamp(from);
+            format!("it waits for the statistics of {entity}, which end at {last}, and is that far behind")
         });
         Ok(())
     }

@@ -101,6 +101,15 @@ impl Past {
         }
     }
 
+    /// Whether it has no statistic at all between two times.
+    pub fn lacks(&self, [from, to]: [Micros; 2]) -> bool {
+        let Self::Statistics(buckets) = self else {
+            return false;
+        };
+        let next = buckets.get(buckets.partition_point(|bucket| bucket.end <= from));
+        next.is_none_or(|next| next.start >= to)
+    }
+
     /// Its value for the period between two times; null if that is not known.
     pub fn value(&self, summary: Summary, [from, to]: [Micros; 2]) -> Value {
         let per_hour = |rise: f64| rise * (HOUR as f64 / (to - from) as f64);

@@ -1,7 +1,7 @@
 //! A model's readings for a span of time, one for each period: from the recorder's statistics where it has
 //! them, and else from the states.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use angd_core::config::Model;
 use angd_core::config::feed::ROW_TIME;
@@ -9,7 +9,7 @@ use angd_core::time::{HOUR, MINUTE, Micros, timestamp};
 use serde_json::{Map, Value};
 
 use super::column::{Column, Summary};
-use super::context::Home;
+use super::context::Connection;
 use super::past::{METER_LOOK_BACK, Past};
 use super::tuning::*;
 use crate::home_assistant::{Entity, Measure, StatisticsPeriod};
@@ -32,17 +32,22 @@ pub struct Piece {
 }
 
 pub struct RowReader<'h> {
-    home: &'h Home,
+    home: &'h Connection,
     columns: Vec<Column>,
     pub period: Micros,
     takes_hours: bool,
-    /// While a model is trained, the terms that have had no statistic yet. As on the Energy dashboard they count as
+    /// The terms that have had no statistic since the model's training began. As on the Energy dashboard they count as
     /// zero, so that a battery from last month does not cost the year before it.
-    unbegun: HashSet<String>,
+    pub new_terms: BTreeSet<String>,
 }
 
 impl<'h> RowReader<'h> {
-    pub fn new(model: &Model, period: Micros, mut columns: Vec<Column>, home: &'h Home) -> Self {
+    pub fn new(
+        model: &Model,
+        period: Micros,
+        mut columns: Vec<Column>,
+        home: &'h Connection,
+    ) -> Self {
         let is_forecast = model.task.clock_step().is_some();
         for column in columns.iter_mut().filter(|_| period < FINEST) {
             column.measure = None;
@@ -57,7 +62,7 @@ impl<'h> RowReader<'h> {
                 } else {
                     HOUR
                 },
-            unbegun: HashSet::new(),
+            new_terms: BTreeSet::new(),
         }
     }
 
@@ -67,7 +72,7 @@ impl<'h> RowReader<'h> {
             .columns
             .iter()
             .filter(|one| one.is_term && one.summary == Summary::Rate);
-        self.unbegun = terms.map(|term| term.field.clone()).collect();
+        self.new_terms = terms.map(|term| term.field.clone()).collect();
     }
 
     /// The end of the last period that is over, and whose statistics can have been compiled.
@@ -157,7 +162,7 @@ impl<'h> RowReader<'h> {
     /// Whether the row that ends at `time` has to wait for a column's statistic. An entity that has a value
     /// gets one, and one that is unavailable may not.
     fn awaits(&self, column: &Column, past: &Past, time: Micros, now: Micros) -> bool {
-        let is_sure = || {
+        let must_come = || {
             let live = self.home.live.borrow();
             column.entity.contains(':')
                 || live
@@ -165,7 +170,8 @@ impl<'h> RowReader<'h> {
                     .is_some_and(Entity::is_available)
         };
         past.compiled_until().is_some_and(|until| until < time)
-            && (now < time.max(self.home.since) + GRACE || column.is_needed && is_sure())
+            && !self.new_terms.contains(&column.field)
+            && (now < time.max(self.home.since) + GRACE || column.is_needed && must_come())
     }
 
     /// The rows of the periods between two ends of periods.
@@ -188,6 +194,9 @@ impl<'h> RowReader<'h> {
         let is_latest = to == self.latest(now);
         for time in (from + self.period..=to).step_by(self.period as usize) {
             let columns = || self.columns.iter().zip(&pasts);
+            for (column, _) in columns().filter(|(_, past)| past.has_begun(time)) {
+                self.new_terms.remove(&column.field);
+            }
             let awaited =
                 columns().find(|(column, past)| is_latest && self.awaits(column, past, time, now));
             if let Some((column, _)) = awaited {
@@ -197,12 +206,14 @@ impl<'h> RowReader<'h> {
             let mut row =
                 Map::from_iter([(ROW_TIME.to_owned(), timestamp(time).to_string().into())]);
             for (column, past) in columns() {
-                if past.has_begun(time) {
-                    self.unbegun.remove(&column.field);
-                }
-                let value = match self.unbegun.contains(&column.field) {
-                    true => 0.into(),
-                    false => column.convert(past.value(column.summary, [time - self.period, time])),
+                let span = [time - self.period, time];
+                // What is subtracted, such as a car, uses nothing while it is away.
+                let is_zero = self.new_terms.contains(&column.field)
+                    || column.is_subtracted && past.lacks(span);
+                let value = if is_zero {
+                    0.into()
+                } else {
+                    column.convert(past.value(column.summary, span))
                 };
                 row.insert(column.field.clone(), value);
             }

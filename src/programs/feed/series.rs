@@ -8,15 +8,15 @@ use angd_core::time::{DAY, HOUR, Micros};
 use anyhow::Context as _;
 use serde_json::{Map, Value, json};
 
-use super::column::factor;
-use super::context::{Context, Home};
+use super::column::convert;
+use super::context::{Connection, Context};
 use crate::home_assistant::{SOLAR_FORECAST, keyed};
 use crate::weather::{self, Hours};
 
 pub struct SeriesReader<'c> {
     pub model: &'c Model,
     pub context: &'c Context,
-    pub home: Option<&'c Home>,
+    pub home: Option<&'c Connection>,
 }
 
 impl SeriesReader<'_> {
@@ -71,21 +71,19 @@ impl SeriesReader<'_> {
     /// Only a calendar knows its past.
     async fn of_entity(
         &self,
-        home: &Home,
+        home: &Connection,
         id: &str,
         sources: &[&Source],
         (span, is_present): ([Micros; 2], bool),
     ) -> anyhow::Result<Option<Value>> {
         if sources.iter().any(|source| source.field == SOLAR_FORECAST) && is_present {
             let mut power = home.client.solar_forecast(id).await?;
-            let factor = self
-                .model
-                .unit
-                .as_deref()
-                .and_then(|unit| factor("kW", unit))
-                .unwrap_or(1.0);
+            let unit = self.model.unit.as_deref().unwrap_or_default();
             for value in power.as_object_mut().into_iter().flat_map(Map::values_mut) {
-                *value = value.as_f64().map(|kilowatts| kilowatts * factor).into();
+                *value = value
+                    .as_f64()
+                    .map(|kilowatts| convert(kilowatts, "kW", unit))
+                    .into();
             }
             return Ok(Some(json!({ SOLAR_FORECAST: power })));
         }

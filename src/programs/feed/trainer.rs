@@ -21,7 +21,7 @@ const STARTED_FILE: &str = "started-models";
 /// For one model.
 #[derive(Default)]
 pub struct Trainer {
-    is_noted: bool,
+    is_in_started_file: bool,
     /// Whether another training would give nothing new.
     is_done: bool,
 }
@@ -36,7 +36,7 @@ fn started(config: &Config) -> BTreeSet<String> {
 
 /// The time of the target's first value in the history.
 fn first_label(position: &FeedPosition) -> Option<Micros> {
-    *position.firsts.first()?
+    *position.first_values.first()?
 }
 
 /// Whether Open-Meteo has weather from well before the first in a forecast's history, which began at `first`.
@@ -46,7 +46,7 @@ async fn lacks_weather(
     first: Micros,
     now: Micros,
 ) -> bool {
-    let sources = series.model.sources().zip(&position.firsts);
+    let sources = series.model.sources().zip(&position.first_values);
     let weather = sources.filter(|(source, _)| source.feed == Some(Feed::Weather));
     let Some(has_from) = weather.map(|(_, first)| first.unwrap_or(now)).max() else {
         return false;
@@ -68,7 +68,8 @@ impl Trainer {
     /// Notes that a model has started, once it has. The models that have left the config are forgotten.
     pub fn note(&mut self, model: &Model, position: &FeedPosition, config: &Config) {
         static WRITING: Mutex<()> = Mutex::new(());
-        if first_label(position).is_none() || std::mem::replace(&mut self.is_noted, true) {
+        if first_label(position).is_none() || std::mem::replace(&mut self.is_in_started_file, true)
+        {
             return;
         }
         let _alone = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
@@ -93,7 +94,7 @@ impl Trainer {
         &mut self,
         model: &Arc<Model>,
         old: &FeedPosition,
-        (mut rows, series): (RowReader<'_>, &SeriesReader<'_>),
+        (rows, series): (&mut RowReader<'_>, &SeriesReader<'_>),
         now: Micros,
     ) -> anyhow::Result<Option<FeedPosition>> {
         let (context, first) = (series.context, first_label(old));
@@ -106,7 +107,7 @@ impl Trainer {
             _ => return Ok(None),
         };
         let _turn = context.training.acquire().await?;
-        let trained = seed::train(model, (&mut rows, series), from, now).await?;
+        let trained = seed::train(model, (rows, series), from, now).await?;
         // The recorder may have less of the past than the model has.
         let latest_start = first.map_or(Micros::MAX, |_| from + WEATHER_GAIN);
         let is_whole = |own: Micros| own < latest_start;

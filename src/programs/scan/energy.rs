@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::roles;
 use super::tables::{TomlText, free_name};
 use super::tuning::CURVE_HORIZON;
+use crate::feed::REACH;
 use crate::home_assistant::{Client, Entity, Measure, SOLAR_FORECAST, StatisticsPeriod};
 
 /// A meter without a statistic for this long is one that the dashboard keeps only for its past.
 const RETIRED_AFTER: Micros = 14 * DAY;
-const LOOK_BACK: Micros = 400 * DAY;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -89,14 +89,14 @@ impl Dashboard {
                 let is_in_use = !buckets(StatisticsPeriod::Hour, RETIRED_AFTER)
                     .await?
                     .is_empty();
-                let months = buckets(StatisticsPeriod::Month, LOOK_BACK).await?;
+                let months = buckets(StatisticsPeriod::Month, REACH).await?;
                 since = months
                     .first()
                     .map(|first| first.start)
                     .or(since)
                     .filter(|_| is_in_use || months.is_empty());
             }
-            let Some(since) = since.filter(|_| entity.is_some() || id.contains(':')) else {
+            let Some(since) = since else {
                 dashboard.retired.push(id.to_owned());
                 continue;
             };

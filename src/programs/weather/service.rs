@@ -98,11 +98,11 @@ impl OpenMeteo {
                 (schedule.next, schedule.problem) = (now + pause, Some(failure.why));
                 schedule.failures += 1;
                 // Both kinds count towards one limit.
-                for (schedule, period) in
-                    self.schedules.iter_mut().zip(failure.limit.iter().cycle())
-                {
-                    schedule.last = now;
-                    schedule.next = schedule.next.max(end_of_step(now + 1, *period));
+                if let Some(period) = failure.limit {
+                    for schedule in &mut self.schedules {
+                        (schedule.last, schedule.next) =
+                            (now, schedule.next.max(end_of_step(now + 1, period)));
+                    }
                 }
             }
             Err(_) => {}

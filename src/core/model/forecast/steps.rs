@@ -7,6 +7,7 @@ use super::horizon::Horizon;
 use super::method::ForecastMethod;
 use super::moment::{Moment, Stepped};
 use crate::config::{Model, Source};
+use crate::model::days;
 use crate::model::expected::is_driver;
 use crate::model::kind::{Kind, KindContext};
 use crate::model::plan::Plan;
@@ -380,8 +381,17 @@ impl Forecast {
                         ..Crossing::default()
                     },
                 });
+            // An entity's reading may come days late, and the day after it is then not tomorrow.
+            let tomorrow = |time| days(&model.zone, time).map(|[_, tomorrow]| tomorrow);
+            let is_of_today = model.period.is_none()
+                || tomorrow(end) == tomorrow(sensors.clock.on_gateway(end).max(end));
             if model.task.has_curve() {
-                (answer.curve, answer.totals) = (curve, totals);
+                answer.curve = curve;
+                answer.totals = if is_of_today {
+                    totals
+                } else {
+                    Default::default()
+                };
             }
         }
         answer

@@ -186,8 +186,9 @@ impl Instance {
         latest.map_or(self.heard, |latest| latest.min(self.heard))
     }
 
-    pub fn feed_position(&self) -> crate::model::FeedPosition {
+    pub fn feed_position(&self, plan: &Plan) -> crate::model::FeedPosition {
         let history = &self.sensors.history;
+        let columns = plan.model.period.map_or(0, |_| self.sensors.series.len());
         let first = |column| {
             let mut rows = history.rows();
             let row = rows.find(|row| history.cell(*row, column).known().is_some())?;
@@ -195,7 +196,7 @@ impl Instance {
         };
         crate::model::FeedPosition {
             latest: self.sensors.clock.latest(),
-            firsts: (0..self.sensors.series.len()).map(first).collect(),
+            first_values: (0..columns).map(first).collect(),
             is_frozen: self.sensors.is_frozen,
         }
     }

@@ -279,6 +279,13 @@ impl Discovery {
         let (instances, mut parts_left) = (engine.latest(now), self.parts_left);
         for (from, state, prediction) in instances.filter(|(from, ..)| !from.model.task.is_watch())
         {
+            // Its unit is about to be known, and Home Assistant misses a config that follows another at once.
+            if from.model.target.is_state()
+                && from.model.unit.is_none()
+                && state == InstanceState::Waiting
+            {
+                continue;
+            }
             let device = self.device(from, out);
             let Some(announced) = device.announced else {
                 continue;
