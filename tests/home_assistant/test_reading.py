@@ -553,6 +553,32 @@ class TheWeather(ReadingCase):
         self.assertLess(sum(weight for _, weight in self.service.calls), 35)
         self.assertEqual(await self.page("healthz"), "ok\n")
 
+    async def test_a_watch_beside_the_forecast_starts_knowing_the_weathers_effect(
+        self,
+    ) -> None:
+        fault, dice = START + 2 * DAY, random.Random(0)
+        hours = {
+            t: heating(t + HOUR) * dice.gauss(1.3 if t >= fault else 1, 0.05)
+            for t in PAST
+        }
+        await record(self.hass, "sensor.pump", "kWh", hours)
+        show(self.hass, "sensor.pump", "kWh")
+        self.configure(
+            self.table
+            + HEATING.replace("sensor.heating", "sensor.pump")
+            + "watch = true\n"
+        )
+        alarms = self.listen("angd/heating/alarm")
+        self.launch("run")
+        await self.page_says("api/models", '"armed":true')
+        await self.curve("heating")
+        self.move_to(fault + 3 * DAY)
+        alarm = await shows(self.hass, "binary_sensor.angd_heating_alarm", "on")
+        self.assertIn("given temperature", alarm.attributes["text"])
+        self.assertGreater(
+            min(datetime.fromisoformat(one["time"]) for _, one in alarms), fault
+        )
+
     async def test_forecasts_go_on_through_its_errors_and_its_limit(self) -> None:
         self.service.key, self.service.has_past = "the-right-key", False
         self.configure(HEATING + self.table + 'key = "a-wrong-key"\n')

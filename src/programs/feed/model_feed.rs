@@ -66,12 +66,6 @@ impl ModelFeed {
 
     pub async fn run(mut self) {
         let context = self.context.clone();
-        let what = if self.model.host.is_some() {
-            "The watch of"
-        } else {
-            "The model"
-        };
-        let subject = format!("{what} {}", self.model.name);
         let (mut pause, mut failure, mut changes) = (Timer::default(), None, None);
         loop {
             let (link, now) = (context.home.borrow().clone(), context.now());
@@ -94,25 +88,7 @@ impl ModelFeed {
                     .map(|error| format!("{error:#}"));
                 pause.set(now, now + failure.as_ref().map_or(0, |_| FAILURE_PAUSE));
             }
-            // A lost connection is reported once, for all models.
-            let home = home.filter(|home| home.live.has_changed().is_ok());
-            let feeds = self
-                .model
-                .all_sources()
-                .filter_map(|source| source.feed.as_ref());
-            let lacking = BTreeSet::from_iter(feeds.filter_map(|feed| home?.lacks(feed)));
-            let problem = lacking
-                .into_iter()
-                .next()
-                .or(failure.clone())
-                .or(self.late.clone());
-            let sentence = |why: String| {
-                format!(
-                    "{subject}: {why}{}",
-                    if why.ends_with('?') { "" } else { "." }
-                )
-            };
-            context.report(&subject, problem.filter(|_| home.is_some()).map(sentence));
+            self.report(home, failure.as_deref());
             let change = async {
                 match &mut changes {
                     Some(live) => live.changed().await.ok(),
@@ -124,6 +100,21 @@ impl ModelFeed {
                 () = tokio::time::sleep(TICK) => {}
             }
         }
+    }
+
+    /// Tells the status of the model's first problem. A lost connection is reported elsewhere, once for all models.
+    fn report(&self, home: Option<&Connection>, failure: Option<&str>) {
+        let what = self.model.host.map_or("The model", |_| "The watch of");
+        let subject = format!("{what} {}", self.model.name);
+        let is_open = |home: &&Connection| home.live.has_changed().is_ok();
+        let problem = home.filter(is_open).and_then(|home| {
+            let mut sources = self.model.all_sources();
+            let lacking = sources.find_map(|source| home.lacks(source.feed.as_ref()?));
+            let why = lacking.as_deref().or(failure).or(self.late.as_deref())?;
+            let stop = if why.ends_with('?') { "" } else { "." };
+            Some(format!("{subject}: {why}{stop}"))
+        });
+        self.context.report(&subject, problem);
     }
 
     /// Does what is due.
@@ -175,23 +166,20 @@ impl ModelFeed {
         messages
     }
 
-    /// Sends all states if one has changed; if the target is among them, when that has. They are missing while Connection
-    /// Assistant is away.
+    /// Sends all states if one has changed; if the target is among them, when that has. They are missing while
+    /// Home Assistant is away.
     async fn send_states(&mut self, home: Option<&Connection>) -> anyhow::Result<()> {
         let (model, facts) = (&self.model, &self.context.config.home_facts);
         let sources = model.all_sources().filter(|source| source.is_state());
         let mut states = Map::from_iter(sources.map(|source| (source.field.clone(), Value::Null)));
-        for (home, column) in home.iter().flat_map(|home| {
-            Column::all(model, facts, home)
-                .into_iter()
-                .map(move |column| (home, column))
-        }) {
-            let value = home
-                .live
-                .borrow()
-                .entity(&column.entity)
-                .map(|entity| entity.value(&column.attribute));
-            states[&column.field] = column.convert(value.unwrap_or_default());
+        if let Some(home) = home {
+            for column in Column::all(model, facts, home) {
+                let live = home.live.borrow();
+                let value = live
+                    .entity(&column.entity)
+                    .map(|entity| entity.value(&column.attribute));
+                states[&column.field] = column.convert(value.unwrap_or_default());
+            }
         }
         let is_new = match (&self.states, &model.target.field) {
             (_, target) if model.target.is_state() && states[target].is_null() => return Ok(()),
