@@ -6,9 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::document::{Checked, ConfigItem, ConfigTable};
-use super::tuning::{ENTITY_STALE, ENTITY_STEP};
+use super::source::MAX_STALE;
+use super::task::read_step;
+use super::tuning::ENTITY_STEP;
 use super::{Model, Source, Task};
-use crate::time::{DAY, MILLISECOND, Micros};
+use crate::time::Micros;
 use crate::topic::Filter;
 
 /// The topics, which messages about a source quote.
@@ -49,6 +51,15 @@ fn is_entity_id(text: &str) -> bool {
             .all(|part| !part.is_empty() && part.chars().all(is_plain))
     };
     (text.split_once(['.', ':'])).is_some_and(|(domain, name)| is_word(domain) && is_word(name))
+}
+
+/// Whether an id is that of a statistic that no entity is behind.
+pub fn is_external_statistic(id: &str) -> bool {
+    id.contains(':')
+}
+
+fn is_calendar(id: &str) -> bool {
+    id.starts_with("calendar.")
 }
 
 pub fn entity_id(item: &ConfigItem) -> Checked<String> {
@@ -103,7 +114,7 @@ pub(super) fn read(table: &ConfigTable, field: &str, ahead: bool) -> Checked<Opt
         table.refuse(&["time"], &format!("{why} unless that is ahead"))?;
         return Ok(Some(state(entity, field.to_owned())));
     }
-    if field.is_empty() && !entity.starts_with("calendar.") {
+    if field.is_empty() && !is_calendar(&entity) {
         let why = "needs the field that has the forecast, such as field = \"temperature\"";
         return Err(table.fail("entity", format!("an entity that is ahead {why}")));
     }
@@ -114,7 +125,7 @@ pub(super) fn read(table: &ConfigTable, field: &str, ahead: bool) -> Checked<Opt
 /// Whether a table names a calendar, which tells of the future unless the table says otherwise.
 pub(super) fn names_calendar(table: &ConfigTable) -> bool {
     let entity = table.read("entity", entity_id);
-    entity.is_ok_and(|entity| entity.is_some_and(|id| id.starts_with("calendar.")))
+    entity.is_ok_and(|entity| entity.is_some_and(|id| is_calendar(&id)))
 }
 
 impl Source {
@@ -127,12 +138,11 @@ impl Source {
 /// How often a model's entities are read, unless each change is a reading. `host` is the period of the model
 /// that a watch is beside.
 fn period(table: &ConfigTable, model: &Model, host: Option<Micros>) -> Checked<Option<Micros>> {
-    let given = || table.read("step", |item| item.duration(100 * MILLISECOND..=366 * DAY));
     Ok(match &model.task {
         _ if !model.target.is_state() => None,
         Task::Watch if model.host.is_some() => host.or(Some(ENTITY_STEP)),
         Task::Estimate { .. } if !model.inputs.iter().any(Source::is_state) => None,
-        Task::Watch | Task::Estimate { .. } => given()?.or(Some(ENTITY_STEP)),
+        Task::Watch | Task::Estimate { .. } => read_step(table)?.or(Some(ENTITY_STEP)),
         task => task.clock_step(),
     })
 }
@@ -146,8 +156,8 @@ pub(super) fn apply(
 ) -> Checked<()> {
     let states = || model.all_sources().filter(|source| source.is_state());
     let differs = |a: &Source, b: &Source| a.field == b.field && a.counter != b.counter;
-    let watched = || model.sources().filter(|source| source.is_state());
-    if let Some(twice) = watched().find(|a| watched().any(|b| differs(a, b))) {
+    let main_states = || model.sources().filter(|source| source.is_state());
+    if let Some(twice) = main_states().find(|a| main_states().any(|b| differs(a, b))) {
         let why =
             "is read both with counter and without; leave counter out, since angd knows a meter";
         return Err(table.fail("entity", format!("{} {why}", twice.field)));
@@ -164,7 +174,8 @@ pub(super) fn apply(
     let settle = |source: &mut Source| match period {
         _ if !source.is_state() => {}
         Some(_) => source.time = Some(ROW_TIME.to_owned()),
-        None => _ = source.stale.get_or_insert(ENTITY_STALE),
+        // An entity that is read whenever it changes holds until the next change.
+        None => _ = source.stale.get_or_insert(MAX_STALE),
     };
     let is_watch = model.task.is_watch();
     if model.target.is_state() && model.unit.is_none() && !is_watch {

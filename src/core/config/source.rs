@@ -8,7 +8,7 @@ use crate::time::{DAY, MILLISECOND, Micros};
 use crate::topic::Filter;
 
 pub const MAX_INPUTS: usize = 256;
-const MAX_STALE: Micros = 3660 * DAY;
+pub(super) const MAX_STALE: Micros = 3660 * DAY;
 const MAX_TERMS: usize = 32;
 pub(super) const FORMATS: [(&str, Format); 4] = [
     ("auto", Format::Auto),

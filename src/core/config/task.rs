@@ -17,6 +17,11 @@ const MAX_HORIZON: Micros = 366 * DAY;
 const MAX_CLASSES: usize = 100;
 const MAX_THEMES: usize = 100;
 
+/// The `step` that a model's table gives.
+pub(super) fn read_step(table: &ConfigTable) -> Checked<Option<Micros>> {
+    table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))
+}
+
 /// What a model predicts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
@@ -127,6 +132,11 @@ impl Task {
             Self::ForecastReadings { ahead } | Self::ForecastClock { ahead, .. } => Some(ahead),
             _ => None,
         }
+    }
+
+    /// The horizon of a forecast in clock time.
+    pub fn clock_horizon(&self) -> Option<Micros> {
+        Some(self.clock_step()? * self.steps_ahead()? as Micros)
     }
 
     /// Whether it publishes every step up to the horizon.
@@ -284,7 +294,7 @@ pub(super) fn read(table: &ConfigTable, watches: bool) -> Checked<Task> {
     }
     let why = "needs text, the field with the words (\"\" for the whole payload)";
     table.refuse(&["themes"], why)?;
-    let step = table.read("step", |i| i.duration(MIN_STEP..=MAX_HORIZON))?;
+    let step = read_step(table)?;
     let curve = table.flag_or("curve", false)?;
     let needs_clock = "needs a horizon in clock time, such as \"6h\"";
     let horizon = table.get("horizon");

@@ -29,9 +29,6 @@ pub const MAX_HOURLY_HORIZON: Micros = 7 * DAY;
 pub const STEP_TOLERANCE_DIVISOR: Micros = 4;
 /// In Sparkplug a value is sent when it changes, and holds until its sender dies.
 pub const SPARKPLUG_STALE: Micros = 30 * DAY;
-
-/// So it is with an entity that is read whenever it changes.
-pub const ENTITY_STALE: Micros = 3660 * DAY;
 /// How often a watch or an estimate reads its entities: the period of Home Assistant's finest statistics.
 pub const ENTITY_STEP: Micros = 300 * SECOND;
 

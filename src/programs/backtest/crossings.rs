@@ -30,7 +30,7 @@ impl CrossingScore {
     pub fn new(model: &Model) -> Option<Self> {
         Some(Self {
             threshold: model.threshold?,
-            horizon: model.task.clock_step()? * model.task.steps_ahead()? as Micros,
+            horizon: model.task.clock_horizon()?,
             reached: VecDeque::new(),
             classes: Default::default(),
         })

@@ -15,13 +15,13 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 /// These log what they send, with its tokens, keys and passwords.
-const QUOTING_CRATES: [&str; 3] = ["tungstenite", "tokio_tungstenite", "ureq"];
+const CRATES_THAT_LOG_SECRETS: [&str; 3] = ["tungstenite", "tokio_tungstenite", "ureq"];
 
 /// Logs angd's own events from `level` up, or whatever the filter in `ANGD_LOG` asks for.
 pub fn init(level: &str) {
     let filter =
         EnvFilter::try_from_env("ANGD_LOG").unwrap_or_else(|_| format!("angd={level}").into());
-    let filter = QUOTING_CRATES.iter().fold(filter, |filter, name| {
+    let filter = CRATES_THAT_LOG_SECRETS.iter().fold(filter, |filter, name| {
         filter.add_directive(format!("{name}=off").parse().unwrap_or_default())
     });
     let log = tracing_subscriber::fmt()

@@ -39,7 +39,7 @@ pub struct Column {
     /// Whether it is a meter's rate that a sum takes away.
     pub is_subtracted: bool,
     /// Whether it says where a person is, for `away`. Any zone but the home is then not home.
-    is_whereabouts: bool,
+    is_location: bool,
 }
 
 /// A meter's unit, per hour.
@@ -118,7 +118,7 @@ impl Column {
             is_needed: false,
             is_term: false,
             is_subtracted: false,
-            is_whereabouts: source.away == Some(Condition::On)
+            is_location: source.away == Some(Condition::On)
                 && is_state
                 && ["person.", "device_tracker."]
                     .iter()
@@ -179,7 +179,7 @@ impl Column {
             Some(number) if self.sent_unit != self.unit => {
                 convert(number, &self.sent_unit, &self.unit).into()
             }
-            None if self.is_whereabouts && !value.is_null() && value != "home" => "not_home".into(),
+            None if self.is_location && !value.is_null() && value != "home" => "not_home".into(),
             _ => value,
         }
     }

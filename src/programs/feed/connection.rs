@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use angd_core::config::Feed;
+use angd_core::config::feed::is_external_statistic;
 use anyhow::Context as _;
 use serde::Deserialize;
 use serde_json::json;
@@ -14,7 +15,7 @@ use tracing::{info, warn};
 
 use super::column::Column;
 use super::context::{Connection, Context, HomeLink};
-use super::tuning::{RECONNECT_PAUSE, RELOAD_PATIENCE};
+use super::tuning::{FIRST_STATES_PATIENCE, RECONNECT_PAUSE, RELOAD_PATIENCE};
 use crate::config::{HomeAssistant, HomeFacts};
 use crate::home_assistant::{Client, Entity, Live, WrongToken};
 
@@ -87,10 +88,10 @@ async fn session(
     let ids = BTreeSet::from_iter(feeds().filter_map(Feed::entity).chain(weather.as_deref()));
     let ids = Vec::from_iter(ids);
     let statistics = client.statistics_of(&ids).await?;
-    let followed = Vec::from_iter(ids.iter().copied().filter(|id| !id.contains(':')));
+    let followed = Vec::from_iter(ids.iter().copied().filter(|id| !is_external_statistic(id)));
     if !followed.is_empty() {
         client.subscribe(&followed).await?;
-        let loaded = timeout(RELOAD_PATIENCE, live.wait_for(|live| live.is_loaded)).await;
+        let loaded = timeout(FIRST_STATES_PATIENCE, live.wait_for(|live| live.is_loaded)).await;
         loaded
             .ok()
             .and_then(Result::ok)

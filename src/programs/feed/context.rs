@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use angd_core::config::feed::is_external_statistic;
 use angd_core::config::{Feed, Model, closest};
 use angd_core::engine::{Checkpoint, EventKind};
 use angd_core::fault::printable;
@@ -127,7 +128,7 @@ impl Context {
 impl Connection {
     /// Whether a source's entity exists, or its statistic if it is one that has no entity.
     pub fn has(&self, feed: &Feed) -> bool {
-        let is_statistic = |id: &str| id.contains(':') && self.statistics.contains_key(id);
+        let is_statistic = |id: &str| is_external_statistic(id) && self.statistics.contains_key(id);
         (feed.entity()).is_none_or(|id| self.live.borrow().entity(id).is_some() || is_statistic(id))
     }
 
@@ -156,14 +157,12 @@ impl Connection {
         };
         let name = attribute.split('.').next().unwrap_or_default();
         let has = |name: &str| entity.attributes.contains_key(name);
-        (entity.is_available() && !attribute.is_empty() && !has(attribute) && !has(name)).then(
-            || {
-                let names = Vec::from_iter(entity.attributes.keys().map(String::as_str));
-                format!(
-                    "{id} has no attribute \"{attribute}\"; it has {}",
-                    names.join(", ")
-                )
-            },
-        )
+        (entity.has_state() && !attribute.is_empty() && !has(attribute) && !has(name)).then(|| {
+            let names = Vec::from_iter(entity.attributes.keys().map(String::as_str));
+            format!(
+                "{id} has no attribute \"{attribute}\"; it has {}",
+                names.join(", ")
+            )
+        })
     }
 }

@@ -5,8 +5,8 @@
 //!     Open-Meteo ─────────────────▶ ┘
 //! ```
 //!
-//! A task keeps no record of what it has sent. It asks the engine for the model's latest reading, and goes on from
-//! there. So a first start, an outage and the next hour are one case, and no reading is lost or comes twice.
+//! A task keeps no record of the readings that it has sent. It asks the engine for the model's latest one, and goes on
+//! from there. So a first start, an outage and the next hour are one case, and no reading is lost or comes twice.
 
 mod column;
 mod connection;

@@ -129,7 +129,7 @@ impl ModelFeed {
                 self.catch_up(home, period, now).await?
             }
             (None, _) if !matches!(link, HomeLink::Connecting) => self.send_states(home).await?,
-            // The series of a model that is behind are sent with its readings.
+            // Without Home Assistant it gets no readings. Its series are sent with them when it catches up.
             (Some(_), None) => return Ok(()),
             _ => {}
         }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use angd_core::config::Model;
-use angd_core::config::feed::ROW_TIME;
+use angd_core::config::feed::{ROW_TIME, is_external_statistic};
 use angd_core::time::{HOUR, MINUTE, Micros, timestamp};
 use serde_json::{Map, Value};
 
@@ -127,7 +127,7 @@ impl<'h> RowReader<'h> {
         }
         let mut buckets = Vec::new();
         // A source that has no entity has only hourly ones.
-        if self.takes_hours || id.contains(':') {
+        if self.takes_hours || is_external_statistic(id) {
             buckets = read(StatisticsPeriod::Hour).await?;
         }
         if let Some(first) = fine.first() {
@@ -164,10 +164,8 @@ impl<'h> RowReader<'h> {
     fn awaits(&self, column: &Column, past: &Past, time: Micros, now: Micros) -> bool {
         let must_come = || {
             let live = self.home.live.borrow();
-            column.entity.contains(':')
-                || live
-                    .entity(&column.entity)
-                    .is_some_and(Entity::is_available)
+            is_external_statistic(&column.entity)
+                || live.entity(&column.entity).is_some_and(Entity::has_state)
         };
         past.compiled_until().is_some_and(|until| until < time)
             && !self.new_terms.contains(&column.field)

@@ -50,9 +50,8 @@ pub async fn train(
     mut from: Micros,
     now: Micros,
 ) -> anyhow::Result<Option<Trained>> {
-    let trainee = Arc::new(trainee(model, now));
     let settings = Settings {
-        models: vec![trainee.clone()],
+        models: vec![Arc::new(trainee(model, now))],
         ..Settings::default()
     };
     let mut engine = Engine::new(settings.into(), 1);

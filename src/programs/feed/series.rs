@@ -22,9 +22,7 @@ pub struct SeriesReader<'c> {
 impl SeriesReader<'_> {
     /// By topic, what the model needs for its readings between two times. One that cannot be had is reported, and left out.
     pub async fn read(&self, [from, to]: [Micros; 2], now: Micros) -> BTreeMap<String, Value> {
-        let task = &self.model.task;
-        let horizon = task.clock_step().zip(task.steps_ahead());
-        let horizon = horizon.map_or(0, |(step, steps)| step * steps as Micros);
+        let horizon = self.model.task.clock_horizon().unwrap_or(0);
         // Whole hours, so that a series that has not changed is the same as before.
         let span = [from - HOUR, to + horizon + DAY].map(|time| time.div_euclid(HOUR) * HOUR);
         let is_present = to + self.model.period.unwrap_or(0) + DAY > now;
@@ -91,7 +89,7 @@ impl SeriesReader<'_> {
         let Some(entity) = home.live.borrow().entity(id).cloned() else {
             return Ok(None);
         };
-        anyhow::ensure!(entity.state != "unavailable", "it is unavailable");
+        anyhow::ensure!(!entity.is_unavailable(), "it is unavailable");
         Ok(match id.split('.').next() {
             Some("calendar") => Some(home.client.calendar(id, span, &self.model.zone).await?),
             _ if !is_present => None,
@@ -151,7 +149,7 @@ impl SeriesReader<'_> {
                     .live
                     .borrow()
                     .entity(id)
-                    .filter(|entity| entity.state != "unavailable")
+                    .filter(|entity| !entity.is_unavailable())
                     .cloned();
                 let entity = entity.with_context(|| format!("{id} is unavailable"))?;
                 let forecast = home.client.weather_forecast(id, &entity).await?;

@@ -38,5 +38,7 @@ pub const FAILURE_PAUSE: Micros = 10 * SECOND;
 /// How often a task looks at the clock, which may be set at any moment.
 pub const TICK: Duration = Duration::from_millis(500);
 pub const RECONNECT_PAUSE: Duration = Duration::from_secs(3);
+/// How long a new connection waits for the entities' present states.
+pub const FIRST_STATES_PATIENCE: Duration = Duration::from_secs(10);
 /// A reload starts the tasks afresh well within this, unless it is refused.
 pub const RELOAD_PATIENCE: Duration = Duration::from_secs(10);

@@ -17,8 +17,13 @@ pub struct Entity {
 }
 
 impl Entity {
-    pub fn is_available(&self) -> bool {
-        !matches!(self.state.as_str(), "unavailable" | "unknown")
+    /// Whether its device or service cannot be reached. Its attributes then say nothing either.
+    pub fn is_unavailable(&self) -> bool {
+        self.state == "unavailable"
+    }
+
+    pub fn has_state(&self) -> bool {
+        !self.is_unavailable() && self.state != "unknown"
     }
 
     /// An attribute that is text, or else nothing.
@@ -41,8 +46,8 @@ impl Entity {
                 .pointer(&format!("/{}", rest.replace('.', "/")))
         };
         match path {
-            "" if self.is_available() => self.state.as_str().into(),
-            _ if self.state == "unavailable" => Value::Null,
+            "" if self.has_state() => self.state.as_str().into(),
+            _ if self.is_unavailable() => Value::Null,
             _ => self
                 .attributes
                 .get(path)

@@ -4,7 +4,7 @@ use angd_core::config::Model;
 use angd_core::engine::Identity;
 use angd_core::fault::printable;
 use angd_core::model::ANOMALY_THRESHOLD;
-use angd_core::time::{DAY, Micros};
+use angd_core::time::DAY;
 use angd_core::topic::{self, PREFIX, fingerprint};
 use serde_json::{Map, Value, json};
 
@@ -145,8 +145,7 @@ fn buttons(from: &Identity, are_on: bool) -> [(&'static str, Value); 3] {
 /// A forecast's totals and its crossing. One that the model lacks has no settings, which removes it if
 /// an edit has taken it away.
 fn schedule(model: &Model, state_topic: &str) -> [(&'static str, Value); 4] {
-    let horizon = model.task.clock_step().zip(model.task.steps_ahead());
-    let horizon = horizon.map_or(0, |(step, steps)| step * steps as Micros);
+    let horizon = model.task.clock_horizon().unwrap_or(0);
     let total = |day: &str| {
         let total = format!("value_json.get('totals', {{}}).get('{day}', {{}})");
         let mut sensor = json!({
