@@ -62,7 +62,8 @@ async def record(
         "unit_of_measurement": unit,
     }
     get_instance(hass).async_import_statistics(metadata, rows, table)
-    await get_instance(hass).async_block_till_done()
+    # `async_block_till_done` would not wait for an import that has already begun.
+    await asyncio.to_thread(get_instance(hass).block_till_done)
 
 
 def show(hass: HomeAssistant, name: str, unit: str, state: str = "1000") -> None:
